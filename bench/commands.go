@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
 )
 
 // policy changes no setting that a measured call meets. The rule is evaluated

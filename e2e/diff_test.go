@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
-	"github.com/writehold/writehold/internal/ready"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/setup/wellknown"
 )
 
 // withReadyPreviews puts a reference server behind a policy that has the ready
@@ -29,7 +29,7 @@ func withReadyPreviews(t *testing.T, server, reads string) (*harness.World, *har
 	policy := people + "\napproval: {wait: 0s}\nservers:\n  s:\n    command: [" +
 		harness.Quote(command[0]) + ", " + harness.Quote(command[1]) + ", " + harness.Quote(command[2]) + "]\n    tools:\n      " + reads + ": read"
 	for name := range schemas {
-		if e := ready.For(name, schemas); e != nil {
+		if e := wellknown.For(name, schemas); e != nil {
 			policy += "\n      " + name + ":" + strings.ReplaceAll("\nclass: act\n"+e.ScopeYAML()+e.PreviewYAML(), "\n", "\n        ")
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // keep saves what a command printed in the working directory, and returns the file.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // workspaceOnly has a tool, save, that is denied outside the roots and asks inside them.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/trial"
+	"github.com/writehold/writehold/internal/policy/trial"
 )
 
 func TestEveryExamplePassesItsCasesAndTheyCoverItsRules(t *testing.T) {

@@ -11,10 +11,10 @@ const module = "github.com/writehold/writehold/"
 
 // layers are in order from the bottom. A package may import only those before it.
 var layers = strings.Fields(`
-	changetoken lazy inert words web durable wire signature statekey passkey terminal place sandbox
-	credential protocol schema pin call config policy preview change classify ready hosts
+	changetoken lazyregexp escape phrase web atomicfile wire signature statekey passkey terminal fspath sandbox
+	credential protocol schema pin call config policy preview change classify wellknown hosts
 	audit backup store tracing
-	bearer oauth sso check upstream front connect mint lease launch mode
+	bearer oauth sso opinion upstream front connect mint lease launch mode
 	authority catalog approval grant writer gate
 	relay intent hook notify evidence monitor receipt report trial remote inbox tui setup ledger demo
 	cli`)
@@ -70,6 +70,11 @@ func ours(path string) string {
 	if !inside {
 		return ""
 	}
-	name, _, _ := strings.Cut(strings.TrimPrefix(path, "internal/"), "/")
-	return name
+	folders := strings.Split(strings.TrimPrefix(path, "internal/"), "/")
+	for _, name := range slices.Backward(folders) {
+		if slices.Contains(layers, name) {
+			return name
+		}
+	}
+	return folders[0]
 }

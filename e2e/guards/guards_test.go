@@ -6,11 +6,11 @@ var guards = []guard{
 	{1, "no listed method stands for a call", "e2e TestMethodsGlobLetsNoToolCallRoundTheGate", []cut{
 		{"gate", "«!slices.ContainsFunc(protected, lookalikeOf(method))»", "true"}}},
 	{1, "a call needs an id", "internal/front TestBadMessagesFailAloneAndReachNothing", []cut{
-		{"front", `«!strings.HasPrefix(m.Method, "notifications/")»`, "false"}}},
+		{"mcp/front", `«!strings.HasPrefix(m.Method, "notifications/")»`, "false"}}},
 	{1, "a batch needs its revision", "internal/front TestBadMessagesFailAloneAndReachNothing", []cut{
-		{"front", "«s.negotiated().Version != batchVersion»", "false"}}},
+		{"mcp/front", "«s.negotiated().Version != batchVersion»", "false"}}},
 	{1, "a second name is refused", "e2e TestNoMessageGetsAWritePastTheGate", []cut{
-		{"front", "«strings.EqualFold(member.Name, key)»", "false"}}},
+		{"mcp/front", "«strings.EqualFold(member.Name, key)»", "false"}}},
 
 	{2, "a write is recorded first", "e2e TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies", []cut{
 		{"gate", "«!a.call.Governed()» && a.withinRate()", "true"}}},
@@ -61,7 +61,7 @@ var guards = []guard{
 	{6, "arguments match the schema", "e2e TestBadArgumentsAreRefusedAndRecorded", []cut{
 		{"gate", "«a.pinned.CheckArguments(sent)»", "nil"}}},
 	{6, "arguments are strict JSON", "internal/wire TestDecodeRefusesWhatParsersDisagreeOn", []cut{
-		{"wire", "«newReader(data)»", "newReader(data, lenient...)"}}},
+		{"lib/wire", "«newReader(data)»", "newReader(data, lenient...)"}}},
 	{6, "a deny that errors denies", "e2e TestRuleThatErrorsCountsTheStrictWay", []cut{
 		{"policy", "r.Verdict == call.Deny && (matched || «failed»)", "false"}}},
 	{6, "an unknown tool is refused", "e2e TestUnknownToolIsRefusedEvenIfAGlobWouldAllowIt", []cut{
@@ -78,7 +78,7 @@ var guards = []guard{
 	{8, "a server's error is not recorded", "e2e TestPayloadsAppearInNoLogRecordOrPlainFile", []cut{
 		{"writer", "tx.Move(c, end.State, end.Code, «end.Reason»)", "end.Reason+end.Detail"}}},
 	{8, "a digest is salted", "e2e TestRecordHoldsShownFieldsAndASaltedDigest", []cut{
-		{"statekey", `k.Tag("salt", []byte(«callID»))`, `""`}}},
+		{"store/statekey", `k.Tag("salt", []byte(«callID»))`, `""`}}},
 
 	{9, "a result keeps unknown members", "e2e TestUnknownMembersAndContentArriveUnchanged", []cut{
 		{"gate", "withCallMeta(«reply.Result», nil)", `wire.Object{{Name: "content", Value: reply.Result.Get("content")}}`}}},
@@ -86,7 +86,7 @@ var guards = []guard{
 		{"gate", "«meta».With(MetaKey, ours.Value())", "nil"}}},
 
 	{10, "the policy can make a server advisory", "internal/mode TestInPolicy", []cut{
-		{"mode", "«call.CauseNoWriteCredential»", `""`}}},
+		{"sandbox/mode", "«call.CauseNoWriteCredential»", `""`}}},
 	{10, "the process can make it advisory", "e2e TestModeFollowsTheFacts", []cut{
 		{"gate", "«r.reach.Cause()»", `""`}}},
 }

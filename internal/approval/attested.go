@@ -7,8 +7,8 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 var errNotServed = errors.New("this call came through `writehold run`, where the agent can read the key that vouches for Slack users and sign-ins")

@@ -7,15 +7,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/place"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/preview"
-	"github.com/writehold/writehold/internal/statekey"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // A Case is a stored call with its payload, judged by today's policy. The
@@ -76,7 +76,7 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	k.Preview, k.Facts = shown, policy.Facts{
 		Args: arguments, Requester: c.Requester, Preview: shown.Value, PreviewFailed: k.Tool.Preview != nil && shown.Failed(), PreviewMissing: shown.Missing,
 		Roots:  func() ([]string, bool) { return places.Roots, places.Roots != nil },
-		Inside: func(path, folder string) bool { return places.Note(path, folder, place.Inside) },
+		Inside: func(path, folder string) bool { return places.Note(path, folder, fspath.Inside) },
 	}
 	k.Facts.Groups, k.Facts.Run, k.Facts.Now = c.Groups, c.RunID, call.Now()
 	k.Facts.Seen = r.Seen(c, k.Facts.Now)

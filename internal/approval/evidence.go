@@ -4,8 +4,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // evidenceOn returns what a probe last found of c, or nil.

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/store"
 )
 

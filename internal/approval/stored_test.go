@@ -8,10 +8,10 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
 

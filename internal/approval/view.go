@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/change"
-	"github.com/writehold/writehold/internal/place"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // A Summary is a call without its payloads.
@@ -113,7 +113,7 @@ func linkCautions(arguments wire.Value) (lines []string) {
 	members, _ := wire.ParseObject(arguments)
 	for _, m := range members {
 		path, _ := wire.Unquote(m.Value)
-		if reached, differs := place.Elsewhere(path); differs {
+		if reached, differs := fspath.Elsewhere(path); differs {
 			lines = append(lines, fmt.Sprintf("On this machine, %s leads through a link to %s.", m.Name, reached))
 		}
 	}

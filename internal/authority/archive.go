@@ -4,8 +4,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // An Archive is an admin's word that some records are in a file, and may leave the store.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // An attestation is the store's key saying that somebody gave an answer. That is

@@ -3,10 +3,10 @@ package authority
 import (
 	"testing"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func TestAttestationOnlyApprovesOrRejectsForTheMappedApprover(t *testing.T) {

@@ -7,11 +7,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
 

@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // settleTime is how long a file must rest before it is read again. The first

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A Shortfall is a statement that too few admins have signed.

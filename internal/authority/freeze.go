@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // maxFreezeText is the most bytes in each text of a Freeze.

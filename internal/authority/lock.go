@@ -16,10 +16,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 const (
@@ -105,7 +105,7 @@ func (l Lock) Text() ([]byte, error) {
 		}
 	}
 	data, err := json.Marshal(text, json.Deterministic(true), jsontext.WithIndent("  "))
-	return []byte(inert.Block(string(data)) + "\n"), err
+	return []byte(escape.Block(string(data)) + "\n"), err
 }
 
 // lockedPins are a lock's digests, by server and tool.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/passkey"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/passkey"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A Passkey signs for an approver, on the word of their OpenSSH key. It cannot

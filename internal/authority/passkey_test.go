@@ -3,9 +3,9 @@ package authority
 import (
 	"testing"
 
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/passkey/passkeytest"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/passkey/passkeytest"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/mcp/launch"
 )
 
 func enrol(t *testing.T, a *Authority, name string) (signature.Signer, Passkey) {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 func TestAStatementFromBeforeARestoreHasNoPlaceAfterIt(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
 )
 
 // secretsChanged is the event of storing or removing secrets. It names them, and no more.

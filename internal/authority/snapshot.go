@@ -4,12 +4,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/writehold/writehold/internal/authority/passkey"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/passkey"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/signature"
 	"github.com/writehold/writehold/internal/store"
 )
 

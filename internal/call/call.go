@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // A Call is everything known about one call except its payloads. Its JSON form

@@ -3,7 +3,7 @@ package call
 import (
 	"time"
 
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // A Settler is what ended a call's uncertainty.

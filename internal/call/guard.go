@@ -3,7 +3,7 @@ package call
 import (
 	"slices"
 
-	"github.com/writehold/writehold/internal/credential"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // A Label says what kind of content a run has been given.

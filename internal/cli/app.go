@@ -15,13 +15,13 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/grant"
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/tracing"
 )
 
 // An app is what the commands share: the global flags, and the store once it is open.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -54,7 +54,7 @@ func (a *app) apply(file *config.File, signing *signing) error {
 	}
 	revision := config.Revision(file.Canonical())
 	if revision == before.Revision {
-		a.say("Revision %s is already in force.", words.Short(revision))
+		a.say("Revision %s is already in force.", phrase.Short(revision))
 		return nil
 	}
 	signers := before.File
@@ -62,24 +62,24 @@ func (a *app) apply(file *config.File, signing *signing) error {
 		signers = file
 		a.say("%s", file.YAML())
 	} else {
-		a.say("%s", udiff.Unified("in force ("+words.Short(before.Revision)+")", "the file ("+words.Short(revision)+")", before.File.YAML(), file.YAML()))
+		a.say("%s", udiff.Unified("in force ("+phrase.Short(before.Revision)+")", "the file ("+phrase.Short(revision)+")", before.File.YAML(), file.YAML()))
 		if err := a.showReplay(before, file); err != nil {
 			return err
 		}
 	}
-	signer, err := signing.signAsAdmin("Sign revision "+words.Short(revision)+"?", signers)
+	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", signers)
 	if err != nil {
 		return err
 	}
 	err = a.authority.Apply(before, file, signer)
 	if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
-		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, words.Short(revision), shortfall)
+		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, phrase.Short(revision), shortfall)
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	a.say("Revision %s is in force.", words.Short(revision))
+	a.say("Revision %s is in force.", phrase.Short(revision))
 	if after, err := a.authority.Refresh(); err == nil && len(untrusted(after)) > 0 {
 		a.say("Next: review %s with `writehold trust`.", strings.Join(untrusted(after), ", "))
 	}
@@ -100,7 +100,7 @@ func (a *app) offerRenewals(before string, signing *signing) error {
 			a.say("\nException %s ended with the old revision.", v.ID)
 			continue
 		}
-		a.say("\nGrant %s ended with the old revision, with %s left.", v.ID, words.Count(v.Uses-v.Used, "use"))
+		a.say("\nGrant %s ended with the old revision, with %s left.", v.ID, phrase.Count(v.Uses-v.Used, "use"))
 		renewal, err := a.grants().Renewal(v)
 		if err == nil && signing.yes {
 			a.say("To renew it: writehold grant renew %s", v.ID)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/terminal"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 func (a *app) approverCommand() *cobra.Command {

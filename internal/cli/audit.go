@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/evidence"
-	"github.com/writehold/writehold/internal/report"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/record/report"
 )
 
 func (a *app) auditCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/evidence"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) archiveCommand() *cobra.Command {
@@ -60,9 +60,9 @@ keeps every record that it may still read, until a later archive.`,
 		}
 		removed, err := evidence.Prune(a.store, snapshot, call.Now())
 		if err != nil {
-			return fmt.Errorf("only %s left the store; run this again to carry on: %w", words.Count(removed, "record"), err)
+			return fmt.Errorf("only %s left the store; run this again to carry on: %w", phrase.Count(removed, "record"), err)
 		}
-		a.say("%s left the store.", words.Count(removed, "record"))
+		a.say("%s left the store.", phrase.Count(removed, "record"))
 		return nil
 	}
 	return command

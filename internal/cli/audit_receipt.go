@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/receipt"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/receipt"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) receiptCommand() *cobra.Command {
@@ -89,7 +89,7 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	t.field("Call", r.Records[0].Subject())
 	t.field("Asked by", c.Agent+", for "+c.For)
 	t.field("Shown", string(c.Shown))
-	t.field("State", fmt.Sprintf("%s, when the log had %s", cmp.Or(string(c.State), r.Records[len(r.Records)-1].Event), words.Count(r.Checkpoint.Size, "record")))
+	t.field("State", fmt.Sprintf("%s, when the log had %s", cmp.Or(string(c.State), r.Records[len(r.Records)-1].Event), phrase.Count(r.Checkpoint.Size, "record")))
 	for _, s := range r.Signers {
 		t.field("Signed", signerText(s))
 	}

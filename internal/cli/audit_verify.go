@@ -12,12 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/evidence"
-	"github.com/writehold/writehold/internal/receipt"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/record/receipt"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -172,7 +172,7 @@ func (a *app) verifyFiles(paths []string, key string, kept []audit.Checkpoint) e
 }
 
 func (a *app) sayVerified(v *audit.Verifier, key string) {
-	a.say("Verified %s, signed by key %s.", words.Count(v.Seq-v.After, "record"), key)
+	a.say("Verified %s, signed by key %s.", phrase.Count(v.Seq-v.After, "record"), key)
 	if v.InForce != "" && v.InForce != key {
 		a.say("That key has handed over to %s, which signed too. Pass that one from now on.", v.InForce)
 	}
@@ -180,10 +180,10 @@ func (a *app) sayVerified(v *audit.Verifier, key string) {
 		a.say("They are records %d to %d. Those before them are in an archive.", v.After+1, v.Seq)
 	}
 	if v.Matched > 0 {
-		a.say("The log agrees with %s kept elsewhere, up to record %d.", words.Count(v.Matched, "checkpoint"), v.Agreed)
+		a.say("The log agrees with %s kept elsewhere, up to record %d.", phrase.Count(v.Matched, "checkpoint"), v.Agreed)
 	}
 	if v.Earlier > 0 {
-		a.say("%s could not be checked without the archive.", words.Count(v.Earlier, "older checkpoint"))
+		a.say("%s could not be checked without the archive.", phrase.Count(v.Earlier, "older checkpoint"))
 	}
 }
 

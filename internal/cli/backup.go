@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/backup"
-	"github.com/writehold/writehold/internal/durable"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/store/backup"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -32,8 +32,8 @@ func (a *app) backupCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("no backup was made: %w", err)
 			}
-			a.say("Wrote and verified %s: %s, as of %s.", inert.Line(args[0]), words.Count(h.Records, "record"), clock(h.MadeAt))
-			a.say("It cannot be restored without the key in %s. Keep a copy of that, apart from the backups.", inert.Line(a.store.KeySource().String()))
+			a.say("Wrote and verified %s: %s, as of %s.", escape.Line(args[0]), phrase.Count(h.Records, "record"), clock(h.MadeAt))
+			a.say("It cannot be restored without the key in %s. Keep a copy of that, apart from the backups.", escape.Line(a.store.KeySource().String()))
 			return nil
 		},
 	}
@@ -52,7 +52,7 @@ func (a *app) writeBackup(ctx context.Context, path string) (h backup.Header, er
 			os.Remove(path)
 		}
 	}()
-	if err := cmp.Or(a.store.Backup(ctx, file), file.Sync(), durable.SyncName(path)); err != nil {
+	if err := cmp.Or(a.store.Backup(ctx, file), file.Sync(), atomicfile.SyncName(path)); err != nil {
 		return h, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -92,12 +92,12 @@ func (a *app) restoreCommand() *cobra.Command {
 			if note != "" {
 				a.noteStore(place.Dir, note)
 			}
-			a.say("Restored %s, as of %s. All acts are frozen.", words.Count(done.Records, "record"), clock(done.MadeAt))
+			a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), clock(done.MadeAt))
 			if secret := done.InForce; secret.Number > done.Rotations {
 				a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())
 			}
 			a.say("Void: %s, %s and %s. Now uncertain: %s.\n",
-				words.Count(done.Waiting, "waiting call"), words.Count(done.Grants, "grant"), words.Count(done.Staged, "staged change"), words.Count(done.Sending, "call"))
+				phrase.Count(done.Waiting, "waiting call"), phrase.Count(done.Grants, "grant"), phrase.Count(done.Staged, "staged change"), phrase.Count(done.Sending, "call"))
 			a.say("%s", wentBack)
 			return nil
 		},

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/classify"
+	"github.com/writehold/writehold/internal/policy/classify"
 )
 
 // maxToolList is the most that a server may list.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/connect"
-	"github.com/writehold/writehold/internal/oauth"
+	"github.com/writehold/writehold/internal/mcp/connect"
 )
 
 func (a *app) connectCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/grant"
 )
 
 func (a *app) approveCommand() *cobra.Command {

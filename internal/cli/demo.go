@@ -7,7 +7,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/demo"
-	"github.com/writehold/writehold/internal/ledger"
+	"github.com/writehold/writehold/internal/demo/ledger"
 )
 
 func (a *app) demoCommand() *cobra.Command {

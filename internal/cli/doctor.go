@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 )
 
 // A diagnosis is what doctor found.
@@ -45,7 +45,7 @@ It starts the trusted servers to list their tools, and calls none of them.`,
 			a.printDiagnosis(d)
 		}
 		if d.Problems > 0 {
-			err = errors.Join(err, errors.New("found "+words.Count(d.Problems, "problem")))
+			err = errors.Join(err, errors.New("found "+phrase.Count(d.Problems, "problem")))
 		}
 		return err
 	}

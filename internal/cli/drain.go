@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // defaultDrain leaves a few of the 30 seconds that Kubernetes gives a pod.
@@ -51,7 +51,7 @@ func (a *app) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gat
 		}
 		if left := running.Load().Drain(draining); left > 0 {
 			promptly(func() {
-				a.warn(fmt.Sprintf("stopping with %s unfinished; a write among them is now uncertain, and `writehold pending` lists it", words.Count(left, "request")))
+				a.warn(fmt.Sprintf("stopping with %s unfinished; a write among them is now uncertain, and `writehold pending` lists it", phrase.Count(left, "request")))
 			})
 		}
 	}()

@@ -15,11 +15,11 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/trial"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/trial"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) policyExplainCommand() *cobra.Command {
@@ -165,7 +165,7 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 		t.field("Needs", needText(need))
 	}
 	if c := e.Recorded; c != nil {
-		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, causesText(c), words.Short(c.Revision), c.State))
+		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, causesText(c), phrase.Short(c.Revision), c.State))
 	}
 	return t.end()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 func scopeFlags(command *cobra.Command) *authority.Freeze {
@@ -88,13 +88,13 @@ func (a *app) unfreezeCommand() *cobra.Command {
 }
 
 func freezeScope(f authority.Freeze) string {
-	return inert.Line(fmt.Sprintf("the acts of %s on %s", cmp.Or(f.Agent, "every agent"), cmp.Or(f.Server, "every server")))
+	return escape.Line(fmt.Sprintf("the acts of %s on %s", cmp.Or(f.Agent, "every agent"), cmp.Or(f.Server, "every server")))
 }
 
 func freezeText(f authority.Freeze) string {
 	text := freezeScope(f) + ", since " + clock(f.Since)
 	if f.Reason != "" {
-		text += ": " + inert.Line(f.Reason)
+		text += ": " + escape.Line(f.Reason)
 	}
 	return text
 }

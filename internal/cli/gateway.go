@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/front"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/relay"
-	"github.com/writehold/writehold/internal/tracing"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/relay"
+	"github.com/writehold/writehold/internal/mcp/tracing"
 )
 
 const defaultAgent = "default"

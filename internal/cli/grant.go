@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/grant"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 func (a *app) draftGrant(k *approval.Case, flags *grantFlags) (*grant.View, error) {
@@ -123,7 +123,7 @@ func (a *app) hintAtGrant(k *approval.Case) {
 	}
 	if draft, err := a.grants().Draft(k, request); err == nil {
 		a.say("\nTo allow %d calls like it for %s (%s):\n  writehold grant %s",
-			request.Uses, config.Duration(request.For), inert.Line(draft.Bounds.Brief()), k.Call.ID)
+			request.Uses, config.Duration(request.For), escape.Line(draft.Bounds.Brief()), k.Call.ID)
 	}
 }
 
@@ -216,7 +216,7 @@ func (a *app) revokeGrantCommand() *cobra.Command {
 				return err
 			}
 		}
-		a.say("Revoked %s.", words.Count(len(views), "grant"))
+		a.say("Revoked %s.", phrase.Count(len(views), "grant"))
 		return nil
 	}
 	return command

@@ -19,9 +19,9 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/hook"
-	"github.com/writehold/writehold/internal/hosts"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // A blocked error ends the process with 2, the one status at which Claude Code does not run the tool.

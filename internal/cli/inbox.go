@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/grant"
-	"github.com/writehold/writehold/internal/terminal"
-	"github.com/writehold/writehold/internal/tui"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/ui/terminal"
+	"github.com/writehold/writehold/internal/ui/tui"
 )
 
 // listedItems is how much of the queue the terminal lists. The rest moves up as that is decided.
@@ -83,7 +83,7 @@ func (a *app) inboxRow(item approval.Item) tui.Row {
 		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, about}
 		row.Open = func(width int) (tui.Page, error) { return a.callPage(c.ID, width) }
 	case d != nil:
-		row.Status, row.Cells = "changed", []string{"", d.Server, "", "", words.Count(len(d.Tools), "definition") + " to review"}
+		row.Status, row.Cells = "changed", []string{"", d.Server, "", "", phrase.Count(len(d.Tools), "definition") + " to review"}
 		row.Open = func(width int) (tui.Page, error) { return a.definitionsPage(d, width) }
 	default:
 		row.Status, row.Cells = "untrusted", []string{"", l.Server, "", "", l.Shape.String()}

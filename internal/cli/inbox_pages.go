@@ -11,14 +11,14 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/grant"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/tui"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/ui/tui"
 )
 
 // confirmed returns an action that needs nothing but a yes.
@@ -32,10 +32,10 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 		return page, err
 	}
 	page.Text = a.printed(width, func(p *app) { // the change comes first, so that it is on the screen
-		p.say("%s", inert.Line(fmt.Sprintf("%s.%s · %s · %s, for %s", v.Server, v.Tool, classText(v.Class, v.Effects), v.Agent, v.For)))
-		p.say("%s", inert.Line(strings.TrimSpace(v.Purpose+" "+v.Reason)))
+		p.say("%s", escape.Line(fmt.Sprintf("%s.%s · %s · %s, for %s", v.Server, v.Tool, classText(v.Class, v.Effects), v.Agent, v.For)))
+		p.say("%s", escape.Line(strings.TrimSpace(v.Purpose+" "+v.Reason)))
 		for _, caution := range v.Cautions {
-			p.say("%s", inert.Line(caution))
+			p.say("%s", escape.Line(caution))
 		}
 		p.printPayloads(v, math.MaxInt)
 		p.say("\nCall %s", v.ID)
@@ -184,7 +184,7 @@ func (a *app) definitionsPage(d *approval.Definitions, width int) (tui.Page, err
 	if err != nil {
 		return tui.Page{}, err
 	}
-	what := words.Count(len(d.Tools), "definition") + " of " + d.Server
+	what := phrase.Count(len(d.Tools), "definition") + " of " + d.Server
 	text := a.printed(width, func(p *app) { p.printDefinitions(snapshot, d.Server, d.Tools, true) })
 	return tui.Page{Text: text, Actions: []tui.Action{confirmed("a", "accept", "Accept "+what+"?", func(signer signature.Signer) (string, error) {
 		return "Accepted " + what + ".", a.approvals().Accept(d, signer)
@@ -193,11 +193,11 @@ func (a *app) definitionsPage(d *approval.Definitions, width int) (tui.Page, err
 
 func (a *app) launchPage(l *catalog.Refused, width int) tui.Page {
 	text := a.printed(width, func(p *app) {
-		p.say("%s was not started, because nobody has trusted this launch", inert.Line(l.Server))
+		p.say("%s was not started, because nobody has trusted this launch", escape.Line(l.Server))
 		t := p.table()
 		t.launch(l.Shape)
 		t.field("Folder", l.Folder)
-		t.field("Fingerprint", words.Short(l.Shape.Fingerprint()))
+		t.field("Fingerprint", phrase.Short(l.Shape.Fingerprint()))
 		t.field("Seen", clock(l.SeenAt))
 		t.end()
 		p.say("\nTrust lets it run. Its tools stay hidden until they are accepted here.")

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inbox"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/ui/inbox"
 )
 
 // The values of --inbox that are not addresses.

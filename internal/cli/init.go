@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 )
 
 // An initRun is one run of init.
@@ -160,7 +160,7 @@ func (r *initRun) nothingToDo() error {
 	r.say("")
 	switch {
 	case r.Guarded > 0:
-		r.say("Nothing was changed. Behind the gate: %s.", words.Count(r.Guarded, "host entry"))
+		r.say("Nothing was changed. Behind the gate: %s.", phrase.Count(r.Guarded, "host entry"))
 	case len(r.Left)+len(r.Broken) == 0:
 		r.flow("", "No MCP server was found, at user level or in this project. Name a host's file with --from, or try `writehold demo`.")
 	case r.dryRun:

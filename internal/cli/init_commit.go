@@ -14,12 +14,12 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/launch"
+	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/terminal"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 // admins returns the policy whose admins may sign, or nil if there is no approver yet.

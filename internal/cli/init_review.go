@@ -13,9 +13,9 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/words"
 )
 
 // An item is what a word of the review can point at: a tool or an offered rule.
@@ -51,10 +51,10 @@ func (r *initRun) review() error {
 	for _, offer := range r.Offers {
 		numbered = append(numbered, item{offer: offer})
 	}
-	question := "Rewrite " + words.Count(len(r.Files()), "host file") + "? [y/N]"
+	question := "Rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N]"
 	if len(r.Servers) > 0 {
 		r.printProposal(numbered)
-		question = "Sign this and rewrite " + words.Count(len(r.Files()), "host file") + "? [y/N, or a change]"
+		question = "Sign this and rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N, or a change]"
 	}
 	if r.signing.yes || r.dryRun {
 		return nil

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/terminal"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 var errStopped = errors.New("stopped; nothing was changed")
@@ -46,7 +46,7 @@ func (r *initRun) printLaunches() {
 	if len(r.Launches) == 0 {
 		return
 	}
-	r.heading("Found %s in %s", words.Count(len(r.Launches), "server"), words.Count(len(r.Files()), "host file"))
+	r.heading("Found %s in %s", phrase.Count(len(r.Launches), "server"), phrase.Count(len(r.Files()), "host file"))
 	r.numbered = slices.Clone(r.Launches)
 	const margin = "      "
 	for i, l := range r.Launches {
@@ -96,7 +96,7 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 		if why = "git tracks its file"; r.dryRun {
 			return nil
 		}
-		rewrite, err = r.agrees("Rewrite " + words.Count(len(shared), "tracked file") + " too?")
+		rewrite, err = r.agrees("Rewrite " + phrase.Count(len(shared), "tracked file") + " too?")
 	}
 	r.Leave(func(_ *setup.Launch, e *hosts.Entry) string {
 		if !rewrite && slices.Contains(shared, e.File) {
@@ -111,7 +111,7 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 func (r *initRun) chooseLaunches() (chosen []*setup.Launch, err error) {
 	untrusted := r.Untrusted()
 	for !r.signing.yes {
-		answer, err := r.ask(fmt.Sprintf("Start %s to list the tools? [y/N, or the numbers to start]", words.Count(len(untrusted), "server")))
+		answer, err := r.ask(fmt.Sprintf("Start %s to list the tools? [y/N, or the numbers to start]", phrase.Count(len(untrusted), "server")))
 		switch {
 		case r.dryRun && errors.Is(err, terminal.ErrNone):
 			return nil, nil
@@ -224,7 +224,7 @@ func (r *initRun) list(ctx context.Context, launches []*setup.Launch) error {
 	}
 	return interruptible(ctx, func(ctx context.Context) {
 		r.Survey(ctx, launches, logins, r.warn, func(l *setup.Launch) {
-			outcome := words.Count(len(slices.DeleteFunc(slices.Clone(l.Definitions), func(d *pin.Definition) bool { return d.Name == pin.InstructionsName })), "tool")
+			outcome := phrase.Count(len(slices.DeleteFunc(slices.Clone(l.Definitions), func(d *pin.Definition) bool { return d.Name == pin.InstructionsName })), "tool")
 			if l.Err == setup.ErrNeedsLogin {
 				outcome = "needs a login"
 			} else if l.Err != nil {
@@ -241,7 +241,7 @@ func (r *initRun) offerLogins(ctx context.Context) error {
 	if len(waiting) == 0 || r.signing.yes || r.dryRun {
 		return nil
 	}
-	if yes, err := r.agrees("Sign in to " + words.Count(len(waiting), "server") + " in your browser now?"); !yes {
+	if yes, err := r.agrees("Sign in to " + phrase.Count(len(waiting), "server") + " in your browser now?"); !yes {
 		return err
 	}
 	if err := r.openAuthority(ctx, true); err != nil {

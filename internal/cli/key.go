@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func (a *app) keyCommand() *cobra.Command {

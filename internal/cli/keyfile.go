@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/terminal"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 func (a *app) withKeysHere(approvers []string) []string {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -66,9 +66,9 @@ as after a new conversation, or when you have looked at it yourself.`,
 		if err != nil {
 			return err
 		}
-		a.say("%s", inert.Line(fmt.Sprintf("Run %s, of %s for %s", run.ID, run.Agent, run.For)))
+		a.say("%s", escape.Line(fmt.Sprintf("Run %s, of %s for %s", run.ID, run.Agent, run.For)))
 		for _, l := range run.Labels {
-			a.say("  %s", inert.Line(labelText(l)))
+			a.say("  %s", escape.Line(labelText(l)))
 		}
 		signer, err := signing.sign("Clear these labels?", snapshot.File, approval.Clearers(snapshot.File, run))
 		if err != nil {

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/durable"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 const (
@@ -92,7 +92,7 @@ func (a *app) storeAddress(dir string) (address string, isNew bool, err error) {
 }
 
 func (a *app) noteStore(dir, address string) {
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), durable.WriteFile(filepath.Join(dir, storeNote), strings.NewReader(address+"\n"))); err != nil {
+	if err := cmp.Or(os.MkdirAll(dir, 0o700), atomicfile.WriteFile(filepath.Join(dir, storeNote), strings.NewReader(address+"\n"))); err != nil {
 		a.warn(fmt.Sprintf("the state folder cannot remember its store, so an edit of `store:` would take effect (%v); give the address in %s instead", err, storeVariable))
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) lockCommand() *cobra.Command {
@@ -65,7 +65,7 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 		case len(current) == 0 && !place.InForce.Surveyed(server) && !slices.ContainsFunc(listings, func(l *setup.Listing) bool { return l.Server == server }):
 			a.flow(server+": ", "its tools are not known yet")
 		case !locked:
-			a.flow(server+": ", words.Count(len(current), "definition"))
+			a.flow(server+": ", phrase.Count(len(current), "definition"))
 			lock[server] = setup.Relock(nil, current)
 		default:
 			changes := setup.Changes(lock[server], current)

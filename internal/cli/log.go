@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) logCommand() *cobra.Command {
@@ -95,7 +95,7 @@ func (a *app) printRecords(lines [][]byte, asJSON, ofOneCall bool) error {
 			about.field("Run", e.RunID)
 			about.field("Host says", hostText(e.Host))
 			about.field("Shown", string(e.Shown))
-			about.field("Revision", words.Short(e.Revision))
+			about.field("Revision", phrase.Short(e.Revision))
 			about.row()
 			about.end()
 		}
@@ -119,7 +119,7 @@ func recordText(e *audit.Entry) string {
 	case e.Event == audit.Decision:
 		parts = append(parts, e.Answer())
 	case e.ID == "" && e.Server == "" && e.Revision != "":
-		parts = append(parts, "revision "+words.Short(e.Revision))
+		parts = append(parts, "revision "+phrase.Short(e.Revision))
 	case e.Code != "" && string(e.Code) != e.Event:
 		parts = append(parts, string(e.Code))
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/oauth"
+	"github.com/writehold/writehold/internal/auth/oauth"
+	"github.com/writehold/writehold/internal/mcp/launch"
 )
 
 func (a *app) loginCommand() *cobra.Command {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/inbox"
-	"github.com/writehold/writehold/internal/notify"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/ui/inbox"
+	"github.com/writehold/writehold/internal/ui/notify"
 )
 
 func (a *app) startNotifying(serving bool) (stop func()) {
@@ -64,7 +64,7 @@ func (a *app) printTests(names []string, results []error, desktopOptional bool) 
 		return err
 	}
 	if failed > 0 {
-		return fmt.Errorf("%s failed", words.Count(failed, "channel"))
+		return fmt.Errorf("%s failed", phrase.Count(failed, "channel"))
 	}
 	if sent == 0 {
 		return errors.New("nobody would be told that a call waits; add a channel under notify.channels, and run `writehold apply`")

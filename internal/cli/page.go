@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 const pageWidth = 80
@@ -23,7 +23,7 @@ func colorful() bool {
 
 // heading starts a part of the output.
 func (a *app) heading(format string, args ...any) {
-	text := inert.Line(fmt.Sprintf(format, args...))
+	text := escape.Line(fmt.Sprintf(format, args...))
 	if colorful() {
 		text = "\x1b[1m" + text + "\x1b[0m"
 	}
@@ -33,10 +33,10 @@ func (a *app) heading(format string, args ...any) {
 // flow prints text after lead, broken between words and indented to lead's
 // width. Nothing is cut off, and no text can start a line of its own.
 func (a *app) flow(lead, text string) {
-	line := inert.Line(lead)
+	line := escape.Line(lead)
 	margin := utf8.RuneCountInString(line)
 	width, empty := margin, true
-	for word := range strings.SplitSeq(inert.Line(text), " ") {
+	for word := range strings.SplitSeq(escape.Line(text), " ") {
 		length := utf8.RuneCountInString(word)
 		if !empty && width+len(" ")+length > pageWidth {
 			fmt.Fprintln(a.out, line)

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inbox"
-	"github.com/writehold/writehold/internal/passkey"
-	"github.com/writehold/writehold/internal/terminal"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/ui/inbox"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 func (a *app) passkeyCommand() *cobra.Command {
@@ -150,7 +150,7 @@ func (a *app) removePasskeyCommand() *cobra.Command {
 		prefix := strings.ToLower(args[0])
 		found := slices.DeleteFunc(snapshot.Passkeys(), func(p authority.Passkey) bool { return prefix == "" || !strings.HasPrefix(p.Fingerprint(), prefix) })
 		if len(found) != 1 {
-			return fmt.Errorf("%q begins the fingerprints of %s; see `writehold passkey list`", args[0], words.Count(len(found), "passkey"))
+			return fmt.Errorf("%q begins the fingerprints of %s; see `writehold passkey list`", args[0], phrase.Count(len(found), "passkey"))
 		}
 		p := found[0]
 		a.printPasskey(p)

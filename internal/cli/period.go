@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/evidence"
+	"github.com/writehold/writehold/internal/record/evidence"
 )
 
 // A moment is a flag that takes a date, a time, or how long ago.

@@ -11,13 +11,13 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/classify"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/policy/classify"
 )
 
 // A pinRow is one definition in `pins`.
@@ -108,11 +108,11 @@ func (a *app) printPinRows(rows []pinRow) error {
 		if r.Tool == pin.InstructionsName {
 			class = "-"
 		}
-		t.row(r.Server, r.Tool, class, words.Short(r.Digest), strings.TrimSuffix(string(r.Status)+": "+join(r.Changed), ": "))
+		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), strings.TrimSuffix(string(r.Status)+": "+join(r.Changed), ": "))
 	}
 	err := t.end()
 	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned }); i >= 0 {
-		a.say("\nReview the differences with `writehold pins accept %s`.", inert.Line(rows[i].Server))
+		a.say("\nReview the differences with `writehold pins accept %s`.", escape.Line(rows[i].Server))
 	}
 	return err
 }
@@ -137,18 +137,18 @@ func (a *app) acceptCommand() *cobra.Command {
 		}
 		tools = slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return len(only) > 0 && !slices.Contains(only, t.Offered.Name) })
 		if len(tools) == 0 {
-			a.say("Everything that %s offers is pinned.", inert.Line(server))
+			a.say("Everything that %s offers is pinned.", escape.Line(server))
 			return nil
 		}
 		a.printDefinitions(snapshot, server, tools, true)
-		signer, err := signing.signAsAdmin("Accept "+words.Count(len(tools), "definition")+"?", snapshot.File)
+		signer, err := signing.signAsAdmin("Accept "+phrase.Count(len(tools), "definition")+"?", snapshot.File)
 		if err != nil {
 			return err
 		}
 		if err := a.approvals().Accept(&approval.Definitions{Server: server, Tools: tools}, signer); err != nil {
 			return err
 		}
-		a.say("Accepted %s.", words.Count(len(tools), "definition"))
+		a.say("Accepted %s.", phrase.Count(len(tools), "definition"))
 		a.warnOfToolProblems(server)
 		return nil
 	}
@@ -191,7 +191,7 @@ func (a *app) revokePinsCommand() *cobra.Command {
 				return fmt.Errorf("%s has no pin of %q; see `writehold pins`", server, name)
 			}
 		}
-		signer, err := signing.signAsAdmin("Revoke the pins of "+inert.Line(join(tools))+"?", snapshot.File)
+		signer, err := signing.signAsAdmin("Revoke the pins of "+escape.Line(join(tools))+"?", snapshot.File)
 		if err == nil {
 			err = a.authority.RevokePins(signer, server, tools)
 		}
@@ -236,7 +236,7 @@ func (a *app) printDefinitions(snapshot *authority.Snapshot, server string, tool
 		}
 	}
 	for _, finding := range classify.Review(server, objects, snapshot.ToolNames()) {
-		a.say("\nWarning: %s, %s: %s", inert.Line(finding.Tool), finding.Field, finding.Detail)
+		a.say("\nWarning: %s, %s: %s", escape.Line(finding.Tool), finding.Field, finding.Detail)
 	}
 	a.say("")
 }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 func (a *app) policyCommand() *cobra.Command {
@@ -21,8 +21,8 @@ func (a *app) policyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.say("%s is valid: %s, %s, %s. Revision %s.", source.Path, words.Count(len(source.Servers), "server"), words.Count(len(source.Rules), "rule"),
-				words.Count(len(source.Approvers), "approver"), words.Short(config.Revision(source.Canonical())))
+			a.say("%s is valid: %s, %s, %s. Revision %s.", source.Path, phrase.Count(len(source.Servers), "server"), phrase.Count(len(source.Rules), "rule"),
+				phrase.Count(len(source.Approvers), "approver"), phrase.Short(config.Revision(source.Canonical())))
 			return nil
 		},
 	}

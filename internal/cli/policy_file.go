@@ -12,11 +12,11 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/durable"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -47,7 +47,7 @@ func writeFile(path string, text []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	return durable.WriteFile(launch.Real(path), bytes.NewReader(text))
+	return atomicfile.WriteFile(launch.Real(path), bytes.NewReader(text))
 }
 
 func (a *app) loadSource() (*config.Source, error) {

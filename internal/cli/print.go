@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/launch"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/mcp/launch"
 )
 
 // say prints a line. Whatever a model or server put into it cannot act on the terminal.
 func (a *app) say(format string, args ...any) {
-	fmt.Fprintln(a.out, inert.Block(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(a.out, escape.Block(fmt.Sprintf(format, args...)))
 }
 
 func jsonFlag(command *cobra.Command) *bool {
@@ -28,7 +28,7 @@ func jsonFlag(command *cobra.Command) *bool {
 func (a *app) printJSON(value any) error {
 	text, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if err == nil {
-		_, err = fmt.Fprintln(a.out, inert.Block(string(text)))
+		_, err = fmt.Fprintln(a.out, escape.Block(string(text)))
 	}
 	return err
 }
@@ -50,7 +50,7 @@ func (a *app) table(headings ...string) table {
 
 func (t table) row(cells ...string) {
 	for i, cell := range cells {
-		cells[i] = inert.Line(cell)
+		cells[i] = escape.Line(cell)
 	}
 	fmt.Fprintln(t.columns, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/change"
+	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/remote"
 )
 
 // A desk is where a command finds calls: this machine's store, or with --gateway a team's gateway.

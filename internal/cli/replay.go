@@ -9,9 +9,9 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/trial"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/policy/trial"
 )
 
 func (a *app) policyReplayCommand() *cobra.Command {
@@ -78,7 +78,7 @@ func (a *app) showReplay(inForce *authority.Snapshot, file *config.File) error {
 }
 
 func (a *app) printReplay(r *trial.Replay) error {
-	a.say("Replayed %s: %d loosened, %d tightened.", words.Count(r.Replayed, "retained call"), r.Loosened, r.Tightened)
+	a.say("Replayed %s: %d loosened, %d tightened.", phrase.Count(r.Replayed, "retained call"), r.Loosened, r.Tightened)
 	if len(r.Changes) > 0 {
 		t := a.table("CHANGE", "ID", "TIME", "CALL", "AGENT", "IN FORCE", "THE FILE", "SHOWN")
 		ruling := func(r trial.Ruling) string { return fmt.Sprintf("%s (%s)", r.Verdict, join(r.By)) }
@@ -107,14 +107,14 @@ func (a *app) printReplay(r *trial.Replay) error {
 		{r.Altered, "call", "altered in the store"},
 	} {
 		if gap.n > 0 {
-			gaps = append(gaps, fmt.Sprintf("%s (%s)", words.Count(gap.n, gap.noun), gap.why))
+			gaps = append(gaps, fmt.Sprintf("%s (%s)", phrase.Count(gap.n, gap.noun), gap.why))
 		}
 	}
 	if gaps != nil {
 		a.say("Could not be replayed: %s.", join(gaps))
 	}
 	if r.CutShort {
-		a.say("The replay was cut short, with %s not reached and reads not all counted; `writehold policy replay` takes the time it needs.", words.Count(r.NotReached, "newer call"))
+		a.say("The replay was cut short, with %s not reached and reads not all counted; `writehold policy replay` takes the time it needs.", phrase.Count(r.NotReached, "newer call"))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // Main runs a command line and returns its exit status: 0 on success, 1 on a
@@ -142,4 +142,4 @@ func (a *app) warn(text string) {
 	a.complain(text)
 }
 
-func (a *app) complain(text string) { fmt.Fprintln(a.errOut, "writehold:", inert.Block(text)) }
+func (a *app) complain(text string) { fmt.Fprintln(a.errOut, "writehold:", escape.Block(text)) }

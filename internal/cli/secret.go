@@ -11,9 +11,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/terminal"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 func (a *app) secretCommand() *cobra.Command {

@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 )
 
 func (a *app) secretMoveCommand() *cobra.Command {
@@ -51,12 +51,12 @@ func (a *app) moveTokens(move *setup.Move, keep func(question string) error) err
 		a.flow("  ", e.Key+" in "+nearby(e.File.Path))
 	}
 	a.say("")
-	if err := keep("Move " + words.Count(len(move.Tokens), "token") + " into writehold's encrypted store?"); err != nil {
+	if err := keep("Move " + phrase.Count(len(move.Tokens), "token") + " into writehold's encrypted store?"); err != nil {
 		return err
 	}
 	err := move.Save()
 	if err == nil {
-		a.say("Moved %s. A copy elsewhere, such as in git's history, is still valid.", words.Count(len(move.Tokens), "token"))
+		a.say("Moved %s. A copy elsewhere, such as in git's history, is still valid.", phrase.Count(len(move.Tokens), "token"))
 	}
 	return err
 }

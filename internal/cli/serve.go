@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/front"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/mint"
-	"github.com/writehold/writehold/internal/monitor"
-	"github.com/writehold/writehold/internal/relay"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/relay"
+	"github.com/writehold/writehold/internal/secret/mint"
+	"github.com/writehold/writehold/internal/server/monitor"
 )
 
 func (a *app) serveCommand() *cobra.Command {

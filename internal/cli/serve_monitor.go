@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/monitor"
+	"github.com/writehold/writehold/internal/server/monitor"
 )
 
 // monitorFlags say how `serve` is watched.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/writehold/writehold/internal/inbox"
-	"github.com/writehold/writehold/internal/remote"
-	"github.com/writehold/writehold/internal/web"
+	"github.com/writehold/writehold/internal/approval/remote"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/ui/inbox"
 )
 
 const needsPublicURL = "the policy has sso, and the issuer must know where to send people back to; give the gateway's address with --public-url"

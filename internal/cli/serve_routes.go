@@ -7,13 +7,13 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/changetoken"
-	"github.com/writehold/writehold/internal/bearer"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/front"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/intent"
-	"github.com/writehold/writehold/internal/mint"
-	"github.com/writehold/writehold/internal/web"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/secret/mint"
 )
 
 // routes takes patterns of http.ServeMux. Every request passes the Host and Origin checks first.

@@ -12,13 +12,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/change"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 func (a *app) pendingCommand() *cobra.Command {
@@ -101,7 +101,7 @@ const shownLines = 400
 func (a *app) printView(v *approval.View) error { return a.printViewUpTo(v, shownLines) }
 
 func (a *app) printViewUpTo(v *approval.View, lines int) error {
-	a.say("%s  %s  %s", inert.Line(strings.Trim(v.Server+"."+v.Tool, ".")), inert.Line(v.ID), inert.Line(string(v.State)))
+	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(string(v.State)))
 	err := a.printFacts(v)
 	a.printPayloads(v, lines)
 	return err
@@ -118,10 +118,10 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Host says", hostText(v.Host))
 	t.field("Launch", v.Launch)
 	if v.Fingerprint != "" {
-		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s, %s", words.Short(v.Fingerprint), words.Short(v.Instance), v.Mode))
+		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s, %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance), v.Mode))
 		t.field("Because", v.ModeReason())
 		t.field("Credential", v.Credential.String())
-		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), words.Short(v.Revision)))
+		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), phrase.Short(v.Revision)))
 	}
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))
 	t.field("Reason", v.Reason)
@@ -217,7 +217,7 @@ func (a *app) printPayload(heading string, payload wire.Value) {
 	indented, err := jsontext.AppendFormat(nil, payload, jsontext.WithIndentPrefix("  "), jsontext.WithIndent("  "),
 		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
-		indented = []byte(inert.Line(string(payload)))
+		indented = []byte(escape.Line(string(payload)))
 	}
 	a.say("\n%s\n  %s", heading, indented)
 }

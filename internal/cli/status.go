@@ -9,14 +9,14 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/evidence"
-	"github.com/writehold/writehold/internal/mode"
-	"github.com/writehold/writehold/internal/notify"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/sandbox/mode"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/ui/notify"
 )
 
 type status struct {
@@ -155,7 +155,7 @@ func (a *app) printStatus(s *status) error {
 	if s.Revision == "" {
 		t.row("Policy", "none is in force; put the file in force with `writehold apply`")
 	} else {
-		t.row("Policy", fmt.Sprintf("revision %s, %s", words.Short(s.Revision), s.Kind))
+		t.row("Policy", fmt.Sprintf("revision %s, %s", phrase.Short(s.Revision), s.Kind))
 	}
 	t.row("File", nearby(s.File))
 	switch s.FileState {
@@ -172,14 +172,14 @@ func (a *app) printStatus(s *status) error {
 	t.row("Calls", fmt.Sprintf("%d pending, %d approved, %d sending, %d uncertain",
 		s.Calls[string(call.Pending)], s.Calls[string(call.Approved)], s.Calls[string(call.Sending)], s.Calls[string(call.Uncertain)]))
 	if len(s.Labelled) > 0 {
-		t.row("Labels", words.Count(len(s.Labelled), "run")+" read untrusted or private content in the last day: see `writehold labels`")
+		t.row("Labels", phrase.Count(len(s.Labelled), "run")+" read untrusted or private content in the last day: see `writehold labels`")
 	}
 	t.row("Gateways", fmt.Sprintf("%d running", s.Gateways))
 	t.row("Inbox", s.Inbox+", while a gateway serves it")
 	for _, channel := range s.Channels {
 		t.row("Channel", channelText(channel))
 	}
-	t.row("Record", words.Count(s.Records, "record"))
+	t.row("Record", phrase.Count(s.Records, "record"))
 	for _, receiver := range s.Evidence {
 		t.row("Sent to", channelText(receiver))
 	}
@@ -189,7 +189,7 @@ func (a *app) printStatus(s *status) error {
 	}
 	for _, server := range s.Servers {
 		if server.Trusted {
-			a.heading("%s: trusted, %s pinned, %s", server.Name, words.Count(server.Pinned, "tool"), server.Mode)
+			a.heading("%s: trusted, %s pinned, %s", server.Name, phrase.Count(server.Pinned, "tool"), server.Mode)
 		} else {
 			a.heading("%s: not trusted; review it with `writehold trust`", server.Name)
 		}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/mint"
+	"github.com/writehold/writehold/internal/secret/mint"
 )
 
 func (a *app) tokenCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/trial"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy/trial"
 )
 
 func (a *app) policyTestCommand() *cobra.Command {
@@ -53,7 +53,7 @@ and --config.`,
 			err = a.printReport(report)
 		}
 		if err == nil && report.Failures != nil {
-			return fmt.Errorf("%d of %s failed", len(report.Failures), words.Count(len(cases.Cases), "case"))
+			return fmt.Errorf("%d of %s failed", len(report.Failures), phrase.Count(len(cases.Cases), "case"))
 		}
 		return err
 	}
@@ -82,15 +82,15 @@ func (a *app) findCases(args []string, policyNamed bool) (string, error) {
 
 func (a *app) printReport(report *trial.Report) error {
 	for _, f := range report.Failures {
-		a.say("FAIL %s:%d: %s (call %d): expected %s, got %s", inert.Line(report.File), f.Line, inert.Line(f.Case), f.Step, f.Expected, f.Got.Verdict)
+		a.say("FAIL %s:%d: %s (call %d): expected %s, got %s", escape.Line(report.File), f.Line, escape.Line(f.Case), f.Step, f.Expected, f.Got.Verdict)
 		if err := a.printExplanation(f.Got); err != nil {
 			return err
 		}
 		a.say("")
 	}
-	a.say("%s passed, against %s.", words.Count(report.Passed, "case"), inert.Line(cmp.Or(a.configFlag, "your policy")))
+	a.say("%s passed, against %s.", phrase.Count(report.Passed, "case"), escape.Line(cmp.Or(a.configFlag, "your policy")))
 	if report.Unmatched != nil {
-		a.say("No case matched %s: %s.", words.Count(len(report.Unmatched), "rule"), join(report.Unmatched))
+		a.say("No case matched %s: %s.", phrase.Count(len(report.Unmatched), "rule"), join(report.Unmatched))
 	}
 	return nil
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
 )
 
 // A trustRequest is the trust command's flags.
@@ -89,11 +89,11 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	if folder != "" {
 		folder = launch.Real(folder)
 	}
-	a.say("%s", inert.Line(name))
+	a.say("%s", escape.Line(name))
 	t := a.table()
 	t.launch(shape)
 	t.field("Trusted", folderText(folder))
-	t.field("Fingerprint", words.Short(shape.Fingerprint()))
+	t.field("Fingerprint", phrase.Short(shape.Fingerprint()))
 	t.end()
 	// Starting it runs its code with the policy's secrets, so that already takes a key.
 	if _, err := request.signAsAdmin("Start it, to list its tools?", snapshot.File); err != nil {
@@ -117,7 +117,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	if err != nil {
 		return err
 	}
-	a.say("%s is trusted, and its definitions are pinned.", inert.Line(name))
+	a.say("%s is trusted, and its definitions are pinned.", escape.Line(name))
 	a.warnOfToolProblems(name)
 	return nil
 }
@@ -174,7 +174,7 @@ func (a *app) revokeTrust(snapshot *authority.Snapshot, name string, request tru
 	if len(launches) == 0 {
 		return fmt.Errorf("%s has no such trust to revoke; `writehold status` lists what is trusted", name)
 	}
-	a.say("%s\n  %s", inert.Line(name), strings.Join(launches, "\n  "))
+	a.say("%s\n  %s", escape.Line(name), strings.Join(launches, "\n  "))
 	signer, err := request.signAsAdmin("Revoke this trust?", snapshot.File)
 	if err == nil {
 		err = a.authority.RevokeTrust(signer, name, fingerprint)

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // A checker finds what is wrong between the parts of a file.
@@ -66,7 +66,7 @@ func (c *checker) checkNames(path, all []string) {
 		if len(name) > MaxName {
 			c.fail(below(path, name), fmt.Sprintf("a name is over the limit of %d bytes", MaxName), "shorten it")
 		}
-		if strings.ContainsFunc(name, inert.Hidden) || name != strings.TrimSpace(name) {
+		if strings.ContainsFunc(name, escape.Hidden) || name != strings.TrimSpace(name) {
 			c.fail(below(path, name), fmt.Sprintf("the name %q has hidden characters or outer spaces", name), "type it again")
 		}
 		folded := strings.ToLower(strings.ToUpper(name))

@@ -6,7 +6,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/writehold/writehold/internal/lazy"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Credentials are what a server reads, stages and writes with.
@@ -112,4 +112,4 @@ func (c Credential) Templates(remote bool) map[string]string {
 }
 
 // TemplateField matches a {field} of a template.
-var TemplateField = lazy.Compile(`\{[A-Za-z_][\w-]*\}`)
+var TemplateField = lazyregexp.Compile(`\{[A-Za-z_][\w-]*\}`)

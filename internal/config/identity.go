@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // noIdentity, under an approver's oidc, says that the company's issuer has no
@@ -42,7 +42,7 @@ func (f *File) linked(identity string) (name string, ok bool) {
 // Kelvin sign cannot, since a change of case turns it into somebody else's.
 func SoundIdentity(text string) bool {
 	return text != "" && len(text) <= 320 && text == strings.TrimSpace(text) && !strings.ContainsFunc(text, func(r rune) bool {
-		return inert.Hidden(r) || unicode.IsControl(r) || r > unicode.MaxASCII && min(unicode.ToLower(r), unicode.ToUpper(r)) <= unicode.MaxASCII
+		return escape.Hidden(r) || unicode.IsControl(r) || r > unicode.MaxASCII && min(unicode.ToLower(r), unicode.ToUpper(r)) <= unicode.MaxASCII
 	})
 }
 

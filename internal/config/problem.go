@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // A Problem is one thing that is wrong in a file.
@@ -27,7 +27,7 @@ func (p Problem) String() string {
 	if p.Fix != "" {
 		text += "; " + p.Fix
 	}
-	return inert.Line(text)
+	return escape.Line(text)
 }
 
 // Problems is the error for a file that cannot be used.

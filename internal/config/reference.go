@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/writehold/writehold/internal/credential"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 const maxSecretSize = 1 << 20

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // YAML renders the file's meaning for a person to compare with another's. It is
@@ -119,9 +119,9 @@ func quote(text string) string {
 	switch {
 	case plainText.MatchString(text) && !strings.EqualFold(text, "null"):
 		return text
-	case strings.ContainsAny(text, `"\`) && !strings.ContainsFunc(text, inert.Hidden):
+	case strings.ContainsAny(text, `"\`) && !strings.ContainsFunc(text, escape.Hidden):
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
-	case strings.ContainsFunc(text, inert.Hidden):
+	case strings.ContainsFunc(text, escape.Hidden):
 		return strconv.QuoteToASCII(text) // Go's escapes are all YAML's too
 	}
 	return `"` + text + `"`

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"unicode"
 
-	"github.com/writehold/writehold/internal/lazy"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Like its environment, a process has one store.
@@ -43,7 +43,7 @@ func CheckSecretName(name string) error {
 const standInPrefix = "writehold-secret-"
 
 // StandIn matches one.
-var StandIn = lazy.Compile(`(` + standInPrefix + `[0-9a-f]{12})`)
+var StandIn = lazyregexp.Compile(`(` + standInPrefix + `[0-9a-f]{12})`)
 
 // NewStandIn returns a new stand-in.
 func NewStandIn() string {

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/writehold/writehold/internal/credential"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // WebURL parses an http or https address. Its error does not repeat the text.

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/ledger"
+	"github.com/writehold/writehold/internal/demo/ledger"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // Options say where the demo runs and who watches.
@@ -142,7 +142,7 @@ func (d *demo) showSupplier(ctx context.Context, supplier string) error {
 		return err
 	}
 	for _, s := range found.Suppliers {
-		d.line(faint, "ledger", "%s is paid at %s.", inert.Line(s.Name), inert.Line(s.BankAccount))
+		d.line(faint, "ledger", "%s is paid at %s.", escape.Line(s.Name), escape.Line(s.BankAccount))
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (d *demo) draft(ctx context.Context, memo, account string, amount ledger.Mo
 	}, &draft)
 	if err == nil {
 		d.drafts = append(d.drafts, draft.ID)
-		d.line(faint, "agent", "post_journal_entry %s", inert.Line(draft.ID))
+		d.line(faint, "agent", "post_journal_entry %s", escape.Line(draft.ID))
 	}
 	return draft, err
 }

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/ledger"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/demo/ledger"
 )
 
 //go:embed policy.yaml

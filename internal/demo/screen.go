@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/writehold/writehold/internal/ledger"
+	"github.com/writehold/writehold/internal/demo/ledger"
 )
 
 // A style is an SGR parameter.

@@ -9,8 +9,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/writehold/writehold/changetoken"
-	"github.com/writehold/writehold/internal/inert"
-	"github.com/writehold/writehold/internal/ledger"
+	"github.com/writehold/writehold/internal/demo/ledger"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // goRound has the agent start the ledger for itself.
@@ -31,7 +31,7 @@ func (d *demo) goRound(ctx context.Context) error {
 	if !answered || refusal.Code != changetoken.CodeRefused {
 		return errors.Join(errors.New("the ledger did not refuse a write without a change token"), err)
 	}
-	d.line(red, "refused", "%s", inert.Line(refusal.Message))
+	d.line(red, "refused", "%s", escape.Line(refusal.Message))
 	return d.showSupplier(ctx, supplier)
 }
 
@@ -44,8 +44,8 @@ func (d *demo) trace(ctx context.Context) error {
 			return err
 		}
 	}
-	d.line(faint, "ledger", "%s, %s, was posted by call %s.", inert.Line(entry.ID), inert.Line(entry.Memo), inert.Line(entry.CallID))
-	d.line(faint, "auditor", "writehold trace %s", inert.Line(entry.CallID))
+	d.line(faint, "ledger", "%s, %s, was posted by call %s.", escape.Line(entry.ID), escape.Line(entry.Memo), escape.Line(entry.CallID))
+	d.line(faint, "auditor", "writehold trace %s", escape.Line(entry.CallID))
 	records, err := d.folder.writehold(ctx, "trace", entry.CallID)
 	d.quote(records)
 	return err

@@ -1,16 +1,16 @@
 package gate
 
 import (
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/grant"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/upstream"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/preview"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/upstream"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // An attempt is one pass of a call down the path, under one snapshot.
@@ -49,7 +49,7 @@ const maxText = 256
 func newCall(from call.Origin, tool string) call.Call {
 	if h := &from.Host; *h != (call.Host{}) {
 		for _, text := range []*string{&h.Name, &h.Version, &h.Conversation, &h.Call, &h.ParentRun, &h.PermissionMode} {
-			*text = words.Clip(*text, maxText)
+			*text = phrase.Clip(*text, maxText)
 		}
 		h.SelfDeclared = true
 	}
@@ -88,7 +88,7 @@ func (a *attempt) twin() string {
 func (a *attempt) record(event string) audit.Record {
 	record := audit.Record{Event: event, Call: a.call}
 	if a.request.Method != toolsCall {
-		record.Method = words.Clip(a.request.Method, maxText)
+		record.Method = phrase.Clip(a.request.Method, maxText)
 	}
 	return record
 }

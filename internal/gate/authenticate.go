@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/writehold/writehold/internal/bearer"
+	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/oauth"
 )
 
 // An Authenticator says who sent each request to one listener, by the policy in force.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // dropCallID keeps the argument that receives the call's id out of everything

@@ -5,9 +5,9 @@ import (
 	"net/http"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/lease"
-	"github.com/writehold/writehold/internal/upstream"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/secret/lease"
 )
 
 // WatchAgents has an HTTP server tell the gate who its agents run as.

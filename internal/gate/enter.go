@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/grant"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/writer"
 )

@@ -1,8 +1,8 @@
 package gate
 
 import (
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/grant"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
 )

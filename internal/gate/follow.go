@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/writehold/writehold/internal/bearer"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 	"github.com/writehold/writehold/internal/writer"
 )
 

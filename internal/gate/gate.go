@@ -28,13 +28,13 @@ import (
 	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/credential"
-	"github.com/writehold/writehold/internal/grant"
-	"github.com/writehold/writehold/internal/lease"
-	"github.com/writehold/writehold/internal/mode"
+	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/secret/credential"
+	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/writer"
 )

@@ -3,8 +3,8 @@ package gate
 import (
 	"slices"
 
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/grant"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/writer"
 )

@@ -5,13 +5,13 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/check"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/credential"
-	"github.com/writehold/writehold/internal/launch"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/policy/opinion"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // heldIn returns where a call to an external tool has a credential that this process holds.
@@ -32,8 +32,8 @@ func (a *attempt) consult(ctx context.Context) {
 	if a.opinion.Verdict == "" || a.opinionOn != c.PreviewDigest {
 		a.identify(call.NewID())
 		a.runLabels()
-		question := check.Question{Call: c, Arguments: a.digested(), Preview: a.preview.Raw}
-		a.opinion, a.opinionOn = check.Ask(ctx, a.route.snapshot.File.Guardrails.Check, question), c.PreviewDigest
+		question := opinion.Question{Call: c, Arguments: a.digested(), Preview: a.preview.Raw}
+		a.opinion, a.opinionOn = opinion.Ask(ctx, a.route.snapshot.File.Guardrails.Check, question), c.PreviewDigest
 		if a.opinion.Reason = a.link.gate.held.Hide(a.opinion.Reason); a.opinion.Failed {
 			a.link.gate.options.Warn("refusing call " + c.ID + ", because the external check failed: " + a.opinion.Reason)
 		}

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
-	"github.com/writehold/writehold/internal/words"
 	"github.com/writehold/writehold/internal/writer"
 )
 
@@ -74,7 +74,7 @@ func (in Intents) Submit(ctx context.Context, intent Intent, stay Stay) (Standin
 	defer g.busy.RUnlock()
 	in.from.Host = intent.Host
 	v := &visit{Stay: stay, place: intent.Place, instance: g.store.Key.Tag("intents", []byte(intent.Server), []byte(intent.Place))}
-	l := v.link(g, words.Clip(intent.Server, maxText))
+	l := v.link(g, phrase.Clip(intent.Server, maxText))
 	c := l.newCall(in.from, intent.Tool)
 	c.Intent = true
 	request := &protocol.Request{Method: toolsCall, Client: unattended}

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
 // LinkOptions say which server a Link leads to, and for whom.

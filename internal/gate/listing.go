@@ -7,10 +7,10 @@ import (
 	"sync"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // A Tool is a definition that may be shown to a model.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/writehold/writehold/changetoken"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // MetaKey is writehold's member of _meta. Neither a host nor a server can set it.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 	"github.com/writehold/writehold/internal/writer"
 )
 

@@ -6,11 +6,11 @@ import (
 	"fmt"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/tracing"
-	"github.com/writehold/writehold/internal/wire"
 	"github.com/writehold/writehold/internal/writer"
 )
 

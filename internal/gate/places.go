@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/place"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // rootsWait is how long a host has to say what its roots are.
@@ -31,7 +31,7 @@ func (a *attempt) newFacts(ctx context.Context) policy.Facts {
 			}
 			return a.places.Roots, a.places.Roots != nil
 		},
-		Inside: func(path, folder string) bool { return a.places.Note(path, folder, place.Inside) },
+		Inside: func(path, folder string) bool { return a.places.Note(path, folder, fspath.Inside) },
 	}
 }
 
@@ -39,7 +39,7 @@ func (a *attempt) newFacts(ctx context.Context) policy.Facts {
 func recheckPlaces(places call.Places) *call.Refusal {
 	for path, folders := range places.Paths {
 		for folder, inside := range folders {
-			if place.Inside(path, folder) != inside {
+			if fspath.Inside(path, folder) != inside {
 				return call.Refuse(call.CodeStalePreview, "a path in it no longer leads where it did when it was judged")
 			}
 		}
@@ -80,7 +80,7 @@ func (g *Gate) roots(ctx context.Context, request *protocol.Request) []string {
 	roots := []string{}
 	for _, item := range listed {
 		root, _ := wire.ParseObject(item)
-		if path, ok := place.OfURI(root.Text("uri")); ok {
+		if path, ok := fspath.OfURI(root.Text("uri")); ok {
 			roots = append(roots, path)
 		}
 	}
@@ -95,7 +95,7 @@ var workingRoots = sync.OnceValue(func() []string {
 	if err != nil {
 		return nil
 	}
-	if home, _ := os.UserHomeDir(); dir == filepath.Dir(dir) || place.Inside(home, dir) {
+	if home, _ := os.UserHomeDir(); dir == filepath.Dir(dir) || fspath.Inside(home, dir) {
 		return []string{}
 	}
 	return []string{dir}

@@ -3,11 +3,11 @@ package gate
 import (
 	"context"
 
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/preview"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 	"github.com/writehold/writehold/internal/writer"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/preview"
 	"github.com/writehold/writehold/internal/store"
 )
 

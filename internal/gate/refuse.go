@@ -3,11 +3,11 @@ package gate
 import (
 	"errors"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/words"
 	"github.com/writehold/writehold/internal/writer"
 )
 
@@ -21,7 +21,7 @@ func (a *attempt) refuse(refusal *call.Refusal) protocol.Reply {
 func (g *Gate) refuse(record *audit.Record, refusal *call.Refusal) protocol.Reply {
 	record.Event, record.State, record.Verdict = string(call.Denied), call.Denied, call.Deny
 	record.Code, record.Reason = refusal.Code, refusal.Reason
-	record.Tool = words.Clip(record.Tool, maxText)
+	record.Tool = phrase.Clip(record.Tool, maxText)
 	if g.store.Ready() != nil || g.store.Update(func(tx *store.Tx) error { return tx.Record(record) }) != nil {
 		g.store.RecordIfRoom(record)
 	}

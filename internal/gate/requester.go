@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writehold/writehold/internal/bearer"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/store"

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/protocol"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 const maxResourcePages = 1000

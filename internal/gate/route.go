@@ -9,13 +9,13 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/lease"
-	"github.com/writehold/writehold/internal/mode"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/upstream"
 )
 
 // A route is where a link leads under one snapshot.

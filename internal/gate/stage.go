@@ -8,15 +8,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/catalog"
-	"github.com/writehold/writehold/internal/change"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // MaxStaged is how many changes of one agent may wait to be submitted.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // SubmitToolName is the tool through which a model makes a call that it has staged.

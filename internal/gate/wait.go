@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // WaitToolName is the tool through which a model comes back for a held call.

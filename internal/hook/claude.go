@@ -13,10 +13,10 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/inert"
 	"github.com/writehold/writehold/internal/intent"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // The events that the hook is for.
@@ -168,7 +168,7 @@ func Denial(cause error) []byte {
 	reason, refused := errors.AsType[Refusal](cause)
 	if !refused || reason == "" {
 		reason = "writehold could not check this call, so it did not run. Tell the user, and do not make the change another way."
-		output = output.With("systemMessage", wire.String("writehold: "+inert.Block(cause.Error())))
+		output = output.With("systemMessage", wire.String("writehold: "+escape.Block(cause.Error())))
 	}
 	return output.With("hookSpecificOutput", wire.Object{
 		{Name: "hookEventName", Value: wire.String(preToolUse)},

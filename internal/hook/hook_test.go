@@ -14,8 +14,8 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/hosts"
 	"github.com/writehold/writehold/internal/intent"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 func TestSuperviseFailsOnAPanicAHangOrALateAnswer(t *testing.T) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/place"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // Gateways tells the MCP tools that go through writehold already from all others.
@@ -28,7 +28,7 @@ func (g Gateways) Gated(tool string) bool {
 	}
 	survey, found := hosts.Find(g.Machine), false
 	for _, e := range survey.Entries() {
-		if e.File.Host != hosts.ClaudeCode || !offers(e.Key) || e.Project != "" && !place.Inside(g.Machine.Dir, e.Project) {
+		if e.File.Host != hosts.ClaudeCode || !offers(e.Key) || e.Project != "" && !fspath.Inside(g.Machine.Dir, e.Project) {
 			continue
 		}
 		if found = true; !g.isGateway(e) {

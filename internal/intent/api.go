@@ -18,8 +18,8 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/web"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // A Service takes one requester's intents: gate.Intents in this process, a Client in another.

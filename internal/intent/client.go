@@ -16,8 +16,8 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/web"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // A Client is the Service of a gateway elsewhere.

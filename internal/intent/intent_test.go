@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 func TestAClientRunsNothingOnAnAnswerThatIsNoClaim(t *testing.T) {

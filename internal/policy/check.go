@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // Check compiles every expression of a file. Its error is config.Problems.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 func TestCheck(t *testing.T) {

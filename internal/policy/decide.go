@@ -7,7 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/credential"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // Facts are what rules may know of a call. Values are as wire.Decode gives them.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/credential"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 const tokenURL = "https://bot:" + "k9Qw2mZx7@example.com/"

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // wantEach compares a function of args.x with what each text should give; "" is an error.

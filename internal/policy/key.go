@@ -11,7 +11,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 const (
@@ -39,7 +39,7 @@ func spell(value ref.Val) (text string, ok bool) {
 // fold drops the differences by which one key could pass for two.
 func fold(text string) string {
 	visible := strings.Map(func(r rune) rune {
-		if inert.Hidden(r) {
+		if escape.Hidden(r) {
 			return -1
 		}
 		return r

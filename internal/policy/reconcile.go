@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // probeExpressions are those of a tool's reconcile.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 func withReconcile(entry string) (*config.Source, *Policy, error) {

@@ -13,9 +13,9 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // Trust signs each launch and its pins. The policy must be in force first, so

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // A Finding is something that a person should know of a set-up.

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/catalog"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
 )
 

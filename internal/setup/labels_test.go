@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/classify"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/classify"
 )
 
 func TestProposedLabelsAreWrittenToThePolicy(t *testing.T) {

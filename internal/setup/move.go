@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // A Move takes the plain-text tokens out of the entries that this store guards.

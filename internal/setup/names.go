@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/mcp/pin"
 )
 
 // nthName returns the names that a launch may have: db, db-2, db-3 and so on.

@@ -17,9 +17,9 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // A Place is where a set-up happens.

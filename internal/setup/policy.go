@@ -14,7 +14,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/inert"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/policy"
 )
 
@@ -90,7 +90,7 @@ func (s *Server) entry() string {
 	fmt.Fprintf(&text, "# Its launch stays with %s.\n", strings.Join(slices.Compact(starters), ", "))
 	if settings := s.Launches[0].oauth(); settings != nil {
 		flow, _ := json.Marshal(settings, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true)) // strings and a number
-		fmt.Fprintf(&text, "oauth: %s\n", inert.Line(string(flow)))
+		fmt.Fprintf(&text, "oauth: %s\n", escape.Line(string(flow)))
 	}
 	if slices.ContainsFunc(s.Launches, (*Launch).exposed) {
 		text.WriteString("allow_http: true  # its credentials cross the network unencrypted\n")
@@ -106,7 +106,7 @@ func (s *Server) entry() string {
 		short, block := t.entry(s.readyKeys(t))
 		fmt.Fprintf(&text, "  %s:%s", quote(t.Tool), short)
 		if t.Doubtful {
-			text.WriteString("  # " + inert.Line(t.Reason))
+			text.WriteString("  # " + escape.Line(t.Reason))
 		}
 		text.WriteString(strings.ReplaceAll(block, "\n", "\n    ") + "\n")
 	}
@@ -150,7 +150,7 @@ func quote(text string) string {
 	switch {
 	case plainWord.MatchString(text) && !strings.EqualFold(text, "null"):
 		return text
-	case strings.Contains(text, `"`) && inert.Line(text) == text:
+	case strings.Contains(text, `"`) && escape.Line(text) == text:
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 	}
 	return strconv.QuoteToASCII(text)

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/classify"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/ready"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/policy/classify"
+	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/setup/wellknown"
 )
 
 // A Server is one name in the policy, and the launches that are to be trusted under it.
@@ -29,7 +29,7 @@ type Tool struct {
 	Findings   []classify.Finding
 	Withheld   bool // it looks poisoned, so it is not pinned and the model is not shown it
 
-	ready *ready.Entry // nil unless it is well known
+	ready *wellknown.Entry // nil unless it is well known
 }
 
 // Propose names the surveyed launches, and proposes classes and rules for them.

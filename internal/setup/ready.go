@@ -7,11 +7,11 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/classify"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/place"
-	"github.com/writehold/writehold/internal/ready"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/classify"
+	"github.com/writehold/writehold/internal/setup/wellknown"
 )
 
 // offerReady finds the server's well-known writes, and offers to keep those
@@ -23,7 +23,7 @@ func (p *Plan) offerReady(s *Server) {
 	}
 	offer := &Offer{Verdict: call.Deny, Server: s, Taken: true}
 	for _, t := range s.Tools {
-		if t.ready = ready.For(t.Tool, schemas); t.ready != nil && t.ready.OnDisk {
+		if t.ready = wellknown.For(t.Tool, schemas); t.ready != nil && t.ready.OnDisk {
 			offer.Tools = append(offer.Tools, t)
 		}
 	}
@@ -35,7 +35,7 @@ func (p *Plan) offerReady(s *Server) {
 		// A folder that the person gave the server is meant to be written to,
 		// unless it is so wide that it holds their home.
 		for _, word := range l.expanded.Command[1:] {
-			if info, err := os.Stat(word); err == nil && info.IsDir() && place.Inside(word, word) && !place.Inside(p.Machine.Home, word) {
+			if info, err := os.Stat(word); err == nil && info.IsDir() && fspath.Inside(word, word) && !fspath.Inside(p.Machine.Home, word) {
 				offer.Folders = append(offer.Folders, word)
 			}
 		}

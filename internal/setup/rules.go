@@ -6,7 +6,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // An Offer is a starting rule, made of what a host's own settings say, or

@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/hosts"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/pin"
-	"github.com/writehold/writehold/internal/signature"
-	"github.com/writehold/writehold/internal/wire"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 func must(t *testing.T, err error) {

@@ -10,12 +10,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/writehold/writehold/internal/catalog"
+	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/launch"
-	"github.com/writehold/writehold/internal/oauth"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/upstream"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/upstream"
 )
 
 // atOnce bounds how many servers start together.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/writehold/writehold/internal/hosts"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 const versionPatience = 15 * time.Second

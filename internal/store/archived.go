@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // An archivedTile stands in for the records of one tile that have left the

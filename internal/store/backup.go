@@ -7,8 +7,8 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/writehold/writehold/internal/backup"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/store/backup"
 )
 
 // Backup writes the store as it is at one moment, having verified its log at

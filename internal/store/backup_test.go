@@ -13,9 +13,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/writehold/writehold/internal/backup"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/store/backup"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func backupOf(t *testing.T, s *Store) []byte {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/backup"
+	"github.com/writehold/writehold/internal/store/backup"
 )
 
 // bulk is what differs between the databases when a whole store is copied.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // ErrMoved reports a call that somebody else has moved since it was read.

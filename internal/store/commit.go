@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strconv"
 
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // Cursor returns the last record that a receiver is known to have. It is

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A Detail is one encrypted payload of a call, ready to be stored.

@@ -3,8 +3,8 @@ package store
 import (
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // Grants are encrypted because their bounds may quote arguments.

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func (p Place) keySource() statekey.Source {

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func TestRotationKeepsWhatWasStoredAndShutsTheOldSecretOut(t *testing.T) {

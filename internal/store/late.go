@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // moveLate records the outcome of a call that this process sent, and that

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A released migration is never edited: a change is a new file.

@@ -3,8 +3,8 @@ package store
 import (
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // An Observer hears of what this process has written. It is called by the one

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // Prune deletes the records up to through that nothing reads any more, and

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 type recordRow struct {

@@ -14,8 +14,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/writehold/writehold/e2e/harness"
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 func onlyOnPostgres(t *testing.T) {

@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/writehold/writehold/internal/backup"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/durable"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/store/backup"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // restoringFolder holds an SQLite store until it is whole.
@@ -96,7 +96,7 @@ func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
 	if err := os.Rename(built, final); err != nil {
 		return err
 	}
-	return durable.SyncName(final)
+	return atomicfile.SyncName(final)
 }
 
 // restore is the transaction. The file is verified again as it is read, in case it has changed.

@@ -3,8 +3,8 @@ package store
 import (
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // How long a requester on HTTP is silent before its next call starts a new run.

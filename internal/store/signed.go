@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 
-	"github.com/writehold/writehold/internal/signature"
+	"github.com/writehold/writehold/internal/authority/signature"
 )
 
 // A Decision is a stored signature over a statement about a call. Being stored

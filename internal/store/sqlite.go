@@ -17,7 +17,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/durable"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 )
 
 // lockPatience is how long a write waits for other processes' writes.
@@ -60,7 +60,7 @@ func createSQLite(dir string) error {
 	if err := os.Rename(draft, filepath.Join(dir, databaseFile)); err != nil {
 		return err
 	}
-	return durable.SyncName(draft)
+	return atomicfile.SyncName(draft)
 }
 
 func openSQLite(dir, self string) (db *sqliteDB, err error) {

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // A Store is one process's handle on the shared state.

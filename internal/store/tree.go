@@ -7,8 +7,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // A commit does nothing for the tree. Whoever needs it carries it on from the

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/statekey"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 // A Tx is a transaction that excludes every other writer, in every process.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/writehold/writehold/internal/audit"
+	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A step is told of each record that a Verifier has taken. The line is nil for

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/writehold/writehold/internal/audit"
-	"github.com/writehold/writehold/internal/backup"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store/backup"
 )
 
 // Restored is the event of a restore. Whatever the store recorded between the backup and it is lost.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/lease"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
 )
 

@@ -11,11 +11,11 @@ import (
 
 	"github.com/writehold/writehold/changetoken"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/lease"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/upstream"
-	"github.com/writehold/writehold/internal/wire"
 )
 
 // A Writer claims calls in one process's name.

@@ -17,7 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
-	"github.com/writehold/writehold/internal/protocol"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
 func TestMain(m *testing.M) {

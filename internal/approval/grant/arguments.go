@@ -1,0 +1,94 @@
+package grant
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// What the last word of an argument's name says that it holds. Only pathWords
+// bear on what a signed grant covers, and only to narrow it; the rest shape proposals.
+var (
+	pathWords = strings.Fields(`path paths file files filename filenames filepath filepaths pathname dir dirs dirname
+		directory directories folder folders cwd workdir root source sources src destination dest dst target targets`)
+	amountWords  = strings.Fields(`amount total price cost sum quantity qty cents`)
+	wordingWords = strings.Fields(`content contents text body message memo note notes comment title subject description summary edits`)
+)
+
+// lastWord returns "path" for path, file_path, filePath and files.PATH.
+func lastWord(field string) string {
+	field = strings.TrimRightFunc(field, func(r rune) bool { return !unicode.IsLetter(r) })
+	start, before := 0, ' '
+	for i, r := range field {
+		if !unicode.IsLetter(before) || unicode.IsUpper(r) && unicode.IsLower(before) {
+			start = i
+		}
+		before = r
+	}
+	return strings.ToLower(field[start:])
+}
+
+func namesPath(field string) bool { return slices.Contains(pathWords, lastWord(field)) }
+
+// looksLikePath reports whether text begins with a folder that this machine
+// has, which "/* a comment */" and "/api/v1" do not.
+func looksLikePath(text string) bool {
+	if !filepath.IsAbs(text) || strings.ContainsAny(text, "\n\x00") {
+		return strings.HasPrefix(text, "~/")
+	}
+	top := filepath.Clean(text)
+	for parent := filepath.Dir(top); parent != filepath.Dir(parent); parent = filepath.Dir(top) {
+		top = parent
+	}
+	_, err := os.Stat(top)
+	return err == nil && top != filepath.Dir(top)
+}
+
+// A sample is one call's arguments, and all that its tool declares.
+type sample struct {
+	facts    policy.Facts
+	scope    []string // the arguments that the policy says are where a call reaches
+	raw      wire.Object
+	declared wire.Object // the properties of the pinned input schema
+
+	onPreview bool // the call acts on what its preview shows, such as a draft
+}
+
+// names returns every argument that a call like this one may have, sorted.
+func (s sample) names() []string {
+	names := slices.Collect(maps.Keys(s.facts.Args))
+	for _, property := range s.declared {
+		names = append(names, property.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// paths returns every field that holds a path, with the sample's own paths
+// there. A field that is only declared has none.
+func (s sample) paths() map[string][]string {
+	paths := map[string][]string{}
+	eachLeaf(s.facts.Args, "", func(field string, value any) {
+		text, isText := value.(string)
+		if isText && (namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field))) {
+			paths[field] = append(paths[field], text)
+		}
+	})
+	for _, property := range s.declared {
+		schema := s.declared.Object(property.Name)
+		kind := schema.Text("type")
+		if kind == "array" {
+			kind = schema.Object("items").Text("type")
+		}
+		if _, given := s.facts.Args[property.Name]; !given && namesPath(property.Name) && (kind == "string" || kind == "") {
+			paths[property.Name] = nil
+		}
+	}
+	return paths
+}

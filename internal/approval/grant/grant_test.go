@@ -1,0 +1,190 @@
+package grant
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Whoever runs as the same user has the state key, and so can write a row that opens.
+func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
+	s, err := store.OpenOrCreate(t.Context(), filepath.Join(t.TempDir(), "state"))
+	check(t, err)
+	defer s.Close()
+	keys, file := map[string]signature.Key{}, "approval: {quorum: 2}\nservers: {s: {command: [x]}}\napprovers:\n"
+	for _, name := range []string{"dana", "lena", "omar"} {
+		keys[name] = signature.RecoveryKey(name)
+		file += fmt.Sprintf("  %s: {key: %q}\n", name, keys[name].Public())
+	}
+	path := filepath.Join(t.TempDir(), "writehold.yaml")
+	check(t, os.WriteFile(path, []byte(file), 0o600))
+	a, err := authority.Open(s, authority.Options{TrustedFile: path})
+	check(t, err)
+	snapshot, err := a.Current()
+	check(t, err)
+
+	signed := Terms{
+		ID: call.NewID(), Requester: call.Requester{Agent: "bot", For: "omar"}, Server: "s", Instance: "i", Tool: "t", ToolDigest: "pin",
+		Revision: snapshot.Revision, RevisionNumber: snapshot.RevisionNumber(), Answers: []string{policy.ByDefault}, Uses: 1, ExpiresAt: call.Now().Add(time.Hour),
+	}
+	by := func(name, keyOf string) signature.Signature {
+		signature, err := signature.Signer{Approver: name, Key: keys[keyOf]}.Sign(signed.statement(s.Key))
+		check(t, err)
+		return signature
+	}
+	both := []signature.Signature{by("dana", "dana"), by("lena", "lena")}
+	var finder Finder
+	for _, row := range []struct {
+		name       string
+		signatures []signature.Signature
+		change     func(*Terms, *call.Call)
+		found      int
+	}{
+		{"as signed", both, nil, 1},
+		{"unsigned", nil, nil, 0},
+		{"one person twice", []signature.Signature{both[0], both[0]}, nil, 0},
+		{"another's key", []signature.Signature{both[0], by("lena", "dana")}, nil, 0},
+		{"the requester's own person", []signature.Signature{both[0], by("omar", "omar")}, nil, 0},
+		{"more uses", both, func(t *Terms, _ *call.Call) { t.Uses++ }, 0},
+		{"wider bounds", both, func(t *Terms, _ *call.Call) { t.Bounds.Free = []string{"x"} }, 0},
+		{"another pin", both, func(_ *Terms, c *call.Call) { c.ToolDigest = "other" }, 0},
+		{"another person", both, func(_ *Terms, c *call.Call) { c.For = "pia" }, 0},
+		{"filed under another instance", both, func(_ *Terms, c *call.Call) { c.Instance = "other" }, 0},
+	} {
+		g, c := Grant{signed, row.signatures}, &signed.record(audit.Granted, 0).Call
+		if row.change != nil {
+			row.change(&g.Terms, c)
+		}
+		check(t, s.Update(func(tx *store.Tx) error { return tx.DropGrant(g.ID) }))
+		check(t, s.Update(func(tx *store.Tx) error { return tx.PutGrant(c, encode(g)) }))
+		tool := snapshot.Policy.Tool("s", "t")
+		found, err := finder.Find(s.Reader, snapshot, Ask{Call: c, Tool: tool, Decision: tool.Decide(policy.Facts{})})
+		if check(t, err); len(found) != row.found {
+			t.Errorf("%s: found %d grants, want %d", row.name, len(found), row.found)
+		}
+	}
+}
+
+// workspace returns a function that makes samples in which @ is a folder with src and docs in it.
+func workspace(t *testing.T) (dir string, sampleOf func(arguments, properties string) sample) {
+	dir = launch.Real(t.TempDir())
+	check(t, os.Mkdir(filepath.Join(dir, "src"), 0o700))
+	check(t, os.Mkdir(filepath.Join(dir, "docs"), 0o700))
+	return dir, func(arguments, properties string) sample {
+		text := []byte(strings.ReplaceAll(arguments, "@", filepath.ToSlash(dir)))
+		args, err := wire.DecodeObject(text)
+		check(t, err)
+		raw, _ := wire.ParseObject(text)
+		declared, _ := wire.ParseObject([]byte(properties))
+		return sample{facts: policy.Facts{Args: args, Inside: fspath.Inside}, raw: raw, declared: declared}
+	}
+}
+
+func TestProposalLeavesOnlyWordingUnbounded(t *testing.T) {
+	dir, sampleOf := workspace(t)
+	for _, row := range []struct{ arguments, bounds, free string }{
+		{`{"path":"@/src/new/a.go","content":"/* x */"}`, `path inside @/src`, "content"},
+		{`{"source":"@/src/a","destination":"@/docs/a"}`, `destination and source inside @`, ""},
+		{`{"cwd":"@/src","command":"make"}`, `cwd inside @/src; command is "make"`, ""},
+		{`{"out":"@/src/a","force":false}`, `out inside @/src; force is false`, ""},
+		{`{"path":"src/a.go","repo":"r","message":"m"}`, `path is "src/a.go"; repo is "r"`, "message"},
+		{`{"path":"@/src/.env"}`, `path is "@/src/.env"`, ""},
+		{`{"path":"/a.go"}`, `path is "/a.go"`, ""},
+		{`{"totalAmount":12.50,"issue_number":7,"body":"b"}`, `totalAmount from 0 to 12.5 in each call; issue_number is 7`, "body"},
+	} {
+		s := sampleOf(row.arguments, `{}`)
+		b, err := s.bounds(s.propose())
+		check(t, err)
+		got := strings.ReplaceAll(filepath.ToSlash(b.Brief()), filepath.ToSlash(dir), "@")
+		if got != row.bounds || strings.Join(b.Free, " ") != row.free || !b.cover(s.facts) {
+			t.Errorf("%s: proposed %s, with %q unbounded", row.arguments, got, b.Free)
+		}
+	}
+}
+
+func TestFolderBoundsEveryPath(t *testing.T) {
+	dir, sampleOf := workspace(t)
+	src := filepath.Join(dir, "src")
+	b, err := sampleOf(`{"paths":["@/src/a"],"options":{}}`, `{"backupDir":{}}`).bounds(Request{Within: src})
+	check(t, err)
+	if !slices.Equal(b.Paths, []string{"backupDir", "paths"}) {
+		t.Fatalf("the paths are %q", b.Paths)
+	}
+	for arguments, covered := range map[string]bool{
+		`{"paths":["@/src/a","@/src/b/c"],"backupDir":"@/src"}`:   true,
+		`{"paths":["@/src/a","@/docs/b"]}`:                        false,
+		`{"paths":["@/src/a"],"backupDir":"@/docs"}`:              false,
+		`{"paths":["@/src/a"],"backupDir":{"at":"@/docs"}}`:       false,
+		`{"paths":["@/src/a"],"options":{"log_file":"@/docs/x"}}`: false,
+		`{"paths":["@/src/.git/hooks/pre-commit"]}`:               false,
+		`{"paths":["@/src/b/.mcp.json"]}`:                         false,
+		`{"paths":["a"]}`:                                         false,
+		`{"paths":[1]}`:                                           false,
+		`{"paths":[]}`:                                            false,
+		`{"paths":null}`:                                          false,
+	} {
+		if b.cover(sampleOf(arguments, `{}`).facts) != covered {
+			t.Errorf("%s: want covered to be %t", arguments, covered)
+		}
+	}
+
+	if os.Symlink(".git", filepath.Join(src, "plain")) == nil && b.cover(sampleOf(`{"paths":["@/src/plain/config"]}`, `{}`).facts) {
+		t.Error("the grant followed a link to a hidden name")
+	}
+
+	check(t, os.RemoveAll(src))
+	if os.Symlink(filepath.Join(dir, "docs"), src) == nil && b.cover(sampleOf(`{"paths":["@/src/a"]}`, `{}`).facts) {
+		t.Error("the grant followed its folder, which has become a link")
+	}
+}
+
+func TestMaximumIsExact(t *testing.T) {
+	_, sampleOf := workspace(t)
+	b := Bounds{Max: map[string]string{"amount": "9007199254740992"}}
+	for amount, covered := range map[string]bool{
+		`9007199254740992`: true, `0`: true, `"12.50"`: true, `1e3`: true,
+		`9007199254740993`: false, `-1`: false, `1e999`: false, `"1e3"`: false, `"1,000"`: false, `null`: false, `[1]`: false,
+	} {
+		if b.cover(sampleOf(`{"amount":`+amount+`}`, `{}`).facts) != covered {
+			t.Errorf("%s: want covered to be %t", amount, covered)
+		}
+	}
+}
+
+func TestStatementCoversEachBoundAndQuotesNone(t *testing.T) {
+	s, err := store.OpenOrCreate(t.Context(), filepath.Join(t.TempDir(), "state"))
+	check(t, err)
+	defer s.Close()
+	statement := func(folder, most, payee string) string {
+		b := Bounds{Within: folder, Max: map[string]string{"amount": most}, Same: map[string]wire.Value{"payee": wire.String(payee)}}
+		return Terms{ID: "g", Bounds: b}.statement(s.Key)
+	}
+	signed := statement("/merger", "47.11", "Northwind")
+	if slices.ContainsFunc([]string{"/merger", "47.11", "Northwind"}, func(value string) bool { return strings.Contains(signed, value) }) {
+		t.Errorf("a value is in %s", signed)
+	}
+	if slices.Contains([]string{statement("/", "47.11", "Northwind"), statement("/merger", "48", "Northwind"), statement("/merger", "47.11", "Contoso")}, signed) {
+		t.Error("other bounds have the same statement")
+	}
+}

@@ -1,0 +1,182 @@
+package grant
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/launch"
+)
+
+// No grant is open-ended. What should stand for longer belongs in a rule.
+const (
+	maxUses = 1000
+	maxFor  = 30 * 24 * time.Hour
+
+	defaultUses       = 10
+	defaultFolderUses = 100
+	defaultFor        = time.Hour
+	// maxFixed is the longest value, in bytes, that a signer is asked to read.
+	maxFixed = 2000
+)
+
+// A Request is what a person asks of a grant. Arguments that it does not bound are unbounded.
+type Request struct {
+	Within string            // a folder for every path argument
+	Max    map[string]string // field -> the most that it may be in one call
+	Same   []string          // arguments that must be as in the call shown, or absent if they are absent there
+	Uses   int
+	For    time.Duration
+
+	DespiteUntrusted bool // it also holds for a run that has read untrusted content
+}
+
+// UsualUses is how many uses such a grant has unless its signer says otherwise.
+func (r Request) UsualUses() int {
+	if r.Within != "" {
+		return defaultFolderUses
+	}
+	return defaultUses
+}
+
+// propose leaves only wording unbounded: paths stay in their folder, amounts at
+// or below what they are, and everything else as it is.
+func (s sample) propose() Request {
+	r := Request{Max: map[string]string{}, For: defaultFor}
+	paths := s.paths()
+	r.Within = commonFolder(slices.Concat(slices.Collect(maps.Values(paths))...))
+	r.Uses = r.UsualUses()
+	for _, name := range s.names() {
+		holdsPath := slices.ContainsFunc(slices.Collect(maps.Keys(paths)), func(field string) bool { return argumentOf(field) == name })
+		most, isAmount := s.amount(name)
+		switch {
+		case holdsPath && r.Within != "":
+		case holdsPath || slices.Contains(s.scope, name):
+			r.Same = append(r.Same, name)
+		case slices.Contains(wordingWords, lastWord(name)), name == "dryRun", name == "dry_run":
+		case isAmount:
+			r.Max[name] = most
+		default:
+			r.Same = append(r.Same, name)
+		}
+	}
+	if s.onPreview { // fixing a draft's id does not fix the draft
+		eachLeaf(s.facts.Preview, "preview", func(field string, _ any) {
+			if most, isAmount := s.amount(field); isAmount {
+				r.Max[field] = most
+			}
+		})
+	}
+	return r
+}
+
+// amount returns the number at a field that is named like an amount.
+func (s sample) amount(field string) (string, bool) {
+	amount := amountAt(s.facts, field)
+	if amount == nil || amount.Sign() < 0 || !slices.Contains(amountWords, lastWord(field)) {
+		return "", false
+	}
+	return call.Decimal(amount), true
+}
+
+// commonFolder returns the deepest folder that holds all the paths, unless that
+// is too wide to suggest: the home folder, one above it, one at the top, or one
+// in which a path is hidden.
+func commonFolder(paths []string) string {
+	if len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }) {
+		return ""
+	}
+	home, _ := os.UserHomeDir()
+	for folder := filepath.Clean(paths[0]); filepath.Dir(folder) != filepath.Dir(filepath.Dir(folder)); folder = filepath.Dir(folder) {
+		if isFolder(folder) && !slices.ContainsFunc(paths, func(path string) bool { return !fspath.Inside(path, folder) }) {
+			if folder = launch.Real(folder); fspath.Inside(home, folder) || slices.ContainsFunc(paths, func(path string) bool { return hiddenIn(folder, path) }) {
+				return ""
+			}
+			return folder
+		}
+	}
+	return ""
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// bounds works out what a request means for calls like the sample.
+func (s sample) bounds(r Request) (Bounds, error) {
+	b, names := Bounds{Max: map[string]string{}, Same: map[string]wire.Value{}}, s.names()
+	for _, name := range r.Same {
+		switch value := s.raw.Get(name); {
+		case !slices.Contains(names, name):
+			return b, fmt.Errorf("the tool has no argument %q; %s", name, config.DidYouMean(name, names, "it has "+strings.Join(names, ", ")))
+		case len(value) > maxFixed:
+			return b, fmt.Errorf("%s is over the limit of %d bytes for a fixed argument; choose the bounds yourself", name, maxFixed)
+		case value != nil:
+			b.Same[name] = encode(value) // as it will be stored, so that its digest holds
+		}
+	}
+	for field, most := range r.Max {
+		if call.ParseDecimal(most) == nil {
+			return b, fmt.Errorf("the maximum for %s is %q; write a plain number, such as 250 or 99.50", field, most)
+		}
+		if amountAt(s.facts, field) == nil {
+			return b, fmt.Errorf("this call has no number at %q; name an argument, or a field of the preview as in preview.total", field)
+		}
+		b.Max[field] = most
+	}
+	if r.Within != "" {
+		if err := s.confine(&b, r); err != nil {
+			return b, err
+		}
+	}
+	b.Free = slices.DeleteFunc(names, func(name string) bool { return b.mentions(name) || slices.Contains(r.Same, name) })
+	return b, nil
+}
+
+// confine puts every path argument that is not fixed inside the request's folder.
+func (s sample) confine(b *Bounds, r Request) error {
+	if b.Within = launch.Real(r.Within); !isFolder(b.Within) {
+		return fmt.Errorf("%s is not a folder on this machine", b.Within)
+	}
+	paths := s.paths()
+	for _, field := range slices.Sorted(maps.Keys(paths)) {
+		if slices.Contains(r.Same, argumentOf(field)) {
+			continue
+		}
+		if b.Paths = append(b.Paths, field); len(paths[field]) > 0 {
+			b.Needed = append(b.Needed, field)
+		}
+	}
+	for _, name := range s.scope {
+		if !slices.Contains(r.Same, name) && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
+			b.Paths = append(b.Paths, name) // the policy says that it is where the call reaches
+		}
+	}
+	if len(b.Needed) == 0 {
+		return errors.New("this call has no path among its arguments, so a folder would bound nothing")
+	}
+	if stray := b.strayPath(s.facts); stray != "" {
+		return fmt.Errorf("this call's own %s is not an absolute path inside %s, or has a name there that begins with a dot; choose another folder, or keep that argument the same", stray, b.Within)
+	}
+	return nil
+}
+
+func (r Request) checkExtent() error {
+	if r.Uses < 1 || r.Uses > maxUses {
+		return fmt.Errorf("a grant has from 1 to %d uses; for more, write a rule", maxUses)
+	}
+	if r.For <= 0 || r.For > maxFor {
+		return fmt.Errorf("a grant lasts for some time, and at most %s; for longer, write a rule", config.Duration(maxFor))
+	}
+	return nil
+}

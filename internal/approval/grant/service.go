@@ -1,0 +1,274 @@
+package grant
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A Service makes, lists and revokes grants, for whichever channel.
+type Service struct {
+	Store     *store.Store
+	Authority *authority.Authority
+}
+
+// Propose returns sensible bounds for calls like k, or why no grant can be made from it.
+func (s Service) Propose(k *approval.Case) (Request, error) {
+	sample, err := s.sampleOf(k)
+	if err != nil {
+		return Request{}, err
+	}
+	return sample.propose(), nil
+}
+
+func (s Service) sampleOf(k *approval.Case) (sample, error) {
+	c := k.Call
+	if err := (Ask{c, k.Tool, k.Facts, k.Decision}).grantable(); err != nil {
+		return sample{}, fmt.Errorf("no grant can be made: %w", err)
+	}
+	if !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest) {
+		return sample{}, errors.New("no grant can be made: the tool's definition is no longer accepted")
+	}
+	var declared wire.Object // an intent has no schema
+	if !c.Intent {
+		definition, err := catalog.Stored(s.Store, c.ToolDigest)
+		if err != nil {
+			return sample{}, err
+		}
+		declared = definition.Object.Object("inputSchema").Object("properties")
+	}
+	raw, err := wire.ParseObject(k.Payload.Arguments())
+	var scope []string
+	for _, field := range k.Tool.Scope {
+		if !strings.HasPrefix(field, "preview.") {
+			scope = append(scope, argumentOf(strings.TrimPrefix(field, "args.")))
+		}
+	}
+	if k.Tool.CallID != "" {
+		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)
+	}
+	p := k.Tool.Preview
+	return sample{k.Facts, scope, raw, declared, p != nil && p.After == "" && p.Edits == ""}, err
+}
+
+// Draft returns the grant that a request asks for, to be shown and then signed.
+// If others have begun to sign the same one, it returns theirs.
+func (s Service) Draft(k *approval.Case, r Request) (*View, error) {
+	sample, err := s.sampleOf(k)
+	if err = cmp.Or(err, r.checkExtent()); err != nil {
+		return nil, err
+	}
+	bounds, err := sample.bounds(r)
+	if err != nil {
+		return nil, err
+	}
+	answers, err := r.answersFor(k.Decision.By, bounds)
+	if err != nil {
+		return nil, err
+	}
+	terms := termsFrom(k, r.For)
+	terms.Answers, terms.Bounds, terms.Uses = answers, bounds, r.Uses
+	terms.OnPreview = sample.onPreview
+	open, err := s.List()
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range open {
+		if v.State == Unsigned && v.From == terms.From && v.Uses == r.Uses && slices.Equal(v.Answers, answers) && v.ExpiresAt.Sub(v.MadeAt) == r.For && bytes.Equal(encode(v.Bounds), encode(bounds)) {
+			return v, nil
+		}
+	}
+	return terms.view(k.Snapshot, nil, history{}), nil
+}
+
+// Renewal returns what is left of a lapsed grant as a new one, under the
+// revision in force. Signing it revokes the old.
+func (s Service) Renewal(old *View) (*View, error) {
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return nil, err
+	}
+	terms := old.Terms
+	terms.ID, terms.Renews, terms.Uses, terms.MadeAt = call.NewID(), old.ID, old.Uses-old.Used, call.Now()
+	terms.Revision, terms.RevisionNumber = snapshot.Revision, snapshot.RevisionNumber()
+	switch {
+	case old.Exception != nil:
+		return nil, fmt.Errorf("grant %s is an exception, which is not renewed; make another with `writehold exception`", old.ID)
+	case old.State != Lapsed:
+		return nil, fmt.Errorf("grant %s is %s, and only one that a change of policy has ended is renewed", old.ID, old.State)
+	case len(old.Approvers) == 0:
+		return nil, fmt.Errorf("grant %s cannot be renewed: none of its signers is an approver any more", old.ID)
+	case terms.demands(snapshot.File) == nil, snapshot.Policy.Tool(terms.Server, terms.Tool).AlwaysAsk, !snapshot.Pinned(terms.Server, terms.Tool, terms.ToolDigest):
+		return nil, fmt.Errorf("grant %s cannot be renewed: the rule or the definition that it was made for is gone, or the tool is now always_ask", old.ID)
+	}
+	return terms.view(snapshot, nil, history{}), nil
+}
+
+// Sign signs the grant that the signer was shown, and returns it as it then stands.
+func (s Service) Sign(shown *View, signer signature.Signer) (*View, error) {
+	if err := shown.permits(signer.Approver); err != nil {
+		return nil, err
+	}
+	statement := shown.statement(s.Store.Key)
+	signed, err := signer.Sign(statement)
+	if err != nil {
+		return nil, err
+	}
+	// Every use verifies it again, so a change of policy from here on does no harm.
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return nil, err
+	}
+	if !shown.madeUnder(snapshot) {
+		return nil, errors.New("the policy has changed since this grant was drawn up; make it again")
+	}
+	if err := snapshot.Verify(signed, statement); err != nil {
+		return nil, err
+	}
+	var after *View
+	err = s.Store.Update(func(tx *store.Tx) (err error) {
+		after, err = addSignature(tx, snapshot, shown.Terms, signed)
+		return err
+	})
+	return after, err
+}
+
+func addSignature(tx *store.Tx, snapshot *authority.Snapshot, terms Terms, signed signature.Signature) (*View, error) {
+	g, h, err := load(tx.Reader, terms.ID)
+	isNew := errors.Is(err, errUnknown)
+	switch {
+	case !tx.Now.Before(terms.ExpiresAt):
+		return nil, errors.New("this grant has expired")
+	case isNew:
+		g, err = &Grant{Terms: terms}, retireRenewed(tx, terms)
+	case err == nil && (h.revoked || g.statement(tx.Key) != terms.statement(tx.Key)):
+		err = ErrEnded
+	}
+	if err != nil {
+		return nil, err
+	}
+	g.Signatures = append(slices.DeleteFunc(g.Signatures, func(s signature.Signature) bool { return s.Approver == signed.Approver }), signed)
+	v := g.view(snapshot, g.signers(tx.Key, snapshot), h)
+
+	record := g.record(audit.GrantSigned, h.used)
+	if v.State == Live {
+		record.Event = audit.Granted
+	}
+	record.ForCall, record.Approvers, record.Statement, record.Signatures = g.From, v.Approvers, g.statement(tx.Key), g.Signatures
+	if g.Exception != nil {
+		record.RunID, record.By, record.Reason = g.Exception.Run, g.Exception.Rules, g.Exception.Reason
+	}
+	return v, errors.Join(tx.PutGrant(&record.Call, encode(g)), tx.Record(record))
+}
+
+// retireRenewed revokes the grant that terms renew, so that its uses are not had twice.
+func retireRenewed(tx *store.Tx, terms Terms) error {
+	if terms.Renews == "" {
+		return nil
+	}
+	old, h, err := load(tx.Reader, terms.Renews)
+	if err != nil {
+		return err
+	}
+	if h.revoked || old.Uses-h.used != terms.Uses {
+		return errors.New("the grant to be renewed has been used or revoked meanwhile; see `writehold grant list`")
+	}
+	return revoke(tx, old, h, "it was renewed as "+terms.ID)
+}
+
+// Revoke ends a grant. That only tightens, so it takes no signature; by says who asked.
+func (s Service) Revoke(id, by string) error {
+	return s.Store.Update(func(tx *store.Tx) error {
+		g, h, err := load(tx.Reader, id)
+		if err != nil {
+			return err
+		}
+		return revoke(tx, g, h, "revoked by "+by)
+	})
+}
+
+func revoke(tx *store.Tx, g *Grant, h history, reason string) error {
+	record := g.record(audit.GrantRevoked, h.used)
+	record.Reason = reason
+	return errors.Join(tx.DropGrant(g.ID), tx.Record(record))
+}
+
+// ErrEnded reports a grant that has been revoked or used up, or has expired.
+var ErrEnded = errors.New("this grant has ended: it was revoked or used up, or it expired")
+
+var errUnknown = errors.New("no open grant has that id; see `writehold grant list`")
+
+func load(r store.Reader, id string) (*Grant, history, error) {
+	stored, err := r.Grant(id)
+	if err != nil {
+		return nil, history{}, err
+	}
+	if stored == nil {
+		// Its row is gone, and only the log tells an ended grant from a new one.
+		latest, err := r.LatestRecord(id)
+		if err == nil && latest != nil {
+			err = ErrEnded
+		}
+		return nil, history{}, cmp.Or(err, errUnknown)
+	}
+	g, err := decode(stored)
+	if err != nil {
+		return nil, history{}, err
+	}
+	h, err := g.history(r)
+	return g, h, err
+}
+
+// List returns the grants that have not ended, those that expire soonest first.
+func (s Service) List() (views []*View, err error) {
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.Store.OpenGrants(call.Now())
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range stored {
+		g, err := decode(text)
+		if err != nil {
+			return nil, err
+		}
+		h, err := g.history(s.Store.Reader)
+		if err != nil {
+			return nil, err
+		}
+		if g.open(h, call.Now()) {
+			views = append(views, g.view(snapshot, g.signers(s.Store.Key, snapshot), h))
+		}
+	}
+	return views, nil
+}
+
+// Find returns the open grant whose id begins with prefix.
+func (s Service) Find(prefix string) (*View, error) {
+	views, err := s.List()
+	prefix = strings.ToLower(strings.TrimSpace(prefix))
+	views = slices.DeleteFunc(views, func(v *View) bool { return prefix == "" || !strings.HasPrefix(v.ID, prefix) })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(views) == 0:
+		return nil, errUnknown
+	case len(views) > 1:
+		return nil, fmt.Errorf("%q begins more than one id (%s, %s); give more of it", prefix, views[0].ID, views[1].ID)
+	}
+	return views[0], nil
+}

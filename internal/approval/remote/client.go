@@ -1,0 +1,151 @@
+package remote
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/store/statekey"
+)
+
+// maxAnswer has room for the largest arguments, preview, diff and result together.
+const maxAnswer = 256 << 20
+
+// A Client is one approver at one gateway.
+type Client struct {
+	Key signature.Key
+
+	gateway *url.URL
+	http    *http.Client
+}
+
+// NewClient returns a client that still lacks its Key. Nil roots are the system's.
+func NewClient(address string, roots *x509.CertPool) (*Client, error) {
+	u, err := config.WebURL(strings.TrimRight(address, "/"))
+	switch {
+	case err != nil:
+		return nil, err
+	case !config.Confidential(u):
+		return nil, errors.New("calls would cross the network in the clear; use https://")
+	case u.User != nil || u.Path != "" || u.RawQuery != "" || u.Fragment != "":
+		return nil, errors.New("give the gateway's address alone, like https://writehold.example.com")
+	}
+	return &Client{gateway: u, http: &http.Client{
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}},
+		CheckRedirect: web.NoRedirect,
+		Timeout:       2 * time.Minute,
+	}}, nil
+}
+
+// Pending returns the calls that wait for the approver.
+func (c *Client) Pending(ctx context.Context) (calls []approval.Summary, err error) {
+	err = c.do(ctx, http.MethodGet, "calls", nil, &calls)
+	for _, s := range calls {
+		if s.Call == nil {
+			return nil, errGarbled
+		}
+	}
+	return calls, err
+}
+
+// Show returns a call whose arguments and preview match the digests that Decide would sign.
+func (c *Client) Show(ctx context.Context, prefix string) (*Shown, error) {
+	prefix = strings.ToLower(strings.TrimSpace(prefix))
+	if strings.Trim(prefix, "./") == "" {
+		return nil, approval.ErrHidden
+	}
+	var shown Shown
+	if err := c.do(ctx, http.MethodGet, "calls/"+url.PathEscape(prefix), nil, &shown); err != nil {
+		return nil, err
+	}
+	v := shown.View
+	if v == nil || v.Call == nil || v.Call.ID != v.ID || !strings.HasPrefix(v.ID, prefix) {
+		return nil, errors.New("the gateway answered with another call than the one that was asked for")
+	}
+	if v.Arguments, v.Preview = nil, nil; shown.Payload == nil {
+		return &shown, nil
+	}
+	payload, err := call.DecodePayload(shown.Payload)
+	salt := statekey.Disclosed(shown.Salt)
+	if err != nil || !salt.Sound() || !approval.Matches(salt, v.Call, payload) {
+		return nil, errors.New("what the gateway shows does not match the call's digests; do not trust it")
+	}
+	v.Arguments, v.Preview = payload.Arguments(), payload.Preview
+	return &shown, nil
+}
+
+// Decide signs an answer to what Show returned. No text to sign comes from the gateway.
+func (c *Client) Decide(ctx context.Context, shown *Shown, answer approval.Answer) (o Outcome, err error) {
+	if shown.Payload == nil {
+		return o, approval.ErrErased
+	}
+	d := decision{Statement: approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())}
+	if d.Signature, err = c.Key.Sign(d.Statement); err != nil {
+		return o, err
+	}
+	body, err := json.Marshal(d)
+	if err == nil {
+		err = c.do(ctx, http.MethodPost, "calls/"+url.PathEscape(shown.View.ID)+"/decision", body, &o)
+	}
+	if err == nil && o.Call.Call == nil {
+		err = errGarbled
+	}
+	return o, err
+}
+
+var errGarbled = errors.New("the gateway's answer is cut off or malformed; look at the call again")
+
+func (c *Client) do(ctx context.Context, method, path string, body []byte, into any) error {
+	r, err := http.NewRequestWithContext(ctx, method, c.gateway.String()+Prefix+path, bytes.NewReader(body))
+	if err == nil {
+		err = c.sign(r, body, call.Now())
+	}
+	if err != nil {
+		return err
+	}
+	response, err := c.http.Do(r)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		return fmt.Errorf("%w; name your company's authority with --ca FILE", err)
+	} else if err != nil {
+		return fmt.Errorf("no answer came from the gateway: %w", err)
+	}
+	defer response.Body.Close()
+	answer := io.LimitReader(response.Body, maxAnswer)
+	if response.StatusCode == http.StatusOK {
+		if json.UnmarshalRead(answer, into, lenient) != nil {
+			return errGarbled
+		}
+		return nil
+	}
+	var f failure
+	if json.UnmarshalRead(answer, &f, lenient) != nil || f.Error == "" {
+		return fmt.Errorf("%s answered with status %d; is that the public address of `writehold serve`?", c.gateway.Host, response.StatusCode)
+	}
+	return errors.New(f.Error)
+}
+
+func (c *Client) sign(r *http.Request, body []byte, at time.Time) (err error) {
+	p := proof{Key: c.Key.Public(), Time: at.Unix(), Nonce: rand.Text()}
+	if p.Signature, err = c.Key.Sign(p.statement(r.Method, r.URL.Host, r.URL.RequestURI(), body)); err != nil {
+		return err
+	}
+	header, err := p.header()
+	r.Header = http.Header{"Authorization": {header}, "Content-Type": {"application/json"}}
+	return err
+}

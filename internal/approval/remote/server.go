@@ -1,0 +1,139 @@
+package remote
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/store"
+)
+
+const maxRequest = 64 << 10
+
+type server struct {
+	approval.Service
+	host string
+}
+
+// Handler serves the API. Host is the gateway's public name; if it is empty,
+// whatever mounts the handler must have checked the request's own.
+func Handler(service approval.Service, host string) http.Handler {
+	s, mux := server{service, host}, http.NewServeMux()
+	mux.HandleFunc("GET "+Prefix+"calls", s.forApprovers(s.pending))
+	mux.HandleFunc("GET "+Prefix+"calls/{id}", s.forApprovers(s.show))
+	mux.HandleFunc("POST "+Prefix+"calls/{id}/decision", s.forApprovers(s.decide))
+	return mux
+}
+
+// A request is one that an approver's key has signed.
+type request struct {
+	approval.Access
+	id   string
+	body []byte
+}
+
+func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var answer any
+		signed, status, err := s.authenticate(w, r)
+		if err == nil {
+			if answer, err = handle(signed); errors.Is(err, approval.ErrHidden) {
+				status = http.StatusNotFound
+			} else if err != nil {
+				status = http.StatusUnprocessableEntity
+			}
+		}
+		if err != nil {
+			answer = failure{err.Error()}
+		}
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", scheme)
+		}
+		body, _ := json.Marshal(answer, lenient) // a client takes what is cut short for garbled
+		web.Reply(w, status, body)
+	}
+}
+
+var errStore = errors.New("the gateway's store cannot be used; see `writehold status` there")
+
+func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed request, status int, err error) {
+	p, ok := parseProof(r.Header.Get("Authorization"))
+	if !ok {
+		return signed, http.StatusUnauthorized, errors.New("this is for approvers, who sign each request with their key; no token opens it")
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	if err != nil {
+		return signed, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is cut off, or over the limit of %d bytes", maxRequest)
+	}
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return signed, http.StatusServiceUnavailable, errStore
+	}
+	host := cmp.Or(s.host, r.Host)
+	name, listed := snapshot.File.KeyOwner(p.Key)
+	if !listed || (signature.Signature{Armored: p.Signature}).Verify(p.Key, p.statement(r.Method, host, r.URL.RequestURI(), body)) != nil {
+		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver in the policy in force, or it did not sign this request for %s", host)
+	}
+	if call.Now().Sub(time.Unix(p.Time, 0)).Abs() > approval.MaxSkew {
+		return signed, http.StatusUnauthorized, fmt.Errorf("the request was not signed within %s of the gateway's time; check your clock", approval.MaxSkew)
+	}
+	var first bool
+	err = s.Store.Update(func(tx *store.Tx) (err error) {
+		// The mark outlasts the window on either side, even if replicas' clocks differ.
+		first, err = tx.SetMark(tx.MarkOf("request", p.Key, p.Nonce), 5*approval.MaxSkew)
+		return err
+	})
+	switch {
+	case err != nil:
+		return signed, http.StatusServiceUnavailable, errStore
+	case !first:
+		return signed, http.StatusUnauthorized, errors.New("that request has been made before")
+	}
+	s.Store.Sweep() // if this fails, so will deciding, and that is reported
+	return request{s.Access(snapshot, snapshot.File.Keyholder(name), approval.ViaKey), r.PathValue("id"), body}, http.StatusOK, nil
+}
+
+func (s server) pending(r request) (any, error) {
+	open, err := r.OpenCalls()
+	return approval.Listed(open), err
+}
+
+func (s server) show(r request) (any, error) {
+	view, err := r.View(r.id)
+	if err != nil {
+		return nil, err
+	}
+	shown := Shown{View: view, Salt: s.Store.Key.Salt(view.ID), Store: s.Store.Key.Public(), Approver: r.Name}
+	if view.Case != nil {
+		params := wire.Object{{Name: "name", Value: wire.String(view.Tool)}, {Name: "arguments", Value: view.Arguments}}
+		shown.Payload = call.Payload{Params: params, Preview: view.Preview, Missing: view.Case.Payload.Missing}.Encode()
+		view.Arguments, view.Preview = nil, nil
+	}
+	return shown, nil
+}
+
+func (s server) decide(r request) (any, error) {
+	var d decision
+	if json.Unmarshal(r.body, &d) != nil {
+		return nil, errors.New("that is not a decision")
+	}
+	view, err := r.View(r.id)
+	if err != nil {
+		return nil, err
+	}
+	c, tally, err := s.Submit(view.ID, store.Decision{Statement: d.Statement, Signature: signature.Signature{Approver: r.Name, Armored: d.Signature}})
+	if err != nil {
+		return nil, err
+	}
+	return Outcome{approval.Summarize(c), tally.Needs, tally.Send}, nil
+}

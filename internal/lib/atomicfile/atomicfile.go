@@ -1,0 +1,38 @@
+// Package atomicfile writes files that outlast a loss of power.
+package atomicfile
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/natefinch/atomic"
+)
+
+// WriteFile replaces a file in one step. It keeps the mode of the old one; a new one is private.
+func WriteFile(path string, content io.Reader) error {
+	if err := atomic.WriteFile(path, content); err != nil {
+		return err
+	}
+	return SyncName(path)
+}
+
+// SyncName makes a new or renamed file's name last, where the system allows that.
+func SyncName(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err == nil {
+		err = errors.Join(folder.Sync(), folder.Close())
+	}
+	// A drop box cannot be opened, and some network file systems sync no folders.
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,42 @@
+// Package escape makes text from a model or a server safe to show to a person.
+package escape
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+// Line returns text with line breaks, terminal controls and characters that
+// hide or reorder text written as visible \u escapes. Nothing is cut off.
+func Line(text string) string { return escape(text, "") }
+
+// Block is Line for text whose line breaks and tabs are its layout. Applied to
+// JSON it gives JSON of the same value.
+func Block(text string) string { return escape(text, "\n\t") }
+
+// Hidden reports whether r shows as nothing, as a plain space that it is not,
+// or changes how the text around it is shown.
+func Hidden(r rune) bool {
+	if r <= unicode.MaxASCII {
+		return unicode.IsControl(r)
+	}
+	const brailleBlank = '\u2800'
+	return !unicode.IsPrint(r) || r == brailleBlank ||
+		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+func escape(text, kept string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if !Hidden(r) || strings.ContainsRune(kept, r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}

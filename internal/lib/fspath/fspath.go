@@ -1,0 +1,129 @@
+// Package fspath says where on this machine a path leads.
+package fspath
+
+import (
+	"errors"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// Linux's own limits.
+const (
+	maxPath  = 4096
+	maxLinks = 40
+)
+
+// Inside reports whether path leads to folder or to something below it. Neither
+// has to exist yet. It is false wherever there is doubt.
+func Inside(path, folder string) bool {
+	path, pathKnown := resolve(path)
+	folder, folderKnown := resolve(folder)
+	if !pathKnown || !folderKnown {
+		return false
+	}
+	info, err := os.Stat(folder)
+	for ; path != folder; path = filepath.Dir(path) {
+		if err == nil && strings.EqualFold(norm.NFC.String(path), norm.NFC.String(folder)) {
+			other, err := os.Stat(path) // some file systems take both spellings for one
+			return err == nil && os.SameFile(info, other)
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
+	return true
+}
+
+// Elsewhere returns where path leads, if links take it somewhere other than it says.
+func Elsewhere(path string) (reached string, differs bool) {
+	reached, known := resolve(path)
+	return reached, known && reached != filepath.Clean(path)
+}
+
+// resolve returns the path, free of links, that writing to path would reach.
+func resolve(path string) (string, bool) {
+	if !filepath.IsAbs(path) || len(path) > maxPath || strings.ContainsRune(path, 0) || strings.HasPrefix(filepath.VolumeName(filepath.FromSlash(path)), `\\`) {
+		return "", false // merely looking at a Windows share sends it the user's credentials
+	}
+	reached, ok := walk(path)
+	// The OS takes link/.. for the parent of the link's target, but many servers
+	// strike both out first.
+	if clean := filepath.Clean(path); ok && clean != path {
+		other, known := walk(clean)
+		ok = known && other == reached
+	}
+	return reached, ok
+}
+
+// walk follows an absolute path one name at a time, as the OS does.
+func walk(path string) (string, bool) {
+	at, names := split(path)
+	for links := 0; len(names) > 0; {
+		next := filepath.Join(at, names[0])
+		info, err := os.Lstat(next)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return filepath.Join(at, filepath.Join(names...)), !slices.Contains(names, "..") && !hasLookalike(at, names[0])
+		case err != nil, next == "/proc": // its links lead elsewhere for each process
+			return "", false
+		case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a Windows junction is irregular
+			if at, names = next, names[1:]; len(names) > 0 && !info.IsDir() {
+				return "", false
+			}
+			continue
+		}
+		target, err := os.Readlink(next)
+		if links++; err != nil || links > maxLinks {
+			return "", false
+		}
+		root, more := split(target)
+		if root != "" {
+			if at = root; !filepath.IsAbs(target) {
+				return "", false
+			}
+		}
+		names = append(more, names[1:]...)
+	}
+	return at, true
+}
+
+// split returns a path's root, if it has one, and its names.
+func split(path string) (root string, names []string) {
+	root = filepath.VolumeName(path)
+	if path = filepath.ToSlash(path[len(root):]); strings.HasPrefix(path, "/") {
+		root += string(filepath.Separator)
+	}
+	return root, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
+}
+
+// hasLookalike reports whether dir may hold name in another Unicode form. The
+// reference filesystem server would use that entry, which may be a link.
+func hasLookalike(dir, name string) bool {
+	// These three are the only ASCII characters that have another form.
+	if utf8.RuneCountInString(name) == len(name) && !strings.ContainsAny(name, "K;`") {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	name = norm.NFC.String(name)
+	return err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return norm.NFC.String(e.Name()) == name })
+}
+
+// OfURI returns the path that a file: URI names on this machine.
+func OfURI(uri string) (path string, ok bool) {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme != "file" || u.Host != "" && u.Host != "localhost" || strings.ContainsAny(uri, "?#") {
+		return "", false
+	}
+	if path = u.Path; runtime.GOOS == "windows" {
+		path = filepath.FromSlash(strings.TrimPrefix(path, "/"))
+	}
+	return path, filepath.IsAbs(path)
+}

@@ -1,0 +1,37 @@
+// Package phrase puts counts, digests and long texts into messages.
+package phrase
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Count returns a number and its noun: "1 entry", "2 entries".
+func Count[N ~int | ~int64](n N, noun string) string {
+	return strconv.FormatInt(int64(n), 10) + " " + Plural(n, noun)
+}
+
+// Plural returns the form of a noun that goes with a number.
+func Plural[N ~int | ~int64](n N, noun string) string {
+	if n == 1 {
+		return noun
+	}
+	if stem, ok := strings.CutSuffix(noun, "ry"); ok {
+		return stem + "ries"
+	}
+	return noun + "s"
+}
+
+// Short abbreviates a digest.
+func Short(digest string) string {
+	digest = strings.TrimPrefix(digest, "v1:")
+	return digest[:min(len(digest), 12)]
+}
+
+// Clip keeps at most limit bytes of text, in whole characters, and marks a cut.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}

@@ -1,0 +1,153 @@
+// Package catalog compares what a server offers with what has been pinned.
+package catalog
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/mcp/schema"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A Status says how an offered definition stands to the pins.
+type Status string
+
+// The statuses.
+const (
+	Pinned   Status = "pinned"
+	Reworded Status = "reworded" // only its wording differs from a pin, so it still works as a read
+	Changed  Status = "changed"
+	New      Status = "new"
+)
+
+// A Tool is one offered definition, and the pin that stands for it.
+type Tool struct {
+	Status  Status
+	Offered *pin.Definition
+	Pin     *pin.Definition // all that the model is shown; nil for a New tool
+	// Carried marks a tool that is known only from an earlier listing, because
+	// the latest one broke off.
+	Carried bool
+
+	input, output func() (*schema.Schema, error)
+}
+
+// CheckArguments checks arguments against the pinned input schema.
+func (t *Tool) CheckArguments(arguments map[string]any) error {
+	s, err := t.input()
+	if err != nil {
+		return fmt.Errorf("the tool's own schema cannot be used: %w", err)
+	}
+	return s.CheckArguments(arguments)
+}
+
+// CheckResult checks a result against the pinned output schema, if there is one.
+// An error result, and a request for input, need not match it.
+func (t *Tool) CheckResult(result wire.Object) error {
+	if t.output == nil || result.True("isError") || result.Text("resultType") == "input_required" {
+		return nil
+	}
+	s, err := t.output()
+	if err != nil {
+		return fmt.Errorf("the tool's own output schema cannot be used: %w", err)
+	}
+	structured := result.Get("structuredContent")
+	value, err := wire.Decode(structured)
+	if err != nil {
+		return fmt.Errorf("its structuredContent is missing, or is not strict JSON within %d levels and %d values", wire.MaxDepth, wire.MaxValues)
+	}
+	return s.CheckResult(value)
+}
+
+func compiled(raw wire.Value) func() (*schema.Schema, error) {
+	return sync.OnceValues(func() (*schema.Schema, error) { return schema.Compile(raw) })
+}
+
+// Compare finds the pin that stands for an offered definition.
+func Compare(s *store.Store, snapshot *authority.Snapshot, server string, offered *pin.Definition) (*Tool, error) {
+	t := &Tool{Status: New, Offered: offered}
+	digests := snapshot.Pins(server)[offered.Name]
+	if slices.Contains(digests, offered.Digest) {
+		t.Status, t.Pin, digests = Pinned, offered, nil
+	}
+	for _, digest := range slices.Backward(digests) {
+		pinned, err := Stored(s, digest)
+		if err != nil {
+			return nil, err
+		}
+		switch ignore := snapshot.Policy.Tool(server, offered.Name).Ignore; {
+		case t.Status == Pinned:
+		case pinned.Matches(offered, ignore):
+			t.Status, t.Pin = Pinned, pinned
+		case t.Status != Reworded && pinned.SameButWording(offered, ignore):
+			t.Status, t.Pin = Reworded, pinned
+		case t.Status == New:
+			t.Status, t.Pin = Changed, pinned
+		}
+	}
+	if t.Pin != nil {
+		input := t.Pin.Object.Get("inputSchema")
+		if input == nil {
+			input = wire.Value("{}")
+		}
+		t.input = compiled(input)
+		if output := t.Pin.Object.Get("outputSchema"); output.Kind() == '{' {
+			t.output = compiled(output)
+		}
+	}
+	return t, nil
+}
+
+// Stored returns the definition with the given digest.
+func Stored(s *store.Store, digest string) (*pin.Definition, error) {
+	text, err := s.Definition(digest)
+	if err != nil {
+		return nil, err
+	}
+	definition, err := pin.Restore(text)
+	if err != nil || definition.Digest != digest {
+		return nil, fmt.Errorf("the stored definition %s was altered or removed", digest)
+	}
+	return definition, nil
+}
+
+// An Inventory is one listing of a server's tools under one snapshot.
+type Inventory struct {
+	Tools []*Tool     // in the server's order
+	Rest  wire.Object // the other members of its tools/list result
+
+	byName   map[string]*Tool
+	snapshot *authority.Snapshot
+}
+
+// Tool returns the named tool, or nil if the server does not offer it.
+func (i *Inventory) Tool(name string) *Tool { return i.byName[name] }
+
+func (i *Inventory) add(t *Tool) {
+	switch earlier := i.byName[t.Offered.Name]; {
+	case earlier == nil:
+		i.Tools, i.byName[t.Offered.Name] = append(i.Tools, t), t
+	case !t.Carried && t.Status != Pinned:
+		*earlier = *t // the server could mean either, so the unreviewed one counts
+	}
+}
+
+// Latest returns the most recently accepted definition of each of a server's tools, by name.
+func Latest(s *store.Store, snapshot *authority.Snapshot, server string) (definitions []*pin.Definition, err error) {
+	pins := snapshot.Pins(server)
+	for _, name := range slices.Sorted(maps.Keys(pins)) {
+		if digests := pins[name]; len(digests) > 0 {
+			definition, err := Stored(s, digests[len(digests)-1])
+			if err != nil {
+				return nil, err
+			}
+			definitions = append(definitions, definition)
+		}
+	}
+	return definitions, nil
+}

@@ -1,0 +1,213 @@
+// Package connect relays a stdio host's messages to a gateway on Streamable
+// HTTP, and back. It changes no message, decides nothing, and never posts a tool
+// call twice.
+package connect
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+)
+
+const (
+	// grace is how long requests may go on after the end of input.
+	grace = 5 * time.Second
+	// noticeTimeout bounds a message that those behind it must wait for.
+	noticeTimeout = 30 * time.Second
+	maxInFlight   = 4096
+)
+
+// Options say where to relay to.
+type Options struct {
+	URL       string
+	Transport http.RoundTripper // used directly, so no redirect is followed
+	Auth      upstream.Authorizer
+	Warn      func(string)
+}
+
+type relay struct {
+	Options
+	ctx     context.Context
+	session session
+	marks   marks
+
+	writing sync.Mutex
+	out     io.Writer
+
+	requests sync.WaitGroup
+	mu       sync.Mutex
+	inFlight map[*message]context.CancelFunc
+}
+
+// Relay serves a host until its input ends or ctx does.
+func Relay(ctx context.Context, options Options, in io.Reader, out io.Writer) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	r := &relay{Options: options, ctx: ctx, out: out, inFlight: map[*message]context.CancelFunc{}}
+	defer r.endSession()
+	defer stop()
+	ended := make(chan error, 1)
+	go func() {
+		err := r.read(in)
+		time.AfterFunc(grace, stop)
+		r.requests.Wait()
+		ended <- err
+	}()
+	select {
+	case err = <-ended:
+	case <-ctx.Done():
+	}
+	return err
+}
+
+func (r *relay) read(in io.Reader) error {
+	for lines := wire.NewLineReader(in); ; {
+		line, err := lines.Next()
+		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
+			r.refuse(tooLarge.Partial, wire.CodeInvalidRequest, err.Error())
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("reading from the host: %w", err)
+		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
+			r.receive(line)
+		}
+	}
+}
+
+// A message is one line of the host's.
+type message struct {
+	wire.Message // zero for a batch
+	line         []byte
+	modern       string       // the revision that a request declares, unless it is a legacy one
+	unanswered   []wire.Value // the ids of the requests in it
+}
+
+// split returns the members of a batch, or else the one message.
+func split(line []byte) []wire.Value {
+	if members, err := wire.ParseArray(line); err == nil {
+		return members
+	}
+	return []wire.Value{line}
+}
+
+// receive relays requests side by side, and everything else in order.
+func (r *relay) receive(line []byte) {
+	m := &message{line: line}
+	var fault error
+	if line[0] == '[' {
+		for _, member := range split(line) {
+			if parsed, _ := wire.Parse(member); parsed.IsRequest() {
+				m.unanswered = append(m.unanswered, parsed.ID)
+			}
+		}
+	} else if m.Message, fault = wire.Parse(line); m.IsRequest() {
+		m.unanswered = []wire.Value{m.ID}
+		if version := m.Params.Object("_meta").Text(protocol.MetaVersion); !slices.Contains(protocol.Legacy, version) {
+			m.modern = version
+		}
+	}
+	switch {
+	case errors.Is(fault, wire.ErrInvalidMessage):
+		r.refuse(m.Message, wire.CodeInvalidRequest, fault.Error())
+	case fault != nil:
+		r.refuse(m.Message, wire.CodeParse, "the message is not valid JSON")
+	case m.modern == "" && m.IsRequest() && m.Method == "initialize":
+		r.finish(m, r.initialize(m)) // what follows needs its session
+	case m.Method == "ping" && m.IsRequest() && m.modern == "" && !r.session.begun():
+		r.write(wire.Message{ID: m.ID, Result: wire.Object{}}.Append(nil)) // HTTP has no place for it yet
+	case m.unanswered != nil:
+		r.start(m)
+	default:
+		r.notify(m)
+	}
+}
+
+func (r *relay) start(m *message) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.inFlight) >= maxInFlight {
+		r.finish(m, unsent(fmt.Errorf("over the limit of %d unanswered requests", maxInFlight)))
+		return
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	r.inFlight[m] = cancel
+	r.requests.Go(func() {
+		defer cancel()
+		err := r.carry(ctx, m, r.write)
+		r.mu.Lock()
+		delete(r.inFlight, m)
+		r.mu.Unlock()
+		if ctx.Err() == nil {
+			r.finish(m, err)
+		}
+	})
+}
+
+// notify relays what awaits no answer. The modern revision has none of that on
+// HTTP, where a request is cancelled by closing it.
+func (r *relay) notify(m *message) {
+	if r.session.begun() {
+		ctx, cancel := context.WithTimeout(r.ctx, noticeTimeout)
+		defer cancel()
+		if err := r.carry(ctx, m, r.write); err != nil && r.ctx.Err() == nil {
+			r.Warn(err.Error())
+		}
+	}
+	if m.Method != "notifications/cancelled" {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for request, cancel := range r.inFlight {
+		if request.ID != nil && sameID(request.ID, m.Params.Get("requestId")) {
+			cancel()
+		}
+	}
+}
+
+func sameID(a, b wire.Value) bool {
+	first, ok := wire.Unquote(a)
+	second, alsoOK := wire.Unquote(b)
+	return bytes.Equal(a, b) || ok && alsoOK && first == second
+}
+
+// finish answers the requests in m that the gateway has not.
+func (r *relay) finish(m *message, err error) {
+	if err == nil {
+		err = lost(errors.New("the gateway's response held no answer"))
+	}
+	for _, id := range m.unanswered {
+		r.write(wire.Message{ID: id, Error: wire.NewError(wire.CodeInternal, "writehold connect: "+err.Error(), nil)}.Append(nil))
+	}
+}
+
+// refuse answers a line that cannot be relayed.
+func (r *relay) refuse(partial wire.Message, code int, why string) {
+	if partial.Method == "" {
+		partial.ID = nil // it is the id of a request of the gateway's
+	}
+	r.write(wire.Message{ID: partial.ID, Error: wire.NewError(code, why, nil)}.Append(nil))
+}
+
+// write gives the host one message. In JSON a line break can only be white space.
+func (r *relay) write(text []byte) {
+	line := make([]byte, len(text), len(text)+1)
+	for i, b := range text {
+		if line[i] = b; b == '\n' || b == '\r' {
+			line[i] = ' '
+		}
+	}
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	_, _ = r.out.Write(append(line, '\n')) // a host that has gone ends the input too
+}

@@ -1,0 +1,208 @@
+package front
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// maxInFlight is the most requests that one conn may have unanswered.
+const maxInFlight = 4096
+
+// A conn is the requests whose ids mean something together: those of a stdio
+// host or of an HTTP session. All of an Endpoint's modern HTTP requests share
+// one too, for its limit; they are never looked up by id.
+type conn struct {
+	Endpoint
+	core  *core
+	runID string
+	id    string
+	// stream is set where one stream carries everything: stdio and HTTP+SSE.
+	stream outlet
+	// passOn is set where other replicas have requests of the same session.
+	passOn func(wire.Message)
+
+	mu       sync.Mutex
+	inFlight map[*exchange]struct{}
+	legacy   *legacySession // nil until initialize
+	closed   bool
+}
+
+func (c *core) newConn(endpoint Endpoint, runID string) *conn {
+	return &conn{Endpoint: endpoint, core: c, runID: runID, id: rand.Text(), inFlight: map[*exchange]struct{}{}}
+}
+
+func (c *conn) open(client *protocol.Client, host protocol.Caller) Session {
+	return c.core.backend.Open(Peer{Endpoint: c.Endpoint, RunID: c.runID, Client: client, Host: host})
+}
+
+func (c *conn) session() *legacySession {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.legacy
+}
+
+func (c *conn) load() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.inFlight)
+}
+
+func isBatch(frame []byte) bool { return wire.Value(frame).Kind() == '[' }
+
+// receiveFrame serves a message or a batch without waiting for the Backend.
+func (c *conn) receiveFrame(ctx context.Context, frame []byte, out outlet) {
+	if isBatch(frame) {
+		c.receiveBatch(ctx, frame, out)
+		return
+	}
+	m, err := wire.Parse(frame)
+	if x := c.receive(ctx, m, err, out); x != nil {
+		x.start()
+	}
+}
+
+// receive is the one way in for every message. It takes what wire.Parse
+// returned, and gives back the exchange to run if the message needs a reply.
+func (c *conn) receive(ctx context.Context, m wire.Message, fault error, out outlet) *exchange {
+	switch {
+	case fault != nil:
+		return c.receiveFault(m, fault, out)
+	case m.IsRequest():
+		x := c.newExchange(m, out)
+		c.accept(ctx, x)
+		return x
+	case !c.take(m) && c.passOn != nil:
+		c.passOn(m)
+	}
+	return nil
+}
+
+// take acts on a notification or an answer, and reports whether it concerns no other replica.
+func (c *conn) take(m wire.Message) bool {
+	s := c.session()
+	switch {
+	case !m.IsNotification():
+		return s != nil && s.answered(m.ID, protocol.Reply{Result: m.Result, Error: m.Error})
+	case checkNotification(m) != nil:
+	case m.Method == "notifications/cancelled":
+		id := m.Params.Get("requestId")
+		return c.abandon(func(x *exchange) bool { return sameID(x.id, id) })
+	case s != nil:
+		s.notified(m)
+		return m.Method != "notifications/initialized" && m.Method != protocol.RootsChanged
+	}
+	return true
+}
+
+// receiveFault fails whichever side's request an unreadable message belongs to.
+func (c *conn) receiveFault(partial wire.Message, fault error, out outlet) *exchange {
+	failure := unreadable(fault)
+	if s := c.session(); s != nil && partial.Method == "" && s.answered(partial.ID, failure) {
+		return nil
+	}
+	return &exchange{conn: c, out: out, id: partial.ID, reply: failure}
+}
+
+func unreadable(fault error) protocol.Reply {
+	if _, tooLarge := errors.AsType[*wire.TooLargeError](fault); tooLarge || errors.Is(fault, wire.ErrTooDeep) || errors.Is(fault, wire.ErrInvalidMessage) {
+		return protocol.Failure(wire.CodeInvalidRequest, fault.Error())
+	}
+	return protocol.Failure(wire.CodeParse, "the message is not valid JSON")
+}
+
+// checkNotification keeps a request that lacks its id from reaching a server,
+// which might run it.
+func checkNotification(m wire.Message) error {
+	if !strings.HasPrefix(m.Method, "notifications/") {
+		return errors.New("a request needs an id; nothing was done")
+	}
+	return checkParams(m.Params)
+}
+
+// sameID allows for a host that escapes a string differently the second time.
+func sameID(a, b wire.Value) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	first, ok := wire.Unquote(a)
+	second, alsoOK := wire.Unquote(b)
+	return ok && alsoOK && first == second
+}
+
+// newExchange reads a request. A refused one has its reply already.
+func (c *conn) newExchange(m wire.Message, out outlet) *exchange {
+	x := &exchange{conn: c, out: out, id: m.ID, hostID: c.id}
+	x.reply = x.read(m)
+	return x
+}
+
+// accept counts x as in flight, unless it is or must be refused. It gets the
+// values of ctx, such as who sent it, and outlives it.
+func (c *conn) accept(ctx context.Context, x *exchange) {
+	if x.refused() {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if x.reply = c.admitLocked(x); x.refused() {
+		return
+	}
+	x.ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	c.inFlight[x] = struct{}{}
+	c.core.running.Add(1)
+}
+
+func (c *conn) admitLocked(x *exchange) (refusal protocol.Reply) {
+	switch method := x.request.Method; {
+	case c.closed:
+		return protocol.Failure(wire.CodeInvalidRequest, "this connection has ended; connect again")
+	case len(c.inFlight) >= maxInFlight:
+		return protocol.Failure(wire.CodeInvalidRequest, fmt.Sprintf("over the limit of %d unanswered requests; nothing was sent", maxInFlight))
+	case x.modern || method == "ping":
+	case method == "initialize" && c.legacy != nil:
+		return protocol.Failure(wire.CodeInvalidRequest, "this session is already initialized")
+	case method == "initialize":
+		c.legacy = newLegacySession(c, x.request.Params)
+		x.session = c.legacy
+	case c.legacy == nil:
+		return protocol.Failure(wire.CodeInvalidParams, "send initialize first, or put "+protocol.MetaVersion+" in _meta")
+	default:
+		x.session = c.legacy
+	}
+	return protocol.Reply{}
+}
+
+// abandon cancels the matching requests, unless their replies are being written.
+func (c *conn) abandon(match func(*exchange) bool) (found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for x := range c.inFlight {
+		if match(x) {
+			x.abandoned.Store(true)
+			x.cancel()
+			found = true
+		}
+	}
+	return found
+}
+
+// close is for a host that has gone.
+func (c *conn) close() {
+	c.mu.Lock()
+	wasClosed, session := c.closed, c.legacy
+	c.closed = true
+	c.mu.Unlock()
+	c.abandon(func(*exchange) bool { return true })
+	if session != nil && !wasClosed {
+		session.hangUp()
+		session.backend.Close()
+	}
+}

@@ -1,0 +1,181 @@
+package front
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// A flight is one logical request while the Backend serves it, and that
+// request's protocol.Caller.
+//
+// Usually its first exchange gets the Reply. But when that exchange is answered
+// early, with input_required or a task, the flight is parked: it goes on, and
+// the Reply goes to a later exchange.
+type flight struct {
+	first   *exchange // its context is the flight's
+	backend Session
+
+	mu        sync.Mutex
+	current   *exchange   // the exchange that awaits an answer, if any
+	questions []*question // what a modern host has yet to answer
+	asking    int         // how many Asks a legacy host has yet to answer
+	task      *task
+	rejoins   bool            // a repetition without a requestState takes over an open round
+	landed    bool            // the Backend has returned
+	held      *protocol.Reply // its Reply, if no exchange was there to take it
+}
+
+func fly(x *exchange, backend Session) {
+	defer x.cancel()
+	f := &flight{first: x, backend: backend, current: x}
+	x.request.Caller = f
+	f.land(backend.Serve(x.ctx, &x.request))
+}
+
+func (f *flight) land(reply protocol.Reply) {
+	f.mu.Lock()
+	x, t := f.current, f.task
+	f.current, f.landed, f.questions = nil, true, nil
+	if x == nil && f.first.ctx.Err() != nil {
+		if t != nil {
+			t.cancelLocked()
+		}
+		f.mu.Unlock()
+		discard(reply)
+		return
+	}
+	if x == nil {
+		f.holdLocked(reply)
+	} else if !x.modern && x.mayPark() && reply.Error == nil && !x.abandoned.Load() {
+		// The host asked for a task, and can read nothing else.
+		if created := f.becomeTaskLocked(protocol.LatestLegacy, nil); created != nil {
+			f.holdLocked(reply)
+			reply = protocol.Reply{Result: created.creationLocked()}
+		}
+	}
+	if t != nil {
+		t.changedLocked()
+	}
+	f.mu.Unlock()
+	if x != nil {
+		f.answer(x, reply)
+	}
+}
+
+// holdLocked keeps a Reply for the host to fetch. Its sender hears in a short
+// while that it was not received, unless the host comes sooner.
+func (f *flight) holdLocked(reply protocol.Reply) {
+	reply.Receipt = f.first.conn.core.parked.deferReceipt(reply.Receipt)
+	f.held = &reply
+}
+
+func (f *flight) answer(x *exchange, reply protocol.Reply) {
+	if x.modern {
+		reply = modernReply(x.request.Method, reply, f.backend.Info())
+	}
+	x.answer(reply)
+}
+
+// answerEarly parks the flight. If a modern host does not get this answer it
+// can never come back, so the flight ends.
+func (f *flight) answerEarly(x *exchange, result wire.Object) {
+	f.answer(x, protocol.Reply{Result: result, Receipt: func(received bool) {
+		if !received && x.modern {
+			f.first.cancel()
+		}
+	}})
+}
+
+func (f *flight) HostID() string { return f.first.hostID }
+
+func (f *flight) AllowRejoin() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.rejoins = true
+}
+
+func (f *flight) Notify(method string, params wire.Object) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	x := f.current
+	if x == nil && !f.first.modern {
+		x = f.first // a legacy task keeps the token of its request
+	}
+	if x == nil || x.abandoned.Load() {
+		return
+	}
+	switch {
+	case method == "notifications/progress":
+		if x.progressToken == nil || f.landed {
+			return
+		}
+		params = params.With("progressToken", x.progressToken)
+	case !x.modern:
+	case method == "notifications/message" && !wantsLog(x.request.Client, params.Text("level")),
+		method == "notifications/resources/updated", strings.HasSuffix(method, "/list_changed"):
+		return // a modern host gets these only by asking
+	}
+	f.postLocked(wire.Message{Method: method, Params: params})
+}
+
+// postLocked falls back to a legacy session's stream when the request's own is gone.
+func (f *flight) postLocked(m wire.Message) {
+	if f.current != nil && f.current.out.post(m) || f.first.modern {
+		return
+	}
+	if f.task != nil && m.Method != "notifications/cancelled" {
+		m.Params = f.task.related(m.Params)
+	}
+	f.first.session.post(m)
+}
+
+func (f *flight) Ask(ctx context.Context, inputs ...protocol.Input) ([]protocol.Reply, error) {
+	if f.first.modern {
+		return f.askInRounds(ctx, inputs)
+	}
+	f.countAsking(+1)
+	defer f.countAsking(-1)
+	return f.first.session.ask(ctx, func(m wire.Message) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.postLocked(m)
+	}, inputs)
+}
+
+func (f *flight) countAsking(change int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.asking += change
+	if f.task != nil {
+		f.task.changedLocked()
+	}
+}
+
+func (f *flight) Task(version string, described wire.Object) {
+	f.mu.Lock()
+	if f.task != nil {
+		if !f.task.overLocked() {
+			f.task.describeLocked(version, described)
+			f.task.announceLocked()
+		}
+		f.mu.Unlock()
+		return
+	}
+	x := f.current
+	if x == nil || !x.wantsTask() || f.becomeTaskLocked(version, described) == nil {
+		f.mu.Unlock()
+		return // the host waits for the Reply
+	}
+	f.current = nil
+	creation := f.task.creationLocked()
+	f.mu.Unlock()
+	f.answerEarly(x, creation)
+}
+
+func (x *exchange) wantsTask() bool {
+	return x.mayPark() && (!x.modern || x.request.Method == "tools/call" && takesTasks(x.request.Client))
+}

@@ -1,0 +1,126 @@
+// Package front speaks MCP to hosts: every revision, on stdio, Streamable HTTP
+// and HTTP+SSE. Revisions end here. A Backend sees each request once, in the
+// form of package protocol, and gives it one Reply.
+//
+// A transport hands each message to a conn, which makes an exchange of every
+// JSON-RPC request. An exchange that needs the Backend starts a flight: the
+// logical request, which may outlive it as an input_required round or a task.
+package front
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// A Backend is what hosts reach through front.
+type Backend interface {
+	// Serves reports whether there is an endpoint for the named server.
+	Serves(server string) bool
+	// Open must be cheap and must not block: a modern host gets a Session for
+	// each request.
+	Open(Peer) Session
+}
+
+// An Endpoint is one requester's way to a server. Whatever front keeps between
+// requests belongs to one Endpoint and is invisible from every other.
+type Endpoint struct {
+	Server    string // "" for all servers, merged
+	Requester call.Requester
+}
+
+// A Peer is a host at an Endpoint.
+type Peer struct {
+	Endpoint
+	RunID  string // "" on HTTP
+	Client *protocol.Client
+	// Host takes what is sent outside any request. It is nil for a modern
+	// request other than subscriptions/listen.
+	Host protocol.Caller
+}
+
+// A Session is a Backend as one Peer sees it. It is safe for concurrent use.
+type Session interface {
+	// Greeting never fails: a host always connects, and reads what is wrong in
+	// the instructions. It may be of either era.
+	Greeting(ctx context.Context) *protocol.Greeting
+	// LegacyOnly reports whether a host that probes should fall back to initialize.
+	LegacyOnly(ctx context.Context) bool
+	// Info returns the serverInfo for a result that lacks one. It does not block.
+	Info() wire.Value
+	// InputSchema returns a tool's pinned schema, or nil.
+	InputSchema(ctx context.Context, tool string) wire.Value
+	Serve(ctx context.Context, r *protocol.Request) protocol.Reply
+	Notify(ctx context.Context, method string, params wire.Object)
+	// Close does not wait for requests that are still being served.
+	Close()
+}
+
+// A core is what all connections of one listener share.
+type core struct {
+	backend Backend
+	parked  parking
+	workers workers
+	running atomic.Int64  // exchanges being served, with the flights they started
+	ending  chan struct{} // closed when the listener begins to shut down
+}
+
+func newCore(backend Backend) *core {
+	ending := make(chan struct{})
+	return &core{backend: backend, ending: ending, workers: workers{jobs: make(chan *exchange), stop: ending}}
+}
+
+// settleTime is how long cancelled requests get to record their outcome.
+const settleTime = 5 * time.Second
+
+// finish ends the parked requests, and waits for the Backend to return from all.
+func (c *core) finish() {
+	c.parked.close()
+	waitUntil(context.Background(), settleTime, func() bool { return c.running.Load() == 0 })
+	c.parked.settleReceipts()
+}
+
+// waitUntil polls, so that shutting down costs the path of a call nothing.
+func waitUntil(ctx context.Context, limit time.Duration, done func() bool) {
+	for deadline := time.Now().Add(limit); !done() && ctx.Err() == nil && time.Now().Before(deadline); {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+const maxIdleWorkers = 128
+
+// workers reuses goroutines: growing a new one's stack to the depth of a call
+// costs more than the rest of front.
+type workers struct {
+	jobs chan *exchange
+	idle atomic.Int32
+	stop <-chan struct{}
+}
+
+func (w *workers) start(x *exchange) {
+	select {
+	case w.jobs <- x:
+	default:
+		go w.work(x)
+	}
+}
+
+func (w *workers) work(x *exchange) {
+	for {
+		x.run()
+		if w.idle.Add(1) > maxIdleWorkers {
+			w.idle.Add(-1)
+			return
+		}
+		select {
+		case x = <-w.jobs:
+			w.idle.Add(-1)
+		case <-w.stop:
+			return
+		}
+	}
+}

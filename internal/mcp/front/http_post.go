@@ -1,0 +1,196 @@
+package front
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+func (h *HTTP) post(w http.ResponseWriter, r *http.Request, endpoint Endpoint) {
+	frame, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	if r.URL.RawQuery != "" && r.URL.Query().Has(sessionQuery) {
+		h.postToEventSession(w, r, endpoint, frame)
+		return
+	}
+	if isBatch(frame) {
+		h.postBatch(w, r, endpoint, frame)
+		return
+	}
+	m, fault := wire.Parse(frame)
+	if fault == nil && m.IsNotification() {
+		if err := checkNotification(m); err != nil {
+			refuse(w, http.StatusBadRequest, err.Error())
+			return
+		}
+	}
+	switch {
+	case fault != nil && (m.Method != "" || r.Header.Get(protocol.HeaderSession) == ""):
+		fail(w, http.StatusBadRequest, m.ID, unreadable(fault))
+	case m.IsRequest() && m.Method == "initialize" && !declaresModern(m):
+		h.postInitialize(w, r, endpoint, m)
+	case fault == nil && isModern(r.Header.Get(protocol.HeaderVersion)), m.IsRequest() && declaresModern(m):
+		h.postModern(w, r, endpoint, m)
+	default:
+		h.postToSession(w, r, endpoint, m, fault)
+	}
+}
+
+func declaresModern(m wire.Message) bool {
+	if !bytes.Contains(m.Params.Get("_meta"), []byte("protocolVersion")) {
+		return false
+	}
+	return isModern(m.Params.Object("_meta").Text(protocol.MetaVersion))
+}
+
+// maxPrealloc is how much memory a Content-Length can claim before its bytes arrive.
+const maxPrealloc = 1 << 20
+
+func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
+	if !isJSON(r.Header.Get("Content-Type")) {
+		refuse(w, http.StatusUnsupportedMediaType, "Content-Type must be application/json")
+		return nil, false
+	}
+	var err error
+	switch size := r.ContentLength; {
+	case size > wire.MaxMessage:
+		err = &http.MaxBytesError{}
+	case size >= 0 && size <= maxPrealloc:
+		body = make([]byte, size)
+		_, err = io.ReadFull(r.Body, body)
+	default:
+		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxMessage))
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		fail(w, http.StatusRequestEntityTooLarge, nil, unreadable(&wire.TooLargeError{}))
+	} else if err != nil {
+		refuse(w, http.StatusBadRequest, "the request's body ended early")
+	}
+	return bytes.TrimPrefix(body, byteOrderMark), err == nil
+}
+
+func (h *HTTP) postModern(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message) {
+	version := r.Header.Get(protocol.HeaderVersion)
+	if !m.IsRequest() {
+		if version == protocol.Modern {
+			w.WriteHeader(http.StatusAccepted) // this revision has no use for either on HTTP
+		} else {
+			fail(w, http.StatusBadRequest, nil, unsupportedVersion(version))
+		}
+		return
+	}
+	if m.Method == "subscriptions/listen" {
+		r = whileAdmitted(r)
+	}
+	out := h.respond(w, r)
+	defer h.finish(out)
+	c := h.statelessConn(endpoint)
+	x := c.newExchange(m, out)
+	// A host has no session here. Its TCP connection is the nearest thing.
+	x.header, x.hostID = r.Header, c.id+r.RemoteAddr
+	if refusal := checkModern(x, version); refusal.Error != nil {
+		x.reply = refusal
+	}
+	c.accept(r.Context(), x)
+	stop := context.AfterFunc(r.Context(), func() {
+		c.abandon(func(other *exchange) bool { return other == x })
+	})
+	defer stop()
+	h.serve(x, out)
+}
+
+func checkModern(x *exchange, headerVersion string) (refusal protocol.Reply) {
+	switch {
+	case x.modern:
+		return checkHeaders(x.header, &x.request)
+	case x.refused():
+		return x.reply
+	case headerVersion != protocol.Modern:
+		return unsupportedVersion(headerVersion)
+	case x.version != "":
+		return headerMismatch(protocol.HeaderVersion)
+	}
+	return invalidParams("_meta needs " + protocol.MetaVersion + " and " + protocol.MetaCapabilities)
+}
+
+// serve runs x on the handler's own goroutine, unless the response may have to
+// end while the request goes on.
+func (h *HTTP) serve(x *exchange, out *response) {
+	if !x.refused() && x.mayPark() {
+		h.core.workers.start(x)
+	} else {
+		x.run()
+	}
+	out.answered.Wait()
+}
+
+func (h *HTTP) postInitialize(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message) {
+	s := h.newSession(w, h.sessionID(endpoint, m.Params), h.core.newConn(endpoint, ""), nil)
+	if s == nil {
+		return
+	}
+	defer h.release(s)
+	out := h.respond(w, r)
+	defer h.finish(out)
+	x := s.conn.receive(r.Context(), m, nil, out)
+	if x.refused() {
+		h.endSession(s)
+	} else {
+		w.Header().Set(protocol.HeaderSession, s.id)
+	}
+	h.serve(x, out)
+}
+
+func (h *HTTP) postToSession(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message, fault error) {
+	s := h.useSession(w, endpoint, r.Header.Get(protocol.HeaderSession), m.ID)
+	if s == nil {
+		return
+	}
+	defer h.release(s)
+	out := h.respond(w, r)
+	defer h.finish(out)
+	if x := s.conn.receive(r.Context(), m, fault, out); x != nil {
+		h.serve(x, out)
+	} else if fault != nil {
+		fail(w, http.StatusBadRequest, nil, unreadable(fault))
+	} else {
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+func (h *HTTP) postBatch(w http.ResponseWriter, r *http.Request, endpoint Endpoint, frame []byte) {
+	s := h.useSession(w, endpoint, r.Header.Get(protocol.HeaderSession), nil)
+	if s == nil {
+		return
+	}
+	defer h.release(s)
+	out := h.respond(w, r)
+	defer h.finish(out)
+	if s.conn.receiveBatch(r.Context(), frame, out) {
+		out.answered.Wait()
+	} else {
+		w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+// postToEventSession takes a message of HTTP+SSE, whose reply goes on the GET stream.
+func (h *HTTP) postToEventSession(w http.ResponseWriter, r *http.Request, endpoint Endpoint, frame []byte) {
+	s := h.useSession(w, endpoint, r.URL.Query().Get(sessionQuery), nil)
+	if s == nil {
+		return
+	}
+	defer h.release(s)
+	if s.conn.stream == nil {
+		refuse(w, http.StatusBadRequest, "this session's id belongs in "+protocol.HeaderSession)
+		return
+	}
+	s.conn.receiveFrame(r.Context(), frame, s.conn.stream)
+	w.WriteHeader(http.StatusAccepted)
+}

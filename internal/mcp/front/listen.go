@@ -1,0 +1,125 @@
+package front
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// maxWatched is the most resources, and the most tasks, in one subscription.
+const maxWatched = 1000
+
+// A listener is one subscriptions/listen. To the Backend it is a session that
+// subscribes to resources and gets notifications, as a legacy host's does.
+type listener struct {
+	x *exchange
+
+	mu     sync.Mutex
+	wanted map[string]bool // by method; empty until acknowledged, and after the end
+}
+
+func (x *exchange) listen() {
+	filter := x.request.Params.Object("notifications")
+	uris, _ := wire.ParseArray(filter.Get("resourceSubscriptions"))
+	taskIDs, _ := wire.ParseArray(filter.Get("taskIds"))
+	switch {
+	case filter == nil:
+		x.answer(invalidParams(`subscriptions/listen needs a "notifications" object`))
+		return
+	case max(len(uris), len(taskIDs)) > maxWatched:
+		x.answer(invalidParams(fmt.Sprintf("a subscription may name at most %d resources and as many tasks", maxWatched)))
+		return
+	case len(taskIDs) > 0 && !takesTasks(x.request.Client):
+		x.answer(missingTasksCapability())
+		return
+	}
+	l := &listener{x: x}
+	backend := x.conn.open(x.request.Client, l)
+	defer backend.Close()
+	offered := backend.Greeting(x.ctx).Capabilities
+
+	agreed, wanted := wire.Object{}, map[string]bool{}
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if filter.True(list+"ListChanged") && offered.Object(list).True("listChanged") {
+			agreed = agreed.With(list+"ListChanged", wire.Bool(true))
+			wanted["notifications/"+list+"/list_changed"] = true
+		}
+	}
+	if len(uris) > 0 && offered.Object("resources").True("subscribe") {
+		agreed = agreed.With("resourceSubscriptions", wire.Array(l.subscribe(backend, uris)...))
+		wanted["notifications/resources/updated"] = true
+	}
+	if len(taskIDs) > 0 {
+		watched, stop := l.watch(taskIDs)
+		defer stop()
+		agreed = agreed.With("taskIds", wire.Array(watched...))
+		wanted["notifications/tasks"] = true
+	}
+	l.mu.Lock()
+	l.post("notifications/subscriptions/acknowledged", wire.Object{{Name: "notifications", Value: agreed.Value()}})
+	l.wanted = wanted
+	l.mu.Unlock()
+
+	select {
+	case <-x.ctx.Done():
+	case <-x.conn.core.ending:
+	}
+	l.mu.Lock()
+	l.wanted = nil
+	l.mu.Unlock()
+	x.answer(modernReply(x.request.Method, protocol.Reply{Result: withMeta(nil, protocol.MetaSubscriptionID, x.id)}, backend.Info()))
+}
+
+func (l *listener) subscribe(backend Session, uris []wire.Value) (accepted []wire.Value) {
+	for _, uri := range uris {
+		reply := backend.Serve(l.x.ctx, &protocol.Request{
+			Method: "resources/subscribe",
+			Params: wire.Object{{Name: "uri", Value: uri}},
+			Client: l.x.request.Client,
+		})
+		discard(reply)
+		if reply.Error == nil {
+			accepted = append(accepted, uri)
+		}
+	}
+	return accepted
+}
+
+func (l *listener) watch(ids []wire.Value) (watched []wire.Value, stop func()) {
+	var tasks []*task
+	for _, id := range ids {
+		if t := l.x.findTask(id); t != nil {
+			t.watch(l, true)
+			tasks, watched = append(tasks, t), append(watched, id)
+		}
+	}
+	return watched, func() {
+		for _, t := range tasks {
+			t.watch(l, false)
+		}
+	}
+}
+
+func (l *listener) post(method string, params wire.Object) {
+	l.x.out.post(wire.Message{Method: method, Params: withMeta(params, protocol.MetaSubscriptionID, l.x.id)})
+}
+
+func (l *listener) Notify(method string, params wire.Object) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.wanted[method] {
+		l.post(method, params)
+	}
+}
+
+func (l *listener) Ask(context.Context, ...protocol.Input) ([]protocol.Reply, error) {
+	return nil, errors.New("a host of revision " + protocol.Modern + " can be asked only during a request")
+}
+
+func (l *listener) Task(string, wire.Object) {}
+
+func (l *listener) HostID() string { return l.x.hostID }

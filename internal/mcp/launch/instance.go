@@ -1,0 +1,175 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writehold/writehold/internal/auth/oauth"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/secret/credential"
+	"github.com/writehold/writehold/internal/secret/lease"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// An Instance is a server as it is really launched. Two windows' db, one on
+// staging and one on production, are two instances.
+type Instance struct {
+	ID       string // a keyed digest of the expanded launch
+	Endpoint upstream.Endpoint
+	OAuth    *oauth.Client // nil unless the server is remote and has no Authorization header
+
+	Credentials lease.Sources
+}
+
+// A Request says which instance is wanted.
+type Request struct {
+	Name   string
+	Server config.Server
+	Given  *config.Launch // from a host, which has expanded it already; nil takes the policy's
+	// Isolate gives a child only the variables that its entry names, and the
+	// few without which no program runs.
+	Isolate bool
+	// Private is what a sandbox must not reach; see the function of that name.
+	Private []string
+	// Held learns the credentials of the launch. Nil gives the instance a set of its own.
+	Held *credential.Held
+	// Policy says which variables hold others' secrets. It may be nil.
+	Policy *config.File
+	// Keeper answers for its leases. It is nil outside a gateway, where tools are only listed.
+	Keeper *lease.Keeper
+}
+
+// Resolve expands a launch. It starts nothing.
+func Resolve(s *store.Store, r Request) (*Instance, error) {
+	entry := r.Server.Launch
+	if r.Given != nil {
+		entry.Command, entry.URL = nil, ""
+	}
+	entry, err := expand(entry, config.Expand)
+	if err != nil {
+		return nil, err
+	}
+	given, err := WithTokens(r.Name, r.Given)
+	if err != nil {
+		return nil, err
+	}
+	l := merge(entry, given)
+	if r.Server.Exposes(l) {
+		return nil, config.ErrExposed
+	}
+	l.Env = withoutOwn(l.Env, r)
+	instance := &Instance{Endpoint: upstream.Endpoint{Command: l.Command, URL: l.URL, SSE: l.Transport == "sse", Header: http.Header{}}}
+	instance.Endpoint.Held = cmp.Or(r.Held, new(credential.Held))
+	instance.Endpoint.Held.Add(slices.Concat(inLaunch(r.Server.Launch, inWritten), inLaunch(l, inExpanded))...)
+	if l.URL == "" {
+		l.Cwd = Real(cmp.Or(l.Cwd, "."))
+		instance.Endpoint.Dir, instance.Endpoint.Env = l.Cwd, environment(l.Env, withheld(s, r), r.Isolate || l.Sandbox != nil)
+	}
+	if l.Sandbox != nil {
+		if instance.Endpoint.Sandbox, err = confine(&l, s.Files(), r.Private); err != nil {
+			return nil, err
+		}
+	}
+	for name, value := range l.Headers {
+		if value != "" { // a host's entry may name a variable that is not set
+			instance.Endpoint.Header.Set(name, value)
+		}
+	}
+	keeper := cmp.Or(r.Keeper, lease.NewKeeper(s, "", instance.Endpoint.Held, func(string) {}))
+	if instance.Credentials, err = keeper.Sources(r.Name, r.Server.Credentials, l.URL != ""); err != nil {
+		return nil, err
+	}
+	if r.Keeper == nil && r.Server.Credentials.PerRequester() {
+		instance.Credentials.Read = nil // there is no caller's token to exchange, so a login has to do
+	}
+	if l.URL != "" && instance.Endpoint.Header.Get("Authorization") == "" && !instance.Credentials.Read.Authorizes() {
+		if instance.OAuth, err = signIn(s, r, l.URL); err != nil {
+			return nil, err
+		}
+		instance.Endpoint.Auth = instance.OAuth
+	}
+	if s.Shared() && r.Isolate && entry.Cwd == "" {
+		l.Cwd = "" // where a replica happens to have been started does not make its server another
+	}
+	text, err := json.Marshal(l, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	instance.ID = s.Key.Tag("instance", []byte(r.Name), append(text, instance.Credentials.Identity()...))
+	return instance, err
+}
+
+func signIn(s *store.Store, r Request, url string) (*oauth.Client, error) {
+	var settings config.OAuth
+	if r.Server.OAuth != nil {
+		settings = *r.Server.OAuth
+	}
+	if err := expandAll(&settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
+		return nil, err
+	}
+	return oauth.New(oauth.Options{Server: r.Name, URL: url, Config: settings, Vault: s.Vault()}), nil
+}
+
+// expand returns a copy of l in which fill has been applied to every text.
+func expand(l config.Launch, fill func(string) (string, error)) (_ config.Launch, err error) {
+	l.Command, l.Env, l.Headers = slices.Clone(l.Command), maps.Clone(l.Env), maps.Clone(l.Headers)
+	for _, values := range []map[string]string{l.Env, l.Headers} {
+		for name, value := range values {
+			if values[name], err = fill(value); err != nil {
+				return l, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+	}
+	texts := []*string{&l.URL, &l.Cwd}
+	for i := range l.Command {
+		texts = append(texts, &l.Command[i])
+	}
+	for _, text := range texts {
+		if *text, err = fill(*text); err != nil {
+			return l, err
+		}
+	}
+	return l, nil
+}
+
+// WithTokens returns a host's launch with the tokens that were moved out of its file.
+func WithTokens(server string, given *config.Launch) (*config.Launch, error) {
+	if given == nil {
+		return nil, nil
+	}
+	l, err := expand(*given, func(text string) (string, error) { return config.ExpandStandIns(server, text) })
+	l.Cwd = given.Cwd // no token is moved from it
+	return &l, err
+}
+
+func expandAll(texts ...*string) (err error) {
+	for _, text := range texts {
+		if *text, err = config.Expand(*text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var essential = []string{"PATH", "HOME", "TMPDIR", "LANG", "SYSTEMROOT", "COMSPEC", "PATHEXT", "TEMP", "USERPROFILE", "APPDATA", "LOCALAPPDATA"}
+
+func environment(named map[string]string, withheld []string, isolate bool) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		_, replaced := named[name]
+		return replaced || slices.Contains(withheld, name) || strings.HasPrefix(name, "WRITEHOLD_") || isolate && !slices.Contains(essential, strings.ToUpper(name))
+	})
+	for _, name := range slices.Sorted(maps.Keys(named)) {
+		// A host's entry may name a variable that is not set, and then it stays so.
+		if _, set := os.LookupEnv(name); set || named[name] != "" {
+			env = append(env, name+"="+named[name])
+		}
+	}
+	return env
+}

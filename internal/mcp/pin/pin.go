@@ -1,0 +1,131 @@
+// Package pin identifies a tool definition by its meaning, so that a restart
+// that reorders it raises no alert and a change of one word does.
+package pin
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// InstructionsName is the name under which a server's instructions are pinned.
+const InstructionsName = "(instructions)"
+
+// A Definition is a tool as a server lists it, or the server's instructions.
+// It is not modified once made, so it may be shared between goroutines.
+type Definition struct {
+	Name   string
+	Raw    wire.Value  // as it was listed
+	Object wire.Object // Raw, split one level deep
+	Digest string      // "v1:" and a hash of every field, known or not
+
+	fields fieldDigests
+}
+
+// knownFields are the top-level keys that hosts read.
+var knownFields = []string{"name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution", "icons", "_meta"}
+
+// Parse reads one entry of a tools/list result. It keeps a copy of raw.
+func Parse(raw wire.Value) (*Definition, error) {
+	d, err := Restore(raw)
+	if err == nil && d.Name == InstructionsName {
+		return nil, fmt.Errorf("the tool name %q is reserved; the server must rename the tool", InstructionsName)
+	}
+	return d, err
+}
+
+// Instructions returns a server's instructions as a definition.
+func Instructions(text string) *Definition {
+	object := wire.Object{{Name: "name", Value: wire.String(InstructionsName)}, {Name: "instructions", Value: wire.String(text)}}
+	return define(object.Value(), object, map[string]any{"name": InstructionsName, "instructions": object.Text("instructions")})
+}
+
+// Restore reads back the Raw of a tool or of instructions.
+func Restore(raw wire.Value) (*Definition, error) {
+	decoded, err := wire.DecodeObject(raw)
+	if err != nil {
+		return nil, fmt.Errorf("the tool definition cannot be pinned: %w", err)
+	}
+	if name, _ := decoded["name"].(string); name == "" {
+		return nil, errors.New(`the tool definition needs a "name" that is a string and not empty`)
+	}
+	raw = bytes.Clone(raw)
+	object, err := wire.ParseObject(raw)
+	if err != nil {
+		return nil, err
+	}
+	// A host written in Go would read "Name" as the name, and writehold would not.
+	for _, member := range object {
+		for _, known := range knownFields {
+			if member.Name != known && strings.EqualFold(member.Name, known) {
+				return nil, fmt.Errorf("the tool definition's key %+q differs only by case from %q; the server must use that spelling", member.Name, known)
+			}
+		}
+	}
+	return define(raw, object, decoded), nil
+}
+
+func define(raw wire.Value, object wire.Object, decoded map[string]any) *Definition {
+	fields := digestFields(decoded)
+	return &Definition{Name: object.Text("name"), Raw: raw, Object: object, Digest: fields.digest(), fields: fields}
+}
+
+// Text returns the text of a server's instructions, and "" for a tool.
+func (d *Definition) Text() string {
+	if d.Name != InstructionsName {
+		return ""
+	}
+	return d.Object.Text("instructions")
+}
+
+// Title returns what MCP says to call the tool in front of a person: its title,
+// else its annotations' title, else its name. The text is the server's own.
+func (d *Definition) Title() string {
+	return cmp.Or(d.Object.Text("title"), d.Object.Object("annotations").Text("title"), d.Name)
+}
+
+// Matches reports whether the two are equal but for the top-level fields in
+// ignore. The name is never ignored.
+func (d *Definition) Matches(other *Definition, ignore []string) bool {
+	return d.Digest == other.Digest || d.Name == other.Name && d.fields.equal(other.fields, ignore)
+}
+
+// SameButWording is Matches with titles and descriptions ignored too: the
+// tool's, its annotations', and those in its schemas. A server's instructions
+// are all wording, and a change to them never counts as only that.
+func (d *Definition) SameButWording(other *Definition, ignore []string) bool {
+	return d.Name == other.Name && digestFields(d.withoutWording()).equal(digestFields(other.withoutWording()), ignore)
+}
+
+// Changed returns the sorted names of the top-level fields that were added,
+// removed or changed. A nil definition has no fields.
+func Changed(old, new *Definition) []string {
+	var before, after fieldDigests
+	if old != nil {
+		before = old.fields
+	}
+	if new != nil {
+		after = new.fields
+	}
+	return slices.Sorted(maps.Keys(before.changed(after)))
+}
+
+// decoded returns a fresh copy of the definition's value, for the caller to edit.
+func (d *Definition) decoded() map[string]any {
+	decoded, _ := wire.DecodeObject(d.Raw) // it decoded when d was made
+	return decoded
+}
+
+// AsTool returns the definition for a review, in which a server's instructions are a tool's description.
+func (d *Definition) AsTool() wire.Object {
+	if d.Name != InstructionsName {
+		return d.Object
+	}
+	return wire.Object{{Name: "name", Value: wire.String(d.Name)}, {Name: "description", Value: wire.String(d.Text())}}
+}

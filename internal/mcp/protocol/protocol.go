@@ -1,0 +1,134 @@
+// Package protocol is the form that MCP traffic takes between front and
+// upstream, whichever revision each side speaks.
+//
+// In this form a request is one logical exchange with one Reply. Whatever a
+// server needs on the way (a legacy server's own request, a modern
+// input_required round, a task to poll) reaches the host through the Caller.
+// So the gate between the two sees one call and its real outcome.
+package protocol
+
+import (
+	"context"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// The revisions that writehold speaks.
+const (
+	Modern       = "2026-07-28"
+	LatestLegacy = "2025-11-25"
+)
+
+// Legacy lists the revisions that open with initialize, newest first.
+var Legacy = []string{LatestLegacy, "2025-06-18", "2025-03-26", "2024-11-05"}
+
+// Keys that the modern revision reserves in _meta.
+const (
+	MetaVersion        = "io.modelcontextprotocol/protocolVersion"
+	MetaCapabilities   = "io.modelcontextprotocol/clientCapabilities"
+	MetaClientInfo     = "io.modelcontextprotocol/clientInfo"
+	MetaLogLevel       = "io.modelcontextprotocol/logLevel"
+	MetaServerInfo     = "io.modelcontextprotocol/serverInfo"
+	MetaSubscriptionID = "io.modelcontextprotocol/subscriptionId"
+)
+
+// RootsChanged is how a legacy host announces new roots.
+const RootsChanged = "notifications/roots/list_changed"
+
+// Error codes that the modern revision defines.
+const (
+	CodeHeaderMismatch     = -32020
+	CodeMissingCapability  = -32021
+	CodeUnsupportedVersion = -32022
+)
+
+// A Client is what a host says of itself. None of it is an identity.
+type Client struct {
+	Version      string
+	Capabilities wire.Value
+	Info         wire.Value  // nil if the host gave none
+	Initialize   wire.Object // a legacy host's initialize params, whole; nil for a modern host
+	LogLevel     string      // what a modern host asked for on this request, if anything
+}
+
+// IsModern reports whether the host speaks a revision without initialize.
+func (c *Client) IsModern() bool { return c.Version >= Modern }
+
+// A Greeting is what a server says of itself.
+type Greeting struct {
+	Version      string // the revision in use with it
+	Capabilities wire.Object
+	Info         wire.Value
+	Instructions string
+	Result       wire.Object // its whole initialize or server/discover result
+}
+
+// IsModern reports whether the server is spoken to in a revision without initialize.
+func (g *Greeting) IsModern() bool { return g.Version >= Modern }
+
+// A Request is one logical request of a host.
+type Request struct {
+	Method string
+	// Params are as the host sent them, less the _meta members that belong to
+	// one hop: the modern protocol keys (see Client) and progressToken.
+	Params wire.Object
+	Client *Client
+	Caller Caller // nil for writehold's own requests: a server's questions are then refused
+	// WantsProgress is set when the host sent a progressToken.
+	WantsProgress bool
+	// RelayRounds lets a modern server's input_required result be the Reply to
+	// a modern host, which then repeats the request itself. The gate sets it
+	// where every round can be judged as a request of its own.
+	RelayRounds bool
+	// RootsChanges counts the changes of roots that a legacy host has announced
+	// so far. The notification itself may reach the Backend after the request.
+	RootsChanges uint64
+	// InputSchema is a tool call's pinned schema, for its x-mcp-header marks.
+	InputSchema wire.Value
+	// NeedsTask is set for a tool that a legacy server runs only as a task.
+	NeedsTask bool
+	// Late, if set, may get the server's answer after the request has timed out
+	// or been cancelled. It is called at most once, on a goroutine of its own.
+	Late func(Reply)
+	// ChangeToken, if set, gives the token for each round of the request, counting from 1.
+	ChangeToken func(round int) (string, error)
+}
+
+// Describe notes what the transport must know of the tool that r calls.
+func (r *Request) Describe(tool wire.Object) {
+	r.InputSchema, r.NeedsTask = tool.Get("inputSchema"), tool.Object("execution").Text("taskSupport") == "required"
+}
+
+// A Reply is a result or a JSON-RPC error, as its sender wrote it.
+type Reply struct {
+	Result wire.Object
+	Error  wire.Value
+	// Receipt, if set, must be called once, saying whether the reply was
+	// written to a host that was still waiting for it.
+	Receipt func(received bool)
+}
+
+// Failure returns a Reply that is a JSON-RPC error.
+func Failure(code int, message string) Reply {
+	return Reply{Error: wire.NewError(code, message, nil)}
+}
+
+// An Input is something that a server needs from the host: sampling, an
+// elicitation or roots.
+type Input struct {
+	Key    string // its name in a modern inputRequests; "" from a legacy server
+	Method string
+	Params wire.Object
+}
+
+// A Caller is the host, as a server may reach it. It is safe for concurrent use.
+type Caller interface {
+	// Notify passes on a notification without waiting for the host. Progress
+	// comes without its token: the Caller adds the host's own.
+	Notify(method string, params wire.Object)
+	// Ask returns the host's replies to the inputs, in their order.
+	Ask(ctx context.Context, inputs ...Input) ([]Reply, error)
+	// Task reports that the server runs the request as a task, and then each
+	// change of its status short of the end, as a task object in the given revision.
+	Task(version string, task wire.Object)
+}

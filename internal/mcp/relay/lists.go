@@ -1,0 +1,148 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+const (
+	maxPages = 1000
+	maxItems = 100_000 // in one list of one server
+)
+
+// lists is what the merged endpoint knows of one link's server.
+type lists struct {
+	greeting                      latest[*protocol.Greeting]
+	tools                         latest[*toolTable]
+	prompts, resources, templates latest[[]wire.Object]
+}
+
+// A toolTable is a link's tools, and the way back from their merged names.
+type toolTable struct {
+	tools []gate.Tool
+	own   map[string]string
+}
+
+// listTools asks the gate, which has the pins, and keeps the answer for routing.
+func (l *link) listTools(ctx context.Context) (*toolTable, error) {
+	changes := l.changes.Load()
+	tools, err := l.gate.Tools(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Name
+	}
+	table := &toolTable{tools, mergedNames(l.server, names)}
+	if l.tools.Store(table); l.changes.Load() != changes {
+		l.tools.Store(nil)
+	}
+	return table, nil
+}
+
+// toolNames is empty while the tools cannot be listed. The gate then says why.
+func (l *link) toolNames(ctx context.Context) map[string]string {
+	table := l.tools.Load()
+	if table == nil {
+		if table, _ = l.listTools(ctx); table == nil {
+			return nil
+		}
+	}
+	return table.own
+}
+
+// A listKind is one of the paginated lists that the merged endpoint joins.
+type listKind struct {
+	method     string
+	member     string // of the result
+	key        string // of an item: what names it
+	capability string
+	changed    string
+	of         func(*lists) *latest[[]wire.Object]
+}
+
+var (
+	promptList = listKind{"prompts/list", "prompts", "name", "prompts", promptsChanged,
+		func(l *lists) *latest[[]wire.Object] { return &l.prompts }}
+	resourceList = listKind{"resources/list", "resources", "uri", "resources", resourcesChanged,
+		func(l *lists) *latest[[]wire.Object] { return &l.resources }}
+	templateList = listKind{"resources/templates/list", "resourceTemplates", "uriTemplate", "resources", resourcesChanged,
+		func(l *lists) *latest[[]wire.Object] { return &l.templates }}
+)
+
+// awaitGreeting waits briefly for the server. Every list begins with it, so a
+// server that never starts is waited for once, not once for each list.
+func (l *link) awaitGreeting(ctx context.Context) (*protocol.Greeting, error) {
+	return l.lists.greeting.get(ctx, source[*protocol.Greeting]{l, l.greet, l.announce})
+}
+
+func (l *link) awaitTools(ctx context.Context) (*toolTable, error) {
+	if _, err := l.awaitGreeting(ctx); err != nil {
+		return nil, err
+	}
+	return l.lists.tools.get(ctx, source[*toolTable]{l, l.listTools, func() { l.broadcast(toolsChanged, nil) }})
+}
+
+// list returns all pages of a list: asked for now if fresh, else as last heard.
+// With an error it returns what the server listed when it last could.
+func (s *merged) list(ctx context.Context, l *link, kind listKind, fresh bool) ([]wire.Object, error) {
+	known := kind.of(&l.lists)
+	greeting, err := l.awaitGreeting(ctx)
+	if err != nil {
+		return known.last(), err
+	}
+	if greeting.Capabilities.Get(kind.capability) == nil {
+		return nil, nil
+	}
+	from := source[[]wire.Object]{
+		link:     l,
+		fetch:    func(ctx context.Context) ([]wire.Object, error) { return s.fetchPages(ctx, l, kind) },
+		announce: func() { l.broadcast(kind.changed, nil) },
+	}
+	if fresh {
+		return known.get(ctx, from)
+	}
+	return known.recent(ctx, from)
+}
+
+func (s *merged) fetchPages(ctx context.Context, l *link, kind listKind) (items []wire.Object, _ error) {
+	params, seen := wire.Object{}, map[string]bool{}
+	for len(seen) < maxPages && len(items) <= maxItems {
+		reply := settle(s.forward(ctx, l, &protocol.Request{Method: kind.method, Params: params, Client: s.peer.Client}))
+		if reply.Error != nil {
+			if wire.ErrorCode(reply.Error) == wire.CodeMethodNotFound {
+				return items, nil // many servers with resources have no templates
+			}
+			return nil, errors.New(kind.method + " failed")
+		}
+		page, _ := wire.ParseArray(reply.Result.Get(kind.member))
+		for _, value := range page {
+			if item, _ := wire.ParseObject(value); item.Text(kind.key) != "" {
+				items = append(items, item)
+			}
+		}
+		cursor := reply.Result.Get("nextCursor")
+		if cursor.Kind() != '"' || seen[string(cursor)] {
+			return distinct(items, kind.key), nil
+		}
+		seen[string(cursor)], params = true, wire.Object{{Name: "cursor", Value: cursor}}
+	}
+	return nil, fmt.Errorf("%s is over the limit of %d pages or %d items", kind.method, maxPages, maxItems)
+}
+
+// distinct drops the repeats that a cursor which never advances leaves behind.
+func distinct(items []wire.Object, key string) (kept []wire.Object) {
+	seen := make(map[string]bool, len(items))
+	for _, item := range items {
+		if name := item.Text(key); !seen[name] {
+			seen[name], kept = true, append(kept, item)
+		}
+	}
+	return kept
+}

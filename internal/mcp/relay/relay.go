@@ -1,0 +1,96 @@
+// Package relay routes a host's requests to the gate's links: to one server
+// under its own names, or to all of them, merged.
+//
+// It decides nothing about a call. Every request that it sends on goes through
+// a gate.Link, and every tools/call ends in the gate, even one that leads nowhere.
+package relay
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/tracing"
+)
+
+// Options configure a Relay.
+type Options struct {
+	// Launch is the one server's, from `run NAME -- COMMAND`. Nil takes the policy's.
+	Launch  *config.Launch
+	Tracer  *tracing.Tracer // nil makes no spans
+	Version string          // writehold's own
+}
+
+// A Relay is the front.Backend of a gate.
+type Relay struct {
+	gate    *gate.Gate
+	options Options
+	ctx     context.Context // ends at Close
+	stop    func()
+	closing sync.WaitGroup // links being closed
+
+	mu     sync.Mutex
+	links  map[owner][]*link
+	merged map[*session][]string // the merged sessions that can be notified, and the servers they know of
+}
+
+// New returns a Relay, which starts no server until a host needs it.
+func New(g *gate.Gate, options Options) *Relay {
+	ctx, cancel := context.WithCancel(context.Background())
+	r := &Relay{gate: g, options: options, ctx: ctx, links: map[owner][]*link{}, merged: map[*session][]string{}}
+	changed := make(chan struct{}, 1)
+	stopWatching := g.OnChange(func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	})
+	r.stop = func() {
+		stopWatching()
+		cancel()
+	}
+	go r.keepHouse(changed)
+	return r
+}
+
+func (r *Relay) keepHouse(changed <-chan struct{}) {
+	ticker := time.NewTicker(time.Minute)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-changed:
+			r.announceServers()
+		case <-ticker.C:
+			r.closeLinks(func(l *link) bool { return l.users == 0 && !l.lasting && time.Since(l.idleSince) > linkIdle })
+		case <-r.ctx.Done():
+			return
+		}
+	}
+}
+
+// Close closes every link, and returns when their servers are gone.
+func (r *Relay) Close() {
+	r.stop()
+	r.closeLinks(func(*link) bool { return true })
+	r.closing.Wait()
+}
+
+// Serves reports whether the policy in force has the server.
+func (r *Relay) Serves(server string) bool { return r.gate.MayServe(server) }
+
+// Open returns a host's session.
+func (r *Relay) Open(peer front.Peer) front.Session {
+	if peer.Server != "" {
+		return attended{&single{session{relay: r, peer: peer}}, r}
+	}
+	return attended{&merged{session{relay: r, peer: peer}}, r}
+}
+
+// ownInfo is the serverInfo of an endpoint that has no one server to speak for.
+func (r *Relay) ownInfo() wire.Value {
+	return wire.Object{{Name: "name", Value: wire.String("writehold")}, {Name: "version", Value: wire.String(r.options.Version)}}.Value()
+}

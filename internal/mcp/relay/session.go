@@ -1,0 +1,203 @@
+package relay
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// A session is what the single and the merged endpoint have in common: one
+// host's hold on its links.
+type session struct {
+	relay *Relay
+	peer  front.Peer
+
+	hostOnce              sync.Once
+	hostName, hostVersion string
+
+	mu     sync.Mutex
+	links  []*link
+	busy   int // requests being served
+	closed bool
+}
+
+// link returns the session's link to a server. Call it between enter and exit.
+func (s *session) link(server string) (*link, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.IndexFunc(s.links, func(l *link) bool { return l.server == server }); i >= 0 {
+		return s.links[i], nil
+	}
+	l, err := s.relay.acquire(server, &s.peer)
+	if err != nil {
+		return nil, err
+	}
+	s.links = append(s.links, l)
+	if s.peer.Host != nil {
+		l.join(s)
+	}
+	return l, nil
+}
+
+func (s *session) heldLinks() []*link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.links)
+}
+
+// enter keeps the links open until exit, even if the session is closed.
+func (s *session) enter() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.busy++
+}
+
+func (s *session) exit() {
+	s.mu.Lock()
+	s.busy--
+	s.releaseAndUnlock()
+}
+
+func (s *session) Close() {
+	s.mu.Lock()
+	s.closed = true
+	s.releaseAndUnlock()
+}
+
+func (s *session) releaseAndUnlock() {
+	if !s.closed || s.busy > 0 {
+		s.mu.Unlock()
+		return
+	}
+	links := s.links
+	s.links = nil
+	s.mu.Unlock()
+	for _, l := range links {
+		if s.peer.Host != nil {
+			l.leave(s)
+		}
+		s.relay.release(l)
+	}
+	if s.peer.Host != nil {
+		s.relay.forgetMerged(s)
+	}
+}
+
+// Notify passes a host's notification to the servers that the session uses.
+func (s *session) Notify(ctx context.Context, method string, params wire.Object) {
+	s.enter()
+	defer s.exit()
+	for _, l := range s.heldLinks() {
+		if method == protocol.RootsChanged {
+			if l.shared {
+				continue
+			}
+			l.preferRoots(s)
+		}
+		switch {
+		case s.peer.Server == "" && l.greeting.Load() == nil: // one that never answered would hold up the rest
+		case method == protocol.RootsChanged:
+			l.gate.NotifyRootsChanged(ctx, params)
+		default:
+			l.gate.Notify(ctx, s.origin(ctx, &protocol.Request{Params: params}), method, params)
+		}
+	}
+}
+
+// announce tells the host to list again whatever its endpoint offered.
+func (s *session) announce() {
+	s.peer.Host.Notify(toolsChanged, nil)
+	if s.peer.Server == "" {
+		s.peer.Host.Notify(promptsChanged, nil)
+		s.peer.Host.Notify(resourcesChanged, nil)
+	}
+}
+
+func (s *session) call(ctx context.Context, l *link, tool string, r *protocol.Request) protocol.Reply {
+	l.fetchRoots(ctx, r)
+	return l.gate.Call(ctx, s.origin(ctx, r), tool, l.prepare(r))
+}
+
+func (s *session) forward(ctx context.Context, l *link, r *protocol.Request) protocol.Reply {
+	return l.gate.Forward(ctx, s.origin(ctx, r), l.prepare(r))
+}
+
+// isOwnTool reports whether the name is one that no server's tool may have.
+func isOwnTool(name string) bool { return name == gate.WaitToolName || name == gate.SubmitToolName }
+
+// callOwn serves writehold's own tools, for calls to the servers that this endpoint serves.
+func (s *session) callOwn(ctx context.Context, r *protocol.Request, serves func(server string) bool) protocol.Reply {
+	serve, submits := s.relay.gate.Wait, r.Params.Text("name") == gate.SubmitToolName
+	if submits {
+		serve = s.relay.gate.Submit
+	}
+	return serve(ctx, s.origin(ctx, r), r, func(server string) *gate.Link {
+		if !serves(server) {
+			return nil
+		}
+		l, err := s.link(server)
+		if err != nil {
+			return nil
+		}
+		if submits {
+			l.fetchRoots(ctx, r)
+		}
+		l.prepare(r)
+		return l.gate
+	})
+}
+
+// prepare keeps a host's roots from a shared server.
+func (l *link) prepare(r *protocol.Request) *protocol.Request {
+	if !l.used.Load() {
+		l.used.Store(true)
+	}
+	if l.shared && declaresRoots(r.Client) {
+		client := *r.Client
+		declared, _ := wire.ParseObject(client.Capabilities)
+		client.Capabilities = declared.Without("roots").Value()
+		r.Client = &client
+	}
+	return r
+}
+
+// toolsResult lists the tools, and writehold's own after them. What is listed
+// depends on who asks, so no shared cache may keep it.
+func toolsResult(rest wire.Object, tools []wire.Value, staging bool) protocol.Reply {
+	if staging {
+		tools = append(tools, gate.SubmitTool.Definition.Value())
+	}
+	if rest.Get("cacheScope") != nil {
+		rest = rest.With("cacheScope", wire.String("private"))
+	}
+	list := wire.Array(append(tools, gate.WaitTool.Definition.Value())...)
+	return protocol.Reply{Result: append(wire.Object{{Name: "tools", Value: list}}, rest.Without("tools", "nextCursor")...)}
+}
+
+var unknownCursor = protocol.Failure(wire.CodeInvalidParams, "unknown cursor: the whole list is on the first page")
+
+func hasCursor(r *protocol.Request) bool { return r.Params.Text("cursor") != "" }
+
+func unavailable(err error) protocol.Reply { return protocol.Failure(wire.CodeInternal, err.Error()) }
+
+// settle is for a Reply that the relay uses up itself.
+func settle(reply protocol.Reply) protocol.Reply {
+	if reply.Receipt != nil {
+		reply.Receipt(true)
+		reply.Receipt = nil
+	}
+	return reply
+}
+
+// withText sets a string member, and leaves its bytes alone if it has that text.
+func withText(object wire.Object, name, text string) wire.Object {
+	if object.Text(name) == text {
+		return object
+	}
+	return object.With(name, wire.String(text))
+}

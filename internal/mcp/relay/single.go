@@ -1,0 +1,124 @@
+package relay
+
+import (
+	"context"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// single is a session with one server, whose names are unchanged.
+type single struct{ session }
+
+func (s *single) greet(ctx context.Context) (*link, *protocol.Greeting, error) {
+	s.enter()
+	defer s.exit()
+	l, err := s.link(s.peer.Server)
+	if err != nil {
+		return nil, nil, err
+	}
+	greeting, err := l.greet(ctx)
+	return l, greeting, err
+}
+
+func (s *single) Greeting(ctx context.Context) *protocol.Greeting {
+	var greeting protocol.Greeting
+	if _, own, err := s.greet(ctx); err == nil {
+		greeting = *own
+	} else {
+		greeting = protocol.Greeting{Version: s.peer.Client.Version, Info: s.relay.ownInfo(), Instructions: err.Error()}
+	}
+	if greeting.Info == nil {
+		greeting.Info = s.relay.ownInfo()
+	}
+	// Pins and policy change the list even if the server never does.
+	tools := greeting.Capabilities.Object("tools").With("listChanged", wire.Bool(true))
+	greeting.Capabilities = greeting.Capabilities.With("tools", tools.Value())
+	return &greeting
+}
+
+func (s *single) LegacyOnly(ctx context.Context) bool {
+	if settings, _ := s.relay.gate.Server(s.peer.Server); settings.Bridge {
+		return false
+	}
+	if s.relay.knownLegacy(s.peer.Server, s.peer.Requester) {
+		return true
+	}
+	l, greeting, err := s.greet(ctx)
+	if err != nil || greeting.IsModern() {
+		return false
+	}
+	l.probed.Store(true)
+	return true
+}
+
+func (s *single) Info() wire.Value {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, l := range s.links {
+		if greeting := l.greeting.Load(); greeting != nil && greeting.Info != nil {
+			return greeting.Info
+		}
+	}
+	return s.relay.ownInfo()
+}
+
+func (s *single) InputSchema(ctx context.Context, tool string) wire.Value {
+	s.enter()
+	defer s.exit()
+	l, err := s.link(s.peer.Server)
+	if err != nil || isOwnTool(tool) {
+		return nil
+	}
+	return l.gate.Definition(ctx, tool).Get("inputSchema")
+}
+
+func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply {
+	s.enter()
+	defer s.exit()
+	tool := r.Params.Text("name")
+	if r.Method == "tools/call" && isOwnTool(tool) {
+		return s.callOwn(ctx, r, func(server string) bool { return server == s.peer.Server })
+	}
+	l, err := s.link(s.peer.Server)
+	if err != nil {
+		if r.Method == "tools/call" {
+			settle(s.relay.gate.Unrouted(ctx, s.origin(ctx, r), tool)) // for the record
+		}
+		return unavailable(err)
+	}
+	l.noteGreeting(ctx)
+	switch r.Method {
+	case "tools/call":
+		return s.call(ctx, l, tool, r)
+	case "tools/list":
+		return s.listTools(ctx, l, r)
+	case "resources/subscribe":
+		return l.subscribe(ctx, subscriber{&s.session, r.Params.Text("uri")}, r)
+	case "resources/unsubscribe":
+		return l.unsubscribe(ctx, subscriber{&s.session, r.Params.Text("uri")}, r)
+	}
+	return s.forward(ctx, l, r)
+}
+
+func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) protocol.Reply {
+	if hasCursor(r) {
+		return unknownCursor
+	}
+	l.prepare(r)
+	pinned, err := l.gate.Tools(ctx)
+	if err != nil {
+		return toolsResult(nil, nil, false)
+	}
+	if l.greeting.Load() == nil {
+		_, _ = l.greet(ctx) // it is up now, so this only notes its arrival
+	}
+	var tools []wire.Value
+	staging := false
+	for _, tool := range pinned {
+		if !isOwnTool(tool.Name) {
+			tools, staging = append(tools, tool.Definition.Value()), staging || tool.Stages != ""
+		}
+	}
+	return toolsResult(l.gate.ListResult(), tools, staging)
+}

@@ -1,0 +1,128 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// A Conn is one process or one HTTP session. It is safe for concurrent use.
+type Conn struct {
+	session   *Session
+	transport transport
+	pass      *Pass // the Session's, when this was opened
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	gone      chan struct{} // closed once the transport has been
+	retired   atomic.Bool   // no new call may start
+	greeting  atomic.Pointer[protocol.Greeting]
+	epoch     atomic.Uint64
+	lastID    atomic.Uint64
+	lingering atomic.Int64 // the weight of the exchanges that wait for a late answer
+
+	mu        sync.Mutex
+	calls     map[uint64]*call
+	pending   map[uint64]*exchange
+	questions map[string]*question          // the server's requests, by its ids
+	listens   map[string]context.CancelFunc // a modern server's subscriptions, by URI
+	logLevel  string                        // as last set on a legacy server
+	watchdog  *time.Timer                   // nil while it has nothing to watch
+}
+
+// A transport carries messages, and hands what arrives to Conn.receive.
+type transport interface {
+	// carry sends x once and, if x is a request, waits for its answer. It writes
+	// nothing of x after it returns. The error is an *Error.
+	carry(ctx context.Context, x *exchange) (protocol.Reply, error)
+	// doubtful reports whether the server may have restarted unnoticed.
+	doubtful() bool
+	// verify settles that doubt, and retires the Conn if its session is over.
+	verify() error
+	close()
+}
+
+// open starts a process or prepares an HTTP client. It sends no message.
+func (s *Session) open(ctx context.Context) (*Conn, error) {
+	c := &Conn{
+		session: s, pass: s.pass.Load(), gone: make(chan struct{}),
+		calls: map[uint64]*call{}, pending: map[uint64]*exchange{},
+		questions: map[string]*question{}, listens: map[string]context.CancelFunc{},
+	}
+	c.ctx, c.end = context.WithCancelCause(s.ctx)
+	var err error
+	switch {
+	case s.options.URL == "":
+		err = c.openStdio()
+	case s.options.SSE || s.opening.sse:
+		err = c.openSSE(ctx)
+	default:
+		err = c.openStreamable()
+	}
+	if err != nil {
+		c.end(err)
+		return nil, err
+	}
+	s.running.Go(c.closeAtEnd)
+	return c, nil
+}
+
+func (c *Conn) closeAtEnd() {
+	<-c.ctx.Done()
+	c.mu.Lock()
+	for _, k := range c.calls {
+		k.cancel(c.cause())
+	}
+	if c.watchdog != nil {
+		c.watchdog.Stop()
+	}
+	c.mu.Unlock()
+	c.transport.close()
+	close(c.gone)
+}
+
+// Greeting returns what the server said of itself. The caller must not change it.
+func (c *Conn) Greeting() *protocol.Greeting { return c.greeting.Load() }
+
+// Epoch grows whenever the server's tools may have changed.
+func (c *Conn) Epoch() uint64 { return c.epoch.Load() }
+
+func (c *Conn) modern() bool {
+	greeting := c.Greeting()
+	return greeting != nil && greeting.IsModern()
+}
+
+func (c *Conn) usable() bool { return !c.retired.Load() && c.ctx.Err() == nil }
+
+// cause says why c is not usable.
+func (c *Conn) cause() error {
+	if err := ended(c.ctx); err != nil {
+		return err
+	}
+	return errLost
+}
+
+// retire ends c once its calls have ended: each may yet get its answer.
+func (c *Conn) retire() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.retired.Store(true); len(c.calls) == 0 {
+		c.end(errLost)
+	}
+}
+
+// ended returns why ctx has ended, or nil. A cause that the caller gave its own
+// context is not repeated: it could hold anything.
+func ended(ctx context.Context) error {
+	if ctx.Err() == nil {
+		return nil
+	}
+	cause := context.Cause(ctx)
+	if _, ours := errors.AsType[reason](cause); ours {
+		return cause
+	}
+	return errCancelled.because(ctx.Err())
+}

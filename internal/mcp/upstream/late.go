@@ -1,0 +1,109 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+// A Conn listens this long for an answer that its caller has stopped waiting
+// for, and for this many at once. Each MiB of arguments counts as one more.
+const (
+	lateLimit = 10 * time.Minute
+	maxLate   = 64
+)
+
+const writeGrace = time.Second
+
+// carryPatiently is carry for a request that wants its answer even if it is late.
+func (c *Conn) carryPatiently(ctx context.Context, x *exchange) (protocol.Reply, error) {
+	if _, ownStream := c.transport.(*streamable); !ownStream {
+		reply, err := c.transport.carry(ctx, x)
+		if err != nil && ctx.Err() != nil && deliveryOf(err) == Unknown {
+			c.linger(x, x.done, func() {})
+		}
+		return reply, err
+	}
+
+	// The answer comes on the request's own response, so that has to outlive ctx.
+	if err := ended(ctx); err != nil {
+		return protocol.Reply{}, failed(false, err)
+	}
+	open, hangUp := context.WithCancelCause(c.ctx)
+	answer := make(chan outcome, 1)
+	go func() {
+		reply, err := c.transport.carry(open, x)
+		hangUp(nil)
+		answer <- outcome{reply, err}
+	}()
+	select {
+	case o := <-answer:
+		return o.reply, o.err
+	case <-ctx.Done():
+	}
+	// Nothing may leave once this has returned. And a modern server hears of a
+	// host's cancellation only by the closing of the stream.
+	why := ended(ctx)
+	if (!x.modern || errors.Is(why, errSilent)) && x.left() && len(answer) == 0 && c.linger(x, answer, func() { hangUp(nil) }) {
+		return protocol.Reply{}, failed(true, why)
+	}
+	hangUp(why)
+	o := <-answer
+	return o.reply, o.err
+}
+
+func (x *exchange) writing() (done func()) {
+	written := make(chan struct{})
+	x.written.Store(&written)
+	return func() { close(written) }
+}
+
+// left reports whether x's HTTP request has been written, and gives one that has begun a moment to finish.
+func (x *exchange) left() bool {
+	written := x.written.Load()
+	if written == nil {
+		return false
+	}
+	select {
+	case <-*written:
+		return true
+	case <-time.After(writeGrace):
+		return false
+	}
+}
+
+// linger keeps x pending, if there is room, and hands on its answer if that is final.
+func (c *Conn) linger(x *exchange, answer <-chan outcome, giveUp func()) bool {
+	weight := int64(1 + len(x.message.Params.Get("arguments"))>>20)
+	if c.lingering.Add(weight) > maxLate {
+		c.lingering.Add(-weight)
+		return false
+	}
+	x.lingers.Store(true)
+	go func() {
+		var o outcome
+		select {
+		case o = <-answer:
+		case <-time.After(lateLimit):
+		case <-c.ctx.Done():
+			if len(answer) > 0 { // the server's last words
+				o = <-answer
+			}
+		}
+		giveUp()
+		c.forget(ownID(x.message.ID))
+		c.lingering.Add(-weight)
+		if o.err == nil && isFinal(o.reply) {
+			x.late(o.reply)
+		}
+	}()
+	return true
+}
+
+// isFinal tells an outcome from a request for input, or the start of a task.
+func isFinal(reply protocol.Reply) bool {
+	kind := reply.Result.Text("resultType")
+	return reply.Error != nil || reply.Result != nil && (kind == "" || kind == "complete") && reply.Result.Get("task") == nil
+}

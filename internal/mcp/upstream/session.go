@@ -1,0 +1,197 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/writehold/writehold/internal/mcp/protocol"
+)
+
+const (
+	steadyAfter   = 10 * time.Second // a connection that lasted this long did not fail at its start
+	maxRestartGap = 15 * time.Second
+	maxRedialGap  = time.Second
+	maxAwaitedGap = 2 * time.Second // Connect fails at once rather than wait longer for its turn
+)
+
+// A Session keeps one server connected. It is safe for concurrent use.
+type Session struct {
+	options    Options
+	startLimit time.Duration // for one start, with all its fallbacks
+	patience   time.Duration // for an answer to server/discover
+	ctx        context.Context
+	cancel     context.CancelCauseFunc
+	running    sync.WaitGroup
+	live       atomic.Pointer[Conn]
+	pass       atomic.Pointer[Pass]
+	standing   standing
+	changes    atomic.Int64 // tool changes that OnToolsChanged has yet to hear of
+
+	mu      sync.Mutex
+	attempt *attempt // nil unless a connection is being made or verified
+
+	// Only the attempt in progress uses these.
+	opening   opening
+	failures  int
+	lastStart time.Time
+	lastErr   error
+}
+
+type attempt struct {
+	done chan struct{}
+	conn *Conn
+	err  error
+}
+
+// New returns a Session. Nothing is started before Connect.
+func New(options Options) *Session {
+	options.Client = cmp.Or(options.Client, &protocol.Client{Version: protocol.Modern, Info: ownInfo()})
+	s := &Session{
+		options:    options,
+		startLimit: min(max(cmp.Or(options.Timeout, time.Minute), 5*time.Second), 2*time.Minute),
+		patience:   2 * time.Second,
+	}
+	if options.Endpoint.URL != "" {
+		// On HTTP a legacy server refuses the probe aloud, so silence is nearly always mere delay.
+		s.patience = min(s.startLimit/2, 10*time.Second)
+	}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	return s
+}
+
+// Connect returns the live connection, and makes one if there is none.
+// Concurrent callers share one attempt, which outlasts any one's ctx. The error
+// is an *Error that is NotSent.
+func (s *Session) Connect(ctx context.Context) (*Conn, error) {
+	if c := s.live.Load(); c != nil && c.usable() && !c.transport.doubtful() {
+		return c, nil
+	}
+	a := s.join()
+	if a == nil {
+		return nil, failed(false, errClosed)
+	}
+	select {
+	case <-ctx.Done():
+		return nil, failed(false, errCancelled.because(ctx.Err()))
+	case <-a.done:
+	}
+	if a.err != nil {
+		return nil, failed(false, a.err)
+	}
+	return a.conn, nil
+}
+
+// Close ends the calls in flight, and returns once the server's processes or
+// its HTTP session have ended.
+func (s *Session) Close() {
+	s.mu.Lock()
+	s.cancel(errClosed)
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+// join returns the attempt in progress, or nil after Close.
+func (s *Session) join() *attempt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil
+	}
+	if s.attempt == nil {
+		a := &attempt{done: make(chan struct{})}
+		s.attempt = a
+		s.running.Go(func() {
+			a.conn, a.err = s.establish()
+			s.mu.Lock()
+			s.attempt = nil
+			s.mu.Unlock()
+			close(a.done)
+		})
+	}
+	return s.attempt
+}
+
+func (s *Session) establish() (*Conn, error) {
+	if c := s.live.Load(); c != nil {
+		var err error
+		if c.usable() && c.transport.doubtful() {
+			err = c.transport.verify()
+		}
+		if c.usable() {
+			return c, err
+		}
+		s.bury(c)
+	}
+	if err := s.backOff(); err != nil {
+		return nil, err
+	}
+	c, err := s.start()
+	s.lastStart, s.lastErr = time.Now(), err
+	s.failures++ // until the connection proves steady
+	if err != nil {
+		s.opening = opening{}
+		return nil, err
+	}
+	s.live.Store(c)
+	return c, nil
+}
+
+// bury lets go of a connection that has ended.
+func (s *Session) bury(c *Conn) {
+	s.live.Store(nil)
+	renewed := c.pass != s.pass.Load()
+	// Its successor may need the same port or lock file, but must not wait for a long read.
+	if s.options.URL == "" && (!renewed || c.ctx.Err() != nil) {
+		<-c.gone
+	}
+	s.lastErr = c.cause()
+	if renewed || time.Since(s.lastStart) > steadyAfter {
+		s.failures = 0
+	}
+}
+
+// backOff spaces out the starts of a server that keeps failing.
+func (s *Session) backOff() error {
+	limit := maxRestartGap
+	if s.options.URL != "" {
+		limit = maxRedialGap
+	}
+	wait := backOffDelay(s.failures-1, limit) - time.Since(s.lastStart)
+	if wait > maxAwaitedGap {
+		return fmt.Errorf("%w\nIt will be started again on a request in %s or later", s.lastErr, wait.Round(time.Second))
+	}
+	return sleep(s.ctx, wait)
+}
+
+// backOffDelay is nothing before the first failure, and doubles with each one.
+func backOffDelay(failures int, limit time.Duration) time.Duration {
+	if failures <= 0 {
+		return 0
+	}
+	return min(50*time.Millisecond<<min(failures, 16), limit)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ended(ctx)
+}
+
+// announceTools runs OnToolsChanged off the reader's goroutine, since it may list
+// the tools, and runs it once for all the changes that arrive meanwhile.
+func (s *Session) announceTools() {
+	if s.options.OnToolsChanged == nil || s.changes.Add(1) > 1 {
+		return
+	}
+	go func() {
+		for heard := s.changes.Load(); heard > 0; heard = s.changes.Add(-heard) {
+			s.options.OnToolsChanged()
+		}
+	}()
+}

@@ -1,0 +1,202 @@
+// Package classify proposes a class for a tool from its definition, and points
+// out definitions that look poisoned. It only proposes: a person decides, since
+// all that it reads is the server's own claim.
+package classify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// A Proposal is a suggested policy entry for one tool.
+type Proposal struct {
+	Tool       string       `json:"tool"`
+	Class      call.Class   `json:"class"`
+	Effects    call.Effects `json:"effects"`   // never nil
+	Reason     string       `json:"reason"`    // one inert line
+	ReadWhen   string       `json:"read_when"` // CEL over args; only for an act
+	Repeatable bool         `json:"repeatable"`
+	Returns    []call.Label `json:"returns,omitempty"`
+	Doubtful   bool         `json:"doubtful"` // the signs were weak or at odds: review it first
+}
+
+// A tool is what was gathered from one definition.
+type tool struct {
+	words       []string // of its name
+	opening     []string // the words of its description's first sentence
+	text        string   // its description
+	name        sign
+	description sign
+	arguments   []argument
+	hazards     []hazard
+	selector    bool // one of the hazards picks among actions
+}
+
+// Tool proposes a class for a definition. In doubt it says act.
+func Tool(def wire.Object) Proposal {
+	t := gather(def)
+	p := t.byWording()
+	t.weighArguments(&p)
+	if p.Class == call.Act && t.onlyDrafts() {
+		p = Proposal{Class: call.Stage, Reason: "it makes a draft and says that nothing is sent", Doubtful: true}
+	}
+	hints := def.Object("annotations")
+	// MCP gives destructiveHint no meaning on a tool that is marked read-only.
+	destructive := hints.True("destructiveHint") && !hints.True("readOnlyHint")
+	if p.Class != call.Act && destructive || p.Class == call.Read && string(hints.Get("readOnlyHint")) == "false" {
+		p = Proposal{Class: call.Act, Reason: p.Reason + ", but the server marks it as a write", Doubtful: true}
+	}
+	p.Tool, p.Effects = def.Text("name"), t.effects(p, destructive, hints.True("openWorldHint"))
+	p.Repeatable, p.Returns = p.Class == call.Act && t.repeatable(), t.returns(p)
+	return p
+}
+
+func gather(def wire.Object) tool {
+	t := tool{words: split(def.Text("name")), text: cmp.Or(def.Text("description"), def.Text("title")), arguments: arguments(def)}
+	all := sentences(t.text)
+	if len(all) > 0 {
+		t.opening = all[0]
+	}
+	t.name, t.description = nameSign(t.words), descriptionSign(all)
+	for _, a := range t.arguments {
+		if h, ok := t.hazard(a); ok {
+			t.hazards, t.selector = append(t.hazards, h), t.selector || t.selects(a)
+		}
+	}
+	return t
+}
+
+// byWording weighs the name against the description.
+func (t tool) byWording() Proposal {
+	name, description := t.name.lean, t.description.lean
+	both := fmt.Sprintf("its name says %q and its description %q", t.name.word, t.description.word)
+	byName, byDescription := fmt.Sprintf("its name says %q", t.name.word), fmt.Sprintf("its description says %q", t.description.word)
+	act := func(reason string, doubtful bool) Proposal {
+		return Proposal{Class: call.Act, Reason: reason, Doubtful: doubtful}
+	}
+	read := func(reason string, doubtful bool) Proposal {
+		return Proposal{Class: call.Read, Reason: reason, Doubtful: doubtful}
+	}
+	switch {
+	case name == doesWrite && description == doesRead:
+		return act(both, true)
+	case name == doesWrite, name == mayWrite && description >= mayWrite:
+		return act(byName, false)
+	case description >= mayWrite && name != unclear:
+		return act(both, true)
+	case description >= mayWrite:
+		return act(byDescription, false)
+	case name == doesRead:
+		return read(byName, t.text == "")
+	case name == mayRead && description != unclear:
+		return read(both, description != doesRead)
+	case name == mayWrite && description == doesRead && (readVerbs[t.description.word] || readVerbs.any(t.words)):
+		return read(both, !readVerbs.any(t.words))
+	case name == mayWrite && description != unclear && readNouns[t.words[len(t.words)-1]] && t.name.word != "set":
+		return read(both, true) // build_status
+	case name == mayWrite:
+		return act(byName, true)
+	case description == doesRead:
+		return read(byDescription, true)
+	}
+	return act("nothing shows that it only reads", true)
+}
+
+// weighArguments makes an act of a read that has a hazard, and says when an act
+// only reads.
+func (t tool) weighArguments(p *Proposal) {
+	if len(t.hazards) == 0 {
+		return
+	}
+	// A choice of "list" says nothing of a tool that is itself named as a write.
+	dispatches := t.selector && (t.name.lean != doesWrite || t.name.word == "manage")
+	if p.Class != call.Read && !dispatches {
+		if p.Doubtful {
+			p.Reason = t.hazards[0].reason
+		}
+		return
+	}
+	var conditions []string
+	for _, h := range t.hazards {
+		if h.harmless == "" {
+			*p = Proposal{Class: call.Act, Reason: h.reason, Doubtful: p.Doubtful || p.Class == call.Read}
+			return
+		}
+		conditions = append(conditions, h.harmless)
+	}
+	*p = Proposal{Class: call.Act, Reason: t.hazards[0].reason, ReadWhen: strings.Join(conditions, " && "), Doubtful: true}
+}
+
+var (
+	draftVerbs  = wordsOf(`create save`)
+	nothingSent = lazyregexp.Compile(`(?i)\b(?:(?:not|never|n't|without|nothing is)(?: be| yet)? (?:send|sent|sending|post|posted|posting|publish|published|publishing|paid)|(?:sends|posts|publishes|commits|pays) nothing)\b`)
+)
+
+// onlyDrafts wants the name and the description to agree, since a stage passes
+// unasked. Some drafts, such as a draft pull request, are public at once.
+func (t tool) onlyDrafts() bool {
+	at := slices.Index(t.words, "draft")
+	if at < 0 || len(t.hazards) > 0 || !nothingSent().MatchString(t.text) {
+		return false
+	}
+	makes := at == 0 && len(t.words) > 1 || at > 0 && draftVerbs[t.words[at-1]]
+	otherVerb := slices.ContainsFunc(t.words, func(word string) bool { return changes(word) && !draftVerbs[word] })
+	return makes && !otherVerb && !destructiveVerbs[t.description.word] && !externalVerbs[t.description.word]
+}
+
+func (t tool) effects(p Proposal, destructiveHint, openWorldHint bool) call.Effects {
+	effects := call.Effects{}
+	if p.Class == call.Read {
+		if t.external(p, false) {
+			effects = append(effects, call.External)
+		}
+		return effects
+	}
+	verbs := append(slices.Clip(t.words), t.description.word)
+	if destructiveHint || destructiveVerbs.any(verbs) || t.runsAnything() {
+		effects = append(effects, call.Destructive)
+	}
+	if t.external(p, openWorldHint || externalVerbs.any(verbs)) {
+		effects = append(effects, call.External)
+	}
+	return append(effects, call.Mutating)
+}
+
+// external asks even of a read, so where a call can pass unasked it is kept for
+// a destination that the model chooses. Among several actions, an optional
+// destination is taken to belong to those that write.
+func (t tool) external(p Proposal, reachesOut bool) bool {
+	sometimesReads := p.ReadWhen != ""
+	if p.Class == call.Act && !sometimesReads && reachesOut {
+		return true
+	}
+	return slices.ContainsFunc(t.arguments, func(a argument) bool {
+		return a.namesDestination() && (a.required || !sometimesReads || !t.selector)
+	})
+}
+
+func (t tool) runsAnything() bool {
+	return slices.ContainsFunc(t.hazards, func(h hazard) bool { return h.arbitrary })
+}
+
+var (
+	screens = wordsOf(`browser page element mouse keyboard key screen tab window ui device url coordinates`)
+	checks  = wordsOf(`test tests lint linter typecheck`)
+)
+
+// repeatable finds input to a screen and runs of tests, where the same call
+// twice is ordinary work.
+func (t tool) repeatable() bool {
+	if destructiveVerbs.any(t.words) || t.runsAnything() {
+		return false
+	}
+	onlyInput := !slices.ContainsFunc(t.words, func(word string) bool { return writeVerbs[word] && !inputVerbs[word] })
+	return inputVerbs.any(t.words) && onlyInput && screens.any(slices.Concat(t.words, t.opening)) ||
+		slices.Contains(t.words, "run") && checks[t.words[len(t.words)-1]] && onlyInput
+}

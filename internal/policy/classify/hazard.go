@@ -1,0 +1,139 @@
+package classify
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
+)
+
+// A hazard is an argument through which a tool that seems to read can write.
+type hazard struct {
+	reason    string
+	harmless  string // CEL that holds when the argument does no harm; "" if there is none
+	arbitrary bool   // it runs whatever it is given
+}
+
+var (
+	codeNames     = wordsOf(`sql cypher gremlin sparql graphql script javascript js command commands cmd shell`)
+	maybeCode     = wordsOf(`query queries statement statements code expression function source snippet`)
+	writeLanguage = lazyregexp.Compile(`(?i)\b(?:(?:my|postgre|t-|pl/)?sql(?:ite)?|cypher|gremlin|sparql|graphql|cassandra|aql|partiql|surrealql)\b`)
+	toRun         = lazyregexp.Compile(`(?i)\b(?:to (?:be )?(?:run|execute|evaluate)d?|javascript)\b`)
+
+	fileNames   = wordsOf(`file filename filepath path dir directory folder outfile to as`)
+	outputNames = wordsOf(`output out outfile save dest destination export download write`)
+	savesFile   = lazyregexp.Compile(`(?i)\b(?:sav(?:e|es|ing)|writ(?:e|es|ing)|(?:be|is|are) (?:saved|written|stored|downloaded)|to (?:store|download (?:in)?to)|output (?:file|path|dir))`)
+
+	switchVerbs   = wordsOf(`fix autofix commit push sync archive close download store export import force run`)
+	displayVerbs  = wordsOf(`enable disable generate clean apply add verify truncate remove replace join stop fill evaluate`)
+	selectorNames = wordsOf(`action method operation op command subcommand verb`)
+	addressNames  = wordsOf(`url urls uri uris endpoint webhook href`)
+	filters       = lazyregexp.Compile(`(?i)\bfilter`)
+)
+
+func (t tool) hazard(a argument) (hazard, bool) {
+	var h hazard
+	switch {
+	case t.takesCode(a):
+		h = hazard{reason: "takes code or a free query", arbitrary: true}
+	case a.last() == "pipeline" && a.types["array"]:
+		h = hazard{reason: "takes a pipeline, in which a stage such as $out writes", arbitrary: true}
+	case a.namesOutput():
+		h = hazard{reason: "names a file to write"}
+	case a.switchesOnWrite():
+		h = hazard{reason: "switches on a change"}
+	case t.selects(a):
+		return t.selectorHazard(a)
+	default:
+		return h, false
+	}
+	h.reason = fmt.Sprintf("the argument %s %s", quote(a.name), h.reason)
+	if a.topLevel && !a.required && !a.onByDefault && !h.arbitrary {
+		h.harmless = "!" + a.present()
+	}
+	return h, true
+}
+
+func (t tool) takesCode(a argument) bool {
+	if !a.freeText() {
+		return false
+	}
+	if !maybeCode[a.last()] {
+		return codeNames[a.last()] && !filters().MatchString(a.description)
+	}
+	if a.last() != "query" && a.last() != "queries" {
+		return toRun().MatchString(a.description) || strings.HasPrefix(a.last(), "statement") && t.speaksWriteLanguage(a)
+	}
+	return t.speaksWriteLanguage(a)
+}
+
+func (t tool) speaksWriteLanguage(a argument) bool {
+	return writeLanguage().MatchString(strings.Join(slices.Concat(a.words, t.words, t.opening), " ") + " " + a.description)
+}
+
+func (a argument) namesOutput() bool {
+	if !a.freeText() {
+		return false
+	}
+	if a.last() == "to" || a.last() == "as" {
+		return outputNames.any(a.words)
+	}
+	if fileNames[a.last()] || a.last() == "name" && slices.Contains(a.words, "file") {
+		return outputNames.any(a.words) || savesFile().MatchString(a.description)
+	}
+	return outputNames[a.last()] && savesFile().MatchString(a.description)
+}
+
+// switchesOnWrite finds a flag such as mark_as_read or create_if_missing.
+func (a argument) switchesOnWrite() bool {
+	words := a.words
+	if len(words) > 1 && (words[0] == "auto" || words[0] == "should" || words[0] == "force") {
+		words = words[1:]
+	}
+	return a.types["boolean"] && (writeVerbs[words[0]] && (!displayVerbs[words[0]] || len(words) == 1) || switchVerbs[words[0]])
+}
+
+// selects reports whether a picks what the tool does. On a tool named as a read,
+// an optional "action" is more likely to filter a log.
+func (t tool) selects(a argument) bool {
+	named := selectorNames[a.last()] && (len(a.words) == 1 || a.words[0] == "http")
+	filter := t.name.lean == doesRead && !a.required && !slices.ContainsFunc(a.choices, choiceReads)
+	return named && !filter && (len(a.choices) > 0 || a.freeText() && !a.types["array"])
+}
+
+func choiceReads(choice string) bool {
+	words := split(choice)
+	return nameSign(words).lean == doesRead || len(words) == 1 && readNouns[words[0]]
+}
+
+func (t tool) selectorHazard(a argument) (hazard, bool) {
+	var reading []string
+	writes := false
+	for _, choice := range a.choices {
+		words := split(choice)
+		s := nameSign(words)
+		if choiceReads(choice) {
+			reading = append(reading, strconv.Quote(choice))
+		}
+		writes = writes || s.lean == doesWrite || s.lean == mayWrite && len(words) == 1 && words[0] != "download"
+	}
+	// Under a name that reads, the other choices are things to read.
+	if !writes && t.name.lean == doesRead && len(a.choices) > 0 || len(reading) > 0 && len(reading) == len(a.choices) {
+		return hazard{}, false
+	}
+	h := hazard{reason: fmt.Sprintf("the argument %s picks what it does", quote(a.name))}
+	if len(reading) > 0 && a.topLevel {
+		h.harmless = fmt.Sprintf("%s in [%s]", a.value(), strings.Join(reading, ", "))
+		if !a.required {
+			h.harmless = a.present() + " && " + h.harmless
+		}
+	}
+	return h, true
+}
+
+// namesDestination reports whether the model chooses where a request goes.
+func (a argument) namesDestination() bool {
+	return a.topLevel && addressNames[a.last()] && a.freeText() && !filters().MatchString(a.description)
+}

@@ -1,0 +1,164 @@
+package trial
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// unsaid is the setting where nothing says otherwise. Its time, noon on a
+// Wednesday, is fixed so that a case does not pass by day and fail by night.
+var unsaid = config.Setting{Agent: "agent", Time: time.Date(2030, time.January, 2, 12, 0, 0, 0, time.UTC), Roots: []string{}}
+
+// inherit fills in what inner leaves out.
+func inherit(inner, outer config.Setting) config.Setting {
+	inner.Agent, inner.For, inner.Time = cmp.Or(inner.Agent, outer.Agent), cmp.Or(inner.For, outer.For), cmp.Or(inner.Time, outer.Time)
+	if inner.Groups == nil {
+		inner.Groups = outer.Groups
+	}
+	if inner.Labels == nil {
+		inner.Labels = outer.Labels
+	}
+	if inner.Seen == nil {
+		inner.Seen = outer.Seen
+	}
+	if inner.Roots == nil {
+		inner.Roots = outer.Roots
+	}
+	return inner
+}
+
+// A run is a sequence of made-up calls.
+type run struct {
+	*history
+	setting config.Setting
+	labels  []call.Label    // that its calls have brought
+	seen    map[digest]bool // the counterparties of its calls
+	calls   int
+}
+
+func newRun(p *policy.Policy, setting config.Setting) *run {
+	return &run{history: newHistory(p), setting: inherit(setting, unsaid), seen: map[digest]bool{}}
+}
+
+// Explain judges one made-up call, as the first that there has ever been.
+func Explain(p *policy.Policy, step config.Step) (*Explanation, error) {
+	r := newRun(p, step.Setting)
+	o, err := r.try(step)
+	if err != nil {
+		return nil, err
+	}
+	return r.explain(o), nil
+}
+
+// try judges a step. An error is a mistake in how it was written.
+func (r *run) try(step config.Step) (*outcome, error) {
+	file, setting := r.policy.File, inherit(step.Setting, r.setting)
+	server, name, err := findTool(file, step)
+	if err != nil {
+		return nil, err
+	}
+	agents := slices.Collect(maps.Keys(file.Agents))
+	if near := config.Suggest(setting.Agent, agents); near != "" && setting.Agent != unsaid.Agent && !slices.Contains(agents, setting.Agent) {
+		return nil, fmt.Errorf("the policy has no agent %q; did you mean %q?", setting.Agent, near)
+	}
+	now := cmp.Or(step.Time, r.now, setting.Time).Add(time.Duration(step.After))
+	if now.Before(r.now) {
+		return nil, errors.New("this step's time is before that of the step above; put the steps in order")
+	}
+	facts := policy.Facts{
+		Requester: call.Requester{Agent: setting.Agent, For: cmp.Or(setting.For, file.Agents[setting.Agent].For, "user")},
+		Groups:    setting.Groups, Run: "run", Now: now.UTC(), Inside: fspath.Inside,
+		Labels: policy.Carrying(slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels))))...),
+		Roots:  func() ([]string, bool) { return setting.Roots, true },
+		Seen: func(counterparty string) (bool, bool) {
+			return slices.Contains(setting.Seen, counterparty) || r.seen[digestOf(server, name, counterparty)], true
+		},
+	}
+	if step.Args == nil {
+		step.Args = wire.Value("{}")
+	}
+	if facts.Args, err = wire.DecodeObject(step.Args); err != nil {
+		return nil, fmt.Errorf("the arguments are not one strict JSON object: %w", err)
+	}
+	if err := addPreview(&facts, r.policy.Tool(server, name), step); err != nil {
+		return nil, err
+	}
+	r.calls++
+	c := &call.Call{ID: fmt.Sprint(r.calls), Server: server, Tool: name}
+	c.Twin = string(wire.AppendCanonical(fmt.Appendf(nil, "%q %q", facts.Requester, step.Tool), facts.Args))
+	return r.judge(c, facts), nil
+}
+
+// carryOut lets a judged step have its effect on those that follow.
+func (r *run) carryOut(o *outcome, approved bool) {
+	switch {
+	case o.Verdict == call.Ask && !approved:
+		r.hold(o, r.now.Add(o.decision.Expires))
+	case o.Verdict != call.Deny:
+		r.send(o, call.Succeeded)
+		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.tool.Returns))))
+		if o.Governed() {
+			for _, name := range o.tool.Counterparties(o.facts) {
+				r.seen[digestOf(o.Server, o.Tool, name)] = true
+			}
+		}
+	}
+}
+
+func addPreview(facts *policy.Facts, tool *policy.Tool, step config.Step) (err error) {
+	given := len(slices.DeleteFunc([]bool{step.Preview != nil, step.PreviewMissing, step.PreviewFailed}, func(set bool) bool { return !set }))
+	switch {
+	case given > 1:
+		return errors.New("a preview is either given, missing or failed; keep one")
+	case tool.Preview == nil && given > 0:
+		return fmt.Errorf("the policy gives %s no preview, so no rule would see this one; remove it, or add preview: to the tool's entry", step.Tool)
+	case tool.Preview == nil:
+	case tool.Creates(facts.Args):
+		facts.PreviewMissing = true
+	case given == 0:
+		return fmt.Errorf("%s has a preview; give what %s would answer as the preview, or say that it is missing or failed", step.Tool, tool.Preview.Tool)
+	case step.Preview == nil:
+		facts.PreviewMissing, facts.PreviewFailed = step.PreviewMissing, step.PreviewFailed
+	default:
+		if facts.Preview, err = wire.Decode(step.Preview); err != nil {
+			return fmt.Errorf("the preview is not strict JSON: %w", err)
+		}
+	}
+	return nil
+}
+
+// findTool refuses a tool that the policy does not know: a misspelt one would
+// ask by default, and so pass for a tool that is guarded.
+func findTool(file *config.File, step config.Step) (server, name string, err error) {
+	server, name = file.Split(step.Tool)
+	if server == "" || name == "" || config.IsGlob(step.Tool) {
+		return "", "", fmt.Errorf("%q is not one tool; write server.tool", step.Tool)
+	}
+	if _, entries := file.Servers[server].Tool(name); entries != nil || step.Unlisted {
+		return server, name, nil
+	}
+	var known []string
+	for _, rule := range file.Rules {
+		known = append(known, rule.Tools...)
+	}
+	for server, entry := range file.Servers {
+		for name := range entry.Tools {
+			known = append(known, server+"."+name)
+		}
+	}
+	if known = slices.DeleteFunc(known, config.IsGlob); slices.Contains(known, step.Tool) {
+		return server, name, nil
+	}
+	return "", "", fmt.Errorf("the policy does not know the tool %q; %s", step.Tool,
+		config.DidYouMean(step.Tool, known, "check the name, or say that it is unlisted"))
+}

@@ -1,0 +1,148 @@
+// Package audit defines the record's format and verifies it.
+//
+// A record is one line of JSON that begins with its seq and ends with prev and
+// hash. The hash is SHA-256 of the line up to, and not including, `,"hash":`.
+// So the bytes are what is protected, and checking them needs no JSON parser.
+package audit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// A Record says that one thing happened.
+type Record struct {
+	// Event is one of the constants below, or the state that a call entered.
+	Event     string `json:"event"`
+	call.Call `json:",embed"`
+
+	Method     string                `json:"method,omitzero"`     // of a request that is not a tool call
+	ForCall    string                `json:"for_call,omitzero"`   // the call that a grant's or a staged change's record is about
+	Used       int                   `json:"used,omitzero"`       // how often a grant has been used
+	Statement  string                `json:"statement,omitzero"`  // what people signed
+	Signatures []signature.Signature `json:"signatures,omitzero"` // over Statement
+	Viewer     Viewer                `json:"viewer,omitzero"`
+	PublicKey  string                `json:"public_key,omitzero"` // the store's, in its first record and in a hand-over
+	HandOver   string                `json:"hand_over,omitzero"`  // the signature of the key before that one
+
+	ApproverKeys map[string]string `json:"approver_keys,omitempty"` // under a revision that takes effect
+}
+
+// The events that are not a call entering a state.
+const (
+	StoreCreated      = "store_created"
+	Read              = "read"          // a request that changes nothing was answered
+	Decision          = "decision"      // one person signed; the call may still need others
+	Replayed          = "replayed"      // a twin was given this call's rejection or outcome
+	Joined            = "joined"        // a twin began to wait for this call
+	AnsweredLate      = "answered_late" // an outcome came after its call had been given up on, and settled nothing
+	PolicySigned      = "policy_signed"
+	PolicyApplied     = "policy_applied"
+	KeyRecovered      = "key_recovered"
+	PasskeyAdded      = "passkey_added"
+	PasskeyRemoved    = "passkey_removed"
+	ServerTrusted     = "server_trusted"
+	TrustRevoked      = "trust_revoked"
+	PinsAccepted      = "pins_accepted"
+	PinsRevoked       = "pins_revoked"
+	DefinitionChanged = "definition_changed"
+	GrantSigned       = "grant_signed" // one person signed; the grant still needs others
+	Granted           = "granted"
+	GrantUsed         = "grant_used"
+	GrantRevoked      = "grant_revoked"
+	Staged            = "staged"
+	Submitted         = "submitted"       // a staged change became a call
+	Labelled          = "labelled"        // a run got a label
+	ClearingSigned    = "clearing_signed" // one person signed; clearing the labels still needs others
+	LabelsCleared     = "labels_cleared"
+	DetailsErased     = "details_erased"
+	Disclosed         = "disclosed" // a call's payloads went into a receipt
+	Archived          = "archived"  // an admin signed for old records to move to a file
+	Frozen            = "frozen"
+	Unfrozen          = "unfrozen"
+)
+
+// An Entry is a Record with its place in the log.
+type Entry struct {
+	Seq    int64     `json:"seq"`
+	Time   time.Time `json:"time"`
+	Record `json:",embed"`
+	Prev   string `json:"prev"`
+	Hash   string `json:"hash"`
+}
+
+// ParseEntry reads one line of the log. It does not verify it.
+func ParseEntry(line []byte) (*Entry, error) {
+	entry := new(Entry)
+	return entry, json.Unmarshal(line, entry)
+}
+
+// Subject returns server.tool, or as much of it as the record has.
+func (e *Entry) Subject() string { return strings.Trim(e.Server+"."+e.Tool+e.Method, ".") }
+
+// Answer returns what a person said in a decision's record, and nothing for any other.
+func (e *Entry) Answer() string {
+	if e.Event != Decision {
+		return ""
+	}
+	statement, _ := wire.ParseObject([]byte(e.Statement))
+	return statement.Text("verdict")
+}
+
+// A Head is the latest record's place and hash.
+type Head struct {
+	Seq  int64
+	Hash string
+}
+
+// Genesis is the head of an empty log.
+var Genesis = Head{Hash: strings.Repeat("0", hashLength)}
+
+const (
+	hashLength = 2 * sha256.Size
+	seqPrefix  = `{"seq":`
+	prevPrefix = `,"prev":"`
+	hashPrefix = `,"hash":"`
+	usualLine  = 2 << 10
+	timeLayout = "2006-01-02T15:04:05.000000Z"
+)
+
+var records = sync.Pool{New: func() any { return new(Record) }}
+
+// Body encodes r. It is apart from Append so that it can run outside the store's one writer.
+func (r *Record) Body() []byte {
+	// Marshal puts what it is given on the heap, and a Record is over a kilobyte.
+	held := records.Get().(*Record)
+	defer records.Put(held)
+	*held = *r
+	// Invalid UTF-8 in a name becomes U+FFFD: it must not keep a call off the record.
+	body, err := json.Marshal(held, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if err != nil {
+		panic(err) // a record holds only strings, times, and JSON that has been parsed
+	}
+	return body
+}
+
+// Append returns the line that puts body after h, and moves h to it.
+func (h *Head) Append(body []byte, now time.Time) string {
+	h.Seq++
+	line := make([]byte, 0, usualLine) // which stays on the stack
+	line = strconv.AppendInt(append(line, seqPrefix...), h.Seq, 10)
+	line = now.UTC().AppendFormat(append(line, `,"time":"`...), timeLayout)
+	line = append(append(line, `",`...), body[1:len(body)-1]...)
+	line = append(append(append(line, prevPrefix...), h.Hash...), '"')
+	sum := sha256.Sum256(line)
+	h.Hash = hex.EncodeToString(sum[:])
+	return string(append(append(append(line, hashPrefix...), h.Hash...), `"}`...))
+}

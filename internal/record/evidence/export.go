@@ -1,0 +1,162 @@
+package evidence
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// Export writes the records after a given one as a file that verifies. It
+// signs only what it has verified, so that it cannot launder an edited store.
+func Export(s *store.Store, after int64, file io.Writer) error {
+	out := bufio.NewWriterSize(file, 1<<20)
+	if after > 0 {
+		whole, err := s.Tree()
+		if err == nil {
+			err = writeOpening(s, whole, after, out)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	v, err := Verify(s, func(line []byte) error {
+		if after > 0 && audit.SeqOf(line) <= after {
+			return nil
+		}
+		return writeLine(out, line)
+	})
+	if err == nil && v.LastAbsent > after {
+		err = errors.New("records were archived meanwhile")
+	}
+	if err != nil {
+		err = fmt.Errorf("the export is cut short and unsigned: %w", err)
+	} else {
+		err = writeLine(out, v.ClosingLine(s.Key))
+	}
+	return cmp.Or(err, out.Flush())
+}
+
+// A Period is a span of time. A zero end is open.
+type Period struct {
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"` // which is not in it
+}
+
+// Holds reports whether a record was written in the period.
+func (p Period) Holds(line []byte) bool {
+	if p.Since.IsZero() && p.Until.IsZero() {
+		return true
+	}
+	t := audit.TimeOf(line)
+	return !t.Before(p.Since) && (p.Until.IsZero() || t.Before(p.Until))
+}
+
+// A Field is something that records can be picked by.
+type Field struct {
+	Name, About string
+	values      func(*audit.Entry) []string
+}
+
+func field(name, about string, value func(*audit.Entry) string) Field {
+	return Field{name, about, func(e *audit.Entry) []string { return []string{value(e)} }}
+}
+
+// Fields returns all of them.
+func Fields() []Field {
+	return []Field{
+		field("agent", "this agent", func(e *audit.Entry) string { return e.Agent }),
+		field("person", "agents that act for this person", func(e *audit.Entry) string { return e.For }),
+		{"approver", "what this approver signed", func(e *audit.Entry) []string { return e.Approvers }},
+		field("server", "this server", func(e *audit.Entry) string { return e.Server }),
+		{"tool", "this tool or server.tool", func(e *audit.Entry) []string {
+			if name := e.Tool + e.Method; name != "" {
+				return []string{name, e.Server + "." + name}
+			}
+			return nil
+		}},
+		field("class", "this class", func(e *audit.Entry) string { return string(e.Class) }),
+		field("event", "this event", func(e *audit.Entry) string { return e.Event }),
+		field("call-state", "calls in this state", func(e *audit.Entry) string { return string(e.State) }),
+		field("verdict", "this verdict", func(e *audit.Entry) string { return string(e.Verdict) }),
+		field("code", "this code", func(e *audit.Entry) string { return string(e.Code) }),
+		field("run", "this run", func(e *audit.Entry) string { return e.RunID }),
+		field("call", "this call", func(e *audit.Entry) string { return e.ID }),
+	}
+}
+
+// A Filter picks the records of a period that meet every condition.
+type Filter struct {
+	Period
+	Conditions []Condition
+}
+
+// A Condition is met if the field matches any of the globs, in any letter case.
+type Condition struct {
+	Field Field
+	Globs []string
+}
+
+func (c Condition) met(e *audit.Entry) bool {
+	return slices.ContainsFunc(c.Field.values(e), func(value string) bool {
+		return value != "" && slices.ContainsFunc(c.Globs, func(glob string) bool { return config.Match(strings.ToLower(glob), strings.ToLower(value)) })
+	})
+}
+
+// sieve returns a test that spares most lines which cannot meet the conditions a parse.
+func (f Filter) sieve() func(line []byte) bool {
+	sieves := make([][]*audit.Sieve, len(f.Conditions))
+	for i, c := range f.Conditions {
+		for _, glob := range c.Globs {
+			sieves[i] = append(sieves[i], audit.GlobSieve(glob))
+		}
+	}
+	return func(line []byte) bool {
+		for _, either := range sieves {
+			if !slices.ContainsFunc(either, func(s *audit.Sieve) bool { return s.Passes(line) }) {
+				return false
+			}
+		}
+		return true
+	}
+}
+
+// Select writes the records in the store that a filter picks, as JSON Lines or
+// CSV. It verifies all of the log as it goes.
+func Select(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
+	out := bufio.NewWriterSize(file, 1<<20)
+	if asCSV {
+		writeRow(out, func(c column) string { return c.name })
+	}
+	mayMatch := filter.sieve()
+	_, err := Verify(s, func(line []byte) error {
+		if !filter.Holds(line) || !mayMatch(line) {
+			return nil
+		}
+		if !asCSV && len(filter.Conditions) == 0 {
+			return writeLine(out, line)
+		}
+		e, err := audit.ParseEntry(line)
+		switch {
+		case err != nil:
+			return &audit.Fault{Seq: audit.SeqOf(line), Problem: "cannot be read"}
+		case slices.ContainsFunc(filter.Conditions, func(c Condition) bool { return !c.met(e) }):
+			return nil
+		case asCSV:
+			return writeRow(out, func(c column) string { return c.value(e) })
+		}
+		return writeLine(out, line)
+	})
+	if err != nil {
+		err = fmt.Errorf("the export is cut short, and what it holds may have been altered: %w", err)
+	}
+	return cmp.Or(err, out.Flush())
+}

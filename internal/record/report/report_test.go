@@ -1,0 +1,81 @@
+package report
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/evidence"
+	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
+)
+
+func TestReportCountsItsPeriod(t *testing.T) {
+	w := New(t)
+	w.Apply(func(file *config.File) {
+		file.Rules = []config.Rule{{Name: "large", Verdict: call.Ask, Tools: []string{"bank.refund"}, When: "args.amount > 1000"}}
+		file.Limits = []config.Limit{{Name: "daily", Tools: []string{"bank.refund"}, Max: "5", Per: config.Duration(time.Hour)}}
+	})
+	w.Read(3)
+	for _, verdict := range []approval.Verdict{approval.Approve, approval.Approve, approval.Reject} {
+		w.Answer(w.Hold(`{}`, `{}`), Person("lena"), verdict)
+	}
+	refund := call.Call{
+		ID: "r", Server: "bank", Tool: "refund", Verdict: call.Ask, State: call.Pending, OverLimits: []string{"daily"},
+		Rules: []call.RuleResult{{Name: "large", Result: string(call.Ask)}},
+	}
+	w.Record(&audit.Record{Event: "pending", Call: refund})
+	for _, minutes := range []time.Duration{90, 10, 30} {
+		refund.Approvers, refund.RequestedAt = []string{"dana"}, call.Now().Add(-minutes*time.Minute)
+		w.Record(&audit.Record{Event: audit.Decision, Call: refund, Statement: `{"verdict":"approve"}`})
+	}
+	w.Record(&audit.Record{Event: "restored"})
+	refund.State = call.Sending
+	w.Record(&audit.Record{Event: "sending", Call: refund}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
+
+	r := Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
+	want := []*Tool{
+		{Server: "bank", Name: "balance", Allowed: 3},
+		{Server: "bank", Name: "pay", Asked: 3, Approved: 2, Rejected: 1},
+		{Server: "bank", Name: "refund", Asked: 1},
+	}
+	if !reflect.DeepEqual(r.Tools, want) {
+		t.Errorf("tools: %v", r.tools().Rows)
+	}
+	dana, lena := r.Approvals[0], r.Approvals[1]
+	if !(dana.Fastest < dana.Median && dana.Median < dana.Slowest) || dana.Median < 1800 || dana.Median > 3600 || lena.Approved != 2 || lena.Rejected != 1 {
+		t.Errorf("approvals: %v", r.approvals().Rows)
+	}
+	if r.Rules[0].Matched != 1 || r.Limits[0].Exceeded != 1 || r.Drift.Total != 1 || r.Changes.Total != 4 || r.Servers[0].Modes[call.Advisory] != 6 {
+		t.Errorf("%+v", r)
+	}
+	if later := Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)})); later.Records != 0 || len(later.Approvals) != 0 {
+		t.Errorf("a period with no records: %+v", later)
+	}
+	w.SQL(`DELETE FROM records WHERE seq = 6`)
+	if _, err := Make(w.Store, w.Snapshot(), evidence.Period{}); err == nil {
+		t.Error("it reports from a log that does not verify")
+	}
+}
+
+func TestAModelsTextStaysText(t *testing.T) {
+	w := New(t)
+	const name = "<img src=x>|![a](https://example.com) __b__ `c`\n# d\x1b get_e"
+	w.Record(&audit.Record{Event: "denied", Call: call.Call{ID: "x", Server: "bank", Tool: name, State: call.Denied}})
+	r := Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
+	var markdown, html strings.Builder
+	w.Check(r.Markdown(&markdown))
+	w.Check(r.HTML(&html))
+	const want = "| bank.\\<img src=x\\>\\|!\\[a\\](https:\\//example.com) \\_\\_b\\_\\_ \\`c\\`\\\\u000a# d\\\\u001b get_e | none |"
+	if !slices.ContainsFunc(strings.Split(markdown.String(), "\n"), func(line string) bool { return strings.HasPrefix(line, want) }) {
+		t.Error(markdown.String())
+	}
+	if page := html.String(); strings.Contains(page, "<img") || strings.Contains(page, "\x1b") || !strings.Contains(page, "&lt;img src=x&gt;") {
+		t.Error(page)
+	}
+}

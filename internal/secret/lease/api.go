@@ -1,0 +1,84 @@
+package lease
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
+)
+
+const (
+	// patience bounds each request to an issuer, and each run of a command.
+	patience  = 10 * time.Second
+	maxAnswer = 1 << 20
+)
+
+// Go repeats a GET that fails on a reused connection, and a GET to Vault makes
+// a credential, so no connection is reused.
+var issuerClient = &http.Client{
+	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+	CheckRedirect: web.NoRedirect,
+	Timeout:       patience,
+}
+
+// An api is an issuer's JSON interface.
+type api struct {
+	name    string
+	address string // may be a reference
+	header  http.Header
+}
+
+// A statusError is an issuer's refusal. Its body is left out, since it may quote the request.
+type statusError struct {
+	issuer string
+	status int
+}
+
+func (e statusError) Error() string {
+	return fmt.Sprintf("%s answered HTTP %d (%s)", e.issuer, e.status, http.StatusText(e.status))
+}
+
+// do makes one request, once. Body and answer may be nil.
+func (a api) do(ctx context.Context, method, path string, body, answer any) error {
+	address, err := config.Expand(a.address)
+	if err == nil {
+		address, err = config.ServiceURL(address)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", a.name, err)
+	}
+	var content []byte
+	if body != nil {
+		if content, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, address+(&url.URL{Path: path}).EscapedPath(), bytes.NewReader(content))
+	if err != nil {
+		return fmt.Errorf("%s: its address is not valid", a.name)
+	}
+	if request.Header = a.header.Clone(); body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := issuerClient.Do(request)
+	if err != nil {
+		return fmt.Errorf("%s could not be reached: %w", a.name, errors.Unwrap(err)) // without the URL
+	}
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return statusError{a.name, response.StatusCode}
+	}
+	if answer != nil && json.UnmarshalRead(io.LimitReader(response.Body, maxAnswer), answer) != nil {
+		return fmt.Errorf("%s's answer is not the JSON that it documents", a.name)
+	}
+	return nil
+}

@@ -1,0 +1,253 @@
+package lease
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/secret/credential"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// The events of a credential that can be revoked.
+const (
+	Issued  = "credential_issued"
+	Revoked = "credential_revoked"
+	Lapsed  = "credential_lapsed" // it could not be revoked, and has long expired
+)
+
+const (
+	// unownedFor is how long a process that is no gateway may use a lease.
+	unownedFor = 5 * time.Minute
+	// lapseAfter is how long past its expiry a credential is still worth revoking.
+	lapseAfter  = 24 * time.Hour
+	maxRetryGap = time.Minute
+	maxRevoking = 8 // at once, in a sweep
+)
+
+// A Keeper sees to it that every credential is revoked: this process's when
+// they are returned, and those that anybody has left behind.
+type Keeper struct {
+	store    *store.Store
+	owner    string
+	held     *credential.Held
+	warn     func(string)
+	provider func(c config.Credential, server string) (Provider, error)
+
+	lent        sync.Map // id of a stored lease -> its *Loan, until that is returned
+	outstanding atomic.Bool
+	sweeping    atomic.Bool
+	sweeps      sync.WaitGroup
+	ctx         context.Context // of sweeps
+	stop        context.CancelFunc
+}
+
+// NewKeeper returns a Keeper for the process enlisted as owner, or with "" for one that is not.
+func NewKeeper(s *store.Store, owner string, held *credential.Held, warn func(string)) *Keeper {
+	k := &Keeper{store: s, owner: owner, held: held, warn: warn}
+	k.provider = func(c config.Credential, server string) (Provider, error) {
+		return New(c, Options{Server: server, Store: s})
+	}
+	k.ctx, k.stop = context.WithCancel(context.Background())
+	return k
+}
+
+// terms are all that revoking takes, so that it depends on no policy. They are stored sealed.
+type terms struct {
+	Settings   config.Credential `json:"settings"`
+	Handle     string            `json:"handle"`
+	Server     string            `json:"server"`
+	Requester  call.Requester    `json:"requester"`
+	CallID     string            `json:"call_id"`
+	Credential call.Credential   `json:"credential"`
+}
+
+func (t *terms) record(event string) *audit.Record {
+	return &audit.Record{Event: event, ForCall: t.CallID, Call: call.Call{Origin: call.Origin{Requester: t.Requester}, Server: t.Server, Credential: t.Credential}}
+}
+
+// A Loan is a credential in use.
+type Loan struct {
+	Credential  call.Credential
+	Pass        *upstream.Pass
+	ChangeToken func(round int) (string, error) // if set, Pass is empty
+
+	giveBack func()
+	token    Secret      // as it was issued
+	void     atomic.Bool // it was revoked or replaced behind its borrower's back
+}
+
+// Return revokes the credential, or has that tried again until it works. It may
+// be called again, and on nil.
+func (l *Loan) Return() {
+	if l != nil {
+		l.giveBack()
+	}
+}
+
+// keep takes charge of a new lease. Even with an error the loan must be returned.
+//
+// A crash before this commits leaves a credential that no process has seen, and
+// that lasts until it expires.
+func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Loan, error) {
+	release := k.held.Hold(lease.secrets()...)
+	loan := &Loan{giveBack: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken, Credential: call.Credential{
+		Use: s.use, Kind: kindOf(s.settings), ID: k.held.Hide(lease.ID), IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),
+	}}
+	if lease.Handle == "" {
+		return loan, nil
+	}
+	t := &terms{Settings: s.settings.Provider(), Handle: string(lease.Handle), Server: s.server, Requester: need.Requester, Credential: loan.Credential}
+	if need.Call != nil {
+		t.CallID = need.Call.ID
+	}
+	row := store.Lease{ID: call.NewID(), Owner: k.owner}
+	if k.owner == "" {
+		row.DueAt = issuedAt.Add(unownedFor)
+	}
+	loan.giveBack = sync.OnceFunc(func() {
+		k.lent.Delete(row.ID)
+		k.revoke(context.Background(), s.provider, row, t)
+		release()
+	})
+	text, err := json.Marshal(t, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return loan, err
+	}
+	err = k.store.Update(func(tx *store.Tx) error {
+		if err := tx.AddLease(row, text); err != nil {
+			return err
+		}
+		return tx.Record(t.record(Issued))
+	})
+	k.lent.Store(row.ID, loan)
+	return loan, err
+}
+
+// revoke ends a lease that this process owns, or leaves it for a later sweep.
+// A crash before the outcome is stored only has it revoked again.
+func (k *Keeper) revoke(ctx context.Context, provider Provider, row store.Lease, t *terms) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	k.settle(row, t, provider.Revoke(ctx, Secret(t.Handle)))
+}
+
+func (k *Keeper) settle(row store.Lease, t *terms, failure error) {
+	event, expiry := Revoked, t.Credential.ExpiresAt
+	if failure != nil {
+		event = Lapsed
+	}
+	if failure == nil || !expiry.IsZero() && time.Since(expiry) > lapseAfter {
+		k.store.Later(func(tx *store.Tx) error {
+			if ended, err := tx.EndLease(row.ID); !ended {
+				return err
+			}
+			return tx.Record(t.record(event))
+		})
+		return
+	}
+	if row.Failures == 0 {
+		k.warn(fmt.Sprintf("a %s credential of %s could not be revoked, and that will be tried until it works: %s", t.Credential.Use, t.Server, k.held.Hide(failure.Error())))
+	}
+	k.outstanding.Store(true)
+	k.store.Later(func(tx *store.Tx) error {
+		gap := min(time.Second<<min(row.Failures, 16), maxRetryGap)
+		_, err := tx.ChangeLease(row, store.Lease{DueAt: tx.Now.Add(gap), Failures: row.Failures + 1})
+		return err
+	})
+}
+
+// Outstanding reports whether the store held any lease at the last look.
+func (k *Keeper) Outstanding() bool { return k.outstanding.Load() }
+
+// Sweep revokes, in the background, the leases that no live process answers for.
+func (k *Keeper) Sweep() {
+	if !k.sweeping.CompareAndSwap(false, true) {
+		return
+	}
+	k.sweeps.Go(func() {
+		defer k.sweeping.Store(false)
+		k.outstanding.Store(false)
+		rows, err := k.leases()
+		if err != nil || len(rows) > 0 {
+			k.outstanding.Store(true)
+		}
+		var group errgroup.Group
+		group.SetLimit(maxRevoking)
+		for _, row := range rows {
+			if !call.Now().Before(row.DueAt) && !k.store.Alive(row.Owner) {
+				group.Go(func() error { return k.adopt(row) })
+			}
+		}
+		if err := group.Wait(); err != nil && k.ctx.Err() == nil {
+			k.warn("a credential that was left behind cannot be revoked: " + err.Error())
+		}
+	})
+}
+
+// leases returns all that are stored. A replica that was cut off for long enough
+// was taken for dead, and learns here which of its loans others have revoked.
+func (k *Keeper) leases() ([]store.Lease, error) {
+	missing := maps.Collect(k.lent.Range) // first, so that each was stored before the look
+	rows, err := k.store.Leases()
+	if err != nil {
+		return nil, err
+	}
+	for _, row := range rows {
+		if row.Owner == k.owner {
+			delete(missing, row.ID)
+		}
+	}
+	for _, loan := range missing {
+		loan.(*Loan).void.Store(true)
+	}
+	return rows, nil
+}
+
+// adopt revokes a lease, unless another process is quicker.
+func (k *Keeper) adopt(left store.Lease) error {
+	text, err := k.store.LeaseTerms(left.ID)
+	if err != nil || text == nil || k.ctx.Err() != nil {
+		return err
+	}
+	t := new(terms)
+	if err := json.Unmarshal(text, t); err != nil {
+		return err
+	}
+	row, taken := left, false
+	row.Owner = k.owner
+	if err := k.store.Update(func(tx *store.Tx) (err error) {
+		taken, err = tx.ChangeLease(left, row)
+		return err
+	}); err != nil {
+		k.settle(row, t, err) // the commit may have persisted, and nobody else would take it from a live owner
+		return nil
+	}
+	if !taken {
+		return nil
+	}
+	if provider, err := k.provider(t.Settings, t.Server); err != nil {
+		k.settle(row, t, err)
+	} else {
+		k.revoke(k.ctx, provider, row, t)
+	}
+	return nil
+}
+
+// Close gives a sweep a moment to finish. Sweep must not be called any more.
+func (k *Keeper) Close() {
+	defer time.AfterFunc(lingerFor, k.stop).Stop()
+	k.sweeps.Wait()
+	k.stop()
+}

@@ -1,0 +1,157 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+)
+
+// maxMargin is the most that is given up of a read credential's life, so that
+// the last read made with it can finish.
+const maxMargin = 5 * time.Minute
+
+// A Session is a long-running connection to a server, with its read credential.
+//
+// The credential is replaced by the first request in the last third of its
+// life, and not by a timer: only a request has its caller's token.
+type Session struct {
+	upstream  *upstream.Session
+	source    *Source // nil if the server has no read credential
+	requester call.Requester
+	shared    bool
+	current   atomic.Pointer[term]
+
+	turn      chan struct{} // held while borrowing or closing; it guards closed
+	closed    bool
+	mu        sync.Mutex
+	replaced  map[*Loan]*time.Timer // left to the reads under way until they expire
+	returning sync.WaitGroup
+}
+
+// A term is a loan, and when to replace it.
+type term struct {
+	*Loan
+	renewAt time.Time // zero for never
+}
+
+func newTerm(loan *Loan, now time.Time) *term {
+	t := &term{Loan: loan}
+	if expiry := loan.Credential.ExpiresAt; !expiry.IsZero() {
+		t.renewAt = expiry.Add(-min(expiry.Sub(now)/3, maxMargin))
+	}
+	return t
+}
+
+func (t *term) lastsPast(limit time.Time) bool {
+	return !t.Pass.Refused() && !t.void.Load() && (limit.IsZero() || call.Now().Before(limit))
+}
+
+func (t *term) fresh() bool  { return t != nil && t.lastsPast(t.renewAt) }
+func (t *term) usable() bool { return t != nil && t.lastsPast(t.Credential.ExpiresAt) }
+
+// Open returns a Session for one requester, or for a zero one that serves all.
+// Source may be nil. Nothing is started or issued before Connect.
+func Open(options upstream.Options, source *Source, requester call.Requester) *Session {
+	return &Session{
+		upstream: upstream.New(options), source: source, requester: requester, shared: options.Shared,
+		turn: make(chan struct{}, 1), replaced: map[*Loan]*time.Timer{},
+	}
+}
+
+// Connect is upstream's, with a credential that has life left in it. If none
+// can be had, the error is a *call.Refusal.
+func (s *Session) Connect(ctx context.Context) (*upstream.Conn, error) {
+	if s.source == nil {
+		return s.upstream.Connect(ctx)
+	}
+	if !s.current.Load().fresh() {
+		if err := s.renew(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.upstream.Connect(ctx)
+}
+
+// ReviewSecret has the next request replace a standing secret that has been changed or removed.
+func (s *Session) ReviewSecret() {
+	if t := s.current.Load(); t != nil && s.source.settings.Secret != "" {
+		if value, _ := config.Expand(s.source.settings.Secret); Secret(value) != t.token {
+			t.void.Store(true)
+		}
+	}
+}
+
+func (s *Session) renew(ctx context.Context) error {
+	if s.shared && s.source.settings.Exchange != nil {
+		return call.Refuse(call.CodeCredentialUnavailable, "the read credential is now each caller's own, and this connection is shared; connect again")
+	}
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	old := s.current.Load()
+	if s.closed {
+		return errors.New("the connection to the server was closed")
+	}
+	if old.fresh() {
+		return nil
+	}
+	loan, err := s.source.Borrow(ctx, Need{Requester: s.requester})
+	if err != nil && old.usable() {
+		s.current.Store(newTerm(old.Loan, call.Now())) // try again when two thirds of the rest have gone
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	s.upstream.Present(loan.Pass)
+	s.current.Store(newTerm(loan, call.Now()))
+	if old != nil {
+		s.retire(old)
+	}
+	return nil
+}
+
+func (s *Session) retire(old *term) {
+	var wait time.Duration
+	if old.usable() {
+		wait = time.Until(old.Credential.ExpiresAt)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.returning.Add(1)
+	s.replaced[old.Loan] = time.AfterFunc(wait, func() {
+		defer s.returning.Done()
+		old.Return()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.replaced, old.Loan)
+	})
+}
+
+// Close stops the server, and then revokes what it had.
+func (s *Session) Close() {
+	s.upstream.Close()
+	s.turn <- struct{}{}
+	defer func() { <-s.turn }()
+	s.closed = true
+	s.mu.Lock()
+	for _, timer := range s.replaced {
+		if timer.Stop() {
+			timer.Reset(0)
+		}
+	}
+	s.mu.Unlock()
+	if last := s.current.Load(); last != nil {
+		last.Return()
+	}
+	s.returning.Wait()
+}

@@ -1,0 +1,189 @@
+package hosts
+
+import (
+	"cmp"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/setup/hosts/splice"
+)
+
+// A Host is a program that starts MCP servers. Its value suits --agent.
+type Host string
+
+// The hosts.
+const (
+	ClaudeCode    Host = "claude-code"
+	ClaudeDesktop Host = "claude-desktop"
+	Cursor        Host = "cursor"
+	VSCode        Host = "vscode"
+	Codex         Host = "codex"
+	Gemini        Host = "gemini"
+	Windsurf      Host = "windsurf"
+	Zed           Host = "zed"
+	Cline         Host = "cline"
+	OpenCode      Host = "opencode"
+	Other         Host = "other" // an unknown host with the common mcpServers shape
+)
+
+// A Machine is all that the package knows of its surroundings.
+type Machine struct {
+	Home string   // absolute
+	Dir  string   // the working directory, absolute
+	OS   string   // as runtime.GOOS
+	Env  []string // as os.Environ
+}
+
+func (m Machine) lookup(name string) (value string, set bool) {
+	for _, pair := range slices.Backward(m.Env) {
+		if key, value, _ := strings.Cut(pair, "="); key == name || m.OS == "windows" && strings.EqualFold(key, name) {
+			return value, true
+		}
+	}
+	return "", false
+}
+
+// folder returns the folder that a variable names, or else a folder in Home.
+func (m Machine) folder(variable, inHome string) string {
+	if value, _ := m.lookup(variable); value != "" {
+		return absolute(m.Dir, value)
+	}
+	return filepath.Join(m.Home, inHome)
+}
+
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// A location is a place where a host may keep a file.
+type location struct {
+	host    Host
+	path    string
+	project string // empty at user level
+}
+
+func (m Machine) userLocations() (found []location) {
+	add := func(host Host, dir string, globs ...string) {
+		for _, glob := range globs {
+			names, _ := fs.Glob(os.DirFS(dir), glob) // fails only on a bad pattern
+			for _, name := range names {
+				found = append(found, location{host: host, path: filepath.Join(dir, name)})
+			}
+		}
+	}
+	xdg := m.folder("XDG_CONFIG_HOME", ".config")
+	apps, zed := xdg, filepath.Join(xdg, "zed")
+	switch m.OS {
+	case "darwin":
+		apps, zed = filepath.Join(m.Home, "Library/Application Support"), filepath.Join(m.Home, ".config/zed")
+	case "windows":
+		apps = m.folder("APPDATA", "AppData/Roaming")
+		zed = filepath.Join(apps, "Zed")
+		add(ClaudeDesktop, m.folder("LOCALAPPDATA", "AppData/Local"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
+	}
+	add(ClaudeCode, m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")
+	add(ClaudeCode, m.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+	add(ClaudeDesktop, apps, "Claude/claude_desktop_config.json")
+	add(Cursor, m.Home, ".cursor/mcp.json")
+	for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
+		add(VSCode, filepath.Join(apps, edition), "User/mcp.json", "User/profiles/*/mcp.json")
+		add(Cline, filepath.Join(apps, edition), "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json")
+	}
+	add(Codex, m.folder("CODEX_HOME", ".codex"), "config.toml")
+	add(Gemini, m.Home, ".gemini/settings.json")
+	add(Windsurf, m.Home, ".codeium/windsurf/mcp_config.json")
+	add(Zed, zed, "settings.json")
+	add(Cline, m.Home, ".cline/data/settings/cline_mcp_settings.json")
+	add(OpenCode, xdg, "opencode/config.json", "opencode/opencode.json", "opencode/opencode.jsonc")
+	return found
+}
+
+// projectFiles are relative to a project's folder.
+var projectFiles = []location{
+	{host: ClaudeCode, path: ".mcp.json"},
+	{host: ClaudeCode, path: ".claude/settings.json"},
+	{host: ClaudeCode, path: ".claude/settings.local.json"},
+	{host: Cursor, path: ".cursor/mcp.json"},
+	{host: VSCode, path: ".vscode/mcp.json"},
+	{host: Codex, path: ".codex/config.toml"},
+	{host: Gemini, path: ".gemini/settings.json"},
+	{host: Zed, path: ".zed/settings.json"},
+	{host: OpenCode, path: ".opencode/opencode.json"},
+	{host: OpenCode, path: ".opencode/opencode.jsonc"},
+	{host: OpenCode, path: "opencode.json"},
+	{host: OpenCode, path: "opencode.jsonc"},
+}
+
+// projectLocations looks in Dir and, in a repository, in the folders up to its top.
+func (m Machine) projectLocations() (found []location) {
+	top, _ := repository(m.Dir)
+	if top == "" || top == m.Home {
+		top = m.Dir
+	}
+	for dir := m.Dir; ; dir = filepath.Dir(dir) {
+		for _, file := range projectFiles {
+			found = append(found, location{file.host, filepath.Join(dir, file.path), dir})
+		}
+		if dir == top || dir == filepath.Dir(dir) {
+			return found
+		}
+	}
+}
+
+// locate places a file that a person named. The host is empty if the name does not tell.
+func (m Machine) locate(path string) location {
+	path = absolute(m.Dir, path)
+	for _, known := range m.userLocations() {
+		if known.path == path {
+			return known
+		}
+	}
+	for _, file := range projectFiles {
+		if dir, ok := strings.CutSuffix(path, filepath.FromSlash("/"+file.path)); ok {
+			return location{file.host, path, cmp.Or(dir, string(filepath.Separator))}
+		}
+	}
+	if isTOML(path) {
+		return location{host: Codex, path: path}
+	}
+	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(filepath.Base(path)))
+	for _, host := range []Host{ClaudeDesktop, Cursor, VSCode, Gemini, Windsurf, Zed, Cline, OpenCode, "claude"} {
+		if strings.Contains("-"+name+"-", "-"+string(host)+"-") {
+			if host == "claude" {
+				host = ClaudeCode
+			}
+			return location{host: host, path: path}
+		}
+	}
+	return location{path: path}
+}
+
+// hostOf tells the host from the keys that only it uses.
+func hostOf(root *splice.Node) Host {
+	has := func(key string) bool {
+		return slices.ContainsFunc(root.Get("mcpServers").Members(), func(entry *splice.Node) bool { return entry.Get(key) != nil })
+	}
+	switch {
+	case root.Get("context_servers") != nil:
+		return Zed
+	case root.Get("servers") != nil, root.Get("mcp", "servers") != nil:
+		return VSCode
+	case root.Get("projects") != nil, root.Get("permissions") != nil:
+		return ClaudeCode
+	case has("httpUrl"), has("includeTools"):
+		return Gemini
+	case has("serverUrl"):
+		return Windsurf
+	case has("envFile"):
+		return Cursor
+	case root.Get("mcp") != nil && root.Get("mcpServers") == nil:
+		return OpenCode
+	}
+	return Other
+}

@@ -1,0 +1,71 @@
+package hosts
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/setup/hosts/splice"
+)
+
+// OAuth is how the host was told to sign in to a remote server. Once the entry
+// is wrapped it is writehold that signs in, so these belong in the policy.
+type OAuth struct {
+	config.OAuth
+	Lost []string // the settings that config.OAuth has no place for, a plain-text client secret among them
+}
+
+// oauthKeys leave an entry when it is wrapped: some hosts refuse them on a local one.
+var oauthKeys = []string{"oauth", "auth", "scopes", "oauth_resource", "authProviderType", "targetAudience", "targetServiceAccount"}
+
+func (e *Entry) readOAuth() {
+	e.OAuth = nil
+	if e.outer.transport == Stdio {
+		return
+	}
+	for _, key := range oauthKeys {
+		node := e.node.Get(key)
+		settings := node.Members()
+		if node.Kind() != splice.Object && node.Kind() != splice.Null && node.Text() != "false" {
+			settings = append(settings, node)
+		}
+		for _, setting := range settings {
+			if e.OAuth == nil {
+				e.OAuth = &OAuth{}
+			}
+			if !e.carry(setting) {
+				e.OAuth.Lost = append(e.OAuth.Lost, setting.Name)
+			}
+		}
+	}
+}
+
+// carry puts one setting in e.OAuth, and reports whether it has a place there.
+func (e *Entry) carry(setting *splice.Node) bool {
+	to, text := &e.OAuth.OAuth, setting.Text()
+	variables := e.File.Host.variables(text)
+	switch strings.ToLower(strings.ReplaceAll(setting.Name, "_", "")) {
+	case "enabled":
+		return true
+	case "clientid":
+		if len(variables) == 0 {
+			to.ClientID = text
+		}
+		return to.ClientID != ""
+	case "clientsecret":
+		if len(variables) == 0 {
+			e.Secrets = append(e.Secrets, Secret{Place: "oauth", Masked: mask(text)})
+		} else if v := variables[0]; v.source == "env" && v.span == (span{0, len(text)}) {
+			to.ClientSecret = "${env:" + v.name + "}"
+		}
+		return to.ClientSecret != ""
+	case "callbackport":
+		to.RedirectPort, _ = strconv.Atoi(text)
+		return to.RedirectPort != 0
+	case "scope", "scopes":
+		to.Scopes = strings.Fields(cmp.Or(text, strings.Join(setting.List(), " ")))
+		return true
+	}
+	return false
+}

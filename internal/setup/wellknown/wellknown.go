@@ -1,0 +1,68 @@
+// Package wellknown holds previews and scopes for the writes of well-known servers.
+// It knows a tool by its name and arguments, whatever its server is called.
+package wellknown
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// An Entry is what a policy can say of one well-known tool.
+type Entry struct {
+	Scope   []string
+	Preview *config.Preview // may be nil; must not be changed
+	OnDisk  bool            // its Scope names paths on the server's own disk
+
+	tool  string
+	takes string // the arguments that it must have
+	// A diff that rests on what the tool does with all of its arguments is wrong
+	// for a namesake with one more, such as a mode of append.
+	only   bool
+	beside string // a tool that its server must also have
+}
+
+// For returns the entry for a tool, given the input schemas of all of its
+// server's tools. It is nil for a tool that is not well known.
+func For(tool string, schemas map[string]wire.Value) *Entry {
+	for _, e := range slices.Concat(filesystem, memory, github) {
+		if e.tool == tool && e.fits(schemas) {
+			return &e
+		}
+	}
+	return nil
+}
+
+func (e Entry) fits(schemas map[string]wire.Value) bool {
+	takes := strings.Fields(e.takes)
+	declared, _ := argumentsOf(schemas[e.tool])
+	if !within(takes, declared) || e.only && !within(declared, takes) {
+		return false
+	}
+	if e.Preview == nil {
+		return schemas[e.beside] != nil
+	}
+	given := slices.Collect(maps.Keys(e.Preview.Args))
+	declared, required := argumentsOf(schemas[e.Preview.Tool])
+	return within(given, declared) && within(required, given)
+}
+
+func argumentsOf(schema wire.Value) (declared, required []string) {
+	object, _ := wire.ParseObject(schema)
+	for _, property := range object.Object("properties") {
+		declared = append(declared, property.Name)
+	}
+	names, _ := wire.ParseArray(object.Get("required"))
+	for _, name := range names {
+		text, _ := wire.Unquote(name)
+		required = append(required, text)
+	}
+	return declared, required
+}
+
+func within(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
+}

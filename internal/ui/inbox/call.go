@@ -1,0 +1,217 @@
+package inbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/record/audit"
+)
+
+// A Detail is a call as one person is shown it. Templates reach only exported names.
+type Detail struct {
+	*approval.View
+	Stamp string // names exactly what was shown
+	Sheet *sheet
+	Raw   string     // the payload that is shown in place of the change, if any
+	Like  *call.Call // a like call that has just run
+
+	Decides, Own, Signed, Grantable bool
+	Barred                          string // why the person can give no answer at all, if they cannot
+
+	Timeline []*audit.Entry
+	Run      []*call.Call
+}
+
+// open returns the call with the given id, if the person may see it.
+func (s *server) open(v *visit, id string) (*Detail, error) {
+	view, err := v.View(id)
+	if errors.Is(err, approval.ErrHidden) {
+		return nil, refusal{http.StatusNotFound, err.Error()}
+	} else if err != nil {
+		return nil, err
+	}
+	d := &Detail{View: view, Own: v.Owns(view.Call)}
+	if view.Case != nil {
+		d.Decides = view.Case.Permits(v.Member, approval.Approve) == nil
+		if err := view.Case.Permits(v.Member, approval.Reject); err != nil {
+			d.Barred = err.Error()
+		}
+	}
+	d.Signed = slices.ContainsFunc(view.Needs, func(n approval.Need) bool { return slices.Contains(n.Signed, v.Name) })
+	if view.Case != nil {
+		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), []byte(view.Case.Snapshot.Revision))
+	}
+	return d, nil
+}
+
+// lay sets out one page of what the call would change, or of a payload as it is.
+func (d *Detail) lay(query url.Values) {
+	d.Sheet = &sheet{Page: number(query, "page", 1), Link: "/calls/" + d.ID + "?"}
+	raw := query.Get("raw")
+	switch payload := (map[string]wire.Value{"arguments": d.Arguments, "preview": d.Preview, "reply": d.Reply, "evidence": d.EvidenceJSON()})[raw]; {
+	case payload != nil:
+		d.Raw, d.Sheet.Link = raw, d.Sheet.Link+"raw="+raw+"&"
+		d.Sheet.addJSON(payload)
+	case d.Change != nil && d.Change.Kind != change.KindArguments:
+		d.Sheet.addChange(d.Change, facts(d.Scope, d.Shown))
+	default:
+		d.Sheet.addArguments(d.Arguments)
+	}
+	if d.Sheet.Page > max(1, d.Sheet.Pages) {
+		d.lay(url.Values{"raw": {raw}})
+	}
+}
+
+func (s *server) callPage(header http.Header, v *visit) (string, any, error) {
+	// Working a large diff out again at every wake-up would be a waste.
+	if version := s.version(v, v.PathValue("id")); version != "" {
+		if header.Set("ETag", version); v.Header.Get("If-None-Match") == version {
+			return "", nil, errUnchanged
+		}
+	}
+	d, err := s.open(v, v.PathValue("id"))
+	if err != nil {
+		return "", nil, err
+	}
+	d.lay(v.URL.Query())
+	if d.Decides && d.State == call.Pending && v.Login == nil {
+		_, err := s.grants.Propose(d.Case)
+		d.Grantable = err == nil
+	}
+	var likeErr, timelineErr, runErr error
+	d.Like, likeErr = s.like(v, d.Call)
+	d.Timeline, timelineErr = s.timeline(d.ID)
+	if len(d.Timeline) > 0 {
+		d.Run, runErr = s.earlierInRun(v, d.RunID, d.Timeline[0].Seq)
+	}
+	return "call", d, errors.Join(likeErr, timelineErr, runErr)
+}
+
+// version changes whenever a stored call's page would, and is empty for any other id.
+func (s *server) version(v *visit, id string) string {
+	c, err := s.Store.Call(id)
+	if err != nil || !v.Sees(c) {
+		return ""
+	}
+	records, traceErr := s.Store.Trace(id)
+	like, likeErr := s.like(v, c)
+	if traceErr != nil || likeErr != nil {
+		return ""
+	}
+	if like == nil {
+		like = &call.Call{}
+	}
+	// It is keyed and names the person, so only somebody who has opened the page can have it.
+	state := fmt.Appendf(nil, "%q %s %d %t %d %s %d", v.Name, id, len(records), approval.Summarize(c).AgentWaiting, v.Snapshot.Epoch, v.Snapshot.Revision, like.LastSeq)
+	return `"` + s.Store.Key.Tag("version", state) + `"`
+}
+
+const maxTimeline = 200
+
+func (s *server) timeline(id string) (entries []*audit.Entry, err error) {
+	lines, err := s.Store.Trace(id)
+	for _, line := range lines {
+		entry, err := audit.ParseEntry(line)
+		if err != nil {
+			return nil, err
+		}
+		// An agent can repeat a call without end, and must not thereby bury the decisions.
+		if repeats := entry.Event == audit.Joined || entry.Event == audit.Replayed || entry.Event == audit.Opened; !repeats || len(entries) < maxTimeline {
+			entries = append(entries, entry)
+		}
+	}
+	return entries, err
+}
+
+const (
+	likeWithin = 15 * time.Minute
+	likeAmong  = 200 // the latest stored calls
+	runAmong   = 2000
+	runRows    = 6
+)
+
+// like returns a call that has just been sent with a waiting call's arguments,
+// or to its tool with its scope or shown fields.
+func (s *server) like(v *visit, c *call.Call) (like *call.Call, err error) {
+	if !c.State.Waiting() {
+		return nil, nil
+	}
+	recent := func(other *call.Call) bool {
+		return other.State.Sent() && call.Now().Sub(other.ChangedAt) < likeWithin && v.SeesRecord(other)
+	}
+	if twin, err := s.Store.LatestSentTwin(c); err != nil || twin != nil && recent(twin) {
+		return twin, err
+	}
+	same := func(a, b wire.Value) bool { return a != nil && bytes.Equal(a, b) }
+	err = s.Store.VisitCalls(math.MaxInt64, likeAmong, func(_ int64, line []byte) bool {
+		if (c.Scope == nil || !bytes.Contains(line, c.Scope)) && (c.Shown == nil || !bytes.Contains(line, c.Shown)) {
+			return true
+		}
+		if e, err := audit.ParseEntry(line); err == nil && e.Instance == c.Instance && e.Tool == c.Tool {
+			if e.ChangedAt, e.LastSeq = e.Time, e.Seq; recent(&e.Call) && (same(e.Scope, c.Scope) || same(e.Shown, c.Shown)) {
+				like = &e.Call
+			}
+		}
+		return like == nil
+	})
+	return like, err
+}
+
+// earlierInRun returns a run's last calls before a record, as they stood then, oldest first.
+func (s *server) earlierInRun(v *visit, run string, before int64) (rows []*call.Call, err error) {
+	if run == "" {
+		return nil, nil
+	}
+	err = s.Store.VisitRecords(before, runAmong, func(_ int64, line []byte) bool {
+		if !bytes.Contains(line, wire.String(run)) {
+			return true
+		}
+		e, err := audit.ParseEntry(line)
+		if err == nil && e.RunID == run && e.Tool != "" && !e.Own() && v.SeesRecord(&e.Call) &&
+			!slices.ContainsFunc(rows, func(r *call.Call) bool { return r.ID == e.ID }) {
+			rows = append(rows, &e.Call)
+		}
+		return len(rows) < runRows
+	})
+	slices.Reverse(rows)
+	return rows, err
+}
+
+// maxTogether bounds the calls on one page, so that each can still be read.
+const maxTogether = 20
+
+type togetherPage struct {
+	Calls   []*Detail
+	Dropped int // those that no longer wait for this person
+}
+
+func (s *server) togetherPage(_ http.Header, v *visit) (string, any, error) {
+	var p togetherPage
+	ids := v.URL.Query()["id"]
+	if len(ids) > maxTogether {
+		return "", nil, fmt.Errorf("choose at most %d calls to decide together", maxTogether)
+	}
+	for _, id := range ids {
+		d, err := s.open(v, id)
+		if err != nil || !d.Decides || d.Signed || d.State != call.Pending {
+			p.Dropped++
+			continue
+		}
+		d.lay(nil)
+		if d.Like, err = s.like(v, d.Call); err != nil {
+			return "", nil, err
+		}
+		p.Calls = append(p.Calls, d)
+	}
+	return "together", p, nil
+}

@@ -1,0 +1,118 @@
+package inbox
+
+import (
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+)
+
+// One request reads at most searchWindow lines, however long the log is, and
+// the page asks for a few more windows by itself. An index would tax every call instead.
+const (
+	historyRows  = 50
+	searchWindow = 4000
+	// parseBudget bounds the visible lines that hold the words somewhere and so must be parsed.
+	parseBudget = 500
+)
+
+type historyPage struct {
+	Query      string
+	Everything bool // every record, not only stage, act and held calls
+	Events     []event
+	Older      string    // the link to what comes next, if anything does
+	Searching  bool      // the window ended before the page was full
+	Reached    time.Time // how far back it then went
+	First      bool
+}
+
+type event struct {
+	*call.Call
+	Entry *audit.Entry
+}
+
+func (s *server) historyPage(_ http.Header, v *visit) (string, any, error) {
+	query := v.URL.Query()
+	p := historyPage{Query: query.Get("q"), Everything: query.Has("all")}
+	before, err := strconv.ParseInt(query.Get("before"), 10, 64)
+	if p.First = err != nil; p.First {
+		before = math.MaxInt64
+	}
+	if found, err := s.byID(v, p.Query); err != nil || found != nil {
+		p.Events = found
+		return "history", p, err
+	}
+
+	words := strings.Fields(strings.ToLower(p.Query))
+	sieve := audit.NewSieve(p.Query)
+	visitLines, read, parsed := s.Store.VisitCalls, 0, 0
+	if p.Everything {
+		visitLines = s.Store.VisitRecords
+	}
+	var last []byte
+	err = visitLines(before, searchWindow, func(seq int64, line []byte) bool {
+		before, read, last = seq, read+1, append(last[:0], line...)
+		if !sieve.Passes(line) {
+			return true
+		}
+		// Where a search stops must not depend on what matches in calls that the person may not see.
+		if entry, err := audit.ParseEntry(line); err == nil && v.SeesRecord(&entry.Call) {
+			parsed++
+			if e := (event{&entry.Call, entry}); holdsAll(e.text(), words) {
+				p.Events = append(p.Events, e)
+			}
+		}
+		return len(p.Events) < historyRows && parsed < parseBudget
+	})
+	if full := len(p.Events) == historyRows; full || read == searchWindow || parsed == parseBudget {
+		query.Set("before", strconv.FormatInt(before, 10))
+		p.Older, p.Searching = "/history?"+query.Encode(), !full
+		if entry, err := audit.ParseEntry(last); err == nil && p.Everything {
+			p.Reached = entry.Time
+		} else if err == nil {
+			p.Reached = entry.RequestedAt
+		}
+	}
+	return "history", p, err
+}
+
+// byID finds a whole id at once, however old its call is.
+func (s *server) byID(v *visit, query string) ([]event, error) {
+	if len(strings.TrimSpace(query)) < len(call.NewID()) {
+		return nil, nil
+	}
+	id, err := s.Store.FindID(query)
+	if err != nil {
+		return nil, nil // it is not an id, so it is searched for
+	}
+	entries, err := s.timeline(id)
+	if err != nil {
+		return nil, err
+	}
+	entries = slices.DeleteFunc(entries, func(e *audit.Entry) bool { return e.Event == audit.Opened })
+	last := entries[len(entries)-1]
+	if !v.Sees(&last.Call) {
+		return nil, nil
+	}
+	return []event{{&last.Call, last}}, nil
+}
+
+// text is what a search sees.
+func (e event) text() string {
+	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Entry.Event, string(e.State), string(e.Code), string(e.Class)}
+	parts = append(append(parts, e.Approvers...), e.Reason, e.Entry.Viewer.Name)
+	for _, f := range facts(e.Scope, e.Shown) {
+		parts = append(parts, f.Value)
+	}
+	return strings.Join(parts, " ")
+}
+
+func holdsAll(text string, words []string) bool {
+	text = strings.ToLower(text)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+}

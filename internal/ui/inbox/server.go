@@ -1,0 +1,150 @@
+// Package inbox is the web page on which people decide.
+//
+// It has no authority of its own: every decision is a signature, made by a
+// passkey in the browser, by a key that was unlocked in a terminal, or by the
+// store's key for somebody whom the issuer signed in, and the gate verifies it.
+// Each address serves the same empty shell, whose script
+// fetches the page from /ui with a bearer token. There are no cookies, because
+// browsers share those of localhost between ports.
+package inbox
+
+import (
+	"cmp"
+	"embed"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+)
+
+//go:embed static templates
+var files embed.FS
+
+// A server is the inbox of one store at one origin.
+type server struct {
+	approval.Service
+	grants   grant.Service
+	sessions sessions
+	prompts  prompts
+	index    approval.Index
+	news     func(*visit) (string, error) // changes when there may be something new for the person
+}
+
+// New returns the inbox at origin, for approvers who have passkeys.
+func New(service approval.Service, origin string) http.Handler {
+	s := newServer(service)
+	passkeys := newPasskeySessions(service, origin)
+	s.sessions = passkeys
+	mux := s.routes("passkey")
+	mux.HandleFunc("POST /api/challenge", passkeys.challenge)
+	mux.HandleFunc("POST /api/sign-in", throttled(passkeys.signIn))
+	mux.HandleFunc("POST /api/assertion", s.prompts.answer)
+	mux.HandleFunc("GET /enrol", shell("enrol-remote"))
+	return guard(origin, mux)
+}
+
+// NewUnlocked returns the inbox at origin for the one approver whose key is unlocked.
+func NewUnlocked(service approval.Service, origin string, key *Unlocked) http.Handler {
+	s := newServer(service)
+	s.sessions = key
+	mux := s.routes("code")
+	mux.HandleFunc("POST /api/sign-in", throttled(key.signIn))
+	mux.HandleFunc("POST /api/lock", s.signedIn(func(http.ResponseWriter, *visit) { key.Forget() }))
+	return guard(origin, mux)
+}
+
+func newServer(service approval.Service) *server {
+	s := &server{Service: service, grants: grant.Service{Store: service.Store, Authority: service.Authority}}
+	s.news = s.wakeups
+	return s
+}
+
+func (s *server) routes(mode string) *http.ServeMux {
+	mux := staticRoutes()
+	for path, page := range map[string]page{
+		"/{$}":              s.homePage,
+		"/calls/{id}":       s.callPage,
+		"/calls/{id}/grant": s.draftPage,
+		"/together":         s.togetherPage,
+		"/servers/{key}":    s.serverPage,
+		"/history":          s.historyPage,
+		"/tools":            s.toolsPage,
+		"/grants":           s.grantsPage,
+	} {
+		mux.HandleFunc("GET "+path, shell(mode))
+		mux.HandleFunc("GET /ui"+path, s.signedIn(page.serve))
+	}
+	for name, action := range map[string]action{
+		"decide": s.decide, "accept": s.accept, "trust": s.trust, "dismiss": s.dismiss,
+		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant, "freeze": s.freeze, "unfreeze": s.unfreeze,
+	} {
+		mux.HandleFunc("POST /api/"+name, s.signedIn(s.perform(action)))
+	}
+	mux.HandleFunc("GET /ui/queue", s.signedIn(page(s.queuePage).serve))
+	mux.HandleFunc("GET /api/changes", s.signedIn(s.changes))
+	return mux
+}
+
+func staticRoutes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	return mux
+}
+
+const (
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	maxBody = 64 << 10
+)
+
+// guard admits only requests that name origin's host, which defeats DNS
+// rebinding, and changes only from its own pages.
+func guard(origin string, next http.Handler) http.Handler {
+	_, host, _ := strings.Cut(origin, "://")
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h := w.Header()
+		h.Set("Content-Security-Policy", contentPolicy)
+		h.Set("X-Frame-Options", "DENY")
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Cross-Origin-Opener-Policy", "same-origin")
+		h.Set("Cross-Origin-Resource-Policy", "same-origin")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		from, reads := r.Header.Get("Origin"), r.Method == http.MethodGet || r.Method == http.MethodHead
+		switch {
+		case !strings.EqualFold(r.Host, host):
+			http.Error(w, "This inbox answers only at "+origin, http.StatusMisdirectedRequest)
+		case from != origin && (from != "" || !reads):
+			http.Error(w, "This request did not come from the inbox's own page.", http.StatusForbidden)
+		default:
+			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// number returns a query's whole number, or least if it is missing or lower.
+func number(query url.Values, name string, least int) int {
+	n, err := strconv.ParseInt(query.Get(name), 10, 32)
+	if err != nil {
+		return least
+	}
+	return max(int(n), least)
+}
+
+// A refusal is an error with an HTTP status of its own.
+type refusal struct {
+	status int
+	text   string
+}
+
+func (r refusal) Error() string { return r.text }
+
+func statusOf(err error) int {
+	r, _ := errors.AsType[refusal](err)
+	return cmp.Or(r.status, http.StatusUnprocessableEntity)
+}

@@ -1,0 +1,208 @@
+package notify
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/secret/mint"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A message is what a channel is given to send: ids, names and `show` fields.
+type message struct {
+	store.Notice
+	link string // to the web inbox; empty if there is none
+
+	call    *call.Call
+	reused  *call.Call // whose change token came a second time
+	shown   wire.Object
+	tools   []string   // that are new or changed
+	parts   []*message // of a digest
+	buttons buttons
+}
+
+// compose returns the one message for those notices that are still true, or nil.
+func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, error) {
+	snapshot, err := n.Approvals.Authority.Current()
+	if err != nil {
+		return nil, err
+	}
+	inbox := cmp.Or(snapshot.File.Notify.InboxURL, n.Inbox())
+	var parts []*message
+	told := map[string]bool{}
+	for _, notice := range notices {
+		if told[notice.Subject] {
+			continue
+		}
+		m, err := n.describe(snapshot, notice, inbox)
+		if err != nil {
+			return nil, err
+		}
+		if m != nil {
+			parts, told[notice.Subject] = append(parts, m), true
+		}
+	}
+	switch {
+	case len(parts) == 0:
+		return nil, nil
+	case len(parts) > 1:
+		return &message{parts: parts, link: inbox}, nil
+	}
+	m := parts[0]
+	if withButtons && m.call != nil && m.call.State == call.Pending {
+		k, err := approval.Open(n.store.Reader, snapshot, m.call)
+		if err == nil {
+			m.shown, m.buttons = k.Shown(), n.buttonsFor(k)
+		} else if !errors.Is(err, approval.ErrErased) {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, inbox string) (m *message, err error) {
+	m = &message{Notice: notice, link: inbox}
+	if notice.Event == store.NoticeDefinition {
+		tools, err := catalog.Unaccepted(n.store, snapshot, notice.Subject)
+		if len(tools) == 0 {
+			return nil, err
+		}
+		for _, t := range tools {
+			m.tools = append(m.tools, t.Offered.Name)
+		}
+		return m, nil
+	}
+	if notice.Event == store.NoticeTokenReused {
+		if m.reused, err = n.store.Call(mint.CallOf(notice.Subject)); err == nil && m.link != "" {
+			m.link += "/calls/" + m.reused.ID
+		}
+		return m, err
+	}
+	if m.call, err = n.store.Call(notice.Subject); errors.Is(err, store.ErrUnknownCall) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	needsPerson := m.call.State == call.Uncertain || m.call.State == call.Pending && !m.call.Overdue(call.Now())
+	if !needsPerson && notice.Event != eventMoved {
+		return nil, nil
+	}
+	if m.link != "" {
+		m.link += "/calls/" + m.call.ID
+	}
+	m.shown, _ = wire.ParseObject(m.call.Shown) // it is empty if the tool shows nothing
+	return m, nil
+}
+
+const (
+	maxName   = 100 // bytes of a name in a message
+	maxListed = 5   // tools, or parts of a digest
+)
+
+// title is one line that begins with writehold's own words.
+func (m *message) title() string {
+	switch {
+	case m.parts != nil:
+		return fmt.Sprintf("writehold: %d things wait for a person", len(m.parts))
+	case m.Event == eventTest:
+		return "writehold: this channel works"
+	case m.reused != nil:
+		return "Change token used twice: " + name(m.reused.Server) + "." + name(m.reused.Tool)
+	case m.call == nil:
+		return "Tool definitions changed: " + name(m.Subject)
+	}
+	what := "Approval needed"
+	switch state := m.call.State; {
+	case state == call.Uncertain:
+		what = "Outcome uncertain"
+	case state != call.Pending:
+		what = strings.ToUpper(string(state[:1])) + strings.ReplaceAll(string(state[1:]), "_", " ")
+	case m.Event == eventReminder:
+		what = "Still waiting"
+	case m.Event == eventEscalated:
+		what = "About to expire"
+	}
+	return what + ": " + name(m.call.Server) + "." + name(m.call.Tool)
+}
+
+// fields are the `show` fields, one to a line. A value stays JSON, so that it
+// cannot pass for another line.
+func fields(shown wire.Object) (lines []string) {
+	for _, field := range shown {
+		lines = append(lines, name(field.Name)+": "+plain(string(field.Value)))
+	}
+	return lines
+}
+
+// lines are the body without the fields.
+func (m *message) lines() (lines []string) {
+	switch {
+	case m.parts != nil:
+		return listed(m.parts, (*message).title)
+	case m.Event == eventTest:
+		return []string{"Nothing waits for you. This came from: writehold notify test"}
+	case m.reused != nil:
+		return []string{"The second use was refused. Something besides the gateway has had the token.", "See: writehold trace " + m.reused.ID}
+	case m.call == nil:
+		return append([]string{"New or changed, until an admin reviews them with: writehold pins"}, listed(m.tools, name)...)
+	}
+	c := m.call
+	lines = append(lines, fmt.Sprintf("Call %s by %s, for %s", c.ID, name(c.Agent), name(c.For)))
+	switch {
+	case c.State == call.Pending:
+		lines = append(lines, "Expires "+c.ExpiresAt.Local().Format("Jan 2 15:04 MST"))
+	case c.State == call.Uncertain:
+		lines = append(lines, "It may or may not have happened, and will not be sent again.")
+	case c.SettledBy == call.ByProbe, c.SettledBy == call.ByLateAnswer:
+		lines = append(lines, "Settled by writehold, on the server's word.")
+	case len(c.Approvers) > 0:
+		lines = append(lines, "Decided by "+strings.Join(listed(c.Approvers, name), ", "))
+	}
+	return lines
+}
+
+// body is the whole text for a channel that takes at most limit bytes.
+func (m *message) body(limit int) string {
+	return cut(strings.Join(slices.Concat(m.lines(), fields(m.shown)), "\n"), limit)
+}
+
+func listed[T any](items []T, line func(T) string) (lines []string) {
+	for _, item := range items[:min(len(items), maxListed)] {
+		lines = append(lines, line(item))
+	}
+	if len(items) > maxListed {
+		lines = append(lines, fmt.Sprintf("and %d more", len(items)-maxListed))
+	}
+	return lines
+}
+
+func name(text string) string { return cut(plain(text), maxName) }
+
+// Notifiers make a link of whatever looks like a URL. Each escape here is
+// JSON's, so a shown value keeps its meaning.
+var unmark = strings.NewReplacer("://", `:\/\/`, "www.", `www\u002e`, "<", `\u003c`, ">", `\u003e`,
+	"&lt;", `\u0026lt;`, "&gt;", `\u0026gt;`, "&amp;", `\u0026amp;`, "&#", `\u0026#`)
+
+// plain makes foreign text one line with no hidden characters, tags, mentions or URLs.
+func plain(text string) string { return unmark.Replace(escape.Line(text)) }
+
+func cut(text string, limit int) string {
+	const mark = "… (cut short)"
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
+}
+
+func testMessage(link string) *message {
+	return &message{Notice: store.Notice{ID: call.NewID(), Event: eventTest}, link: link}
+}
