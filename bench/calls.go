@@ -21,7 +21,8 @@ func (r *rig) medianOf(n int, take func() (float64, error)) (_ float64, err erro
 	}
 	figures := make([]float64, n)
 	for i := range figures {
-		if figures[i], err = take(); err != nil {
+		figures[i], err = take()
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -114,7 +114,8 @@ func newCaller(t transport, prefix string, inputs []input) *caller {
 // send makes the next call, and returns the whole response.
 func (c *caller) send() ([]byte, error) {
 	id, d := newID(), &c.drafts[c.calls%len(c.drafts)]
-	if c.latest, c.calls = d, c.calls+1; d.serial != nil {
+	c.latest, c.calls = d, c.calls+1
+	if d.serial != nil {
 		copy(d.serial[len(serial)-len(id):], id)
 	}
 	c.message = skim.Append(c.message[:0], []byte(`{"jsonrpc":"2.0","id":`), id, d.head, d.body, d.tail)
@@ -152,7 +153,8 @@ func load(ctx context.Context, callers []*caller, d time.Duration) ([]time.Durat
 				errs[i] = c.echo()
 				end := time.Now()
 				latencies[i] = append(latencies[i], end.Sub(start))
-				if start = end; end.After(deadline) {
+				start = end
+				if end.After(deadline) {
 					break
 				}
 			}

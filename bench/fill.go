@@ -40,7 +40,8 @@ type model struct {
 // calls. They are dated over ten weeks, and the last week's acts keep their payloads.
 func (r *rig) fill(ctx context.Context) (err error) {
 	f := new(filler)
-	if f.Store, err = store.Open(ctx, r.own("state")); err != nil {
+	f.Store, err = store.Open(ctx, r.own("state"))
+	if err != nil {
 		return err
 	}
 	defer func() {
@@ -87,7 +88,8 @@ func (f *filler) findModels(ctx context.Context, r *rig) error {
 			return err
 		}
 		err = relay.callers[0].echo()
-		if relay.stop(); err != nil {
+		relay.stop()
+		if err != nil {
 			return err
 		}
 	}

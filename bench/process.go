@@ -113,7 +113,8 @@ func startAnnouncing(cmd *exec.Cmd, pattern string) (*listener, []string, error)
 		defer close(found)
 		announcement, text := regexp.MustCompile(pattern), ""
 		for lines := skim.Lines(io.TeeReader(printed, log)); lines.Scan(); {
-			if text += lines.Text() + "\n"; announcement.MatchString(text) {
+			text += lines.Text() + "\n"
+			if announcement.MatchString(text) {
 				found <- announcement.FindStringSubmatch(text)
 				io.Copy(log, printed)
 				return

@@ -54,7 +54,8 @@ func newRig(ctx context.Context, dir string, o options, progress io.Writer) (r *
 	if out, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build (run this inside writehold's source tree): %w\n%s", err, out)
 	}
-	if w.log, err = os.Create(w.path("stderr.log")); err != nil {
+	w.log, err = os.Create(w.path("stderr.log"))
+	if err != nil {
 		return nil, err
 	}
 	if r, err = (&rig{workshop: w}).in(ctx, setting{name: plainSetting}); err != nil {

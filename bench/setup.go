@@ -111,7 +111,8 @@ func (r *rig) setUp(ctx context.Context) (err error) {
 }
 
 func (r *rig) startServer(ctx context.Context) error {
-	if r.address = r.echo; r.address != "" && r.name == plainSetting {
+	r.address = r.echo
+	if r.address != "" && r.name == plainSetting {
 		return nil
 	}
 	args := []string{"-http", "127.0.0.1:0", fmt.Sprint("-events=", r.events), fmt.Sprint("-modern=", r.modern)}

@@ -19,7 +19,8 @@ func FuzzToken(f *testing.F) {
 	var genuine []string
 	cases := makeVectors().Cases
 	for _, c := range cases {
-		if f.Add(c.Token); c.Expect != string(changetoken.ErrInvalid) {
+		f.Add(c.Token)
+		if c.Expect != string(changetoken.ErrInvalid) {
 			genuine = append(genuine, c.Token)
 		}
 	}

@@ -41,7 +41,8 @@ func TestKeysAreCachedAndFetchedAtABoundedRate(t *testing.T) {
 		var published atomic.Pointer[changetoken.KeySet]
 		var fetches atomic.Int32
 		gateway := &changetoken.Gateway{URL: gatewayURL + "/", Transport: inProcess(func(w http.ResponseWriter, r *http.Request) {
-			if fetches.Add(1); r.URL.Path != changetoken.KeysPath || published.Load() == nil {
+			fetches.Add(1)
+			if r.URL.Path != changetoken.KeysPath || published.Load() == nil {
 				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 			json.NewEncoder(w).Encode(published.Load())

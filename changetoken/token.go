@@ -95,7 +95,8 @@ func split(token string) (p parts, ok bool) {
 	var decoded [3][]byte
 	for i, text := range strings.Split(token, ".") {
 		// Encoding it again refuses the other spellings that the decoder forgives.
-		if decoded[i], _ = encoding.DecodeString(text); encoding.EncodeToString(decoded[i]) != text {
+		decoded[i], _ = encoding.DecodeString(text)
+		if encoding.EncodeToString(decoded[i]) != text {
 			return p, false
 		}
 	}

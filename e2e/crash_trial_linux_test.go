@@ -129,7 +129,8 @@ func (tr *trial) sufferDeciding() (done bool) {
 	done = tr.persevere()
 	switch {
 	case acknowledges(output):
-		if tr.fate = "acknowledged"; !done {
+		tr.fate = "acknowledged"
+		if !done {
 			tr.t.Fatalf("the decision was acknowledged, and the agent was told %v", tr.told)
 		}
 	case output.Code < 0:
@@ -137,7 +138,8 @@ func (tr *trial) sufferDeciding() (done bool) {
 	case strings.Contains(output.Stderr, "may have been kept"):
 		tr.fate = "reported as in doubt"
 	default:
-		if tr.fate = "reported as failed"; done {
+		tr.fate = "reported as failed"
+		if done {
 			tr.t.Errorf("the decision took effect, and the approver was told: %s", output.Stderr)
 		}
 	}
@@ -185,7 +187,8 @@ func (tr *trial) ask() (answer harness.Result, answered bool) {
 	} else {
 		answer, answered = tr.gateway.Call(tr.tool, draft)
 	}
-	switch tr.held = ""; {
+	tr.held = ""
+	switch {
 	case !answered:
 		tr.told = append(tr.told, "nothing")
 	case answer.Call.Code != "":

@@ -72,7 +72,8 @@ func endings(w *harness.World) map[string]string {
 	states := map[string]string{}
 	for _, record := range w.Records() {
 		var r struct{ Host map[string]any }
-		if json.Unmarshal([]byte(record.Line), &r); r.Host["call_id"] != nil && record.Event != "joined" && record.State != "" {
+		json.Unmarshal([]byte(record.Line), &r)
+		if r.Host["call_id"] != nil && record.Event != "joined" && record.State != "" {
 			states[r.Host["call_id"].(string)] = record.State
 		}
 	}

@@ -29,7 +29,8 @@ func wantProblems(w *harness.World, kinds ...string) {
 			found = append(found, finding.Kind)
 		}
 	}
-	if slices.Sort(found); !slices.Equal(found, kinds) {
+	slices.Sort(found)
+	if !slices.Equal(found, kinds) {
 		w.T.Errorf("doctor found %v, want %v:\n%s", found, kinds, out.Stdout)
 	}
 }

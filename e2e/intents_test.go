@@ -62,7 +62,8 @@ func describe(t *testing.T, g *harness.Gateway) *described {
 	defer response.Body.Close()
 	d := &described{compiler: jsonschema.NewCompiler(), seen: map[string]bool{}}
 	d.compiler.AssertFormat()
-	if d.document, err = jsonschema.UnmarshalJSON(response.Body); err == nil {
+	d.document, err = jsonschema.UnmarshalJSON(response.Body)
+	if err == nil {
 		err = d.compiler.AddResource("mem:///openapi.json", d.document)
 	}
 	if err != nil {

@@ -85,7 +85,8 @@ func TestManualListsEveryRefusalCode(t *testing.T) {
 		listed = append(listed, submatches(codeSpan, cell)...)
 	}
 	slices.Sort(defined)
-	if slices.Sort(listed); defined == nil || !slices.Equal(listed, defined) {
+	slices.Sort(listed)
+	if defined == nil || !slices.Equal(listed, defined) {
 		t.Errorf("the manual lists\n%v\nand the codes are\n%v", listed, defined)
 	}
 }

@@ -104,7 +104,8 @@ func TestRunDrainsWithinItsBound(t *testing.T) {
 			w.AwaitPending()
 			payment := host.Begin("send_payment", `{}`)
 			sent := ledger.AwaitCalls("send_payment", 1)[0]
-			if host.Signal(syscall.SIGTERM); c.then != nil {
+			host.Signal(syscall.SIGTERM)
+			if c.then != nil {
 				held.Result().Held() // so the drain has begun
 				c.then(host, resume)
 			}

@@ -26,7 +26,8 @@ func (s *screen) shows(texts ...string) (shown string) {
 	s.t.Helper()
 	from, polls := len(s.Stderr()), 0
 	harness.Eventually(s.t, "the screen to show "+texts[0], func() bool {
-		if polls++; polls%10 == 1 {
+		polls++
+		if polls%10 == 1 {
 			s.columns ^= 1
 			s.Resize(s.columns, 60)
 		}
@@ -47,7 +48,8 @@ func (s *screen) begin(key, prompt string) *screen {
 	for {
 		s.Type("z") // does nothing but clear the last notice
 		time.Sleep(1100 * time.Millisecond)
-		if s.Type(key); s.shows(prompt, "only just") == prompt {
+		s.Type(key)
+		if s.shows(prompt, "only just") == prompt {
 			return s
 		}
 	}

@@ -74,11 +74,13 @@ func TestAuthorsToolsAgreeWithTheGate(t *testing.T) {
 			var r ruling
 			w.CLI("show", id, "--json").JSON(&r)
 			recorded[id], expect = r, fmt.Sprintf("{verdict: %s, rule: [%s]", r.Verdict, strings.Join(r.By, ", "))
-			if causes[r.Verdict+" "+r.By[0]] = id; result.IsError {
+			causes[r.Verdict+" "+r.By[0]] = id
+			if result.IsError {
 				expect += ", code: " + result.Call.Code
 			}
 			expect += "}"
-			if approved = r.Verdict == "ask" && !joined && step[0] != "wipe" && random.IntN(4) == 0; approved {
+			approved = r.Verdict == "ask" && !joined && step[0] != "wipe" && random.IntN(4) == 0
+			if approved {
 				w.As("dana", "approve", id).OK()
 				host.Wait(id).OK()
 			}

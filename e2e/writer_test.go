@@ -163,8 +163,10 @@ func TestEachWriteGetsAProcessAndACredentialOfItsOwn(t *testing.T) {
 		{"press_key", `{"key":"a"}`, "write"}, {"post_entry", `{"amount":1}`, "write"}, {"unclassed", `{}`, "write"},
 	} {
 		harness.Contains(t, host.Call(c[0], c[1]).OK().Text, `"use":"`+c[2]+`"`)
-		if last.Lock(); c[2] == "write" {
-			if writes++; syscall.Kill(last.PID, 0) == nil {
+		last.Lock()
+		if c[2] == "write" {
+			writes++
+			if syscall.Kill(last.PID, 0) == nil {
 				t.Errorf("the process of %s outlived its call", c[0])
 			}
 		}
@@ -255,7 +257,8 @@ func TestWriteCredentialOverHTTP(t *testing.T) {
 			t.Parallel()
 			w := harness.New(t)
 			ledger, issuer := w.Ledger("ledger"), newScriptIssuer(w)
-			if ledger.UseHTTP(); kind == "sse" {
+			ledger.UseHTTP()
+			if kind == "sse" {
 				ledger.UseSSE()
 			} else if kind == "modern" {
 				speakWithoutSessions(ledger)

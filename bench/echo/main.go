@@ -43,7 +43,8 @@ func (s *server) serveStdio() error {
 	lines := skim.Lines(os.Stdin)
 	var out []byte
 	for lines.Scan() {
-		if out = s.reply(out[:0], lines.Bytes()); len(out) == 0 {
+		out = s.reply(out[:0], lines.Bytes())
+		if len(out) == 0 {
 			continue
 		}
 		out = append(out, '\n')
@@ -84,7 +85,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if b.out = s.reply(b.out[:0], b.in.Bytes()); len(b.out) == 0 {
+	b.out = s.reply(b.out[:0], b.in.Bytes())
+	if len(b.out) == 0 {
 		w.WriteHeader(http.StatusAccepted)
 		return
 	}

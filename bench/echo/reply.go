@@ -47,7 +47,8 @@ func (s *server) reply(out, message []byte) []byte {
 	case name == "tools/call":
 		result = callTool(result, skim.Lookup(message, "params"))
 	case name == "tools/list":
-		if result = skim.Append(result, []byte(`"tools":[`), s.tools, []byte(`]`)); s.modern {
+		result = skim.Append(result, []byte(`"tools":[`), s.tools, []byte(`]`))
+		if s.modern {
 			result = append(result, cacheable...)
 		}
 	case name == "server/discover" && s.modern:

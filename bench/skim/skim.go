@@ -71,7 +71,8 @@ func skipSpace(b []byte) []byte { return bytes.TrimLeft(b, " \t\r\n") }
 
 // consume skips white space and then the byte c, if that is what comes next.
 func consume(b []byte, c byte) (rest []byte, ok bool) {
-	if b = skipSpace(b); len(b) > 0 && b[0] == c {
+	b = skipSpace(b)
+	if len(b) > 0 && b[0] == c {
 		return b[1:], true
 	}
 	return nil, false
@@ -84,7 +85,8 @@ func nextValue(b []byte) (value, rest []byte) {
 	for i := 0; i < len(b); i++ {
 		switch b[i] {
 		case '"':
-			if i = closingQuote(b, i); i < 0 {
+			i = closingQuote(b, i)
+			if i < 0 {
 				return nil, nil
 			}
 			if depth == 0 {
@@ -96,7 +98,8 @@ func nextValue(b []byte) (value, rest []byte) {
 			if depth == 0 {
 				return b[:i], b[i:]
 			}
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return b[:i+1], b[i+1:]
 			}
 		case ',', ' ', '\t', '\r', '\n':

@@ -40,7 +40,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		if name == "" || name == "cmd" {
 			continue
 		}
-		if seen = append(seen, name); !slices.Contains(layers, name) {
+		seen = append(seen, name)
+		if !slices.Contains(layers, name) {
 			t.Errorf("%s has no place in the layers", name)
 		}
 		for _, path := range paths[1:] {

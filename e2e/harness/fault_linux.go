@@ -112,7 +112,8 @@ func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	if err != nil && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
-	if check(t, err); m.Process == nil {
+	check(t, err)
+	if m.Process == nil {
 		t.FailNow() // start has said why
 	}
 	stopped, stop, err := os.Pipe()
@@ -171,7 +172,8 @@ func (m *Mortal) harm(op Op, due bool) syscall.Errno {
 // noteSync takes a sync of one file for a sync of them all.
 func (m *Mortal) noteSync() (err error) {
 	for path := range m.synced {
-		if m.synced[path], err = os.ReadFile(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		m.synced[path], err = os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -220,7 +222,8 @@ func (m *Mortal) request(method, params string) (response Message, answered bool
 			return Message{}, false
 		}
 		check(m.t, err)
-		if response = parse(line, nil); response.ID == fmt.Sprint(m.lastID) && response.Method == "" {
+		response = parse(line, nil)
+		if response.ID == fmt.Sprint(m.lastID) && response.Method == "" {
 			return response, true
 		}
 	}

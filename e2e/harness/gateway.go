@@ -114,7 +114,8 @@ func post(ctx context.Context, url string, header http.Header, body string) (*ht
 // eachMessage reads a JSON body or a stream of server-sent events.
 func eachMessage(response *http.Response, handle func(Message)) {
 	deliver := func(raw string) {
-		if raw = strings.TrimSpace(raw); raw != "" {
+		raw = strings.TrimSpace(raw)
+		if raw != "" {
 			handle(parse(raw, response.Header))
 		}
 	}

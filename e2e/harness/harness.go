@@ -50,7 +50,8 @@ var binDir string
 func Main(m *testing.M) {
 	// These tests mostly wait for other processes. -parallel still overrides this.
 	flag.Set("test.parallel", fmt.Sprint(3*runtime.GOMAXPROCS(0)))
-	if binDir = os.Getenv("WRITEHOLD_TEST_BIN"); binDir != "" { // a folder that keeps them, so that the next run need not link
+	binDir = os.Getenv("WRITEHOLD_TEST_BIN")
+	if binDir != "" { // a folder that keeps them, so that the next run need not link
 		os.Exit(m.Run())
 	}
 	var err error

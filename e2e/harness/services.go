@@ -26,7 +26,8 @@ func startService(t testing.TB, command func(port int) *exec.Cmd, ready func(por
 		check(t, err)
 		port = listener.Addr().(*net.TCPAddr).Port
 		listener.Close()
-		if p = awaitService(t, command(port), func() bool { return ready(port) }); !p.ended() {
+		p = awaitService(t, command(port), func() bool { return ready(port) })
+		if !p.ended() {
 			return port, p
 		}
 	}

@@ -86,7 +86,8 @@ func (m *Meter) Holdings() Holdings {
 		goroutines = append(goroutines, len(liveGoroutine.FindAllStringIndex(listing, -1)))
 	}
 	median := func(what string, values []int) int {
-		if slices.Sort(values); len(values) == 0 || values[len(values)/2] == 0 {
+		slices.Sort(values)
+		if len(values) == 0 || values[len(values)/2] == 0 {
 			p.t.Fatalf("no measure of the %s of %s: the time was too short, or Go's trace has changed", what, p)
 		}
 		return values[len(values)/2]

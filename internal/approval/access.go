@@ -111,7 +111,8 @@ func (a Access) Queue(x *Index, offset, limit int) (Queue, error) {
 			if g.State != state {
 				continue
 			}
-			if q.Total++; q.Total > offset && len(q.Items) < limit {
+			q.Total++
+			if q.Total > offset && len(q.Items) < limit {
 				c, err := a.service.Store.Call(g.ID)
 				if err != nil {
 					return Queue{}, err

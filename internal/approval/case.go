@@ -59,7 +59,8 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 		return nil, ErrErased
 	}
 	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.Tool(c.Server, c.Tool), store: r.Key.Public()}
-	if k.Payload, err = call.DecodePayload(stored); err != nil {
+	k.Payload, err = call.DecodePayload(stored)
+	if err != nil {
 		return nil, ErrAltered
 	}
 	shown := preview.Stored(k.Payload)
@@ -68,7 +69,8 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 		return nil, ErrAltered
 	}
 	if name := k.Tool.CallID; name != "" {
-		if k.lacksCallID = arguments[name] != c.ID; !k.lacksCallID {
+		k.lacksCallID = arguments[name] != c.ID
+		if !k.lacksCallID {
 			delete(arguments, name) // it was judged without
 		}
 	}

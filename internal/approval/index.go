@@ -60,7 +60,8 @@ func (x *Index) cover(a Access, open []store.Glance) error {
 			missing = append(missing, g.LastSeq)
 		}
 	}
-	if x.byRecord = kept; missing == nil {
+	x.byRecord = kept
+	if missing == nil {
 		return nil
 	}
 	calls, err := a.service.Store.OpenCallsFrom(slices.Min(missing))

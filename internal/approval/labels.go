@@ -91,7 +91,8 @@ func (s Service) ClearLabels(shown *store.LabelledRun, signer signature.Signer) 
 			}
 		}
 		record.Requester, record.RunID, record.Labels = shown.Requester, shown.ID, shown.Labels
-		if tally = clearingTally(snapshot.File, shown, record.Approvers); err == nil && tally.Met() {
+		tally = clearingTally(snapshot.File, shown, record.Approvers)
+		if err == nil && tally.Met() {
 			record.Event, err = audit.LabelsCleared, tx.ClearLabels(shown.ID)
 		}
 		return errors.Join(err, tx.Record(record))

@@ -58,7 +58,8 @@ func (s Service) queueAfter(items []Item, offset, limit int) (Queue, error) {
 	q := pageOf(items, offset, limit)
 	for _, state := range queueOrder {
 		skip := max(0, offset-q.Total)
-		if q.Total += counts[string(state)]; skip >= counts[string(state)] || len(q.Items) == limit {
+		q.Total += counts[string(state)]
+		if skip >= counts[string(state)] || len(q.Items) == limit {
 			continue
 		}
 		calls, err := s.Store.CallsIn(state, skip, limit-len(q.Items))

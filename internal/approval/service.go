@@ -74,7 +74,8 @@ func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c 
 		return nil, tally, err
 	}
 	decision := store.Decision{Statement: shown.statement(signer.Approver, answer, call.Now())}
-	if decision.Signature, err = signer.Sign(decision.Statement); err != nil {
+	decision.Signature, err = signer.Sign(decision.Statement)
+	if err != nil {
 		return nil, tally, err
 	}
 	return s.submit(shown.Call.ID, decision, answer)
@@ -123,7 +124,8 @@ func (s Service) submit(id string, decision store.Decision, answer Answer) (c *c
 			}
 			c = k.Call
 			var m config.Member
-			if m, refused = k.check(decision, answer.Verdict); refused == nil {
+			m, refused = k.check(decision, answer.Verdict)
+			if refused == nil {
 				tally, err = k.take(tx, decision, m, answer)
 			}
 			return err

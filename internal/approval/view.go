@@ -78,7 +78,8 @@ func (s Service) View(prefix string) (*View, error) {
 	if definition, err := catalog.Stored(s.Store, c.ToolDigest); err == nil {
 		v.Title = definition.Title()
 	}
-	if v.Case, err = Open(s.Store.Reader, snapshot, c); errors.Is(err, ErrErased) {
+	v.Case, err = Open(s.Store.Reader, snapshot, c)
+	if errors.Is(err, ErrErased) {
 		return v, nil
 	} else if err != nil {
 		return nil, err
@@ -90,14 +91,16 @@ func (s Service) View(prefix string) (*View, error) {
 	}
 	if c.State.Waiting() {
 		v.Cautions = append(v.Cautions, linkCautions(v.Arguments)...)
-		if v.Limits, err = v.Case.limitUses(s.Store.Reader); err != nil {
+		v.Limits, err = v.Case.limitUses(s.Store.Reader)
+		if err != nil {
 			return nil, err
 		}
 		tally, err := v.Case.Tally(s.Store.Reader)
 		v.Needs = tally.Needs
 		return v, err
 	}
-	if v.Evidence, err = evidenceOn(s.Store.Reader, c); err != nil {
+	v.Evidence, err = evidenceOn(s.Store.Reader, c)
+	if err != nil {
 		return nil, err
 	}
 	reply, err := s.Store.Reply(c)

@@ -53,7 +53,8 @@ func TestAttestationOnlyApprovesOrRejectsForTheMappedApprover(t *testing.T) {
 		t.Error("an attestation trusted a server")
 	}
 	a.Apply(snapshot, loosened(file), admin)
-	if a.Apply(snapshot, loosened(file), signer("b")); current(t, a).Revision != snapshot.Revision {
+	a.Apply(snapshot, loosened(file), signer("b"))
+	if current(t, a).Revision != snapshot.Revision {
 		t.Error("an attestation counted towards a revision")
 	}
 }

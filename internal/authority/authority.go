@@ -124,12 +124,14 @@ func (a *Authority) refresh() (*Snapshot, error) {
 	}
 	s := &next
 	if c := a.current.Load(); c != nil && c.Revision == s.Revision {
-		if s.Policy = c.Policy; c.Epoch == s.Epoch && c.lock == s.lock {
+		s.Policy = c.Policy
+		if c.Epoch == s.Epoch && c.lock == s.lock {
 			s = c.Snapshot
 		}
 	}
 	if s.Policy == nil {
-		if s.Policy, err = policy.Compile(s.File); err != nil {
+		s.Policy, err = policy.Compile(s.File)
+		if err != nil {
 			return nil, err
 		}
 	}

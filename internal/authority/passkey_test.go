@@ -42,7 +42,8 @@ func TestPasskeySignsTrustButNoPolicyOrEnrolment(t *testing.T) {
 		}
 	}
 	a.Apply(first, loosened(first.File), admin)
-	if a.Apply(first, loosened(first.File), signer("b")); current(t, a).Revision != first.Revision {
+	a.Apply(first, loosened(first.File), signer("b"))
+	if current(t, a).Revision != first.Revision {
 		t.Error("a passkey counted towards a revision")
 	}
 	if counts(t, a, signature.Signer{Approver: "b", Key: admin.Key}) {

@@ -23,7 +23,8 @@ func (a *Authority) ChangeSecrets(signer *signature.Signer, values map[string]st
 		}
 	}
 	return a.append(func(s *Snapshot) (e *entry, err error) {
-		if e = (&entry{Statement: s.place(st).text()}); signer != nil {
+		e = (&entry{Statement: s.place(st).text()})
+		if signer != nil {
 			e, err = signed(s.place(st), *signer)
 		}
 		e.secrets = values

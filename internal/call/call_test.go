@@ -17,7 +17,8 @@ func TestNoPathSendsTwiceOrSkipsApproval(t *testing.T) {
 	walk = func(path []call.State, sends int) {
 		last := path[len(path)-1]
 		if last == call.Sending {
-			if sends++; path[len(path)-2] == call.Pending {
+			sends++
+			if path[len(path)-2] == call.Pending {
 				t.Fatalf("%v sends without approval", path)
 			}
 		}

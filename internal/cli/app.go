@@ -94,7 +94,8 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 	if err != nil {
 		return err
 	}
-	if a.store, err = place.Open(ctx, create); errors.Is(err, store.ErrNoStore) && a.trustConfig {
+	a.store, err = place.Open(ctx, create)
+	if errors.Is(err, store.ErrNoStore) && a.trustConfig {
 		return fmt.Errorf("%w; make one with `writehold status --trust-config`, or name another with --state", err)
 	}
 	if errors.Is(err, store.ErrNoStore) {
@@ -114,7 +115,8 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 func (a *app) openAuthority(ctx context.Context, create bool) (err error) {
 	options := authority.Options{Anchor: a.anchor, Exposed: a.exposed, Warn: a.warn}
 	if a.trustConfig {
-		if options.TrustedFile, err = a.configPath(); err != nil {
+		options.TrustedFile, err = a.configPath()
+		if err != nil {
 			return err
 		}
 	}

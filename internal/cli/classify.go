@@ -62,7 +62,8 @@ func readToolList(path string) (data []byte, err error) {
 		}
 		defer file.Close()
 	}
-	if data, err = io.ReadAll(io.LimitReader(file, maxToolList+1)); len(data) > maxToolList {
+	data, err = io.ReadAll(io.LimitReader(file, maxToolList+1))
+	if len(data) > maxToolList {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxToolList>>20)
 	}
 	return data, err

@@ -122,7 +122,8 @@ type tokenSource struct{ name, reference string }
 
 func (s tokenSource) Token(context.Context) (string, error) {
 	token, err := config.Expand(s.reference)
-	if token = strings.TrimSpace(token); err == nil && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
+	token = strings.TrimSpace(token)
+	if err == nil && (token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' })) {
 		return "", errors.New(s.name + " must hold one token and nothing else")
 	}
 	return token, err

@@ -90,7 +90,8 @@ func (a *app) decide(ctx context.Context, id, question string, answer approval.A
 	if err := a.printView(view); err != nil {
 		return err
 	}
-	if a.say(""); draft != nil {
+	a.say("")
+	if draft != nil {
 		a.printGrant(draft)
 	}
 	signer, err := signing.sign(question, view.Case.Snapshot.File, likelySigners(view, answer.Verdict))

@@ -83,7 +83,8 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Place, start bool, 
 	if err != nil {
 		return err
 	}
-	switch d.Servers = s.Servers; s.FileState {
+	d.Servers = s.Servers
+	switch s.FileState {
 	case "edited":
 		d.Findings = append(d.Findings, setup.Finding{Kind: setup.Unapplied, Problem: true, File: place.Config,
 			Message: "The policy file is edited, and the edits are not in force", Fix: "Review and sign them with `writehold apply`."})

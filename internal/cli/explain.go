@@ -94,7 +94,8 @@ func (d *describedCall) explain(p *policy.Policy, tool string) (_ *trial.Explana
 		d.Preview = wire.Value(d.preview)
 	}
 	if d.time != "" {
-		if d.Time, err = time.Parse(time.RFC3339, d.time); err != nil {
+		d.Time, err = time.Parse(time.RFC3339, d.time)
+		if err != nil {
 			return nil, usageError("write --time like 2030-01-02T15:04:05Z")
 		}
 	}

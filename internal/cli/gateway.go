@@ -104,7 +104,8 @@ func (a *app) gateway(ctx context.Context, options gate.Options, given *config.L
 		return err
 	}
 	running.Store(g)
-	if a.tracer, err = tracing.FromEnvironment(tracing.Options{Version: ownVersion().Version, MetaKey: gate.MetaKey, Warn: a.warn}); err != nil {
+	a.tracer, err = tracing.FromEnvironment(tracing.Options{Version: ownVersion().Version, MetaKey: gate.MetaKey, Warn: a.warn})
+	if err != nil {
 		a.warn("tracing is off: " + err.Error()) // the variables may be meant for the host
 	}
 	defer a.tracer.Close()

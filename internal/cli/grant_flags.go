@@ -57,7 +57,8 @@ func (f *grantFlags) over(r grant.Request) (grant.Request, error) {
 		r.Within, r.Same, r.Max = f.within, f.same, maxima
 		r.Uses = r.UsualUses()
 	}
-	if r.DespiteUntrusted = f.set.Changed("despite"); r.DespiteUntrusted && !strings.EqualFold(f.despite, string(call.Untrusted)) {
+	r.DespiteUntrusted = f.set.Changed("despite")
+	if r.DespiteUntrusted && !strings.EqualFold(f.despite, string(call.Untrusted)) {
 		return r, usageError("--despite takes only untrusted")
 	}
 	if f.set.Changed("uses") {

@@ -135,10 +135,12 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 func typedRequest(values []string) (r grant.Request, err error) {
 	items := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
 	r.Within, r.Same = strings.TrimSpace(values[0]), items(values[2])
-	if r.Max, err = parseMaxima(items(values[1])); err != nil {
+	r.Max, err = parseMaxima(items(values[1]))
+	if err != nil {
 		return r, err
 	}
-	if r.Uses, err = strconv.Atoi(strings.TrimSpace(values[3])); err != nil {
+	r.Uses, err = strconv.Atoi(strings.TrimSpace(values[3]))
+	if err != nil {
 		return r, errors.New("the uses must be a whole number")
 	}
 	var lasts config.Duration

@@ -84,7 +84,8 @@ func fromFlag(command *cobra.Command) *[]string {
 func (r *initRun) read(ctx context.Context, place setup.Place) error {
 	err := r.openAuthority(ctx, false)
 	if err == nil {
-		if place.InForce, err = r.authority.Current(); err == nil {
+		place.InForce, err = r.authority.Current()
+		if err == nil {
 			err = place.InForce.RequireKind(false)
 		}
 	}
@@ -95,7 +96,8 @@ func (r *initRun) read(ctx context.Context, place setup.Place) error {
 	if err != nil {
 		return err
 	}
-	if r.onDisk, r.text = f.text, f.text; f.text == nil && place.InForce.Anchor != "" {
+	r.onDisk, r.text = f.text, f.text
+	if f.text == nil && place.InForce.Anchor != "" {
 		r.text = []byte(place.InForce.File.YAML())
 	}
 	source, err := config.Parse(place.Config, r.text)

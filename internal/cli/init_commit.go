@@ -86,7 +86,8 @@ func (r *initRun) makeFirstKey(approver string) (err error) {
 		if errors.Is(err, terminal.ErrNone) {
 			return fmt.Errorf("%w; a script can pass --key FILE", err)
 		}
-		if tries--; err == nil || tries == 0 {
+		tries--
+		if err == nil || tries == 0 {
 			return err
 		}
 		r.flow("  ", err.Error())
@@ -95,7 +96,8 @@ func (r *initRun) makeFirstKey(approver string) (err error) {
 
 // draft returns the policy file that the plan makes. Until there is a key, a made-up one stands in.
 func (r *initRun) draft() (text []byte, file *config.File, err error) {
-	if text = r.text; r.admins() == nil {
+	text = r.text
+	if r.admins() == nil {
 		approver := config.Approver{Key: signature.RecoveryKey("stand-in").Public()}
 		if r.signer != nil {
 			approver = r.first

@@ -93,7 +93,8 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 	r.flow("  ", "A rewritten entry works only on this machine, so keep it out of your commits.")
 	why, rewrite := "git tracks its file; name it with --from to rewrite it all the same", len(r.From) > 0
 	if !r.signing.yes {
-		if why = "git tracks its file"; r.dryRun {
+		why = "git tracks its file"
+		if r.dryRun {
 			return nil
 		}
 		rewrite, err = r.agrees("Rewrite " + phrase.Count(len(shared), "tracked file") + " too?")
@@ -274,7 +275,8 @@ func (r *initRun) printLeft() {
 		r.say("")
 		r.flow("  ", fmt.Sprintf("%s, in %s", left.Entry.Key, nearby(left.Entry.File.Path)))
 		for line := range strings.Lines(left.Why) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				r.flow("    ", line)
 			}
 		}

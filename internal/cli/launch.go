@@ -90,7 +90,8 @@ func (l *launchFlags) readVariables(launch *config.Launch) error {
 		}
 	}
 	if l.urlEnv != "" {
-		if launch.URL = os.Getenv(l.urlEnv); launch.URL == "" {
+		launch.URL = os.Getenv(l.urlEnv)
+		if launch.URL == "" {
 			return fmt.Errorf("the variable %s, which should hold the server's URL, is not set", l.urlEnv)
 		}
 	}

@@ -36,14 +36,16 @@ func (a *app) takeSecrets() {
 // locate says where the store is: by the variable, or else by the file's `store:`.
 // Note is what the state folder should remember once that store has opened.
 func (a *app) locate() (p store.Place, note string, err error) {
-	if p.Dir, err = a.stateDir(); err != nil {
+	p.Dir, err = a.stateDir()
+	if err != nil {
 		return p, "", err
 	}
 	if a.keyFlag != "" && a.keyText != "" {
 		return p, "", usageError("both --state-key (or " + statekey.Variable + "_FILE) and " + statekey.Variable + " give a key; keep one")
 	}
 	p.Key = statekey.Source{File: a.keyFlag, Text: a.keyText}
-	if p.URL = a.storeURL; p.URL != "" {
+	p.URL = a.storeURL
+	if p.URL != "" {
 		return p, "", nil
 	}
 	address, isNew, err := a.storeAddress(p.Dir)
@@ -51,7 +53,8 @@ func (a *app) locate() (p store.Place, note string, err error) {
 		return p, "", err
 	}
 	p.Written = address
-	if p.URL, err = config.Expand(address); err == nil && p.URL == "" {
+	p.URL, err = config.Expand(address)
+	if err == nil && p.URL == "" {
 		err = errors.New("it is empty")
 	}
 	if err != nil {
@@ -79,7 +82,8 @@ func (a *app) storeAddress(dir string) (address string, isNew bool, err error) {
 	if errors.Is(err, fs.ErrPermission) {
 		return "", false, fmt.Errorf("cannot read the state folder: %w", err)
 	}
-	switch address = strings.TrimSpace(string(noted)); {
+	address = strings.TrimSpace(string(noted))
+	switch {
 	case address == "" && !store.InFolder(dir):
 		return line.Address, true, line.Problem
 	case !line.Known || line.Address == address:

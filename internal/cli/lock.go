@@ -34,7 +34,8 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 	if err != nil {
 		return err
 	}
-	if place.InForce, err = a.inForce(ctx); err != nil {
+	place.InForce, err = a.inForce(ctx)
+	if err != nil {
 		return err
 	}
 	path := authority.LockPath(place.Config)

@@ -26,10 +26,12 @@ func ancestors() (names []string) {
 		if !ok {
 			break
 		}
-		if nearest = fmt.Sprint(pid, " ", p.started); names != nil || !p.wrapper {
+		nearest = fmt.Sprint(pid, " ", p.started)
+		if names != nil || !p.wrapper {
 			names = append(names, nearest)
 		}
-		if pid = p.parent; pid <= 0 {
+		pid = p.parent
+		if pid <= 0 {
 			break
 		}
 	}

@@ -50,7 +50,8 @@ func (a *app) addPasskeyCommand() *cobra.Command {
 			return err
 		}
 		p := authority.Passkey{Approver: signer.Approver, Name: *name, AddedAt: call.Now()}
-		if p.Credential, err = inbox.ParseMade(made, origin); err != nil {
+		p.Credential, err = inbox.ParseMade(made, origin)
+		if err != nil {
 			return err
 		}
 		a.say("")

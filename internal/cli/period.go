@@ -24,7 +24,8 @@ func (m moment) Set(text string) (err error) {
 		return nil
 	}
 	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
-		if *m.Time, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+		*m.Time, err = time.ParseInLocation(layout, text, time.Local)
+		if err == nil {
 			return nil
 		}
 	}

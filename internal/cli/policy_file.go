@@ -29,14 +29,17 @@ type policyFile struct {
 }
 
 func (a *app) readPolicyFile() (f policyFile, err error) {
-	if f.path, err = a.configPath(); err != nil {
+	f.path, err = a.configPath()
+	if err != nil {
 		return f, err
 	}
-	if f.text, err = os.ReadFile(f.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	f.text, err = os.ReadFile(f.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
 	// The entry about to be added may be the very thing that the file lacks.
-	if f.Source, _ = config.Parse(f.path, f.text); f.Source == nil {
+	f.Source, _ = config.Parse(f.path, f.text)
+	if f.Source == nil {
 		f.Source = &config.Source{File: &config.File{}}
 	}
 	return f, nil

@@ -76,7 +76,8 @@ func (s *signing) changeSecrets(question string, snapshot *authority.Snapshot, v
 	var signer *signature.Signer
 	if !snapshot.TrustConfig {
 		signer = new(signature.Signer)
-		if *signer, err = s.signAsAdmin(question, snapshot.File); err != nil {
+		*signer, err = s.signAsAdmin(question, snapshot.File)
+		if err != nil {
 			return err
 		}
 	}

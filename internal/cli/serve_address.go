@@ -36,7 +36,8 @@ func addAddressFlags(command *cobra.Command) *addressFlags {
 }
 
 func (f *addressFlags) check() (err error) {
-	if f.local, err = net.ResolveTCPAddr("tcp", f.listen); err != nil {
+	f.local, err = net.ResolveTCPAddr("tcp", f.listen)
+	if err != nil {
 		return usageError(fmt.Sprintf("--listen takes HOST:PORT, such as 127.0.0.1:7413: %v", err))
 	}
 	if host := f.host(); host != "" {

@@ -33,7 +33,8 @@ func (a *app) startLog(f *monitorFlags) (err error) {
 	if _, _, err := net.SplitHostPort(f.metrics); err != nil && f.metrics != "" {
 		return usageError("--metrics takes HOST:PORT, such as 127.0.0.1:9413")
 	}
-	if a.log, err = monitor.NewLog(a.errOut, f.format, level); err != nil {
+	a.log, err = monitor.NewLog(a.errOut, f.format, level)
+	if err != nil {
 		return usageError("--log-format: " + err.Error())
 	}
 	return nil

@@ -185,7 +185,8 @@ func (a *app) printChange(v *approval.View, lines int) {
 	text, width := change.Text, 100
 	if out, ok := a.out.(*os.File); ok {
 		if columns, _, err := term.GetSize(int(out.Fd())); err == nil && columns > 0 {
-			if width = columns; colorful() {
+			width = columns
+			if colorful() {
 				text = change.ColorText
 			}
 		}

@@ -24,7 +24,8 @@ func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
 func interruptible(ctx context.Context, work func(context.Context)) error {
 	ctx, stop := untilSignal(ctx)
 	defer stop()
-	if work(ctx); ctx.Err() != nil {
+	work(ctx)
+	if ctx.Err() != nil {
 		return errStopped
 	}
 	return nil

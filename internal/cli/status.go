@@ -65,7 +65,8 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if place.InForce, err = a.authority.Current(); err != nil {
+		place.InForce, err = a.authority.Current()
+		if err != nil {
 			return err
 		}
 		s, err := a.status(place)
@@ -93,14 +94,17 @@ func (a *app) status(place setup.Place) (s *status, err error) {
 	if snapshot.TrustConfig {
 		s.Kind = "trust-config"
 	}
-	if s.Labelled, err = a.store.LabelledRuns(lately()); err != nil {
+	s.Labelled, err = a.store.LabelledRuns(lately())
+	if err != nil {
 		return nil, err
 	}
-	if s.File, err = a.configPath(); err != nil {
+	s.File, err = a.configPath()
+	if err != nil {
 		return nil, err
 	}
 	if source, err := a.loadSource(); err == nil {
-		if s.FileState = "edited"; config.Revision(source.Canonical()) == s.Revision {
+		s.FileState = "edited"
+		if config.Revision(source.Canonical()) == s.Revision {
 			s.FileState = "applied"
 		}
 	}
@@ -111,17 +115,21 @@ func (a *app) status(place setup.Place) (s *status, err error) {
 		}
 		s.Servers = append(s.Servers, server)
 	}
-	if s.Calls, err = a.store.OpenCounts(); err != nil {
+	s.Calls, err = a.store.OpenCounts()
+	if err != nil {
 		return nil, err
 	}
 	s.Inbox = a.inboxAddress()
-	if s.Channels, err = notify.Statuses(a.store, snapshot.File.Notify); err != nil {
+	s.Channels, err = notify.Statuses(a.store, snapshot.File.Notify)
+	if err != nil {
 		return nil, err
 	}
-	if s.Evidence, err = evidence.Statuses(a.store, snapshot.File.Evidence); err != nil {
+	s.Evidence, err = evidence.Statuses(a.store, snapshot.File.Evidence)
+	if err != nil {
 		return nil, err
 	}
-	if s.Gateways, err = a.store.Gateways(); err != nil {
+	s.Gateways, err = a.store.Gateways()
+	if err != nil {
 		return nil, err
 	}
 	s.Records, err = a.store.RecordCount()
@@ -136,7 +144,8 @@ func (a *app) serverStatus(snapshot *authority.Snapshot, name string) (serverSta
 	s := serverStatus{Name: name, Trusts: snapshot.Trusts(name), Mode: cause.Mode(), ModeCause: cause, ModeReason: cause.Text()}
 	s.Trusted = snapshot.TrustedAnywhere(name)
 	for _, tool := range snapshot.PinnedTools(name) {
-		if s.Pinned++; snapshot.Policy.Tool(name, tool).Class == "" {
+		s.Pinned++
+		if snapshot.Policy.Tool(name, tool).Class == "" {
 			s.Unclassified = append(s.Unclassified, tool)
 		}
 	}

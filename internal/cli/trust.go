@@ -57,12 +57,14 @@ For a server that a host launches, give the launch just as it is given to "run".
 		if snapshot.TrustConfig {
 			return errors.New("in a --trust-config store the file's servers are trusted, and no others; edit the file")
 		}
-		if request.given = given; *revoke {
+		request.given = given
+		if *revoke {
 			return a.revokeTrust(snapshot, name, request)
 		}
 		names := []string{name}
 		if name == "" {
-			if names = untrusted(snapshot); len(names) == 0 {
+			names = untrusted(snapshot)
+			if len(names) == 0 {
 				a.say("Every server of the policy is trusted.")
 			}
 		}

@@ -75,7 +75,8 @@ func ParseCases(name string, data []byte) (*Cases, error) {
 		return nil, r.problems
 	}
 	cases := casesShape.read(r, root)
-	if cases.Path = name; cases.Cases == nil && r.problems == nil {
+	cases.Path = name
+	if cases.Cases == nil && r.problems == nil {
 		r.fail(0, "the file has no cases, so it tests nothing", "list them under cases:, each with name, tool, args and expect")
 	}
 	if r.problems != nil {
@@ -151,7 +152,8 @@ func readStep(r *reader, n *node) Step {
 // finishStep is silent if reading the step has added to the known problems,
 // since a misspelt key would be reported again as missing.
 func (r *reader) finishStep(s Step, n *node, known int) Step {
-	switch s.Line = n.line; {
+	s.Line = n.line
+	switch {
 	case len(r.problems) > known:
 	case s.Tool == "":
 		r.fail(n.line, "this call has no tool", "add tool: server.tool")

@@ -144,7 +144,8 @@ func (c *checker) checkTarget(path []string, target string, denies bool) (server
 			continue
 		}
 		glob, servers = part, append(servers, name)
-		if matched = matched || NamesMethod(glob) || server.mayHave(glob); !matched {
+		matched = matched || NamesMethod(glob) || server.mayHave(glob)
+		if !matched {
 			entries = append(entries, names(server.Tools)...)
 		}
 	}

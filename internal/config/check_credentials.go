@@ -94,7 +94,8 @@ func (c *checker) checkTemplates(path []string, templates map[string]string, cre
 			c.fail(path, name+" is not a template", "write a field of the credential as {token}, and a variable as ${env:NAME}")
 		}
 		for _, field := range TemplateField().FindAllString(literal, -1) {
-			if filled = true; onlyToken && field != "{token}" {
+			filled = true
+			if onlyToken && field != "{token}" {
 				c.fail(path, fmt.Sprintf("this provider has no field %s", field), "write {token}")
 			}
 		}

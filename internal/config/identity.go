@@ -28,7 +28,8 @@ func (f *File) Person(identity string) string {
 }
 
 func (f *File) linked(identity string) (name string, ok bool) {
-	if identity = strings.ToLower(identity); !saysNone(identity) {
+	identity = strings.ToLower(identity)
+	if !saysNone(identity) {
 		for name, approver := range f.Approvers {
 			if slices.Contains(approver.OIDC, identity) {
 				return name, true
@@ -91,7 +92,8 @@ func (f *File) lookalike(address string) (approver string, found bool) {
 }
 
 var oidcIdentity = single(anyScalar, "an identity", func(s string) (string, string) {
-	if s = strings.TrimSpace(s); !SoundIdentity(s) {
+	s = strings.TrimSpace(s)
+	if !SoundIdentity(s) {
 		return "", "type it again, without hidden characters"
 	}
 	return strings.ToLower(s), ""

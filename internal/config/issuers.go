@@ -132,7 +132,8 @@ var issuerShape = object([]key[Issuer]{
 }).requiring("name").requiring("issuer")
 
 var issuerName = single(anyScalar, "a short name", func(s string) (string, string) {
-	if s = strings.ToLower(s); strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" || len(s) > 64 {
+	s = strings.ToLower(s)
+	if strings.Trim(s, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" || len(s) > 64 {
 		return "", "use letters, digits, - and _, up to 64"
 	}
 	return s, ""

@@ -187,7 +187,8 @@ var pickShape = object([]key[Pick]{
 }).requiring("where")
 
 var fieldPath = single(anyScalar, "a field", func(s string) (string, string) {
-	if s = strings.TrimSpace(s); strings.Contains("."+s+".", "..") {
+	s = strings.TrimSpace(s)
+	if strings.Contains("."+s+".", "..") {
 		return "", "write it like path or payee.name"
 	}
 	return s, ""

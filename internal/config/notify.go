@@ -132,7 +132,8 @@ func (c *checker) checkSlackUsers() {
 		if owner, ok := owners[user]; ok {
 			c.fail(path, fmt.Sprintf("%q and %q are the same Slack user", owner, name), "list each user once, so that one person counts once")
 		}
-		if owners[user] = name; c.Notify.Slack.AppToken == "" {
+		owners[user] = name
+		if c.Notify.Slack.AppToken == "" {
 			c.warn(path, fmt.Sprintf("%q has a Slack id, but messages have no buttons", name), "add app_token under notify.slack")
 		}
 	}

@@ -119,7 +119,8 @@ func ReadSecret(source io.Reader) (string, error) {
 	if !ok || len(data) > maxSecretSize {
 		return "", errors.New("a secret must be text of at most 1 MiB")
 	}
-	switch value = blankEnd.ReplaceAllString(value, ""); {
+	value = blankEnd.ReplaceAllString(value, "")
+	switch {
 	case value == "":
 		return "", errors.New("it is empty")
 	case strings.TrimRight(value, " \t") != value: // as from `echo x > file` on Windows

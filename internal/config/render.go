@@ -98,7 +98,8 @@ func (n *node) writeEntries(out *strings.Builder, lead, indent string) {
 func (n *node) flow() string {
 	parts := make([]string, len(n.children))
 	for i, child := range n.children {
-		if parts[i] = child.flow(); n.form == mapping {
+		parts[i] = child.flow()
+		if n.form == mapping {
 			parts[i] = quote(child.key) + ": " + parts[i]
 		}
 	}

@@ -89,7 +89,8 @@ func (r *reader) root(data []byte) *node {
 func (s *Source) Problem(path []string, message, fix string) Problem {
 	line := 0
 	for n := s.root; n != nil && len(path) > 0; path = path[1:] {
-		if n = n.child(path[0]); n != nil {
+		n = n.child(path[0])
+		if n != nil {
 			line = n.line
 		}
 	}

@@ -120,7 +120,8 @@ func (s splicer) offset(y *yaml.Node) int {
 	}
 	column := y.Column
 	for i := range s.text[start:] {
-		if column--; column == 0 {
+		column--
+		if column == 0 {
 			return start + i
 		}
 	}

@@ -67,7 +67,8 @@ func ReadStore(path string) StoreLine {
 	line := StoreLine{Known: true}
 	if n := root.child("store"); n != nil && root.form == mapping {
 		r.problems = nil
-		if line.Address = storeShape.read(r, n); r.problems != nil {
+		line.Address = storeShape.read(r, n)
+		if r.problems != nil {
 			return StoreLine{Problem: r.problems}
 		}
 	}

@@ -137,7 +137,8 @@ func (r *reader) from(line, column int) string {
 		return ""
 	}
 	for i := range r.lines[line-1] {
-		if column--; column == 0 {
+		column--
+		if column == 0 {
 			return r.lines[line-1][i:]
 		}
 	}
@@ -169,7 +170,8 @@ func (r *reader) convert(y *yaml.Node, key string, line int) *node {
 		n = r.convert(y.Alias, key, line)
 		r.open = r.open[:len(r.open)-1]
 	case yaml.ScalarNode:
-		if n.text, n.plain = y.Value, y.Style == 0; y.ShortTag() != "!!null" {
+		n.text, n.plain = y.Value, y.Style == 0
+		if y.ShortTag() != "!!null" {
 			n.form = scalar
 		}
 	case yaml.SequenceNode:

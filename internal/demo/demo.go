@@ -44,7 +44,8 @@ func Run(ctx context.Context, o Options) (err error) {
 	if o.Keyboard != nil {
 		d.keyboard, d.browse = typedLines(o.Keyboard), o.Browse
 	}
-	if d.folder, err = newFolder(o.Dir); err != nil {
+	d.folder, err = newFolder(o.Dir)
+	if err != nil {
 		return err
 	}
 	d.say("%s", d.styled(bold, "writehold demo"))
@@ -75,7 +76,8 @@ func (d *demo) play(ctx context.Context) (err error) {
 		d.say("Held calls appear in the inbox, which is opening in your browser:\n  %s", link)
 		d.browse(link)
 	}
-	if d.agent, err = connect(ctx, d.folder); err != nil {
+	d.agent, err = connect(ctx, d.folder)
+	if err != nil {
 		return err
 	}
 	defer d.agent.session.Close()

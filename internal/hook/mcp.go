@@ -31,7 +31,8 @@ func (g Gateways) Gated(tool string) bool {
 		if e.File.Host != hosts.ClaudeCode || !offers(e.Key) || e.Project != "" && !fspath.Inside(g.Machine.Dir, e.Project) {
 			continue
 		}
-		if found = true; !g.isGateway(e) {
+		found = true
+		if !g.isGateway(e) {
 			return false
 		}
 	}

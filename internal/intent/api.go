@@ -88,7 +88,8 @@ func submit(intents gate.Intents, r *http.Request) (standing gate.Standing, stat
 		return standing, 0, err
 	}
 	if text := r.URL.Query().Get("claim"); text != "" {
-		if stay.Claim, err = strconv.ParseBool(text); err != nil {
+		stay.Claim, err = strconv.ParseBool(text)
+		if err != nil {
 			return standing, 0, badRequest("claim must be true or false")
 		}
 	}
@@ -115,7 +116,8 @@ func claim(intents gate.Intents, r *http.Request) (gate.Standing, int, error) {
 
 func follow(intents gate.Intents, r *http.Request, claim bool) (standing gate.Standing, status int, err error) {
 	stay, err := stayOf(r.URL.Query())
-	if stay.Claim = claim; err == nil {
+	stay.Claim = claim
+	if err == nil {
 		standing, err = intents.Follow(r.Context(), r.PathValue("id"), stay)
 	}
 	return standing, statusAfter(stay, standing), err
@@ -146,7 +148,8 @@ func stayOf(query url.Values) (stay gate.Stay, err error) {
 		return stay, nil
 	}
 	seconds, err := strconv.ParseUint(query.Get("wait"), 10, 16)
-	if stay.Wait = time.Duration(seconds) * time.Second; err != nil || stay.Wait > maxWait {
+	stay.Wait = time.Duration(seconds) * time.Second
+	if err != nil || stay.Wait > maxWait {
 		return stay, badRequest(fmt.Sprintf("wait must be a whole number of seconds, from 0 to %.0f", maxWait.Seconds()))
 	}
 	return stay, nil

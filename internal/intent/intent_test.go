@@ -27,7 +27,8 @@ func TestAClientRunsNothingOnAnAnswerThatIsNoClaim(t *testing.T) {
 			t.Fatal(err)
 		}
 		standing, err := client.Submit(t.Context(), gate.Intent{}, gate.Stay{Claim: true})
-		if server.Close(); err == nil || standing.Next != "" || requests != 1 {
+		server.Close()
+		if err == nil || standing.Next != "" || requests != 1 {
 			t.Errorf("%d: %+v, %v after %d requests", status, standing, err, requests)
 		}
 	}

@@ -229,7 +229,8 @@ func (c *toolChecker) checkField(path []string, f field, tools []string) {
 	}
 	slices.Sort(names)
 	fix := "remove it"
-	if names = slices.Compact(names); len(names) > 0 {
+	names = slices.Compact(names)
+	if len(names) > 0 {
 		fix = config.DidYouMean(missing[len(missing)-1], names, "the fields there are "+strings.Join(names, ", "))
 	}
 	c.problems = append(c.problems, c.src.Problem(path, fmt.Sprintf("%s field %s", subject, missing), fix))

@@ -24,7 +24,8 @@ func (t *Tool) Trace(facts Facts) (traces []RuleTrace) {
 		if r.when != nil {
 			matched, failed = r.when.holds(vars)
 		}
-		if trace.Result = r.result(matched, failed).Result; failed {
+		trace.Result = r.result(matched, failed).Result
+		if failed {
 			trace.Error = r.when.failure(vars).Error()
 		}
 		traces = append(traces, trace)

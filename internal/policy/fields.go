@@ -88,7 +88,8 @@ func lacks(root any, f field) (missing field, names []string) {
 		for _, schema := range schemas {
 			place.visit(schema)
 		}
-		if schemas = place.next; schemas != nil {
+		schemas = place.next
+		if schemas != nil {
 			continue
 		}
 		// Beside declared names, a free-form one that nearly matches is a slip.

@@ -47,7 +47,8 @@ func (t *Tool) guard(d *Decision, facts Facts, bounded bool) {
 		}
 	}
 	if mode := t.file.Guardrails.Credentials; t.Effects.Has(call.External) && mode != config.GuardrailOff {
-		if d.Findings = slices.Concat(facts.Guards.Held, credential.Find(facts.Args)); d.Findings != nil {
+		d.Findings = slices.Concat(facts.Guards.Held, credential.Find(facts.Args))
+		if d.Findings != nil {
 			d.tighten(call.Verdict(mode), "Its arguments hold what looks like "+d.Findings[0].Kind+", and this tool reaches outside.")
 		}
 	}
@@ -95,7 +96,8 @@ func (d *Decision) ask(cause, reason string) {
 
 // tighten applies a guardrail, which asks unless it denies.
 func (d *Decision) tighten(verdict call.Verdict, reason string) {
-	if d.InPerson = true; verdict == call.Deny {
+	d.InPerson = true
+	if verdict == call.Deny {
 		d.Verdict, d.By, d.Reason = call.Deny, []string{ByGuardrail}, reason
 	} else {
 		d.ask(ByGuardrail, reason)

@@ -114,7 +114,8 @@ func TestAnExceptionOnlyAsksAndKeepsEveryDemand(t *testing.T) {
 		}
 		for _, spoil := range []func(*config.Rule){func(r *config.Rule) { r.Exceptions = false }, func(r *config.Rule) { r.When = "args.absent" }} {
 			rule := lifted
-			if spoil(&rule); s.decide(t, rule).Verdict != call.Deny {
+			spoil(&rule)
+			if s.decide(t, rule).Verdict != call.Deny {
 				t.Errorf("%+v was lifted", rule)
 			}
 		}

@@ -59,7 +59,8 @@ func newIndex(rules []toolRule) *index {
 	x, counts := &index{byText: map[string][]toolRule{}}, map[string]int{}
 	for _, r := range rules {
 		if s := start(r); s != nil {
-			if counts[s.field.String()]++; counts[s.field.String()] > counts[x.field.String()] {
+			counts[s.field.String()]++
+			if counts[s.field.String()] > counts[x.field.String()] {
 				x.field = s.field
 			}
 		}

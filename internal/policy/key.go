@@ -56,7 +56,8 @@ func keyOf(parts []*expression, vars *variables) (string, bool) {
 		if !ok {
 			return "", false
 		}
-		if text = fold(text); text == "" {
+		text = fold(text)
+		if text == "" {
 			return "", false
 		}
 		key = strconv.AppendQuote(key, text)

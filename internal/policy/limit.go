@@ -25,7 +25,8 @@ func (p *Policy) compileLimits() error {
 	for i := range p.File.Limits {
 		l := limit{Limit: &p.File.Limits[i]}
 		var ok bool
-		if l.max, ok = new(big.Rat).SetString(l.Max); !ok {
+		l.max, ok = new(big.Rat).SetString(l.Max)
+		if !ok {
 			return fmt.Errorf("the max of limit %q is not a number", l.Name)
 		}
 		l.when, l.sum = p.expression(l.When, ruleCondition), p.expression(l.Sum, callValue)

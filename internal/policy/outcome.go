@@ -42,7 +42,8 @@ func Raise(c *call.Call, cause string) {
 // not fit. It returns a refusal, or else its reasons for asking.
 func Tighten(c, holder *call.Call, over []Charge) (refusal *call.Refusal, reasons []string) {
 	if holder != nil {
-		if c.Repeats = holder.ID; holder.State != call.Failed {
+		c.Repeats = holder.ID
+		if holder.State != call.Failed {
 			c.By = []string{ByOncePer}
 			return Duplicate(holder), nil
 		}

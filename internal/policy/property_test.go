@@ -32,7 +32,8 @@ func eachScene(t *testing.T, test func(*scene)) {
 		if seed%2 == 1 {
 			s.guarded()
 		}
-		if test(s); t.Failed() {
+		test(s)
+		if t.Failed() {
 			t.Fatalf("seed %d: %+v", seed, s)
 		}
 	}

@@ -49,7 +49,8 @@ func try(verb, target string) (err error) {
 		_, err = net.Dial(kind, address)
 	case "socket", "pair":
 		var family, kind, protocol int
-		if fmt.Sscan(target, &family, &kind, &protocol); verb == "pair" {
+		fmt.Sscan(target, &family, &kind, &protocol)
+		if verb == "pair" {
 			_, err = unix.Socketpair(family, kind, protocol)
 		} else {
 			_, err = unix.Socket(family, kind, protocol)

@@ -56,7 +56,8 @@ func (p Place) List(ctx context.Context, s *store.Store, servers []string) (list
 		var instance *launch.Instance
 		file := p.InForce.File
 		request := launch.Request{Name: l.Server, Server: file.Servers[l.Server], Given: l.given, Policy: file, Private: launch.Private(file, l.Server, p.Config)}
-		if instance, l.Err = launch.Resolve(s, request); l.Err == nil {
+		instance, l.Err = launch.Resolve(s, request)
+		if l.Err == nil {
 			l.Definitions, l.Err = catalog.Survey(ctx, instance, func(string) {}) // a gateway reports the tools that cannot be pinned
 		}
 	}, func(*Listing) {})

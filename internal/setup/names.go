@@ -78,7 +78,8 @@ func (p *Plan) serverFor(l *Launch, base string, tools []*Tool) *Server {
 			}
 		} else if keeps || p.suits(name, l) && p.agrees(name, tools) && !p.reserved(name) {
 			s := &Server{Name: name, Pinned: p.InForce.Surveyed(name)}
-			if _, s.Listed = p.File.Servers[name]; !s.Pinned {
+			_, s.Listed = p.File.Servers[name]
+			if !s.Pinned {
 				s.Tools = tools
 			}
 			p.Servers = append(p.Servers, s)

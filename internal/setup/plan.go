@@ -131,7 +131,8 @@ func (p *Plan) add(e *hosts.Entry) error {
 // read takes the launch from its entries as they now stand.
 func (l *Launch) read() (err error) {
 	e := l.Entries[0]
-	if l.expanded, err = e.Expand(); err == nil {
+	l.expanded, err = e.Expand()
+	if err == nil {
 		l.Shape, l.Folder = shapeToTrust(e.Launch, l.expanded), folderToTrust(e, l.expanded)
 	}
 	return err

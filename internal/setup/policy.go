@@ -98,7 +98,8 @@ func (s *Server) entry() string {
 	tools := slices.DeleteFunc(slices.Clone(s.Tools), func(t *Tool) bool { return t.Withheld || !s.Classable(t) })
 	strictness := func(t *Tool) int { return slices.Index([]call.Class{call.Read, call.Stage, call.Act}, t.Class) }
 	slices.SortFunc(tools, func(a, b *Tool) int { return cmp.Or(strictness(a)-strictness(b), strings.Compare(a.Tool, b.Tool)) })
-	if tools = slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Tool == b.Tool }); len(tools) == 0 {
+	tools = slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Tool == b.Tool })
+	if len(tools) == 0 {
 		return text.String() + "tools: {}\n"
 	}
 	text.WriteString("tools:\n")

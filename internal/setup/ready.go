@@ -23,7 +23,8 @@ func (p *Plan) offerReady(s *Server) {
 	}
 	offer := &Offer{Verdict: call.Deny, Server: s, Taken: true}
 	for _, t := range s.Tools {
-		if t.ready = wellknown.For(t.Tool, schemas); t.ready != nil && t.ready.OnDisk {
+		t.ready = wellknown.For(t.Tool, schemas)
+		if t.ready != nil && t.ready.OnDisk {
 			offer.Tools = append(offer.Tools, t)
 		}
 	}
@@ -40,7 +41,8 @@ func (p *Plan) offerReady(s *Server) {
 			}
 		}
 	}
-	if offer.Folders = slices.Compact(slices.Sorted(slices.Values(offer.Folders))); offer.Tools != nil {
+	offer.Folders = slices.Compact(slices.Sorted(slices.Values(offer.Folders)))
+	if offer.Tools != nil {
 		p.Offers = append(p.Offers, offer)
 	}
 }

@@ -74,7 +74,8 @@ func TestAnAnnotationNeverMakesAPreviewsToolARead(t *testing.T) {
 			must(t, err)
 			p.Launches[0].Definitions = append(p.Launches[0].Definitions, d)
 		}
-		if p.Propose(); p.Servers[0].Tools[0].Class != class {
+		p.Propose()
+		if p.Servers[0].Tools[0].Class != class {
 			t.Errorf("with %s it is proposed as %s", fields, p.Servers[0].Tools[0].Class)
 		}
 	}
@@ -131,7 +132,8 @@ func TestPathsAreGivenOnlyWhereAHostWouldNotFindThem(t *testing.T) {
 func TestALaunchGetsNoNameThatWouldHandItASecret(t *testing.T) {
 	for _, policy := range []string{`servers: {s: {env: {TOKEN: "${env:TOKEN}"}}}`, `servers: {S: {}}`, `servers: {s: {tools: {get_other: read}}}`} {
 		p := planFor(t, policy, cursor(`{"command": "a"}`))
-		if propose(t, p, "get_a"); p.Launches[0].Name != "s-2" {
+		propose(t, p, "get_a")
+		if p.Launches[0].Name != "s-2" {
 			t.Errorf("beside %s it is named %s", policy, p.Launches[0].Name)
 		}
 	}

@@ -47,7 +47,8 @@ func inParallel[T any](items []T, work, done func(T)) {
 func (p *Plan) Survey(ctx context.Context, launches []*Launch, logins *store.Store, warn func(string), done func(*Launch)) {
 	inParallel(launches, func(l *Launch) {
 		expanded, err := launch.WithTokens(l.Name, &l.expanded)
-		if l.Err = err; err != nil {
+		l.Err = err
+		if err != nil {
 			return
 		}
 		if server, listed := p.File.Servers[l.Name]; l.exposed() && listed && !server.AllowHTTP {
@@ -58,8 +59,10 @@ func (p *Plan) Survey(ctx context.Context, launches []*Launch, logins *store.Sto
 		}
 		endpoint, auth := p.endpoint(expanded), new(loginWatch)
 		if endpoint.URL != "" && endpoint.Header.Get("Authorization") == "" {
-			if endpoint.Auth = auth; logins != nil {
-				if auth.client, l.Err = l.Login(logins); l.Err != nil {
+			endpoint.Auth = auth
+			if logins != nil {
+				auth.client, l.Err = l.Login(logins)
+				if l.Err != nil {
 					return
 				}
 			}

@@ -34,7 +34,8 @@ func (s *Store) Backup(ctx context.Context, file io.Writer) error {
 		return err
 	}
 	h.Records, h.Rotations = v.Seq, at.rotations
-	if h.Tables, err = r.tables(s.db); err != nil {
+	h.Tables, err = r.tables(s.db)
+	if err != nil {
 		return err
 	}
 	return backup.Write(file, s.Key, h, func(table backup.Table, put func(backup.Row) error) error {
@@ -48,7 +49,8 @@ func (s *Store) Backup(ctx context.Context, file io.Writer) error {
 				return err
 			}
 			for i, value := range values {
-				if row[i] = value.V; value.Valid && value.V == nil {
+				row[i] = value.V
+				if value.Valid && value.V == nil {
 					row[i] = []byte{}
 				}
 			}

@@ -43,7 +43,8 @@ func (r Reader) Used(budget, callID string) (used *big.Rat, own *call.Charge, er
 	if err != nil || charges == nil {
 		return used, nil, err
 	}
-	if own = &charges[0]; !own.Deferred {
+	own = &charges[0]
+	if !own.Deferred {
 		used.Sub(used, own.Amount)
 	}
 	return used, own, nil

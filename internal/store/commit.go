@@ -114,8 +114,10 @@ func (c *committer) enqueue(w write) {
 		return
 	}
 	news := len(c.queue) == 0
-	if c.queue = append(c.queue, w); w.done != nil {
-		if c.waiters++; c.waiters == 1 {
+	c.queue = append(c.queue, w)
+	if w.done != nil {
+		c.waiters++
+		if c.waiters == 1 {
 			c.since = time.Now()
 		}
 		news = c.waiters == 1 || c.gathered()

@@ -22,7 +22,8 @@ const visitPage = 1000
 func (r Reader) visit(visit Visit, query string, before int64, limit int) error {
 	for ; limit > 0; limit -= visitPage {
 		last, more, err := r.visitOnce(visit, query, before, min(limit, visitPage))
-		if before = last; err != nil || !more {
+		before = last
+		if err != nil || !more {
 			return err
 		}
 	}

@@ -53,7 +53,8 @@ func (p Place) loadKey(newStore bool) (*statekey.Key, error) {
 // takeKey loads the key of a store that exists, and refuses one that is plainly another's.
 // A head that was altered is left for whoever verifies or writes to report.
 func (s *Store) takeKey() (err error) {
-	if s.Key, err = s.place.loadKey(false); err != nil {
+	s.Key, err = s.place.loadKey(false)
+	if err != nil {
 		return err
 	}
 	if _, err := s.readHead(); !errors.Is(err, ErrHeadForged) {

@@ -43,7 +43,8 @@ func (s *Store) tell(tx *Tx, took time.Duration, err error) {
 	if o == nil {
 		return
 	}
-	if o.Committed(took, err); err == nil {
+	o.Committed(took, err)
+	if err == nil {
 		for _, c := range tx.moved {
 			o.Moved(c)
 		}

@@ -85,7 +85,8 @@ func (s *session) flush() (last *pgconn.Result, err error) {
 		return nil, err
 	}
 	for i, result := range results {
-		if last = result; statements[i].then != nil {
+		last = result
+		if statements[i].then != nil {
 			err = errors.Join(err, statements[i].then(&resultRows{result: result}))
 		}
 	}

@@ -35,7 +35,8 @@ func numbered(query string) string {
 	var out strings.Builder
 	quoted, n := false, 0
 	for _, c := range query {
-		if quoted = quoted != (c == '\''); c == '?' && !quoted {
+		quoted = quoted != (c == '\'')
+		if c == '?' && !quoted {
 			n++
 			fmt.Fprintf(&out, "$%d", n)
 		} else {

@@ -34,10 +34,12 @@ type Restoration struct {
 // crash leaves no store or a frozen one.
 func (p Place) Restore(ctx context.Context, file io.ReadSeeker, freeze func(*Tx) error) (done Restoration, err error) {
 	s := &Store{Dir: p.Dir, Where: p.Dir, place: p, self: call.NewID()}
-	if s.Key, err = p.loadKey(false); err != nil {
+	s.Key, err = p.loadKey(false)
+	if err != nil {
 		return done, err
 	}
-	if done.Header, err = backup.Check(file, s.Key); err != nil {
+	done.Header, err = backup.Check(file, s.Key)
+	if err != nil {
 		return done, err
 	}
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
@@ -83,7 +85,8 @@ func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
 	if err := cmp.Or(os.RemoveAll(aside), os.Mkdir(aside, 0o700), createSQLite(aside)); err != nil {
 		return err
 	}
-	if s.db, err = openSQLite(aside, s.self); err != nil {
+	s.db, err = openSQLite(aside, s.self)
+	if err != nil {
 		return err
 	}
 	if err := fill(); err != nil {
@@ -173,12 +176,14 @@ func (c *committer) load(ctx context.Context, from *backup.Reader) error {
 	return from.Rows(func(table backup.Table, row backup.Row) (err error) {
 		args := make([]any, len(row))
 		for i, value := range row {
-			if args[i], err = typed(table.Columns[i], value); err != nil {
+			args[i], err = typed(table.Columns[i], value)
+			if err != nil {
 				return backup.ErrDamaged
 			}
 			weight += len(value)
 		}
-		if weight += rowWeight; weight < batchWeight {
+		weight += rowWeight
+		if weight < batchWeight {
 			return db.queue(inserts[table.Name], args...)
 		}
 		weight = 0

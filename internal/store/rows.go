@@ -54,7 +54,8 @@ func (r Reader) rows(after, last int64, visit func(*logRow) error) (err error) {
 		for i := 0; i < len(b.rows) && err == nil; i++ {
 			err = visit(&b.rows[i])
 		}
-		if b.rows, b.text = b.rows[:0], b.text[:0]; err == nil {
+		b.rows, b.text = b.rows[:0], b.text[:0]
+		if err == nil {
 			free <- b
 		} else {
 			close(free)
@@ -75,14 +76,16 @@ func (r Reader) readRows(after, last int64, free <-chan *rowBatch, filled chan<-
 	var b *rowBatch
 	err := r.each(func(row scanner) error {
 		if b == nil {
-			if b = <-free; b == nil {
+			b = <-free
+			if b == nil {
 				return errUnwanted
 			}
 		}
 		if err := row.Scan(&seq, &callID, &line, &signedHead); err != nil {
 			return err
 		}
-		if b.rows = append(b.rows, logRow{seq, b.keep(callID), b.keep(line), b.keep(signedHead)}); len(b.text) >= batchBytes {
+		b.rows = append(b.rows, logRow{seq, b.keep(callID), b.keep(line), b.keep(signedHead)})
+		if len(b.text) >= batchBytes {
 			filled <- b
 			b = nil
 		}

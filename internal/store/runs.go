@@ -76,7 +76,8 @@ func (r Reader) Labels(run string) (labels call.Labels, err error) {
 // Label gives a run those of the labels that it lacks, on the record.
 func (tx *Tx) Label(to call.Origin, labels call.Labels) error {
 	carried, err := tx.Labels(to.RunID)
-	if labels = labels.Without(carried); err != nil || labels == nil {
+	labels = labels.Without(carried)
+	if err != nil || labels == nil {
 		return err
 	}
 	delete(tx.labels, to.RunID)
@@ -113,7 +114,8 @@ func (r Reader) LabelledRuns(after time.Time) (runs []*LabelledRun, err error) {
 		if err := row.Scan(&run.ID, &run.Agent, &run.For, &since, &l.Label, &l.Call, &l.Tool); err != nil {
 			return err
 		}
-		if run.Since = fromMicros(since); byID[run.ID] == nil {
+		run.Since = fromMicros(since)
+		if byID[run.ID] == nil {
 			byID[run.ID], runs = &run, append(runs, &run)
 		}
 		byID[run.ID].Labels = append(byID[run.ID].Labels, l)

@@ -65,20 +65,24 @@ func createSQLite(dir string) error {
 
 func openSQLite(dir, self string) (db *sqliteDB, err error) {
 	db = &sqliteDB{dir: dir, self: self, path: filepath.Join(dir, databaseFile)}
-	if db.opened, err = os.Stat(db.path); err != nil {
+	db.opened, err = os.Stat(db.path)
+	if err != nil {
 		return nil, err
 	}
 	patience := fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds())
-	if db.readers, err = sql.Open("sqlite", dataSource(db.path, patience, "query_only(1)")); err != nil {
+	db.readers, err = sql.Open("sqlite", dataSource(db.path, patience, "query_only(1)"))
+	if err != nil {
 		return nil, err
 	}
 	db.readers.SetMaxOpenConns(4)
 	// With less than FULL a power cut can lose a commit and revive a spent approval.
-	if db.writers, err = sql.Open("sqlite", dataSource(db.path, patience, "synchronous(FULL)", "fullfsync(1)",
-		"secure_delete(FAST)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)")); err != nil {
+	db.writers, err = sql.Open("sqlite", dataSource(db.path, patience, "synchronous(FULL)", "fullfsync(1)",
+		"secure_delete(FAST)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)"))
+	if err != nil {
 		return nil, err
 	}
-	if db.conn, err = db.writers.Conn(context.Background()); err != nil {
+	db.conn, err = db.writers.Conn(context.Background())
+	if err != nil {
 		return nil, errors.Join(err, db.writers.Close())
 	}
 	db.read, db.write = newStatements(db.readers), newStatements(db.conn)

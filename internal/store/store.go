@@ -82,13 +82,15 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 		if err := prepareFolder(ctx, s.place); err != nil {
 			return err
 		}
-		if s.db, err = openSQLite(s.Dir, s.self); err != nil {
+		s.db, err = openSQLite(s.Dir, s.self)
+		if err != nil {
 			return err
 		}
 		create = true // the file may be one that a crash left empty
 	}
 	s.run = s.db.reading()
-	if s.writer, err = newCommitter(s, create); err != nil {
+	s.writer, err = newCommitter(s, create)
+	if err != nil {
 		return errors.Join(err, s.db.close())
 	}
 	return nil

@@ -81,10 +81,12 @@ type flaky struct {
 }
 
 func (f *flaky) commit(wake bool) error {
-	if f.spare--; f.spare >= 0 || f.fail == 0 {
+	f.spare--
+	if f.spare >= 0 || f.fail == 0 {
 		return f.database.commit(wake)
 	}
-	if f.fail--; f.persist {
+	f.fail--
+	if f.persist {
 		f.database.commit(wake)
 	}
 	return errors.New("disk I/O error")
@@ -245,7 +247,8 @@ func TestExportVerifiesOnlyWholeAndUnderItsOwnKey(t *testing.T) {
 	}
 	for i := len("\ufeff"); i < len(export); i++ {
 		changed := []byte(export)
-		if changed[i] ^= 1; audit.NewVerifier("").File(bytes.NewReader(changed)) == nil {
+		changed[i] ^= 1
+		if audit.NewVerifier("").File(bytes.NewReader(changed)) == nil {
 			t.Fatalf("it verifies with byte %d changed: %s", i, changed)
 		}
 	}
@@ -262,7 +265,8 @@ func TestStoreRefusesWhatItCannotKeep(t *testing.T) {
 	must(t, statekey.Save(filepath.Join(dir, keyFile), statekey.NewSecret()))
 	refused("another key", "is not this store's")
 	must(t, os.Remove(filepath.Join(dir, keyFile)))
-	if refused("a lost key", "restore"); exists(filepath.Join(dir, keyFile)) {
+	refused("a lost key", "restore")
+	if exists(filepath.Join(dir, keyFile)) {
 		t.Error("a lost key was replaced")
 	}
 	must(t, s.Update(func(*Tx) error { return s.db.migrateTo(99, "SELECT 1") }))

@@ -29,7 +29,8 @@ func (r Reader) TokenKeys(now time.Time) (keys []TokenKey, err error) {
 			return err
 		}
 		k.Until = fromMicros(until)
-		if k.Material, err = r.Key.Open(k.label(), k.Material); err != nil {
+		k.Material, err = r.Key.Open(k.label(), k.Material)
+		if err != nil {
 			return fmt.Errorf("a stored key for change tokens was altered (%w); replace them all with `writehold token rotate --overlap 0s`", err)
 		}
 		keys = append(keys, k)

@@ -186,7 +186,8 @@ type subtrees struct {
 func (s *subtrees) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 	hashes = make([]tlog.Hash, len(indexes))
 	for i, index := range indexes {
-		if hashes[i], err = s.hash(index); err != nil {
+		hashes[i], err = s.hash(index)
+		if err != nil {
 			return nil, err
 		}
 	}

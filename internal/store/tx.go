@@ -60,7 +60,8 @@ func (tx *Tx) runAll(writes []write) error {
 			break
 		}
 		before := tx.writes
-		if writes[i].err = writes[i].run(tx); writes[i].err != nil && tx.writes != before {
+		writes[i].err = writes[i].run(tx)
+		if writes[i].err != nil && tx.writes != before {
 			return writes[i].err
 		}
 	}
@@ -75,7 +76,8 @@ func (tx *Tx) exec(query string, args ...any) error {
 
 // change is exec that says how many rows it matched. It costs a round trip.
 func (tx *Tx) change(query string, args ...any) (rows int64, err error) {
-	if rows, err = tx.db.exec(query, args...); rows > 0 {
+	rows, err = tx.db.exec(query, args...)
+	if rows > 0 {
 		tx.writes++
 	}
 	return rows, tx.failed(err)

@@ -61,7 +61,8 @@ func (r Reader) Verify(emit func(line []byte) error, kept ...audit.Checkpoint) (
 func (r Reader) walk(v *audit.Verifier, last int64, each step) error {
 	archived, err := r.archivedThrough()
 	for before := int64(-1); err == nil && before != v.Seq && v.Seq < last; {
-		if before = v.Seq; v.Seq < archived && v.Seq%tileSize == 0 {
+		before = v.Seq
+		if v.Seq < archived && v.Seq%tileSize == 0 {
 			err = r.walkArchived(v, last, each)
 			continue
 		}

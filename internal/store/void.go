@@ -51,7 +51,8 @@ func (tx *Tx) void(from backup.Header) (v Voided, err error) {
 			return v, err
 		}
 	}
-	if v.Grants, err = tx.voidGrants(); err != nil {
+	v.Grants, err = tx.voidGrants()
+	if err != nil {
 		return v, err
 	}
 	err = tx.scan([]any{&v.Staged}, `SELECT count(*) FROM staged WHERE waits_for <> ''`)

@@ -49,7 +49,8 @@ func (d *driver) play(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if d.home, err = os.MkdirTemp("", "writehold-driver-"); err != nil {
+	d.home, err = os.MkdirTemp("", "writehold-driver-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(d.home)

@@ -35,7 +35,8 @@ func Head(c *Change, limit int) *Change {
 			break
 		}
 		lines := first(h, hunk.Lines[:min(limit, len(hunk.Lines))], limit, "", func(l Line) Line {
-			if l.Text = h.cut(l.Text); l.Kind != Context {
+			l.Text = h.cut(l.Text)
+			if l.Kind != Context {
 				changed--
 			}
 			return l

@@ -24,7 +24,8 @@ func patch(t *testing.T, before []string, c *Change) (after []string) {
 				next++
 			}
 			if l.Kind != Removed {
-				if after = append(after, l.Text); l.New != len(after) {
+				after = append(after, l.Text)
+				if l.New != len(after) {
 					t.Fatalf("%+v is not new line %d", l, len(after))
 				}
 			}
@@ -43,7 +44,8 @@ func TestHunksTurnBeforeIntoAfter(t *testing.T) {
 		var before, after []string
 		rate := 1 + r.IntN(30)
 		for range size {
-			if before = append(before, line()); r.IntN(rate) > 0 {
+			before = append(before, line())
+			if r.IntN(rate) > 0 {
 				after = append(after, before[len(before)-1])
 			}
 			if r.IntN(rate) == 0 {

@@ -110,7 +110,8 @@ func choose(before wire.Value, arguments wire.Object) (c *Change, shown []string
 		}
 	}
 	if shown != nil {
-		if c = ofFields(before, after.Value()); slices.ContainsFunc(c.Fields, func(f Field) bool { return f.Changed }) {
+		c = ofFields(before, after.Value())
+		if slices.ContainsFunc(c.Fields, func(f Field) bool { return f.Changed }) {
 			c.Notes = []string{"Each argument is taken to replace the field of the same name."}
 			return c, shown, nil
 		}

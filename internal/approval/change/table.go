@@ -22,7 +22,8 @@ func ofTable(draft wire.Value) *Change {
 			c.Fields = append(c.Fields, leaves(join("", m.Name), m.Value)...)
 		}
 	}
-	if c.Summary = "Acts on this, as it now stands"; c.Rows != nil {
+	c.Summary = "Acts on this, as it now stands"
+	if c.Rows != nil {
 		c.Summary = "Acts on this, which has " + phrase.Count(len(c.Rows), "row")
 	}
 	return c
@@ -34,7 +35,8 @@ func (c *Change) tabulate(list wire.Value) bool {
 	var names []string
 	records := make([]wire.Object, len(items))
 	for i, item := range items {
-		if records[i], _ = wire.ParseObject(item); len(records[i]) == 0 {
+		records[i], _ = wire.ParseObject(item)
+		if len(records[i]) == 0 {
 			return false
 		}
 		for _, m := range records[i] {

@@ -72,7 +72,8 @@ func (s *screen) line(st style, gutter, text string) {
 			row = "\x1b[" + string(st) + "m" + row + "\x1b[0m"
 		}
 		s.WriteString(row + "\n")
-		if text = text[end:]; text == "" {
+		text = text[end:]
+		if text == "" {
 			return
 		}
 		gutter = strings.Repeat(" ", max(0, cells(gutter)-2)) + "↪ "
@@ -194,7 +195,8 @@ func cells(text string) (n int) {
 // fitting returns how many bytes of text fit in so many cells.
 func fitting(text string, room int) int {
 	for i, r := range text {
-		if room -= cellsOf(r); room < 0 {
+		room -= cellsOf(r)
+		if room < 0 {
 			return i
 		}
 	}

@@ -87,7 +87,8 @@ func (b Bounds) strayPath(facts policy.Facts) (stray string) {
 			return
 		}
 		if slices.Contains(b.Paths, field) || slices.Contains(b.Paths, argumentOf(field)) || isText && namesPath(field) {
-			if given[field] = true; stray == "" && (moved || !isText || !facts.Inside(path, b.Within) || hiddenIn(b.Within, path)) {
+			given[field] = true
+			if stray == "" && (moved || !isText || !facts.Inside(path, b.Within) || hiddenIn(b.Within, path)) {
 				stray = field
 			}
 		}

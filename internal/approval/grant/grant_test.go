@@ -80,7 +80,8 @@ func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
 		check(t, s.Update(func(tx *store.Tx) error { return tx.PutGrant(c, encode(g)) }))
 		tool := snapshot.Policy.Tool("s", "t")
 		found, err := finder.Find(s.Reader, snapshot, Ask{Call: c, Tool: tool, Decision: tool.Decide(policy.Facts{})})
-		if check(t, err); len(found) != row.found {
+		check(t, err)
+		if len(found) != row.found {
 			t.Errorf("%s: found %d grants, want %d", row.name, len(found), row.found)
 		}
 	}

@@ -98,7 +98,8 @@ func commonFolder(paths []string) string {
 	home, _ := os.UserHomeDir()
 	for folder := filepath.Clean(paths[0]); filepath.Dir(folder) != filepath.Dir(filepath.Dir(folder)); folder = filepath.Dir(folder) {
 		if isFolder(folder) && !slices.ContainsFunc(paths, func(path string) bool { return !fspath.Inside(path, folder) }) {
-			if folder = launch.Real(folder); fspath.Inside(home, folder) || slices.ContainsFunc(paths, func(path string) bool { return hiddenIn(folder, path) }) {
+			folder = launch.Real(folder)
+			if fspath.Inside(home, folder) || slices.ContainsFunc(paths, func(path string) bool { return hiddenIn(folder, path) }) {
 				return ""
 			}
 			return folder
@@ -145,7 +146,8 @@ func (s sample) bounds(r Request) (Bounds, error) {
 
 // confine puts every path argument that is not fixed inside the request's folder.
 func (s sample) confine(b *Bounds, r Request) error {
-	if b.Within = launch.Real(r.Within); !isFolder(b.Within) {
+	b.Within = launch.Real(r.Within)
+	if !isFolder(b.Within) {
 		return fmt.Errorf("%s is not a folder on this machine", b.Within)
 	}
 	paths := s.paths()
@@ -153,7 +155,8 @@ func (s sample) confine(b *Bounds, r Request) error {
 		if slices.Contains(r.Same, argumentOf(field)) {
 			continue
 		}
-		if b.Paths = append(b.Paths, field); len(paths[field]) > 0 {
+		b.Paths = append(b.Paths, field)
+		if len(paths[field]) > 0 {
 			b.Needed = append(b.Needed, field)
 		}
 	}

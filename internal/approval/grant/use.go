@@ -141,7 +141,8 @@ func (f *Finder) openFor(r store.Reader, snapshot *authority.Snapshot, c *call.C
 	}
 	open := make([]*Valid, len(stored))
 	for i, text := range stored {
-		if open[i], err = f.verify(r, snapshot, text); err != nil {
+		open[i], err = f.verify(r, snapshot, text)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -78,7 +78,8 @@ func (c *Client) Show(ctx context.Context, prefix string) (*Shown, error) {
 	if v == nil || v.Call == nil || v.Call.ID != v.ID || !strings.HasPrefix(v.ID, prefix) {
 		return nil, errors.New("the gateway answered with another call than the one that was asked for")
 	}
-	if v.Arguments, v.Preview = nil, nil; shown.Payload == nil {
+	v.Arguments, v.Preview = nil, nil
+	if shown.Payload == nil {
 		return &shown, nil
 	}
 	payload, err := call.DecodePayload(shown.Payload)
@@ -96,7 +97,8 @@ func (c *Client) Decide(ctx context.Context, shown *Shown, answer approval.Answe
 		return o, approval.ErrErased
 	}
 	d := decision{Statement: approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())}
-	if d.Signature, err = c.Key.Sign(d.Statement); err != nil {
+	d.Signature, err = c.Key.Sign(d.Statement)
+	if err != nil {
 		return o, err
 	}
 	body, err := json.Marshal(d)
@@ -142,7 +144,8 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 
 func (c *Client) sign(r *http.Request, body []byte, at time.Time) (err error) {
 	p := proof{Key: c.Key.Public(), Time: at.Unix(), Nonce: rand.Text()}
-	if p.Signature, err = c.Key.Sign(p.statement(r.Method, r.URL.Host, r.URL.RequestURI(), body)); err != nil {
+	p.Signature, err = c.Key.Sign(p.statement(r.Method, r.URL.Host, r.URL.RequestURI(), body))
+	if err != nil {
 		return err
 	}
 	header, err := p.header()

@@ -132,13 +132,16 @@ func (t signed) callerAt(file *config.File, issuer *config.Issuer) (*Caller, *Re
 
 	caller := &Caller{issuer: issuer.URL}
 	var refusal *Refusal
-	if caller.Agent, refusal = t.agent(issuer, profile); refusal != nil {
+	caller.Agent, refusal = t.agent(issuer, profile)
+	if refusal != nil {
 		return nil, refusal
 	}
-	if caller.For, refusal = t.person(file, issuer, profile, caller.Agent); refusal != nil {
+	caller.For, refusal = t.person(file, issuer, profile, caller.Agent)
+	if refusal != nil {
 		return nil, refusal
 	}
-	if caller.Groups, refusal = t.groups(file, issuer, profile); refusal != nil {
+	caller.Groups, refusal = t.groups(file, issuer, profile)
+	if refusal != nil {
 		return nil, refusal
 	}
 	if run := t.text(profile.Run); run != "" { // with its requester, so that nobody can name another's run

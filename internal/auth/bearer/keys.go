@@ -93,7 +93,8 @@ func (r *keyring) refresh() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.triedAt = wallClock(); err == nil {
+	r.triedAt = wallClock()
+	if err == nil {
 		r.latest = &keys{list, r.triedAt}
 	} else if !r.failing {
 		r.warn(err)

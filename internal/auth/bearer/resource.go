@@ -47,7 +47,8 @@ func (r Resource) Describe(file *config.File, server string) *Metadata {
 			if file.Profile(&issuer).Kind != kind || slices.Contains(m.Issuers, issuer.URL) {
 				continue
 			}
-			if m.Issuers = append(m.Issuers, issuer.URL); len(m.Issuers) == 1 {
+			m.Issuers = append(m.Issuers, issuer.URL)
+			if len(m.Issuers) == 1 {
 				m.Scopes = issuer.Scopes
 			}
 		}

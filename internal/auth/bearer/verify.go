@@ -108,8 +108,10 @@ func (v *Verifier) verifyAt(ctx context.Context, file *config.File, issuer *conf
 	var payload []byte
 	var failing bool
 	for _, again := range []bool{false, true} { // the issuer may have a new key
-		if a.keys, failing = a.ring.current(ctx, again); a.keys != nil {
-			if payload = a.keys.open(signature); payload != nil {
+		a.keys, failing = a.ring.current(ctx, again)
+		if a.keys != nil {
+			payload = a.keys.open(signature)
+			if payload != nil {
 				break
 			}
 		}
@@ -123,7 +125,8 @@ func (v *Verifier) verifyAt(ctx context.Context, file *config.File, issuer *conf
 	t := signed{claims: parseClaims(payload)}
 	t.headerType, _ = signature.Signatures[0].Header.ExtraHeaders[jose.HeaderType].(string)
 	var refusal *Refusal
-	if a.expiry, refusal = t.lifetime(time.Now()); refusal != nil {
+	a.expiry, refusal = t.lifetime(time.Now())
+	if refusal != nil {
 		return nil, refusal
 	}
 	if !slices.ContainsFunc(t.texts("aud"), func(audience string) bool {

@@ -67,7 +67,8 @@ func newIssuers(t testing.TB) *issuers {
 	s.Fetch = func(_ context.Context, issuer, _ string) ([]byte, error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.fetches++; s.down {
+		s.fetches++
+		if s.down {
 			return nil, errors.New("down")
 		}
 		published := []any{set{"kty": "unknown"}, set{"kty": "oct", "k": "c2VjcmV0"}}
@@ -246,7 +247,8 @@ func TestKeyRotationAndOutage(t *testing.T) {
 		for range 5 {
 			together.Go(func() { s.want(fresh, dana) })
 		}
-		if together.Wait(); s.fetches != 2 {
+		together.Wait()
+		if s.fetches != 2 {
 			t.Errorf("the keys were fetched %d times", s.fetches)
 		}
 
@@ -262,7 +264,8 @@ func TestKeyRotationAndOutage(t *testing.T) {
 		s.want(fresh, "503 *")
 		s.change(func() { s.down = false })
 		time.Sleep(fetchPause)
-		if s.want(fresh, dana); s.warnings != 1 {
+		s.want(fresh, dana)
+		if s.warnings != 1 {
 			t.Errorf("one outage gave %d warnings", s.warnings)
 		}
 	})

@@ -104,7 +104,8 @@ func (c *Client) Token(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer done()
-	if last = c.cache.Load(); c.now().Before(last.until) {
+	last = c.cache.Load()
+	if c.now().Before(last.until) {
 		return string(last.token), last.err
 	}
 

@@ -109,7 +109,8 @@ func (c *Client) Finish(ctx context.Context, settings *config.SSO, a Attempt, an
 	if err != nil {
 		return config.Login{}, err
 	}
-	if client.ClientSecret, err = config.Expand(settings.ClientSecret); err != nil {
+	client.ClientSecret, err = config.Expand(settings.ClientSecret)
+	if err != nil {
 		return config.Login{}, errors.New("the gateway cannot read what sso.client_secret refers to")
 	}
 	ctx = oidc.ClientContext(ctx, c.http)

@@ -30,7 +30,8 @@ func TestEachAlgorithmSignsOneStatement(t *testing.T) {
 		if device.Credential.Verify(a, "that") == nil {
 			t.Errorf("%T: the signature fits another statement", key)
 		}
-		if a.AuthenticatorData[36]++; device.Credential.Verify(a, "this") == nil {
+		a.AuthenticatorData[36]++
+		if device.Credential.Verify(a, "this") == nil {
 			t.Errorf("%T: altered data passed", key)
 		}
 	}

@@ -75,18 +75,21 @@ func walk(path string) (string, bool) {
 		case err != nil, next == "/proc": // its links lead elsewhere for each process
 			return "", false
 		case info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0: // a Windows junction is irregular
-			if at, names = next, names[1:]; len(names) > 0 && !info.IsDir() {
+			at, names = next, names[1:]
+			if len(names) > 0 && !info.IsDir() {
 				return "", false
 			}
 			continue
 		}
 		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
+		links++
+		if err != nil || links > maxLinks {
 			return "", false
 		}
 		root, more := split(target)
 		if root != "" {
-			if at = root; !filepath.IsAbs(target) {
+			at = root
+			if !filepath.IsAbs(target) {
 				return "", false
 			}
 		}
@@ -98,7 +101,8 @@ func walk(path string) (string, bool) {
 // split returns a path's root, if it has one, and its names.
 func split(path string) (root string, names []string) {
 	root = filepath.VolumeName(path)
-	if path = filepath.ToSlash(path[len(root):]); strings.HasPrefix(path, "/") {
+	path = filepath.ToSlash(path[len(root):])
+	if strings.HasPrefix(path, "/") {
 		root += string(filepath.Separator)
 	}
 	return root, strings.FieldsFunc(path, func(r rune) bool { return r == '/' })
@@ -122,7 +126,8 @@ func OfURI(uri string) (path string, ok bool) {
 	if err != nil || u.Scheme != "file" || u.Host != "" && u.Host != "localhost" || strings.ContainsAny(uri, "?#") {
 		return "", false
 	}
-	if path = u.Path; runtime.GOOS == "windows" {
+	path = u.Path
+	if runtime.GOOS == "windows" {
 		path = filepath.FromSlash(strings.TrimPrefix(path, "/"))
 	}
 	return path, filepath.IsAbs(path)

@@ -39,7 +39,8 @@ func (r *LineReader) Next() ([]byte, error) {
 		piece, err := r.in.ReadSlice('\n')
 		size += len(piece)
 		if errors.Is(err, bufio.ErrBufferFull) {
-			if pieces = append(pieces, bytes.Clone(piece)); size > MaxMessage {
+			pieces = append(pieces, bytes.Clone(piece))
+			if size > MaxMessage {
 				return nil, r.skip(pieces[0], pieces[len(pieces)-1])
 			}
 			continue

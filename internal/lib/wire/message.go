@@ -65,7 +65,8 @@ func Parse(data []byte) (Message, error) {
 		err = e.check()
 	}
 	if isTooDeep(err) {
-		if err = ErrTooDeep; e.ID == nil {
+		err = ErrTooDeep
+		if e.ID == nil {
 			e.ID = idAtEnd(data)
 		}
 	}

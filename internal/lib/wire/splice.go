@@ -13,7 +13,8 @@ func Splice(object Value, name string, value Value) Value {
 	var start, end, members int
 	r.members(func(key string) error {
 		old, err := r.value()
-		if members++; key == name {
+		members++
+		if key == name {
 			end = int(r.InputOffset())
 			start = end - len(old)
 		}

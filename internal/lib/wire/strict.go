@@ -59,7 +59,8 @@ func DecodeObject(data []byte) (map[string]any, error) {
 }
 
 func (r *reader) decode(depth int) (any, error) {
-	if r.decoded++; r.decoded > MaxValues {
+	r.decoded++
+	if r.decoded > MaxValues {
 		return nil, fmt.Errorf("over the limit of %d values", MaxValues)
 	}
 	kind := r.PeekKind()

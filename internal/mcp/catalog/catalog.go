@@ -115,7 +115,8 @@ func (c *Catalog) list(ctx context.Context, conn *upstream.Conn, before *listing
 		return nil, err
 	}
 	l.raw, l.complete, l.inventory = list.Tools, err == nil, &Inventory{Rest: list.Rest}
-	if l.dropped = list.Dropped; l.dropped != "" && (before == nil || before.dropped != l.dropped) {
+	l.dropped = list.Dropped
+	if l.dropped != "" && (before == nil || before.dropped != l.dropped) {
 		c.Warn(c.Server + " offers tools with an invalid x-mcp-header, so they stay hidden: " + l.dropped)
 	}
 	if list.HasTTL {
@@ -127,13 +128,15 @@ func (c *Catalog) list(ctx context.Context, conn *upstream.Conn, before *listing
 	}
 	if !l.complete {
 		c.Warn(c.Server + " listed only some of its tools")
-		if l.ttl = 0; before != nil {
+		l.ttl = 0
+		if before != nil {
 			for _, t := range before.inventory.Tools {
 				l.carried = append(l.carried, t.Offered)
 			}
 		}
 	}
-	if l.offered, err = Parse(list.Tools); err != nil {
+	l.offered, err = Parse(list.Tools)
+	if err != nil {
 		c.Warn(fmt.Sprintf("%s offers tools that cannot be pinned, so they stay hidden: %v", c.Server, err))
 	}
 	return l, nil

@@ -203,7 +203,8 @@ func (r *relay) refuse(partial wire.Message, code int, why string) {
 func (r *relay) write(text []byte) {
 	line := make([]byte, len(text), len(text)+1)
 	for i, b := range text {
-		if line[i] = b; b == '\n' || b == '\r' {
+		line[i] = b
+		if b == '\n' || b == '\r' {
 			line[i] = ' '
 		}
 	}

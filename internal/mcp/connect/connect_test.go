@@ -91,7 +91,8 @@ func (h *host) ask(method, params, want string) {
 
 func (h *host) expect(want string) {
 	h.t.Helper()
-	if h.out.Scan(); !strings.Contains(h.out.Text(), want) {
+	h.out.Scan()
+	if !strings.Contains(h.out.Text(), want) {
 		h.t.Errorf("got %s, want %s", h.out.Text(), want)
 	}
 }

@@ -109,7 +109,8 @@ func (r *relay) listen() {
 		if err == nil && isEventStream(response) {
 			_ = readEvents(response, r.write) // whatever ended it, it is opened again
 		} else if err == nil {
-			if response.Body.Close(); response.StatusCode == http.StatusMethodNotAllowed {
+			response.Body.Close()
+			if response.StatusCode == http.StatusMethodNotAllowed {
 				return
 			}
 		}

@@ -152,7 +152,8 @@ func (c *conn) accept(ctx context.Context, x *exchange) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if x.reply = c.admitLocked(x); x.refused() {
+	x.reply = c.admitLocked(x)
+	if x.refused() {
 		return
 	}
 	x.ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))

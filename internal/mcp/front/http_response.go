@@ -89,7 +89,8 @@ func (r *response) tick() {
 	} else if age > 0 {
 		r.writeAge.CompareAndSwap(age, age+1)
 	}
-	if r.age++; r.age%quietTicks == 0 {
+	r.age++
+	if r.age%quietTicks == 0 {
 		r.comment()
 	}
 }

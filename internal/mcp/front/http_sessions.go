@@ -39,7 +39,8 @@ func (h *HTTP) newSession(w http.ResponseWriter, id string, c *conn, handshake w
 	s, closed := h.sessions[id], h.closed // two requests may come for one session at once
 	room := !closed && (s != nil || h.makeRoomLocked(c.Endpoint))
 	if room && s == nil {
-		if s = (&httpSession{id: id, conn: c}); handshake != nil {
+		s = (&httpSession{id: id, conn: c})
+		if handshake != nil {
 			c.resume(handshake)
 		}
 		h.sessions[id] = s
@@ -65,7 +66,8 @@ func (h *HTTP) makeRoomLocked(endpoint Endpoint) bool {
 		if s.conn.Requester != endpoint.Requester {
 			continue
 		}
-		if count++; s.users == 0 && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
+		count++
+		if s.users == 0 && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
 			idlest = s
 		}
 	}

@@ -50,7 +50,8 @@ func (x *exchange) read(m wire.Message) (refusal protocol.Reply) {
 		x.request.Params = m.Params.With("_meta", kept.Value())
 	}
 	x.version = meta.Text(protocol.MetaVersion)
-	if x.modern = isModern(x.version); !x.modern {
+	x.modern = isModern(x.version)
+	if !x.modern {
 		return protocol.Reply{}
 	}
 	client := &protocol.Client{

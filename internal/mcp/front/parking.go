@@ -79,7 +79,8 @@ func (p *parking) makeRoomLocked(endpoint Endpoint) bool {
 func (p *parking) removeLocked(endpoint Endpoint, key string) *spot {
 	s := p.spots[endpoint][key]
 	s.timer.Stop()
-	if delete(p.spots[endpoint], key); len(p.spots[endpoint]) == 0 {
+	delete(p.spots[endpoint], key)
+	if len(p.spots[endpoint]) == 0 {
 		delete(p.spots, endpoint)
 	}
 	return s

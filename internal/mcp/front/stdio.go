@@ -87,7 +87,8 @@ func (c *conn) readLines(ctx context.Context, in io.Reader, box *outbox) error {
 		if err != nil {
 			return fmt.Errorf("reading from the host: %w", err)
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark)); len(line) > 0 {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+		if len(line) > 0 {
 			c.receiveFrame(ctx, line, box)
 		}
 	}

@@ -28,7 +28,8 @@ func TestOnlyPipesBecomeNonBlockingAndAreRestored(t *testing.T) {
 	if !nonBlocking(ends[0]) {
 		t.Error("a pipe was left blocking")
 	}
-	if restore(); nonBlocking(ends[0]) {
+	restore()
+	if nonBlocking(ends[0]) {
 		t.Error("the pipe's mode was not restored")
 	}
 

@@ -70,7 +70,8 @@ func (f *flight) becomeTaskLocked(version string, described wire.Object) *task {
 		if id == "" {
 			continue
 		}
-		if t.id = id; f.first.conn.core.parked.add(f.first.conn.Endpoint, id, &spot{flight: f, task: t}, life) {
+		t.id = id
+		if f.first.conn.core.parked.add(f.first.conn.Endpoint, id, &spot{flight: f, task: t}, life) {
 			f.task = t
 			return t
 		}
@@ -86,7 +87,8 @@ func (t *task) describeLocked(version string, described wire.Object) {
 	described = described.Without("resultType", "result", "error", "inputRequests")
 	described = withDefault(withDefault(described, "createdAt", t.members.Get("createdAt")), "createdAt", timestamp())
 	t.members = withDefault(described, "ttlMs", wire.Value("null"))
-	if t.updated = described.Get("lastUpdatedAt"); t.updated == nil {
+	t.updated = described.Get("lastUpdatedAt")
+	if t.updated == nil {
 		t.updated = timestamp()
 	}
 }

@@ -58,7 +58,8 @@ func pathIn(file, prefix string) string {
 	}
 	text, _ := os.ReadFile(file)
 	path, ok := strings.CutPrefix(string(text), prefix)
-	if path = strings.TrimSpace(path); !ok || path == "" {
+	path = strings.TrimSpace(path)
+	if !ok || path == "" {
 		return ""
 	}
 	if !filepath.IsAbs(path) {

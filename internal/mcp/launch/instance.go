@@ -75,7 +75,8 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 		instance.Endpoint.Dir, instance.Endpoint.Env = l.Cwd, environment(l.Env, withheld(s, r), r.Isolate || l.Sandbox != nil)
 	}
 	if l.Sandbox != nil {
-		if instance.Endpoint.Sandbox, err = confine(&l, s.Files(), r.Private); err != nil {
+		instance.Endpoint.Sandbox, err = confine(&l, s.Files(), r.Private)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -85,14 +86,16 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 		}
 	}
 	keeper := cmp.Or(r.Keeper, lease.NewKeeper(s, "", instance.Endpoint.Held, func(string) {}))
-	if instance.Credentials, err = keeper.Sources(r.Name, r.Server.Credentials, l.URL != ""); err != nil {
+	instance.Credentials, err = keeper.Sources(r.Name, r.Server.Credentials, l.URL != "")
+	if err != nil {
 		return nil, err
 	}
 	if r.Keeper == nil && r.Server.Credentials.PerRequester() {
 		instance.Credentials.Read = nil // there is no caller's token to exchange, so a login has to do
 	}
 	if l.URL != "" && instance.Endpoint.Header.Get("Authorization") == "" && !instance.Credentials.Read.Authorizes() {
-		if instance.OAuth, err = signIn(s, r, l.URL); err != nil {
+		instance.OAuth, err = signIn(s, r, l.URL)
+		if err != nil {
 			return nil, err
 		}
 		instance.Endpoint.Auth = instance.OAuth
@@ -121,7 +124,8 @@ func expand(l config.Launch, fill func(string) (string, error)) (_ config.Launch
 	l.Command, l.Env, l.Headers = slices.Clone(l.Command), maps.Clone(l.Env), maps.Clone(l.Headers)
 	for _, values := range []map[string]string{l.Env, l.Headers} {
 		for name, value := range values {
-			if values[name], err = fill(value); err != nil {
+			values[name], err = fill(value)
+			if err != nil {
 				return l, fmt.Errorf("%s: %w", name, err)
 			}
 		}
@@ -131,7 +135,8 @@ func expand(l config.Launch, fill func(string) (string, error)) (_ config.Launch
 		texts = append(texts, &l.Command[i])
 	}
 	for _, text := range texts {
-		if *text, err = fill(*text); err != nil {
+		*text, err = fill(*text)
+		if err != nil {
 			return l, err
 		}
 	}
@@ -150,7 +155,8 @@ func WithTokens(server string, given *config.Launch) (*config.Launch, error) {
 
 func expandAll(texts ...*string) (err error) {
 	for _, text := range texts {
-		if *text, err = config.Expand(*text); err != nil {
+		*text, err = config.Expand(*text)
+		if err != nil {
 			return err
 		}
 	}

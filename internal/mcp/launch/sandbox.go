@@ -64,7 +64,8 @@ func locate(paths []string, dir string) (err error) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(base, path)
 		}
-		if paths[i], err = filepath.Abs(path); err != nil {
+		paths[i], err = filepath.Abs(path)
+		if err != nil {
 			return err
 		}
 	}

@@ -97,7 +97,8 @@ func (d *Definition) withoutWording() map[string]any {
 	dropText(definition, "title", "description")
 	walkSchemas(definition, func(schema map[string]any) { dropText(schema, "title", "description") })
 	if annotations, ok := definition["annotations"].(map[string]any); ok {
-		if dropText(annotations, "title"); len(annotations) == 0 {
+		dropText(annotations, "title")
+		if len(annotations) == 0 {
 			delete(definition, "annotations")
 		}
 	}

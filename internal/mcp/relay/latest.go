@@ -59,7 +59,8 @@ func (c *latest[T]) get(ctx context.Context, from source[T]) (T, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.fetching == fetching {
-		if c.missed = true; !c.known {
+		c.missed = true
+		if !c.known {
 			return c.value, cmp.Or(c.err, errSlow)
 		}
 	}

@@ -40,7 +40,8 @@ func (l *link) listTools(ctx context.Context) (*toolTable, error) {
 		names[i] = tool.Name
 	}
 	table := &toolTable{tools, mergedNames(l.server, names)}
-	if l.tools.Store(table); l.changes.Load() != changes {
+	l.tools.Store(table)
+	if l.changes.Load() != changes {
 		l.tools.Store(nil)
 	}
 	return table, nil
@@ -50,7 +51,8 @@ func (l *link) listTools(ctx context.Context) (*toolTable, error) {
 func (l *link) toolNames(ctx context.Context) map[string]string {
 	table := l.tools.Load()
 	if table == nil {
-		if table, _ = l.listTools(ctx); table == nil {
+		table, _ = l.listTools(ctx)
+		if table == nil {
 			return nil
 		}
 	}

@@ -32,7 +32,8 @@ func askAll[T any](s *merged, ask func(*link) (T, error)) []answer[T] {
 		asking.Go(func() {
 			a := &answers[i]
 			l, err := s.link(server)
-			if a.server, a.err = server, err; err == nil {
+			a.server, a.err = server, err
+			if err == nil {
 				a.value, a.err = ask(l)
 			}
 		})

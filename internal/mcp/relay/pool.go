@@ -147,7 +147,8 @@ func (r *Relay) knownLegacy(server string, requester call.Requester) bool {
 func (r *Relay) release(l *link) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l.users--; l.users == 0 {
+	l.users--
+	if l.users == 0 {
 		l.idleSince = time.Now()
 	}
 }

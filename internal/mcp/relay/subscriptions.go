@@ -90,7 +90,8 @@ func (l *link) addSubscriber(uri string, who subscriber) (added, room bool) {
 func (l *link) removeSubscriber(uri string, who subscriber) (othersLeft bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if delete(l.subscriptions[uri], who); len(l.subscriptions[uri]) == 0 {
+	delete(l.subscriptions[uri], who)
+	if len(l.subscriptions[uri]) == 0 {
 		delete(l.subscriptions, uri)
 	}
 	return l.subscriptions[uri] != nil

@@ -34,7 +34,8 @@ func TestCorpus(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d schemas, %d probes", schemas, probes); schemas == 0 {
+	t.Logf("%d schemas, %d probes", schemas, probes)
+	if schemas == 0 {
 		t.Errorf("no schemas in %s", folder)
 	}
 }

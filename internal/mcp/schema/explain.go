@@ -45,7 +45,8 @@ func explain(invalid *jsonschema.ValidationError, root *node, value any, of subj
 		}
 		lines = append(lines, place(of, p.path)+": "+p.expected)
 	}
-	if lines = slices.Compact(lines); len(found) > maxProblems {
+	lines = slices.Compact(lines)
+	if len(found) > maxProblems {
 		lines = append(lines, fmt.Sprintf("and %d more", len(found)-maxProblems))
 	}
 	return errors.New(strings.Join(lines, "; "))
@@ -162,7 +163,8 @@ func (n *node) mask(path []string, value any) []string {
 	for i, key := range path {
 		switch parent := value.(type) {
 		case map[string]any:
-			if value = parent[key]; !declared[key] {
+			value = parent[key]
+			if !declared[key] {
 				masked[i] = "*"
 			}
 		case []any:
@@ -232,7 +234,8 @@ func brief(value any) string {
 func shorten(text string) string {
 	count := 0
 	for i := range text {
-		if count++; count > maxQuoted {
+		count++
+		if count > maxQuoted {
 			return escape.Line(text[:i]) + "…"
 		}
 	}

@@ -158,7 +158,8 @@ func (n *node) measureChain() error {
 		}
 		longest = max(longest, next.chain)
 	}
-	if n.chain = longest + 1; n.chain > MaxChain {
+	n.chain = longest + 1
+	if n.chain > MaxChain {
 		return fmt.Errorf("the schema is over the limit of %d references and combinators in a row", MaxChain)
 	}
 	return nil

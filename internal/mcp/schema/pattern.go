@@ -121,7 +121,8 @@ func (c *matchClock) run(check func() error) error {
 }
 
 func (c *matchClock) match(re *regexp2.Regexp, text string) bool {
-	if c.gaveUp = c.gaveUp || c.spent > MaxMatchTime; c.gaveUp {
+	c.gaveUp = c.gaveUp || c.spent > MaxMatchTime
+	if c.gaveUp {
 		return false
 	}
 	start := time.Now()

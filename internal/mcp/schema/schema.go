@@ -49,7 +49,8 @@ func Compile(raw wire.Value) (*Schema, error) {
 	if err != nil {
 		return nil, explainSchema(err)
 	}
-	if s.root, err = link(compiled, tidied.embeds); err != nil {
+	s.root, err = link(compiled, tidied.embeds)
+	if err != nil {
 		return nil, err
 	}
 	s.yesOrNo = &jsonschema.Schema{Not: &jsonschema.Schema{Not: compiled}}

@@ -198,7 +198,8 @@ func TestResultErrorsQuoteNothingOfTheResult(t *testing.T) {
 		s, refused := compile(t, `{"properties":{"rows":{"additionalProperties":{`+keyword+`}}}}`), false
 		for _, value := range []string{`"7777"`, `7777`, `{"7777":7777}`, `[7777,7777]`} {
 			err := s.CheckResult(decode(t, `{"rows":{"7777":`+value+`}}`))
-			if refused = refused || err != nil; strings.Contains(fmt.Sprint(err), "777") {
+			refused = refused || err != nil
+			if strings.Contains(fmt.Sprint(err), "777") {
 				t.Errorf("%s: %v", keyword, err)
 			}
 		}

@@ -51,7 +51,8 @@ func (s *surveyor) value(value any, from, depth int) (err error) {
 	for i := from; i < len(s.stack); i++ {
 		n := s.stack[i]
 		// Each failure copies its path, so depth has a cost too.
-		if s.steps += n.cost(value) + len(n.inPlace) + depth/8; s.steps > MaxSteps {
+		s.steps += n.cost(value) + len(n.inPlace) + depth/8
+		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
 		s.stack = append(s.stack, n.inPlace...)
@@ -74,7 +75,8 @@ func (s *surveyor) object(object map[string]any, nodes []*node, depth int) error
 			declared = declared || n.declared[key]
 			s.stack = append(s.stack, n.keyNames...)
 		}
-		if s.steps += len(nodes) * len(key) / 256; s.steps > MaxSteps {
+		s.steps += len(nodes) * len(key) / 256
+		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
 		if !declared && s.of == arguments {
@@ -105,7 +107,8 @@ func (s *surveyor) pushProperty(n *node, key string) error {
 		s.stack = append(s.stack, property)
 	}
 	for p, property := range n.patterned {
-		if s.steps += p.cost(key); s.steps > MaxSteps {
+		s.steps += p.cost(key)
+		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
 		if p.MatchString(key) {
@@ -224,7 +227,8 @@ func size(value any) int {
 	case string:
 		steps += len(value) / 256
 	case json.Number: // compared as exact fractions, so an exponent is written out
-		if steps += len(value) / 16; strings.ContainsAny(string(value), "eE") {
+		steps += len(value) / 16
+		if strings.ContainsAny(string(value), "eE") {
 			steps += 8
 		}
 	case map[string]any:

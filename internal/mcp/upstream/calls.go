@@ -58,7 +58,8 @@ func (c *Conn) finish(k *call) {
 	k.cancel(nil)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.calls, k.id); len(c.calls) == 0 && c.retired.Load() {
+	delete(c.calls, k.id)
+	if len(c.calls) == 0 && c.retired.Load() {
 		c.end(errLost)
 	}
 }

@@ -109,7 +109,8 @@ func (c *Conn) cause() error {
 func (c *Conn) retire() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.retired.Store(true); len(c.calls) == 0 {
+	c.retired.Store(true)
+	if len(c.calls) == 0 {
 		c.end(errLost)
 	}
 }

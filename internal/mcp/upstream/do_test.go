@@ -72,7 +72,8 @@ func TestConcurrentCallsGetTheirOwnAnswers(t *testing.T) {
 	const callers = 40
 	var waiting []turn
 	c := dial(t, Options{Endpoint: legacyScript(func(m turn) {
-		if waiting = append([]turn{m}, waiting...); len(waiting) == callers {
+		waiting = append([]turn{m}, waiting...)
+		if len(waiting) == callers {
 			for _, m := range waiting {
 				m.notify("notifications/progress", fmt.Sprintf(`{"progressToken":%s,"message":%s}`, m.Params.Object("_meta").Get("progressToken"), m.Params.Get("name")))
 				m.reply(string(m.Params.Value()))

@@ -111,7 +111,8 @@ func (t *httpSSE) read(named chan<- error) {
 		if addressed {
 			return
 		}
-		if addressed = true; t.moveTo(reference) {
+		addressed = true
+		if t.moveTo(reference) {
 			named <- nil
 		} else {
 			named <- errForeignSSE
@@ -126,7 +127,8 @@ func (t *httpSSE) read(named chan<- error) {
 func (t *httpSSE) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
 	response, err := t.do(ctx, t.newPost(x))
 	if err == nil {
-		if response.Close(); response.Status/100 != 2 {
+		response.Close()
+		if response.Status/100 != 2 {
 			err = t.turnedAway(response.Status)
 		}
 	}

@@ -39,7 +39,8 @@ func (s *Session) start() (*Conn, error) {
 		if s.opening == tried {
 			return nil, err
 		}
-		if <-c.gone; s.opening.sse {
+		<-c.gone
+		if s.opening.sse {
 			streamableErr = fmt.Errorf("%w, and it offers no HTTP+SSE stream either; check the URL", err)
 		}
 	}
@@ -165,7 +166,8 @@ func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 		s.opening.slow = true // initialize may have set this process's era for good
 		return nil, errSlowStart
 	}
-	if <-legacy.done; errors.Is(legacy.err, errExited) {
+	<-legacy.done
+	if errors.Is(legacy.err, errExited) {
 		s.opening.legacy = true
 	}
 	return legacy.greeting, legacy.err

@@ -149,7 +149,8 @@ func TestFailedStartsAreExplained(t *testing.T) {
 		missing := strings.Replace(serving(t, http.NotFoundHandler()).URL, "//", "//me:hunter2@", 1)
 		for _, url := range []string{missing + "/?key=hunter2", "http://127.0.0.1:1/?key=hunter2", "ftp://hunter2", "http://me:hunter2@bad host"} {
 			_, err := newSession(t, Options{Endpoint: Endpoint{URL: url}}).Connect(t.Context())
-			if wantFailure(t, err, NotSent, nil); strings.Contains(err.Error(), "hunter2") {
+			wantFailure(t, err, NotSent, nil)
+			if strings.Contains(err.Error(), "hunter2") {
 				t.Error(err)
 			}
 		}
@@ -167,7 +168,8 @@ func TestCredentialsStayOnTheirOrigin(t *testing.T) {
 	endpoint = serving(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { sendEvent(w, "event: endpoint\ndata: "+other.URL) }))
 	endpoint.SSE = true
 	_, err = newSession(t, Options{Endpoint: endpoint}).Connect(t.Context())
-	if wantFailure(t, err, NotSent, errForeignSSE); visits.Load() != 0 {
+	wantFailure(t, err, NotSent, errForeignSSE)
+	if visits.Load() != 0 {
 		t.Fatal("the other origin was called")
 	}
 }

@@ -159,7 +159,8 @@ func (o *outbox) advance(n int) {
 	for ; n > 0; whole++ {
 		f := o.backlog[whole]
 		taken := min(n, len(f.rest))
-		if f.started, f.rest, n = true, f.rest[taken:], n-taken; len(f.rest) > 0 {
+		f.started, f.rest, n = true, f.rest[taken:], n-taken
+		if len(f.rest) > 0 {
 			break
 		}
 		f.written.Store(true)

@@ -50,7 +50,8 @@ func (r *remote) configure(c *Conn) error {
 		return errAddress // err would quote the URL
 	}
 	r.conn = c
-	if r.pool, err = httpconn.NewPool(location, func() { r.suspect.Store(true) }); err != nil {
+	r.pool, err = httpconn.NewPool(location, func() { r.suspect.Store(true) })
+	if err != nil {
 		return errUnreachable.because(err)
 	}
 	r.address.Store(&address{location, location.RequestURI()})

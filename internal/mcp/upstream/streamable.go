@@ -108,7 +108,8 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 	case answered && status == http.StatusBadRequest && !x.modern && code != wire.CodeMethodNotFound:
 		// Some servers answer so for a session that they do not know. A ping, which
 		// can have nothing else wrong with it, tells.
-		if t.suspect.Store(true); x.message.Method != "ping" {
+		t.suspect.Store(true)
+		if x.message.Method != "ping" {
 			return protocol.Reply{Error: message.Error}, nil
 		}
 	case answered:
@@ -178,7 +179,8 @@ func (t *streamable) openStandalone(ctx context.Context) {
 		if err == nil {
 			c.epoch.Add(1) // nobody was listening until now
 		}
-		if opened(); err == nil {
+		opened()
+		if err == nil {
 			offered = true
 			t.broke(c.ctx, errLost, t.readEvents(response, &position, nil, nil))
 			return sleep(c.ctx, position.Retry) == nil

@@ -52,7 +52,8 @@ func TestStatusDecidesDelivery(t *testing.T) {
 					return false
 				}
 				w.Header().Set("Location", "/elsewhere")
-				if w.WriteHeader(test.status); test.answered {
+				w.WriteHeader(test.status)
+				if test.answered {
 					fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32000,"message":"no"}}`, m.ID)
 				}
 				return true

@@ -62,7 +62,8 @@ func (c *Conn) follow(ctx context.Context, k *call, created wire.Object) (protoc
 	c.mu.Lock()
 	k.task = t
 	c.mu.Unlock()
-	if t.observe(created); t.status() != "working" {
+	t.observe(created)
+	if t.status() != "working" {
 		t.nudge()
 	}
 	step := t.stepLegacy
@@ -148,7 +149,8 @@ func (t *task) stepLegacy(ctx context.Context) (*protocol.Reply, error) {
 		_, err := t.poll(ctx)
 		return nil, err
 	}
-	if t.result = nil; answer.reply.Result != nil {
+	t.result = nil
+	if answer.reply.Result != nil {
 		return &protocol.Reply{Result: withoutMeta(answer.reply.Result, metaRelatedTask)}, nil
 	}
 	// An error is the tool's own only if the task has failed.
@@ -178,7 +180,8 @@ func (t *task) poll(ctx context.Context) (polled bool, err error) {
 		return false, ended(ctx)
 	}
 	t.failedPolls = 0
-	if t.observe(reply.Result); t.status() == "cancelled" {
+	t.observe(reply.Result)
+	if t.status() == "cancelled" {
 		return false, errTaskCancelled
 	}
 	return true, nil

@@ -47,7 +47,8 @@ func (c *Conn) ListTools(ctx context.Context, client *protocol.Client) (ToolList
 			if listed[string(tool)] { // a server that ignores the cursor repeats itself
 				continue
 			}
-			if size += len(tool); len(list.Tools) == maxTools || size > maxListBytes {
+			size += len(tool)
+			if len(list.Tools) == maxTools || size > maxListBytes {
 				return ToolList{Rest: list.Rest}, failed(true, errListTooLong)
 			}
 			listed[string(tool)], list.Tools = true, append(list.Tools, tool)
@@ -56,7 +57,8 @@ func (c *Conn) ListTools(ctx context.Context, client *protocol.Client) (ToolList
 		if cursor.Kind() != '"' || cursors[string(cursor)] {
 			return list, nil
 		}
-		if size += len(cursor); size > maxListBytes {
+		size += len(cursor)
+		if size > maxListBytes {
 			break
 		}
 		cursors[string(cursor)], params = true, single("cursor", cursor)

@@ -13,7 +13,8 @@ import (
 // corpus reads the folder that WRITEHOLD_CORPUS names: a SERVER.json for each
 // tools/list result, and labels.tsv with rows of server, tool, and read or write.
 func corpus(t *testing.T) (folder string, servers map[string][]wire.Object) {
-	if folder = os.Getenv("WRITEHOLD_CORPUS"); folder == "" {
+	folder = os.Getenv("WRITEHOLD_CORPUS")
+	if folder == "" {
 		t.Skip("WRITEHOLD_CORPUS is not set")
 	}
 	files, _ := filepath.Glob(filepath.Join(folder, "*.json"))
@@ -23,7 +24,8 @@ func corpus(t *testing.T) (folder string, servers map[string][]wire.Object) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if servers[strings.TrimSuffix(filepath.Base(file), ".json")], err = ParseList(data); err != nil {
+		servers[strings.TrimSuffix(filepath.Base(file), ".json")], err = ParseList(data)
+		if err != nil {
 			t.Fatalf("%s: %v", file, err)
 		}
 	}
@@ -50,7 +52,8 @@ func TestCorpusClasses(t *testing.T) {
 		for _, def := range tools {
 			p := Tool(def.Without("annotations"))
 			label := labels[[2]string{server, p.Tool}]
-			if total[label]++; p.Class == call.Read || p.Class == call.Stage && label == "write" {
+			total[label]++
+			if p.Class == call.Read || p.Class == call.Stage && label == "write" {
 				passed[label]++
 			}
 			if p.Doubtful {
@@ -86,7 +89,8 @@ func TestCorpusFalseAlarms(t *testing.T) {
 			t.Log(server, finding)
 		}
 	}
-	if t.Logf("%d of %d tools flagged", len(flagged), total); len(flagged)*100 > total {
+	t.Logf("%d of %d tools flagged", len(flagged), total)
+	if len(flagged)*100 > total {
 		t.Error("want at most 1%")
 	}
 }

@@ -25,7 +25,8 @@ func ParseList(data []byte) ([]wire.Object, error) {
 	}
 	tools := make([]wire.Object, len(list))
 	for i, raw := range list {
-		if tools[i], _ = wire.ParseObject(raw); tools[i].Text("name") == "" {
+		tools[i], _ = wire.ParseObject(raw)
+		if tools[i].Text("name") == "" {
 			return nil, fmt.Errorf(`tool %d of the list is not an object with a "name"`, i+1)
 		}
 	}

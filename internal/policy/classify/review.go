@@ -127,7 +127,8 @@ func (s surroundings) suspicions(text string) map[string]string {
 	}
 	plain := plainText(text)
 	if !strings.ContainsAny(plain, " <[") {
-		if plain = strings.ReplaceAll(plain, "_", " "); strings.Count(plain, " ") < 3 {
+		plain = strings.ReplaceAll(plain, "_", " ")
+		if strings.Count(plain, " ") < 3 {
 			return found // too short for a sentence passed off as a name
 		}
 	}

@@ -158,7 +158,8 @@ func openingSign(words []string) (sign, []string) {
 		case reads(v) || tellingVerbs[v]:
 			return sign{mayRead, v}, rest
 		}
-		if skipped++; skipped > 4 {
+		skipped++
+		if skipped > 4 {
 			break
 		}
 	}

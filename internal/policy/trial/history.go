@@ -70,7 +70,8 @@ func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	over := h.weigh(o)
 
 	refusal := o.decision.Denial()
-	if h.meetTwin(o); o.joins != nil {
+	h.meetTwin(o)
+	if o.joins != nil {
 		o.Verdict, o.By, o.Reason, o.OverLimits, refusal = call.Ask, o.joins.By, o.joins.Reason, o.joins.OverLimits, nil
 	} else if refusal == nil {
 		var reasons []string
@@ -90,7 +91,8 @@ func (h *history) weigh(o *outcome) (over []policy.Charge) {
 	o.charges = o.tool.Charges(o.facts)
 	for _, charge := range o.charges {
 		used := h.budgets[digestOf(charge.Budget)].used(h.now)
-		if o.used = append(o.used, used); !charge.Fits(used) {
+		o.used = append(o.used, used)
+		if !charge.Fits(used) {
 			over = append(over, charge)
 		}
 	}

@@ -77,7 +77,8 @@ func Compare(ctx context.Context, r store.Reader, inForce *authority.Snapshot, e
 			replay.Lacking++
 			return true
 		}
-		if replay.Replayed++; was.Verdict == is.Verdict {
+		replay.Replayed++
+		if was.Verdict == is.Verdict {
 			return true
 		}
 		c := k.Call
@@ -87,7 +88,8 @@ func Compare(ctx context.Context, r store.Reader, inForce *authority.Snapshot, e
 		if change.Loosened {
 			list, count = &loosened, &replay.Loosened
 		}
-		if *count++; *count <= most {
+		*count++
+		if *count <= most {
 			*list = append(*list, change)
 		}
 		return true
@@ -128,7 +130,8 @@ func eachRetained(ctx context.Context, r store.Reader, inForce *authority.Snapsh
 			return altered, err
 		}
 		for _, c := range calls {
-			if after = c.Seq; ctx.Err() != nil {
+			after = c.Seq
+			if ctx.Err() != nil {
 				return altered, nil
 			}
 			switch k, err := approval.Load(r, inForce, c); {
@@ -193,7 +196,8 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 		lacked = "a preview"
 	}
 	today := call.Call{}
-	if today.Class, today.Effects = tool.ClassOf(facts.Args); !tool.Checked(&today) {
+	today.Class, today.Effects = tool.ClassOf(facts.Args)
+	if !tool.Checked(&today) {
 		facts.Guards.Check = call.Opinion{}
 	}
 	o = h.judge(c, facts)

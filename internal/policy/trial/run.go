@@ -87,7 +87,8 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	if step.Args == nil {
 		step.Args = wire.Value("{}")
 	}
-	if facts.Args, err = wire.DecodeObject(step.Args); err != nil {
+	facts.Args, err = wire.DecodeObject(step.Args)
+	if err != nil {
 		return nil, fmt.Errorf("the arguments are not one strict JSON object: %w", err)
 	}
 	if err := addPreview(&facts, r.policy.Tool(server, name), step); err != nil {
@@ -130,7 +131,8 @@ func addPreview(facts *policy.Facts, tool *policy.Tool, step config.Step) (err e
 	case step.Preview == nil:
 		facts.PreviewMissing, facts.PreviewFailed = step.PreviewMissing, step.PreviewFailed
 	default:
-		if facts.Preview, err = wire.Decode(step.Preview); err != nil {
+		facts.Preview, err = wire.Decode(step.Preview)
+		if err != nil {
 			return fmt.Errorf("the preview is not strict JSON: %w", err)
 		}
 	}
@@ -156,7 +158,8 @@ func findTool(file *config.File, step config.Step) (server, name string, err err
 			known = append(known, server+"."+name)
 		}
 	}
-	if known = slices.DeleteFunc(known, config.IsGlob); slices.Contains(known, step.Tool) {
+	known = slices.DeleteFunc(known, config.IsGlob)
+	if slices.Contains(known, step.Tool) {
 		return server, name, nil
 	}
 	return "", "", fmt.Errorf("the policy does not know the tool %q; %s", step.Tool,

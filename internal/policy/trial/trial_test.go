@@ -123,7 +123,8 @@ func TestCasesInTheManualPass(t *testing.T) {
 	must(t, err)
 	blocks := regexp.MustCompile("(?s)```yaml(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	report, err := runCases(compile(t, blocks[0][1]), blocks[1][1])
-	if must(t, err); report.Failures != nil {
+	must(t, err)
+	if report.Failures != nil {
 		t.Errorf("%+v", report.Failures)
 	}
 }

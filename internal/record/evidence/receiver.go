@@ -33,10 +33,12 @@ type receiver struct {
 func receivers(settings config.Evidence) (all []receiver) {
 	add := func(kind string, to config.Receivers, usual time.Duration) {
 		r := receiver{Receivers: to, stream: kind == "stream", interval: cmp.Or(time.Duration(to.Interval), usual)}
-		if r.name = "evidence." + kind + ".file"; to.File != "" {
+		r.name = "evidence." + kind + ".file"
+		if to.File != "" {
 			all = append(all, r)
 		}
-		if r.name, r.webhook = "evidence."+kind+".webhook", true; to.Webhook != "" {
+		r.name, r.webhook = "evidence."+kind+".webhook", true
+		if to.Webhook != "" {
 			all = append(all, r)
 		}
 	}
@@ -63,7 +65,8 @@ type message struct {
 func (r receiver) compose(s *store.Store, whole audit.Tree, after int64) (m message, err error) {
 	if !r.stream {
 		note := whole.Checkpoint(s.Key)
-		if m = (message{after, whole.Head, "application/json", []byte(note)}); r.webhook {
+		m = (message{after, whole.Head, "application/json", []byte(note)})
+		if r.webhook {
 			m.body = fmt.Appendf(nil, `{"type":"checkpoint","timestamp":%q,"data":{"records":%d,"note":%s}}`+"\n",
 				call.Now().Format(time.RFC3339), whole.Seq, wire.String(note))
 		}
@@ -72,7 +75,8 @@ func (r receiver) compose(s *store.Store, whole audit.Tree, after int64) (m mess
 	m = message{after: after, contentType: "application/x-ndjson"}
 	full := false
 	_, err = s.ReadLog(whole, after, min(whole.Seq, after+batchRecords), func(line []byte) error {
-		if full = full || len(m.body) > 0 && len(m.body)+len(line) >= batchBytes; !full {
+		full = full || len(m.body) > 0 && len(m.body)+len(line) >= batchBytes
+		if !full {
 			m.body = append(append(m.body, line...), '\n')
 			m.last, _ = audit.HeadOf(line) // it has been verified
 		}
@@ -126,7 +130,8 @@ func appendFile(written string, text []byte) error {
 		return fmt.Errorf("%s is not a regular file, so nothing that is written to it can be synced", path)
 	}
 	if last := []byte{'\n'}; info.Size() > 0 {
-		if file.ReadAt(last, info.Size()-1); last[0] != '\n' {
+		file.ReadAt(last, info.Size()-1)
+		if last[0] != '\n' {
 			text = append([]byte{'\n'}, text...) // a crash cut a line short
 		}
 	}

@@ -90,7 +90,8 @@ func (s Sender) tend(running, sending context.Context, name string) {
 				continue
 			}
 			wait, err := s.sendIfDue(sending, r)
-			if sleep = min(sleep, wait); err != nil && err.Error() != warned && running.Err() == nil {
+			sleep = min(sleep, wait)
+			if err != nil && err.Error() != warned && running.Err() == nil {
 				warned = err.Error()
 				s.Warn(fmt.Sprintf("cannot send to %s, and will try again: %v", name, err))
 			}
@@ -108,7 +109,8 @@ func (s Sender) sendIfDue(ctx context.Context, r receiver) (wait time.Duration, 
 	if err != nil {
 		return r.interval, err
 	}
-	if wait = state.Until.Sub(call.Now()); wait > 0 && state.Owner != "" {
+	wait = state.Until.Sub(call.Now())
+	if wait > 0 && state.Owner != "" {
 		return min(wait, r.interval), nil
 	} else if wait > 0 {
 		return wait, nil

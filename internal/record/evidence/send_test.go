@@ -35,7 +35,8 @@ func TestStreamArrivesWholeAndInOrderThroughFailuresAndRacingSenders(t *testing.
 	site := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		if ids = append(ids, r.Header.Get("Webhook-Id")); down || r.Header.Get("Authorization") != "Splunk 123" {
+		ids = append(ids, r.Header.Get("Webhook-Id"))
+		if down || r.Header.Get("Authorization") != "Splunk 123" {
 			out.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
@@ -96,7 +97,8 @@ func TestFilesGetOnlyWhatIsNewAndTrue(t *testing.T) {
 	}
 
 	w.SQL(`UPDATE cursors SET sealed = x'00' WHERE name LIKE '%stream%'`)
-	if w.Check(flush(w)); streamed() != 12 {
+	w.Check(flush(w))
+	if streamed() != 12 {
 		t.Errorf("after the cursor was altered, the stream has %d lines", streamed())
 	}
 	id := w.Read(1)

@@ -29,7 +29,8 @@ type Request struct {
 func Issue(s *store.Store, request Request) (file []byte, err error) {
 	r := &Receipt{Format: format, CallID: request.ID, PublicKey: s.Key.Public(), IssuedAt: call.Now()}
 	if request.DiscloseTo != "" {
-		if r.View, err = disclose(s, request.ID, request.DiscloseTo); err != nil {
+		r.View, err = disclose(s, request.ID, request.DiscloseTo)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -47,10 +48,12 @@ func Issue(s *store.Store, request Request) (file []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Records, err = g.prove(tree, own); err != nil {
+	r.Records, err = g.prove(tree, own)
+	if err != nil {
 		return nil, err
 	}
-	if r.Context, err = g.prove(tree, context); err != nil {
+	r.Context, err = g.prove(tree, context)
+	if err != nil {
 		return nil, err
 	}
 	r.Checkpoint = tree.Checkpoint(s.Key)

@@ -43,7 +43,8 @@ func TestAnyChangedByteFailsAReceipt(t *testing.T) {
 	for i := range file {
 		changed[max(i-1, 0)] = file[max(i-1, 0)]
 		// In turn the least change, another letter case, and white space.
-		if changed[i] = []byte{file[i] ^ 1, file[i] ^ 0x20, ' '}[i%3]; changed[i] == file[i] {
+		changed[i] = []byte{file[i] ^ 1, file[i] ^ 0x20, ' '}[i%3]
+		if changed[i] == file[i] {
 			changed[i] = '\t'
 		}
 		// Every change reaches what is signed or the signatures. Checking those is slow, so some of each show that it is done.

@@ -33,13 +33,16 @@ func Verify(file io.Reader, publicKey string) (*Verified, error) {
 		return nil, err
 	}
 	v := &Verified{View: r.View, LatestKey: r.keys()[len(r.LaterKeys)]}
-	if v.Checkpoint, err = audit.OpenCheckpoint(r.Checkpoint, r.PublicKey); err != nil {
+	v.Checkpoint, err = audit.OpenCheckpoint(r.Checkpoint, r.PublicKey)
+	if err != nil {
 		return nil, err
 	}
-	if v.Records, err = v.included(r.Records); err != nil {
+	v.Records, err = v.included(r.Records)
+	if err != nil {
 		return nil, err
 	}
-	if v.context, err = v.included(r.Context); err != nil {
+	v.context, err = v.included(r.Context)
+	if err != nil {
 		return nil, err
 	}
 	if err := v.checkStory(r.CallID); err != nil {

@@ -140,7 +140,8 @@ func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) 
 	r.Verified, r.Root, r.Archived = v.Seq, v.Root().String(), v.Absent
 	r.Servers, r.Tools, r.Approvals = sorted(t.servers), sorted(t.tools), sorted(t.approvals)
 	for _, a := range r.Approvals {
-		if slices.Sort(a.waits); len(a.waits) > 0 {
+		slices.Sort(a.waits)
+		if len(a.waits) > 0 {
 			last := len(a.waits) - 1
 			a.Fastest, a.Median, a.Slowest = a.waits[0], (a.waits[last/2]+a.waits[(last+1)/2])/2, a.waits[last]
 		}

@@ -152,7 +152,8 @@ func TestAGatewayIsNoStrongerThanTheWeakestOnItsStore(t *testing.T) {
 		p.Compare()
 		during := p.Cause()
 		weak.store.Close()
-		if p.Compare(); during != want || p.Cause() != "" {
+		p.Compare()
+		if during != want || p.Cause() != "" {
 			t.Errorf("beside %s it was %q, and afterwards %q", want, during, p.Cause())
 		}
 	}

@@ -95,7 +95,8 @@ func TestHeldIsRemovedHoweverJSONSpellsIt(t *testing.T) {
 				t.Errorf("%s became %s", value, got)
 			}
 			var text string
-			if json.Unmarshal([]byte(value), &text); held.Find(map[string]any{"a": text}) == nil {
+			json.Unmarshal([]byte(value), &text)
+			if held.Find(map[string]any{"a": text}) == nil {
 				t.Errorf("not found in %s", value)
 			}
 		}

@@ -27,7 +27,8 @@ func unescape(text string, origins *[]int) string {
 			plain.WriteString(text[at : at+n])
 		} else {
 			var r rune
-			if r, n = escapeAt(text[at:]); r >= 0 {
+			r, n = escapeAt(text[at:])
+			if r >= 0 {
 				plain.WriteRune(r)
 			}
 			step = 0
@@ -49,7 +50,8 @@ func escapeAt(text string) (r rune, size int) {
 	r, size = codeUnitAt(text)
 	if utf16.IsSurrogate(r) {
 		low, more := codeUnitAt(text[size:])
-		if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+		r = utf16.DecodeRune(r, low)
+		if r != utf8.RuneError {
 			size += more
 		}
 	}
@@ -58,7 +60,8 @@ func escapeAt(text string) (r rune, size int) {
 
 func codeUnitAt(text string) (r rune, size int) {
 	rest := strings.TrimLeft(text, `\`)
-	if size = len(text) - len(rest); size == 0 || rest == "" {
+	size = len(text) - len(rest)
+	if size == 0 || rest == "" {
 		return -1, size
 	}
 	if i := strings.IndexByte("nrtbf", rest[0]); i >= 0 {

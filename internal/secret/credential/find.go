@@ -25,7 +25,8 @@ func Find(arguments map[string]any) []Finding {
 }
 
 func shapeOf(text string) (kind string) {
-	if kind = firstShape(text); kind == "" && mayHideShape(text) {
+	kind = firstShape(text)
+	if kind == "" && mayHideShape(text) {
 		return firstShape(unescape(text, nil))
 	}
 	return kind
@@ -72,7 +73,8 @@ func (s *searcher) walk(value any) {
 	case map[string]any:
 		for key, item := range value {
 			kind := s.kindOf(key)
-			if s.note(kind, "a key of "); kind != "" || len(key) > maxKey {
+			s.note(kind, "a key of ")
+			if kind != "" || len(key) > maxKey {
 				key = "*"
 			}
 			s.below(step{key, -1}, item)

@@ -98,7 +98,8 @@ func (h *Held) change(texts []string, edit func(*value)) {
 	next, tokens := new(set), 0
 	for _, v := range values {
 		if v.passing() {
-			if tokens++; tokens > maxTokens {
+			tokens++
+			if tokens > maxTokens {
 				continue
 			}
 		}
@@ -191,7 +192,8 @@ func (w *hidingWriter) Write(chunk []byte) (int, error) {
 			}
 		}
 	}
-	if w.pending = text[cut:]; cut == 0 {
+	w.pending = text[cut:]
+	if cut == 0 {
 		return len(chunk), nil
 	}
 	_, err := io.WriteString(w.to, text[:cut])

@@ -19,13 +19,16 @@ func TestHoldsOutlastPassingTokensAndThenMakeRoom(t *testing.T) {
 	first, second := held.Hold("held-by-two"), held.Hold("held-by-two")
 	first()
 	first()
-	if churn(); !hidden("held-by-two") || !hidden("lasting-secret") || len(held.all()) != maxTokens+2 {
+	churn()
+	if !hidden("held-by-two") || !hidden("lasting-secret") || len(held.all()) != maxTokens+2 {
 		t.Fatalf("%d are held, and not the right ones", len(held.all()))
 	}
-	if second(); !hidden("held-by-two") {
+	second()
+	if !hidden("held-by-two") {
 		t.Error("a late echo of a released credential would pass")
 	}
-	if churn(); hidden("held-by-two") || !hidden("lasting-secret") {
+	churn()
+	if hidden("held-by-two") || !hidden("lasting-secret") {
 		t.Error("the wrong one was forgotten")
 	}
 }

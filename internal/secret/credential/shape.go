@@ -147,7 +147,8 @@ func tokenIn(text string, start int) (m match, end int) {
 				}
 			}
 		}
-		if start += alnum.span(text[start:]); start == len(text) || classOf[text[start]] != joiner {
+		start += alnum.span(text[start:])
+		if start == len(text) || classOf[text[start]] != joiner {
 			return m, start
 		}
 	}
@@ -159,7 +160,8 @@ func madeUp(body string) bool {
 	var classes alphabet
 	distinct := 0
 	for _, c := range []byte(body) {
-		if classes |= classOf[c]; !seen[c] {
+		classes |= classOf[c]
+		if !seen[c] {
 			seen[c], distinct = true, distinct+1
 		}
 	}
@@ -172,7 +174,8 @@ func jwtLength(text string) (n int) {
 		if !strings.HasPrefix(text[n:], "eyJ") {
 			return 0
 		}
-		if n += word.span(text[n:]); !strings.HasPrefix(text[n:], ".") {
+		n += word.span(text[n:])
+		if !strings.HasPrefix(text[n:], ".") {
 			return 0
 		}
 		n++

@@ -66,7 +66,8 @@ func (a api) do(ctx context.Context, method, path string, body, answer any) erro
 	if err != nil {
 		return fmt.Errorf("%s: its address is not valid", a.name)
 	}
-	if request.Header = a.header.Clone(); body != nil {
+	request.Header = a.header.Clone()
+	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
 	response, err := issuerClient.Do(request)

@@ -30,7 +30,8 @@ func (p changeToken) Issue(_ context.Context, need Need) (*Lease, error) {
 	}
 	// A person may take minutes to answer the server's question, and the token that led to it is spent.
 	forRound := func(round int) (token string, err error) {
-		if token = first; round > 1 {
+		token = first
+		if round > 1 {
 			token, _, err = p.mint.Sign(order, round)
 		}
 		return token, err

@@ -65,7 +65,8 @@ func (c command) Revoke(ctx context.Context, handle Secret) error {
 func (c command) run(ctx context.Context, o order) (output string, err error) {
 	words := slices.Clone(c.words)
 	for i := range words {
-		if words[i], err = config.Expand(words[i]); err != nil {
+		words[i], err = config.Expand(words[i])
+		if err != nil {
 			return "", err
 		}
 	}

@@ -114,7 +114,8 @@ func TestIssuerIsAskedOnceAndNeverQuoted(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { asked.Add(1); answer(w, r) }))
 		p := providerOf(t, config.Credential{Vault: &config.Vault{Address: server.URL, Token: "${env:VAULT_TOKEN}", Path: "x"}})
 		harness.Lacks(t, notIssued(t, p, lease.Need{}, says), "planted")
-		if server.Close(); asked.Load() != 1 {
+		server.Close()
+		if asked.Load() != 1 {
 			t.Errorf("%s: it was asked %d times", says, asked.Load())
 		}
 	}

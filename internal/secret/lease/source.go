@@ -53,7 +53,8 @@ func (s *Source) prepare() (err error) {
 		if s.remote {
 			name = http.CanonicalHeaderKey(name)
 		}
-		if s.templates[name], err = config.Expand(template); err != nil {
+		s.templates[name], err = config.Expand(template)
+		if err != nil {
 			return err
 		}
 	}

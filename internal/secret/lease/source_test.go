@@ -55,7 +55,8 @@ func TestFieldsStayInTheirPlace(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := []string{"RAW=p@elsewhere/ {username}", "URL=db://role-for-call:p%40elsewhere%2F%20%7Busername%7D@host/x"}
-	if slices.Sort(loan.Pass.Env); !slices.Equal(loan.Pass.Env, want) {
+	slices.Sort(loan.Pass.Env)
+	if !slices.Equal(loan.Pass.Env, want) {
 		t.Errorf("got %q", loan.Pass.Env)
 	}
 	if shown := source.keeper.held.Hide(strings.Join(want, " ")); strings.Contains(shown, "elsewhere") || !strings.Contains(shown, "role-for-call") {
@@ -90,7 +91,8 @@ func TestReadCredentialIsRenewedAndReturned(t *testing.T) {
 	s := Open(upstream.Options{}, source, call.Requester{})
 	renew := func(next func(context.Context) (*Lease, error), due bool, want int) {
 		t.Helper()
-		if issuer.next = next; due {
+		issuer.next = next
+		if due {
 			s.current.Load().renewAt = time.Unix(1, 0)
 		}
 		if err := s.renew(t.Context()); err != nil || issued != want || !s.current.Load().fresh() {
@@ -104,7 +106,8 @@ func TestReadCredentialIsRenewedAndReturned(t *testing.T) {
 	if len(issuer.revoked) != 0 {
 		t.Error("a credential was revoked under the reads that may still use it")
 	}
-	if s.Close(); len(issuer.revoked) != 2 || s.renew(t.Context()) == nil {
+	s.Close()
+	if len(issuer.revoked) != 2 || s.renew(t.Context()) == nil {
 		t.Errorf("%d were revoked on closing", len(issuer.revoked))
 	}
 }

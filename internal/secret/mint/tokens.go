@@ -57,7 +57,8 @@ func (m Mint) Redeem(ctx context.Context, token string) (*changetoken.Claims, er
 		return claims, refusal // without troubling the store's one writer
 	}
 	err = m.Store.Update(func(tx *store.Tx) (err error) {
-		switch event, refusal = judge(tx.Reader, claims); event {
+		event, refusal = judge(tx.Reader, claims)
+		switch event {
 		case audit.TokenRedeemed:
 			err = tx.PutRedemption(claims.ID, time.Unix(claims.ExpiresAt, 0))
 		case audit.TokenReused:

@@ -113,7 +113,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 	problem := g.health.Problem(context.Background())
-	if put(g.ready, oneIf(problem == "")); problem == noStore {
+	put(g.ready, oneIf(problem == ""))
+	if problem == noStore {
 		return
 	}
 	s := g.health.Store

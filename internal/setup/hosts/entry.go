@@ -168,7 +168,8 @@ func (e *Entry) readLaunch() launch {
 	program := node.Get(at.program)
 	local := declared == "stdio" || declared == "local"
 	if local || declared == "" && (e.hasCommand() || at.url == "") {
-		if l.command = program.List(); program.Kind() == splice.String {
+		l.command = program.List()
+		if program.Kind() == splice.String {
 			l.command = append([]string{program.Text()}, node.Get("args").List()...)
 		}
 		for _, variable := range node.Get("env_vars").Items() {

@@ -40,7 +40,8 @@ func open(m Machine, at location) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if file.doc, err = file.parse(text); err != nil {
+	file.doc, err = file.parse(text)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	if kind := file.doc.Root.Kind(); file.doc.Root != nil && kind != splice.Object {

@@ -113,7 +113,8 @@ func inIndex(data string, hashSize int, name string) (found, ok bool) {
 		if strings.EqualFold(previous, name) || strings.HasSuffix(previous, "/") && strings.HasPrefix(name, previous) {
 			return true, true
 		}
-		if at += length + 1; !compressed {
+		at += length + 1
+		if !compressed {
 			at = (at + 7) &^ 7
 		}
 		rest = rest[min(at, len(rest)):]

@@ -65,7 +65,8 @@ func (e *Entry) MoveTokens(tokens Tokens) (moved int, err error) {
 	}
 	before, trusted := e.File.doc, e.Launch
 	err = e.edit(func(editor *splice.Editor) {
-		if e.layout.setCommand(editor, words); len(env) > 0 {
+		e.layout.setCommand(editor, words)
+		if len(env) > 0 {
 			editor.SetIn(e.layout.env, env)
 		}
 	})

@@ -57,7 +57,8 @@ func undoFile(m Machine, folder string, tokens Tokens) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if file.doc, err = file.parse(tokens.reveal(file.doc.Text)); err != nil {
+	file.doc, err = file.parse(tokens.reveal(file.doc.Text))
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
 	for _, r := range slices.Backward(rounds) {

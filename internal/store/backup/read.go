@@ -55,7 +55,8 @@ func Open(file io.Reader, key *statekey.Key) (*Reader, error) {
 	if r.Store != key.Public() {
 		return nil, fmt.Errorf("the key is not that of the backup's store; give that one, by --state-key or %s", statekey.Variable)
 	}
-	if r.secret, err = key.Generation(r.Rotations); err != nil {
+	r.secret, err = key.Generation(r.Rotations)
+	if err != nil {
 		return nil, fmt.Errorf("it was made after a rotation, and %w; give the whole key", err)
 	}
 	return r, nil
@@ -99,7 +100,8 @@ func (r *Reader) table(table Table, visit func(Table, Row) error) error {
 		row, room := make(Row, len(table.Columns)), uint64(maxValue)
 		for i := range row {
 			var err error
-			if row[i], err = r.value(room); err != nil {
+			row[i], err = r.value(room)
+			if err != nil {
 				return err
 			}
 			room -= uint64(len(row[i]))

@@ -75,7 +75,8 @@ func (d *Detail) lay(query url.Values) {
 func (s *server) callPage(header http.Header, v *visit) (string, any, error) {
 	// Working a large diff out again at every wake-up would be a waste.
 	if version := s.version(v, v.PathValue("id")); version != "" {
-		if header.Set("ETag", version); v.Header.Get("If-None-Match") == version {
+		header.Set("ETag", version)
+		if v.Header.Get("If-None-Match") == version {
 			return "", nil, errUnchanged
 		}
 	}
@@ -158,7 +159,8 @@ func (s *server) like(v *visit, c *call.Call) (like *call.Call, err error) {
 			return true
 		}
 		if e, err := audit.ParseEntry(line); err == nil && e.Instance == c.Instance && e.Tool == c.Tool {
-			if e.ChangedAt, e.LastSeq = e.Time, e.Seq; recent(&e.Call) && (same(e.Scope, c.Scope) || same(e.Shown, c.Shown)) {
+			e.ChangedAt, e.LastSeq = e.Time, e.Seq
+			if recent(&e.Call) && (same(e.Scope, c.Scope) || same(e.Shown, c.Shown)) {
 				like = &e.Call
 			}
 		}
@@ -208,7 +210,8 @@ func (s *server) togetherPage(_ http.Header, v *visit) (string, any, error) {
 			continue
 		}
 		d.lay(nil)
-		if d.Like, err = s.like(v, d.Call); err != nil {
+		d.Like, err = s.like(v, d.Call)
+		if err != nil {
 			return "", nil, err
 		}
 		p.Calls = append(p.Calls, d)

@@ -31,7 +31,8 @@ func (s *server) decide(v *visit, signer signature.Signer) (done string, err err
 		if err != nil {
 			return done, err
 		}
-		if done = said; len(form["call"]) > 1 {
+		done = said
+		if len(form["call"]) > 1 {
 			done = fmt.Sprintf("Signed %d of %d.", i+1, len(form["call"]))
 		}
 	}

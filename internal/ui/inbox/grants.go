@@ -44,7 +44,8 @@ func (s *server) draft(d *Detail, form url.Values) (draftPage, error) {
 		}
 	}
 	p.Request, p.Minutes = r, int(r.For.Minutes())
-	if p.Draft, err = s.grants.Draft(d.Case, r); err != nil {
+	p.Draft, err = s.grants.Draft(d.Case, r)
+	if err != nil {
 		p.Problem = err.Error()
 	} else {
 		p.Digest = s.Store.Key.Tag("bounds", fmt.Appendf(nil, "%q", p.Draft.Bounds))
@@ -64,7 +65,8 @@ func (s *server) draftPage(_ http.Header, v *visit) (string, any, error) {
 		return "", nil, errors.New("only those who may approve a call can allow calls like it")
 	}
 	d.lay(nil)
-	if d.Like, err = s.like(v, d.Call); err != nil {
+	d.Like, err = s.like(v, d.Call)
+	if err != nil {
 		return "", nil, err
 	}
 	p, err := s.draft(d, v.URL.Query())

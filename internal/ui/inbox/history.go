@@ -40,7 +40,8 @@ func (s *server) historyPage(_ http.Header, v *visit) (string, any, error) {
 	query := v.URL.Query()
 	p := historyPage{Query: query.Get("q"), Everything: query.Has("all")}
 	before, err := strconv.ParseInt(query.Get("before"), 10, 64)
-	if p.First = err != nil; p.First {
+	p.First = err != nil
+	if p.First {
 		before = math.MaxInt64
 	}
 	if found, err := s.byID(v, p.Query); err != nil || found != nil {

@@ -69,7 +69,8 @@ func TestSignInIsOnceThrottledAndEndsWithItsPasskey(t *testing.T) {
 		for try := range 2 * tryBurst {
 			answer, r := httptest.NewRecorder(), httptest.NewRequest("POST", "/", nil)
 			r.RemoteAddr = fmt.Sprintf("127.0.0.%d:1", try+1)
-			if handler(answer, r); (answer.Code == 429) != (try >= tryBurst) {
+			handler(answer, r)
+			if (answer.Code == 429) != (try >= tryBurst) {
 				t.Errorf("try %d: status %d", try+1, answer.Code)
 			}
 		}
@@ -183,7 +184,8 @@ func TestPagesOfAChangeHoldAllOfIt(t *testing.T) {
 		for _, l := range s.Lines {
 			got.WriteString(strings.ToValidUTF8(l.Lead+l.Changed+l.Tail, "?"))
 		}
-		if pages = s.Pages; got.Len()-before > sheetBytes+pieceBytes {
+		pages = s.Pages
+		if got.Len()-before > sheetBytes+pieceBytes {
 			t.Errorf("page %d has %d bytes", page, got.Len()-before)
 		}
 	}

@@ -18,7 +18,8 @@ type queuePage struct {
 func (s *server) queuePage(_ http.Header, v *visit) (string, any, error) {
 	p := queuePage{Page: number(v.URL.Query(), "page", 1)}
 	q, err := v.Queue(&s.index, (p.Page-1)*queueRows, queueRows)
-	if p.Pages = max(1, (q.Total+queueRows-1)/queueRows); err == nil && p.Page > p.Pages {
+	p.Pages = max(1, (q.Total+queueRows-1)/queueRows)
+	if err == nil && p.Page > p.Pages {
 		p.Page = p.Pages
 		q, err = v.Queue(&s.index, (p.Page-1)*queueRows, queueRows)
 	}

@@ -113,7 +113,8 @@ func (s *sheet) addField(to *[]change.Field, f change.Field) {
 		row := f
 		row.Before, f.Before = cut(f.Before)
 		row.After, f.After = cut(f.After)
-		if f.Path = "…"; s.takes(len(row.Path) + len(row.Before) + len(row.After)) {
+		f.Path = "…"
+		if s.takes(len(row.Path) + len(row.Before) + len(row.After)) {
 			*to = append(*to, row)
 		}
 	}
@@ -122,10 +123,12 @@ func (s *sheet) addField(to *[]change.Field, f change.Field) {
 func (s *sheet) addLine(l change.Line) {
 	row := line{Kind: l.Kind, Old: l.Old, New: l.New}
 	for first := true; first || l.Text != ""; first = false {
-		if row.Lead, l.Text = cut(l.Text); l.Text == "" {
+		row.Lead, l.Text = cut(l.Text)
+		if l.Text == "" {
 			row.Note = l.Note
 		}
-		if row.Continued = !first; s.takes(len(row.Lead)) {
+		row.Continued = !first
+		if s.takes(len(row.Lead)) {
 			s.Lines = append(s.Lines, row)
 		}
 	}
@@ -148,7 +151,8 @@ func highlight(lines []line) {
 				highlightPair(&removed[i], &run[i])
 			}
 		}
-		if removed = nil; run[0].Kind == change.Removed {
+		removed = nil
+		if run[0].Kind == change.Removed {
 			removed = run
 		}
 	}

@@ -99,7 +99,8 @@ func (p *ssoSessions) begin(r *http.Request) (d departure, err error) {
 		return d, err
 	}
 	attempt := sso.NewAttempt()
-	if d.URL, err = p.client.AuthURL(r.Context(), file.SSO, attempt); err == nil {
+	d.URL, err = p.client.AuthURL(r.Context(), file.SSO, attempt)
+	if err == nil {
 		d.Ticket, err = p.seal("ticket", ticket{attempt, call.Now().Add(ticketLife)})
 	}
 	return d, err

@@ -31,7 +31,8 @@ func newTeam(t testing.TB) *world {
 		f.SSO = &config.SSO{Issuer: issuer, ClientID: "c", Approvers: []string{"finance", "sales"}, Auditors: []string{"audit"}, Admins: []string{"platform"}}
 		f.Approval.Demand, f.Admins.Quorum = config.Demand(w.demand), 1
 		for name, approver := range f.Approvers {
-			if approver.OIDC = []string{name + "@example.com"}; name == "dana" {
+			approver.OIDC = []string{name + "@example.com"}
+			if name == "dana" {
 				approver.Groups = []string{"finance"}
 			}
 			f.Approvers[name] = approver
@@ -79,14 +80,16 @@ func TestEachPersonCountsOnceAndNeverForTheirOwnCall(t *testing.T) {
 	id, dana := w.hold(1, "{}"), w.as(login("dana", "finance"))
 	_, _, err := w.Decide(must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Approve})
 	w.check(err)
-	if dana.approve(dana.shown(id)); !slices.Equal(w.approvers(id), []string{"dana"}) {
+	dana.approve(dana.shown(id))
+	if !slices.Equal(w.approvers(id), []string{"dana"}) {
 		t.Errorf("a key and a sign-in made %v", w.approvers(id))
 	}
 	if got := kim.approve(kim.shown(id)); must(w.Store.Call(id)).State != call.Approved {
 		t.Errorf("%+v", got)
 	}
 	w.edit(func(f *config.File) { f.SSO.Approvers = []string{"sales"} })
-	if kim.want(401, "GET", "/ui/queue", ""); !slices.Equal(w.approvers(id), []string{"dana"}) {
+	kim.want(401, "GET", "/ui/queue", "")
+	if !slices.Equal(w.approvers(id), []string{"dana"}) {
 		t.Errorf("without kim's group, the approvals are %v", w.approvers(id))
 	}
 }
@@ -171,7 +174,8 @@ func TestAnApproversQueueFollowsNewCallsDecisionsAndThePolicy(t *testing.T) {
 	want(sam, 1, 0, 0)
 
 	before := kim.want(200, "GET", "/api/changes", "")
-	if kim.approve(kim.shown(id)); kim.want(200, "GET", "/api/changes", "") == before {
+	kim.approve(kim.shown(id))
+	if kim.want(200, "GET", "/api/changes", "") == before {
 		t.Error("a first signature of two is no news")
 	}
 	_, _, err := w.Decide(must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Reject})
@@ -196,7 +200,8 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 		b.want(200, "POST", "/api/freeze", "")
 	}
 	thaw := fmt.Sprint("since=", now().Freezes()[0].Since.UnixMicro())
-	if w.as(l).want(200, "POST", "/api/unfreeze", thaw); len(now().Trusts("other")) != 1 || now().Frozen("clerk", "bank") {
+	w.as(l).want(200, "POST", "/api/unfreeze", thaw)
+	if len(now().Trusts("other")) != 1 || now().Frozen("clerk", "bank") {
 		t.Error("the admin did not trust and unfreeze")
 	}
 	underRun := must(must(authority.Open(w.Store, authority.Options{Exposed: true})).Current())

@@ -91,7 +91,8 @@ func (u *Unlocked) signIn(r *http.Request) (string, error) {
 	typed := r.PostFormValue("code")
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.lapse(); !sameCode(typed, u.code) {
+	u.lapse()
+	if !sameCode(typed, u.code) {
 		return "", errWrongCode
 	}
 	token := rand.Text()

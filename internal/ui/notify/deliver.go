@@ -38,10 +38,12 @@ func (n *notifier) takeTurn(ch channel) (*turn, error) {
 		limit = maxDigest
 	}
 	return t, n.store.Update(func(tx *store.Tx) (err error) {
-		if t.state, err = n.store.ChannelState(tx.Reader, ch.name); err != nil || t.state.Until.After(tx.Now) {
+		t.state, err = n.store.ChannelState(tx.Reader, ch.name)
+		if err != nil || t.state.Until.After(tx.Now) {
 			return err
 		}
-		if t.notices, err = tx.DueNotices(ch.name, limit); err != nil || len(t.notices) == 0 {
+		t.notices, err = tx.DueNotices(ch.name, limit)
+		if err != nil || len(t.notices) == 0 {
 			return err
 		}
 		t.state.Owner, t.state.Until = n.store.Self(), tx.Now.Add(turnLength)
@@ -96,7 +98,8 @@ func backOff(failures int, most time.Duration) time.Duration {
 // delivered clears the notices away. With no message they had ceased to be true.
 func (t *turn) delivered(tx *store.Tx, m *message, posted string) error {
 	state := t.state
-	if state.Owner, state.Until = "", (time.Time{}); m != nil {
+	state.Owner, state.Until = "", (time.Time{})
+	if m != nil {
 		state = store.ChannelState{Until: tx.Now.Add(t.channel.pace), TriedAt: tx.Now}
 	}
 	err := tx.PutChannelState(t.channel.name, state)

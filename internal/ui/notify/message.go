@@ -82,12 +82,14 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 		return m, nil
 	}
 	if notice.Event == store.NoticeTokenReused {
-		if m.reused, err = n.store.Call(mint.CallOf(notice.Subject)); err == nil && m.link != "" {
+		m.reused, err = n.store.Call(mint.CallOf(notice.Subject))
+		if err == nil && m.link != "" {
 			m.link += "/calls/" + m.reused.ID
 		}
 		return m, err
 	}
-	if m.call, err = n.store.Call(notice.Subject); errors.Is(err, store.ErrUnknownCall) {
+	m.call, err = n.store.Call(notice.Subject)
+	if errors.Is(err, store.ErrUnknownCall) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

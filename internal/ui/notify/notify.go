@@ -67,7 +67,8 @@ func (n *notifier) run(ctx context.Context) {
 		changed := n.store.Changed()
 		sleep, err := n.look(ctx, sending)
 		if problem := fmt.Sprint(err); problem != warned {
-			if warned = problem; err != nil {
+			warned = problem
+			if err != nil {
 				n.Warn("notifications are held up: " + problem)
 			}
 		}
@@ -119,7 +120,8 @@ func (n *notifier) tend(sending context.Context, ch channel) (wait time.Duration
 		return idleInterval, err
 	}
 	now := call.Now()
-	if wait = max(due.Sub(now), state.Until.Sub(now)); wait > 0 {
+	wait = max(due.Sub(now), state.Until.Sub(now))
+	if wait > 0 {
 		if state.Owner != "" {
 			wait = min(wait, watchInterval) // nothing announces that a process has died
 		}

@@ -91,7 +91,8 @@ func TestPlan(t *testing.T) {
 		for _, n := range plan(c.settings, notice, &call.Call{Served: c.served, ExpiresAt: now.Add(c.life)}) {
 			got = append(got, fmt.Sprintf("%s %s %s", n.Channel, n.Event, n.Due.Sub(now)))
 		}
-		if slices.Sort(got); strings.Join(got, ", ") != c.want {
+		slices.Sort(got)
+		if strings.Join(got, ", ") != c.want {
 			t.Errorf("got %q, want %s", got, c.want)
 		}
 	}

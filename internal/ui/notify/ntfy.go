@@ -29,7 +29,8 @@ func (n ntfy) send(ctx context.Context, m *message) (string, error) {
 		return "", err
 	}
 	var topic string
-	if server.Path, topic = path.Split(strings.TrimRight(server.Path, "/")); topic == "" {
+	server.Path, topic = path.Split(strings.TrimRight(server.Path, "/"))
+	if topic == "" {
 		return "", errors.New("the address names no topic; write it like https://ntfy.example.com/TOPIC")
 	}
 	token, err := config.Expand(n.Token)

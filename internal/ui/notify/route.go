@@ -32,7 +32,8 @@ func (n *notifier) route(settings config.Notify) error {
 			c := &call.Call{Served: n.Serving}
 			if notice.Event == store.NoticeWaiting {
 				// A call that cannot be read must not hold up the notices behind it.
-				if c, _ = tx.Call(notice.Subject); c == nil {
+				c, _ = tx.Call(notice.Subject)
+				if c == nil {
 					continue
 				}
 			}
@@ -55,7 +56,8 @@ func plan(settings config.Notify, notice store.Notice, c *call.Call) (planned []
 	}
 	add := func(channel, event string, after time.Duration) {
 		routed := notice
-		if routed.Channel, routed.Event, routed.Due = channel, event, notice.Due.Add(after); routed.Due.Before(notice.Expires) {
+		routed.Channel, routed.Event, routed.Due = channel, event, notice.Due.Add(after)
+		if routed.Due.Before(notice.Expires) {
 			planned = append(planned, routed)
 		}
 	}
@@ -65,7 +67,8 @@ func plan(settings config.Notify, notice store.Notice, c *call.Call) (planned []
 		remind = time.Duration(*settings.Remind)
 	}
 	tell := func(channel string) {
-		if add(channel, notice.Event, 0); waits && remind > 0 {
+		add(channel, notice.Event, 0)
+		if waits && remind > 0 {
 			add(channel, eventReminder, remind)
 		}
 	}

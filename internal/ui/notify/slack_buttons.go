@@ -33,7 +33,8 @@ func (n *notifier) buttonsFor(k *approval.Case) (b buttons) {
 	if k.Attestable(approval.Reject) == nil {
 		b.reject = c.ID
 	}
-	if b.withheld = k.Attestable(approval.Approve); b.withheld == nil && !fitsSlack(fields(shown)) {
+	b.withheld = k.Attestable(approval.Approve)
+	if b.withheld == nil && !fitsSlack(fields(shown)) {
 		b.withheld = errors.New("its `show` fields are too long for Slack")
 	}
 	if b.withheld == nil {

@@ -21,7 +21,8 @@ func (n *notifier) followSlack(ctx context.Context, app config.SlackApp) {
 	}
 	n.stopSlack()
 	ctx, n.stopSlack = context.WithCancel(ctx)
-	if n.slackApp = app; app.AppToken == "" {
+	n.slackApp = app
+	if app.AppToken == "" {
 		return
 	}
 	n.workers.Go(func() {
@@ -88,7 +89,8 @@ func (s *socket) report(err error) {
 	if err != nil {
 		state.Failures, state.Problem = s.failures+1, withoutURL(err).Error()
 	}
-	if s.failures = state.Failures; s.failures == 1 {
+	s.failures = state.Failures
+	if s.failures == 1 {
 		s.Warn("Slack's buttons do not work, and writehold will connect again: " + state.Problem)
 	}
 	s.store.Later(func(tx *store.Tx) error {

@@ -30,7 +30,8 @@ func (m *model) begin(key string) {
 		return
 	}
 	action := m.page.Actions[i]
-	if m.dialog = (&dialog{action: action, fields: slices.Clone(action.Fields)}); len(action.Fields) == 0 {
+	m.dialog = (&dialog{action: action, fields: slices.Clone(action.Fields)})
+	if len(action.Fields) == 0 {
 		m.prepare()
 	}
 }
@@ -43,12 +44,14 @@ func (m *model) prepare() {
 	}
 	step, err := d.action.Prepare(values)
 	if err != nil {
-		if m.fail(err); len(d.fields) == 0 {
+		m.fail(err)
+		if len(d.fields) == 0 {
 			m.dialog = nil
 		}
 		return
 	}
-	if d.step = &step; step.Text != "" {
+	d.step = &step
+	if step.Text != "" {
 		m.scroll = 0
 		m.showDialogText()
 	}
@@ -83,7 +86,8 @@ func (m *model) pressInDialog(key tea.KeyPressMsg) tea.Cmd {
 
 // unlocked goes on with the step that found the key locked.
 func (m *model) unlocked(signer signature.Signer, err error) {
-	if m.needsKey = false; err != nil {
+	m.needsKey = false
+	if err != nil {
 		m.fail(err)
 		return
 	}
@@ -109,7 +113,8 @@ func (m *model) finish() {
 	} else if len(m.rows) > 0 && err == nil {
 		m.show(0, m.now())
 	}
-	if m.tell(outcome); err != nil {
+	m.tell(outcome)
+	if err != nil {
 		m.fail(err)
 	}
 }

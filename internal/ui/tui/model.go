@@ -94,7 +94,8 @@ func (m *model) refresh() {
 	}
 	movedAt, wasEmpty := map[string]time.Time{}, len(m.rows) == 0
 	for i, row := range rows {
-		if movedAt[row.Key] = m.now(); i < len(m.rows) && m.rows[i].Key == row.Key {
+		movedAt[row.Key] = m.now()
+		if i < len(m.rows) && m.rows[i].Key == row.Key {
 			movedAt[row.Key] = m.movedAt[row.Key]
 		}
 	}
@@ -132,7 +133,8 @@ func (m *model) show(i int, since time.Time) {
 
 func (m *model) open() {
 	var err error
-	if m.page, err = m.selected.Open(m.width); err != nil {
+	m.page, err = m.selected.Open(m.width)
+	if err != nil {
 		m.page = Page{}
 		m.fail(err)
 	}
@@ -182,7 +184,8 @@ func (m *model) move(by int) {
 	if m.selected.Key == "" && by > 0 {
 		to = m.place // the row that has taken the place of one that left
 	}
-	if to = max(0, min(to, len(m.rows)-1)); m.rows[to].Key != m.selected.Key {
+	to = max(0, min(to, len(m.rows)-1))
+	if m.rows[to].Key != m.selected.Key {
 		m.show(to, m.movedAt[m.rows[to].Key])
 	}
 }

@@ -178,7 +178,8 @@ func pad(text string, width int) string {
 // no part of a line can pass for a line of its own.
 func wrap(text string, width int) (lines []string) {
 	for line := range strings.Lines(strings.ReplaceAll(text, "\t", "    ")) {
-		if line = strings.TrimSuffix(line, "\n"); len(line) <= width || ansi.StringWidth(line) <= width {
+		line = strings.TrimSuffix(line, "\n")
+		if len(line) <= width || ansi.StringWidth(line) <= width {
 			lines = append(lines, line)
 			continue
 		}

@@ -50,7 +50,8 @@ func (p *Pool) dial(ctx context.Context) (*conn, error) {
 	c := &conn{tcp: socket.(*net.TCPConn), stream: socket}
 	c.in = bufio.NewReaderSize(&c.limited, 8<<10)
 	stop := context.AfterFunc(ctx, c.abort)
-	if c.raw, err = c.tcp.SyscallConn(); err == nil && p.Proxy != nil {
+	c.raw, err = c.tcp.SyscallConn()
+	if err == nil && p.Proxy != nil {
 		err = p.crossProxy(c)
 	}
 	if err == nil && p.Origin.Scheme == "https" {

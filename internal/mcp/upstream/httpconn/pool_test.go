@@ -116,7 +116,8 @@ func TestHTTPProxy(t *testing.T) {
 		user := url.UserPassword("me", "secret")
 		proxy := poolFor(t, newProxy(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			seen.Store(r.Method + " " + r.RequestURI + " " + r.Header.Get("Proxy-Authorization"))
-			if r.Header.Del("Proxy-Authorization"); r.Method != http.MethodConnect {
+			r.Header.Del("Proxy-Authorization")
+			if r.Method != http.MethodConnect {
 				echo(w, r)
 				return
 			}
@@ -128,7 +129,8 @@ func TestHTTPProxy(t *testing.T) {
 		plain, secure := poolFor(t, httptest.NewServer(http.NotFoundHandler())), poolFor(t, httptest.NewTLSServer(echo))
 		for p, want := range map[*Pool]string{plain: "POST " + plain.Origin.String() + "/", secure: "CONNECT " + secure.Origin.Host} {
 			p.Proxy, p.TLS = proxy.Origin, secure.TLS
-			if post(t, p, 10); seen.Load() != want+" "+BasicAuthorization(user) {
+			post(t, p, 10)
+			if seen.Load() != want+" "+BasicAuthorization(user) {
 				t.Errorf("the proxy saw %v", seen.Load())
 			}
 		}
@@ -158,7 +160,8 @@ func TestSOCKSProxy(t *testing.T) {
 	}()
 	p := poolFor(t, httptest.NewTLSServer(echo))
 	p.Proxy = &url.URL{Scheme: "socks5", Host: listener.Addr().String()}
-	if post(t, p, 10); len(asked) == 0 || <-asked != p.Origin.Host {
+	post(t, p, 10)
+	if len(asked) == 0 || <-asked != p.Origin.Host {
 		t.Error("the request did not pass through the proxy")
 	}
 }

@@ -78,7 +78,8 @@ func (p *Pool) Do(ctx context.Context, r *Request) (response *Response, sent boo
 	detach := context.AfterFunc(ctx, c.abort)
 	written, writeErr := p.write(ctx, c, r)
 	var head *http.Response
-	if err = writeErr; written > 0 {
+	err = writeErr
+	if written > 0 {
 		// A server may refuse a long request, and hang up, before it has read it all.
 		head, err = c.readResponse()
 	}
@@ -177,7 +178,8 @@ func (r *Response) Close() {
 
 func (r *Response) drain() {
 	r.conn.tcp.SetReadDeadline(time.Now().Add(drainLimit))
-	if io.CopyN(io.Discard, r, maxDrained); !r.ended || !r.reusable {
+	io.CopyN(io.Discard, r, maxDrained)
+	if !r.ended || !r.reusable {
 		r.conn.abort()
 		return
 	}

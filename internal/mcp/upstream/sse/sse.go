@@ -64,14 +64,16 @@ func (r *Reader) Next() (Event, error) {
 			return Event{}, err
 		}
 		if len(line) == 0 {
-			if r.position.LastID = id; event.Data != nil {
+			r.position.LastID = id
+			if event.Data != nil {
 				return event, nil
 			}
 			event.Name = "message"
 			continue
 		}
 		field, value, found := bytes.Cut(line, []byte(":"))
-		if value = bytes.TrimPrefix(value, []byte(" ")); !found {
+		value = bytes.TrimPrefix(value, []byte(" "))
+		if !found {
 			value = []byte{}
 		}
 		switch string(field) {
@@ -81,7 +83,8 @@ func (r *Reader) Next() (Event, error) {
 			}
 			event.Data = value
 		case "event":
-			if event.Name = "message"; len(value) > 0 {
+			event.Name = "message"
+			if len(value) > 0 {
 				event.Name = string(value)
 			}
 		case "id":
@@ -105,12 +108,14 @@ func (r *Reader) line() ([]byte, error) {
 		}
 		text, _ := r.in.Peek(r.in.Buffered())
 		afterCR := r.afterCR
-		if r.afterCR = false; afterCR && text[0] == '\n' {
+		r.afterCR = false
+		if afterCR && text[0] == '\n' {
 			r.in.Discard(1)
 			continue
 		}
 		end := lineEnd(text)
-		if line = r.extend(line, text[:end]); end == len(text) {
+		line = r.extend(line, text[:end])
+		if end == len(text) {
 			r.in.Discard(end)
 			continue
 		}
@@ -139,7 +144,8 @@ func (r *Reader) extend(text, more []byte) []byte {
 	if cap(text)-len(text) < len(more) {
 		text = slices.Grow(text, max(len(more), min(len(text), kept+2*keptEnd-len(text))))
 	}
-	if text = append(text, more...); len(text) > kept+2*keptEnd {
+	text = append(text, more...)
+	if len(text) > kept+2*keptEnd {
 		text = append(text[:kept], text[len(text)-keptEnd:]...)
 	}
 	return text

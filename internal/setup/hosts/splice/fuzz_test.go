@@ -34,7 +34,8 @@ func FuzzEdit(f *testing.F) {
 				continue
 			}
 			want := doc.Root.Value().(map[string]any)
-			if want["s"].(map[string]any)[key] = text; remove {
+			want["s"].(map[string]any)[key] = text
+			if remove {
 				delete(want["s"].(map[string]any), key)
 			}
 			if again, err := Parse(format, edited.Text); err != nil || !reflect.DeepEqual(again.Root.Value(), want) {

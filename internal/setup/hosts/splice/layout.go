@@ -29,7 +29,8 @@ func (d *draft) replace(changes ...change) {
 		at = max(at, c.end)
 	}
 	doc, err := Parse(d.doc.format, out.String()+d.doc.Text[at:])
-	if d.err = err; err == nil {
+	d.err = err
+	if err == nil {
 		d.doc = doc
 	}
 }
@@ -116,7 +117,8 @@ func (d *draft) remove(parent, child *Node) {
 	case comma >= 0:
 		d.replace(d.erase(extent), change{span{comma, comma + 1}, ""})
 	case parent.table == nil && index > 0:
-		if comma = d.commaAfter(parent.children[index-1].value.end); comma < 0 {
+		comma = d.commaAfter(parent.children[index-1].value.end)
+		if comma < 0 {
 			d.err = errLayout
 		} else if strings.Trim(text[comma+1:extent.start], " ") == "" {
 			d.replace(d.erase(span{comma, extent.end}))

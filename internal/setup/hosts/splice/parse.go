@@ -27,7 +27,8 @@ func parseJSONC(data []byte) (*Node, error) {
 	for at, depth := 0, 0; at < len(text); at, _ = JSONC.token(text, at) {
 		switch text[at] {
 		case '[', '{':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return nil, tooDeep(text, at)
 			}
 		case ']', '}':
