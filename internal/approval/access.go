@@ -101,7 +101,7 @@ func (a Access) Queue(x *Index, offset, limit int) (Queue, error) {
 	if a.seesAll() {
 		return a.service.queueAfter(items, offset, limit)
 	}
-	open, err := a.Glances(x)
+	open, err := a.OpenSummaries(x)
 	if err != nil {
 		return Queue{}, err
 	}

@@ -24,10 +24,10 @@ type audience struct {
 	key     string // equal for equal audiences
 }
 
-// Glances returns the open calls that they may see, oldest first. One that has
+// OpenSummaries returns the open calls that they may see, oldest first. One that has
 // just moved may be left out.
-func (a Access) Glances(x *Index) ([]store.Glance, error) {
-	open, err := a.service.Store.Glances()
+func (a Access) OpenSummaries(x *Index) ([]store.CallSummary, error) {
+	open, err := a.service.Store.OpenSummaries()
 	if err != nil || a.seesAll() {
 		return open, err
 	}
@@ -37,7 +37,7 @@ func (a Access) Glances(x *Index) ([]store.Glance, error) {
 		return nil, err
 	}
 	sees := map[string]bool{}
-	return slices.DeleteFunc(open, func(g store.Glance) bool {
+	return slices.DeleteFunc(open, func(g store.CallSummary) bool {
 		to, known := x.byRecord[g.LastSeq]
 		if _, judged := sees[to.key]; known && !judged {
 			sees[to.key] = a.among(to.person, to.demands)
@@ -47,7 +47,7 @@ func (a Access) Glances(x *Index) ([]store.Glance, error) {
 }
 
 // cover drops the calls that have moved on, and reads those that are new.
-func (x *Index) cover(a Access, open []store.Glance) error {
+func (x *Index) cover(a Access, open []store.CallSummary) error {
 	if x.revision != a.Snapshot.Revision {
 		x.revision, x.byRecord = a.Snapshot.Revision, nil
 	}

@@ -155,7 +155,7 @@ func reopen(tx *store.Tx, snapshot *authority.Snapshot, id string) (*Case, error
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.Settle(c); err != nil {
+	if err := tx.CatchUp(c); err != nil {
 		return nil, err
 	}
 	if objection := k.Objection(); objection != nil && c.State.Waiting() {
@@ -266,7 +266,7 @@ type ending struct {
 func (s Service) invalidate(endings ...ending) error {
 	return s.Store.Update(func(tx *store.Tx) error {
 		for _, e := range endings {
-			c, err := tx.SettledCall(e.id)
+			c, err := tx.CurrentCall(e.id)
 			if err == nil && c.State.Waiting() {
 				err = tx.Move(c, call.Invalidated, e.why.Code, e.why.Reason)
 			}

@@ -178,8 +178,8 @@ func (a *app) close() error {
 }
 
 // place describes this machine, as it is before any policy is in force.
-func (a *app) place(from []string) (p setup.Place, err error) {
-	p = setup.Place{From: from, Machine: hosts.Machine{OS: runtime.GOOS, Env: os.Environ()}, InForce: &authority.Snapshot{File: &config.File{}}}
+func (a *app) place(from []string) (p setup.Paths, err error) {
+	p = setup.Paths{From: from, Machine: hosts.Machine{OS: runtime.GOOS, Env: os.Environ()}, InForce: &authority.Snapshot{File: &config.File{}}}
 	absolute := func(path string, pathErr error) string {
 		path, absErr := filepath.Abs(path)
 		err = errors.Join(err, pathErr, absErr)

@@ -78,7 +78,7 @@ func (a *app) diagnose(ctx context.Context, from []string, start bool) (*diagnos
 	return d, nil
 }
 
-func (a *app) diagnoseStore(ctx context.Context, place setup.Place, start bool, d *diagnosis) error {
+func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, d *diagnosis) error {
 	s, err := a.status(place)
 	if err != nil {
 		return err

@@ -35,7 +35,7 @@ type hookRun struct {
 	gateways                 []string
 	timeout                  time.Duration
 
-	place setup.Place
+	place setup.Paths
 	event atomic.Pointer[hook.Event]
 	stop  func() // ends what open began
 }

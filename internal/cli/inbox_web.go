@@ -18,7 +18,7 @@ import (
 const inboxOff, inboxAuto = "off", "auto"
 
 // inboxFlags say where a gateway serves the web inbox.
-type inboxFlags struct{ inbox.Place }
+type inboxFlags struct{ inbox.Endpoint }
 
 func addInboxFlags(command *cobra.Command, byDefault string) *inboxFlags {
 	f := new(inboxFlags)
@@ -29,7 +29,7 @@ func addInboxFlags(command *cobra.Command, byDefault string) *inboxFlags {
 }
 
 func (f *inboxFlags) check() error {
-	place := f.Place
+	place := f.Endpoint
 	switch f.Address {
 	case inboxOff:
 		return nil
@@ -49,7 +49,7 @@ func (a *app) serveInbox(ctx context.Context, f *inboxFlags, inTurns bool) (stop
 	if _, unusable := a.authority.Current(); f.Address == inboxOff || unusable != nil {
 		return func() {}, nil
 	}
-	place := f.Place
+	place := f.Endpoint
 	if place.Address == inboxAuto {
 		place.Address = inbox.Home(a.store).Address
 	}
@@ -82,7 +82,7 @@ func (a *app) webInbox(ctx context.Context, signing *signing, lockAfter time.Dur
 	if err != nil {
 		return err
 	}
-	site, err := inbox.Listen(inbox.Place{Address: "localhost:0"})
+	site, err := inbox.Listen(inbox.Endpoint{Address: "localhost:0"})
 	if err != nil {
 		return err
 	}

@@ -81,7 +81,7 @@ func fromFlag(command *cobra.Command) *[]string {
 }
 
 // read takes in the store if there is one, the policy file and the hosts' files.
-func (r *initRun) read(ctx context.Context, place setup.Place) error {
+func (r *initRun) read(ctx context.Context, place setup.Paths) error {
 	err := r.openAuthority(ctx, false)
 	if err == nil {
 		place.InForce, err = r.authority.Current()
@@ -176,7 +176,7 @@ func (r *initRun) nothingToDo() error {
 	return nil
 }
 
-func (r *initRun) undo(ctx context.Context, place setup.Place) error {
+func (r *initRun) undo(ctx context.Context, place setup.Paths) error {
 	a, dryRun := r.app, r.dryRun
 	tokens, storeErr := a.storedTokens(ctx) // a broken store must not keep other files from being restored
 	if dryRun {

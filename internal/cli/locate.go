@@ -35,7 +35,7 @@ func (a *app) takeSecrets() {
 
 // locate says where the store is: by the variable, or else by the file's `store:`.
 // Note is what the state folder should remember once that store has opened.
-func (a *app) locate() (p store.Place, note string, err error) {
+func (a *app) locate() (p store.Location, note string, err error) {
 	p.Dir, err = a.stateDir()
 	if err != nil {
 		return p, "", err

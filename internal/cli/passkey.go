@@ -81,7 +81,7 @@ func (a *app) makePasskey(ctx context.Context, origin, path string, openBrowser 
 		a.say("Open %s%s on the device that will keep the passkey.", origin, path)
 		return terminal.Ask("Paste what the page shows: ")
 	}
-	site, err := inbox.Listen(inbox.Place{Address: "localhost:0"})
+	site, err := inbox.Listen(inbox.Endpoint{Address: "localhost:0"})
 	if err != nil {
 		return "", err
 	}

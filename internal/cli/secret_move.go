@@ -66,7 +66,7 @@ func (r *initRun) offerMove(inForce *authority.Snapshot) error {
 	if r.signing.yes {
 		return nil
 	}
-	place := r.Place
+	place := r.Paths
 	place.InForce = inForce
 	move := place.PlanMove()
 	err := r.moveTokens(move, func(question string) error {

@@ -82,7 +82,7 @@ func (a *app) statusCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) status(place setup.Place) (s *status, err error) {
+func (a *app) status(place setup.Paths) (s *status, err error) {
 	snapshot := place.InForce
 	s = &status{
 		State: a.store.Dir, Kind: "signed", PublicKey: a.store.Key.Public(), KeyInForce: a.store.Key.InForce().Public(), Anchor: snapshot.Anchor, Revision: snapshot.Revision,

@@ -155,7 +155,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) error {
 			return err
 		}
 	}
-	if err := tx.Settle(twin); err != nil {
+	if err := tx.CatchUp(twin); err != nil {
 		return err
 	}
 	alike := *c
@@ -220,7 +220,7 @@ func (e *entry) meetUnheard(tx *store.Tx, terms call.TwinTerms) error {
 		if other.Server != c.Server {
 			continue
 		}
-		if err := tx.Settle(other); err != nil {
+		if err := tx.CatchUp(other); err != nil {
 			return err
 		}
 		switch c.RelationTo(other, terms, tx.Now) {

@@ -102,7 +102,7 @@ func (g *Gate) current(id string) (c *call.Call, err error) {
 		return c, err
 	}
 	err = g.store.Update(func(tx *store.Tx) (err error) {
-		c, err = tx.SettledCall(id)
+		c, err = tx.CurrentCall(id)
 		return err
 	})
 	return c, err

@@ -184,7 +184,7 @@ func (a *attempt) claimApproved(tx *store.Tx, turn *writer.Turn) (*writer.Claim,
 		tx.Wake()
 		return nil, nil
 	}
-	c, err := tx.SettledCall(a.call.ID)
+	c, err := tx.CurrentCall(a.call.ID)
 	if err != nil || c.State != call.Approved || c.LastSeq != a.call.LastSeq {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (p *Plan) Trust(a *authority.Authority, signer signature.Signer) error {
 }
 
 // Backups returns the folder that keeps what an undo needs.
-func (p Place) Backups() string { return filepath.Join(p.State, "backups") }
+func (p Paths) Backups() string { return filepath.Join(p.State, "backups") }
 
 // Rewrite returns the host files with the plan's entries wrapped, ready to be
 // saved, and leaves out of the plan those that cannot be. It reads the files
@@ -96,7 +96,7 @@ func (p *Plan) SaveHosts(program, anchor string) (saved []string, failures error
 }
 
 // Rewritten returns the entries that a set-up has wrapped, with any state folder.
-func (p Place) Rewritten() []*hosts.Entry {
+func (p Paths) Rewritten() []*hosts.Entry {
 	return slices.DeleteFunc(hosts.Find(p.Machine, p.From...).Entries(), func(e *hosts.Entry) bool {
 		return e.Wrapped == nil || flagValue(e.Wrapped.Flags, "--anchor") == "" || len(e.Launch.Command) == 0 && e.Launch.URL == ""
 	})

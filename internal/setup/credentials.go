@@ -8,7 +8,7 @@ import (
 
 // CredentialFindings reports the references of a server's credentials that cannot be read,
 // which would otherwise show only at the first write. It asks no provider.
-func (p Place) CredentialFindings(server string) (findings []Finding) {
+func (p Paths) CredentialFindings(server string) (findings []Finding) {
 	for use, credential := range p.InForce.File.Servers[server].Credentials.All() {
 		for _, reference := range credential.References() {
 			if _, err := config.Expand(reference); err != nil {

@@ -37,7 +37,7 @@ const (
 )
 
 // HostFindings reads the hosts' files. It starts nothing.
-func (p Place) HostFindings() (findings []Finding) {
+func (p Paths) HostFindings() (findings []Finding) {
 	survey := hosts.Find(p.Machine, p.From...)
 	for _, err := range survey.Broken {
 		findings = append(findings, Finding{Kind: Unreadable, Problem: true, Message: err.Error(), Fix: "Its servers cannot be checked until it is mended."})

@@ -27,7 +27,7 @@ type Listing struct {
 
 // List starts the trusted launches of the named servers, the policy's own and
 // the hosts', and lists their tools.
-func (p Place) List(ctx context.Context, s *store.Store, servers []string) (listings []*Listing) {
+func (p Paths) List(ctx context.Context, s *store.Store, servers []string) (listings []*Listing) {
 	for _, name := range servers {
 		shape := p.InForce.Shape(name, nil)
 		if _, trusted := p.InForce.Trusted(name, shape, p.Machine.Dir); trusted && !shape.Empty() {
@@ -66,7 +66,7 @@ func (p Place) List(ctx context.Context, s *store.Store, servers []string) (list
 
 // ServerFindings compares what a server offers, in the listings and as gateways
 // have seen it, with its pins and classes.
-func (p Place) ServerFindings(s *store.Store, server string, listings []*Listing) (findings []Finding, err error) {
+func (p Paths) ServerFindings(s *store.Store, server string, listings []*Listing) (findings []Finding, err error) {
 	add := func(kind, message, fix string) {
 		findings = append(findings, Finding{Kind: kind, Problem: true, Server: server, Message: message, Fix: fix})
 	}
@@ -123,7 +123,7 @@ func (p Place) ServerFindings(s *store.Store, server string, listings []*Listing
 }
 
 // LockFindings compares a signed store's pins with the lock, if there is one.
-func (p Place) LockFindings(s *store.Store) (findings []Finding, err error) {
+func (p Paths) LockFindings(s *store.Store) (findings []Finding, err error) {
 	path := authority.LockPath(p.Config)
 	lock, err := authority.ReadLock(path)
 	if err != nil {
@@ -144,7 +144,7 @@ func (p Place) LockFindings(s *store.Store) (findings []Finding, err error) {
 
 // ToLock returns what a server listed or, if it was not started, its pins. Under
 // --trust-config what gateways have seen since then takes their place.
-func (p Place) ToLock(s *store.Store, server string, listings []*Listing) (definitions []*pin.Definition, err error) {
+func (p Paths) ToLock(s *store.Store, server string, listings []*Listing) (definitions []*pin.Definition, err error) {
 	if i := slices.IndexFunc(listings, func(l *Listing) bool { return l.Server == server }); i >= 0 {
 		return listings[i].Definitions, listings[i].Err
 	}

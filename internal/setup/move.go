@@ -17,7 +17,7 @@ type Move struct {
 }
 
 // PlanMove reads the hosts' files afresh, and changes nothing yet.
-func (p Place) PlanMove() *Move {
+func (p Paths) PlanMove() *Move {
 	m := &Move{Tokens: hosts.Tokens{}, backups: p.Backups()}
 	for _, e := range p.Rewritten() {
 		if flagValue(e.Wrapped.Flags, "--anchor") != p.InForce.Anchor {

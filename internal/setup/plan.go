@@ -22,8 +22,8 @@ import (
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
-// A Place is where a set-up happens.
-type Place struct {
+// Paths says where a set-up happens.
+type Paths struct {
 	Machine       hosts.Machine
 	From          []string // the host files to read; empty finds them
 	Config, State string   // absolute
@@ -35,7 +35,7 @@ type Place struct {
 
 // A Plan is the changes that a set-up would make.
 type Plan struct {
-	Place
+	Paths
 	File *config.File // the policy file as it stands, which may be ahead of what is in force
 
 	Launches []*Launch // what is to go behind the gate
@@ -72,8 +72,8 @@ type Left struct {
 }
 
 // Find reads the hosts' files and sorts their entries.
-func Find(place Place, file *config.File) *Plan {
-	p := &Plan{Place: place, File: file, survey: hosts.Find(place.Machine, place.From...)}
+func Find(place Paths, file *config.File) *Plan {
+	p := &Plan{Paths: place, File: file, survey: hosts.Find(place.Machine, place.From...)}
 	p.Broken = p.survey.Broken
 	for _, e := range p.survey.Entries() {
 		if e.Disabled || p.elsewhere(e) {

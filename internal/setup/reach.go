@@ -70,7 +70,7 @@ func given(e *hosts.Entry, expanded config.Launch) *config.Launch {
 }
 
 // trust returns what lets the entry's launch start under a name in the policy.
-func (p Place) trust(name string, e *hosts.Entry, expanded config.Launch) (authority.Trust, bool) {
+func (p Paths) trust(name string, e *hosts.Entry, expanded config.Launch) (authority.Trust, bool) {
 	shape := p.InForce.Shape(name, given(e, expanded))
 	return p.InForce.Trusted(name, shape, cmp.Or(expanded.Cwd, e.Project, p.Machine.Dir))
 }
@@ -87,14 +87,14 @@ func flagValue(flags []string, name string) string {
 }
 
 // Anchored reports whether a wrapped entry would accept this store.
-func (p Place) Anchored(e *hosts.Entry) bool {
+func (p Paths) Anchored(e *hosts.Entry) bool {
 	anchor := flagValue(e.Wrapped.Flags, "--anchor")
 	return anchor == "" || anchor == p.InForce.Anchor
 }
 
 // elsewhere reports an entry that goes through a writehold with another store,
 // or that somebody wrote by hand around a launch in the policy.
-func (p Place) elsewhere(e *hosts.Entry) bool {
+func (p Paths) elsewhere(e *hosts.Entry) bool {
 	if e.Wrapped == nil {
 		return false
 	}
@@ -110,7 +110,7 @@ func (p Place) elsewhere(e *hosts.Entry) bool {
 }
 
 // fault says why a wrapped entry cannot work, if it cannot.
-func (p Place) fault(e *hosts.Entry) string {
+func (p Paths) fault(e *hosts.Entry) string {
 	if _, err := exec.LookPath(e.Wrapped.Program); err != nil && filepath.IsAbs(e.Wrapped.Program) {
 		return "starts " + e.Wrapped.Program + ", which is not there"
 	}

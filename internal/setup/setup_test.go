@@ -36,7 +36,7 @@ func planFor(t *testing.T, policy string, files map[string]string, env ...string
 	}
 	source, err := config.Parse("writehold.yaml", []byte(policy))
 	must(t, err)
-	return Find(Place{
+	return Find(Paths{
 		Machine: hosts.Machine{Home: home, Dir: filepath.Join(home, "app"), OS: "linux", Env: env},
 		Config:  "writehold.yaml", State: filepath.Join(home, "state"), Usual: true, InForce: &authority.Snapshot{File: &config.File{}},
 	}, source.File)

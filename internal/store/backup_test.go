@@ -69,7 +69,7 @@ func TestBackupCarriesEveryTable(t *testing.T) {
 	before := rowsIn(t, s, file)
 
 	// Into SQLite, whichever database it came from.
-	place := Place{Dir: t.TempDir(), Key: s.KeySource()}
+	place := Location{Dir: t.TempDir(), Key: s.KeySource()}
 	_, err = place.Restore(t.Context(), bytes.NewReader(file), nothing)
 	must(t, err)
 	restored, err := place.Open(t.Context(), false)
@@ -106,7 +106,7 @@ func TestAFailedRestoreLeavesNoStore(t *testing.T) {
 	file := backupOf(t, s)
 	place := testPlace(t, t.TempDir())
 	place.Key = s.KeySource()
-	refused := func(place Place, file []byte, freeze func(*Tx) error, want string) {
+	refused := func(place Location, file []byte, freeze func(*Tx) error, want string) {
 		t.Helper()
 		_, err := place.Restore(t.Context(), bytes.NewReader(file), freeze)
 		wantError(t, err, want)
@@ -250,7 +250,7 @@ func BenchmarkBackupAndRestore(b *testing.B) {
 		return s.Backup(b.Context(), &file)
 	})
 	run("restore", func() error {
-		_, err := Place{Dir: b.TempDir(), Key: s.KeySource()}.Restore(b.Context(), bytes.NewReader(file.Bytes()), nothing)
+		_, err := Location{Dir: b.TempDir(), Key: s.KeySource()}.Restore(b.Context(), bytes.NewReader(file.Bytes()), nothing)
 		return err
 	})
 }

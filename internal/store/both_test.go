@@ -32,11 +32,11 @@ func TestEverythingOnPostgreSQL(t *testing.T) {
 }
 
 // testPlace returns where the store of a folder is: in it, or in a schema of its own.
-func testPlace(t testing.TB, dir string) Place {
+func testPlace(t testing.TB, dir string) Location {
 	t.Helper()
 	url := os.Getenv(postgresVariable)
 	if url == "" {
-		return Place{Dir: dir}
+		return Location{Dir: dir}
 	}
 	schema := fmt.Sprintf("s%.8x", sha256.Sum256([]byte(dir)))
 	config, err := parseURL(url)
@@ -48,7 +48,7 @@ func testPlace(t testing.TB, dir string) Place {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Place{Dir: dir, URL: url + "&search_path=" + schema}
+	return Location{Dir: dir, URL: url + "&search_path=" + schema}
 }
 
 // vanish makes a process look long dead to the others. It can still write.

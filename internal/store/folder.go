@@ -23,7 +23,7 @@ const (
 func InFolder(dir string) bool { return exists(filepath.Join(dir, databaseFile)) }
 
 // prepareFolder makes what is missing of a state folder that holds its store.
-func prepareFolder(ctx context.Context, p Place) error {
+func prepareFolder(ctx context.Context, p Location) error {
 	folders := []string{ownersFolder, locksFolder, wakeFolder}
 	for _, folder := range folders {
 		if err := os.MkdirAll(filepath.Join(p.Dir, folder), 0o700); err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
-func (p Place) keySource() statekey.Source {
+func (p Location) keySource() statekey.Source {
 	if p.Key != (statekey.Source{}) {
 		return p.Key
 	}
@@ -20,17 +20,17 @@ func (p Place) keySource() statekey.Source {
 
 // Files returns what the store keeps on this machine: the state folder, and the key's file if that was named.
 func (s *Store) Files() []string {
-	if s.place.Key.File == "" {
+	if s.location.Key.File == "" {
 		return []string{s.Dir}
 	}
-	return []string{s.Dir, s.place.Key.File}
+	return []string{s.Dir, s.location.Key.File}
 }
 
 // KeySource says where the store's key is kept.
-func (s *Store) KeySource() statekey.Source { return s.place.keySource() }
+func (s *Store) KeySource() statekey.Source { return s.location.keySource() }
 
 // loadKey makes a key only for a store that is being made, and only in the state folder.
-func (p Place) loadKey(newStore bool) (*statekey.Key, error) {
+func (p Location) loadKey(newStore bool) (*statekey.Key, error) {
 	source := p.keySource()
 	if newStore && source != p.Key && !exists(source.File) {
 		if err := os.MkdirAll(p.Dir, 0o700); err != nil {
@@ -53,7 +53,7 @@ func (p Place) loadKey(newStore bool) (*statekey.Key, error) {
 // takeKey loads the key of a store that exists, and refuses one that is plainly another's.
 // A head that was altered is left for whoever verifies or writes to report.
 func (s *Store) takeKey() (err error) {
-	s.Key, err = s.place.loadKey(false)
+	s.Key, err = s.location.loadKey(false)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (s *Store) takeKey() (err error) {
 		return err
 	}
 	if first, err := audit.ParseEntry(line); err == nil && first.PublicKey != s.Key.Public() {
-		return fmt.Errorf("the key in %s is not this store's; give the one that it was made with, by --state-key or %s", s.place.keySource(), statekey.Variable)
+		return fmt.Errorf("the key in %s is not this store's; give the one that it was made with, by --state-key or %s", s.location.keySource(), statekey.Variable)
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (s *Store) nextSecret(number int) (statekey.Generation, error) {
 	if err == nil {
 		return next, nil
 	}
-	if source := s.place.keySource(); s.Shared() || source == s.place.Key {
+	if source := s.location.keySource(); s.Shared() || source == s.location.Key {
 		return next, fmt.Errorf("%s holds no secret after the one in force; add one from `writehold key new` at its end, for every process, and then rotate", source)
 	}
 	if err := s.Key.Extend(); err != nil {

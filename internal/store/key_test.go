@@ -18,7 +18,7 @@ func TestRotationKeepsWhatWasStoredAndShutsTheOldSecretOut(t *testing.T) {
 	s, running := openTest(t, dir), openTest(t, dir)
 	text, err := os.ReadFile(filepath.Join(dir, keyFile))
 	must(t, err)
-	oldPlace := s.place
+	oldPlace := s.location
 	oldPlace.Key = statekey.Source{Text: string(text)}
 	old, err := oldPlace.Open(t.Context(), false)
 	must(t, err)

@@ -38,7 +38,7 @@ func (c *committer) migrate(create bool) error {
 		case version > 0:
 			err = s.takeKey()
 		default:
-			s.Key, err = s.place.loadKey(true)
+			s.Key, err = s.location.loadKey(true)
 		}
 		for i := version; err == nil && i < len(files); i++ {
 			err = c.runMigration(i+1, files[i])

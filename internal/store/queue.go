@@ -14,8 +14,8 @@ func (r Reader) CallsIn(state call.State, offset, limit int) ([]*call.Call, erro
 		string(state), limit, offset)
 }
 
-// A Glance is what is known of an open call without reading its record.
-type Glance struct {
+// A CallSummary is what is known of an open call without reading its record.
+type CallSummary struct {
 	ID           string
 	LastSeq      int64
 	State        call.State
@@ -23,19 +23,19 @@ type Glance struct {
 	Decisions    int
 }
 
-// Glances returns one for each open call, oldest first.
-func (r Reader) Glances() (glances []Glance, err error) {
+// OpenSummaries returns one for each open call, oldest first.
+func (r Reader) OpenSummaries() (summaries []CallSummary, err error) {
 	err = r.each(func(row scanner) error {
-		var g Glance
+		var g CallSummary
 		var state string
 		var waiting int64
 		err := row.Scan(&g.ID, &g.LastSeq, &state, &waiting, &g.Decisions)
 		g.State, g.WaitingUntil = call.State(state), fromMicros(waiting)
-		glances = append(glances, g)
+		summaries = append(summaries, g)
 		return err
 	}, `SELECT c.id, c.last_seq, c.state, c.waiting_until, (SELECT count(*) FROM decisions d WHERE d.call_id = c.id)
 		FROM calls c WHERE `+isOpen+` ORDER BY +c.seq`)
-	return glances, err
+	return summaries, err
 }
 
 // OpenCallsFrom returns the open calls that entered their state at record seq or later.

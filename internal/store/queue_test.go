@@ -21,10 +21,10 @@ func TestAGlanceFollowsEachOpenCall(t *testing.T) {
 	}))
 	must(t, s.Update(func(tx *Tx) error { return tx.Move(ended, call.Rejected, call.CodeRejected, "") }))
 
-	glances, err := s.Glances()
-	want := []Glance{{ID: signed.ID, LastSeq: signed.LastSeq, State: call.Pending, Decisions: 1}, {ID: newest.ID, LastSeq: newest.LastSeq, State: call.Pending}}
-	if err != nil || !slices.Equal(glances, want) {
-		t.Errorf("got %+v, %v; want %+v", glances, err, want)
+	summaries, err := s.OpenSummaries()
+	want := []CallSummary{{ID: signed.ID, LastSeq: signed.LastSeq, State: call.Pending, Decisions: 1}, {ID: newest.ID, LastSeq: newest.LastSeq, State: call.Pending}}
+	if err != nil || !slices.Equal(summaries, want) {
+		t.Errorf("got %+v, %v; want %+v", summaries, err, want)
 	}
 	if calls, err := s.OpenCallsFrom(signed.LastSeq + 1); err != nil || len(calls) != 1 || calls[0].ID != newest.ID {
 		t.Errorf("%d calls are newer than the first, %v", len(calls), err)

@@ -67,7 +67,7 @@ func TestOutcomeOfASenderThatWasTakenForDeadIsRecorded(t *testing.T) {
 		}}}
 		must(t, sender.Update(func(tx *Tx) error { return tx.Move(c, call.Sending, "", "") }))
 		must(t, other.Update(func(tx *Tx) error {
-			found, err := tx.SettledCall(id)
+			found, err := tx.CurrentCall(id)
 			if err != nil || test.resolved == "" {
 				return err
 			}

@@ -63,7 +63,7 @@ func (tx *Tx) KeyHolder(id string, c *call.Call) (*call.Call, error) {
 		if err != nil || holder == nil || !tx.store.Stale(holder, tx.Now) {
 			return holder, err
 		}
-		if err := tx.Settle(holder); err != nil {
+		if err := tx.CatchUp(holder); err != nil {
 			return nil, err
 		}
 	}

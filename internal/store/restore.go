@@ -32,8 +32,8 @@ type Restoration struct {
 // Restore makes a store from a backup, in a place that has none. Loading it,
 // voiding what could be spent again, and freeze are one transaction, so a
 // crash leaves no store or a frozen one.
-func (p Place) Restore(ctx context.Context, file io.ReadSeeker, freeze func(*Tx) error) (done Restoration, err error) {
-	s := &Store{Dir: p.Dir, Where: p.Dir, place: p, self: call.NewID()}
+func (p Location) Restore(ctx context.Context, file io.ReadSeeker, freeze func(*Tx) error) (done Restoration, err error) {
+	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID()}
 	s.Key, err = p.loadKey(false)
 	if err != nil {
 		return done, err

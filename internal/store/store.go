@@ -23,17 +23,17 @@ type Store struct {
 	Dir   string
 	Where string // the folder or the database, fit to be printed
 
-	place  Place
-	db     database
-	self   string // this process's name as an owner
-	writer *committer
-	wake   *waker
+	location Location
+	db       database
+	self     string // this process's name as an owner
+	writer   *committer
+	wake     *waker
 
 	observer atomic.Pointer[Observer]
 }
 
-// A Place says where a store and its key are.
-type Place struct {
+// A Location says where a store and its key are.
+type Location struct {
 	Dir string          // the state folder
 	URL string          // of a PostgreSQL database; empty for SQLite in Dir. It may hold a password
 	Key statekey.Source // zero for the file in Dir
@@ -42,22 +42,24 @@ type Place struct {
 }
 
 // WrittenAddress returns the Written of the place that the store was opened in.
-func (s *Store) WrittenAddress() string { return s.place.Written }
+func (s *Store) WrittenAddress() string { return s.location.Written }
 
 // ErrNoStore reports a place that holds no store.
 var ErrNoStore = errors.New("there is no store")
 
 // Open opens the store in dir, which must exist.
-func Open(ctx context.Context, dir string) (*Store, error) { return Place{Dir: dir}.Open(ctx, false) }
+func Open(ctx context.Context, dir string) (*Store, error) {
+	return Location{Dir: dir}.Open(ctx, false)
+}
 
 // OpenOrCreate opens the store in dir, making it first if there is none.
 func OpenOrCreate(ctx context.Context, dir string) (*Store, error) {
-	return Place{Dir: dir}.Open(ctx, true)
+	return Location{Dir: dir}.Open(ctx, true)
 }
 
 // Open opens the store. With create, it makes one if there is none.
-func (p Place) Open(ctx context.Context, create bool) (*Store, error) {
-	s := &Store{Dir: p.Dir, Where: p.Dir, place: p, self: call.NewID(), wake: newWaker()}
+func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
+	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID(), wake: newWaker()}
 	switch err := s.open(ctx, create); {
 	case errors.Is(err, ErrNoStore):
 		return nil, fmt.Errorf("%w in %s", err, s.Where)
@@ -70,7 +72,7 @@ func (p Place) Open(ctx context.Context, create bool) (*Store, error) {
 func (s *Store) open(ctx context.Context, create bool) (err error) {
 	if s.Shared() {
 		s.Where = "PostgreSQL"
-		config, err := parseURL(s.place.URL)
+		config, err := parseURL(s.location.URL)
 		if err != nil {
 			return err
 		}
@@ -79,7 +81,7 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 		if !create && !InFolder(s.Dir) {
 			return ErrNoStore
 		}
-		if err := prepareFolder(ctx, s.place); err != nil {
+		if err := prepareFolder(ctx, s.location); err != nil {
 			return err
 		}
 		s.db, err = openSQLite(s.Dir, s.self)
@@ -97,7 +99,7 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 }
 
 // Shared reports whether processes on other machines may share the store.
-func (s *Store) Shared() bool { return s.place.URL != "" }
+func (s *Store) Shared() bool { return s.location.URL != "" }
 
 // Close writes what is queued, signs the head, and gives up this process's claims.
 func (s *Store) Close() error {

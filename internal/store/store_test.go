@@ -258,7 +258,7 @@ func TestStoreRefusesWhatItCannotKeep(t *testing.T) {
 	dir := t.TempDir()
 	s := openTest(t, dir)
 	refused := func(what, want string) {
-		if _, err := s.place.Open(t.Context(), true); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := s.location.Open(t.Context(), true); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", what, err)
 		}
 	}

@@ -8,14 +8,14 @@ import (
 	"github.com/writehold/writehold/internal/call"
 )
 
-// Stale reports whether time or a crash has overtaken c, so that Settle would change it.
+// Stale reports whether time or a crash has overtaken c, so that CatchUp would change it.
 func (s *Store) Stale(c *call.Call, now time.Time) bool {
 	return c.Overdue(now) || c.State == call.Sending && !c.Intent && !s.Alive(c.Owner)
 }
 
-// Settle brings c up to date: it expires if it is overdue, and is uncertain if
+// CatchUp brings c up to date: it expires if it is overdue, and is uncertain if
 // its sender has died. Any process may do this, so crash recovery is the normal path.
-func (tx *Tx) Settle(c *call.Call) error {
+func (tx *Tx) CatchUp(c *call.Call) error {
 	if c.Owner != "" && !tx.store.Alive(c.Owner) {
 		c.Owner = ""
 	}
@@ -36,13 +36,13 @@ func (tx *Tx) Settle(c *call.Call) error {
 	return nil
 }
 
-// SettledCall returns the call with the given id, brought up to date.
-func (tx *Tx) SettledCall(id string) (*call.Call, error) {
+// CurrentCall returns the call with the given id, brought up to date.
+func (tx *Tx) CurrentCall(id string) (*call.Call, error) {
 	c, err := tx.Call(id)
 	if err != nil {
 		return nil, err
 	}
-	return c, tx.Settle(c)
+	return c, tx.CatchUp(c)
 }
 
 // Sweep settles every call that needs it and erases payloads that are past
@@ -60,7 +60,7 @@ func (s *Store) Sweep() error {
 	if len(stale) > 0 {
 		err = s.Update(func(tx *Tx) error {
 			for _, c := range stale {
-				if _, err := tx.SettledCall(c.ID); err != nil {
+				if _, err := tx.CurrentCall(c.ID); err != nil {
 					return err
 				}
 			}

@@ -17,10 +17,10 @@ const (
 	timeToLeave = store.SendWithin / 3
 )
 
-// dispatch makes the call's one request. If it obtained a loan, nothing that it
+// dispatch makes the call's one request. If it obtained a credential, nothing that it
 // started has the credential any more, and the caller must Return it. An error
 // that is a *call.Refusal means that the request was not made.
-func (cl *Claim) dispatch(ctx context.Context, d Dispatch) (reply protocol.Reply, loan *lease.Loan, err error) {
+func (cl *Claim) dispatch(ctx context.Context, d Dispatch) (reply protocol.Reply, cred *lease.Credential, err error) {
 	if d.Credential == nil {
 		reply, err = d.Conn.Do(ctx, d.Request, cl.sendBy)
 		return reply, nil, err
@@ -33,17 +33,17 @@ func (cl *Claim) dispatch(ctx context.Context, d Dispatch) (reply protocol.Reply
 	defer cancel()
 
 	need := lease.Need{Requester: cl.call.Requester, Call: new(cl.call), Arguments: d.Request.Params.Get("arguments")}
-	if loan, err = d.Credential.Borrow(preparing, need); err != nil {
+	if cred, err = d.Credential.Obtain(preparing, need); err != nil {
 		return reply, nil, err
 	}
-	cl.call.Credential = loan.Credential
-	if expiry := loan.Credential.ExpiresAt; !expiry.IsZero() && expiry.Before(latest) {
+	cl.call.Credential = cred.Record
+	if expiry := cred.Record.ExpiresAt; !expiry.IsZero() && expiry.Before(latest) {
 		latest = expiry
 	}
 
-	conn, pass := d.Conn, loan.Pass
-	switch d.Request.ChangeToken = loan.ChangeToken; {
-	case loan.ChangeToken != nil: // it allows one request, and is nobody's identity
+	conn, pass := d.Conn, cred.Pass
+	switch d.Request.ChangeToken = cred.ChangeToken; {
+	case cred.ChangeToken != nil: // it allows one request, and is nobody's identity
 		pass = nil
 	case conn.Stateful():
 		// A session belongs to whoever opened it: a server would refuse another
@@ -51,19 +51,19 @@ func (cl *Claim) dispatch(ctx context.Context, d Dispatch) (reply protocol.Reply
 		session := conn.Beside(pass)
 		defer session.Close()
 		if conn, err = session.Connect(preparing); err != nil {
-			return reply, loan, call.Refuse(call.CodeUpstreamUnavailable, "the server could not be reached with the call's own credential").Because(err)
+			return reply, cred, call.Refuse(call.CodeUpstreamUnavailable, "the server could not be reached with the call's own credential").Because(err)
 		}
 		if refusal := d.CheckPin(preparing, conn); refusal != nil {
-			return reply, loan, refusal
+			return reply, cred, refusal
 		}
 		pass = nil
 	}
 	sendBy, refusal := cl.renew(latest)
 	if refusal != nil {
-		return reply, loan, refusal
+		return reply, cred, refusal
 	}
 	reply, err = conn.DoWith(ctx, pass, d.Request, sendBy)
-	return reply, loan, err
+	return reply, cred, err
 }
 
 // renew returns when a prepared call must leave by, which is no later than latest.

@@ -118,8 +118,8 @@ func (cl *Claim) Send(ctx context.Context, d Dispatch) Outcome {
 		turn.End() // the claim itself now keeps a write that needs the instance alone waiting
 	}
 
-	reply, loan, err := cl.dispatch(ctx, d)
-	defer loan.Return() // last, so that no other write waits for the revocation
+	reply, cred, err := cl.dispatch(ctx, d)
+	defer cred.Release() // last, so that no other write waits for the revocation
 	defer turn.End()
 	end := Judge(reply, err, d.CheckResult)
 	if d.DoubtErrors && end.State == call.Failed && err == nil && cl.call.Class != call.Read {

@@ -45,7 +45,7 @@ type Keeper struct {
 	warn     func(string)
 	provider func(c config.Credential, server string) (Provider, error)
 
-	lent        sync.Map // id of a stored lease -> its *Loan, until that is returned
+	lent        sync.Map // id of a stored lease -> its *Credential, until that is returned
 	outstanding atomic.Bool
 	sweeping    atomic.Bool
 	sweeps      sync.WaitGroup
@@ -77,9 +77,9 @@ func (t *terms) record(event string) *audit.Record {
 	return &audit.Record{Event: event, ForCall: t.CallID, Call: call.Call{Origin: call.Origin{Requester: t.Requester}, Server: t.Server, Credential: t.Credential}}
 }
 
-// A Loan is a credential in use.
-type Loan struct {
-	Credential  call.Credential
+// A Credential is one that is in use, and must be released.
+type Credential struct {
+	Record      call.Credential // what the record says of it
 	Pass        *upstream.Pass
 	ChangeToken func(round int) (string, error) // if set, Pass is empty
 
@@ -88,27 +88,27 @@ type Loan struct {
 	void     atomic.Bool // it was revoked or replaced behind its borrower's back
 }
 
-// Return revokes the credential, or has that tried again until it works. It may
+// Release revokes the credential, or has that tried again until it works. It may
 // be called again, and on nil.
-func (l *Loan) Return() {
+func (l *Credential) Release() {
 	if l != nil {
 		l.giveBack()
 	}
 }
 
-// keep takes charge of a new lease. Even with an error the loan must be returned.
+// keep takes charge of a new lease. Even with an error the credential must be returned.
 //
 // A crash before this commits leaves a credential that no process has seen, and
 // that lasts until it expires.
-func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Loan, error) {
+func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Credential, error) {
 	release := k.held.Hold(lease.secrets()...)
-	loan := &Loan{giveBack: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken, Credential: call.Credential{
+	cred := &Credential{giveBack: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken, Record: call.Credential{
 		Use: s.use, Kind: kindOf(s.settings), ID: k.held.Hide(lease.ID), IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),
 	}}
 	if lease.Handle == "" {
-		return loan, nil
+		return cred, nil
 	}
-	t := &terms{Settings: s.settings.Provider(), Handle: string(lease.Handle), Server: s.server, Requester: need.Requester, Credential: loan.Credential}
+	t := &terms{Settings: s.settings.Provider(), Handle: string(lease.Handle), Server: s.server, Requester: need.Requester, Credential: cred.Record}
 	if need.Call != nil {
 		t.CallID = need.Call.ID
 	}
@@ -116,14 +116,14 @@ func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*
 	if k.owner == "" {
 		row.DueAt = issuedAt.Add(unownedFor)
 	}
-	loan.giveBack = sync.OnceFunc(func() {
+	cred.giveBack = sync.OnceFunc(func() {
 		k.lent.Delete(row.ID)
 		k.revoke(context.Background(), s.provider, row, t)
 		release()
 	})
 	text, err := json.Marshal(t, jsontext.AllowInvalidUTF8(true))
 	if err != nil {
-		return loan, err
+		return cred, err
 	}
 	err = k.store.Update(func(tx *store.Tx) error {
 		if err := tx.AddLease(row, text); err != nil {
@@ -131,8 +131,8 @@ func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*
 		}
 		return tx.Record(t.record(Issued))
 	})
-	k.lent.Store(row.ID, loan)
-	return loan, err
+	k.lent.Store(row.ID, cred)
+	return cred, err
 }
 
 // revoke ends a lease that this process owns, or leaves it for a later sweep.
@@ -209,8 +209,8 @@ func (k *Keeper) leases() ([]store.Lease, error) {
 			delete(missing, row.ID)
 		}
 	}
-	for _, loan := range missing {
-		loan.(*Loan).void.Store(true)
+	for _, cred := range missing {
+		cred.(*Credential).void.Store(true)
 	}
 	return rows, nil
 }

@@ -30,19 +30,19 @@ type Session struct {
 	turn      chan struct{} // held while borrowing or closing; it guards closed
 	closed    bool
 	mu        sync.Mutex
-	replaced  map[*Loan]*time.Timer // left to the reads under way until they expire
+	replaced  map[*Credential]*time.Timer // left to the reads under way until they expire
 	returning sync.WaitGroup
 }
 
-// A term is a loan, and when to replace it.
+// A term is a credential, and when to replace it.
 type term struct {
-	*Loan
+	*Credential
 	renewAt time.Time // zero for never
 }
 
-func newTerm(loan *Loan, now time.Time) *term {
-	t := &term{Loan: loan}
-	if expiry := loan.Credential.ExpiresAt; !expiry.IsZero() {
+func newTerm(cred *Credential, now time.Time) *term {
+	t := &term{Credential: cred}
+	if expiry := cred.Record.ExpiresAt; !expiry.IsZero() {
 		t.renewAt = expiry.Add(-min(expiry.Sub(now)/3, maxMargin))
 	}
 	return t
@@ -53,14 +53,14 @@ func (t *term) lastsPast(limit time.Time) bool {
 }
 
 func (t *term) fresh() bool  { return t != nil && t.lastsPast(t.renewAt) }
-func (t *term) usable() bool { return t != nil && t.lastsPast(t.Credential.ExpiresAt) }
+func (t *term) usable() bool { return t != nil && t.lastsPast(t.Record.ExpiresAt) }
 
 // Open returns a Session for one requester, or for a zero one that serves all.
 // Source may be nil. Nothing is started or issued before Connect.
 func Open(options upstream.Options, source *Source, requester call.Requester) *Session {
 	return &Session{
 		upstream: upstream.New(options), source: source, requester: requester, shared: options.Shared,
-		turn: make(chan struct{}, 1), replaced: map[*Loan]*time.Timer{},
+		turn: make(chan struct{}, 1), replaced: map[*Credential]*time.Timer{},
 	}
 }
 
@@ -104,16 +104,16 @@ func (s *Session) renew(ctx context.Context) error {
 	if old.fresh() {
 		return nil
 	}
-	loan, err := s.source.Borrow(ctx, Need{Requester: s.requester})
+	cred, err := s.source.Obtain(ctx, Need{Requester: s.requester})
 	if err != nil && old.usable() {
-		s.current.Store(newTerm(old.Loan, call.Now())) // try again when two thirds of the rest have gone
+		s.current.Store(newTerm(old.Credential, call.Now())) // try again when two thirds of the rest have gone
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	s.upstream.Present(loan.Pass)
-	s.current.Store(newTerm(loan, call.Now()))
+	s.upstream.Present(cred.Pass)
+	s.current.Store(newTerm(cred, call.Now()))
 	if old != nil {
 		s.retire(old)
 	}
@@ -123,17 +123,17 @@ func (s *Session) renew(ctx context.Context) error {
 func (s *Session) retire(old *term) {
 	var wait time.Duration
 	if old.usable() {
-		wait = time.Until(old.Credential.ExpiresAt)
+		wait = time.Until(old.Record.ExpiresAt)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.returning.Add(1)
-	s.replaced[old.Loan] = time.AfterFunc(wait, func() {
+	s.replaced[old.Credential] = time.AfterFunc(wait, func() {
 		defer s.returning.Done()
-		old.Return()
+		old.Release()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.replaced, old.Loan)
+		delete(s.replaced, old.Credential)
 	})
 }
 
@@ -151,7 +151,7 @@ func (s *Session) Close() {
 	}
 	s.mu.Unlock()
 	if last := s.current.Load(); last != nil {
-		last.Return()
+		last.Release()
 	}
 	s.returning.Wait()
 }

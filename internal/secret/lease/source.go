@@ -86,7 +86,7 @@ func (s Sources) Identity() (text []byte) {
 // Authorizes reports whether the credential is sent as Authorization. S may be nil.
 func (s *Source) Authorizes() bool { return s != nil && s.remote && s.templates["Authorization"] != "" }
 
-// Unready refuses if it is known without asking the provider that Borrow would fail. S may be nil.
+// Unready refuses if it is known without asking the provider that Obtain would fail. S may be nil.
 func (s *Source) Unready(ctx context.Context, requester call.Requester) *call.Refusal {
 	if s == nil {
 		return nil
@@ -107,21 +107,21 @@ func (s *Source) unavailable(cause error) *call.Refusal {
 // a credential that was made but never received could not be revoked.
 const lingerFor = 2 * time.Second
 
-// Borrow obtains a credential, once the duty to revoke it is on disk. The error is a *call.Refusal.
-func (s *Source) Borrow(ctx context.Context, need Need) (*Loan, error) {
-	loan, err := s.borrow(ctx, need)
+// Obtain obtains a credential, once the duty to revoke it is on disk. The error is a *call.Refusal.
+func (s *Source) Obtain(ctx context.Context, need Need) (*Credential, error) {
+	cred, err := s.borrow(ctx, need)
 	if err != nil {
-		loan.Return()
+		cred.Release()
 		refusal := s.unavailable(err)
 		if ctx.Err() == nil {
 			s.keeper.warn(fmt.Sprintf("%s has no %s credential: %s", s.server, s.use, refusal.Detail))
 		}
 		return nil, refusal
 	}
-	return loan, nil
+	return cred, nil
 }
 
-func (s *Source) borrow(ctx context.Context, need Need) (*Loan, error) {
+func (s *Source) borrow(ctx context.Context, need Need) (*Credential, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -133,15 +133,15 @@ func (s *Source) borrow(ctx context.Context, need Need) (*Loan, error) {
 	if err != nil {
 		return nil, err
 	}
-	loan, err := s.keeper.keep(s, need, lease, issuedAt)
+	cred, err := s.keeper.keep(s, need, lease, issuedAt)
 	switch {
 	case err != nil:
 	case !lease.ExpiresAt.IsZero() && !lease.ExpiresAt.After(call.Now()):
 		err = errors.New("it had expired by the time that it was issued")
 	default:
-		loan.Pass, err = s.pass(lease)
+		cred.Pass, err = s.pass(lease)
 	}
-	return loan, err
+	return cred, err
 }
 
 var startsLikeURL = lazyregexp.Compile(`^[A-Za-z][\w+.:-]*://`)

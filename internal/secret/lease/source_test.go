@@ -50,14 +50,14 @@ func TestFieldsStayInTheirPlace(t *testing.T) {
 	issuer.next = func(context.Context) (*Lease, error) {
 		return &Lease{Fields: map[string]Secret{"username": "role-for-call", "password": "p@elsewhere/ {username}"}}, nil
 	}
-	loan, err := source.Borrow(t.Context(), Need{})
+	cred, err := source.Obtain(t.Context(), Need{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := []string{"RAW=p@elsewhere/ {username}", "URL=db://role-for-call:p%40elsewhere%2F%20%7Busername%7D@host/x"}
-	slices.Sort(loan.Pass.Env)
-	if !slices.Equal(loan.Pass.Env, want) {
-		t.Errorf("got %q", loan.Pass.Env)
+	slices.Sort(cred.Pass.Env)
+	if !slices.Equal(cred.Pass.Env, want) {
+		t.Errorf("got %q", cred.Pass.Env)
 	}
 	if shown := source.keeper.held.Hide(strings.Join(want, " ")); strings.Contains(shown, "elsewhere") || !strings.Contains(shown, "role-for-call") {
 		t.Errorf("a result would show %s", shown)
@@ -73,7 +73,7 @@ func TestALeaseThatCannotBeUsedIsRevoked(t *testing.T) {
 	} {
 		lease.Handle = "h"
 		issuer.next = func(context.Context) (*Lease, error) { return &lease, nil }
-		_, err := source.Borrow(t.Context(), Need{})
+		_, err := source.Obtain(t.Context(), Need{})
 		if refusal, _ := errors.AsType[*call.Refusal](err); refusal == nil || !strings.Contains(refusal.Detail, want) || strings.Contains(refusal.Detail, "secret-value") || len(issuer.revoked) != 1 {
 			t.Fatalf("want %q and a revocation, got %v", want, err)
 		}

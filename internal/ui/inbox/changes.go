@@ -67,7 +67,7 @@ func (s *server) outlook(v *visit) (string, error) {
 	for _, item := range items {
 		state = fmt.Append(state, " ", item.Key)
 	}
-	open, err := v.Glances(&s.index)
+	open, err := v.OpenSummaries(&s.index)
 	if err != nil {
 		return "", err
 	}

@@ -233,11 +233,11 @@ var reachedTime = regexp.MustCompile(`Searched back to <time datetime="([^"]+)"`
 
 func TestGatewaysTakeTurns(t *testing.T) {
 	w := newWorld(t)
-	free := must(Listen(Place{Address: "localhost:0"}))
+	free := must(Listen(Endpoint{Address: "localhost:0"}))
 	ended, end := context.WithCancel(t.Context())
 	end()
 	free.Serve(ended, nil)
-	place := Place{Address: strings.TrimPrefix(free.Origin, "http://")}
+	place := Endpoint{Address: strings.TrimPrefix(free.Origin, "http://")}
 	for range 2 {
 		ctx, stop := context.WithCancel(t.Context())
 		done := make(chan struct{})

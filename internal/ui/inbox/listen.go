@@ -18,8 +18,8 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-// A Place is where an inbox listens, and what browsers call it.
-type Place struct {
+// An Endpoint is where an inbox listens, and what browsers call it.
+type Endpoint struct {
 	Address string // HOST:PORT
 	Origin  string // empty for http://localhost:PORT
 }
@@ -29,14 +29,14 @@ const firstPort, ports = 20000, 10000
 
 // Home returns a store's own place on this machine. The port follows from the
 // store's key, so it never changes, and two stores seldom want the same one.
-func Home(s *store.Store) Place {
+func Home(s *store.Store) Endpoint {
 	sum := sha256.Sum256([]byte(s.Key.Public()))
 	address := fmt.Sprintf("localhost:%d", firstPort+binary.BigEndian.Uint32(sum[:])%ports)
-	return Place{address, "http://" + address}
+	return Endpoint{address, "http://" + address}
 }
 
 // Check reports why browsers could not use passkeys at p, and normalises its origin.
-func (p *Place) Check() (err error) {
+func (p *Endpoint) Check() (err error) {
 	host, port, err := net.SplitHostPort(p.Address)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		return fmt.Errorf("%q is neither off nor HOST:PORT, such as localhost:7414", p.Address)
@@ -53,7 +53,7 @@ func isLocalhost(host string) bool {
 	return host == "localhost" || host == "127.0.0.1" || host == "::1"
 }
 
-// A Site is a Place that this process has taken.
+// A Site is a Endpoint that this process has taken.
 type Site struct {
 	Origin    string
 	listeners []net.Listener
@@ -61,7 +61,7 @@ type Site struct {
 
 // Listen takes a place. On localhost it takes both loopback addresses, or
 // another program could answer the browser on the other.
-func Listen(p Place) (*Site, error) {
+func Listen(p Endpoint) (*Site, error) {
 	host, port, err := net.SplitHostPort(p.Address)
 	if err != nil {
 		return nil, err
@@ -156,7 +156,7 @@ const (
 
 // TakeTurn is Host for one of many gateways that share a store and a place.
 // The others sleep on a lock, which the system hands on when its holder ends.
-func TakeTurn(ctx context.Context, service approval.Service, p Place, warn func(string)) {
+func TakeTurn(ctx context.Context, service approval.Service, p Endpoint, warn func(string)) {
 	unlock, err := service.Store.Lead(ctx, "inbox "+p.Address)
 	if err != nil {
 		if ctx.Err() == nil {
