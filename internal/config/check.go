@@ -8,6 +8,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // A checker finds what is wrong between the parts of a file.
@@ -69,7 +70,7 @@ func (c *checker) checkNames(path, all []string) {
 		if strings.ContainsFunc(name, escape.Hidden) || name != strings.TrimSpace(name) {
 			c.fail(below(path, name), fmt.Sprintf("the name %q has hidden characters or outer spaces", name), "type it again")
 		}
-		folded := strings.ToLower(strings.ToUpper(name))
+		folded := wire.Fold(name)
 		if other, ok := seen[folded]; ok && other != name {
 			c.fail(below(path, name), fmt.Sprintf("%q and %q differ only by case", other, name), "use one spelling, or rename one")
 		}

@@ -6,9 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // MaxChain is the most references and combinators that may lead from one schema
@@ -115,7 +116,7 @@ func (l *linker) keys(n *node) {
 		n.properties[name] = l.node(s)
 	}
 	for _, name := range append(slices.Sorted(maps.Keys(n.Properties)), n.Required...) {
-		n.declared[name], n.folded[fold(name)] = true, name
+		n.declared[name], n.folded[wire.Fold(name)] = true, name
 	}
 	if len(n.PatternProperties) > 0 {
 		n.patterned = map[*pattern]*node{}
@@ -163,18 +164,4 @@ func (n *node) measureChain() error {
 		return fmt.Errorf("the schema is over the limit of %d references and combinators in a row", MaxChain)
 	}
 	return nil
-}
-
-// fold gives the same text for names that encoding/json takes as the same:
-// beyond ASCII, the Kelvin sign is a k and the long s an s.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		for {
-			next := unicode.SimpleFold(r)
-			if next <= r {
-				return next
-			}
-			r = next
-		}
-	}, name)
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // MaxSteps bounds the work of one check. A step is about the work of applying
@@ -153,7 +155,7 @@ func lookAlike(key string, nodes []*node) error {
 	if !slices.ContainsFunc(nodes, func(n *node) bool { return len(n.folded) > 0 }) {
 		return nil
 	}
-	folded := fold(key)
+	folded := wire.Fold(key)
 	for _, n := range nodes {
 		if name, ok := n.folded[folded]; ok {
 			return &caseError{[]string{key}, name}
