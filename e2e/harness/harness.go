@@ -28,15 +28,9 @@ package harness
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime"
-	"runtime/debug"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 )
@@ -44,16 +38,10 @@ import (
 // Patience bounds every wait. Only a failing test uses it up.
 const Patience = time.Minute
 
-var binDir string
-
 // Main runs a package's tests and then removes the programs built for them.
 func Main(m *testing.M) {
 	// These tests mostly wait for other processes. -parallel still overrides this.
 	flag.Set("test.parallel", fmt.Sprint(3*runtime.GOMAXPROCS(0)))
-	binDir = os.Getenv("WRITEHOLD_TEST_BIN")
-	if binDir != "" { // a folder that keeps them, so that the next run need not link
-		os.Exit(m.Run())
-	}
 	var err error
 	if binDir, err = os.MkdirTemp("", "writehold-bin-"); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -62,61 +50,6 @@ func Main(m *testing.M) {
 	code := m.Run()
 	os.RemoveAll(binDir)
 	os.Exit(code)
-}
-
-// Binary returns the path of writehold, built once for this test run, with the
-// race detector if the tests have it.
-func Binary(t testing.TB) string { return program(t, "writehold") }
-
-func program(t testing.TB, name string) string {
-	t.Helper()
-	if err := build(); err != nil {
-		t.Fatal(err)
-	}
-	if runtime.GOOS == "windows" {
-		name += ".exe"
-	}
-	return filepath.Join(binDir, name)
-}
-
-var moduleRoot = sync.OnceValues(func() (string, error) {
-	out, err := exec.Command("go", "env", "GOMOD").Output()
-	return filepath.Dir(strings.TrimSpace(string(out))), err
-})
-
-var build = sync.OnceValue(func() error {
-	if binDir == "" {
-		return fmt.Errorf("call harness.Main from TestMain")
-	}
-	root, err := moduleRoot()
-	if err != nil {
-		return err
-	}
-	dependOnSources(root)
-	race := fmt.Sprint("-race=", raceEnabled())
-	for _, args := range [][]string{{race, "./cmd/writehold"}, {"./e2e/harness/pipe"}} {
-		cmd := exec.Command("go", append([]string{"build", "-buildvcs=false", "-o", binDir}, args...)...)
-		cmd.Dir = root
-		if out, err := cmd.CombinedOutput(); err != nil {
-			os.Stderr.Write(out) // once, not in every test
-			return fmt.Errorf("%v: %w", cmd, err)
-		}
-	}
-	return nil
-})
-
-// dependOnSources opens the product's folders. `go test` notes what a test
-// opens, and would otherwise reuse a cached pass after the product has changed.
-func dependOnSources(root string) {
-	os.Stat(filepath.Join(root, "go.mod"))
-	for _, dir := range []string{"cmd", "internal"} {
-		filepath.WalkDir(filepath.Join(root, dir), func(string, fs.DirEntry, error) error { return nil })
-	}
-}
-
-func raceEnabled() bool {
-	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Eventually polls until done reports true, and fails the test after Patience.

@@ -1,0 +1,168 @@
+package operations
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	. "github.com/writehold/writehold/e2e/fixture"
+	"github.com/writehold/writehold/e2e/harness"
+)
+
+var (
+	crashes   = flag.Int("crashes", 0, "how many faults TestManyCrashes injects")
+	crashSeed = flag.Uint64("crash-seed", 1, "chooses the faults of the crash tests")
+)
+
+var (
+	allowing         = errand{name: "allow", server: "plain", tool: "send_payment"}
+	allowingLeased   = errand{name: "allow with a credential", server: "leased", tool: "send_payment"}
+	holding          = errand{name: "hold", server: "plain", tool: "post_draft"}
+	approving        = errand{name: "approve", server: "plain", tool: "post_draft", from: "pending", decide: []string{"approve"}}
+	rejecting        = errand{name: "reject", server: "plain", tool: "post_draft", from: "pending", decide: []string{"reject", "--reason", "no"}}
+	collecting       = errand{name: "collect", server: "plain", tool: "post_draft", from: "approved"}
+	collectingLeased = errand{name: "collect with a credential", server: "leased", tool: "post_draft", from: "approved"}
+	resolving        = errand{name: "resolve", server: "plain", tool: "post_draft", from: "uncertain", decide: []string{"resolve", "--happened"}}
+
+	errands = []errand{allowing, allowingLeased, holding, approving, rejecting, collecting, collectingLeased, resolving}
+)
+
+// Background writes share commits or not as timing has it, so this test keeps to
+// steps that every interleaving has, and fails if a fault does not come.
+func TestCrashes(t *testing.T) {
+	t.Parallel()
+	site := newCrashSite(t)
+	random := rand.New(rand.NewPCG(*crashSeed, 0))
+	anyWrite := func(late bool) harness.Step {
+		return harness.Step{Op: harness.Write, Nth: 1 + random.IntN(8), Late: late}
+	}
+	arrival, lateSync := harness.Step{Op: harness.Arrival, Nth: 1}, harness.Step{Op: harness.Sync, Nth: 1, Late: true}
+	decisionSync := harness.Step{Op: harness.Sync, Nth: 4} // after a new log's header, its folder, and the record of who opened the call
+	closingSync := harness.Step{Op: harness.Sync, Nth: 5}
+
+	for _, c := range []struct {
+		errand errand
+		harm   harness.Harm
+		at     harness.Step
+		ending string // empty if it depends on timing
+	}{
+		{allowing, harness.PowerCut, arrival, "the agent was told nothing, outcome_uncertain, happened (replay)"},
+		{allowing, harness.FullDisk, anyWrite(false), ""},
+		{allowing, harness.Kill, lateSync, ""},
+		{allowingLeased, harness.FailingSyncs, lateSync, "the agent was told succeeded"},
+		{holding, harness.FullDisk, anyWrite(false), ""},
+		{approving, harness.ErrorThenKill, decisionSync, "the decision was cut off, and kept"},
+		{approving, harness.PowerCut, closingSync, "the decision was acknowledged, and kept"},
+		{rejecting, harness.OneError, decisionSync, "the decision was reported as in doubt, and not kept"},
+		{collecting, harness.OneError, anyWrite(false), ""},
+		{collectingLeased, harness.Kill, anyWrite(true), ""},
+	} {
+		crash := crash{errand: c.errand, Fault: harness.Fault{Harm: c.harm, At: c.at}}
+		t.Run(crash.String(), func(t *testing.T) {
+			tr := site.try(t, crash)
+			Want(t, "whether the fault came", tr.victim.Hit(), true)
+			if c.ending != "" {
+				Want(t, "the ending", tr.ending(), c.ending)
+			}
+		})
+	}
+}
+
+func TestManyCrashes(t *testing.T) {
+	if *crashes == 0 {
+		t.Skip("give -crashes=N; see docs/faults.md")
+	}
+	plan := planCrashes(t)
+	results := &crashResults{plan: plan, counts: map[string]int{}}
+	t.Run("sites", func(t *testing.T) {
+		for i := range flag.Lookup("test.parallel").Value.(flag.Getter).Get().(int) {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
+				t.Parallel()
+				site := newCrashSite(t)
+				for c, ok := results.next(t); ok; c, ok = results.next(t) {
+					t.Run(c.String(), func(t *testing.T) { results.add(site.try(t, c)) })
+				}
+			})
+		}
+	})
+	t.Logf("of %d possible faults, %d were tried and %d came", len(plan), results.tried, results.hits)
+	for _, line := range slices.Sorted(maps.Keys(results.counts)) {
+		t.Logf("%5d  %s", results.counts[line], line)
+	}
+	if results.hits < *crashes {
+		t.Errorf("only %d faults came before the plan or the time ran out", results.hits)
+	}
+}
+
+// planCrashes runs each errand unharmed to learn its steps, and returns every harm at
+// every one, shuffled. There are many writes to each sync, so the other steps get half the turns.
+func planCrashes(t *testing.T) (plan []crash) {
+	site := newCrashSite(t)
+	var writes, others []crash
+	for _, e := range errands {
+		for _, shared := range []bool{false, true} {
+			t.Run("unharmed/"+e.name, func(t *testing.T) {
+				for _, step := range site.try(t, crash{errand: e, shared: shared}).victim.Steps() {
+					for _, harm := range harness.Harms[step.Op] {
+						switch c := (crash{e, harness.Fault{Harm: harm, At: step}, shared}); {
+						case shared && harm == harness.PowerCut: // which no process outlives
+						case step.Op == harness.Write:
+							writes = append(writes, c)
+						default:
+							others = append(others, c)
+						}
+					}
+				}
+			})
+		}
+	}
+	t.Logf("%d faults at writes, and %d at other steps", len(writes), len(others))
+	random := rand.New(rand.NewPCG(*crashSeed, 0))
+	for _, list := range [][]crash{writes, others} {
+		random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
+	}
+	both := min(len(writes), len(others))
+	for i := range both {
+		plan = append(plan, others[i], writes[i])
+	}
+	return slices.Concat(plan, others[both:], writes[both:])
+}
+
+// crashResults hands out a plan until enough of its faults have come, and counts what they led to.
+type crashResults struct {
+	mu          sync.Mutex
+	plan        []crash
+	tried, hits int
+	counts      map[string]int
+}
+
+func (r *crashResults) next(t *testing.T) (c crash, ok bool) {
+	if deadline, limited := t.Deadline(); limited && time.Until(deadline) < time.Minute {
+		return c, false // while there is time to report
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.hits >= *crashes || r.tried == len(r.plan) {
+		return c, false
+	}
+	r.tried++
+	return r.plan[r.tried-1], true
+}
+
+func (r *crashResults) add(tr *trial) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !tr.victim.Hit() {
+		return
+	}
+	r.hits++
+	r.counts["errand: "+tr.name]++
+	r.counts["harm: "+string(tr.Harm)]++
+	r.counts["step: "+string(tr.At.Op)]++
+	r.counts[tr.ending()]++
+}

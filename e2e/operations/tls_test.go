@@ -1,0 +1,62 @@
+package operations
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"net"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/writehold/writehold/e2e/fixture"
+	"github.com/writehold/writehold/e2e/harness"
+)
+
+// selfSigned returns a PEM certificate for 127.0.0.1, and its key.
+func selfSigned(t *testing.T) (certificate, key string) {
+	public, private, _ := ed25519.GenerateKey(nil)
+	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	if err != nil {
+		t.Fatal(err)
+	}
+	keyDER, _ := x509.MarshalPKCS8PrivateKey(private)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
+}
+
+func TestTLSFollowsItsFilesAndConnectChecksIt(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	ledger := w.Ledger("ledger")
+	w.Env = []string{"TOKEN=" + TenantToken("north")}
+	w.TrustConfig(`
+		agents: {north: {token: "${env:TOKEN}"}}
+		servers:
+		  ledger:
+		    {{launch "ledger"}}
+		    tools: {get_*: read}`)
+	w.CLI("serve", "--listen", "0.0.0.0:0").Exits(2).Says("clear text", "--behind-proxy")
+
+	file := func(name, text string) string {
+		w.WriteFile(filepath.Join(w.Dir, name), text)
+		return name
+	}
+	first, firstKey := selfSigned(t)
+	renewed, renewedKey := selfSigned(t)
+	gateway := w.Serve("--tls-cert", file("cert", first), "--tls-key", file("key", firstKey))
+	host := w.Spawn(w.Argv("connect", gateway.URL+"/mcp/ledger", "--token-env", "TOKEN", "--ca", file("ca", renewed))...)
+	host.Send(strings.Replace(InitializeRequest, `"id":1`, `"id":"early"`, 1))
+	refusal := host.Await("a refusal", func(m harness.Message) bool { return m.ID == `"early"` })
+	harness.Contains(t, refusal.Raw, "certificate", "Nothing was sent")
+
+	file("cert", renewed+"\n")
+	file("key", renewedKey)
+	host.Speak("2025-06-18", `{"roots":{}}`)
+	ledger.OnCall("get_balance", func(x *harness.Exchange) { harness.Text(ledger.Ask(x, "roots/list", "{}").Get("result"))(x) })
+	reading := host.Begin("get_balance", `{}`)
+	host.Answer(host.AwaitMethod("roots/list"), `{"roots":[]}`)
+	harness.Contains(t, reading.Result().OK().Text, `{"roots":[]}`)
+}
