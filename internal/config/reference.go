@@ -130,14 +130,14 @@ func ReadSecret(source io.Reader) (string, error) {
 }
 
 var (
-	secretName  = regexp.MustCompile(`(?i)(token|secret|password|passwd|apikey|(^|[_-])(key|pat|pass|auth|authorization|cookie|credentials?))$`)
 	modelKey    = regexp.MustCompile(`^sk-[\w-]{16,}$`) // too loose to hold a call for
 	urlPassword = regexp.MustCompile(`(://[^/\\?#@:\s]*:)([^/\\?#@\s$]+)@`)
 )
 
 // isLiteralSecret guesses whether a variable or header holds a secret in plain text.
 func isLiteralSecret(name, value string) bool {
-	return value != "" && !reference.MatchString(value) && (secretName.MatchString(name) || modelKey.MatchString(value) || credential.HideShapes(value) != value)
+	return value != "" && !reference.MatchString(value) &&
+		(credential.NamesSecretInPolicy(name) || modelKey.MatchString(value) || credential.HideShapes(value) != value)
 }
 
 // References returns each ${env:NAME}, ${file:PATH} and ${secret:NAME} in text.

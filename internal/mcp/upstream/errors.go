@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -128,13 +127,11 @@ func (s *Session) rejection(why reason, rpcError wire.Value) error {
 	return fmt.Errorf("%w: %s (code %d)", why, s.quote(object.Text("message")), wire.ErrorCode(rpcError))
 }
 
-var secretName = regexp.MustCompile(`(?i)key|token|secret|passw|credential|auth|dsn|_ur[il]$|connection`)
-
 // secrets returns, longest first, the values that a server might echo.
 func (e Endpoint) secrets() []string {
 	var secrets []string
 	for _, variable := range e.Env {
-		if name, value, _ := strings.Cut(variable, "="); secretName.MatchString(name) {
+		if name, value, _ := strings.Cut(variable, "="); credential.MayNameSecret(name) {
 			secrets = append(secrets, value)
 		}
 	}

@@ -2,9 +2,7 @@ package credential
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
-	"sync"
 )
 
 // Removing a short or everyday value from results would ruin them, and would
@@ -13,20 +11,6 @@ const (
 	shortestSecret = 8
 	shortestWord   = 16 // of a value that is only letters of one case
 )
-
-var (
-	secretName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)secret|passw|(token|key|credentials?|authorization|cookie|signature)s?$|(^|[_-])(pat|pass|pwd|auth|sig)$`)
-	})
-	harmlessName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)(^|[_-])(id|name|file|path|dir|region|version|host|user|agent|model|project|bucket|(public|project)_key)$`)
-	})
-)
-
-// NamesSecret reports whether a variable, header or flag is named like a credential.
-func NamesSecret(name string) bool {
-	return secretName().MatchString(name) && !harmlessName().MatchString(name)
-}
 
 // InSetting returns the credentials in the value of a variable, header or
 // parameter: none if it is a harmless setting, and of a URL only its secret parts.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // A Secret is a credential that stands in a host's file as plain text. They are
@@ -17,11 +18,6 @@ type Secret struct {
 }
 
 var (
-	// Names are compared in lower case, with _ between their words.
-	wordStart  = lazyregexp.Compile(`([a-z0-9])([A-Z])`)
-	secretName = lazyregexp.Compile(`(token|secret|passw(or)?d|passphrase|credentials?|api_?key|(^|_)(key|pat|pass|pwd|auth|authorization|bearer|cookie|sig|signature|jwt))(_|$)|^code$`)
-	aboutName  = lazyregexp.Compile(`_(file|path|dir|url|uri|endpoint|host|id|name|user|username|var|vars|env|type|mode|method|provider|header|scopes?|prefix|limit)$|(public|primary|partition|sort|project|cache)_key$`)
-
 	// Each has the secret as its last group.
 	secretShapes = []lazyregexp.Regexp{
 		lazyregexp.Compile(`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`),
@@ -50,12 +46,6 @@ func flagName(word string) string {
 	return ""
 }
 
-func namesSecret(name string) bool {
-	name = strings.ToLower(wordStart().ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2"))
-	name = notInName().ReplaceAllString(name, "_")
-	return secretName().MatchString(name) && !aboutName().MatchString(name)
-}
-
 // looksRandom tells a key from a long name: it has an unbroken run of letters and digits.
 func looksRandom(word string) bool {
 	parts := strings.FieldsFunc(word, func(r rune) bool { return r == '-' || r == '_' })
@@ -77,13 +67,14 @@ func (h Host) secretsOutsideVariables(name, text string) []span {
 			found = append(found, span{start, end})
 		}
 	}
-	if namesSecret(name) {
+	if credential.NamesSecretInHostFile(name) {
 		add(len(authScheme().FindString(text)), len(text))
 	}
 	end := 0
 	for _, match := range assignment().FindAllStringSubmatchIndex(text, -1) {
 		start := match[1]
-		if start < end || strings.HasPrefix(text[start:], "//") || !namesSecret(text[max(match[2], match[4]):max(match[3], match[5])]) {
+		assigned := text[max(match[2], match[4]):max(match[3], match[5])]
+		if start < end || strings.HasPrefix(text[start:], "//") || !credential.NamesSecretInHostFile(assigned) {
 			continue
 		}
 		// In mcp/vault-secret:1.2 the colon starts a tag.
@@ -138,7 +129,7 @@ func (h Host) secrets(name, text string) []span {
 	found := h.secretsOutsideVariables(name, text)
 	for _, v := range h.variables(text) {
 		label, start := v.name, v.end-len("}")-len(v.fallback)
-		if namesSecret(name) {
+		if credential.NamesSecretInHostFile(name) {
 			label = name
 		}
 		for _, s := range h.secretsOutsideVariables(label, v.fallback) {
