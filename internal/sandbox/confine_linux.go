@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 const (
@@ -39,7 +41,7 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 	if scratch, err = os.MkdirTemp("", "writehold-sandbox-"); err != nil {
 		return "", fmt.Errorf("its sandbox has no temporary folder: %w", err)
 	}
-	scratch = realPath(scratch)
+	scratch = fspath.Real(scratch)
 	ruleset, err := s.ruleset(append(grants, grant{scratch, writing}))
 	if err != nil {
 		return "", errors.Join(fmt.Errorf("its sandbox cannot be enforced: %w", err), os.Remove(scratch))
@@ -68,7 +70,7 @@ func LaunchIfAsked() {
 func launch(net network, writes bool, program string, args []string) error {
 	runtime.LockOSThread()
 	// Only this process can name its own folder, and exec keeps it.
-	if err := allowPath(rulesetFD, grant{realPath("/proc/self"), reading}); err != nil {
+	if err := allowPath(rulesetFD, grant{fspath.Real("/proc/self"), reading}); err != nil {
 		return err
 	}
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {

@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // A grant is access to a file, or to a folder and all below it. Its path has no links.
@@ -37,7 +39,7 @@ func (s *Spec) grants(cmd *exec.Cmd) ([]grant, error) {
 		if link := s.ownLink(path, maxLinks); link != "" {
 			return nil, fmt.Errorf("%s is a link that the server itself could point elsewhere; name the place that it leads to", link)
 		}
-		g := grant{realPath(path), reading}
+		g := grant{fspath.Real(path), reading}
 		if i < len(s.Write) {
 			g.access = writing
 		}
@@ -68,7 +70,7 @@ func (s *Spec) keepsPrivate(grants []grant) error {
 	}
 	for _, g := range grants {
 		for i, path := range s.Private {
-			if among(private[i], g.path) || inside(realPath(path), g.path) {
+			if among(private[i], g.path) || fspath.InsideAsWritten(g.path, fspath.Real(path)) {
 				return fmt.Errorf("through %s the server could reach %s, which is writehold's own or holds a secret; name narrower folders, or move one of the two", g.path, path)
 			}
 		}
@@ -81,7 +83,7 @@ func (s *Spec) keepsPrivate(grants []grant) error {
 
 // lineage returns path and the folders above it, both as it is written and as it really lies.
 func lineage(path string) (found []os.FileInfo) {
-	for _, path := range []string{path, realPath(path)} {
+	for _, path := range []string{path, fspath.Real(path)} {
 		for above := ""; above != path; above, path = path, filepath.Dir(path) {
 			if info, err := os.Stat(path); err == nil {
 				found = append(found, info)
@@ -108,8 +110,9 @@ func (s *Spec) ownLink(path string, links int) string {
 		if err != nil {
 			continue
 		}
-		folder := realPath(filepath.Dir(path))
-		if links == 0 || slices.ContainsFunc(s.Write, func(writable string) bool { return inside(realPath(writable), folder) }) {
+		folder := fspath.Real(filepath.Dir(path))
+		holdsLink := func(writable string) bool { return fspath.InsideAsWritten(folder, fspath.Real(writable)) }
+		if links == 0 || slices.ContainsFunc(s.Write, holdsLink) {
 			return path
 		}
 		if link := s.ownLink(target, links-1); link != "" {
@@ -122,7 +125,7 @@ func (s *Spec) ownLink(path string, links int) string {
 // follow returns where a link leads, in one step.
 func follow(link string) (string, error) {
 	target, err := os.Readlink(link)
-	return from(realPath(filepath.Dir(link)), target), err
+	return from(fspath.Real(filepath.Dir(link)), target), err
 }
 
 func from(dir, path string) string {
@@ -130,18 +133,4 @@ func from(dir, path string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
-}
-
-// realPath returns path as an absolute one, without links if it exists.
-func realPath(path string) string {
-	path, _ = filepath.Abs(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func inside(folder, path string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
 }

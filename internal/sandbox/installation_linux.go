@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // maxInterpreters is how deep the kernel lets scripts run scripts.
@@ -17,7 +19,7 @@ var scriptEndings = []string{".js", ".mjs", ".cjs", ".ts", ".py", ".jar"}
 // installation returns what belongs to cmd's program: the program, its
 // interpreters, the script that it is given, and their libraries. Some may not exist.
 func installation(cmd *exec.Cmd) (files, folders []string) {
-	dir := realPath(cmd.Dir)
+	dir := fspath.Real(cmd.Dir)
 	program := from(dir, cmd.Path)
 	for range maxInterpreters {
 		if _, err := exec.LookPath(program); err != nil {
@@ -32,7 +34,7 @@ func installation(cmd *exec.Cmd) (files, folders []string) {
 		program = interpreter(program, cmd.Env)
 	}
 	if i := slices.IndexFunc(cmd.Args[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); i >= 0 {
-		script := realPath(from(dir, cmd.Args[1+i]))
+		script := fspath.Real(from(dir, cmd.Args[1+i]))
 		if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() && slices.Contains(scriptEndings, filepath.Ext(script)) {
 			files, folders = append(files, script), append(folders, libraries(script)...)
 		}
@@ -42,7 +44,7 @@ func installation(cmd *exec.Cmd) (files, folders []string) {
 
 // libraries never returns the folder above bin itself, which may be the user's home.
 func libraries(program string) []string {
-	folder := realPath(filepath.Dir(program))
+	folder := fspath.Real(filepath.Dir(program))
 	if above, _, ok := strings.Cut(folder+"/", "/node_modules/"); ok {
 		return []string{above + "/node_modules"}
 	}

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // The test binary is also the launcher, and the program that is confined.
@@ -120,7 +122,7 @@ func expect(t *testing.T, s *Spec, works map[string]bool) {
 }
 
 func tree(t *testing.T, files ...string) string {
-	root := realPath(t.TempDir())
+	root := fspath.Real(t.TempDir())
 	for _, file := range files {
 		path := filepath.Join(root, file)
 		must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("text"), 0o600)))

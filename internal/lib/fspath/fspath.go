@@ -42,6 +42,23 @@ func Inside(path, folder string) bool {
 	return true
 }
 
+// InsideAsWritten is Inside for paths whose links are already resolved. It compares text, and touches no file.
+func InsideAsWritten(path, folder string) bool {
+	relative, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// Real returns path as an absolute one, without links if it exists.
+func Real(path string) string {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
 // Elsewhere returns where path leads, if links take it somewhere other than it says.
 func Elsewhere(path string) (reached string, differs bool) {
 	reached, known := resolve(path)

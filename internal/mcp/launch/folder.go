@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // Within reports whether dir is inside the folder tree, or in a git worktree of
@@ -14,24 +16,11 @@ func Within(tree, dir string) bool {
 		return true
 	}
 	tree, dir = Real(tree), Real(dir)
-	return inside(tree, dir) || inside(tree, inMainWorktree(dir))
+	return fspath.InsideAsWritten(dir, tree) || fspath.InsideAsWritten(inMainWorktree(dir), tree)
 }
 
-// Real returns path as an absolute path without links, as far as it exists.
-func Real(path string) string {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-func inside(tree, dir string) bool {
-	relative, err := filepath.Rel(tree, dir)
-	return err == nil && filepath.IsLocal(relative)
-}
+// Real is fspath.Real.
+func Real(path string) string { return fspath.Real(path) }
 
 // inMainWorktree maps a folder of a linked worktree to the same folder of the
 // repository's own, and any other to "". Anyone can write a .git file that
