@@ -21,6 +21,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/writehold/writehold/changetoken"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 var update = flag.Bool("update", false, "write testdata/vectors.json")
@@ -170,9 +171,7 @@ func BenchmarkVerify(b *testing.B) {
 }
 
 func TestVectorsInNode(t *testing.T) {
-	if _, err := exec.LookPath("node"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("Node is not installed")
-	}
+	testenv.Program(t, "node")
 	out, err := exec.Command("node", "testdata/verify.mjs").CombinedOutput()
 	if want := fmt.Sprint(len(makeVectors().Cases), " vectors agree"); err != nil || !strings.Contains(string(out), want) {
 		t.Errorf("%v: %s", err, out)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -30,10 +30,7 @@ type tab struct {
 // chromium starts a browser, and returns a function that opens a tab with a fresh profile.
 func chromium(t *testing.T) func() *tab {
 	t.Helper()
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		harness.Missing(t, "chromium on the PATH")
-	}
+	path := testenv.Program(t, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Env("HOME="+t.TempDir()),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"))

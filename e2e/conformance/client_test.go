@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"maps"
 	"os/exec"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // unsupported are the optional extensions that docs/oauth.md says writehold lacks.
@@ -25,9 +27,8 @@ var isolated = []string{"unshare", "--map-root-user", "--net", "sh", "-c", `PATH
 func TestClientScenariosPassThroughLoginAndRun(t *testing.T) {
 	t.Parallel()
 	conformance := slices.Concat(isolated, suite(t))
-	if out, err := exec.Command(isolated[0], slices.Concat(isolated[1:], []string{"true"})...).CombinedOutput(); err != nil {
-		unavailable(t, "this test needs unshare, ip and the right to make a network namespace: %v: %s", err, out)
-	}
+	out, err := exec.Command(isolated[0], slices.Concat(isolated[1:], []string{"true"})...).CombinedOutput()
+	testenv.Need(t, fmt.Sprintf("unshare, ip and the right to make a network namespace (%s)", out), err)
 	driver := build(t, "./driver") + " " + harness.Binary(t)
 	for _, revision := range []string{legacy, modern} {
 		t.Run(revision, func(t *testing.T) {

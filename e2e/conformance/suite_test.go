@@ -17,31 +17,21 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
 const legacy, modern = "2025-11-25", "2026-07-28"
 
-// unavailable skips a test on a machine that cannot run it, but fails it in CI.
-func unavailable(t *testing.T, format string, args ...any) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf(format, args...)
-	}
-	t.Skipf(format, args...)
-}
-
 // suite returns the command that starts the conformance suite.
 func suite(t *testing.T) []string {
 	t.Helper()
 	command := harness.Node(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js")
-	if exec.Command(command[0], "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)").Run() != nil {
-		unavailable(t, "the conformance suite needs Node 22 or later first on PATH")
-	}
-	if _, err := os.Stat(command[1]); err != nil {
-		unavailable(t, "run `npm install` in e2e/node: %v", err)
-	}
+	err := exec.Command(command[0], "-e", "process.exit(parseInt(process.versions.node) < 22 ? 1 : 0)").Run()
+	testenv.Need(t, "Node 22 or later first on PATH", err)
+	_, err = os.Stat(command[1])
+	testenv.Need(t, "`npm install` in e2e/node", err)
 	return command
 }
 

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // A Step is a moment in a process's work.
@@ -109,10 +111,7 @@ func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	cmd.Stdout, m.input, m.output, m.lines = written, input, output, bufio.NewReader(output)
 
 	listener, err := intercepting(func() { m.Process = w.start(cmd) })
-	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip(err)
-	}
-	check(t, err)
+	testenv.Need(t, "the right to intercept system calls", err)
 	if m.Process == nil {
 		t.FailNow() // start has said why
 	}

@@ -2,9 +2,10 @@ package harness
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // Node returns the command that runs a script, named by its path in e2e/node.
@@ -14,13 +15,9 @@ func Node(t testing.TB, script string) []string {
 	root, err := moduleRoot()
 	check(t, err)
 	dir := filepath.Join(root, "e2e", "node")
-	node, err := exec.LookPath("node")
-	if err == nil {
-		_, err = os.Stat(filepath.Join(dir, "node_modules"))
-	}
-	if err != nil {
-		Missing(t, "Node and `npm install` in e2e/node: "+err.Error())
-	}
+	node := testenv.Program(t, "node")
+	_, err = os.Stat(filepath.Join(dir, "node_modules"))
+	testenv.Need(t, "`npm install` in e2e/node", err)
 	return []string{node, filepath.Join(dir, filepath.FromSlash(script))}
 }
 

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // A PostgresServer is a real PostgreSQL of one test's own.
@@ -47,15 +49,12 @@ func Postgres(t testing.TB) *PostgresServer {
 func postgresFolder(t testing.TB) string {
 	t.Helper()
 	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb") // Debian keeps it off the path
-	if initdb, err := exec.LookPath("initdb"); err == nil {
-		real, err := filepath.EvalSymlinks(initdb)
-		check(t, err)
-		found = append(found, real)
+	if _, err := exec.LookPath("initdb"); err != nil && len(found) > 0 {
+		return filepath.Dir(found[len(found)-1])
 	}
-	if len(found) == 0 {
-		Missing(t, "PostgreSQL's initdb and postgres")
-	}
-	return filepath.Dir(found[len(found)-1])
+	initdb, err := filepath.EvalSymlinks(testenv.Program(t, "initdb"))
+	check(t, err)
+	return filepath.Dir(initdb)
 }
 
 func (s *PostgresServer) command(program string, args ...string) *exec.Cmd {

@@ -7,15 +7,6 @@ import (
 	"testing"
 )
 
-// Missing skips a test that lacks a program, or fails it when CI=true.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("this test needs %s", what)
-	}
-	t.Skipf("this test needs %s", what)
-}
-
 // startService runs a server on a free loopback port until the test ends, and
 // returns once ready says so. If another process takes the port first, the
 // server exits, and is tried again on a new one.

@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // A VaultServer is a real Vault in its development mode.
@@ -20,10 +22,7 @@ type VaultServer struct {
 // Vault starts one. Without the program it skips the test, or fails it when CI=true.
 func Vault(t testing.TB) *VaultServer {
 	t.Helper()
-	program, err := exec.LookPath("vault")
-	if err != nil {
-		Missing(t, "vault")
-	}
+	program := testenv.Program(t, "vault")
 	v := &VaultServer{Token: rand.Text(), t: t}
 	home := t.TempDir()
 	startService(t, func(port int) *exec.Cmd {

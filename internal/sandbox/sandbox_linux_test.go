@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // The test binary is also the launcher, and the program that is confined.
@@ -80,16 +81,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func needs(t testing.TB, why error) {
-	if why != nil && os.Getenv("CI") == "true" {
-		t.Fatal(why)
-	} else if why != nil {
-		t.Skip(why)
-	}
-}
-
 func run(t testing.TB, s *Spec, command ...string) (string, error) {
-	needs(t, s.enforceable(landlockVersion()))
+	testenv.Need(t, "Landlock", s.enforceable(landlockVersion()))
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.Dir = []string{"PATH=" + os.Getenv("PATH")}, "/"
 	scratch, err := s.Confine(cmd)
@@ -211,7 +204,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestOldKernelsAreRefused(t *testing.T) {
-	needs(t, new(Spec).enforceable(withPorts))
+	testenv.Need(t, "Landlock", new(Spec).enforceable(withPorts))
 	for version, want := range map[int]string{0: "no Landlock", 2: "6.2", 3: "6.7"} {
 		if err := (&Spec{Ports: []uint16{1}}).enforceable(version); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("version %d: %v", version, err)
@@ -222,7 +215,7 @@ func TestOldKernelsAreRefused(t *testing.T) {
 // A tool that pip, pipx or uv installed is a script whose interpreter is a link in a virtual environment.
 func TestPythonToolNeedsNoEntry(t *testing.T) {
 	venv := tree(t) + "/venv"
-	needs(t, exec.Command("python3", "-m", "venv", "--without-pip", venv).Run())
+	testenv.Need(t, "Python's venv", exec.Command("python3", "-m", "venv", "--without-pip", venv).Run())
 	packages := must(filepath.Glob(venv + "/lib/*/site-packages"))[0]
 	must(0, os.WriteFile(packages+"/tool.py", []byte("import asyncio, ssl, tempfile\ntempfile.mkstemp()\nprint(asyncio.run(asyncio.sleep(0, 'ready')))"), 0o600))
 	must(0, os.WriteFile(venv+"/bin/tool", []byte("#!"+venv+"/bin/python\nimport tool\n"), 0o700))

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestSignatureHoldsForOneKeyAndStatement(t *testing.T) {
@@ -41,9 +42,7 @@ func TestSignatureHoldsForOneKeyAndStatement(t *testing.T) {
 }
 
 func TestOpenSSHVerifiesOurSignatures(t *testing.T) {
-	if _, err := exec.LookPath("ssh-keygen"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("ssh-keygen is not installed")
-	}
+	testenv.Program(t, "ssh-keygen")
 	key := signature.RecoveryKey(signature.NewRecoveryCode())
 	signed, err := signature.Signer{Approver: "a", Key: key}.Sign("pay 10")
 	dir := t.TempDir()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestVariablesStandForTextWithinTheirWord(t *testing.T) {
@@ -42,9 +43,7 @@ func TestVariablesStandForTextWithinTheirWord(t *testing.T) {
 }
 
 func TestTrustFollowsWorktreesButNotPretenders(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("git is not installed")
-	}
+	testenv.Program(t, "git")
 	root := launch.Real(t.TempDir())
 	in := func(path string) string { return filepath.Join(root, path) }
 	for _, line := range []string{"init project", "-C project -c user.name=t -c user.email=t@example.com commit --allow-empty -m first", "-C project worktree add ../beside"} {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func hostsByPath(s *Survey) map[string]Host {
@@ -124,9 +126,7 @@ func TestBrokenFiles(t *testing.T) {
 }
 
 func TestTracked(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not installed")
-	}
+	testenv.Program(t, "git")
 	for name, steps := range map[string][]string{
 		"usual":     {"init", "add .mcp.json docs"},
 		"extended":  {"init", "add -N .mcp.json docs"},
