@@ -29,10 +29,14 @@ func Binary(t testing.TB) string { return program(t, "writehold") }
 func program(t testing.TB, name string) string {
 	t.Helper()
 	check(t, build())
+	return executable(binDir, name)
+}
+
+func executable(dir, name string) string {
 	if runtime.GOOS == "windows" {
 		name += ".exe"
 	}
-	return filepath.Join(binDir, name)
+	return filepath.Join(dir, name)
 }
 
 var moduleRoot = sync.OnceValues(func() (string, error) {
@@ -40,10 +44,20 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 	return filepath.Dir(strings.TrimSpace(string(out))), err
 })
 
-// build brings the programs up to date in a folder that all packages share, so
-// that only the first one links them: `go build` leaves a current file alone.
-// The tests run copies, which a later build cannot change under them.
 var build = sync.OnceValue(func() error {
+	return buildShared("today", binDir, func(root, shared string) error {
+		dependOnSources(root)
+		if err := goBuild(root, shared, raceFlag(), "./cmd/writehold"); err != nil {
+			return err
+		}
+		return goBuild(root, shared, "./e2e/harness/pipe")
+	})
+})
+
+// buildShared has update bring programs up to date in a folder that all packages
+// and runs share, so that only the first one links them: `go build` leaves a
+// current file alone. Tests run copies, which a later build cannot change under them.
+func buildShared(name, copies string, update func(root, shared string) error) error {
 	if binDir == "" {
 		return errors.New("call harness.Main from TestMain")
 	}
@@ -51,9 +65,7 @@ var build = sync.OnceValue(func() error {
 	if err != nil {
 		return err
 	}
-	dependOnSources(root)
-	race := fmt.Sprint("-race=", raceEnabled())
-	shared, err := keptFolder(root + race)
+	shared, err := keptFolder(name + root + raceFlag())
 	if err != nil {
 		return err
 	}
@@ -62,17 +74,14 @@ var build = sync.OnceValue(func() error {
 		return err
 	}
 	defer lock.Unlock()
-	if err := goBuild(root, shared, race, "./cmd/writehold"); err != nil {
-		return err
-	}
-	if err := goBuild(root, shared, "./e2e/harness/pipe"); err != nil {
+	if err := update(root, shared); err != nil {
 		return err
 	}
 	// A child forked meanwhile would hold a copy open for writing, and Linux runs no such file.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
-	return os.CopyFS(binDir, os.DirFS(shared))
-})
+	return os.CopyFS(copies, os.DirFS(shared))
+}
 
 // keptFolder returns a folder for one kind of build, which outlasts the test run.
 // It is in the user's cache, or below WRITEHOLD_TEST_BIN if that is set.
@@ -108,7 +117,7 @@ func dependOnSources(root string) {
 	}
 }
 
-func raceEnabled() bool {
+func raceFlag() string {
 	info, ok := debug.ReadBuildInfo()
-	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return fmt.Sprint("-race=", ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }

@@ -21,7 +21,7 @@ type Process struct {
 
 // Argv returns writehold's command line in this World, global flags included.
 func (w *World) Argv(args ...string) []string {
-	return slices.Concat([]string{Binary(w.T), "--config", w.Config, "--state", w.State}, w.Flags, args)
+	return slices.Concat([]string{w.Binary, "--config", w.Config, "--state", w.State}, w.Flags, args)
 }
 
 // command prepares a program that sees only this World and has no terminal.

@@ -8,7 +8,7 @@ import (
 // Shell has sh run a line on a pseudo-terminal, with writehold on its PATH and none of the World's flags.
 func (w *World) Shell(line string) *Terminal {
 	w.T.Helper()
-	return w.onTerminal([]string{"sh", "-ec", `PATH="$0:$PATH"; ` + line, filepath.Dir(Binary(w.T))})
+	return w.onTerminal([]string{"sh", "-ec", `PATH="$0:$PATH"; ` + line, filepath.Dir(w.Binary)})
 }
 
 // AnswerAll types the answer whenever new text matches a prompt, a regular expression, until the command ends.

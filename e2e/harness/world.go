@@ -19,6 +19,7 @@ import (
 // the processes started afterwards.
 type World struct {
 	T      testing.TB
+	Binary string   // the writehold that it runs
 	Home   string   // HOME
 	Dir    string   // the working directory
 	Config string   // --config
@@ -36,11 +37,11 @@ type World struct {
 // New returns an empty World, which is cleared away when the test ends.
 func New(t testing.TB) *World {
 	t.Helper()
-	Binary(t)
 	root, err := filepath.EvalSymlinks(t.TempDir())
 	check(t, err)
 	w := &World{
 		T:       t,
+		Binary:  Binary(t),
 		Home:    filepath.Join(root, "home"),
 		Dir:     filepath.Join(root, "work"),
 		Config:  filepath.Join(root, "config", "writehold.yaml"),
