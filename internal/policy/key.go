@@ -75,7 +75,8 @@ func (t *Tool) OnceKey(facts Facts) (key string, ok bool) {
 	if class, _ := t.ClassOf(facts.Args); class == call.Read {
 		return "", true
 	}
-	if key, ok = keyOf(t.oncePer, &variables{facts, t}); !ok {
+	key, ok = keyOf(t.oncePer, &variables{facts, t})
+	if !ok {
 		return "", false
 	}
 	server, name := t.server, t.name

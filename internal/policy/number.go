@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -26,21 +27,12 @@ type decimal struct {
 
 // number takes a JSON number.
 func number(text string) ref.Val {
-	if isPlainInteger(text) {
+	if text != "-0" && !strings.ContainsAny(text, ".eE") {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return types.Int(n)
 		}
 	}
 	return decimal{text: text}
-}
-
-func isPlainInteger(text string) bool {
-	for _, c := range text {
-		if c == '.' || c == 'e' || c == 'E' {
-			return false
-		}
-	}
-	return text != "-0"
 }
 
 var numberText = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)

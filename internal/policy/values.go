@@ -122,7 +122,8 @@ func appendJSON(dst []byte, value ref.Val) (_ []byte, ok bool) {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			if dst, ok = appendJSON(dst, value.Get(i)); !ok {
+			dst, ok = appendJSON(dst, value.Get(i))
+			if !ok {
 				return nil, false
 			}
 		}
@@ -148,7 +149,8 @@ func appendObject(dst []byte, object traits.Mapper) (_ []byte, ok bool) {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if dst, ok = appendJSON(append(wire.AppendString(dst, string(name)), ':'), object.Get(name)); !ok {
+		dst, ok = appendJSON(append(wire.AppendString(dst, string(name)), ':'), object.Get(name))
+		if !ok {
 			return nil, false
 		}
 	}

@@ -38,7 +38,8 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("its sandbox is refused: %w", err)
 	}
-	if scratch, err = os.MkdirTemp("", "writehold-sandbox-"); err != nil {
+	scratch, err = os.MkdirTemp("", "writehold-sandbox-")
+	if err != nil {
 		return "", fmt.Errorf("its sandbox has no temporary folder: %w", err)
 	}
 	scratch = fspath.Real(scratch)

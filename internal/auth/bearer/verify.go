@@ -62,7 +62,8 @@ func (v *Verifier) Verify(ctx context.Context, file *config.File, token, server 
 	a := v.recall(ctx, file, q)
 	if a == nil {
 		var refusal *Refusal
-		if a, refusal = v.verify(ctx, file, token, server); refusal != nil {
+		a, refusal = v.verify(ctx, file, token, server)
+		if refusal != nil {
 			return nil, refusal
 		}
 		v.remember(q, a)

@@ -13,6 +13,9 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 const maxResponseBytes = 1 << 20
@@ -135,7 +138,7 @@ func sameIssuer(a, b string) bool { return strings.TrimSuffix(a, "/") == strings
 // covers reports whether resource is the server's URL or a folder above it.
 func covers(resource string, server *url.URL) bool {
 	u, err := url.Parse(resource)
-	if err != nil || u.Scheme != server.Scheme || hostPort(u) != hostPort(server) || u.Fragment != "" {
+	if err != nil || u.Scheme != server.Scheme || web.HostPort(u) != web.HostPort(server) || u.Fragment != "" {
 		return false
 	}
 	_, folder := split(u)
@@ -194,25 +197,20 @@ func send(ctx context.Context, client *http.Client, method, address string, head
 	if err == nil && len(answer) > maxResponseBytes {
 		err = fmt.Errorf("the answer from %s is over the limit of 1 MiB", quote(request.URL.Host))
 	}
-	return response.StatusCode, bytes.TrimSpace(bytes.TrimPrefix(answer, []byte("\ufeff"))), err
+	return response.StatusCode, wire.TrimFrame(answer), err
 }
 
 // probe returns the challenge that a request without a token meets, if any.
 // Streamable HTTP servers take POST, and HTTP+SSE servers GET.
 func (c *Client) probe(ctx context.Context) challenge {
+	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	for _, try := range []struct{ method, body string }{
 		{http.MethodPost, `{"jsonrpc":"2.0","id":0,"method":"ping"}`},
 		{http.MethodGet, ""},
 	} {
-		request, err := http.NewRequestWithContext(ctx, try.method, c.url, strings.NewReader(try.body))
+		response, err := web.Do(ctx, c.http, try.method, c.url, header, []byte(try.body))
 		if err != nil {
 			break // discovery reports it
-		}
-		request.Header.Set("Content-Type", "application/json")
-		request.Header.Set("Accept", "application/json, text/event-stream")
-		response, err := c.http.Do(request)
-		if err != nil {
-			break
 		}
 		response.Body.Close()
 		if response.StatusCode == http.StatusUnauthorized {

@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -9,9 +8,10 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const (
@@ -32,10 +32,10 @@ type guard struct {
 func newGuard(serverURL, issuer string) *guard {
 	g := &guard{}
 	if u, err := url.Parse(serverURL); err == nil {
-		g.named, g.local = append(g.named, hostPort(u)), isLoopback(u)
+		g.named, g.local = append(g.named, web.HostPort(u)), web.IsLoopback(u.Hostname())
 	}
 	if u, err := url.Parse(issuer); err == nil && u.Host != "" {
-		g.named = append(g.named, hostPort(u))
+		g.named = append(g.named, web.HostPort(u))
 	}
 	// Requests are rare, and a connection that is never reused is never stale.
 	g.direct = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true, MaxResponseHeaderBytes: maxHeaderBytes}
@@ -82,7 +82,7 @@ func (g *guard) route(r *http.Request) (*http.Transport, error) {
 	if err := g.check(r.URL); err != nil {
 		return nil, err
 	}
-	if slices.Contains(g.named, hostPort(r.URL)) {
+	if slices.Contains(g.named, web.HostPort(r.URL)) {
 		return g.direct, nil
 	}
 	if proxy, err := g.direct.Proxy(r); err != nil || proxy == nil {
@@ -101,13 +101,13 @@ func (g *guard) route(r *http.Request) (*http.Transport, error) {
 
 // check refuses a URL for what can be seen without resolving its host.
 func (g *guard) check(u *url.URL) error {
-	if u.Hostname() == "" || u.Scheme != "https" && (u.Scheme != "http" || !isLoopback(u)) {
+	if u.Hostname() == "" || u.Scheme != "https" && (u.Scheme != "http" || !web.IsLoopback(u.Hostname())) {
 		return errors.New("OAuth needs https, except on loopback")
 	}
-	if slices.Contains(g.named, hostPort(u)) {
+	if slices.Contains(g.named, web.HostPort(u)) {
 		return nil
 	}
-	if isLoopback(u) {
+	if web.IsLoopback(u.Hostname()) {
 		return g.permit(netip.IPv6Loopback())
 	}
 	if address, err := netip.ParseAddr(u.Hostname()); err == nil {
@@ -146,19 +146,6 @@ var reserved = []netip.Prefix{
 	netip.MustParsePrefix("64:ff9b:1::/48"),
 	netip.MustParsePrefix("2002::/16"),
 	netip.MustParsePrefix("fec0::/10"),
-}
-
-func isLoopback(u *url.URL) bool {
-	address, err := netip.ParseAddr(u.Hostname())
-	return strings.EqualFold(u.Hostname(), "localhost") || err == nil && address.IsLoopback()
-}
-
-func hostPort(u *url.URL) string {
-	port := "443"
-	if u.Scheme == "http" {
-		port = "80"
-	}
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), port))
 }
 
 // hideURL cuts the URL in an HTTP client's error down to its host, since the

@@ -2,13 +2,53 @@
 package web
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
 )
 
 // NoRedirect is a client's CheckRedirect. A redirect would take a credential or
 // a payload to an address that nobody chose.
 func NoRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+// Do makes one request. Its error leaves out the address, which may hold a secret.
+func Do(ctx context.Context, c *http.Client, method, to string, h http.Header, body []byte) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, to, bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New("its address is not valid")
+	}
+	maps.Copy(request.Header, h)
+	response, err := c.Do(request)
+	return response, WithoutURL(err)
+}
+
+// WithoutURL takes the address out of an HTTP client's error.
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// IsLoopback reports whether a host name or an IP address means this machine.
+func IsLoopback(host string) bool {
+	address, _ := netip.ParseAddr(host)
+	return strings.EqualFold(host, "localhost") || address.IsLoopback()
+}
+
+var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
+
+// HostPort returns the host that u names, in lower case, and its port.
+func HostPort(u *url.URL) string {
+	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}
 
 // Reply answers with a JSON body that nothing may keep or take for a page.
 func Reply(w http.ResponseWriter, status int, body []byte) {

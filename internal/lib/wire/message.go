@@ -76,6 +76,28 @@ func Parse(data []byte) (Message, error) {
 	return e.Message, nil
 }
 
+// TrimFrame removes the byte order mark and the white space that some programs put around JSON.
+func TrimFrame(frame []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(frame, []byte("\uFEFF")))
+}
+
+// SplitBatch returns the members of a batch, or else the frame as the only one.
+func SplitBatch(frame Value) []Value {
+	if frame.Kind() == '[' {
+		if members, err := ParseArray(frame); err == nil {
+			return members
+		}
+	}
+	return []Value{frame}
+}
+
+// SameID reports whether two ids are equal, even if a string is escaped differently the second time.
+func SameID(a, b Value) bool {
+	first, ok := Unquote(a)
+	second, alsoOK := Unquote(b)
+	return bytes.Equal(a, b) || ok && alsoOK && first == second
+}
+
 // isTooDeep goes by the text, since the decoder does not export this error.
 func isTooDeep(err error) bool {
 	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)

@@ -90,7 +90,8 @@ func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *autho
 	l := c.latest.Load()
 	if !l.stands(conn, freshness, now) {
 		var err error
-		if l, err = c.list(ctx, conn, l); err != nil {
+		l, err = c.list(ctx, conn, l)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -4,7 +4,6 @@
 package connect
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -72,13 +71,16 @@ func Relay(ctx context.Context, options Options, in io.Reader, out io.Writer) (e
 func (r *relay) read(in io.Reader) error {
 	for lines := wire.NewLineReader(in); ; {
 		line, err := lines.Next()
-		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
+		tooLarge, isTooLarge := errors.AsType[*wire.TooLargeError](err)
+		line = wire.TrimFrame(line)
+		switch {
+		case isTooLarge:
 			r.refuse(tooLarge.Partial, wire.CodeInvalidRequest, err.Error())
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return fmt.Errorf("reading from the host: %w", err)
-		} else if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
+		case len(line) > 0:
 			r.receive(line)
 		}
 	}
@@ -92,25 +94,20 @@ type message struct {
 	unanswered   []wire.Value // the ids of the requests in it
 }
 
-// split returns the members of a batch, or else the one message.
-func split(line []byte) []wire.Value {
-	if members, err := wire.ParseArray(line); err == nil {
-		return members
-	}
-	return []wire.Value{line}
-}
-
 // receive relays requests side by side, and everything else in order.
 func (r *relay) receive(line []byte) {
 	m := &message{line: line}
 	var fault error
 	if line[0] == '[' {
-		for _, member := range split(line) {
+		for _, member := range wire.SplitBatch(line) {
 			if parsed, _ := wire.Parse(member); parsed.IsRequest() {
 				m.unanswered = append(m.unanswered, parsed.ID)
 			}
 		}
-	} else if m.Message, fault = wire.Parse(line); m.IsRequest() {
+	} else {
+		m.Message, fault = wire.Parse(line)
+	}
+	if m.IsRequest() {
 		m.unanswered = []wire.Value{m.ID}
 		if version := m.Params.Object("_meta").Text(protocol.MetaVersion); !slices.Contains(protocol.Legacy, version) {
 			m.modern = version
@@ -169,16 +166,10 @@ func (r *relay) notify(m *message) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for request, cancel := range r.inFlight {
-		if request.ID != nil && sameID(request.ID, m.Params.Get("requestId")) {
+		if request.ID != nil && wire.SameID(request.ID, m.Params.Get("requestId")) {
 			cancel()
 		}
 	}
-}
-
-func sameID(a, b wire.Value) bool {
-	first, ok := wire.Unquote(a)
-	second, alsoOK := wire.Unquote(b)
-	return bytes.Equal(a, b) || ok && alsoOK && first == second
 }
 
 // finish answers the requests in m that the gateway has not.
@@ -199,16 +190,10 @@ func (r *relay) refuse(partial wire.Message, code int, why string) {
 	r.write(wire.Message{ID: partial.ID, Error: wire.NewError(code, why, nil)}.Append(nil))
 }
 
-// write gives the host one message. In JSON a line break can only be white space.
+// write gives the host one message, on one line.
 func (r *relay) write(text []byte) {
-	line := make([]byte, len(text), len(text)+1)
-	for i, b := range text {
-		line[i] = b
-		if b == '\n' || b == '\r' {
-			line[i] = ' '
-		}
-	}
+	line := append(wire.AsSent(text), '\n')
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	_, _ = r.out.Write(append(line, '\n')) // a host that has gone ends the input too
+	_, _ = r.out.Write(line) // a host that has gone ends the input too
 }

@@ -48,7 +48,10 @@ func (r *relay) post(ctx context.Context, m *message, deliver func([]byte)) (err
 	var header http.Header
 	if m.modern != "" {
 		header = r.mirror(ctx, m)
-	} else if header, err = r.sessionHeader(ctx); err != nil {
+	} else {
+		header, err = r.sessionHeader(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	response, err := r.do(ctx, http.MethodPost, header, m.line)
@@ -161,9 +164,9 @@ func readEvents(response *http.Response, deliver func([]byte)) error {
 
 // note learns from what came back for m, and reports whether it answers a request in m.
 func (r *relay) note(m *message, text []byte) (answers bool) {
-	for _, member := range split(text) {
+	for _, member := range wire.SplitBatch(text) {
 		reply, err := wire.Parse(member)
-		i := slices.IndexFunc(m.unanswered, func(id wire.Value) bool { return sameID(id, reply.ID) })
+		i := slices.IndexFunc(m.unanswered, func(id wire.Value) bool { return wire.SameID(id, reply.ID) })
 		if err != nil || !reply.IsResponse() || i < 0 {
 			continue
 		}

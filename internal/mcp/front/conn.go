@@ -1,7 +1,6 @@
 package front
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -94,7 +93,7 @@ func (c *conn) take(m wire.Message) bool {
 	case checkNotification(m) != nil:
 	case m.Method == "notifications/cancelled":
 		id := m.Params.Get("requestId")
-		return c.abandon(func(x *exchange) bool { return sameID(x.id, id) })
+		return c.abandon(func(x *exchange) bool { return wire.SameID(x.id, id) })
 	case s != nil:
 		s.notified(m)
 		return m.Method != "notifications/initialized" && m.Method != protocol.RootsChanged
@@ -125,16 +124,6 @@ func checkNotification(m wire.Message) error {
 		return errors.New("a request needs an id; nothing was done")
 	}
 	return checkParams(m.Params)
-}
-
-// sameID allows for a host that escapes a string differently the second time.
-func sameID(a, b wire.Value) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	first, ok := wire.Unquote(a)
-	second, alsoOK := wire.Unquote(b)
-	return ok && alsoOK && first == second
 }
 
 // newExchange reads a request. A refused one has its reply already.

@@ -2,11 +2,11 @@ package front
 
 import (
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -14,7 +14,7 @@ import (
 // allowedHost stops DNS rebinding: a page's requests carry its own site's name.
 func allowedHost(host string, allowed []string) bool {
 	name := (&url.URL{Host: host}).Hostname()
-	return isLoopback(name) || slices.ContainsFunc(allowed, func(entry string) bool {
+	return web.IsLoopback(name) || slices.ContainsFunc(allowed, func(entry string) bool {
 		return strings.EqualFold(entry, host) || strings.EqualFold(entry, name)
 	})
 }
@@ -27,15 +27,7 @@ func allowedOrigin(origins, allowed []string) bool {
 		return true
 	}
 	origin, err := url.Parse(origins[0])
-	return err == nil && isLoopback(origin.Hostname())
-}
-
-func isLoopback(name string) bool {
-	if strings.EqualFold(name, "localhost") {
-		return true
-	}
-	address, err := netip.ParseAddr(name)
-	return err == nil && address.IsLoopback()
+	return err == nil && web.IsLoopback(origin.Hostname())
 }
 
 func bearerToken(header http.Header) string {

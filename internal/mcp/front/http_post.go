@@ -73,7 +73,7 @@ func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	} else if err != nil {
 		refuse(w, http.StatusBadRequest, "the request's body ended early")
 	}
-	return bytes.TrimPrefix(body, byteOrderMark), err == nil
+	return wire.TrimFrame(body), err == nil
 }
 
 func (h *HTTP) postModern(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message) {

@@ -39,7 +39,7 @@ func (h *HTTP) newSession(w http.ResponseWriter, id string, c *conn, handshake w
 	s, closed := h.sessions[id], h.closed // two requests may come for one session at once
 	room := !closed && (s != nil || h.makeRoomLocked(c.Endpoint))
 	if room && s == nil {
-		s = (&httpSession{id: id, conn: c})
+		s = &httpSession{id: id, conn: c}
 		if handshake != nil {
 			c.resume(handshake)
 		}

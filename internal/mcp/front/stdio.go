@@ -1,7 +1,6 @@
 package front
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -70,8 +69,6 @@ func ServeStream(ctx context.Context, backend Backend, options StdioOptions, in 
 	return err
 }
 
-var byteOrderMark = []byte("\uFEFF")
-
 func (c *conn) readLines(ctx context.Context, in io.Reader, box *outbox) error {
 	for lines := wire.NewLineReader(in); ; box.awaitRoom() {
 		line, err := lines.Next()
@@ -87,7 +84,7 @@ func (c *conn) readLines(ctx context.Context, in io.Reader, box *outbox) error {
 		if err != nil {
 			return fmt.Errorf("reading from the host: %w", err)
 		}
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, byteOrderMark))
+		line = wire.TrimFrame(line)
 		if len(line) > 0 {
 			c.receiveFrame(ctx, line, box)
 		}

@@ -56,7 +56,8 @@ func locate(paths []string, dir string) (err error) {
 	for i, path := range paths {
 		base := dir
 		if path == "~" || strings.HasPrefix(path, "~/") {
-			if base, err = os.UserHomeDir(); err != nil {
+			base, err = os.UserHomeDir()
+			if err != nil {
 				return err
 			}
 			path = "." + path[1:]

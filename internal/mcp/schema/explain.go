@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,10 +34,7 @@ type problem struct {
 func explain(invalid *jsonschema.ValidationError, root *node, value any, of subject) error {
 	found := problems(invalid)
 	slices.SortFunc(found, func(a, b problem) int {
-		if order := slices.Compare(a.path, b.path); order != 0 {
-			return order
-		}
-		return strings.Compare(a.expected, b.expected)
+		return cmp.Or(slices.Compare(a.path, b.path), strings.Compare(a.expected, b.expected))
 	})
 	var lines []string
 	for _, p := range found[:min(len(found), maxProblems)] {

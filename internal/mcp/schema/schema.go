@@ -29,7 +29,8 @@ func Compile(raw wire.Value) (*Schema, error) {
 	var document any = true
 	if len(raw) > 0 && raw.Kind() != 'n' {
 		var err error
-		if document, err = wire.Decode(raw); err != nil {
+		document, err = wire.Decode(raw)
+		if err != nil {
 			return nil, fmt.Errorf("the schema is not strict JSON: %w", err)
 		}
 	}

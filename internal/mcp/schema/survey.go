@@ -39,7 +39,8 @@ var surveyors = sync.Pool{New: func() any { return new(surveyor) }}
 func survey(root *node, value any, of subject) (steps int, err error) {
 	s := surveyors.Get().(*surveyor)
 	s.of, s.steps, s.stack = of, 0, append(s.stack[:0], root)
-	if err = s.value(value, 0, 0); err == nil {
+	err = s.value(value, 0, 0)
+	if err == nil {
 		defer surveyors.Put(s) // a refusal may have grown the stack too far to keep
 	}
 	return s.steps, err

@@ -1,13 +1,10 @@
 package tracing
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
@@ -16,6 +13,8 @@ import (
 	sdk "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 // An exporter posts OTLP over HTTP. OpenTelemetry's own would bring all of gRPC into the binary.
@@ -33,9 +32,6 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) er
 		return nil
 	}
 	err := e.post(ctx, encodeRequest(spans))
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
 	if err != nil && !e.failing {
 		e.warn("traces cannot be sent, and are dropped until they can: " + err.Error())
 	}
@@ -44,12 +40,7 @@ func (e *exporter) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) er
 }
 
 func (e *exporter) post(ctx context.Context, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url, bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header = e.header.Clone()
-	response, err := e.client.Do(request)
+	response, err := web.Do(ctx, e.client, http.MethodPost, e.url, e.header, body)
 	if err != nil {
 		return err
 	}

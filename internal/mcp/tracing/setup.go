@@ -93,7 +93,8 @@ func newExporter(warn func(string)) (*exporter, error) {
 	for pair := range strings.FieldsFuncSeq(setting("HEADERS"), func(r rune) bool { return r == ',' }) {
 		name, value, paired := strings.Cut(pair, "=")
 		name = strings.TrimSpace(name)
-		if value, err = url.PathUnescape(strings.TrimSpace(value)); err != nil || !paired || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+		value, err = url.PathUnescape(strings.TrimSpace(value))
+		if err != nil || !paired || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, errors.New("OTEL_EXPORTER_OTLP_HEADERS must be a list of NAME=VALUE, with values percent-encoded")
 		}
 		header.Set(name, value)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/secret/credential"
 )
@@ -115,10 +116,7 @@ func (s *Session) quote(text string) string {
 	for _, secret := range s.options.secrets() {
 		text = strings.ReplaceAll(text, secret, credential.Hidden)
 	}
-	if len(text) > limit {
-		text = strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return escape.Block(strings.ReplaceAll(text, "\r\n", "\n"))
+	return escape.Block(strings.ReplaceAll(phrase.Clip(text, limit), "\r\n", "\n"))
 }
 
 // rejection describes a JSON-RPC error in answer to writehold's own request.

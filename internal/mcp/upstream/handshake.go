@@ -32,7 +32,8 @@ func (s *Session) start() (*Conn, error) {
 		if err != nil {
 			return nil, cmp.Or(streamableErr, err)
 		}
-		if err = c.greet(ctx); err == nil {
+		err = c.greet(ctx)
+		if err == nil {
 			return c, nil
 		}
 		c.end(err)

@@ -12,19 +12,13 @@ import (
 // receive handles one frame from the server. stream is the request on whose own
 // HTTP response it came, or nil. It waits for neither the host nor the server.
 func (c *Conn) receive(frame []byte, stream *exchange) {
-	frame = bytes.TrimSpace(bytes.TrimPrefix(frame, []byte("\uFEFF")))
+	frame = wire.TrimFrame(frame)
 	if len(frame) == 0 {
 		return
 	}
-	if frame[0] == '[' {
-		if batch, err := wire.ParseArray(frame); err == nil {
-			for _, element := range batch {
-				c.receiveOne(element, stream)
-			}
-			return
-		}
+	for _, text := range wire.SplitBatch(frame) {
+		c.receiveOne(text, stream)
 	}
-	c.receiveOne(frame, stream)
 }
 
 func (c *Conn) receiveOne(text []byte, stream *exchange) {
@@ -32,10 +26,9 @@ func (c *Conn) receiveOne(text []byte, stream *exchange) {
 	switch {
 	case errors.Is(err, wire.ErrTooDeep) && meantAsMessage(text, err):
 		c.discard(message, errUnreadable.because(err), stream)
+	case err != nil && meantAsMessage(text, err):
+		c.discard(message, errUnreadable, stream)
 	case err != nil:
-		if meantAsMessage(text, err) {
-			c.discard(message, errUnreadable, stream)
-		}
 	case message.IsRequest():
 		c.answer(message, stream)
 	case message.IsNotification():

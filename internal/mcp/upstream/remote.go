@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/changetoken"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
 )
@@ -82,7 +83,7 @@ func (r *remote) configure(c *Conn) error {
 func (r *remote) moveTo(reference string) bool {
 	from := r.address.Load().url
 	to, err := from.Parse(reference)
-	if reference == "" || err != nil || to.Scheme != from.Scheme || httpconn.Address(to) != httpconn.Address(from) {
+	if reference == "" || err != nil || to.Scheme != from.Scheme || web.HostPort(to) != web.HostPort(from) {
 		return false
 	}
 	r.address.Store(&address{to, to.RequestURI()})
@@ -163,7 +164,8 @@ func (r *remote) do(ctx context.Context, f *fetch) (*httpconn.Response, error) {
 func (r *remote) doOnce(ctx context.Context, f *fetch, pass *Pass) (response *httpconn.Response, token string, err error) {
 	request, authorization := f.Request, r.authorization
 	if auth := r.conn.session.options.Auth; auth != nil && !pass.authorizes() {
-		if token, err = auth.Token(ctx); err != nil {
+		token, err = auth.Token(ctx)
+		if err != nil {
 			return nil, "", failed(false, cmp.Or(ended(ctx), errCredential.because(err)))
 		}
 	}

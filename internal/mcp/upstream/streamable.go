@@ -155,9 +155,12 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 		if sleep(ctx, cmp.Or(position.Retry, defaultRetry)) != nil {
 			break
 		}
-		if response, err = t.getStream(ctx, position.LastID, x.pass()); err == nil {
-			failures, err = 0, t.readEvents(response, &position, x, nil)
-		} else if failures++; deliveryOf(err) == Refused {
+		response, err = t.getStream(ctx, position.LastID, x.pass())
+		failures++
+		if err == nil {
+			failures = 0
+			err = t.readEvents(response, &position, x, nil)
+		} else if deliveryOf(err) == Refused {
 			break
 		}
 	}

@@ -3,7 +3,6 @@
 package opinion
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -55,11 +54,19 @@ func Ask(ctx context.Context, settings *config.Check, q Question) call.Opinion {
 
 // ask's errors quote neither the address, which may hold a secret, nor the answer.
 func ask(ctx context.Context, settings *config.Check, q Question) (call.Opinion, error) {
-	request, err := newRequest(ctx, settings, q)
-	if err != nil {
+	address, addressErr := config.Expand(settings.URL)
+	token, tokenErr := config.Expand(settings.Token)
+	address, unsafeErr := config.CheckURL(address)
+	body, bodyErr := json.Marshal(q,
+		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+	if err := cmp.Or(addressErr, tokenErr, bodyErr, unsafeErr); err != nil {
 		return call.Opinion{}, err
 	}
-	response, err := client.Do(request)
+	header := http.Header{"Content-Type": {"application/json"}}
+	if token != "" {
+		header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := web.Do(ctx, client, http.MethodPost, address, header, body)
 	if err != nil {
 		return call.Opinion{}, errors.New("it could not be reached")
 	}
@@ -76,26 +83,4 @@ func ask(ctx context.Context, settings *config.Check, q Question) (call.Opinion,
 		return call.Opinion{}, errors.New(`its answer was not a JSON object of at most 64 KiB whose "verdict" is allow, ask or deny`)
 	}
 	return call.Opinion{Verdict: answer.Verdict, Reason: phrase.Clip(answer.Reason, maxReason)}, nil
-}
-
-func newRequest(ctx context.Context, settings *config.Check, q Question) (*http.Request, error) {
-	address, addressErr := config.Expand(settings.URL)
-	token, tokenErr := config.Expand(settings.Token)
-	body, bodyErr := json.Marshal(q, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-	err := cmp.Or(addressErr, tokenErr, bodyErr)
-	if err == nil {
-		address, err = config.CheckURL(address)
-	}
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
-	if err != nil {
-		return nil, errors.New("its url is not valid")
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	return request, nil
 }

@@ -58,7 +58,8 @@ func Archive(s *store.Store, a *authority.Authority, signer signature.Signer, cu
 	}
 	archive := authority.Archive{After: cut.After, Through: cut.Through, File: filepath.Base(path)}
 	tree, err := writeCut(s, cut, file)
-	if err = cmp.Or(err, file.Sync(), file.Close(), atomicfile.SyncName(path)); err == nil {
+	err = cmp.Or(err, file.Sync(), file.Close(), atomicfile.SyncName(path))
+	if err == nil {
 		archive.Root = tree.Root().String()
 		archive.SHA256, err = readBack(s, cut, tree, path)
 	}

@@ -65,7 +65,7 @@ type message struct {
 func (r receiver) compose(s *store.Store, whole audit.Tree, after int64) (m message, err error) {
 	if !r.stream {
 		note := whole.Checkpoint(s.Key)
-		m = (message{after, whole.Head, "application/json", []byte(note)})
+		m = message{after, whole.Head, "application/json", []byte(note)}
 		if r.webhook {
 			m.body = fmt.Appendf(nil, `{"type":"checkpoint","timestamp":%q,"data":{"records":%d,"note":%s}}`+"\n",
 				call.Now().Format(time.RFC3339), whole.Seq, wire.String(note))

@@ -119,9 +119,11 @@ func (s Sender) sendIfDue(ctx context.Context, r receiver) (wait time.Duration, 
 	if sent, err := s.Store.Cursor(r.name); err != nil || headErr == nil && sent == size {
 		return r.interval, err
 	}
-	if _, err = s.send(ctx, r, false); errors.Is(err, errBusy) {
+	_, err = s.send(ctx, r, false)
+	if errors.Is(err, errBusy) {
 		return turnPoll, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return r.interval, err
 	}
 	return 0, nil
@@ -152,11 +154,13 @@ func (s Sender) Flush(ctx context.Context) error {
 
 func (s Sender) flush(ctx context.Context, r receiver) error {
 	goal, err := s.Store.RecordCount()
-	for sent := int64(0); err == nil && sent < goal; err = cmp.Or(err, ctx.Err()) {
-		if sent, err = s.send(ctx, r, true); errors.Is(err, errBusy) {
+	for sent := int64(0); err == nil && sent < goal; {
+		sent, err = s.send(ctx, r, true)
+		if errors.Is(err, errBusy) {
 			time.Sleep(turnPoll)
 			err = nil
 		}
+		err = cmp.Or(err, ctx.Err())
 	}
 	return err
 }
@@ -170,13 +174,15 @@ func (s Sender) send(ctx context.Context, r receiver, hurried bool) (sent int64,
 	s.Store.Tree() // a long catch-up must not use up the turn; its failure recurs below
 	var state store.ChannelState
 	if err := s.Store.Update(func(tx *store.Tx) (err error) {
-		if state, err = s.Store.ChannelState(tx.Reader, r.name); err != nil {
+		state, err = s.Store.ChannelState(tx.Reader, r.name)
+		if err != nil {
 			return err
 		}
 		if state.Until.After(tx.Now) && (state.Owner != "" || !hurried) {
 			return errBusy
 		}
-		if sent, err = tx.Cursor(r.name); err != nil {
+		sent, err = tx.Cursor(r.name)
+		if err != nil {
 			return err
 		}
 		state.Owner, state.Until = s.Store.Self(), tx.Now.Add(turnLength)

@@ -57,7 +57,8 @@ func Issue(s *store.Store, request Request) (file []byte, err error) {
 		return nil, err
 	}
 	r.Checkpoint = tree.Checkpoint(s.Key)
-	if file, err = r.sign(s.Key); err != nil {
+	file, err = r.sign(s.Key)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := Verify(bytes.NewReader(file), r.PublicKey); err != nil {
@@ -97,7 +98,8 @@ func treeFor(s *store.Store, against *audit.Checkpoint) (audit.Tree, error) {
 		return tree, err
 	}
 	if against.Size <= tree.Seq {
-		if tree, err = s.ReadLog(tree, against.Size, against.Size, nil); err != nil || tree.Root() == against.Root {
+		tree, err = s.ReadLog(tree, against.Size, against.Size, nil)
+		if err != nil || tree.Root() == against.Root {
 			return tree, err
 		}
 	}

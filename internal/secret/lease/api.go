@@ -1,9 +1,7 @@
 package lease
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -57,22 +55,17 @@ func (a api) do(ctx context.Context, method, path string, body, answer any) erro
 		return fmt.Errorf("%s: %w", a.name, err)
 	}
 	var content []byte
+	header := a.header.Clone()
 	if body != nil {
-		if content, err = json.Marshal(body); err != nil {
+		header.Set("Content-Type", "application/json")
+		content, err = json.Marshal(body)
+		if err != nil {
 			return err
 		}
 	}
-	request, err := http.NewRequestWithContext(ctx, method, address+(&url.URL{Path: path}).EscapedPath(), bytes.NewReader(content))
+	response, err := web.Do(ctx, issuerClient, method, address+(&url.URL{Path: path}).EscapedPath(), header, content)
 	if err != nil {
-		return fmt.Errorf("%s: its address is not valid", a.name)
-	}
-	request.Header = a.header.Clone()
-	if body != nil {
-		request.Header.Set("Content-Type", "application/json")
-	}
-	response, err := issuerClient.Do(request)
-	if err != nil {
-		return fmt.Errorf("%s could not be reached: %w", a.name, errors.Unwrap(err)) // without the URL
+		return fmt.Errorf("%s could not be reached: %w", a.name, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {

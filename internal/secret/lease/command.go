@@ -16,6 +16,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // command issues whatever a program of the operator's prints.
@@ -87,7 +88,7 @@ func (c command) run(ctx context.Context, o order) (output string, err error) {
 	case err != nil:
 		return "", fmt.Errorf("the credential's command failed (%w); run it by hand to see why", err)
 	}
-	return strings.TrimSpace(strings.TrimPrefix(string(printed), "\ufeff")), nil
+	return string(wire.TrimFrame(printed)), nil
 }
 
 type boundedOutput []byte

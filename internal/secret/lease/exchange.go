@@ -20,6 +20,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -157,7 +158,7 @@ func (e exchange) post(ctx context.Context, issuer *oauthex.AuthServerMeta, endp
 	}
 	response, err := issuerClient.Do(request)
 	if err != nil {
-		return fmt.Errorf("the issuer could not be reached: %w", errors.Unwrap(err)) // without the URL
+		return fmt.Errorf("the issuer could not be reached: %w", web.WithoutURL(err))
 	}
 	defer response.Body.Close()
 	body := io.LimitReader(response.Body, maxAnswer)

@@ -48,7 +48,8 @@ func (m Mint) signingKey() (ed25519.PrivateKey, error) {
 		return key, err
 	}
 	err = m.Store.Update(func(tx *store.Tx) (err error) {
-		if key, err = signing(tx.Reader); err == nil && key == nil {
+		key, err = signing(tx.Reader)
+		if err == nil && key == nil {
 			key, err = addKey(tx, nil, "it is the first")
 		}
 		return err
@@ -70,7 +71,8 @@ func (m Mint) Rotate(overlap time.Duration, by string) (id string, err error) {
 	err = m.Store.Update(func(tx *store.Tx) (err error) {
 		var earlier []store.TokenKey
 		if overlap > 0 {
-			if earlier, err = tx.TokenKeys(tx.Now); err != nil {
+			earlier, err = tx.TokenKeys(tx.Now)
+			if err != nil {
 				return err
 			}
 		}

@@ -53,7 +53,7 @@ func isLocalhost(host string) bool {
 	return host == "localhost" || host == "127.0.0.1" || host == "::1"
 }
 
-// A Site is a Endpoint that this process has taken.
+// A Site is an Endpoint that this process has taken.
 type Site struct {
 	Origin    string
 	listeners []net.Listener

@@ -122,7 +122,7 @@ func indented(value wire.Value) string {
 	return string(value)
 }
 
-// count is words.Count with commas between thousands.
+// count is phrase.Count with commas between thousands.
 func count(n int, noun string) string {
 	digits := strconv.Itoa(n)
 	for i := len(digits) - 3; i > 0; i -= 3 {

@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -186,11 +187,7 @@ func (p *passkeySessions) signIn(r *http.Request) (string, error) {
 func (p *passkeySessions) spend(nonce string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for old, at := range p.spent {
-		if call.Now().Sub(at) > challengeLife {
-			delete(p.spent, old)
-		}
-	}
+	maps.DeleteFunc(p.spent, func(_ string, at time.Time) bool { return call.Now().Sub(at) > challengeLife })
 	_, fresh := p.unseal(p.process, nonce)
 	if _, used := p.spent[nonce]; used || !fresh {
 		return false

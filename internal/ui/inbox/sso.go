@@ -127,7 +127,8 @@ func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
 }
 
 func (p *ssoSessions) open(login config.Login, life time.Duration) (token string, err error) {
-	if token, err = p.seal("session", session{login, call.Now()}); err != nil {
+	token, err = p.seal("session", session{login, call.Now()})
+	if err != nil {
 		return "", err
 	}
 	err = p.Store.Update(func(tx *store.Tx) error {

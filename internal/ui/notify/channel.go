@@ -1,7 +1,6 @@
 package notify
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -16,6 +15,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 // A channel is one place that messages go to. Its secrets are read for each
@@ -59,7 +59,8 @@ func Names(settings config.Notify) (names []string) {
 func Test(ctx context.Context, settings config.Notify, name string) (err error) {
 	var d *desktop
 	if name == config.DesktopChannel {
-		if d, err = findDesktop(); err != nil {
+		d, err = findDesktop()
+		if err != nil {
 			return err
 		}
 	}
@@ -95,14 +96,9 @@ func (r refusal) Error() string {
 }
 
 func post(ctx context.Context, to *url.URL, header http.Header, body []byte) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header = header
 	header.Set("Content-Type", cmp.Or(header.Get("Content-Type"), "application/json"))
 	header.Set("User-Agent", "writehold")
-	response, err := client.Do(request)
+	response, err := web.Do(ctx, client, http.MethodPost, to.String(), header, body)
 	if err != nil {
 		return err
 	}
@@ -134,8 +130,5 @@ func withoutURL(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("it did not answer within %s", sendTimeout)
 	}
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
+	return web.WithoutURL(err)
 }

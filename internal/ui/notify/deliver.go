@@ -64,7 +64,8 @@ func (t *turn) deliver(sending context.Context) {
 	if err != nil && sending.Err() != nil {
 		return // the turn ends with this process, and the channel is not to blame
 	}
-	if err = withoutURL(err); err != nil && err.Error() != t.state.Problem {
+	err = withoutURL(err)
+	if err != nil && err.Error() != t.state.Problem {
 		t.Warn(fmt.Sprintf("cannot notify %s, and will try again: %v", t.channel.name, err))
 	}
 	t.store.Later(func(tx *store.Tx) error {
@@ -98,7 +99,7 @@ func backOff(failures int, most time.Duration) time.Duration {
 // delivered clears the notices away. With no message they had ceased to be true.
 func (t *turn) delivered(tx *store.Tx, m *message, posted string) error {
 	state := t.state
-	state.Owner, state.Until = "", (time.Time{})
+	state.Owner, state.Until = "", time.Time{}
 	if m != nil {
 		state = store.ChannelState{Until: tx.Now.Add(t.channel.pace), TriedAt: tx.Now}
 	}

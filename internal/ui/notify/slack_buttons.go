@@ -100,7 +100,8 @@ func (p press) open(id string, verdict approval.Verdict) (k *approval.Case, sign
 	if err := approval.Takes(c, verdict); err != nil {
 		return nil, signer, fmt.Errorf("this call does not wait for a decision: it is %s", c.State) // without the reason, which is no `show` field
 	}
-	if k, err = approval.Open(p.store.Reader, snapshot, c); err != nil {
+	k, err = approval.Open(p.store.Reader, snapshot, c)
+	if err != nil {
 		return nil, signer, err
 	}
 	signer = signature.Signer{Approver: approver, Key: authority.SlackAttester{Key: p.store.Key, Workspace: p.User.TeamID, User: p.User.ID}}

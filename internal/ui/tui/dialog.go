@@ -30,7 +30,7 @@ func (m *model) begin(key string) {
 		return
 	}
 	action := m.page.Actions[i]
-	m.dialog = (&dialog{action: action, fields: slices.Clone(action.Fields)})
+	m.dialog = &dialog{action: action, fields: slices.Clone(action.Fields)}
 	if len(action.Fields) == 0 {
 		m.prepare()
 	}

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/net/proxy"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const dialLimit = 30 * time.Second
@@ -43,7 +45,7 @@ func (c *conn) abort() {
 func (p *Pool) dial(ctx context.Context) (*conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", Address(cmp.Or(p.Proxy, p.Origin)))
+	socket, err := new(net.Dialer).DialContext(ctx, "tcp", web.HostPort(cmp.Or(p.Proxy, p.Origin)))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +82,7 @@ func (p *Pool) crossProxy(c *conn) error {
 	case "socks5", "socks5h":
 		dialer, err := proxy.FromURL(p.Proxy, dialed{c.stream})
 		if err == nil {
-			_, err = dialer.Dial("tcp", Address(p.Origin))
+			_, err = dialer.Dial("tcp", web.HostPort(p.Origin))
 		}
 		return err
 	case "https":
@@ -94,7 +96,7 @@ func (p *Pool) crossProxy(c *conn) error {
 	if p.forwarded() {
 		return nil
 	}
-	head := fmt.Appendf(nil, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", Address(p.Origin))
+	head := fmt.Appendf(nil, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", web.HostPort(p.Origin))
 	if _, err := c.stream.Write(append(p.appendProxyAuthorization(head), "\r\n"...)); err != nil {
 		return err
 	}
@@ -126,11 +128,4 @@ func (d dialed) Dial(string, string) (net.Conn, error) { return d.conn, nil }
 func BasicAuthorization(user *url.Userinfo) string {
 	password, _ := user.Password()
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
-}
-
-var defaultPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080", "socks5h": "1080"}
-
-// Address returns the host and port that u names.
-func Address(u *url.URL) string {
-	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
 }

@@ -101,16 +101,12 @@ func (p *Pool) take(maxAge time.Duration) *conn {
 
 // put keeps c, and closes a connection that a past burst has left unused.
 func (p *Pool) put(c *conn) {
-	var surplus *conn
 	p.mu.Lock()
-	if p.closed {
-		surplus = c
-	} else if p.idle = append(p.idle, c); len(p.idle) > maxIdle || c.idleSince.Sub(p.idle[0].idleSince) > freshFor {
-		surplus = p.idle[0]
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, c)
+	oldest := p.idle[0]
+	if p.closed || len(p.idle) > maxIdle || c.idleSince.Sub(oldest.idleSince) > freshFor {
 		p.idle = slices.Delete(p.idle, 0, 1)
-	}
-	p.mu.Unlock()
-	if surplus != nil {
-		surplus.tcp.Close()
+		oldest.tcp.Close()
 	}
 }
