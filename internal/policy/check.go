@@ -186,7 +186,7 @@ func (c *toolChecker) checkExpression(path []string, e *expression, tools []stri
 	}
 }
 
-// checkField is content if any of the tools has the field.
+// checkField passes if any of the tools has the field.
 func (c *toolChecker) checkField(path []string, f field, tools []string) {
 	if len(tools) == 0 {
 		return
@@ -204,7 +204,7 @@ func (c *toolChecker) checkField(path []string, f field, tools []string) {
 			}
 			text, picked = c.schemas[entry.Preview.Tool].Output, pickedField(entry.Preview.Pick)
 		}
-		schema, _ := wire.Decode(text) // one that cannot be read lacks nothing
+		schema, _ := wire.Decode(text) // a schema that cannot be read may have any field
 		lacking, there := lacks(schema, slices.Concat(f[:1], picked, f[1:]))
 		if lacking == nil {
 			return

@@ -33,19 +33,19 @@ type Verifier struct {
 
 	mu         sync.Mutex
 	rings      map[keySource]*keyring
-	remembered map[question]*answer
+	remembered map[cacheKey]*verified
 }
 
 type keySource struct{ issuer, address string }
 
-// A question is one token at one endpoint. Only its digest is kept.
-type question struct {
+// A cacheKey is one token at one endpoint. Only its digest is kept.
+type cacheKey struct {
 	token  [sha256.Size]byte
 	server string
 }
 
-// An answer holds while its policy is in force, its keys are current and the token lasts.
-type answer struct {
+// A verified token is cached while its policy is in force, its keys are current and the token lasts.
+type verified struct {
 	caller Caller
 	file   *config.File
 	ring   *keyring
@@ -58,7 +58,7 @@ func (v *Verifier) Verify(ctx context.Context, file *config.File, token, server 
 	if len(token) > maxToken {
 		return nil, Invalid("the token is over the limit of 16 KiB")
 	}
-	q := question{sha256.Sum256([]byte(token)), server}
+	q := cacheKey{sha256.Sum256([]byte(token)), server}
 	a := v.recall(ctx, file, q)
 	if a == nil {
 		var refusal *Refusal
@@ -73,14 +73,14 @@ func (v *Verifier) Verify(ctx context.Context, file *config.File, token, server 
 	return &caller, nil
 }
 
-func (v *Verifier) verify(ctx context.Context, file *config.File, token, server string) (*answer, *Refusal) {
+func (v *Verifier) verify(ctx context.Context, file *config.File, token, server string) (*verified, *Refusal) {
 	signature, err := jose.ParseSignedCompact(token, algorithms)
 	if err != nil {
 		return nil, Invalid("the token is no agent's, and no JWT with an asymmetric signature")
 	}
 	// Until the signature is checked, the claims only choose among the policy's issuers.
 	named := parseClaims(signature.UnsafePayloadWithoutVerification()).text("iss")
-	var accepted *answer
+	var accepted *verified
 	var why *Refusal
 	for n := range file.Issuers {
 		if file.Issuers[n].URL != named {
@@ -104,8 +104,10 @@ func (v *Verifier) verify(ctx context.Context, file *config.File, token, server 
 	return nil, Invalid("the token's issuer is not in the policy")
 }
 
-func (v *Verifier) verifyAt(ctx context.Context, file *config.File, issuer *config.Issuer, signature *jose.JSONWebSignature, server string) (*answer, *Refusal) {
-	a := &answer{file: file, ring: v.ring(issuer)}
+func (v *Verifier) verifyAt(
+	ctx context.Context, file *config.File, issuer *config.Issuer, signature *jose.JSONWebSignature, server string,
+) (*verified, *Refusal) {
+	a := &verified{file: file, ring: v.ring(issuer)}
 	var payload []byte
 	var failing bool
 	for _, again := range []bool{false, true} { // the issuer may have a new key
@@ -170,7 +172,7 @@ func (v *Verifier) ring(issuer *config.Issuer) *keyring {
 	return v.rings[source]
 }
 
-func (v *Verifier) recall(ctx context.Context, file *config.File, q question) *answer {
+func (v *Verifier) recall(ctx context.Context, file *config.File, q cacheKey) *verified {
 	v.mu.Lock()
 	a := v.remembered[q]
 	v.mu.Unlock()
@@ -183,11 +185,11 @@ func (v *Verifier) recall(ctx context.Context, file *config.File, q question) *a
 	return a
 }
 
-func (v *Verifier) remember(q question, a *answer) {
+func (v *Verifier) remember(q cacheKey, a *verified) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.remembered == nil {
-		v.remembered = map[question]*answer{}
+		v.remembered = map[cacheKey]*verified{}
 	}
 	for other := range v.remembered { // in no order that a caller could use
 		if len(v.remembered) < maxRemembered {

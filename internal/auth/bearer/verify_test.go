@@ -224,7 +224,7 @@ func TestARememberedTokenEndsWithItsLifePolicyAndEndpoint(t *testing.T) {
 		s.want(token, "401 *expired*")
 
 		for n := range maxRemembered + 10 {
-			s.remember(question{server: fmt.Sprint(n)}, new(answer))
+			s.remember(cacheKey{server: fmt.Sprint(n)}, new(verified))
 		}
 		if len(s.remembered) != maxRemembered {
 			t.Errorf("%d tokens are remembered", len(s.remembered))

@@ -114,3 +114,13 @@ func TestLineOverTheLimitFailsAlone(t *testing.T) {
 		t.Errorf("got %v at the end", err)
 	}
 }
+
+func TestIDsAreComparedByValue(t *testing.T) {
+	for ids, want := range map[[2]string]bool{
+		{`"a"`, `"\u0061"`}: true, {`7`, `7`}: true, {`7`, `"7"`}: false, {`7`, `8`}: false, {`"a"`, `"b"`}: false,
+	} {
+		if got := wire.SameID(wire.Value(ids[0]), wire.Value(ids[1])); got != want {
+			t.Errorf("SameID(%s, %s) = %v", ids[0], ids[1], got)
+		}
+	}
+}

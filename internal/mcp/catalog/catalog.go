@@ -22,8 +22,8 @@ const (
 	maxAge = time.Minute
 	// readGrace spares reads a listing each when a server's TTL is zero.
 	readGrace = time.Second
-	// listPatience bounds one listing, all its pages together.
-	listPatience = 30 * time.Second
+	// listTimeout bounds one listing, all its pages together.
+	listTimeout = 30 * time.Second
 )
 
 // A Catalog keeps one instance's inventory current.
@@ -68,7 +68,7 @@ const (
 	Now                       // listed after this moment
 )
 
-func (l *listing) stands(conn *upstream.Conn, freshness Freshness, now time.Time) bool {
+func (l *listing) isFresh(conn *upstream.Conn, freshness Freshness, now time.Time) bool {
 	if l == nil || l.conn != conn || l.epoch != conn.Epoch() {
 		return false
 	}
@@ -78,7 +78,7 @@ func (l *listing) stands(conn *upstream.Conn, freshness Freshness, now time.Time
 // Look returns the inventory of conn under snapshot, listing its tools if need be.
 func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *authority.Snapshot, freshness Freshness) (*Inventory, error) {
 	now := time.Now()
-	if l := c.latest.Load(); l.stands(conn, freshness, now) && l.inventory.snapshot == snapshot {
+	if l := c.latest.Load(); l.isFresh(conn, freshness, now) && l.inventory.snapshot == snapshot {
 		return l.inventory, nil
 	}
 	select {
@@ -88,7 +88,7 @@ func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *autho
 		return nil, ctx.Err()
 	}
 	l := c.latest.Load()
-	if !l.stands(conn, freshness, now) {
+	if !l.isFresh(conn, freshness, now) {
 		var err error
 		l, err = c.list(ctx, conn, l)
 		if err != nil {
@@ -96,7 +96,7 @@ func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *autho
 		}
 	}
 	if l.inventory.snapshot != snapshot {
-		inventory, err := c.take(snapshot, l)
+		inventory, err := c.compareWithPins(snapshot, l)
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +108,7 @@ func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *autho
 }
 
 func (c *Catalog) list(ctx context.Context, conn *upstream.Conn, before *listing) (*listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	l := &listing{conn: conn, epoch: conn.Epoch(), asked: time.Now(), ttl: maxAge}
 	list, err := List(ctx, conn, c.Client)
@@ -164,8 +164,8 @@ func Parse(tools []wire.Value) (definitions []*pin.Definition, err error) {
 	return definitions, err
 }
 
-// take compares a listing with the pins, and raises an alert for what differs.
-func (c *Catalog) take(snapshot *authority.Snapshot, l *listing) (*Inventory, error) {
+// compareWithPins compares a listing with the pins, and raises an alert for what differs.
+func (c *Catalog) compareWithPins(snapshot *authority.Snapshot, l *listing) (*Inventory, error) {
 	pins, err := c.pinByPolicy(snapshot, l.offered, l.complete)
 	if err != nil {
 		return nil, err

@@ -13,9 +13,9 @@ import (
 	"github.com/writehold/writehold/internal/secret/lease"
 )
 
-// surveyor claims every capability, since some servers offer a tool only to a
+// capableClient claims every capability, since some servers offer a tool only to a
 // host that can answer its questions.
-var surveyor = &protocol.Client{
+var capableClient = &protocol.Client{
 	Version: protocol.LatestLegacy,
 	Capabilities: wire.Value(`{"roots":{"listChanged":true},"sampling":{},"elicitation":{"form":{},"url":{}},` +
 		`"tasks":{"requests":{"sampling":{"createMessage":{}},"elicitation":{"create":{}}}}}`),
@@ -26,13 +26,14 @@ var surveyor = &protocol.Client{
 // and returns its tools and instructions. It calls no tool. Tools that cannot
 // be pinned are left out, and reported to warn.
 func Survey(ctx context.Context, instance *launch.Instance, warn func(string)) ([]*pin.Definition, error) {
-	session := lease.Open(upstream.Options{Endpoint: instance.Endpoint, Client: surveyor, Timeout: listPatience}, instance.Credentials.Read, call.Requester{})
+	options := upstream.Options{Endpoint: instance.Endpoint, Client: capableClient, Timeout: listTimeout}
+	session := lease.Open(options, instance.Credentials.Read, call.Requester{})
 	defer session.Close()
 	conn, err := session.Connect(ctx)
 	if err != nil {
 		return nil, err
 	}
-	list, err := List(ctx, conn, surveyor)
+	list, err := List(ctx, conn, capableClient)
 	if err != nil {
 		return nil, err
 	}

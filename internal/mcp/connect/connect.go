@@ -36,9 +36,9 @@ type Options struct {
 
 type relay struct {
 	Options
-	ctx     context.Context
-	session session
-	marks   marks
+	ctx          context.Context
+	session      session
+	headerParams headerParams
 
 	writing sync.Mutex
 	out     io.Writer

@@ -124,7 +124,7 @@ func isEventStream(response *http.Response) bool {
 func (r *relay) readAnswer(response *http.Response, m *message, deliver func([]byte)) error {
 	if isEventStream(response) {
 		err := readEvents(response, func(text []byte) {
-			r.note(m, text)
+			r.noteAnswers(m, text)
 			deliver(text)
 		})
 		if len(m.unanswered) > 0 {
@@ -134,7 +134,7 @@ func (r *relay) readAnswer(response *http.Response, m *message, deliver func([]b
 	}
 	body := readBody(response)
 	switch status := response.StatusCode; {
-	case r.note(m, body): // the modern revision sends some errors under a status of 4xx
+	case r.noteAnswers(m, body): // the modern revision sends some errors under a status of 4xx
 		deliver(body)
 	case status >= 500:
 		return lost(refusalIn(status, body))
@@ -162,8 +162,8 @@ func readEvents(response *http.Response, deliver func([]byte)) error {
 	}
 }
 
-// note learns from what came back for m, and reports whether it answers a request in m.
-func (r *relay) note(m *message, text []byte) (answers bool) {
+// noteAnswers learns from what came back for m, and reports whether it answers a request in m.
+func (r *relay) noteAnswers(m *message, text []byte) (answers bool) {
 	for _, member := range wire.SplitBatch(text) {
 		reply, err := wire.Parse(member)
 		i := slices.IndexFunc(m.unanswered, func(id wire.Value) bool { return wire.SameID(id, reply.ID) })
@@ -172,7 +172,7 @@ func (r *relay) note(m *message, text []byte) (answers bool) {
 		}
 		m.unanswered, answers = slices.Delete(m.unanswered, i, i+1), true
 		if m.modern != "" {
-			r.marks.learn(m, reply)
+			r.headerParams.learn(m, reply)
 		}
 	}
 	return answers

@@ -12,16 +12,16 @@ import (
 // maxPages bounds the search for a tool in the gateway's list.
 const maxPages = 1000
 
-// marks holds, by tool, the arguments that a modern call must repeat in headers.
-type marks struct{ byTool sync.Map }
+// headerParams holds, by tool, the arguments that a modern call must repeat in headers.
+type headerParams struct{ byTool sync.Map }
 
-func (k *marks) of(tool string) ([]protocol.HeaderParam, bool) {
+func (k *headerParams) of(tool string) ([]protocol.HeaderParam, bool) {
 	value, known := k.byTool.Load(tool)
 	params, _ := value.([]protocol.HeaderParam)
 	return params, known
 }
 
-func (k *marks) learn(request *message, reply wire.Message) {
+func (k *headerParams) learn(request *message, reply wire.Message) {
 	if request.Method == "tools/call" && reply.Error != nil && wire.ErrorCode(reply.Error) == protocol.CodeHeaderMismatch {
 		k.byTool.Delete(request.Params.Text("name")) // its schema has changed
 	}
@@ -46,7 +46,7 @@ func (r *relay) mirror(ctx context.Context, m *message) http.Header {
 	if m.Method != "tools/call" {
 		return header
 	}
-	for _, param := range r.findMarks(ctx, name, m.Params.Object("_meta")) {
+	for _, param := range r.findHeaderParams(ctx, name, m.Params.Object("_meta")) {
 		if text, ok := param.Text(m.Params.Object("arguments")); ok {
 			header.Set(param.Header, protocol.EncodeHeader(text))
 		}
@@ -54,10 +54,10 @@ func (r *relay) mirror(ctx context.Context, m *message) http.Header {
 	return header
 }
 
-// findMarks lists the tools itself if the host calls one that it has not listed through this relay.
+// findHeaderParams lists the tools itself if the host calls one that it has not listed through this relay.
 // If that fails the call goes without them, and the gateway says what is wrong.
-func (r *relay) findMarks(ctx context.Context, tool string, hosts wire.Object) []protocol.HeaderParam {
-	if params, known := r.marks.of(tool); known {
+func (r *relay) findHeaderParams(ctx context.Context, tool string, hosts wire.Object) []protocol.HeaderParam {
+	if params, known := r.headerParams.of(tool); known {
 		return params
 	}
 	var own wire.Object
@@ -75,7 +75,7 @@ func (r *relay) findMarks(ctx context.Context, tool string, hosts wire.Object) [
 				cursor = reply.Result.Get("nextCursor")
 			}
 		})
-		if params, known := r.marks.of(tool); known || err != nil || cursor.Kind() != '"' {
+		if params, known := r.headerParams.of(tool); known || err != nil || cursor.Kind() != '"' {
 			return params
 		}
 		request.Params = request.Params.With("cursor", cursor)

@@ -77,7 +77,7 @@ func (b *batch) deliver(*exchange) (written bool) {
 		written = b.outlet.deliver(whole)
 	}
 	for _, x := range b.members {
-		x.settle(written && !x.abandoned.Load())
+		x.giveReceipt(written && !x.abandoned.Load())
 	}
 	return written
 }

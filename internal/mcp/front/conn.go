@@ -48,7 +48,7 @@ func (c *conn) session() *legacySession {
 	return c.legacy
 }
 
-func (c *conn) load() int {
+func (c *conn) inFlightCount() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.inFlight)
@@ -78,14 +78,14 @@ func (c *conn) receive(ctx context.Context, m wire.Message, fault error, out out
 		x := c.newExchange(m, out)
 		c.accept(ctx, x)
 		return x
-	case !c.take(m) && c.passOn != nil:
+	case !c.handleNonRequest(m) && c.passOn != nil:
 		c.passOn(m)
 	}
 	return nil
 }
 
-// take acts on a notification or an answer, and reports whether it concerns no other replica.
-func (c *conn) take(m wire.Message) bool {
+// handleNonRequest acts on a notification or an answer. It returns false if other replicas may need it too.
+func (c *conn) handleNonRequest(m wire.Message) bool {
 	s := c.session()
 	switch {
 	case !m.IsNotification():

@@ -59,7 +59,7 @@ func (x *exchange) run() {
 	case x.session != nil:
 		x.session.serve(x)
 	default:
-		x.answer(emptyResult) // ping asks after this hop only
+		x.answer(emptyResult) // a ping is for writehold, and is not passed on
 	}
 }
 
@@ -84,9 +84,9 @@ func (x *exchange) answer(reply protocol.Reply) {
 		b.deliver(x) // receipts follow when the whole batch is written
 	} else if x.abandoned.Load() {
 		x.out.skip()
-		x.settle(false)
+		x.giveReceipt(false)
 	} else {
-		x.settle(x.out.deliver(x))
+		x.giveReceipt(x.out.deliver(x))
 	}
 }
 
@@ -105,11 +105,11 @@ func (x *exchange) awaitsReceipt() bool {
 	return x.reply.Receipt != nil || slices.ContainsFunc(x.members, (*exchange).awaitsReceipt)
 }
 
-// commit is called just before the reply is written. A cancellation from then
+// endCancellable is called just before the reply is written. A cancellation from then
 // on is too late; some hosts send one after every call.
-func (x *exchange) commit() {
+func (x *exchange) endCancellable() {
 	for _, member := range x.members {
-		member.commit()
+		member.endCancellable()
 	}
 	if x.ctx != nil {
 		x.conn.mu.Lock()
@@ -118,18 +118,18 @@ func (x *exchange) commit() {
 	}
 }
 
-// settle gives the receipt. Without one, written may be false for a reply that
-// is merely still queued.
-func (x *exchange) settle(written bool) {
+// giveReceipt tells the Backend whether the host got the reply. If it asked for no
+// receipt, written may be false for a reply that is only still queued.
+func (x *exchange) giveReceipt(written bool) {
 	if !written {
-		x.commit()
+		x.endCancellable()
 	}
 	if x.reply.Receipt != nil {
 		x.reply.Receipt(written && !x.abandoned.Load())
 	}
 }
 
-// discard settles a reply that no host will get.
+// discard tells a reply's sender that no host will get it.
 func discard(reply protocol.Reply) {
 	if reply.Receipt != nil {
 		reply.Receipt(false)

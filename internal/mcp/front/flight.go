@@ -25,21 +25,21 @@ type flight struct {
 	asking    int         // how many Asks a legacy host has yet to answer
 	task      *task
 	rejoins   bool            // a repetition without a requestState takes over an open round
-	landed    bool            // the Backend has returned
+	finished  bool            // the Backend has returned
 	held      *protocol.Reply // its Reply, if no exchange was there to take it
 }
 
-func fly(x *exchange, backend Session) {
+func serveFlight(x *exchange, backend Session) {
 	defer x.cancel()
 	f := &flight{first: x, backend: backend, current: x}
 	x.request.Caller = f
-	f.land(backend.Serve(x.ctx, &x.request))
+	f.finish(backend.Serve(x.ctx, &x.request))
 }
 
-func (f *flight) land(reply protocol.Reply) {
+func (f *flight) finish(reply protocol.Reply) {
 	f.mu.Lock()
 	x, t := f.current, f.task
-	f.current, f.landed, f.questions = nil, true, nil
+	f.current, f.finished, f.questions = nil, true, nil
 	if x == nil && f.first.ctx.Err() != nil {
 		if t != nil {
 			t.cancelLocked()
@@ -66,8 +66,8 @@ func (f *flight) land(reply protocol.Reply) {
 	}
 }
 
-// holdLocked keeps a Reply for the host to fetch. Its sender hears in a short
-// while that it was not received, unless the host comes sooner.
+// holdLocked keeps a Reply for the host to fetch. If the host does not
+// fetch it within receiptTimeout, the Backend is told that it was not received.
 func (f *flight) holdLocked(reply protocol.Reply) {
 	reply.Receipt = f.first.conn.core.parked.deferReceipt(reply.Receipt)
 	f.held = &reply
@@ -110,7 +110,7 @@ func (f *flight) Notify(method string, params wire.Object) {
 	}
 	switch {
 	case method == "notifications/progress":
-		if x.progressToken == nil || f.landed {
+		if x.progressToken == nil || f.finished {
 			return
 		}
 		params = params.With("progressToken", x.progressToken)

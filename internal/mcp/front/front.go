@@ -74,14 +74,14 @@ func newCore(backend Backend) *core {
 	return &core{backend: backend, ending: ending, workers: workers{jobs: make(chan *exchange), stop: ending}}
 }
 
-// settleTime is how long cancelled requests get to record their outcome.
-const settleTime = 5 * time.Second
+// cancelGrace is how long cancelled requests get to record their outcome.
+const cancelGrace = 5 * time.Second
 
-// finish ends the parked requests, and waits for the Backend to return from all.
-func (c *core) finish() {
+// shutDown ends the parked requests, and waits for the Backend to return from all.
+func (c *core) shutDown() {
 	c.parked.close()
-	waitUntil(context.Background(), settleTime, func() bool { return c.running.Load() == 0 })
-	c.parked.settleReceipts()
+	waitUntil(context.Background(), cancelGrace, func() bool { return c.running.Load() == 0 })
+	c.parked.failReceipts()
 }
 
 // waitUntil polls, so that shutting down costs the path of a call nothing.

@@ -53,7 +53,7 @@ func NewHTTP(backend Backend, options HTTPOptions) *HTTP {
 		stateless: map[Endpoint]*conn{},
 		responses: map[*response]struct{}{},
 	}
-	go h.keepTime()
+	go h.runTicks()
 	return h
 }
 
@@ -76,11 +76,11 @@ func (h *HTTP) Close() {
 		for _, c := range conns {
 			c.close()
 		}
-		h.core.finish()
+		h.core.shutDown()
 	})
 }
 
-func (h *HTTP) keepTime() {
+func (h *HTTP) runTicks() {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -140,7 +140,7 @@ func (h *HTTP) serveMCP(w http.ResponseWriter, r *http.Request) {
 	case http.MethodPost:
 		h.post(w, r, endpoint)
 	case http.MethodGet:
-		h.get(w, whileAdmitted(r), endpoint)
+		h.get(w, untilRevoked(r), endpoint)
 	case http.MethodDelete:
 		h.delete(w, r, endpoint)
 	default:

@@ -40,9 +40,9 @@ func (h *HTTP) admit(w http.ResponseWriter, r *http.Request) (*http.Request, End
 	return r, Endpoint{server, bearer.From(r.Context()).Requester}, true
 }
 
-// whileAdmitted returns r with a context that also ends when its token is
+// untilRevoked returns r with a context that also ends when its token is
 // revoked. It is for streams that have no end of their own.
-func whileAdmitted(r *http.Request) *http.Request {
+func untilRevoked(r *http.Request) *http.Request {
 	ctx, cancel := context.WithCancel(r.Context())
 	go func() {
 		defer cancel()

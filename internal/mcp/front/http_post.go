@@ -87,7 +87,7 @@ func (h *HTTP) postModern(w http.ResponseWriter, r *http.Request, endpoint Endpo
 		return
 	}
 	if m.Method == "subscriptions/listen" {
-		r = whileAdmitted(r)
+		r = untilRevoked(r)
 	}
 	out := h.respond(w, r)
 	defer h.finish(out)

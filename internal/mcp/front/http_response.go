@@ -48,7 +48,7 @@ func (h *HTTP) respond(w http.ResponseWriter, r *http.Request) *response {
 
 // finish makes sure that nothing touches the ResponseWriter once the handler returns.
 func (h *HTTP) finish(out *response) {
-	if box := out.seal(); box != nil {
+	if box := out.beginReply(); box != nil {
 		box.close()
 	}
 	h.mu.Lock()
@@ -69,14 +69,14 @@ func (r *response) events() *outbox {
 	return r.box
 }
 
-func (r *response) use(box *outbox) {
+func (r *response) setStream(box *outbox) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.box = box
 }
 
-// seal settles the form of the response, and returns its stream if it is one.
-func (r *response) seal() *outbox {
+// beginReply fixes the form of the response, and returns its stream if it is one.
+func (r *response) beginReply() *outbox {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.replying = true
@@ -91,11 +91,11 @@ func (r *response) tick() {
 	}
 	r.age++
 	if r.age%quietTicks == 0 {
-		r.comment()
+		r.sendKeepAlive()
 	}
 }
 
-func (r *response) comment() {
+func (r *response) sendKeepAlive() {
 	if box := r.events(); box != nil {
 		box.postText(keepAlive)
 	}
@@ -108,7 +108,7 @@ func (r *response) post(m wire.Message) bool {
 
 // skip ends the response of a cancelled request as a stream with no reply.
 func (r *response) skip() {
-	r.comment()
+	r.sendKeepAlive()
 	r.answered.Done()
 }
 
@@ -116,12 +116,12 @@ var bodies = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *response) deliver(x *exchange) bool {
 	defer r.answered.Done()
-	if box := r.seal(); box != nil {
+	if box := r.beginReply(); box != nil {
 		return box.deliver(x)
 	}
 	body := bodies.Get().(*[]byte)
 	*body = x.appendReply((*body)[:0])
-	x.commit()
+	x.endCancellable()
 	err := r.write(x.awaitsReceipt(), func() error { return writeJSON(r.w, httpStatus(x), *body) })
 	if cap(*body) <= maxSpare {
 		bodies.Put(body)

@@ -179,7 +179,7 @@ func (h *HTTP) serveSessionStream(w http.ResponseWriter, r *http.Request, endpoi
 	}
 	out := h.respond(w, r)
 	defer h.finish(out)
-	out.comment()
+	out.sendKeepAlive()
 	defer session.attach(out)()
 	select {
 	case <-r.Context().Done():
@@ -203,7 +203,7 @@ func (h *HTTP) serveEventSession(w http.ResponseWriter, r *http.Request, endpoin
 	}
 	defer h.endSession(s)
 	box.postText("event: endpoint\ndata: " + r.URL.EscapedPath() + "?" + sessionQuery + "=" + s.id + "\n\n")
-	out.use(box)
+	out.setStream(box)
 	select {
 	case <-r.Context().Done():
 	case <-h.core.ending:

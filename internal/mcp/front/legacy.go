@@ -88,7 +88,7 @@ func (s *legacySession) serve(x *exchange) {
 	case hasOurState(x.request.Params):
 		x.answer(unknownState)
 	default:
-		fly(x, s.backend)
+		serveFlight(x, s.backend)
 	}
 }
 
@@ -98,7 +98,7 @@ func (s *legacySession) initialize(x *exchange) {
 	s.open()
 }
 
-// negotiate settles on the older of the host's revision and the server's.
+// negotiate chooses the older of the host's revision and the server's.
 func (s *legacySession) negotiate(ctx context.Context) *protocol.Greeting {
 	greeting := s.backend.Greeting(ctx)
 	client := *s.client
@@ -109,7 +109,7 @@ func (s *legacySession) negotiate(ctx context.Context) *protocol.Greeting {
 	return greeting
 }
 
-// open lets in what has waited for the handshake.
+// open lets the requests and notifications that have waited for the handshake go on.
 func (s *legacySession) open() {
 	close(s.greeted)
 	go s.relayNotices()

@@ -35,7 +35,7 @@ func (x *exchange) serveModern() {
 		if f := x.takeDroppedRound(); f != nil {
 			f.continueWith(x, nil)
 		} else {
-			fly(x, backend)
+			serveFlight(x, backend)
 		}
 	}
 }

@@ -41,7 +41,7 @@ type outbox struct {
 	framing framing
 	write   func([]byte) error
 	// crowded, if set, reports that more replies are likely to follow at once.
-	crowded func() bool
+	moreComing func() bool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -98,7 +98,7 @@ func (o *outbox) deliver(x *exchange) bool {
 	turn := o.begun + 1
 	if !o.writing {
 		o.writing = true
-		if o.crowded != nil && o.crowded() {
+		if o.moreComing != nil && o.moreComing() {
 			o.mu.Unlock()
 			runtime.Gosched() // replies that are ready join this write
 			o.mu.Lock()
@@ -141,7 +141,7 @@ func (o *outbox) writeLocked() (more bool) {
 	o.begun++
 	o.mu.Unlock()
 	for _, x := range replies {
-		x.commit()
+		x.endCancellable()
 	}
 	err := o.write(text)
 	o.mu.Lock()
@@ -149,7 +149,7 @@ func (o *outbox) writeLocked() (more bool) {
 		o.written++
 	} else {
 		for _, x := range o.replies {
-			x.commit()
+			x.endCancellable()
 		}
 		o.closed, o.queue, o.replies = true, nil, nil
 	}

@@ -15,43 +15,43 @@ const (
 	receiptTimeout = 30 * time.Second
 )
 
-// A spot is a parked flight, under a requestState or a task's id.
-type spot struct {
-	flight  *flight
-	binding [sha256.Size]byte // for a round
-	task    *task             // nil for a round
-	since   time.Time
-	timer   *time.Timer
+// A parkedFlight is a flight that waits for its host, under a requestState or a task's id.
+type parkedFlight struct {
+	flight *flight
+	digest [sha256.Size]byte // of the request, for a round
+	task   *task             // nil for a round
+	since  time.Time
+	timer  *time.Timer
 }
 
 // parking holds the flights that outlive their exchange. Its lock may be taken
 // under a flight's, never the other way round.
 type parking struct {
 	mu       sync.Mutex
-	spots    map[Endpoint]map[string]*spot
+	flights  map[Endpoint]map[string]*parkedFlight
 	receipts map[*time.Timer]func(bool)
 	closed   bool
 }
 
 // add parks s for at most ttl, unless the key is taken or the Endpoint is full.
-func (p *parking) add(endpoint Endpoint, key string, s *spot, ttl time.Duration) bool {
+func (p *parking) add(endpoint Endpoint, key string, s *parkedFlight, ttl time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.spots[endpoint][key] != nil || !p.makeRoomLocked(endpoint) {
+	if p.closed || p.flights[endpoint][key] != nil || !p.makeRoomLocked(endpoint) {
 		return false
 	}
-	if p.spots == nil {
-		p.spots = map[Endpoint]map[string]*spot{}
+	if p.flights == nil {
+		p.flights = map[Endpoint]map[string]*parkedFlight{}
 	}
-	if p.spots[endpoint] == nil {
-		p.spots[endpoint] = map[string]*spot{}
+	if p.flights[endpoint] == nil {
+		p.flights[endpoint] = map[string]*parkedFlight{}
 	}
-	p.spots[endpoint][key] = s
+	p.flights[endpoint][key] = s
 	s.since = time.Now()
 	s.timer = time.AfterFunc(ttl, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.spots[endpoint][key] == s {
+		if p.flights[endpoint][key] == s {
 			p.removeLocked(endpoint, key).flight.first.cancel()
 		}
 	})
@@ -60,13 +60,13 @@ func (p *parking) add(endpoint Endpoint, key string, s *spot, ttl time.Duration)
 
 // makeRoomLocked lets the oldest flight that has ended make way.
 func (p *parking) makeRoomLocked(endpoint Endpoint) bool {
-	spots := p.spots[endpoint]
-	if len(spots) < maxParked {
+	flights := p.flights[endpoint]
+	if len(flights) < maxParked {
 		return true
 	}
 	oldest := ""
-	for key, s := range spots {
-		if s.flight.first.ctx.Err() != nil && (oldest == "" || s.since.Before(spots[oldest].since)) {
+	for key, s := range flights {
+		if s.flight.first.ctx.Err() != nil && (oldest == "" || s.since.Before(flights[oldest].since)) {
 			oldest = key
 		}
 	}
@@ -76,34 +76,34 @@ func (p *parking) makeRoomLocked(endpoint Endpoint) bool {
 	return oldest != ""
 }
 
-func (p *parking) removeLocked(endpoint Endpoint, key string) *spot {
-	s := p.spots[endpoint][key]
+func (p *parking) removeLocked(endpoint Endpoint, key string) *parkedFlight {
+	s := p.flights[endpoint][key]
 	s.timer.Stop()
-	delete(p.spots[endpoint], key)
-	if len(p.spots[endpoint]) == 0 {
-		delete(p.spots, endpoint)
+	delete(p.flights[endpoint], key)
+	if len(p.flights[endpoint]) == 0 {
+		delete(p.flights, endpoint)
 	}
 	return s
 }
 
 // takeRound spends a requestState. One that is presented with another request
 // is not spent, so the rightful request can still use it.
-func (p *parking) takeRound(endpoint Endpoint, state string, binding [sha256.Size]byte) *flight {
+func (p *parking) takeRound(endpoint Endpoint, state string, digest [sha256.Size]byte) *flight {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.spots[endpoint][state]; s == nil || s.task != nil || s.binding != binding {
+	if s := p.flights[endpoint][state]; s == nil || s.task != nil || s.digest != digest {
 		return nil
 	}
 	return p.removeLocked(endpoint, state).flight
 }
 
 // rounds returns an Endpoint's open rounds, by requestState.
-func (p *parking) rounds(endpoint Endpoint) (rounds map[string]*spot) {
+func (p *parking) rounds(endpoint Endpoint) (rounds map[string]*parkedFlight) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.spots[endpoint]) > 0 {
-		rounds = maps.Clone(p.spots[endpoint])
-		maps.DeleteFunc(rounds, func(_ string, s *spot) bool { return s.task != nil })
+	if len(p.flights[endpoint]) > 0 {
+		rounds = maps.Clone(p.flights[endpoint])
+		maps.DeleteFunc(rounds, func(_ string, s *parkedFlight) bool { return s.task != nil })
 	}
 	return rounds
 }
@@ -111,7 +111,7 @@ func (p *parking) rounds(endpoint Endpoint) (rounds map[string]*spot) {
 func (p *parking) task(endpoint Endpoint, id string) *task {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s := p.spots[endpoint][id]; s != nil {
+	if s := p.flights[endpoint][id]; s != nil {
 		return s.task
 	}
 	return nil
@@ -120,7 +120,7 @@ func (p *parking) task(endpoint Endpoint, id string) *task {
 func (p *parking) tasks(endpoint Endpoint) (tasks []*task) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, s := range p.spots[endpoint] {
+	for _, s := range p.flights[endpoint] {
 		if s.task != nil {
 			tasks = append(tasks, s.task)
 		}
@@ -138,7 +138,7 @@ func (p *parking) deferReceipt(receipt func(bool)) func(bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var timer *time.Timer
-	settle := func(received bool) {
+	give := func(received bool) {
 		p.mu.Lock()
 		_, due := p.receipts[timer]
 		delete(p.receipts, timer)
@@ -148,12 +148,12 @@ func (p *parking) deferReceipt(receipt func(bool)) func(bool) {
 			receipt(received)
 		}
 	}
-	timer = time.AfterFunc(receiptTimeout, func() { settle(false) })
+	timer = time.AfterFunc(receiptTimeout, func() { give(false) })
 	if p.receipts == nil {
 		p.receipts = map[*time.Timer]func(bool){}
 	}
-	p.receipts[timer] = settle
-	return settle
+	p.receipts[timer] = give
+	return give
 }
 
 // close cancels every parked flight and refuses new ones.
@@ -161,19 +161,19 @@ func (p *parking) close() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.closed = true
-	for endpoint, spots := range p.spots {
-		for key := range spots {
+	for endpoint, flights := range p.flights {
+		for key := range flights {
 			p.removeLocked(endpoint, key).flight.first.cancel()
 		}
 	}
 }
 
-// settleReceipts reports every Reply that still waits for its host as missed.
-func (p *parking) settleReceipts() {
+// failReceipts reports every Reply that still waits for its host as missed.
+func (p *parking) failReceipts() {
 	p.mu.Lock()
 	due := slices.Collect(maps.Values(p.receipts))
 	p.mu.Unlock()
-	for _, settle := range due {
-		settle(false)
+	for _, give := range due {
+		give(false)
 	}
 }

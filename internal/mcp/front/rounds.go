@@ -34,8 +34,8 @@ func hasOurState(params wire.Object) bool {
 	return strings.HasPrefix(params.Text("requestState"), statePrefix)
 }
 
-// binding is the same for a request and its repetition, and for nothing else.
-func binding(r *protocol.Request) [sha256.Size]byte {
+// requestDigest is the same for a request and its repetition, and for nothing else.
+func requestDigest(r *protocol.Request) [sha256.Size]byte {
 	name, _ := protocol.RoutingName(r.Method, r.Params)
 	text := wire.AppendString(wire.String(r.Method), name)
 	arguments := r.Params.Get("arguments")
@@ -51,7 +51,7 @@ func binding(r *protocol.Request) [sha256.Size]byte {
 func (f *flight) askInRounds(ctx context.Context, inputs []protocol.Input) ([]protocol.Reply, error) {
 	answers := make([]chan protocol.Reply, len(inputs))
 	f.mu.Lock()
-	if f.landed {
+	if f.finished {
 		f.mu.Unlock()
 		return nil, errors.New("the request has ended")
 	}
@@ -114,7 +114,8 @@ func (f *flight) nextRoundAndUnlock() {
 	}
 	state := statePrefix + rand.Text()
 	parked := &f.first.conn.core.parked
-	if !parked.add(x.conn.Endpoint, state, &spot{flight: f, binding: binding(&f.first.request)}, roundTimeout) {
+	round := &parkedFlight{flight: f, digest: requestDigest(&f.first.request)}
+	if !parked.add(x.conn.Endpoint, state, round, roundTimeout) {
 		for _, q := range f.questions {
 			q.answer <- protocol.Failure(wire.CodeInternal, "too many requests are waiting for this host's input")
 		}
@@ -141,7 +142,7 @@ func (x *exchange) resume() {
 		x.answer(invalidParams("inputResponses must be an object"))
 		return
 	}
-	f := x.conn.core.parked.takeRound(x.conn.Endpoint, params.Text("requestState"), binding(&x.request))
+	f := x.conn.core.parked.takeRound(x.conn.Endpoint, params.Text("requestState"), requestDigest(&x.request))
 	if f == nil {
 		x.answer(unknownState)
 		return
@@ -160,9 +161,9 @@ func (x *exchange) takeDroppedRound() *flight {
 	if len(rounds) == 0 {
 		return nil
 	}
-	repeated := binding(&x.request)
+	repeated := requestDigest(&x.request)
 	for state, s := range rounds {
-		if s.binding == repeated && s.flight.awaitsRejoin(x.request.Client) {
+		if s.digest == repeated && s.flight.awaitsRejoin(x.request.Client) {
 			return parked.takeRound(x.conn.Endpoint, state, repeated)
 		}
 	}
@@ -172,13 +173,14 @@ func (x *exchange) takeDroppedRound() *flight {
 func (f *flight) awaitsRejoin(client *protocol.Client) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.rejoins && !f.landed && !slices.ContainsFunc(f.questions, func(q *question) bool { return !canAnswer(client, q.method) })
+	unanswerable := func(q *question) bool { return !canAnswer(client, q.method) }
+	return f.rejoins && !f.finished && !slices.ContainsFunc(f.questions, unanswerable)
 }
 
 // continueWith makes x the exchange that gets the next round or the Reply.
 func (f *flight) continueWith(x *exchange, responses wire.Object) {
 	f.mu.Lock()
-	if !f.landed {
+	if !f.finished {
 		f.current = x
 		context.AfterFunc(x.ctx, f.first.cancel)
 		f.takeResponsesLocked(responses)

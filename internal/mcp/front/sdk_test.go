@@ -96,7 +96,7 @@ func useOfficialClient(t *testing.T, backend *fake, transport mcp.Transport, ask
 	backend.wantServed(t, 1)
 	backend.wantReceipt(t, true)
 	// A modern client subscribes in the background, and hears nothing until it has.
-	waitUntil(t.Context(), 6*settleTime, func() bool {
+	waitUntil(t.Context(), 6*cancelGrace, func() bool {
 		backend.mu.Lock()
 		hosts := backend.hosts
 		backend.mu.Unlock()

@@ -46,7 +46,7 @@ func ServeStream(ctx context.Context, backend Backend, options StdioOptions, in 
 		}
 		return err
 	})
-	box.crowded = func() bool { return core.running.Load() > 1 }
+	box.moreComing = func() bool { return core.running.Load() > 1 }
 	c.stream = box
 
 	ended := make(chan error, 1)
@@ -60,12 +60,12 @@ func ServeStream(ctx context.Context, backend Backend, options StdioOptions, in 
 	if s := c.session(); s != nil {
 		s.hangUp()
 	}
-	waitUntil(ctx, grace, func() bool { return c.load() == 0 && box.idle() })
+	waitUntil(ctx, grace, func() bool { return c.inFlightCount() == 0 && box.idle() })
 	if options.Draining != nil && options.Draining() {
 		<-ctx.Done() // hosts close the input first, and then send a signal
 	}
 	c.close()
-	core.finish()
+	core.shutDown()
 	return err
 }
 

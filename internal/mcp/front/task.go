@@ -71,7 +71,7 @@ func (f *flight) becomeTaskLocked(version string, described wire.Object) *task {
 			continue
 		}
 		t.id = id
-		if f.first.conn.core.parked.add(f.first.conn.Endpoint, id, &spot{flight: f, task: t}, life) {
+		if f.first.conn.core.parked.add(f.first.conn.Endpoint, id, &parkedFlight{flight: f, task: t}, life) {
 			f.task = t
 			return t
 		}

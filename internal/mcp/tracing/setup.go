@@ -23,8 +23,8 @@ import (
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
-// flushPatience is how long the last spans may delay the end of the process.
-const flushPatience = 3 * time.Second
+// flushTimeout is how long the last spans may delay the end of the process.
+const flushTimeout = 3 * time.Second
 
 // A Tracer exports spans. A nil Tracer makes none, and changes no request.
 type Tracer struct {
@@ -70,7 +70,7 @@ func FromEnvironment(options Options) (*Tracer, error) {
 // Close sends the spans that are left.
 func (t *Tracer) Close() {
 	if t != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), flushPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), flushTimeout)
 		defer cancel()
 		_ = t.provider.Shutdown(ctx) // the exporter reports its own failures
 	}

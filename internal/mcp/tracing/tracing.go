@@ -59,7 +59,7 @@ func (t *Tracer) Serve(ctx context.Context, r *protocol.Request, serve func(cont
 		}
 	}
 	if code != string(call.CodeApprovalPending) {
-		judge(span, reply)
+		markFailure(span, reply)
 	}
 	return reply
 }
@@ -89,7 +89,7 @@ func Send(ctx context.Context, r *protocol.Request, send func(*protocol.Request)
 	if err != nil {
 		fail(span, "_OTHER")
 	} else {
-		judge(span, reply)
+		markFailure(span, reply)
 	}
 	return reply, err
 }
@@ -131,7 +131,7 @@ func nameTool(span trace.Span, tool string) {
 	span.SetAttributes(attribute.String("gen_ai.tool.name", tool))
 }
 
-func judge(span trace.Span, reply protocol.Reply) {
+func markFailure(span trace.Span, reply protocol.Reply) {
 	if reply.Error != nil {
 		code := strconv.Itoa(wire.ErrorCode(reply.Error))
 		span.SetAttributes(attribute.String("rpc.response.status_code", code))

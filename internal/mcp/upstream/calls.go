@@ -10,14 +10,14 @@ import (
 // A call is one logical request in flight. It may take several exchanges.
 type call struct {
 	id      uint64            // also its progress token
-	request *protocol.Request // nil for housekeeping, which provokes no questions
+	request *protocol.Request // nil for writehold's own requests, about which a server asks nothing
 	pass    *Pass             // for its exchanges alone; nil for most
 	cancel  context.CancelCauseFunc
 
 	// Guarded by Conn.mu.
-	heard  time.Time // when the clock on the server's silence last started
-	paused int       // how many waits, none of them for the server, hold that clock
-	task   *task     // nil unless the server runs the call as a task
+	silentSince time.Time // when the timeout last began to run
+	paused      int       // how many waits for something other than the server have stopped the timeout
+	task        *task     // nil unless the server runs the call as a task
 }
 
 // caller is nil if there is no host behind k, which may itself be nil.
@@ -39,7 +39,7 @@ func (x *exchange) pass() *Pass {
 // begin registers a call. The context that it returns also ends with the Conn,
 // and when the server has been silent for too long.
 func (c *Conn) begin(ctx context.Context, request *protocol.Request, pass *Pass) (context.Context, *call, error) {
-	k := &call{id: c.lastID.Add(1), request: request, pass: pass, heard: time.Now()}
+	k := &call{id: c.lastID.Add(1), request: request, pass: pass, silentSince: time.Now()}
 	ctx, k.cancel = context.WithCancelCause(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -75,7 +75,7 @@ func (c *Conn) endSilentCalls() {
 	}
 	next := timeout
 	for _, k := range c.calls {
-		if left := timeout - time.Since(k.heard); k.paused == 0 && left <= 0 {
+		if left := timeout - time.Since(k.silentSince); k.paused == 0 && left <= 0 {
 			k.cancel(errSilent)
 		} else if k.paused == 0 {
 			next = min(next, left)
@@ -90,7 +90,7 @@ func (c *Conn) pause(calls ...*call) (resume func()) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, k := range calls {
-			k.paused, k.heard = k.paused+by, time.Now()
+			k.paused, k.silentSince = k.paused+by, time.Now()
 		}
 	}
 	adjust(1)

@@ -12,17 +12,17 @@ import (
 
 // A Conn is one process or one HTTP session. It is safe for concurrent use.
 type Conn struct {
-	session   *Session
-	transport transport
-	pass      *Pass // the Session's, when this was opened
-	ctx       context.Context
-	end       context.CancelCauseFunc
-	gone      chan struct{} // closed once the transport has been
-	retired   atomic.Bool   // no new call may start
-	greeting  atomic.Pointer[protocol.Greeting]
-	epoch     atomic.Uint64
-	lastID    atomic.Uint64
-	lingering atomic.Int64 // the weight of the exchanges that wait for a late answer
+	session    *Session
+	transport  transport
+	pass       *Pass // the Session's, when this was opened
+	ctx        context.Context
+	end        context.CancelCauseFunc
+	gone       chan struct{} // closed once the transport has been
+	retired    atomic.Bool   // no new call may start
+	greeting   atomic.Pointer[protocol.Greeting]
+	epoch      atomic.Uint64
+	lastID     atomic.Uint64
+	lateWeight atomic.Int64 // the weight of the exchanges that wait for a late answer
 
 	mu        sync.Mutex
 	calls     map[uint64]*call
@@ -38,9 +38,9 @@ type transport interface {
 	// carry sends x once and, if x is a request, waits for its answer. It writes
 	// nothing of x after it returns. The error is an *Error.
 	carry(ctx context.Context, x *exchange) (protocol.Reply, error)
-	// doubtful reports whether the server may have restarted unnoticed.
-	doubtful() bool
-	// verify settles that doubt, and retires the Conn if its session is over.
+	// needsVerify reports whether the server may have restarted unnoticed.
+	needsVerify() bool
+	// verify finds out whether it has, and retires the Conn if its session is over.
 	verify() error
 	close()
 }
@@ -57,7 +57,7 @@ func (s *Session) open(ctx context.Context) (*Conn, error) {
 	switch {
 	case s.options.URL == "":
 		err = c.openStdio()
-	case s.options.SSE || s.opening.sse:
+	case s.options.SSE || s.hints.sse:
 		err = c.openSSE(ctx)
 	default:
 		err = c.openStreamable()

@@ -115,7 +115,7 @@ func TestTimeoutRestartsOnProgressAndWaitsForTheHost(t *testing.T) {
 	age := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		k.heard = k.heard.Add(-59 * time.Minute)
+		k.silentSince = k.silentSince.Add(-59 * time.Minute)
 	}
 
 	age()

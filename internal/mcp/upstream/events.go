@@ -20,8 +20,8 @@ func isEventStream(response *httpconn.Response) bool {
 
 // getStream opens an event stream, after lastID unless that is "".
 func (r *remote) getStream(ctx context.Context, lastID string, pass *Pass) (*httpconn.Response, error) {
-	f := r.newFetch(http.MethodGet, "text/event-stream")
-	f.opening, f.pass = r.conn.Greeting() == nil && lastID == "", pass
+	f := r.newRequest(http.MethodGet, "text/event-stream")
+	f.mayRedirect, f.pass = r.conn.Greeting() == nil && lastID == "", pass
 	if lastID != "" {
 		f.add("Last-Event-Id", lastID)
 	}
@@ -30,7 +30,7 @@ func (r *remote) getStream(ctx context.Context, lastID string, pass *Pass) (*htt
 	case err != nil:
 		return nil, err
 	case response.Status/100 != 2:
-		err = r.turnedAway(response.Status)
+		err = r.errorForStatus(response.Status)
 	case !isEventStream(response):
 		err = errNoSSE
 	default:
@@ -40,13 +40,13 @@ func (r *remote) getStream(ctx context.Context, lastID string, pass *Pass) (*htt
 	return nil, err
 }
 
-// readEvents hands on a stream's messages until x, which may be nil, is settled
+// readEvents hands on a stream's messages until x, which may be nil, is completed
 // or the stream ends, and closes it. onEndpoint, if set, gets "endpoint" events.
 func (r *remote) readEvents(response *httpconn.Response, position *sse.Position, x *exchange, onEndpoint func(string)) error {
 	defer response.Close()
 	events := sse.NewReader(response, position, wire.MaxMessage)
 	defer events.Release()
-	for x == nil || !x.settled() {
+	for x == nil || !x.completed() {
 		event, err := events.Next()
 		switch {
 		case err != nil:
@@ -129,10 +129,10 @@ func (t *httpSSE) carry(ctx context.Context, x *exchange) (protocol.Reply, error
 	if err == nil {
 		response.Close()
 		if response.Status/100 != 2 {
-			err = t.turnedAway(response.Status)
+			err = t.errorForStatus(response.Status)
 		}
 	}
-	if err != nil && !x.settled() || !x.message.IsRequest() {
+	if err != nil && !x.completed() || !x.message.IsRequest() {
 		return protocol.Reply{}, err
 	}
 	reply, err := x.wait(ctx)

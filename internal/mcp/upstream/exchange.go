@@ -12,8 +12,8 @@ import (
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-// errandLimit bounds a message that no caller waits for.
-const errandLimit = 10 * time.Second
+// ownRequestLimit bounds a message that no caller waits for.
+const ownRequestLimit = 10 * time.Second
 
 // An exchange is one message to the server and, for a request, its answer.
 type exchange struct {
@@ -40,16 +40,16 @@ type outcome struct {
 	err   error
 }
 
-func (x *exchange) settle(reply protocol.Reply, err error) {
+func (x *exchange) complete(reply protocol.Reply, err error) {
 	select {
 	case x.done <- outcome{reply, err}:
 	default:
 	}
 }
 
-func (x *exchange) fail(err error) { x.settle(protocol.Reply{}, err) }
+func (x *exchange) fail(err error) { x.complete(protocol.Reply{}, err) }
 
-func (x *exchange) settled() bool { return len(x.done) > 0 }
+func (x *exchange) completed() bool { return len(x.done) > 0 }
 
 // wait prefers an answer to the end of ctx: it may be all that a dying server left.
 func (x *exchange) wait(ctx context.Context) (protocol.Reply, error) {
@@ -58,7 +58,7 @@ func (x *exchange) wait(ctx context.Context) (protocol.Reply, error) {
 		return o.reply, o.err
 	case <-ctx.Done():
 	}
-	if !x.settled() {
+	if !x.completed() {
 		return protocol.Reply{}, ended(ctx) // done stays open to a late answer
 	}
 	o := <-x.done
@@ -80,7 +80,7 @@ func (c *Conn) roundTrip(ctx context.Context, x *exchange) (protocol.Reply, erro
 	if x.late == nil {
 		reply, err = c.transport.carry(ctx, x)
 	} else {
-		reply, err = c.carryPatiently(ctx, x)
+		reply, err = c.carryWithLateAnswer(ctx, x)
 	}
 	if !x.lingers.Load() {
 		c.forget(id)
@@ -103,11 +103,13 @@ func (c *Conn) cancelsByMessage(x *exchange) bool {
 		return false
 	}
 	_, ownStream := c.transport.(*streamable)
-	return !(x.modern && ownStream) // there, closing the stream has said it
+	return !(x.modern && ownStream) // there, closing the stream cancels it
 }
 
-// errand makes a request of writehold's own that is safe to repeat. k may be nil.
-func (c *Conn) errand(ctx context.Context, k *call, client *protocol.Client, method string, params wire.Object) (protocol.Reply, error) {
+// ownRequest makes a request of writehold's own that is safe to repeat. k may be nil.
+func (c *Conn) ownRequest(
+	ctx context.Context, k *call, client *protocol.Client, method string, params wire.Object,
+) (protocol.Reply, error) {
 	modern := c.modern()
 	if modern {
 		params = withMeta(params, c.protocolMeta(client))
@@ -123,7 +125,7 @@ func (c *Conn) send(ctx context.Context, message wire.Message) error {
 
 // tell is send for a message whose loss nobody could act on.
 func (c *Conn) tell(message wire.Message) {
-	ctx, cancel := context.WithTimeout(c.ctx, errandLimit)
+	ctx, cancel := context.WithTimeout(c.ctx, ownRequestLimit)
 	defer cancel()
 	if ctx.Err() == nil {
 		c.send(ctx, message)

@@ -13,21 +13,21 @@ import (
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-// An opening is what earlier starts have taught about a server.
-type opening struct {
+// startHints are what earlier starts have shown about a server.
+type startHints struct {
 	sse    bool // it uses HTTP+SSE
 	legacy bool // server/discover makes it exit
 	slow   bool // it answers server/discover, given time
 }
 
 // start connects and shakes hands, and starts afresh each time that a failed
-// handshake has taught it a better opening.
+// handshake has shown a better way to start.
 func (s *Session) start() (*Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(s.ctx, s.startLimit, errSlowStart)
 	defer cancel()
 	var streamableErr error
 	for {
-		tried := s.opening
+		tried := s.hints
 		c, err := s.open(ctx)
 		if err != nil {
 			return nil, cmp.Or(streamableErr, err)
@@ -37,11 +37,11 @@ func (s *Session) start() (*Conn, error) {
 			return c, nil
 		}
 		c.end(err)
-		if s.opening == tried {
+		if s.hints == tried {
 			return nil, err
 		}
 		<-c.gone
-		if s.opening.sse {
+		if s.hints.sse {
 			streamableErr = fmt.Errorf("%w, and it offers no HTTP+SSE stream either; check the URL", err)
 		}
 	}
@@ -55,7 +55,7 @@ func (c *Conn) greet(limit context.Context) error {
 	greeting, err := c.negotiate(ctx)
 	if err == nil {
 		c.greeting.Store(greeting)
-		err = c.settleIn(ctx)
+		err = c.prepareForCalls(ctx)
 	}
 	if process, ok := c.transport.(*stdio); ok && err != nil && !errors.Is(err, errExited) {
 		return process.withStderr(err)
@@ -63,8 +63,8 @@ func (c *Conn) greet(limit context.Context) error {
 	return err
 }
 
-// settleIn does what must precede the first call.
-func (c *Conn) settleIn(ctx context.Context) error {
+// prepareForCalls does what must precede the first call.
+func (c *Conn) prepareForCalls(ctx context.Context) error {
 	if c.modern() {
 		c.listenForChanges(ctx)
 	} else {
@@ -75,7 +75,7 @@ func (c *Conn) settleIn(ctx context.Context) error {
 			t.openStandalone(ctx)
 		}
 	}
-	c.restoreStanding(ctx)
+	c.restoreSettings(ctx)
 	return nil
 }
 
@@ -88,24 +88,24 @@ func (c *Conn) negotiate(ctx context.Context) (*protocol.Greeting, error) {
 	}
 	var greeting *protocol.Greeting
 	var err error
-	if s.options.Client.IsModern() && !s.opening.legacy {
+	if s.options.Client.IsModern() && !s.hints.legacy {
 		greeting, err = c.discoverFirst(ctx)
 	} else {
 		greeting, err = c.initializeFirst(ctx)
 	}
 	status, _ := errors.AsType[statusError](err)
 	if status == http.StatusBadRequest || status == http.StatusNotFound || status == http.StatusMethodNotAllowed {
-		s.opening.sse = true
+		s.hints.sse = true
 	}
 	return greeting, err
 }
 
 func (c *Conn) initializeFirst(ctx context.Context) (*protocol.Greeting, error) {
 	greeting, err := c.initialize(ctx)
-	if err == nil || hopeless(err) || !c.usable() {
+	if err == nil || failsInBothEras(err) || !c.usable() {
 		return greeting, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.session.patience)
+	ctx, cancel := context.WithTimeout(ctx, c.session.discoverWait)
 	defer cancel()
 	if greeting, discoverErr := c.discover(ctx); discoverErr == nil {
 		return greeting, nil
@@ -113,15 +113,15 @@ func (c *Conn) initializeFirst(ctx context.Context) (*protocol.Greeting, error) 
 	return nil, err
 }
 
-// A try is one half of the handshake, running in the background.
-type try struct {
+// A handshakeTry is one half of the handshake, running in the background.
+type handshakeTry struct {
 	done     chan struct{}
 	greeting *protocol.Greeting
 	err      error
 }
 
-func launch(ctx context.Context, half func(context.Context) (*protocol.Greeting, error)) *try {
-	t := &try{done: make(chan struct{})}
+func startTry(ctx context.Context, half func(context.Context) (*protocol.Greeting, error)) *handshakeTry {
+	t := &handshakeTry{done: make(chan struct{})}
 	go func() {
 		defer close(t.done)
 		t.greeting, t.err = half(ctx)
@@ -129,7 +129,7 @@ func launch(ctx context.Context, half func(context.Context) (*protocol.Greeting,
 	return t
 }
 
-func (t *try) endsWithin(d time.Duration) bool {
+func (t *handshakeTry) endsWithin(d time.Duration) bool {
 	select {
 	case <-t.done:
 		return true
@@ -139,42 +139,42 @@ func (t *try) endsWithin(d time.Duration) bool {
 }
 
 // discoverFirst cannot tell a legacy server that ignores server/discover from a
-// modern one that is still starting. So after some patience it sends initialize
+// modern one that is still starting. So after discoverWait it sends initialize
 // as well, and goes by what is answered.
 func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 	s := c.session
-	patience := s.patience
-	if s.opening.slow {
-		patience = s.startLimit
+	wait := s.discoverWait
+	if s.hints.slow {
+		wait = s.startLimit
 	}
-	modern := launch(ctx, c.discover)
-	if modern.endsWithin(patience) && (modern.err == nil || hopeless(modern.err)) {
+	modern := startTry(ctx, c.discover)
+	if modern.endsWithin(wait) && (modern.err == nil || failsInBothEras(modern.err)) {
 		return modern.greeting, modern.err
 	}
-	legacy := launch(ctx, c.initialize)
+	legacy := startTry(ctx, c.initialize)
 	select {
 	case <-modern.done:
 	case <-legacy.done:
 	}
-	crossing := s.patience / 10 // the two answers may overtake each other
+	crossing := s.discoverWait / 10 // the two answers may overtake each other
 	if !modern.endsWithin(crossing) && legacy.err != nil {
-		modern.endsWithin(s.patience)
+		modern.endsWithin(s.discoverWait)
 	}
 	if modern.succeeded() {
 		if legacy.endsWithin(crossing) && legacy.err != nil && c.usable() {
 			return modern.greeting, nil
 		}
-		s.opening.slow = true // initialize may have set this process's era for good
+		s.hints.slow = true // initialize may have set this process's era for good
 		return nil, errSlowStart
 	}
 	<-legacy.done
 	if errors.Is(legacy.err, errExited) {
-		s.opening.legacy = true
+		s.hints.legacy = true
 	}
 	return legacy.greeting, legacy.err
 }
 
-func (t *try) succeeded() bool {
+func (t *handshakeTry) succeeded() bool {
 	select {
 	case <-t.done:
 		return t.err == nil
@@ -183,8 +183,8 @@ func (t *try) succeeded() bool {
 	}
 }
 
-// hopeless reports a failure that the other era would meet too.
-func hopeless(err error) bool {
+// failsInBothEras reports a failure that the other era would meet too.
+func failsInBothEras(err error) bool {
 	status, _ := errors.AsType[statusError](err)
 	return status == http.StatusUnauthorized || errors.Is(err, errUnreachable) || errors.Is(err, errCredential)
 }

@@ -49,7 +49,7 @@ func TestLegacyServerMeetsDiscover(t *testing.T) {
 			server := legacyScript(replying(`{"ok":1}`))
 			server.on["server/discover"] = onDiscover
 			s := newSession(t, Options{Endpoint: server.stdio(t), Client: modernClient})
-			s.patience = 50 * time.Millisecond
+			s.discoverWait = 50 * time.Millisecond
 			wantText(t, do(t, connect(t, s), toolCall("x", nil)), `{"ok":1}`)
 			server.want(t, 1, "server/discover")
 			server.want(t, 0, "cancelled")
@@ -90,7 +90,7 @@ func TestSlowModernServerIsModern(t *testing.T) {
 			}
 			server.on["initialize"] = func(m turn) { (<-first).reply(discovered); onInitialize(m) }
 			s := newSession(t, Options{Endpoint: server.stdio(t), Client: modernClient})
-			s.patience = 50 * time.Millisecond
+			s.discoverWait = 50 * time.Millisecond
 			if g := connect(t, s).Greeting(); !g.IsModern() {
 				t.Fatalf("spoken to in %s", g.Version)
 			}

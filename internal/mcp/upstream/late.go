@@ -17,12 +17,12 @@ const (
 
 const writeGrace = time.Second
 
-// carryPatiently is carry for a request that wants its answer even if it is late.
-func (c *Conn) carryPatiently(ctx context.Context, x *exchange) (protocol.Reply, error) {
+// carryWithLateAnswer is carry for a request that wants its answer even if it is late.
+func (c *Conn) carryWithLateAnswer(ctx context.Context, x *exchange) (protocol.Reply, error) {
 	if _, ownStream := c.transport.(*streamable); !ownStream {
 		reply, err := c.transport.carry(ctx, x)
 		if err != nil && ctx.Err() != nil && deliveryOf(err) == Unknown {
-			c.linger(x, x.done, func() {})
+			c.awaitLateAnswer(x, x.done, func() {})
 		}
 		return reply, err
 	}
@@ -46,7 +46,8 @@ func (c *Conn) carryPatiently(ctx context.Context, x *exchange) (protocol.Reply,
 	// Nothing may leave once this has returned. And a modern server hears of a
 	// host's cancellation only by the closing of the stream.
 	why := ended(ctx)
-	if (!x.modern || errors.Is(why, errSilent)) && x.left() && len(answer) == 0 && c.linger(x, answer, func() { hangUp(nil) }) {
+	mayStayOpen := !x.modern || errors.Is(why, errSilent)
+	if mayStayOpen && x.wasWritten() && len(answer) == 0 && c.awaitLateAnswer(x, answer, func() { hangUp(nil) }) {
 		return protocol.Reply{}, failed(true, why)
 	}
 	hangUp(why)
@@ -60,8 +61,8 @@ func (x *exchange) writing() (done func()) {
 	return func() { close(written) }
 }
 
-// left reports whether x's HTTP request has been written, and gives one that has begun a moment to finish.
-func (x *exchange) left() bool {
+// wasWritten reports whether x's HTTP request has been written, and gives one that has begun a moment to finish.
+func (x *exchange) wasWritten() bool {
 	written := x.written.Load()
 	if written == nil {
 		return false
@@ -74,11 +75,11 @@ func (x *exchange) left() bool {
 	}
 }
 
-// linger keeps x pending, if there is room, and hands on its answer if that is final.
-func (c *Conn) linger(x *exchange, answer <-chan outcome, giveUp func()) bool {
+// awaitLateAnswer keeps x pending, if there is room, and hands on its answer if that is final.
+func (c *Conn) awaitLateAnswer(x *exchange, answer <-chan outcome, giveUp func()) bool {
 	weight := int64(1 + len(x.message.Params.Get("arguments"))>>20)
-	if c.lingering.Add(weight) > maxLate {
-		c.lingering.Add(-weight)
+	if c.lateWeight.Add(weight) > maxLate {
+		c.lateWeight.Add(-weight)
 		return false
 	}
 	x.lingers.Store(true)
@@ -88,13 +89,13 @@ func (c *Conn) linger(x *exchange, answer <-chan outcome, giveUp func()) bool {
 		case o = <-answer:
 		case <-time.After(lateLimit):
 		case <-c.ctx.Done():
-			if len(answer) > 0 { // the server's last words
+			if len(answer) > 0 { // it answered just before it ended
 				o = <-answer
 			}
 		}
 		giveUp()
 		c.forget(ownID(x.message.ID))
-		c.lingering.Add(-weight)
+		c.lateWeight.Add(-weight)
 		if o.err == nil && isFinal(o.reply) {
 			x.late(o.reply)
 		}

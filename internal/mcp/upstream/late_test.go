@@ -27,7 +27,7 @@ func TestAnswerAfterATimeoutIsHandedOn(t *testing.T) {
 		wantFailure(t, <-done, Unknown, errSilent)
 		resume()
 		late.await(t, 1, "at last")
-		if c.lingering.Load() != 0 || c.awaiting(object(server.matching("tools/call")[0]).Get("id")) != nil {
+		if c.lateWeight.Load() != 0 || c.awaiting(object(server.matching("tools/call")[0]).Get("id")) != nil {
 			t.Error("the exchange is still kept")
 		}
 	}

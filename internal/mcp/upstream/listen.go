@@ -33,7 +33,7 @@ func (c *Conn) listenForChanges(ctx context.Context) {
 }
 
 // listen keeps a subscriptions/listen request open until ctx ends or the server
-// declines it. The exchange that it returns is never sent: it is settled with the
+// declines it. The exchange that it returns is never sent: it is completed with the
 // first filter that the server agrees to, or with the first failure.
 func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 	first := &exchange{done: make(chan outcome, 1)}
@@ -41,7 +41,7 @@ func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 		if filter.True("toolsListChanged") {
 			c.epoch.Add(1) // nobody was listening until now
 		}
-		first.settle(protocol.Reply{Result: agreed}, nil)
+		first.complete(protocol.Reply{Result: agreed}, nil)
 	}
 	go keepOpen(ctx, func() bool {
 		params := withMeta(single("notifications", filter.Value()), c.protocolMeta(nil))
@@ -49,7 +49,7 @@ func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 			message: wire.Message{Method: "subscriptions/listen", Params: params},
 			modern:  true, repeatable: true, acknowledged: acknowledged,
 		})
-		first.settle(protocol.Reply{Error: reply.Error}, err)
+		first.complete(protocol.Reply{Error: reply.Error}, err)
 		return reply.Error == nil
 	})
 	return first

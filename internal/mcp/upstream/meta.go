@@ -41,7 +41,7 @@ func (c *Conn) protocolMeta(client *protocol.Client) wire.Object {
 	if client.Info != nil {
 		meta = append(meta, wire.Member{Name: protocol.MetaClientInfo, Value: client.Info})
 	}
-	if level := cmp.Or(client.LogLevel, c.session.standing.level()); level != "" {
+	if level := cmp.Or(client.LogLevel, c.session.settings.level()); level != "" {
 		meta = append(meta, wire.Member{Name: protocol.MetaLogLevel, Value: wire.String(level)})
 	}
 	return meta

@@ -22,9 +22,9 @@ const (
 	stuckWrite = 5 * time.Second
 )
 
-// spoiler ends a line that was cut short. No JSON text can end this way, so the
+// cutLineEnd ends a line that was cut short. No JSON text can end this way, so the
 // child cannot take the part for the whole.
-const spoiler = "!\n"
+const cutLineEnd = "!\n"
 
 // A frame is one line on its way to a child.
 type frame struct {
@@ -87,7 +87,7 @@ func (o *outbox) withdraw(f *frame) (sent bool) {
 	o.writing.Lock()
 	defer o.writing.Unlock()
 	if f.started && len(f.rest) > 0 {
-		f.rest = []byte(spoiler)
+		f.rest = []byte(cutLineEnd)
 	} else {
 		f.rest = nil
 	}
@@ -165,7 +165,7 @@ func (o *outbox) advance(n int) {
 		}
 		f.written.Store(true)
 		if !f.exchange.message.IsRequest() {
-			f.exchange.settle(emptyReply, nil)
+			f.exchange.complete(emptyReply, nil)
 		}
 	}
 	o.backlog = slices.Delete(o.backlog, 0, whole)

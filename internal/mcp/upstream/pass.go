@@ -81,8 +81,8 @@ func (c *Conn) Beside(p *Pass) *Session {
 	options := c.session.options
 	options.OnToolsChanged = nil
 	s := New(options)
-	_, s.opening.sse = c.transport.(*httpSSE)
-	s.opening.legacy, s.opening.slow = !c.modern(), c.modern()
+	_, s.hints.sse = c.transport.(*httpSSE)
+	s.hints.legacy, s.hints.slow = !c.modern(), c.modern()
 	s.Present(p.over(c.session.pass.Load()))
 	return s
 }

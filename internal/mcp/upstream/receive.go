@@ -32,10 +32,10 @@ func (c *Conn) receiveOne(text []byte, stream *exchange) {
 	case message.IsRequest():
 		c.answer(message, stream)
 	case message.IsNotification():
-		c.hear(message.Method, message.Params, stream)
+		c.receiveNotification(message.Method, message.Params, stream)
 	default:
 		if x := c.awaiting(message.ID); x != nil {
-			x.settle(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
+			x.complete(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (c *Conn) onlyRequest() (only *exchange) {
 	return only
 }
 
-func (c *Conn) hear(method string, params wire.Object, stream *exchange) {
+func (c *Conn) receiveNotification(method string, params wire.Object, stream *exchange) {
 	subscription := params.Object("_meta").Get(protocol.MetaSubscriptionID)
 	to := c.session.options.Host
 	switch method {
@@ -102,7 +102,7 @@ func (c *Conn) hear(method string, params wire.Object, stream *exchange) {
 		return
 	case "notifications/tasks/status", "notifications/tasks":
 		if k := c.callOfTask(params.Text("taskId")); k != nil {
-			k.task.nudge()
+			k.task.pollNow()
 		}
 		return
 	case "notifications/tools/list_changed":
@@ -127,7 +127,7 @@ func (c *Conn) progressed(token wire.Value) protocol.Caller {
 	if k == nil || k.request == nil || !k.request.WantsProgress {
 		return nil
 	}
-	k.heard = time.Now()
+	k.silentSince = time.Now()
 	return k.caller()
 }
 
@@ -139,6 +139,6 @@ func (c *Conn) withdrawn(id wire.Value) {
 	if q := c.questions[string(id)]; q != nil {
 		q.withdraw(errCancelled)
 	} else if x := c.pending[ownID(id)]; x != nil && x.acknowledged != nil {
-		x.settle(emptyReply, nil)
+		x.complete(emptyReply, nil)
 	}
 }

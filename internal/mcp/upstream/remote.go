@@ -28,8 +28,8 @@ type remote struct {
 	header        []httpconn.Field
 	session       atomic.Pointer[string] // Mcp-Session-Id; nil if the server gave none
 
-	suspect atomic.Bool  // something has broken that a restart would break
-	heard   atomic.Int64 // when the server last answered, in Unix nanoseconds
+	suspect    atomic.Bool  // something has broken that a restart would break
+	answeredAt atomic.Int64 // when the server last answered, in Unix nanoseconds
 }
 
 // An address is where messages are posted.
@@ -90,16 +90,16 @@ func (r *remote) moveTo(reference string) bool {
 	return true
 }
 
-// A fetch is one HTTP request to the server.
-type fetch struct {
+// An httpRequest is one request to the server, and what may be done if it is turned away.
+type httpRequest struct {
 	httpconn.Request
-	pass       *Pass // of its call
-	repeatable bool
-	opening    bool // it may be redirected, as servers do from /mcp to /mcp/
+	pass        *Pass // of its call
+	repeatable  bool
+	mayRedirect bool // it may be redirected, as servers do from /mcp to /mcp/
 }
 
-func (r *remote) newFetch(method, accept string) *fetch {
-	f := &fetch{Request: httpconn.Request{Method: method, Host: r.host}, repeatable: true}
+func (r *remote) newRequest(method, accept string) *httpRequest {
+	f := &httpRequest{Request: httpconn.Request{Method: method, Host: r.host}, repeatable: true}
 	f.Header = append(make([]httpconn.Field, 0, len(r.header)+7), r.header...)
 	f.add("Accept", accept)
 	if session := r.session.Load(); session != nil {
@@ -111,13 +111,13 @@ func (r *remote) newFetch(method, accept string) *fetch {
 	return f
 }
 
-func (f *fetch) add(name, value string) {
+func (f *httpRequest) add(name, value string) {
 	f.Header = append(f.Header, httpconn.Field{Name: name, Value: value})
 }
 
 // newPost returns the request that carries x.
-func (r *remote) newPost(x *exchange) *fetch {
-	f := r.newFetch(http.MethodPost, "application/json, text/event-stream")
+func (r *remote) newPost(x *exchange) *httpRequest {
+	f := r.newRequest(http.MethodPost, "application/json, text/event-stream")
 	f.add("Content-Type", "application/json")
 	if x.changeToken != "" {
 		f.add(changetoken.Header, x.changeToken)
@@ -129,7 +129,7 @@ func (r *remote) newPost(x *exchange) *fetch {
 
 // do sends f, and again only if it is repeatable and was turned away. The error
 // is an *Error.
-func (r *remote) do(ctx context.Context, f *fetch) (*httpconn.Response, error) {
+func (r *remote) do(ctx context.Context, f *httpRequest) (*httpconn.Response, error) {
 	auth := r.conn.session.options.Auth
 	for repeats := 0; ; repeats++ {
 		pass := f.pass.over(r.conn.session.pass.Load())
@@ -150,7 +150,7 @@ func (r *remote) do(ctx context.Context, f *fetch) (*httpconn.Response, error) {
 			}
 			mayRepeat = mayRepeat && retry
 		case status/100 == 3:
-			mayRepeat = mayRepeat && f.opening && r.moveTo(response.Header.Get("Location"))
+			mayRepeat = mayRepeat && f.mayRedirect && r.moveTo(response.Header.Get("Location"))
 		default:
 			mayRepeat = false
 		}
@@ -161,7 +161,9 @@ func (r *remote) do(ctx context.Context, f *fetch) (*httpconn.Response, error) {
 	}
 }
 
-func (r *remote) doOnce(ctx context.Context, f *fetch, pass *Pass) (response *httpconn.Response, token string, err error) {
+func (r *remote) doOnce(
+	ctx context.Context, f *httpRequest, pass *Pass,
+) (response *httpconn.Response, token string, err error) {
 	request, authorization := f.Request, r.authorization
 	if auth := r.conn.session.options.Auth; auth != nil && !pass.authorizes() {
 		token, err = auth.Token(ctx)
@@ -180,18 +182,18 @@ func (r *remote) doOnce(ctx context.Context, f *fetch, pass *Pass) (response *ht
 	response, sent, err := r.pool.Do(ctx, &request)
 	switch {
 	case err == nil:
-		r.heard.Store(time.Now().UnixNano())
+		r.answeredAt.Store(time.Now().UnixNano())
 		return response, token, nil
 	case errors.Is(err, httpconn.ErrLate):
 		return nil, "", failed(false, errLate)
 	case !sent:
-		return nil, "", failed(false, r.broke(ctx, errUnreachable, err))
+		return nil, "", failed(false, r.networkError(ctx, errUnreachable, err))
 	}
-	return nil, "", failed(true, r.broke(ctx, errLost, err))
+	return nil, "", failed(true, r.networkError(ctx, errLost, err))
 }
 
-// broke explains a failure of the network, unless ctx caused it.
-func (r *remote) broke(ctx context.Context, why reason, err error) error {
+// networkError explains a failure of the network, unless ctx caused it.
+func (r *remote) networkError(ctx context.Context, why reason, err error) error {
 	if ctx.Err() != nil {
 		return ended(ctx)
 	}
@@ -199,8 +201,8 @@ func (r *remote) broke(ctx context.Context, why reason, err error) error {
 	return why.because(err)
 }
 
-// turnedAway is the error for a status that is not a success.
-func (r *remote) turnedAway(status int) error {
+// errorForStatus is the error for a status that is not a success.
+func (r *remote) errorForStatus(status int) error {
 	if status == http.StatusBadRequest || status == http.StatusNotFound || status >= 500 {
 		r.suspect.Store(true)
 	}

@@ -146,7 +146,7 @@ func TestRestartOfHTTPServerIsNoticedBeforeTheNextCall(t *testing.T) {
 
 			boot()
 			server.CloseClientConnections()
-			if !holds(first.transport.doubtful) {
+			if !holds(first.transport.needsVerify) {
 				t.Fatal("no doubt arose")
 			}
 			second := connect(t, s)

@@ -20,22 +20,22 @@ const (
 
 // A Session keeps one server connected. It is safe for concurrent use.
 type Session struct {
-	options    Options
-	startLimit time.Duration // for one start, with all its fallbacks
-	patience   time.Duration // for an answer to server/discover
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
-	running    sync.WaitGroup
-	live       atomic.Pointer[Conn]
-	pass       atomic.Pointer[Pass]
-	standing   standing
-	changes    atomic.Int64 // tool changes that OnToolsChanged has yet to hear of
+	options      Options
+	startLimit   time.Duration // for one start, with all its fallbacks
+	discoverWait time.Duration // for an answer to server/discover
+	ctx          context.Context
+	cancel       context.CancelCauseFunc
+	running      sync.WaitGroup
+	live         atomic.Pointer[Conn]
+	pass         atomic.Pointer[Pass]
+	settings     hostSettings
+	changes      atomic.Int64 // tool changes that OnToolsChanged has yet to hear of
 
 	mu      sync.Mutex
 	attempt *attempt // nil unless a connection is being made or verified
 
 	// Only the attempt in progress uses these.
-	opening   opening
+	hints     startHints
 	failures  int
 	lastStart time.Time
 	lastErr   error
@@ -51,13 +51,13 @@ type attempt struct {
 func New(options Options) *Session {
 	options.Client = cmp.Or(options.Client, &protocol.Client{Version: protocol.Modern, Info: ownInfo()})
 	s := &Session{
-		options:    options,
-		startLimit: min(max(cmp.Or(options.Timeout, time.Minute), 5*time.Second), 2*time.Minute),
-		patience:   2 * time.Second,
+		options:      options,
+		startLimit:   min(max(cmp.Or(options.Timeout, time.Minute), 5*time.Second), 2*time.Minute),
+		discoverWait: 2 * time.Second,
 	}
 	if options.Endpoint.URL != "" {
-		// On HTTP a legacy server refuses the probe aloud, so silence is nearly always mere delay.
-		s.patience = min(s.startLimit/2, 10*time.Second)
+		// On HTTP a legacy server answers the probe with an error, so silence nearly always means that it is slow.
+		s.discoverWait = min(s.startLimit/2, 10*time.Second)
 	}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	return s
@@ -67,7 +67,7 @@ func New(options Options) *Session {
 // Concurrent callers share one attempt, which outlasts any one's ctx. The error
 // is an *Error that is NotSent.
 func (s *Session) Connect(ctx context.Context) (*Conn, error) {
-	if c := s.live.Load(); c != nil && c.usable() && !c.transport.doubtful() {
+	if c := s.live.Load(); c != nil && c.usable() && !c.transport.needsVerify() {
 		return c, nil
 	}
 	a := s.join()
@@ -118,13 +118,13 @@ func (s *Session) join() *attempt {
 func (s *Session) establish() (*Conn, error) {
 	if c := s.live.Load(); c != nil {
 		var err error
-		if c.usable() && c.transport.doubtful() {
+		if c.usable() && c.transport.needsVerify() {
 			err = c.transport.verify()
 		}
 		if c.usable() {
 			return c, err
 		}
-		s.bury(c)
+		s.dropEnded(c)
 	}
 	if err := s.backOff(); err != nil {
 		return nil, err
@@ -133,15 +133,15 @@ func (s *Session) establish() (*Conn, error) {
 	s.lastStart, s.lastErr = time.Now(), err
 	s.failures++ // until the connection proves steady
 	if err != nil {
-		s.opening = opening{}
+		s.hints = startHints{}
 		return nil, err
 	}
 	s.live.Store(c)
 	return c, nil
 }
 
-// bury lets go of a connection that has ended.
-func (s *Session) bury(c *Conn) {
+// dropEnded forgets a connection that has ended.
+func (s *Session) dropEnded(c *Conn) {
 	s.live.Store(nil)
 	renewed := c.pass != s.pass.Load()
 	// Its successor may need the same port or lock file, but must not wait for a long read.

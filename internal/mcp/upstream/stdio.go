@@ -57,7 +57,7 @@ func (t *stdio) hangUp() {
 	t.process.Stop()
 }
 
-// withStderr adds the child's last words, unless they may be about another host's calls.
+// withStderr adds the end of the child's standard error, unless that may be about another host's calls.
 func (t *stdio) withStderr(err error) error {
 	if t.conn.session.options.Shared && t.conn.Greeting() != nil {
 		return err
@@ -79,7 +79,7 @@ func (t *stdio) carry(ctx context.Context, x *exchange) (protocol.Reply, error) 
 }
 
 // A child cannot be replaced unnoticed, but its pass can be outdated.
-func (t *stdio) doubtful() bool { return t.conn.pass != t.conn.session.pass.Load() }
+func (t *stdio) needsVerify() bool { return t.conn.pass != t.conn.session.pass.Load() }
 
 func (t *stdio) verify() error {
 	t.conn.retire()

@@ -33,7 +33,7 @@ func (c *Conn) openStreamable() error {
 
 func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
 	f := t.newPost(x)
-	f.opening = t.conn.Greeting() == nil
+	f.mayRedirect = t.conn.Greeting() == nil
 	if x.late != nil {
 		f.Writing = x.writing
 	}
@@ -69,7 +69,7 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 }
 
 // mirror adds the headers that a modern request repeats from its body.
-func mirror(f *fetch, x *exchange) {
+func mirror(f *httpRequest, x *exchange) {
 	method, params := x.message.Method, x.message.Params
 	f.add(protocol.HeaderVersion, protocol.Modern)
 	f.add(protocol.HeaderMethod, method)
@@ -115,7 +115,7 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 	case answered:
 		return protocol.Reply{Error: message.Error}, nil
 	}
-	return protocol.Reply{}, t.turnedAway(status)
+	return protocol.Reply{}, t.errorForStatus(status)
 }
 
 func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, x *exchange) error {
@@ -125,7 +125,7 @@ func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, 
 	case errors.Is(err, errTooLarge):
 		return err
 	case err != nil:
-		return t.broke(ctx, errLost, err)
+		return t.networkError(ctx, errLost, err)
 	}
 	t.conn.receive(body, x)
 	return nil
@@ -165,7 +165,7 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 		}
 	}
 	if err != nil {
-		return t.broke(ctx, errLost, err)
+		return t.networkError(ctx, errLost, err)
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (t *streamable) openStandalone(ctx context.Context) {
 		opened()
 		if err == nil {
 			offered = true
-			t.broke(c.ctx, errLost, t.readEvents(response, &position, nil, nil))
+			t.networkError(c.ctx, errLost, t.readEvents(response, &position, nil, nil))
 			return sleep(c.ctx, position.Retry) == nil
 		}
 		if errors.Is(err, errNoSSE) || deliveryOf(err) == Refused {
@@ -204,7 +204,8 @@ func (t *streamable) close() {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), sessionCloseLimit)
 	defer cancel()
-	if response, _, err := t.doOnce(ctx, t.newFetch(http.MethodDelete, "application/json, text/event-stream"), t.conn.session.pass.Load()); err == nil {
+	request := t.newRequest(http.MethodDelete, "application/json, text/event-stream")
+	if response, _, err := t.doOnce(ctx, request, t.conn.session.pass.Load()); err == nil {
 		response.Close()
 	}
 }

@@ -85,7 +85,7 @@ func TestQuietSessionIsVerifiedBeforeUse(t *testing.T) {
 	c := connect(t, s)
 	afterPause := func(pingStatus int32) *Conn {
 		status.Store(pingStatus)
-		c.transport.(*streamable).heard.Store(0)
+		c.transport.(*streamable).answeredAt.Store(0)
 		return connect(t, s)
 	}
 	if epoch := c.Epoch(); afterPause(0) != c || c.Epoch() != epoch {

@@ -64,7 +64,7 @@ func (c *Conn) follow(ctx context.Context, k *call, created wire.Object) (protoc
 	c.mu.Unlock()
 	t.observe(created)
 	if t.status() != "working" {
-		t.nudge()
+		t.pollNow()
 	}
 	step := t.stepLegacy
 	if c.modern() {
@@ -84,7 +84,7 @@ func (c *Conn) follow(ctx context.Context, k *call, created wire.Object) (protoc
 
 // stepModern polls once. It returns a reply if the task has ended with one.
 func (t *task) stepModern(ctx context.Context) (*protocol.Reply, error) {
-	if err := t.rest(ctx); err != nil {
+	if err := t.awaitNextPoll(ctx); err != nil {
 		return nil, err
 	}
 	if polled, err := t.poll(ctx); !polled {
@@ -102,12 +102,12 @@ func (t *task) stepModern(ctx context.Context) (*protocol.Reply, error) {
 		}
 		return nil, errUnreadable
 	case "input_required":
-		return nil, t.supply(ctx)
+		return nil, t.answerInputRequests(ctx)
 	}
 	return nil, nil
 }
 
-func (t *task) supply(ctx context.Context) error {
+func (t *task) answerInputRequests(ctx context.Context) error {
 	requests := slices.DeleteFunc(t.state.Object("inputRequests"), func(m wire.Member) bool { return t.answered[m.Name] })
 	if len(requests) == 0 {
 		return nil
@@ -123,7 +123,7 @@ func (t *task) supply(ctx context.Context) error {
 	if err == nil && reply.Error != nil {
 		err = t.conn.session.rejection(errTaskLost, reply.Error)
 	}
-	t.nudge()
+	t.pollNow()
 	return err
 }
 
@@ -135,13 +135,13 @@ func (t *task) stepLegacy(ctx context.Context) (*protocol.Reply, error) {
 		go func(result chan<- outcome) {
 			reply, err := t.request(ctx, "tasks/result")
 			result <- outcome{reply, err}
-			t.nudge()
+			t.pollNow()
 		}(t.result)
 	}
 	var answer outcome
 	if t.over() {
 		answer = <-t.result // no poll holds the clock now, so the call's timeout bounds this
-	} else if err := t.rest(ctx); err != nil {
+	} else if err := t.awaitNextPoll(ctx); err != nil {
 		return nil, err
 	} else if len(t.result) > 0 {
 		answer = <-t.result
@@ -208,7 +208,7 @@ func (t *task) abandon() {
 }
 
 func (t *task) request(ctx context.Context, method string, more ...wire.Member) (protocol.Reply, error) {
-	return t.conn.errand(ctx, t.call, t.client, method, append(single("taskId", wire.String(t.id)), more...))
+	return t.conn.ownRequest(ctx, t.call, t.client, method, append(single("taskId", wire.String(t.id)), more...))
 }
 
 func (t *task) status() string { return t.state.Text("status") }
@@ -217,11 +217,11 @@ func (t *task) over() bool {
 	return slices.Contains([]string{"completed", "failed", "cancelled"}, t.status())
 }
 
-func (t *task) rest(ctx context.Context) error {
+func (t *task) awaitNextPoll(ctx context.Context) error {
 	return t.conn.idle(ctx, t.call, t.interval(), t.wake)
 }
 
-func (t *task) nudge() {
+func (t *task) pollNow() {
 	select {
 	case t.wake <- struct{}{}:
 	default:

@@ -81,7 +81,7 @@ func (c *Conn) toolsPage(ctx context.Context, client *protocol.Client, params wi
 		return nil, nil, err
 	}
 	defer c.finish(k)
-	reply, err := c.errand(ctx, k, client, "tools/list", params)
+	reply, err := c.ownRequest(ctx, k, client, "tools/list", params)
 	switch {
 	case err != nil:
 		return nil, nil, err

@@ -13,14 +13,14 @@ import (
 
 const (
 	// After this long a session may have expired, or an idle connection be about
-	// to. A probe finds that out; a write would be spent on it.
+	// to. A probe finds that out, where a write would be left uncertain.
 	quietAfter = time.Second
 	probeLimit = 3 * time.Second
 )
 
-func (r *remote) doubtful() bool {
-	r.pool.Connected() // finding the connection dropped raises suspicion
-	return r.suspect.Load() || time.Since(time.Unix(0, r.heard.Load())) > quietAfter
+func (r *remote) needsVerify() bool {
+	r.pool.Connected() // sets suspect if the server has dropped an idle connection
+	return r.suspect.Load() || time.Since(time.Unix(0, r.answeredAt.Load())) > quietAfter
 }
 
 // verify fails only if the server cannot be reached at all. That is no reason to
@@ -47,7 +47,7 @@ func (r *remote) verify() error {
 	if err != nil || !unbroken && r.session.Load() == nil {
 		c.epoch.Add(1)
 	}
-	r.heard.Store(time.Now().UnixNano())
+	r.answeredAt.Store(time.Now().UnixNano())
 	r.suspect.Store(false)
 	return nil
 }
@@ -56,7 +56,7 @@ func (r *remote) verify() error {
 func (r *remote) probe(ctx context.Context) error {
 	c := r.conn
 	if !c.modern() {
-		_, err := c.errand(ctx, nil, nil, "ping", nil) // a JSON-RPC error is an answer too
+		_, err := c.ownRequest(ctx, nil, nil, "ping", nil) // a JSON-RPC error is an answer too
 		return err
 	}
 	now, err := c.discover(ctx)

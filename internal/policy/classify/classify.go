@@ -108,7 +108,7 @@ func (t tool) byWording() Proposal {
 	return act("nothing shows that it only reads", true)
 }
 
-// weighArguments makes an act of a read that has a hazard, and says when an act
+// weighArguments proposes act for a read that has a hazard, and says when an act
 // only reads.
 func (t tool) weighArguments(p *Proposal) {
 	if len(t.hazards) == 0 {
@@ -168,7 +168,7 @@ func (t tool) effects(p Proposal, destructiveHint, openWorldHint bool) call.Effe
 	return append(effects, call.Mutating)
 }
 
-// external asks even of a read, so where a call can pass unasked it is kept for
+// The external effect makes even a read ask. So where a call could pass unasked, it is proposed only for
 // a destination that the model chooses. Among several actions, an optional
 // destination is taken to belong to those that write.
 func (t tool) external(p Proposal, reachesOut bool) bool {

@@ -55,15 +55,15 @@ func (s Sender) Start() (stop func()) {
 	}
 }
 
-// supervise tends each receiver that the policy comes to name. With none, it only sleeps.
+// supervise starts sending to each receiver once the policy names it. With none, it only sleeps.
 func (s Sender) supervise(running, sending context.Context) {
-	tended := map[string]bool{}
+	started := map[string]bool{}
 	for running.Err() == nil {
 		changed := s.Store.Changed()
 		for _, r := range s.receivers() {
-			if !tended[r.name] {
-				tended[r.name] = true
-				go s.tend(running, sending, r.name) // Flush waits for a turn that it still has
+			if !started[r.name] {
+				started[r.name] = true
+				go s.keepSending(running, sending, r.name) // Flush waits for a turn that it still has
 			}
 		}
 		select {
@@ -81,7 +81,7 @@ func (s Sender) receivers() []receiver {
 	return receivers(snapshot.File.Evidence)
 }
 
-func (s Sender) tend(running, sending context.Context, name string) {
+func (s Sender) keepSending(running, sending context.Context, name string) {
 	var warned string
 	for running.Err() == nil {
 		sleep := maxSleep

@@ -19,7 +19,7 @@ import (
 type Process struct {
 	store *store.Store
 	owner string
-	cause atomic.Pointer[call.Cause] // nil while nothing about it speaks against enforced
+	cause atomic.Pointer[call.Cause] // nil unless something about this process makes it advisory
 	// others is what the weakest gateway on the store said at the last Compare. All have the same secrets.
 	others atomic.Pointer[call.Cause]
 }

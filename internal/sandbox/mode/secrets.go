@@ -43,7 +43,7 @@ func isShared(file *config.File, write *config.Credential) bool {
 	return false
 }
 
-// valueOf leaves as it is what this process cannot read.
+// valueOf expands a reference, or returns it unchanged if this process cannot read it.
 func valueOf(text string) string {
 	if value, err := config.Expand(text); err == nil {
 		return value

@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// patience bounds each request to an issuer, and each run of a command.
-	patience  = 10 * time.Second
-	maxAnswer = 1 << 20
+	// issuerTimeout bounds each request to an issuer, and each run of a command.
+	issuerTimeout = 10 * time.Second
+	maxAnswer     = 1 << 20
 )
 
 // Go repeats a GET that fails on a reused connection, and a GET to Vault makes
@@ -25,7 +25,7 @@ const (
 var issuerClient = &http.Client{
 	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
 	CheckRedirect: web.NoRedirect,
-	Timeout:       patience,
+	Timeout:       issuerTimeout,
 }
 
 // An api is an issuer's JSON interface.

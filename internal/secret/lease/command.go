@@ -25,8 +25,8 @@ type command struct {
 	server string
 }
 
-// An order is what the program reads on its standard input.
-type order struct {
+// A commandInput is what the program reads on its standard input.
+type commandInput struct {
 	Action    string         `json:"action"` // issue or revoke
 	Server    string         `json:"server"`
 	Requester call.Requester `json:"requester,omitzero"`
@@ -35,7 +35,8 @@ type order struct {
 }
 
 func (c command) Issue(ctx context.Context, need Need) (*Lease, error) {
-	output, err := c.run(ctx, order{Action: "issue", Server: c.server, Requester: need.Requester, Call: need.Call})
+	input := commandInput{Action: "issue", Server: c.server, Requester: need.Requester, Call: need.Call}
+	output, err := c.run(ctx, input)
 	if err != nil {
 		return nil, err
 	}
@@ -58,12 +59,12 @@ func (c command) Issue(ctx context.Context, need Need) (*Lease, error) {
 }
 
 func (c command) Revoke(ctx context.Context, handle Secret) error {
-	_, err := c.run(ctx, order{Action: "revoke", Server: c.server, Handle: string(handle)})
+	_, err := c.run(ctx, commandInput{Action: "revoke", Server: c.server, Handle: string(handle)})
 	return err
 }
 
 // run discards the program's standard error, which may hold the credential.
-func (c command) run(ctx context.Context, o order) (output string, err error) {
+func (c command) run(ctx context.Context, o commandInput) (output string, err error) {
 	words := slices.Clone(c.words)
 	for i := range words {
 		words[i], err = config.Expand(words[i])
@@ -75,7 +76,7 @@ func (c command) run(ctx context.Context, o order) (output string, err error) {
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
 	defer cancel()
 	var printed boundedOutput
 	program := exec.CommandContext(ctx, words[0], words[1:]...)

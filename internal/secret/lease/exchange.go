@@ -189,7 +189,7 @@ func describe(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, erro
 	if known, ok := described.Load(issuer); ok && call.Now().Before(known.(description).until) {
 		return known.(description).meta, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
 	defer cancel()
 	meta, err := oauth.DescribeIssuer(ctx, issuer)
 	if err != nil {

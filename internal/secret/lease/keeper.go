@@ -37,7 +37,7 @@ const (
 )
 
 // A Keeper sees to it that every credential is revoked: this process's when
-// they are returned, and those that anybody has left behind.
+// they are released, and those that anybody has left behind.
 type Keeper struct {
 	store    *store.Store
 	owner    string
@@ -45,7 +45,7 @@ type Keeper struct {
 	warn     func(string)
 	provider func(c config.Credential, server string) (Provider, error)
 
-	lent        sync.Map // id of a stored lease -> its *Credential, until that is returned
+	inUse       sync.Map // id of a stored lease -> its *Credential, until that is released
 	outstanding atomic.Bool
 	sweeping    atomic.Bool
 	sweeps      sync.WaitGroup
@@ -63,8 +63,8 @@ func NewKeeper(s *store.Store, owner string, held *credential.Held, warn func(st
 	return k
 }
 
-// terms are all that revoking takes, so that it depends on no policy. They are stored sealed.
-type terms struct {
+// A revocation is all that revoking a lease takes, so that it depends on no policy. It is stored sealed.
+type revocation struct {
 	Settings   config.Credential `json:"settings"`
 	Handle     string            `json:"handle"`
 	Server     string            `json:"server"`
@@ -73,7 +73,7 @@ type terms struct {
 	Credential call.Credential   `json:"credential"`
 }
 
-func (t *terms) record(event string) *audit.Record {
+func (t *revocation) record(event string) *audit.Record {
 	return &audit.Record{Event: event, ForCall: t.CallID, Call: call.Call{Origin: call.Origin{Requester: t.Requester}, Server: t.Server, Credential: t.Credential}}
 }
 
@@ -83,32 +83,37 @@ type Credential struct {
 	Pass        *upstream.Pass
 	ChangeToken func(round int) (string, error) // if set, Pass is empty
 
-	giveBack func()
-	token    Secret      // as it was issued
-	void     atomic.Bool // it was revoked or replaced behind its borrower's back
+	release func()
+	token   Secret      // as it was issued
+	invalid atomic.Bool // it was revoked or replaced while it was in use
 }
 
 // Release revokes the credential, or has that tried again until it works. It may
 // be called again, and on nil.
 func (l *Credential) Release() {
 	if l != nil {
-		l.giveBack()
+		l.release()
 	}
 }
 
-// keep takes charge of a new lease. Even with an error the credential must be returned.
+// track stores a new lease, so that it will be revoked. Even with an error the credential must be released.
 //
 // A crash before this commits leaves a credential that no process has seen, and
 // that lasts until it expires.
-func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Credential, error) {
+func (k *Keeper) track(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Credential, error) {
 	release := k.held.Hold(lease.secrets()...)
-	cred := &Credential{giveBack: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken, Record: call.Credential{
-		Use: s.use, Kind: kindOf(s.settings), ID: k.held.Hide(lease.ID), IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),
-	}}
+	cred := &Credential{release: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken}
+	cred.Record = call.Credential{
+		Use: s.use, Kind: kindOf(s.settings), ID: k.held.Hide(lease.ID),
+		IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),
+	}
 	if lease.Handle == "" {
 		return cred, nil
 	}
-	t := &terms{Settings: s.settings.Provider(), Handle: string(lease.Handle), Server: s.server, Requester: need.Requester, Credential: cred.Record}
+	t := &revocation{
+		Settings: s.settings.Provider(), Handle: string(lease.Handle),
+		Server: s.server, Requester: need.Requester, Credential: cred.Record,
+	}
 	if need.Call != nil {
 		t.CallID = need.Call.ID
 	}
@@ -116,8 +121,8 @@ func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*
 	if k.owner == "" {
 		row.DueAt = issuedAt.Add(unownedFor)
 	}
-	cred.giveBack = sync.OnceFunc(func() {
-		k.lent.Delete(row.ID)
+	cred.release = sync.OnceFunc(func() {
+		k.inUse.Delete(row.ID)
 		k.revoke(context.Background(), s.provider, row, t)
 		release()
 	})
@@ -131,19 +136,20 @@ func (k *Keeper) keep(s *Source, need Need, lease *Lease, issuedAt time.Time) (*
 		}
 		return tx.Record(t.record(Issued))
 	})
-	k.lent.Store(row.ID, cred)
+	k.inUse.Store(row.ID, cred)
 	return cred, err
 }
 
 // revoke ends a lease that this process owns, or leaves it for a later sweep.
 // A crash before the outcome is stored only has it revoked again.
-func (k *Keeper) revoke(ctx context.Context, provider Provider, row store.Lease, t *terms) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (k *Keeper) revoke(ctx context.Context, provider Provider, row store.Lease, t *revocation) {
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
 	defer cancel()
-	k.settle(row, t, provider.Revoke(ctx, Secret(t.Handle)))
+	k.recordRevocation(row, t, provider.Revoke(ctx, Secret(t.Handle)))
 }
 
-func (k *Keeper) settle(row store.Lease, t *terms, failure error) {
+// recordRevocation ends a lease that was revoked or has long expired, and schedules another try for any other.
+func (k *Keeper) recordRevocation(row store.Lease, t *revocation, failure error) {
 	event, expiry := Revoked, t.Credential.ExpiresAt
 	if failure != nil {
 		event = Lapsed
@@ -187,7 +193,7 @@ func (k *Keeper) Sweep() {
 		group.SetLimit(maxRevoking)
 		for _, row := range rows {
 			if !call.Now().Before(row.DueAt) && !k.store.Alive(row.Owner) {
-				group.Go(func() error { return k.adopt(row) })
+				group.Go(func() error { return k.revokeAbandoned(row) })
 			}
 		}
 		if err := group.Wait(); err != nil && k.ctx.Err() == nil {
@@ -197,9 +203,9 @@ func (k *Keeper) Sweep() {
 }
 
 // leases returns all that are stored. A replica that was cut off for long enough
-// was taken for dead, and learns here which of its loans others have revoked.
+// was taken for dead, and learns here which of its credentials others have revoked.
 func (k *Keeper) leases() ([]store.Lease, error) {
-	missing := maps.Collect(k.lent.Range) // first, so that each was stored before the look
+	missing := maps.Collect(k.inUse.Range) // first, so that each was stored before the look
 	rows, err := k.store.Leases()
 	if err != nil {
 		return nil, err
@@ -210,18 +216,18 @@ func (k *Keeper) leases() ([]store.Lease, error) {
 		}
 	}
 	for _, cred := range missing {
-		cred.(*Credential).void.Store(true)
+		cred.(*Credential).invalid.Store(true)
 	}
 	return rows, nil
 }
 
-// adopt revokes a lease, unless another process is quicker.
-func (k *Keeper) adopt(left store.Lease) error {
+// revokeAbandoned revokes a lease, unless another process is quicker.
+func (k *Keeper) revokeAbandoned(left store.Lease) error {
 	text, err := k.store.LeaseTerms(left.ID)
 	if err != nil || text == nil || k.ctx.Err() != nil {
 		return err
 	}
-	t := new(terms)
+	t := new(revocation)
 	if err := json.Unmarshal(text, t); err != nil {
 		return err
 	}
@@ -231,14 +237,14 @@ func (k *Keeper) adopt(left store.Lease) error {
 		taken, err = tx.ChangeLease(left, row)
 		return err
 	}); err != nil {
-		k.settle(row, t, err) // the commit may have persisted, and nobody else would take it from a live owner
+		k.recordRevocation(row, t, err) // the commit may have persisted, and nobody else would take it from a live owner
 		return nil
 	}
 	if !taken {
 		return nil
 	}
 	if provider, err := k.provider(t.Settings, t.Server); err != nil {
-		k.settle(row, t, err)
+		k.recordRevocation(row, t, err)
 	} else {
 		k.revoke(k.ctx, provider, row, t)
 	}
@@ -247,7 +253,7 @@ func (k *Keeper) adopt(left store.Lease) error {
 
 // Close gives a sweep a moment to finish. Sweep must not be called any more.
 func (k *Keeper) Close() {
-	defer time.AfterFunc(lingerFor, k.stop).Stop()
+	defer time.AfterFunc(issuerGrace, k.stop).Stop()
 	k.sweeps.Wait()
 	k.stop()
 }

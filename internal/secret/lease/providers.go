@@ -20,7 +20,7 @@ type Options struct {
 func New(c config.Credential, options Options) (Provider, error) {
 	switch {
 	case c.Secret != "":
-		return standing(c.Secret), nil
+		return fixedSecret(c.Secret), nil
 	case c.Command != nil:
 		return command{c.Command, options.Server}, nil
 	case c.Vault != nil:
@@ -52,10 +52,10 @@ func kindOf(c config.Credential) string {
 	return "secret"
 }
 
-// standing is a reference to a secret that stays the same from call to call.
-type standing string
+// fixedSecret is a reference to a secret that stays the same from call to call.
+type fixedSecret string
 
-func (reference standing) Issue(context.Context, Need) (*Lease, error) {
+func (reference fixedSecret) Issue(context.Context, Need) (*Lease, error) {
 	value, err := config.Expand(string(reference))
 	if err != nil {
 		return nil, err
@@ -66,4 +66,4 @@ func (reference standing) Issue(context.Context, Need) (*Lease, error) {
 	return &Lease{ID: string(reference), Fields: map[string]Secret{Token: Secret(value)}}, nil
 }
 
-func (standing) Revoke(context.Context, Secret) error { return nil }
+func (fixedSecret) Revoke(context.Context, Secret) error { return nil }

@@ -25,35 +25,35 @@ type Session struct {
 	source    *Source // nil if the server has no read credential
 	requester call.Requester
 	shared    bool
-	current   atomic.Pointer[term]
+	current   atomic.Pointer[readCredential]
 
-	turn      chan struct{} // held while borrowing or closing; it guards closed
+	turn      chan struct{} // held while renewing or closing; it guards closed
 	closed    bool
 	mu        sync.Mutex
 	replaced  map[*Credential]*time.Timer // left to the reads under way until they expire
-	returning sync.WaitGroup
+	releasing sync.WaitGroup
 }
 
-// A term is a credential, and when to replace it.
-type term struct {
+// A readCredential is a credential, and when to replace it.
+type readCredential struct {
 	*Credential
 	renewAt time.Time // zero for never
 }
 
-func newTerm(cred *Credential, now time.Time) *term {
-	t := &term{Credential: cred}
+func newReadCredential(cred *Credential, now time.Time) *readCredential {
+	t := &readCredential{Credential: cred}
 	if expiry := cred.Record.ExpiresAt; !expiry.IsZero() {
 		t.renewAt = expiry.Add(-min(expiry.Sub(now)/3, maxMargin))
 	}
 	return t
 }
 
-func (t *term) lastsPast(limit time.Time) bool {
-	return !t.Pass.Refused() && !t.void.Load() && (limit.IsZero() || call.Now().Before(limit))
+func (t *readCredential) lastsPast(limit time.Time) bool {
+	return !t.Pass.Refused() && !t.invalid.Load() && (limit.IsZero() || call.Now().Before(limit))
 }
 
-func (t *term) fresh() bool  { return t != nil && t.lastsPast(t.renewAt) }
-func (t *term) usable() bool { return t != nil && t.lastsPast(t.Record.ExpiresAt) }
+func (t *readCredential) fresh() bool  { return t != nil && t.lastsPast(t.renewAt) }
+func (t *readCredential) usable() bool { return t != nil && t.lastsPast(t.Record.ExpiresAt) }
 
 // Open returns a Session for one requester, or for a zero one that serves all.
 // Source may be nil. Nothing is started or issued before Connect.
@@ -78,11 +78,11 @@ func (s *Session) Connect(ctx context.Context) (*upstream.Conn, error) {
 	return s.upstream.Connect(ctx)
 }
 
-// ReviewSecret has the next request replace a standing secret that has been changed or removed.
+// ReviewSecret has the next request replace a fixed secret that has been changed or removed.
 func (s *Session) ReviewSecret() {
 	if t := s.current.Load(); t != nil && s.source.settings.Secret != "" {
 		if value, _ := config.Expand(s.source.settings.Secret); Secret(value) != t.token {
-			t.void.Store(true)
+			t.invalid.Store(true)
 		}
 	}
 }
@@ -106,30 +106,30 @@ func (s *Session) renew(ctx context.Context) error {
 	}
 	cred, err := s.source.Obtain(ctx, Need{Requester: s.requester})
 	if err != nil && old.usable() {
-		s.current.Store(newTerm(old.Credential, call.Now())) // try again when two thirds of the rest have gone
+		s.current.Store(newReadCredential(old.Credential, call.Now())) // try again when two thirds of the rest have gone
 		return nil
 	}
 	if err != nil {
 		return err
 	}
 	s.upstream.Present(cred.Pass)
-	s.current.Store(newTerm(cred, call.Now()))
+	s.current.Store(newReadCredential(cred, call.Now()))
 	if old != nil {
 		s.retire(old)
 	}
 	return nil
 }
 
-func (s *Session) retire(old *term) {
+func (s *Session) retire(old *readCredential) {
 	var wait time.Duration
 	if old.usable() {
 		wait = time.Until(old.Record.ExpiresAt)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.returning.Add(1)
+	s.releasing.Add(1)
 	s.replaced[old.Credential] = time.AfterFunc(wait, func() {
-		defer s.returning.Done()
+		defer s.releasing.Done()
 		old.Release()
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -153,5 +153,5 @@ func (s *Session) Close() {
 	if last := s.current.Load(); last != nil {
 		last.Release()
 	}
-	s.returning.Wait()
+	s.releasing.Wait()
 }

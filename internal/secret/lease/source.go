@@ -103,13 +103,13 @@ func (s *Source) unavailable(cause error) *call.Refusal {
 	return &call.Refusal{Code: call.CodeCredentialUnavailable, Reason: "the " + s.use + " credential could not be obtained", Detail: s.keeper.held.Hide(cause.Error())}
 }
 
-// lingerFor is how long an issuer is still heard after the caller has left:
+// issuerGrace is how long to wait for an issuer after the caller has left:
 // a credential that was made but never received could not be revoked.
-const lingerFor = 2 * time.Second
+const issuerGrace = 2 * time.Second
 
 // Obtain obtains a credential, once the duty to revoke it is on disk. The error is a *call.Refusal.
 func (s *Source) Obtain(ctx context.Context, need Need) (*Credential, error) {
-	cred, err := s.borrow(ctx, need)
+	cred, err := s.issue(ctx, need)
 	if err != nil {
 		cred.Release()
 		refusal := s.unavailable(err)
@@ -121,19 +121,19 @@ func (s *Source) Obtain(ctx context.Context, need Need) (*Credential, error) {
 	return cred, nil
 }
 
-func (s *Source) borrow(ctx context.Context, need Need) (*Credential, error) {
+func (s *Source) issue(ctx context.Context, need Need) (*Credential, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	issuing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(lingerFor, cancel) })()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(issuerGrace, cancel) })()
 	issuedAt := call.Now()
 	lease, err := s.provider.Issue(issuing, need)
 	if err != nil {
 		return nil, err
 	}
-	cred, err := s.keeper.keep(s, need, lease, issuedAt)
+	cred, err := s.keeper.track(s, need, lease, issuedAt)
 	switch {
 	case err != nil:
 	case !lease.ExpiresAt.IsZero() && !lease.ExpiresAt.After(call.Now()):

@@ -144,7 +144,7 @@ func TestReadCredentialThatAnotherRevokedIsReplaced(t *testing.T) {
 	}
 	s, k := Open(upstream.Options{}, source, call.Requester{}), source.keeper
 	defer s.Close()
-	current := func() *term {
+	current := func() *readCredential {
 		k.Sweep()
 		k.sweeps.Wait()
 		if err := s.renew(t.Context()); err != nil {

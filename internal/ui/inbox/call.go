@@ -54,8 +54,8 @@ func (s *server) open(v *visit, id string) (*Detail, error) {
 	return d, nil
 }
 
-// lay sets out one page of what the call would change, or of a payload as it is.
-func (d *Detail) lay(query url.Values) {
+// layOut sets out one page of what the call would change, or of a payload as it is.
+func (d *Detail) layOut(query url.Values) {
 	d.Sheet = &sheet{Page: number(query, "page", 1), Link: "/calls/" + d.ID + "?"}
 	raw := query.Get("raw")
 	switch payload := (map[string]wire.Value{"arguments": d.Arguments, "preview": d.Preview, "reply": d.Reply, "evidence": d.EvidenceJSON()})[raw]; {
@@ -68,7 +68,7 @@ func (d *Detail) lay(query url.Values) {
 		d.Sheet.addArguments(d.Arguments)
 	}
 	if d.Sheet.Page > max(1, d.Sheet.Pages) {
-		d.lay(url.Values{"raw": {raw}})
+		d.layOut(url.Values{"raw": {raw}})
 	}
 }
 
@@ -84,7 +84,7 @@ func (s *server) callPage(header http.Header, v *visit) (string, any, error) {
 	if err != nil {
 		return "", nil, err
 	}
-	d.lay(v.URL.Query())
+	d.layOut(v.URL.Query())
 	if d.Decides && d.State == call.Pending && v.Login == nil {
 		_, err := s.grants.Propose(d.Case)
 		d.Grantable = err == nil
@@ -209,7 +209,7 @@ func (s *server) togetherPage(_ http.Header, v *visit) (string, any, error) {
 			p.Dropped++
 			continue
 		}
-		d.lay(nil)
+		d.layOut(nil)
 		d.Like, err = s.like(v, d.Call)
 		if err != nil {
 			return "", nil, err

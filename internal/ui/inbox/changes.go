@@ -11,16 +11,16 @@ import (
 )
 
 const (
-	// patience is how long a browser waits for news before it looks anyway, since
+	// longPollLimit is how long a browser waits for news before it looks anyway, since
 	// calls that nobody is asked about wake nobody.
-	patience = 15 * time.Second
-	// rest keeps a store that is busy with other people's calls from costing a look at each.
-	rest = 250 * time.Millisecond
+	longPollLimit = 15 * time.Second
+	// lookGap keeps a store that is busy with other people's calls from costing a look at each.
+	lookGap = 250 * time.Millisecond
 )
 
 // changes answers once there may be something that the browser has not seen.
 func (s *server) changes(w http.ResponseWriter, v *visit) {
-	ctx, cancel := context.WithTimeout(v.Context(), patience)
+	ctx, cancel := context.WithTimeout(v.Context(), longPollLimit)
 	defer cancel()
 	for looks := 0; ; looks++ {
 		changed := s.Store.Changed()
@@ -34,7 +34,7 @@ func (s *server) changes(w http.ResponseWriter, v *visit) {
 			return
 		}
 		if looks > 0 {
-			waitFor(ctx, time.After(rest))
+			waitFor(ctx, time.After(lookGap))
 		}
 		waitFor(ctx, changed)
 	}
@@ -52,9 +52,9 @@ func (s *server) wakeups(*visit) (string, error) {
 	return strconv.FormatUint(s.Store.Wakeups(), 10), nil
 }
 
-// outlook is the news of an inbox behind a balancer: a digest of what waits for
+// queueDigest is the news of an inbox behind a balancer: a digest of what waits for
 // the person. It is the same on every replica, and others' calls do not move it.
-func (s *server) outlook(v *visit) (string, error) {
+func (s *server) queueDigest(v *visit) (string, error) {
 	snapshot, err := s.Authority.Current()
 	if err != nil {
 		return "", err

@@ -64,7 +64,7 @@ func (s *server) draftPage(_ http.Header, v *visit) (string, any, error) {
 	if !d.Decides {
 		return "", nil, errors.New("only those who may approve a call can allow calls like it")
 	}
-	d.lay(nil)
+	d.layOut(nil)
 	d.Like, err = s.like(v, d.Call)
 	if err != nil {
 		return "", nil, err

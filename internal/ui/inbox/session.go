@@ -98,13 +98,13 @@ func throttled(attempt func(*http.Request) (string, error)) http.HandlerFunc {
 			w.Header().Set("Retry-After", strconv.Itoa(int(tryInterval.Seconds())))
 			http.Error(w, "Too many tries. Wait a few seconds.", http.StatusTooManyRequests)
 		} else {
-			atDoor(attempt)(w, r)
+			signInStep(attempt)(w, r)
 		}
 	}
 }
 
-// atDoor serves a step of signing in.
-func atDoor[T any](attempt func(*http.Request) (T, error)) http.HandlerFunc {
+// signInStep serves a step of signing in.
+func signInStep[T any](attempt func(*http.Request) (T, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		if answer, err := attempt(r); err != nil {
 			http.Error(w, sentence(err.Error()), http.StatusForbidden)

@@ -28,12 +28,12 @@ var TeamPaths = []string{"/{$}", callbackPath, "/calls/", "/servers/", "/togethe
 func NewTeam(service approval.Service, origin string) http.Handler {
 	s := newServer(service)
 	logins := &ssoSessions{Service: service, origin: origin, client: sso.NewClient(origin + callbackPath)}
-	s.sessions, s.news = logins, s.outlook
+	s.sessions, s.news = logins, s.queueDigest
 	mux := s.routes("sso")
 	mux.HandleFunc("GET "+callbackPath, shell("sso"))
-	mux.HandleFunc("POST /api/challenge", atDoor(logins.begin))
-	mux.HandleFunc("POST /api/sign-in", atDoor(logins.signIn))
-	mux.HandleFunc("POST /api/sign-out", atDoor(logins.signOut))
+	mux.HandleFunc("POST /api/challenge", signInStep(logins.begin))
+	mux.HandleFunc("POST /api/sign-in", signInStep(logins.signIn))
+	mux.HandleFunc("POST /api/sign-out", signInStep(logins.signOut))
 	return guard(origin, mux)
 }
 
@@ -45,9 +45,9 @@ type ssoSessions struct {
 	client *sso.Client
 }
 
-// A departure sends a browser to the issuer. The tab keeps the ticket until it
+// An issuerRedirect sends a browser to the issuer. The tab keeps the ticket until it
 // is back, so nobody else's code can be slipped into it.
-type departure struct {
+type issuerRedirect struct {
 	URL    string `json:"url"`
 	Ticket string `json:"ticket"`
 }
@@ -93,7 +93,7 @@ func (p *ssoSessions) policy() (*config.File, error) {
 	return snapshot.File, nil
 }
 
-func (p *ssoSessions) begin(r *http.Request) (d departure, err error) {
+func (p *ssoSessions) begin(r *http.Request) (d issuerRedirect, err error) {
 	file, err := p.policy()
 	if err != nil {
 		return d, err

@@ -65,7 +65,7 @@ func (n *notifier) run(ctx context.Context) {
 	var warned string
 	for ctx.Err() == nil {
 		changed := n.store.Changed()
-		sleep, err := n.look(ctx, sending)
+		sleep, err := n.startDue(ctx, sending)
 		if problem := fmt.Sprint(err); problem != warned {
 			warned = problem
 			if err != nil {
@@ -81,8 +81,8 @@ func (n *notifier) run(ctx context.Context) {
 	time.AfterFunc(exitGrace, abort)
 }
 
-// look starts whatever is due, and returns how long to sleep unless the store changes.
-func (n *notifier) look(ctx, sending context.Context) (sleep time.Duration, err error) {
+// startDue starts whatever is due, and returns how long to sleep unless the store changes.
+func (n *notifier) startDue(ctx, sending context.Context) (sleep time.Duration, err error) {
 	snapshot, err := n.Approvals.Authority.Current()
 	if err != nil {
 		return idleInterval, nil // the gate says why nothing is in force
@@ -97,7 +97,7 @@ func (n *notifier) look(ctx, sending context.Context) (sleep time.Duration, err 
 		desktop = n.desktop
 	}
 	for _, ch := range channels(settings, desktop) {
-		wait, tendErr := n.tend(sending, ch)
+		wait, tendErr := n.deliverIfDue(sending, ch)
 		sleep, err = min(sleep, wait), cmp.Or(err, tendErr)
 	}
 	if err != nil {
@@ -109,8 +109,8 @@ func (n *notifier) look(ctx, sending context.Context) (sleep time.Duration, err 
 	return sleep, err
 }
 
-// tend starts a turn at ch if one is due, and otherwise returns how far off that is.
-func (n *notifier) tend(sending context.Context, ch channel) (wait time.Duration, err error) {
+// deliverIfDue starts a turn at ch if one is due, and otherwise returns how far off that is.
+func (n *notifier) deliverIfDue(sending context.Context, ch channel) (wait time.Duration, err error) {
 	due, err := n.store.NextNotice(ch.name)
 	if err != nil || due.IsZero() {
 		return idleInterval, err

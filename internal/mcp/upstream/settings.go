@@ -10,32 +10,32 @@ import (
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-// standing holds what a host has asked for until further notice. It outlives a
+// hostSettings holds the log level and the subscriptions that a host has asked for. It outlives a
 // Conn, because the host does not know that the server was restarted.
-type standing struct {
+type hostSettings struct {
 	mu         sync.Mutex
 	logLevel   string
 	subscribed map[string]bool
 }
 
-func (s *standing) level() string {
+func (s *hostSettings) level() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.logLevel
 }
 
-func (s *standing) uris() []string {
+func (s *hostSettings) uris() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Sorted(maps.Keys(s.subscribed))
 }
 
-// remember notes a request that has succeeded, if it is of the standing kind.
+// remember notes a request that has succeeded, if it changes a setting.
 func (c *Conn) remember(method string, params wire.Object) {
 	if method != "logging/setLevel" && method != "resources/subscribe" && method != "resources/unsubscribe" {
 		return
 	}
-	s := &c.session.standing
+	s := &c.session.settings
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch method {
@@ -52,19 +52,19 @@ func (c *Conn) remember(method string, params wire.Object) {
 	}
 }
 
-// restoreStanding repeats the standing requests to a new connection. One that
+// restoreSettings repeats the host's settings to a new connection. One that
 // fails must not keep the server's tools from being used.
-func (c *Conn) restoreStanding(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, errandLimit)
+func (c *Conn) restoreSettings(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, ownRequestLimit)
 	defer cancel()
-	if level := c.session.standing.level(); level != "" && !c.modern() {
+	if level := c.session.settings.level(); level != "" && !c.modern() {
 		c.setLegacyLevel(ctx, level)
 	}
-	for _, uri := range c.session.standing.uris() {
+	for _, uri := range c.session.settings.uris() {
 		if params := single("uri", wire.String(uri)); c.modern() {
 			c.subscribe(ctx, params)
 		} else {
-			c.errand(ctx, nil, nil, "resources/subscribe", params)
+			c.ownRequest(ctx, nil, nil, "resources/subscribe", params)
 		}
 	}
 }
@@ -72,7 +72,7 @@ func (c *Conn) restoreStanding(ctx context.Context) {
 // setLegacyLevel tries once for each change of level: logs are not worth a failed call.
 func (c *Conn) setLegacyLevel(ctx context.Context, level string) {
 	if c.Greeting().Capabilities.Get("logging") != nil && c.swapLevel(level) != level {
-		c.errand(ctx, nil, nil, "logging/setLevel", single("level", wire.String(level)))
+		c.ownRequest(ctx, nil, nil, "logging/setLevel", single("level", wire.String(level)))
 	}
 }
 
@@ -94,7 +94,7 @@ var emulations = map[string]func(*Conn, context.Context, wire.Object) (protocol.
 var emptyReply = protocol.Reply{Result: wire.Object{}}
 
 func (c *Conn) ping(ctx context.Context, _ wire.Object) (protocol.Reply, error) {
-	if _, err := c.errand(ctx, nil, nil, "server/discover", nil); err != nil {
+	if _, err := c.ownRequest(ctx, nil, nil, "server/discover", nil); err != nil {
 		return protocol.Reply{}, err
 	}
 	return emptyReply, nil
