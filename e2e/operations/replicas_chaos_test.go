@@ -140,6 +140,9 @@ func (s *storm) race(j job, over <-chan struct{}) <-chan string {
 				began := s.now()
 				result, ok := s.replicas.Try("/mcp/ledger", s.session, tool, arguments)
 				state := seenAs(result.Call.State)
+				if state == "not_sent" && result.Call.Code == "store_unavailable" {
+					tool, arguments = toolOf[j.Kind], j.arguments() // waiting for that call would get this answer for ever
+				}
 				if !ok || state == "" || state == "denied" || result.Call.Code == "store_unavailable" {
 					<-time.After(50 * time.Millisecond) // a replica or the database is down
 					continue
