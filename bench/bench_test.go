@@ -15,10 +15,12 @@ import (
 
 	"github.com/writehold/writehold/bench/skim"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // TestEveryRowRuns judges no figure, only that the benchmark still works.
 func TestEveryRowRuns(t *testing.T) {
+	testenv.Slow(t)
 	folder := t.TempDir()
 	const list = `{"tools":[{"inputSchema":{"type":"object","required":["n"],"properties":{"n":{"$ref":"#/$defs/n"}},"$defs":{"n":{"type":"integer","minimum":3}}}},` +
 		`{"inputSchema":{"type":"object","required":["id"],"properties":{"id":{"type":"string","pattern":"^x$"}}}}]}`

@@ -30,6 +30,7 @@ type tab struct {
 // chromium starts a browser, and returns a function that opens a tab with a fresh profile.
 func chromium(t *testing.T) func() *tab {
 	t.Helper()
+	testenv.Slow(t)
 	path := testenv.Program(t, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Env("HOME="+t.TempDir()),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestReadPassesAndWriteWaitsForAPerson(t *testing.T) {
@@ -81,6 +82,7 @@ func TestRejectionReachesTheModelWithItsReason(t *testing.T) {
 }
 
 func TestUnansweredRequestExpires(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 1m, expires: 1s}"}.Open(t)
 	id := Bookkeeper(w).Call("post_entry", Entry).Refused("expired").Call.ID
 	w.As("dana", "approve", id).Exits(1)

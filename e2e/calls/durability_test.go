@@ -7,6 +7,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestRequestSurvivesKillAndRunsOnce(t *testing.T) {
@@ -129,6 +130,7 @@ func TestHundredWaitingCallsDoNotHoldUpARead(t *testing.T) {
 }
 
 func TestAbandonedRequestsExpireOnTheRecord(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 0s, expires: 1s}"}.Open(t)
 	host := Bookkeeper(w)
 	for amount := range 100 {

@@ -13,6 +13,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // hookEvent returns an event as Claude Code 2.1.358 wrote it, for another tool use.
@@ -93,6 +94,7 @@ const (
 )
 
 func TestHookOnALaptop(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	w := harness.New(t)
 	w.State += " o'clock" // the settings must quote it
@@ -133,6 +135,7 @@ func TestHookOnALaptop(t *testing.T) {
 }
 
 func TestHookWithAGateway(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	w := harness.New(t)
 	w.Env = append(w.Env, "TOKEN=token-of-claude")
@@ -159,6 +162,7 @@ func TestHookWithAGateway(t *testing.T) {
 }
 
 func TestHookBlocksOnAnyError(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	w := harness.New(t)
 	event, ending := hookEvent(w, pre, "diff", "Bash", gitDiff), t.Context()

@@ -15,6 +15,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 const shop = `
@@ -156,6 +157,7 @@ const (
 )
 
 func TestIntentsAcrossReplicasAsDescribed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	w := harness.New(t)
 	w.Env = append(w.Env, "SUPPORT=token-of-support", "OTHER=token-of-other")

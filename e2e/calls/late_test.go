@@ -5,6 +5,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // awaitExpiry returns once approval.expires has passed.
@@ -13,6 +14,7 @@ func awaitExpiry(w *harness.World, host *harness.Host) {
 }
 
 func TestSigningAgainPastTheDeadlineLeavesTheApprovalStanding(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 0s, expires: 5s}"}.Open(t)
 	host := Bookkeeper(w)
 	id := host.Call("post_entry", Entry).Held()
@@ -25,6 +27,7 @@ func TestSigningAgainPastTheDeadlineLeavesTheApprovalStanding(t *testing.T) {
 }
 
 func TestLateTwinThatNeverLearnedWhatHappenedAsks(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 0s, expires: 2s}", Rules: []string{`{name: post, allow: ledger.post_entry}`}, OverHTTP: true}.Open(t)
 	host := Bookkeeper(w)
 	w.As("dana", "resolve", loseReply(host, ledger), "--happened").OK()

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 const reconciling = `
@@ -42,6 +43,7 @@ func settledBy(t *testing.T, w *harness.World, id, settler string) {
 }
 
 func TestProbeSettlesOnlyWhatItCanProve(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	w := harness.New(t)
 	ledger := w.Ledger("ledger")

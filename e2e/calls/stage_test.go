@@ -9,6 +9,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // stagedBooks has two stageable tools: book, with a preview, and mail, without.
@@ -136,6 +137,7 @@ func TestStagedChangeBelongsToItsInstance(t *testing.T) {
 }
 
 func TestStagedChangesExpire(t *testing.T) {
+	testenv.Slow(t)
 	b := stagedBooks(AllowEverything)
 	b.Approval = "{wait: 0s, expires: 1s}"
 	w, ledger := b.Open(t)
@@ -151,6 +153,7 @@ func TestStagedChangesExpire(t *testing.T) {
 }
 
 func TestStagedChangesAreBoundedInNumber(t *testing.T) {
+	testenv.Slow(t)
 	w, _ := stagedBooks(AllowEverything).Open(t)
 	host := Bookkeeper(w)
 	var staged harness.Result

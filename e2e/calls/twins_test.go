@@ -7,6 +7,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestTwinsOfAWaitingCallJoinIt(t *testing.T) {
@@ -110,6 +111,7 @@ func TestTwinOfARejectedCallTroublesNobody(t *testing.T) {
 }
 
 func TestRejectionLapsesWhenTheRequestWouldHaveExpired(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 0s, expires: 6s}"}.Open(t)
 	host := Bookkeeper(w)
 	w.As("dana", "reject", host.Call("post_entry", Entry).Held(), "--reason", "not today").OK()
@@ -221,6 +223,7 @@ func TestRepeatableCallStillJoinsItsWaitingTwin(t *testing.T) {
 }
 
 func TestMissedOutcomeIsReplayedOnlyForAWhile(t *testing.T) {
+	testenv.Slow(t)
 	w, ledger := Books{Approval: "{wait: 0s, expires: 5s}"}.Open(t)
 	host := Bookkeeper(w)
 	id := host.Call("post_entry", Entry).Held()

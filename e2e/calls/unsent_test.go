@@ -9,6 +9,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestApprovalTakenBackBeforeSendingIsWithdrawn(t *testing.T) {
@@ -72,6 +73,7 @@ func TestWriteThatCannotConnectIsNotSentAndLeavesNoDoubt(t *testing.T) {
 }
 
 func TestCallCancelledBeforeItsTurnIsRecordedAsSuch(t *testing.T) {
+	testenv.Slow(t)
 	for name, hanging := range map[string]string{"in the queue": "post_entry", "in its preview": "get_draft"} {
 		t.Run(name, func(t *testing.T) {
 			w, ledger := Books{Rules: []string{AllowEverything}}.Open(t)

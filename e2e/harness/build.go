@@ -17,6 +17,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // binDir holds this package's copies of the programs. Main makes and removes it.
@@ -28,6 +30,9 @@ func Binary(t testing.TB) string { return program(t, "writehold") }
 
 func program(t testing.TB, name string) string {
 	t.Helper()
+	if !core {
+		testenv.Slow(t)
+	}
 	check(t, build())
 	return executable(binDir, name)
 }

@@ -38,7 +38,17 @@ import (
 // Patience bounds every wait. Only a failing test uses it up.
 const Patience = time.Minute
 
+// core says that the package's tests run under -short too.
+var core bool
+
+// MainOfCore is Main for a package whose tests `go test -short` runs.
+func MainOfCore(m *testing.M) {
+	core = true
+	Main(m)
+}
+
 // Main runs a package's tests and then removes the programs built for them.
+// Under -short, each test that needs the binary is skipped.
 func Main(m *testing.M) {
 	// These tests mostly wait for other processes. -parallel still overrides this.
 	flag.Set("test.parallel", fmt.Sprint(3*runtime.GOMAXPROCS(0)))

@@ -12,6 +12,7 @@ import (
 // Without Node or the packages it skips the test, or fails it when CI=true.
 func Node(t testing.TB, script string) []string {
 	t.Helper()
+	testenv.Slow(t)
 	root, err := moduleRoot()
 	check(t, err)
 	dir := filepath.Join(root, "e2e", "node")

@@ -31,6 +31,7 @@ type PostgresServer struct {
 // the test, or fails it when CI=true.
 func Postgres(t testing.TB) *PostgresServer {
 	t.Helper()
+	testenv.Slow(t)
 	s := &PostgresServer{t: t, bin: postgresFolder(t), Password: rand.Text()}
 	var err error
 	s.dir, err = os.MkdirTemp("", "writehold-postgres-") // t.TempDir is closed to the server's user

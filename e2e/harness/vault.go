@@ -22,6 +22,7 @@ type VaultServer struct {
 // Vault starts one. Without the program it skips the test, or fails it when CI=true.
 func Vault(t testing.TB) *VaultServer {
 	t.Helper()
+	testenv.Slow(t)
 	program := testenv.Program(t, "vault")
 	v := &VaultServer{Token: rand.Text(), t: t}
 	home := t.TempDir()

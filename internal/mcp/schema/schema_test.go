@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func compile(t testing.TB, text string) *Schema {
@@ -214,6 +215,7 @@ func TestResultErrorsQuoteNothingOfTheResult(t *testing.T) {
 }
 
 func TestCostIsBounded(t *testing.T) {
+	testenv.Slow(t)
 	var doubling strings.Builder
 	for i := range 40 {
 		fmt.Fprintf(&doubling, `"%d":{"anyOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)
