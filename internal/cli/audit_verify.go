@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
@@ -122,10 +123,16 @@ func (a *app) verifyStore(checkpoints []string) error {
 	if err != nil {
 		return fmt.Errorf("the record does not verify: %w", err)
 	}
-	a.sayVerified(v, a.store.Key.InForce().Public())
 	signed, err := evidence.Signed(a.store)
-	if err != nil || signed.ArchivedThrough() == 0 {
-		return nil // had any record left, Verify would have needed the statements
+	if err != nil {
+		signed = new(authority.Snapshot) // had any record left, Verify would have needed the statements
+	}
+	if err := a.reportLostEnds(signed); err != nil {
+		return err
+	}
+	a.sayVerified(v, a.store.Key.InForce().Public())
+	if signed.ArchivedThrough() == 0 {
+		return nil
 	}
 	a.say("Of those, %d are here only as hashes. The archives have them:", v.Absent)
 	t := a.table("  RECORDS", "FILE", "SIGNED BY", "SHA-256")

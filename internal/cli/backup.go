@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -85,7 +84,7 @@ func (a *app) restoreCommand() *cobra.Command {
 				return err
 			}
 			defer file.Close()
-			done, err := place.Restore(command.Context(), file, authority.FreezeRestored)
+			done, err := place.Restore(command.Context(), file)
 			if err != nil {
 				return fmt.Errorf("cannot restore %s: %w", args[0], err)
 			}

@@ -110,8 +110,9 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, 
 		d.Findings = slices.Concat(d.Findings, found, place.CredentialFindings(server.Name))
 	}
 	found, err := place.LockFindings(a.store)
-	d.Findings = slices.Concat(d.Findings, found, evidenceFindings(s))
-	return err
+	lost, lostErr := a.lostEndFindings(place.InForce)
+	d.Findings = slices.Concat(lost, d.Findings, found, evidenceFindings(s))
+	return errors.Join(err, lostErr)
 }
 
 func (a *app) printDiagnosis(d *diagnosis) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/store"
@@ -36,6 +37,7 @@ func (a *app) takeSecrets() {
 // locate says where the store is: by the variable, or else by the file's `store:`.
 // Note is what the state folder should remember once that store has opened.
 func (a *app) locate() (p store.Location, note string, err error) {
+	p.Freeze = authority.FreezeRewound
 	p.Dir, err = a.stateDir()
 	if err != nil {
 		return p, "", err

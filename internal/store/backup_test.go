@@ -69,8 +69,8 @@ func TestBackupCarriesEveryTable(t *testing.T) {
 	before := rowsIn(t, s, file)
 
 	// Into SQLite, whichever database it came from.
-	place := Location{Dir: t.TempDir(), Key: s.KeySource()}
-	_, err = place.Restore(t.Context(), bytes.NewReader(file), nothing)
+	place := Location{Dir: t.TempDir(), Key: s.KeySource(), Freeze: freezeNothing}
+	_, err = place.Restore(t.Context(), bytes.NewReader(file))
 	must(t, err)
 	restored, err := place.Open(t.Context(), false)
 	must(t, err)
@@ -106,9 +106,10 @@ func TestAFailedRestoreLeavesNoStore(t *testing.T) {
 	file := backupOf(t, s)
 	place := testPlace(t, t.TempDir())
 	place.Key = s.KeySource()
-	refused := func(place Location, file []byte, freeze func(*Tx) error, want string) {
+	refused := func(place Location, file []byte, freeze func(*Tx, string) error, want string) {
 		t.Helper()
-		_, err := place.Restore(t.Context(), bytes.NewReader(file), freeze)
+		place.Freeze = freeze
+		_, err := place.Restore(t.Context(), bytes.NewReader(file))
 		wantError(t, err, want)
 		if _, err := place.Open(t.Context(), false); !errors.Is(err, ErrNoStore) {
 			t.Fatalf("after a failed restore, opening gives %v", err)
@@ -126,20 +127,20 @@ func TestAFailedRestoreLeavesNoStore(t *testing.T) {
 	packed.Write(bytes.Replace(plain, []byte("\x08sending"), []byte("\x08pending"), 1))
 	must(t, packed.Close())
 
-	refused(place, edited.Bytes(), nothing, "altered")
-	refused(place, file[:len(file)-1], nothing, "incomplete")
-	refused(place, append(slices.Clone(file), 0), nothing, "damaged")
-	refused(place, []byte("SQLite format 3"), nothing, "not a file")
-	refused(place, file, func(*Tx) error { return errors.New("at the last step") }, "at the last step")
+	refused(place, edited.Bytes(), freezeNothing, "altered")
+	refused(place, file[:len(file)-1], freezeNothing, "incomplete")
+	refused(place, append(slices.Clone(file), 0), freezeNothing, "damaged")
+	refused(place, []byte("SQLite format 3"), freezeNothing, "not a file")
+	refused(place, file, func(*Tx, string) error { return errors.New("at the last step") }, "at the last step")
 	stranger := place
 	stranger.Key = statekey.Source{Text: statekey.NewSecret()}
-	refused(stranger, file, nothing, "the key is not")
+	refused(stranger, file, freezeNothing, "the key is not")
 	stranger.Key = statekey.Source{File: filepath.Join(place.Dir, "missing")}
-	refused(stranger, file, nothing, "--state-key")
+	refused(stranger, file, freezeNothing, "--state-key")
 
-	_, err = place.Restore(t.Context(), bytes.NewReader(file), nothing)
+	_, err = place.Restore(t.Context(), bytes.NewReader(file))
 	must(t, err)
-	_, err = place.Restore(t.Context(), bytes.NewReader(file), nothing)
+	_, err = place.Restore(t.Context(), bytes.NewReader(file))
 	wantError(t, err, "never overwritten")
 	restored, err := place.Open(t.Context(), false)
 	must(t, err)
@@ -181,13 +182,13 @@ func TestARetiredSecretGainsNothingFromARestore(t *testing.T) {
 
 	place := testPlace(t, t.TempDir())
 	place.Key = retired
-	_, err = place.Restore(t.Context(), bytes.NewReader(after), nothing)
+	_, err = place.Restore(t.Context(), bytes.NewReader(after))
 	wantError(t, err, "give the whole key")
 	place.Key = s.KeySource()
-	_, err = place.Restore(t.Context(), bytes.NewReader(forged.Bytes()), nothing)
+	_, err = place.Restore(t.Context(), bytes.NewReader(forged.Bytes()))
 	wantError(t, err, "altered")
 
-	_, err = place.Restore(t.Context(), bytes.NewReader(before), nothing)
+	_, err = place.Restore(t.Context(), bytes.NewReader(before))
 	must(t, err)
 	restored, err := place.Open(t.Context(), false)
 	must(t, err)
@@ -250,7 +251,7 @@ func BenchmarkBackupAndRestore(b *testing.B) {
 		return s.Backup(b.Context(), &file)
 	})
 	run("restore", func() error {
-		_, err := Location{Dir: b.TempDir(), Key: s.KeySource()}.Restore(b.Context(), bytes.NewReader(file.Bytes()), nothing)
+		_, err := Location{Dir: b.TempDir(), Key: s.KeySource(), Freeze: freezeNothing}.Restore(b.Context(), bytes.NewReader(file.Bytes()))
 		return err
 	})
 }

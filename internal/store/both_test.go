@@ -36,7 +36,7 @@ func testPlace(t testing.TB, dir string) Location {
 	t.Helper()
 	url := os.Getenv(postgresVariable)
 	if url == "" {
-		return Location{Dir: dir}
+		return Location{Dir: dir, Freeze: freezeNothing}
 	}
 	schema := fmt.Sprintf("s%.8x", sha256.Sum256([]byte(dir)))
 	config, err := parseURL(url)
@@ -48,8 +48,10 @@ func testPlace(t testing.TB, dir string) Location {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Location{Dir: dir, URL: url + "&search_path=" + schema}
+	return Location{Dir: dir, URL: url + "&search_path=" + schema, Freeze: freezeNothing}
 }
+
+func freezeNothing(*Tx, string) error { return nil }
 
 // vanish makes a process look long dead to the others. It can still write.
 func vanish(t *testing.T, s *Store, others ...*Store) {

@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +59,11 @@ type committer struct {
 	unsigned               bool
 	retry                  []write
 	doubt                  doubt
+
+	checkedEnd        logEnd // what the endFile held when it was last compared with the log
+	reached           logEnd // where the log stood at this process's last commit, or else when it opened
+	checkedConnection int    // the last on which checkEnd passed
+	wentBack          bool   // see errWentBack
 }
 
 // A doubt is a commit that reported failure and may have persisted all the same.
@@ -68,6 +75,12 @@ type doubt struct {
 func newCommitter(s *Store, create bool) (*committer, error) {
 	c := &committer{store: s, db: s.db, kick: make(chan struct{}, 1), stopped: make(chan struct{})}
 	if err := c.migrate(create); err != nil {
+		return nil, err
+	}
+	if s.Shared() {
+		_ = os.MkdirAll(filepath.Join(s.Dir, locksFolder), 0o700) // for the endFile, which a replica may do without
+	}
+	if err := c.checkEndAtOpen(); err != nil {
 		return nil, err
 	}
 	go c.loop()
@@ -188,29 +201,10 @@ func (c *committer) nextCommit() (due time.Time, needed bool) {
 // commit runs a batch. A crash before COMMIT returns leaves all of it or none,
 // and nobody has been told that it was written.
 func (c *committer) commit(batch []write, closing bool) {
-	var tx *Tx
-	var attempted audit.Head
 	began := time.Now()
 	// While the store fails, each attempt signs, so that it has something to write.
 	sign := closing || c.failure.Load() != nil || time.Since(c.lastSigned) >= signInterval
-	err := c.transact(func() (wake bool, err error) {
-		if tx, err = c.resume(); err != nil {
-			return false, err
-		}
-		if c.store.Shared() {
-			if err := tx.foresee(batch); err != nil {
-				return false, err
-			}
-		}
-		if err := errors.Join(tx.runAll(c.retry), tx.runAll(batch)); err != nil {
-			return false, err
-		}
-		err = tx.finish(sign)
-		if err == nil && tx.head.Seq > tx.start.Seq {
-			attempted = tx.head.Head
-		}
-		return tx.wake, err
-	})
+	tx, attempted, err := c.runBatch(batch, sign)
 	c.lastCommit = time.Now()
 	c.store.tell(tx, c.lastCommit.Sub(began), err)
 	if err != nil {
@@ -235,6 +229,42 @@ func (c *committer) commit(batch []write, closing bool) {
 			w.done <- w.err
 		}
 	}
+}
+
+// runBatch is the transaction. Attempted is the last record that it tried to commit, if it got so far.
+func (c *committer) runBatch(batch []write, sign bool) (tx *Tx, attempted audit.Head, err error) {
+	if c.wentBack {
+		return nil, attempted, errWentBack
+	}
+	err = c.transact(func() (wake bool, err error) {
+		tx, err = c.resume()
+		if err != nil {
+			return false, err
+		}
+		if err := c.checkEnd(tx); err != nil {
+			return false, err
+		}
+		if c.store.Shared() {
+			if err := tx.foresee(batch); err != nil {
+				return false, err
+			}
+		}
+		if err := errors.Join(tx.runAll(c.retry), tx.runAll(batch)); err != nil {
+			return false, err
+		}
+		err = tx.finish(sign)
+		if err == nil && tx.head.Seq > tx.start.Seq {
+			attempted = tx.head.Head
+		}
+		return tx.wake, err
+	})
+	switch {
+	case err == nil:
+		err = c.keepEnd(tx) // before anyone is told, and so before a claimed call leaves
+	case errors.Is(err, errWentBack):
+		err = c.stopAfterLoss()
+	}
+	return tx, attempted, err
 }
 
 func (c *committer) fail(batch []write, err error) {

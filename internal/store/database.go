@@ -20,6 +20,8 @@ type database interface {
 	// commit returns when the transaction is on disk. With wake, the other processes hear of it.
 	commit(wake bool) error
 	rollback()
+	// connections counts those that have been made for writing. Each new one may lead to an older copy of the data.
+	connections() int
 
 	// schemaVersion returns how many migrations have run.
 	schemaVersion() (int, error)

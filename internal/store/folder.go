@@ -14,6 +14,7 @@ import (
 const (
 	databaseFile = "writehold.db"
 	keyFile      = "key"
+	logEndFile   = "log-end"
 	ownersFolder = "owners"
 	locksFolder  = "locks"
 	wakeFolder   = "wake"

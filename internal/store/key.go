@@ -97,9 +97,10 @@ func (tx *Tx) handOver(next statekey.Generation) error {
 	return tx.Record(audit.HandOver(tx.Key.Public(), before, next))
 }
 
-// takeNewestSecret keeps a restore from putting back in force a secret that has since been retired, and may have leaked.
-func (tx *Tx) takeNewestSecret() error {
-	for tx.head.rotations < statekey.MaxRotations {
+// repeatRotations rotates until there have been so many, or the key has no newer secret.
+// It keeps an earlier state from putting back in force a secret that has been retired, and may have leaked.
+func (tx *Tx) repeatRotations(rotations int) error {
+	for tx.head.rotations < rotations {
 		next, missing := tx.Key.Generation(tx.head.rotations + 1)
 		if missing != nil {
 			break

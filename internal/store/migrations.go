@@ -20,10 +20,13 @@ func (c *committer) migrate(create bool) error {
 		return err
 	}
 	s := c.store
+	used := s.end.written() // first, since another process may be making the store
 	version, err := c.db.schemaVersion()
 	switch {
 	case err != nil:
 		return err
+	case version == 0 && used:
+		return s.refuseEmptied()
 	case version == 0 && !create:
 		return ErrNoStore
 	case version == len(files):

@@ -71,6 +71,8 @@ func (db *postgres) commit(wake bool) error {
 
 func (db *postgres) rollback() { db.writer.rollback() }
 
+func (db *postgres) connections() int { return db.writer.connections }
+
 // queueClock reads the database's clock with the next round trip, and has call.Now follow it.
 func (s *session) queueClock(then func(time.Time)) {
 	asked := time.Now()

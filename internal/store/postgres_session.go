@@ -19,10 +19,11 @@ type session struct {
 	config *pgconn.Config
 	greet  func(context.Context, *pgconn.PgConn) error // for each new connection; may be nil
 
-	conn     *pgconn.PgConn
-	prepared map[string]*preparedStatement
-	pending  []statement
-	inTx     bool // so a new connection would be no substitute
+	conn        *pgconn.PgConn
+	prepared    map[string]*preparedStatement
+	pending     []statement
+	connections int
+	inTx        bool // so a new connection would be no substitute
 }
 
 type statement struct {
@@ -137,6 +138,7 @@ func (s *session) connect(ctx context.Context) error {
 			return err
 		}
 	}
+	s.connections++
 	s.conn, s.prepared = conn, map[string]*preparedStatement{}
 	return nil
 }

@@ -24,6 +24,13 @@ func onlyOnPostgres(t *testing.T) {
 	}
 }
 
+// endConnections ends those that stand for a process, and waits until they have gone.
+func endConnections(t *testing.T, s *Store) {
+	_, err := s.lines(`SELECT pg_terminate_backend(pid, 60000)::text FROM pg_locks
+		WHERE (classid::bigint << 32 | objid::bigint) = ?`, lockID(s.self))
+	must(t, err)
+}
+
 func claim(t *testing.T, s *Store, id string) *call.Call {
 	owner, err := s.Enlist()
 	must(t, err)
@@ -98,9 +105,7 @@ func TestLostConnectionIsDeathOnlyAfterTheSendByTime(t *testing.T) {
 	sender, other := openTest(t, dir), openTest(t, dir)
 	claim(t, sender, "c")
 	cutOff := func() {
-		must(t, other.Update(func(tx *Tx) error {
-			return tx.exec(`SELECT pg_terminate_backend(pid) FROM pg_locks WHERE (classid::bigint << 32 | objid::bigint) = ?`, lockID(sender.self))
-		}))
+		endConnections(t, sender)
 		harness.Eventually(t, "the sender to be missed", func() bool {
 			n, err := other.Gateways()
 			return err == nil && n == 0

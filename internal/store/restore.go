@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/atomicfile"
@@ -30,9 +31,9 @@ type Restoration struct {
 }
 
 // Restore makes a store from a backup, in a place that has none. Loading it,
-// voiding what could be spent again, and freeze are one transaction, so a
+// voiding what could be spent again, and freezing it are one transaction, so a
 // crash leaves no store or a frozen one.
-func (p Location) Restore(ctx context.Context, file io.ReadSeeker, freeze func(*Tx) error) (done Restoration, err error) {
+func (p Location) Restore(ctx context.Context, file io.ReadSeeker) (done Restoration, err error) {
 	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID()}
 	s.Key, err = p.loadKey(false)
 	if err != nil {
@@ -48,7 +49,7 @@ func (p Location) Restore(ctx context.Context, file io.ReadSeeker, freeze func(*
 	fill := func() error {
 		s.run, s.writer = s.db.reading(), &committer{store: s, db: s.db}
 		return errors.Join(s.writer.transact(func() (wake bool, err error) {
-			done.Voided, err = s.writer.restore(ctx, file, freeze)
+			done.Voided, err = s.writer.restore(ctx, file)
 			done.InForce = s.Key.InForce()
 			return false, err
 		}), s.db.close())
@@ -103,7 +104,7 @@ func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
 }
 
 // restore is the transaction. The file is verified again as it is read, in case it has changed.
-func (c *committer) restore(ctx context.Context, file io.Reader, freeze func(*Tx) error) (voided Voided, err error) {
+func (c *committer) restore(ctx context.Context, file io.Reader) (voided Voided, err error) {
 	files, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
 		return voided, err
@@ -141,16 +142,14 @@ func (c *committer) restore(ctx context.Context, file io.Reader, freeze func(*Tx
 	if _, err := tx.Verify(func([]byte) error { return ctx.Err() }); err != nil {
 		return voided, fmt.Errorf("the backup's record was not verified: %w", err)
 	}
-	if voided, err = tx.void(from.Header); err != nil {
-		return voided, err
-	}
-	if err := tx.takeNewestSecret(); err != nil {
-		return voided, err
-	}
-	if err := freeze(tx); err != nil {
-		return voided, err
-	}
-	return voided, tx.finish(true)
+	const cause = "the store was restored from a backup"
+	return tx.void(rewind{
+		event:        Restored,
+		detail:       fmt.Sprintf("from a backup of %d records, made at %s", from.Records, from.MadeAt.UTC().Format(time.RFC3339)),
+		cause:        cause,
+		freezeReason: cause,
+		rotations:    statekey.MaxRotations,
+	})
 }
 
 // Rows go to PostgreSQL in batches of this weight, at which a row counts for at least rowWeight bytes.

@@ -35,13 +35,16 @@ func (tx *Tx) PutDecision(callID string, d Decision) error {
 
 // Epoch returns how many statements there are. While it stays the same, so do
 // the policy, trust and pins.
-func (r Reader) Epoch() (int64, error) {
-	if r.tx != nil {
-		return r.tx.head.epoch, nil
+func (s *Store) Epoch() (int64, error) {
+	h, err := s.readHead()
+	if err == nil {
+		s.epochSeen.note(h)
 	}
-	h, err := r.readHead()
 	return h.epoch, err
 }
+
+// Epoch is Store.Epoch with this transaction's own statements.
+func (tx *Tx) Epoch() (int64, error) { return tx.head.epoch, nil }
 
 func statementLabel(epoch int64) string { return fmt.Sprintf("statement %d", epoch) }
 

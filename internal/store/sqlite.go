@@ -30,8 +30,7 @@ func init() { sqlite.Fdatasync(true) }
 type sqliteDB struct {
 	dir     string
 	self    string
-	path    string
-	opened  os.FileInfo
+	opened  map[string]os.FileInfo // the database and its write-ahead log, by path
 	readers *sql.DB
 	writers *sql.DB
 	conn    *sql.Conn
@@ -64,19 +63,20 @@ func createSQLite(dir string) error {
 }
 
 func openSQLite(dir, self string) (db *sqliteDB, err error) {
-	db = &sqliteDB{dir: dir, self: self, path: filepath.Join(dir, databaseFile)}
-	db.opened, err = os.Stat(db.path)
+	db = &sqliteDB{dir: dir, self: self, opened: map[string]os.FileInfo{}}
+	path := filepath.Join(dir, databaseFile)
+	db.opened[path], err = os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
 	patience := fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds())
-	db.readers, err = sql.Open("sqlite", dataSource(db.path, patience, "query_only(1)"))
+	db.readers, err = sql.Open("sqlite", dataSource(path, patience, "query_only(1)"))
 	if err != nil {
 		return nil, err
 	}
 	db.readers.SetMaxOpenConns(4)
 	// With less than FULL a power cut can lose a commit and revive a spent approval.
-	db.writers, err = sql.Open("sqlite", dataSource(db.path, patience, "synchronous(FULL)", "fullfsync(1)",
+	db.writers, err = sql.Open("sqlite", dataSource(path, patience, "synchronous(FULL)", "fullfsync(1)",
 		"secure_delete(FAST)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)"))
 	if err != nil {
 		return nil, err
@@ -86,6 +86,12 @@ func openSQLite(dir, self string) (db *sqliteDB, err error) {
 		return nil, errors.Join(err, db.writers.Close())
 	}
 	db.read, db.write = newStatements(db.readers), newStatements(db.conn)
+	if _, err := db.schemaVersion(); err != nil { // the first read opens the write-ahead log
+		return nil, errors.Join(err, db.close())
+	}
+	if log, err := os.Stat(path + "-wal"); err == nil {
+		db.opened[path+"-wal"] = log
+	}
 	return db, nil
 }
 
@@ -100,8 +106,10 @@ func dataSource(path string, pragmas ...string) string {
 
 func (db *sqliteDB) begin() error {
 	// SQLite would go on writing to a file that nobody can find again.
-	if now, err := os.Stat(db.path); err != nil || !os.SameFile(now, db.opened) {
-		return fmt.Errorf("%s was moved or deleted", db.path)
+	for path, opened := range db.opened {
+		if now, err := os.Stat(path); err != nil || !os.SameFile(now, opened) {
+			return fmt.Errorf("%s was moved or deleted; stop every writehold that uses it, and start again", path)
+		}
 	}
 	// SQLite's own waiting sleeps for up to 100 ms at a time, and so starves one process while another is busy.
 	if !db.spinning {
@@ -135,6 +143,8 @@ func (db *sqliteDB) commit(wake bool) error {
 
 // rollback fails, and does no harm, if the database has already rolled back.
 func (db *sqliteDB) rollback() { db.write.exec("ROLLBACK") }
+
+func (db *sqliteDB) connections() int { return 1 }
 
 func (db *sqliteDB) schemaVersion() (version int, err error) {
 	err = db.conn.QueryRowContext(context.Background(), "PRAGMA user_version").Scan(&version)

@@ -28,8 +28,10 @@ type Store struct {
 	self     string // this process's name as an owner
 	writer   *committer
 	wake     *waker
+	end      endFile
 
-	observer atomic.Pointer[Observer]
+	epochSeen epochSeen
+	observer  atomic.Pointer[Observer]
 }
 
 // A Location says where a store and its key are.
@@ -37,6 +39,9 @@ type Location struct {
 	Dir string          // the state folder
 	URL string          // of a PostgreSQL database; empty for SQLite in Dir. It may hold a password
 	Key statekey.Source // zero for the file in Dir
+
+	// Freeze stops every act of a store that has been restored or has lost its end. Without it, neither opens.
+	Freeze func(tx *Tx, reason string) error
 
 	Written string // URL as the policy file has it, with its references; empty if it came from elsewhere
 }
@@ -59,7 +64,7 @@ func OpenOrCreate(ctx context.Context, dir string) (*Store, error) {
 
 // Open opens the store. With create, it makes one if there is none.
 func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
-	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID(), wake: newWaker()}
+	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID(), wake: newWaker(), end: p.endFile()}
 	switch err := s.open(ctx, create); {
 	case errors.Is(err, ErrNoStore):
 		return nil, fmt.Errorf("%w in %s", err, s.Where)
@@ -78,6 +83,9 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 		}
 		s.Where, s.db = describe(config), newPostgres(config, s.self)
 	} else {
+		if s.emptied() {
+			return s.refuseEmptied()
+		}
 		if !create && !InFolder(s.Dir) {
 			return ErrNoStore
 		}
@@ -88,7 +96,7 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 		if err != nil {
 			return err
 		}
-		create = true // the file may be one that a crash left empty
+		create = true // a crash may have left the file without tables
 	}
 	s.run = s.db.reading()
 	s.writer, err = newCommitter(s, create)

@@ -2,12 +2,9 @@ package store
 
 import (
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/record/audit"
-	"github.com/writehold/writehold/internal/store/backup"
 )
 
 // Restored is the event of a restore. Whatever the store recorded between the backup and it is lost.
@@ -22,36 +19,61 @@ type Voided struct {
 // submitted or signed, open sessions, and what belonged to running processes.
 var forgotten = []string{"grants", "staged", "proposals", "marks", "holds", "owners", "serving", "channels", "mail"}
 
-const whyVoid = "the store was restored from a backup"
+// A rewind is how a store came to be at an earlier state: by a restore, or by losing its end.
+type rewind struct {
+	event, detail string // of its record
+	cause         string // why each call and grant ends
+	freezeReason  string
+	rotations     int // how many of the key's may have been forgotten
+}
 
-// void ends things on the record, so that putting a row or a signature back revives none of them.
-// A change token is redeemed only while its call is sending.
-func (tx *Tx) void(from backup.Header) (v Voided, err error) {
-	if err := tx.Record(&audit.Record{Event: Restored, Call: call.Call{
-		Reason: fmt.Sprintf("from a backup of %d records, made at %s", from.Records, from.MadeAt.UTC().Format(time.RFC3339)),
-	}}); err != nil {
+// void completes a transaction that ends whatever may have been spent since, and freezes every act.
+func (tx *Tx) void(why rewind) (v Voided, err error) {
+	freeze := tx.store.location.Freeze
+	if freeze == nil {
+		return v, errors.New("this program cannot freeze a store")
+	}
+	if err := tx.Record(&audit.Record{Event: why.event, Call: call.Call{Reason: why.detail}}); err != nil {
 		return v, err
 	}
+	v, err = tx.endUnspent(why.cause)
+	if err != nil {
+		return v, err
+	}
+	if err := tx.repeatRotations(why.rotations); err != nil {
+		return v, err
+	}
+	if err := freeze(tx, why.freezeReason); err != nil {
+		return v, err
+	}
+	return v, tx.finish(true)
+}
+
+// endUnspent ends things on the record, so that putting a row or a signature back revives none of them.
+// A change token is redeemed only while its call is sending.
+func (tx *Tx) endUnspent(cause string) (v Voided, err error) {
 	open, err := tx.OpenCalls()
 	if err != nil {
 		return v, err
 	}
+	wasWaiting := cause + ", and is back at a time when this call was waiting"
+	wasSending := cause + ", and is back at a time when this call was being sent"
 	for _, c := range open {
 		switch {
 		case c.State.Waiting():
 			v.Waiting++
-			err = tx.Move(c, call.Invalidated, call.CodeRestored, whyVoid+" in which it was still waiting")
+			err = tx.Move(c, call.Invalidated, call.CodeRestored, wasWaiting)
 		case c.State == call.Sending && c.Governed():
 			v.Sending++
-			err = tx.Move(c, call.Uncertain, call.CodeOutcomeUncertain, whyVoid+" in which it was being sent")
+			err = tx.Move(c, call.Uncertain, call.CodeOutcomeUncertain, wasSending)
 		case c.State == call.Sending:
-			err = tx.Move(c, call.Failed, call.CodeRestored, whyVoid+" in which it was being sent")
+			err = tx.Move(c, call.Failed, call.CodeRestored, wasSending)
 		}
 		if err != nil {
 			return v, err
 		}
 	}
-	v.Grants, err = tx.voidGrants()
+	v.Grants, err = tx.voidGrants(cause)
 	if err != nil {
 		return v, err
 	}
@@ -62,7 +84,7 @@ func (tx *Tx) void(from backup.Header) (v Voided, err error) {
 	return v, err
 }
 
-func (tx *Tx) voidGrants() (int, error) {
+func (tx *Tx) voidGrants(cause string) (int, error) {
 	ids, err := tx.lines(`SELECT id FROM grants ORDER BY id`)
 	if err != nil {
 		return 0, err
@@ -71,7 +93,7 @@ func (tx *Tx) voidGrants() (int, error) {
 		latest, err := tx.LatestRecord(string(id))
 		if err == nil && latest != nil { // without a record it has no force
 			record := &audit.Record{Event: audit.GrantRevoked, Used: latest.Used, Call: latest.Call}
-			record.Approvers, record.Reason = nil, whyVoid
+			record.Approvers, record.Reason = nil, cause
 			err = tx.Record(record)
 		}
 		if err != nil {

@@ -143,7 +143,7 @@ func TestARestoredLogsMessagesAreNoRepeats(t *testing.T) {
 	var file bytes.Buffer
 	w.Check(w.Store.Backup(t.Context(), &file))
 	dir := t.TempDir()
-	Must(store.Location{Dir: dir, Key: w.Store.KeySource()}.Restore(t.Context(), bytes.NewReader(file.Bytes()), authority.FreezeRestored))
+	Must(store.Location{Dir: dir, Key: w.Store.KeySource(), Freeze: authority.FreezeRewound}.Restore(t.Context(), bytes.NewReader(file.Bytes())))
 	w.Check(os.WriteFile(filepath.Join(dir, "key"), Must(os.ReadFile(w.Store.KeySource().File)), 0o600))
 	restored := Open(t, dir)
 
