@@ -15,9 +15,9 @@ var layers = strings.Fields(`
 	credential protocol schema pin call config policy preview change classify wellknown hosts
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint lease launch mode
-	authority catalog approval grant writer gate
+	authority agents catalog approval grant writer gate
 	relay intent hook notify evidence monitor receipt report trial remote inbox tui setup ledger demo
-	cli`)
+	server cli`)
 
 // importers lists all that may import the packages which reach a server.
 var importers = map[string][]string{

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 )
 
 func (a *app) agentCommand() *cobra.Command {
@@ -32,7 +32,7 @@ func (a *app) agentCommand() *cobra.Command {
 			agent.For = *person
 		}
 		token := "wh_" + rand.Text() + rand.Text()
-		agent.Token = gate.TokenDigest(token)
+		agent.Token = agents.TokenDigest(token)
 		edited, err := config.SetAgent(f.text, name, agent)
 		if err == nil {
 			err = writeFile(f.path, edited)

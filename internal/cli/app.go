@@ -11,14 +11,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
@@ -37,9 +34,7 @@ type app struct {
 	store     *store.Store
 	authority *authority.Authority
 
-	drainFor time.Duration
-	log      *slog.Logger    // nil except under serve
-	tracer   *tracing.Tracer // nil unless a gateway traces
+	log *slog.Logger // nil except under serve
 }
 
 // configPath is never found in the working directory: a cloned repository must
@@ -197,17 +192,6 @@ func (a *app) place(from []string) (p setup.Paths, err error) {
 	p.Usual = a.configFlag == "" && a.stateFlag == "" && runtime.GOOS != "windows" &&
 		!slices.ContainsFunc(setup.FolderVariables, func(name string) bool { return os.Getenv(name) != "" })
 	return p, err
-}
-
-// background runs job until stop is called, which waits for it.
-func background(ctx context.Context, job func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { job(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
 }
 
 func (a *app) grants() grant.Service { return grant.Service{Store: a.store, Authority: a.authority} }

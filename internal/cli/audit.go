@@ -147,15 +147,12 @@ func (a *app) sendCommand() *cobra.Command {
 			if _, err := a.store.Enlist(); err != nil {
 				return err
 			}
-			if err := a.evidenceSender().Flush(command.Context()); err != nil {
+			sender := evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
+			if err := sender.Flush(command.Context()); err != nil {
 				return err
 			}
 			a.say("Every receiver is up to date.")
 			return nil
 		},
 	}
-}
-
-func (a *app) evidenceSender() evidence.Sender {
-	return evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
 }

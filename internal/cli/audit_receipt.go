@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/receipt"
@@ -45,7 +45,7 @@ those keys were, and proofs that all of them are in the log.`,
 		}
 		request := receipt.Request{ID: id}
 		if *view {
-			request.DiscloseTo = "the system's user " + gate.OSUser()
+			request.DiscloseTo = "the system's user " + agents.OSUser()
 		}
 		kept, err := readCheckpoints(*checkpoints, a.store.Key.Public())
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/writehold/writehold/internal/demo"
 	"github.com/writehold/writehold/internal/demo/ledger"
+	"github.com/writehold/writehold/internal/server"
 )
 
 func (a *app) demoCommand() *cobra.Command {
@@ -28,7 +29,7 @@ so that you can connect your own agent to the ledger.`,
 		if term.IsTerminal(int(os.Stdout.Fd())) && term.IsTerminal(int(os.Stdin.Fd())) {
 			options.Keyboard = os.Stdin
 		}
-		if os.Getenv("WRITEHOLD_INBOX") != inboxOff {
+		if os.Getenv("WRITEHOLD_INBOX") != server.InboxOff {
 			options.Browse = browse
 		}
 		options.Color = colorful()

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
@@ -107,7 +107,7 @@ func (d *describedCall) explain(p *policy.Policy, tool string) (_ *trial.Explana
 		d.Labels = append(d.Labels, label)
 	}
 	if d.For == "" && p.File.Agents[d.Agent].For == "" {
-		d.For = gate.OSUser()
+		d.For = agents.OSUser()
 	}
 	e, err := trial.Explain(p, d.Step)
 	if err != nil {

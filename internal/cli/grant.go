@@ -10,9 +10,9 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 )
@@ -212,7 +212,7 @@ func (a *app) revokeGrantCommand() *cobra.Command {
 			return err
 		}
 		for _, v := range views {
-			if err := a.grants().Revoke(v.ID, "the OS user "+gate.OSUser()); err != nil && !errors.Is(err, grant.ErrEnded) {
+			if err := a.grants().Revoke(v.ID, "the OS user "+agents.OSUser()); err != nil && !errors.Is(err, grant.ErrEnded) {
 				return err
 			}
 		}

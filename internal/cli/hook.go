@@ -16,12 +16,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/hook"
 	"github.com/writehold/writehold/internal/intent"
+	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A blocked error ends the process with 2, the one status at which Claude Code does not run the tool.
@@ -157,27 +158,19 @@ func (r *hookRun) open(ctx context.Context) (intent.Service, error) {
 	if err := os.Chdir(r.place.Machine.Dir); err != nil {
 		return nil, err
 	}
-	snapshot, err := r.inForce(ctx)
+	service, stop, err := server.OpenIntents(ctx, server.Options{Open: r.openInForce, Warn: r.warn}, r.agent)
 	if err == nil {
-		err = snapshot.RequireKind(r.trustConfig)
+		r.stop = stop
 	}
+	return service, err
+}
+
+func (r *hookRun) openInForce(ctx context.Context) (*store.Store, *authority.Authority, error) {
+	snapshot, err := r.inForce(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	run, err := r.store.RunOfHost(ancestors())
-	if err != nil {
-		return nil, err
-	}
-	g, err := gate.New(gate.Options{Store: r.store, Authority: r.authority, Warn: r.warn})
-	if err != nil {
-		return nil, err
-	}
-	stopNotifying := r.startNotifying(false)
-	r.stop = func() {
-		stopNotifying()
-		g.Close()
-	}
-	return g.Intents(call.Origin{Requester: g.Requester(r.agent), RunID: run}), nil
+	return r.store, r.authority, snapshot.RequireKind(r.trustConfig)
 }
 
 // printSettings spells out all that the command depends on, since a host has its own directory and variables.

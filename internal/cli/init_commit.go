@@ -13,10 +13,10 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/ui/terminal"
@@ -37,7 +37,7 @@ func (r *initRun) firstApprover() string {
 	if r.signing.as != "" {
 		return r.signing.as
 	}
-	if name := gate.OSUser(); !strings.EqualFold(name, config.Operator) {
+	if name := agents.OSUser(); !strings.EqualFold(name, config.Operator) {
 		return name
 	}
 	return "owner"

@@ -8,13 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/ui/inbox"
 	"github.com/writehold/writehold/internal/ui/notify"
 )
-
-func (a *app) startNotifying(serving bool) (stop func()) {
-	return notify.Start(notify.Options{Approvals: a.approvals(), Serving: serving, Inbox: func() string { return inbox.Address(a.store) }, Warn: a.warn})
-}
 
 func (a *app) notifyCommand() *cobra.Command {
 	test := &cobra.Command{

@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/ui/inbox"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
@@ -86,7 +87,7 @@ func (a *app) makePasskey(ctx context.Context, origin, path string, openBrowser 
 		return "", err
 	}
 	page, code, made := inbox.Enrolment(site.Origin)
-	defer background(ctx, func(ctx context.Context) { site.Serve(ctx, page) })()
+	defer server.Background(ctx, func(ctx context.Context) { site.Serve(ctx, page) })()
 	a.say("Open %s%s and type the code.\n\n  Code: %s", site.Origin, path, code)
 	if openBrowser {
 		browse(site.Origin + path)

@@ -1,4 +1,4 @@
-// Package cli parses flags, wires the other packages up, and prints.
+// Package cli parses flags and prints.
 package cli
 
 import (
@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/server"
 )
 
 // Main runs a command line and returns its exit status: 0 on success, 1 on a
@@ -24,7 +25,11 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	if _, misused := errors.AsType[usageError](err); a.logsJSON() && !misused {
+	_, misused := errors.AsType[usageError](err)
+	if _, wrongFlag := errors.AsType[server.FlagError](err); wrongFlag {
+		misused = true
+	}
+	if a.logsJSON() && !misused {
 		a.log.Error(err.Error())
 		return 1
 	}
@@ -32,7 +37,7 @@ func Main(args []string) int {
 	if _, blocks := errors.AsType[blocked](err); blocks {
 		return 2
 	}
-	if _, misused := errors.AsType[usageError](err); misused || !a.started {
+	if misused || !a.started {
 		fmt.Fprintf(a.errOut, "See `%s --help`.\n", command.CommandPath())
 		return 2
 	}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -89,7 +89,7 @@ func (a *app) openView(prefix string) (*approval.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := service.NoteOpened(view, audit.Viewer{Name: gate.OSUser(), Via: approval.ViaOSUser}); err != nil {
+	if err := service.NoteOpened(view, audit.Viewer{Name: agents.OSUser(), Via: approval.ViaOSUser}); err != nil {
 		a.warn("cannot record that this call was opened: " + err.Error())
 	}
 	return view, nil

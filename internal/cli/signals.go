@@ -2,22 +2,13 @@ package cli
 
 import (
 	"context"
-	"os"
 	"os/signal"
-	"syscall"
+
+	"github.com/writehold/writehold/internal/server"
 )
 
-// stopSignals are those that ask a command to stop. Listening for SIGHUP would
-// undo nohup, which has it ignored.
-func stopSignals() []os.Signal {
-	if signal.Ignored(syscall.SIGHUP) {
-		return []os.Signal{os.Interrupt, syscall.SIGTERM}
-	}
-	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
-}
-
 func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
-	return signal.NotifyContext(ctx, stopSignals()...)
+	return signal.NotifyContext(ctx, server.StopSignals()...)
 }
 
 // interruptible runs work so that Ctrl-C ends what it has started.

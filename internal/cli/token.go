@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/secret/mint"
 )
 
@@ -51,7 +51,7 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		by := gate.OSUser()
+		by := agents.OSUser()
 		if !snapshot.TrustConfig { // one command of an agent's must not stop a server's writes
 			if by, err = signing.proveAdmin("Rotate? A server that reads its keys from a file refuses writes until that is replaced.", snapshot.File); err != nil {
 				return err

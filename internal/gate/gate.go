@@ -62,7 +62,6 @@ type Gate struct {
 	writer    *writer.Writer
 	leases    *lease.Keeper
 	reach     *mode.Process
-	tokens    atomic.Pointer[tokens]
 	hostRoots atomic.Pointer[hostRoots]
 	runs      runs
 	drain     drain

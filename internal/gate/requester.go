@@ -1,39 +1,14 @@
 package gate
 
 import (
-	"cmp"
 	"context"
-	"os/user"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/store"
 )
-
-// Requester returns who an agent is when it names itself.
-func (g *Gate) Requester(agent string) call.Requester {
-	if snapshot, err := g.authority.Current(); err == nil {
-		return requesterIn(snapshot.File, agent)
-	}
-	return requesterIn(new(config.File), agent)
-}
-
-func requesterIn(policy *config.File, agent string) call.Requester {
-	return call.Requester{Agent: agent, For: cmp.Or(policy.Agents[agent].For, OSUser())}
-}
-
-// OSUser returns the name of the user that this process runs as.
-var OSUser = sync.OnceValue(func() string {
-	u, err := user.Current()
-	if err != nil {
-		return "unknown"
-	}
-	return u.Username[strings.LastIndex(u.Username, `\`)+1:] // Windows puts the domain first
-})
 
 // OriginOf returns where a request of requester on HTTP comes from, but for what its host says of itself.
 func (g *Gate) OriginOf(ctx context.Context, requester call.Requester) call.Origin {

@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/changetoken"
+	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
@@ -34,10 +35,10 @@ func (r routes) forAgents(pattern string, handle func(http.ResponseWriter, *http
 	})
 }
 
-// describe mounts the metadata that leads a host from each endpoint to its issuer.
-func (r routes) describe(agents *gate.Authenticator) {
+// mountMetadata offers the metadata that leads a host from each endpoint to its issuer.
+func (r routes) mountMetadata(authenticator *agents.Authenticator) {
 	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		metadata := agents.Describe(request.PathValue("server"))
+		metadata := authenticator.Describe(request.PathValue("server"))
 		if metadata == nil {
 			http.NotFound(w, request)
 			return

@@ -1,4 +1,4 @@
-package gate
+package agents
 
 import (
 	"crypto/sha256"
@@ -26,23 +26,23 @@ type tokens struct {
 }
 
 // agentWith returns the agent whose own token this is, or "".
-func (g *Gate) agentWith(snapshot *authority.Snapshot, token string) string {
-	known := g.tokens.Load()
+func (a *Authenticator) agentWith(snapshot *authority.Snapshot, token string) string {
+	known := a.tokens.Load()
 	if known == nil || known.revision != snapshot.Revision {
-		known = g.readTokens(snapshot)
-		g.tokens.Store(known)
+		known = a.readTokens(snapshot)
+		a.tokens.Store(known)
 	}
 	return known.agents[TokenDigest(token)]
 }
 
-func (g *Gate) readTokens(snapshot *authority.Snapshot) *tokens {
+func (a *Authenticator) readTokens(snapshot *authority.Snapshot) *tokens {
 	known := &tokens{snapshot.Revision, map[string]string{}}
 	for name, agent := range snapshot.File.Agents {
 		digest := strings.ToLower(agent.Token)
 		if !strings.HasPrefix(digest, tokenDigestPrefix) {
 			token, err := config.Expand(agent.Token)
 			if err != nil {
-				g.options.Warn(fmt.Sprintf("agent %s cannot sign in: %v", name, err))
+				a.warn(fmt.Sprintf("agent %s cannot sign in: %v", name, err))
 			}
 			if err != nil || token == "" {
 				continue
@@ -50,7 +50,7 @@ func (g *Gate) readTokens(snapshot *authority.Snapshot) *tokens {
 			digest = TokenDigest(token)
 		}
 		if _, taken := known.agents[digest]; taken {
-			g.options.Warn(fmt.Sprintf("agent %s shares its token with another, so neither can sign in", name))
+			a.warn(fmt.Sprintf("agent %s shares its token with another, so neither can sign in", name))
 			name = ""
 		}
 		known.agents[digest] = name

@@ -1,32 +1,32 @@
-package cli
+package server
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/signal"
 	"sync/atomic"
+	"syscall"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
-// defaultDrain leaves a few of the 30 seconds that Kubernetes gives a pod.
-const defaultDrain = 25 * time.Second
-
-func (a *app) addDrainFlag(command *cobra.Command) {
-	command.Flags().DurationVar(&a.drainFor, "drain", defaultDrain, "after SIGTERM, the longest `time` to wait for calls that are being sent")
+// StopSignals are those that ask a command to stop. Listening for SIGHUP would
+// undo nohup, which has it ignored.
+func StopSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // untilDrained returns a context that ends once a signal has come and the gate
 // has drained, or a second signal has come. While there is no gate, one is enough.
-func (a *app) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gate]) (_ context.Context, stop func()) {
+func (g *gateway) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gate]) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, stopSignals()...)
+	signal.Notify(signals, StopSignals()...)
 	signalled := func() bool {
 		select {
 		case <-signals:
@@ -40,18 +40,19 @@ func (a *app) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gat
 		if !signalled() || running.Load() == nil {
 			return
 		}
-		draining, giveUp := context.WithTimeout(ctx, a.drainFor)
+		draining, giveUp := context.WithTimeout(ctx, g.Drain)
 		defer giveUp()
 		go func() {
 			signalled()
 			giveUp()
 		}()
-		if a.log != nil {
-			promptly(func() { a.log.Info("draining", "at_most", a.drainFor.String()) })
+		if g.log != nil {
+			promptly(func() { g.log.Info("draining", "at_most", g.Drain.String()) })
 		}
 		if left := running.Load().Drain(draining); left > 0 {
 			promptly(func() {
-				a.warn(fmt.Sprintf("stopping with %s unfinished; a write among them is now uncertain, and `writehold pending` lists it", phrase.Count(left, "request")))
+				g.Warn("stopping with " + phrase.Count(left, "request") + " unfinished; " +
+					"a write among them is now uncertain, and `writehold pending` lists it")
 			})
 		}
 	}()

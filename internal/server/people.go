@@ -1,4 +1,4 @@
-package cli
+package server
 
 import (
 	"context"
@@ -15,24 +15,24 @@ const needsPublicURL = "the policy has sso, and the issuer must know where to se
 
 // mountPeople offers the approvers' API, and the inbox whenever the policy has sso.
 // Origin is the gateway's public address, or empty if the flags do not tell.
-func (a *app) mountPeople(ctx context.Context, r routes, origin string) error {
+func (g *gateway) mountPeople(ctx context.Context, r routes, origin string) error {
 	_, host, _ := strings.Cut(origin, "://")
-	r.open(remote.Prefix, remote.Handler(a.approvals(), host))
+	r.open(remote.Prefix, remote.Handler(g.approvals(), host))
 
 	hasSSO := func() bool {
-		snapshot, err := a.authority.Current()
+		snapshot, err := g.authority.Current()
 		return err == nil && snapshot.File.SSO != nil
 	}
 	team := sync.OnceValue(func() http.Handler {
-		inbox.Announce(a.store, origin, a.warn)
-		return inbox.NewTeam(a.approvals(), origin)
+		inbox.Announce(g.store, origin, g.Warn)
+		return inbox.NewTeam(g.approvals(), origin)
 	})
 	if hasSSO() {
 		if origin == "" {
-			return usageError(needsPublicURL)
+			return FlagError(needsPublicURL)
 		}
 		team()
-		a.warn("people sign in at " + origin)
+		g.Warn("people sign in at " + origin)
 	}
 	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {

@@ -1,0 +1,133 @@
+// Package server wires a gateway together: the gate, what feeds it, and the work that runs beside it.
+package server
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/mcp/relay"
+	"github.com/writehold/writehold/internal/mcp/tracing"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/ui/inbox"
+	"github.com/writehold/writehold/internal/ui/notify"
+)
+
+// Options are what every kind of gateway is made of.
+type Options struct {
+	// Open opens the store and reads its statements. The caller closes the store.
+	Open    func(context.Context) (*store.Store, *authority.Authority, error)
+	Config  string // the path of the policy file; without it, no sandboxed server starts
+	Version string
+	Inbox   Inbox
+	Drain   time.Duration // after a signal, the longest wait for calls that are being sent
+	Stderr  io.Writer     // takes what servers print there; nil discards it
+	Warn    func(string)
+}
+
+// A FlagError says that the command line is wrong, and how to correct it.
+type FlagError string
+
+func (e FlagError) Error() string { return string(e) }
+
+// A gateway is the parts of one process.
+type gateway struct {
+	Options
+	launch    *config.Launch // given on the command line, in place of the policy's
+	serving   bool           // agents come over HTTP, so they need not be this process's user
+	anonymous bool
+	log       *slog.Logger // nil unless serving
+
+	store     *store.Store
+	authority *authority.Authority
+	gate      *gate.Gate
+	relay     *relay.Relay
+	tracer    *tracing.Tracer // nil unless tracing is on
+}
+
+// openGate opens the store and starts the gate, which the caller must close.
+func (g *gateway) openGate(ctx context.Context) (err error) {
+	g.store, g.authority, err = g.Open(ctx)
+	if err != nil {
+		return err
+	}
+	g.gate, err = gate.New(gate.Options{
+		Store: g.store, Authority: g.authority, Config: g.Config,
+		Serving: g.serving, Anonymous: g.anonymous, Stderr: g.Stderr, Warn: g.Warn,
+	})
+	return err
+}
+
+// run starts every part, calls serve, and then stops them. The context given to
+// serve ends after a signal, once the gate has drained.
+func (g *gateway) run(ctx context.Context, serve func(context.Context) error) (err error) {
+	// A host that closes our output must not end the process before its records are written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var running atomic.Pointer[gate.Gate]
+	ctx, stop := g.untilDrained(ctx, &running)
+	defer stop()
+	tuneRuntime()
+
+	if err := g.openGate(ctx); err != nil {
+		return err
+	}
+	running.Store(g.gate)
+	g.tracer, err = tracing.FromEnvironment(tracing.Options{Version: g.Version, MetaKey: gate.MetaKey, Warn: g.Warn})
+	if err != nil {
+		g.Warn("tracing is off: " + err.Error()) // the variables may be meant for the host
+	}
+	defer g.tracer.Close()
+	stopEvidence := evidence.Sender{Store: g.store, Authority: g.authority, Warn: g.Warn}.Start()
+	defer stopEvidence() // it stops after the gate, and so sends its last records
+	defer g.gate.Close()
+	stopNotifying := g.startNotifying()
+	defer stopNotifying()
+	g.relay = relay.New(g.gate, relay.Options{Launch: g.launch, Tracer: g.tracer, Version: g.Version})
+	defer g.relay.Close()
+	return serve(ctx)
+}
+
+func (g *gateway) approvals() approval.Service {
+	return approval.Service{Store: g.store, Authority: g.authority}
+}
+
+func (g *gateway) startNotifying() (stop func()) {
+	return notify.Start(notify.Options{
+		Approvals: g.approvals(), Serving: g.serving, Warn: g.Warn,
+		Inbox: func() string { return inbox.Address(g.store) },
+	})
+}
+
+// tuneRuntime suits Go's runtime to a gateway, unless the usual variables say otherwise.
+func tuneRuntime() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(400) // nearly all that a gateway allocates is dead within the call
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1) // the store's writer keeps its processor through a short sync
+	}
+}
+
+// Background runs job until stop is called, which waits for it.
+func Background(ctx context.Context, job func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { job(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}

@@ -1,0 +1,133 @@
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/secret/mint"
+	"github.com/writehold/writehold/internal/server/monitor"
+)
+
+// HTTP is the settings of a gateway on HTTP.
+type HTTP struct {
+	Address
+	Hosts, Origins []string // allowed besides those that Address implies
+	Anonymous      bool     // let requests without a token in
+	ServerStderr   bool     // copy what servers print on standard error to the log
+	Metrics        string   // the address for Prometheus; empty for none
+	Log            *slog.Logger
+}
+
+// ServeHTTP is the gateway of every agent that can reach it.
+func ServeHTTP(ctx context.Context, options Options, h HTTP) error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	if h.Anonymous && h.exposed {
+		return FlagError("--anonymous is for loopback addresses only; give agents tokens with `writehold agent add`")
+	}
+	secure, err := h.secure(options.Warn)
+	if err != nil {
+		return err
+	}
+	if h.ServerStderr {
+		options.Stderr = warnWriter(options.Warn)
+	}
+	g := &gateway{Options: options, serving: true, anonymous: h.Anonymous, log: h.Log}
+	return g.run(ctx, func(ctx context.Context) error { return g.serveHTTP(ctx, h, secure) })
+}
+
+func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) error {
+	health, stopMonitor, err := g.startMonitor(h.Metrics)
+	if err != nil {
+		return err
+	}
+	defer stopMonitor()
+	stopInbox, err := g.serveInbox(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopInbox()
+
+	listener, err := net.Listen("tcp", h.local.String())
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	defer listener.Close()
+	resource := h.resource(listener.Addr().(*net.TCPAddr).Port)
+	if snapshot, err := g.authority.Current(); err == nil && resource == "" && len(snapshot.File.Issuers) > 0 {
+		return FlagError("the policy has issuers, whose tokens are made out to the gateway's address; " +
+			"give it with --public-url")
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+
+	authenticator := agents.NewAuthenticator(g.authority, resource, h.Anonymous, g.Warn)
+	options := front.HTTPOptions{
+		Authenticate: authenticator.Authenticate, Hosts: slices.Concat(h.Hosts, h.hosts), Origins: h.Origins,
+	}
+	if resource != "" {
+		options.Origins = append(options.Origins, string(resource)) // the inbox's own pages
+	}
+	if g.store.Shared() {
+		options.Replicas = &front.Replicas{Seal: g.store.Key.Seal, Open: g.store.Key.Open, Tell: g.store.Post}
+	}
+	handler := front.NewHTTP(g.relay, options)
+	if options.Replicas != nil {
+		stopReading := Background(ctx, func(ctx context.Context) { g.store.ReadMail(ctx, handler.Hear) })
+		defer stopReading()
+	}
+	r := routes{handler, g.gate}
+	r.mountMetadata(authenticator)
+	r.mountChangeTokens(mint.Mint{Store: g.store})
+	r.mountIntents(ctx)
+	if err := g.mountPeople(ctx, r, string(resource)); err != nil {
+		handler.Close()
+		return err
+	}
+	g.log.Info("listening on " + h.scheme() + listener.Addr().String() + " for agents")
+	return g.listen(ctx, listener, handler, health)
+}
+
+func (g *gateway) listen(ctx context.Context, l net.Listener, handler *front.HTTP, health *monitor.Health) (err error) {
+	server := g.httpServer(health.Before(g.tracer.FollowHeader(handler)))
+	g.gate.WatchAgents(server)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	l.Close()
+	handler.Close()
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	server.Shutdown(grace)
+	return err
+}
+
+func (g *gateway) httpServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: log.New(warnWriter(g.Warn), "", 0),
+	}
+}
+
+// A warnWriter turns each write into a warning.
+type warnWriter func(string)
+
+func (warn warnWriter) Write(text []byte) (int, error) {
+	warn(strings.TrimSpace(string(text)))
+	return len(text), nil
+}
