@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
 
@@ -58,10 +59,6 @@ func files(w *harness.World, dir string) string {
 		          after: args.content`
 }
 
-func writing(path, content string) string {
-	return `{"path":` + harness.Quote(path) + `,"content":` + harness.Quote(content) + `}`
-}
-
 func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 	open, w := chromium(t), newWorld(t)
 	w.Signed(people + files(w, w.Dir))
@@ -72,7 +69,7 @@ func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 	b := open().signIn(w, "dana", "/")
 	b.sees("#page", "You are up to date")
 
-	write := host.Begin("write_file", writing(notes, "Monday\ncall the auditor\n"))
+	write := host.Begin("write_file", Writing(notes, "Monday\ncall the auditor\n"))
 	b.sees(".diff del", "call the bank")
 	b.sees(".diff ins mark", "auditor")
 	b.ready("#approve")
@@ -86,7 +83,7 @@ func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 	harness.Contains(t, w.WantEvents(id, "pending", "decision", "approved", "sending", "succeeded")[1].Line, `"signature":"passkey `)
 
 	// The same file again: a warning, and then a grant for its folder.
-	write = host.Begin("write_file", writing(notes, "Tuesday\n"))
+	write = host.Begin("write_file", Writing(notes, "Tuesday\n"))
 	b.sees(".callout", "A like call was sent")
 	b.ready("#approve")
 	b.press("g")
@@ -94,7 +91,7 @@ func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 	b.sees(".terms", "at most 2")
 	b.click("#approve")
 	write.Result().OK()
-	host.Call("write_file", writing(filepath.Join(w.Dir, "more.txt"), "by grant")).OK()
+	host.Call("write_file", Writing(filepath.Join(w.Dir, "more.txt"), "by grant")).OK()
 	b.press("4")
 	b.sees(".note", "1 of 2 used")
 	b.click(".revoke")
@@ -108,7 +105,7 @@ func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 		fmt.Fprintf(&large, "%d %s\n", i, strings.Repeat("word ", 20))
 	}
 	b.press("1")
-	write = second.Begin("write_file", writing(notes, large.String()+"the very last line\n"))
+	write = second.Begin("write_file", Writing(notes, large.String()+"the very last line\n"))
 	b.sees(".bar", "You approve all")
 	b.click(".pages a:last-child")
 	b.sees(".diff ins", "the very last line")

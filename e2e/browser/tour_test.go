@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
 
@@ -123,7 +124,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	source := filepath.Join(shop, "src", "checkout.js")
 	w.WriteFile(source, checkout)
 	coder.Call("read_text_file", `{"path":`+harness.Quote(source)+`}`).OK()
-	coder.Begin("write_file", writing(source, strings.NewReplacer("= 1;", "= 3;", "item.price,", "item.price * item.count,",
+	coder.Begin("write_file", Writing(source, strings.NewReplacer("= 1;", "= 3;", "item.price,", "item.price * item.count,",
 		"  await cart", "  if (!receipt.paid) {\n    throw new Error(`payment declined: ${receipt.reason}`);\n  }\n  await cart").Replace(checkout)))
 	b.sees("#total", "1")
 	draft := books.Call("draft_journal_entry", `{"date":"2026-03-02","memo":"Packing machine","lines":[{"account":"1500","debit":18500},{"account":"1000","credit":18500}]}`).OK()
@@ -149,7 +150,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	mail.AddTool(`{"name":"delete_mail","description":"Deletes messages for good.","inputSchema":{"type":"object"}}`, harness.Drop)
 	mailer.Tools()
 	w.Run("notes", "--", "npx", "-y", "notes-mcp").Tools()
-	coder.Begin("write_file", writing(filepath.Join(shop, "prices.csv"), strings.Repeat("paper,A4,80 g,4.90\n", 5000)))
+	coder.Begin("write_file", Writing(filepath.Join(shop, "prices.csv"), strings.Repeat("paper,A4,80 g,4.90\n", 5000)))
 	b.sees("#total", "7")
 	visit("Uncertain", ".callout", "may or may not", "uncertain")
 	visit("definitions", ".callout", "search_mail", "definitions")

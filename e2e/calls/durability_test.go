@@ -137,7 +137,7 @@ func TestAbandonedRequestsExpireOnTheRecord(t *testing.T) {
 		host.Call("post_entry", fmt.Sprintf(`{"amount":%d}`, amount)).Refused("approval_pending", "expired")
 	}
 	harness.Eventually(t, "100 records of expiry", func() bool {
-		return len(w.RecordsWhere(func(r harness.Record) bool { return r.Event == "expired" })) == 100
+		return len(RecordsOf(w, "expired")) == 100
 	})
 	Want(t, "the number of requests", len(w.Pending()), 0)
 	ledger.WantCalls("post_entry", 0)

@@ -52,7 +52,7 @@ func TestProbeSettlesOnlyWhatItCanProve(t *testing.T) {
 	var writes atomic.Bool
 	ledger.OnCall("post_draft", func(x *harness.Exchange) {
 		if writes.Load() {
-			ledger.SetDraft(strings.Trim(harness.Get(x.Arguments(), "draft_id"), `"`), `{"status":"posted"}`)
+			ledger.SetDraft(harness.TextAt(x.Arguments(), "draft_id"), `{"status":"posted"}`)
 		}
 		x.Fail(-32603, "lost")
 	})
@@ -141,7 +141,7 @@ func TestLateAnswer(t *testing.T) {
 					}
 				})
 				open := host.Begin(tool, fmt.Sprintf(`{"amount":%d}`, n))
-				id = strings.Trim(ledger.AwaitCalls(tool, n)[n-1].Get("params", "_meta", "dev.writehold/call", "id"), `"`)
+				id = CorrelationID(ledger.AwaitCalls(tool, n)[n-1])
 				open.Cancel()
 				w.AwaitState(id, "uncertain")
 				return id, func() { close(resumed) }

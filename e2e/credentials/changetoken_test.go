@@ -63,7 +63,7 @@ func TestGoingRoundTheGatewayToTheDemoLedgerFails(t *testing.T) {
 	harness.Eventually(t, "a token to leave within its second", func() bool { return !host.Call("brief__"+tool, scam).IsError })
 	id := host.Call("caught__"+tool, honest).Held()
 	w.As("dana", "approve", id).OK()
-	sending := host.Begin("writehold_wait", `{"id":"`+id+`"}`)
+	sending := host.BeginWait(id)
 	token, old := tokenIn(t, caught.AwaitCalls(tool, 1)[0]), tokenIn(t, brief.WantCalls(tool, 1)[0])
 
 	Want(t, "the refusal with no token", reason("", scam), `"missing"`)

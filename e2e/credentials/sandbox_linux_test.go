@@ -24,7 +24,7 @@ console.error("secret: " + OTHERS_SECRET + "\nscratch: " + TMPDIR);`
 
 func TestSandboxedFilesystemServerStaysInItsFolders(t *testing.T) {
 	t.Parallel()
-	server := harness.Node(t, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	server := harness.ReferenceServer(t, "filesystem")
 	w := harness.New(t)
 	tcp, tcpErr := net.Listen("tcp", "127.0.0.1:0")
 	udp, udpErr := net.ListenPacket("udp", "127.0.0.1:0")

@@ -53,8 +53,8 @@ func TestEachWriteGetsAProcessAndACredentialOfItsOwn(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	ledger, issuer := w.Ledger("ledger"), NewScriptIssuer(w)
-	ledger.AddTool(`{"name":"look_outside","inputSchema":{"type":"object"}}`, nil)
-	ledger.AddTool(`{"name":"unclassed","inputSchema":{"type":"object"}}`, nil)
+	ledger.AddPlainTool("look_outside", nil)
+	ledger.AddPlainTool("unclassed", nil)
 	var last struct {
 		sync.Mutex
 		harness.Start
@@ -311,7 +311,7 @@ func TestLeasesOfADeadProcessAreRevoked(t *testing.T) {
 		t.Fatalf("still live: %v", live)
 	}
 	revocations := func() int {
-		return len(w.RecordsWhere(func(r harness.Record) bool { return r.Event == "credential_revoked" }))
+		return len(RecordsOf(w, "credential_revoked"))
 	}
 	harness.Eventually(t, "its record", func() bool { return revocations() == 1 })
 

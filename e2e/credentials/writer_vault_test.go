@@ -19,7 +19,7 @@ func runSQL(x *harness.Exchange) {
 	var answer string
 	conn, err := pgx.Connect(x.Context, address)
 	if err == nil {
-		err = conn.QueryRow(x.Context, strings.Trim(harness.Get(x.Arguments(), "sql"), `"`)).Scan(&answer)
+		err = conn.QueryRow(x.Context, harness.TextAt(x.Arguments(), "sql")).Scan(&answer)
 		conn.Close(x.Context)
 	}
 	if err != nil {
@@ -40,7 +40,7 @@ func TestApprovedWriteRunsAsARoleMadeForIt(t *testing.T) {
 	})
 	server := w.Server("db")
 	for _, tool := range []string{"query", "execute"} {
-		server.AddTool(`{"name":"`+tool+`","inputSchema":{"type":"object"}}`, runSQL)
+		server.AddPlainTool(tool, runSQL)
 	}
 	address, _ := url.Parse(db.URL)
 	w.Env = append(w.Env, "VAULT_ADDR="+vault.URL, "VAULT_TOKEN="+vault.Token, "DB_HOST="+address.Host)

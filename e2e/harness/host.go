@@ -27,7 +27,13 @@ type Host struct {
 // Run starts `writehold run` with args and initializes it.
 func (w *World) Run(args ...string) *Host {
 	w.T.Helper()
-	return w.Spawn(w.Argv(append([]string{"run"}, args...)...)...).Initialize("{}")
+	return w.StartRun(args...).Initialize("{}")
+}
+
+// StartRun starts `writehold run` with args, for a host that has yet to say anything.
+func (w *World) StartRun(args ...string) *Host {
+	w.T.Helper()
+	return w.Spawn(w.Argv(append([]string{"run"}, args...)...)...)
 }
 
 // Spawn starts any program that speaks JSON-RPC on stdio, and sends it nothing.
@@ -158,8 +164,11 @@ func (h *Host) Call(tool, arguments string) Result {
 // Wait calls writehold_wait for a held call.
 func (h *Host) Wait(id string) Result {
 	h.t.Helper()
-	return h.Call("writehold_wait", `{"id":`+Quote(id)+`}`)
+	return h.BeginWait(id).Result()
 }
+
+// BeginWait sends a writehold_wait and does not wait for its answer.
+func (h *Host) BeginWait(id string) Open { return h.Begin("writehold_wait", `{"id":`+Quote(id)+`}`) }
 
 // Tools returns the exact bytes of each listed tool's definition, by name.
 func (h *Host) Tools() map[string]string {
@@ -172,7 +181,7 @@ func (h *Host) Tools() map[string]string {
 			h.t.Fatalf("not a list of tools: %.2000s", page.Raw)
 		}
 		for _, definition := range definitions {
-			tools[unquote(Get(string(definition), "name"))] = string(definition)
+			tools[TextAt(string(definition), "name")] = string(definition)
 		}
 		cursor := page.Get("result", "nextCursor")
 		if cursor == "" {

@@ -43,7 +43,7 @@ func (l *Ledger) SetDraft(id, object string) { l.drafts.Store(id, object) }
 
 // GetDraft is the usual Handler of get_draft. An unknown id is a tool error.
 func (l *Ledger) GetDraft(x *Exchange) {
-	if draft, ok := l.drafts.Load(unquote(Get(x.Arguments(), "id"))); ok {
+	if draft, ok := l.drafts.Load(TextAt(x.Arguments(), "id")); ok {
 		Structured(draft.(string))(x)
 	} else {
 		ToolError("no such draft")(x)

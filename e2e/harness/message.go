@@ -24,7 +24,7 @@ type Message struct {
 }
 
 func parse(raw string, header http.Header) Message {
-	m := Message{Raw: raw, Header: header, ID: Get(raw, "id"), Method: unquote(Get(raw, "method"))}
+	m := Message{Raw: raw, Header: header, ID: Get(raw, "id"), Method: TextAt(raw, "method")}
 	if m.Method == "tools/call" {
 		m.Tool = unquote(m.Get("params", "name"))
 	}
@@ -48,6 +48,9 @@ func Get(object string, path ...string) string {
 	}
 	return object
 }
+
+// TextAt returns the string at a path in a JSON object, or "" if there is none.
+func TextAt(object string, path ...string) string { return unquote(Get(object, path...)) }
 
 // Quote returns text as a JSON string, which is a YAML string too.
 func Quote(text string) string {

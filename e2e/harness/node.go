@@ -22,6 +22,12 @@ func Node(t testing.TB, script string) []string {
 	return []string{node, filepath.Join(dir, filepath.FromSlash(script))}
 }
 
+// ReferenceServer returns the command of one of MCP's reference servers, such as "filesystem".
+func ReferenceServer(t testing.TB, name string) []string {
+	t.Helper()
+	return Node(t, "node_modules/@modelcontextprotocol/server-"+name+"/dist/index.js")
+}
+
 // TypeScriptClient connects the official TypeScript client to a URL or to a
 // command such as w.Argv("run", "files"). The Host can list and call tools.
 func (w *World) TypeScriptClient(target ...string) *Host {

@@ -1,6 +1,9 @@
 package harness
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,6 +17,17 @@ import (
 type Post struct {
 	Path, Body string
 	Header     http.Header
+}
+
+// WantSigned fails the test unless the request has the Standard Webhooks signature of key.
+func (p Post) WantSigned(t testing.TB, key string) {
+	t.Helper()
+	mac := hmac.New(sha256.New, []byte(key))
+	fmt.Fprintf(mac, "%s.%s.%s", p.Header.Get("Webhook-Id"), p.Header.Get("Webhook-Timestamp"), p.Body)
+	got, want := p.Header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	if got != want {
+		t.Errorf("the signature is %s, want %s", got, want)
+	}
 }
 
 // A Receiver stands for a webhook or an ntfy server.

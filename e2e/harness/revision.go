@@ -137,9 +137,9 @@ func addRouting(header http.Header, raw string) {
 		return
 	}
 	header.Set("Mcp-Protocol-Version", Modern)
-	header.Set("Mcp-Method", unquote(Get(raw, "method")))
+	header.Set("Mcp-Method", TextAt(raw, "method"))
 	for _, member := range []string{"name", "uri", "taskId"} {
-		if name := unquote(Get(raw, "params", member)); name != "" {
+		if name := TextAt(raw, "params", member); name != "" {
 			header.Set("Mcp-Name", name)
 		}
 	}

@@ -65,10 +65,15 @@ func (s *Server) Launch() string {
 // loses its line breaks and tabs and is otherwise sent as it is.
 func (s *Server) AddTool(definition string, handler Handler) {
 	definition = strings.NewReplacer("\n", "", "\t", "").Replace(definition)
-	name := unquote(Get(definition, "name"))
+	name := TextAt(definition, "name")
 	s.RemoveTool(name)
 	s.OnCall(name, handler)
 	s.locked(func() { s.definitions = append(s.definitions, definition) })
+}
+
+// AddPlainTool adds a tool that takes any arguments and has no description.
+func (s *Server) AddPlainTool(name string, handler Handler) {
+	s.AddTool(`{"name":`+Quote(name)+`,"inputSchema":{"type":"object"}}`, handler)
 }
 
 // EditTool replaces the first old in a tool's definition. It tells no client.

@@ -114,7 +114,7 @@ func TestRunDrainsWithinItsBound(t *testing.T) {
 				payment.Result().OK()
 			}
 			Want(t, "the exit status", host.ExitCode(), 0)
-			w.WantState(strings.Trim(sent.Get("params", "_meta", harness.MetaKey, "id"), `"`), c.state)
+			w.WantState(CorrelationID(sent), c.state)
 		})
 	}
 }

@@ -110,7 +110,7 @@ func newSoak(t *testing.T) *soak {
 	s := &soak{World: w, ledger: w.Ledger("ledger"), local: w.Ledger("local"), remote: w.Ledger("remote"), outcomes: map[string]int{}}
 	s.remote.UseHTTP()
 	add := func(to *harness.Ledger, name string, handler harness.Handler) {
-		to.AddTool(`{"name":"`+name+`","inputSchema":{"type":"object"}}`, handler)
+		to.AddPlainTool(name, handler)
 	}
 	add(s.ledger, "get_page", harness.Text(strings.Repeat("x", 128<<10))) // more than a pipe holds
 	add(s.ledger, "get_report", harness.Text(strings.Repeat("x", 5<<20))) // more than a socket holds

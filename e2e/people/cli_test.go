@@ -73,7 +73,7 @@ func TestTextFromModelsAndServersIsInert(t *testing.T) {
 		ledger.EditTool("post_draft", `"description"`, `"title":`+hostile+`,"description"`)
 	}}.Open(t)
 	ledger.SetDraft("d1", `{"payee":`+hostile+`}`)
-	host := w.Spawn(w.Argv("run", "ledger")...)
+	host := w.StartRun("ledger")
 	host.Request("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":`+hostile+`,"version":"1"}}`)
 	host.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	host.Call("before"+tricks+"after", `{}`)

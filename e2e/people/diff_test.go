@@ -16,7 +16,7 @@ import (
 // entry of each tool that is recognised in the server's own list.
 func withReadyPreviews(t *testing.T, server, reads string) (*harness.World, *harness.Host) {
 	t.Parallel()
-	command := harness.Node(t, "node_modules/@modelcontextprotocol/server-"+server+"/dist/index.js")
+	command := harness.ReferenceServer(t, server)
 	w := harness.New(t)
 	command = append(command, filepath.Dir(w.Dir))
 	w.Env = append(w.Env, "MEMORY_FILE_PATH="+filepath.Join(w.Dir, "memory.jsonl"))
@@ -78,7 +78,7 @@ func TestEditingTheFileAfterApprovalSendsNothing(t *testing.T) {
 		host.Wait(id).Refused("stale_preview")
 		Want(t, "the file", w.ReadFile(c.path), c.byHand)
 	}
-	Want(t, "the number of sends", len(w.RecordsWhere(func(r harness.Record) bool { return r.Event == "sending" })), 0)
+	Want(t, "the number of sends", len(RecordsOf(w, "sending")), 0)
 }
 
 func TestFiveMegabyteChangeIsReviewable(t *testing.T) {

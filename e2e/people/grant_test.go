@@ -12,7 +12,7 @@ import (
 
 func TestThirtyEditsNeedOneApprovalWithAFolderGrant(t *testing.T) {
 	t.Parallel()
-	server := harness.Node(t, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	server := harness.ReferenceServer(t, "filesystem")
 	w := harness.New(t)
 	w.Signed(People + `
 		approval: {wait: 0s}

@@ -1,8 +1,6 @@
 package people
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"net/http"
@@ -69,9 +67,7 @@ func TestFourTwinsInTwoProcessesMakeOneSignedNotification(t *testing.T) {
 	Want(t, "the number of notifications", len(hook.Posts("/hook")), 1)
 	ledger.WantCalls("pay", 1)
 
-	mac := hmac.New(sha256.New, []byte(HookKey))
-	fmt.Fprint(mac, post.Header.Get("webhook-id")+"."+post.Header.Get("webhook-timestamp")+"."+post.Body)
-	Want(t, "the signature", post.Header.Get("webhook-signature"), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+	post.WantSigned(t, HookKey)
 	harness.Contains(t, post.Body, `"type":"call.waiting"`, `"amount":5`, `"url":"https://inbox.example/calls/`+id+`"`)
 	wantInert(t, post.Body)
 }

@@ -55,8 +55,8 @@ func TestWhatWriteholdHoldsNeverReachesAHost(t *testing.T) {
 			b.Prepare = func(w *harness.World, ledger *harness.Ledger) {
 				prepare(w, ledger)
 				escaped := `c0rrect\/horse\u002bbattery in /srv/books-2027 ` + shapedToken
-				ledger.AddTool(`{"name":"get_leak","inputSchema":{"type":"object"}}`, harness.Fail(-32000, "bad password "+heldSecret))
-				ledger.AddTool(`{"name":"leak","inputSchema":{"type":"object"}}`, func(x *harness.Exchange) {
+				ledger.AddPlainTool("get_leak", harness.Fail(-32000, "bad password "+heldSecret))
+				ledger.AddPlainTool("leak", func(x *harness.Exchange) {
 					x.Send(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"` + escaped + `"}}`)
 					x.Reply(`{"content":[{"type":"text","text":"` + escaped + `"}]}`)
 				})
@@ -78,7 +78,7 @@ func TestOtherRedactionIsByThePolicyOnly(t *testing.T) {
 	w, _ := Books{Tool: `"*_card": {class: read, redact: [credentials, '\d{4}-\d{4}']}` + "\n\t\t      new_card: {class: act, redact: credentials}",
 		Prepare: func(_ *harness.World, ledger *harness.Ledger) {
 			for _, name := range []string{"show_card", "new_card"} {
-				ledger.AddTool(`{"name":"`+name+`","inputSchema":{"type":"object"}}`, harness.Text("1234-5678 "+shapedToken))
+				ledger.AddPlainTool(name, harness.Text("1234-5678 "+shapedToken))
 			}
 		}}.Open(t)
 	host := Bookkeeper(w)

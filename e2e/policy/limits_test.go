@@ -237,8 +237,8 @@ func checkingOutside(most int, rules ...string) Books {
 		Rules: append(rules, `{name: looking, allow: ledger.look_up}`),
 	}
 	b.Prepare = func(_ *harness.World, ledger *harness.Ledger) {
-		ledger.AddTool(`{"name":"look_up","inputSchema":{"type":"object"}}`, harness.Structured(`{"price":5}`))
-		ledger.AddTool(`{"name":"order","inputSchema":{"type":"object"}}`, harness.Text("ordered"))
+		ledger.AddPlainTool("look_up", harness.Structured(`{"price":5}`))
+		ledger.AddPlainTool("order", harness.Text("ordered"))
 	}
 	return b
 }

@@ -89,7 +89,7 @@ func TestLinkMovedAfterApprovalSendsNothing(t *testing.T) {
 
 func TestRootsAreAskedForWhenNeededAndKeptUntilTheyChange(t *testing.T) {
 	w, _ := workspaceOnly.Open(t)
-	host := w.Spawn(w.Argv("run", "ledger", "--agent", "bookkeeper")...).Initialize(`{"roots":{"listChanged":true}}`)
+	host := w.StartRun("ledger", "--agent", "bookkeeper").Initialize(`{"roots":{"listChanged":true}}`)
 	asked := 0
 	answer := func(member string) {
 		asked++
@@ -133,7 +133,7 @@ func TestModernHostIsAskedForRootsWithEachCall(t *testing.T) {
 	b := workspaceOnly
 	b.Server = "bridge: true"
 	w, _ := b.Open(t)
-	host := w.Spawn(w.Argv("run", "ledger", "--agent", "bookkeeper")...)
+	host := w.StartRun("ledger", "--agent", "bookkeeper")
 	save := func(root string) harness.Result {
 		params := `{"name":"save","arguments":` + saving(w.Dir, "x") + `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
 			`"io.modelcontextprotocol/clientCapabilities":{"roots":{}}}`

@@ -1,10 +1,7 @@
 package record
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/base64"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -60,7 +57,7 @@ func TestAuditorChecksReceiptsAndArchivesInACleanFolder(t *testing.T) {
 	receipt := keep(w, "receipt.json", w.CLI("audit", "receipt", id, "--view"))
 	byGrant := keep(w, "granted.json", w.CLI("audit", "receipt", granted))
 	rest := keep(w, "rest.jsonl", w.CLI("audit", "export"))
-	key := strings.Trim(harness.Get(w.ReadFile(receipt), "public_key"), `"`)
+	key := harness.TextAt(w.ReadFile(receipt), "public_key")
 
 	auditor := harness.New(t)
 	auditor.CLI("audit", "verify", receipt, "--key", key).OK().Says("ledger.post_draft", "succeeded", "dana: approve", Draft, "Northwind", "disclosed")
@@ -73,7 +70,7 @@ func TestAuditorChecksReceiptsAndArchivesInACleanFolder(t *testing.T) {
 	w.WriteFile(keyFile, w.ReadFile(keyFile)+statekey.NewSecret())
 	w.CLI("key", "rotate").OK()
 	renewed := keep(w, "renewed.jsonl", w.CLI("audit", "export"))
-	later := strings.Trim(harness.Get(w.CLI("status", "--json").OK().Stdout, "key_in_force"), `"`)
+	later := harness.TextAt(w.CLI("status", "--json").OK().Stdout, "key_in_force")
 	auditor.CLI("audit", "verify", archive, renewed, "--key", later, "--checkpoint", rest).OK()
 	auditor.CLI("audit", "verify", rest, "--key", later).Exits(1).Says("has no signature of " + later)
 	w.CLI("audit", "verify", receipt).Exits(1).Says("before the key was rotated", "--key "+key)
@@ -118,10 +115,8 @@ func TestEvidenceOutlivesARestartAndShowsAStoreThatWasPutBack(t *testing.T) {
 
 	var messages string
 	for _, post := range receiver.Posts("/checkpoints") {
-		mac := hmac.New(sha256.New, []byte(secret))
-		fmt.Fprintf(mac, "%s.%s.%s", post.Header.Get("Webhook-Id"), post.Header.Get("Webhook-Timestamp"), post.Body)
 		if post.Body != "" { // unless its sender exited halfway
-			Want(t, "the signature", post.Header.Get("Webhook-Signature"), "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+			post.WantSigned(t, secret)
 		}
 		messages += post.Body
 	}

@@ -227,6 +227,6 @@ func TestResourceReadsAndPromptsAreRecordedWithoutTheirPayloads(t *testing.T) {
 	Want(t, "the resource", host.Request("resources/read", `{"uri":"books://private"}`).Get("result"), `{"contents":[]}`)
 	Want(t, "the prompt", host.Request("prompts/get", `{"name":"close","arguments":{"year":"private"}}`).Get("result"), `{"messages":[]}`)
 	host.Close()
-	Want(t, "the number of reads", len(w.RecordsWhere(func(r harness.Record) bool { return r.Event == "read" })), 2)
+	Want(t, "the number of reads", len(RecordsOf(w, "read")), 2)
 	harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "private")
 }

@@ -19,7 +19,7 @@ func TestRealClientWritesAFileOnceAfterApproval(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := harness.Node(t, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+			server := harness.ReferenceServer(t, "filesystem")
 			w := harness.New(t)
 			w.Signed(People + `
 				servers:
@@ -53,7 +53,7 @@ func TestRealClientWritesAFileOnceAfterApproval(t *testing.T) {
 			w.As("dana", "reject", w.AwaitPending(), "--reason", "already written").OK()
 			again.Result().Refused("rejected")
 			Want(t, "the file", w.ReadFile(report), "edited by hand")
-			Want(t, "the number of sends", len(w.RecordsWhere(func(r harness.Record) bool { return r.Event == "sending" })), 1)
+			Want(t, "the number of sends", len(RecordsOf(w, "sending")), 1)
 			w.CLI("audit", "verify").OK()
 		})
 	}

@@ -12,12 +12,6 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-// startRun starts `writehold run` for a host that has yet to say anything.
-func startRun(w *harness.World, args ...string) *harness.Host {
-	w.T.Helper()
-	return w.Spawn(w.Argv(append([]string{"run"}, args...)...)...)
-}
-
 // readOnlyServers is a policy with these servers of the World, whose tools are all reads.
 func readOnlyServers(names ...string) string {
 	policy := "servers:"
@@ -222,7 +216,7 @@ func TestMergedNamesAreUniqueLegalAndStable(t *testing.T) {
 	for server, names := range tools {
 		servers[server] = w.Server(server)
 		for _, name := range names {
-			servers[server].AddTool(`{"name":"`+name+`","inputSchema":{"type":"object"}}`, harness.Text(server+"/"+name))
+			servers[server].AddPlainTool(name, harness.Text(server+"/"+name))
 			total++
 		}
 	}

@@ -91,7 +91,7 @@ func TestEveryHostWorksWithEveryServer(t *testing.T) {
 					t.Log("a host of", hostRevision)
 					host := gateway.Dial("/mcp/ledger", "")
 					if transport == "stdio" {
-						host = startRun(w, "ledger")
+						host = w.StartRun("ledger")
 					}
 					meet(t, host, hostRevision, ledger, serverRevision)
 					host.Close()
@@ -139,14 +139,14 @@ func TestHostThatProbesALegacyServerFallsBackUnlessItIsBridged(t *testing.T) {
 	const probe = `{"_meta":{"` + harness.MetaRevision + `":"` + harness.Modern + `","` + harness.MetaCapabilities + `":{}}}`
 	t.Run("direct", func(t *testing.T) {
 		w, ledger := Books{}.Open(t)
-		host := startRun(w, "ledger")
+		host := w.StartRun("ledger")
 		Want(t, "the probe's error code", host.Request("server/discover", probe).Get("error", "code"), "-32601")
 		host.Initialize(`{}`).Call("get_balance", `{}`).OK()
 		Want(t, "the number of starts", len(ledger.Starts()), 1)
 	})
 	t.Run("bridged", func(t *testing.T) {
 		w, _ := Books{Server: "bridge: true"}.Open(t)
-		harness.Contains(t, startRun(w, "ledger").Request("server/discover", probe).Get("result", "supportedVersions"), harness.Modern)
+		harness.Contains(t, w.StartRun("ledger").Request("server/discover", probe).Get("result", "supportedVersions"), harness.Modern)
 	})
 }
 

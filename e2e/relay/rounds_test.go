@@ -57,7 +57,7 @@ func TestApprovalCoversEveryRoundOfOneCallAndNothingElse(t *testing.T) {
 func TestAnswersThatNobodyAskedForDoNotRideOnAnApproval(t *testing.T) {
 	w, ledger := Books{}.Open(t)
 	ledger.Speak(harness.Modern, ServerCapabilities)
-	host := startRun(w, "ledger", "--agent", "bookkeeper").Speak(harness.Modern, hostCapabilities)
+	host := w.StartRun("ledger", "--agent", "bookkeeper").Speak(harness.Modern, hostCapabilities)
 	const params = `{"name":"post_entry","arguments":` + Entry + `,"inputResponses":{"q":{"action":"accept"}}}`
 	w.As("dana", "approve", host.BeginRequest("tools/call", params).Result().Held()).OK()
 	host.BeginRequest("tools/call", params).Result().OK()
@@ -71,7 +71,7 @@ func TestApprovedCallCollectedByWaitingCanAskForInput(t *testing.T) {
 			w, ledger := Books{}.Open(t)
 			ledger.Speak(harness.Modern, ServerCapabilities)
 			ledger.OnCall("post_entry", askEverything(ledger.Server, harness.Modern))
-			host := startRun(w, "ledger", "--agent", "bookkeeper").Speak(hostRevision, hostCapabilities)
+			host := w.StartRun("ledger", "--agent", "bookkeeper").Speak(hostRevision, hostCapabilities)
 			id := host.Call("post_entry", Entry).Held()
 			w.As("dana", "approve", id).OK()
 			answerEverything(t, host, hostRevision, "writehold_wait", `{"id":"`+id+`"}`)
@@ -166,7 +166,7 @@ func TestRepeatOfARepeatableActLeavesTheFirstItsQuestion(t *testing.T) {
 	w, ledger := Books{Rules: []string{AllowEverything}}.Open(t)
 	ledger.Speak(harness.Modern, ServerCapabilities)
 	ledger.OnCall("press_key", askEverything(ledger.Server, harness.Modern))
-	host := startRun(w, "ledger", "--agent", "bookkeeper").Speak(harness.Modern, hostCapabilities)
+	host := w.StartRun("ledger", "--agent", "bookkeeper").Speak(harness.Modern, hostCapabilities)
 	first := nextRound(t, host.Begin("press_key", `{}`).Response(), 0)
 	nextRound(t, host.Begin("press_key", `{}`).Response(), 0)
 	ledger.WantCalls("press_key", 2)
@@ -188,7 +188,7 @@ func TestModernHostCanCallALegacyToolThatRunsOnlyAsATask(t *testing.T) {
 			}
 		})
 	}
-	host := startRun(w, "ledger").Speak(harness.Modern, `{}`)
+	host := w.StartRun("ledger").Speak(harness.Modern, `{}`)
 	for _, tool := range tools {
 		Want(t, "the result of "+tool, host.Call(tool, `{}`).OK().Text, "the report")
 		ledger.WantCalls(tool, 1)
@@ -199,7 +199,7 @@ func TestMergedEndpointOffersTasksForAServerThatIsNotUpYet(t *testing.T) {
 	w, ledger := Books{}.Open(t)
 	ledger.OnMethod("initialize", harness.Drop)
 	Want(t, "the legacy capability", w.Run().Greeting.Get("result", "capabilities", "tasks", "requests"), `{"tools":{"call":{}}}`)
-	discovered := startRun(w).Speak(harness.Modern, `{}`).Request("server/discover", `{}`)
+	discovered := w.StartRun().Speak(harness.Modern, `{}`).Request("server/discover", `{}`)
 	Want(t, "the extensions", discovered.Get("result", "capabilities", "extensions"), `{"io.modelcontextprotocol/tasks":{}}`)
 }
 

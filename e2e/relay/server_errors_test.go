@@ -30,7 +30,7 @@ func TestToolWithAnInvalidHeaderMarkIsHiddenWithOneWarning(t *testing.T) {
 	w, ledger := Books{OverHTTP: true}.Open(t)
 	ledger.Speak(harness.Modern, ServerCapabilities)
 	ledger.AddTool(`{"name":"get_region","inputSchema":{"type":"object","properties":{"r":{"type":"string","x-mcp-header":"a b"}}}}`, harness.Text("x"))
-	host := startRun(w, "ledger").Speak(harness.Modern, `{}`)
+	host := w.StartRun("ledger").Speak(harness.Modern, `{}`)
 	for range 2 {
 		Want(t, "the tool's definition", host.Tools()["get_region"], "")
 	}

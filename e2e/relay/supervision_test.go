@@ -68,7 +68,7 @@ func TestLegacyServerConnectsHoweverItTakesTheProbe(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, ledger := Books{}.Open(t)
 			ledger.OnMethod("server/discover", probed)
-			startRun(w, "ledger").Speak(harness.Modern, `{}`).Call("draft_entry", `{}`).OK()
+			w.StartRun("ledger").Speak(harness.Modern, `{}`).Call("draft_entry", `{}`).OK()
 			Want(t, "the number of probes", len(ledger.Requests("server/discover")), 1)
 			ledger.WantCalls("draft_entry", 1)
 		})

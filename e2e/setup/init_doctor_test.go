@@ -87,7 +87,7 @@ func TestLockAlonePinsItsServers(t *testing.T) {
 
 	// A new store does not take the server's word at first sight.
 	ledger.EditTool("draft_entry", "Prepares", "Posts")
-	ledger.AddTool(`{"name":"get_more","inputSchema":{"type":"object"}}`, harness.Text("more"))
+	ledger.AddPlainTool("get_more", harness.Text("more"))
 	w.State += "-new"
 	w.WriteFile(path, "\ufeff"+strings.ReplaceAll(first, "\n", "\r\n"))
 	host := Bookkeeper(w)

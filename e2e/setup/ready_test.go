@@ -10,7 +10,7 @@ import (
 
 func TestInitAddsDiffsAndKeepsWritesInTheWorkspace(t *testing.T) {
 	t.Parallel()
-	server := harness.Node(t, "node_modules/@modelcontextprotocol/server-filesystem/dist/index.js")
+	server := harness.ReferenceServer(t, "filesystem")
 	w := harness.New(t)
 	notes := t.TempDir()
 	command := append(server, w.Dir, w.Home, notes)
@@ -33,7 +33,7 @@ func TestInitAddsDiffsAndKeepsWritesInTheWorkspace(t *testing.T) {
 
 func TestInitAddsDiffsToTheMemoryServer(t *testing.T) {
 	t.Parallel()
-	server := harness.Node(t, "node_modules/@modelcontextprotocol/server-memory/dist/index.js")
+	server := harness.ReferenceServer(t, "memory")
 	w := harness.New(t)
 	hostFile := filepath.Join(w.Dir, ".mcp.json")
 	w.WriteFile(hostFile, `{"mcpServers":{"brain":{"command":`+harness.Quote(server[0])+`,"args":[`+harness.Quote(server[1])+`]}}}`)

@@ -21,7 +21,7 @@ func TestTheReleasesReceiptsAndExportsVerify(t *testing.T) {
 		byGrant := w.CLI("audit", "receipt", granted).OK().Stdout
 		export := filepath.Join(w.Dir, "export.jsonl")
 		w.WriteFile(export, w.CLI("audit", "export").OK().Stdout)
-		key := textAt(receipt, "public_key")
+		key := harness.TextAt(receipt, "public_key")
 
 		auditor := harness.New(t)
 		verify := func(text string) harness.Output {

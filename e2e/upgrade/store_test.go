@@ -2,7 +2,6 @@ package upgrade
 
 import (
 	"net/http"
-	"strings"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -84,7 +83,7 @@ func (o *office) upgrade() {
 func (o *office) intents(state, path, body string) string {
 	o.t.Helper()
 	_, answer := o.gateway.Post("/v1/intents"+path, supportToken, nil, body)
-	if textAt(answer, "state") != state {
+	if harness.TextAt(answer, "state") != state {
 		o.t.Fatalf("POST /v1/intents%s: want the state %s, got %s", path, state, answer)
 	}
 	return answer
@@ -92,11 +91,7 @@ func (o *office) intents(state, path, body string) string {
 
 func (o *office) submitRefund(state, arguments string) (id string) {
 	o.t.Helper()
-	return textAt(o.intents(state, "", `{"server":"shop","tool":"refund","arguments":`+arguments+`}`), "id")
-}
-
-func textAt(object string, path ...string) string {
-	return strings.Trim(harness.Get(object, path...), `"`)
+	return harness.TextAt(o.intents(state, "", `{"server":"shop","tool":"refund","arguments":`+arguments+`}`), "id")
 }
 
 // Each of these leaves something in the store with the release, and returns
@@ -260,7 +255,7 @@ func claimedIntent(o *office) func() {
 func (o *office) claimOnce(id, arguments string) {
 	o.t.Helper()
 	claim := o.intents("sending", "/"+id+"/claim", "")
-	Want(o.t, "the next step", textAt(claim, "next"), "run")
+	Want(o.t, "the next step", harness.TextAt(claim, "next"), "run")
 	Want(o.t, "the claimed arguments", harness.Get(claim, "arguments"), arguments)
 	o.wantNoClaim(id)
 	o.intents("succeeded", "/"+id+"/report", `{"outcome":"succeeded"}`)

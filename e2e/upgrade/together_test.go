@@ -27,9 +27,9 @@ func TestBothBinariesOnOneStoreSendACallOnce(t *testing.T) {
 
 			paused, resume := harness.Paused(o.ledger.PostEntry)
 			o.ledger.OnCall("post_entry", paused)
-			first := hosts[collector].Begin("writehold_wait", `{"id":"`+id+`"}`)
+			first := hosts[collector].BeginWait(id)
 			o.ledger.AwaitCalls("post_entry", round+1)
-			second := hosts[1-collector].Begin("writehold_wait", `{"id":"`+id+`"}`)
+			second := hosts[1-collector].BeginWait(id)
 			resume()
 			first.Result().OK()
 			second.Response() // the outcome, or word that the call is being sent
