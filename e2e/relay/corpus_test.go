@@ -60,11 +60,14 @@ func TestCorpusToolsArePinnedListedUnchangedAndValidated(t *testing.T) {
 				if empty := host.Call(tool.Name, `{}`); empty.Text == "reached" {
 					passes++
 					Want(t, "what "+tool.Name+" requires", strings.Join(tool.InputSchema.Required, ", "), "")
-				} else if empty.Refused("invalid_arguments"); len(tool.InputSchema.Required) > 0 {
-					refusals++
-					harness.Contains(t, empty.Text, tool.InputSchema.Required[0])
 				} else {
-					t.Logf("%s needs arguments for another reason than `required`: %s", tool.Name, empty.Text)
+					empty.Refused("invalid_arguments")
+					if len(tool.InputSchema.Required) > 0 {
+						refusals++
+						harness.Contains(t, empty.Text, tool.InputSchema.Required[0])
+					} else {
+						t.Logf("%s needs arguments for another reason than `required`: %s", tool.Name, empty.Text)
+					}
 				}
 				for name, property := range tool.InputSchema.Properties {
 					if kind := harness.Get(string(property), "type"); strings.HasPrefix(kind, `"`) {
