@@ -132,18 +132,29 @@ func (a *app) recoverKey(name string, inForce *config.File) error {
 	if err := os.Rename(keyPath+".new", keyPath); err != nil {
 		return err
 	}
+	if err := a.writeRecovered(name, key); err != nil {
+		return fmt.Errorf("the new key is in force, but the file still has the old one; "+
+			"set key: %q and recovery: %q there: %w", key.public, key.recoveryPublic, err)
+	}
+	return nil
+}
 
+// writeRecovered puts the new keys into the approver's entry, so that the next apply keeps them.
+func (a *app) writeRecovered(name string, key *newKey) error {
 	f, err := a.readPolicyFile()
 	if err != nil {
 		return err
 	}
-	if written, ok := f.Approvers[name]; ok {
-		approver = written
+	approver, listed := f.Approvers[name]
+	if !listed {
+		a.warn(fmt.Sprintf("%s does not list %s, so it was left as it is; in force are key: %q and recovery: %q",
+			f.path, name, key.public, key.recoveryPublic))
+		return nil
 	}
 	approver.Key, approver.Recovery = key.public, key.recoveryPublic
 	edited, err := config.SetApprover(f.text, name, approver)
 	if err != nil {
-		return fmt.Errorf("the new key is in force, but the file still has the old one; set key: %q and recovery: %q there: %w", key.public, key.recoveryPublic, err)
+		return err
 	}
 	return writeFile(f.path, edited)
 }

@@ -25,7 +25,7 @@ import (
 type policyFile struct {
 	path string
 	text []byte
-	*config.Source
+	*config.File
 }
 
 func (a *app) readPolicyFile() (f policyFile, err error) {
@@ -37,10 +37,9 @@ func (a *app) readPolicyFile() (f policyFile, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return f, err
 	}
-	// The entry about to be added may be the very thing that the file lacks.
-	f.Source, _ = config.Parse(f.path, f.text)
-	if f.Source == nil {
-		f.Source = &config.Source{File: &config.File{}}
+	f.File, err = config.ParseDraft(f.path, f.text)
+	if err != nil {
+		return f, fmt.Errorf("the policy file has to be mended first:\n%w", err)
 	}
 	return f, nil
 }
