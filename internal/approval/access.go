@@ -49,7 +49,7 @@ func (a Access) SeesRecord(c *call.Call) bool {
 	if c.ID == "" && c.For == "" {
 		return a.seesAll() || a.Admin
 	}
-	return a.seesAll() || a.among(c.For, a.demandsOnRecord(c))
+	return a.seesAll() || a.among(c.For, demandsOnRecord(a.Snapshot, c))
 }
 
 // Sees is SeesRecord for a call as it stands. While one is open, today's policy says who judges it.
@@ -62,20 +62,13 @@ func (a Access) among(person string, demands []call.Demand) bool {
 		slices.ContainsFunc(demands, func(d call.Demand) bool { return file.Admits(a.Member, d.Approvers, person) })
 }
 
-func (a Access) demandsOnRecord(c *call.Call) []call.Demand {
-	if len(c.Demands) > 0 {
-		return c.Demands
-	}
-	return []call.Demand{call.Demand(a.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Demand)}
-}
-
 func (a Access) demandsToday(c *call.Call) []call.Demand {
 	if !c.State.Ended() && c.Revision != a.Snapshot.Revision {
 		if k, err := Open(a.service.Store.Reader, a.Snapshot, c); err == nil {
 			return k.demands()
 		}
 	}
-	return a.demandsOnRecord(c)
+	return demandsOnRecord(a.Snapshot, c)
 }
 
 // OpenCalls returns those that they may see, oldest first.

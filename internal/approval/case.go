@@ -104,6 +104,8 @@ func (k *Case) Objection() *call.Refusal {
 	switch {
 	case !k.Snapshot.StillTrusted(c.Server, c.Fingerprint):
 		return call.Refuse(call.CodeServerUntrusted, "the server is no longer trusted")
+	case k.Snapshot.Removed(c.Server, c.Revision) != nil:
+		return call.Refuse(call.CodePolicyChanged, "the server is no longer in the policy")
 	case !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest):
 		return call.Refuse(call.CodeDefinitionChanged, "the tool's definition is no longer accepted")
 	case k.Decision.Verdict == call.Deny:
@@ -140,6 +142,9 @@ func (k *Case) need(d call.Demand) Need { return NeedOf(k.Snapshot.File, config.
 // demands are today's. If today's policy would not ask at all, it has no say
 // in who answers, and the demands that the call was held under stand.
 func (k *Case) demands() []call.Demand {
+	if removal := k.Snapshot.Removed(k.Call.Server, k.Call.Revision); removal != nil {
+		return k.demandsBefore(removal)
+	}
 	if k.Decision.Verdict != call.Ask && len(k.Call.Demands) > 0 {
 		return k.Call.Demands
 	}

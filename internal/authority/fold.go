@@ -91,6 +91,7 @@ func (s *Snapshot) changePolicy(st statement, e *entry) error {
 		err = checkAdmins(s.File, s.File.AdminDemand().Quorum, e)
 	}
 	s.TrustConfig, s.Anchor, s.Revision = st.TrustConfig, cmp.Or(s.Anchor, st.Revision), st.Revision
+	s.removals = s.removalsAfter(file, st.Revision)
 	s.File, s.Policy = file, nil
 	s.revisions++
 	return err

@@ -27,6 +27,7 @@ type Snapshot struct {
 	exposed   bool   // see Options.Exposed
 	revisions int64
 	servers   map[string]standing
+	removals  map[string]Removal // by server
 	passkeys  []Passkey
 	freezes   []Freeze
 	archives  []Archive

@@ -108,6 +108,8 @@ func (s Service) Renewal(old *View) (*View, error) {
 		return nil, fmt.Errorf("grant %s is an exception, which is not renewed; make another with `writehold exception`", old.ID)
 	case old.State != Lapsed:
 		return nil, fmt.Errorf("grant %s is %s, and only one that a change of policy has ended is renewed", old.ID, old.State)
+	case snapshot.Removed(old.Server, old.Revision) != nil:
+		return nil, fmt.Errorf("grant %s cannot be renewed: %s is no longer in the policy", old.ID, old.Server)
 	case len(old.Approvers) == 0:
 		return nil, fmt.Errorf("grant %s cannot be renewed: none of its signers is an approver any more", old.ID)
 	case terms.demands(snapshot.File) == nil, snapshot.Policy.Tool(terms.Server, terms.Tool).AlwaysAsk, !snapshot.Pinned(terms.Server, terms.Tool, terms.ToolDigest):

@@ -33,7 +33,11 @@ type View struct {
 }
 
 func (t Terms) view(snapshot *authority.Snapshot, signers []string, h history) *View {
-	tally := approval.TallyOf(snapshot.File, t.demands(snapshot.File), t.For, signers)
+	demands := t.demands(snapshot.File)
+	if removal := snapshot.Removed(t.Server, t.Revision); removal != nil {
+		demands = t.demands(removal.File) // they say who sees the grant
+	}
+	tally := approval.TallyOf(snapshot.File, demands, t.For, signers)
 	v := &View{Terms: t, State: Unsigned, Used: h.used, Approvers: signers, Needs: tally.Needs}
 	if !t.madeUnder(snapshot) || !snapshot.Pinned(t.Server, t.Tool, t.ToolDigest) {
 		v.State = Lapsed
