@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/connect"
 )
 
@@ -103,18 +104,10 @@ func trusting(file string) (*tls.Config, error) {
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	return &tls.Config{RootCAs: roots}, addAuthorities(roots, file)
-}
-
-func addAuthorities(roots *x509.CertPool, file string) error {
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return fmt.Errorf("--ca: %w", err)
+	if err := web.AddAuthorities(roots, file); err != nil {
+		return nil, fmt.Errorf("--ca: %w", err)
 	}
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(text), "\uFEFF"))) {
-		return fmt.Errorf("--ca: %s holds no PEM certificate", file)
-	}
-	return nil
+	return &tls.Config{RootCAs: roots}, nil
 }
 
 // A tokenSource is read for each request, since a workload's token is replaced as it runs.

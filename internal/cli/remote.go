@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 // A desk is where a command finds calls: this machine's store, or with --gateway a team's gateway.
@@ -44,8 +46,8 @@ func (d *desk) dial() (*remote.Client, error) {
 	var roots *x509.CertPool // the system's
 	if d.ca != "" {
 		roots = x509.NewCertPool()
-		if err := addAuthorities(roots, d.ca); err != nil {
-			return nil, err
+		if err := web.AddAuthorities(roots, d.ca); err != nil {
+			return nil, fmt.Errorf("--ca: %w", err)
 		}
 	}
 	client, err := remote.NewClient(d.gateway, roots)

@@ -116,7 +116,7 @@ func tlsSettings() (*tls.Config, error) {
 	secure := new(tls.Config)
 	if path := setting("CERTIFICATE"); path != "" {
 		secure.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(path); err != nil || !secure.RootCAs.AppendCertsFromPEM(pem) {
+		if web.AddAuthorities(secure.RootCAs, path) != nil {
 			return nil, errors.New("OTEL_EXPORTER_OTLP_CERTIFICATE must name a readable file of PEM certificates")
 		}
 	}
