@@ -24,6 +24,6 @@ func TestRecoveryDoesNotPutBackAnApproverWhomTheFileDropped(t *testing.T) {
 	w, _, code := withPassphrase(t)
 	w.WritePolicy(People)
 	before := w.ReadFile(w.Config)
-	recoverPia(w, code).OK().Says("has a new key", "does not list pia")
+	recoverPia(w, code).OK().Says("has a new key", "does not list them")
 	Want(t, "the file", w.ReadFile(w.Config), before)
 }

@@ -27,6 +27,14 @@ type Definitions struct {
 	Tools  []*catalog.Tool
 }
 
+// Offered returns the definitions as the server offers them.
+func (d Definitions) Offered() (definitions []*pin.Definition) {
+	for _, t := range d.Tools {
+		definitions = append(definitions, t.Offered)
+	}
+	return definitions
+}
+
 // A Queue is one page of what waits for a person.
 type Queue struct {
 	Items []Item
@@ -105,11 +113,7 @@ func (s Service) ServerItems() (items []Item, err error) {
 
 // Accept signs that the definitions which the signer was shown are pinned.
 func (s Service) Accept(shown *Definitions, signer signature.Signer) error {
-	var definitions []*pin.Definition
-	for _, t := range shown.Tools {
-		definitions = append(definitions, t.Offered)
-	}
-	return s.Authority.Accept(signer, shown.Server, definitions)
+	return s.Authority.Accept(signer, shown.Server, shown.Offered())
 }
 
 // Trust signs trust in the launch that the signer was shown, within its folder

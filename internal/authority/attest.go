@@ -113,5 +113,5 @@ func (s *Snapshot) signedIn(text, event string) (config.Member, error) {
 	if json.Unmarshal([]byte(text), &login) != nil || !slices.Contains(loginEvents, event) {
 		return config.Member{}, errors.New("this takes a key or a passkey; a sign-in cannot sign it")
 	}
-	return s.File.SignedIn(login)
+	return SignedIn(s.File, login)
 }

@@ -60,19 +60,6 @@ func (a *Authority) propose(st statement, e *entry) (all []signature.Signature, 
 	return all, err
 }
 
-// Recover replaces an approver's key and recovery key, on the word of their recovery code.
-func (a *Authority) Recover(name string, code signature.Key, key, recovery string) error {
-	return a.append(func(s *Snapshot) (*entry, error) {
-		if _, known := s.File.Approvers[name]; !known {
-			return nil, fmt.Errorf("%s is not an approver", name)
-		}
-		canonical := withKeys(s.File, name, key, recovery).Canonical()
-		e, err := signed(s.place(statement{Event: audit.KeyRecovered, Approver: name, Revision: config.Revision(canonical)}), signature.Signer{Approver: name, Key: code})
-		e.Policy = string(canonical)
-		return e, err
-	}, nil)
-}
-
 // Trust lets a launch start within a folder tree, and pins the definitions that it offered.
 func (a *Authority) Trust(signer signature.Signer, server string, shape launch.Shape, folder string, definitions []*pin.Definition) error {
 	st := statement{Event: audit.ServerTrusted, Server: server, Fingerprint: shape.Fingerprint(), Folder: folder, Pins: pinsOf(definitions), Surveyed: true}

@@ -1,7 +1,6 @@
 package authority
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -126,33 +125,6 @@ func (e *entry) signedBy(approver, publicKey string) bool {
 		}
 	}
 	return false
-}
-
-// checkRecovery lets a recovery code replace its owner's key and itself, and nothing else.
-func (s *Snapshot) checkRecovery(name string, next *config.File, e *entry) error {
-	before, known := s.File.Approvers[name]
-	if !known || !e.signedBy(name, before.Recovery) {
-		return fmt.Errorf("that is not %s's recovery code", name)
-	}
-	after := next.Approvers[name]
-	if !bytes.Equal(withKeys(s.File, name, after.Key, after.Recovery).Canonical(), next.Canonical()) {
-		return errors.New("a recovery may change nothing but its owner's key")
-	}
-	for other, approver := range s.File.Approvers {
-		if other != name && approver.Key == after.Key {
-			return fmt.Errorf("that key is already %s's", other)
-		}
-	}
-	return nil
-}
-
-func withKeys(file *config.File, name, key, recovery string) *config.File {
-	changed := *file
-	changed.Approvers = maps.Clone(file.Approvers)
-	approver := file.Approvers[name]
-	approver.Key, approver.Recovery = key, recovery
-	changed.Approvers[name] = approver
-	return &changed
 }
 
 func (s *Snapshot) changeServer(st statement, e *entry) error {

@@ -63,7 +63,7 @@ func (s *Snapshot) Signatory(signed signature.Signature, statement string) (conf
 	if Attested(signed) {
 		return s.attested(signed, statement)
 	}
-	m := s.File.Keyholder(signed.Approver)
+	m := s.Keyholder(signed.Approver)
 	if assertion, ok := passkey.Unarmor(signed.Armored); ok {
 		return m, s.verifyPasskey(m.Name, assertion, statement)
 	}
@@ -177,4 +177,13 @@ func (s *Snapshot) ToolNames() map[string][]string {
 		names[server] = slices.DeleteFunc(slices.Sorted(maps.Keys(s.Pins(server))), func(name string) bool { return name == pin.InstructionsName })
 	}
 	return names
+}
+
+// Untrusted returns the policy's servers whose own launch is not trusted from here.
+func (s *Snapshot) Untrusted() []string {
+	return slices.DeleteFunc(s.Servers(), func(name string) bool {
+		shape := s.Shape(name, nil)
+		_, trusted := s.Trusted(name, shape, ".")
+		return trusted || shape.Empty()
+	})
 }

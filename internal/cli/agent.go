@@ -8,6 +8,7 @@ import (
 
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 )
 
 func (a *app) agentCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func (a *app) agentCommand() *cobra.Command {
 	replace := add.Flags().Bool("replace", false, "replace the agent's token")
 	add.RunE = func(_ *cobra.Command, args []string) error {
 		name := args[0]
-		f, err := a.readPolicyFile()
+		f, err := a.openDraft()
 		if err != nil {
 			return err
 		}
@@ -33,15 +34,15 @@ func (a *app) agentCommand() *cobra.Command {
 		}
 		token := "wh_" + rand.Text() + rand.Text()
 		agent.Token = agents.TokenDigest(token)
-		edited, err := config.SetAgent(f.text, name, agent)
+		edited, err := config.SetAgent(f.Text, name, agent)
 		if err == nil {
-			err = writeFile(f.path, edited)
+			err = atomicfile.Save(f.Path, edited)
 		}
 		if err != nil {
 			return err
 		}
 		a.say("%s", token)
-		a.warn(fmt.Sprintf("added %s to %s. Its token is shown only now, and works once the file is in force (`writehold apply`).", name, f.path))
+		a.warn(fmt.Sprintf("added %s to %s. Its token is shown only now, and works once the file is in force (`writehold apply`).", name, f.Path))
 		return nil
 	}
 	return parent("agent", "Add agents that sign in to `serve`", add)

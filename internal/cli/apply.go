@@ -80,8 +80,8 @@ func (a *app) apply(file *config.File, signing *signing) error {
 		return err
 	}
 	a.say("Revision %s is in force.", phrase.Short(revision))
-	if after, err := a.authority.Refresh(); err == nil && len(untrusted(after)) > 0 {
-		a.say("Next: review %s with `writehold trust`.", strings.Join(untrusted(after), ", "))
+	if after, err := a.authority.Refresh(); err == nil && len(after.Untrusted()) > 0 {
+		a.say("Next: review %s with `writehold trust`.", strings.Join(after.Untrusted(), ", "))
 	}
 	if err := a.approvals().Review(); err != nil {
 		return fmt.Errorf("the waiting calls could not be reviewed: %w", err)

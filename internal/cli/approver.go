@@ -1,13 +1,17 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/keyfile"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -32,7 +36,7 @@ func (a *app) approverCommand() *cobra.Command {
 }
 
 func (a *app) addApprover(name string, approver config.Approver, publicKeyFile string, keyless bool) error {
-	f, err := a.readPolicyFile()
+	f, err := a.openDraft()
 	if err != nil {
 		return err
 	}
@@ -41,9 +45,9 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 		return err
 	}
 	if _, taken := f.Approvers[name]; taken {
-		return fmt.Errorf("%s is already an approver in %s; to replace a lost key, run `writehold recover %s`", name, f.path, name)
+		return fmt.Errorf("%s is already an approver in %s; to replace a lost key, run `writehold recover %s`", name, f.Path, name)
 	}
-	var key *newKey
+	var key *keyfile.Key
 	if publicKeyFile != "" {
 		text, err := os.ReadFile(publicKeyFile)
 		if err == nil {
@@ -56,23 +60,24 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 		if _, err := os.Stat(keyPath); err == nil {
 			return fmt.Errorf("%s already holds a key; move it away, or pass its public half with --public-key", keyPath)
 		}
-		if key, err = makeKey(name); err != nil {
+		key, err = keyfile.New(name, terminal.Secret)
+		if err != nil {
 			return err
 		}
-		approver.Key, approver.Recovery = key.public, key.recoveryPublic
+		approver.Key, approver.Recovery = key.Public(), key.Recovery
 	}
 
-	edited, err := config.SetApprover(f.text, name, approver)
+	edited, err := config.SetApprover(f.Text, name, approver)
 	if err == nil && key != nil {
-		err = key.save(keyPath)
+		err = key.Save(keyPath)
 	}
 	if err == nil {
-		err = writeFile(f.path, edited)
+		err = atomicfile.Save(f.Path, edited)
 	}
 	if err != nil {
 		return err
 	}
-	a.say("Added %s to %s.", name, f.path)
+	a.say("Added %s to %s.", name, f.Path)
 	if key != nil {
 		a.say("Their key is %s.", keyPath)
 		a.sayRecoveryCode(key)
@@ -87,74 +92,25 @@ func (a *app) recoverCommand() *cobra.Command {
 		Short: "Replace an approver's key, with their recovery code",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			snapshot, err := a.inForce(command.Context())
+			name := args[0]
+			policy, err := a.configPath()
 			if err == nil {
-				err = snapshot.RequireKind(false)
+				_, err = a.inForce(command.Context())
 			}
 			if err != nil {
 				return err
 			}
-			return a.recoverKey(args[0], snapshot.File)
+			key, err := a.authority.RecoverKey(name, policy, terminal.Secret)
+			if key != nil {
+				path, _ := keyfile.Path(policy, name)
+				a.say("%s has a new key, %s. The old key and the old code no longer work.", name, path)
+				a.sayRecoveryCode(key)
+			}
+			if errors.Is(err, authority.ErrNotListed) {
+				a.warn(err.Error()) // somebody may be about to remove them
+				return nil
+			}
+			return err
 		},
 	}
-}
-
-func (a *app) recoverKey(name string, inForce *config.File) error {
-	approver := inForce.Approvers[name]
-	if approver.Recovery == "" {
-		return fmt.Errorf("the policy in force has no recovery code for %s; admins can give them a new key with `writehold apply`", name)
-	}
-	keyPath, err := a.keyPath(name)
-	if err != nil {
-		return err
-	}
-	typed, err := terminal.Secret("Recovery code for " + name + ": ")
-	if err != nil {
-		return err
-	}
-	code := signature.RecoveryKey(string(typed))
-	if code.Public() != approver.Recovery {
-		return fmt.Errorf("that is not %s's recovery code; nothing was changed", name)
-	}
-	key, err := makeKey(name)
-	if err != nil {
-		return err
-	}
-	// The key is on disk before it is in force, so a crash cannot lock its owner out.
-	if err := key.save(keyPath + ".new"); err != nil {
-		return err
-	}
-	if err := a.authority.Recover(name, code, key.public, key.recoveryPublic); err != nil {
-		return err
-	}
-	a.say("%s has a new key, %s. The old key and the old code no longer work.", name, keyPath)
-	a.sayRecoveryCode(key)
-	if err := os.Rename(keyPath+".new", keyPath); err != nil {
-		return err
-	}
-	if err := a.writeRecovered(name, key); err != nil {
-		return fmt.Errorf("the new key is in force, but the file still has the old one; "+
-			"set key: %q and recovery: %q there: %w", key.public, key.recoveryPublic, err)
-	}
-	return nil
-}
-
-// writeRecovered puts the new keys into the approver's entry, so that the next apply keeps them.
-func (a *app) writeRecovered(name string, key *newKey) error {
-	f, err := a.readPolicyFile()
-	if err != nil {
-		return err
-	}
-	approver, listed := f.Approvers[name]
-	if !listed {
-		a.warn(fmt.Sprintf("%s does not list %s, so it was left as it is; in force are key: %q and recovery: %q",
-			f.path, name, key.public, key.recoveryPublic))
-		return nil
-	}
-	approver.Key, approver.Recovery = key.public, key.recoveryPublic
-	edited, err := config.SetApprover(f.text, name, approver)
-	if err != nil {
-		return err
-	}
-	return writeFile(f.path, edited)
 }

@@ -1,16 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
@@ -23,15 +21,8 @@ type initRun struct {
 	signing *signing
 	dryRun  bool
 
-	onDisk []byte // the policy file as it was read
-	text   []byte // what the plan adds to
-	edited bool   // the file holds something that is not in force
-
 	numbered []*setup.Launch // as they were listed
-
-	signer *signature.Signer
-	first  config.Approver // in a first set-up, the signer's entry
-	newKey *newKey         // made in this run, and not yet saved
+	signer   setup.Signer
 }
 
 func (a *app) initCommand() *cobra.Command {
@@ -92,45 +83,22 @@ func (r *initRun) read(ctx context.Context, place setup.Paths) error {
 	if err != nil && !errors.Is(err, store.ErrNoStore) {
 		return err
 	}
-	f, err := r.readPolicyFile()
-	if err != nil {
-		return err
-	}
-	r.onDisk, r.text = f.text, f.text
-	if f.text == nil && place.InForce.Anchor != "" {
-		r.text = []byte(place.InForce.File.YAML())
-	}
-	source, err := config.Parse(place.Config, r.text)
-	if err == nil {
-		_, err = policy.Check(source)
-	}
-	if err != nil {
-		return fmt.Errorf("the policy file has to be mended first:\n%w", err)
-	}
-	r.edited = config.Revision(source.Canonical()) != config.Revision(place.InForce.File.Canonical())
-	r.Plan = setup.Find(place, source.File)
-	if len(place.From) > 0 && len(r.Broken) == len(place.From) {
-		return errors.Join(r.Broken...)
-	}
-	return nil
+	r.signer.Approver = cmp.Or(r.signing.as, setup.DefaultApprover())
+	r.Plan, err = setup.Read(place)
+	return err
 }
 
 func (r *initRun) run(ctx context.Context) error {
 	// A script must show its key before it gets to start anything.
 	if r.signing.key != "" || r.signing.yes && !r.dryRun && len(r.Untrusted()) > 0 {
-		if err := r.checkKey(); err != nil {
+		if err := r.needKey(); err != nil {
 			return err
 		}
 	}
 	if r.signing.yes {
-		r.Leave(func(l *setup.Launch, e *hosts.Entry) string {
-			if e.Wrapped != nil && (!l.Trusted || !r.Anchored(e)) {
-				return "its trust was revoked, or its launch or state folder has changed; run `writehold init` without --yes"
-			}
-			return ""
-		})
+		r.LeaveDistrusted()
 	}
-	if r.signing.yes && !r.dryRun && r.edited && r.InForce.Anchor != "" && len(r.Untrusted()) > 0 {
+	if r.signing.yes && !r.dryRun && r.Edited() && r.InForce.Anchor != "" && len(r.Untrusted()) > 0 {
 		return fmt.Errorf("%s has edits that are not in force, and --yes would sign them unseen; review them with `writehold apply` first", r.Config)
 	}
 	r.printLaunches()
@@ -156,7 +124,7 @@ func (r *initRun) run(ctx context.Context) error {
 	return r.commit(ctx)
 }
 
-// nothingToDo fails only if this is no set-up at all though there are servers.
+// nothingToDo fails only if there are servers and none of them is behind the gate.
 func (r *initRun) nothingToDo() error {
 	r.printLeft()
 	r.say("")
@@ -170,7 +138,7 @@ func (r *initRun) nothingToDo() error {
 	default:
 		return errors.New("no server could be put behind the gate, so nothing was changed")
 	}
-	if r.edited && r.InForce.Anchor != "" {
+	if r.Edited() && r.InForce.Anchor != "" {
 		r.say("The policy file has edits that are not in force; see `writehold apply`.")
 	}
 	return nil

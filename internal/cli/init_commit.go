@@ -5,108 +5,69 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/authority/keyfile"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
-// admins returns the policy whose admins may sign, or nil if there is no approver yet.
-func (r *initRun) admins() *config.File {
-	if r.InForce.Anchor != "" {
-		return r.InForce.File
-	}
-	if len(r.File.Approvers) > 0 {
-		return r.File
+// needKey gives the signer a key, once: an admin's or, for the first approver, the given key or a new one.
+func (r *initRun) needKey() error {
+	switch admins := r.Admins(); {
+	case r.signer.Key != nil:
+	case admins != nil:
+		unasked := *r.signing
+		unasked.yes = true // the review has asked
+		signer, err := unasked.signAsAdmin("", admins)
+		if err != nil {
+			return err
+		}
+		if !admins.IsAdmin(signer.Approver) {
+			return fmt.Errorf("%s is an approver but no admin, so cannot add servers", signer.Approver)
+		}
+		r.signer.Signer = signer
+	case r.signing.key != "":
+		key, err := unlock(r.signing.key)
+		if err != nil {
+			return err
+		}
+		r.signer.Key = key
+	default:
+		return r.makeFirstKey()
 	}
 	return nil
 }
 
-func (r *initRun) firstApprover() string {
-	if r.signing.as != "" {
-		return r.signing.as
-	}
-	if name := agents.OSUser(); !strings.EqualFold(name, config.Operator) {
-		return name
-	}
-	return "owner"
-}
-
-// checkKey gets a signer, once: an admin's key or, for the first approver, the given key or a new one.
-func (r *initRun) checkKey() (err error) {
-	if r.signer != nil {
-		return nil
-	}
-	signer := signature.Signer{Approver: r.firstApprover()}
-	switch admins := r.admins(); {
-	case admins != nil:
-		unasked := *r.signing
-		unasked.yes = true // the review has asked
-		signer, err = unasked.signAsAdmin("", admins)
-		if err == nil && !slices.Contains(admins.AdminDemand().Approvers, signer.Approver) {
-			err = fmt.Errorf("%s is an approver but no admin, so cannot add servers", signer.Approver)
-		}
-	case r.signing.key != "":
-		var key signature.Key
-		if key, err = unlock(r.signing.key); err == nil {
-			signer.Key, r.first.Key = key, key.Public()
-		}
-	default:
-		if err = r.makeFirstKey(signer.Approver); err == nil {
-			signer.Key, r.first = r.newKey.key, config.Approver{Key: r.newKey.public, Recovery: r.newKey.recoveryPublic}
-		}
-	}
-	if err == nil {
-		r.signer = &signer
-	}
-	return err
-}
-
-func (r *initRun) makeFirstKey(approver string) (err error) {
-	if _, err := r.keyPath(approver); err != nil {
+func (r *initRun) makeFirstKey() error {
+	if _, err := r.keyPath(r.signer.Approver); err != nil {
 		return fmt.Errorf("%w; choose another with --as NAME", err)
 	}
 	r.heading("Your key")
 	r.say("")
-	r.flow("  ", fmt.Sprintf("It signs your approvals. Its passphrase, of %d characters or more, is what keeps an agent from using it.", minPassphrase))
+	r.flow("  ", fmt.Sprintf("It signs your approvals. Its passphrase, of %d characters or more, "+
+		"is what keeps an agent from using it.", keyfile.MinPassphrase))
 	r.say("")
-	for tries := passphraseTries; ; {
-		r.newKey, err = makeKey(approver)
-		if errors.Is(err, terminal.ErrNone) {
+	for try := 1; ; try++ {
+		key, err := keyfile.New(r.signer.Approver, terminal.Secret)
+		switch {
+		case err == nil:
+			r.signer.Key, r.signer.NewKey = key.Key, key
+			return nil
+		case errors.Is(err, terminal.ErrNone):
 			return fmt.Errorf("%w; a script can pass --key FILE", err)
-		}
-		tries--
-		if err == nil || tries == 0 {
+		case try == passphraseTries:
 			return err
 		}
 		r.flow("  ", err.Error())
 	}
-}
-
-// draft returns the policy file that the plan makes. Until there is a key, a made-up one stands in.
-func (r *initRun) draft() (text []byte, file *config.File, err error) {
-	text = r.text
-	if r.admins() == nil {
-		approver := config.Approver{Key: signature.RecoveryKey("stand-in").Public()}
-		if r.signer != nil {
-			approver = r.first
-		}
-		if text, err = setup.WithApprover(text, r.firstApprover(), approver); err != nil {
-			return nil, nil, err
-		}
-	}
-	return r.PolicyText(text)
 }
 
 func (r *initRun) program() (setup.Program, error) {
@@ -123,12 +84,12 @@ func (r *initRun) printDryRun() error {
 	r.say("")
 	anchor := r.InForce.Anchor
 	if len(r.Servers) > 0 {
-		text, _, err := r.draft()
+		text, _, err := r.Draft(r.signer)
 		if err != nil {
 			return err
 		}
-		if !bytes.Equal(text, r.onDisk) {
-			r.say("%s", strings.ReplaceAll(udiff.Unified(r.Config, r.Config, string(r.onDisk), string(text)), "\r\n", "\n"))
+		if !bytes.Equal(text, r.OnDisk) {
+			r.say("%s", strings.ReplaceAll(udiff.Unified(r.Config, r.Config, string(r.OnDisk), string(text)), "\r\n", "\n"))
 		}
 	}
 	if anchor == "" {
@@ -145,8 +106,7 @@ func (r *initRun) printDryRun() error {
 	return nil
 }
 
-// commit writes the key, the policy, its signature, trust, and only then the
-// hosts' files. Wherever it stops, every host entry works and init can go on.
+// commit signs the plan, and only then rewrites the hosts' files.
 func (r *initRun) commit(ctx context.Context) error {
 	program, err := r.program()
 	if err != nil {
@@ -179,66 +139,22 @@ func (r *initRun) commit(ctx context.Context) error {
 }
 
 func (r *initRun) sign(ctx context.Context) error {
-	if _, _, err := r.draft(); err != nil { // before anybody types a passphrase for it
+	if _, _, err := r.Draft(r.signer); err != nil { // before anybody types a passphrase for it
 		return err
 	}
-	if err := r.checkKey(); err != nil {
+	if err := r.needKey(); err != nil {
 		return err
 	}
-	text, file, err := r.draft()
-	if err != nil {
-		return err
-	}
-	if now, _ := os.ReadFile(r.Config); !bytes.Equal(now, r.onDisk) {
-		return fmt.Errorf("%s was edited meanwhile, so nothing was changed; run `writehold init` again", r.Config)
-	}
-	if err := r.openAuthority(ctx, true); err != nil {
-		return err
-	}
-	if err := r.saveKey(); err != nil {
-		return err
-	}
-	if !bytes.Equal(text, r.onDisk) {
-		if err := writeFile(r.Config, text); err != nil {
-			return err
-		}
-	}
-	if r.newKey != nil {
-		r.sayRecoveryCode(r.newKey)
-	}
-	shown := r.InForce
-	if shown.Anchor == "" { // there may have been no store then
-		if shown, err = r.authority.Refresh(); err != nil {
-			return err
-		} else if shown.Anchor != "" {
-			return errors.New("another policy took effect meanwhile; run `writehold init` again")
-		}
-	}
-	if config.Revision(file.Canonical()) != shown.Revision {
-		if err := r.authority.Apply(shown, file, *r.signer); err != nil {
-			return err
-		}
-	}
-	return errors.Join(r.Trust(r.authority, *r.signer), r.approvals().Review())
-}
-
-// saveKey never adopts a key that is in its place, which an agent could have put
-// there, and never destroys one.
-func (r *initRun) saveKey() error {
-	if r.newKey == nil {
-		return nil
-	}
-	path, err := r.keyPath(r.signer.Approver)
-	if err != nil {
-		return err
-	}
-	aside := path + time.Now().Format(".before-20060102-150405")
-	if err := os.Rename(path, aside); err == nil {
-		r.flow("  ", "A key that no policy names was in the way. It is now "+nearby(aside))
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return r.newKey.save(path)
+	return r.Sign(r.signer, setup.SignOptions{
+		Open: func() (approval.Service, error) {
+			err := r.openAuthority(ctx, true)
+			return r.approvals(), err
+		},
+		SetAside: func(path string) {
+			r.flow("  ", "A key that no policy names was in the way. It is now "+nearby(path))
+		},
+		KeyAdded: r.sayRecoveryCode,
+	})
 }
 
 func (r *initRun) printDone(saved []string, program string) {

@@ -95,7 +95,7 @@ func (r *initRun) printProposal(numbered []item) {
 	for _, s := range r.Servers {
 		r.printServer(s)
 	}
-	if r.edited {
+	if r.Edited() {
 		r.heading("Also signed: what %s already has", nearby(r.Config))
 		r.say("\n%s", strings.TrimRight(udiff.Unified("in force", "the file", r.InForce.File.YAML(), r.File.YAML()), "\n"))
 	}

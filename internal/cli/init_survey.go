@@ -11,7 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -80,7 +79,7 @@ func (r *initRun) printLaunches() {
 }
 
 func (r *initRun) askAboutSharedFiles() (err error) {
-	shared := slices.DeleteFunc(r.Files(), func(f *hosts.File) bool { return !setup.Shared(f) })
+	shared := r.SharedFiles()
 	if len(shared) == 0 {
 		return nil
 	}
@@ -99,12 +98,9 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 		}
 		rewrite, err = r.agrees("Rewrite " + phrase.Count(len(shared), "tracked file") + " too?")
 	}
-	r.Leave(func(_ *setup.Launch, e *hosts.Entry) string {
-		if !rewrite && slices.Contains(shared, e.File) {
-			return why
-		}
-		return ""
-	})
+	if !rewrite {
+		r.LeaveFiles(shared, why)
+	}
 	return err
 }
 
@@ -148,12 +144,7 @@ func (r *initRun) survey(ctx context.Context) (started bool, err error) {
 	case len(chosen) == 0 && len(r.Untrusted()) == len(r.Launches):
 		return false, errStopped
 	}
-	r.Leave(func(l *setup.Launch, _ *hosts.Entry) string {
-		if !l.Trusted && !slices.Contains(chosen, l) {
-			return "you did not start it"
-		}
-		return ""
-	})
+	r.LeaveUnchosen(chosen)
 	if err := r.offerVersions(ctx); err != nil {
 		return false, err
 	}
@@ -163,19 +154,7 @@ func (r *initRun) survey(ctx context.Context) (started bool, err error) {
 	if err := r.offerLogins(ctx); err != nil {
 		return false, err
 	}
-	// `login` needs a policy in force.
-	willHavePolicy := r.InForce.Anchor != "" || slices.ContainsFunc(r.Launches, func(l *setup.Launch) bool { return l.Err == nil })
-	r.Leave(func(l *setup.Launch, _ *hosts.Entry) string {
-		switch {
-		case l.Err == nil:
-			return ""
-		case l.Err != setup.ErrNeedsLogin:
-			return l.Err.Error()
-		case willHavePolicy && l.LoginCommand() != "":
-			return "it needs a login; run this, and then `writehold init` again:\n" + l.LoginCommand()
-		}
-		return "it needs a login, which `writehold init` offers in a terminal"
-	})
+	r.LeaveFailed()
 	return true, nil
 }
 

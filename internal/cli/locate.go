@@ -1,26 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
-const (
-	storeVariable = "WRITEHOLD_STORE"
-	// storeNote is the file in which a state folder remembers the `store:` that it was used with.
-	storeNote = "store"
-)
+const storeVariable = "WRITEHOLD_STORE"
 
 // takeSecrets moves the store's address and key out of the environment, so that no child inherits them.
 func (a *app) takeSecrets() {
@@ -50,7 +43,8 @@ func (a *app) locate() (p store.Location, note string, err error) {
 	if p.URL != "" {
 		return p, "", nil
 	}
-	address, isNew, err := a.storeAddress(p.Dir)
+	policy, _ := a.configPath() // without one, the folder says
+	address, isNew, err := setup.StoreAddress(p.Dir, policy)
 	if err != nil || address == "" {
 		return p, "", err
 	}
@@ -68,37 +62,8 @@ func (a *app) locate() (p store.Location, note string, err error) {
 	return p, note, nil
 }
 
-// storeAddress returns the unexpanded address of a state folder's store, or "" if it holds its own.
-//
-// Nobody signs `store:`. If an edit of it took effect, whoever can write the file
-// could lead writehold to a store without the freeze or the spent approval, or
-// have a reference send a secret to any host. So a folder keeps to its first store.
-func (a *app) storeAddress(dir string) (address string, isNew bool, err error) {
-	var line config.StoreLine
-	path, err := a.configPath()
-	if err == nil {
-		line = config.ReadStore(path)
-	}
-	notePath := filepath.Join(dir, storeNote)
-	noted, err := os.ReadFile(notePath)
-	if errors.Is(err, fs.ErrPermission) {
-		return "", false, fmt.Errorf("cannot read the state folder: %w", err)
-	}
-	address = strings.TrimSpace(string(noted))
-	switch {
-	case address == "" && !store.InFolder(dir):
-		return line.Address, true, line.Problem
-	case !line.Known || line.Address == address:
-		return address, false, nil
-	case address == "":
-		return "", false, fmt.Errorf("%s has a `store:`, but the state folder %s holds a store of its own; remove that line, or name a new folder with --state", path, dir)
-	}
-	return "", false, fmt.Errorf("the `store:` of %s is not the one that this state folder has been used with, %s; put that back, or if the database has really moved, delete %s",
-		path, address, notePath)
-}
-
 func (a *app) noteStore(dir, address string) {
-	if err := cmp.Or(os.MkdirAll(dir, 0o700), atomicfile.WriteFile(filepath.Join(dir, storeNote), strings.NewReader(address+"\n"))); err != nil {
+	if err := setup.RememberStore(dir, address); err != nil {
 		a.warn(fmt.Sprintf("the state folder cannot remember its store, so an edit of `store:` would take effect (%v); give the address in %s instead", err, storeVariable))
 	}
 }

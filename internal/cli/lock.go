@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
@@ -80,7 +81,8 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 	text, err := lock.Text()
 	if err == nil {
 		_, missing := os.Stat(path)
-		if err = writeFile(path, text); err == nil && missing != nil {
+		err = atomicfile.Save(path, text)
+		if err == nil && missing != nil {
 			err = os.Chmod(path, 0o644) // it holds no secret, and a container's user has to read it
 		}
 	}

@@ -64,7 +64,7 @@ func (a *app) addPasskeyCommand() *cobra.Command {
 			return err
 		}
 		a.say("Enrolled. Sign in at %s while a gateway runs.", origin)
-		if slices.Contains(snapshot.File.AdminDemand().Approvers, signer.Approver) {
+		if snapshot.File.IsAdmin(signer.Approver) {
 			a.say("It can also trust servers and accept definitions, but not change the policy.")
 		}
 		return nil

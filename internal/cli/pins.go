@@ -166,11 +166,7 @@ func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server
 	if _, trusted := snapshot.Trusted(server, shape, "."); err != nil || len(tools) > 0 || !trusted || shape.Empty() {
 		return tools, err
 	}
-	definitions, err := a.survey(ctx, snapshot, server, nil)
-	if err != nil {
-		return nil, err
-	}
-	tools, err = a.compare(snapshot, server, definitions)
+	tools, err = a.survey(ctx, snapshot, server, nil)
 	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
 }
 

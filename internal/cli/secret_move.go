@@ -73,10 +73,10 @@ func (r *initRun) offerMove(inForce *authority.Snapshot) error {
 		if yes, err := r.agrees(question); err != nil || !yes {
 			return errDeclined
 		}
-		if err := r.checkKey(); err != nil {
+		if err := r.needKey(); err != nil {
 			return err
 		}
-		return r.authority.ChangeSecrets(r.signer, move.Tokens)
+		return r.authority.ChangeSecrets(&r.signer.Signer, move.Tokens)
 	})
 	if errors.Is(err, errDeclined) {
 		r.say("They stay where they are. `writehold secret move` moves them later.")

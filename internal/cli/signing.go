@@ -80,7 +80,7 @@ func (s *signing) signAsAdmin(question string, file *config.File) (signature.Sig
 // proveAdmin has an admin unlock their key for something that is no statement, and returns their name.
 func (s *signing) proveAdmin(question string, file *config.File) (string, error) {
 	signer, err := s.signAsAdmin(question, file)
-	if err == nil && !slices.Contains(file.AdminDemand().Approvers, signer.Approver) {
+	if err == nil && !file.IsAdmin(signer.Approver) {
 		err = fmt.Errorf("%s is an approver but no admin, so nothing was done", signer.Approver)
 	}
 	return signer.Approver, err

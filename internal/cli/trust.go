@@ -4,18 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
-	"github.com/writehold/writehold/internal/mcp/launch"
-	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup"
 )
 
 // A trustRequest is the trust command's flags.
@@ -63,7 +63,7 @@ For a server that a host launches, give the launch just as it is given to "run".
 		}
 		names := []string{name}
 		if name == "" {
-			names = untrusted(snapshot)
+			names = snapshot.Untrusted()
 			if len(names) == 0 {
 				a.say("Every server of the policy is trusted.")
 			}
@@ -89,7 +89,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 		folder = "."
 	}
 	if folder != "" {
-		folder = launch.Real(folder)
+		folder = fspath.Real(folder)
 	}
 	a.say("%s", escape.Line(name))
 	t := a.table()
@@ -102,11 +102,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 		return err
 	}
 
-	definitions, err := a.survey(ctx, snapshot, name, request.given)
-	if err != nil {
-		return err
-	}
-	tools, err := a.compare(snapshot, name, definitions)
+	tools, err := a.survey(ctx, snapshot, name, request.given)
 	if err != nil {
 		return err
 	}
@@ -114,7 +110,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	a.printDefinitions(snapshot, name, tools, request.full)
 	signer, err := request.signAsAdmin("Trust this server with these tools?", snapshot.File)
 	if err == nil {
-		err = a.authority.Trust(signer, name, shape, folder, definitions)
+		err = a.authority.Trust(signer, name, shape, folder, approval.Definitions{Tools: tools}.Offered())
 	}
 	if err != nil {
 		return err
@@ -131,16 +127,16 @@ func folderText(folder string) string {
 	return "within " + folder
 }
 
-func (a *app) survey(ctx context.Context, snapshot *authority.Snapshot, name string, given *config.Launch) ([]*pin.Definition, error) {
-	path, _ := a.configPath() // without it, no sandboxed server starts
-	instance, err := launch.Resolve(a.store, launch.Request{Name: name, Server: snapshot.File.Servers[name], Given: given, Policy: snapshot.File, Private: launch.Private(snapshot.File, name, path)})
+// survey starts a server, and compares the tools that it offers with its pins.
+func (a *app) survey(
+	ctx context.Context, snapshot *authority.Snapshot, server string, given *config.Launch,
+) (tools []*catalog.Tool, err error) {
+	place := setup.Paths{InForce: snapshot}
+	place.Config, _ = a.configPath() // without it, no sandboxed server starts
+	definitions, err := place.ListTools(ctx, a.store, server, given, a.warn)
 	if err != nil {
 		return nil, err
 	}
-	return catalog.Survey(ctx, instance, a.warn)
-}
-
-func (a *app) compare(snapshot *authority.Snapshot, server string, definitions []*pin.Definition) (tools []*catalog.Tool, err error) {
 	for _, definition := range definitions {
 		t, err := catalog.Compare(a.store, snapshot, server, definition)
 		if err != nil {
@@ -158,7 +154,7 @@ func (a *app) warnOfToolProblems(server string) {
 	if sourceErr != nil || err != nil {
 		return
 	}
-	if problems, _ := a.checkTools(source, snapshot, server); len(problems) > 0 {
+	if problems, _ := setup.CheckTools(a.store, snapshot, source, server); len(problems) > 0 {
 		a.warn("the policy does not fit these tools:\n" + problems.Sorted().Error())
 	}
 }
@@ -186,13 +182,4 @@ func (a *app) revokeTrust(snapshot *authority.Snapshot, name string, request tru
 	}
 	a.say("Revoked. Running gateways stop the server.")
 	return a.approvals().Review()
-}
-
-// untrusted returns the policy's servers whose own launch is not trusted from here.
-func untrusted(snapshot *authority.Snapshot) []string {
-	return slices.DeleteFunc(snapshot.Servers(), func(name string) bool {
-		shape := snapshot.Shape(name, nil)
-		_, trusted := snapshot.Trusted(name, shape, ".")
-		return trusted || shape.Empty()
-	})
 }

@@ -21,13 +21,14 @@ func saysNone(identity string) bool {
 // verified email address or a subject: the name of the approver who lists it
 // under oidc, or else the identity itself in lower case.
 func (f *File) Person(identity string) string {
-	if name, linked := f.linked(identity); linked {
+	if name, linked := f.Linked(identity); linked {
 		return name
 	}
 	return strings.ToLower(identity)
 }
 
-func (f *File) linked(identity string) (name string, ok bool) {
+// Linked returns the approver who lists identity under oidc.
+func (f *File) Linked(identity string) (name string, ok bool) {
 	identity = strings.ToLower(identity)
 	if !saysNone(identity) {
 		for name, approver := range f.Approvers {
@@ -62,7 +63,7 @@ func (f *File) namesColleagues(issuer *Issuer) bool {
 // name, such as whoever started a CI job if no entry lists them. It is nil for all others.
 func (f *File) Unplaced(person string) *Issuer {
 	if issuer := f.IssuerOf(person); issuer != nil && f.namesColleagues(issuer) {
-		if _, linked := f.linked(person); !linked {
+		if _, linked := f.Linked(person); !linked {
 			return issuer
 		}
 	}
@@ -75,8 +76,8 @@ func (f *File) mayBe(m Member, person string) bool {
 	return issuer != nil && len(f.identitiesAt(issuer, m.Name)) == 0
 }
 
-// lookalike returns an approver whose entry was likely meant to list an address that none lists.
-func (f *File) lookalike(address string) (approver string, found bool) {
+// Lookalike returns an approver whose entry was likely meant to list an address that none lists.
+func (f *File) Lookalike(address string) (approver string, found bool) {
 	user, _, isAddress := strings.Cut(address, "@")
 	if !isAddress {
 		return "", false // subjects are often a digit apart

@@ -110,7 +110,7 @@ func (f *File) PersonAt(i *Issuer, identity string) (string, bool) {
 	} else if f.IssuerOf(identity) != nil {
 		return "", false
 	}
-	if name, linked := f.linked(identity); linked {
+	if name, linked := f.Linked(identity); linked {
 		return name, true
 	}
 	taken := slices.ContainsFunc(names(f.Approvers), func(name string) bool { return strings.EqualFold(name, identity) })

@@ -41,6 +41,9 @@ func (f *File) AdminDemand() Demand {
 	return Demand{Approvers: names, Quorum: cmp.Or(f.Admins.Quorum, highest, 1)}
 }
 
+// IsAdmin reports whether that approver's key counts towards a change of policy.
+func (f *File) IsAdmin(name string) bool { return slices.Contains(f.AdminDemand().Approvers, name) }
+
 // Demands returns each different demand that a held call can come under.
 func (f *File) Demands() (demands []Demand) {
 	add := func(server string, own Approval) {

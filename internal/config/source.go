@@ -58,16 +58,6 @@ func Parse(name string, data []byte) (*Source, error) {
 	return source, nil
 }
 
-// ParseDraft reads a file that is about to be edited. Every value must be readable,
-// but they need not agree yet: the edit may add the approver that another names.
-func ParseDraft(name string, data []byte) (*File, error) {
-	source, problems := read(name, data)
-	if len(problems) > 0 {
-		return nil, problems.Sorted()
-	}
-	return source.File, nil
-}
-
 // read takes in each value by itself. The Source is nil if data is not YAML.
 func read(name string, data []byte) (*Source, Problems) {
 	r := &reader{file: name}

@@ -10,7 +10,6 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/catalog"
-	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
@@ -53,13 +52,7 @@ func (p Paths) List(ctx context.Context, s *store.Store, servers []string) (list
 		seen[key], listings = true, append(listings, &Listing{Server: e.Wrapped.Name, given: &expanded})
 	}
 	inParallel(listings, func(l *Listing) {
-		var instance *launch.Instance
-		file := p.InForce.File
-		request := launch.Request{Name: l.Server, Server: file.Servers[l.Server], Given: l.given, Policy: file, Private: launch.Private(file, l.Server, p.Config)}
-		instance, l.Err = launch.Resolve(s, request)
-		if l.Err == nil {
-			l.Definitions, l.Err = catalog.Survey(ctx, instance, func(string) {}) // a gateway reports the tools that cannot be pinned
-		}
+		l.Definitions, l.Err = p.ListTools(ctx, s, l.Server, l.given, func(string) {}) // a gateway gives the warnings
 	}, func(*Listing) {})
 	return listings
 }

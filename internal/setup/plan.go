@@ -1,16 +1,19 @@
 // Package setup works out what it takes to put a machine's MCP servers behind
 // the gate, and what is amiss afterwards. It asks and prints nothing.
 //
-// A set-up goes through a Plan's methods in this order: Find, Versions, Survey,
-// Propose, PolicyText, Trust, Rewrite. Only Versions and Survey start anything,
-// only Trust writes, and a host's file is saved last, so that a stop at any
-// point leaves every host entry working.
+// A set-up begins with Read, and goes through a Plan's methods in this order:
+// Versions, Survey, Propose, Sign, SaveHosts. Only Versions and Survey start
+// anything. Nothing is written before Sign, and a host's file is saved last, so
+// that a stop at any point leaves every host entry working.
 package setup
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -19,6 +22,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
@@ -46,6 +50,9 @@ type Plan struct {
 	Servers []*Server // set by Propose
 	Offers  []*Offer  // likewise
 
+	OnDisk []byte // the policy file as it was read; nil if there is none
+
+	text   []byte // what the plan adds to
 	survey *hosts.Survey
 }
 
@@ -70,6 +77,34 @@ type Left struct {
 	Entry *hosts.Entry
 	Why   string
 }
+
+// Read reads the policy file and the hosts' files. A lost policy file is made again from what is in force.
+func Read(place Paths) (*Plan, error) {
+	onDisk, err := os.ReadFile(place.Config)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	text := onDisk
+	if text == nil && place.InForce.Anchor != "" {
+		text = []byte(place.InForce.File.YAML())
+	}
+	source, err := config.Parse(place.Config, text)
+	if err == nil {
+		_, err = policy.Check(source)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the policy file has to be mended first:\n%w", err)
+	}
+	p := Find(place, source.File)
+	p.OnDisk, p.text = onDisk, text
+	if len(place.From) > 0 && len(p.Broken) == len(place.From) {
+		return nil, errors.Join(p.Broken...)
+	}
+	return p, nil
+}
+
+// Edited reports whether the policy file holds something that is not in force.
+func (p *Plan) Edited() bool { return !bytes.Equal(p.File.Canonical(), p.InForce.File.Canonical()) }
 
 // Find reads the hosts' files and sorts their entries.
 func Find(place Paths, file *config.File) *Plan {
@@ -163,22 +198,6 @@ func (l *Launch) Hosts() (names []hosts.Host) {
 // Untrusted returns the launches that have to be started, reviewed and signed.
 func (p *Plan) Untrusted() []*Launch {
 	return slices.DeleteFunc(slices.Clone(p.Launches), func(l *Launch) bool { return l.Trusted })
-}
-
-// Leave takes out of the plan every entry for which why has an answer.
-func (p *Plan) Leave(why func(*Launch, *hosts.Entry) string) {
-	p.Launches = slices.DeleteFunc(p.Launches, func(l *Launch) bool {
-		var kept []*hosts.Entry
-		for _, e := range l.Entries {
-			if because := why(l, e); because != "" {
-				p.Left = append(p.Left, Left{e, because})
-			} else {
-				kept = append(kept, e)
-			}
-		}
-		l.Entries = kept
-		return len(kept) == 0
-	})
 }
 
 // Files returns the host files that hold the plan's entries.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -47,7 +48,7 @@ func shapeToTrust(written, expanded config.Launch) launch.Shape {
 func folderToTrust(e *hosts.Entry, expanded config.Launch) string {
 	dir := cmp.Or(expanded.Cwd, e.Project)
 	if e.Project != "" && launch.Within(e.Project, dir) {
-		return launch.Real(e.Project)
+		return fspath.Real(e.Project)
 	}
 	depends := e.Project != "" || launch.Shape{Command: expanded.Command}.DependsOn(dir)
 	for i, word := range e.Launch.Command {
@@ -57,7 +58,7 @@ func folderToTrust(e *hosts.Entry, expanded config.Launch) string {
 		}
 	}
 	if depends {
-		return launch.Real(dir)
+		return fspath.Real(dir)
 	}
 	return ""
 }
@@ -106,7 +107,7 @@ func (p Paths) elsewhere(e *hosts.Entry) bool {
 		return !p.Usual && !p.Anchored(e)
 	}
 	_, err := os.Stat(state)
-	return err == nil && launch.Real(state) != launch.Real(p.State)
+	return err == nil && fspath.Real(state) != fspath.Real(p.State)
 }
 
 // fault says why a wrapped entry cannot work, if it cannot.
@@ -114,7 +115,7 @@ func (p Paths) fault(e *hosts.Entry) string {
 	if _, err := exec.LookPath(e.Wrapped.Program); err != nil && filepath.IsAbs(e.Wrapped.Program) {
 		return "starts " + e.Wrapped.Program + ", which is not there"
 	}
-	if state := flagValue(e.Wrapped.Flags, "--state"); !p.Anchored(e) || state != "" && launch.Real(state) != launch.Real(p.State) {
+	if state := flagValue(e.Wrapped.Flags, "--state"); !p.Anchored(e) || state != "" && fspath.Real(state) != fspath.Real(p.State) {
 		return "was set up with another state folder"
 	}
 	// With a variable that only the host knows, there is no telling.

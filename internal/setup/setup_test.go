@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -28,7 +29,7 @@ func must(t *testing.T, err error) {
 // planFor writes files in a home folder that has the project app, and plans for them.
 func planFor(t *testing.T, policy string, files map[string]string, env ...string) *Plan {
 	t.Helper()
-	home := launch.Real(t.TempDir())
+	home := fspath.Real(t.TempDir())
 	files["app/server.js"] = ""
 	for name, text := range files {
 		must(t, os.MkdirAll(filepath.Dir(filepath.Join(home, name)), 0o700))

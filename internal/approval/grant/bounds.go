@@ -14,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/policy"
 )
 
@@ -79,7 +78,7 @@ func (b Bounds) mentions(argument string) bool {
 // Whatever is named like a path counts, even if no signer saw it.
 func (b Bounds) strayPath(facts policy.Facts) (stray string) {
 	// The folder itself may since have become a link to somewhere else.
-	moved := launch.Real(b.Within) != b.Within
+	moved := fspath.Real(b.Within) != b.Within
 	given := map[string]bool{}
 	eachLeaf(facts.Args, "", func(field string, value any) {
 		path, isText := value.(string)

@@ -14,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/launch"
 )
 
 // No grant is open-ended. What should stand for longer belongs in a rule.
@@ -98,7 +97,7 @@ func commonFolder(paths []string) string {
 	home, _ := os.UserHomeDir()
 	for folder := filepath.Clean(paths[0]); filepath.Dir(folder) != filepath.Dir(filepath.Dir(folder)); folder = filepath.Dir(folder) {
 		if isFolder(folder) && !slices.ContainsFunc(paths, func(path string) bool { return !fspath.Inside(path, folder) }) {
-			folder = launch.Real(folder)
+			folder = fspath.Real(folder)
 			if fspath.Inside(home, folder) || slices.ContainsFunc(paths, func(path string) bool { return hiddenIn(folder, path) }) {
 				return ""
 			}
@@ -146,7 +145,7 @@ func (s sample) bounds(r Request) (Bounds, error) {
 
 // confine puts every path argument that is not fixed inside the request's folder.
 func (s sample) confine(b *Bounds, r Request) error {
-	b.Within = launch.Real(r.Within)
+	b.Within = fspath.Real(r.Within)
 	if !isFolder(b.Within) {
 		return fmt.Errorf("%s is not a folder on this machine", b.Within)
 	}

@@ -100,7 +100,7 @@ func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed req
 		return signed, http.StatusUnauthorized, errors.New("that request has been made before")
 	}
 	s.Store.Sweep() // if this fails, so will deciding, and that is reported
-	return request{s.Access(snapshot, snapshot.File.Keyholder(name), approval.ViaKey), r.PathValue("id"), body}, http.StatusOK, nil
+	return request{s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey), r.PathValue("id"), body}, http.StatusOK, nil
 }
 
 func (s server) pending(r request) (any, error) {

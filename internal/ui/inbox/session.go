@@ -200,7 +200,7 @@ func (p *passkeySessions) person(snapshot *authority.Snapshot, token string, _ b
 	if text, ok := p.unseal("session", token); ok {
 		for _, enrolled := range snapshot.Passkeys() {
 			if text == sessionText(enrolled) {
-				return person{member: snapshot.File.Keyholder(enrolled.Approver), via: approval.ViaPasskey, passkey: enrolled.ID}, true
+				return person{member: snapshot.Keyholder(enrolled.Approver), via: approval.ViaPasskey, passkey: enrolled.ID}, true
 			}
 		}
 	}

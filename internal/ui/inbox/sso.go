@@ -120,7 +120,7 @@ func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if _, err := file.SignedIn(login); err != nil {
+	if _, err := authority.SignedIn(file, login); err != nil {
 		return "", err
 	}
 	return p.open(login, file.SSO.SessionLife())
@@ -160,7 +160,7 @@ func (p *ssoSessions) person(snapshot *authority.Snapshot, token string, _ bool)
 	if !p.unseal("session", token, &s) {
 		return person{}, false
 	}
-	m, err := snapshot.File.SignedIn(s.Login)
+	m, err := authority.SignedIn(snapshot.File, s.Login)
 	if err != nil || call.Now().Sub(s.Since) >= snapshot.File.SSO.SessionLife() {
 		return person{}, false
 	}

@@ -112,5 +112,5 @@ func (u *Unlocked) person(snapshot *authority.Snapshot, token string, active boo
 	if active {
 		u.touch()
 	}
-	return person{member: snapshot.File.Keyholder(u.approver), via: approval.ViaKey, key: u.key}, true
+	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, key: u.key}, true
 }

@@ -3,39 +3,13 @@ package setup
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/natefinch/atomic"
-
-	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
-
-// Trust signs each launch and its pins. The policy must be in force first, so
-// that no tool is ever pinned without its class and rules.
-func (p *Plan) Trust(a *authority.Authority, signer signature.Signer) error {
-	for _, s := range p.Servers {
-		var definitions []*pin.Definition
-		for _, t := range s.Tools {
-			if !t.Withheld {
-				definitions = append(definitions, t.Definition)
-			}
-		}
-		for _, l := range s.Launches {
-			if err := a.Trust(signer, s.Name, l.Shape, l.Folder, definitions); err != nil {
-				return fmt.Errorf("%s: %w", s.Name, err)
-			}
-		}
-	}
-	return nil
-}
 
 // Backups returns the folder that keeps what an undo needs.
 func (p Paths) Backups() string { return filepath.Join(p.State, "backups") }
@@ -84,12 +58,7 @@ func (p *Plan) SaveHosts(program, anchor string) (saved []string, failures error
 			saved = append(saved, file.Path)
 		} else {
 			failures = errors.Join(failures, err)
-			p.Leave(func(_ *Launch, e *hosts.Entry) string {
-				if same(e.File) {
-					return "its file could not be written"
-				}
-				return ""
-			})
+			p.LeaveFiles([]*hosts.File{file}, "its file could not be written")
 		}
 	}
 	return saved, failures
@@ -121,50 +90,4 @@ func (p *Plan) flags(l *Launch, e *hosts.Entry, anchor string) []string {
 		flags = append(flags, "--state-key", p.KeyFile)
 	}
 	return flags
-}
-
-// A Program is the writehold that hosts are to start.
-type Program struct {
-	Path string
-	from string // set if Path is a copy that Install makes
-}
-
-// FindProgram returns a lasting path for the running writehold: its name on
-// PATH, which outlives an upgrade; else its own; or that of a copy in the state
-// folder, if `go run` built it or its name would not be recognised.
-func FindProgram(executable, state string) Program {
-	own, _ := os.Stat(executable)
-	if onPath, err := exec.LookPath("writehold"); err == nil && filepath.IsAbs(onPath) {
-		if info, _ := os.Stat(onPath); own != nil && info != nil && os.SameFile(own, info) {
-			return Program{Path: onPath}
-		}
-	}
-	name, folder := filepath.Base(executable), filepath.Dir(executable)
-	builtToRun := strings.Contains(folder, "go-build") || strings.HasSuffix(folder, "-d") && len(filepath.Base(folder)) > 64
-	if rest, ours := strings.CutPrefix(name, "writehold"); ours && !builtToRun && (rest == "" || strings.ContainsAny(rest[:1], "._-")) {
-		return Program{Path: executable}
-	}
-	if strings.HasSuffix(name, ".exe") {
-		return Program{filepath.Join(state, "bin", "writehold.exe"), executable}
-	}
-	return Program{filepath.Join(state, "bin", "writehold"), executable}
-}
-
-// Install makes the copy, if one is needed.
-func (p Program) Install() error {
-	if p.from == "" {
-		return nil
-	}
-	source, err := os.Open(p.from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	if err := os.MkdirAll(filepath.Dir(p.Path), 0o700); err != nil {
-		return err
-	}
-	if err := atomic.WriteFile(p.Path, source); err != nil {
-		return err
-	}
-	return os.Chmod(p.Path, 0o700)
 }

@@ -1,0 +1,76 @@
+package setup
+
+import (
+	"slices"
+
+	"github.com/writehold/writehold/internal/setup/hosts"
+)
+
+// Leave takes out of the plan every entry for which why has an answer.
+func (p *Plan) Leave(why func(*Launch, *hosts.Entry) string) {
+	p.Launches = slices.DeleteFunc(p.Launches, func(l *Launch) bool {
+		var kept []*hosts.Entry
+		for _, e := range l.Entries {
+			if because := why(l, e); because != "" {
+				p.Left = append(p.Left, Left{e, because})
+			} else {
+				kept = append(kept, e)
+			}
+		}
+		l.Entries = kept
+		return len(kept) == 0
+	})
+}
+
+// LeaveDistrusted is for a set-up that nobody reviews. It takes out the entries
+// that went through writehold and are no longer trusted, as a person may have meant that.
+func (p *Plan) LeaveDistrusted() {
+	p.Leave(func(l *Launch, e *hosts.Entry) string {
+		if e.Wrapped != nil && (!l.Trusted || !p.Anchored(e)) {
+			return "its trust was revoked, or its launch or state folder has changed; run `writehold init` without --yes"
+		}
+		return ""
+	})
+}
+
+// SharedFiles returns the plan's host files that git tracks.
+func (p *Plan) SharedFiles() []*hosts.File {
+	return slices.DeleteFunc(p.Files(), func(f *hosts.File) bool { return !Shared(f) })
+}
+
+// LeaveFiles takes out every entry of those files.
+func (p *Plan) LeaveFiles(files []*hosts.File, why string) {
+	p.Leave(func(_ *Launch, e *hosts.Entry) string {
+		if slices.ContainsFunc(files, func(f *hosts.File) bool { return f.Path == e.File.Path }) {
+			return why
+		}
+		return ""
+	})
+}
+
+// LeaveUnchosen takes out the untrusted launches that the person did not agree to start.
+func (p *Plan) LeaveUnchosen(chosen []*Launch) {
+	p.Leave(func(l *Launch, _ *hosts.Entry) string {
+		if !l.Trusted && !slices.Contains(chosen, l) {
+			return "you did not start it"
+		}
+		return ""
+	})
+}
+
+// LeaveFailed takes out the launches whose tools Survey could not list.
+func (p *Plan) LeaveFailed() {
+	// `login` needs a policy in force.
+	willHavePolicy := p.InForce.Anchor != "" || slices.ContainsFunc(p.Launches, func(l *Launch) bool { return l.Err == nil })
+	p.Leave(func(l *Launch, _ *hosts.Entry) string {
+		switch {
+		case l.Err == nil:
+			return ""
+		case l.Err != ErrNeedsLogin:
+			return l.Err.Error()
+		case willHavePolicy && l.LoginCommand() != "":
+			return "it needs a login; run this, and then `writehold init` again:\n" + l.LoginCommand()
+		}
+		return "it needs a login, which `writehold init` offers in a terminal"
+	})
+}
