@@ -15,18 +15,17 @@ var layers = strings.Fields(`
 	credential protocol schema pin call config policy preview change classify wellknown hosts
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint lease launch mode
-	authority agents catalog approval grant writer gate
+	authority agents catalog check approval grant gate gated
 	relay intent hook notify evidence monitor receipt report trial remote inbox tui setup ledger demo
 	server cli`)
 
 // importers lists all that may import the packages which reach a server.
 var importers = map[string][]string{
-	"writer":   {"gate"},
-	"upstream": {"writer", "gate", "catalog", "launch", "lease", "setup", "connect"},
+	"upstream": {"gated", "catalog", "launch", "lease", "setup", "connect"},
 }
 
 // pure packages decide, and do no I/O.
-var pure = []string{"call", "policy", "wire", "protocol"}
+var pure = []string{"call", "policy", "check", "wire", "protocol"}
 
 func TestImportsRunOneWay(t *testing.T) {
 	listing, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".").Output()
@@ -50,6 +49,8 @@ func TestImportsRunOneWay(t *testing.T) {
 			switch {
 			case slices.Contains(pure, name) && slices.Contains([]string{"os", "os/exec", "net", "database/sql"}, path):
 				t.Errorf("%s imports %s, and should do no I/O", name, path)
+			case (name == "gate" || name == "check") && strings.HasPrefix(path, module+"internal/mcp/"):
+				t.Errorf("%s imports %s, and should know no protocol", name, path)
 			case imported == "" || imported == name:
 			case slices.Index(layers, imported) > slices.Index(layers, name):
 				t.Errorf("%s imports %s, which is above it", name, imported)

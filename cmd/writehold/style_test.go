@@ -11,9 +11,6 @@ import (
 	"testing"
 )
 
-// unchecked are the folders that the test leaves out.
-var unchecked = []string{".git", "internal/gate", "internal/writer"}
-
 // A reader takes the head of an if or a switch for a question, and so misses a change of state in it.
 func TestNoAssignmentHidesInAnIfOrSwitch(t *testing.T) {
 	sources := os.DirFS("../..")
@@ -21,7 +18,7 @@ func TestNoAssignmentHidesInAnIfOrSwitch(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.IsDir() && (slices.Contains(unchecked, name) || entry.Name() == "node_modules"):
+		case entry.IsDir() && (name == ".git" || entry.Name() == "node_modules"):
 			return fs.SkipDir
 		case path.Ext(name) != ".go":
 			return nil

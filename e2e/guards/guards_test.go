@@ -1,92 +1,108 @@
 package guards
 
 var guards = []guard{
-	{1, "an unknown method is refused", "e2e TestMethodOutsideMCPPassesOnlyIfThePolicyListsIt", []cut{
-		{"gate", "«unknown && !a.route.passes(c.Server, method)»", "false"}}},
-	{1, "no listed method stands for a call", "e2e TestMethodsGlobLetsNoToolCallRoundTheGate", []cut{
-		{"gate", "«!slices.ContainsFunc(protected, lookalikeOf(method))»", "true"}}},
-	{1, "a call needs an id", "internal/front TestBadMessagesFailAloneAndReachNothing", []cut{
-		{"mcp/front", `«!strings.HasPrefix(m.Method, "notifications/")»`, "false"}}},
-	{1, "a batch needs its revision", "internal/front TestBadMessagesFailAloneAndReachNothing", []cut{
-		{"mcp/front", "«s.negotiated().Version != batchVersion»", "false"}}},
-	{1, "a second name is refused", "e2e TestNoMessageGetsAWritePastTheGate", []cut{
-		{"mcp/front", "«strings.EqualFold(member.Name, key)»", "false"}}},
+	{1, "an unknown method is refused", "e2e/calls TestMethodOutsideMCPPassesOnlyIfThePolicyListsIt",
+		in("mcp/gated", "route.passes", "return true")},
+	{1, "no listed method stands for a call", "e2e/relay TestMethodsGlobLetsNoToolCallRoundTheGate",
+		in("mcp/gated", "lookalikeOf", "return func(string) bool { return false }")},
+	{1, "a call needs an id", "internal/mcp/front TestBadMessagesFailAloneAndReachNothing",
+		in("mcp/front", "checkNotification", "return nil")},
+	{1, "a batch needs its revision", "internal/mcp/front TestBadMessagesFailAloneAndReachNothing",
+		in("mcp/front", "conn.splitBatch", "frames, _ = wire.ParseArray(frame); return frames, refusal")},
+	{1, "a second name is refused", "e2e/calls TestNoMessageGetsAWritePastTheGate",
+		in("mcp/front", "checkParams", "return nil")},
+	{1, "an answer to a server's question is checked", "e2e/relay TestNoGoAheadReachesAServerOnceItsCallWouldBeRefused",
+		in("gate", "claim.proceed", "return nil")},
 
-	{2, "a write is recorded first", "e2e TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies", []cut{
-		{"gate", "«!a.call.Governed()» && a.withinRate()", "true"}}},
-	{2, "a claim that failed sends nothing", "e2e TestClaimThatFailsHalfwaySendsNothing", []cut{
-		{"gate", "«err == nil» && e.claim != nil", "true"}}},
-	{2, "a commit is synced", "e2e TestCrashes", []cut{
-		{"store", `«"synchronous(FULL)"»`, `"synchronous(NORMAL)"`}}},
+	{2, "a write is recorded first", "e2e/calls TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies",
+		in("gate", "attempt.passesAsRead", "return a.mayPass()")},
+	{2, "a claim that failed sends nothing", "e2e/calls TestClaimThatFailsHalfwaySendsNothing",
+		in("store", "committer.fail", "err = nil")},
+	{2, "a commit is synced", "e2e/operations TestCrashes",
+		in("store", "dataSource", `pragmas = strings.Fields(strings.ReplaceAll(strings.Join(pragmas, " "), "FULL", "NORMAL"))`)},
 
-	{3, "the stored bytes are sent", "e2e TestStoredBytesAreWhatIsSent", []cut{
-		{"gate", "k.Tool, «k.Payload.Params», k.Facts.Args", `k.Payload.Params.With("arguments", func() []byte { v := k.Payload.Arguments().Clone(); v.Canonicalize(); return v }())`}}},
-	{3, "they match the signed digest", "internal/approval TestEveryStoredFormatStillOpensWhole", []cut{
-		{"approval", "«key.Digest(c.ID, payload.Arguments()) == c.ArgumentsDigest»", "true"}}},
-	{3, "the instance is the same", "e2e TestAnotherInstanceCannotSendACall", []cut{
-		{"gate", "(l == nil || «!l.ledTo(c.Instance)»)", "false"},
-		{"gate", "«a.route.instance.ID != c.Instance»", "false"}}},
-	{3, "the tools are listed again", "e2e TestChangeAfterApprovalInvalidatesTheRequest", []cut{
-		{"gate", "a.route.look(ctx, «catalog.Now»); refusal", "catalog.ForRead"}}},
-	{3, "the definition is the same", "e2e TestApprovalDoesNotCoverAnotherAcceptedDefinition", []cut{
-		{"gate", "«a.pinned.Pin.Digest != c.ToolDigest»", "false"}}},
-	{3, "the preview is the same", "e2e TestChangeAfterApprovalInvalidatesTheRequest", []cut{
-		{"gate", "«a.recheckPreview(ctx)»", "nil"}}},
+	{3, "the stored bytes are sent", "e2e/calls TestStoredBytesAreWhatIsSent",
+		in("mcp/gated", "exchange.outgoing", `v := d.Params.Get("arguments").Clone(); v.Canonicalize(); d.Params = d.Params.With("arguments", v)`)},
+	{3, "they match the signed digest", "internal/approval TestEveryStoredFormatStillOpensWhole",
+		in("approval", "matches", "return true")},
+	{3, "the instance is the same", "e2e/calls TestAnotherInstanceCannotSendACall",
+		append(without("instance"), in("mcp/gated", "Link.ledTo", "return true")...)},
+	{3, "the server is still trusted", "e2e/policy TestRevokingTrustStopsAServerInUse", without("trust")},
+	{3, "the tools are listed again", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest",
+		in("mcp/gated", "route.look", "freshness = catalog.ForRead")},
+	{3, "the definition is the same", "e2e/calls TestApprovalDoesNotCoverAnotherAcceptedDefinition", without("definition")},
+	{3, "the tool's entry asks no more", "e2e/calls TestCallHeldAsAReadIsNotSentAsAWrite", without("tool_entry")},
+	{3, "the paths are the same", "e2e/policy TestLinkMovedAfterApprovalSendsNothing", without("paths")},
+	{3, "the preview is the same", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest", without("preview")},
 
-	{4, "a twin joins", "e2e TestTwinOfACallBeingSentJoinsIt", []cut{
-		{"gate", "tx.LatestTwin(«c.Twin»)", `"none"`}}},
-	{4, "an approval is spent", "e2e TestSpentApprovalCannotBeRevivedInTheDatabase", []cut{
-		{"gate", "if «spent» {", "false"}}},
-	{4, "no answer is uncertain", "e2e TestWriteWithNoClearAnswerIsUncertainAndNotRetried", []cut{
-		{"writer", "end := End{«call.Uncertain»,", "call.NotSent"}}},
-	{4, "a dead sender's call is uncertain", "e2e TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies", []cut{
-		{"store", `«call.Uncertain», call.CodeOutcomeUncertain, "the process`, "call.NotSent"}}},
+	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
+		in("gate", "attempt.meetTwin", "return nil")},
+	{4, "a likely double asks", "e2e/calls TestFarReachingTwinAsksSoonAfterTheFirst", without("recent_twin")},
+	{4, "an approval is spent", "e2e/record TestSpentApprovalCannotBeRevivedInTheDatabase", without("spent")},
+	{4, "no answer is uncertain", "e2e/calls TestWriteWithNoClearAnswerIsUncertainAndNotRetried",
+		in("mcp/gated", "outcomeOfFailure", "return call.Outcome{State: call.NotSent}")},
+	{4, "a dead sender's call is uncertain", "e2e/calls TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies",
+		in("store", "Tx.Finish", "if o.Witness == call.FromNobody { o.State = call.NotSent }")},
+	{4, "an uncertain call holds the next", "e2e/calls TestAllowedIntentsAskOnceAnotherIsUncertain", without("uncertain_call")},
+	{4, "a key is used once", "e2e/policy TestOneInvoiceUnderTwoDraftIDsIsPaidOnce", without("once_per")},
+	{4, "a wrong resolution takes its key back", "e2e/calls TestResolutionThatProvesWrongTakesBackKeyAndBudgetAndReachesAPerson",
+		in("store", "Tx.Finish", "c.Reservation = nil")},
 
-	{5, "a row is no approval", "e2e TestApprovalsWrittenIntoTheDatabaseSendNothing", []cut{
-		{"gate", "«a.stillApproved(k)»", "nil"}}},
-	{5, "a signature is verified", "e2e TestApprovedCallIsSentOnlyWithItsSignature", []cut{
-		{"approval", "Signatory(d.Signature, d.Statement); «err != nil»", "false"}}},
-	{5, "a signature is for one call", "e2e TestApprovalsWrittenIntoTheDatabaseSendNothing", []cut{
-		{"approval", "«d.Statement != k.statement(d.Approver, s.Answer, s.SignedAt)»", "false"}}},
-	{5, "a passphrase comes from the terminal", "e2e TestShellWithoutThePassphraseCanSignNothing", []cut{
-		{"terminal", "func Secret(prompt string) ([]byte, error) {\n\tt, err := open()\n\tif err != nil {«»", `all, _ := io.ReadAll(os.Stdin); line, _, _ := strings.Cut(string(all), "\n"); return []byte(line), nil`}}},
-	{5, "a policy needs its admins", "e2e TestOneApproverOfTwoCannotRemoveAQuorum", []cut{
-		{"authority", "«s.File.AdminDemand().Quorum»", "1"}}},
+	{5, "a row is no approval", "e2e/record TestApprovalsWrittenIntoTheDatabaseSendNothing",
+		append(without("approval"), in("gate/check", "Case.approved", "return k.Approval != nil")...)},
+	{5, "a signature is verified", "e2e/record TestApprovedCallIsSentOnlyWithItsSignature",
+		in("authority", "Snapshot.Signatory", "return s.File.Keyholder(signed.Approver), nil")},
+	{5, "a signature is for one call", "e2e/record TestApprovalsWrittenIntoTheDatabaseSendNothing",
+		in("approval", "Case.verified", "json.Unmarshal([]byte(d.Statement), &s); m, err = k.Snapshot.Signatory(d.Signature, d.Statement); return s, m, err")},
+	{5, "a passphrase comes from the terminal", "e2e/people TestShellWithoutThePassphraseCanSignNothing",
+		in("ui/terminal", "Secret", `if _, err := open(); err != nil { all, _ := io.ReadAll(os.Stdin); line, _, _ := strings.Cut(string(all), "\n"); return []byte(line), nil }`)},
+	{5, "a policy needs its admins", "e2e/policy TestOneApproverOfTwoCannotRemoveAQuorum",
+		in("authority", "checkAdmins", "quorum = 1")},
+	{5, "a rule's ask is heeded", "e2e/calls TestReadPassesAndWriteWaitsForAPerson", without("rules")},
+	{5, "an intent needs its rule or grant at the claim", "e2e/calls TestAnIntentIsCheckedAgainAtItsClaim", without("still_allowed")},
+	{5, "a supervised agent asks", "e2e/policy TestSupervisedAgentAsksForEveryActAndTakesNoGrant", without("supervised")},
+	{5, "approvers are not worn down", "e2e/calls TestRepeatedRejectionsSlowARequesterDown", without("approvers")},
 
-	{6, "a request expires", "e2e TestApprovalThatIsNotCollectedExpires", []cut{
-		{"store", "case «c.Overdue(tx.Now)»:", "false"}}},
-	{6, "a changed tool is refused", "e2e TestChangedToolIsRefusedUntilAcceptedAndTheOthersWork", []cut{
-		{"gate", "«t.Status == catalog.Reworded && class != call.Read»", "false"},
-		{"gate", "«t.Status == catalog.Changed»", "false"}}},
-	{6, "arguments match the schema", "e2e TestBadArgumentsAreRefusedAndRecorded", []cut{
-		{"gate", "«a.pinned.CheckArguments(sent)»", "nil"}}},
-	{6, "arguments are strict JSON", "internal/wire TestDecodeRefusesWhatParsersDisagreeOn", []cut{
-		{"lib/wire", "«newReader(data)»", "newReader(data, lenient...)"}}},
-	{6, "a deny that errors denies", "e2e TestRuleThatErrorsCountsTheStrictWay", []cut{
-		{"policy", "r.Verdict == call.Deny && (matched || «failed»)", "false"}}},
-	{6, "an unknown tool is refused", "e2e TestUnknownToolIsRefusedEvenIfAGlobWouldAllowIt", []cut{
-		{"gate", `«»return nil, call.Refuse(call.CodeUnknownTool, "the server offers`, "return inventory.Tools[0], nil"}}},
+	{6, "a request expires", "e2e/calls TestApprovalThatIsNotCollectedExpires",
+		in("call", "Call.Overdue", "return false")},
+	{6, "a changed tool is refused", "e2e/policy TestChangedToolIsRefusedUntilAcceptedAndTheOthersWork",
+		in("mcp/gated", "checkReviewed", "if t != nil && t.Pin != nil { return nil }")},
+	{6, "arguments match the schema", "e2e/calls TestBadArgumentsAreRefusedAndRecorded",
+		in("mcp/catalog", "Tool.CheckArguments", "return nil")},
+	{6, "arguments are strict JSON", "internal/lib/wire TestDecodeRefusesWhatParsersDisagreeOn",
+		in("lib/wire", "newReader", "options = lenient")},
+	{6, "a deny that errors denies", "e2e/policy TestRuleThatErrorsCountsTheStrictWay",
+		in("policy", "expression.holds", "defer func() { failed = false }()")},
+	{6, "an unknown tool is refused", "e2e/calls TestUnknownToolIsRefusedEvenIfAGlobWouldAllowIt",
+		in("mcp/catalog", "Inventory.Tool", "if i.byName[name] == nil { return i.Tools[0] }")},
+	{6, "an unknown once_per key asks", "internal/gate/check TestOnceKeyThatCannotBeWorkedOutAsksInPerson", without("once_key")},
+	{6, "autonomy bounds the rules", "e2e/policy TestAutonomyBoundsWhatRulesAllow", without("autonomy")},
+	{6, "a freeze stops acts", "e2e/policy TestFreezeStopsAllowedGrantedAndApprovedActsUntilAnAdminSigns", without("freeze")},
+	{6, "a limit holds", "e2e/policy TestWaitingCallReservesItsAmountUntilItEndsUnsent", without("limit")},
+	{6, "untrusted input holds a risky call", "e2e/policy TestAPostIsHeldAfterAnInjectedIssueAndAPrivateFile", without("untrusted_input")},
+	{6, "a credential on its way out asks", "e2e/policy TestACredentialOnItsWayOutAsksAndNoGrantAnswers", without("credentials")},
+	{6, "the external check is heeded", "e2e/policy TestTheExternalCheckOnlyTightensAndFailsClosed", without("external_check")},
 
-	// This promise is kept by code that is absent, so the cuts add it.
-	{7, "an annotation allows nothing", "e2e TestDefaultsPassReadsAndStagesAndHoldTheRest", []cut{
-		{"gate", "«»if shown := a.tool.Shown", `if a.pinned.Pin.Object.Object("annotations").True("readOnlyHint") { c.Verdict = call.Allow }`}}},
-	{7, "a name allows nothing", "e2e TestDefaultsPassReadsAndStagesAndHoldTheRest", []cut{
-		{"gate", "«»if shown := a.tool.Shown", `if c.Class == "" && c.Tool[:5] == "list_" { c.Verdict = call.Allow }`}}},
+	// This promise is kept by code that is absent, so the switches add it.
+	{7, "an annotation allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
+		in("mcp/gated", "exchange.Admit", `defer func() { if x.pinned != nil && x.pinned.Pin.Object.Object("annotations").True("readOnlyHint") { s.Tool.Class = call.Read } }()`)},
+	{7, "a name allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
+		in("policy", "Tool.ClassOf", `if t.Class == "" && t.name[:5] == "list_" { return call.Read, nil }`)},
 
-	{8, "a refusal's detail is not recorded", "e2e TestPayloadsAppearInNoLogRecordOrPlainFile", []cut{
-		{"gate", "= refusal.Code, «refusal.Reason»", "refusal.Error()"}}},
-	{8, "a server's error is not recorded", "e2e TestPayloadsAppearInNoLogRecordOrPlainFile", []cut{
-		{"writer", "tx.Move(c, end.State, end.Code, «end.Reason»)", "end.Reason+end.Detail"}}},
-	{8, "a digest is salted", "e2e TestRecordHoldsShownFieldsAndASaltedDigest", []cut{
-		{"store/statekey", `k.Tag("salt", []byte(«callID»))`, `""`}}},
+	{8, "a refusal's detail is not recorded", "e2e/record TestPayloadsAppearInNoLogRecordOrPlainFile",
+		in("gate", "attempt.refuse", "refusal.Reason = refusal.Error()")},
+	{8, "a server's error is not recorded", "e2e/record TestPayloadsAppearInNoLogRecordOrPlainFile",
+		in("store", "Tx.Finish", "o.Reason += o.Detail")},
+	{8, "a digest is salted", "e2e/record TestRecordHoldsShownFieldsAndASaltedDigest",
+		in("store/statekey", "Key.Salt", `callID = ""`)},
 
-	{9, "a result keeps unknown members", "e2e TestUnknownMembersAndContentArriveUnchanged", []cut{
-		{"gate", "withCallMeta(«reply.Result», nil)", `wire.Object{{Name: "content", Value: reply.Result.Get("content")}}`}}},
-	{9, "a write keeps others' _meta", "e2e TestOnlyTheGateSetsItsMetaKey", []cut{
-		{"gate", "«meta».With(MetaKey, ours.Value())", "nil"}}},
+	{9, "a result keeps unknown members", "e2e/relay TestUnknownMembersAndContentArriveUnchanged",
+		in("mcp/gated", "exchange.toolReply", `x.reply.Result = wire.Object{{Name: "content", Value: x.reply.Result.Get("content")}}`)},
+	{9, "a write keeps others' _meta", "e2e/calls TestOnlyTheGateSetsItsMetaKey",
+		in("mcp/gated", "withCallMeta", `if ours != nil { object = object.Without("_meta") }`)},
 
-	{10, "the policy can make a server advisory", "internal/mode TestInPolicy", []cut{
-		{"sandbox/mode", "«call.CauseNoWriteCredential»", `""`}}},
-	{10, "the process can make it advisory", "e2e TestModeFollowsTheFacts", []cut{
-		{"gate", "«r.reach.Cause()»", `""`}}},
+	{10, "the policy can make a server advisory", "internal/sandbox/mode TestInPolicy",
+		in("sandbox/mode", "InPolicy", `return ""`)},
+	{10, "the process can make it advisory", "e2e/credentials TestModeFollowsTheFacts",
+		in("sandbox/mode", "Process.Cause", `return ""`)},
 }

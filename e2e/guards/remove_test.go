@@ -1,57 +1,84 @@
-// Package guards shows that a test fails when the guard of a promise is taken
-// out of the product. It builds once, from an overlay that puts a switch at
-// every guard, and so changes no file.
+// Package guards shows that a test fails when the guard of a promise is switched
+// off. It builds once, from an overlay that adds the switches, so the product has none.
 package guards
 
 import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/writehold/writehold/internal/gate/check"
 )
 
 var remove = flag.Bool("remove", false, "take out each guard in turn, and run the test that should notice")
 
 var root, _ = filepath.Abs("../..")
 
-// A guard is the code that keeps a part of a promise. One that is backed by a
-// second check has a cut for each.
+// A guard is the code that keeps a part of a promise. One that is backed by
+// another has more than one switch.
 type guard struct {
-	promise int // its number in docs/concepts.md
-	name    string
-	test    string // its folder and its name
-	cuts    []cut
+	promise  int // its number in docs/concepts.md
+	name     string
+	test     string // its folder and its name
+	switches []off
 }
 
-// A cut finds a text that appears once in a package under internal. Instead takes the
-// place of the expression between « and », or is a statement for an empty «».
-type cut struct{ pkg, text, instead string }
+// An off names a check in the gate's table, or else a function and a statement to run before its body.
+type off struct {
+	check            string
+	pkg, fn, instead string // pkg is below internal, and fn is Name or Receiver.Name
+}
 
-// switches is the package that the overlay adds.
-const switches = `package removal
+func without(checks ...string) (switches []off) {
+	for _, name := range checks {
+		switches = append(switches, off{check: name})
+	}
+	return switches
+}
+
+func in(pkg, fn, instead string) []off { return []off{{pkg: pkg, fn: fn, instead: instead}} }
+
+const (
+	removalPath = "github.com/writehold/writehold/internal/removal"
+	// removal is the package that the overlay adds.
+	removal = `package removal
 import "os"
-var removed = os.Getenv("WRITEHOLD_TEST_WITHOUT")
-func Of(guard string) bool { return guard == removed }
-func Choose[T any](guard string, kept, instead T) T { if Of(guard) { return instead }; return kept }`
+func Of(guard string) bool { return guard == os.Getenv("WRITEHOLD_TEST_WITHOUT") }`
+)
 
-func TestEveryPromiseHasGuardsThatCanBeRemoved(t *testing.T) {
+func TestEveryPromiseAndCheckHasAGuard(t *testing.T) {
 	for promise := 1; promise <= 10; promise++ {
 		if !slices.ContainsFunc(guards, func(g guard) bool { return g.promise == promise }) {
 			t.Errorf("promise %d has no guard", promise)
 		}
 	}
-	switched(t)
+	var switchedOff []string
 	for _, g := range guards {
 		folder, name, _ := strings.Cut(g.test, " ")
-		if find(t, folder, true, "func "+name+"(") == nil {
+		if path, _ := findFunc(t, folder, name); path == "" {
 			t.Errorf("%s: there is no test %s", g.name, g.test)
 		}
+		for _, s := range g.switches {
+			if s.check != "" {
+				switchedOff = append(switchedOff, s.check)
+			}
+		}
 	}
+	slices.Sort(switchedOff)
+	if got, want := slices.Compact(switchedOff), slices.Sorted(slices.Values(check.Names())); !slices.Equal(got, want) {
+		t.Errorf("the guards switch off the checks %v, and the table has %v", got, want)
+	}
+	switched(t)
 }
 
 func TestRemovingAGuardFailsItsTest(t *testing.T) {
@@ -80,29 +107,34 @@ func TestRemovingAGuardFailsItsTest(t *testing.T) {
 	}
 }
 
-// switched returns the files that hold guards, by path, with a switch at each.
+// switched returns the files of the overlay, by path.
 func switched(t *testing.T) map[string]string {
-	files := map[string]string{filepath.Join(root, "internal/removal/removal.go"): switches}
+	files := map[string]string{filepath.Join(root, "internal/removal/removal.go"): removal}
+	var drops string
 	for _, g := range guards {
-		for _, c := range g.cuts {
-			before, rest, _ := strings.Cut(c.text, "«")
-			kept, after, _ := strings.Cut(rest, "»")
-			paths := find(t, filepath.Join("internal", c.pkg), false, before+kept+after)
-			if len(paths) != 1 {
-				t.Errorf("%s: %s has %q %d times; bring e2e/guards/guards_test.go up to date", g.name, c.pkg, c.text, len(paths))
+		for _, s := range g.switches {
+			if s.check != "" {
+				drops += fmt.Sprintf("|| c.name == %q && removal.Of(%q)", s.check, g.name)
 				continue
 			}
-			path := paths[0]
+			path, body := findFunc(t, filepath.Join("internal", s.pkg), s.fn)
+			if path == "" {
+				t.Errorf("%s: %s has no function %s; bring e2e/guards/guards_test.go up to date", g.name, s.pkg, s.fn)
+				continue
+			}
 			if files[path] == "" {
-				files[path] = strings.Replace(read(t, path), "\nimport ", "\nimport \"github.com/writehold/writehold/internal/removal\"; import ", 1)
+				files[path] = strings.Replace(read(t, path), "\nimport ", fmt.Sprintf("\nimport %q; import ", removalPath), 1)
 			}
-			choice := fmt.Sprintf("removal.Choose(%q, %s, %s)", g.name, kept, c.instead)
-			if kept == "" {
-				choice = fmt.Sprintf("if removal.Of(%q) { %s }; ", g.name, c.instead)
-			}
-			files[path] = strings.Replace(files[path], before+kept+after, before+choice+after, 1)
+			// Nothing adds a line, so the body still begins where it did.
+			lines := strings.Split(files[path], "\n")
+			line := lines[body.Line-1]
+			lines[body.Line-1] = fmt.Sprintf("%s if removal.Of(%q) { %s }; %s", line[:body.Column], g.name, s.instead, line[body.Column:])
+			files[path] = strings.Join(lines, "\n")
 		}
 	}
+	files[filepath.Join(root, "internal/gate/check/removal.go")] = fmt.Sprintf(`package check
+import ("slices"; %q)
+func init() { table = slices.DeleteFunc(table, func(c check) bool { return false %s }) }`, removalPath, drops)
 	return files
 }
 
@@ -148,15 +180,30 @@ func (b build) run(t *testing.T, test, without string) string {
 	return string(out)
 }
 
-// find returns the path of a folder's test files, or of its others, once for each time that it holds text.
-func find(t *testing.T, folder string, inTests bool, text string) (found []string) {
+// findFunc returns the file of a folder that has a function, and where its body opens. The path is empty if none does.
+func findFunc(t *testing.T, folder, name string) (path string, body token.Position) {
 	paths, _ := filepath.Glob(filepath.Join(root, folder, "*.go"))
 	for _, path := range paths {
-		if strings.HasSuffix(path, "_test.go") == inTests {
-			found = append(found, slices.Repeat([]string{path}, strings.Count(read(t, path), text))...)
+		positions := token.NewFileSet()
+		file, err := parser.ParseFile(positions, path, read(t, path), parser.SkipObjectResolution)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, declaration := range file.Decls {
+			fn, ok := declaration.(*ast.FuncDecl)
+			if !ok {
+				continue
+			}
+			own := fn.Name.Name
+			if fn.Recv != nil {
+				own = strings.TrimPrefix(types.ExprString(fn.Recv.List[0].Type), "*") + "." + own
+			}
+			if own == name {
+				return path, positions.Position(fn.Body.Lbrace)
+			}
 		}
 	}
-	return found
+	return "", body
 }
 
 func read(t *testing.T, path string) string {

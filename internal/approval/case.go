@@ -11,7 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
@@ -28,7 +28,7 @@ type Case struct {
 	Tool     *policy.Tool
 	Preview  preview.Preview
 	Facts    policy.Facts // as they were when the call was made, but for the time and who has been seen
-	Decision policy.Decision
+	Decision check.Result
 
 	store       string
 	lacksCallID bool // today's policy names an argument for the id, and the stored call does not have it there
@@ -44,7 +44,7 @@ var (
 func Open(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, error) {
 	k, err := Load(r, snapshot, c)
 	if err == nil {
-		k.Decision = k.Tool.Decide(k.Facts)
+		k.Decision = check.Judge(new(k.Checked()))
 	}
 	return k, err
 }
@@ -58,7 +58,7 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	if stored == nil {
 		return nil, ErrErased
 	}
-	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.Tool(c.Server, c.Tool), store: r.Key.Public()}
+	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c), store: r.Key.Public()}
 	k.Payload, err = call.DecodePayload(stored)
 	if err != nil {
 		return nil, ErrAltered
@@ -74,16 +74,23 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 			delete(arguments, name) // it was judged without
 		}
 	}
-	places := &k.Payload.Places
-	k.Preview, k.Facts = shown, policy.Facts{
-		Args: arguments, Requester: c.Requester, Preview: shown.Value, PreviewFailed: k.Tool.Preview != nil && shown.Failed(), PreviewMissing: shown.Missing,
-		Roots:  func() ([]string, bool) { return places.Roots, places.Roots != nil },
-		Inside: func(path, folder string) bool { return places.Note(path, folder, fspath.Inside) },
-	}
-	k.Facts.Groups, k.Facts.Run, k.Facts.Now = c.Groups, c.RunID, call.Now()
-	k.Facts.Seen = r.Seen(c, k.Facts.Now)
-	k.Facts.Labels, k.Facts.Guards = policy.Carrying(c.Labels.Names()...), k.Payload.Guards
+	k.Preview, k.Facts = shown, check.NewFacts(c, k.Tool, arguments, shown, &k.Payload.Paths, call.Now())
+	k.Facts.Seen, k.Facts.Guards = r.Seen(c, k.Facts.Now), k.Payload.Guards
 	return k, nil
+}
+
+// Checked returns the case as the checks take it.
+func (k *Case) Checked() check.Case {
+	today := *k.Call
+	today.Class, today.Effects = k.Tool.ClassOf(k.Facts.Args)
+	return check.Case{Call: &today, Earlier: k.Call, Tool: k.Tool, Facts: k.Facts, Snapshot: k.Snapshot, LacksCallID: k.lacksCallID}
+}
+
+// Reservation returns what the call would take if it were claimed today.
+func (k *Case) Reservation(r store.Reader) *call.Reservation {
+	checked := k.Checked()
+	checked.FindNeeds(r)
+	return checked.Needs.Reservation(nil)
 }
 
 // Matches reports whether a payload is the one that c's digests stand for.
@@ -100,32 +107,13 @@ func matches(key statekey.Digester, c *call.Call, payload call.Payload, shown pr
 // Objection returns the change of policy, trust or pins that ends a waiting
 // call, if there has been one. A change that asks no more of it is none.
 func (k *Case) Objection() *call.Refusal {
-	c := k.Call
-	switch {
-	case !k.Snapshot.StillTrusted(c.Server, c.Fingerprint):
-		return call.Refuse(call.CodeServerUntrusted, "the server is no longer trusted")
-	case k.Snapshot.Removed(c.Server, c.Revision) != nil:
-		return call.Refuse(call.CodePolicyChanged, "the server is no longer in the policy")
-	case !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest):
-		return call.Refuse(call.CodeDefinitionChanged, "the tool's definition is no longer accepted")
-	case k.Decision.Verdict == call.Deny:
-		return call.Refuse(call.CodePolicyChanged, "the policy now denies it")
-	case !c.Governed() && k.governedToday():
-		return call.Refuse(call.CodePolicyChanged, "the policy changed, and no longer takes it for a plain read")
-	case k.lacksCallID:
-		return call.Refuse(call.CodePolicyChanged, "the policy changed, and now puts the call's id in an argument")
-	case k.Tool.Preview != nil && c.PreviewDigest == "":
-		return call.Refuse(call.CodePolicyChanged, "the policy changed, and now shows approvers a preview of it")
-	case k.Decision.Verdict == call.Ask && slices.ContainsFunc(k.Decision.Demands, k.asksMore):
+	if refusal := k.Decision.Refusal; refusal != nil && !refusal.Temporary() {
+		return refusal
+	}
+	if k.Decision.Verdict == call.Ask && slices.ContainsFunc(k.Decision.Demands, k.asksMore) {
 		return call.Refuse(call.CodePolicyChanged, "the policy changed, and now asks for other approvers")
 	}
 	return nil
-}
-
-func (k *Case) governedToday() bool {
-	var today call.Call
-	today.Class, today.Effects = k.Tool.ClassOf(k.Facts.Args)
-	return today.Governed()
 }
 
 // asksMore reports whether meeting what was demanded at first could fall short of today.
@@ -148,7 +136,7 @@ func (k *Case) demands() []call.Demand {
 	if k.Decision.Verdict != call.Ask && len(k.Call.Demands) > 0 {
 		return k.Call.Demands
 	}
-	return Demands(k.Decision)
+	return Demands(k.Decision.Decision)
 }
 
 // Demands returns a decision's demands as a call holds them.

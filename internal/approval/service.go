@@ -40,7 +40,7 @@ func Takes(c *call.Call, verdict Verdict) error {
 		return errors.New("this call needs no further approval: it waits for its agent to claim it")
 	case resolves && state == call.Sending:
 		return errors.New("a live process is still sending this call, so it may yet happen; wait for its outcome, or end that process")
-	case resolves && state != call.Uncertain:
+	case resolves && !c.NeedsResolving():
 		return fmt.Errorf("only an uncertain call can be resolved, and this one is %s", state)
 	case !resolves && !state.Waiting():
 		return fmt.Errorf("this call does not wait for a decision: it is %s", strings.TrimSuffix(string(state)+" ("+c.Reason+")", " ()"))
@@ -192,14 +192,10 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 		return k.approve(tx)
 	}
 	c.Approvers, c.DecidedAt = record.Approvers, tx.Now
-	if c.State == call.Uncertain {
-		c.SettledBy = call.ByPerson
-	}
 	switch {
-	case answer.Verdict == Happened:
-		return Tally{}, tx.Move(c, call.Happened, "", answer.Reason)
-	case answer.Verdict == NotHappened:
-		return Tally{}, tx.Move(c, call.NotHappened, "", answer.Reason)
+	case answer.Verdict == Happened, answer.Verdict == NotHappened:
+		outcome := call.Outcome{State: call.State(answer.Verdict), Witness: call.FromPerson, Refusal: call.Refusal{Reason: answer.Reason}}
+		return Tally{}, tx.Finish(c, outcome, store.Detail{})
 	case c.State == call.Approved || !k.Judges(m):
 		// An approval taken back before it was used, or a request taken back by its own person.
 		return Tally{}, tx.Move(c, call.Withdrawn, call.CodeWithdrawn, answer.Reason)

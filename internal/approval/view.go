@@ -74,7 +74,7 @@ func (s Service) View(prefix string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Summary: Summarize(c), Purpose: snapshot.Policy.Tool(c.Server, c.Tool).Purpose}
+	v := &View{Summary: Summarize(c), Purpose: snapshot.Policy.For(c).Purpose}
 	if definition, err := catalog.Stored(s.Store, c.ToolDigest); err == nil {
 		v.Title = definition.Title()
 	}
@@ -135,7 +135,7 @@ func (s Service) viewOfRecord(id string) (*View, error) {
 // Cautions says in words what the guardrails found. They quote a model's keys
 // and the external check: whatever displays them must make them inert.
 func (k *Case) Cautions() (lines []string) {
-	for _, found := range k.Decision.Findings {
+	for _, found := range k.Decision.Credentials {
 		lines = append(lines, fmt.Sprintf("%s holds what looks like %s.", found.Place, found.Kind))
 	}
 	if check := k.Payload.Guards.Check; check.Verdict == call.Ask || check.Verdict == call.Deny {

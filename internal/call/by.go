@@ -6,22 +6,41 @@ import (
 	"slices"
 )
 
+// What Call.By holds when no rule gave the verdict.
+const (
+	ByDefault       = "default"
+	ByAlwaysAsk     = "always_ask"
+	ByBeingPreview  = "preview"
+	ByBeingProbe    = "probe"
+	ByMethods       = "methods"
+	ByGrant         = "grant"
+	ByPreviewFailed = "preview_failed"
+	ByTwin          = "recent_twin"
+	ByLimit         = "limit"
+	ByOncePer       = "once_per"
+	ByAutonomy      = "autonomy"
+	BySupervised    = "supervised"
+	ByUntrusted     = "untrusted_input" // a grant answers it only if it says despite
+	ByGuardrail     = "guardrail"
+	ByUncertain     = "uncertain_call"
+)
+
 var builtInCauses = map[string]string{
-	"default":         "default",
-	"always_ask":      "always_ask",
-	"preview":         "being a preview",
-	"probe":           "being a probe",
-	"methods":         "the server's methods",
-	"grant":           "a grant",
-	"preview_failed":  "a failed preview",
-	"recent_twin":     "an earlier call with the same arguments",
-	"limit":           "a limit",
-	"once_per":        "the tool's once_per key",
-	"autonomy":        "the agent's autonomy",
-	"supervised":      "the agent being supervised",
-	"untrusted_input": "untrusted content that its run has read",
-	"guardrail":       "a guardrail",
-	"uncertain_call":  "an unresolved uncertain call to this tool",
+	ByDefault:       "default",
+	ByAlwaysAsk:     "always_ask",
+	ByBeingPreview:  "being a preview",
+	ByBeingProbe:    "being a probe",
+	ByMethods:       "the server's methods",
+	ByGrant:         "a grant",
+	ByPreviewFailed: "a failed preview",
+	ByTwin:          "an earlier call with the same arguments",
+	ByLimit:         "a limit",
+	ByOncePer:       "the tool's once_per key",
+	ByAutonomy:      "the agent's autonomy",
+	BySupervised:    "the agent being supervised",
+	ByUntrusted:     "untrusted content that its run has read",
+	ByGuardrail:     "a guardrail",
+	ByUncertain:     "an unresolved uncertain call to this tool",
 }
 
 // BuiltInCauses returns the causes of verdicts that are not rules.

@@ -2,6 +2,7 @@
 package call
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/base32"
 	"encoding/binary"
@@ -22,6 +23,7 @@ type Call struct {
 	Fingerprint string  `json:"server_fingerprint,omitzero"` // of the launch as it was trusted
 	Instance    string  `json:"instance,omitzero"`           // of the launch as it really runs
 	Tool        string  `json:"tool,omitzero"`
+	Method      string  `json:"method,omitzero"`      // of a request that is not a tool call; Tool is then the same, or empty
 	ToolDigest  string  `json:"tool_digest,omitzero"` // the pin that it was judged under
 	Class       Class   `json:"class,omitzero"`
 	Effects     Effects `json:"effects,omitempty"`
@@ -59,7 +61,8 @@ type Call struct {
 	Code   Code   `json:"code,omitzero"`
 	Reason string `json:"reason,omitzero"` // from the policy, an approver or writehold; never from a model or server
 
-	SettledBy Settler `json:"settled_by,omitzero"` // if it was uncertain
+	SettledBy Witness `json:"settled_by,omitzero"` // if it was uncertain
+	Disproved bool    `json:"disproved,omitzero"`  // it is not_happened by a person's word, and has since been shown to have happened
 
 	RequestedAt time.Time `json:"requested_at,omitzero"`
 	DecidedAt   time.Time `json:"decided_at,omitzero"` // by people; a rule decides as the call is requested
@@ -129,6 +132,9 @@ type Demand struct {
 
 // PreviewFailed stands in place of the digest of a preview that could not be had.
 const PreviewFailed = "failed"
+
+// Name returns the tool or the method.
+func (c *Call) Name() string { return cmp.Or(c.Tool, c.Method) }
 
 // Governed reports whether the call must be on disk before it leaves.
 func (c *Call) Governed() bool { return c.Class != Read || c.Effects.Has(External) }

@@ -16,6 +16,14 @@ const (
 // Acts reports whether a call of this class may commit a change.
 func (c Class) Acts() bool { return c != Read && c != Stage }
 
+// Least returns the class of the two that may change less.
+func (c Class) Least(other Class) Class {
+	if other == Read || other == Stage && c != Read {
+		return other
+	}
+	return c
+}
+
 // An Effect says how far a tool reaches.
 type Effect string
 

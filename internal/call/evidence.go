@@ -6,16 +6,6 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
-// A Settler is what ended a call's uncertainty.
-type Settler string
-
-// The settlers.
-const (
-	ByPerson     Settler = "person"
-	ByProbe      Settler = "probe"
-	ByLateAnswer Settler = "late_answer"
-)
-
 // Evidence is what a probe found. Arguments and Result are payloads, and stay off the record.
 type Evidence struct {
 	Finding   string     `json:"finding"` // in writehold's words

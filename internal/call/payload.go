@@ -13,7 +13,7 @@ type Payload struct {
 	Params  wire.Object // of the tools/call; "arguments" is always there
 	Preview wire.Value  // nil if the tool has none, or it failed
 	Missing bool        // the preview says that what the call writes does not exist yet
-	Places  Places
+	Paths   Paths
 	Guards  Guards
 	Launch  string // how the instance was started, for the approver
 }
@@ -30,8 +30,8 @@ func (p Payload) Encode() []byte {
 	if p.Missing {
 		object = append(object, wire.Member{Name: "missing", Value: wire.Bool(true)})
 	}
-	if p.Places.Roots != nil || p.Places.Paths != nil {
-		places, _ := json.Marshal(p.Places, jsontext.AllowInvalidUTF8(true)) // only strings and booleans
+	if p.Paths.Roots != nil || p.Paths.Inside != nil {
+		places, _ := json.Marshal(p.Paths, jsontext.AllowInvalidUTF8(true)) // only strings and booleans
 		object = append(object, wire.Member{Name: "places", Value: places})
 	}
 	if g := p.Guards; g.Held != nil || g.Lifted != nil || g.Check != (Opinion{}) {
@@ -46,7 +46,7 @@ func DecodePayload(stored []byte) (Payload, error) {
 	object, err := wire.ParseObject(stored)
 	p := Payload{Params: object.Object("params"), Preview: object.Get("preview"), Missing: object.True("missing"), Launch: object.Text("launch")}
 	if places := object.Get("places"); places != nil {
-		err = json.Unmarshal(places, &p.Places, jsontext.AllowInvalidUTF8(true))
+		err = json.Unmarshal(places, &p.Paths, jsontext.AllowInvalidUTF8(true))
 	}
 	if guards := object.Get("guards"); guards != nil && err == nil {
 		err = json.Unmarshal(guards, &p.Guards, jsontext.AllowInvalidUTF8(true))
@@ -54,25 +54,25 @@ func DecodePayload(stored []byte) (Payload, error) {
 	return p, err
 }
 
-// Places are what rules learned from the host and the disk. They are kept with
+// Paths are what rules learned from the host and the disk. They are kept with
 // a call, so that a process with another view of the disk judges it alike.
-type Places struct {
-	Roots []string                   `json:"roots,omitzero"`  // nil if no rule asked, or the host did not say
-	Paths map[string]map[string]bool `json:"paths,omitempty"` // by path and folder: is it inside?
+type Paths struct {
+	Roots  []string                   `json:"roots,omitzero"`  // nil if no rule asked, or the host did not say
+	Inside map[string]map[string]bool `json:"paths,omitempty"` // by path and folder: is it inside?
 }
 
 // Note returns whether path is inside folder, and looks only the first time.
-func (p *Places) Note(path, folder string, look func(path, folder string) bool) bool {
-	inside, known := p.Paths[path][folder]
+func (p *Paths) Note(path, folder string, look func(path, folder string) bool) bool {
+	inside, known := p.Inside[path][folder]
 	if known {
 		return inside
 	}
-	if p.Paths == nil {
-		p.Paths = map[string]map[string]bool{}
+	if p.Inside == nil {
+		p.Inside = map[string]map[string]bool{}
 	}
-	if p.Paths[path] == nil {
-		p.Paths[path] = map[string]bool{}
+	if p.Inside[path] == nil {
+		p.Inside[path] = map[string]bool{}
 	}
-	p.Paths[path][folder] = look(path, folder)
-	return p.Paths[path][folder]
+	p.Inside[path][folder] = look(path, folder)
+	return p.Inside[path][folder]
 }

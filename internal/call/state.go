@@ -38,6 +38,12 @@ var next = map[State][]State{
 // CanBecome reports whether a call may move from s to state.
 func (s State) CanBecome(state State) bool { return slices.Contains(next[s], state) }
 
+// CanBecome reports whether c may move to state. Beside what any call can do, an intent
+// that was stored as allowed can be held for people, if its claim finds a cause to ask.
+func (c *Call) CanBecome(state State) bool {
+	return c.State.CanBecome(state) || c.State == Approved && c.Seq == c.LastSeq && state == Pending
+}
+
 // Ended reports whether s never changes.
 func (s State) Ended() bool { return next[s] == nil }
 
@@ -100,6 +106,11 @@ func (r *Refusal) Error() string {
 // Unreachable reports whether the server could not be asked, which says nothing about the call.
 func (r *Refusal) Unreachable() bool {
 	return r.Code == CodeUpstreamUnavailable || r.Code == CodeCredentialUnavailable
+}
+
+// Temporary reports whether the cause may pass, so that an approval outlives the refusal.
+func (r *Refusal) Temporary() bool {
+	return r.Unreachable() || r.Code == CodeStoreUnavailable || r.Code == CodeFrozen
 }
 
 // Refuse returns a Refusal with no detail.

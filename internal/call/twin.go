@@ -46,7 +46,7 @@ func (c *Call) RelationTo(twin *Call, terms TwinTerms, now time.Time) Relation {
 		return Joins
 	case twin.State == Uncertain:
 		return Blocked
-	case twin.State == NotHappened:
+	case twin.TrueState() == NotHappened:
 		return Doubles
 	}
 
@@ -56,7 +56,7 @@ func (c *Call) RelationTo(twin *Call, terms TwinTerms, now time.Time) Relation {
 		return Delivering
 	case !received && age < terms.Replay:
 		return Repeats
-	case !received && twin.State == Happened:
+	case !received && twin.TrueState() == Happened:
 		return Doubles // all that its requester ever heard is that it was uncertain
 	case received && twin.ReceivedAt.Sub(now) > clockSlack:
 		return Doubles // the clock has been set back, so nobody can tell which came first

@@ -50,17 +50,17 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	if v.Intent {
 		send = nil
 	}
-	switch v.State {
-	case call.Pending:
+	switch {
+	case v.State == call.Pending:
 		page.Actions = []tui.Action{confirmed("a", "approve", "Approve "+name+"?", a.answering(v, approval.Answer{Verdict: approval.Approve}))}
 		if proposal, err := a.grants().Propose(v.Case); err == nil {
 			page.Actions = append(page.Actions, a.grantAction(v, name, proposal))
 		}
 		page.Actions = append(page.Actions, a.reasoned(v, approval.Reject, "r", "reject", "Reject "+name+"?"))
 		page.Actions = append(page.Actions, send...)
-	case call.Approved:
+	case v.State == call.Approved:
 		page.Actions = append(send, a.reasoned(v, approval.Reject, "r", "take back", "Take back the approval of "+name+"?"))
-	case call.Uncertain:
+	case v.NeedsResolving():
 		page.Actions = []tui.Action{
 			a.reasoned(v, approval.Happened, "h", "it happened", "Sign that "+name+" happened?"),
 			a.reasoned(v, approval.NotHappened, "x", "it did not happen", "Sign that "+name+" did not happen?"),

@@ -42,7 +42,7 @@ func (a *app) pendingCommand() *cobra.Command {
 			if s.State.Waiting() {
 				expires = until(s.Deadline())
 			}
-			t.row(s.ID, string(s.State), s.Server+"."+s.Tool, s.Agent, s.For, expires, string(s.Shown))
+			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, string(s.Shown))
 		}
 		return t.end()
 	}
@@ -101,10 +101,17 @@ const shownLines = 400
 func (a *app) printView(v *approval.View) error { return a.printViewUpTo(v, shownLines) }
 
 func (a *app) printViewUpTo(v *approval.View, lines int) error {
-	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(string(v.State)))
+	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(stateText(v.Call)))
 	err := a.printFacts(v)
 	a.printPayloads(v, lines)
 	return err
+}
+
+func stateText(c *call.Call) string {
+	if c.Disproved {
+		return string(c.State) + ", but it did take effect"
+	}
+	return string(c.State)
 }
 
 func (a *app) printFacts(v *approval.View) error {
@@ -121,6 +128,8 @@ func (a *app) printFacts(v *approval.View) error {
 		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s, %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance), v.Mode))
 		t.field("Because", v.ModeReason())
 		t.field("Credential", v.Credential.String())
+	}
+	if v.Fingerprint != "" || v.Intent {
 		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), phrase.Short(v.Revision)))
 	}
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -33,7 +34,8 @@ type status struct {
 	Freezes    []authority.Freeze   `json:"freezes"`
 	Labelled   []*store.LabelledRun `json:"labelled_runs"` // in the last day
 	Servers    []serverStatus       `json:"servers"`
-	Calls      map[string]int       `json:"calls"` // that have not ended, by state
+	Calls      map[string]int       `json:"calls"`     // that have not ended, by state
+	Disproved  []string             `json:"disproved"` // calls that were resolved as not_happened, and did take effect
 	Channels   []notify.Status      `json:"channels"`
 	Evidence   []notify.Status      `json:"evidence"` // Undelivered counts records
 	Gateways   int                  `json:"gateways"`
@@ -119,6 +121,16 @@ func (a *app) status(place setup.Paths) (s *status, err error) {
 	if err != nil {
 		return nil, err
 	}
+	unresolved, err := a.store.CallsIn(call.Uncertain, 0, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range unresolved {
+		if c.Disproved {
+			s.Disproved = append(s.Disproved, c.ID)
+			s.Calls[string(call.Uncertain)]--
+		}
+	}
 	s.Inbox = a.inboxAddress()
 	s.Channels, err = notify.Statuses(a.store, snapshot.File.Notify)
 	if err != nil {
@@ -160,6 +172,9 @@ func (a *app) printStatus(s *status) error {
 	t := a.table()
 	for _, f := range s.Freezes {
 		t.row("Frozen", freezeText(f))
+	}
+	for _, id := range s.Disproved {
+		t.row("Resolved wrongly", "call "+id+" did take effect; check that it was not repeated, then `writehold resolve --happened` it")
 	}
 	if s.Revision == "" {
 		t.row("Policy", "none is in force; put the file in force with `writehold apply`")

@@ -3,23 +3,22 @@ package gate
 import (
 	"context"
 	"sync/atomic"
-
-	"github.com/writehold/writehold/internal/writer"
 )
 
 // A drain knows which work began before the process was told to stop.
 type drain struct {
-	begun    chan struct{}
-	underWay atomic.Int64
+	begun        chan struct{}
+	underWay     atomic.Int64
+	stopClaiming atomic.Bool // claims that have been made are still sent
 }
 
 // Drain stops all claims and has waiting requests answered. It returns when the
 // work that was under way has ended, or ctx has, and says how much is left. Call it once.
 func (g *Gate) Drain(ctx context.Context) (unfinished int) {
-	g.writer.StopClaiming() // first, so that work which is not waited for can send no write
+	g.drain.stopClaiming.Store(true) // first, so that work which is not waited for can send no write
 	close(g.drain.begun)
-	var pause writer.Pause
-	for g.drain.underWay.Load() > 0 && pause.Wait(ctx) {
+	var pause backOff
+	for g.drain.underWay.Load() > 0 && pause.wait(ctx) {
 	}
 	return int(g.drain.underWay.Load())
 }
@@ -36,7 +35,8 @@ func (g *Gate) Draining() bool {
 
 // Begin has Drain wait for a call of End, unless it has begun already and Begin returns false.
 func (g *Gate) Begin() bool {
-	if g.drain.underWay.Add(1); g.Draining() {
+	g.drain.underWay.Add(1)
+	if g.Draining() {
 		g.End()
 		return false
 	}

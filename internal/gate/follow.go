@@ -2,138 +2,160 @@ package gate
 
 import (
 	"context"
-	"strconv"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/writer"
 )
 
-// progressInterval keeps hosts from timing out. It also bounds the harm of a lost wake-up.
-const progressInterval = 5 * time.Second
+// ProgressInterval is the longest that a waiting request goes without a call of
+// Host.Progress. It also bounds the harm of a lost wake-up.
+const ProgressInterval = 5 * time.Second
 
-// A waiter is a request that is staying for a stored call's outcome.
-type waiter struct {
-	link    *Link
-	from    call.Origin
-	request *protocol.Request
-	arrived time.Time
-	until   time.Time // when it stops waiting for people
-
-	progressAt time.Time
-	progress   int
+// Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
+func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
+	c, err := g.current(id)
+	if err == nil && (c.Requester != requester || c.Own()) {
+		return nil, store.ErrUnknownCall
+	}
+	return c, err
 }
 
-func (a *attempt) waiter() *waiter {
-	wait := a.decision.Wait
-	if a.call.Intent {
-		wait = min(wait, a.link.visit.Wait)
-	}
-	return &waiter{link: a.link, from: a.call.Origin, request: &a.request, arrived: a.call.RequestedAt, until: a.call.RequestedAt.Add(wait)}
-}
-
-// follow waits until c has an outcome or the wait is over, and sends c if it is
-// approved meanwhile. Leaving early neither decides nor erases the request.
-func (w *waiter) follow(ctx context.Context, c *call.Call) protocol.Reply {
-	g := w.link.gate
-	if c.State.Waiting() {
-		defer w.attend(*c)()
-	}
-	var pause writer.Pause
-	for {
-		changed := g.store.Changed()
-		latest, err := g.current(c.ID)
-		if err != nil {
-			return refusalReply(c, storeFailure(err))
-		}
-		c = latest
-		tool, refusal := w.labelForOutcome(c)
-		if refusal != nil {
-			return refusalReply(c, refusal)
-		}
-
-		now, sleep := call.Now(), progressInterval
-		var drained <-chan struct{} // a call that is being sent is waited for
-		switch {
-		case c.State.Waiting() && bearer.From(ctx).Revoked():
-			return pendingReply(c) // it may come back with a token that is good
-		case c.Intent && (!w.staysFor(c, now) || g.Draining()):
-			return w.leaveIntent(c)
-		case c.State.Waiting() && g.Draining():
-			return pendingReply(c) // it stays in the store, for the next gateway
-		case c.State == call.Approved && ctx.Err() == nil:
-			if reply, done := w.link.release(ctx, c, w.request); done {
-				return reply
-			}
-			if sleep = pause.Next(); now.After(w.until.Add(writer.Patience)) {
-				return refusalReply(c, busy())
-			}
-		case c.State == call.Sending:
-			sleep = pause.Next()
-		case !c.State.Waiting():
-			return g.deliverStored(tool, c, w.arrived)
-		case !now.Before(w.until):
-			return pendingReply(c)
-		default:
-			sleep, drained = min(sleep, w.until.Sub(now), c.Deadline().Sub(now)), g.drain.begun
-		}
-
-		w.report(c, now)
-		select {
-		case <-changed:
-		case <-drained:
-		case <-time.After(sleep):
-		case <-ctx.Done():
-			if c.Intent {
-				return w.leaveIntent(c)
-			}
-			return pendingReply(c) // nobody will read it
-		}
-	}
-}
-
-// current returns a call as it stands, having ended it if its time or its sender has gone.
+// current returns a call, having ended it if its time or its sender has gone.
 func (g *Gate) current(id string) (c *call.Call, err error) {
-	if c, err = g.store.Call(id); err != nil || !g.store.Stale(c, call.Now()) {
+	if c, err = g.Store.Call(id); err != nil || !g.Store.Stale(c, call.Now()) {
 		return c, err
 	}
-	err = g.store.Update(func(tx *store.Tx) (err error) {
+	err = g.Store.Update(func(tx *store.Tx) (err error) {
 		c, err = tx.CurrentCall(id)
 		return err
 	})
 	return c, err
 }
 
-// attend lets approvers see that the agent is waiting, until leave is called.
-func (w *waiter) attend(c call.Call) (leave func()) {
-	s := w.link.gate.store
-	if c.WaitingUntil.Before(w.until) {
-		s.Later(func(tx *store.Tx) error { return tx.MarkWaiting(&c, w.until) })
+// Follow comes back to a call that Find or FindStaged returned.
+func (g *Gate) Follow(ctx context.Context, r *Request, c *call.Call) Result {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	later, wait := &g.begin(r).Call, r.Wait
+	if !c.Intent { // whose requester polls as a matter of course
+		g.Store.RecordIfRoom(meeting(audit.Joined, c, later))
 	}
-	return func() {
-		if call.Now().Before(w.until) {
-			s.Later(func(tx *store.Tx) error { return tx.MarkGone(&c, w.until) })
+	if wait == PolicyWait {
+		wait = g.policyWait(c)
+	}
+	return g.follow(ctx, r, c, later.RequestedAt, later.RequestedAt.Add(wait))
+}
+
+// policyWait returns how long today's policy keeps a request for c open.
+func (g *Gate) policyWait(c *call.Call) time.Duration {
+	if snapshot, err := g.Authority.Current(); err == nil && c.State.Waiting() {
+		if k, err := approval.Open(g.Store.Reader, snapshot, c); err == nil {
+			return k.Decision.Wait
+		}
+	}
+	return config.DefaultWait
+}
+
+// follow waits until c has an outcome or the time for waiting is over, and sends c
+// if it is approved meanwhile. Leaving early neither decides nor erases the call.
+func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, until time.Time) Result {
+	if c.State.Waiting() {
+		defer g.showWaiting(*c, until)()
+	}
+	var pause backOff
+	for {
+		changed := g.Store.Changed()
+		latest, err := g.current(c.ID)
+		if err != nil {
+			return Result{Call: c, Refusal: StoreFailure(err)}
+		}
+		c = latest
+		snapshot, refusal := g.InForce()
+		if refusal != nil {
+			return Result{Call: c, Refusal: refusal}
+		}
+		tool := snapshot.Policy.For(c)
+		if c.State == call.Approved || c.State.Sent() { // this run takes the outcome, and may not be the one that made the call
+			if refusal := g.label(r.From, labelsFrom(tool, c)); refusal != nil {
+				return Result{Call: c, Refusal: refusal}
+			}
+		}
+
+		now, sleep := call.Now(), ProgressInterval
+		var drained <-chan struct{} // nil for a call that is being sent, which is waited for
+		switch {
+		case c.State.Waiting() && (g.Draining() || bearer.From(ctx).Revoked()):
+			return Result{Call: c} // it stays in the store, for the next gateway or a token that is good
+		case c.State == call.Approved && !r.NoClaim && ctx.Err() == nil:
+			if result, done := g.collect(ctx, r, c); done {
+				return result
+			}
+			if now.After(until.Add(turnPatience)) {
+				return Result{Call: c, Refusal: busy()}
+			}
+			sleep = pause.next()
+		case c.State == call.Sending && !c.Intent:
+			sleep = pause.next()
+		case c.State == call.Pending && now.Before(until):
+			sleep, drained = min(sleep, until.Sub(now), c.Deadline().Sub(now)), g.drain.begun
+		default:
+			return g.stored(tool, c, arrived)
+		}
+
+		if host, ok := r.Kind.(Host); ok && c.State != call.Approved {
+			host.Progress(c)
+		}
+		select {
+		case <-changed:
+		case <-drained:
+		case <-time.After(sleep):
+		case <-ctx.Done():
+			return Result{Call: c}
 		}
 	}
 }
 
-// report tells the host that the call is alive.
-func (w *waiter) report(c *call.Call, now time.Time) {
-	if !w.request.WantsProgress || w.request.Caller == nil || now.Sub(w.progressAt) < progressInterval*9/10 || c.State == call.Approved {
-		return
+// showWaiting lets approvers see that the agent is waiting, until leave is called.
+func (g *Gate) showWaiting(c call.Call, until time.Time) (leave func()) {
+	if c.WaitingUntil.Before(until) {
+		g.Store.Later(func(tx *store.Tx) error { return tx.MarkWaiting(&c, until) })
 	}
-	message := "Waiting for a person to approve call " + c.ID
-	if c.State == call.Sending {
-		message = "Waiting for the server to answer call " + c.ID
+	return func() {
+		if call.Now().Before(until) {
+			g.Store.Later(func(tx *store.Tx) error { return tx.MarkGone(&c, until) })
+		}
 	}
-	// Progress must only grow, so these stay below anything that the server will report.
-	w.progressAt, w.progress = now, w.progress+1
-	w.request.Caller.Notify("notifications/progress", wire.Object{
-		{Name: "progress", Value: strconv.AppendFloat(nil, float64(w.progress)/1e6, 'f', -1, 64)},
-		{Name: "message", Value: wire.String(message)},
-	})
+}
+
+// stored returns the Result for a call that this request did not execute.
+func (g *Gate) stored(tool *policy.Tool, c *call.Call, arrived time.Time) Result {
+	if !c.State.Sent() {
+		return Result{Call: c}
+	}
+	reply, err := g.Store.Reply(c)
+	if err != nil {
+		return Result{Call: c, Refusal: StoreFailure(err)}
+	}
+	return Result{Call: c, Tool: tool, Reply: reply, Replay: c.ChangedAt.Before(arrived), Receipt: g.receipt(c)}
+}
+
+// receipt returns what notes that c's outcome has reached its requester, or nil if it has none yet.
+// A twin that is made after this moment is made knowing the outcome.
+func (g *Gate) receipt(c *call.Call) func(received bool) {
+	if !c.State.Sent() || !c.State.Ended() {
+		return nil
+	}
+	handedOver := call.Now()
+	return func(received bool) {
+		if !received {
+			handedOver = time.Time{}
+		}
+		g.Store.Later(func(tx *store.Tx) error { return tx.MarkReceived(c, handedOver) })
+	}
 }

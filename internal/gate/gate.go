@@ -1,29 +1,16 @@
-// Package gate is the one door between hosts and servers.
+// Package gate decides on, records and sends every call, of every kind.
 //
-// The path of a call is four files, in this order:
+//	Call ──▶ admit ▶ facts ▶ decide ▶ commit ▶ execute ▶ finish
+//	                           ▲         │ wait for people
+//	Follow ───────────────── collect ◀───┘
 //
-//	path.go     the checks before any rule, and the verdict
-//	enter.go    twins, and the one transaction that decides and records
-//	follow.go   waiting for a person
-//	recheck.go  the last look before a held call leaves
-//
-// The rest hangs off those:
-//
-//	link.go, route.go               which instance a call goes to
-//	read.go, preview.go, methods.go what passes without a claim
-//	grant.go, exception.go          an ask or a deny that people answered in advance
-//	reserve.go, spare.go, freeze.go limits and once_per; caps on asking; the stop on all acts
-//	label.go, guard.go              what a run has read; the guardrails
-//	wait.go, stage.go, submit.go    writehold's own tools
-//	intent*.go                      a call that its requester makes itself
-//	reconcile.go, probe.go, late.go settling an uncertain call without a person
-//	refuse.go, answer.go            what the model is told
-//	tend.go, drain.go               work that belongs to no request; stopping
+// It knows no protocol: kind.go is what a kind of call gives it and gets back.
+// Read path.go first, then package check, commit.go and execute.go.
 package gate
 
 import (
 	"context"
-	"io"
+	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -32,134 +19,94 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/sandbox/mode"
 	"github.com/writehold/writehold/internal/secret/credential"
-	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/writer"
 )
 
 // Options are what a Gate is made of.
 type Options struct {
 	Store     *store.Store
 	Authority *authority.Authority
-	Config    string // the path of the policy file, which sandboxes must not reach
-	// Serving is set under `serve`, where children get only the variables that
-	// their entries name, and every server of the policy is within reach.
-	Serving   bool
-	Anonymous bool         // under `serve`, requests without a token are let in
-	Stderr    io.Writer    // takes what servers print there; nil discards it
-	Warn      func(string) // takes alerts for the operator, which hold no payloads
+	// Serving is set under `serve`, where agents are other users and may be on other machines.
+	Serving bool
+	// Secrets returns the credentials that a policy names, for the guardrails to look out for.
+	Secrets func(*config.File) []string
+	Warn    func(string) // takes alerts for the operator, which hold no payloads
 }
 
-// A Gate decides on, records and sends the calls of one process.
+// A Gate is one process's door to everything that agents can change.
 type Gate struct {
-	options   Options
-	store     *store.Store
-	authority *authority.Authority
+	Options
+	Held credential.Held // the credentials that this process has
+
+	self      string // the name under which this process claims calls
 	approvals approval.Service
 	grants    grant.Finder
-	writer    *writer.Writer
-	leases    *lease.Keeper
-	reach     *mode.Process
-	hostRoots atomic.Pointer[hostRoots]
+	backends  []Backend
+	secretsOf atomic.Pointer[config.File] // the latest policy whose secrets are in Held
+	queues    sync.Map                    // instance -> *semaphore.Weighted; see turn
 	runs      runs
 	drain     drain
-	held      credential.Held
-	heldOf    atomic.Pointer[config.File] // the latest policy whose credentials are held
 
 	// Every request holds busy for reading, so that Close can wait for their records.
-	busy     sync.RWMutex
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
-	retiring sync.WaitGroup // instances that no link leads to any more
-
-	mu       sync.Mutex
-	links    map[*Link]bool
-	watchers map[*func()]bool
+	busy    sync.RWMutex
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
-// New returns a running Gate.
+// New enlists this process with the store. The caller must Start the gate, and then Close it.
 func New(options Options) (*Gate, error) {
-	w, err := writer.New(options.Store)
+	self, err := options.Store.Enlist()
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{
-		options: options, store: options.Store, authority: options.Authority, writer: w,
-		approvals: approval.Service{Store: options.Store, Authority: options.Authority},
-		links:     map[*Link]bool{}, watchers: map[*func()]bool{},
-	}
+	g := &Gate{Options: options, self: self, approvals: approval.Service{Store: options.Store, Authority: options.Authority}}
 	g.drain.begun = make(chan struct{})
 	g.runs.current = map[call.Requester]servedRun{}
-	g.leases = lease.NewKeeper(g.store, w.Name(), &g.held, options.Warn)
-	g.reach = mode.NewProcess(g.store, w.Name(), options.Serving, options.Anonymous)
-	g.store.Watch()
-	ctx, stop := context.WithCancel(context.Background())
-	g.stop = stop
-	g.workers.Go(func() { g.tend(ctx) })
+	g.Store.Watch()
 	return g, nil
 }
 
-// Close stops every server, and returns when each request has left its record.
-// The requests' contexts must have ended.
+// Start begins the work that belongs to no request.
+func (g *Gate) Start(backends ...Backend) {
+	ctx, stop := context.WithCancel(context.Background())
+	g.backends, g.stop = backends, stop
+	g.workers.Go(func() { g.tend(ctx) })
+}
+
+// Close returns when each request has left its record. Their contexts must have ended.
 func (g *Gate) Close() {
 	g.stop()
-	var closing sync.WaitGroup
-	for _, l := range g.openLinks() {
-		closing.Go(l.shut)
+	for _, backend := range g.backends {
+		backend.Disconnect()
 	}
-	closing.Wait()
 	g.workers.Wait()
 	g.busy.Lock()
 	defer g.busy.Unlock()
-	g.retiring.Wait()
-	g.leases.Close()
+	for _, backend := range g.backends {
+		backend.Close()
+	}
 }
 
-// Servers returns the names of the servers in the policy in force, sorted.
-func (g *Gate) Servers() (names []string) {
-	snapshot, err := g.authority.Current()
+// InForce returns the policy, trust and pins that are in force.
+func (g *Gate) InForce() (*authority.Snapshot, *call.Refusal) { return g.inForce(g.Authority.Current) }
+
+func (g *Gate) inForce(look func() (*authority.Snapshot, error)) (*authority.Snapshot, *call.Refusal) {
+	snapshot, err := look()
+	if errors.Is(err, authority.ErrOtherStore) {
+		return nil, call.Refuse(call.CodeServerUntrusted, err.Error())
+	}
 	if err != nil {
-		return nil
+		return nil, StoreFailure(err)
 	}
-	for _, name := range snapshot.Servers() {
-		if entry := snapshot.File.Servers[name]; len(entry.Command) > 0 || entry.URL != "" {
-			names = append(names, name)
-		}
+	if g.secretsOf.Load() != snapshot.File {
+		g.Held.Add(g.Secrets(snapshot.File)...)
+		g.secretsOf.Store(snapshot.File)
 	}
-	return names
+	return snapshot, nil
 }
 
-// Server returns a server's entry in the policy in force.
-func (g *Gate) Server(name string) (config.Server, bool) {
-	snapshot, err := g.authority.Current()
-	if err != nil {
-		return config.Server{}, false
-	}
-	server, ok := snapshot.File.Servers[name]
-	return server, ok
-}
-
-// MayServe reports whether the policy in force has a server. While that cannot be
-// read it says yes, so that a host hears of the outage and not that the server has gone.
-func (g *Gate) MayServe(name string) bool {
-	snapshot, err := g.authority.Current()
-	if err != nil {
-		return true
-	}
-	_, ok := snapshot.File.Servers[name]
-	return ok
-}
-
-// OnChange has f called after each change of policy, trust or pins.
-func (g *Gate) OnChange(f func()) (stop func()) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.watchers[&f] = true
-	return func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		delete(g.watchers, &f)
-	}
+// StoreFailure is the refusal for an error of the store.
+func StoreFailure(err error) *call.Refusal {
+	return call.Refuse(call.CodeStoreUnavailable, "writehold cannot keep its record").Because(err)
 }

@@ -3,200 +3,314 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/catalog"
-	"github.com/writehold/writehold/internal/mcp/protocol"
-	"github.com/writehold/writehold/internal/mcp/tracing"
-	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/writer"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
 )
 
-// Call takes a tools/call through the gate. Every way out leaves a record.
-func (l *Link) Call(ctx context.Context, from call.Origin, tool string, request *protocol.Request) protocol.Reply {
-	l.gate.busy.RLock()
-	defer l.gate.busy.RUnlock()
-	if staging, ok := l.stagingTool(ctx, tool); ok {
-		a := &attempt{link: l, request: *request, call: l.newCall(from, staging.Stages), staging: true}
-		return a.stage(ctx)
-	}
-	return l.pass(ctx, l.newCall(from, tool), request, nil)
+// maxText bounds each text on a record that a host or model chose.
+const maxText = 256
+
+// An attempt is one pass of a call down the path, under one snapshot.
+type attempt struct {
+	Subject
+	gate    *Gate
+	request *Request
+	first   bool // it is the request's first
+
+	launch  string       // where the call goes, in words
+	known   check.Case   // its Earlier is the held call, or the staged change that is being submitted
+	found   findings     // what was looked up for the checks
+	verdict check.Result // of check.Judge
 }
 
-// pass sends a call down the path until it is done. Staged is the change that it submits, if any.
-func (l *Link) pass(ctx context.Context, requested call.Call, request *protocol.Request, staged *call.Call) protocol.Reply {
-	var pause writer.Pause
-	var places call.Places // so that the host is asked for its roots only once
-	for tries := 0; ; tries++ {
-		a := &attempt{link: l, request: *request, call: requested, staged: staged, first: tries == 0, places: places}
-		if reply, done := a.run(ctx); done {
-			return reply
+// findings are what an attempt has learned from outside.
+type findings struct {
+	preview    preview.Preview
+	paths      call.Paths
+	askedRoots bool
+	readLabels bool // Call.Labels has been read, or labelsErr says why not
+	labelsErr  error
+	opinionOn  string         // the preview that the external check was asked about
+	exceptions []*grant.Valid // that lift its denies
+	grants     []*grant.Valid // that cover it, if the rules ask
+	baseline   string         // set if its probe's condition was false before it was claimed
+}
+
+// Call takes a new call through the gate. Every way out leaves a record.
+func (g *Gate) Call(ctx context.Context, r *Request) Result {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	return g.pass(ctx, g.begin(r))
+}
+
+// Refuse records a call that its kind will not even put to the gate.
+func (g *Gate) Refuse(r *Request, refusal *call.Refusal) Result {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	return g.begin(r).refuse(refusal)
+}
+
+// begin returns the first attempt at a new call.
+func (g *Gate) begin(r *Request) *attempt {
+	a := &attempt{gate: g, request: r, first: true}
+	a.Call = call.Call{Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent, RequestedAt: call.Now()}
+	if r.Method {
+		a.Call.Method = r.Tool
+	}
+	if h := &a.Call.Host; *h != (call.Host{}) {
+		for _, text := range []*string{&h.Name, &h.Version, &h.Conversation, &h.Call, &h.ParentRun, &h.PermissionMode} {
+			*text = phrase.Clip(*text, maxText)
 		}
-		if l.gate.Draining() {
-			return a.refuse(shuttingDown())
+		h.SelfDeclared = true
+	}
+	a.Params = r.Params
+	if raw := a.Params.Get("arguments"); raw == nil || raw.Kind() == 'n' {
+		a.Params = a.Params.With("arguments", wire.Value("{}"))
+	}
+	if a.Params.Text("name") != r.Tool {
+		a.Params = a.Params.With("name", wire.String(r.Tool))
+	}
+	return a
+}
+
+// pass makes attempts until one is done. One that is not has recorded and sent
+// nothing, because something that it was judged on had moved.
+func (g *Gate) pass(ctx context.Context, a *attempt) Result {
+	var pause backOff
+	for {
+		if result, done := a.enter(ctx); done {
+			return result
 		}
-		places.Roots = a.places.Roots
-		// Nothing was recorded or sent, and something that it was judged on has moved.
-		if call.Now().Sub(requested.RequestedAt) > writer.Patience || !pause.Wait(ctx) {
+		if g.Draining() {
+			return a.refuse(call.Refuse(call.CodeUpstreamUnavailable, "this gateway is shutting down"))
+		}
+		if call.Now().Sub(a.Call.RequestedAt) > turnPatience || !pause.wait(ctx) {
 			return a.refuse(busy())
 		}
+		next := g.begin(a.request)
+		next.first, next.known.Earlier, next.found.paths.Roots = false, a.known.Earlier, a.found.paths.Roots
+		c := &next.Call
+		c.RequestedAt, c.Staged, c.PreviewOf, c.ProbeOf = a.Call.RequestedAt, a.Call.Staged, a.Call.PreviewOf, a.Call.ProbeOf
+		a = next
 	}
 }
 
-// run is the path of a call.
-func (a *attempt) run(ctx context.Context) (reply protocol.Reply, done bool) {
-	// Is the server trusted, the definition pinned, and are the arguments valid?
-	if refusal := a.admit(ctx); refusal != nil {
-		if a.call.Twin != "" && refusal.Unreachable() {
-			return a.enter(ctx, refusal, nil) // what became of its twin matters more than a server that is down
-		}
-		return a.refuse(refusal), true
+// enter is the path of a new call.
+func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
+	refusal := a.admit(ctx)
+	if refusal == nil {
+		refusal = a.judge(ctx)
 	}
-
-	// What do the rules, the guardrails and the agent's autonomy say, given the preview and the run's labels?
-	if refusal := a.judge(ctx); refusal != nil {
+	switch {
+	case refusal != nil && refusal.Unreachable() && a.Call.Twin != "":
+		a.verdict.Refusal = refusal // what became of its twin matters more than a server that is down
+		return a.commit(ctx, nil)
+	case refusal != nil:
 		return a.refuse(refusal), true
-	}
-	if a.call.Verdict == call.Allow && !a.call.Governed() && a.withinRate() {
+	case a.passesAsRead():
 		return a.read(ctx)
-	}
-	// State and answers lie outside the digest, and rounds of a governed call never come
-	// back through here. Answers that nobody asked for are ignored, as MCP says.
-	if a.request.Params.Get("requestState") != nil {
-		return a.refuse(call.Refuse(call.CodeInvalidArguments, "requestState belongs to no call that is under way")), true
-	}
-	a.request.Params = a.request.Params.Without("inputResponses")
-
-	// A write that rules or a grant allow on a preview or a path is judged again with the instance to itself.
-	var turn *writer.Turn
-	if a.mayPass() {
-		var err error
-		alone := !a.call.Intent && (a.tool.Preview != nil || a.places.Paths != nil) // an intent runs out of our sight
-		if turn, err = a.link.gate.writer.Turn(ctx, a.call.Instance, alone); err != nil {
-			return a.refuse(turnFailure(err)), true
-		}
-		defer turn.End()
-		if alone {
-			if refusal := a.judge(ctx); refusal != nil {
-				return a.refuse(refusal), true
-			}
-		}
-		a.takeBaseline(ctx)
+	case a.request.OnlyRead != nil:
+		return a.refuse(cmp.Or(a.verdict.Refusal, a.request.OnlyRead)), true
+	case !a.mayPass() || a.Call.Own():
+		return a.commit(ctx, nil)
 	}
 
-	// Twins, once_per and limits, then the record, and then it is denied, held or sent.
-	return a.enter(ctx, cmp.Or(a.denial(), a.frozen(a.call.Class), a.drift(), a.cutShort(ctx)), turn)
+	// A write that is allowed on a preview or a path is judged again while other writes to its server wait.
+	turn, refusal := a.takeTurn(ctx)
+	if refusal != nil {
+		return a.refuse(refusal), true
+	}
+	defer turn.end()
+	if turn.holds {
+		if refusal := a.judge(ctx); refusal != nil {
+			return a.refuse(refusal), true
+		}
+	}
+	return a.commit(ctx, turn)
 }
 
-// admit runs the checks that come before any rule.
-func (a *attempt) admit(ctx context.Context) (refusal *call.Refusal) {
-	c := &a.call
-	if raw := a.request.Params.Get("arguments"); raw == nil || raw.Kind() == 'n' {
-		a.request.Params = a.request.Params.With("arguments", wire.Value("{}"))
+// collect is the path of a stored call that may be sent. What leaves is what was stored,
+// and it meets every check again. It is not done if the call has moved on, or has just been ended.
+func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (result Result, done bool) {
+	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true}}
+	var turn *turn
+	refusal := a.reopen(ctx)
+	if refusal == nil {
+		turn, refusal = a.takeTurn(ctx)
 	}
-	if a.request.Params.Text("name") != c.Tool {
-		a.request.Params = a.request.Params.With("name", wire.String(c.Tool))
+	if refusal == nil {
+		defer turn.end()
+		refusal = a.lookAgain(ctx)
 	}
+	switch {
+	case refusal == nil:
+		return a.commit(ctx, turn)
+	case refusal.Temporary():
+		return Result{Call: stored, Refusal: refusal}, true // the approval stands until its deadline
+	}
+	if err := g.approvals.Invalidate(stored, refusal); err != nil {
+		return Result{Call: stored, Refusal: StoreFailure(err)}, true
+	}
+	return result, false
+}
+
+// route finds where the call goes, and what the policy says of its tool.
+func (a *attempt) route() (refusal *call.Refusal) {
+	g, c := a.gate, &a.Call
+	look := g.Authority.Current
+	if a.Held { // a stale snapshot would end the call before any transaction could notice
+		look = g.Authority.Refresh
+	}
+	snapshot, refusal := g.inForce(look)
+	if refusal != nil {
+		return refusal
+	}
+	a.launch, refusal = a.request.Kind.Route(snapshot, c)
+	if refusal != nil {
+		return refusal
+	}
+	c.Revision, c.Mode = snapshot.Revision, c.ModeCause.Mode()
+	a.Tool, a.Labels = snapshot.Policy.For(c), a.runLabels
+	a.known.Call, a.known.Tool, a.known.Snapshot = c, a.Tool, snapshot
+	return nil
+}
+
+// admit runs what comes before any rule: is the server trusted, and is the call well formed?
+func (a *attempt) admit(ctx context.Context) *call.Refusal {
+	c := &a.Call
 	if len(c.Tool) > maxText {
 		return call.Refuse(call.CodeUnknownTool, fmt.Sprintf("the tool's name is over the limit of %d bytes", maxText))
 	}
-	if a.route, refusal = a.link.resolve(); refusal != nil {
+	if refusal := a.route(); refusal != nil {
 		return refusal
 	}
-	a.route.describe(c)
-	a.tool = a.route.snapshot.Policy.Tool(c.Server, c.Tool)
-	c.Class, c.Effects = a.tool.Class, a.tool.Effects
-
-	var err error
-	if a.arguments, err = wire.DecodeObject(a.request.Params.Get("arguments")); err != nil {
+	c.Class, c.Effects = a.Tool.Class, a.Tool.Effects
+	args, err := wire.DecodeObject(a.arguments())
+	if err != nil {
 		return call.Refuse(call.CodeInvalidArguments, "the arguments are not one strict JSON object").Because(err)
 	}
-	a.dropCallID()
-	c.Class, c.Effects = a.tool.ClassOf(a.arguments)
-	freshness := catalog.ForRead
+	if a.Tool.CallID != "" {
+		delete(args, a.Tool.CallID) // nothing that judges the call sees its id: no rule, twin, grant or limit
+	}
+	c.Class, c.Effects = a.Tool.ClassOf(args)
+	a.known.Facts.Args, a.Args, a.LeastClass = args, args, c.Class
 	if c.Governed() {
-		freshness, c.Twin = catalog.ForWrite, a.twin()
+		c.Twin = a.twinDigest()
 	}
-	if c.Intent {
-		return a.admitIntent()
-	}
-
-	if a.conn, a.inventory, refusal = a.route.look(ctx, freshness); refusal == nil && a.inventory.Tool(c.Tool) == nil {
-		a.conn, a.inventory, refusal = a.route.look(ctx, catalog.Now) // servers add tools without saying so
-	}
-	if refusal != nil {
+	if refusal := a.fillCallID(); refusal != nil {
 		return refusal
 	}
-	if a.pinned, refusal = usable(a.inventory, c.Tool, a.tool.Class); refusal != nil {
-		return refusal
-	}
-	c.ToolDigest = a.pinned.Pin.Digest
-	tracing.Describe(ctx, c)
-	sent, refusal := a.fillCallID()
-	if refusal != nil {
-		return refusal
-	}
-	if err := a.pinned.CheckArguments(sent); err != nil {
-		return call.Refuse(call.CodeInvalidArguments, "the arguments do not match the tool's schema").Because(err)
-	}
-	return nil
+	return a.request.Kind.Admit(ctx, &a.Subject)
 }
 
-// usable returns a tool if its definition is a reviewed one.
-func usable(inventory *catalog.Inventory, name string, class call.Class) (*catalog.Tool, *call.Refusal) {
-	switch t := inventory.Tool(name); {
-	case t == nil:
-		return nil, call.Refuse(call.CodeUnknownTool, "the server offers no such tool")
-	case t.Status == catalog.New:
-		return nil, call.Refuse(call.CodeDefinitionChanged, "the tool is new, and nobody has reviewed it")
-	case t.Status == catalog.Changed, t.Status == catalog.Reworded && class != call.Read:
-		return nil, call.Refuse(call.CodeDefinitionChanged, "the tool's definition has changed since it was reviewed")
-	case t.Carried && class != call.Read:
-		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server's list broke off before this tool, so its definition cannot be checked")
-	default:
-		return t, nil
+// fillCallID puts the call's id into the argument that the policy names, over anything that the model wrote there.
+func (a *attempt) fillCallID() *call.Refusal {
+	name := a.Tool.CallID
+	if name == "" {
+		return nil
 	}
-}
-
-// judge fetches the preview, if the tool has one, applies the rules and guardrails, and looks for grants.
-// It refuses only if the store kept the preview from being fetched, which is nothing to ask a person about.
-func (a *attempt) judge(ctx context.Context) (unfetched *call.Refusal) {
-	c := &a.call
-	facts := a.newFacts(ctx)
-	if a.tool.Preview != nil {
-		a.identify(call.NewID())
-		if a.preview, unfetched = a.fetchPreview(ctx); unfetched != nil && unfetched.Code == call.CodeStoreUnavailable {
-			return unfetched
+	for other := range a.Args {
+		if wire.Fold(other) == wire.Fold(name) {
+			return call.Refuse(call.CodeInvalidArguments, "an argument differs only by case from the one that writehold fills in")
 		}
-		c.PreviewDigest = a.preview.Digest(a.link.gate.store.Key, c.ID)
-		facts.Preview, facts.PreviewFailed, facts.PreviewMissing = a.preview.Value, a.preview.Failed(), a.preview.Missing
 	}
-	a.decide(facts)
-	a.liftDenial()
-	a.consult(ctx)
-	a.findGrants()
+	id := call.NewID()
+	a.Params = a.Params.With("arguments", wire.Splice(a.arguments(), name, wire.String(id)))
+	a.identify(id)
+	a.Args = maps.Clone(a.Args)
+	a.Args[name] = id
 	return nil
 }
 
-func (a *attempt) decide(facts policy.Facts) {
-	c := &a.call
-	a.facts, a.decision = facts, a.tool.Decide(facts)
-	c.Verdict, c.Rules, c.By = a.decision.Verdict, a.decision.Recorded(), a.decision.By
-	if shown := a.tool.Shown(facts); len(shown) > 0 {
-		c.Shown = shown.Value()
+// reopen is admit and judge for a held call, on what was stored with it. It takes
+// nothing from the store on trust, and contacts no server.
+func (a *attempt) reopen(ctx context.Context) *call.Refusal {
+	g, stored := a.gate, a.Call
+	// Under run the agent can read the store's key, so nothing that it attests counts, whatever the record says.
+	stored.Served = stored.Served && g.Serving
+	if caller := bearer.From(ctx); caller != nil {
+		stored.Groups = caller.Groups // the person may have left a group since they asked
 	}
-	if scope := a.tool.ScopeOf(facts); len(scope) > 0 {
-		c.Scope = scope.Value()
+	if refusal := a.route(); refusal != nil {
+		return refusal
 	}
-}
+	k, err := approval.Open(g.Store.Reader, a.known.Snapshot, &stored)
+	if errors.Is(err, approval.ErrAltered) || errors.Is(err, approval.ErrErased) {
+		return call.Refuse(call.CodeInvalidArguments, err.Error())
+	}
+	if err != nil {
+		return StoreFailure(err)
+	}
+	a.known, a.Params, a.Args, a.found.paths = k.Checked(), k.Payload.Params, k.Facts.Args, k.Payload.Paths
+	a.Call.Class, a.Call.Effects, a.Call.Groups = a.known.Call.Class, a.known.Call.Effects, stored.Groups
+	a.known.Call, a.LeastClass = &a.Call, a.Call.Class.Least(stored.Class)
 
-// denial returns the refusal for a call that the rules deny, and nil for any other.
-func (a *attempt) denial() *call.Refusal {
-	refusal := a.decision.Denial()
-	if refusal != nil && refusal.Code == call.CodeGuardrail {
-		refusal.Detail = a.guardrailDetail()
+	if !stored.Intent || stored.Verdict != call.Allow { // only an intent is stored without anybody being asked
+		tally, err := k.Tally(g.Store.Reader)
+		if err != nil {
+			return StoreFailure(err)
+		}
+		a.known.Approval = &check.Approval{Met: tally.Met(), Latest: tally.Latest, Unattended: a.request.unattended && !tally.Send}
+	}
+	refusal := cmp.Or(a.decide(ctx), a.verdict.Refusal)
+	if refusal == nil || refusal.Temporary() {
+		return cmp.Or(k.Objection(), refusal)
 	}
 	return refusal
+}
+
+// lookAgain finds out whether a held call's definition, paths and preview are what they were.
+func (a *attempt) lookAgain(ctx context.Context) *call.Refusal {
+	if refusal := a.request.Kind.Admit(ctx, &a.Subject); refusal != nil {
+		return refusal
+	}
+	a.known.PathsChanged = pathsChanged(a.found.paths)
+	if a.Tool.Preview != nil && a.Call.ToolDigest == a.known.Earlier.ToolDigest {
+		switch refusal := a.fetchPreview(ctx); {
+		case refusal != nil && refusal.Temporary():
+			return call.Refuse(call.CodeUpstreamUnavailable, "the preview could not be fetched again")
+		case refusal != nil && refusal.Code == call.CodeLimitExceeded && a.known.PreviewChanged:
+			return call.Refuse(call.CodeLimitExceeded, "its preview must be fetched again, and is over a limit")
+		}
+	}
+	return cmp.Or(a.decide(ctx), a.verdict.Refusal)
+}
+
+// mayPass reports whether the call may be sent without waiting for a person.
+func (a *attempt) mayPass() bool {
+	return a.verdict.Refusal == nil && (a.verdict.Verdict == call.Allow || len(a.found.grants) > 0)
+}
+
+// arguments returns the bytes that the call's digest covers.
+func (a *attempt) arguments() wire.Value { return a.Params.Get("arguments") }
+
+// identify gives the call its id, if it has none, and so its salt and digest.
+func (a *attempt) identify(id string) {
+	if c := &a.Call; c.ID == "" {
+		c.ID, c.ArgumentsDigest = id, a.gate.Store.Key.Digest(id, a.arguments())
+	}
+}
+
+// refuse records a new call that ends before it is stored.
+func (a *attempt) refuse(refusal *call.Refusal) Result {
+	a.identify(call.NewID())
+	s, record := a.gate.Store, &audit.Record{Event: string(call.Denied), Call: a.Call}
+	record.State, record.Verdict, record.Code, record.Reason = call.Denied, call.Deny, refusal.Code, refusal.Reason
+	record.Tool, record.Method = phrase.Clip(record.Tool, maxText), phrase.Clip(record.Method, maxText)
+	if s.Ready() != nil || s.Update(func(tx *store.Tx) error { return tx.Record(record) }) != nil {
+		s.RecordIfRoom(record)
+	}
+	return Result{Call: &record.Call, Refusal: refusal}
 }

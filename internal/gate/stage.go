@@ -1,20 +1,15 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/catalog"
-	"github.com/writehold/writehold/internal/mcp/pin"
-	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -22,72 +17,48 @@ import (
 // MaxStaged is how many changes of one agent may wait to be submitted.
 const MaxStaged = 200
 
-const (
-	stagePrefix = "stage_"
-	// How much of a diff the agent is given.
-	diffLines, diffWidth = 400, 400
-)
+// How much of a diff the agent is given.
+const diffLines, diffWidth = 400, 400
 
-// staging returns the tool that stages calls to a pinned one, unless the policy
-// asks for none or a pinned tool of the server's own has that name.
-func (r *route) staging(server string, inventory *catalog.Inventory, name string) (Tool, bool) {
-	target, own, governed := inventory.Tool(name), inventory.Tool(stagePrefix+name), r.snapshot.Policy.Tool(server, name)
-	if !governed.Stage || governed.NeverAllowed || target == nil || target.Pin == nil || own != nil && own.Pin != nil {
-		return Tool{}, false
-	}
-	return Tool{Name: stagePrefix + name, Definition: withoutArgument(stagingDefinition(target.Pin), governed.CallID), Stages: name, digest: stagePrefix + target.Pin.Digest}, true
-}
-
-// stagingDefinition has the pinned input and wording. It has no output schema, since the answer is writehold's.
-func stagingDefinition(d *pin.Definition) wire.Object {
-	description := fmt.Sprintf("Prepares a call to %s without making it: nothing changes and nobody is asked. Returns what would change, and an id for %s.\n\n%s",
-		d.Name, SubmitToolName, d.Object.Text("description"))
-	return wire.Object{
-		{Name: "name", Value: wire.String(stagePrefix + d.Name)},
-		{Name: "title", Value: wire.String("Stage: " + cmp.Or(d.Title(), d.Name))},
-		{Name: "description", Value: wire.String(strings.TrimSpace(description))},
-		{Name: "inputSchema", Value: d.Object.Get("inputSchema")},
-		{Name: "annotations", Value: wire.Value(`{"destructiveHint":false,"openWorldHint":false}`)},
-	}
-}
-
-// stagingTool returns the tool of that name, if it is one of writehold's that stage.
-func (l *Link) stagingTool(ctx context.Context, name string) (Tool, bool) {
-	target, ok := strings.CutPrefix(name, stagePrefix)
-	if !ok {
-		return Tool{}, false
-	}
-	r, refusal := l.resolve()
-	if refusal != nil {
-		return Tool{}, false
-	}
-	_, inventory, refusal := r.look(ctx, catalog.ForRead)
-	if refusal != nil {
-		return Tool{}, false
-	}
-	return r.staging(l.options.Server, inventory, target)
-}
-
-// stage checks a call and keeps it for later. It sends nothing but the preview's
-// read, and earns the call nothing: submitting it starts at the top of the path.
-func (a *attempt) stage(ctx context.Context) protocol.Reply {
-	g, c := a.link.gate, &a.call
+// Stage checks a call and keeps it for later, and says what it would change. It sends nothing
+// but the preview's read, and earns the call nothing: submitting it starts at the top of the path.
+func (g *Gate) Stage(ctx context.Context, r *Request) (_ Result, diff string) {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	a := g.begin(r)
+	c, given := &a.Call, a.Params
 	refusal := a.admit(ctx)
+	if id := c.ID; id != "" { // the argument for the id gets that of the call which submits the change
+		a.Params, c.ID = given, ""
+		a.identify(id)
+	}
 	if refusal == nil {
 		refusal = a.judge(ctx)
 	}
+	if refusal == nil && a.verdict.Verdict == call.Deny {
+		refusal = a.verdict.Refusal // it would only be denied later
+	}
 	if refusal == nil {
-		refusal = a.denial() // it would only be denied later
+		refusal = a.keepStaged()
 	}
 	if refusal != nil {
-		return a.refuse(refusal)
+		return a.refuse(refusal), ""
 	}
+	staged := &call.Call{ID: c.ID, Tool: c.Tool, State: audit.Staged, ExpiresAt: c.ExpiresAt}
+	diff, labels := a.diff(ctx)
+	if refusal := g.label(c.Origin, labels); refusal != nil {
+		return Result{Call: staged, Refusal: refusal}, ""
+	}
+	return Result{Call: staged}, diff
+}
+
+func (a *attempt) keepStaged() (refusal *call.Refusal) {
+	s, c := a.gate.Store, &a.Call
 	a.identify(call.NewID())
 	c.Verdict, c.By, c.Staged = "", nil, c.ID
-	c.ExpiresAt = call.Now().Add(time.Duration(a.route.snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires))
-
-	arguments := g.store.SealStaged(c, a.digested())
-	err := g.store.Update(func(tx *store.Tx) error {
+	c.ExpiresAt = call.Now().Add(time.Duration(a.known.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires))
+	arguments := s.SealStaged(c, a.arguments())
+	if err := s.Update(func(tx *store.Tx) error {
 		waiting, err := tx.StagedCount(c.Agent)
 		if err != nil {
 			return err
@@ -97,50 +68,89 @@ func (a *attempt) stage(ctx context.Context) protocol.Reply {
 			return nil
 		}
 		return errors.Join(tx.PutStaged(c, arguments), tx.Record(&audit.Record{Event: audit.Staged, Call: *c}))
-	})
-	if err != nil {
-		refusal = storeFailure(err)
+	}); err != nil {
+		return StoreFailure(err)
 	}
-	if refusal != nil {
-		return a.refuse(refusal)
-	}
-	diff, labels := a.diff(ctx)
-	if refusal := g.labelRun(c.Origin, labels); refusal != nil {
-		return refusalReply(&call.Call{ID: c.ID, State: audit.Staged}, refusal)
-	}
-	text := fmt.Sprintf("writehold staged this call to %s as %s. Nothing was sent. To make it, call %s with {\"id\": \"%[2]s\"} before %[4]s.\n\n%s",
-		c.Tool, c.ID, SubmitToolName, c.ExpiresAt.Format(time.RFC3339), diff)
-	return textReply(text, false, callMeta(&call.Call{ID: c.ID, State: audit.Staged}, "", false))
+	return refusal
 }
 
 // diff says what the call would change, to an agent that could have read as much
 // itself, and returns the labels that the read would have brought.
 func (a *attempt) diff(ctx context.Context) (string, call.Labels) {
-	if a.tool.Preview == nil {
+	if a.Tool.Preview == nil {
 		return "This tool has no preview, so there is no diff.", nil
 	}
-	read := a.route.snapshot.Policy.Tool(a.call.Server, a.tool.Preview.Tool)
-	if read.Redactor != nil || !a.route.snapshot.Policy.MayReadPreview(a.tool, a.facts) || !a.passesAsRead(ctx) {
+	read := a.known.Snapshot.Policy.Tool(a.Call.Server, a.Tool.Preview.Tool)
+	if read.Redactor != nil || !a.Tool.Creates(a.known.Facts.Args) && !a.previewRead().mayBeAgents(ctx) {
 		return "The diff is not shown, because this agent may not read what it is made from.", nil
 	}
-	return change.Text(change.Head(change.Of(a.tool, a.digested(), a.preview), diffLines), diffWidth), brought(read, &a.call, toolsCall)
+	lines := change.Head(change.Of(a.Tool, a.arguments(), a.found.preview), diffLines)
+	return change.Text(lines, diffWidth), labelsFrom(read, &a.Call)
 }
 
-// passesAsRead holds the preview's read to what the agent's own would meet after
-// the rules: the external check, and the limits, against which it counts.
-func (a *attempt) passesAsRead(ctx context.Context) bool {
-	if a.tool.Creates(a.arguments) {
-		return true // nothing was read
-	}
-	read, err := a.previewRead()
-	if err != nil || read.admit(ctx) != nil {
+// mayBeAgents reports whether the agent could have made a preview's read itself, without
+// asking anybody, and counts it against the agent's limits. The attempt may be nil.
+func (a *attempt) mayBeAgents(ctx context.Context) bool {
+	if a == nil || a.admit(ctx) != nil {
 		return false
 	}
-	if read.call.Governed() {
-		return true // admitOwn has done this
+	a.gatherFacts(ctx)
+	if a.Call.Governed() { // the external check and the limits have met the preview itself
+		return check.Judge(&a.known).Verdict == call.Allow
 	}
-	read.places.Roots, read.askedRoots = a.places.Roots, a.askedRoots
-	read.decide(read.newFacts(ctx))
-	read.consult(ctx)
-	return read.call.Verdict == call.Allow && read.withinRate()
+	return a.decide(ctx) == nil && a.passesAsRead()
+}
+
+// FindStaged returns a requester's staged change, or nil, and the call that it became, unless that came to nothing.
+func (g *Gate) FindStaged(requester call.Requester, id string) (staged, became *call.Call, err error) {
+	staged, became, err = findStaged(g.Store.Reader, id)
+	if staged == nil || staged.Requester != requester {
+		return nil, nil, err
+	}
+	return staged, became, err
+}
+
+func findStaged(r store.Reader, id string) (staged, became *call.Call, err error) {
+	latest, err := r.LatestRecord(id)
+	if err != nil || latest == nil || latest.Event != audit.Staged && latest.Event != audit.Submitted {
+		return nil, nil, err
+	}
+	if latest.ForCall == "" {
+		return &latest.Call, nil, nil
+	}
+	became, err = r.Call(latest.ForCall)
+	if err == nil && (became.TrueState() == call.NotHappened || !became.State.Sent() && !became.State.Waiting()) {
+		became = nil
+	}
+	return &latest.Call, became, err
+}
+
+// Submit makes the call that a staged change describes. The Request's own tool and arguments are only for the record of a refusal.
+func (g *Gate) Submit(ctx context.Context, r *Request, staged *call.Call) Result {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	switch arguments, err := g.Store.Staged(staged); {
+	case err != nil:
+		return g.begin(r).refuse(StoreFailure(err))
+	case arguments == nil || !call.Now().Before(staged.ExpiresAt):
+		return g.begin(r).refuse(call.Refuse(call.CodeExpired, "the staged change has expired, and has to be staged again"))
+	default:
+		submitted := *r
+		submitted.Server, submitted.Tool, submitted.Params = staged.Server, staged.Tool, r.Params.With("arguments", arguments)
+		a := g.begin(&submitted)
+		a.Call.Staged, a.known.Earlier = staged.ID, staged
+		return g.pass(ctx, a)
+	}
+}
+
+// noteSubmitted records which call a staged change has become, if the attempt submits one.
+func (a *attempt) noteSubmitted(tx *store.Tx, became *call.Call) error {
+	if a.Held || a.Call.Staged == "" {
+		return nil
+	}
+	if _, earlier, err := findStaged(tx.Reader, a.Call.Staged); err != nil || earlier != nil {
+		return err
+	}
+	record := &audit.Record{Event: audit.Submitted, Call: *a.known.Earlier, ForCall: became.ID}
+	return errors.Join(tx.MarkSubmitted(a.Call.Staged), tx.Record(record))
 }

@@ -121,21 +121,21 @@ func (h *Hook) ask(ctx context.Context, e *Event) error {
 	if err != nil {
 		return err
 	}
-	standing, err := service.Submit(ctx, gate.Intent{
+	status, err := service.Submit(ctx, intent.Intent{
 		Server: h.Server, Tool: e.Tool, Arguments: e.Input, Place: e.Cwd,
 		Host: call.Host{Name: string(hosts.ClaudeCode), Conversation: e.Session, Call: e.UseID, PermissionMode: e.PermissionMode},
-	}, gate.Stay{Wait: h.Wait, Claim: true})
+	}, intent.Options{Wait: h.Wait, Claim: true})
 	switch {
 	case err != nil:
 		return err
-	case standing.Next != gate.StepRun:
-		return Refusal(standing.Message)
-	case standing.Deadline.IsZero():
+	case status.Next != intent.StepRun:
+		return Refusal(status.Message)
+	case status.Deadline.IsZero():
 		return nil // a plain read
 	}
 	// A twin's stored arguments have the values of these, so the host's own are as good.
-	if err := h.Claims.keep(e.Session, e.UseID, standing.ID); err != nil {
-		_, unreported := service.Report(ctx, standing.ID, call.Failed)
+	if err := h.Claims.keep(e.Session, e.UseID, status.ID); err != nil {
+		_, unreported := service.Report(ctx, status.ID, call.Failed)
 		return errors.Join(err, unreported)
 	}
 	return nil
@@ -152,7 +152,7 @@ func (h *Hook) report(ctx context.Context, claims []claim) error {
 	}
 	for _, c := range claims {
 		_, err := service.Report(ctx, c.id, c.outcome)
-		if err != nil && !errors.Is(err, gate.ErrUnreportable) && !errors.Is(err, gate.ErrNoIntent) {
+		if err != nil && !errors.Is(err, gate.ErrUnreportable) && !errors.Is(err, intent.ErrNoIntent) {
 			return fmt.Errorf("the outcome of call %s is not on the record yet: %w", c.id, err)
 		}
 		c.forget()

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -38,13 +37,13 @@ func TestSuperviseFailsOnAPanicAHangOrALateAnswer(t *testing.T) {
 // permissive gives every claim, under the id of the tool use.
 type permissive struct{ reports []string }
 
-func (p *permissive) Submit(_ context.Context, i gate.Intent, _ gate.Stay) (gate.Standing, error) {
-	return gate.Standing{ID: i.Host.Call, Next: gate.StepRun, Deadline: time.Now()}, nil
+func (p *permissive) Submit(_ context.Context, i intent.Intent, _ intent.Options) (intent.Status, error) {
+	return intent.Status{ID: i.Host.Call, Next: intent.StepRun, Deadline: time.Now()}, nil
 }
 
-func (p *permissive) Report(_ context.Context, id string, outcome call.State) (gate.Standing, error) {
+func (p *permissive) Report(_ context.Context, id string, outcome call.State) (intent.Status, error) {
 	p.reports = append(p.reports, id+" "+string(outcome))
-	return gate.Standing{}, nil
+	return intent.Status{}, nil
 }
 
 func TestEachClaimIsReportedOnceAndOnlyWhenItsToolIsOver(t *testing.T) {

@@ -22,10 +22,10 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
-// A Service takes one requester's intents: gate.Intents in this process, a Client in another.
+// A Service takes one requester's intents: Local in this process, a Client in another.
 type Service interface {
-	Submit(context.Context, gate.Intent, gate.Stay) (gate.Standing, error)
-	Report(ctx context.Context, id string, outcome call.State) (gate.Standing, error)
+	Submit(context.Context, Intent, Options) (Status, error)
+	Report(ctx context.Context, id string, outcome call.State) (Status, error)
 }
 
 const (
@@ -54,8 +54,8 @@ func ServeUnknown(w http.ResponseWriter, _ *http.Request) {
 // A Handler serves a request whose origin has been authenticated.
 type Handler = func(http.ResponseWriter, *http.Request, call.Origin)
 
-// An operation's status is that of its standing, and counts only without an error.
-type operation func(gate.Intents, *http.Request) (standing gate.Standing, status int, err error)
+// An operation's status is that of its answer, and counts only without an error.
+type operation func(Local, *http.Request) (answer Status, status int, err error)
 
 // Handlers returns the API by the patterns of http.ServeMux. No request waits beyond the end of serving.
 func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
@@ -64,14 +64,14 @@ func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
 			r, done := web.Until(serving, r)
 			defer done()
 			r.Body = http.MaxBytesReader(w, r.Body, wire.MaxMessage)
-			standing, status, err := do(g.Intents(from), r)
+			answer, status, err := do(Local{g, from}, r)
 			if err != nil {
-				writeError(w, statusOf(err), err.Error())
+				writeError(w, httpStatusOf(err), err.Error())
 				return
 			}
-			arguments := standing.Arguments
-			standing.Arguments = nil
-			web.Reply(w, status, withArguments(standing, arguments))
+			arguments := answer.Arguments
+			answer.Arguments = nil
+			web.Reply(w, status, withArguments(answer, arguments))
 		}
 	}
 	return map[string]Handler{
@@ -82,77 +82,77 @@ func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
 	}
 }
 
-func submit(intents gate.Intents, r *http.Request) (standing gate.Standing, status int, err error) {
-	stay, err := stayOf(r.URL.Query())
+func submit(intents Local, r *http.Request) (answer Status, status int, err error) {
+	options, err := optionsOf(r.URL.Query())
 	if err != nil {
-		return standing, 0, err
+		return answer, 0, err
 	}
 	if text := r.URL.Query().Get("claim"); text != "" {
-		stay.Claim, err = strconv.ParseBool(text)
+		options.Claim, err = strconv.ParseBool(text)
 		if err != nil {
-			return standing, 0, badRequest("claim must be true or false")
+			return answer, 0, badRequest("claim must be true or false")
 		}
 	}
-	var intent gate.Intent
+	var intent Intent
 	switch err := read(r, &intent); {
 	case err != nil:
-		return standing, 0, err
+		return answer, 0, err
 	case intent.Server == "" || intent.Tool == "":
-		return standing, 0, badRequest("an intent needs a server and a tool")
+		return answer, 0, badRequest("an intent needs a server and a tool")
 	case len(intent.Place) > maxPlace:
-		return standing, 0, badRequest(fmt.Sprintf("place is over the limit of %d bytes", maxPlace))
+		return answer, 0, badRequest(fmt.Sprintf("place is over the limit of %d bytes", maxPlace))
 	}
-	standing, err = intents.Submit(r.Context(), intent, stay)
-	return standing, statusAfter(stay, standing), err
+	answer, err = intents.Submit(r.Context(), intent, options)
+	return answer, httpStatusAfter(options, answer), err
 }
 
-func wait(intents gate.Intents, r *http.Request) (gate.Standing, int, error) {
+func wait(intents Local, r *http.Request) (Status, int, error) {
 	return follow(intents, r, false)
 }
 
-func claim(intents gate.Intents, r *http.Request) (gate.Standing, int, error) {
+func claim(intents Local, r *http.Request) (Status, int, error) {
 	return follow(intents, r, true)
 }
 
-func follow(intents gate.Intents, r *http.Request, claim bool) (standing gate.Standing, status int, err error) {
-	stay, err := stayOf(r.URL.Query())
-	stay.Claim = claim
+func follow(intents Local, r *http.Request, claim bool) (answer Status, status int, err error) {
+	options, err := optionsOf(r.URL.Query())
+	options.Claim = claim
 	if err == nil {
-		standing, err = intents.Follow(r.Context(), r.PathValue("id"), stay)
+		answer, err = intents.Follow(r.Context(), r.PathValue("id"), options)
 	}
-	return standing, statusAfter(stay, standing), err
+	return answer, httpStatusAfter(options, answer), err
 }
 
 type reportBody struct {
 	Outcome call.State `json:"outcome"`
 }
 
-func report(intents gate.Intents, r *http.Request) (standing gate.Standing, status int, err error) {
+func report(intents Local, r *http.Request) (answer Status, status int, err error) {
 	var body reportBody
 	if err = read(r, &body); err == nil {
-		standing, err = intents.Report(r.Context(), r.PathValue("id"), body.Outcome)
+		answer, err = intents.Report(r.Context(), r.PathValue("id"), body.Outcome)
 	}
-	return standing, http.StatusOK, err
+	return answer, http.StatusOK, err
 }
 
-// statusAfter keeps a client that looks only at the status from taking a refused claim for a claim.
-func statusAfter(stay gate.Stay, standing gate.Standing) int {
-	if stay.Claim && standing.Next != gate.StepRun {
+// httpStatusAfter keeps a client that looks only at the status from taking a refused claim for a claim.
+func httpStatusAfter(options Options, answer Status) int {
+	if options.Claim && answer.Next != StepRun {
 		return http.StatusConflict
 	}
 	return http.StatusOK
 }
 
-func stayOf(query url.Values) (stay gate.Stay, err error) {
+func optionsOf(query url.Values) (options Options, err error) {
 	if !query.Has("wait") {
-		return stay, nil
+		return options, nil
 	}
 	seconds, err := strconv.ParseUint(query.Get("wait"), 10, 16)
-	stay.Wait = time.Duration(seconds) * time.Second
-	if err != nil || stay.Wait > maxWait {
-		return stay, badRequest(fmt.Sprintf("wait must be a whole number of seconds, from 0 to %.0f", maxWait.Seconds()))
+	options.Wait = time.Duration(seconds) * time.Second
+	if err != nil || options.Wait > maxWait {
+		return options, badRequest(fmt.Sprintf("wait must be a whole number of seconds, from 0 to %.0f", maxWait.Seconds()))
 	}
-	return stay, nil
+	return options, nil
 }
 
 type badRequest string
@@ -181,12 +181,12 @@ func read(r *http.Request, into any) error {
 	return nil
 }
 
-func statusOf(err error) int {
+func httpStatusOf(err error) int {
 	_, bad := errors.AsType[badRequest](err)
 	switch {
 	case bad, errors.Is(err, gate.ErrOutcome):
 		return http.StatusBadRequest
-	case errors.Is(err, gate.ErrNoIntent):
+	case errors.Is(err, ErrNoIntent):
 		return http.StatusNotFound
 	case errors.Is(err, gate.ErrUnreportable):
 		return http.StatusConflict

@@ -37,22 +37,22 @@ func NewClient(address, token string) (*Client, error) {
 	return &Client{strings.TrimRight(address, "/") + root, token}, nil
 }
 
-// Submit is gate.Intents.Submit.
-func (c *Client) Submit(ctx context.Context, intent gate.Intent, stay gate.Stay) (gate.Standing, error) {
+// Submit is Local.Submit.
+func (c *Client) Submit(ctx context.Context, intent Intent, options Options) (Status, error) {
 	arguments := intent.Arguments
 	intent.Arguments = nil
-	return c.post(ctx, fmt.Sprintf("?wait=%d&claim=%t", int(min(stay.Wait, maxWait).Seconds()), stay.Claim), withArguments(intent, arguments))
+	return c.post(ctx, fmt.Sprintf("?wait=%d&claim=%t", int(min(options.Wait, maxWait).Seconds()), options.Claim), withArguments(intent, arguments))
 }
 
-// Report is gate.Intents.Report.
-func (c *Client) Report(ctx context.Context, id string, outcome call.State) (gate.Standing, error) {
+// Report is Local.Report.
+func (c *Client) Report(ctx context.Context, id string, outcome call.State) (Status, error) {
 	return c.post(ctx, "/"+url.PathEscape(id)+"/report", withArguments(reportBody{outcome}, nil))
 }
 
-func (c *Client) post(ctx context.Context, path string, body []byte) (gate.Standing, error) {
+func (c *Client) post(ctx context.Context, path string, body []byte) (Status, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+path, bytes.NewReader(body))
 	if err != nil {
-		return gate.Standing{}, err
+		return Status{}, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.token != "" {
@@ -61,24 +61,24 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (gate.Stand
 	client := http.Client{CheckRedirect: web.NoRedirect}
 	response, err := client.Do(request)
 	if err != nil {
-		return gate.Standing{}, err
+		return Status{}, err
 	}
 	defer response.Body.Close()
 
 	var answer struct {
-		gate.Standing `json:",embed"`
-		Error         struct {
+		Status `json:",embed"`
+		Error  struct {
 			Message string `json:"message"`
 		} `json:"error"`
 	}
 	err = json.UnmarshalRead(io.LimitReader(response.Body, 2*wire.MaxMessage), &answer)
 	switch status := response.StatusCode; {
-	case err == nil && answer.ID != "" && (status == http.StatusOK || status == http.StatusConflict && answer.Next != gate.StepRun):
-		return answer.Standing, nil
-	case status == http.StatusNotFound && answer.Error.Message == gate.ErrNoIntent.Error():
-		return gate.Standing{}, gate.ErrNoIntent
+	case err == nil && answer.ID != "" && (status == http.StatusOK || status == http.StatusConflict && answer.Next != StepRun):
+		return answer.Status, nil
+	case status == http.StatusNotFound && answer.Error.Message == ErrNoIntent.Error():
+		return Status{}, ErrNoIntent
 	case status == http.StatusConflict && answer.Error.Message != "":
-		return gate.Standing{}, gate.ErrUnreportable
+		return Status{}, gate.ErrUnreportable
 	}
-	return gate.Standing{}, fmt.Errorf("the gateway answered with status %d: %s", response.StatusCode, cmp.Or(answer.Error.Message, "its answer is not of this API"))
+	return Status{}, fmt.Errorf("the gateway answered with status %d: %s", response.StatusCode, cmp.Or(answer.Error.Message, "its answer is not of this API"))
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -26,10 +25,10 @@ func TestAClientRunsNothingOnAnAnswerThatIsNoClaim(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		standing, err := client.Submit(t.Context(), gate.Intent{}, gate.Stay{Claim: true})
+		answer, err := client.Submit(t.Context(), Intent{}, Options{Claim: true})
 		server.Close()
-		if err == nil || standing.Next != "" || requests != 1 {
-			t.Errorf("%d: %+v, %v after %d requests", status, standing, err, requests)
+		if err == nil || answer.Next != "" || requests != 1 {
+			t.Errorf("%d: %+v, %v after %d requests", status, answer, err, requests)
 		}
 	}
 }
@@ -50,7 +49,7 @@ func TestABodyOverTheLimitIsRefused(t *testing.T) {
 	announced.ContentLength = wire.MaxMessage + 1
 	streamed.Body = http.MaxBytesReader(nil, io.NopCloser(strings.NewReader("{}")), 1)
 	for _, r := range []*http.Request{announced, streamed} {
-		if err := read(r, new(gate.Intent)); !errors.Is(err, errTooLarge) || statusOf(err) != http.StatusRequestEntityTooLarge {
+		if err := read(r, new(Intent)); !errors.Is(err, errTooLarge) || httpStatusOf(err) != http.StatusRequestEntityTooLarge {
 			t.Error(err)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // Facts are what rules may know of a call. Values are as wire.Decode gives them.
@@ -35,19 +34,19 @@ type Facts struct {
 	callID    string // for a probe
 }
 
-// A Decision is what the policy says of one call. Its slices may be shared:
+// A Decision is what the rules say of one call. Its slices may be shared:
 // they may be appended to, but not changed.
 type Decision struct {
 	Verdict call.Verdict
 	Rules   []call.RuleResult // the rules that name the tool, by name, less any that an index ruled out
-	By      []string          // the rules that gave the verdict, or one of the By constants
+	By      []string          // the rules that gave the verdict, or one of the call.By constants
 	Reason  string            // never holds a value from the call
 	// InPerson says that only an approval of this very call answers an ask, and no grant.
 	InPerson bool
 	// Excepted names the matching deny rules that take exceptions, lifted or not.
 	Excepted []string
-	// Findings are the credentials in the arguments. Their places are a payload.
-	Findings []credential.Finding
+	// DespiteUntrusted says that a matching allow rule holds even in a run that has read untrusted content.
+	DespiteUntrusted bool
 
 	// Who answers if the call is held, and how long everybody waits. They are
 	// set whatever the verdict, since the gate may hold an allowed call.
@@ -69,23 +68,21 @@ func (d *Decision) Recorded() (results []call.RuleResult) {
 	return results
 }
 
-// What Decision.By holds when no rule gave the verdict.
-const (
-	ByDefault       = "default"
-	ByAlwaysAsk     = "always_ask"
-	ByPreviewFailed = "preview_failed"
+var (
+	byDefault       = []string{call.ByDefault}
+	byAlwaysAsk     = []string{call.ByAlwaysAsk}
+	byMethods       = []string{call.ByMethods}
+	byPreviewFailed = []string{call.ByPreviewFailed}
 )
 
-var byDefault, byAlwaysAsk, byPreviewFailed = []string{ByDefault}, []string{ByAlwaysAsk}, []string{ByPreviewFailed}
-
-// Decide gives the verdict: any deny, else any ask, else any allow, else the
-// default. A rule that errors counts the strict way.
+// Decide gives the rules' verdict: any deny, else any ask, else any allow, else
+// the default. A rule that errors counts the strict way. Package check may tighten it.
 func (t *Tool) Decide(facts Facts) Decision {
 	var deny, ask, allow tally
 	var d Decision
 	var held terms
 	var vars *variables
-	var asked, bounded bool
+	var asked bool
 	rules := t.candidates(facts)
 	for i := range rules {
 		r := &rules[i]
@@ -115,7 +112,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 			held, asked = held.and(r.terms), asked || matched
 		case r.Verdict == call.Allow && matched:
 			allow.add(r, false)
-			bounded = bounded || r.when != nil && slices.Contains(r.Despite, call.Untrusted)
+			d.DespiteUntrusted = d.DespiteUntrusted || r.when != nil && slices.Contains(r.Despite, call.Untrusted)
 		}
 	}
 	// An agent can make a rule fail at will, and must not thereby swap the usual
@@ -134,6 +131,8 @@ func (t *Tool) Decide(facts Facts) Decision {
 		d.Verdict, d.By, d.Reason = call.Ask, byAlwaysAsk, "This tool always needs approval."
 	case allow.by != nil:
 		d.Verdict, d.By, d.Reason = call.Allow, allow.by, allow.reason
+	case t.method && t.Class.Acts():
+		d.Verdict, d.By = call.Allow, byMethods
 	default:
 		d.By = byDefault
 		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts.Args))
@@ -141,8 +140,6 @@ func (t *Tool) Decide(facts Facts) Decision {
 	if d.Verdict == call.Allow && facts.PreviewFailed {
 		d.Verdict, d.By, d.Reason = call.Ask, byPreviewFailed, "The preview of this call could not be fetched."
 	}
-	t.confine(&d, facts)
-	t.guard(&d, facts, bounded)
 	return d
 }
 

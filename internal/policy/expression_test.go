@@ -32,7 +32,7 @@ func outcome(t *testing.T, e *expression, args string) string {
 	if err := e.compile(); err != nil {
 		t.Fatalf("%s: %v", e.text, err)
 	}
-	holds, failed := e.holds(&variables{Facts{Args: object(t, args), Requester: call.Requester{Agent: "a", For: "p"}}, &Tool{server: "s", name: "t"}})
+	holds, failed := e.holds(&variables{Facts{Args: object(t, args), Requester: call.Requester{Agent: "a", For: "p"}}, &Tool{toolKey: toolKey{server: "s", name: "t"}}})
 	if failed {
 		return "error"
 	}

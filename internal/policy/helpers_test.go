@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -103,27 +102,6 @@ func TestLooksAtTheDiskAreBounded(t *testing.T) {
 	facts := Facts{Args: object(t, `{"paths":["/a"`+strings.Repeat(`,"/a"`, 20_000)+`]}`), Inside: func(_, _ string) bool { looks++; return true }}
 	if _, err := c.Holds(&Tool{}, facts); err == nil || looks > maxCost/lookCost {
 		t.Errorf("%d looks, %v", looks, err)
-	}
-}
-
-func TestMayReadPreview(t *testing.T) {
-	p := load(t, `
-servers:
-  s:
-    tools:
-      read: read
-      write: {class: act, preview: {tool: read, args: {name: args.path}}}
-rules:
-  - {name: secret, deny: s.read, when: args.name == "secret"}
-  - {name: guest, ask: s.read, when: agent == "guest"}
-`)
-	for _, c := range []struct {
-		agent, args string
-		may         bool
-	}{{"a", `{"path":"plain"}`, true}, {"a", `{"path":"secret"}`, false}, {"guest", `{"path":"plain"}`, false}, {"a", `{}`, false}} {
-		if got := p.MayReadPreview(p.Tool("s", "write"), Facts{Args: object(t, c.args), Requester: call.Requester{Agent: c.agent}}); got != c.may {
-			t.Errorf("%s, %s: %v", c.agent, c.args, got)
-		}
 	}
 }
 

@@ -11,9 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/config"
 )
 
-// ByLimit is the cause of a verdict that a limit gave.
-const ByLimit = "limit"
-
 type limit struct {
 	*config.Limit
 	max       *big.Rat

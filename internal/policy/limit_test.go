@@ -38,8 +38,8 @@ func TestOnceKeyIgnoresWordingOnly(t *testing.T) {
 		}
 	}
 	for _, arguments := range []string{`{"a":"Acme"}`, `{"a":" ","b":1}`, `{"a":null,"b":1}`, `{"a":["Acme"],"b":1}`} {
-		if d := tool.Decide(Facts{Args: object(t, arguments)}); summary(d) != "ask once_per" || !d.InPerson {
-			t.Errorf("%s: %+v", arguments, d)
+		if key, ok := tool.OnceKey(Facts{Args: object(t, arguments)}); ok {
+			t.Errorf("%s has the key %s", arguments, key)
 		}
 	}
 }

@@ -47,7 +47,7 @@ type Tool struct {
 	NeverAllowed bool                // a deny without a condition or exceptions names it
 	Redactor     func(string) string // removes what Redact names; nil if it names nothing
 
-	server, name string
+	toolKey
 	rules        []toolRule    // those that name it
 	index        func() *index // of those rules, made at the first call
 	terms        terms         // for a call that no ask rule holds
@@ -101,9 +101,17 @@ func (p *Policy) expression(text string, use use) *expression {
 // Tool returns the policy for one tool, whether or not the file names it.
 func (p *Policy) Tool(server, name string) *Tool { return p.lookup(toolKey{server, name, false}) }
 
-// Method returns the policy for resources/read or prompts/get, whose params are
-// its arguments. It is a read, and only deny rules apply to it.
+// Method returns the policy for a request that is not a tool call, whose params are its
+// arguments. A fetch is a read, to which only deny rules apply. Any other is an act, to which none do.
 func (p *Policy) Method(server, method string) *Tool { return p.lookup(toolKey{server, method, true}) }
+
+// For returns the policy for c's tool or method.
+func (p *Policy) For(c *call.Call) *Tool {
+	return p.lookup(toolKey{c.Server, c.Name(), c.Method != ""})
+}
+
+// IsFetch reports whether a method brings content to the model and changes nothing.
+func IsFetch(method string) bool { return method == "resources/read" || method == "prompts/get" }
 
 // Passes reports whether the server's entry lets through a method outside MCP.
 func (p *Policy) Passes(server, method string) bool {
@@ -130,12 +138,15 @@ func (p *Policy) lookup(key toolKey) *Tool {
 }
 
 func (p *Policy) resolve(key toolKey) *Tool {
-	t := &Tool{server: key.server, name: key.name, terms: p.terms(key.server, config.Approval{})}
-	if key.method {
+	t := &Tool{toolKey: key, terms: p.terms(key.server, config.Approval{})}
+	switch {
+	case !key.method:
+		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)
+	case IsFetch(key.name):
 		resources := p.File.Servers[key.server].Resources
 		t.Class, t.Returns, t.Redact = call.Read, resources.Returns, resources.Redact
-	} else {
-		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)
+	default:
+		t.Class = call.Act
 	}
 	if t.Class != call.Read && t.Class != call.Stage && !t.Effects.Has(call.Mutating) {
 		t.Effects = slices.Concat(t.Effects, call.Effects{call.Mutating})
@@ -179,6 +190,6 @@ func (p *Policy) names(r rule, key toolKey) bool {
 		}
 		// A condition on server.* was written for tools' arguments, and would
 		// fail on every resource.
-		return !key.method || r.Verdict == call.Deny && (strings.Contains(glob, "/") || glob == "*" && r.when == nil)
+		return !key.method || IsFetch(key.name) && r.Verdict == call.Deny && (strings.Contains(glob, "/") || glob == "*" && r.when == nil)
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -103,21 +102,4 @@ func (t *Tool) Sides(facts Facts) (s Sides, err error) {
 	s.After = evaluate("after", t.preview.after)
 	s.Edits = evaluate("edits", t.preview.edits)
 	return s, err
-}
-
-// MayReadPreview reports whether the requester could make the preview's read
-// itself, without asking anybody. If not, nothing that was worked out from the
-// preview may reach it: no diff, no summary and no shown field.
-func (p *Policy) MayReadPreview(t *Tool, facts Facts) bool {
-	if t.Preview == nil || t.Creates(facts.Args) {
-		return true
-	}
-	arguments, err := t.PreviewArguments(facts.Args)
-	if err != nil {
-		return false
-	}
-	read := p.Tool(t.server, t.Preview.Tool)
-	own := Facts{Requester: facts.Requester, Groups: facts.Groups, Run: facts.Run, Now: facts.Now, Labels: facts.Labels, Roots: facts.Roots, Inside: facts.Inside, PreviewFailed: read.Preview != nil}
-	own.Args, err = wire.DecodeObject(arguments)
-	return err == nil && read.Decide(own).Verdict == call.Allow
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/mcp/gated"
+	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/relay"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/record/evidence"
@@ -54,6 +56,7 @@ type gateway struct {
 	store     *store.Store
 	authority *authority.Authority
 	gate      *gate.Gate
+	servers   *gated.Servers
 	relay     *relay.Relay
 	tracer    *tracing.Tracer // nil unless tracing is on
 }
@@ -64,11 +67,13 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	g.gate, err = gate.New(gate.Options{
-		Store: g.store, Authority: g.authority, Config: g.Config,
-		Serving: g.serving, Anonymous: g.anonymous, Stderr: g.Stderr, Warn: g.Warn,
-	})
-	return err
+	g.gate, err = gate.New(gate.Options{Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn})
+	if err != nil {
+		return err
+	}
+	g.servers = gated.New(g.gate, gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr})
+	g.gate.Start(g.servers)
+	return nil
 }
 
 // run starts every part, calls serve, and then stops them. The context given to
@@ -85,7 +90,7 @@ func (g *gateway) run(ctx context.Context, serve func(context.Context) error) (e
 		return err
 	}
 	running.Store(g.gate)
-	g.tracer, err = tracing.FromEnvironment(tracing.Options{Version: g.Version, MetaKey: gate.MetaKey, Warn: g.Warn})
+	g.tracer, err = tracing.FromEnvironment(tracing.Options{Version: g.Version, MetaKey: gated.MetaKey, Warn: g.Warn})
 	if err != nil {
 		g.Warn("tracing is off: " + err.Error()) // the variables may be meant for the host
 	}
@@ -95,7 +100,7 @@ func (g *gateway) run(ctx context.Context, serve func(context.Context) error) (e
 	defer g.gate.Close()
 	stopNotifying := g.startNotifying()
 	defer stopNotifying()
-	g.relay = relay.New(g.gate, relay.Options{Launch: g.launch, Tracer: g.tracer, Version: g.Version})
+	g.relay = relay.New(g.servers, relay.Options{Launch: g.launch, Tracer: g.tracer, Version: g.Version})
 	defer g.relay.Close()
 	return serve(ctx)
 }

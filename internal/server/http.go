@@ -102,7 +102,7 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 
 func (g *gateway) listen(ctx context.Context, l net.Listener, handler *front.HTTP, health *monitor.Health) (err error) {
 	server := g.httpServer(health.Before(g.tracer.FollowHeader(handler)))
-	g.gate.WatchAgents(server)
+	g.servers.WatchAgents(server)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {

@@ -70,5 +70,5 @@ func OpenIntents(ctx context.Context, options Options, agent string) (_ intent.S
 		stopNotifying()
 		g.gate.Close()
 	}
-	return g.gate.Intents(call.Origin{Requester: agents.Requester(g.authority, agent), RunID: run}), stop, nil
+	return intent.Local{Gate: g.gate, From: call.Origin{Requester: agents.Requester(g.authority, agent), RunID: run}}, stop, nil
 }

@@ -13,26 +13,24 @@ import (
 // ErrMoved reports a call that somebody else has moved since it was read.
 var ErrMoved = errors.New("the call's state has changed")
 
-// Move puts c into a new state and records that. It is the only way in which a
-// call is stored or its state changes, so neither can happen off the record.
+// Move puts c into a new state and records that. With Finish, it is the only way
+// in which a call is stored or its state changes, so neither can happen off the record.
 func (tx *Tx) Move(c *call.Call, state call.State, code call.Code, reason string) error {
-	if !c.State.CanBecome(state) {
+	if !c.CanBecome(state) {
 		return fmt.Errorf("%w: it is %s", ErrMoved, c.State)
 	}
-	err := tx.move(c, state, code, reason)
-	if errors.Is(err, ErrMoved) && c.State == call.Sending && c.Owner == tx.store.self {
-		return tx.moveLate(c, state, code, reason)
-	}
-	return err
+	record := audit.Record{Event: string(state), Call: *c}
+	record.State, record.Code, record.Reason = state, code, reason
+	return tx.move(c, &record)
 }
 
-func (tx *Tx) move(c *call.Call, state call.State, code call.Code, reason string) error {
-	record := audit.Record{Event: string(state), Call: *c}
+// move makes record the latest of c, and c what the record says.
+func (tx *Tx) move(c *call.Call, record *audit.Record) error {
 	moved := &record.Call
-	moved.State, moved.Code, moved.Reason = state, code, reason
+	state := moved.State
 	moved.LastSeq, moved.ChangedAt, moved.ReceivedAt = tx.head.Seq+1, tx.Now, time.Time{}
 	moved.Reserves = c.Reserves || c.Reservation != nil && state != call.Denied
-	if c.Intent || state != call.Sending && state != call.Succeeded && state != call.Failed {
+	if c.Intent || c.Own() && state != call.Sending || state != call.Sending && state != call.Succeeded && state != call.Failed {
 		moved.Owner = "" // there is nothing to send, and no answer to hand over
 	}
 	var err error
@@ -43,21 +41,31 @@ func (tx *Tx) move(c *call.Call, state call.State, code call.Code, reason string
 		err = tx.updateCall(moved, c.LastSeq)
 	}
 	if err == nil {
-		err = errors.Join(tx.noticeMove(c, state), tx.moveReservation(moved))
+		err = errors.Join(tx.noticeMove(c, filedAs(moved)), tx.moveReservation(moved))
 	}
 	if err != nil {
 		return err
 	}
 	tx.append(c.ID, record.Body())
-	tx.note(tx.store.noted(&record))
-	if state == call.Uncertain || c.State == call.Uncertain {
+	tx.note(tx.store.noted(record))
+	inDoubt := c.NeedsResolving() || moved.NeedsResolving()
+	if inDoubt {
 		clear(tx.doubtful)
 	}
 	// Only a held call has others asleep on it; those who join another one poll.
 	// An inbox also sleeps until there is something for a person.
-	tx.wake = tx.wake || c.Verdict == call.Ask || state == call.Uncertain || c.State == call.Uncertain
+	tx.wake = tx.wake || c.Verdict == call.Ask || inDoubt
 	*c = *moved
 	return nil
+}
+
+// filedAs returns the state under which c's row is found. A call whose resolution
+// proved wrong is filed with the uncertain ones, so that every queue shows it.
+func filedAs(c *call.Call) call.State {
+	if c.NeedsResolving() {
+		return call.Uncertain
+	}
+	return c.State
 }
 
 func (tx *Tx) insertCall(c *call.Call) error {
@@ -69,7 +77,7 @@ func (tx *Tx) insertCall(c *call.Call) error {
 
 func (tx *Tx) updateCall(c *call.Call, lastSeq int64) error {
 	const update = `UPDATE calls SET last_seq = ?, state = ?, owner = ?, deadline = ?, received_at = 0 WHERE seq = ? AND last_seq = ?`
-	args := []any{c.LastSeq, string(c.State), c.Owner, micros(c.Deadline()), c.Seq, lastSeq}
+	args := []any{c.LastSeq, string(filedAs(c)), c.Owner, micros(c.Deadline()), c.Seq, lastSeq}
 	if sure, err := tx.stillSending(c.Seq, lastSeq); err != nil {
 		return err
 	} else if sure {
@@ -86,7 +94,7 @@ func (tx *Tx) updateCall(c *call.Call, lastSeq int64) error {
 // or with a zero time that it did not, and ends its owner's part in it.
 func (tx *Tx) MarkReceived(c *call.Call, at time.Time) error {
 	return tx.exec(`UPDATE calls SET owner = '', received_at = CASE WHEN received_at = 0 THEN ? ELSE received_at END WHERE seq = ? AND state = ?`,
-		micros(at), c.Seq, string(c.State))
+		micros(at), c.Seq, string(filedAs(c)))
 }
 
 // MarkWaiting notes that c's requester is there until the given time.
@@ -232,37 +240,37 @@ func (r Reader) Rejections(c *call.Call, limit int) ([]*call.Call, error) {
 		c.Agent, c.Instance, c.Tool, limit)
 }
 
-// Doubts holds, by instance, the twins of calls whose outcome is in doubt.
-type Doubts map[string][]string
-
-// Doubts returns the calls to a tool that are uncertain, or will be found so
+// Doubts returns the calls to a tool that need resolving, or will be found to
 // because their sender has died or their report is overdue.
-func (tx *Tx) Doubts(tool string) (Doubts, error) {
+func (tx *Tx) Doubts(tool string) ([]*call.Call, error) {
 	if doubts, known := tx.doubtful[tool]; known {
 		return doubts, nil
 	}
-	doubts := Doubts{}
+	var seqs []int64
 	err := tx.each(func(row scanner) error {
-		var instance, twin, owner string
-		err := row.Scan(&instance, &twin, &owner)
+		var seq int64
+		var owner string
+		err := row.Scan(&seq, &owner)
 		if !tx.store.Alive(owner) {
-			doubts[instance] = append(doubts[instance], twin)
+			seqs = append(seqs, seq)
 		}
 		return err
-	}, `SELECT instance, twin, '' FROM calls WHERE state = 'uncertain' AND tool = ?
-		UNION ALL SELECT instance, twin, owner FROM calls WHERE state = 'sending' AND tool = ? AND owner <> ? AND deadline <= ?`,
+	}, `SELECT seq, '' FROM calls WHERE state = 'uncertain' AND tool = ?
+		UNION ALL SELECT seq, owner FROM calls WHERE state = 'sending' AND tool = ? AND owner <> ? AND deadline <= ?`,
 		tool, tool, tx.store.self, micros(tx.Now))
-	if err == nil {
-		tx.doubtful[tool] = doubts
+	if err != nil {
+		return nil, err
 	}
-	return doubts, err
-}
-
-// DoubtfulIntent reports whether an intent for the tool is in doubt, in any of its server's places.
-func (tx *Tx) DoubtfulIntent(server, tool string) (bool, error) {
-	calls, err := tx.calls(`c.state = 'uncertain' AND c.tool = ? OR c.state = 'sending' AND c.tool = ? AND c.owner = '' AND c.deadline <= ?`,
-		tool, tool, micros(tx.Now))
-	return err == nil && slices.ContainsFunc(calls, func(c *call.Call) bool { return c.Server == server }), err
+	var doubts []*call.Call
+	for _, seq := range seqs {
+		c, err := tx.firstCall(`c.seq = ?`, seq)
+		if err != nil {
+			return nil, err
+		}
+		doubts = append(doubts, c)
+	}
+	tx.doubtful[tool] = doubts
+	return doubts, nil
 }
 
 // OpenCounts returns how many calls have not ended, by state.

@@ -26,13 +26,14 @@ func (tx *Tx) SetHolder(instance, owner string) error {
 	return tx.exec(`INSERT INTO holds (instance, owner) VALUES (?, ?) ON CONFLICT (instance) DO UPDATE SET owner = excluded.owner`, instance, owner)
 }
 
-// Sending reports whether any live process is sending a call to the instance.
+// Sending reports whether any live process is sending an agent's call to the instance.
+// Previews and probes, which have no twins, do not count.
 func (s *Store) Sending(instance string) (sending bool, err error) {
 	err = s.each(func(row scanner) error {
 		var owner string
 		err := row.Scan(&owner)
 		sending = sending || s.Alive(owner)
 		return err
-	}, `SELECT DISTINCT owner FROM calls WHERE state = 'sending' AND instance = ?`, instance)
+	}, `SELECT DISTINCT owner FROM calls WHERE state = 'sending' AND instance = ? AND twin <> ''`, instance)
 	return sending, err
 }

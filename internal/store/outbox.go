@@ -37,7 +37,7 @@ func (tx *Tx) queue(event, subject string) error {
 // noticeMove keeps the outbox true to a call that leaves its state for another.
 // For a call that troubles nobody it does nothing.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
-	if c.State == call.Uncertain || c.State != "" && c.Verdict == call.Ask {
+	if c.NeedsResolving() || c.State != "" && c.Verdict == call.Ask {
 		err = errors.Join(tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID),
 			tx.exec(`UPDATE outbox SET due_at = ? WHERE subject = ? AND due_at = 0`, micros(tx.Now), c.ID))
 	}

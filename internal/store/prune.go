@@ -112,7 +112,7 @@ func (p *pruning) needed(id string) (bool, error) {
 	if errors.Is(err, ErrUnknownCall) {
 		return false, nil
 	}
-	if err != nil || !c.State.Ended() || p.resolved[c.Twin] || c.ExpiresAt.After(p.now) {
+	if err != nil || !c.State.Ended() || c.Disproved || p.resolved[c.Twin] || c.ExpiresAt.After(p.now) {
 		return true, err
 	}
 	if c.Staged != "" {

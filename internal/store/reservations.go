@@ -13,6 +13,9 @@ func (tx *Tx) moveReservation(c *call.Call) error {
 	if !c.Reserves {
 		return nil
 	}
+	if c.Disproved { // it takes again what its resolution gave back
+		return errors.Join(tx.reserve(c), tx.markSeen(c))
+	}
 	switch c.State {
 	case call.Pending, call.Sending:
 		return tx.reserve(c)
@@ -40,7 +43,7 @@ func (tx *Tx) reserve(c *call.Call) error {
 	if r == nil {
 		return nil
 	}
-	if err := tx.putCharges(c.ID, r.Charges, c.State == call.Sending); err != nil || r.OnceKey == "" {
+	if err := tx.putCharges(c.ID, r.Charges, c.State.Sent()); err != nil || r.OnceKey == "" {
 		return err
 	}
 	return tx.exec(`INSERT INTO once_keys (call_seq, tag) VALUES (?, ?)`, c.Seq, r.OnceKey)

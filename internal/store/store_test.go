@@ -163,9 +163,9 @@ func TestClaimIsUncertainOnlyOnceItsOwnerHasDied(t *testing.T) {
 		var doubtful bool
 		must(t, other.Update(func(tx *Tx) (err error) {
 			if holder, err = tx.Holder("i"); err == nil {
-				var doubts Doubts
+				var doubts []*call.Call
 				doubts, err = tx.Doubts("t")
-				doubtful = doubts["i"] != nil
+				doubtful = len(doubts) == 1 && doubts[0].Instance == "i"
 			}
 			return err
 		}))

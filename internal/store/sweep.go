@@ -19,15 +19,14 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 	if c.Owner != "" && !tx.store.Alive(c.Owner) {
 		c.Owner = ""
 	}
+	lost := call.Outcome{State: call.Uncertain, Witness: call.FromNobody, Refusal: call.Refusal{Code: call.CodeOutcomeUncertain}}
 	switch {
-	case c.State == call.Sending && c.Intent && !c.Overdue(tx.Now):
-		return nil
-	case c.State == call.Sending && c.Intent && !c.Governed():
-		return tx.Move(c, call.Failed, "", "its requester claimed it, and reported no outcome in time")
-	case c.State == call.Sending && c.Intent:
-		return tx.Move(c, call.Uncertain, call.CodeOutcomeUncertain, "its requester claimed it, and reported no outcome in time")
-	case c.State == call.Sending && c.Owner == "":
-		return tx.Move(c, call.Uncertain, call.CodeOutcomeUncertain, "the process that was sending it ended before it recorded the outcome")
+	case c.State == call.Sending && c.Intent && c.Overdue(tx.Now):
+		lost.Reason = "its requester claimed it, and reported no outcome in time"
+		return tx.Finish(c, lost, Detail{})
+	case c.State == call.Sending && !c.Intent && c.Owner == "":
+		lost.Reason = "the process that was sending it ended before it recorded the outcome"
+		return tx.Finish(c, lost, Detail{})
 	case c.Overdue(tx.Now) && c.State == call.Pending:
 		return tx.Move(c, call.Expired, call.CodeExpired, "nobody decided in time")
 	case c.Overdue(tx.Now):

@@ -29,7 +29,7 @@ type Tx struct {
 
 	// Answers that are the same for many calls of a batch.
 	holders  map[string]string
-	doubtful map[string]Doubts
+	doubtful map[string][]*call.Call
 	labels   map[string]call.Labels
 	novel    map[string]bool // twin digests that no call has
 	claims   map[int64]int64 // the last_seq of this process's claims, by seq
@@ -44,7 +44,7 @@ type head struct {
 }
 
 func (c *committer) newTx(at head) *Tx {
-	tx := &Tx{store: c.store, db: c.db.writing(), start: at, head: at, holders: map[string]string{}, doubtful: map[string]Doubts{}, labels: map[string]call.Labels{}}
+	tx := &Tx{store: c.store, db: c.db.writing(), start: at, head: at, holders: map[string]string{}, doubtful: map[string][]*call.Call{}, labels: map[string]call.Labels{}}
 	tx.Reader = Reader{Key: c.store.Key, run: tx.db, tx: tx}
 	return tx
 }

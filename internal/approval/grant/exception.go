@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -32,9 +33,9 @@ type Exception struct {
 // DraftException returns the exception for a denied call, to be shown and then
 // signed. If others have begun to sign the same one, it returns theirs.
 func (s Service) DraftException(k *approval.Case, reason string, lasts time.Duration) (*View, error) {
-	c, facts, reason := k.Call, k.Facts, strings.TrimSpace(reason)
-	facts.Guards.Lifted = k.Decision.Excepted
-	lifted := k.Tool.Decide(facts)
+	c, checked, reason := k.Call, k.Checked(), strings.TrimSpace(reason)
+	checked.Facts.Guards.Lifted = k.Decision.Excepted
+	lifted := check.Judge(&checked)
 	switch {
 	case reason == "" || len(reason) > maxReason:
 		return nil, fmt.Errorf("an exception needs a written reason of at most %d bytes; give it with --reason", maxReason)

@@ -19,7 +19,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
@@ -100,7 +99,7 @@ func (t Terms) demands(file *config.File) (demands []config.Demand) {
 		var own config.Approval
 		if i := slices.IndexFunc(file.Rules, func(r config.Rule) bool { return r.Name == cause && r.Verdict == call.Ask }); i >= 0 {
 			own = file.Rules[i].Approval
-		} else if cause != policy.ByDefault {
+		} else if cause != call.ByDefault {
 			return nil
 		}
 		demands = append(demands, file.ApprovalFor(t.Server, own).Demand)

@@ -20,7 +20,7 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func check(t *testing.T, err error) {
+func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -30,7 +30,7 @@ func check(t *testing.T, err error) {
 // Whoever runs as the same user has the state key, and so can write a row that opens.
 func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
 	s, err := store.OpenOrCreate(t.Context(), filepath.Join(t.TempDir(), "state"))
-	check(t, err)
+	must(t, err)
 	defer s.Close()
 	keys, file := map[string]signature.Key{}, "approval: {quorum: 2}\nservers: {s: {command: [x]}}\napprovers:\n"
 	for _, name := range []string{"dana", "lena", "omar"} {
@@ -38,19 +38,19 @@ func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
 		file += fmt.Sprintf("  %s: {key: %q}\n", name, keys[name].Public())
 	}
 	path := filepath.Join(t.TempDir(), "writehold.yaml")
-	check(t, os.WriteFile(path, []byte(file), 0o600))
+	must(t, os.WriteFile(path, []byte(file), 0o600))
 	a, err := authority.Open(s, authority.Options{TrustedFile: path})
-	check(t, err)
+	must(t, err)
 	snapshot, err := a.Current()
-	check(t, err)
+	must(t, err)
 
 	signed := Terms{
 		ID: call.NewID(), Requester: call.Requester{Agent: "bot", For: "omar"}, Server: "s", Instance: "i", Tool: "t", ToolDigest: "pin",
-		Revision: snapshot.Revision, RevisionNumber: snapshot.RevisionNumber(), Answers: []string{policy.ByDefault}, Uses: 1, ExpiresAt: call.Now().Add(time.Hour),
+		Revision: snapshot.Revision, RevisionNumber: snapshot.RevisionNumber(), Answers: []string{call.ByDefault}, Uses: 1, ExpiresAt: call.Now().Add(time.Hour),
 	}
 	by := func(name, keyOf string) signature.Signature {
 		signature, err := signature.Signer{Approver: name, Key: keys[keyOf]}.Sign(signed.statement(s.Key))
-		check(t, err)
+		must(t, err)
 		return signature
 	}
 	both := []signature.Signature{by("dana", "dana"), by("lena", "lena")}
@@ -76,11 +76,11 @@ func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
 		if row.change != nil {
 			row.change(&g.Terms, c)
 		}
-		check(t, s.Update(func(tx *store.Tx) error { return tx.DropGrant(g.ID) }))
-		check(t, s.Update(func(tx *store.Tx) error { return tx.PutGrant(c, encode(g)) }))
+		must(t, s.Update(func(tx *store.Tx) error { return tx.DropGrant(g.ID) }))
+		must(t, s.Update(func(tx *store.Tx) error { return tx.PutGrant(c, encode(g)) }))
 		tool := snapshot.Policy.Tool("s", "t")
 		found, err := finder.Find(s.Reader, snapshot, Ask{Call: c, Tool: tool, Decision: tool.Decide(policy.Facts{})})
-		check(t, err)
+		must(t, err)
 		if len(found) != row.found {
 			t.Errorf("%s: found %d grants, want %d", row.name, len(found), row.found)
 		}
@@ -90,12 +90,12 @@ func TestStoredGrantHasForceOnlyThroughItsSignatures(t *testing.T) {
 // workspace returns a function that makes samples in which @ is a folder with src and docs in it.
 func workspace(t *testing.T) (dir string, sampleOf func(arguments, properties string) sample) {
 	dir = launch.Real(t.TempDir())
-	check(t, os.Mkdir(filepath.Join(dir, "src"), 0o700))
-	check(t, os.Mkdir(filepath.Join(dir, "docs"), 0o700))
+	must(t, os.Mkdir(filepath.Join(dir, "src"), 0o700))
+	must(t, os.Mkdir(filepath.Join(dir, "docs"), 0o700))
 	return dir, func(arguments, properties string) sample {
 		text := []byte(strings.ReplaceAll(arguments, "@", filepath.ToSlash(dir)))
 		args, err := wire.DecodeObject(text)
-		check(t, err)
+		must(t, err)
 		raw, _ := wire.ParseObject(text)
 		declared, _ := wire.ParseObject([]byte(properties))
 		return sample{facts: policy.Facts{Args: args, Inside: fspath.Inside}, raw: raw, declared: declared}
@@ -116,7 +116,7 @@ func TestProposalLeavesOnlyWordingUnbounded(t *testing.T) {
 	} {
 		s := sampleOf(row.arguments, `{}`)
 		b, err := s.bounds(s.propose())
-		check(t, err)
+		must(t, err)
 		got := strings.ReplaceAll(filepath.ToSlash(b.Brief()), filepath.ToSlash(dir), "@")
 		if got != row.bounds || strings.Join(b.Free, " ") != row.free || !b.cover(s.facts) {
 			t.Errorf("%s: proposed %s, with %q unbounded", row.arguments, got, b.Free)
@@ -128,7 +128,7 @@ func TestFolderBoundsEveryPath(t *testing.T) {
 	dir, sampleOf := workspace(t)
 	src := filepath.Join(dir, "src")
 	b, err := sampleOf(`{"paths":["@/src/a"],"options":{}}`, `{"backupDir":{}}`).bounds(Request{Within: src})
-	check(t, err)
+	must(t, err)
 	if !slices.Equal(b.Paths, []string{"backupDir", "paths"}) {
 		t.Fatalf("the paths are %q", b.Paths)
 	}
@@ -154,7 +154,7 @@ func TestFolderBoundsEveryPath(t *testing.T) {
 		t.Error("the grant followed a link to a hidden name")
 	}
 
-	check(t, os.RemoveAll(src))
+	must(t, os.RemoveAll(src))
 	if os.Symlink(filepath.Join(dir, "docs"), src) == nil && b.cover(sampleOf(`{"paths":["@/src/a"]}`, `{}`).facts) {
 		t.Error("the grant followed its folder, which has become a link")
 	}
@@ -175,7 +175,7 @@ func TestMaximumIsExact(t *testing.T) {
 
 func TestStatementCoversEachBoundAndQuotesNone(t *testing.T) {
 	s, err := store.OpenOrCreate(t.Context(), filepath.Join(t.TempDir(), "state"))
-	check(t, err)
+	must(t, err)
 	defer s.Close()
 	statement := func(folder, most, payee string) string {
 		b := Bounds{Within: folder, Max: map[string]string{"amount": most}, Same: map[string]wire.Value{"payee": wire.String(payee)}}

@@ -35,7 +35,7 @@ func (s Service) Propose(k *approval.Case) (Request, error) {
 
 func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	c := k.Call
-	if err := (Ask{c, k.Tool, k.Facts, k.Decision}).grantable(); err != nil {
+	if err := (Ask{c, k.Tool, k.Facts, k.Decision.Decision}).grantable(); err != nil {
 		return sample{}, fmt.Errorf("no grant can be made: %w", err)
 	}
 	if !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest) {

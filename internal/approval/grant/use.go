@@ -26,7 +26,7 @@ func (a Ask) grantable() error {
 	switch {
 	case a.Decision.Verdict != call.Ask:
 		return errors.New("no rule in force asks about this call, and a grant answers only that")
-	case slices.Contains(a.Decision.By, policy.ByGuardrail), a.Decision.Excepted != nil:
+	case slices.Contains(a.Decision.By, call.ByGuardrail), a.Decision.Excepted != nil:
 		return errors.New("a guardrail or an exception held this call, so it needs an approval of its own")
 	case a.Tool.AlwaysAsk:
 		return errors.New("this tool is always_ask, so each call needs an approval of its own")

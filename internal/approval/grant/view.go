@@ -9,7 +9,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/call"
 )
 
 // A State is where a grant stands that has not ended.
@@ -74,14 +74,14 @@ func (v *View) Describe() []Row {
 		return v.describeException()
 	}
 	asked := "rule " + strings.Join(v.asks(), " or ")
-	if slices.Equal(v.asks(), []string{policy.ByDefault}) {
+	if slices.Equal(v.asks(), []string{call.ByDefault}) {
 		asked = "the default"
 	}
 	rows := []Row{
 		{"Allows", fmt.Sprintf("calls to %s.%s, at most %d, until %s", v.Server, v.Tool, v.Uses, v.ExpiresAt.Local().Format(time.DateTime))},
 		{"By", fmt.Sprintf("%s, for %s, where %s would ask", v.Agent, v.For, asked)},
 	}
-	if slices.Contains(v.Answers, policy.ByUntrusted) {
+	if slices.Contains(v.Answers, call.ByUntrusted) {
 		rows = append(rows, Row{"Even if", "the run has read untrusted content, and so may have been misled"})
 	}
 	for _, bound := range v.Bounds.each() {

@@ -5,20 +5,19 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
 )
 
-// Of returns the preview of a call to tool with args, given the reply of its
+// Of returns the preview of a call to tool with args, given the answer of its
 // preview tool. No error holds anything that the server said.
-func Of(tool *policy.Tool, args map[string]any, reply protocol.Reply) (Preview, error) {
-	p, err := From(reply)
-	if err != nil {
-		if text := ErrorText(reply); text != "" && tool.MeansMissing(args, nil, text) {
-			return Preview{Missing: true}, nil
-		}
-		return Preview{}, err
+func Of(tool *policy.Tool, args map[string]any, answer Answer) (p Preview, err error) {
+	if answer.Error != "" && tool.MeansMissing(args, nil, answer.Error) {
+		return Preview{Missing: true}, nil
 	}
+	if answer.Failed() {
+		return p, errors.New("the preview tool gave no usable answer")
+	}
+	p = answer.Preview
 	picking := tool.Preview.Pick.Where != ""
 	if picking {
 		if p, err = matches(tool, args, p.Raw); err != nil {
@@ -43,20 +42,6 @@ func Of(tool *policy.Tool, args map[string]any, reply protocol.Reply) (Preview, 
 		raw = without(raw, strings.Split(field, "."))
 	}
 	return Parse(raw)
-}
-
-// ErrorText returns what a reply says went wrong, if it is an error.
-func ErrorText(reply protocol.Reply) string {
-	if reply.Error != nil {
-		failure, _ := wire.ParseObject(reply.Error)
-		return failure.Text("message")
-	}
-	blocks, _ := wire.ParseArray(reply.Result.Get("content"))
-	if !reply.Result.True("isError") || len(blocks) == 0 {
-		return ""
-	}
-	block, _ := wire.ParseObject(blocks[0])
-	return block.Text("text")
 }
 
 // matches returns the list of the items that pick's condition holds for.

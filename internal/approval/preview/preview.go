@@ -7,7 +7,6 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
@@ -18,30 +17,10 @@ type Preview struct {
 	Missing bool // what the call writes does not exist yet; Raw is nil
 }
 
-// From returns the preview in a tool's reply: its structured content, else its
-// one text (as JSON if it is an object or a list), else all its content.
-func From(reply protocol.Reply) (Preview, error) {
-	if reply.Error != nil || reply.Result.True("isError") {
-		return Preview{}, errors.New("the preview tool answered with an error")
-	}
-	if structured := reply.Result.Get("structuredContent"); structured != nil && structured.Kind() != 'n' {
-		return Parse(structured)
-	}
-	content := reply.Result.Get("content")
-	blocks, _ := wire.ParseArray(content)
-	if len(blocks) != 1 {
-		return Parse(content)
-	}
-	block, _ := wire.ParseObject(blocks[0])
-	if block.Text("type") != "text" {
-		return Parse(content)
-	}
-	if text := wire.Value(block.Text("text")); text.Kind() == '{' || text.Kind() == '[' {
-		if p, err := Parse(text); err == nil {
-			return p, nil
-		}
-	}
-	return Parse(block.Get("text"))
+// An Answer is what a read gave. It has an Error, a Preview, or neither.
+type Answer struct {
+	Preview
+	Error string // the tool's own text
 }
 
 // Parse reads a preview's JSON.

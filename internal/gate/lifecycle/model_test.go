@@ -10,14 +10,30 @@ import (
 // The clock jumps by whole hours and the deadlines fall on half hours, so the
 // time that a test really takes decides nothing.
 const (
-	expires = 150 * time.Minute
-	collect = 90 * time.Minute
+	expires   = 150 * time.Minute
+	collect   = 90 * time.Minute
+	reportBy  = 30 * time.Minute
+	grantLife = 90 * time.Minute
 )
 
-// principal is the approver for whom the agent acts.
-const principal = "omar"
+const (
+	principal = "omar" // the approver for whom the agent acts
+	budget    = 5      // the most that pay may add up to before each payment asks
+	grantUses = 2
+)
 
-// A rule is all that the policy says of both tools.
+// What an agent can call.
+const (
+	post   = "post"       // a plain act, for which grants are made
+	pay    = "pay"        // external, with a preview, a once_per key and a limit
+	refund = "refund"     // an intent, with a once_per key
+	method = "acme/close" // outside MCP, so no rule applies to it
+)
+
+// silent is the outcome of a call that the agent gives up on, and the server answers later.
+const silent call.State = "silent"
+
+// A rule is all that the policy says of the tools.
 type rule struct {
 	verdict call.Verdict
 	quorum  int
@@ -25,21 +41,47 @@ type rule struct {
 
 // A request is what twins have in common.
 type request struct {
-	tool   string // post, or pay, which is external
-	amount int
+	tool    string
+	amount  int
+	invoice int // the once_per key of pay and refund
 }
+
+func (r request) pinned() bool { return r.tool == post || r.tool == pay }
+
+func (r request) keyed() bool { return r.tool == pay || r.tool == refund }
 
 // An entry is a call, as the model knows it.
 type entry struct {
 	request
-	id                              string // the gate's, once it has said
-	state                           call.State
-	code                            call.Code
-	definition, quorum, sent        int
-	signed                          map[string]time.Duration
-	expiresAt, collectBy, changedAt time.Duration
-	received                        bool
-	receivedAt                      time.Duration
+	id    string // the gate's, once it has said
+	state call.State
+	code  call.Code
+
+	definition, draft int
+	quorum            int // 0 for an intent that nobody was asked about
+	signed            map[string]time.Duration
+	overLimit         bool
+	repeats           *entry // the failed call with its key that approvers were shown
+
+	sent                           int
+	listening, disproved           bool // for a late answer; by one
+	toldLate                       map[call.State]bool
+	expiresAt, deadline, changedAt time.Duration
+	received                       bool
+	receivedAt                     time.Duration
+}
+
+// trueState is happened for a call that was wrongly resolved.
+func (e *entry) trueState() call.State {
+	if e.disproved {
+		return call.Happened
+	}
+	return e.state
+}
+
+// counts reports whether the call has its once_per key and its part of the budget.
+func (e *entry) counts() bool {
+	return e.state.Waiting() || e.state.Sent() && e.trueState() != call.NotHappened
 }
 
 // An answer is what the agent is told. It has no entry if no call was stored.
@@ -48,19 +90,27 @@ type answer struct {
 	code call.Code
 }
 
-// A model is docs/calls.md as a program, with no store, processes or signatures.
+// A standingGrant covers posts of an amount of 1.
+type standingGrant struct {
+	left, definition int
+	until            time.Duration
+}
+
+// A model is the manual as a program, with no store, processes or signatures.
 type model struct {
 	now        time.Duration
 	rule       rule
 	frozen     bool
 	definition int          // that the server offers
 	accepted   map[int]bool // definitions
+	draft      int          // what a preview shows
 	outcome    call.State   // of the next call that is sent
+	grant      standingGrant
 	entries    []*entry
 }
 
 func (m *model) move(e *entry, state call.State, code call.Code) {
-	e.state, e.code, e.changedAt, e.received = state, code, m.now, false
+	e.state, e.code, e.changedAt, e.received, e.disproved = state, code, m.now, false, false
 }
 
 func (m *model) latest(match func(*entry) bool) *entry {
@@ -72,35 +122,98 @@ func (m *model) latest(match func(*entry) bool) *entry {
 	return nil
 }
 
-func (m *model) call(r request) answer {
-	if !m.look() {
+// ruleFor returns what the rules say of a request.
+func (m *model) ruleFor(r request) rule {
+	if r.tool == method {
+		return rule{verdict: call.Allow}
+	}
+	return m.rule
+}
+
+// call is an agent making a request. An intent is claimed only if claim is set.
+func (m *model) call(r request, claim bool) answer {
+	if r.pinned() && !m.look() {
 		return answer{code: call.CodeDefinitionChanged}
 	}
-	if twin := m.latest(func(e *entry) bool { return e.request == r }); twin != nil && m.shares(twin) {
-		return m.follow(twin)
+	twin := m.latest(func(e *entry) bool { return e.request == r })
+	otherDraft := twin != nil && r.tool == pay && twin.draft != m.draft
+	if twin != nil && m.shares(twin) && !(otherDraft && twin.state == call.Rejected) {
+		if otherDraft && twin.state.Waiting() {
+			m.move(twin, call.Invalidated, call.CodeStalePreview)
+		}
+		return m.follow(twin, claim)
 	}
+	e := &entry{request: r, definition: m.definition, draft: m.draft, signed: map[string]time.Duration{}, toldLate: map[call.State]bool{}}
+	e.repeats = m.holder(e)
 	switch {
-	case m.rule.verdict == call.Deny:
+	case m.ruleFor(r).verdict == call.Deny:
 		return answer{code: call.CodePolicyDenied}
 	case m.frozen:
 		return answer{code: call.CodeFrozen}
+	case e.repeats != nil && e.repeats.state != call.Failed:
+		return answer{code: call.CodeDuplicate}
 	}
-	inDoubt := m.latest(func(e *entry) bool { return e.tool == r.tool && e.state == call.Uncertain }) != nil
+
+	e.overLimit = r.tool == pay && m.used()+r.amount > budget
 	before := m.latest(func(e *entry) bool { return e.request == r && e.sent > 0 })
-	e := &entry{request: r, definition: m.definition, quorum: max(1, m.rule.quorum), signed: map[string]time.Duration{}, expiresAt: m.now + expires}
+	asks, granted := m.ruleFor(r).verdict == call.Ask, m.grants(e)
+	alarmed := m.inDoubt(e) || before != nil && m.doubles(before) || e.repeats != nil || e.overLimit
 	m.entries = append(m.entries, e)
-	if m.rule.verdict == call.Ask || inDoubt || before != nil && m.doubles(before) {
-		m.move(e, call.Pending, call.CodeApprovalPending)
-	} else {
+	switch {
+	case alarmed || asks && !granted:
+		m.hold(e)
+	case !claim:
+		m.move(e, call.Approved, "")
+		e.deadline = m.now + collect
+	default:
+		if asks {
+			m.grant.left--
+		}
 		m.send(e)
 	}
 	return answer{e, e.code}
 }
 
+func (m *model) hold(e *entry) {
+	m.move(e, call.Pending, call.CodeApprovalPending)
+	e.quorum, e.expiresAt = max(1, m.ruleFor(e.request).quorum), m.now+expires
+	e.deadline = e.expiresAt
+}
+
+func (m *model) grants(e *entry) bool {
+	return e.tool == post && e.amount == 1 && m.grant.left > 0 && m.now < m.grant.until && m.grant.definition == e.definition
+}
+
+// holder returns the other call that has e's key: one that failed only if all did.
+func (m *model) holder(e *entry) *entry {
+	has := func(other *entry) bool {
+		return other != e && e.keyed() && other.tool == e.tool && other.invoice == e.invoice && other.counts()
+	}
+	if live := m.latest(func(other *entry) bool { return has(other) && other.state != call.Failed }); live != nil {
+		return live
+	}
+	return m.latest(has)
+}
+
+func (m *model) used() (sum int) {
+	for _, e := range m.entries {
+		if e.tool == pay && e.counts() && !(e.state == call.Pending && e.overLimit) {
+			sum += e.amount
+		}
+	}
+	return sum
+}
+
+func (m *model) inDoubt(e *entry) bool {
+	return m.latest(func(other *entry) bool {
+		return other.tool == e.tool && other.state == call.Uncertain || other.disproved && other.request == e.request
+	}) != nil
+}
+
 // shares reports whether a twin of e is no call of its own.
 func (m *model) shares(e *entry) bool {
-	switch e.state {
-	case call.Pending, call.Approved, call.Uncertain:
+	switch e.trueState() {
+	case call.Pending, call.Approved, call.Sending, call.Uncertain:
 		return true
 	case call.Rejected:
 		return m.now < e.expiresAt
@@ -115,22 +228,33 @@ func (m *model) doubles(e *entry) bool {
 	switch {
 	case m.shares(e):
 		return false
-	case e.state == call.NotHappened, e.state == call.Happened && !e.received:
+	case e.trueState() == call.NotHappened, e.trueState() == call.Happened && !e.received:
 		return true
 	}
-	return e.tool == "pay" && m.now <= e.changedAt || e.received && m.now < e.receivedAt
+	return e.tool == pay && m.now <= e.changedAt || e.received && m.now < e.receivedAt
 }
 
 // follow is an agent coming back for e.
-func (m *model) follow(e *entry) answer {
+func (m *model) follow(e *entry, claim bool) answer {
+	if e.state == call.Sending {
+		return answer{e, call.CodeDuplicate}
+	}
+	holder := m.holder(e)
 	switch {
-	case e.state != call.Approved:
+	case e.state != call.Approved || !claim:
 	case m.objects(e), len(e.signed) < m.needs(e):
 		m.move(e, call.Invalidated, call.CodePolicyChanged)
 	case m.frozen:
 		return answer{e, call.CodeFrozen}
-	case !m.look(), e.definition != m.definition:
+	case e.pinned() && (!m.look() || e.definition != m.definition):
 		m.move(e, call.Invalidated, call.CodeDefinitionChanged)
+	case e.tool == pay && e.draft != m.draft:
+		m.move(e, call.Invalidated, call.CodeStalePreview)
+	case holder != nil && (holder.state != call.Failed || e.quorum > 0 && holder != e.repeats):
+		m.move(e, call.Invalidated, call.CodeDuplicate)
+	case e.quorum == 0 && (holder != nil || m.inDoubt(e)):
+		e.repeats = holder
+		m.hold(e)
 	default:
 		m.send(e)
 	}
@@ -139,21 +263,58 @@ func (m *model) follow(e *entry) answer {
 
 func (m *model) send(e *entry) {
 	e.sent++
-	if m.move(e, m.outcome, ""); e.state == call.Uncertain {
-		e.code = call.CodeOutcomeUncertain
+	switch {
+	case e.tool == refund:
+		m.move(e, call.Sending, "")
+		e.deadline = m.now + reportBy
+	case m.outcome == silent, m.outcome == call.Uncertain:
+		m.move(e, call.Uncertain, call.CodeOutcomeUncertain)
+		e.listening = m.outcome == silent
+	default:
+		m.move(e, m.outcome, "")
 	}
 }
 
 func (m *model) receive(e *entry) {
-	if !e.received {
+	if !e.received && e.state.Sent() && e.state.Ended() {
 		e.received, e.receivedAt = true, m.now
 	}
 }
 
-// look reports whether the server's definition is an accepted one. If not, every request ends.
+// report is a requester saying what became of its intent. It reports whether that is taken.
+func (m *model) report(e *entry, state call.State) bool {
+	switch {
+	case e.state == call.Sending && state == call.Uncertain:
+		m.move(e, state, call.CodeOutcomeUncertain)
+	case e.state == call.Sending:
+		m.move(e, state, "")
+		m.receive(e)
+	case e.state == call.Uncertain, e.state == call.Happened, e.state == call.NotHappened:
+		m.hearLate(e, state)
+	default:
+		return e.state == state
+	}
+	return true
+}
+
+// hearLate takes word of a call that was given up on. Only a server's word ends the doubt.
+func (m *model) hearLate(e *entry, state call.State) {
+	repeated := e.toldLate[state]
+	e.listening, e.toldLate[state] = false, true
+	switch {
+	case repeated || state != call.Succeeded:
+	case e.state == call.Uncertain && e.tool != refund:
+		m.move(e, call.Happened, "")
+	case e.trueState() == call.NotHappened:
+		m.move(e, call.NotHappened, "")
+		e.disproved = true
+	}
+}
+
+// look reports whether the server's definition is an accepted one. If not, every request for its tools ends.
 func (m *model) look() bool {
 	for _, e := range m.entries {
-		if e.state.Waiting() && !m.accepted[m.definition] {
+		if e.pinned() && e.state.Waiting() && !m.accepted[m.definition] {
 			m.move(e, call.Invalidated, call.CodeDefinitionChanged)
 		}
 	}
@@ -162,12 +323,13 @@ func (m *model) look() bool {
 
 // objects reports whether today's rule asks more of e than the one that held it.
 func (m *model) objects(e *entry) bool {
-	return m.rule.verdict == call.Deny || m.rule.quorum > e.quorum
+	today := m.ruleFor(e.request)
+	return today.verdict == call.Deny || today.quorum > e.quorum
 }
 
 func (m *model) needs(e *entry) int {
-	if m.rule.verdict == call.Ask {
-		return m.rule.quorum
+	if today := m.ruleFor(e.request); today.verdict == call.Ask {
+		return today.quorum
 	}
 	return e.quorum
 }
@@ -180,21 +342,24 @@ func (m *model) review(e *entry) {
 
 // approve, reject and resolve report whether the decision is taken.
 func (m *model) approve(e *entry, who string) bool {
-	if m.review(e); !e.state.Waiting() || who == principal || m.now >= e.expiresAt {
+	m.review(e)
+	if !e.state.Waiting() || who == principal || m.now >= e.expiresAt || e.tool == refund && e.state == call.Approved {
 		return false
 	}
-	if e.signed[who] = m.now; e.state == call.Pending && len(e.signed) >= m.needs(e) {
+	e.signed[who] = m.now
+	if e.state == call.Pending && len(e.signed) >= m.needs(e) {
 		m.move(e, call.Approved, "")
-		e.collectBy = m.now + collect
+		e.deadline = m.now + collect
 		for _, at := range e.signed { // which is later only if the clock has been set back
-			e.collectBy = max(e.collectBy, at+collect)
+			e.deadline = max(e.deadline, at+collect)
 		}
 	}
 	return true
 }
 
 func (m *model) reject(e *entry, who string) bool {
-	switch m.review(e); {
+	m.review(e)
+	switch {
 	case !e.state.Waiting():
 		return false
 	case e.state == call.Approved || who == principal:
@@ -206,7 +371,8 @@ func (m *model) reject(e *entry, who string) bool {
 }
 
 func (m *model) resolve(e *entry, who string, state call.State) bool {
-	if m.review(e); e.state != call.Uncertain || who == principal {
+	m.review(e)
+	if e.state != call.Uncertain && !e.disproved || who == principal {
 		return false
 	}
 	m.move(e, state, "")
@@ -216,8 +382,12 @@ func (m *model) resolve(e *entry, who string, state call.State) bool {
 func (m *model) jump(by time.Duration) {
 	m.now += by
 	for _, e := range m.entries {
-		if e.state == call.Pending && m.now >= e.expiresAt || e.state == call.Approved && m.now >= e.collectBy {
+		switch {
+		case m.now < e.deadline:
+		case e.state.Waiting():
 			m.move(e, call.Expired, call.CodeExpired)
+		case e.state == call.Sending:
+			m.move(e, call.Uncertain, call.CodeOutcomeUncertain)
 		}
 	}
 }

@@ -90,6 +90,10 @@ type Request struct {
 	// Late, if set, may get the server's answer after the request has timed out
 	// or been cancelled. It is called at most once, on a goroutine of its own.
 	Late func(Reply)
+	// MayAnswer, if set, is called just before the server gets anything more for this request: the
+	// answer to a question, or a further round. If it returns an error, the server does not get it.
+	MayAnswer func() error
+
 	// ChangeToken, if set, gives the token for each round of the request, counting from 1.
 	ChangeToken func(round int) (string, error)
 }

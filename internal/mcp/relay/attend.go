@@ -14,7 +14,7 @@ type attended struct {
 }
 
 func (s attended) Serve(ctx context.Context, r *protocol.Request) protocol.Reply {
-	g := s.relay.gate
+	g := s.relay.servers.Gate
 	awaited := g.Begin()
 	reply := s.relay.options.Tracer.Serve(ctx, r, s.Session.Serve)
 	switch receipt := reply.Receipt; {

@@ -7,16 +7,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-// A link is a gate.Link and the sessions that share it. It is the
+// A link is a gated.Link and the sessions that share it. It is the
 // protocol.Caller for what the server sends outside any request.
 type link struct {
 	owner
-	gate   *gate.Link
+	gated  *gated.Link
 	client *protocol.Client
 	ctx    context.Context // ends when the link closes
 	cancel context.CancelFunc
@@ -48,20 +48,20 @@ type link struct {
 func (r *Relay) newLink(key owner, client *protocol.Client) *link {
 	l := &link{owner: key, client: client, closed: make(chan struct{}), subscriptions: map[string]map[subscriber]bool{}}
 	l.ctx, l.cancel = context.WithCancel(r.ctx)
-	l.gate = r.gate.Link(gate.LinkOptions{Server: key.server, Launch: r.options.Launch, Requester: key.requester, Client: client, Host: l})
+	l.gated = r.servers.Link(gated.LinkOptions{Server: key.server, Launch: r.options.Launch, Requester: key.requester, Client: client, Host: l})
 	return l
 }
 
 func (l *link) close() {
 	l.cancel()
-	l.gate.Close()
+	l.gated.Close()
 	close(l.closed)
 }
 
 // greet asks for the server's greeting, and announces a server that has
 // arrived since a host was told that it was unavailable.
 func (l *link) greet(ctx context.Context) (*protocol.Greeting, error) {
-	greeting, err := l.gate.Greeting(ctx)
+	greeting, err := l.gated.Greeting(ctx)
 	if err != nil && ctx.Err() != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (l *link) join(s *session) {
 	l.used.Store(true)
 	l.roots.hostArrived()
 	if alone && l.roots.asked.Load() && s.givesRoots() {
-		go l.gate.NotifyRootsChanged(l.ctx, nil) // it has the roots of a host that has gone
+		go l.gated.NotifyRootsChanged(l.ctx, nil) // it has the roots of a host that has gone
 	}
 }
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -24,14 +24,14 @@ type lists struct {
 
 // A toolTable is a link's tools, and the way back from their merged names.
 type toolTable struct {
-	tools []gate.Tool
+	tools []gated.Tool
 	own   map[string]string
 }
 
 // listTools asks the gate, which has the pins, and keeps the answer for routing.
 func (l *link) listTools(ctx context.Context) (*toolTable, error) {
 	changes := l.changes.Load()
-	tools, err := l.gate.Tools(ctx)
+	tools, err := l.gated.Tools(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type answer[T any] struct {
 
 // askAll asks every server at once, and returns the answers in the order of their names.
 func askAll[T any](s *merged, ask func(*link) (T, error)) []answer[T] {
-	servers := s.relay.gate.Servers()
+	servers := s.relay.servers.Names()
 	s.relay.watchMerged(&s.session, servers)
 	answers := make([]answer[T], len(servers))
 	var asking sync.WaitGroup
@@ -60,7 +60,7 @@ func (r *Relay) forgetMerged(s *session) {
 
 // announceServers tells merged sessions when the policy gains or loses a server.
 func (r *Relay) announceServers() {
-	servers := r.gate.Servers()
+	servers := r.servers.Names()
 	r.mu.Lock()
 	sessions := maps.Clone(r.merged)
 	r.mu.Unlock()
@@ -142,7 +142,7 @@ func (s *merged) InputSchema(ctx context.Context, name string) wire.Value {
 	s.enter()
 	defer s.exit()
 	if l, tool := s.routeTool(ctx, name); l != nil {
-		return l.gate.Definition(ctx, tool).Get("inputSchema")
+		return l.gated.Definition(ctx, tool).Get("inputSchema")
 	}
 	return nil
 }
@@ -178,7 +178,7 @@ func (s *merged) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 
 // linkFor returns the link to the server that has the prefix, or nil.
 func (s *merged) linkFor(prefix string) *link {
-	server, ok := ownerOf(prefix, s.relay.gate.Servers())
+	server, ok := ownerOf(prefix, s.relay.servers.Names())
 	if !ok {
 		return nil
 	}
@@ -215,7 +215,7 @@ func (s *merged) callTool(ctx context.Context, r *protocol.Request) protocol.Rep
 	}
 	l, tool := s.routeTool(ctx, name)
 	if l == nil {
-		return s.relay.gate.Unrouted(ctx, s.origin(ctx, r), name)
+		return s.relay.servers.Unrouted(s.origin(ctx, r), name)
 	}
 	return s.call(ctx, l, tool, r)
 }

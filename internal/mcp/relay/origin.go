@@ -20,7 +20,7 @@ func (s *session) origin(ctx context.Context, r *protocol.Request) call.Origin {
 	onStdio := s.peer.RunID != ""
 	from := call.Origin{Requester: s.peer.Requester, RunID: s.peer.RunID}
 	if !onStdio {
-		from = s.relay.gate.OriginOf(ctx, s.peer.Requester)
+		from = s.relay.servers.Gate.OriginOf(ctx, s.peer.Requester)
 	}
 	from.Host = hostIDs(r.Params.Object("_meta"), onStdio)
 	from.Host.Name, from.Host.Version = s.hostName, s.hostVersion

@@ -2,7 +2,7 @@
 // under its own names, or to all of them, merged.
 //
 // It decides nothing about a call. Every request that it sends on goes through
-// a gate.Link, and every tools/call ends in the gate, even one that leads nowhere.
+// a gated.Link, and every tools/call ends in the gate, even one that leads nowhere.
 package relay
 
 import (
@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 )
 
@@ -27,7 +27,7 @@ type Options struct {
 
 // A Relay is the front.Backend of a gate.
 type Relay struct {
-	gate    *gate.Gate
+	servers *gated.Servers
 	options Options
 	ctx     context.Context // ends at Close
 	stop    func()
@@ -39,11 +39,11 @@ type Relay struct {
 }
 
 // New returns a Relay, which starts no server until a host needs it.
-func New(g *gate.Gate, options Options) *Relay {
+func New(servers *gated.Servers, options Options) *Relay {
 	ctx, cancel := context.WithCancel(context.Background())
-	r := &Relay{gate: g, options: options, ctx: ctx, links: map[owner][]*link{}, merged: map[*session][]string{}}
+	r := &Relay{servers: servers, options: options, ctx: ctx, links: map[owner][]*link{}, merged: map[*session][]string{}}
 	changed := make(chan struct{}, 1)
-	stopWatching := g.OnChange(func() {
+	stopWatching := servers.OnChange(func() {
 		select {
 		case changed <- struct{}{}:
 		default:
@@ -80,7 +80,10 @@ func (r *Relay) Close() {
 }
 
 // Serves reports whether the policy in force has the server.
-func (r *Relay) Serves(server string) bool { return r.gate.MayServe(server) }
+func (r *Relay) Serves(server string) bool {
+	_, exists := r.servers.Entry(server)
+	return exists
+}
 
 // Open returns a host's session.
 func (r *Relay) Open(peer front.Peer) front.Session {

@@ -119,7 +119,7 @@ func (l *link) fetchRoots(ctx context.Context, r *protocol.Request) {
 	l.roots.mu.Unlock()
 	l.roots.hostArrived()
 	if refused {
-		l.gate.NotifyRootsChanged(ctx, nil)
+		l.gated.NotifyRootsChanged(ctx, nil)
 	}
 	select {
 	case <-time.After(adoptTime):

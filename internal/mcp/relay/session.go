@@ -5,9 +5,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -102,9 +102,9 @@ func (s *session) Notify(ctx context.Context, method string, params wire.Object)
 		switch {
 		case s.peer.Server == "" && l.greeting.Load() == nil: // one that never answered would hold up the rest
 		case method == protocol.RootsChanged:
-			l.gate.NotifyRootsChanged(ctx, params)
+			l.gated.NotifyRootsChanged(ctx, params)
 		default:
-			l.gate.Notify(ctx, s.origin(ctx, &protocol.Request{Params: params}), method, params)
+			l.gated.Notify(ctx, s.origin(ctx, &protocol.Request{Params: params}), method, params)
 		}
 	}
 }
@@ -120,23 +120,23 @@ func (s *session) announce() {
 
 func (s *session) call(ctx context.Context, l *link, tool string, r *protocol.Request) protocol.Reply {
 	l.fetchRoots(ctx, r)
-	return l.gate.Call(ctx, s.origin(ctx, r), tool, l.prepare(r))
+	return l.gated.Call(ctx, s.origin(ctx, r), tool, l.prepare(r))
 }
 
 func (s *session) forward(ctx context.Context, l *link, r *protocol.Request) protocol.Reply {
-	return l.gate.Forward(ctx, s.origin(ctx, r), l.prepare(r))
+	return l.gated.Forward(ctx, s.origin(ctx, r), l.prepare(r))
 }
 
 // isOwnTool reports whether the name is one that no server's tool may have.
-func isOwnTool(name string) bool { return name == gate.WaitToolName || name == gate.SubmitToolName }
+func isOwnTool(name string) bool { return name == gated.WaitToolName || name == gated.SubmitToolName }
 
 // callOwn serves writehold's own tools, for calls to the servers that this endpoint serves.
 func (s *session) callOwn(ctx context.Context, r *protocol.Request, serves func(server string) bool) protocol.Reply {
-	serve, submits := s.relay.gate.Wait, r.Params.Text("name") == gate.SubmitToolName
+	serve, submits := s.relay.servers.Wait, r.Params.Text("name") == gated.SubmitToolName
 	if submits {
-		serve = s.relay.gate.Submit
+		serve = s.relay.servers.Submit
 	}
-	return serve(ctx, s.origin(ctx, r), r, func(server string) *gate.Link {
+	return serve(ctx, s.origin(ctx, r), r, func(server string) *gated.Link {
 		if !serves(server) {
 			return nil
 		}
@@ -148,7 +148,7 @@ func (s *session) callOwn(ctx context.Context, r *protocol.Request, serves func(
 			l.fetchRoots(ctx, r)
 		}
 		l.prepare(r)
-		return l.gate
+		return l.gated
 	})
 }
 
@@ -170,12 +170,12 @@ func (l *link) prepare(r *protocol.Request) *protocol.Request {
 // depends on who asks, so no shared cache may keep it.
 func toolsResult(rest wire.Object, tools []wire.Value, staging bool) protocol.Reply {
 	if staging {
-		tools = append(tools, gate.SubmitTool.Definition.Value())
+		tools = append(tools, gated.SubmitTool.Value())
 	}
 	if rest.Get("cacheScope") != nil {
 		rest = rest.With("cacheScope", wire.String("private"))
 	}
-	list := wire.Array(append(tools, gate.WaitTool.Definition.Value())...)
+	list := wire.Array(append(tools, gated.WaitTool.Value())...)
 	return protocol.Reply{Result: append(wire.Object{{Name: "tools", Value: list}}, rest.Without("tools", "nextCursor")...)}
 }
 

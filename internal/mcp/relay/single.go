@@ -38,7 +38,7 @@ func (s *single) Greeting(ctx context.Context) *protocol.Greeting {
 }
 
 func (s *single) LegacyOnly(ctx context.Context) bool {
-	if settings, _ := s.relay.gate.Server(s.peer.Server); settings.Bridge {
+	if settings, _ := s.relay.servers.Entry(s.peer.Server); settings.Bridge {
 		return false
 	}
 	if s.relay.knownLegacy(s.peer.Server, s.peer.Requester) {
@@ -70,7 +70,7 @@ func (s *single) InputSchema(ctx context.Context, tool string) wire.Value {
 	if err != nil || isOwnTool(tool) {
 		return nil
 	}
-	return l.gate.Definition(ctx, tool).Get("inputSchema")
+	return l.gated.Definition(ctx, tool).Get("inputSchema")
 }
 
 func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply {
@@ -83,7 +83,7 @@ func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 	l, err := s.link(s.peer.Server)
 	if err != nil {
 		if r.Method == "tools/call" {
-			settle(s.relay.gate.Unrouted(ctx, s.origin(ctx, r), tool)) // for the record
+			s.relay.servers.Unrouted(s.origin(ctx, r), tool) // for the record
 		}
 		return unavailable(err)
 	}
@@ -106,7 +106,7 @@ func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) pr
 		return unknownCursor
 	}
 	l.prepare(r)
-	pinned, err := l.gate.Tools(ctx)
+	pinned, err := l.gated.Tools(ctx)
 	if err != nil {
 		return toolsResult(nil, nil, false)
 	}
@@ -120,5 +120,5 @@ func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) pr
 			tools, staging = append(tools, tool.Definition.Value()), staging || tool.Stages != ""
 		}
 	}
-	return toolsResult(l.gate.ListResult(), tools, staging)
+	return toolsResult(l.gated.ListResult(), tools, staging)
 }

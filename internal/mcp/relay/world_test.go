@@ -21,6 +21,8 @@ import (
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/gated"
+	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -93,10 +95,12 @@ func newWorld(t *testing.T, servers ...*server) *world {
 	warn := func(string) {}
 	inForce, err := authority.Open(state, authority.Options{TrustedFile: w.file, Warn: warn})
 	must(t, err)
-	g, err := gate.New(gate.Options{Store: state, Authority: inForce, Serving: true, Warn: warn})
+	g, err := gate.New(gate.Options{Store: state, Authority: inForce, Serving: true, Secrets: launch.Credentials, Warn: warn})
 	must(t, err)
+	behind := gated.New(g, gated.Options{})
+	g.Start(behind)
 	t.Cleanup(g.Close)
-	w.Relay = New(g, Options{})
+	w.Relay = New(behind, Options{})
 	t.Cleanup(w.Close)
 	return w
 }

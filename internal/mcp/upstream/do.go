@@ -132,7 +132,10 @@ func (c *Conn) nextRound(ctx context.Context, k *call, round int, params, result
 	}
 	requests := result.Object("inputRequests")
 	if len(requests) == 0 { // the server only wants to be called again
-		return params, c.idle(ctx, k, backOffDelay(round-1, 250*time.Millisecond), nil)
+		if err := c.idle(ctx, k, backOffDelay(round-1, 250*time.Millisecond), nil); err != nil {
+			return nil, err
+		}
+		return params, mayAnswer(k)
 	}
 	responses, err := c.gather(ctx, k, requests)
 	return params.With("inputResponses", responses.Value()), err
@@ -161,7 +164,20 @@ func (c *Conn) gather(ctx context.Context, k *call, requests wire.Object) (wire.
 		}
 		responses[i] = wire.Member{Name: inputs[i].Key, Value: reply.Result.Value()}
 	}
-	return responses, nil
+	return responses, mayAnswer(k)
+}
+
+// mayAnswer returns why the server must get nothing more for one of the calls, if it must not.
+func mayAnswer(calls ...*call) error {
+	for _, k := range calls {
+		if k.request == nil || k.request.MayAnswer == nil {
+			continue
+		}
+		if err := k.request.MayAnswer(); err != nil {
+			return errWithheld.because(err)
+		}
+	}
+	return nil
 }
 
 // ask returns one reply for each input, or an error.

@@ -38,17 +38,39 @@ func (c *Conn) answer(request wire.Message, stream *exchange) {
 	c.respond(request, func(ctx context.Context) protocol.Reply {
 		defer resume()
 		input := protocol.Input{Method: request.Method, Params: withoutMeta(request.Params, metaRelatedTask)}
+		var replies []protocol.Reply
+		var err error
 		if first != nil {
-			if replies, err := ask(ctx, first, input); err == nil && replies[0].Error == nil {
-				return replies[0]
-			}
+			replies, err = ask(ctx, first, input)
 		}
-		replies, err := ask(ctx, host, input)
+		if first == nil || err != nil || replies[0].Error != nil {
+			replies, err = ask(ctx, host, input)
+		}
 		if err != nil {
 			return protocol.Failure(wire.CodeInternal, "the host did not answer: "+err.Error())
 		}
+		if err := c.mayPassOn(request.Method, waiting, stream); err != nil {
+			return protocol.Failure(wire.CodeInvalidRequest, "writehold: "+err.Error())
+		}
 		return replies[0]
 	})
+}
+
+// mayPassOn checks the calls that an answer may set going. A question that came on no
+// call's own stream may be for any call in flight, or for one that has been given up on.
+func (c *Conn) mayPassOn(method string, waiting []*call, stream *exchange) error {
+	if stream != nil && stream.call.caller() != nil {
+		return mayAnswer(waiting...)
+	}
+	if method == "roots/list" && len(waiting) == 0 { // servers ask as they start
+		return nil
+	}
+	if check := c.session.options.MayAnswer; check != nil && len(waiting) == 0 {
+		if err := check(); err != nil {
+			return errWithheld.because(err)
+		}
+	}
+	return mayAnswer(slices.Concat(waiting, c.requestsInFlight())...)
 }
 
 func (c *Conn) refuse(request wire.Message, code int, why string) {

@@ -50,6 +50,8 @@ type Options struct {
 	Client *protocol.Client
 	// Host gets what the server sends outside any request. It may be nil.
 	Host protocol.Caller
+	// MayAnswer is protocol.Request.MayAnswer for a question that the server asks outside any request.
+	MayAnswer func() error
 	// Shared is set when the calls come from hosts that must not see each other's messages.
 	Shared bool
 	// Timeout bounds a server's silence on a call. Zero is no bound.

@@ -48,7 +48,7 @@ func Test(p *policy.Policy, cases *config.Cases) (*Report, error) {
 			if failure == nil && !meets(o, step.Expect) {
 				failure = &Failure{Case: c.Name, Step: i + 1, Line: step.Line, Expected: describe(step.Expect), Got: r.explain(o)}
 			}
-			for _, rule := range o.decision.Rules {
+			for _, rule := range o.result.Rules {
 				matched[rule.Name] = matched[rule.Name] || rule.Result != call.NoMatch && rule.Result != call.RuleError
 			}
 			r.carryOut(o, step.Approved)

@@ -40,16 +40,16 @@ type Explanation struct {
 func (h *history) explain(o *outcome) *Explanation {
 	file := h.policy.File
 	e := &Explanation{
-		Server: o.Server, Tool: o.Tool, Requester: o.facts.Requester, Class: o.Class, Effects: o.Effects, ClassFrom: classFrom(file, o),
-		Rules: o.tool.Trace(o.facts), OncePer: o.tool.OncePer, Repeats: o.Repeats, Guardrails: guardrails(file, o),
-		Autonomy: file.AutonomyOf(o.facts.Requester.Agent), Verdict: o.Verdict, Code: o.Code, By: o.By, Reason: o.Reason,
+		Server: o.Server, Tool: o.Tool, Requester: o.known.Facts.Requester, Class: o.Class, Effects: o.Effects, ClassFrom: classFrom(file, o),
+		Rules: o.known.Tool.Trace(o.known.Facts), OncePer: o.known.Tool.OncePer, Repeats: o.Repeats, Guardrails: guardrails(file, o),
+		Autonomy: file.AutonomyOf(o.known.Facts.Requester.Agent), Verdict: o.Verdict, Code: o.Code, By: o.By, Reason: o.Reason,
 	}
-	e.Labels, _ = o.facts.Labels()
-	for i, charge := range o.charges {
-		e.Limits = append(e.Limits, approval.UseOf(charge, o.used[i]))
+	e.Labels, _ = o.known.Facts.Labels()
+	for _, charge := range o.known.Needs.Charges {
+		e.Limits = append(e.Limits, approval.UseOf(charge, h.budgets[charge.Budget].used(h.now)))
 	}
 	if o.Verdict == call.Ask {
-		for _, demand := range o.decision.Demands {
+		for _, demand := range o.result.Demands {
 			e.Needs = append(e.Needs, approval.NeedOf(file, demand, e.For))
 		}
 	}
@@ -61,36 +61,36 @@ func classFrom(file *config.File, o *outcome) string {
 	switch {
 	case entries == nil:
 		return "no entry under tools: names it, so it counts as an act"
-	case o.Class != o.tool.Class:
+	case o.Class != o.known.Tool.Class:
 		return fmt.Sprintf("the entry %s, whose read_when holds", entries[0])
 	case len(entries) > 1:
 		return fmt.Sprintf("the entry %s, as the strictest of %s", entries[0], strings.Join(entries, ", "))
-	case o.tool.ReadWhen != "":
+	case o.known.Tool.ReadWhen != "":
 		return fmt.Sprintf("the entry %s, whose read_when does not hold", entries[0])
 	}
 	return "the entry " + entries[0]
 }
 
 func guardrails(file *config.File, o *outcome) (notes []string) {
-	for _, found := range o.decision.Findings {
+	for _, found := range o.result.Credentials {
 		notes = append(notes, fmt.Sprintf("%s holds what looks like %s", found.Place, found.Kind))
 	}
 	switch {
-	case notes != nil || o.decision.Verdict == call.Deny || !o.tool.Effects.Has(call.External):
+	case notes != nil || o.result.Verdict == call.Deny && !slices.Contains(o.By, call.ByLimit) && !slices.Contains(o.By, call.ByOncePer) || !o.known.Tool.Effects.Has(call.External):
 	case file.Guardrails.Credentials == config.GuardrailOff:
 		notes = append(notes, "the search for credentials is off")
 	default:
 		notes = append(notes, "nothing in the arguments looks like a credential")
 	}
-	if slices.Contains(o.By, policy.ByUntrusted) {
+	if slices.Contains(o.By, call.ByUntrusted) {
 		notes = append(notes, "the run's labels hold it, and no matching allow rule says despite")
 	}
-	switch opinion := o.facts.Guards.Check; {
+	switch opinion := o.known.Facts.Guards.Check; {
 	case opinion.Failed:
 		notes = append(notes, "the external check gave no verdict")
 	case opinion.Verdict != "":
 		notes = append(notes, "the external check said "+string(opinion.Verdict))
-	case o.tool.Checked(&o.Call):
+	case o.known.Tool.Checked(&o.Call):
 		notes = append(notes, "the external check was not asked, and could tighten the verdict")
 	}
 	return notes

@@ -1,7 +1,7 @@
 // Package trial judges calls under a policy without sending them: an author's
 // cases, one call in detail, or the calls that a store has retained.
 //
-// Every verdict comes from the functions that the gate calls. This package only
+// Every verdict comes from the gate's own table of checks. This package only
 // remembers, in place of the store, what earlier calls have used up.
 package trial
 
@@ -13,24 +13,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/policy"
 )
 
-// A history is what the calls so far have left behind, under one policy.
+// A history is what the calls so far have left behind, under one policy. It is the check.History of a trial.
 type history struct {
 	policy  *policy.Policy
 	now     time.Time
-	budgets map[digest]*budget
-	keys    map[digest]holder
+	budgets map[string]*budget
+	keys    map[string]holder
 	twins   map[string]*call.Call // the latest of each, by call.Twin
 	sweepAt int                   // how many budgets and twins there may be before the spent ones are dropped
 }
-
-// A digest stands for a key, which may be long.
-type digest [sha256.Size]byte
-
-func digestOf(parts ...string) digest { return sha256.Sum256([]byte(strings.Join(parts, "\x00"))) }
 
 // A holder is the call that has a once_per key.
 type holder struct {
@@ -41,85 +38,81 @@ type holder struct {
 }
 
 func newHistory(p *policy.Policy) *history {
-	return &history{policy: p, budgets: map[digest]*budget{}, keys: map[digest]holder{}, twins: map[string]*call.Call{}}
+	return &history{policy: p, budgets: map[string]*budget{}, keys: map[string]holder{}, twins: map[string]*call.Call{}}
+}
+
+// digestOf stands for a key, which may be long.
+func digestOf(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return string(sum[:])
+}
+
+func (h *history) BudgetID(budget string) string { return digestOf(budget) }
+func (h *history) OnceKeyID(key string) string   { return digestOf(key) }
+func (h *history) CounterpartyID(c *call.Call, name string) string {
+	return digestOf(c.Server, c.Tool, name)
+}
+
+// In a trial no call is held twice, no outcome is in doubt, and nobody tires of being asked.
+func (h *history) IsSpent(string) (bool, error)                     { return false, nil }
+func (h *history) Doubts(string) ([]*call.Call, error)              { return nil, nil }
+func (h *history) PendingCount(string) (int, error)                 { return 0, nil }
+func (h *history) Rejections(*call.Call, int) ([]*call.Call, error) { return nil, nil }
+
+func (h *history) Used(budget, _ string) (*big.Rat, *call.Charge, error) {
+	return h.budgets[budget].used(h.now), nil, nil
+}
+
+func (h *history) KeyHolder(key string, _ *call.Call) (*call.Call, error) {
+	switch first := h.keys[key]; {
+	case first.state.Sent(), h.now.Before(first.until):
+		return &call.Call{ID: first.id, State: first.state}, nil
+	case first.failed != "":
+		return &call.Call{ID: first.failed, State: call.Failed}, nil
+	}
+	return nil, nil
 }
 
 // An outcome is a judged call.
 type outcome struct {
 	call.Call
-	tool     *policy.Tool
-	facts    policy.Facts
-	decision policy.Decision
-	charges  []policy.Charge
-	used     []*big.Rat // of each charge's budget, before this call
-	onceKey  string
-	joins    *call.Call // the waiting twin whose fate it shares
+	known  check.Case
+	result check.Result
+	joins  *call.Call // the waiting twin whose fate it shares
 }
 
-// judge takes a call down the gate's path, from the rules to the verdict. Of c
-// it uses the id, server, tool and twin.
+// judge puts a call to the checks. Of c it uses the id, requester, server, tool and twin.
 func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	if facts.Now.After(h.now) {
 		h.now = facts.Now
 	}
-	o := &outcome{Call: call.Call{ID: c.ID, Server: c.Server, Tool: c.Tool, RequestedAt: h.now}, tool: h.policy.Tool(c.Server, c.Tool), facts: facts}
-	o.Twin, o.decision = c.Twin, o.tool.Decide(facts)
-	o.Class, o.Effects = o.tool.ClassOf(facts.Args)
-	o.Verdict, o.By, o.Reason = o.decision.Verdict, o.decision.By, o.decision.Reason
-	o.onceKey, _ = o.tool.OnceKey(facts)
-	over := h.weigh(o)
-
-	refusal := o.decision.Denial()
-	h.meetTwin(o)
-	if o.joins != nil {
-		o.Verdict, o.By, o.Reason, o.OverLimits, refusal = call.Ask, o.joins.By, o.joins.Reason, o.joins.OverLimits, nil
-	} else if refusal == nil {
-		var reasons []string
-		refusal, reasons = policy.Tighten(&o.Call, h.holderOf(o), over)
-		o.Reason = strings.TrimSpace(o.Reason + " " + strings.Join(reasons, " "))
+	o := &outcome{Call: call.Call{ID: c.ID, Server: c.Server, Tool: c.Tool, Method: c.Method, RequestedAt: h.now}}
+	o.Requester, o.Twin = c.Requester, c.Twin
+	k := &o.known
+	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &authority.Snapshot{File: h.policy.File, Policy: h.policy}}
+	o.Class, o.Effects = k.Tool.ClassOf(facts.Args)
+	k.FindNeeds(h)
+	if twin := h.twins[o.Twin]; twin != nil && !twin.Overdue(h.now) {
+		switch o.RelationTo(twin, call.TwinTerms{Repeatable: k.Tool.Repeatable}, h.now) {
+		case call.Joins:
+			o.joins = twin
+		case call.Doubles:
+			k.Double = check.SameArguments(twin)
+		}
 	}
-	if refusal != nil {
-		o.Verdict, o.Code, o.Reason = call.Deny, refusal.Code, refusal.Reason
-	} else if o.Verdict == call.Ask {
+
+	r, _ := check.Weigh(k, check.Judge(k), h) // a history in memory has no errors
+	o.result, o.Verdict, o.By, o.Reason, o.Repeats, o.OverLimits = r, r.Verdict, r.By, r.Reason, r.Repeats, r.OverLimits
+	switch {
+	case o.joins != nil:
+		o.Verdict, o.By, o.Reason, o.Repeats, o.OverLimits = call.Ask, o.joins.By, o.joins.Reason, "", o.joins.OverLimits
+		o.Code = call.CodeApprovalPending
+	case r.Refusal != nil:
+		o.Verdict, o.Code, o.Reason = call.Deny, r.Refusal.Code, r.Refusal.Reason
+	case r.Unanswered:
 		o.Code = call.CodeApprovalPending
 	}
 	return o
-}
-
-// weigh returns the charges that do not fit.
-func (h *history) weigh(o *outcome) (over []policy.Charge) {
-	o.charges = o.tool.Charges(o.facts)
-	for _, charge := range o.charges {
-		used := h.budgets[digestOf(charge.Budget)].used(h.now)
-		o.used = append(o.used, used)
-		if !charge.Fits(used) {
-			over = append(over, charge)
-		}
-	}
-	return over
-}
-
-func (h *history) meetTwin(o *outcome) {
-	twin := h.twins[o.Twin]
-	if twin == nil || twin.Overdue(h.now) {
-		return
-	}
-	switch o.RelationTo(twin, call.TwinTerms{Repeatable: o.tool.Repeatable}, h.now) {
-	case call.Joins:
-		o.joins = twin
-	case call.Doubles:
-		policy.Raise(&o.Call, policy.ByTwin)
-	}
-}
-
-func (h *history) holderOf(o *outcome) *call.Call {
-	switch first := h.keys[digestOf(o.onceKey)]; {
-	case first.state.Sent(), h.now.Before(first.until):
-		return &call.Call{ID: first.id, State: first.state}
-	case first.failed != "":
-		return &call.Call{ID: first.failed, State: call.Failed}
-	}
-	return nil
 }
 
 // hold notes that a call waits until the given time, and then ends unsent.
@@ -128,8 +121,8 @@ func (h *history) hold(o *outcome, until time.Time) {
 		return
 	}
 	o.State, o.ExpiresAt = call.Pending, until
-	for i, charge := range o.charges {
-		if charge.Fits(o.used[i]) {
+	for _, charge := range o.known.Needs.Charges {
+		if charge.Known() && !slices.Contains(o.OverLimits, charge.Limit.Name) {
 			h.budget(charge).take(charge.Amount, until)
 		}
 	}
@@ -139,7 +132,7 @@ func (h *history) hold(o *outcome, until time.Time) {
 // send notes that a call left, and ended as succeeded or failed.
 func (h *history) send(o *outcome, end call.State) {
 	o.State, o.ChangedAt, o.ReceivedAt = end, h.now, h.now
-	for _, charge := range o.charges {
+	for _, charge := range o.known.Needs.Charges {
 		if charge.Known() {
 			h.budget(charge).take(charge.Amount, h.now.Add(time.Duration(charge.Limit.Per)))
 		}
@@ -148,8 +141,7 @@ func (h *history) send(o *outcome, end call.State) {
 }
 
 func (h *history) remember(o *outcome) {
-	if o.onceKey != "" {
-		key := digestOf(o.onceKey)
+	if key := o.known.Needs.OnceKey; key != "" {
 		latest := holder{o.ID, o.State, o.ExpiresAt, h.keys[key].failed}
 		if o.State == call.Failed {
 			latest.failed = o.ID
@@ -164,7 +156,7 @@ func (h *history) remember(o *outcome) {
 		again := call.Call{Effects: c.Effects, RequestedAt: h.now}
 		return c.Overdue(h.now) || again.RelationTo(c, call.TwinTerms{}, h.now) == call.Unrelated
 	})
-	maps.DeleteFunc(h.budgets, func(_ digest, b *budget) bool { return b.used(h.now).Sign() == 0 })
+	maps.DeleteFunc(h.budgets, func(_ string, b *budget) bool { return b.used(h.now).Sign() == 0 })
 	h.sweepAt = 2*(len(h.twins)+len(h.budgets)) + 1000
 }
 
@@ -180,7 +172,7 @@ type amount struct {
 }
 
 func (h *history) budget(charge policy.Charge) *budget {
-	id := digestOf(charge.Budget)
+	id := charge.Budget
 	if h.budgets[id] == nil {
 		h.budgets[id] = new(budget)
 	}

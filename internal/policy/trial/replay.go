@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -179,9 +180,11 @@ func ExplainRetained(ctx context.Context, r store.Reader, inForce *authority.Sna
 // rejudge judges a stored call on the facts of its time, and names any that
 // this policy needs but that were not kept.
 func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked string) {
-	c, facts := k.Call, k.Facts
-	tool := h.policy.Tool(c.Server, c.Tool)
-	facts.Now, facts.Seen, facts.Labels = c.RequestedAt, r.Seen(c, c.RequestedAt), policy.Carrying(h.stillBrought(c.Labels)...)
+	c := *k.Call
+	c.Labels = slices.DeleteFunc(slices.Clone(c.Labels), h.noLongerBrought)
+	tool := h.policy.For(&c)
+	facts := check.NewFacts(&c, tool, k.Facts.Args, k.Preview, &k.Payload.Paths, c.RequestedAt)
+	facts.Seen, facts.Guards = r.Seen(&c, c.RequestedAt), k.Facts.Guards
 	facts.Roots = func() ([]string, bool) {
 		roots, known := k.Facts.Roots()
 		if !known {
@@ -189,18 +192,14 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 		}
 		return roots, known
 	}
-	facts.PreviewFailed = tool.Preview != nil && k.Preview.Failed()
-	if tool.Preview == nil {
-		facts.Preview, facts.PreviewMissing = nil, false
-	} else if c.PreviewDigest == "" || !sameRead(tool.Preview, k.Tool.Preview) {
+	if tool.Preview != nil && (c.PreviewDigest == "" || !sameRead(tool.Preview, k.Tool.Preview)) {
 		lacked = "a preview"
 	}
-	today := call.Call{}
-	today.Class, today.Effects = tool.ClassOf(facts.Args)
-	if !tool.Checked(&today) {
+	c.Class, c.Effects = tool.ClassOf(facts.Args)
+	if !tool.Checked(&c) {
 		facts.Guards.Check = call.Opinion{}
 	}
-	o = h.judge(c, facts)
+	o = h.judge(&c, facts)
 	return o, lacked
 }
 
@@ -208,26 +207,21 @@ func sameRead(a, b *config.Preview) bool {
 	return b != nil && a.Tool == b.Tool && a.Pick == b.Pick && maps.Equal(a.Args, b.Args)
 }
 
-// stillBrought drops each label that its tool no longer returns.
-func (h *history) stillBrought(labels call.Labels) (names []call.Label) {
-	for _, l := range labels {
-		server, name := h.policy.File.Split(l.Tool)
-		lookUp := h.policy.Tool
-		if config.NamesMethod(name) {
-			lookUp = h.policy.Method
-		}
-		if slices.Contains(lookUp(server, name).Returns, l.Label) {
-			names = append(names, l.Label)
-		}
+// noLongerBrought reports a label that its tool no longer returns.
+func (h *history) noLongerBrought(l call.RunLabel) bool {
+	server, name := h.policy.File.Split(l.Tool)
+	lookUp := h.policy.Tool
+	if config.NamesMethod(name) {
+		lookUp = h.policy.Method
 	}
-	return names
+	return !slices.Contains(lookUp(server, name).Returns, l.Label)
 }
 
 // follow notes what would have become of a call: people and the server are
 // taken to answer as they did.
 func (h *history) follow(o *outcome, real *call.Call) {
 	switch {
-	case o.Verdict == call.Deny, refusedBesidePolicy(real), real.State == call.NotSent, real.State == call.NotHappened:
+	case o.Verdict == call.Deny, refusedBesidePolicy(real), real.State == call.NotSent, real.TrueState() == call.NotHappened:
 	case real.State == call.Failed:
 		h.send(o, call.Failed)
 	case o.Verdict == call.Allow, real.State.Sent():

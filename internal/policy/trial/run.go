@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 )
@@ -42,12 +43,12 @@ type run struct {
 	*history
 	setting config.Setting
 	labels  []call.Label    // that its calls have brought
-	seen    map[digest]bool // the counterparties of its calls
+	seen    map[string]bool // the counterparties of its calls
 	calls   int
 }
 
 func newRun(p *policy.Policy, setting config.Setting) *run {
-	return &run{history: newHistory(p), setting: inherit(setting, unsaid), seen: map[digest]bool{}}
+	return &run{history: newHistory(p), setting: inherit(setting, unsaid), seen: map[string]bool{}}
 }
 
 // Explain judges one made-up call, as the first that there has ever been.
@@ -75,28 +76,30 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	if now.Before(r.now) {
 		return nil, errors.New("this step's time is before that of the step above; put the steps in order")
 	}
-	facts := policy.Facts{
-		Requester: call.Requester{Agent: setting.Agent, For: cmp.Or(setting.For, file.Agents[setting.Agent].For, "user")},
-		Groups:    setting.Groups, Run: "run", Now: now.UTC(), Inside: fspath.Inside,
-		Labels: policy.Carrying(slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels))))...),
-		Roots:  func() ([]string, bool) { return setting.Roots, true },
-		Seen: func(counterparty string) (bool, bool) {
-			return slices.Contains(setting.Seen, counterparty) || r.seen[digestOf(server, name, counterparty)], true
-		},
-	}
 	if step.Args == nil {
 		step.Args = wire.Value("{}")
 	}
-	facts.Args, err = wire.DecodeObject(step.Args)
+	args, err := wire.DecodeObject(step.Args)
 	if err != nil {
 		return nil, fmt.Errorf("the arguments are not one strict JSON object: %w", err)
 	}
-	if err := addPreview(&facts, r.policy.Tool(server, name), step); err != nil {
+	tool := r.policy.Tool(server, name)
+	shown, err := previewOf(tool, args, step)
+	if err != nil {
 		return nil, err
 	}
 	r.calls++
 	c := &call.Call{ID: fmt.Sprint(r.calls), Server: server, Tool: name}
-	c.Twin = string(wire.AppendCanonical(fmt.Appendf(nil, "%q %q", facts.Requester, step.Tool), facts.Args))
+	c.Agent, c.For = setting.Agent, cmp.Or(setting.For, file.Agents[setting.Agent].For, "user")
+	c.Groups, c.RunID = setting.Groups, "run"
+	for _, label := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels)))) {
+		c.Labels = append(c.Labels, call.RunLabel{Label: label})
+	}
+	c.Twin = string(wire.AppendCanonical(fmt.Appendf(nil, "%q %q", c.Requester, step.Tool), args))
+	facts := check.NewFacts(c, tool, args, shown, &call.Paths{Roots: setting.Roots}, now.UTC())
+	facts.Seen = func(counterparty string) (bool, bool) {
+		return slices.Contains(setting.Seen, counterparty) || r.seen[r.CounterpartyID(c, counterparty)], true
+	}
 	return r.judge(c, facts), nil
 }
 
@@ -104,39 +107,32 @@ func (r *run) try(step config.Step) (*outcome, error) {
 func (r *run) carryOut(o *outcome, approved bool) {
 	switch {
 	case o.Verdict == call.Ask && !approved:
-		r.hold(o, r.now.Add(o.decision.Expires))
+		r.hold(o, r.now.Add(o.result.Expires))
 	case o.Verdict != call.Deny:
 		r.send(o, call.Succeeded)
-		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.tool.Returns))))
-		if o.Governed() {
-			for _, name := range o.tool.Counterparties(o.facts) {
-				r.seen[digestOf(o.Server, o.Tool, name)] = true
-			}
+		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.known.Tool.Returns))))
+		for _, id := range o.known.Needs.Counterparties {
+			r.seen[id] = true
 		}
 	}
 }
 
-func addPreview(facts *policy.Facts, tool *policy.Tool, step config.Step) (err error) {
+func previewOf(tool *policy.Tool, args map[string]any, step config.Step) (p preview.Preview, err error) {
 	given := len(slices.DeleteFunc([]bool{step.Preview != nil, step.PreviewMissing, step.PreviewFailed}, func(set bool) bool { return !set }))
 	switch {
 	case given > 1:
-		return errors.New("a preview is either given, missing or failed; keep one")
+		err = errors.New("a preview is either given, missing or failed; keep one")
 	case tool.Preview == nil && given > 0:
-		return fmt.Errorf("the policy gives %s no preview, so no rule would see this one; remove it, or add preview: to the tool's entry", step.Tool)
+		err = fmt.Errorf("the policy gives %s no preview, so no rule would see this one; remove it, or add preview: to the tool's entry", step.Tool)
 	case tool.Preview == nil:
-	case tool.Creates(facts.Args):
-		facts.PreviewMissing = true
+	case tool.Creates(args), step.PreviewMissing:
+		p.Missing = true
 	case given == 0:
-		return fmt.Errorf("%s has a preview; give what %s would answer as the preview, or say that it is missing or failed", step.Tool, tool.Preview.Tool)
-	case step.Preview == nil:
-		facts.PreviewMissing, facts.PreviewFailed = step.PreviewMissing, step.PreviewFailed
-	default:
-		facts.Preview, err = wire.Decode(step.Preview)
-		if err != nil {
-			return fmt.Errorf("the preview is not strict JSON: %w", err)
-		}
+		err = fmt.Errorf("%s has a preview; give what %s would answer as the preview, or say that it is missing or failed", step.Tool, tool.Preview.Tool)
+	case step.Preview != nil:
+		return preview.Parse(step.Preview)
 	}
-	return nil
+	return p, err
 }
 
 // findTool refuses a tool that the policy does not know: a misspelt one would

@@ -27,7 +27,6 @@ type Record struct {
 	Event     string `json:"event"`
 	call.Call `json:",embed"`
 
-	Method     string                `json:"method,omitzero"`     // of a request that is not a tool call
 	ForCall    string                `json:"for_call,omitzero"`   // the call that a grant's or a staged change's record is about
 	Used       int                   `json:"used,omitzero"`       // how often a grant has been used
 	Statement  string                `json:"statement,omitzero"`  // what people signed
@@ -46,7 +45,7 @@ const (
 	Decision          = "decision"      // one person signed; the call may still need others
 	Replayed          = "replayed"      // a twin was given this call's rejection or outcome
 	Joined            = "joined"        // a twin began to wait for this call
-	AnsweredLate      = "answered_late" // an outcome came after its call had been given up on, and settled nothing
+	AnsweredLate      = "answered_late" // an outcome came after its call had been given up on, and changed no state
 	PolicySigned      = "policy_signed"
 	PolicyApplied     = "policy_applied"
 	KeyRecovered      = "key_recovered"
@@ -89,7 +88,7 @@ func ParseEntry(line []byte) (*Entry, error) {
 }
 
 // Subject returns server.tool, or as much of it as the record has.
-func (e *Entry) Subject() string { return strings.Trim(e.Server+"."+e.Tool+e.Method, ".") }
+func (e *Entry) Subject() string { return strings.Trim(e.Server+"."+e.Name(), ".") }
 
 // Answer returns what a person said in a decision's record, and nothing for any other.
 func (e *Entry) Answer() string {

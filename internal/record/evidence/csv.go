@@ -25,7 +25,7 @@ var columns = []column{
 	{"agent", func(e *audit.Entry) string { return e.Agent }},
 	{"acting_for", func(e *audit.Entry) string { return e.For }},
 	{"server", func(e *audit.Entry) string { return e.Server }},
-	{"tool", func(e *audit.Entry) string { return e.Tool + e.Method }},
+	{"tool", func(e *audit.Entry) string { return e.Name() }},
 	{"class", func(e *audit.Entry) string { return string(e.Class) }},
 	{"effects", func(e *audit.Entry) string { return listText(e.Effects) }},
 	{"mode", func(e *audit.Entry) string { return e.Mode }},

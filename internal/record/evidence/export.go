@@ -78,7 +78,7 @@ func Fields() []Field {
 		{"approver", "what this approver signed", func(e *audit.Entry) []string { return e.Approvers }},
 		field("server", "this server", func(e *audit.Entry) string { return e.Server }),
 		{"tool", "this tool or server.tool", func(e *audit.Entry) []string {
-			if name := e.Tool + e.Method; name != "" {
+			if name := e.Name(); name != "" {
 				return []string{name, e.Server + "." + name}
 			}
 			return nil

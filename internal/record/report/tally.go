@@ -112,7 +112,7 @@ func (t *tally) count(line []byte) error {
 }
 
 func (t *tally) countCall(e *audit.Entry) {
-	tool := t.tool(e.Server, e.Tool+e.Method)
+	tool := t.tool(e.Server, e.Name())
 	switch {
 	case e.State == call.Denied:
 		tool.Denied++

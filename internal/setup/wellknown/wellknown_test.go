@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
 )
@@ -88,7 +89,7 @@ func TestGitHub(t *testing.T) {
 		tool := load(t, &github[slices.IndexFunc(github, func(e Entry) bool { return e.tool == c.tool })])
 		args, _ := wire.DecodeObject([]byte(c.args))
 		result, _ := wire.ParseObject([]byte(c.result))
-		p, _ := preview.Of(tool, args, protocol.Reply{Result: result})
+		p, _ := preview.Of(tool, args, gated.ReadAnswer(protocol.Reply{Result: result}))
 		if got := change.Text(change.Of(tool, wire.Value(c.args), p), 100); !strings.Contains(got, c.want) || strings.Contains(string(p.Raw), "volatile") {
 			t.Errorf("%s on %s: want %q in\n%s", c.tool, p.Raw, c.want, got)
 		}

@@ -94,7 +94,7 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 	} else if err != nil {
 		return nil, err
 	}
-	needsPerson := m.call.State == call.Uncertain || m.call.State == call.Pending && !m.call.Overdue(call.Now())
+	needsPerson := m.call.NeedsResolving() || m.call.State == call.Pending && !m.call.Overdue(call.Now())
 	if !needsPerson && notice.Event != eventMoved {
 		return nil, nil
 	}
@@ -124,6 +124,8 @@ func (m *message) title() string {
 	}
 	what := "Approval needed"
 	switch state := m.call.State; {
+	case m.call.Disproved:
+		what = "Resolved wrongly"
 	case state == call.Uncertain:
 		what = "Outcome uncertain"
 	case state != call.Pending:
@@ -162,9 +164,11 @@ func (m *message) lines() (lines []string) {
 	switch {
 	case c.State == call.Pending:
 		lines = append(lines, "Expires "+c.ExpiresAt.Local().Format("Jan 2 15:04 MST"))
+	case c.Disproved:
+		lines = append(lines, "It was resolved as not having happened, but it did take effect. Check that it was not repeated.")
 	case c.State == call.Uncertain:
 		lines = append(lines, "It may or may not have happened, and will not be sent again.")
-	case c.SettledBy == call.ByProbe, c.SettledBy == call.ByLateAnswer:
+	case c.SettledBy == call.FromProbe, c.SettledBy == call.FromLateAnswer:
 		lines = append(lines, "Settled by writehold, on the server's word.")
 	case len(c.Approvers) > 0:
 		lines = append(lines, "Decided by "+strings.Join(listed(c.Approvers, name), ", "))

@@ -39,6 +39,7 @@ type webhookData struct {
 	For       string     `json:"acting_for,omitzero"`
 	Shown     wire.Value `json:"shown,omitzero"`
 	ExpiresAt time.Time  `json:"expires_at,omitzero"`
+	Disproved bool       `json:"disproved,omitzero"`
 	URL       string     `json:"url,omitzero"`
 }
 
@@ -46,6 +47,7 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 	data := webhookData{Server: m.Subject, Tools: m.tools, URL: m.link}
 	if c := cmp.Or(m.call, m.reused); c != nil {
 		data = webhookData{ID: c.ID, Server: c.Server, Tool: c.Tool, Agent: c.Agent, For: c.For, Shown: c.Shown, ExpiresAt: c.Deadline(), URL: m.link}
+		data.Disproved = c.Disproved
 	}
 	text, err := json.Marshal(webhookEvent{m.Event, time.Now().UTC(), data}, jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {

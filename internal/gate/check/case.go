@@ -1,0 +1,124 @@
+package check
+
+import (
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// A Case is all that the checks know of one call.
+type Case struct {
+	Call     *call.Call // with the class and effects that Tool gives it, and the instance and definition that it would reach now
+	Tool     *policy.Tool
+	Facts    policy.Facts
+	Snapshot *authority.Snapshot
+
+	// Earlier is the call as it was staged or stored, and nil for a new one.
+	Earlier        *call.Call
+	PreviewChanged bool      // since Earlier
+	PathsChanged   bool      // a path that a rule asked about leads elsewhere than it did
+	LacksCallID    bool      // Tool names an argument for the call's id, and Earlier does not have it there
+	Approval       *Approval // nil unless a call that people were asked about is being claimed
+
+	// Only Weigh reads these.
+	Needs   Needs
+	Granted bool   // a grant that answers the Result of Judge has a use left
+	Double  string // why the call may be an accidental double; empty if it is not
+
+	rules      policy.Decision
+	unanswered bool // so far
+}
+
+// An Approval is the valid signatures on a call.
+type Approval struct {
+	Met        bool      // they are enough for today's policy
+	Latest     time.Time // when the last was made
+	Unattended bool      // the requester is not there, and none of them asked for it to be sent all the same
+}
+
+// held reports whether the call is in the store already.
+func (k *Case) held() bool { return k.Earlier != nil && k.Earlier.State != "" }
+
+func (k *Case) approved() bool { return k.Approval != nil && k.Approval.Met }
+
+// History is what other calls have left behind. A transaction of the store is one.
+type History interface {
+	IsSpent(callID string) (bool, error)
+	Doubts(tool string) ([]*call.Call, error)
+	KeyHolder(key string, c *call.Call) (*call.Call, error)
+	Used(budget, callID string) (used *big.Rat, own *call.Charge, err error)
+	PendingCount(agent string) (int, error)
+	Rejections(c *call.Call, limit int) ([]*call.Call, error)
+}
+
+// NewFacts returns what rules may know of c at a given time. They see the labels that c carries
+// and the roots in paths, where what they learn of the disk is noted too. P counts only if the tool has a preview.
+func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Preview, paths *call.Paths, now time.Time) policy.Facts {
+	facts := policy.Facts{
+		Args: args, Requester: c.Requester, Groups: c.Groups, Run: c.RunID, Now: now,
+		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
+		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
+		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
+	}
+	if tool.Preview != nil {
+		facts.Preview, facts.PreviewMissing, facts.PreviewFailed = p.Value, p.Missing, p.Failed()
+	}
+	return facts
+}
+
+// Needs are what a call would use up. They are worked out before its
+// transaction, so that no expression holds up the store's one writer.
+type Needs struct {
+	Charges        []policy.Charge
+	OnceKey        string
+	Counterparties []string
+}
+
+// Keys turns the names of budgets, once_per keys and counterparties, which are payloads, into those that a History has.
+type Keys interface {
+	BudgetID(budget string) string
+	OnceKeyID(key string) string
+	CounterpartyID(c *call.Call, name string) string
+}
+
+// FindNeeds sets Needs.
+func (k *Case) FindNeeds(keys Keys) {
+	k.Needs = Needs{Charges: k.Tool.Charges(k.Facts)}
+	for i, charge := range k.Needs.Charges {
+		if charge.Budget != "" {
+			k.Needs.Charges[i].Budget = keys.BudgetID(charge.Budget)
+		}
+	}
+	if key, _ := k.Tool.OnceKey(k.Facts); key != "" {
+		k.Needs.OnceKey = keys.OnceKeyID(key)
+	}
+	if k.Call.Governed() {
+		for _, name := range k.Tool.Counterparties(k.Facts) {
+			k.Needs.Counterparties = append(k.Needs.Counterparties, keys.CounterpartyID(k.Call, name))
+		}
+	}
+}
+
+// Reservation returns what the call takes when it is held or claimed, or nil for nothing.
+// Its part of a limit that it is over counts only once people let it through.
+func (n Needs) Reservation(overLimits []string) *call.Reservation {
+	if n.Charges == nil && n.OnceKey == "" && n.Counterparties == nil {
+		return nil
+	}
+	r := &call.Reservation{OnceKey: n.OnceKey, Counterparties: n.Counterparties}
+	for _, charge := range n.Charges {
+		if charge.Known() {
+			r.Charges = append(r.Charges, call.Charge{
+				Budget: charge.Budget, Amount: charge.Amount, Max: charge.Max,
+				Per: time.Duration(charge.Limit.Per), Deferred: slices.Contains(overLimits, charge.Limit.Name),
+			})
+		}
+	}
+	return r
+}

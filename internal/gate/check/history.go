@@ -1,0 +1,165 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// These checks set a call against the others.
+
+// notSpent reads the log and not the call's row. Signatures stay valid, so only
+// the log stands between a row that somebody has set back and a second send.
+func notSpent(k *Case, h History) (*finding, error) {
+	if !k.held() {
+		return nil, nil
+	}
+	if spent, err := h.IsSpent(k.Call.ID); err != nil || !spent {
+		return nil, err
+	}
+	return refuse(call.CodeDuplicate, "the record shows that it has been sent before, or has ended"), nil
+}
+
+// stillAllowed ends a call that was stored as allowed, if the rule or grant that allowed it has gone.
+func stillAllowed(k *Case, _ History) (*finding, error) {
+	if !k.held() || k.Approval != nil || !k.unanswered {
+		return nil, nil
+	}
+	return refuse(call.CodePolicyChanged, "no rule or grant allows it any longer"), nil
+}
+
+// SameArguments is the Double of a call that repeats its twin.
+func SameArguments(twin *call.Call) string { return "Call " + twin.ID + " had the same arguments." }
+
+func recentTwin(k *Case, _ History) (*finding, error) {
+	if k.Double == "" {
+		return nil, nil
+	}
+	return ask(call.ByTwin, k.Double), nil
+}
+
+// otherCallUncertain holds an act while nobody knows what an earlier call to its tool did,
+// since the agent may be trying again with other arguments.
+func otherCallUncertain(k *Case, h History) (*finding, error) {
+	c := k.Call
+	if !c.Class.Acts() || k.Tool.Repeatable {
+		return nil, nil
+	}
+	doubts, err := h.Doubts(c.Tool)
+	for _, other := range doubts {
+		// An intent's instance is its requester's own word, so naming another is no way out.
+		sameSystem := other.Instance == c.Instance || c.Intent && other.Server == c.Server
+		// A rotated token makes a new instance of the same system, so the very same call asks on any.
+		if sameSystem && !other.Disproved || other.Twin == c.Twin {
+			return ask(call.ByUncertain, "Call "+other.ID+" may have taken effect, and waits to be resolved."), nil
+		}
+	}
+	return nil, err
+}
+
+func oncePer(k *Case, h History) (f *finding, err error) {
+	if k.Needs.OnceKey == "" {
+		return nil, nil
+	}
+	holder, err := h.KeyHolder(k.Needs.OnceKey, k.Call)
+	if err != nil || holder == nil {
+		return nil, err
+	}
+	unseen := k.approved() && k.Earlier.Repeats != holder.ID
+	if holder.State != call.Failed || unseen {
+		reason := fmt.Sprintf("call %s (%s) has the same once_per key, which may be acted on only once", holder.ID, holder.TrueState())
+		f = deny(call.ByOncePer, call.CodeDuplicate, reason)
+	} else {
+		f = ask(call.ByOncePer, "Call "+holder.ID+" had the same once_per key and failed, which does not show that it changed nothing.")
+	}
+	f.repeats = holder.ID
+	return f, nil
+}
+
+func withinLimits(k *Case, h History) (f *finding, err error) {
+	var over, reasons []string
+	for _, charge := range k.Needs.Charges {
+		fits, err := fits(k.Call, charge, h)
+		if err != nil {
+			return nil, err
+		}
+		if fits {
+			continue
+		}
+		over, reasons = append(over, charge.Limit.Name), append(reasons, charge.Reason())
+		unseen := k.approved() && !slices.Contains(k.Earlier.OverLimits, charge.Limit.Name)
+		if f == nil && (charge.Denies() || unseen) {
+			f = deny(call.ByLimit, call.CodeLimitExceeded, charge.Reason())
+		}
+	}
+	if over == nil {
+		return nil, nil
+	}
+	if f == nil {
+		f = ask(call.ByLimit, strings.Join(reasons, " "))
+	}
+	f.overLimits = over
+	return f, nil
+}
+
+func fits(c *call.Call, charge policy.Charge, h History) (bool, error) {
+	if !charge.Known() {
+		return false, nil
+	}
+	var held string
+	if c.Reserves {
+		held = c.ID
+	}
+	used, own, err := h.Used(charge.Budget, held)
+	if err != nil {
+		return false, err
+	}
+	// A held call keeps the room that it reserved, if it needs no more and the limit is
+	// no lower. Calls that people have since let over the limit do not push it out.
+	reserved := own != nil && !slices.Contains(c.OverLimits, charge.Limit.Name) &&
+		own.Amount.Cmp(charge.Amount) >= 0 && own.Max.Cmp(charge.Max) <= 0
+	return reserved || charge.Fits(used), nil
+}
+
+// MaxPending is how many calls of one agent may wait for a decision.
+const MaxPending = 1000
+
+// After freeRejections of one tool within rejectionMemory, each further one
+// doubles the time before that requester may ask for it again.
+const (
+	freeRejections  = 3
+	rejectionMemory = 10 * time.Minute
+	firstCoolOff    = 15 * time.Second
+	maxDoublings    = 5
+)
+
+// spareApprovers refuses a request that would only wear people down.
+func spareApprovers(k *Case, h History) (*finding, error) {
+	c, now := k.Call, k.Facts.Now
+	if !k.unanswered {
+		return nil, nil
+	}
+	pending, err := h.PendingCount(c.Agent)
+	if err != nil {
+		return nil, err
+	}
+	if pending >= MaxPending {
+		return refuse(call.CodeLimitExceeded, fmt.Sprintf("this agent has reached the limit of %d calls waiting for approval", MaxPending)), nil
+	}
+	rejected, err := h.Rejections(c, freeRejections+maxDoublings)
+	rejected = slices.DeleteFunc(rejected, func(r *call.Call) bool { return r.For != c.For || now.Sub(r.ChangedAt) > rejectionMemory })
+	if err != nil || len(rejected) < freeRejections {
+		return nil, err
+	}
+	latest := slices.MaxFunc(rejected, func(a, b *call.Call) int { return a.ChangedAt.Compare(b.ChangedAt) })
+	left := latest.ChangedAt.Add(firstCoolOff << (len(rejected) - freeRejections)).Sub(now)
+	if left <= 0 {
+		return nil, nil
+	}
+	return refuse(call.CodeLimitExceeded, fmt.Sprintf("people have rejected %d calls to this tool lately, so nobody will be asked again for %s",
+		len(rejected), left.Truncate(time.Second)+time.Second)), nil
+}

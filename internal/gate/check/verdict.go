@@ -1,0 +1,110 @@
+package check
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/secret/credential"
+)
+
+// These checks give the policy's verdict on the call itself.
+
+func withinAutonomy(k *Case) *finding {
+	if !k.Tool.Exceeds(k.Call.Agent, k.Call.Class) {
+		return nil
+	}
+	reason := fmt.Sprintf("This agent's autonomy is %s, and this call goes beyond that.", k.Snapshot.File.AutonomyOf(k.Call.Agent))
+	return deny(call.ByAutonomy, call.CodeAutonomyExceeded, reason)
+}
+
+func byRules(k *Case) *finding {
+	d := &k.rules
+	if d.Verdict == call.Allow {
+		return nil
+	}
+	f := &finding{verdict: d.Verdict, by: d.By, reason: d.Reason}
+	if d.Verdict == call.Deny {
+		reason := "the policy denies it (" + strings.Join(d.By, ", ") + "): " + d.Reason
+		f.refusal = call.Refuse(call.CodePolicyDenied, strings.TrimSuffix(reason, ": "))
+	}
+	return f
+}
+
+func supervised(k *Case) *finding {
+	if !k.Call.Class.Acts() || k.Snapshot.File.AutonomyOf(k.Call.Agent) != config.Supervised {
+		return nil
+	}
+	return askInPerson(call.BySupervised, "This agent is supervised, so each of its acts needs approval.")
+}
+
+func onceKeyKnown(k *Case) *finding {
+	if _, known := k.Tool.OnceKey(k.Facts); known {
+		return nil
+	}
+	return askInPerson(call.ByOncePer, "This call's once_per key cannot be worked out, so it may repeat an earlier call.")
+}
+
+// afterUntrustedInput holds what a run that may have been misled should not do alone.
+func afterUntrustedInput(k *Case) *finding {
+	c := k.Call
+	risky := c.Effects.Has(call.External) || c.Effects.Has(call.Destructive)
+	switch {
+	case !risky || !k.Facts.Carries(call.Untrusted) || k.rules.DespiteUntrusted:
+		return nil
+	case c.Class != call.Read:
+		return ask(call.ByUntrusted, "This run has read untrusted content, and this call reaches outside or destroys something.")
+	case k.Facts.Carries(call.Private):
+		return ask(call.ByUntrusted, "This run has read both untrusted and private content, and this call reaches outside.")
+	}
+	return nil
+}
+
+func carriesCredential(k *Case) *finding {
+	mode := k.Snapshot.File.Guardrails.Credentials
+	if mode == config.GuardrailOff || !k.Call.Effects.Has(call.External) {
+		return nil
+	}
+	found := slices.Concat(k.Facts.Guards.Held, credential.Find(k.Facts.Args))
+	if len(found) == 0 {
+		return nil
+	}
+	reason := "Its arguments hold what looks like " + found[0].Kind + ", and this tool reaches outside."
+	f := guardrail(call.Verdict(mode), reason, "see "+found[0].Place)
+	f.credentials = found
+	return f
+}
+
+func externalOpinion(k *Case) *finding {
+	switch opinion := k.Facts.Guards.Check; {
+	case opinion.Failed:
+		return guardrail(call.Deny, "The external check gave no verdict.", opinion.Reason)
+	case opinion.Verdict == call.Deny:
+		return guardrail(call.Deny, "The external check refused it.", opinion.Reason)
+	case opinion.Verdict == call.Ask:
+		return guardrail(call.Ask, "The external check wants a person to look.", "")
+	}
+	return nil
+}
+
+// guardrail asks unless it denies. Detail is for the requester alone.
+func guardrail(verdict call.Verdict, reason, detail string) *finding {
+	if verdict != call.Deny {
+		return askInPerson(call.ByGuardrail, reason)
+	}
+	f := deny(call.ByGuardrail, call.CodeGuardrail, reason)
+	f.refusal.Detail = detail
+	return f
+}
+
+// frozen covers a held call if either the policy of its time or today's makes it an act.
+// The freeze's reason is not passed on, since anybody may have written it.
+func frozen(k *Case) *finding {
+	acts := k.Call.Class.Acts() || k.held() && k.Earlier.Class.Acts()
+	if !acts || !k.Snapshot.Frozen(k.Call.Agent, k.Call.Server) {
+		return nil
+	}
+	return refuse(call.CodeFrozen, "acts are frozen")
+}

@@ -1,0 +1,229 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// An entry is what became of a call in the one transaction that decides and records it.
+type entry struct {
+	call    call.Call
+	refusal *call.Refusal // it was denied or, if it was held, invalidated
+	claim   *claim        // it must now be executed
+	twin    *call.Call    // it is no call of its own, and shares this one's fate
+	again   bool          // nothing was done, and it must be judged afresh
+}
+
+// commit stores what the checks say of a judged call, and carries that out. Turn is
+// nil unless the call may pass. A refusal in the verdict stands unless the call turns out to be a twin.
+func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done bool) {
+	g := a.gate
+	if turn != nil {
+		a.takeBaseline(ctx)
+	}
+	if a.verdict.Refusal == nil {
+		a.known.FindNeeds(g.Store.Reader)
+	}
+	request := a.sealRequest()
+
+	e := entry{call: a.Call}
+	finished := g.Store.Expect()
+	err := g.Store.UpdateCall(a.Call.Twin, func(tx *store.Tx) error { return a.transact(tx, &e, turn, request) })
+	if err == nil && e.claim != nil {
+		defer finished()
+		return a.execute(ctx, e.claim), true
+	}
+	finished()
+	turn.end()
+	switch {
+	case err != nil && a.Held:
+		e.claim.abandon()
+		return Result{Call: a.known.Earlier, Refusal: StoreFailure(err)}, true
+	case err != nil:
+		e.claim.abandon()
+		a.Call.ID = "" // the commit may have persisted, and then that id has a history of its own
+		return a.refuse(StoreFailure(err)), true
+	case e.again || a.Held:
+		return result, false
+	case e.twin == nil && e.refusal != nil:
+		return Result{Call: &e.call, Refusal: e.refusal}, true
+	}
+	return g.follow(ctx, a.request, cmp.Or(e.twin, &e.call), a.Call.RequestedAt, a.waitingUntil()), true
+}
+
+// sealRequest names a new call, and encrypts what is kept with it. A read of the policy's own keeps nothing.
+func (a *attempt) sealRequest() store.Detail {
+	a.identify(call.NewID())
+	if a.Held || a.Call.Own() {
+		return store.Detail{}
+	}
+	if a.Call.Twin == "" {
+		a.Call.Twin = a.twinDigest()
+	}
+	payload := call.Payload{
+		Params: a.Params, Preview: a.found.preview.Raw, Missing: a.found.preview.Missing,
+		Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch,
+	}
+	return a.gate.Store.SealRequest(&a.Call, payload.Encode(), time.Duration(a.Tool.Retain))
+}
+
+func (a *attempt) waitingUntil() time.Time {
+	return a.Call.RequestedAt.Add(min(a.verdict.Wait, a.request.Wait))
+}
+
+// transact decides and records in one step, so that no twin, label or change
+// of policy can come between the two. It is the only way to a claim.
+func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Detail) (err error) {
+	c, k := &e.call, &a.known
+	e.again, err = a.outdated(tx, c)
+	if err != nil || e.again {
+		return err
+	}
+	if !a.Held && !c.Own() {
+		if err := a.meetTwin(tx, e); err != nil || e.again {
+			return err
+		}
+		if e.twin != nil {
+			return a.noteSubmitted(tx, e.twin)
+		}
+	}
+
+	use, err := grant.Usable(tx, a.found.grants)
+	if err != nil {
+		return err
+	}
+	k.Granted = use != nil
+	verdict, err := check.Weigh(k, a.verdict, tx)
+	if err != nil {
+		return err
+	}
+	e.refusal = verdict.Refusal
+	if verdict.Unanswered && c.Own() {
+		e.refusal = call.Refuse(call.CodeLimitExceeded, "an external read serves as a "+purposeOf(c)+" only within its limits")
+	}
+	if e.refusal != nil && a.Held {
+		return tx.Move(c, call.Invalidated, e.refusal.Code, e.refusal.Reason)
+	}
+	if k.Approval == nil { // an approved call keeps the causes that its approvers answered
+		c.Verdict, c.By, c.Rules, c.Grant, c.Approvers = verdict.Verdict, verdict.By, a.Call.Rules, "", nil
+		c.Repeats, c.OverLimits = verdict.Repeats, verdict.OverLimits
+	}
+	if e.refusal == nil {
+		c.Reservation = k.Needs.Reservation(verdict.OverLimits)
+	}
+	if e.refusal != nil || verdict.Unanswered {
+		use = nil
+	} else if use != nil {
+		c.Grant, c.Approvers = use.ID, use.Approvers
+	}
+
+	switch {
+	case e.refusal != nil:
+		c.Verdict, c.Twin = call.Deny, ""
+		err = tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason)
+	case verdict.Unanswered:
+		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
+		c.WaitingUntil, c.Served = a.waitingUntil(), a.gate.Serving
+		err = tx.Move(c, call.Pending, call.CodeApprovalPending, verdict.Reason)
+	case a.request.NoClaim:
+		// It holds its limits and its once_per key until it is claimed, but no use of a grant.
+		if use != nil {
+			c.Demands = approval.Demands(verdict.Decision)
+		}
+		c.CollectBy = tx.Now.Add(verdict.Collect)
+		err = tx.Move(c, call.Approved, "", "")
+	default:
+		err = a.take(tx, e, turn, use)
+	}
+	if err != nil || e.again {
+		return err
+	}
+	if err := tx.Keep(c, request); err != nil || e.refusal != nil {
+		return err
+	}
+	return a.noteSubmitted(tx, c)
+}
+
+// outdated reports whether anything that the call was judged on has moved. If not,
+// it leaves c ready to be stored: a new call with its run's labels, and a held one as the store has it.
+func (a *attempt) outdated(tx *store.Tx, c *call.Call) (bool, error) {
+	if a.known.Snapshot.Overtaken(tx) {
+		tx.Wake()
+		return true, nil
+	}
+	for _, exception := range a.found.exceptions {
+		if live, err := exception.Live(tx.Reader, tx.Now); err != nil || !live {
+			return true, err
+		}
+	}
+	if !a.Held {
+		labels, err := labelsOf(tx.Reader, c.Origin)
+		judgedOnOthers := a.found.readLabels && (a.found.labelsErr != nil || !slices.Equal(labels.Names(), c.Labels.Names()))
+		c.Labels = labels
+		return judgedOnOthers, err
+	}
+	// Of all the processes that get this far with one call, one finds it as it was.
+	stored, err := tx.CurrentCall(c.ID)
+	if err != nil || stored.State != call.Approved || stored.LastSeq != c.LastSeq {
+		return true, err
+	}
+	*c = *stored
+	c.Weaken(a.Call.ModeCause) // the process that sends it may not be the one that held it
+	return false, nil
+}
+
+// take claims the call, spends the use of a grant if there is one, and labels the run: all or none.
+func (a *attempt) take(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err error) {
+	c := &e.call
+	if c.Intent {
+		timeout := time.Duration(a.known.Snapshot.File.Servers[c.Server].Timeout)
+		c.ReportBy = tx.Now.Add(cmp.Or(timeout, config.DefaultTimeout))
+	}
+	e.claim, err = a.gate.claim(tx, turn, c)
+	if err != nil || e.claim == nil {
+		e.again = true
+		return err
+	}
+	if use != nil {
+		if err := use.Spend(tx, c); err != nil {
+			return err
+		}
+	}
+	if a.Held {
+		return nil // follow has labelled the run that collects it
+	}
+	return tx.Label(c.Origin, labelsFrom(a.Tool, c))
+}
+
+// passesAsRead reports whether the call is a plain read that needs no claim, and
+// if so counts it against its limits. One that no limit names is spared the transaction.
+func (a *attempt) passesAsRead() (passes bool) {
+	if a.Call.Governed() || a.verdict.Verdict != call.Allow || a.verdict.Refusal != nil {
+		return false
+	}
+	k := &a.known
+	if !a.Call.Own() {
+		k.FindNeeds(a.gate.Store.Reader)
+	}
+	if k.Needs.Charges == nil {
+		return true
+	}
+	err := a.gate.Store.Update(func(tx *store.Tx) error {
+		verdict, err := check.Weigh(k, a.verdict, tx)
+		if err != nil || verdict.Verdict != call.Allow {
+			return err
+		}
+		passes = true
+		return tx.Spend(k.Needs.Reservation(nil).Charges)
+	})
+	return passes && err == nil
+}

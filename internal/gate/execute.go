@@ -1,0 +1,187 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// read makes a plain read, and records it a moment later.
+func (a *attempt) read(ctx context.Context) (result Result, done bool) {
+	g, c := a.gate, &a.Call
+	if err := g.Store.Ready(); err != nil {
+		return a.refuse(StoreFailure(err)), true
+	}
+	a.identify(call.NewReadID(c.RequestedAt))
+	// The run is labelled before the read leaves, so that progress, questions and errors are covered too.
+	if refusal := g.label(c.Origin, labelsFrom(a.Tool, c)); refusal != nil {
+		return a.refuse(refusal), true
+	}
+	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})
+	if answer.TurnedAway && a.first && ctx.Err() == nil {
+		return result, false
+	}
+	outcome := answer.For(c)
+	c.State, c.Code, c.Reason = outcome.State, outcome.Code, outcome.Reason
+	g.Store.RecordLater(&audit.Record{Event: audit.Read, Call: *c})
+	return Result{Call: c, Detail: outcome.Detail, Tool: a.Tool, Executed: true, read: answer.Read}, true
+}
+
+// execute makes a claimed call and records its outcome. There is no way back
+// from here to the Kind: whatever goes wrong, the call is not sent again.
+func (a *attempt) execute(ctx context.Context, cl *claim) Result {
+	g, c := a.gate, &a.Call
+	*c = cl.call
+	if cl.turn != nil && !cl.turn.holds {
+		cl.turn.end() // the claim itself now keeps waiting any write that needs the instance alone
+	}
+	a.keepBaseline()
+	dispatch, recorded := &Dispatch{Subject: &a.Subject, claim: cl}, make(chan struct{})
+	if c.Governed() && !c.Own() {
+		dispatch.Late = cl.lateAnswer(a.Tool, recorded)
+	}
+
+	answer := a.request.Kind.Execute(ctx, dispatch)
+	if answer.State != call.Sending {
+		a.finish(cl, answer)
+	}
+	close(recorded)
+	cl.turn.end()
+	if answer.Release != nil {
+		answer.Release() // last, so that no other write waits for a credential to be revoked
+	}
+
+	if c.State == call.Uncertain && a.Tool.Reconcile != nil {
+		if settled := g.awaitProbe(ctx, c); settled != nil {
+			return g.stored(a.Tool, settled, c.RequestedAt)
+		}
+	}
+	return Result{Call: c, Detail: answer.Detail, Tool: a.Tool, Executed: true, Receipt: g.receipt(c), read: answer.Read}
+}
+
+// finish records the outcome that this process saw, and leaves the call as its requester should hear of it.
+func (a *attempt) finish(cl *claim, answer Answer) {
+	s, c := a.gate.Store, &a.Call
+	outcome := doubting(a.Tool, c, answer.Outcome).For(c)
+	outcome.Witness = call.FromSender
+	if stopped := cl.stopped.Load(); stopped != nil && outcome.State != call.NotSent {
+		outcome.Reason = "the host's answer to the server's question was withheld, because " + stopped.Reason
+	}
+	reply, sent := sealReply(s, a.Tool, c, answer), *c
+	err := s.Update(func(tx *store.Tx) error { return errors.Join(tx.Finish(c, outcome, reply), cl.turn.release(tx)) })
+	if err == nil {
+		cl.turn.released()
+	} else {
+		// The requester is told the truth now, and the record catches up when it can.
+		// Until then twins wait; if this process dies first, the call is uncertain.
+		s.Later(func(tx *store.Tx) error { return tx.Finish(new(sent), outcome, reply) })
+	}
+	c.State, c.Code, c.Reason, c.Disproved = outcome.State, outcome.Code, outcome.Reason, false
+}
+
+// doubting makes an error uncertain where the policy says that the tool's errors may hide a write.
+func doubting(tool *policy.Tool, c *call.Call, o call.Outcome) call.Outcome {
+	if o.State == call.Failed && o.Answered && c.Class != call.Read && tool.Errors == config.ErrorsUncertain {
+		o.State = call.Uncertain
+		o.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "it ended with an error, and this tool's errors may hide a write")
+	}
+	return o
+}
+
+func sealReply(s *store.Store, tool *policy.Tool, c *call.Call, answer Answer) store.Detail {
+	if answer.Reply == nil || c.Own() {
+		return store.Detail{}
+	}
+	return s.SealReply(c, answer.Reply, time.Duration(tool.Retain))
+}
+
+// lateAnswer returns what takes the server's answer to a call that has become
+// uncertain for want of one. Recorded is closed once that is on its way to the store.
+func (cl *claim) lateAnswer(tool *policy.Tool, recorded <-chan struct{}) func(Answer) {
+	return func(answer Answer) {
+		<-recorded
+		outcome := call.Outcome{State: call.Succeeded, Witness: call.FromLateAnswer}
+		outcome.Reason = "the server answered late that it succeeded"
+		if answer.State != call.Succeeded { // it may only say that the write was cancelled halfway
+			outcome.State, outcome.Reason = call.Failed, "the server answered late with an error, which does not say that nothing changed"
+		}
+		if answer.Code == call.CodeInvalidResult {
+			answer.Reply = nil
+		}
+		g := cl.gate
+		if _, err := g.conclude(&cl.call, outcome, sealReply(g.Store, tool, &cl.call, answer)); err != nil {
+			g.Warn(fmt.Sprintf("the late answer to call %s could not be recorded: %v", cl.call.ID, err))
+		}
+	}
+}
+
+// Errors of Report.
+var (
+	ErrOutcome      = errors.New("the outcome must be succeeded, failed or uncertain; a call that was claimed and then not made has failed")
+	ErrUnreportable = errors.New("the intent takes no such report")
+)
+
+// Report records what its requester says became of a claimed intent, and returns the call as it
+// then stands. Saying the same again changes nothing. The requester may be lying, so it
+// cannot say not_sent, which would give back a limit and a once_per key.
+func (g *Gate) Report(c *call.Call, state call.State) (*call.Call, error) {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	if !slices.Contains([]call.State{call.Succeeded, call.Failed, call.Uncertain}, state) {
+		return nil, ErrOutcome
+	}
+	snapshot, err := g.Authority.Current()
+	if err != nil {
+		return nil, err
+	}
+	outcome := call.Outcome{State: state, Witness: call.FromRequester, Answered: true}
+	outcome.Reason = "reported by its requester"
+	if state == call.Uncertain {
+		outcome.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "its requester's report leaves open whether it took effect")
+	}
+	if c.Reserves {
+		// Another process may have claimed it. If its payloads are gone, its counterparties stay unseen.
+		if k, err := approval.Load(g.Store.Reader, snapshot, c); err == nil {
+			c.Reservation = k.Reservation(g.Store.Reader)
+		}
+	}
+	ended, err := g.conclude(c, doubting(snapshot.Policy.For(c), c, outcome), store.Detail{})
+	if errors.Is(err, store.ErrMoved) {
+		return nil, fmt.Errorf("%w: it is %s", ErrUnreportable, ended.State)
+	}
+	return ended, err
+}
+
+// conclude records an outcome that comes apart from the request which made the call, and returns the call as it then stands.
+func (g *Gate) conclude(c *call.Call, outcome call.Outcome, reply store.Detail) (now *call.Call, err error) {
+	var disproves bool
+	err = g.Store.Update(func(tx *store.Tx) (err error) {
+		if now, err = tx.Call(c.ID); err != nil {
+			return err
+		}
+		before := *now
+		now.Reservation = c.Reservation
+		if err := tx.Finish(now, outcome, reply); err != nil {
+			return err
+		}
+		disproves = now.Disproved && !before.Disproved
+		if before.State == call.Sending && now.State.Ended() {
+			return tx.MarkReceived(now, tx.Now) // whoever reports an outcome cannot have missed it
+		}
+		return nil
+	})
+	if err == nil && disproves {
+		who := map[call.Witness]string{call.FromLateAnswer: "its server", call.FromRequester: "its requester"}
+		g.Warn(fmt.Sprintf("call %s was resolved as not_happened, but %s has now answered that it succeeded", c.ID, who[outcome.Witness]))
+	}
+	return now, err
+}

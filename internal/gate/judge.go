@@ -1,0 +1,205 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/opinion"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// judge gathers the facts of a new call, with its preview if it has one, and decides on them.
+// It refuses only if there is nothing to ask a person about. Any other refusal is in the verdict.
+func (a *attempt) judge(ctx context.Context) *call.Refusal {
+	c := &a.Call
+	if c.Own() {
+		return a.judgeOwnRead(ctx)
+	}
+	if a.Tool.Preview != nil {
+		a.identify(call.NewID())
+		if refusal := a.fetchPreview(ctx); refusal != nil && refusal.Code == call.CodeStoreUnavailable {
+			return refusal
+		}
+		c.PreviewDigest = a.found.preview.Digest(a.gate.Store.Key, c.ID)
+	} else if staged := a.known.Earlier; staged != nil {
+		a.known.PreviewChanged = staged.PreviewDigest != ""
+	}
+	a.gatherFacts(ctx)
+	refusal := a.decide(ctx)
+	if a.verdict.Refusal == nil && a.known.Facts.PreviewFailed && ctx.Err() != nil {
+		a.verdict.Refusal = cancelled() // or people would be asked about a call that a rule might have allowed
+	}
+	if shown := a.Tool.Shown(a.known.Facts); len(shown) > 0 {
+		c.Shown = shown.Value()
+	}
+	if scope := a.Tool.ScopeOf(a.known.Facts); len(scope) > 0 {
+		c.Scope = scope.Value()
+	}
+	return refusal
+}
+
+// gatherFacts sets what rules may know of a new call.
+// Most calls need neither labels nor roots, so those are looked up only when a rule asks.
+func (a *attempt) gatherFacts(ctx context.Context) {
+	c, earlier, now := &a.Call, a.known.Facts, call.Now()
+	a.found.paths.Inside = nil
+	facts := check.NewFacts(c, a.Tool, earlier.Args, a.found.preview, &a.found.paths, now)
+	facts.Seen, facts.Labels, facts.Guards.Check = a.gate.Store.Seen(c, now), a.Labels, earlier.Guards.Check
+	facts.Roots = func() ([]string, bool) { return a.roots(ctx) }
+	if c.Effects.Has(call.External) {
+		facts.Guards.Held = a.gate.Held.Find(facts.Args)
+	}
+	a.known.Facts = facts
+}
+
+// decide runs the checks, with the exceptions that people have made for the run and the
+// external check's opinion, and looks for grants. It refuses only if the store fails.
+func (a *attempt) decide(ctx context.Context) *call.Refusal {
+	g, c, k := a.gate, &a.Call, &a.known
+	k.Facts.Guards.Lifted, c.Exceptions, a.found.exceptions, a.found.grants = nil, nil, nil, nil
+	a.verdict = check.Judge(k)
+
+	if a.verdict.Excepted != nil && !c.Own() {
+		exceptions, err := g.grants.Exceptions(g.Store.Reader, k.Snapshot, a.asGrantsSeeIt())
+		if err != nil && a.Held {
+			return StoreFailure(err)
+		}
+		if err != nil {
+			g.Warn("denying, because the exceptions cannot be read: " + err.Error())
+		}
+		for _, exception := range exceptions {
+			c.Exceptions = append(c.Exceptions, exception.ID)
+		}
+		a.found.exceptions, k.Facts.Guards.Lifted = exceptions, grant.Lifted(exceptions)
+		a.verdict = check.Judge(k)
+	}
+
+	// It is asked once about each preview, and a held call keeps the answer.
+	asked := k.Facts.Guards.Check.Verdict != "" && a.found.opinionOn == c.PreviewDigest
+	if a.verdict.Verdict != call.Deny && !a.Held && !asked && a.Tool.Checked(c) {
+		k.Facts.Guards.Check, a.found.opinionOn = a.askExternalCheck(ctx), c.PreviewDigest
+		a.verdict = check.Judge(k)
+	}
+
+	c.Verdict, c.By, c.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
+	if c.Verdict == call.Ask && k.Approval == nil && !c.Own() {
+		grants, err := g.grants.Find(g.Store.Reader, k.Snapshot, a.asGrantsSeeIt())
+		if err != nil {
+			g.Warn("asking, because the grants cannot be read: " + err.Error())
+		}
+		a.found.grants = grants
+	}
+	return nil
+}
+
+func (a *attempt) asGrantsSeeIt() grant.Ask {
+	return grant.Ask{Call: &a.Call, Tool: a.Tool, Facts: a.known.Facts, Decision: a.verdict.Decision}
+}
+
+func (a *attempt) askExternalCheck(ctx context.Context) call.Opinion {
+	g, c := a.gate, &a.Call
+	a.identify(call.NewID())
+	a.runLabels()
+	c.Verdict, c.By, c.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
+	question := opinion.Question{Call: c, Arguments: a.arguments(), Preview: a.found.preview.Raw}
+	answer := opinion.Ask(ctx, a.known.Snapshot.File.Guardrails.Check, question)
+	answer.Reason = g.Held.Hide(answer.Reason)
+	if answer.Failed {
+		g.Warn("refusing call " + c.ID + ", because the external check failed: " + answer.Reason)
+	}
+	return answer
+}
+
+// roots returns the folders that the requester works in.
+func (a *attempt) roots(ctx context.Context) (folders []string, known bool) {
+	f := &a.found
+	if f.paths.Roots != nil || f.askedRoots {
+		return f.paths.Roots, f.paths.Roots != nil
+	}
+	f.askedRoots = true
+	asked := a.gate.Serving
+	if asked {
+		f.paths.Roots = []string{} // the agent itself would be saying where it may write
+	} else if host, ok := a.request.Kind.(Host); ok {
+		f.paths.Roots, asked = host.Roots(ctx)
+	}
+	if !asked {
+		f.paths.Roots = workingRoots()
+	}
+	return f.paths.Roots, f.paths.Roots != nil
+}
+
+// workingRoots is the working directory, unless that is only where a desktop
+// program happens to start: the top of a disk, the home folder, or above it.
+var workingRoots = sync.OnceValue(func() []string {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil
+	}
+	if home, _ := os.UserHomeDir(); dir == filepath.Dir(dir) || fspath.Inside(home, dir) {
+		return []string{}
+	}
+	return []string{dir}
+})
+
+// pathsChanged reports whether any path that a rule asked about gives another answer now.
+func pathsChanged(paths call.Paths) bool {
+	for path, folders := range paths.Inside {
+		for folder, inside := range folders {
+			if fspath.Inside(path, folder) != inside {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (a *attempt) runLabels() ([]call.Label, bool) {
+	if f := &a.found; !f.readLabels {
+		f.readLabels = true
+		a.Call.Labels, f.labelsErr = labelsOf(a.gate.Store.Reader, a.Call.Origin)
+	}
+	return a.Call.Labels.Names(), a.found.labelsErr == nil
+}
+
+func labelsOf(r store.Reader, from call.Origin) (call.Labels, error) {
+	if from.RunID == "" {
+		return nil, errors.New("the store could not say which run this is")
+	}
+	return r.Labels(from.RunID)
+}
+
+// labelsFrom returns the labels that come with any answer to c. Tool is the policy for it.
+func labelsFrom(tool *policy.Tool, c *call.Call) (labels call.Labels) {
+	if c.Own() {
+		return nil // no agent sees the answer
+	}
+	for _, name := range tool.Returns {
+		labels = append(labels, call.RunLabel{Label: name, Call: c.ID, Tool: c.Server + "." + c.Tool})
+	}
+	return labels
+}
+
+// label returns when a run's new labels are on disk. It asks the store
+// each time, since a person may have cleared them.
+func (g *Gate) label(run call.Origin, labels call.Labels) *call.Refusal {
+	if labels == nil {
+		return nil
+	}
+	carried, err := labelsOf(g.Store.Reader, run)
+	if err == nil && labels.Without(carried) != nil {
+		err = g.Store.Update(func(tx *store.Tx) error { return tx.Label(run, labels) })
+	}
+	if err != nil {
+		return StoreFailure(err)
+	}
+	return nil
+}

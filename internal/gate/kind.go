@@ -1,0 +1,121 @@
+package gate
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// A Kind is all that the gate knows of a protocol. Each value serves one Request,
+// so it may keep what one method learns for the next. The gate may start again
+// from Route any number of times, but calls Execute at most once for each claim.
+type Kind interface {
+	// Route notes on c where it would go under the snapshot: its Instance, and if it has them
+	// its Fingerprint and ModeCause. It contacts nothing. Launch describes the place to approvers.
+	Route(snapshot *authority.Snapshot, c *call.Call) (launch string, refusal *call.Refusal)
+	// Admit refuses a call that its protocol finds malformed or cannot make now, and
+	// notes on it the ToolDigest of its definition, if it has one. It sends no write.
+	Admit(context.Context, *Subject) *call.Refusal
+	// Execute makes the call once, and says what came of it.
+	Execute(context.Context, *Dispatch) Answer
+}
+
+// A Reader is a Kind whose tools may have previews and probes.
+type Reader interface {
+	// Read returns the Kind for a read that the policy makes on this request's account.
+	Read() Kind
+}
+
+// A Host is a Kind whose requester can be reached while it waits.
+type Host interface {
+	// Roots returns the folders that the requester works in, or nil if it was asked and did not say.
+	Roots(context.Context) (folders []string, asked bool)
+	// Progress is called now and then while the request waits for c.
+	Progress(c *call.Call)
+}
+
+// A Backend is the part of a kind of call that outlives requests.
+type Backend interface {
+	// Reach returns a way to send or probe c without its requester, or nil if this process has none.
+	Reach(c *call.Call) (kind Kind, done func())
+	// Tend is called after each change to the store, and every few seconds with due set.
+	// Before is the snapshot of the last time, and nil at first.
+	Tend(ctx context.Context, before, now *authority.Snapshot, due bool)
+	// Disconnect ends every request that is still waiting for a server.
+	Disconnect()
+	// Close follows Disconnect, once every request has left its record.
+	Close()
+}
+
+// PolicyWait is the Wait of a request that stays for as long as the policy says.
+const PolicyWait = time.Duration(math.MaxInt64)
+
+// A Request asks the gate to make a call, or comes back to one.
+type Request struct {
+	Kind Kind
+	From call.Origin
+	Wait time.Duration // the most that it stays for people to decide
+
+	// These describe a new call.
+	Server, Tool string
+	Params       wire.Object // what is stored and sent. The call's arguments are its member "arguments"
+	Method       bool        // Tool names a method of the protocol, and not a tool
+	Intent       bool        // the requester makes the call itself, and reports the outcome
+
+	// OnlyRead, if set, is the refusal for anything but a plain read that is allowed.
+	OnlyRead *call.Refusal
+	// NoClaim leaves a call that may be sent for a later request to claim.
+	NoClaim bool
+
+	unattended bool // the requester is not there
+}
+
+// A Subject is a call on its way through the gate.
+type Subject struct {
+	Call   call.Call
+	Tool   *policy.Tool   // under today's policy
+	Params wire.Object    // exactly what is stored and sent
+	Args   map[string]any // decoded, as the server will read them
+	Held   bool           // it comes from the store, where it has waited
+
+	// LeastClass is the lesser of its class today and when it was held. It says which credential is due.
+	LeastClass call.Class
+	// Labels returns what its run has read.
+	Labels func() (labels []call.Label, known bool)
+}
+
+// An Answer is what came of Execute.
+type Answer struct {
+	// Outcome has the state Sending if the call was handed to its requester.
+	call.Outcome
+	Reply []byte         // of a claimed call, to be kept for its twins; nil if there is none
+	Read  preview.Answer // of a preview or a probe
+	// TurnedAway says that a stale connection was at fault. A plain read is then tried once more.
+	TurnedAway bool
+	// Release, if set, is called once the outcome is on the record.
+	Release func()
+}
+
+// A Result is how a request ends.
+type Result struct {
+	Call *call.Call // as it now stands
+	// Refusal is why this request was stopped, if the call's own state does not say.
+	Refusal *call.Refusal
+	Detail  string // more about the call's Code, for the requester alone
+
+	Tool     *policy.Tool // says what to remove from the reply; nil if there is no reply
+	Executed bool         // by this request, so its Kind has the reply
+	Reply    []byte       // otherwise the Answer's, if it is still kept
+	Replay   bool         // the outcome was known before this request came
+
+	// Receipt, if set, must be called once, to say whether the requester got the outcome.
+	Receipt func(received bool)
+
+	read preview.Answer // of a preview or a probe
+}

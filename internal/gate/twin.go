@@ -1,0 +1,142 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// twinDigest returns what calls with the same requester, tool and argument values have
+// in common. It leaves the instance out, so that one look finds them on any.
+func (a *attempt) twinDigest() string {
+	c := &a.Call
+	if c.Own() {
+		return "" // the policy repeats its reads on purpose
+	}
+	purpose := "twin"
+	if c.Method != "" {
+		purpose = "twin method"
+	}
+	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.known.Facts.Args)
+	return a.gate.Store.Key.Tag(purpose, []byte(c.Agent), []byte(c.For), []byte(c.Tool), values)
+}
+
+// meetTwin applies the rules of docs/calls.md to a call that has been made before. It finds
+// the twin whose fate the call shares, or tells the checks that the call may be an accidental double.
+func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
+	c, k := &e.call, &a.known
+	if c.Staged != "" { // a change that has become a call stays that call, whatever the tool and however long ago
+		_, e.twin, err = findStaged(tx.Reader, c.Staged)
+		if err != nil {
+			return err
+		}
+		if e.twin != nil {
+			return tx.Record(meeting(audit.Joined, e.twin, c))
+		}
+	}
+	twin, err := tx.LatestTwin(c.Twin)
+	if err != nil || twin == nil {
+		return err
+	}
+	expires := k.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires
+	terms := call.TwinTerms{Repeatable: a.Tool.Repeatable, Replay: time.Duration(expires)}
+	if sentHere := twin.Instance == c.Instance && twin.State.Sent(); !sentHere && !terms.Repeatable {
+		if err := a.meetTwinElsewhere(tx, e, terms); err != nil || e.again {
+			return err
+		}
+	}
+	if twin.Instance != c.Instance {
+		if twin, err = tx.LatestTwinOn(c); err != nil || twin == nil {
+			return err
+		}
+	}
+	if err := tx.CatchUp(twin); err != nil {
+		return err
+	}
+	alike := *c
+	if c.PreviewDigest != "" {
+		alike.PreviewDigest = a.found.preview.Digest(tx.Key, twin.ID) // digests compare only under one salt
+	}
+	relation := alike.RelationTo(twin, terms, tx.Now)
+	if relation == call.Unrelated && !twin.State.Sent() {
+		// A request that came to nothing does not hide the one before it.
+		if twin, err = tx.LatestSentTwin(c); err != nil || twin == nil {
+			return err
+		}
+		if c.RelationTo(twin, terms, tx.Now) == call.Doubles {
+			relation = call.Doubles
+		}
+	}
+
+	event := audit.Replayed
+	switch relation {
+	case call.Unrelated:
+		return nil
+	case call.Doubles:
+		k.Double = check.SameArguments(twin)
+		return nil
+	case call.Delivering:
+		e.again = true
+		return nil
+	case call.Joins:
+		event = audit.Joined
+	}
+	e.twin = twin
+	if err := tx.Record(meeting(event, twin, c)); err != nil {
+		return err
+	}
+	comparable := twin.PreviewDigest != "" && c.PreviewDigest != "" && !a.found.preview.Failed()
+	if twin.State.Waiting() && comparable && alike.PreviewDigest != twin.PreviewDigest {
+		stale := check.StalePreview()
+		return tx.Move(twin, call.Invalidated, stale.Code, stale.Reason)
+	}
+	return nil
+}
+
+// meetTwinElsewhere looks for a twin that may have run where the call's own instance cannot
+// see it: after a backup that has been restored, or on another instance. After a rotated token that
+// is the same system, and on staging it is not. Only a person can tell, so its outcome is never shared.
+func (a *attempt) meetTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms) error {
+	c := &e.call
+	voided, err := tx.VoidedByRestore(c)
+	if voided {
+		a.known.Double = "A restore ended a call with the same arguments, which may have run after the backup was made."
+	}
+	if err != nil || c.Intent || !c.Class.Acts() {
+		return err
+	}
+	others, err := tx.UnheardElsewhere(c)
+	if err != nil {
+		return err
+	}
+	for _, other := range others {
+		if other.Server != c.Server {
+			continue
+		}
+		if err := tx.CatchUp(other); err != nil {
+			return err
+		}
+		switch c.RelationTo(other, terms, tx.Now) {
+		case call.Unrelated:
+			continue
+		case call.Delivering:
+			e.again = true
+		default:
+			a.known.Double = "Call " + other.ID + " sent the same arguments to another instance of this server, and its outcome may have been missed."
+		}
+		return nil
+	}
+	return nil
+}
+
+// meeting is the record of a later request that shares c's fate.
+func meeting(event string, c, later *call.Call) *audit.Record {
+	record := &audit.Record{Event: event, Call: *c}
+	record.Origin, record.RequestedAt = later.Origin, later.RequestedAt
+	return record
+}

@@ -1,0 +1,178 @@
+package gated
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/secret/lease"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A route is where a link leads under one snapshot.
+type route struct {
+	snapshot *authority.Snapshot
+	trust    authority.Trust
+	inPolicy call.Cause // that makes it advisory
+	launch   string     // for approvers
+	*running
+}
+
+// running is one instance, with the session that keeps it up.
+type running struct {
+	instance *launch.Instance
+	timeout  time.Duration
+	session  *lease.Session
+	catalog  *catalog.Catalog
+	writes   sync.RWMutex // read-held by each write in flight
+}
+
+// resolve returns the route under what is in force now.
+func (l *Link) resolve() (*route, *call.Refusal) {
+	snapshot, refusal := l.gate.InForce()
+	if refusal != nil {
+		return nil, refusal
+	}
+	return l.routeUnder(snapshot)
+}
+
+// routeUnder returns where the link leads under a snapshot. It starts nothing.
+func (l *Link) routeUnder(snapshot *authority.Snapshot) (*route, *call.Refusal) {
+	if r := l.route.Load(); r != nil && r.snapshot == snapshot {
+		return r, nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r, refusal := l.plan(snapshot)
+	if l.running != nil && (r == nil || r.running != l.running) {
+		l.servers.working.Go(l.running.retire)
+	}
+	l.running = nil
+	if r != nil {
+		l.running, l.instances[r.instance.ID] = r.running, true
+	}
+	l.route.Store(r)
+	return r, refusal
+}
+
+func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
+	g, name := l.gate, l.options.Server
+	server := snapshot.File.Servers[name]
+	shape := launch.ShapeOf(server.Launch, l.options.Launch)
+	trust, trusted := snapshot.Trusted(name, shape, ".")
+	switch {
+	case l.closed:
+		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the connection to the server was closed")
+	case snapshot.Anchor == "":
+		return nil, call.Refuse(call.CodeServerUntrusted, authority.ErrNoPolicy.Error())
+	case server.Intents:
+		return nil, call.Refuse(call.CodeServerUntrusted, "this server takes only intents, and is never started")
+	case shape.Empty():
+		return nil, call.Refuse(call.CodeServerUntrusted, "the policy has no command or URL for this server")
+	case !trusted:
+		if !snapshot.TrustConfig && l.refusedAt != snapshot {
+			l.refusedAt = snapshot
+			catalog.NoteRefused(g.Store, name, shape)
+		}
+		return nil, call.Refuse(call.CodeServerUntrusted, "nobody has trusted this launch of the server in this folder, so it was not started")
+	}
+	instance, err := launch.Resolve(g.Store, launch.Request{
+		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Held,
+		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
+	})
+	if errors.Is(err, config.ErrExposed) {
+		if l.refusedAt != snapshot { // the remedy is for the operator, and not for the model
+			l.refusedAt = snapshot
+			g.Warn(name + ": " + err.Error())
+		}
+		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server was not contacted, since "+config.Exposure)
+	}
+	if err != nil {
+		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server's launch cannot be expanded").Because(err)
+	}
+	inPolicy, described := mode.InPolicy(snapshot.File, name), trust.Shape.String()
+	if dir := instance.Endpoint.Dir; dir != "" {
+		described += " (in " + dir + ")"
+	}
+	timeout := cmp.Or(time.Duration(server.Timeout), config.DefaultTimeout)
+	if l.running != nil && l.running.instance.ID == instance.ID && l.running.timeout == timeout {
+		l.running.session.ReviewSecret()
+		return &route{snapshot, trust, inPolicy, described, l.running}, nil
+	}
+	return &route{snapshot, trust, inPolicy, described, &running{
+		instance: instance, timeout: timeout,
+		session: lease.Open(upstream.Options{
+			Endpoint: instance.Endpoint, Client: l.options.Client, Host: l.options.Host, Shared: l.options.Requester == call.Requester{},
+			Timeout: timeout, Stderr: l.servers.options.Stderr, OnToolsChanged: l.announce, MayAnswer: l.mayAnswer,
+		}, instance.Credentials.Read, l.options.Requester),
+		catalog: (&catalog.Catalog{
+			Store: g.Store, Authority: g.Authority, Server: name, Instance: instance.ID, Client: l.options.Client, Warn: g.Warn,
+		}).Start(),
+	}}, nil
+}
+
+// retire stops an instance that its link no longer leads to. Cutting off a
+// write would only make it uncertain, so those in flight finish first.
+func (r *running) retire() {
+	r.writes.Lock()
+	defer r.writes.Unlock()
+	r.session.Close()
+}
+
+func (r *route) connect(ctx context.Context) (*upstream.Conn, *call.Refusal) {
+	conn, err := r.session.Connect(ctx)
+	if refusal, ok := errors.AsType[*call.Refusal](err); ok {
+		return nil, refusal
+	}
+	if err != nil {
+		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server is unavailable").Because(err)
+	}
+	return conn, nil
+}
+
+// look connects, and compares what the server offers on that very connection with the pins.
+func (r *route) look(ctx context.Context, freshness catalog.Freshness) (*upstream.Conn, *catalog.Inventory, *call.Refusal) {
+	for again := true; ; again = false {
+		conn, refusal := r.connect(ctx)
+		if refusal != nil {
+			return nil, nil, refusal
+		}
+		inventory, err := r.catalog.Look(ctx, conn, r.snapshot, freshness)
+		if err == nil {
+			return conn, inventory, nil
+		}
+		if errors.Is(err, store.ErrUnavailable) {
+			return nil, nil, gate.StoreFailure(err)
+		}
+		if !again || !turnedAway(err) {
+			return nil, nil, call.Refuse(call.CodeUpstreamUnavailable, "the server did not list its tools").Because(err)
+		}
+	}
+}
+
+// turnedAway reports a request that found its connection dead or its session
+// expired. If the request changes nothing, it is worth one try on a new connection.
+func turnedAway(err error) bool {
+	failure, ok := errors.AsType[*upstream.Error](err)
+	return ok && failure.Delivery != upstream.Unknown
+}
+
+// mayAnswer says whether the host's answer may reach a server that has asked outside any call.
+// The question may be for a write that has been given up on, so none does while acts are frozen.
+func (l *Link) mayAnswer() error {
+	snapshot, err := l.gate.Authority.Refresh()
+	if err == nil && snapshot.Frozen(l.options.Requester.Agent, l.options.Server) {
+		return errors.New("acts are frozen")
+	}
+	return err
+}

@@ -1,0 +1,159 @@
+// Package gated makes MCP a kind of call. It is the only way from a host to a
+// server: it starts servers, checks what they offer, and turns each request into one for the gate.
+package gated
+
+import (
+	"context"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/secret/lease"
+)
+
+// Options say how servers are started.
+type Options struct {
+	Config    string    // the path of the policy file, which sandboxes must not reach
+	Anonymous bool      // under `serve`, requests without a token are let in
+	Stderr    io.Writer // takes what servers print there; nil discards it
+}
+
+// Servers are the MCP servers behind one gate, and its gate.Backend for them.
+type Servers struct {
+	Gate *gate.Gate
+
+	options   Options
+	leases    *lease.Keeper
+	reach     *mode.Process
+	hostRoots atomic.Pointer[hostRoots]
+	working   sync.WaitGroup // links being reviewed, and instances that no link leads to any more
+
+	mu       sync.Mutex
+	links    map[*Link]bool
+	watchers map[*func()]bool
+}
+
+// New returns Servers for a gate that has yet to be started. The gate closes them.
+func New(g *gate.Gate, options Options) *Servers {
+	return &Servers{
+		Gate: g, options: options, links: map[*Link]bool{}, watchers: map[*func()]bool{},
+		leases: lease.NewKeeper(g.Store, g.Store.Self(), &g.Held, g.Warn),
+		reach:  mode.NewProcess(g.Store, g.Store.Self(), g.Serving, options.Anonymous),
+	}
+}
+
+// Disconnect stops every server.
+func (s *Servers) Disconnect() {
+	var closing sync.WaitGroup
+	for _, l := range s.openLinks() {
+		closing.Go(l.shut)
+	}
+	closing.Wait()
+}
+
+// Close returns when the last server has gone, and its credentials have been revoked.
+func (s *Servers) Close() {
+	s.working.Wait()
+	s.leases.Close()
+}
+
+// Tend revokes what is due, and follows a change of policy, trust or pins.
+func (s *Servers) Tend(ctx context.Context, before, now *authority.Snapshot, due bool) {
+	if now != before || due && (now.File.HasCredentials() || s.leases.Outstanding()) {
+		s.leases.Sweep()
+		s.reach.Compare()
+	}
+	if now == before || before == nil {
+		return
+	}
+	for _, l := range s.openLinks() {
+		s.working.Go(func() { l.review(ctx) })
+	}
+	s.mu.Lock()
+	watchers := slices.Collect(maps.Keys(s.watchers))
+	s.mu.Unlock()
+	for _, f := range watchers {
+		(*f)()
+	}
+}
+
+// OnChange has f called after each change of policy, trust or pins.
+func (s *Servers) OnChange(f func()) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchers[&f] = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.watchers, &f)
+	}
+}
+
+// unattended is the host of a call that is sent without its requester.
+var unattended = &protocol.Client{Version: protocol.LatestLegacy, Capabilities: wire.Value("{}"), Info: wire.Value(`{"name":"writehold","version":"1"}`)}
+
+// Reach finds a link on which c's requester would have made it.
+func (s *Servers) Reach(c *call.Call) (kind gate.Kind, done func()) {
+	if c.Intent {
+		return nil, nil
+	}
+	for _, l := range s.openLinks() {
+		// Under run there is one user's one host, so any agent's link is as good as another's.
+		theirs := !s.Gate.Serving || l.options.Requester == c.Requester || l.options.Requester == call.Requester{}
+		if l.options.Server == c.Server && theirs && l.ledTo(c.Instance) && l.keepOpen() {
+			return &exchange{link: l, request: protocol.Request{Client: l.options.Client}}, l.letClose
+		}
+	}
+	if !s.Gate.Serving {
+		return nil, nil
+	}
+	l := s.Link(LinkOptions{Server: c.Server, Requester: c.Requester, Client: unattended})
+	if !l.ledTo(c.Instance) {
+		l.Close()
+		return nil, nil
+	}
+	return &exchange{link: l, request: protocol.Request{Client: unattended}}, l.Close
+}
+
+// Names returns the servers in the policy in force that can be started, sorted.
+func (s *Servers) Names() (names []string) {
+	snapshot, err := s.Gate.Authority.Current()
+	if err != nil {
+		return nil
+	}
+	for _, name := range snapshot.Servers() {
+		if entry := snapshot.File.Servers[name]; len(entry.Command) > 0 || entry.URL != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Entry returns a server's entry in the policy in force. While that cannot be read
+// it says that there is one, so that a host hears of the outage and not that the server has gone.
+func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
+	snapshot, err := s.Gate.Authority.Current()
+	if err != nil {
+		return entry, true
+	}
+	entry, exists = snapshot.File.Servers[name]
+	return entry, exists
+}
+
+// WatchAgents has an HTTP server find out which users its agents run as.
+func (s *Servers) WatchAgents(server *http.Server) {
+	s.reach.Watch(server, func() bool {
+		snapshot, err := s.Gate.Authority.Current()
+		return err != nil || snapshot.File.HasCredentials()
+	})
+}
