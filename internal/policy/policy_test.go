@@ -293,3 +293,13 @@ func BenchmarkDecideUnder1000RulesOfOneTool(b *testing.B) {
 		tool.Decide(facts)
 	}
 }
+
+func BenchmarkFirstListOf2000ToolsUnder1000Rules(b *testing.B) {
+	file := manyRules(1000)
+	for b.Loop() {
+		p := compile(b, file)
+		for i := range 2000 {
+			p.Tool("s", fmt.Sprint("t", i))
+		}
+	}
+}
