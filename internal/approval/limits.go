@@ -49,7 +49,8 @@ func (k *Case) limitUses(r store.Reader) (uses []LimitUse, err error) {
 	for _, charge := range k.Tool.Charges(k.Facts) {
 		used := new(big.Rat)
 		if charge.Budget != "" {
-			if used, _, err = r.Used(r.BudgetID(charge.Budget), k.Call.ID); err != nil {
+			used, _, err = r.Used(r.BudgetID(charge.Budget), k.Call.ID)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -79,7 +79,8 @@ func (k *Case) verified(d store.Decision) (s statement, m config.Member, err err
 	if json.Unmarshal([]byte(d.Statement), &s) != nil || d.Statement != k.statement(d.Approver, s.Answer, s.SignedAt) {
 		return s, m, errors.New("the call is not the one that was shown")
 	}
-	if m, err = k.Snapshot.Signatory(d.Signature, d.Statement); err != nil {
+	m, err = k.Snapshot.Signatory(d.Signature, d.Statement)
+	if err != nil {
 		return s, m, fmt.Errorf("the key is not %s's in the policy in force: %w", d.Approver, err)
 	}
 	if authority.Attested(d.Signature) && m.Login == nil {

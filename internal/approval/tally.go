@@ -19,7 +19,7 @@ type Need struct {
 // NeedOf returns a demand on a call for a person, as it stands before anybody has signed.
 func NeedOf(file *config.File, d config.Demand, actingFor string) Need {
 	n := Need{Quorum: d.Quorum, Eligible: file.Eligible(d.Approvers, actingFor), Groups: file.EligibleGroups(d.Approvers)}
-	if issuer := file.Unplaced(actingFor); issuer != nil && len(n.Groups) > 0 && !slices.Contains(d.Approvers, config.Operator) {
+	if issuer := file.UnlinkedAt(actingFor); issuer != nil && len(n.Groups) > 0 && !slices.Contains(d.Approvers, config.Operator) {
 		n.KnownAt = issuer.Name
 	}
 	return n

@@ -104,7 +104,7 @@ func (s *Snapshot) attested(signed signature.Signature, statement string) (m con
 	return m, err
 }
 
-// loginEvents are all that a sign-in can put its name to. A change of policy is
+// loginEvents are the statements that a sign-in may make. A change of policy is
 // not among them, so the admins' quorum is always one of keys.
 var loginEvents = []string{audit.Decision, audit.ServerTrusted, audit.PinsAccepted, audit.Unfrozen}
 

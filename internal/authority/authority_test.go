@@ -86,42 +86,42 @@ func TestStoredStatementHasNoForceByItself(t *testing.T) {
 	}
 	applied := statement{Event: audit.PolicyApplied}
 	for name, forge := range map[string]func(s *Snapshot) *entry{
-		"unsigned": func(s *Snapshot) *entry { return policyEntry(s.place(applied), loosened(s.File)) },
+		"unsigned": func(s *Snapshot) *entry { return policyEntry(s.positioned(applied), loosened(s.File)) },
 		"one admin twice": func(s *Snapshot) *entry {
-			return policyEntry(s.place(applied), loosened(s.File), signer("a"), signer("a"))
+			return policyEntry(s.positioned(applied), loosened(s.File), signer("a"), signer("a"))
 		},
 		"one key under two names": func(s *Snapshot) *entry {
-			return policyEntry(s.place(applied), loosened(s.File), signer("a"), signature.Signer{Approver: "b", Key: signer("a").Key})
+			return policyEntry(s.positioned(applied), loosened(s.File), signer("a"), signature.Signer{Approver: "b", Key: signer("a").Key})
 		},
 		"as trust-config": func(s *Snapshot) *entry {
-			return policyEntry(s.place(statement{Event: audit.PolicyApplied, TrustConfig: true}), loosened(s.File))
+			return policyEntry(s.positioned(statement{Event: audit.PolicyApplied, TrustConfig: true}), loosened(s.File))
 		},
 		"signed for another place": func(s *Snapshot) *entry {
-			st := s.place(applied)
+			st := s.positioned(applied)
 			st.Position++
 			return policyEntry(st, loosened(s.File), signer("a"), signer("b"))
 		},
 		"another policy than the signed one": func(s *Snapshot) *entry {
-			e := policyEntry(s.place(applied), s.File, signer("a"), signer("b"))
+			e := policyEntry(s.positioned(applied), s.File, signer("a"), signer("b"))
 			e.Policy = string(loosened(s.File).Canonical())
 			return e
 		},
 		"a recovery that changes more": func(s *Snapshot) *entry {
-			return policyEntry(s.place(statement{Event: audit.KeyRecovered, Approver: "a"}), loosened(s.File),
+			return policyEntry(s.positioned(statement{Event: audit.KeyRecovered, Approver: "a"}), loosened(s.File),
 				signature.Signer{Approver: "a", Key: signature.RecoveryKey("code a")})
 		},
 		"a recovery of somebody else": func(s *Snapshot) *entry {
 			file := *s.File
 			file.Approvers = maps.Clone(file.Approvers)
 			file.Approvers["b"] = config.Approver{Key: signature.RecoveryKey("new").Public()}
-			return policyEntry(s.place(statement{Event: audit.KeyRecovered, Approver: "b"}), &file,
+			return policyEntry(s.positioned(statement{Event: audit.KeyRecovered, Approver: "b"}), &file,
 				signature.Signer{Approver: "b", Key: signature.RecoveryKey("code a")})
 		},
 		"unsigned pins": func(s *Snapshot) *entry {
-			return &entry{Statement: s.place(statement{Event: audit.PinsAccepted, Server: "s", Pins: []Pin{{"t", "v1:0"}}}).text()}
+			return &entry{Statement: s.positioned(statement{Event: audit.PinsAccepted, Server: "s", Pins: []Pin{{"t", "v1:0"}}}).text()}
 		},
 		"trust in another launch than the signed one": func(s *Snapshot) *entry {
-			e, _ := signed(s.place(statement{Event: audit.ServerTrusted, Server: "s", Fingerprint: launch.Shape{URL: "good"}.Fingerprint()}), signer("a"))
+			e, _ := signed(s.positioned(statement{Event: audit.ServerTrusted, Server: "s", Fingerprint: launch.Shape{URL: "good"}.Fingerprint()}), signer("a"))
 			e.Shape = &launch.Shape{URL: "bad"}
 			return e
 		},

@@ -19,7 +19,7 @@ import (
 // more admins must sign, it keeps the signature and returns a *Shortfall.
 func (a *Authority) Apply(shown *Snapshot, file *config.File, signer signature.Signer) error {
 	canonical := file.Canonical()
-	st := shown.place(statement{Event: audit.PolicyApplied, Revision: config.Revision(canonical)})
+	st := shown.positioned(statement{Event: audit.PolicyApplied, Revision: config.Revision(canonical)})
 	e, err := signed(st, signer)
 	if err != nil {
 		return err
@@ -64,7 +64,7 @@ func (a *Authority) propose(st statement, e *entry) (all []signature.Signature, 
 func (a *Authority) Trust(signer signature.Signer, server string, shape launch.Shape, folder string, definitions []*pin.Definition) error {
 	st := statement{Event: audit.ServerTrusted, Server: server, Fingerprint: shape.Fingerprint(), Folder: folder, Pins: pinsOf(definitions), Surveyed: true}
 	return a.append(func(s *Snapshot) (*entry, error) {
-		e, err := signed(s.place(st), signer)
+		e, err := signed(s.positioned(st), signer)
 		e.Shape = &shape
 		return e, err
 	}, definitions)
@@ -118,7 +118,7 @@ func (a *Authority) PinByPolicy(current *Snapshot, server string, offered []*pin
 			return nil, nil // another process was quicker
 		}
 		st := statement{Event: audit.PinsAccepted, Server: server, Pins: pinsOf(due(s)), Surveyed: endsSurvey(s)}
-		return &entry{Statement: s.place(st).text()}, nil
+		return &entry{Statement: s.positioned(st).text()}, nil
 	}, due(current))
 }
 
@@ -136,7 +136,7 @@ func signed(st statement, signer signature.Signer) (*entry, error) {
 }
 
 func (a *Authority) appendSigned(st statement, signer signature.Signer, definitions []*pin.Definition) error {
-	return a.append(func(s *Snapshot) (*entry, error) { return signed(s.place(st), signer) }, definitions)
+	return a.append(func(s *Snapshot) (*entry, error) { return signed(s.positioned(st), signer) }, definitions)
 }
 
 // append stores and records the entry that draft makes for the latest snapshot,

@@ -91,7 +91,7 @@ func (a *Authority) adoptFile() error {
 		if s.Revision == a.file.revision {
 			return nil, s.RequireKind(true)
 		}
-		st := s.place(statement{Event: audit.PolicyApplied, Revision: a.file.revision, TrustConfig: true})
+		st := s.positioned(statement{Event: audit.PolicyApplied, Revision: a.file.revision, TrustConfig: true})
 		return &entry{Statement: st.text(), Policy: string(a.file.policy.File.Canonical())}, nil
 	}, nil)
 	a.file.adopted = err == nil

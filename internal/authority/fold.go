@@ -25,8 +25,8 @@ func (s *Shortfall) Error() string {
 	return fmt.Sprintf("it has %d of the %d admins' signatures that it needs; who may sign: %s", len(s.Signed), s.Quorum, strings.Join(s.Unsigned, ", "))
 }
 
-// place fills in where a statement would stand if it came next.
-func (s *Snapshot) place(st statement) statement {
+// positioned returns st with the store, revision and position that the next statement must name.
+func (s *Snapshot) positioned(st statement) statement {
 	st.Store, st.Restore, st.Under, st.Position = s.store, s.restore, s.Revision, s.Epoch+1
 	if st.isPolicy() {
 		st.Position = s.revisions + 1
@@ -41,7 +41,7 @@ func (s *Snapshot) after(e *entry) (*Snapshot, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a newer writehold may have written it: %w", err)
 	}
-	if due := s.place(st); st.Store != due.Store || st.Restore != due.Restore || st.Under != due.Under || st.Position != due.Position {
+	if due := s.positioned(st); st.Store != due.Store || st.Restore != due.Restore || st.Under != due.Under || st.Position != due.Position {
 		return nil, errors.New("it was signed for another store, or another place in this one")
 	}
 	next := *s

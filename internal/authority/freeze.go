@@ -46,7 +46,7 @@ func (a *Authority) Freeze(f Freeze) error {
 		if slices.ContainsFunc(s.freezes, f.SameScope) {
 			return nil, nil
 		}
-		return &entry{Statement: s.place(statement{Event: audit.Frozen, Freezes: []Freeze{f}}).text()}, nil
+		return &entry{Statement: s.positioned(statement{Event: audit.Frozen, Freezes: []Freeze{f}}).text()}, nil
 	}, nil)
 }
 

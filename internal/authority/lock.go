@@ -79,7 +79,8 @@ func parseLock(data []byte) (Lock, error) {
 	for server, listed := range text.Servers {
 		lock[server] = make([]*pin.Definition, len(listed))
 		for i, raw := range listed {
-			if err = raw.Compact(); err == nil {
+			err = raw.Compact()
+			if err == nil {
 				lock[server][i], err = pin.Restore(wire.Value(raw))
 			}
 			if err != nil {
@@ -154,7 +155,7 @@ func (a *Authority) adoptLock() error {
 				return nil, nil
 			}
 			st := statement{Event: audit.PinsAccepted, Server: server, Pins: pinsOf(definitions), Surveyed: true, Locked: true}
-			return &entry{Statement: s.place(st).text()}, nil
+			return &entry{Statement: s.positioned(st).text()}, nil
 		}, definitions)
 		if err != nil {
 			return err

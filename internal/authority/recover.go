@@ -91,7 +91,7 @@ func (a *Authority) Recover(name string, code signature.Key, key, recovery strin
 			return nil, fmt.Errorf("%s is not an approver", name)
 		}
 		canonical := withKeys(s.File, name, key, recovery).Canonical()
-		e, err := signed(s.place(statement{Event: audit.KeyRecovered, Approver: name, Revision: config.Revision(canonical)}), signature.Signer{Approver: name, Key: code})
+		e, err := signed(s.positioned(statement{Event: audit.KeyRecovered, Approver: name, Revision: config.Revision(canonical)}), signature.Signer{Approver: name, Key: code})
 		e.Policy = string(canonical)
 		return e, err
 	}, nil)

@@ -24,7 +24,7 @@ func FreezeRewound(tx *store.Tx, reason string) error {
 		return fmt.Errorf("a stored statement has no force: %w", err)
 	}
 	all := Freeze{Reason: reason, Since: tx.Now}
-	e := &entry{Statement: s.place(statement{Event: audit.Frozen, Freezes: []Freeze{all}, Restores: rand.Text()}).text()}
+	e := &entry{Statement: s.positioned(statement{Event: audit.Frozen, Freezes: []Freeze{all}, Restores: rand.Text()}).text()}
 	if _, err := s.after(e); err != nil {
 		return err
 	}

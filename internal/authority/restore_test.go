@@ -11,7 +11,7 @@ func TestAStatementFromBeforeARestoreHasNoPlaceAfterIt(t *testing.T) {
 	backedUp := emptySnapshot("store", false)
 	backedUp.revisions = 1
 	freeze := func(s *Snapshot, restores string) *Snapshot {
-		next, err := s.after(&entry{Statement: s.place(statement{Event: audit.Frozen, Freezes: []Freeze{{}}, Restores: restores}).text()})
+		next, err := s.after(&entry{Statement: s.positioned(statement{Event: audit.Frozen, Freezes: []Freeze{{}}, Restores: restores}).text()})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -21,7 +21,7 @@ func TestAStatementFromBeforeARestoreHasNoPlaceAfterIt(t *testing.T) {
 	restored := freeze(backedUp, "second")
 	for _, lost := range []*Snapshot{freeze(backedUp, ""), freeze(backedUp, "first")} {
 		for _, event := range []string{audit.Unfrozen, audit.PolicyApplied, audit.ServerTrusted} {
-			_, err := restored.after(&entry{Statement: lost.place(statement{Event: event}).text()})
+			_, err := restored.after(&entry{Statement: lost.positioned(statement{Event: event}).text()})
 			if err == nil || !strings.Contains(err.Error(), "another place") {
 				t.Errorf("%s from before the restore gives %v", event, err)
 			}

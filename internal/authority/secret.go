@@ -23,9 +23,9 @@ func (a *Authority) ChangeSecrets(signer *signature.Signer, values map[string]st
 		}
 	}
 	return a.append(func(s *Snapshot) (e *entry, err error) {
-		e = (&entry{Statement: s.place(st).text()})
+		e = (&entry{Statement: s.positioned(st).text()})
 		if signer != nil {
-			e, err = signed(s.place(st), *signer)
+			e, err = signed(s.positioned(st), *signer)
 		}
 		e.secrets = values
 		return e, err

@@ -26,7 +26,7 @@ type Snapshot struct {
 	restore   string // the id of the latest
 	exposed   bool   // see Options.Exposed
 	revisions int64
-	servers   map[string]standing
+	servers   map[string]serverState
 	removals  map[string]Removal // by server
 	passkeys  []Passkey
 	freezes   []Freeze
@@ -35,11 +35,11 @@ type Snapshot struct {
 }
 
 func emptySnapshot(store string, exposed bool) *Snapshot {
-	return &Snapshot{store: store, exposed: exposed, File: &config.File{}, servers: map[string]standing{}}
+	return &Snapshot{store: store, exposed: exposed, File: &config.File{}, servers: map[string]serverState{}}
 }
 
-// standing is what has been accepted of one server.
-type standing struct {
+// A serverState is what has been accepted of one server.
+type serverState struct {
 	trusts   []Trust
 	pins     map[string][]string // tool name -> digests, oldest first; empty once revoked
 	surveyed bool
@@ -137,8 +137,8 @@ func (s *Snapshot) Servers() []string {
 	for name := range s.File.Servers {
 		names = append(names, name)
 	}
-	for name, standing := range s.servers {
-		if len(standing.trusts) > 0 {
+	for name, server := range s.servers {
+		if len(server.trusts) > 0 {
 			names = append(names, name)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/spf13/cobra"
+
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
@@ -68,7 +70,7 @@ func (a *app) stateDir() (string, error) {
 	return filepath.Join(dir, "writehold"), nil
 }
 
-// openStore opens the store for a command that needs no policy. Only an anchor has it read the statements.
+// openStore opens the store for a command that needs no policy. It reads the statements only to check --anchor.
 func (a *app) openStore(ctx context.Context, create bool) error {
 	if err := a.openAnyStore(ctx, create); err != nil || a.anchor == "" {
 		return err
@@ -134,6 +136,20 @@ func (a *app) inForce(ctx context.Context) (*authority.Snapshot, error) {
 	return snapshot, err
 }
 
+// A runFunc is the body of a command.
+type runFunc = func(*cobra.Command, []string) error
+
+// withPolicy returns the body of a command that needs a policy in force.
+func (a *app) withPolicy(run func(context.Context, *authority.Snapshot, []string) error) runFunc {
+	return func(command *cobra.Command, args []string) error {
+		snapshot, err := a.inForce(command.Context())
+		if err != nil {
+			return err
+		}
+		return run(command.Context(), snapshot, args)
+	}
+}
+
 // openCurrent opens the store and brings its calls up to date, as no gateway may be running.
 func (a *app) openCurrent(ctx context.Context) error {
 	if err := a.openAuthority(ctx, false); err != nil {
@@ -172,8 +188,8 @@ func (a *app) close() error {
 	return a.store.Close()
 }
 
-// place describes this machine, as it is before any policy is in force.
-func (a *app) place(from []string) (p setup.Paths, err error) {
+// setupPaths describes this machine. Its InForce is empty until the caller has opened the store.
+func (a *app) setupPaths(from []string) (p setup.Paths, err error) {
 	p = setup.Paths{From: from, Machine: hosts.Machine{OS: runtime.GOOS, Env: os.Environ()}, InForce: &authority.Snapshot{File: &config.File{}}}
 	absolute := func(path string, pathErr error) string {
 		path, absErr := filepath.Abs(path)

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
@@ -136,11 +138,7 @@ func (a *app) sendCommand() *cobra.Command {
 		Use:   "send",
 		Short: "Send a checkpoint and the stream now, as gateways do",
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			snapshot, err := a.inForce(command.Context())
-			if err != nil {
-				return err
-			}
+		RunE: a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 			if snapshot.File.Evidence == (config.Evidence{}) {
 				return errors.New("the policy in force sends nothing; add a file or a webhook under evidence:, and run `writehold apply`")
 			}
@@ -148,11 +146,11 @@ func (a *app) sendCommand() *cobra.Command {
 				return err
 			}
 			sender := evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
-			if err := sender.Flush(command.Context()); err != nil {
+			if err := sender.Flush(ctx); err != nil {
 				return err
 			}
 			a.say("Every receiver is up to date.")
 			return nil
-		},
+		}),
 	}
 }

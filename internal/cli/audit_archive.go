@@ -26,7 +26,7 @@ keeps every record that it may still read, until a later archive.`,
 	}
 	var before time.Time
 	signing := a.signing(command)
-	command.Flags().Var(moment{&before}, "before", "archive the records from before this date, time or age, such as 1y")
+	command.Flags().Var(timeFlag{&before}, "before", "archive the records from before this date, time or age, such as 1y")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if before.IsZero() {
 			return usageError("say which records with --before, such as --before 1y")
@@ -55,7 +55,8 @@ keeps every record that it may still read, until a later archive.`,
 			}
 			a.say("Archived %s in %s, signed by %s. Keep that file: it is their only copy.", span, args[0], signer.Approver)
 		}
-		if snapshot, err = a.authority.Refresh(); err != nil {
+		snapshot, err = a.authority.Refresh()
+		if err != nil {
 			return err
 		}
 		removed, err := evidence.Prune(a.store, snapshot, call.Now())

@@ -74,7 +74,8 @@ machine. With neither, it is checked against the key that it names itself.`,
 // way to know. It opens the store only if it has to.
 func (a *app) expectedKey(ctx context.Context, text string, given, ofFiles bool) (key string, err error) {
 	if given {
-		if key, err = audit.ParseKey(text); err != nil {
+		key, err = audit.ParseKey(text)
+		if err != nil {
 			readFile(text, func(file io.Reader) error {
 				held, _ := io.ReadAll(io.LimitReader(audit.Text(file), 1<<10))
 				key, err = audit.ParseKey(string(held))
@@ -199,7 +200,8 @@ func readFile(path string, read func(io.Reader) error) error {
 	file := os.Stdin
 	if path != "-" {
 		var err error
-		if file, err = os.Open(path); err != nil {
+		file, err = os.Open(path)
+		if err != nil {
 			return err
 		}
 		defer file.Close()

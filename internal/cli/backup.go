@@ -47,7 +47,8 @@ func (a *app) writeBackup(ctx context.Context, path string) (h backup.Header, er
 		return h, err
 	}
 	defer func() {
-		if err = cmp.Or(err, file.Close()); err != nil {
+		err = cmp.Or(err, file.Close())
+		if err != nil {
 			os.Remove(path)
 		}
 	}()

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -55,18 +54,17 @@ definitions that look poisoned. A FILE of - is standard input.`,
 }
 
 func readToolList(path string) (data []byte, err error) {
-	file := os.Stdin
-	if path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, fmt.Errorf("%w; give a file that holds a tools/list result, or - for standard input", err)
-		}
-		defer file.Close()
+	err = readFile(path, func(file io.Reader) error {
+		data, err = io.ReadAll(io.LimitReader(file, maxToolList+1))
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%w; give a file that holds a tools/list result, or - for standard input", err)
 	}
-	data, err = io.ReadAll(io.LimitReader(file, maxToolList+1))
 	if len(data) > maxToolList {
 		return nil, fmt.Errorf("%s is larger than the limit of %d MiB", path, maxToolList>>20)
 	}
-	return data, err
+	return data, nil
 }
 
 func (a *app) printClassified(rows []classified) {

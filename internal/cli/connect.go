@@ -50,7 +50,7 @@ login: run the same command once with --login.`,
 		if u, err := config.WebURL(args[0]); err != nil || !config.Confidential(u) || u.User != nil || u.RawQuery != "" || !strings.Contains(u.Path, "/mcp") {
 			return usageError("give an endpoint such as https://gateway.example.com/mcp or …/mcp/NAME; http:// is for loopback only")
 		}
-		secure, err := trusting(*authorities)
+		secure, err := tlsWithAuthorities(*authorities)
 		if err != nil {
 			return err
 		}
@@ -95,8 +95,8 @@ func connectLogin(url, authorities string, settings config.OAuth) string {
 	return line + " --login"
 }
 
-// trusting returns TLS settings that add a file's certificate authorities to the system's.
-func trusting(file string) (*tls.Config, error) {
+// tlsWithAuthorities returns TLS settings that add a file's certificate authorities to the system's.
+func tlsWithAuthorities(file string) (*tls.Config, error) {
 	if file == "" {
 		return nil, nil
 	}

@@ -53,11 +53,12 @@ It starts the trusted servers to list their tools, and calls none of them.`,
 }
 
 func (a *app) diagnose(ctx context.Context, from []string, start bool) (*diagnosis, error) {
-	place, err := a.place(from)
+	place, err := a.setupPaths(from)
 	if err != nil {
 		return nil, err
 	}
-	if err = a.openAuthority(ctx, false); err == nil {
+	err = a.openAuthority(ctx, false)
+	if err == nil {
 		place.InForce, err = a.authority.Current()
 	}
 	if err != nil && !errors.Is(err, store.ErrNoStore) {

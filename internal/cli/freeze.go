@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,11 +51,7 @@ func (a *app) freezeCommand() *cobra.Command {
 func (a *app) unfreezeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "unfreeze", Short: "Sign the end of every freeze, or of one", Args: cobra.NoArgs}
 	signing, only := a.signing(command), scopeFlags(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		var lifted, left []authority.Freeze
 		for _, f := range snapshot.Freezes() {
 			if only.Agent+only.Server == "" || only.SameScope(f) {
@@ -83,7 +80,7 @@ func (a *app) unfreezeCommand() *cobra.Command {
 			a.say("Still frozen: %s", freezeText(f))
 		}
 		return nil
-	}
+	})
 	return command
 }
 

@@ -79,9 +79,9 @@ func (a *app) signGrant(v *grant.View, question string, signing *signing) error 
 	return err
 }
 
-// grantAlong signs the grant that goes with an approval. It comes before the
+// signGrantWithApproval signs the grant of `approve --grant`. It comes before the
 // approval, so that it is there for the agent's very next call.
-func (a *app) grantAlong(callID string, draft *grant.View, signer signature.Signer) (*grant.View, error) {
+func (a *app) signGrantWithApproval(callID string, draft *grant.View, signer signature.Signer) (*grant.View, error) {
 	c, err := a.store.Call(callID)
 	if err == nil {
 		err = approval.Takes(c, approval.Approve) // somebody may have rejected it while the signer read
@@ -146,20 +146,14 @@ func (a *app) listGrantsCommand() *cobra.Command {
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		views, err := a.openGrants(command.Context())
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.printJSON(views)
-		case len(views) == 0:
-			a.say("There is no grant.")
-			return nil
 		}
-		t := a.table("ID", "STATE", "CALLS", "AGENT", "USED", "EXPIRES IN", "SIGNED BY", "BOUNDS")
-		for _, v := range views {
-			t.row(v.ID, string(v.State), v.Server+"."+v.Tool, v.Agent, v.Extent(), until(v.ExpiresAt), join(v.Approvers), v.Brief())
-		}
-		return t.end()
+		headings := []string{"ID", "STATE", "CALLS", "AGENT", "USED", "EXPIRES IN", "SIGNED BY", "BOUNDS"}
+		return printList(a, views, *asJSON, "There is no grant.", headings, func(t table, v *grant.View) {
+			t.row(v.ID, string(v.State), v.Server+"."+v.Tool, v.Agent, v.Extent(), until(v.ExpiresAt),
+				join(v.Approvers), v.Brief())
+		})
 	}
 	return command
 }

@@ -130,7 +130,7 @@ func (r *hookRun) answer(ctx context.Context) error {
 
 // fixPaths makes every path absolute, so that it means the same from any directory.
 func (r *hookRun) fixPaths() (err error) {
-	r.place, err = r.app.place(nil)
+	r.place, err = r.app.setupPaths(nil)
 	r.configFlag, r.stateFlag = r.place.Config, r.place.State
 	for _, path := range []*string{&r.keyFlag, &r.tokenFile} {
 		if *path != "" && err == nil {
@@ -176,7 +176,7 @@ func (r *hookRun) openInForce(ctx context.Context) (*store.Store, *authority.Aut
 // printSettings spells out all that the command depends on, since a host has its own directory and variables.
 func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 	program, err := os.Executable()
-	if err = cmp.Or(err, r.fixPaths()); err != nil {
+	if err := cmp.Or(err, r.fixPaths()); err != nil {
 		return err
 	}
 	if r.url != "" {

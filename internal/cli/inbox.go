@@ -44,7 +44,7 @@ func (a *app) inboxCommand() *cobra.Command {
 
 func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter time.Duration) error {
 	a.store.Watch()
-	err := tui.Run(ctx, tui.Options{Queue: a.inboxRows, Changed: a.store.Changed, Unlock: signing.unlockAfresh, LockAfter: lockAfter})
+	err := tui.Run(ctx, tui.Options{Queue: a.inboxRows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter})
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; without one, use `writehold pending` and `writehold approve`", err)
 	}

@@ -150,7 +150,7 @@ func typedRequest(values []string) (r grant.Request, err error) {
 }
 
 func (a *app) approveWithGrant(v *approval.View, draft *grant.View, signer signature.Signer) (string, error) {
-	draft, err := a.grantAlong(v.ID, draft, signer)
+	draft, err := a.signGrantWithApproval(v.ID, draft, signer)
 	if err != nil {
 		return "", err
 	}

@@ -25,7 +25,7 @@ func (a *app) webInbox(ctx context.Context, signing *signing, lockAfter time.Dur
 	if err := shieldMemory(); err != nil {
 		a.warn(fmt.Sprintf("cannot keep debuggers from this process: %v", err))
 	}
-	signer, err := signing.unlockAfresh()
+	signer, err := signing.unlockAnyKey()
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,7 @@ tool becomes an act, and a file that git tracks is left unless --from names it.`
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
 		}
-		place, err := a.place(*from)
+		place, err := a.setupPaths(*from)
 		if err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (r *initRun) read(ctx context.Context, place setup.Paths) error {
 }
 
 func (r *initRun) run(ctx context.Context) error {
-	// A script must show its key before it gets to start anything.
+	// A script must prove that it has a key before any server is started for it.
 	if r.signing.key != "" || r.signing.yes && !r.dryRun && len(r.Untrusted()) > 0 {
 		if err := r.needKey(); err != nil {
 			return err

@@ -49,7 +49,8 @@ func unlock(path string) (signature.Key, error) {
 		if err != nil {
 			return key, fmt.Errorf("the key needs its passphrase, and %w", err)
 		}
-		if key, err = signature.ParseKey(file, passphrase); try == passphraseTries || !errors.Is(err, signature.ErrWrongPassphrase) {
+		key, err = signature.ParseKey(file, passphrase)
+		if try == passphraseTries || !errors.Is(err, signature.ErrWrongPassphrase) {
 			return key, err
 		}
 	}

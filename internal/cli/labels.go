@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/store"
@@ -16,7 +18,7 @@ func labelText(l call.RunLabel) string {
 	return fmt.Sprintf("%s, from %s (call %s)", l.Label, l.Tool, l.Call)
 }
 
-// lately bounds what is listed unasked: a host that has exited leaves its labels behind.
+// lately is how far back `status` looks for labelled runs, since a host that has exited leaves its labels behind.
 func lately() time.Time { return call.Now().Add(-store.LabelledRunIdle) }
 
 func (a *app) labelsCommand() *cobra.Command {
@@ -27,22 +29,15 @@ func (a *app) labelsCommand() *cobra.Command {
 			return err
 		}
 		runs, err := a.store.LabelledRuns(time.Time{})
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *asJSON:
-			return a.printJSON(runs)
-		case len(runs) == 0:
-			a.say("No run has a label.")
-			return nil
 		}
-		t := a.table("RUN", "AGENT", "FOR", "LATEST", "LABEL")
-		for _, run := range runs {
+		headings := []string{"RUN", "AGENT", "FOR", "LATEST", "LABEL"}
+		return printList(a, runs, *asJSON, "No run has a label.", headings, func(t table, run *store.LabelledRun) {
 			for _, l := range run.Labels {
 				t.row(run.ID, run.Agent, run.For, clock(run.Since), labelText(l))
 			}
-		}
-		return t.end()
+		})
 	}
 	command.AddCommand(a.clearLabelsCommand())
 	return command
@@ -57,11 +52,7 @@ as after a new conversation, or when you have looked at it yourself.`,
 		Args: cobra.ExactArgs(1),
 	}
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		run, err := approval.FindLabelledRun(a.store.Reader, args[0])
 		if err != nil {
 			return err
@@ -85,6 +76,6 @@ as after a new conversation, or when you have looked at it yourself.`,
 		a.say("Signed, and not yet cleared.")
 		a.sayUnmet(tally.Needs)
 		return nil
-	}
+	})
 	return command
 }

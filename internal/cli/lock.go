@@ -31,7 +31,7 @@ starts the servers and takes what they offer now, so review the diff.`,
 }
 
 func (a *app) writeLock(ctx context.Context, servers []string) error {
-	place, err := a.place(nil)
+	place, err := a.setupPaths(nil)
 	if err != nil {
 		return err
 	}

@@ -56,8 +56,8 @@ func (a *app) traceCommand() *cobra.Command {
 	return command
 }
 
-// openLog is openCurrent for a command that needs no policy. Working out which one
-// is in force takes the longer, the more revisions there have been.
+// openLog is openCurrent for a command that needs no policy. It skips reading the
+// statements, which is slow in a store with many revisions.
 func (a *app) openLog(ctx context.Context) error {
 	if a.trustConfig { // an edit of the file goes on the record first
 		return a.openCurrent(ctx)

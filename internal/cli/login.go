@@ -54,7 +54,8 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 // signIn makes a login, or with logout set forgets it.
 func (a *app) signIn(ctx context.Context, client *oauth.Client, name string, logout, noBrowser bool) (err error) {
 	if logout {
-		if err = client.Logout(ctx); err == nil {
+		err = client.Logout(ctx)
+		if err == nil {
 			a.say("Signed out of %s.", name)
 		}
 		return err

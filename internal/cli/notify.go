@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/ui/notify"
 )
@@ -20,11 +22,7 @@ func (a *app) notifyCommand() *cobra.Command {
 It uses the policy in force, so that no secret goes to an address that nobody has
 signed for. Secrets come from this shell, and a gateway's may differ:
 "writehold status" shows how its deliveries went.`,
-		RunE: func(command *cobra.Command, named []string) error {
-			snapshot, err := a.inForce(command.Context())
-			if err != nil {
-				return err
-			}
+		RunE: a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, named []string) error {
 			settings, names := snapshot.File.Notify, named
 			if len(names) == 0 {
 				names = notify.Names(settings)
@@ -32,11 +30,11 @@ signed for. Secrets come from this shell, and a gateway's may differ:
 			results := make([]error, len(names))
 			var sending sync.WaitGroup
 			for i, name := range names {
-				sending.Go(func() { results[i] = notify.Test(command.Context(), settings, name) })
+				sending.Go(func() { results[i] = notify.Test(ctx, settings, name) })
 			}
 			sending.Wait()
 			return a.printTests(names, results, len(named) == 0)
-		},
+		}),
 	}
 	return parent("notify", "Try the channels that tell people of waiting calls", test)
 }

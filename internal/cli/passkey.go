@@ -32,21 +32,17 @@ func (a *app) addPasskeyCommand() *cobra.Command {
 	name := flags.String("name", "", "a `label` for it, such as laptop")
 	address := flags.String("inbox-url", "", "the `URL` of the inbox where it will sign (default: the one that \"writehold status\" shows)")
 	noBrowser := flags.Bool("no-browser", false, "print the address, and open no browser")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		origin, err := passkey.ParseOrigin(cmp.Or(*address, a.inboxAddress()))
 		if err != nil {
 			return usageError("--inbox-url: " + err.Error())
 		}
 		// The key comes first, so that a wrong passphrase leaves no stray passkey on the device.
-		signer, err := signing.unlockAfresh()
+		signer, err := signing.unlockAnyKey()
 		if err != nil {
 			return err
 		}
-		made, err := a.makePasskey(command.Context(), origin, "/enrol?name="+url.QueryEscape(signer.Approver), !*noBrowser)
+		made, err := a.makePasskey(ctx, origin, "/enrol?name="+url.QueryEscape(signer.Approver), !*noBrowser)
 		if err != nil {
 			return err
 		}
@@ -68,7 +64,7 @@ func (a *app) addPasskeyCommand() *cobra.Command {
 			a.say("It can also trust servers and accept definitions, but not change the policy.")
 		}
 		return nil
-	}
+	})
 	return command
 }
 
@@ -112,11 +108,7 @@ func (a *app) printPasskey(p authority.Passkey) {
 func (a *app) listPasskeysCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the passkeys that count today", Args: cobra.NoArgs}
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		type row struct {
 			Fingerprint       string `json:"fingerprint"`
 			authority.Passkey `json:",embed"`
@@ -125,30 +117,19 @@ func (a *app) listPasskeysCommand() *cobra.Command {
 		for _, p := range snapshot.Passkeys() {
 			rows = append(rows, row{p.Fingerprint(), p})
 		}
-		if *asJSON {
-			return a.printJSON(rows)
-		}
-		if len(rows) == 0 {
-			a.say("No passkey is enrolled. `writehold passkey add` enrols one.")
-			return nil
-		}
-		t := a.table("FINGERPRINT", "APPROVER", "NAME", "INBOX", "ADDED")
-		for _, r := range rows {
+		const none = "No passkey is enrolled. `writehold passkey add` enrols one."
+		headings := []string{"FINGERPRINT", "APPROVER", "NAME", "INBOX", "ADDED"}
+		return printList(a, rows, *asJSON, none, headings, func(t table, r row) {
 			t.row(r.Fingerprint, r.Approver, cmp.Or(r.Name, "-"), r.Origin, clock(r.AddedAt))
-		}
-		return t.end()
-	}
+		})
+	})
 	return command
 }
 
 func (a *app) removePasskeyCommand() *cobra.Command {
 	command := &cobra.Command{Use: "remove FINGERPRINT", Short: "Take a passkey back, as its owner or an admin", Args: cobra.ExactArgs(1)}
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		prefix := strings.ToLower(args[0])
 		found := slices.DeleteFunc(snapshot.Passkeys(), func(p authority.Passkey) bool { return prefix == "" || !strings.HasPrefix(p.Fingerprint(), prefix) })
 		if len(found) != 1 {
@@ -168,6 +149,6 @@ func (a *app) removePasskeyCommand() *cobra.Command {
 			a.say("Removed. Its sessions have ended, and its approvals of unsent calls and its grants no longer count.")
 		}
 		return err
-	}
+	})
 	return command
 }

@@ -34,11 +34,7 @@ type pinRow struct {
 func (a *app) pinsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "pins [NAME]", Short: "List pinned tools, and definitions that wait to be accepted", Args: cobra.MaximumNArgs(1)}
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, servers []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, servers []string) error {
 		if len(servers) == 0 {
 			servers = snapshot.Servers()
 		}
@@ -54,7 +50,7 @@ func (a *app) pinsCommand() *cobra.Command {
 			return a.printJSON(rows)
 		}
 		return a.printPinRows(rows)
-	}
+	})
 	command.AddCommand(a.acceptCommand(), a.revokePinsCommand(), a.lockCommand())
 	return command
 }

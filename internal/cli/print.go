@@ -48,6 +48,22 @@ func (a *app) table(headings ...string) table {
 	return t
 }
 
+// printList prints items as JSON or as a table, or else the sentence that says there are none.
+func printList[T any](a *app, items []T, asJSON bool, none string, headings []string, add func(table, T)) error {
+	if asJSON {
+		return a.printJSON(items)
+	}
+	if len(items) == 0 {
+		a.say("%s", none)
+		return nil
+	}
+	t := a.table(headings...)
+	for _, item := range items {
+		add(t, item)
+	}
+	return t.end()
+}
+
 func (t table) row(cells ...string) {
 	for i, cell := range cells {
 		cells[i] = escape.Line(cell)

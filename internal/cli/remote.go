@@ -18,43 +18,45 @@ import (
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
-// A desk is where a command finds calls: this machine's store, or with --gateway a team's gateway.
-type desk struct {
+// A callSource is where a command finds calls: this machine's store, or with --gateway a team's gateway.
+type callSource struct {
 	*signing
 	gateway, ca string
 }
 
-// desk adds the flags of a command that signs.
-func (a *app) desk(command *cobra.Command) *desk {
-	d := &desk{signing: a.signing(command)}
-	command.Flags().StringVar(&d.gateway, "gateway", os.Getenv("WRITEHOLD_GATEWAY"), "work on the gateway at this `URL`, and not on this machine's store")
-	command.Flags().StringVar(&d.ca, "ca", os.Getenv("WRITEHOLD_CA"), "trust only the certificate authorities in this PEM `file` for the gateway")
-	return d
+// callSource adds the flags of a command that signs.
+func (a *app) callSource(command *cobra.Command) *callSource {
+	s := &callSource{signing: a.signing(command)}
+	command.Flags().StringVar(&s.gateway, "gateway", os.Getenv("WRITEHOLD_GATEWAY"),
+		"work on the gateway at this `URL`, and not on this machine's store")
+	command.Flags().StringVar(&s.ca, "ca", os.Getenv("WRITEHOLD_CA"),
+		"trust only the certificate authorities in this PEM `file` for the gateway")
+	return s
 }
 
-// readingDesk is desk for a command that needs a key only to prove to a gateway who asks.
-func (a *app) readingDesk(command *cobra.Command) *desk {
-	d := a.desk(command)
+// readOnlySource is callSource for a command that needs a key only to prove to a gateway who asks.
+func (a *app) readOnlySource(command *cobra.Command) *callSource {
+	s := a.callSource(command)
 	command.Flags().MarkHidden("yes")
 	command.Flags().Lookup("key").Usage = "with --gateway, prove who you are with the OpenSSH private key in this `file`"
 	command.Flags().Lookup("as").Usage = "with --gateway, ask as this `approver`, if several have keys on this machine"
-	return d
+	return s
 }
 
 // dial unlocks a key for the gateway. Nothing of it is kept for a later command.
-func (d *desk) dial() (*remote.Client, error) {
+func (s *callSource) dial() (*remote.Client, error) {
 	var roots *x509.CertPool // the system's
-	if d.ca != "" {
+	if s.ca != "" {
 		roots = x509.NewCertPool()
-		if err := web.AddAuthorities(roots, d.ca); err != nil {
+		if err := web.AddAuthorities(roots, s.ca); err != nil {
 			return nil, fmt.Errorf("--ca: %w", err)
 		}
 	}
-	client, err := remote.NewClient(d.gateway, roots)
+	client, err := remote.NewClient(s.gateway, roots)
 	if err != nil {
 		return nil, usageError("--gateway: " + err.Error())
 	}
-	path, err := d.ownKey()
+	path, err := s.ownKey()
 	if err == nil {
 		client.Key, err = unlock(path)
 	}
@@ -62,11 +64,11 @@ func (d *desk) dial() (*remote.Client, error) {
 }
 
 // ownKey finds a key without a policy, which only the gateway has.
-func (d *desk) ownKey() (string, error) {
-	if d.key != "" || d.as != "" {
-		return d.keyPath(nil, nil)
+func (s *callSource) ownKey() (string, error) {
+	if s.key != "" || s.as != "" {
+		return s.keyPath(nil, nil)
 	}
-	policy, err := d.app.configPath()
+	policy, err := s.app.configPath()
 	if err != nil {
 		return "", err
 	}
@@ -79,37 +81,38 @@ func (d *desk) ownKey() (string, error) {
 	return filepath.Join(folder, entries[0].Name()), nil
 }
 
-func (d *desk) pending(ctx context.Context) ([]approval.Summary, error) {
-	if d.gateway != "" {
-		client, err := d.dial()
+func (s *callSource) pending(ctx context.Context) ([]approval.Summary, error) {
+	if s.gateway != "" {
+		client, err := s.dial()
 		if err != nil {
 			return nil, err
 		}
 		return client.Pending(ctx)
 	}
-	if err := d.app.openCurrent(ctx); err != nil {
+	if err := s.app.openCurrent(ctx); err != nil {
 		return nil, err
 	}
-	open, err := d.app.store.OpenCalls()
+	open, err := s.app.store.OpenCalls()
 	return approval.Listed(open), err
 }
 
-func (d *desk) view(ctx context.Context, id string) (view *approval.View, salt string, err error) {
-	if d.gateway != "" {
-		_, shown, err := d.fetch(ctx, id)
+func (s *callSource) view(ctx context.Context, id string) (view *approval.View, salt string, err error) {
+	if s.gateway != "" {
+		_, shown, err := s.fetch(ctx, id)
 		if err != nil {
 			return nil, "", err
 		}
 		return shown.View, shown.Salt, nil
 	}
-	if view, err = d.app.viewCall(ctx, id); err != nil {
+	view, err = s.app.viewCall(ctx, id)
+	if err != nil {
 		return nil, "", err
 	}
-	return view, d.app.store.Key.Salt(view.ID), nil
+	return view, s.app.store.Key.Salt(view.ID), nil
 }
 
-func (d *desk) fetch(ctx context.Context, id string) (*remote.Client, *remote.Shown, error) {
-	client, err := d.dial()
+func (s *callSource) fetch(ctx context.Context, id string) (*remote.Client, *remote.Shown, error) {
+	client, err := s.dial()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -118,12 +121,12 @@ func (d *desk) fetch(ctx context.Context, id string) (*remote.Client, *remote.Sh
 }
 
 // decide shows a call and signs an answer to just what it showed.
-func (d *desk) decide(ctx context.Context, id, question string, answer approval.Answer) error {
-	a := d.app
-	if d.gateway == "" {
-		return a.decide(ctx, id, question, answer, d.signing, nil)
+func (s *callSource) decide(ctx context.Context, id, question string, answer approval.Answer) error {
+	a := s.app
+	if s.gateway == "" {
+		return a.decide(ctx, id, question, answer, s.signing, nil)
 	}
-	client, shown, err := d.fetch(ctx, id)
+	client, shown, err := s.fetch(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -142,7 +145,7 @@ func (d *desk) decide(ctx context.Context, id, question string, answer approval.
 		a.printPayload("Arguments, which are what you sign", view.Arguments)
 	}
 	a.say("")
-	if err := d.confirm(question); err != nil {
+	if err := s.confirm(question); err != nil {
 		return err
 	}
 	outcome, err := client.Decide(ctx, shown, answer)

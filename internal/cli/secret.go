@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -66,7 +68,8 @@ func readSecretValue(name string) (value string, err error) {
 		}
 		source = strings.NewReader(string(typed))
 	}
-	if value, err = config.ReadSecret(source); err != nil {
+	value, err = config.ReadSecret(source)
+	if err != nil {
 		return "", fmt.Errorf("nothing was stored: %w", err)
 	}
 	return value, nil
@@ -98,18 +101,10 @@ func (a *app) secretListCommand() *cobra.Command {
 		for i := range secrets {
 			secrets[i].Value = ""
 		}
-		switch {
-		case *asJSON:
-			return a.printJSON(secrets)
-		case len(secrets) == 0:
-			a.say("No secret is stored. Store one with `writehold secret set NAME`.")
-			return nil
-		}
-		t := a.table("NAME", "SET")
-		for _, secret := range secrets {
+		const none = "No secret is stored. Store one with `writehold secret set NAME`."
+		return printList(a, secrets, *asJSON, none, []string{"NAME", "SET"}, func(t table, secret store.Secret) {
 			t.row(secret.Name, clock(secret.SetAt))
-		}
-		return t.end()
+		})
 	}
 	return command
 }
@@ -117,11 +112,7 @@ func (a *app) secretListCommand() *cobra.Command {
 func (a *app) secretRemoveCommand() *cobra.Command {
 	command := &cobra.Command{Use: "remove NAME", Short: "Delete a stored secret", Args: cobra.ExactArgs(1)}
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		snapshot, err := a.inForce(command.Context())
-		if err != nil {
-			return err
-		}
+	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		if _, err := a.store.SecretValue(args[0]); err != nil {
 			return errors.New("no secret has that name; see `writehold secret list`")
 		}
@@ -130,6 +121,6 @@ func (a *app) secretRemoveCommand() *cobra.Command {
 		}
 		a.say("Deleted. It stays valid at its issuer until you revoke it there.")
 		return nil
-	}
+	})
 	return command
 }

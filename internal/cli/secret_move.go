@@ -24,7 +24,7 @@ stand-in in the host's file and in its backups. "init --undo" puts them back.`,
 	}
 	signing, from := a.signing(command), fromFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		place, err := a.place(*from)
+		place, err := a.setupPaths(*from)
 		if err == nil {
 			place.InForce, err = a.inForce(command.Context())
 		}
@@ -101,7 +101,7 @@ func (a *app) storedTokens(ctx context.Context) (hosts.Tokens, error) {
 }
 
 // allowRevealing asks for an admin's key before tokens are written out in plain
-// text, or an agent could have them for one command.
+// text. Otherwise an agent could get them by running `init --undo`.
 func (s *signing) allowRevealing(ctx context.Context, files []*hosts.File) error {
 	if !slices.ContainsFunc(files, func(f *hosts.File) bool { before, after := f.StandIns(); return after < before }) {
 		return nil

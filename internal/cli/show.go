@@ -23,41 +23,33 @@ import (
 
 func (a *app) pendingCommand() *cobra.Command {
 	command := &cobra.Command{Use: "pending", Short: "List the calls that wait, and those whose outcome is uncertain", Args: cobra.NoArgs}
-	asJSON, desk := jsonFlag(command), a.readingDesk(command)
+	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		summaries, err := desk.pending(command.Context())
+		summaries, err := calls.pending(command.Context())
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return a.printJSON(summaries)
-		}
-		if len(summaries) == 0 {
-			a.say("Nothing is waiting.")
-			return nil
-		}
-		t := a.table("ID", "STATE", "CALL", "AGENT", "FOR", "EXPIRES IN", "SHOWN")
-		for _, s := range summaries {
+		headings := []string{"ID", "STATE", "CALL", "AGENT", "FOR", "EXPIRES IN", "SHOWN"}
+		return printList(a, summaries, *asJSON, "Nothing is waiting.", headings, func(t table, s approval.Summary) {
 			expires := "-"
 			if s.State.Waiting() {
 				expires = until(s.Deadline())
 			}
 			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, string(s.Shown))
-		}
-		return t.end()
+		})
 	}
 	return command
 }
 
 func (a *app) showCommand() *cobra.Command {
 	command := &cobra.Command{Use: "show ID", Short: "Show one call, with what it would change", Args: cobra.ExactArgs(1)}
-	asJSON, desk := jsonFlag(command), a.readingDesk(command)
+	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
 	full := command.Flags().Bool("full", false, "show all of a long change")
 	raw := command.Flags().Bool("raw", false, "show the arguments and preview as JSON, in place of the change")
 	command.MarkFlagsMutuallyExclusive("full", "raw")
 	disclose := command.Flags().Bool("salt", false, "disclose the salt of this call's digests")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		view, salt, err := desk.view(command.Context(), args[0])
+		view, salt, err := calls.view(command.Context(), args[0])
 		if err != nil {
 			return err
 		}

@@ -107,8 +107,8 @@ func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
 	return s.app.keyPath(here[0])
 }
 
-// unlockAfresh unlocks any approver's key and keeps no copy, so that dropping the signer locks it.
-func (s signing) unlockAfresh() (signature.Signer, error) {
+// unlockAnyKey unlocks any approver's key and keeps no copy, so that dropping the signer locks it.
+func (s signing) unlockAnyKey() (signature.Signer, error) {
 	snapshot, err := s.app.authority.Refresh()
 	if err != nil {
 		return signature.Signer{}, err

@@ -63,7 +63,7 @@ func (a *app) statusCommand() *cobra.Command {
 		if err := a.openCurrent(command.Context()); err != nil {
 			return err
 		}
-		place, err := a.place(nil)
+		place, err := a.setupPaths(nil)
 		if err != nil {
 			return err
 		}

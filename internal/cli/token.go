@@ -52,8 +52,10 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 			return err
 		}
 		by := agents.OSUser()
-		if !snapshot.TrustConfig { // one command of an agent's must not stop a server's writes
-			if by, err = signing.proveAdmin("Rotate? A server that reads its keys from a file refuses writes until that is replaced.", snapshot.File); err != nil {
+		if !snapshot.TrustConfig { // without a key, an agent could stop a server's writes with this one command
+			const question = "Rotate? A server that reads its keys from a file refuses writes until that is replaced."
+			by, err = signing.proveAdmin(question, snapshot.File)
+			if err != nil {
 				return err
 			}
 		}

@@ -156,7 +156,7 @@ func (c *checker) checkTarget(path []string, target string, denies bool) (server
 	switch {
 	case servers == nil && first != "*":
 		// A host may name a server on the command line that the file does not
-		// list, but a near miss is a slip that would leave a deny idle.
+		// list, but a near miss is likely a typing error, and a deny would then never match.
 		message, fix := fmt.Sprintf("%q names no server in this file", target), "list the server under servers:"
 		if near := Suggest(first, names(c.Servers)); near != "" {
 			c.fail(path, message, fmt.Sprintf("did you mean %q? If not, %s", near, fix))

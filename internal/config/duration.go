@@ -63,7 +63,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	var total time.Duration
 	if parts[4] != "" {
 		var err error
-		if total, err = time.ParseDuration(parts[4]); err != nil {
+		total, err = time.ParseDuration(parts[4])
+		if err != nil {
 			return errDuration
 		}
 	}

@@ -59,9 +59,9 @@ func (f *File) namesColleagues(issuer *Issuer) bool {
 	return !profile.Kind.SignsIn() && profile.Person != ""
 }
 
-// Unplaced returns the issuer of a person who may be any approver under another
-// name, such as whoever started a CI job if no entry lists them. It is nil for all others.
-func (f *File) Unplaced(person string) *Issuer {
+// UnlinkedAt returns the issuer that named a person whom no approver's entry lists, if
+// they could still be an approver: a CI login, for example. Otherwise it returns nil.
+func (f *File) UnlinkedAt(person string) *Issuer {
 	if issuer := f.IssuerOf(person); issuer != nil && f.namesColleagues(issuer) {
 		if _, linked := f.Linked(person); !linked {
 			return issuer
@@ -70,9 +70,9 @@ func (f *File) Unplaced(person string) *Issuer {
 	return nil
 }
 
-// mayBe reports whether nothing in the file tells m from an unplaced person.
+// mayBe reports whether m could be that person: m's entry does not say who m is at the person's issuer.
 func (f *File) mayBe(m Member, person string) bool {
-	issuer := f.Unplaced(person)
+	issuer := f.UnlinkedAt(person)
 	return issuer != nil && len(f.identitiesAt(issuer, m.Name)) == 0
 }
 

@@ -218,7 +218,7 @@ func (c *checker) checkRequired(path []string, i *Issuer, kind IssuerKind) {
 		})
 	}
 	// An owner is named whole, so a glob may only follow the slash after it.
-	// No sub will do, since any repository can choose which claims make up its own.
+	// The sub claim is not enough, since any repository can choose what goes into its own.
 	owned := func(claims ...string) bool {
 		return slices.ContainsFunc(claims, func(claim string) bool { return narrows(claim, "/") })
 	}

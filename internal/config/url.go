@@ -35,7 +35,7 @@ const (
 var ErrExposed = errors.New(Exposure + "; " + exposureFix)
 
 // Exposes reports whether l, a launch of the server, would show credentials to the
-// network without the policy's leave. Any header counts, since any may hold one.
+// network without allow_http. Any header counts, since any may hold one.
 func (s Server) Exposes(l Launch) bool {
 	address, err := WebURL(l.URL)
 	if err != nil || s.AllowHTTP || Confidential(address) {

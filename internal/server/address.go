@@ -39,7 +39,8 @@ func (a *Address) check() (err error) {
 		return nil
 	}
 	u, err := config.WebURL(a.PublicURL)
-	if err != nil || !config.Confidential(u) || u.User != nil || strings.Trim(u.Path, "/") != "" || strings.ContainsAny(a.PublicURL, `?#"`) {
+	if err != nil || !config.Confidential(u) || u.User != nil ||
+		strings.Trim(u.Path, "/") != "" || strings.ContainsAny(a.PublicURL, `?#"`) {
 		return FlagError("--public-url takes https://HOST or https://HOST:PORT, with no path")
 	}
 	if u.Scheme == "https" {
@@ -66,7 +67,8 @@ func (a *Address) secure(warn func(string)) (*tls.Config, error) {
 		c := &certificate{certFile: a.CertFile, keyFile: a.KeyFile, warn: warn}
 		return &tls.Config{GetCertificate: c.get}, c.load()
 	case !a.local.IP.IsLoopback() && !a.BehindProxy:
-		return nil, FlagError("agents' tokens would cross the network in clear text; give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS")
+		return nil, FlagError("agents' tokens would cross the network in clear text; " +
+			"give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS")
 	}
 	return nil, nil
 }

@@ -23,7 +23,7 @@ func StopSignals() []os.Signal {
 
 // untilDrained returns a context that ends once a signal has come and the gate
 // has drained, or a second signal has come. While there is no gate, one is enough.
-func (g *gateway) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gate]) (_ context.Context, stop func()) {
+func (g *gateway) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gate]) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, StopSignals()...)

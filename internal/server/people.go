@@ -11,7 +11,8 @@ import (
 	"github.com/writehold/writehold/internal/ui/inbox"
 )
 
-const needsPublicURL = "the policy has sso, and the issuer must know where to send people back to; give the gateway's address with --public-url"
+const needsPublicURL = "the policy has sso, and the issuer must know where to send people back to; " +
+	"give the gateway's address with --public-url"
 
 // mountPeople offers the approvers' API, and the inbox whenever the policy has sso.
 // Origin is the gateway's public address, or empty if the flags do not tell.
@@ -37,7 +38,8 @@ func (g *gateway) mountPeople(ctx context.Context, r routes, origin string) erro
 	handler := http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		switch {
 		case !hasSSO():
-			http.Error(w, "The endpoints are /mcp/NAME and /mcp. There is an inbox here only while a policy with sso is in force.", http.StatusNotFound)
+			http.Error(w, "The endpoints are /mcp/NAME and /mcp. "+
+				"There is an inbox here only while a policy with sso is in force.", http.StatusNotFound)
 		case origin == "":
 			http.Error(w, needsPublicURL, http.StatusServiceUnavailable)
 		default:

@@ -141,7 +141,8 @@ func (p Paths) ToLock(s *store.Store, server string, listings []*Listing) (defin
 	if i := slices.IndexFunc(listings, func(l *Listing) bool { return l.Server == server }); i >= 0 {
 		return listings[i].Definitions, listings[i].Err
 	}
-	if definitions, err = lockable(s, p.InForce, server); err != nil || !p.InForce.TrustConfig {
+	definitions, err = lockable(s, p.InForce, server)
+	if err != nil || !p.InForce.TrustConfig {
 		return definitions, err
 	}
 	seen, err := catalog.Unaccepted(s, p.InForce, server)

@@ -61,7 +61,8 @@ func (p *Plan) LeaveUnchosen(chosen []*Launch) {
 // LeaveFailed takes out the launches whose tools Survey could not list.
 func (p *Plan) LeaveFailed() {
 	// `login` needs a policy in force.
-	willHavePolicy := p.InForce.Anchor != "" || slices.ContainsFunc(p.Launches, func(l *Launch) bool { return l.Err == nil })
+	listed := func(l *Launch) bool { return l.Err == nil }
+	willHavePolicy := p.InForce.Anchor != "" || slices.ContainsFunc(p.Launches, listed)
 	p.Leave(func(l *Launch, _ *hosts.Entry) string {
 		switch {
 		case l.Err == nil:

@@ -45,7 +45,8 @@ func (p Paths) ListTools(
 ) ([]*pin.Definition, error) {
 	file := p.InForce.File
 	instance, err := launch.Resolve(s, launch.Request{
-		Name: server, Server: file.Servers[server], Given: given, Policy: file, Private: launch.Private(file, server, p.Config),
+		Name: server, Server: file.Servers[server], Given: given,
+		Policy: file, Private: launch.Private(file, server, p.Config),
 	})
 	if err != nil {
 		return nil, err

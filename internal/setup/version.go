@@ -113,7 +113,7 @@ func (p *Plan) ask(ctx context.Context, l *Launch, input, manager string, args .
 			program = beside
 		}
 	}
-	// Windows starts npm by way of cmd, to which a range's signs are its own.
+	// Windows starts npm by way of cmd, which would take the ^, < and > of a range for its own syntax.
 	if p.Machine.OS == "windows" && strings.ContainsAny(strings.Join(args, ""), "^<>|") {
 		return "", errors.New("a range cannot be passed to " + manager + " here")
 	}

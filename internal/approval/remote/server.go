@@ -47,7 +47,8 @@ func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc
 		var answer any
 		signed, status, err := s.authenticate(w, r)
 		if err == nil {
-			if answer, err = handle(signed); errors.Is(err, approval.ErrHidden) {
+			answer, err = handle(signed)
+			if errors.Is(err, approval.ErrHidden) {
 				status = http.StatusNotFound
 			} else if err != nil {
 				status = http.StatusUnprocessableEntity

@@ -112,7 +112,8 @@ func ParseKey(file, passphrase []byte) (Key, error) {
 	if passphrase == nil {
 		return Key{}, ErrLocked
 	}
-	if signer, err = ssh.ParsePrivateKeyWithPassphrase(file, passphrase); err != nil {
+	signer, err = ssh.ParsePrivateKeyWithPassphrase(file, passphrase)
+	if err != nil {
 		return Key{}, ErrWrongPassphrase
 	}
 	return Key{signer}, nil

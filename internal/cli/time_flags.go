@@ -10,14 +10,14 @@ import (
 	"github.com/writehold/writehold/internal/record/evidence"
 )
 
-// A moment is a flag that takes a date, a time, or how long ago.
-type moment struct{ *time.Time }
+// A timeFlag is a flag that takes a date, a time, or how long ago.
+type timeFlag struct{ *time.Time }
 
-func (moment) Type() string { return "when" }
+func (timeFlag) Type() string { return "when" }
 
-func (moment) String() string { return "" }
+func (timeFlag) String() string { return "" }
 
-func (m moment) Set(text string) (err error) {
+func (m timeFlag) Set(text string) (err error) {
 	var ago config.Duration
 	if ago.UnmarshalText([]byte(text)) == nil {
 		*m.Time = time.Now().Add(-time.Duration(ago))
@@ -34,8 +34,8 @@ func (m moment) Set(text string) (err error) {
 
 func periodFlags(command *cobra.Command) *evidence.Period {
 	p := new(evidence.Period)
-	command.Flags().Var(moment{&p.Since}, "since", "from this date, time or age, such as 2027-01-01 or 30d")
-	command.Flags().Var(moment{&p.Until}, "until", "up to this date, time or age, which is left out")
+	command.Flags().Var(timeFlag{&p.Since}, "since", "from this date, time or age, such as 2027-01-01 or 30d")
+	command.Flags().Var(timeFlag{&p.Until}, "until", "up to this date, time or age, which is left out")
 	return p
 }
 
