@@ -85,3 +85,23 @@ func TestNoGoAheadReachesAServerThatAsksOutsideItsCall(t *testing.T) {
 	harness.Eventually(t, "an answer", func() bool { return strings.Contains(ledger.Transcript(), `"id":"sure"`) })
 	harness.Lacks(t, ledger.Transcript(), "accept")
 }
+
+// On stdio a question seems to be for whatever is in flight.
+func TestNoGoAheadForAWriteThatWasGivenUpOnPassesAsAReads(t *testing.T) {
+	w, ledger := Books{Rules: []string{AllowEverything}}.Open(t)
+	ledger.OnCall("post_entry", harness.Hang)
+	ledger.OnCall("get_balance", harness.Hang)
+	host := w.StartRun("ledger", "--agent", "bookkeeper").Speak(harness.Revision, hostCapabilities)
+	open := host.Begin("post_entry", Entry)
+	id := CorrelationID(ledger.AwaitCalls("post_entry", 1)[0])
+	open.Cancel()
+	w.AwaitState(id, "uncertain")
+	host.Begin("get_balance", `{}`)
+	ledger.AwaitCalls("get_balance", 1)
+	ledger.Broadcast(`{"jsonrpc":"2.0","id":"sure","method":"elicitation/create","params":` + areYouSure + `}`)
+	question := host.AwaitMethod("elicitation/create")
+	w.CLI("freeze").OK()
+	host.Answer(question, goAhead)
+	harness.Eventually(t, "an answer", func() bool { return strings.Contains(ledger.Transcript(), `"id":"sure"`) })
+	harness.Lacks(t, ledger.Transcript(), "accept")
+}

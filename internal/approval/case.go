@@ -55,10 +55,14 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	if err != nil {
 		return nil, err
 	}
+	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c), store: r.Key.Public()}
+	if stored == nil && c.Disproved { // its payloads may have gone while it was resolved, and it has to be resolved again
+		k.Facts = check.NewFacts(c, k.Tool, nil, k.Preview, &k.Payload.Paths, call.Now())
+		return k, nil
+	}
 	if stored == nil {
 		return nil, ErrErased
 	}
-	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c), store: r.Key.Public()}
 	k.Payload, err = call.DecodePayload(stored)
 	if err != nil {
 		return nil, ErrAltered
@@ -84,13 +88,6 @@ func (k *Case) Checked() check.Case {
 	today := *k.Call
 	today.Class, today.Effects = k.Tool.ClassOf(k.Facts.Args)
 	return check.Case{Call: &today, Earlier: k.Call, Tool: k.Tool, Facts: k.Facts, Snapshot: k.Snapshot, LacksCallID: k.lacksCallID}
-}
-
-// Reservation returns what the call would take if it were claimed today.
-func (k *Case) Reservation(r store.Reader) *call.Reservation {
-	checked := k.Checked()
-	checked.FindNeeds(r)
-	return checked.Needs.Reservation(nil)
 }
 
 // Matches reports whether a payload is the one that c's digests stand for.

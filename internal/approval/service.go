@@ -40,6 +40,8 @@ func Takes(c *call.Call, verdict Verdict) error {
 		return errors.New("this call needs no further approval: it waits for its agent to claim it")
 	case resolves && state == call.Sending:
 		return errors.New("a live process is still sending this call, so it may yet happen; wait for its outcome, or end that process")
+	case verdict == NotHappened && c.Disproved:
+		return errors.New("this call has since been shown to have taken effect, so it can only be resolved as having happened")
 	case resolves && !c.NeedsResolving():
 		return fmt.Errorf("only an uncertain call can be resolved, and this one is %s", state)
 	case !resolves && !state.Waiting():

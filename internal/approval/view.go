@@ -86,7 +86,7 @@ func (s Service) View(prefix string) (*View, error) {
 	}
 	v.Launch, v.Arguments, v.Preview = v.Case.Payload.Launch, v.Case.Payload.Arguments(), v.Case.Payload.Preview
 	v.Cautions = v.Case.Cautions()
-	if c.PreviewDigest != "" {
+	if c.PreviewDigest != "" && v.Arguments != nil {
 		v.Change = change.Of(v.Case.Tool, v.Arguments, v.Case.Preview)
 	}
 	if c.State.Waiting() {

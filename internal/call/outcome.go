@@ -54,7 +54,7 @@ const (
 func (c *Call) BearingOf(o Outcome) (Bearing, Outcome) {
 	o = o.For(c)
 	switch {
-	case o.Witness == FromPerson && c.NeedsResolving():
+	case o.Witness == FromPerson && (c.State == Uncertain || c.Disproved && o.State == Happened):
 		return Decides, o
 	case o.Witness == FromPerson:
 		return Impossible, o

@@ -20,8 +20,8 @@ type Charge struct {
 	Amount *big.Rat
 	Max    *big.Rat // of the limit, when the charge was made
 	Per    time.Duration
-	// Deferred is set while the call waits for a person because it did not fit.
-	// It takes nothing until it is approved.
+	// Deferred is set while it takes nothing: the call waits for a person because
+	// it did not fit, or was resolved as not having happened.
 	Deferred bool
 }
 

@@ -61,9 +61,9 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	case v.State == call.Approved:
 		page.Actions = append(send, a.reasoned(v, approval.Reject, "r", "take back", "Take back the approval of "+name+"?"))
 	case v.NeedsResolving():
-		page.Actions = []tui.Action{
-			a.reasoned(v, approval.Happened, "h", "it happened", "Sign that "+name+" happened?"),
-			a.reasoned(v, approval.NotHappened, "x", "it did not happen", "Sign that "+name+" did not happen?"),
+		page.Actions = []tui.Action{a.reasoned(v, approval.Happened, "h", "it happened", "Sign that "+name+" happened?")}
+		if !v.Disproved {
+			page.Actions = append(page.Actions, a.reasoned(v, approval.NotHappened, "x", "it did not happen", "Sign that "+name+" did not happen?"))
 		}
 	}
 	return page, err

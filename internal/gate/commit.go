@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -83,7 +84,7 @@ func (a *attempt) waitingUntil() time.Time {
 // transact decides and records in one step, so that no twin, label or change
 // of policy can come between the two. It is the only way to a claim.
 func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Detail) (err error) {
-	c, k := &e.call, &a.known
+	c := &e.call
 	e.again, err = a.outdated(tx, c)
 	if err != nil || e.again {
 		return err
@@ -97,39 +98,27 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 		}
 	}
 
-	use, err := grant.Usable(tx, a.found.grants)
-	if err != nil {
-		return err
-	}
-	k.Granted = use != nil
-	verdict, err := check.Weigh(k, a.verdict, tx)
+	verdict, use, err := a.weigh(tx)
 	if err != nil {
 		return err
 	}
 	e.refusal = verdict.Refusal
-	if verdict.Unanswered && c.Own() {
-		e.refusal = call.Refuse(call.CodeLimitExceeded, "an external read serves as a "+purposeOf(c)+" only within its limits")
-	}
 	if e.refusal != nil && a.Held {
 		return tx.Move(c, call.Invalidated, e.refusal.Code, e.refusal.Reason)
 	}
-	if k.Approval == nil { // an approved call keeps the causes that its approvers answered
-		c.Verdict, c.By, c.Rules, c.Grant, c.Approvers = verdict.Verdict, verdict.By, a.Call.Rules, "", nil
-		c.Repeats, c.OverLimits = verdict.Repeats, verdict.OverLimits
+	if a.known.Approval == nil { // an approved call keeps the causes that its approvers answered
+		c.Verdict, c.By, c.Rules = verdict.Verdict, verdict.By, a.Call.Rules
+		c.Repeats, c.OverLimits, c.Grant, c.Approvers = verdict.Repeats, verdict.OverLimits, "", nil
 	}
-	if e.refusal == nil {
-		c.Reservation = k.Needs.Reservation(verdict.OverLimits)
-	}
-	if e.refusal != nil || verdict.Unanswered {
-		use = nil
-	} else if use != nil {
+	if use != nil {
 		c.Grant, c.Approvers = use.ID, use.Approvers
 	}
+	c.Reservation = a.known.Needs.Reservation(verdict.OverLimits)
 
 	switch {
 	case e.refusal != nil:
 		c.Verdict, c.Twin = call.Deny, ""
-		err = tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason)
+		return errors.Join(tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason), tx.Keep(c, request))
 	case verdict.Unanswered:
 		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
 		c.WaitingUntil, c.Served = a.waitingUntil(), a.gate.Serving
@@ -147,10 +136,23 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	if err != nil || e.again {
 		return err
 	}
-	if err := tx.Keep(c, request); err != nil || e.refusal != nil {
-		return err
+	return errors.Join(tx.Keep(c, request), a.noteSubmitted(tx, c))
+}
+
+// weigh runs the checks that look at other calls. Use is set if a grant lets the call pass.
+func (a *attempt) weigh(tx *store.Tx) (verdict check.Result, use *grant.Use, err error) {
+	if use, err = grant.Usable(tx, a.found.grants); err != nil {
+		return verdict, nil, err
 	}
-	return a.noteSubmitted(tx, c)
+	a.known.Granted = use != nil
+	verdict, err = check.Weigh(&a.known, a.verdict, tx)
+	if verdict.Unanswered && a.Call.Own() { // nobody can be asked about it
+		verdict.Refusal = call.Refuse(call.CodeLimitExceeded, "an external read serves as a "+purposeOf(&a.Call)+" only within its limits")
+	}
+	if verdict.Unanswered || verdict.Refusal != nil {
+		use = nil
+	}
+	return verdict, use, err
 }
 
 // outdated reports whether anything that the call was judged on has moved. If not,

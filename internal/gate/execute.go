@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
@@ -74,10 +75,15 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 	outcome := doubting(a.Tool, c, answer.Outcome).For(c)
 	outcome.Witness = call.FromSender
 	if stopped := cl.stopped.Load(); stopped != nil && outcome.State != call.NotSent {
-		outcome.Reason = "the host's answer to the server's question was withheld, because " + stopped.Reason
+		outcome.Reason = strings.TrimPrefix(outcome.Reason+"; writehold withheld a further go-ahead, because "+stopped.Reason, "; ")
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
-	err := s.Update(func(tx *store.Tx) error { return errors.Join(tx.Finish(c, outcome, reply), cl.turn.release(tx)) })
+	err := s.Update(func(tx *store.Tx) error {
+		if err := tx.Finish(c, outcome, reply); err != nil {
+			return err
+		}
+		return cl.turn.release(tx)
+	})
 	if err == nil {
 		cl.turn.released()
 	} else {
@@ -148,10 +154,12 @@ func (g *Gate) Report(c *call.Call, state call.State) (*call.Call, error) {
 	if state == call.Uncertain {
 		outcome.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "its requester's report leaves open whether it took effect")
 	}
-	if c.Reserves {
-		// Another process may have claimed it. If its payloads are gone, its counterparties stay unseen.
+	// Another process may have claimed it, so whom it deals with is worked out again. Without its payloads they stay unseen.
+	if c.Reserves && state == call.Succeeded {
 		if k, err := approval.Load(g.Store.Reader, snapshot, c); err == nil {
-			c.Reservation = k.Reservation(g.Store.Reader)
+			checked := k.Checked()
+			checked.FindNeeds(g.Store.Reader)
+			c.Reservation = checked.Needs.Reservation(nil)
 		}
 	}
 	ended, err := g.conclude(c, doubting(snapshot.Policy.For(c), c, outcome), store.Detail{})

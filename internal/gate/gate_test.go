@@ -249,18 +249,12 @@ func TestLateAnswerSettlesOrDisproves(t *testing.T) {
 	} {
 		t.Run(string(c.resolved)+" "+string(c.late), func(t *testing.T) {
 			w := newWorld(t, allowAll)
-			var late func(Answer)
-			w.execute = func(d *Dispatch) Answer {
-				late = d.Late
-				return Answer{Outcome: call.Outcome{State: call.Uncertain}}
-			}
-			first := w.want(w.call("pay", `{"invoice":7}`), "uncertain")
+			first, late := w.givenUp("pay", `{"invoice":7}`)
 			if c.resolved != "" {
 				w.decide(first, c.resolved)
 			}
 			late(ending(c.late))
 			w.wantEvents(first.ID, "sending uncertain "+c.events)
-			w.execute = nil
 			w.want(w.call("pay", `{"invoice":7,"memo":"again"}`), c.again)
 		})
 	}

@@ -73,7 +73,12 @@ type Request struct {
 	// NoClaim leaves a call that may be sent for a later request to claim.
 	NoClaim bool
 
-	unattended bool // the requester is not there
+	// The gate's own requests have these.
+	unattended         bool       // the requester is not there
+	staging            bool       // it only prepares a change
+	submits            *call.Call // the staged change
+	previewOf, probeOf *call.Call
+	roots              []string // so that the host is asked for them only once
 }
 
 // A Subject is a call on its way through the gate.

@@ -52,7 +52,7 @@ type findings struct {
 func (g *Gate) Call(ctx context.Context, r *Request) Result {
 	g.busy.RLock()
 	defer g.busy.RUnlock()
-	return g.pass(ctx, g.begin(r))
+	return g.pass(ctx, r)
 }
 
 // Refuse records a call that its kind will not even put to the gate.
@@ -69,6 +69,8 @@ func (g *Gate) begin(r *Request) *attempt {
 	if r.Method {
 		a.Call.Method = r.Tool
 	}
+	a.Call.Staged, a.Call.PreviewOf, a.Call.ProbeOf = idOf(r.submits), idOf(r.previewOf), idOf(r.probeOf)
+	a.known.Earlier, a.found.paths.Roots = r.submits, r.roots
 	if h := &a.Call.Host; *h != (call.Host{}) {
 		for _, text := range []*string{&h.Name, &h.Version, &h.Conversation, &h.Call, &h.ParentRun, &h.PermissionMode} {
 			*text = phrase.Clip(*text, maxText)
@@ -85,10 +87,18 @@ func (g *Gate) begin(r *Request) *attempt {
 	return a
 }
 
+func idOf(c *call.Call) string {
+	if c == nil {
+		return ""
+	}
+	return c.ID
+}
+
 // pass makes attempts until one is done. One that is not has recorded and sent
 // nothing, because something that it was judged on had moved.
-func (g *Gate) pass(ctx context.Context, a *attempt) Result {
+func (g *Gate) pass(ctx context.Context, r *Request) Result {
 	var pause backOff
+	a := g.begin(r)
 	for {
 		if result, done := a.enter(ctx); done {
 			return result
@@ -99,11 +109,10 @@ func (g *Gate) pass(ctx context.Context, a *attempt) Result {
 		if call.Now().Sub(a.Call.RequestedAt) > turnPatience || !pause.wait(ctx) {
 			return a.refuse(busy())
 		}
-		next := g.begin(a.request)
-		next.first, next.known.Earlier, next.found.paths.Roots = false, a.known.Earlier, a.found.paths.Roots
-		c := &next.Call
-		c.RequestedAt, c.Staged, c.PreviewOf, c.ProbeOf = a.Call.RequestedAt, a.Call.Staged, a.Call.PreviewOf, a.Call.ProbeOf
-		a = next
+		requested := a.Call.RequestedAt
+		r.roots = a.found.paths.Roots
+		a = g.begin(r)
+		a.first, a.Call.RequestedAt = false, requested
 	}
 }
 
@@ -227,7 +236,9 @@ func (a *attempt) fillCallID() *call.Refusal {
 		}
 	}
 	id := call.NewID()
-	a.Params = a.Params.With("arguments", wire.Splice(a.arguments(), name, wire.String(id)))
+	if !a.request.staging { // a staged change gets the id of the call that submits it
+		a.Params = a.Params.With("arguments", wire.Splice(a.arguments(), name, wire.String(id)))
+	}
 	a.identify(id)
 	a.Args = maps.Clone(a.Args)
 	a.Args[name] = id

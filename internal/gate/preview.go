@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/writehold/writehold/internal/approval/preview"
@@ -14,7 +15,7 @@ func (a *attempt) fetchPreview(ctx context.Context) (refusal *call.Refusal) {
 	args := a.known.Facts.Args
 	a.found.preview = preview.Preview{Missing: a.Tool.Creates(args)}
 	if read := a.previewRead(); read != nil {
-		read.Call.PreviewOf = a.Call.ID
+		read.previewOf = &a.Call
 		switch result := a.gate.pass(ctx, read); {
 		case result.Refusal != nil:
 			refusal = result.Refusal
@@ -31,7 +32,7 @@ func (a *attempt) fetchPreview(ctx context.Context) (refusal *call.Refusal) {
 }
 
 // previewRead returns the read that gives the call's preview, or nil if none is to be made.
-func (a *attempt) previewRead() *attempt {
+func (a *attempt) previewRead() *Request {
 	args := a.known.Facts.Args
 	arguments, err := a.Tool.PreviewArguments(args)
 	if err != nil || a.Tool.Creates(args) {
@@ -40,15 +41,13 @@ func (a *attempt) previewRead() *attempt {
 	return a.ownRead(a.Tool.Preview.Tool, arguments)
 }
 
-// ownRead begins a read that the policy makes on the call's account. It takes the
+// ownRead returns a read that the policy makes on the call's account. It takes the
 // path of any call. The policy gives previews and probes only to a Kind that is a Reader.
-func (a *attempt) ownRead(tool string, arguments wire.Value) *attempt {
-	read := a.gate.begin(&Request{
+func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
+	return &Request{
 		Kind: a.request.Kind.(Reader).Read(), From: a.Call.Origin, Server: a.Call.Server, Tool: tool,
-		Params: wire.Object{{Name: "arguments", Value: arguments}},
-	})
-	read.found.paths.Roots = a.found.paths.Roots
-	return read
+		Params: wire.Object{{Name: "arguments", Value: arguments}}, roots: a.found.paths.Roots,
+	}
 }
 
 // judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about
@@ -56,6 +55,8 @@ func (a *attempt) ownRead(tool string, arguments wire.Value) *attempt {
 func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 	c, purpose := &a.Call, purposeOf(&a.Call)
 	switch {
+	case c.Instance != cmp.Or(a.request.previewOf, a.request.probeOf).Instance:
+		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
 	case c.Class != call.Read:
 		return call.Refuse(call.CodePolicyDenied, "a "+purpose+" must be a read")
 	case !c.Governed():

@@ -47,14 +47,11 @@ func (a *attempt) probe(ctx context.Context) (sighting, call.Evidence) {
 	}
 	e.Arguments = arguments
 	read := a.ownRead(reconcile.Tool, arguments)
-	read.Call.ProbeOf = c.ID
+	read.probeOf = c
 	result := a.gate.pass(ctx, read)
 	switch {
 	case result.Refusal != nil:
 		e.Finding = "could not be asked: " + result.Refusal.Reason
-		return unanswered, e
-	case result.Call.Instance != c.Instance:
-		e.Finding = "could not be asked: the server is now launched differently"
 		return unanswered, e
 	case result.Call.Code != "":
 		e.Finding = "gave no usable answer: " + result.Call.Reason
@@ -168,7 +165,7 @@ func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
 	if err != nil {
 		return errors.New("its evidence cannot be kept") // err may quote a payload
 	}
-	sealed, reservation := g.Store.SealEvidence(c, text, time.Duration(a.Tool.Retain)), k.Reservation(g.Store.Reader)
+	sealed := g.Store.SealEvidence(c, text, time.Duration(a.Tool.Retain))
 	return g.Store.Update(func(tx *store.Tx) error {
 		err := tx.EndProbe(c, number, sealed, found != unanswered, firstBackOff<<(2*(number-1)))
 		if err != nil || !proven || a.known.Snapshot.Overtaken(tx) {
@@ -179,7 +176,7 @@ func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
 			return err
 		}
 		outcome := call.Outcome{State: call.Happened, Witness: call.FromProbe}
-		outcome.Reason, c.Reservation = "a read of "+evidence.Tool+" showed the write", reservation
+		outcome.Reason = "a read of " + evidence.Tool + " showed the write"
 		return tx.Finish(c, outcome, store.Detail{})
 	})
 }

@@ -25,13 +25,9 @@ const diffLines, diffWidth = 400, 400
 func (g *Gate) Stage(ctx context.Context, r *Request) (_ Result, diff string) {
 	g.busy.RLock()
 	defer g.busy.RUnlock()
+	r.staging = true
 	a := g.begin(r)
-	c, given := &a.Call, a.Params
-	refusal := a.admit(ctx)
-	if id := c.ID; id != "" { // the argument for the id gets that of the call which submits the change
-		a.Params, c.ID = given, ""
-		a.identify(id)
-	}
+	c, refusal := &a.Call, a.admit(ctx)
 	if refusal == nil {
 		refusal = a.judge(ctx)
 	}
@@ -81,17 +77,21 @@ func (a *attempt) diff(ctx context.Context) (string, call.Labels) {
 		return "This tool has no preview, so there is no diff.", nil
 	}
 	read := a.known.Snapshot.Policy.Tool(a.Call.Server, a.Tool.Preview.Tool)
-	if read.Redactor != nil || !a.Tool.Creates(a.known.Facts.Args) && !a.previewRead().mayBeAgents(ctx) {
+	if read.Redactor != nil || !a.Tool.Creates(a.known.Facts.Args) && !a.gate.agentMayRead(ctx, a.previewRead()) {
 		return "The diff is not shown, because this agent may not read what it is made from.", nil
 	}
 	lines := change.Head(change.Of(a.Tool, a.arguments(), a.found.preview), diffLines)
 	return change.Text(lines, diffWidth), labelsFrom(read, &a.Call)
 }
 
-// mayBeAgents reports whether the agent could have made a preview's read itself, without
-// asking anybody, and counts it against the agent's limits. The attempt may be nil.
-func (a *attempt) mayBeAgents(ctx context.Context) bool {
-	if a == nil || a.admit(ctx) != nil {
+// agentMayRead reports whether the agent could have made a preview's read itself, without
+// asking anybody, and counts it against the agent's limits. The read may be nil.
+func (g *Gate) agentMayRead(ctx context.Context, read *Request) bool {
+	if read == nil {
+		return false
+	}
+	a := g.begin(read)
+	if a.admit(ctx) != nil {
 		return false
 	}
 	a.gatherFacts(ctx)
@@ -129,18 +129,15 @@ func findStaged(r store.Reader, id string) (staged, became *call.Call, err error
 func (g *Gate) Submit(ctx context.Context, r *Request, staged *call.Call) Result {
 	g.busy.RLock()
 	defer g.busy.RUnlock()
-	switch arguments, err := g.Store.Staged(staged); {
-	case err != nil:
+	arguments, err := g.Store.Staged(staged)
+	if err != nil {
 		return g.begin(r).refuse(StoreFailure(err))
-	case arguments == nil || !call.Now().Before(staged.ExpiresAt):
-		return g.begin(r).refuse(call.Refuse(call.CodeExpired, "the staged change has expired, and has to be staged again"))
-	default:
-		submitted := *r
-		submitted.Server, submitted.Tool, submitted.Params = staged.Server, staged.Tool, r.Params.With("arguments", arguments)
-		a := g.begin(&submitted)
-		a.Call.Staged, a.known.Earlier = staged.ID, staged
-		return g.pass(ctx, a)
 	}
+	if arguments == nil || !call.Now().Before(staged.ExpiresAt) {
+		return g.begin(r).refuse(call.Refuse(call.CodeExpired, "the staged change has expired, and has to be staged again"))
+	}
+	r.Server, r.Tool, r.Params, r.submits = staged.Server, staged.Tool, r.Params.With("arguments", arguments), staged
+	return g.pass(ctx, r)
 }
 
 // noteSubmitted records which call a staged change has become, if the attempt submits one.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -77,20 +78,20 @@ func (tx *Tx) putCharges(callID string, charges []call.Charge, sent bool) error 
 	return nil
 }
 
-// takeDeferred makes the charges of a call that people let over a limit count.
-func (tx *Tx) takeDeferred(callID string) error {
+// deferCharges makes a call's charges stop counting, or count. Their windows stay as they are.
+func (tx *Tx) deferCharges(callID string, deferred bool) error {
 	charges, err := tx.charges(`call_id = ?`, callID)
-	var due []call.Charge
-	for _, c := range charges {
-		if c.Deferred {
-			c.Deferred = false
-			due = append(due, c)
+	charges = slices.DeleteFunc(charges, func(c call.Charge) bool { return c.Deferred == deferred })
+	for i, c := range charges {
+		charges[i].Deferred = deferred
+		if deferred {
+			err = errors.Join(err, tx.addToTotal(c.Budget, new(big.Rat).Neg(c.Amount)))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return tx.putCharges(callID, due, false)
+	return tx.putCharges(callID, charges, false)
 }
 
 // dropCharges deletes charges and takes them off their budgets.

@@ -10,7 +10,6 @@ import (
 
 // Finish takes an outcome of a claimed call, from any witness and at any time,
 // and leaves c as the call then stands. Reply is the server's, if there is one.
-// C's Reservation is what the call takes back if the outcome disproves a resolution.
 func (tx *Tx) Finish(c *call.Call, o call.Outcome, reply Detail) error {
 	if c.State == call.Sending { // nearly always it still is, which spares reading it
 		if err := tx.takeOutcome(c, o, reply); !errors.Is(err, ErrMoved) {
@@ -20,7 +19,7 @@ func (tx *Tx) Finish(c *call.Call, o call.Outcome, reply Detail) error {
 		if err != nil {
 			return err
 		}
-		stored.Reservation = c.Reservation
+		stored.Reservation, stored.Credential = c.Reservation, c.Credential
 		*c = *stored
 	}
 	return tx.takeOutcome(c, o, reply)
@@ -40,33 +39,32 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 		if o.State == call.Happened || o.State == call.NotHappened {
 			record.SettledBy = o.Witness
 		}
-	default:
-		if repeated, err := tx.hasSaid(record); repeated || err != nil {
-			return err
-		}
-		record.Disproved = c.Disproved || bearing == call.Disproves
+	case call.Disproves:
+		record.Disproved = true
+	case call.Noted:
+		return tx.noteLate(record, o, reply)
 	}
-
-	if bearing == call.Noted {
-		tx.Wake()
-		err := tx.Record(record)
-		if err != nil || c.State != call.Uncertain && (c.State != call.Happened || !o.TookEffect()) {
-			return err // a twin must not be given a reply that the call's state denies
-		}
-	} else if err := tx.move(c, record); err != nil {
+	if err := tx.move(c, record); err != nil {
 		return err
 	}
 	return tx.Keep(c, reply)
 }
 
-// hasSaid reports whether a call's records already have one like this, so that repeating a report changes nothing.
-func (tx *Tx) hasSaid(record *audit.Record) (bool, error) {
+// noteLate records an outcome that settles nothing, unless the same has been said before.
+func (tx *Tx) noteLate(record *audit.Record, o call.Outcome, reply Detail) error {
 	lines, err := tx.Trace(record.ID)
+	if err != nil {
+		return err
+	}
 	for _, line := range lines {
-		entry, err := audit.ParseEntry(line)
-		if err != nil || entry.Event == record.Event && entry.Reason == record.Reason {
-			return true, err
+		if entry, err := audit.ParseEntry(line); err != nil || entry.Event == record.Event && entry.Reason == record.Reason {
+			return err
 		}
 	}
-	return false, err
+	tx.Wake()
+	agrees := record.State == call.Uncertain || record.State == call.Happened && o.TookEffect()
+	if err := tx.Record(record); err != nil || !agrees {
+		return err // a twin must not be given a reply that the call's state denies
+	}
+	return tx.Keep(&record.Call, reply)
 }

@@ -80,7 +80,9 @@ func TestOutcomeOfASenderThatWasTakenForDeadIsRecorded(t *testing.T) {
 			}
 			return tx.Move(found, test.resolved, "", "")
 		}))
-		must(t, sender.Update(func(tx *Tx) error { return tx.Finish(c, call.Outcome{State: test.outcome, Witness: call.FromSender}, Detail{}) }))
+		must(t, sender.Update(func(tx *Tx) error {
+			return tx.Finish(c, call.Outcome{State: test.outcome, Witness: call.FromSender}, Detail{})
+		}))
 		if got := events(t, other, id); got != "sending uncertain "+test.events {
 			t.Errorf("%v: got %s", test, got)
 		}

@@ -13,9 +13,6 @@ func (tx *Tx) moveReservation(c *call.Call) error {
 	if !c.Reserves {
 		return nil
 	}
-	if c.Disproved { // it takes again what its resolution gave back
-		return errors.Join(tx.reserve(c), tx.markSeen(c))
-	}
 	switch c.State {
 	case call.Pending, call.Sending:
 		return tx.reserve(c)
@@ -23,11 +20,13 @@ func (tx *Tx) moveReservation(c *call.Call) error {
 		if c.Seq == c.LastSeq { // an allowed intent, which was never pending
 			return tx.reserve(c)
 		}
-		return tx.takeDeferred(c.ID)
+		return tx.deferCharges(c.ID, false)
 	case call.Succeeded:
 		return tx.markSeen(c)
 	case call.Failed, call.Uncertain, call.Happened:
 		return nil // it may have taken effect
+	case call.NotHappened: // they are only set aside, in case the resolution proves wrong
+		return tx.deferCharges(c.ID, !c.Disproved)
 	}
 	return tx.giveBack(c)
 }
@@ -43,7 +42,7 @@ func (tx *Tx) reserve(c *call.Call) error {
 	if r == nil {
 		return nil
 	}
-	if err := tx.putCharges(c.ID, r.Charges, c.State.Sent()); err != nil || r.OnceKey == "" {
+	if err := tx.putCharges(c.ID, r.Charges, c.State == call.Sending); err != nil || r.OnceKey == "" {
 		return err
 	}
 	return tx.exec(`INSERT INTO once_keys (call_seq, tag) VALUES (?, ?)`, c.Seq, r.OnceKey)
@@ -59,9 +58,10 @@ func (r Reader) OnceKeyID(key string) string { return r.Key.Tag("once", []byte(k
 
 // KeyHolder returns the call, other than c, that has a business key, or nil. It
 // is one that failed only if all that have the key did, and then the latest.
+// One that was resolved as not_happened has the key again when it is filed as uncertain.
 func (tx *Tx) KeyHolder(id string, c *call.Call) (*call.Call, error) {
 	for {
-		holder, err := tx.firstCall(`c.seq IN (SELECT call_seq FROM once_keys WHERE tag = ?) AND c.seq <> ?
+		holder, err := tx.firstCall(`c.seq IN (SELECT call_seq FROM once_keys WHERE tag = ?) AND c.seq <> ? AND c.state <> 'not_happened'
 			ORDER BY c.state = 'failed', c.seq DESC LIMIT 1`, id, c.Seq)
 		if err != nil || holder == nil || !tx.store.Stale(holder, tx.Now) {
 			return holder, err

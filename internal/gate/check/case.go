@@ -31,8 +31,7 @@ type Case struct {
 	Granted bool   // a grant that answers the Result of Judge has a use left
 	Double  string // why the call may be an accidental double; empty if it is not
 
-	rules      policy.Decision
-	unanswered bool // so far
+	rules policy.Decision // as Judge found it
 }
 
 // An Approval is the valid signatures on a call.
@@ -50,6 +49,7 @@ func (k *Case) approved() bool { return k.Approval != nil && k.Approval.Met }
 // History is what other calls have left behind. A transaction of the store is one.
 type History interface {
 	IsSpent(callID string) (bool, error)
+	LatestSentTwin(c *call.Call) (*call.Call, error)
 	Doubts(tool string) ([]*call.Call, error)
 	KeyHolder(key string, c *call.Call) (*call.Call, error)
 	Used(budget, callID string) (used *big.Rat, own *call.Charge, err error)

@@ -20,7 +20,7 @@ type check struct {
 	// ofCall needs only the Case. It may be slow, and runs before the transaction.
 	ofCall func(*Case) *finding
 	// ofHistory looks at other calls, inside the transaction that records this one.
-	ofHistory func(*Case, History) (*finding, error)
+	ofHistory func(k *Case, soFar Result, h History) (*finding, error)
 }
 
 // table is in order. The first refusal is the one that the requester hears.
@@ -46,6 +46,7 @@ var table = []check{
 	{name: "spent", ofHistory: notSpent},
 	{name: "still_allowed", ofHistory: stillAllowed},
 	{name: "recent_twin", ofHistory: recentTwin},
+	{name: "twin_happened", ofHistory: twinHappened},
 	{name: "uncertain_call", ofHistory: otherCallUncertain},
 	{name: "once_per", ofHistory: oncePer},
 	{name: "limit", ofHistory: withinLimits},
@@ -135,22 +136,22 @@ func deniedSinceHeld(by, takeExceptions []string) *call.Refusal {
 // Weigh runs the rest of the checks on a Result of Judge, and then applies what people have said.
 //
 // A grant answers the causes that it names, which are all among those that Judge finds.
-// An approval answers every cause, except a limit or a once_per key that its approvers were not shown.
+// An approval answers every cause, except a limit, a once_per key or a twin's effect that its approvers were not shown.
 func Weigh(k *Case, r Result, h History) (Result, error) {
-	k.unanswered = r.Verdict == call.Ask && !k.Granted && !k.approved()
+	r.Unanswered = r.Verdict == call.Ask && !k.Granted && !k.approved()
 	for i := 0; i < len(table) && r.Refusal == nil; i++ {
 		run := table[i].ofHistory
 		if run == nil {
 			continue
 		}
-		found, err := run(k, h)
+		found, err := run(k, r, h)
 		if err != nil {
 			return r, err
 		}
 		r.tighten(found)
-		k.unanswered = k.unanswered || found != nil && !k.approved()
+		r.Unanswered = r.Unanswered || found != nil && !k.approved()
 	}
-	r.Unanswered = k.unanswered && r.Refusal == nil
+	r.Unanswered = r.Unanswered && r.Refusal == nil
 	if k.Granted && r.Refusal == nil && !r.Unanswered {
 		r.Verdict, r.By = call.Allow, []string{call.ByGrant}
 	}

@@ -57,6 +57,7 @@ type past struct {
 }
 
 func (p past) IsSpent(string) (bool, error)                     { return false, nil }
+func (p past) LatestSentTwin(*call.Call) (*call.Call, error)    { return nil, nil }
 func (p past) Doubts(string) ([]*call.Call, error)              { return p.doubts, nil }
 func (p past) KeyHolder(string, *call.Call) (*call.Call, error) { return p.holder, nil }
 func (p past) PendingCount(string) (int, error)                 { return 0, nil }

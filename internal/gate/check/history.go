@@ -14,7 +14,7 @@ import (
 
 // notSpent reads the log and not the call's row. Signatures stay valid, so only
 // the log stands between a row that somebody has set back and a second send.
-func notSpent(k *Case, h History) (*finding, error) {
+func notSpent(k *Case, _ Result, h History) (*finding, error) {
 	if !k.held() {
 		return nil, nil
 	}
@@ -25,8 +25,8 @@ func notSpent(k *Case, h History) (*finding, error) {
 }
 
 // stillAllowed ends a call that was stored as allowed, if the rule or grant that allowed it has gone.
-func stillAllowed(k *Case, _ History) (*finding, error) {
-	if !k.held() || k.Approval != nil || !k.unanswered {
+func stillAllowed(k *Case, soFar Result, _ History) (*finding, error) {
+	if !k.held() || k.Approval != nil || !soFar.Unanswered {
 		return nil, nil
 	}
 	return refuse(call.CodePolicyChanged, "no rule or grant allows it any longer"), nil
@@ -35,16 +35,28 @@ func stillAllowed(k *Case, _ History) (*finding, error) {
 // SameArguments is the Double of a call that repeats its twin.
 func SameArguments(twin *call.Call) string { return "Call " + twin.ID + " had the same arguments." }
 
-func recentTwin(k *Case, _ History) (*finding, error) {
+func recentTwin(k *Case, _ Result, _ History) (*finding, error) {
 	if k.Double == "" {
 		return nil, nil
 	}
 	return ask(call.ByTwin, k.Double), nil
 }
 
+// twinHappened ends an approved repeat of a call that was thought not to have happened, if it has turned out that it did.
+func twinHappened(k *Case, _ Result, h History) (*finding, error) {
+	if !k.approved() || k.Tool.Repeatable || slices.Contains(k.Earlier.By, call.ByUncertain) {
+		return nil, nil
+	}
+	twin, err := h.LatestSentTwin(k.Call)
+	if err != nil || twin == nil || twin.TrueState() != call.Happened || twin.LastSeq < k.Call.Seq {
+		return nil, err
+	}
+	return refuse(call.CodeDuplicate, "call "+twin.ID+" had the same arguments, and has turned out to have taken effect"), nil
+}
+
 // otherCallUncertain holds an act while nobody knows what an earlier call to its tool did,
 // since the agent may be trying again with other arguments.
-func otherCallUncertain(k *Case, h History) (*finding, error) {
+func otherCallUncertain(k *Case, _ Result, h History) (*finding, error) {
 	c := k.Call
 	if !c.Class.Acts() || k.Tool.Repeatable {
 		return nil, nil
@@ -61,7 +73,7 @@ func otherCallUncertain(k *Case, h History) (*finding, error) {
 	return nil, err
 }
 
-func oncePer(k *Case, h History) (f *finding, err error) {
+func oncePer(k *Case, _ Result, h History) (f *finding, err error) {
 	if k.Needs.OnceKey == "" {
 		return nil, nil
 	}
@@ -80,10 +92,10 @@ func oncePer(k *Case, h History) (f *finding, err error) {
 	return f, nil
 }
 
-func withinLimits(k *Case, h History) (f *finding, err error) {
+func withinLimits(k *Case, _ Result, h History) (f *finding, err error) {
 	var over, reasons []string
 	for _, charge := range k.Needs.Charges {
-		fits, err := fits(k.Call, charge, h)
+		fits, err := fits(k, charge, h)
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +118,8 @@ func withinLimits(k *Case, h History) (f *finding, err error) {
 	return f, nil
 }
 
-func fits(c *call.Call, charge policy.Charge, h History) (bool, error) {
+func fits(k *Case, charge policy.Charge, h History) (bool, error) {
+	c := k.Call
 	if !charge.Known() {
 		return false, nil
 	}
@@ -118,9 +131,9 @@ func fits(c *call.Call, charge policy.Charge, h History) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	// A held call keeps the room that it reserved, if it needs no more and the limit is
+	// An approved call keeps the room that it reserved, if it needs no more and the limit is
 	// no lower. Calls that people have since let over the limit do not push it out.
-	reserved := own != nil && !slices.Contains(c.OverLimits, charge.Limit.Name) &&
+	reserved := own != nil && k.approved() && !charge.Denies() && !slices.Contains(c.OverLimits, charge.Limit.Name) &&
 		own.Amount.Cmp(charge.Amount) >= 0 && own.Max.Cmp(charge.Max) <= 0
 	return reserved || charge.Fits(used), nil
 }
@@ -138,9 +151,9 @@ const (
 )
 
 // spareApprovers refuses a request that would only wear people down.
-func spareApprovers(k *Case, h History) (*finding, error) {
+func spareApprovers(k *Case, soFar Result, h History) (*finding, error) {
 	c, now := k.Call, k.Facts.Now
-	if !k.unanswered {
+	if !soFar.Unanswered {
 		return nil, nil
 	}
 	pending, err := h.PendingCount(c.Agent)

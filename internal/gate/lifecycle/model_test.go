@@ -57,15 +57,16 @@ type entry struct {
 	state call.State
 	code  call.Code
 
-	definition, draft int
-	quorum            int // 0 for an intent that nobody was asked about
-	signed            map[string]time.Duration
-	overLimit         bool
-	repeats           *entry // the failed call with its key that approvers were shown
+	definition, draft           int
+	quorum                      int // 0 for an intent that nobody was asked about
+	signed                      map[string]time.Duration
+	overLimit                   bool
+	repeats                     *entry // the failed call with its key that approvers were shown
+	before                      *entry // its twin that was sent
+	beforeHappened, heldInDoubt bool   // as approvers were shown
 
 	sent                           int
 	listening, disproved           bool // for a late answer; by one
-	toldLate                       map[call.State]bool
 	expiresAt, deadline, changedAt time.Duration
 	received                       bool
 	receivedAt                     time.Duration
@@ -143,7 +144,7 @@ func (m *model) call(r request, claim bool) answer {
 		}
 		return m.follow(twin, claim)
 	}
-	e := &entry{request: r, definition: m.definition, draft: m.draft, signed: map[string]time.Duration{}, toldLate: map[call.State]bool{}}
+	e := &entry{request: r, definition: m.definition, draft: m.draft, signed: map[string]time.Duration{}}
 	e.repeats = m.holder(e)
 	switch {
 	case m.ruleFor(r).verdict == call.Deny:
@@ -155,9 +156,10 @@ func (m *model) call(r request, claim bool) answer {
 	}
 
 	e.overLimit = r.tool == pay && m.used()+r.amount > budget
-	before := m.latest(func(e *entry) bool { return e.request == r && e.sent > 0 })
+	e.before = m.latest(func(e *entry) bool { return e.request == r && e.sent > 0 })
+	e.beforeHappened = e.before != nil && e.before.trueState() == call.Happened
 	asks, granted := m.ruleFor(r).verdict == call.Ask, m.grants(e)
-	alarmed := m.inDoubt(e) || before != nil && m.doubles(before) || e.repeats != nil || e.overLimit
+	alarmed := m.inDoubt(e) || e.before != nil && m.doubles(e.before) || e.repeats != nil || e.overLimit
 	m.entries = append(m.entries, e)
 	switch {
 	case alarmed || asks && !granted:
@@ -177,7 +179,7 @@ func (m *model) call(r request, claim bool) answer {
 func (m *model) hold(e *entry) {
 	m.move(e, call.Pending, call.CodeApprovalPending)
 	e.quorum, e.expiresAt = max(1, m.ruleFor(e.request).quorum), m.now+expires
-	e.deadline = e.expiresAt
+	e.deadline, e.heldInDoubt = e.expiresAt, m.inDoubt(e)
 }
 
 func (m *model) grants(e *entry) bool {
@@ -250,6 +252,8 @@ func (m *model) follow(e *entry, claim bool) answer {
 		m.move(e, call.Invalidated, call.CodeDefinitionChanged)
 	case e.tool == pay && e.draft != m.draft:
 		m.move(e, call.Invalidated, call.CodeStalePreview)
+	case e.quorum > 0 && !e.heldInDoubt && e.before != nil && e.before.trueState() == call.Happened && !e.beforeHappened:
+		m.move(e, call.Invalidated, call.CodeDuplicate)
 	case holder != nil && (holder.state != call.Failed || e.quorum > 0 && holder != e.repeats):
 		m.move(e, call.Invalidated, call.CodeDuplicate)
 	case e.quorum == 0 && (holder != nil || m.inDoubt(e)):
@@ -299,10 +303,9 @@ func (m *model) report(e *entry, state call.State) bool {
 
 // hearLate takes word of a call that was given up on. Only a server's word ends the doubt.
 func (m *model) hearLate(e *entry, state call.State) {
-	repeated := e.toldLate[state]
-	e.listening, e.toldLate[state] = false, true
+	e.listening = false
 	switch {
-	case repeated || state != call.Succeeded:
+	case state != call.Succeeded:
 	case e.state == call.Uncertain && e.tool != refund:
 		m.move(e, call.Happened, "")
 	case e.trueState() == call.NotHappened:
@@ -372,7 +375,7 @@ func (m *model) reject(e *entry, who string) bool {
 
 func (m *model) resolve(e *entry, who string, state call.State) bool {
 	m.review(e)
-	if e.state != call.Uncertain && !e.disproved || who == principal {
+	if e.state != call.Uncertain && !(e.disproved && state == call.Happened) || who == principal {
 		return false
 	}
 	m.move(e, state, "")

@@ -23,6 +23,7 @@ type Conn struct {
 	epoch      atomic.Uint64
 	lastID     atomic.Uint64
 	lateWeight atomic.Int64 // the weight of the exchanges that wait for a late answer
+	gaveUp     atomic.Bool  // on a write, which the server may still be working at
 
 	mu        sync.Mutex
 	calls     map[uint64]*call

@@ -39,7 +39,11 @@ func (c *Conn) do(ctx context.Context, pass *Pass, r *protocol.Request, sendBy t
 	if c.modern() {
 		return c.doModern(ctx, k, sendBy)
 	}
-	return c.doLegacy(ctx, k, sendBy)
+	reply, err := c.doLegacy(ctx, k, sendBy)
+	if err != nil && r.MayAnswer != nil {
+		c.gaveUp.Store(true)
+	}
+	return reply, err
 }
 
 // Notify sends a host's notification. The error is an *Error.

@@ -72,7 +72,7 @@ const (
 	errTooLarge      reason = "the server's answer is over the size limit"
 	errFlood         reason = "the server has over 1,000 requests of its own open"
 	errNoInput       reason = "the server needed input that the host did not give"
-	errWithheld      reason = "the answer to the server's question was withheld"
+	errWithheld      reason = "the call was not carried on"
 	errRounds        reason = "the server asked for input too many times"
 	errTaskLost      reason = "the server lost track of the task"
 	errTaskCancelled reason = "the task was cancelled"

@@ -65,7 +65,7 @@ func (c *Conn) mayPassOn(method string, waiting []*call, stream *exchange) error
 	if method == "roots/list" && len(waiting) == 0 { // servers ask as they start
 		return nil
 	}
-	if check := c.session.options.MayAnswer; check != nil && len(waiting) == 0 {
+	if check := c.session.options.MayAnswer; check != nil && (len(waiting) == 0 || c.gaveUp.Load()) {
 		if err := check(); err != nil {
 			return errWithheld.because(err)
 		}
