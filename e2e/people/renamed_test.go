@@ -77,3 +77,14 @@ func TestTrustedServerStillTakesNewCallsOnceItsEntryIsGone(t *testing.T) {
 	host.Wait(id).OK()
 	ledger.WantCalls("post_entry", 1)
 }
+
+func TestChangeStagedOnARenamedServerIsNotSubmitted(t *testing.T) {
+	books := financeBooks
+	books.Tool, books.Prepare = "wire: {class: act, stage: true}", WithTool("wire", "")
+	w, ledger := books.Open(t)
+	host := asIntern(w, append([]string{"--"}, ledger.Command...)...)
+	staged := host.Call("stage_wire", `{}`).OK().Call.ID
+	renameLedger(w)
+	host.Call("writehold_submit", `{"id":"`+staged+`"}`).Refused("policy_changed")
+	ledger.WantCalls("wire", 0)
+}

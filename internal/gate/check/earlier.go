@@ -16,7 +16,7 @@ func sameInstance(k *Case) *finding {
 
 func stillTrusted(k *Case) *finding {
 	switch was := k.Earlier; {
-	case !k.held():
+	case was == nil:
 	case !k.Snapshot.StillTrusted(was.Server, was.Fingerprint):
 		return refuse(call.CodeServerUntrusted, "the server is no longer trusted")
 	case k.Snapshot.Removed(was.Server, was.Revision) != nil:
