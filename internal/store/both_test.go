@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/writehold/writehold/e2e/harness"
 )
 
@@ -39,11 +41,10 @@ func testPlace(t testing.TB, dir string) Location {
 		return Location{Dir: dir, Freeze: freezeNothing}
 	}
 	schema := fmt.Sprintf("s%.8x", sha256.Sum256([]byte(dir)))
-	config, err := parseURL(url)
+	conn, err := pgx.Connect(t.Context(), url)
 	if err == nil {
-		s := &session{config: config}
-		defer s.close()
-		_, err = s.exec(`CREATE SCHEMA IF NOT EXISTS ` + schema)
+		defer conn.Close(t.Context())
+		_, err = conn.Exec(t.Context(), `CREATE SCHEMA IF NOT EXISTS `+schema)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -89,13 +89,13 @@ func (db *sqliteDB) scanTable(r Reader, table backup.Table, visit func(scanner) 
 const noIdleTimeout = `SET LOCAL idle_in_transaction_session_timeout = 0`
 
 func (db *postgres) snapshot() (querier, func(), error) {
-	s := &session{config: db.config}
+	s := &session{pool: db.readers}
 	s.queue(`BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`)
 	if _, err := s.exec(noIdleTimeout); err != nil {
-		s.close()
+		s.end()
 		return nil, nil, err
 	}
-	return s, s.close, nil
+	return s, s.end, nil
 }
 
 func (db *postgres) bePatient() error { return db.writer.queue(noIdleTimeout) }

@@ -113,7 +113,7 @@ func (tx *Tx) MarkSendNow(c *call.Call) error {
 	return tx.exec(`UPDATE calls SET send_now = 1 WHERE seq = ?`, c.Seq)
 }
 
-const selectCalls = `SELECT c.seq, c.last_seq, c.twin, c.owner, c.received_at, c.waiting_until, c.send_now, r.line
+const selectCalls = `SELECT c.seq, c.last_seq, c.twin, c.owner, c.received_at, c.waiting_until, c.send_now = 1, r.line
 	FROM calls c LEFT JOIN records r ON r.seq = c.last_seq WHERE `
 
 // The states are spelt out in each query so that the partial indexes apply.

@@ -40,7 +40,8 @@ func (p Location) endFile() endFile {
 	if err != nil {
 		return endFile{p.Dir, logEndFile}
 	}
-	address := fmt.Sprint(describe(config), config.RuntimeParams["search_path"], config.RuntimeParams["options"])
+	params := config.ConnConfig.RuntimeParams
+	address := fmt.Sprint(describe(config), params["search_path"], params["options"])
 	return endFile{p.Dir, fmt.Sprintf("%s-%.8x", logEndFile, sha256.Sum256([]byte(address)))}
 }
 

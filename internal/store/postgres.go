@@ -10,13 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/writehold/writehold/internal/call"
 )
-
-// maxReaders is how many connections a process reads on.
-const maxReaders = 4
 
 // A postgres is a PostgreSQL database: one connection that writes, a few that
 // read, and in a gateway one that listens.
@@ -24,22 +23,48 @@ type postgres struct {
 	config  *pgconn.Config
 	self    string
 	writer  *session
-	readers *pool
+	readers *pgxpool.Pool
 	now     time.Time // of the open transaction
 
-	enlisted atomic.Bool
-	living   atomic.Pointer[living]
-	watching sync.WaitGroup
+	connected atomic.Int64 // how many connections the writer has made
+	enlisted  atomic.Bool
+	living    atomic.Pointer[living]
+	watching  sync.WaitGroup
 }
 
-func newPostgres(config *pgconn.Config, self string) *postgres {
-	db := &postgres{config: config, self: self, readers: newPool(config, maxReaders)}
-	db.writer = &session{config: config, greet: db.appear}
-	return db
+// openPostgres sends nothing yet.
+func (s *Store) openPostgres() error {
+	s.Where = "PostgreSQL"
+	config, err := parseURL(s.location.URL)
+	if err != nil {
+		return err
+	}
+	db := &postgres{config: &config.ConnConfig.Config, self: s.self, writer: new(session)}
+	db.readers, err = newPool(config, configure)
+	if err != nil {
+		return err
+	}
+	db.writer.pool, err = newPool(config, configure, db.appear, db.countConnection)
+	s.Where, s.db = describe(config), db
+	return err
 }
 
-func (db *postgres) reading() querier { return db.readers }
+func (db *postgres) countConnection(context.Context, *pgconn.PgConn) error {
+	db.connected.Add(1)
+	return nil
+}
+
+func (db *postgres) connections() int { return int(db.connected.Load()) }
+
+func (db *postgres) reading() querier { return db }
 func (db *postgres) writing() runner  { return db.writer }
+
+// query runs on any of the readers' connections.
+func (db *postgres) query(query string, args ...any) (rows, error) {
+	s := session{pool: db.readers}
+	defer s.end()
+	return s.query(query, args...)
+}
 
 // writersLock is the advisory lock that every transaction holds. Its two
 // numbers spell "writ" and "hold", and keep it apart from locks that have one.
@@ -61,39 +86,38 @@ func (db *postgres) commit(wake bool) error {
 	if wake {
 		db.writer.queue(`SELECT pg_notify('writehold', ?)`, db.self)
 	}
-	db.writer.queue(`COMMIT`)
-	result, err := db.writer.flush()
-	if err == nil && result.CommandTag.String() != "COMMIT" {
+	result, err := db.writer.run(`COMMIT`)
+	if err == nil && result.String() != "COMMIT" {
 		return errors.New("PostgreSQL rolled the transaction back")
 	}
 	return err
 }
 
-func (db *postgres) rollback() { db.writer.rollback() }
-
-func (db *postgres) connections() int { return db.writer.connections }
+func (db *postgres) rollback() { db.writer.end() }
 
 // queueClock reads the database's clock with the next round trip, and has call.Now follow it.
 func (s *session) queueClock(then func(time.Time)) {
 	asked := time.Now()
-	s.pending = append(s.pending, statement{text: `SELECT ` + selectClock, then: func(r *resultRows) error {
+	s.add(`SELECT ` + selectClock).QueryRow(func(row pgx.Row) error {
 		var now int64
-		err := r.first(&now)
+		err := row.Scan(&now)
 		if err == nil {
 			call.FollowClock(fromMicros(now), asked, time.Now())
 			then(fromMicros(now))
 		}
 		return err
-	}})
+	})
 }
 
 func (db *postgres) schemaVersion() (version int, err error) {
 	var tables int
+	r := Reader{run: db.writer}
 	db.writer.queueClock(func(time.Time) {}) // this is the first thing that a process asks
 	// Not to_regclass, whose cache may not yet know of a table that another process has just made.
-	err = db.writer.scan(&tables, `SELECT count(*) FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'writehold_format'`)
+	err = r.scan([]any{&tables}, `SELECT count(*) FROM pg_tables
+		WHERE schemaname = current_schema() AND tablename = 'writehold_format'`)
 	if err == nil && tables > 0 {
-		err = db.writer.scan(&version, `SELECT version FROM writehold_format`)
+		err = r.scan([]any{&version}, `SELECT version FROM writehold_format`)
 	}
 	return version, err
 }
@@ -103,23 +127,23 @@ func (db *postgres) migrateTo(version int, migration string) error {
 	migration = regexp.MustCompile(`\bTEXT\b`).ReplaceAllString(migration, `TEXT COLLATE "C"`)
 	// SQLite ends every index with the row's id, and "the latest call that…" relies on it.
 	migration = strings.NewReplacer("ON calls (twin)", "ON calls (twin, seq)", "ON calls (agent, instance, tool)", "ON calls (agent, instance, tool, seq)").Replace(migration)
-	if _, err := db.writer.flush(); err != nil {
+	if _, err := db.writer.exec(`SET LOCAL statement_timeout = 0`); err != nil { // it takes as long as its table is large
 		return err
 	}
-	// A migration takes as long as its table is large.
-	_, err := db.writer.conn.Exec(context.Background(), fmt.Sprintf(`SET LOCAL statement_timeout = 0; %s
+	_, err := db.writer.conn.Exec(context.Background(), fmt.Sprintf(`%s
 		; CREATE TABLE IF NOT EXISTS writehold_format (version BIGINT NOT NULL);
-		DELETE FROM writehold_format; INSERT INTO writehold_format VALUES (%d)`, migration, version)).ReadAll()
+		DELETE FROM writehold_format; INSERT INTO writehold_format VALUES (%d)`, migration, version))
 	return err
 }
 
 // close waits for the listener, whose context must have ended.
 func (db *postgres) close() error {
 	db.watching.Wait()
-	if db.enlisted.Load() && db.writer.connected() {
+	if db.enlisted.Load() && db.writer.pool.Stat().IdleConns() > 0 {
 		db.writer.exec(`DELETE FROM owners WHERE id = ?`, db.self) // or else the others find out
 	}
-	db.writer.close()
-	db.readers.close()
+	db.writer.end()
+	db.writer.pool.Close()
+	db.readers.Close()
 	return nil
 }

@@ -10,10 +10,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const (
+	// maxReaders is how many connections a process reads on.
+	maxReaders = 4
+	forever    = 100 * 365 * 24 * time.Hour
+
 	connectPatience = 5 * time.Second
 	// hungAfter is how long a process may sit on the writers' lock without a word.
 	hungAfter = 10 * time.Second
@@ -24,7 +30,7 @@ const (
 )
 
 // parseURL never quotes the URL: in a malformed one, any part may be the password.
-func parseURL(url string) (*pgconn.Config, error) {
+func parseURL(url string) (*pgxpool.Config, error) {
 	scheme, rest, _ := strings.Cut(url, "://")
 	if scheme != "postgres" && scheme != "postgresql" {
 		return nil, errors.New("its address does not begin with postgres://; write it like postgres://USER:PASSWORD@HOST:5432/DATABASE")
@@ -32,19 +38,25 @@ func parseURL(url string) (*pgconn.Config, error) {
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
 		return nil, errors.New("its address is ambiguous; in a user name, password or option, write @ / ? # as %40 %2F %3F %23")
 	}
-	config, err := pgconn.ParseConfig(url)
+	pool, err := pgxpool.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("its address cannot be read; check its port, its options and the files that they name, and write a % in the password as %25")
 	}
+	pool.MinConns, pool.MinIdleConns, pool.MaxConns = 0, 0, maxReaders
+	// The writer's connection shows that this process lives, so it is never retired.
+	pool.MaxConnLifetime, pool.MaxConnIdleTime = forever, forever
+	pool.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // session.flush tries again
+	config := pool.ConnConfig
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectPatience)
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite // a standby's answers are stale
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}}).DialContext
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "writehold")
-	return config, nil
+	return pool, nil
 }
 
 // describe names a database without its password.
-func describe(config *pgconn.Config) string {
+func describe(pool *pgxpool.Config) string {
+	config := pool.ConnConfig
 	return fmt.Sprintf("postgres://%s@%s/%s", config.User, net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))), config.Database)
 }
 
@@ -61,19 +73,48 @@ func settings() string {
 		SELECT current_setting('fsync'), current_setting('server_encoding')`, statementPatience.Milliseconds(), hungAfter.Milliseconds())
 }
 
+// newPool connects only when it is first used. It runs each of setUp on every new connection.
+func newPool(config *pgxpool.Config, setUp ...func(context.Context, *pgconn.PgConn) error) (*pgxpool.Pool, error) {
+	config = config.Copy()
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		ctx, cancel := context.WithTimeout(ctx, tripPatience)
+		defer cancel()
+		for _, step := range setUp {
+			if err := step(ctx, conn.PgConn()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return pgxpool.NewWithConfig(context.Background(), config)
+}
+
+// briefly shortens a failure to connect, which has a line for each address that was tried.
+func briefly(err error) error {
+	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		reason, _, _ := strings.Cut(failure.Unwrap().Error(), "\n")
+		return fmt.Errorf("cannot connect to PostgreSQL: %s", reason)
+	}
+	return err
+}
+
+// connect makes a connection outside the pools, for waiting on.
 func connect(ctx context.Context, config *pgconn.Config) (*pgconn.PgConn, error) {
 	conn, err := pgconn.ConnectConfig(ctx, config)
-	if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
-		reason, _, _ := strings.Cut(failure.Unwrap().Error(), "\n") // one line for each address that was tried
-		return nil, fmt.Errorf("cannot connect to PostgreSQL: %s", reason)
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, briefly(err)
 	}
 	if err := configure(ctx, conn); err != nil {
-		conn.Close(ctx)
+		hangUp(conn)
 		return nil, err
 	}
 	return conn, nil
+}
+
+func hangUp(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	conn.Close(ctx)
 }
 
 func configure(ctx context.Context, conn *pgconn.PgConn) error {

@@ -42,7 +42,7 @@ func (db *postgres) appear(ctx context.Context, conn *pgconn.PgConn) error {
 
 func (db *postgres) enlist() error {
 	db.enlisted.Store(true)
-	_, err := db.readers.query(db.announcement())
+	_, err := db.query(db.announcement())
 	return err
 }
 
@@ -58,7 +58,7 @@ func (db *postgres) alive(owner string) bool {
 		return true
 	}
 	l := &living{map[string]bool{}, time.Now().Add(time.Second)}
-	if err := (Reader{run: db.readers}).each(func(row scanner) error {
+	if err := (Reader{run: db}).each(func(row scanner) error {
 		var id string
 		err := row.Scan(&id)
 		l.owners[id] = true
@@ -74,7 +74,7 @@ func (db *postgres) gateways() (n int, err error) {
 	if err := db.sweep(); err != nil {
 		return 0, err
 	}
-	err = db.readers.use(func(s *session) error { return s.scan(&n, `SELECT count(*) FROM owners WHERE missed_at = 0`) })
+	err = Reader{run: db}.scan([]any{&n}, `SELECT count(*) FROM owners WHERE missed_at = 0`)
 	return n, err
 }
 
@@ -91,11 +91,11 @@ const (
 
 // sweep writes nothing while all are well.
 func (db *postgres) sweep() error {
-	return db.readers.use(func(s *session) error {
-		s.queueClock(func(time.Time) {})
-		s.queue(endHung, hungAfter.Microseconds())
-		s.queue(dropDead, absentFor.Microseconds())
-		_, err := s.exec(noteMissing)
-		return err
-	})
+	s := session{pool: db.readers}
+	defer s.end()
+	s.queueClock(func(time.Time) {})
+	s.queue(endHung, hungAfter.Microseconds())
+	s.queue(dropDead, absentFor.Microseconds())
+	s.queue(noteMissing)
+	return s.flush()
 }

@@ -1,237 +1,145 @@
 package store
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"slices"
-	"strconv"
-	"sync"
-	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// A session is a connection that is made when it is needed, and made again when it is lost.
+// A session sends statements in batches, and keeps its connection for as long as a transaction is open.
 //
 // Round trips under the writers' lock are what bounds throughput, so a
 // statement whose answer nobody needs waits for one that must be sent.
 type session struct {
-	config *pgconn.Config
-	greet  func(context.Context, *pgconn.PgConn) error // for each new connection; may be nil
-
-	conn        *pgconn.PgConn
-	prepared    map[string]*preparedStatement
-	pending     []statement
-	connections int
-	inTx        bool // so a new connection would be no substitute
+	pool    *pgxpool.Pool
+	conn    *pgxpool.Conn // nil outside a transaction
+	pending []*pgx.QueuedQuery
 }
 
-type statement struct {
-	text string
-	args []any
-	then func(*resultRows) error // may be nil
-}
-
-type preparedStatement struct {
-	*pgconn.StatementDescription
-	paramFormats, resultFormats []int16
+func (s *session) add(query string, args ...any) *pgx.QueuedQuery {
+	queued := &pgx.QueuedQuery{SQL: numbered(query), Arguments: escapeAll(args)}
+	s.pending = append(s.pending, queued)
+	return queued
 }
 
 func (s *session) queue(query string, args ...any) error {
-	s.pending = append(s.pending, statement{text: query, args: slices.Clone(args)}) // the caller may reuse its list
+	s.add(query, args...)
 	return nil
 }
 
+func (s *session) run(query string, args ...any) (result pgconn.CommandTag, err error) {
+	s.add(query, args...).Exec(func(tag pgconn.CommandTag) error {
+		result = tag
+		return nil
+	})
+	err = s.flush()
+	return result, err
+}
+
 func (s *session) exec(query string, args ...any) (int64, error) {
-	s.queue(query, args...)
-	result, err := s.flush()
-	if err != nil {
-		return 0, err
-	}
-	return result.CommandTag.RowsAffected(), nil
+	result, err := s.run(query, args...)
+	return result.RowsAffected(), err
 }
 
 func (s *session) query(query string, args ...any) (rows, error) {
-	s.queue(query, args...)
-	result, err := s.flush()
-	if err != nil {
-		return nil, err
-	}
-	return &resultRows{result: result}, nil
+	result := new(wholeRows)
+	s.add(query, args...).Query(result.fill)
+	return result, s.flush()
 }
 
-// scan reads the one value that a query returns.
-func (s *session) scan(into any, query string, args ...any) error {
-	s.pending = append(s.pending, statement{query, args, func(r *resultRows) error { return r.first(into) }})
-	_, err := s.flush()
-	return err
-}
-
-func (s *session) connected() bool { return s.conn != nil && !s.conn.IsClosed() }
-
-// flush sends what is pending in one round trip, and returns the last statement's result.
-func (s *session) flush() (last *pgconn.Result, err error) {
+// flush sends what is pending in one round trip.
+func (s *session) flush() error {
 	statements := s.pending
 	s.pending = nil
 	ctx, cancel := context.WithTimeout(context.Background(), tripPatience)
 	defer cancel()
-	// The server may have restarted since this connection was last used. Outside a
-	// transaction nothing is sent that would do harm if it ran twice.
-	mayRetry := s.connected() && !s.inTx
-	results, err := s.send(ctx, statements)
-	if err != nil && mayRetry && !s.connected() && ctx.Err() == nil {
-		results, err = s.send(ctx, statements)
+	inTx := s.conn != nil
+	err := s.send(ctx, statements)
+	// The server may have restarted since the pool's connections were last used. Outside a
+	// transaction, and at the start of one, nothing is sent that would do harm if it ran twice.
+	if !inTx && s.conn != nil && s.conn.Conn().IsClosed() && ctx.Err() == nil {
+		s.release()
+		s.pool.Reset()
+		err = s.send(ctx, statements)
 	}
-	if err != nil {
-		return nil, err
+	// A transaction keeps even a lost connection, so that the rest of it cannot run on another.
+	if s.conn != nil && !s.conn.Conn().IsClosed() && s.conn.Conn().PgConn().TxStatus() == 'I' {
+		s.release()
 	}
-	for i, result := range results {
-		last = result
-		if statements[i].then != nil {
-			err = errors.Join(err, statements[i].then(&resultRows{result: result}))
-		}
-	}
-	return last, err
+	return err
 }
 
-var errLostInTx = errors.New("the connection to PostgreSQL was lost")
-
-func (s *session) send(ctx context.Context, statements []statement) ([]*pgconn.Result, error) {
-	if !s.connected() {
-		if s.inTx {
-			return nil, errLostInTx
-		}
-		if err := s.connect(ctx); err != nil {
-			return nil, err
+func (s *session) send(ctx context.Context, statements []*pgx.QueuedQuery) (err error) {
+	if s.conn == nil {
+		s.conn, err = s.pool.Acquire(ctx)
+		if err != nil {
+			return briefly(err)
 		}
 	}
-	var batch pgconn.Batch
+	var batch pgx.Batch
 	for _, each := range statements {
-		p, err := s.prepare(ctx, each.text)
-		if err != nil {
-			return nil, err
-		}
-		values, err := encode(each.args, p.ParamOIDs)
-		if err != nil {
-			return nil, err
-		}
-		batch.ExecPrepared(p.Name, values, p.paramFormats, p.resultFormats)
+		batch.Queue(each.SQL, each.Arguments...).Fn = each.Fn // a copy, since pgx ties it to one connection
 	}
-	results, err := s.conn.ExecBatch(ctx, &batch).ReadAll()
-	if s.connected() {
-		s.inTx = s.conn.TxStatus() != 'I'
-	}
-	if err == nil && len(results) != len(statements) {
-		err = errors.New("PostgreSQL did not answer every statement")
-	}
-	return results, err
+	return s.conn.SendBatch(ctx, &batch).Close()
 }
 
-func (s *session) connect(ctx context.Context) error {
-	conn, err := connect(ctx, s.config)
-	if err != nil {
-		return err
-	}
-	if s.greet != nil {
-		if err := s.greet(ctx, conn); err != nil {
-			conn.Close(ctx)
-			return err
-		}
-	}
-	s.connections++
-	s.conn, s.prepared = conn, map[string]*preparedStatement{}
-	return nil
+// release has the pool close a connection that is lost, or still in a transaction.
+func (s *session) release() {
+	s.conn.Release()
+	s.conn = nil
 }
 
-func (s *session) prepare(ctx context.Context, query string) (*preparedStatement, error) {
-	if p := s.prepared[query]; p != nil {
-		return p, nil
-	}
-	description, err := s.conn.Prepare(ctx, "s"+strconv.Itoa(len(s.prepared)), numbered(query), nil)
-	if err != nil {
-		return nil, err
-	}
-	p := &preparedStatement{StatementDescription: description}
-	for _, oid := range description.ParamOIDs {
-		p.paramFormats = append(p.paramFormats, formatOf(oid))
-	}
-	for _, field := range description.Fields {
-		p.resultFormats = append(p.resultFormats, formatOf(field.DataTypeOID))
-	}
-	s.prepared[query] = p
-	return p, nil
-}
-
-func (s *session) rollback() {
+// end rolls back the transaction, if one is open.
+func (s *session) end() {
 	s.pending = nil
-	if s.inTx && s.connected() {
-		ctx, cancel := context.WithTimeout(context.Background(), connectPatience)
-		defer cancel()
-		if _, err := s.conn.Exec(ctx, `ROLLBACK`).ReadAll(); err != nil {
-			s.close()
-		}
+	if s.conn == nil {
+		return
 	}
-	s.inTx = false
-}
-
-func (s *session) close() {
-	if s.conn != nil {
-		hangUp(s.conn)
-	}
-}
-
-func hangUp(conn *pgconn.PgConn) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), connectPatience)
 	defer cancel()
-	conn.Close(ctx)
+	s.conn.Exec(ctx, `ROLLBACK`)
+	s.release()
 }
 
-// A pool is sessions for any goroutine. Results come whole, so nobody holds one for long.
-type pool struct {
-	turns chan struct{}
-	mu    sync.Mutex
-	idle  []*session // the last used is on top, so that a quiet process keeps one connection
+// wholeRows is a result that has been read to its end, so that whoever visits it holds no connection.
+type wholeRows struct {
+	types   *pgtype.Map
+	columns []pgconn.FieldDescription
+	rows    [][][]byte
+	visited int
 }
 
-func newPool(config *pgconn.Config, size int) *pool {
-	p := &pool{turns: make(chan struct{}, size)}
-	for range size {
-		p.idle = append(p.idle, &session{config: config})
+func (r *wholeRows) fill(from pgx.Rows) error {
+	r.rows = nil
+	for from.Next() {
+		if r.rows == nil {
+			r.types, r.columns = pgtype.NewMap(), slices.Clone(from.FieldDescriptions())
+		}
+		row := make([][]byte, len(r.columns))
+		for i, value := range from.RawValues() {
+			row[i] = bytes.Clone(value)
+			if r.columns[i].DataTypeOID == pgtype.TextOID {
+				row[i] = unescape(row[i])
+			}
+		}
+		r.rows = append(r.rows, row)
 	}
-	return p
+	return from.Err()
 }
 
-func (p *pool) use(f func(*session) error) error {
-	select {
-	case p.turns <- struct{}{}:
-	case <-time.After(tripPatience):
-		return errors.New("PostgreSQL is not answering")
-	}
-	p.mu.Lock()
-	s := p.idle[len(p.idle)-1]
-	p.idle = p.idle[:len(p.idle)-1]
-	p.mu.Unlock()
-	defer func() {
-		p.mu.Lock()
-		p.idle = append(p.idle, s)
-		p.mu.Unlock()
-		<-p.turns
-	}()
-	return f(s)
+func (r *wholeRows) Next() bool {
+	r.visited++
+	return r.visited <= len(r.rows)
 }
 
-func (p *pool) query(query string, args ...any) (found rows, err error) {
-	err = p.use(func(s *session) (err error) {
-		found, err = s.query(query, args...)
-		return err
-	})
-	return found, err
+func (r *wholeRows) Scan(into ...any) error {
+	return pgx.ScanRow(r.types, r.columns, r.rows[r.visited-1], into...)
 }
 
-func (p *pool) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.idle {
-		s.close()
-	}
-}
+func (r *wholeRows) Err() error   { return nil }
+func (r *wholeRows) Close() error { return nil }

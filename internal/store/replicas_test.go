@@ -141,8 +141,8 @@ func TestHungProcessLosesTheWritersLockAndItsTransaction(t *testing.T) {
 	hung, other := openTest(t, dir), openTest(t, dir)
 	err := hung.Update(func(tx *Tx) error {
 		harness.Eventually(t, "the hung process to be ended", func() bool {
-			ended, err := other.lines(endHung, 0)
-			return err == nil && len(ended) > 0
+			var ended bool
+			return other.scan([]any{&ended}, endHung, 0) == nil && ended
 		})
 		return errors.Join(other.Update(func(tx *Tx) error { return tx.Record(read("other")) }), tx.Record(read("hung")))
 	})
@@ -189,7 +189,7 @@ func TestAnyTextComesBackAsItWasStored(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.SliceOf(rapid.SampledFrom([]byte("a\x00\xf4\x8f\xbc\xbf\x80"))).Draw(t, "text")
-		if got := unescape(escape(text)); string(got) != string(text) {
+		if got := unescape([]byte(escape(string(text)))); string(got) != string(text) {
 			t.Errorf("got %q", got)
 		}
 	})

@@ -58,11 +58,9 @@ func (p Location) Restore(ctx context.Context, file io.ReadSeeker) (done Restora
 		err = s.restoreInFolder(ctx, fill)
 		return done, err
 	}
-	config, err := parseURL(p.URL)
-	if err != nil {
+	if err := s.openPostgres(); err != nil {
 		return done, err
 	}
-	s.Where, s.db = describe(config), newPostgres(config, s.self)
 	err = fill()
 	return done, err
 }

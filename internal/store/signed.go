@@ -85,7 +85,7 @@ func (tx *Tx) Propose(statement string, s signature.Signature) error {
 
 // indexable stands in for text that is too long for an entry of a PostgreSQL index.
 func indexable(text string) string {
-	if len(escape([]byte(text))) <= 2000 {
+	if len(escape(text)) <= 2000 {
 		return text
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))

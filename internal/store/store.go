@@ -76,12 +76,9 @@ func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
 
 func (s *Store) open(ctx context.Context, create bool) (err error) {
 	if s.Shared() {
-		s.Where = "PostgreSQL"
-		config, err := parseURL(s.location.URL)
-		if err != nil {
+		if err := s.openPostgres(); err != nil {
 			return err
 		}
-		s.Where, s.db = describe(config), newPostgres(config, s.self)
 	} else {
 		if s.emptied() {
 			return s.refuseEmptied()
