@@ -68,7 +68,8 @@ func (r Reader) walkArchived(v *audit.Verifier, last int64, each step) error {
 			}
 			err = row.check(v, each)
 		case tile.gone(i):
-			if err = v.Archived(tile.hash(i)); err == nil {
+			err = v.Archived(tile.hash(i))
+			if err == nil {
 				err = each(nil)
 			}
 		default:

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"io"
-	"io/fs"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/store/backup"
@@ -14,11 +13,7 @@ import (
 // Backup writes the store as it is at one moment, having verified its log at
 // that moment. Other processes go on working.
 func (s *Store) Backup(ctx context.Context, file io.Writer) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
-	h := backup.Header{Store: s.Key.Public(), Format: len(files), MadeAt: call.Now()}
+	h := backup.Header{Store: s.Key.Public(), Format: len(migrationFiles), MadeAt: call.Now()}
 	q, end, err := s.db.snapshot()
 	if err != nil {
 		return err

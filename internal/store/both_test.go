@@ -63,7 +63,7 @@ func vanish(t *testing.T, s *Store, others ...*Store) {
 	case *postgres:
 		must(t, s.Update(func(tx *Tx) error { return tx.exec(`DELETE FROM owners WHERE id = ?`, s.self) }))
 		for _, other := range others {
-			other.db.(*postgres).living.Store(nil)
+			other.db.(*postgres).liveOwners.Store(nil)
 		}
 	}
 }

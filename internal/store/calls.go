@@ -69,7 +69,7 @@ func filedAs(c *call.Call) call.State {
 }
 
 func (tx *Tx) insertCall(c *call.Call) error {
-	delete(tx.novel, c.Twin)
+	delete(tx.newTwins, c.Twin)
 	return tx.exec(`INSERT INTO calls (seq, id, last_seq, state, agent, instance, tool, twin, owner, deadline, waiting_until)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		c.Seq, c.ID, c.LastSeq, string(c.State), c.Agent, c.Instance, c.Tool, c.Twin, c.Owner, micros(c.Deadline()), micros(c.WaitingUntil))
@@ -180,7 +180,7 @@ func (r Reader) Call(id string) (*call.Call, error) {
 
 // LatestTwin returns the newest call with the given twin digest, on any instance, or nil.
 func (r Reader) LatestTwin(twin string) (*call.Call, error) {
-	if r.tx != nil && r.tx.novel[twin] {
+	if r.tx != nil && r.tx.newTwins[twin] {
 		return nil, nil
 	}
 	return r.firstCall(`c.twin = ? ORDER BY c.seq DESC LIMIT 1`, twin)

@@ -32,7 +32,7 @@ var ErrUnavailable = errors.New("the store cannot be written")
 type write struct {
 	run  func(*Tx) error
 	done chan error // nil if nobody waits; such a write is tried until it commits
-	twin string     // that it will look for, if it says
+	twin string     // the twin digest that run will look up, if it is known; see prefetch
 	err  error
 }
 
@@ -58,7 +58,7 @@ type committer struct {
 	lastCommit, lastSigned time.Time
 	unsigned               bool
 	retry                  []write
-	doubt                  doubt
+	unsure                 unsureCommit
 
 	checkedEnd        logEnd // what the endFile held when it was last compared with the log
 	reached           logEnd // where the log stood at this process's last commit, or else when it opened
@@ -66,8 +66,8 @@ type committer struct {
 	wentBack          bool   // see errWentBack
 }
 
-// A doubt is a commit that reported failure and may have persisted all the same.
-type doubt struct {
+// An unsureCommit reported failure, and may have persisted all the same.
+type unsureCommit struct {
 	head   audit.Head // its last record
 	writes int        // how many of the writes to retry were in it
 }
@@ -126,23 +126,24 @@ func (c *committer) enqueue(w write) {
 		}
 		return
 	}
-	news := len(c.queue) == 0
+	wake := len(c.queue) == 0
 	c.queue = append(c.queue, w)
 	if w.done != nil {
 		c.waiters++
 		if c.waiters == 1 {
 			c.since = time.Now()
 		}
-		news = c.waiters == 1 || c.gathered()
+		wake = c.waiters == 1 || c.enoughWaiters()
 	}
 	c.queued.Add(1)
 	c.mu.Unlock()
-	if news {
+	if wake {
 		c.wakeLoop()
 	}
 }
 
-func (c *committer) gathered() bool { return 2*int64(c.waiters) >= c.writers.Load() }
+// enoughWaiters reports whether half of the expected writes have come; see Expect.
+func (c *committer) enoughWaiters() bool { return 2*int64(c.waiters) >= c.writers.Load() }
 
 func (c *committer) wakeLoop() {
 	select {
@@ -186,7 +187,7 @@ func (c *committer) loop() {
 // nextCommit says when the next transaction is due, if there is need of one.
 func (c *committer) nextCommit() (due time.Time, needed bool) {
 	switch {
-	case c.waiters > 0 && c.gathered():
+	case c.waiters > 0 && c.enoughWaiters():
 		return time.Time{}, true
 	case c.waiters > 0:
 		return c.since.Add(gatherInterval), true
@@ -206,11 +207,11 @@ func (c *committer) commit(batch []write, closing bool) {
 	sign := closing || c.failure.Load() != nil || time.Since(c.lastSigned) >= signInterval
 	tx, attempted, err := c.runBatch(batch, sign)
 	c.lastCommit = time.Now()
-	c.store.tell(tx, c.lastCommit.Sub(began), err)
+	c.store.tellObserver(tx, c.lastCommit.Sub(began), err)
 	if err != nil {
 		c.fail(batch, fmt.Errorf("%w: %w", ErrUnavailable, err))
 		if attempted.Seq > 0 {
-			c.doubt = doubt{attempted, len(c.retry)}
+			c.unsure = unsureCommit{attempted, len(c.retry)}
 		}
 		return
 	}
@@ -222,7 +223,7 @@ func (c *committer) commit(batch []write, closing bool) {
 		c.lastSigned = c.lastCommit
 	}
 	if tx.wake {
-		c.store.wake.here()
+		c.store.wake.wakeAll()
 	}
 	for _, w := range batch {
 		if w.done != nil {
@@ -237,7 +238,7 @@ func (c *committer) runBatch(batch []write, sign bool) (tx *Tx, attempted audit.
 		return nil, attempted, errWentBack
 	}
 	err = c.transact(func() (wake bool, err error) {
-		tx, err = c.resume()
+		tx, err = c.txAtHead()
 		if err != nil {
 			return false, err
 		}
@@ -245,7 +246,7 @@ func (c *committer) runBatch(batch []write, sign bool) (tx *Tx, attempted audit.
 			return false, err
 		}
 		if c.store.Shared() {
-			if err := tx.foresee(batch); err != nil {
+			if err := tx.prefetch(batch); err != nil {
 				return false, err
 			}
 		}
@@ -279,25 +280,25 @@ func (c *committer) fail(batch []write, err error) {
 	}
 }
 
-// resume starts a Tx at the log's head. If a commit that reported failure did
+// txAtHead starts a Tx at the log's head. If a commit that reported failure did
 // persist, its queued writes are dropped here, so that none is recorded twice.
-func (c *committer) resume() (*Tx, error) {
+func (c *committer) txAtHead() (*Tx, error) {
 	tx := c.newTx(head{})
 	start, err := tx.readHead()
 	if err != nil {
 		return nil, err
 	}
 	tx.start, tx.head, tx.Now = start, start, c.db.began()
-	if c.doubt.writes > 0 {
-		persisted, err := tx.hasRecord(c.doubt.head)
+	if c.unsure.writes > 0 {
+		stored, _, err := tx.recordAt(c.unsure.head.Seq)
 		if err != nil {
 			return nil, err
 		}
-		if persisted {
-			c.queued.Add(-int64(c.doubt.writes))
-			c.retry = c.retry[c.doubt.writes:]
+		if stored == c.unsure.head {
+			c.queued.Add(-int64(c.unsure.writes))
+			c.retry = c.retry[c.unsure.writes:]
 		}
-		c.doubt = doubt{}
+		c.unsure = unsureCommit{}
 	}
 	return tx, nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Cursor returns the last record that a receiver is known to have. It is
-// sealed, so that nobody can move it past records that they would hide; one
+// sealed, so that nobody can advance it to keep records from being sent. One
 // that was altered counts as 0, and everything is sent again.
 func (r Reader) Cursor(receiver string) (int64, error) {
 	text, err := r.sealed("cursor of "+receiver, `SELECT sealed FROM cursors WHERE name = ?`, receiver)

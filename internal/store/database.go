@@ -7,7 +7,7 @@ import (
 
 // A database is all that differs between SQLite and PostgreSQL.
 type database interface {
-	bulk
+	copier
 
 	// reading may be used by any goroutine, and writing only by the committer.
 	reading() querier
@@ -47,7 +47,8 @@ type database interface {
 
 // A querier runs SQL that has ? for each argument.
 type querier interface {
-	query(query string, args ...any) (rows, error)
+	// each calls read for every row, until it fails.
+	each(read func(scanner) error, query string, args ...any) error
 }
 
 // A runner is a querier that also writes.
@@ -58,13 +59,5 @@ type runner interface {
 	queue(query string, args ...any) error
 }
 
-// scanner is the part of rows that reads one row.
+// A scanner reads one row.
 type scanner interface{ Scan(into ...any) error }
-
-// rows is the part of sql.Rows that the store uses.
-type rows interface {
-	scanner
-	Next() bool
-	Err() error
-	Close() error
-}

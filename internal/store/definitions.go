@@ -34,7 +34,7 @@ func (tx *Tx) PutSighting(s Sighting) (bool, error) {
 		ON CONFLICT (instance, name) DO UPDATE SET digest = excluded.digest WHERE sightings.digest <> excluded.digest`,
 		s.Instance, indexable(s.Name), s.Server, s.Digest)
 	if rows > 0 {
-		err = tx.queue(NoticeDefinition, s.Server)
+		err = tx.queueNotice(NoticeDefinition, s.Server)
 	}
 	return rows > 0, err
 }

@@ -14,8 +14,8 @@ type Detail struct {
 	retain time.Duration
 }
 
-// SealRequest encrypts a call's request. Sealing is apart from storing so that
-// a large payload does not hold up the one writer.
+// SealRequest encrypts a call's request. It is done before the transaction,
+// so that a large payload does not hold up other writes.
 func (r Reader) SealRequest(c *call.Call, request []byte, retain time.Duration) Detail {
 	return Detail{r.Key.Seal(requestLabel(c), request), retain}
 }

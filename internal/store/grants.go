@@ -62,12 +62,3 @@ func (r Reader) LatestRecord(id string) (*audit.Entry, error) {
 	}
 	return audit.ParseEntry(lines[0])
 }
-
-// eraseExpired deletes the rows of a table whose time is up.
-func (s *Store) eraseExpired(table string, now time.Time) error {
-	var due string
-	if err := s.scan([]any{&due}, `SELECT id FROM `+table+` WHERE expires_at <= ? LIMIT 1`, micros(now)); err != nil || due == "" {
-		return err
-	}
-	return s.Update(func(tx *Tx) error { return tx.exec(`DELETE FROM `+table+` WHERE expires_at <= ?`, micros(now)) })
-}

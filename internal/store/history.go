@@ -1,6 +1,11 @@
 package store
 
-import "database/sql"
+import (
+	"database/sql"
+	"errors"
+
+	"github.com/writehold/writehold/internal/call"
+)
 
 // A Visit is given each line and its place, newest first, until it returns
 // false. The line is good only until it returns, and it must not use the store.
@@ -19,28 +24,41 @@ func (r Reader) VisitRecords(before int64, limit int, visit Visit) error {
 // visitPage is how many lines one query reads, since PostgreSQL's results come whole.
 const visitPage = 1000
 
+var errEnough = errors.New("no more rows are wanted")
+
 func (r Reader) visit(visit Visit, query string, before int64, limit int) error {
-	for ; limit > 0; limit -= visitPage {
-		last, more, err := r.visitOnce(visit, query, before, min(limit, visitPage))
-		before = last
-		if err != nil || !more {
+	for seen := visitPage; seen == visitPage && limit > 0; limit -= visitPage {
+		seen = 0
+		var line sql.RawBytes
+		err := r.each(func(row scanner) error {
+			seen++
+			if err := row.Scan(&before, &line); err != nil || visit(before, line) {
+				return err
+			}
+			return errEnough
+		}, query, before, min(limit, visitPage))
+		if errors.Is(err, errEnough) {
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r Reader) visitOnce(visit Visit, query string, before int64, limit int) (seq int64, more bool, err error) {
-	rows, err := r.run.query(query, before, limit)
-	if err != nil {
-		return 0, false, err
-	}
-	defer rows.Close()
-	var line sql.RawBytes
-	for ; rows.Next(); limit-- {
-		if err := rows.Scan(&seq, &line); err != nil || !visit(seq, line) {
-			return 0, false, err
-		}
-	}
-	return seq, limit == 0, rows.Err()
+// CROSS JOIN makes SQLite start from the payloads, which are few beside the calls of all time.
+const retainedRequests = `details d CROSS JOIN calls kept WHERE kept.seq = d.seq`
+
+// RetainedCalls returns up to limit calls after seq whose requests have not been erased, oldest first.
+func (r Reader) RetainedCalls(after int64, limit int) ([]*call.Call, error) {
+	return r.calls(`c.seq IN (SELECT d.seq FROM `+retainedRequests+`
+		AND d.seq > ? ORDER BY d.seq LIMIT ?) ORDER BY c.seq`, after, limit)
+}
+
+// CallCounts returns how many calls are stored, and how many of them still have their requests.
+func (r Reader) CallCounts() (stored, retained int, err error) {
+	err = r.scan([]any{&stored, &retained},
+		`SELECT (SELECT count(*) FROM calls), (SELECT count(*) FROM `+retainedRequests+`)`)
+	return stored, retained, err
 }

@@ -76,7 +76,8 @@ func (s *Store) takeKey() (err error) {
 // whose processes all read one file, makes it for itself.
 func (s *Store) RotateKey() (next statekey.Generation, err error) {
 	err = s.Update(func(tx *Tx) error {
-		if next, err = s.nextSecret(tx.head.rotations + 1); err != nil {
+		next, err = s.nextSecret(tx.head.rotations + 1)
+		if err != nil {
 			return err
 		}
 		return tx.handOver(next)

@@ -102,11 +102,11 @@ func (f endFile) advance(key *statekey.Key, to, outdated logEnd) error {
 
 func (f endFile) lock() (unlock func() error, err error) {
 	lock := flock.New(filepath.Join(f.dir, locksFolder, f.name))
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	_, err = lock.TryLockContext(ctx, 50*time.Microsecond)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("another process has kept %s locked for %s", f.path(), lockPatience)
+		err = fmt.Errorf("another process has kept %s locked for %s", f.path(), lockTimeout)
 	}
 	return lock.Close, err
 }

@@ -15,25 +15,25 @@ import (
 // A database can lose commits and still be sound: its write-ahead log is
 // damaged, an older copy is put back, or a failover drops the last moments. An
 // approval that was spent is then there to spend again. So the log is compared
-// with a logEnd that was kept outside, and one that falls short is treated as a restored backup.
+// with a logEnd that was kept outside, and one that falls short is treated as a
+// restored backup.
 
 // LostEnd is the event of finding that the store no longer has its latest records.
 const LostEnd = "lost_end"
 
 // errWentBack ends a process's writing for good, since what it remembers of calls and of the policy may be lost.
-var errWentBack = errors.New("it has lost its end since this process started; restart writehold, and see `writehold status`")
+var errWentBack = errors.New("it has lost its end since this process started; " +
+	"restart writehold, and see `writehold status`")
 
 // refuseEmptied keeps a new store from taking the place of one whose database has been emptied or deleted.
 func (s *Store) refuseEmptied() error {
-	return fmt.Errorf("its database is empty or gone, and a new one would forget what has been sent; "+
-		"put a backup back with `writehold restore`, or to start afresh delete %s", s.remains())
-}
-
-func (s *Store) remains() string {
-	if s.Shared() {
-		return s.end.path()
+	remains := s.end.path()
+	if !s.Shared() {
+		remains += " and any " + databaseFile + " beside it"
 	}
-	return fmt.Sprintf("%s and %s* there", logEndFile, databaseFile)
+	return fmt.Errorf("its database is empty or gone, and a new one would forget what has been sent; "+
+		"put a backup into a new state folder or an empty database with `writehold restore`, "+
+		"or to start afresh delete %s", remains)
 }
 
 // emptied is asked before SQLite opens the file, since it deletes the write-ahead log of an empty one.
@@ -51,11 +51,8 @@ func (r Reader) reaches(h head, end logEnd) (bool, error) {
 	if end.Seq >= h.Seq {
 		return end.Head == h.Head, nil
 	}
-	var line []byte
-	err := r.scan([]any{&line}, `SELECT line FROM records WHERE seq = ?`, end.Seq)
-	found, intact := audit.HeadOf(line)
-	// A record that is missing or edited has been archived, or is for Verify to report.
-	return !intact || found == end.Head, err
+	stored, found, err := r.recordAt(end.Seq)
+	return !found || stored == end.Head, err // one that is not found has been archived, or is for Verify to report
 }
 
 // lost reports whether the log falls short of end, and nothing has been done about that since.
@@ -193,14 +190,14 @@ func (c *committer) stopAfterLoss() error {
 		return err
 	}
 	c.wentBack = true
-	c.store.wake.here()
+	c.store.wake.wakeAll()
 	return errWentBack
 }
 
 // freezeIfLost voids and freezes as a restore does, in a transaction of its own, unless another process has.
 func (c *committer) freezeIfLost(ends ...logEnd) (tx *Tx, err error) {
 	err = c.transact(func() (wake bool, err error) {
-		tx, err = c.resume()
+		tx, err = c.txAtHead()
 		if err != nil {
 			return false, err
 		}
@@ -226,6 +223,12 @@ func (tx *Tx) voidAfterLoss(end logEnd) error {
 	const cause = "the store has lost its end"
 	detail := fmt.Sprintf("%s: it no longer has record %d, of %s, so it may have forgotten calls that ran",
 		cause, end.Seq, fromMicros(end.at).Format(time.RFC3339))
-	_, err := tx.void(rewind{event: LostEnd, detail: detail, cause: cause, freezeReason: detail, rotations: end.rotations})
+	_, err := tx.void(rewind{
+		event:        LostEnd,
+		detail:       detail,
+		cause:        cause,
+		freezeReason: detail,
+		rotations:    end.rotations,
+	})
 	return err
 }

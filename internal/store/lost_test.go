@@ -128,7 +128,9 @@ func TestAProcessThatKnowsOfWhatIsLostFreezesAndWritesNoMore(t *testing.T) {
 		},
 		"a statement that it read": func(t *testing.T, s, other *Store) {
 			onlyOnPostgres(t)
-			must(t, other.Update(func(tx *Tx) error { return errors.Join(tx.AppendStatement(nil), tx.Record(read("lost"))) }))
+			must(t, other.Update(func(tx *Tx) error {
+				return errors.Join(tx.AppendStatement(nil), tx.Record(read("lost")))
+			}))
 			_, err := s.Epoch()
 			must(t, err)
 		},

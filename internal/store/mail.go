@@ -59,10 +59,5 @@ func (s *Store) ReadMail(ctx context.Context, deliver func(message []byte)) {
 }
 
 func (s *Store) eraseMail() error {
-	var due int64
-	before := micros(call.Now().Add(-mailLife))
-	if err := s.scan([]any{&due}, `SELECT id FROM mail WHERE id < ? LIMIT 1`, before); err != nil || due == 0 {
-		return err
-	}
-	return s.Update(func(tx *Tx) error { return tx.exec(`DELETE FROM mail WHERE id < ?`, before) })
+	return s.eraseAny(`FROM mail WHERE id < ?`, micros(call.Now().Add(-mailLife)))
 }

@@ -13,12 +13,11 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// migrationFiles are in order. Their number is the format of a store that is up to date.
+var migrationFiles, _ = fs.Glob(migrations, "migrations/*.sql")
+
 // migrate loads the key and brings the schema up to date. With create, it starts the log of a new store.
 func (c *committer) migrate(create bool) error {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return err
-	}
 	s := c.store
 	used := s.end.written() // first, since another process may be making the store
 	version, err := c.db.schemaVersion()
@@ -29,22 +28,23 @@ func (c *committer) migrate(create bool) error {
 		return s.refuseEmptied()
 	case version == 0 && !create:
 		return ErrNoStore
-	case version == len(files):
+	case version == len(migrationFiles):
 		return s.takeKey()
 	}
 	return c.transact(func() (wake bool, err error) {
 		version, err := c.db.schemaVersion() // another process may have been quicker
 		switch {
 		case err != nil:
-		case version > len(files):
-			err = fmt.Errorf("a newer writehold made it (format %d; this one reads up to %d); upgrade writehold", version, len(files))
+		case version > len(migrationFiles):
+			err = fmt.Errorf("a newer writehold made it (format %d; this one reads up to %d); upgrade writehold",
+				version, len(migrationFiles))
 		case version > 0:
 			err = s.takeKey()
 		default:
 			s.Key, err = s.location.loadKey(true)
 		}
-		for i := version; err == nil && i < len(files); i++ {
-			err = c.runMigration(i+1, files[i])
+		for i := version; err == nil && i < len(migrationFiles); i++ {
+			err = c.runMigration(i + 1)
 		}
 		if err == nil && version == 0 {
 			err = c.startLog()
@@ -53,7 +53,8 @@ func (c *committer) migrate(create bool) error {
 	})
 }
 
-func (c *committer) runMigration(version int, file string) error {
+func (c *committer) runMigration(version int) error {
+	file := migrationFiles[version-1]
 	migration, err := migrations.ReadFile(file)
 	if err == nil {
 		err = c.db.migrateTo(version, string(migration))

@@ -38,7 +38,7 @@ func (tx *Tx) note(c *call.Call) {
 	}
 }
 
-func (s *Store) tell(tx *Tx, took time.Duration, err error) {
+func (s *Store) tellObserver(tx *Tx, took time.Duration, err error) {
 	o := s.observer.Load()
 	if o == nil {
 		return

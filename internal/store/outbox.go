@@ -29,13 +29,13 @@ type Notice struct {
 	Attempts int
 }
 
-// queue adds a notice in the transaction that makes it true, unless the same one is still unrouted.
-func (tx *Tx) queue(event, subject string) error {
+// queueNotice adds a notice in the transaction that makes it true, unless the same one is still unrouted.
+func (tx *Tx) queueNotice(event, subject string) error {
 	return tx.PutNotice(Notice{ID: event + " " + subject, Event: event, Subject: subject, Due: tx.Now, Expires: tx.Now.Add(NoticeLife)})
 }
 
-// noticeMove keeps the outbox true to a call that leaves its state for another.
-// For a call that troubles nobody it does nothing.
+// noticeMove updates the outbox when a call changes state: it drops notices that
+// are out of date, and queues one if the call now needs a person.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 	if c.NeedsResolving() || c.State != "" && c.Verdict == call.Ask {
 		err = errors.Join(tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID),
@@ -43,9 +43,9 @@ func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 	}
 	switch {
 	case err == nil && to == call.Pending:
-		return tx.queue(NoticeWaiting, c.ID)
+		return tx.queueNotice(NoticeWaiting, c.ID)
 	case err == nil && to == call.Uncertain:
-		return tx.queue(NoticeUncertain, c.ID)
+		return tx.queueNotice(NoticeUncertain, c.ID)
 	}
 	return err
 }
@@ -119,6 +119,3 @@ func (tx *Tx) PutChannelState(name string, c ChannelState) error {
 			failures = excluded.failures, problem = excluded.problem, tried_at = excluded.tried_at`,
 		name, c.Owner, micros(c.Until), c.Failures, c.Problem, micros(c.TriedAt))
 }
-
-// Self returns the name under which this process enlists.
-func (s *Store) Self() string { return s.self }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -24,3 +25,12 @@ func (s *Store) Alive(owner string) bool {
 
 // Gateways returns how many enlisted processes run, and clears away what dead ones left.
 func (s *Store) Gateways() (int, error) { return s.db.gateways() }
+
+// Lead waits, without polling, until this is the one process on the machine that
+// has the named job, such as serving a port. The system passes the job on if the process dies.
+func (s *Store) Lead(ctx context.Context, job string) (resign func(), err error) {
+	return lockFile(ctx, s.Dir, s.Key.Tag("job", []byte(job)))
+}
+
+// Self returns the name under which this process enlists.
+func (s *Store) Self() string { return s.self }

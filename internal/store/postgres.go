@@ -26,10 +26,10 @@ type postgres struct {
 	readers *pgxpool.Pool
 	now     time.Time // of the open transaction
 
-	connected atomic.Int64 // how many connections the writer has made
-	enlisted  atomic.Bool
-	living    atomic.Pointer[living]
-	watching  sync.WaitGroup
+	connected  atomic.Int64 // how many connections the writer has made
+	enlisted   atomic.Bool
+	liveOwners atomic.Pointer[liveOwners]
+	watching   sync.WaitGroup
 }
 
 // openPostgres sends nothing yet.
@@ -44,7 +44,7 @@ func (s *Store) openPostgres() error {
 	if err != nil {
 		return err
 	}
-	db.writer.pool, err = newPool(config, configure, db.appear, db.countConnection)
+	db.writer.pool, err = newPool(config, configure, db.showAlive, db.countConnection)
 	s.Where, s.db = describe(config), db
 	return err
 }
@@ -59,11 +59,11 @@ func (db *postgres) connections() int { return int(db.connected.Load()) }
 func (db *postgres) reading() querier { return db }
 func (db *postgres) writing() runner  { return db.writer }
 
-// query runs on any of the readers' connections.
-func (db *postgres) query(query string, args ...any) (rows, error) {
+// each runs on any of the readers' connections.
+func (db *postgres) each(read func(scanner) error, query string, args ...any) error {
 	s := session{pool: db.readers}
 	defer s.end()
-	return s.query(query, args...)
+	return s.each(read, query, args...)
 }
 
 // writersLock is the advisory lock that every transaction holds. Its two
@@ -127,7 +127,8 @@ func (db *postgres) migrateTo(version int, migration string) error {
 	migration = regexp.MustCompile(`\bTEXT\b`).ReplaceAllString(migration, `TEXT COLLATE "C"`)
 	// SQLite ends every index with the row's id, and "the latest call that…" relies on it.
 	migration = strings.NewReplacer("ON calls (twin)", "ON calls (twin, seq)", "ON calls (agent, instance, tool)", "ON calls (agent, instance, tool, seq)").Replace(migration)
-	if _, err := db.writer.exec(`SET LOCAL statement_timeout = 0`); err != nil { // it takes as long as its table is large
+	// A migration takes as long as its table is large.
+	if _, err := db.writer.exec(`SET LOCAL statement_timeout = 0`); err != nil {
 		return err
 	}
 	_, err := db.writer.conn.Exec(context.Background(), fmt.Sprintf(`%s

@@ -20,13 +20,13 @@ const (
 	maxReaders = 4
 	forever    = 100 * 365 * 24 * time.Hour
 
-	connectPatience = 5 * time.Second
+	connectTimeout = 5 * time.Second
 	// hungAfter is how long a process may sit on the writers' lock without a word.
 	hungAfter = 10 * time.Second
-	// statementPatience bounds a statement at the server. It outlasts a wait for a process that hangs.
-	statementPatience = 2 * hungAfter
-	// tripPatience bounds a round trip here, for a server that cannot say that it has given up.
-	tripPatience = statementPatience + 5*time.Second
+	// statementTimeout bounds a statement at the server. It outlasts a wait for a process that hangs.
+	statementTimeout = 2 * hungAfter
+	// roundTripTimeout bounds a round trip here, for a server that cannot say that it has given up.
+	roundTripTimeout = statementTimeout + 5*time.Second
 )
 
 // parseURL never quotes the URL: in a malformed one, any part may be the password.
@@ -47,7 +47,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	pool.MaxConnLifetime, pool.MaxConnIdleTime = forever, forever
 	pool.ShouldPing = func(context.Context, pgxpool.ShouldPingParams) bool { return false } // session.flush tries again
 	config := pool.ConnConfig
-	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectPatience)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite // a standby's answers are stale
 	config.DialFunc = (&net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 3}}).DialContext
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "writehold")
@@ -70,14 +70,15 @@ func settings() string {
 		SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
 		-- With less than "on", a crash or a failover can lose a commit and revive a spent approval.
 		SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
-		SELECT current_setting('fsync'), current_setting('server_encoding')`, statementPatience.Milliseconds(), hungAfter.Milliseconds())
+		SELECT current_setting('fsync'), current_setting('server_encoding')`,
+		statementTimeout.Milliseconds(), hungAfter.Milliseconds())
 }
 
 // newPool connects only when it is first used. It runs each of setUp on every new connection.
 func newPool(config *pgxpool.Config, setUp ...func(context.Context, *pgconn.PgConn) error) (*pgxpool.Pool, error) {
 	config = config.Copy()
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, tripPatience)
+		ctx, cancel := context.WithTimeout(ctx, roundTripTimeout)
 		defer cancel()
 		for _, step := range setUp {
 			if err := step(ctx, conn.PgConn()); err != nil {

@@ -19,35 +19,30 @@ func (db *postgres) watch(ctx context.Context, woken func()) {
 		}
 	}
 	db.watching.Go(func() {
-		for db.listen(ctx, config, woken); pause(ctx); {
+		for ctx.Err() == nil {
 			db.listen(ctx, config, woken)
+			select {
+			case <-time.After(reconnectInterval):
+			case <-ctx.Done():
+			}
 		}
 	})
 }
 
 // listen returns when the connection is lost.
 func (db *postgres) listen(ctx context.Context, config *pgconn.Config, woken func()) {
-	setUp, cancel := context.WithTimeout(ctx, tripPatience)
+	setUp, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
 	conn, err := connect(setUp, config)
 	if err != nil {
 		return
 	}
 	defer hangUp(conn)
-	if _, err := conn.Exec(setUp, `LISTEN writehold`).ReadAll(); err != nil || db.appear(setUp, conn) != nil {
+	if _, err := conn.Exec(setUp, `LISTEN writehold`).ReadAll(); err != nil || db.showAlive(setUp, conn) != nil {
 		return
 	}
 	woken() // for whatever happened while nobody listened
 	for conn.WaitForNotification(ctx) == nil {
-	}
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(reconnectInterval):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

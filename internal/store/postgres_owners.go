@@ -25,39 +25,38 @@ func lockID(name string) int64 {
 	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
 }
 
-// An id is digits and letters, and so needs no escaping.
-func (db *postgres) announcement() string {
+// insertOwner returns SQL without arguments. An id is digits and letters, and so needs no escaping.
+func (db *postgres) insertOwner() string {
 	return fmt.Sprintf(`INSERT INTO owners (id, lock_id, missed_at) VALUES ('%s', %d, 0) ON CONFLICT (id) DO UPDATE SET missed_at = 0`, db.self, lockID(db.self))
 }
 
-// appear greets a connection that stands for this process.
-func (db *postgres) appear(ctx context.Context, conn *pgconn.PgConn) error {
-	greeting := fmt.Sprintf(`SELECT pg_advisory_lock_shared(%d);`, lockID(db.self))
+// showAlive takes this process's own lock on a new connection, and wipes any note that it was missed.
+func (db *postgres) showAlive(ctx context.Context, conn *pgconn.PgConn) error {
+	statements := fmt.Sprintf(`SELECT pg_advisory_lock_shared(%d);`, lockID(db.self))
 	if db.enlisted.Load() {
-		greeting += db.announcement()
+		statements += db.insertOwner()
 	}
-	_, err := conn.Exec(ctx, greeting).ReadAll()
+	_, err := conn.Exec(ctx, statements).ReadAll()
 	return err
 }
 
 func (db *postgres) enlist() error {
 	db.enlisted.Store(true)
-	_, err := db.query(db.announcement())
-	return err
+	return Reader{run: db}.scan(nil, db.insertOwner())
 }
 
-// living is who was alive a moment ago.
-type living struct {
+// liveOwners caches who was alive a moment ago.
+type liveOwners struct {
 	owners map[string]bool
 	until  time.Time
 }
 
-// alive may go on saying yes for a second. It says no only having asked.
+// alive caches a yes for a second. A no always comes from the database.
 func (db *postgres) alive(owner string) bool {
-	if l := db.living.Load(); l != nil && l.owners[owner] && time.Now().Before(l.until) {
+	if l := db.liveOwners.Load(); l != nil && l.owners[owner] && time.Now().Before(l.until) {
 		return true
 	}
-	l := &living{map[string]bool{}, time.Now().Add(time.Second)}
+	l := &liveOwners{map[string]bool{}, time.Now().Add(time.Second)}
 	if err := (Reader{run: db}).each(func(row scanner) error {
 		var id string
 		err := row.Scan(&id)
@@ -66,7 +65,7 @@ func (db *postgres) alive(owner string) bool {
 	}, `SELECT id FROM owners`); err != nil {
 		return true
 	}
-	db.living.Store(l)
+	db.liveOwners.Store(l)
 	return l.owners[owner]
 }
 

@@ -46,17 +46,29 @@ func (s *session) exec(query string, args ...any) (int64, error) {
 	return result.RowsAffected(), err
 }
 
-func (s *session) query(query string, args ...any) (rows, error) {
-	result := new(wholeRows)
-	s.add(query, args...).Query(result.fill)
-	return result, s.flush()
+// each takes in the whole result first, so that read holds no connection, and may be slow or ask further questions.
+func (s *session) each(read func(scanner) error, query string, args ...any) error {
+	var result []*fetchedRow
+	s.add(query, args...).Query(func(rows pgx.Rows) (err error) {
+		result, err = fetchAll(rows)
+		return err
+	})
+	if err := s.flush(); err != nil {
+		return err
+	}
+	for _, row := range result {
+		if err := read(row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // flush sends what is pending in one round trip.
 func (s *session) flush() error {
 	statements := s.pending
 	s.pending = nil
-	ctx, cancel := context.WithTimeout(context.Background(), tripPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), roundTripTimeout)
 	defer cancel()
 	inTx := s.conn != nil
 	err := s.send(ctx, statements)
@@ -100,46 +112,33 @@ func (s *session) end() {
 	if s.conn == nil {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), connectPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
 	defer cancel()
 	s.conn.Exec(ctx, `ROLLBACK`)
 	s.release()
 }
 
-// wholeRows is a result that has been read to its end, so that whoever visits it holds no connection.
-type wholeRows struct {
+// A fetchedRow is a row that no longer needs its connection.
+type fetchedRow struct {
 	types   *pgtype.Map
 	columns []pgconn.FieldDescription
-	rows    [][][]byte
-	visited int
+	values  [][]byte
 }
 
-func (r *wholeRows) fill(from pgx.Rows) error {
-	r.rows = nil
-	for from.Next() {
-		if r.rows == nil {
-			r.types, r.columns = pgtype.NewMap(), slices.Clone(from.FieldDescriptions())
-		}
-		row := make([][]byte, len(r.columns))
-		for i, value := range from.RawValues() {
-			row[i] = bytes.Clone(value)
-			if r.columns[i].DataTypeOID == pgtype.TextOID {
-				row[i] = unescape(row[i])
+func (r *fetchedRow) Scan(into ...any) error {
+	return pgx.ScanRow(r.types, r.columns, r.values, into...)
+}
+
+func fetchAll(rows pgx.Rows) ([]*fetchedRow, error) {
+	types, columns := pgtype.NewMap(), slices.Clone(rows.FieldDescriptions())
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*fetchedRow, error) {
+		values := make([][]byte, len(columns))
+		for i, value := range row.RawValues() {
+			values[i] = bytes.Clone(value)
+			if columns[i].DataTypeOID == pgtype.TextOID {
+				values[i] = unescape(values[i])
 			}
 		}
-		r.rows = append(r.rows, row)
-	}
-	return from.Err()
+		return &fetchedRow{types, columns, values}, nil
+	})
 }
-
-func (r *wholeRows) Next() bool {
-	r.visited++
-	return r.visited <= len(r.rows)
-}
-
-func (r *wholeRows) Scan(into ...any) error {
-	return pgx.ScanRow(r.types, r.columns, r.rows[r.visited-1], into...)
-}
-
-func (r *wholeRows) Err() error   { return nil }
-func (r *wholeRows) Close() error { return nil }

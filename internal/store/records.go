@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -73,10 +72,12 @@ func (r Reader) flushed() error {
 	return r.tx.flush()
 }
 
-func (r Reader) hasRecord(head audit.Head) (bool, error) {
+// recordAt returns where the log stood after a record. Found is false if it is missing or was edited.
+func (r Reader) recordAt(seq int64) (h audit.Head, found bool, err error) {
 	var line []byte
-	err := r.scan([]any{&line}, `SELECT line FROM records WHERE seq = ?`, head.Seq)
-	return bytes.HasSuffix(line, []byte(head.Hash+`"}`)), err
+	err = r.scan([]any{&line}, `SELECT line FROM records WHERE seq = ?`, seq)
+	h, found = audit.HeadOf(line)
+	return h, found, err
 }
 
 func (r Reader) lines(query string, args ...any) (lines [][]byte, err error) {

@@ -117,7 +117,7 @@ func TestLostConnectionIsDeathOnlyAfterTheSendByTime(t *testing.T) {
 		must(t, other.Update(func(tx *Tx) error {
 			return tx.exec(`UPDATE owners SET missed_at = missed_at - ? WHERE missed_at > 0`, d.Microseconds())
 		}))
-		other.db.(*postgres).living.Store(nil)
+		other.db.(*postgres).liveOwners.Store(nil)
 		must(t, other.Sweep())
 		return events(t, other, "c")
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -65,7 +64,7 @@ func (p Location) Restore(ctx context.Context, file io.ReadSeeker) (done Restora
 	return done, err
 }
 
-func (s *Store) occupied() error {
+func (s *Store) refuseOverwrite() error {
 	return fmt.Errorf("%s holds a store, which is never overwritten; restore into a new state folder or an empty database", s.Where)
 }
 
@@ -78,7 +77,7 @@ func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
 	defer unlock()
 	final, aside := filepath.Join(s.Dir, databaseFile), filepath.Join(s.Dir, restoringFolder)
 	if exists(final) || exists(final+"-wal") { // SQLite would apply another store's log to this one
-		return s.occupied()
+		return s.refuseOverwrite()
 	}
 	defer os.RemoveAll(aside)
 	if err := cmp.Or(os.RemoveAll(aside), os.Mkdir(aside, 0o700), createSQLite(aside)); err != nil {
@@ -103,10 +102,6 @@ func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
 
 // restore is the transaction. The file is verified again as it is read, in case it has changed.
 func (c *committer) restore(ctx context.Context, file io.Reader) (voided Voided, err error) {
-	files, err := fs.Glob(migrations, "migrations/*.sql")
-	if err != nil {
-		return voided, err
-	}
 	from, err := backup.Open(file, c.store.Key)
 	if err != nil {
 		return voided, err
@@ -115,22 +110,24 @@ func (c *committer) restore(ctx context.Context, file io.Reader) (voided Voided,
 	case err != nil:
 		return voided, err
 	case version > 0:
-		return voided, c.store.occupied()
-	case from.Format < 1 || from.Format > len(files):
-		return voided, fmt.Errorf("the backup has format %d, and this writehold reads up to %d; upgrade writehold", from.Format, len(files))
+		return voided, c.store.refuseOverwrite()
+	case from.Format < 1 || from.Format > len(migrationFiles):
+		return voided, fmt.Errorf("the backup has format %d, and this writehold reads up to %d; upgrade writehold",
+			from.Format, len(migrationFiles))
 	}
-	if err := c.db.bePatient(); err != nil {
+	if err := c.db.allowPauses(); err != nil {
 		return voided, err
 	}
-	for i, name := range files {
-		if err = c.runMigration(i+1, name); err == nil && i+1 == from.Format {
+	for version := 1; version <= len(migrationFiles); version++ {
+		err := c.runMigration(version)
+		if err == nil && version == from.Format {
 			err = c.load(ctx, from) // later migrations then treat it as any older store
 		}
 		if err != nil {
 			return voided, err
 		}
 	}
-	tx, err := c.resume()
+	tx, err := c.txAtHead()
 	if err != nil {
 		return voided, err
 	}
@@ -141,9 +138,10 @@ func (c *committer) restore(ctx context.Context, file io.Reader) (voided Voided,
 		return voided, fmt.Errorf("the backup's record was not verified: %w", err)
 	}
 	const cause = "the store was restored from a backup"
+	madeAt := from.MadeAt.UTC().Format(time.RFC3339)
 	return tx.void(rewind{
 		event:        Restored,
-		detail:       fmt.Sprintf("from a backup of %d records, made at %s", from.Records, from.MadeAt.UTC().Format(time.RFC3339)),
+		detail:       fmt.Sprintf("from a backup of %d records, made at %s", from.Records, madeAt),
 		cause:        cause,
 		freezeReason: cause,
 		rotations:    statekey.MaxRotations,

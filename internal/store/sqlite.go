@@ -20,8 +20,8 @@ import (
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 )
 
-// lockPatience is how long a write waits for other processes' writes.
-const lockPatience = 5 * time.Second
+// lockTimeout is how long a write waits for other processes' writes.
+const lockTimeout = 5 * time.Second
 
 // A commit need not wait for the file's times to be synced. Where the call is missing, SQLite uses fsync.
 func init() { sqlite.Fdatasync(true) }
@@ -37,8 +37,8 @@ type sqliteDB struct {
 	read    *statements
 	write   *statements
 
-	spinning bool         // begin does the waiting, not SQLite
-	presence *flock.Flock // nil until this process enlists
+	ownWaiting bool         // begin does the waiting, not SQLite
+	presence   *flock.Flock // nil until this process enlists
 }
 
 // createSQLite makes an empty database under another name and moves it into
@@ -69,14 +69,14 @@ func openSQLite(dir, self string) (db *sqliteDB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	patience := fmt.Sprintf("busy_timeout(%d)", lockPatience.Milliseconds())
-	db.readers, err = sql.Open("sqlite", dataSource(path, patience, "query_only(1)"))
+	busyTimeout := fmt.Sprintf("busy_timeout(%d)", lockTimeout.Milliseconds())
+	db.readers, err = sql.Open("sqlite", dataSource(path, busyTimeout, "query_only(1)"))
 	if err != nil {
 		return nil, err
 	}
 	db.readers.SetMaxOpenConns(4)
 	// With less than FULL a power cut can lose a commit and revive a spent approval.
-	db.writers, err = sql.Open("sqlite", dataSource(path, patience, "synchronous(FULL)", "fullfsync(1)",
+	db.writers, err = sql.Open("sqlite", dataSource(path, busyTimeout, "synchronous(FULL)", "fullfsync(1)",
 		"secure_delete(FAST)", "wal_autocheckpoint(4000)", "journal_size_limit(33554432)"))
 	if err != nil {
 		return nil, err
@@ -112,11 +112,11 @@ func (db *sqliteDB) begin() error {
 		}
 	}
 	// SQLite's own waiting sleeps for up to 100 ms at a time, and so starves one process while another is busy.
-	if !db.spinning {
+	if !db.ownWaiting {
 		if _, err := db.write.exec("PRAGMA busy_timeout = 0"); err != nil {
 			return err
 		}
-		db.spinning = true
+		db.ownWaiting = true
 	}
 	for start := time.Now(); ; {
 		_, err := db.write.exec("BEGIN IMMEDIATE")
@@ -124,8 +124,8 @@ func (db *sqliteDB) begin() error {
 			return err
 		}
 		waited := time.Since(start)
-		if waited > lockPatience {
-			return fmt.Errorf("another process has kept the database locked for %s", lockPatience)
+		if waited > lockTimeout {
+			return fmt.Errorf("another process has kept the database locked for %s", lockTimeout)
 		}
 		time.Sleep(100*time.Microsecond + rand.N(min(waited, 2*time.Millisecond)+1))
 	}

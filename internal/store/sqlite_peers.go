@@ -95,12 +95,12 @@ func (db *sqliteDB) watch(ctx context.Context, woken func()) {
 	}()
 }
 
-// blindInterval is how often a process looks for changes if the system cannot
+// pollInterval is how often a process looks for changes if the system cannot
 // tell it of them, as when a user has run out of inotify instances.
-const blindInterval = 100 * time.Millisecond
+const pollInterval = 100 * time.Millisecond
 
 func poll(ctx context.Context, woken func()) {
-	for tick := time.Tick(blindInterval); ; woken() {
+	for tick := time.Tick(pollInterval); ; woken() {
 		select {
 		case <-tick:
 		case <-ctx.Done():

@@ -123,17 +123,15 @@ type Reader struct {
 
 // each calls read for every row of a query.
 func (r Reader) each(read func(row scanner) error, query string, args ...any) error {
-	rows, err := r.run.query(query, args...)
-	if err != nil {
-		return r.failed(err)
+	var readErr error
+	err := r.run.each(func(row scanner) error {
+		readErr = read(row)
+		return readErr
+	}, query, args...)
+	if readErr != nil {
+		return readErr
 	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := read(rows); err != nil {
-			return err
-		}
-	}
-	return r.failed(rows.Err())
+	return r.failed(err)
 }
 
 // scan reads a query's one row, and leaves into as it is if there is none.

@@ -70,5 +70,5 @@ func (tx *Tx) PutReuse(id string) error {
 	if err := tx.exec(`UPDATE redemptions SET reused = 1 WHERE id = ?`, id); err != nil {
 		return err
 	}
-	return tx.queue(NoticeTokenReused, id)
+	return tx.queueNotice(NoticeTokenReused, id)
 }

@@ -11,12 +11,12 @@ import (
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
-// A commit does nothing for the tree. Whoever needs it carries it on from the
-// last tile that was kept.
+// The log's Merkle tree is not updated at each commit. Its state is stored every
+// tileSize records, as a tile, and whoever needs the tree extends it from the last one.
 //
-// A sealed tile says that the chain which ends in one hash has one tree. That is
-// true of any chain, even a forged one, so a tile counts only once the records
-// after it have led to the sealed head.
+// A tile's seal proves only that writehold computed it from some records, which
+// might have been forged. So a tile is trusted only once the records after it
+// have been followed up to the sealed head.
 const (
 	tileLevel = 8
 	tileSize  = 1 << tileLevel
@@ -43,8 +43,8 @@ func (r Reader) tile(seq int64) (t audit.Tree, err error) {
 	return t, json.Unmarshal(text, &t)
 }
 
-// resume returns a Verifier at the end of the last tile that is complete at seq.
-func (r Reader) resume(seq int64) (*audit.Verifier, error) {
+// verifierAt returns a Verifier at the end of the last tile that is complete at seq.
+func (r Reader) verifierAt(seq int64) (*audit.Verifier, error) {
 	t, err := r.tile(seq - seq%tileSize)
 	if err != nil {
 		return nil, err
@@ -53,8 +53,8 @@ func (r Reader) resume(seq int64) (*audit.Verifier, error) {
 	return v, v.Resume(t)
 }
 
-// stale reports whether err may be the fault of the tiles, and not of the log.
-func stale(err error) bool {
+// mayBeBadTile reports whether err may be the fault of the tiles, and not of the log.
+func mayBeBadTile(err error) bool {
 	_, fault := errors.AsType[*audit.Fault](err)
 	return fault || errors.Is(err, errNoTile)
 }
@@ -70,7 +70,7 @@ func (s *Store) Tree() (audit.Tree, error) {
 		return audit.Tree{}, err
 	}
 	t, err := s.grow(kept, h.Head)
-	if stale(err) && kept > 0 {
+	if mayBeBadTile(err) && kept > 0 {
 		return s.grow(0, h.Head)
 	}
 	return t, err
@@ -78,7 +78,7 @@ func (s *Store) Tree() (audit.Tree, error) {
 
 // grow carries the tree on from a tile to a head, and keeps the tiles on the way.
 func (s *Store) grow(from int64, to audit.Head) (audit.Tree, error) {
-	v, err := s.resume(from)
+	v, err := s.verifierAt(from)
 	for err == nil && v.Seq < to.Seq {
 		goal, made := min(to.Seq, v.Seq+tileSize*tilesPerCommit), []audit.Tree(nil)
 		err = s.walk(v, goal, func([]byte) error {
@@ -111,10 +111,10 @@ func (tx *Tx) putTiles(trees []audit.Tree) error {
 	return nil
 }
 
-// mending runs f, and again with the tiles made anew if they may be why it failed.
-func (s *Store) mending(whole audit.Tree, f func() error) error {
+// retryWithNewTiles runs f, and again with the tiles made anew if they may be why it failed.
+func (s *Store) retryWithNewTiles(whole audit.Tree, f func() error) error {
 	err := f()
-	if !stale(err) {
+	if !mayBeBadTile(err) {
 		return err
 	}
 	if _, err := s.grow(0, whole.Head); err != nil {
@@ -125,7 +125,7 @@ func (s *Store) mending(whole audit.Tree, f func() error) error {
 
 // Prove returns proofs, which it has checked, that records are in a tree from Tree or ReadLog.
 func (s *Store) Prove(whole audit.Tree, records ...audit.Head) (proofs []tlog.RecordProof, err error) {
-	err = s.mending(whole, func() error {
+	err = s.retryWithNewTiles(whole, func() error {
 		hashes := &subtrees{Reader: s.Reader, size: whole.Seq, known: map[int64]tlog.Hash{}}
 		proofs = nil
 		for _, record := range records {
@@ -148,8 +148,9 @@ func (s *Store) Prove(whole audit.Tree, records ...audit.Head) (proofs []tlog.Re
 // to be part of whole, a tree from Tree.
 func (s *Store) ReadLog(whole audit.Tree, after, last int64, emit func(line []byte) error) (audit.Tree, error) {
 	var v *audit.Verifier
-	err := s.mending(whole, func() (err error) {
-		if v, err = s.resume(after); err != nil || v.Seq == 0 {
+	err := s.retryWithNewTiles(whole, func() (err error) {
+		v, err = s.verifierAt(after)
+		if err != nil || v.Seq == 0 {
 			return err
 		}
 		_, err = s.Prove(whole, v.Head)
@@ -208,7 +209,7 @@ func (s *subtrees) hash(index int64) (tlog.Hash, error) {
 		s.known[index] = t.Closed[level]
 		return s.known[index], nil
 	}
-	v, err := s.resume(end - 1)
+	v, err := s.verifierAt(end - 1)
 	if err != nil {
 		return tlog.Hash{}, err
 	}

@@ -31,9 +31,11 @@ type Tx struct {
 	holders  map[string]string
 	doubtful map[string][]*call.Call
 	labels   map[string]call.Labels
-	novel    map[string]bool // twin digests that no call has
-	claims   map[int64]int64 // the last_seq of this process's claims, by seq
-	crowded  bool            // the batch is large enough to ask for claims
+
+	// See prefetch.
+	newTwins       map[string]bool // twin digests that no call has
+	claims         map[int64]int64 // the last_seq of this process's claims, by seq
+	prefetchClaims bool            // the batch is large enough to ask for claims
 }
 
 // head is the row that every transaction reads first and writes last.
@@ -44,7 +46,10 @@ type head struct {
 }
 
 func (c *committer) newTx(at head) *Tx {
-	tx := &Tx{store: c.store, db: c.db.writing(), start: at, head: at, holders: map[string]string{}, doubtful: map[string][]*call.Call{}, labels: map[string]call.Labels{}}
+	tx := &Tx{
+		store: c.store, db: c.db.writing(), start: at, head: at,
+		holders: map[string]string{}, doubtful: map[string][]*call.Call{}, labels: map[string]call.Labels{},
+	}
 	tx.Reader = Reader{Key: c.store.Key, run: tx.db, tx: tx}
 	return tx
 }

@@ -15,9 +15,9 @@ type Voided struct {
 	Waiting, Sending, Grants, Staged int
 }
 
-// forgotten are the tables that a restore empties: what could still be
+// emptiedTables are the tables that void empties: what could still be
 // submitted or signed, open sessions, and what belonged to running processes.
-var forgotten = []string{"grants", "staged", "proposals", "marks", "holds", "owners", "serving", "channels", "mail"}
+var emptiedTables = []string{"grants", "staged", "proposals", "marks", "holds", "owners", "serving", "channels", "mail"}
 
 // A rewind is how a store came to be at an earlier state: by a restore, or by losing its end.
 type rewind struct {
@@ -78,7 +78,7 @@ func (tx *Tx) endUnspent(cause string) (v Voided, err error) {
 		return v, err
 	}
 	err = tx.scan([]any{&v.Staged}, `SELECT count(*) FROM staged WHERE waits_for <> ''`)
-	for _, table := range forgotten {
+	for _, table := range emptiedTables {
 		err = errors.Join(err, tx.exec(`DELETE FROM `+table))
 	}
 	return v, err

@@ -25,7 +25,7 @@ func newWaker() *waker {
 }
 
 // Watch makes other processes' changes wake this one.
-func (s *Store) Watch() { s.wake.watching.Do(func() { s.db.watch(s.wake.ctx, s.wake.here) }) }
+func (s *Store) Watch() { s.wake.watching.Do(func() { s.db.watch(s.wake.ctx, s.wake.wakeAll) }) }
 
 // Changed returns a channel that closes at the next wake-up. Take it before
 // reading the store, so that no change falls in between.
@@ -34,7 +34,7 @@ func (s *Store) Changed() <-chan struct{} { return *s.wake.next.Load() }
 // Wakeups returns a number that grows with each wake-up.
 func (s *Store) Wakeups() uint64 { return s.wake.count.Load() }
 
-func (w *waker) here() {
+func (w *waker) wakeAll() {
 	w.count.Add(1)
 	close(*w.next.Swap(new(make(chan struct{}))))
 }

@@ -1,9 +1,6 @@
 package store
 
-import (
-	"database/sql"
-	"errors"
-)
+import "database/sql"
 
 const (
 	// pageSize is how many records are read in one query. Short queries let the
@@ -67,8 +64,6 @@ func (r Reader) rows(after, last int64, visit func(*logRow) error) (err error) {
 	return readErr
 }
 
-var errUnwanted = errors.New("the rest of the rows are not wanted")
-
 // readRows fills batches until the rows end or free is closed.
 func (r Reader) readRows(after, last int64, free <-chan *rowBatch, filled chan<- *rowBatch) error {
 	var seq int64
@@ -78,7 +73,7 @@ func (r Reader) readRows(after, last int64, free <-chan *rowBatch, filled chan<-
 		if b == nil {
 			b = <-free
 			if b == nil {
-				return errUnwanted
+				return errEnough
 			}
 		}
 		if err := row.Scan(&seq, &callID, &line, &signedHead); err != nil {

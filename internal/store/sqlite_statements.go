@@ -35,12 +35,22 @@ func (s *statements) prepare(query string) (*sql.Stmt, error) {
 	return statement, nil
 }
 
-func (s *statements) query(query string, args ...any) (rows, error) {
+func (s *statements) each(read func(scanner) error, query string, args ...any) error {
 	statement, err := s.prepare(query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return statement.Query(args...)
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := read(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
 }
 
 func (s *statements) exec(query string, args ...any) (changed int64, err error) {

@@ -9,12 +9,12 @@ import (
 	"github.com/writehold/writehold/internal/store/backup"
 )
 
-// bulk is what differs between the databases when a whole store is copied.
-type bulk interface {
+// A copier is what differs between the databases when a whole store is copied.
+type copier interface {
 	// snapshot reads the store as it is at one moment, and holds no writer up.
 	snapshot() (q querier, end func(), err error)
-	// bePatient lets the open transaction pause for as long as a file takes to read.
-	bePatient() error
+	// allowPauses lets the open transaction pause for as long as a file takes to read.
+	allowPauses() error
 	// columnsQuery lists table, column and type, by table and then in the order of creation.
 	columnsQuery() string
 	// scanTable visits each row of a snapshot's table, holding few in memory.
@@ -22,7 +22,7 @@ type bulk interface {
 }
 
 // tables asks the database, so that no list of tables can fall behind the migrations.
-func (r Reader) tables(db bulk) (tables []backup.Table, err error) {
+func (r Reader) tables(db copier) (tables []backup.Table, err error) {
 	types := map[string]string{"integer": backup.Number, "bigint": backup.Number, "text": backup.Text, "blob": backup.Bytes, "bytea": backup.Bytes}
 	err = r.each(func(row scanner) error {
 		var table, column, declared string
@@ -75,7 +75,7 @@ func (db *sqliteDB) snapshot() (querier, func(), error) {
 	return q, end, nil
 }
 
-func (db *sqliteDB) bePatient() error { return nil }
+func (db *sqliteDB) allowPauses() error { return nil }
 
 func (db *sqliteDB) columnsQuery() string {
 	return `SELECT t.name, c.name, c.type FROM sqlite_schema t, pragma_table_info(t.name) c
@@ -98,7 +98,7 @@ func (db *postgres) snapshot() (querier, func(), error) {
 	return s, s.end, nil
 }
 
-func (db *postgres) bePatient() error { return db.writer.queue(noIdleTimeout) }
+func (db *postgres) allowPauses() error { return db.writer.queue(noIdleTimeout) }
 
 func (db *postgres) columnsQuery() string {
 	return `SELECT t.relname::text, c.attname::text, c.atttypid::regtype::text FROM pg_class t JOIN pg_attribute c ON c.attrelid = t.oid

@@ -5,8 +5,9 @@ import (
 	"strings"
 )
 
-// On PostgreSQL every question is a round trip under the writers' lock. These
-// two are asked by every act, so a transaction asks each once for its whole batch.
+// On PostgreSQL every query is a round trip under the writers' lock. Every act
+// asks whether it has a twin, and at its end whether its claim still stands. So a
+// transaction fetches those answers once, for its whole batch.
 
 // UpdateCall is Update for an f that looks for the latest call with this twin digest.
 func (s *Store) UpdateCall(twin string, f func(*Tx) error) error {
@@ -19,9 +20,9 @@ const twinsPerQuery = 32
 
 var selectTwins = `SELECT twin FROM calls WHERE twin IN (?` + strings.Repeat(`, ?`, twinsPerQuery-1) + `) GROUP BY twin`
 
-// foresee finds which of a batch's calls have never been made before.
-func (tx *Tx) foresee(batch []write) error {
-	tx.crowded = len(batch) > 4
+// prefetch finds which of a batch's calls have never been made before.
+func (tx *Tx) prefetch(batch []write) error {
+	tx.prefetchClaims = len(batch) > 4
 	var twins []any
 	for _, w := range batch {
 		if w.twin != "" {
@@ -31,16 +32,16 @@ func (tx *Tx) foresee(batch []write) error {
 	if len(twins) < 2 {
 		return nil
 	}
-	tx.novel = map[string]bool{}
+	tx.newTwins = map[string]bool{}
 	for _, twin := range twins {
-		tx.novel[twin.(string)] = true
+		tx.newTwins[twin.(string)] = true
 	}
 	for chunk := range slices.Chunk(twins, twinsPerQuery) {
 		padded := slices.Concat(chunk, slices.Repeat(chunk[:1], twinsPerQuery-len(chunk)))
 		if err := tx.each(func(row scanner) error {
 			var twin string
 			err := row.Scan(&twin)
-			delete(tx.novel, twin)
+			delete(tx.newTwins, twin)
 			return err
 		}, selectTwins, padded...); err != nil {
 			return err
@@ -52,7 +53,7 @@ func (tx *Tx) foresee(batch []write) error {
 // stillSending reports whether the call at seq is known to be this process's
 // claim at lastSeq, so that ending it need not ask. Any move makes it unknown.
 func (tx *Tx) stillSending(seq, lastSeq int64) (bool, error) {
-	if tx.claims == nil && tx.crowded {
+	if tx.claims == nil && tx.prefetchClaims {
 		tx.claims = map[int64]int64{}
 		if err := tx.each(func(row scanner) error {
 			var seq, lastSeq int64
