@@ -101,7 +101,7 @@ var advice = map[call.Code]struct {
 func whetherSent(c *call.Call) string {
 	switch {
 	case c.Code == call.CodeRestored:
-		return "It may have been sent after that backup was made."
+		return "It may have been sent in the time that the store has forgotten."
 	case c.State == call.Succeeded && c.Class != call.Read:
 		return "The call did run, and its result is withheld. Do not repeat it."
 	case c.State == call.Succeeded:

@@ -58,12 +58,7 @@ func (r Reader) Evidence(c *call.Call) ([]byte, error) {
 	return r.sealed(evidenceLabel(c), `SELECT sealed FROM probes WHERE call_seq = ? AND sealed IS NOT NULL`, c.Seq)
 }
 
-const dueProbes = ` FROM probes WHERE erase_at <= ? AND call_seq NOT IN (SELECT c.seq FROM calls c WHERE ` + isOpen + `)`
-
 func (s *Store) eraseProbes(now time.Time) error {
-	var due int64
-	if err := s.scan([]any{&due}, `SELECT call_seq`+dueProbes+` LIMIT 1`, micros(now)); err != nil || due == 0 {
-		return err
-	}
-	return s.Update(func(tx *Tx) error { return tx.exec(`DELETE`+dueProbes, micros(now)) })
+	return s.eraseAny(`FROM probes WHERE erase_at <= ?
+		AND call_seq NOT IN (SELECT c.seq FROM calls c WHERE `+isOpen+`)`, micros(now))
 }
