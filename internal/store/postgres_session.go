@@ -130,8 +130,12 @@ func (r *fetchedRow) Scan(into ...any) error {
 }
 
 func fetchAll(rows pgx.Rows) ([]*fetchedRow, error) {
-	types, columns := pgtype.NewMap(), slices.Clone(rows.FieldDescriptions())
+	types := pgtype.NewMap()
+	var columns []pgconn.FieldDescription
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*fetchedRow, error) {
+		if columns == nil { // a query that failed has none to ask for
+			columns = slices.Clone(row.FieldDescriptions())
+		}
 		values := make([][]byte, len(columns))
 		for i, value := range row.RawValues() {
 			values[i] = bytes.Clone(value)

@@ -135,6 +135,20 @@ func TestLostConnectionIsDeathOnlyAfterTheSendByTime(t *testing.T) {
 	}
 }
 
+func TestAReadOnALostConnectionIsRepeatedAndOneThatFailsIsReported(t *testing.T) {
+	onlyOnPostgres(t)
+	dir := t.TempDir()
+	s, other := openTest(t, dir), openTest(t, dir)
+	for range 2 {
+		var backend int
+		must(t, s.scan([]any{&backend}, `SELECT pg_backend_pid()`))
+		must(t, other.scan([]any{new(bool)}, `SELECT pg_terminate_backend(?, 60000)`, backend))
+	}
+	wantError(t, s.scan([]any{new(int)}, `SELECT 1 / ?`, 0), "division by zero")
+	wantError(t, s.scan([]any{new(int)}, `SELECT 1 FROM nowhere`), "nowhere")
+	verified(t, s)
+}
+
 func TestHungProcessLosesTheWritersLockAndItsTransaction(t *testing.T) {
 	onlyOnPostgres(t)
 	dir := t.TempDir()
