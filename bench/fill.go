@@ -168,7 +168,7 @@ func (f *filler) addAct(tx *store.Tx, i int, retained bool) error {
 	if !retained {
 		request, reply = store.Detail{}, store.Detail{}
 	}
-	return errors.Join(tx.Move(c, call.Sending, "", ""), tx.Keep(c, request), tx.Move(c, call.Succeeded, "", ""), tx.Keep(c, reply))
+	return errors.Join(tx.Move(c, call.Sending, "", ""), tx.Keep(c, request), tx.Finish(c, call.Outcome{State: call.Succeeded, Witness: call.FromSender}, reply))
 }
 
 func (f *filler) addPending(tx *store.Tx, i int) error {

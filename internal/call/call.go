@@ -136,7 +136,7 @@ const PreviewFailed = "failed"
 // Name returns the tool or the method.
 func (c *Call) Name() string { return cmp.Or(c.Tool, c.Method) }
 
-// Governed reports whether the call must be on disk before it leaves.
+// Governed reports whether the call is anything but a plain read, and so must be on disk before it leaves.
 func (c *Call) Governed() bool { return c.Class != Read || c.Effects.Has(External) }
 
 // Own reports whether the call is a read of the policy's own, whose result no agent sees.

@@ -14,7 +14,7 @@ import (
 )
 
 // ProgressInterval is the longest that a waiting request goes without a call of
-// Host.Progress. It also bounds the harm of a lost wake-up.
+// Attended.Progress. It also bounds the harm of a lost wake-up.
 const ProgressInterval = 5 * time.Second
 
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
@@ -108,7 +108,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 			return g.stored(tool, c, arrived)
 		}
 
-		if host, ok := r.Kind.(Host); ok && c.State != call.Approved {
+		if host, ok := r.Kind.(Attended); ok && c.State != call.Approved {
 			host.Progress(c)
 		}
 		select {

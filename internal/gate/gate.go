@@ -1,6 +1,6 @@
 // Package gate decides on, records and sends every call, of every kind.
 //
-//	Call ──▶ admit ▶ facts ▶ decide ▶ commit ▶ execute ▶ finish
+//	Call ──▶ admit ▶ facts ▶ checks ▶ commit ▶ execute ▶ finish
 //	                           ▲         │ wait for people
 //	Follow ───────────────── collect ◀───┘
 //
@@ -37,13 +37,13 @@ type Options struct {
 // A Gate is one process's door to everything that agents can change.
 type Gate struct {
 	Options
-	Held credential.Held // the credentials that this process has
+	Credentials credential.Held // that this process has
 
 	self      string // the name under which this process claims calls
 	approvals approval.Service
 	grants    grant.Finder
 	backends  []Backend
-	secretsOf atomic.Pointer[config.File] // the latest policy whose secrets are in Held
+	secretsOf atomic.Pointer[config.File] // the latest policy whose secrets are in Credentials
 	queues    sync.Map                    // instance -> *semaphore.Weighted; see turn
 	runs      runs
 	drain     drain
@@ -100,7 +100,7 @@ func (g *Gate) inForce(look func() (*authority.Snapshot, error)) (*authority.Sna
 		return nil, StoreFailure(err)
 	}
 	if g.secretsOf.Load() != snapshot.File {
-		g.Held.Add(g.Secrets(snapshot.File)...)
+		g.Credentials.Add(g.Secrets(snapshot.File)...)
 		g.secretsOf.Store(snapshot.File)
 	}
 	return snapshot, nil

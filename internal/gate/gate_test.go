@@ -169,7 +169,11 @@ func TestOnlyAPlainReadPassesWithoutAClaim(t *testing.T) {
 		w.wantEvents(d.Call.ID, "sending") // on disk before it leaves
 		return ending(call.Succeeded)
 	}
-	w.wantEvents(w.want(w.call("get", `{}`), "succeeded").ID, "read")
+	read := w.want(w.call("get", `{}`), "succeeded")
+	w.wantEvents(read.ID, "read")
+	if read.Mode != call.Advisory {
+		t.Errorf("a kind that says nothing of its mode is %s", read.Mode)
+	}
 	for _, tool := range []string{"search", "post"} {
 		w.wantEvents(w.want(w.call(tool, `{}`), "succeeded").ID, "sending succeeded")
 	}

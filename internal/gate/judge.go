@@ -55,7 +55,7 @@ func (a *attempt) gatherFacts(ctx context.Context) {
 	facts.Seen, facts.Labels, facts.Guards.Check = a.gate.Store.Seen(c, now), a.Labels, earlier.Guards.Check
 	facts.Roots = func() ([]string, bool) { return a.roots(ctx) }
 	if c.Effects.Has(call.External) {
-		facts.Guards.Held = a.gate.Held.Find(facts.Args)
+		facts.Guards.Held = a.gate.Credentials.Find(facts.Args)
 	}
 	a.known.Facts = facts
 }
@@ -111,7 +111,7 @@ func (a *attempt) askExternalCheck(ctx context.Context) call.Opinion {
 	c.Verdict, c.By, c.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
 	question := opinion.Question{Call: c, Arguments: a.arguments(), Preview: a.found.preview.Raw}
 	answer := opinion.Ask(ctx, a.known.Snapshot.File.Guardrails.Check, question)
-	answer.Reason = g.Held.Hide(answer.Reason)
+	answer.Reason = g.Credentials.Hide(answer.Reason)
 	if answer.Failed {
 		g.Warn("refusing call " + c.ID + ", because the external check failed: " + answer.Reason)
 	}
@@ -128,7 +128,7 @@ func (a *attempt) roots(ctx context.Context) (folders []string, known bool) {
 	asked := a.gate.Serving
 	if asked {
 		f.paths.Roots = []string{} // the agent itself would be saying where it may write
-	} else if host, ok := a.request.Kind.(Host); ok {
+	} else if host, ok := a.request.Kind.(Attended); ok {
 		f.paths.Roots, asked = host.Roots(ctx)
 	}
 	if !asked {

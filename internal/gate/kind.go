@@ -16,13 +16,16 @@ import (
 // so it may keep what one method learns for the next. The gate may start again
 // from Route any number of times, but calls Execute at most once for each claim.
 type Kind interface {
-	// Route notes on c where it would go under the snapshot: its Instance, and if it has them
-	// its Fingerprint and ModeCause. It contacts nothing. Launch describes the place to approvers.
+	// Route refuses a server that the policy does not give to this kind, and notes on c the Instance
+	// that it would reach. It contacts nothing. Launch describes that place to approvers.
+	// The call is advisory unless Route clears its ModeCause. Only a server whose launch
+	// admins trust has a Fingerprint; for any other, its entry in the policy is the trust.
 	Route(snapshot *authority.Snapshot, c *call.Call) (launch string, refusal *call.Refusal)
-	// Admit refuses a call that its protocol finds malformed or cannot make now, and
-	// notes on it the ToolDigest of its definition, if it has one. It sends no write.
+	// Admit refuses a call that its protocol finds malformed or cannot make now. It sends no write.
+	// If admins pin its tools' definitions, it notes the pin's digest as the call's ToolDigest.
 	Admit(context.Context, *Subject) *call.Refusal
-	// Execute makes the call once, and says what came of it.
+	// Execute makes the call once, and starts nothing after Dispatch.SendBy. Its Answer has the
+	// state NotSent only if nothing can have left, and Uncertain whenever it cannot tell.
 	Execute(context.Context, *Dispatch) Answer
 }
 
@@ -32,8 +35,8 @@ type Reader interface {
 	Read() Kind
 }
 
-// A Host is a Kind whose requester can be reached while it waits.
-type Host interface {
+// An Attended Kind can reach its requester while the request lasts.
+type Attended interface {
 	// Roots returns the folders that the requester works in, or nil if it was asked and did not say.
 	Roots(context.Context) (folders []string, asked bool)
 	// Progress is called now and then while the request waits for c.
@@ -97,7 +100,7 @@ type Subject struct {
 
 // An Answer is what came of Execute.
 type Answer struct {
-	// Outcome has the state Sending if the call was handed to its requester.
+	// Outcome is Succeeded, Failed, NotSent or Uncertain, or Sending if the call was handed to its requester.
 	call.Outcome
 	Reply []byte         // of a claimed call, to be kept for its twins; nil if there is none
 	Read  preview.Answer // of a preview or a probe
@@ -119,7 +122,8 @@ type Result struct {
 	Reply    []byte       // otherwise the Answer's, if it is still kept
 	Replay   bool         // the outcome was known before this request came
 
-	// Receipt, if set, must be called once, to say whether the requester got the outcome.
+	// Receipt, if set, must be called once, to say whether the requester got the outcome. Twins
+	// wait until then. After true a twin is a new call, and after false it gets this outcome.
 	Receipt func(received bool)
 
 	read preview.Answer // of a preview or a probe

@@ -186,6 +186,7 @@ func (a *attempt) route() (refusal *call.Refusal) {
 	if refusal != nil {
 		return refusal
 	}
+	c.ModeCause = call.CauseNoWriteCredential // unless the kind knows better
 	a.launch, refusal = a.request.Kind.Route(snapshot, c)
 	if refusal != nil {
 		return refusal

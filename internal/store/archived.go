@@ -43,9 +43,8 @@ func (r Reader) archivedTile(after audit.Head) (archivedTile, error) {
 }
 
 // archivedThrough returns how far archived tiles claim to reach. It only says where to look for them.
-func (r Reader) archivedThrough() (seq int64, err error) {
-	err = r.scan([]any{&seq}, `SELECT last_seq FROM archived_tiles ORDER BY after_seq DESC LIMIT 1`)
-	return seq, err
+func (r Reader) archivedThrough() (int64, error) {
+	return value[int64](r, `SELECT last_seq FROM archived_tiles ORDER BY after_seq DESC LIMIT 1`)
 }
 
 // walkArchived is walk for one tile, of which some records may have left.
@@ -143,15 +142,11 @@ func (r Reader) Archived(id string) (*ArchivedCall, error) {
 	if err != nil || len(calls) == 0 || calls[0].ID != id {
 		return nil, err
 	}
-	return calls[0], nil
+	return &calls[0], nil
 }
 
 // archivedCalls returns up to two archived calls whose ids begin with prefix.
-func (r Reader) archivedCalls(prefix string) (calls []*ArchivedCall, err error) {
-	err = r.each(func(row scanner) error {
-		c := new(ArchivedCall)
-		calls = append(calls, c)
-		return row.Scan(&c.ID, &c.First, &c.Last)
-	}, `SELECT id, first_seq, last_seq FROM archived_calls WHERE id >= ? AND id < ? ORDER BY id LIMIT 2`, prefix, prefix+"~")
-	return calls, err
+func (r Reader) archivedCalls(prefix string) ([]ArchivedCall, error) {
+	return list(r, func(c *ArchivedCall) []any { return []any{&c.ID, &c.First, &c.Last} },
+		`SELECT id, first_seq, last_seq FROM archived_calls WHERE id >= ? AND id < ? ORDER BY id LIMIT 2`, prefix, prefix+"~")
 }

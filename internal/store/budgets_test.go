@@ -13,7 +13,7 @@ func TestChargeLeavesItsWindowOnlyAfterItWasSent(t *testing.T) {
 	tenth := call.Charge{Budget: "b", Amount: big.NewRat(1, 10), Max: big.NewRat(1, 1), Per: time.Hour}
 	held := &call.Call{ID: "held", Tracking: call.Tracking{Reservation: &call.Reservation{Charges: []call.Charge{tenth}}}}
 	move := func(state call.State) func(*Tx) error {
-		return func(tx *Tx) error { return tx.Move(held, state, "", "") }
+		return func(tx *Tx) error { return moveTo(tx, held, state) }
 	}
 	spend := func(tx *Tx) error { return tx.Spend([]call.Charge{tenth}) }
 	for _, step := range []struct {

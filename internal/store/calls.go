@@ -13,10 +13,10 @@ import (
 // ErrMoved reports a call that somebody else has moved since it was read.
 var ErrMoved = errors.New("the call's state has changed")
 
-// Move puts c into a new state and records that. With Finish, it is the only way
-// in which a call is stored or its state changes, so neither can happen off the record.
+// Move puts a call that has not been claimed into a new state, and records that. Finish does the
+// rest. No call is stored and no state changes in any other way, so neither can happen off the record.
 func (tx *Tx) Move(c *call.Call, state call.State, code call.Code, reason string) error {
-	if !c.CanBecome(state) {
+	if !c.CanBecome(state) || c.State.Sent() {
 		return fmt.Errorf("%w: it is %s", ErrMoved, c.State)
 	}
 	record := audit.Record{Event: string(state), Call: *c}
@@ -133,9 +133,8 @@ func (r Reader) calls(where string, args ...any) (calls []*call.Call, err error)
 
 func (r Reader) scanCall(row scanner) (*call.Call, error) {
 	var t call.Tracking
-	var received, waiting int64
 	var line []byte
-	if err := row.Scan(&t.Seq, &t.LastSeq, &t.Twin, &t.Owner, &received, &waiting, &t.SendNow, &line); err != nil {
+	if err := row.Scan(&t.Seq, &t.LastSeq, &t.Twin, &t.Owner, timeColumn{&t.ReceivedAt}, timeColumn{&t.WaitingUntil}, &t.SendNow, &line); err != nil {
 		return nil, err
 	}
 	if line == nil && r.tx != nil {
@@ -145,7 +144,7 @@ func (r Reader) scanCall(row scanner) (*call.Call, error) {
 	if err != nil {
 		return nil, fmt.Errorf("record %d cannot be read; run `writehold audit verify`", t.LastSeq)
 	}
-	t.ChangedAt, t.ReceivedAt, t.WaitingUntil = entry.Time, fromMicros(received), fromMicros(waiting)
+	t.ChangedAt = entry.Time
 	entry.Tracking = t
 	return &entry.Call, nil
 }
@@ -229,9 +228,8 @@ func (r Reader) CallsToSend() ([]*call.Call, error) {
 }
 
 // PendingCount returns how many of an agent's calls wait for a decision.
-func (r Reader) PendingCount(agent string) (n int, err error) {
-	err = r.scan([]any{&n}, `SELECT count(*) FROM calls WHERE state = 'pending' AND agent = ?`, agent)
-	return n, err
+func (r Reader) PendingCount(agent string) (int, error) {
+	return value[int](r, `SELECT count(*) FROM calls WHERE state = 'pending' AND agent = ?`, agent)
 }
 
 // Rejections returns the latest rejected calls of c's agent to c's tool, newest first.

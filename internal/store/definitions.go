@@ -2,9 +2,8 @@ package store
 
 // Definition returns the stored text of a tool definition, or nil. Whoever
 // relies on it checks it against its digest.
-func (r Reader) Definition(digest string) (text []byte, err error) {
-	err = r.scan([]any{&text}, `SELECT json FROM definitions WHERE digest = ?`, digest)
-	return text, err
+func (r Reader) Definition(digest string) ([]byte, error) {
+	return value[[]byte](r, `SELECT json FROM definitions WHERE digest = ?`, digest)
 }
 
 // PutDefinition keeps a definition's text for good.
@@ -18,14 +17,9 @@ type Sighting struct {
 }
 
 // Sightings returns one server's sightings, by name.
-func (r Reader) Sightings(server string) (sightings []Sighting, err error) {
-	err = r.each(func(row scanner) error {
-		s := Sighting{Server: server}
-		err := row.Scan(&s.Instance, &s.Name, &s.Digest)
-		sightings = append(sightings, s)
-		return err
-	}, `SELECT instance, name, digest FROM sightings WHERE server = ? ORDER BY name, digest`, server)
-	return sightings, err
+func (r Reader) Sightings(server string) ([]Sighting, error) {
+	return list(r, func(s *Sighting) []any { return []any{&s.Instance, &s.Server, &s.Name, &s.Digest} },
+		`SELECT instance, server, name, digest FROM sightings WHERE server = ? ORDER BY name, digest`, server)
 }
 
 // PutSighting stores a sighting and reports whether it is news.

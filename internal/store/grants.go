@@ -41,16 +41,10 @@ func (r Reader) OpenGrantsFor(c *call.Call, now time.Time) ([][]byte, error) {
 }
 
 func (r Reader) grants(where string, args ...any) (grants [][]byte, err error) {
-	err = r.each(func(row scanner) error {
-		var id string
-		var sealed []byte
-		err := row.Scan(&id, &sealed)
-		// A row that does not open is no grant, and must not keep the others from being revoked.
-		if grant, broken := r.Key.Open(grantLabel(id), sealed); err == nil && broken == nil {
-			grants = append(grants, grant)
-		}
-		return err
-	}, `SELECT id, sealed FROM grants WHERE `+where+` ORDER BY expires_at, id`, args...)
+	rows, err := r.opened(grantLabel, `SELECT id, sealed FROM grants WHERE `+where+` ORDER BY expires_at, id`, args...)
+	for _, row := range rows {
+		grants = append(grants, row.Text)
+	}
 	return grants, err
 }
 

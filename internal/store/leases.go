@@ -30,16 +30,9 @@ func (tx *Tx) EndLease(id string) (bool, error) {
 }
 
 // Leases returns every lease that has not ended.
-func (r Reader) Leases() (leases []Lease, err error) {
-	err = r.each(func(row scanner) error {
-		var l Lease
-		var due int64
-		err := row.Scan(&l.ID, &l.Owner, &due, &l.Failures)
-		l.DueAt = fromMicros(due)
-		leases = append(leases, l)
-		return err
-	}, `SELECT id, owner, due_at, failures FROM leases ORDER BY due_at`)
-	return leases, err
+func (r Reader) Leases() ([]Lease, error) {
+	return list(r, func(l *Lease) []any { return []any{&l.ID, &l.Owner, timeColumn{&l.DueAt}, &l.Failures} },
+		`SELECT id, owner, due_at, failures FROM leases ORDER BY due_at`)
 }
 
 // LeaseTerms returns what is needed to revoke a lease, or nil if it has ended.

@@ -14,9 +14,8 @@ const mailLife = time.Minute
 // Mail is encrypted because a host's answer to a server's question is a payload.
 func mailLabel(id int64) string { return fmt.Sprintf("mail %d", id) }
 
-func (r Reader) lastMail() (id int64, err error) {
-	err = r.scan([]any{&id}, `SELECT coalesce(max(id), 0) FROM mail`)
-	return id, err
+func (r Reader) lastMail() (int64, error) {
+	return value[int64](r, `SELECT coalesce(max(id), 0) FROM mail`)
 }
 
 // Post sends a message to the other processes that read mail.

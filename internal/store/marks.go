@@ -20,8 +20,7 @@ func (r Reader) MarkOf(purpose string, parts ...string) Mark {
 
 // Marked reports whether m holds now.
 func (r Reader) Marked(m Mark) (bool, error) {
-	var id string
-	err := r.scan([]any{&id}, `SELECT id FROM marks WHERE id = ? AND expires_at > ?`, string(m), micros(call.Now()))
+	id, err := value[string](r, `SELECT id FROM marks WHERE id = ? AND expires_at > ?`, string(m), micros(call.Now()))
 	return id != "", err
 }
 

@@ -23,18 +23,12 @@ type CallSummary struct {
 }
 
 // OpenSummaries returns one for each open call, oldest first.
-func (r Reader) OpenSummaries() (summaries []CallSummary, err error) {
-	err = r.each(func(row scanner) error {
-		var g CallSummary
-		var state string
-		var waiting int64
-		err := row.Scan(&g.ID, &g.LastSeq, &state, &waiting, &g.Decisions)
-		g.State, g.WaitingUntil = call.State(state), fromMicros(waiting)
-		summaries = append(summaries, g)
-		return err
-	}, `SELECT c.id, c.last_seq, c.state, c.waiting_until, (SELECT count(*) FROM decisions d WHERE d.call_id = c.id)
+func (r Reader) OpenSummaries() ([]CallSummary, error) {
+	return list(r, func(c *CallSummary) []any {
+		return []any{&c.ID, &c.LastSeq, &c.State, timeColumn{&c.WaitingUntil}, &c.Decisions}
+	},
+		`SELECT c.id, c.last_seq, c.state, c.waiting_until, (SELECT count(*) FROM decisions d WHERE d.call_id = c.id)
 		FROM calls c WHERE `+isOpen+` ORDER BY +c.seq`)
-	return summaries, err
 }
 
 // OpenCallsFrom returns the open calls that entered their state at record seq or later.

@@ -43,7 +43,7 @@ func TestRetainedCallsComeInPages(t *testing.T) {
 			} else {
 				retained = append(retained, c.ID)
 			}
-			err = errors.Join(err, tx.Move(c, call.Sending, "", ""), tx.Keep(c, request), tx.Move(c, call.Succeeded, "", ""), tx.Keep(c, reply))
+			err = errors.Join(err, tx.Move(c, call.Sending, "", ""), tx.Keep(c, request), tx.Finish(c, call.Outcome{State: call.Succeeded, Witness: call.FromSender}, reply))
 		}
 		return err
 	}))

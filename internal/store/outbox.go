@@ -66,30 +66,22 @@ func (tx *Tx) PostponeNotice(id string, due time.Time) error {
 func (tx *Tx) DropNotice(id string) error { return tx.exec(`DELETE FROM outbox WHERE id = ?`, id) }
 
 // DueNotices returns up to limit of a channel's notices whose time has come, oldest first.
-func (tx *Tx) DueNotices(channel string, limit int) (notices []Notice, err error) {
-	err = tx.each(func(row scanner) error {
-		n := Notice{Channel: channel}
-		var due, expires int64
-		err := row.Scan(&n.ID, &n.Event, &n.Subject, &n.Posted, &due, &expires, &n.Attempts)
-		n.Due, n.Expires = fromMicros(due), fromMicros(expires)
-		notices = append(notices, n)
-		return err
-	}, `SELECT id, event, subject, posted, due_at, expires_at, attempts FROM outbox
+func (tx *Tx) DueNotices(channel string, limit int) ([]Notice, error) {
+	return list(tx.Reader, func(n *Notice) []any {
+		return []any{&n.ID, &n.Channel, &n.Event, &n.Subject, &n.Posted, timeColumn{&n.Due}, timeColumn{&n.Expires}, &n.Attempts}
+	}, `SELECT id, channel, event, subject, posted, due_at, expires_at, attempts FROM outbox
 		WHERE channel = ? AND due_at BETWEEN 1 AND ? ORDER BY due_at LIMIT ?`, channel, micros(tx.Now), limit)
-	return notices, err
 }
 
 // NextNotice returns when a channel's next notice is due, or zero if it has none.
 func (r Reader) NextNotice(channel string) (time.Time, error) {
-	var due int64
-	err := r.scan([]any{&due}, `SELECT due_at FROM outbox WHERE channel = ? AND due_at > 0 ORDER BY due_at LIMIT 1`, channel)
+	due, err := value[int64](r, `SELECT due_at FROM outbox WHERE channel = ? AND due_at > 0 ORDER BY due_at LIMIT 1`, channel)
 	return fromMicros(due), err
 }
 
 // Undelivered returns how many of a channel's notices should have arrived by now.
-func (r Reader) Undelivered(channel string, now time.Time) (n int, err error) {
-	err = r.scan([]any{&n}, `SELECT count(*) FROM outbox WHERE channel = ? AND (due_at BETWEEN 1 AND ? OR attempts > 0)`, channel, micros(now))
-	return n, err
+func (r Reader) Undelivered(channel string, now time.Time) (int, error) {
+	return value[int](r, `SELECT count(*) FROM outbox WHERE channel = ? AND (due_at BETWEEN 1 AND ? OR attempts > 0)`, channel, micros(now))
 }
 
 // A ChannelState is what the processes that deliver to a channel share.
@@ -103,9 +95,8 @@ type ChannelState struct {
 
 // ChannelState returns a channel's state, in which the turn of a dead process has ended.
 func (s *Store) ChannelState(r Reader, name string) (c ChannelState, err error) {
-	var until, tried int64
-	err = r.scan([]any{&c.Owner, &until, &c.Failures, &c.Problem, &tried}, `SELECT owner, until_at, failures, problem, tried_at FROM channels WHERE name = ?`, name)
-	c.Until, c.TriedAt = fromMicros(until), fromMicros(tried)
+	err = r.scan([]any{&c.Owner, timeColumn{&c.Until}, &c.Failures, &c.Problem, timeColumn{&c.TriedAt}},
+		`SELECT owner, until_at, failures, problem, tried_at FROM channels WHERE name = ?`, name)
 	if c.Owner != "" && !s.Alive(c.Owner) {
 		c.Owner, c.Until = "", time.Time{}
 	}

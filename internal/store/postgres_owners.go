@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -47,26 +48,22 @@ func (db *postgres) enlist() error {
 
 // liveOwners caches who was alive a moment ago.
 type liveOwners struct {
-	owners map[string]bool
+	owners []string
 	until  time.Time
 }
 
 // alive caches a yes for a second. A no always comes from the database.
 func (db *postgres) alive(owner string) bool {
-	if l := db.liveOwners.Load(); l != nil && l.owners[owner] && time.Now().Before(l.until) {
+	if l := db.liveOwners.Load(); l != nil && slices.Contains(l.owners, owner) && time.Now().Before(l.until) {
 		return true
 	}
-	l := &liveOwners{map[string]bool{}, time.Now().Add(time.Second)}
-	if err := (Reader{run: db}).each(func(row scanner) error {
-		var id string
-		err := row.Scan(&id)
-		l.owners[id] = true
-		return err
-	}, `SELECT id FROM owners`); err != nil {
+	until := time.Now().Add(time.Second)
+	owners, err := list(Reader{run: db}, one[string], `SELECT id FROM owners`)
+	if err != nil {
 		return true
 	}
-	db.liveOwners.Store(l)
-	return l.owners[owner]
+	db.liveOwners.Store(&liveOwners{owners, until})
+	return slices.Contains(owners, owner)
 }
 
 func (db *postgres) gateways() (n int, err error) {

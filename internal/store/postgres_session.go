@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -49,8 +50,10 @@ func (s *session) exec(query string, args ...any) (int64, error) {
 // each takes in the whole result first, so that read holds no connection, and may be slow or ask further questions.
 func (s *session) each(read func(scanner) error, query string, args ...any) error {
 	var result []*fetchedRow
+	types := typeMaps.Get().(*pgtype.Map)
+	defer typeMaps.Put(types)
 	s.add(query, args...).Query(func(rows pgx.Rows) (err error) {
-		result, err = fetchAll(rows)
+		result, err = fetchAll(rows, types)
 		return err
 	})
 	if err := s.flush(); err != nil {
@@ -129,8 +132,10 @@ func (r *fetchedRow) Scan(into ...any) error {
 	return pgx.ScanRow(r.types, r.columns, r.values, into...)
 }
 
-func fetchAll(rows pgx.Rows) ([]*fetchedRow, error) {
-	types := pgtype.NewMap()
+// typeMaps are used again because each remembers how it scanned a column before.
+var typeMaps = sync.Pool{New: func() any { return pgtype.NewMap() }}
+
+func fetchAll(rows pgx.Rows, types *pgtype.Map) ([]*fetchedRow, error) {
 	var columns []pgconn.FieldDescription
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*fetchedRow, error) {
 		if columns == nil { // a query that failed has none to ask for

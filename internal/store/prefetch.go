@@ -38,13 +38,12 @@ func (tx *Tx) prefetch(batch []write) error {
 	}
 	for chunk := range slices.Chunk(twins, twinsPerQuery) {
 		padded := slices.Concat(chunk, slices.Repeat(chunk[:1], twinsPerQuery-len(chunk)))
-		if err := tx.each(func(row scanner) error {
-			var twin string
-			err := row.Scan(&twin)
+		known, err := list(tx.Reader, one[string], selectTwins, padded...)
+		if err != nil {
+			return err
+		}
+		for _, twin := range known {
 			delete(tx.newTwins, twin)
-			return err
-		}, selectTwins, padded...); err != nil {
-			return err
 		}
 	}
 	return nil

@@ -74,8 +74,7 @@ func (r Reader) flushed() error {
 
 // recordAt returns where the log stood after a record. Found is false if it is missing or was edited.
 func (r Reader) recordAt(seq int64) (h audit.Head, found bool, err error) {
-	var line []byte
-	err = r.scan([]any{&line}, `SELECT line FROM records WHERE seq = ?`, seq)
+	line, err := value[[]byte](r, `SELECT line FROM records WHERE seq = ?`, seq)
 	h, found = audit.HeadOf(line)
 	return h, found, err
 }
@@ -84,11 +83,7 @@ func (r Reader) lines(query string, args ...any) (lines [][]byte, err error) {
 	if err := r.flushed(); err != nil {
 		return nil, err
 	}
-	err = r.each(func(row scanner) error {
-		lines = append(lines, nil)
-		return row.Scan(&lines[len(lines)-1])
-	}, query, args...)
-	return lines, err
+	return list(r, one[[]byte], query, args...)
 }
 
 // Trace returns one call's records, oldest first.
@@ -135,7 +130,7 @@ func (r Reader) notFound(prefix string) error {
 	case len(archived) > 1:
 		return fmt.Errorf("%q begins more than one archived id (%s, %s); give more of it", prefix, archived[0].ID, archived[1].ID)
 	default:
-		return archived[0]
+		return &archived[0]
 	}
 }
 

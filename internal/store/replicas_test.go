@@ -78,7 +78,7 @@ func TestOutcomeOfASenderThatWasTakenForDeadIsRecorded(t *testing.T) {
 			if err != nil || test.resolved == "" {
 				return err
 			}
-			return tx.Move(found, test.resolved, "", "")
+			return moveTo(tx, found, test.resolved)
 		}))
 		must(t, sender.Update(func(tx *Tx) error {
 			return tx.Finish(c, call.Outcome{State: test.outcome, Witness: call.FromSender}, Detail{})

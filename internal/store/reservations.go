@@ -93,8 +93,7 @@ func (tx *Tx) markSeen(c *call.Call) error {
 // with a counterparty by the given time.
 func (r Reader) Seen(c *call.Call, by time.Time) func(counterparty string) (seen, known bool) {
 	return func(counterparty string) (bool, bool) {
-		var at int64
-		err := r.scan([]any{&at}, `SELECT seen_at FROM counterparties WHERE tag = ? AND seen_at <= ?`, r.CounterpartyID(c, counterparty), micros(by))
+		at, err := value[int64](r, `SELECT seen_at FROM counterparties WHERE tag = ? AND seen_at <= ?`, r.CounterpartyID(c, counterparty), micros(by))
 		return at != 0, err == nil
 	}
 }

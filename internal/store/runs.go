@@ -61,12 +61,8 @@ func (r Reader) Labels(run string) (labels call.Labels, err error) {
 			return labels, nil
 		}
 	}
-	err = r.each(func(row scanner) error {
-		var l call.RunLabel
-		err := row.Scan(&l.Label, &l.Call, &l.Tool)
-		labels = append(labels, l)
-		return err
-	}, `SELECT label, call_id, tool FROM labels WHERE run = ? ORDER BY label`, run)
+	labels, err = list(r, func(l *call.RunLabel) []any { return []any{&l.Label, &l.Call, &l.Tool} },
+		`SELECT label, call_id, tool FROM labels WHERE run = ? ORDER BY label`, run)
 	if r.tx != nil && err == nil {
 		r.tx.labels[run] = labels
 	}
@@ -110,11 +106,9 @@ func (r Reader) LabelledRuns(after time.Time) (runs []*LabelledRun, err error) {
 	err = r.each(func(row scanner) error {
 		var run LabelledRun
 		var l call.RunLabel
-		var since int64
-		if err := row.Scan(&run.ID, &run.Agent, &run.For, &since, &l.Label, &l.Call, &l.Tool); err != nil {
+		if err := row.Scan(&run.ID, &run.Agent, &run.For, timeColumn{&run.Since}, &l.Label, &l.Call, &l.Tool); err != nil {
 			return err
 		}
-		run.Since = fromMicros(since)
 		if byID[run.ID] == nil {
 			byID[run.ID], runs = &run, append(runs, &run)
 		}

@@ -30,9 +30,8 @@ func (r Reader) Staged(c *call.Call) ([]byte, error) {
 }
 
 // StagedCount returns how many of an agent's changes wait to be submitted.
-func (tx *Tx) StagedCount(agent string) (n int, err error) {
-	err = tx.scan([]any{&n}, `SELECT count(*) FROM staged WHERE waits_for = ? AND expires_at > ?`, agent, micros(tx.Now))
-	return n, err
+func (tx *Tx) StagedCount(agent string) (int, error) {
+	return value[int](tx.Reader, `SELECT count(*) FROM staged WHERE waits_for = ? AND expires_at > ?`, agent, micros(tx.Now))
 }
 
 // MarkSubmitted stops a change from counting against its agent.

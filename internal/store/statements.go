@@ -15,14 +15,9 @@ type Decision struct {
 }
 
 // Decisions returns what has been signed about a call.
-func (r Reader) Decisions(callID string) (decisions []Decision, err error) {
-	err = r.each(func(row scanner) error {
-		var d Decision
-		err := row.Scan(&d.Approver, &d.Statement, &d.Armored)
-		decisions = append(decisions, d)
-		return err
-	}, `SELECT approver, statement, signature FROM decisions WHERE call_id = ? ORDER BY approver`, callID)
-	return decisions, err
+func (r Reader) Decisions(callID string) ([]Decision, error) {
+	return list(r, func(d *Decision) []any { return []any{&d.Approver, &d.Statement, &d.Armored} },
+		`SELECT approver, statement, signature FROM decisions WHERE call_id = ? ORDER BY approver`, callID)
 }
 
 // PutDecision stores an approver's decision in place of any earlier one of theirs.
@@ -67,14 +62,9 @@ func (tx *Tx) AppendStatement(statement []byte) error {
 }
 
 // Proposal returns the signatures collected on a statement that is not yet in force.
-func (r Reader) Proposal(statement string) (signatures []signature.Signature, err error) {
-	err = r.each(func(row scanner) error {
-		var s signature.Signature
-		err := row.Scan(&s.Approver, &s.Armored)
-		signatures = append(signatures, s)
-		return err
-	}, `SELECT approver, signature FROM proposals WHERE statement = ? ORDER BY approver`, indexable(statement))
-	return signatures, err
+func (r Reader) Proposal(statement string) ([]signature.Signature, error) {
+	return list(r, func(s *signature.Signature) []any { return []any{&s.Approver, &s.Armored} },
+		`SELECT approver, signature FROM proposals WHERE statement = ? ORDER BY approver`, indexable(statement))
 }
 
 // Propose adds a signature to a statement that is not yet in force.

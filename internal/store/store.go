@@ -8,7 +8,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -111,51 +110,4 @@ func (s *Store) Close() error {
 	err := s.writer.close()
 	s.wake.stop()
 	return errors.Join(err, s.db.close())
-}
-
-// A Reader reads the store: from a Store as it stands, from a Tx with that
-// transaction's own writes.
-type Reader struct {
-	Key *statekey.Key
-	run querier
-	tx  *Tx // nil outside a transaction
-}
-
-// each calls read for every row of a query.
-func (r Reader) each(read func(row scanner) error, query string, args ...any) error {
-	var readErr error
-	err := r.run.each(func(row scanner) error {
-		readErr = read(row)
-		return readErr
-	}, query, args...)
-	if readErr != nil {
-		return readErr
-	}
-	return r.failed(err)
-}
-
-// scan reads a query's one row, and leaves into as it is if there is none.
-func (r Reader) scan(into []any, query string, args ...any) error {
-	return r.each(func(row scanner) error { return row.Scan(into...) }, query, args...)
-}
-
-// failed notes a database error, after which a transaction cannot commit.
-func (r Reader) failed(err error) error {
-	if err != nil && r.tx != nil {
-		r.tx.broken = err
-	}
-	return err
-}
-
-// sealed reads one encrypted value, and returns nil if there is none.
-func (r Reader) sealed(label, query string, args ...any) ([]byte, error) {
-	var sealed sql.Null[[]byte]
-	if err := r.scan([]any{&sealed}, query, args...); err != nil || !sealed.Valid {
-		return nil, err
-	}
-	plain, err := r.Key.Open(label, sealed.V)
-	if err != nil {
-		return nil, fmt.Errorf("the stored %s was altered: %w", label, err)
-	}
-	return plain, nil
 }

@@ -288,3 +288,14 @@ func TestWakeReachesAnotherProcess(t *testing.T) {
 		t.Error("it was not woken")
 	}
 }
+
+// moveTo puts a call into a state, whether or not that is an outcome.
+func moveTo(tx *Tx, c *call.Call, state call.State) error {
+	switch {
+	case !c.State.Sent():
+		return tx.Move(c, state, "", "")
+	case state == call.Happened, state == call.NotHappened:
+		return tx.Finish(c, call.Outcome{State: state, Witness: call.FromPerson}, Detail{})
+	}
+	return tx.Finish(c, call.Outcome{State: state, Witness: call.FromSender}, Detail{})
+}

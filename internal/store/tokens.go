@@ -21,21 +21,15 @@ func (k TokenKey) label() string { return fmt.Sprintf("token key %s %d", k.ID, m
 
 // TokenKeys returns the keys that are published at now, the one that signs first.
 func (r Reader) TokenKeys(now time.Time) (keys []TokenKey, err error) {
-	err = r.each(func(row scanner) error {
-		var k TokenKey
-		var until int64
-		err := row.Scan(&k.ID, &until, &k.Material)
+	keys, err = list(r, func(k *TokenKey) []any { return []any{&k.ID, timeColumn{&k.Until}, &k.Material} },
+		`SELECT id, until_at, sealed FROM token_keys WHERE until_at = 0 OR until_at > ? ORDER BY until_at`, micros(now))
+	for i, k := range keys {
+		material, err := r.Key.Open(k.label(), k.Material)
 		if err != nil {
-			return err
+			return nil, fmt.Errorf("a stored key for change tokens was altered (%w); replace them all with `writehold token rotate --overlap 0s`", err)
 		}
-		k.Until = fromMicros(until)
-		k.Material, err = r.Key.Open(k.label(), k.Material)
-		if err != nil {
-			return fmt.Errorf("a stored key for change tokens was altered (%w); replace them all with `writehold token rotate --overlap 0s`", err)
-		}
-		keys = append(keys, k)
-		return nil
-	}, `SELECT id, until_at, sealed FROM token_keys WHERE until_at = 0 OR until_at > ? ORDER BY until_at`, micros(now))
+		keys[i].Material = material
+	}
 	return keys, err
 }
 

@@ -176,7 +176,7 @@ func TestPruneKeepsWhatMayStillBeRead(t *testing.T) {
 			c.Twin = id
 		}
 		for _, state := range states {
-			must(t, s.Update(func(tx *Tx) error { return tx.Move(&c, state, "", "") }))
+			must(t, s.Update(func(tx *Tx) error { return moveTo(tx, &c, state) }))
 		}
 		return &c
 	}
@@ -201,9 +201,9 @@ func TestPruneKeepsWhatMayStillBeRead(t *testing.T) {
 	inTwoTiles := add("in-two-tiles", false, call.Call{}, call.Sending)
 	kept := checkpointOf(t, s)
 	addReads(t, s, 300)
-	must(t, s.Update(func(tx *Tx) error { return tx.Move(inTwoTiles, call.Failed, "", "") }))
+	must(t, s.Update(func(tx *Tx) error { return moveTo(tx, inTwoTiles, call.Failed) }))
 	cut := treeOf(t, s).Seq
-	must(t, s.Update(func(tx *Tx) error { return tx.Move(across, call.Succeeded, "", "") }))
+	must(t, s.Update(func(tx *Tx) error { return moveTo(tx, across, call.Succeeded) }))
 	before := treeOf(t, s)
 
 	// While their twins may come, only reads leave. A later Prune takes the rest.

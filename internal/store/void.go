@@ -63,11 +63,13 @@ func (tx *Tx) endUnspent(cause string) (v Voided, err error) {
 		case c.State.Waiting():
 			v.Waiting++
 			err = tx.Move(c, call.Invalidated, call.CodeRestored, wasWaiting)
-		case c.State == call.Sending && c.Governed():
-			v.Sending++
-			err = tx.Move(c, call.Uncertain, call.CodeOutcomeUncertain, wasSending)
 		case c.State == call.Sending:
-			err = tx.Move(c, call.Failed, call.CodeRestored, wasSending)
+			lost := call.Outcome{State: call.Failed, Witness: call.FromNobody, Refusal: call.Refusal{Code: call.CodeRestored, Reason: wasSending}}
+			if c.Governed() && !c.Own() {
+				v.Sending++
+				lost.State, lost.Code = call.Uncertain, call.CodeOutcomeUncertain
+			}
+			err = tx.Finish(c, lost, Detail{})
 		}
 		if err != nil {
 			return v, err

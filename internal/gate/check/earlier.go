@@ -15,9 +15,16 @@ func sameInstance(k *Case) *finding {
 }
 
 func stillTrusted(k *Case) *finding {
-	switch was := k.Earlier; {
-	case was == nil:
-	case !k.Snapshot.StillTrusted(was.Server, was.Fingerprint):
+	was := k.Earlier
+	if was == nil {
+		return nil
+	}
+	_, trusted := k.Snapshot.File.Servers[was.Server] // which is all the trust there is for a server without a launch
+	if was.Fingerprint != "" || was.Intent {
+		trusted = k.Snapshot.StillTrusted(was.Server, was.Fingerprint)
+	}
+	switch {
+	case !trusted:
 		return refuse(call.CodeServerUntrusted, "the server is no longer trusted")
 	case k.Snapshot.Removed(was.Server, was.Revision) != nil:
 		return refuse(call.CodePolicyChanged, "the server is no longer in the policy")

@@ -32,7 +32,7 @@ func NoteRefused(s *store.Store, server string, shape launch.Shape) {
 	r := Refused{Server: server, Shape: shape, Folder: launch.Real("."), Relative: shape.DependsOn("."), SeenAt: call.Now()}
 	id := s.Key.Tag("launch", []byte(server), []byte(shape.Fingerprint()), []byte(r.Folder))
 	if text, err := json.Marshal(r, jsontext.AllowInvalidUTF8(true)); err == nil && len(text) <= maxLaunch {
-		s.Later(func(tx *store.Tx) error { return tx.PutLaunch(store.SealedLaunch{ID: id, Text: text}) })
+		s.Later(func(tx *store.Tx) error { return tx.PutLaunch(store.Opened{ID: id, Text: text}) })
 	}
 }
 

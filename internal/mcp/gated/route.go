@@ -87,7 +87,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		return nil, call.Refuse(call.CodeServerUntrusted, "nobody has trusted this launch of the server in this folder, so it was not started")
 	}
 	instance, err := launch.Resolve(g.Store, launch.Request{
-		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Held,
+		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Credentials,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
 	if errors.Is(err, config.ErrExposed) {

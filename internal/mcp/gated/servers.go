@@ -47,7 +47,7 @@ type Servers struct {
 func New(g *gate.Gate, options Options) *Servers {
 	return &Servers{
 		Gate: g, options: options, links: map[*Link]bool{}, watchers: map[*func()]bool{},
-		leases: lease.NewKeeper(g.Store, g.Store.Self(), &g.Held, g.Warn),
+		leases: lease.NewKeeper(g.Store, g.Store.Self(), &g.Credentials, g.Warn),
 		reach:  mode.NewProcess(g.Store, g.Store.Self(), g.Serving, options.Anonymous),
 	}
 }
