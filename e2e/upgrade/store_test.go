@@ -184,7 +184,8 @@ func uncertainCall(o *office) func() {
 	id := o.host.Call("send_payment", Amount(1)).Refused("outcome_uncertain").Call.ID
 	o.ledger.OnCall("send_payment", harness.Text("paid"))
 	return func() {
-		Want(o.t, "the call that a twin joins", o.host.Call("send_payment", Amount(1)).Refused("outcome_uncertain").Call.ID, id)
+		twin := o.host.Call("send_payment", Amount(1)).Refused("outcome_uncertain")
+		Want(o.t, "the call that a twin joins", twin.Call.ID, id)
 		o.host.Call("send_payment", Amount(2)).Held()
 		o.ledger.WantCalls("send_payment", 1)
 		o.As("dana", "resolve", id, "--happened").OK()
