@@ -57,6 +57,7 @@ func TestResolutionThatProvesWrongTakesBackKeyAndBudgetAndReachesAPerson(t *test
 	// It is listed until a person has put the resolution right.
 	w.As("dana", "resolve", id, "--happened").OK()
 	w.WantState(id, "happened")
+	harness.Contains(t, host.Wait(id).OK().Text, "paid invoice 7")
 	harness.Lacks(t, w.CLI("status").OK().Text()+w.CLI("pending").OK().Text(), id[:8])
 	host.Call("send_payment", `{"invoice":"7","amount":0}`).Refused("duplicate")
 	ledger.WantCalls("send_payment", 2)

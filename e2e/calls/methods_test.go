@@ -41,7 +41,9 @@ func TestMethodWhoseServerDiesIsUncertainAndNotSentAgain(t *testing.T) {
 	w.As("dana", "approve", toldOf(held, "id")).OK()
 	Want(t, "the approved call's result", host.Request("acme/close", june).Get("result"), `{"closed":true}`)
 	w.As("dana", "resolve", id, "--happened").OK()
-	harness.Contains(t, host.Request("acme/close", may).Get("error", "message"), "did take effect")
+	for range 2 { // a host may try again after any error
+		harness.Contains(t, host.Request("acme/close", may).Get("error", "message"), "did take effect")
+	}
 	sent := ledger.Requests("acme/close")
 	Want(t, "the number sent", len(sent), 2)
 	Want(t, "the params that were approved", sent[1].Get("params"), june)

@@ -158,3 +158,14 @@ func TestAFailoverThatLosesCommitsFreezesTheStore(t *testing.T) {
 	collected.Refused("restored")
 	w.CLI("status").OK().Says("Frozen", lostEnd)
 }
+
+func TestAnAgentIsNotToldThatAForgottenCallWasNeverSent(t *testing.T) {
+	p := payOnce(t)
+	forgotten := p.host.Call("send_payment", `{}`).OK().Call.ID
+	p.host.Kill()
+	remove(t, p.database+"-wal")
+
+	told := Bookkeeper(p.World).Wait(forgotten).Refused("restored")
+	harness.Contains(t, told.Text, "may have been sent", "Do not retry")
+	harness.Contains(t, told.Raw, `"sent":true`)
+}

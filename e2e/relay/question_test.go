@@ -61,6 +61,7 @@ func TestNoGoAheadReachesAServerOnceItsCallWouldBeRefused(t *testing.T) {
 					result := open.Result()
 					Want(t, "isError", result.IsError, true)
 					harness.Lacks(t, ledger.Transcript(), "accept")
+					harness.Contains(t, result.Text, why)
 					w.CLI("trace", result.Call.ID).OK().Says(why)
 				})
 			}

@@ -76,6 +76,9 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 	outcome.Witness = call.FromSender
 	if stopped := cl.stopped.Load(); stopped != nil && outcome.State != call.NotSent {
 		outcome.Reason = strings.TrimPrefix(outcome.Reason+"; writehold withheld a further go-ahead, because "+stopped.Reason, "; ")
+		if outcome.Code == "" && outcome.State == call.Failed {
+			outcome.Code = stopped.Code // the server's own error would not say why it got no answer
+		}
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
 	err := s.Update(func(tx *store.Tx) error {

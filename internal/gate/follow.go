@@ -1,7 +1,10 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
@@ -17,13 +20,19 @@ import (
 // Attended.Progress. It also bounds the harm of a lost wake-up.
 const ProgressInterval = 5 * time.Second
 
+// ErrForgotten is a store.ErrUnknownCall from a store that has lost records, which may have had the call.
+var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost its end, and may have forgotten it", store.ErrUnknownCall)
+
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
 func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	c, err := g.current(id)
-	if err == nil && (c.Requester != requester || c.Own()) {
-		return nil, store.ErrUnknownCall
+	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || c.Requester == requester && !c.Own()) {
+		return c, err
 	}
-	return c, err
+	if losses, err := g.Store.Losses(); err != nil || losses != nil {
+		return nil, cmp.Or(err, ErrForgotten)
+	}
+	return nil, store.ErrUnknownCall
 }
 
 // current returns a call, having ended it if its time or its sender has gone.

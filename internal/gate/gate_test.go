@@ -278,7 +278,7 @@ func TestCallUnderWayMayNotProceedOnceItWouldBeRefused(t *testing.T) {
 		}
 		return ending(call.Failed)
 	}
-	if c := w.want(w.call("post", `{}`), "failed"); !strings.Contains(c.Reason, "frozen") {
+	if c := w.want(w.call("post", `{}`), "failed frozen"); !strings.Contains(c.Reason, "frozen") {
 		t.Errorf("the record says %q", c.Reason)
 	}
 }

@@ -46,7 +46,7 @@ func (r Result) WithoutReply() string {
 	what := "ended as " + string(c.State) + ", and its result is no longer kept"
 	switch {
 	case c.Disproved:
-		what = "did take effect, although " + person(c) + " had found that it did not"
+		what = "did take effect, although a person had found that it did not"
 	case c.SettledBy == call.FromProbe:
 		what = "did take effect, as a later read showed, although the server's answer was lost"
 	case c.SettledBy == call.FromLateAnswer:
@@ -102,6 +102,8 @@ func whetherSent(c *call.Call) string {
 	switch {
 	case c.Code == call.CodeRestored:
 		return "It may have been sent in the time that the store has forgotten."
+	case c.Code == call.CodeUnknownCall:
+		return "This request sent nothing."
 	case c.State == call.Succeeded && c.Class != call.Read:
 		return "The call did run, and its result is withheld. Do not repeat it."
 	case c.State == call.Succeeded:

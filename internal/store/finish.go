@@ -40,12 +40,17 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 			record.SettledBy = o.Witness
 		}
 	case call.Disproves:
-		record.Disproved = true
+		record.Disproved, record.Approvers = true, nil // nobody has signed this
 	case call.Noted:
+		record.Approvers = nil
 		return tx.noteLate(record, o, reply)
 	}
+	disproved, seq := c.Disproved, c.LastSeq
 	if err := tx.move(c, record); err != nil {
 		return err
+	}
+	if disproved { // the reply that disproved its resolution stays its reply
+		return tx.exec(`UPDATE details SET seq = ? WHERE seq = ?`, c.LastSeq, seq)
 	}
 	return tx.Keep(c, reply)
 }

@@ -67,7 +67,7 @@ func otherCallUncertain(k *Case, _ Result, h History) (*finding, error) {
 		sameSystem := other.Instance == c.Instance || c.Intent && other.Server == c.Server
 		// A rotated token makes a new instance of the same system, so the very same call asks on any.
 		if sameSystem && !other.Disproved || other.Twin == c.Twin {
-			return ask(call.ByUncertain, "Call "+other.ID+" may have taken effect, and waits to be resolved."), nil
+			return ask(call.ByUncertain, "When this call was held, call "+other.ID+" to the same tool had yet to be resolved."), nil
 		}
 	}
 	return nil, err

@@ -192,6 +192,9 @@ func (p *pair) hear(t *rapid.T, want answer, reply protocol.Reply) {
 		meta = rpcError.Object("data").Object(gated.MetaKey)
 	}
 	told := intent.Status{ID: meta.Text("id"), State: call.State(meta.Text("state")), Code: call.Code(meta.Text("code"))}
+	if want.entry != nil && want.tool == method && told.Code == "" && reply.Error != nil && want.trueState() != call.NotHappened {
+		received = false // an error is all that can be said of it
+	}
 	if meta == nil { // a method's own result says nothing of the call
 		must(t, p.system.Store.Update(func(*store.Tx) error { return nil }))
 		told.ID, told.State = cmp.Or(want.id, p.newestCall(t)), want.state

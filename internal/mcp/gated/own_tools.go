@@ -55,6 +55,8 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 	}
 	c, err := s.Gate.Find(from.Requester, id)
 	switch {
+	case errors.Is(err, gate.ErrForgotten):
+		return s.refuse(from, WaitToolName, call.Refuse(call.CodeRestored, err.Error()))
 	case errors.Is(err, store.ErrUnknownCall), err == nil && (c.Intent || c.Method != ""):
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeUnknownCall, "this requester has no call with that id"))
 	case err != nil:

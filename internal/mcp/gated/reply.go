@@ -60,7 +60,11 @@ func (x *exchange) methodReply(result gate.Result) protocol.Reply {
 	reply := x.serversReply(&result)
 	notice := result.Notice(func(string) string { return "Later, make the same request again to get the outcome." })
 	if notice == nil && !result.Executed && reply.Result == nil && reply.Error == nil {
+		// This can only be said as an error, which a host may answer by trying again. So the
+		// outcome does not count as received, and a repeat hears the same and is not sent.
 		notice = &gate.Notice{Text: result.WithoutReply()}
+		result.Receipt(false)
+		result.Receipt = nil
 	}
 	if notice != nil {
 		code := wire.CodeInternal
