@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 
@@ -11,15 +12,10 @@ import (
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 )
 
-func (a *app) agentCommand() *cobra.Command {
-	add := &cobra.Command{
-		Use:   "add NAME",
-		Short: "Make a bearer token for `serve`, and add its digest to the policy file",
-		Args:  cobra.ExactArgs(1),
-	}
-	person := add.Flags().String("for", "", "the `person` that the agent acts for (default: the user who runs the gateway)")
-	replace := add.Flags().Bool("replace", false, "replace the agent's token")
-	add.RunE = func(_ *cobra.Command, args []string) error {
+func (a *app) addAgentCommand(command *cobra.Command) runFunc {
+	person := command.Flags().String("for", "", "the `person` that the agent acts for (default: the user who runs the gateway)")
+	replace := command.Flags().Bool("replace", false, "replace the agent's token")
+	return func(_ context.Context, args []string) error {
 		name := args[0]
 		f, err := a.openDraft()
 		if err != nil {
@@ -45,5 +41,4 @@ func (a *app) agentCommand() *cobra.Command {
 		a.warn(fmt.Sprintf("added %s to %s. Its token is shown only now, and works once the file is in force (`writehold apply`).", name, f.Path))
 		return nil
 	}
-	return parent("agent", "Add agents that sign in to `serve`", add)
 }

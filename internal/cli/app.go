@@ -26,7 +26,8 @@ import (
 // An app is what the commands share: the global flags, and the store once it is open.
 type app struct {
 	out, errOut io.Writer
-	started     bool
+	started     bool // the command line was accepted, so an error is the command's own
+	asJSON      bool
 
 	configFlag, stateFlag, anchor string
 	trustConfig                   bool
@@ -136,17 +137,14 @@ func (a *app) inForce(ctx context.Context) (*authority.Snapshot, error) {
 	return snapshot, err
 }
 
-// A runFunc is the body of a command.
-type runFunc = func(*cobra.Command, []string) error
-
 // withPolicy returns the body of a command that needs a policy in force.
 func (a *app) withPolicy(run func(context.Context, *authority.Snapshot, []string) error) runFunc {
-	return func(command *cobra.Command, args []string) error {
-		snapshot, err := a.inForce(command.Context())
+	return func(ctx context.Context, args []string) error {
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
-		return run(command.Context(), snapshot, args)
+		return run(ctx, snapshot, args)
 	}
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -13,35 +14,29 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
-func (a *app) applyCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "apply",
-		Short: "Sign the policy file, to put it in force",
-		Long: `Shows how the policy file differs from the revision in force, and which retained
+func (a *app) applyCommand(command *cobra.Command) runFunc {
+	command.Long = `Shows how the policy file differs from the revision in force, and which retained
 calls it would judge differently, and signs it.
 
 The first revision needs one of its own admins. Each later one needs the quorum
-of the admins in force, each of whom runs apply on the same file.`,
-		Args: cobra.NoArgs,
-	}
+of the admins in force, each of whom runs apply on the same file.`
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("under --trust-config the file is in force as it stands, and there is nothing to apply")
 		}
-		source, err := a.checkedSource(command.Context())
+		source, err := a.checkedSource(ctx)
 		if err != nil {
 			return err
 		}
 		if len(source.AdminDemand().Approvers) == 0 {
 			return errors.New("the file has no approver with a key, so nobody could ever sign again; add one with `writehold approver add NAME`")
 		}
-		if err := a.openAuthority(command.Context(), true); err != nil {
+		if err := a.openAuthority(ctx, true); err != nil {
 			return err
 		}
 		return a.apply(source.File, signing)
 	}
-	return command
 }
 
 func (a *app) apply(file *config.File, signing *signing) error {

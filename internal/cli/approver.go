@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -15,24 +16,18 @@ import (
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
-func (a *app) approverCommand() *cobra.Command {
-	add := &cobra.Command{
-		Use:   "add NAME",
-		Short: "Make a passphrase-protected key, and add its owner to the policy file",
-		Args:  cobra.ExactArgs(1),
-	}
-	groups := add.Flags().StringSlice("group", nil, "put the approver in this `group` (repeatable)")
-	publicKey := add.Flags().String("public-key", "", "use the OpenSSH public key in this `file`, and make none")
-	identities := add.Flags().StringSlice("oidc", nil, "an `identity` of theirs: an email address, ISSUER:NAME, or none (repeatable)")
-	keyless := add.Flags().Bool("no-key", false, "make no key, for somebody who only signs in; needs --oidc")
-	add.MarkFlagsMutuallyExclusive("no-key", "public-key")
-	add.RunE = func(_ *cobra.Command, args []string) error {
+func (a *app) addApproverCommand(command *cobra.Command) runFunc {
+	groups := command.Flags().StringSlice("group", nil, "put the approver in this `group` (repeatable)")
+	publicKey := command.Flags().String("public-key", "", "use the OpenSSH public key in this `file`, and make none")
+	identities := command.Flags().StringSlice("oidc", nil, "an `identity` of theirs: an email address, ISSUER:NAME, or none (repeatable)")
+	keyless := command.Flags().Bool("no-key", false, "make no key, for somebody who only signs in; needs --oidc")
+	command.MarkFlagsMutuallyExclusive("no-key", "public-key")
+	return func(_ context.Context, args []string) error {
 		if *keyless && len(*identities) == 0 {
 			return usageError("without a key they must sign in; give their email address with --oidc")
 		}
 		return a.addApprover(args[0], config.Approver{Groups: *groups, OIDC: *identities}, *publicKey, *keyless)
 	}
-	return parent("approver", "Add people who may sign", add)
 }
 
 func (a *app) addApprover(name string, approver config.Approver, publicKeyFile string, keyless bool) error {
@@ -86,31 +81,26 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 	return nil
 }
 
-func (a *app) recoverCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "recover NAME",
-		Short: "Replace an approver's key, with their recovery code",
-		Args:  cobra.ExactArgs(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			name := args[0]
-			policy, err := a.configPath()
-			if err == nil {
-				_, err = a.inForce(command.Context())
-			}
-			if err != nil {
-				return err
-			}
-			key, err := a.authority.RecoverKey(name, policy, terminal.Secret)
-			if key != nil {
-				path, _ := keyfile.Path(policy, name)
-				a.say("%s has a new key, %s. The old key and the old code no longer work.", name, path)
-				a.sayRecoveryCode(key)
-			}
-			if errors.Is(err, authority.ErrNotListed) {
-				a.warn(err.Error()) // somebody may be about to remove them
-				return nil
-			}
+func (a *app) recoverCommand(*cobra.Command) runFunc {
+	return func(ctx context.Context, args []string) error {
+		name := args[0]
+		policy, err := a.configPath()
+		if err == nil {
+			_, err = a.inForce(ctx)
+		}
+		if err != nil {
 			return err
-		},
+		}
+		key, err := a.authority.RecoverKey(name, policy, terminal.Secret)
+		if key != nil {
+			path, _ := keyfile.Path(policy, name)
+			a.say("%s has a new key, %s. The old key and the old code no longer work.", name, path)
+			a.sayRecoveryCode(key)
+		}
+		if errors.Is(err, authority.ErrNotListed) {
+			a.warn(err.Error()) // somebody may be about to remove them
+			return nil
+		}
+		return err
 	}
 }

@@ -16,24 +16,14 @@ import (
 	"github.com/writehold/writehold/internal/record/report"
 )
 
-func (a *app) auditCommand() *cobra.Command {
-	return parent("audit", "Verify the record, and give evidence from it",
-		a.verifyCommand(), a.exportCommand(), a.receiptCommand(), a.reportCommand(), a.checkpointCommand(), a.sendCommand(), a.archiveCommand())
-}
-
-func (a *app) checkpointCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "checkpoint",
-		Short: "Print a signed checkpoint of the record, to keep elsewhere",
-		Long: `Prints a C2SP checkpoint: the size and root of the tree over every record so far.
+func (a *app) checkpointCommand(command *cobra.Command) runFunc {
+	command.Long = `Prints a C2SP checkpoint: the size and root of the tree over every record so far.
 
 Kept where this machine cannot change it, it lets "audit verify --checkpoint" show
-that the log was cut off or rewritten, even by someone who holds the store's key.`,
-		Args: cobra.NoArgs,
-	}
+that the log was cut off or rewritten, even by someone who holds the store's key.`
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := a.openStore(command.Context(), false); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if err := a.openStore(ctx, false); err != nil {
 			return err
 		}
 		tree, err := a.store.Tree()
@@ -48,22 +38,16 @@ that the log was cut off or rewritten, even by someone who holds the store's key
 		noteKey, err := audit.NoteKey(key)
 		return cmp.Or(err, a.printJSON(map[string]any{"records": tree.Seq, "root": tree.Root(), "note": note, "public_key": a.store.Key.Public(), "verifier_key": noteKey}))
 	}
-	return command
 }
 
-func (a *app) exportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "export",
-		Short: "Print the record as JSON Lines or CSV",
-		Long: `Prints every record that is not in an archive, and then a checkpoint: a file that
+func (a *app) exportCommand(command *cobra.Command) runFunc {
+	command.Long = `Prints every record that is not in an archive, and then a checkpoint: a file that
 "audit verify" checks on any machine.
 
 With a filter, or as CSV, it prints the records in the store that match, and signs
-nothing. A filter takes * and ?, and may be repeated to match any of several.`,
-		Example: `  writehold audit export > record.jsonl
-  writehold audit export --since 2027-01-01 --tool 'ledger.post_*' --event decision --format csv`,
-		Args: cobra.NoArgs,
-	}
+nothing. A filter takes * and ?, and may be repeated to match any of several.`
+	command.Example = `  writehold audit export > record.jsonl
+  writehold audit export --since 2027-01-01 --tool 'ledger.post_*' --event decision --format csv`
 	flags := command.Flags()
 	flags.SortFlags = false
 	format, period := flags.String("format", "jsonl", "jsonl or csv"), periodFlags(command)
@@ -72,7 +56,7 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`,
 	for i, field := range fields {
 		flags.StringArrayVar(&globs[i], field.Name, nil, "only the records of "+field.About)
 	}
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if *format != "jsonl" && *format != "csv" {
 			return usageError("--format takes jsonl or csv")
 		}
@@ -82,7 +66,7 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`,
 				filter.Conditions = append(filter.Conditions, evidence.Condition{Field: field, Globs: globs[i]})
 			}
 		}
-		if err := cmp.Or(checkPeriod(*period), a.openStore(command.Context(), false)); err != nil {
+		if err := cmp.Or(checkPeriod(*period), a.openStore(ctx, false)); err != nil {
 			return err
 		}
 		// An export is wanted most when the store is in trouble, so neither failure stops it.
@@ -97,19 +81,13 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`,
 		}
 		return evidence.Select(a.store, filter, *format == "csv", a.out)
 	}
-	return command
 }
 
-func (a *app) reportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "report",
-		Short:   "Write one page of controls: what is in force, and how it worked",
-		Example: "  writehold audit report --since 2027-01-01 --until 2027-04-01 --format html > q1.html",
-		Args:    cobra.NoArgs,
-	}
+func (a *app) reportCommand(command *cobra.Command) runFunc {
+	command.Example = "  writehold audit report --since 2027-01-01 --until 2027-04-01 --format html > q1.html"
 	format := command.Flags().String("format", "markdown", "markdown or html")
 	asJSON, period := jsonFlag(command), periodFlags(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		write, known := map[string]func(*report.Report, io.Writer) error{"markdown": (*report.Report).Markdown, "html": (*report.Report).HTML}[*format]
 		if !known {
 			return usageError("--format takes markdown or html")
@@ -117,7 +95,7 @@ func (a *app) reportCommand() *cobra.Command {
 		if err := checkPeriod(*period); err != nil {
 			return err
 		}
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -130,27 +108,21 @@ func (a *app) reportCommand() *cobra.Command {
 		}
 		return write(r, a.out)
 	}
-	return command
 }
 
-func (a *app) sendCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "send",
-		Short: "Send a checkpoint and the stream now, as gateways do",
-		Args:  cobra.NoArgs,
-		RunE: a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
-			if snapshot.File.Evidence == (config.Evidence{}) {
-				return errors.New("the policy in force sends nothing; add a file or a webhook under evidence:, and run `writehold apply`")
-			}
-			if _, err := a.store.Enlist(); err != nil {
-				return err
-			}
-			sender := evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
-			if err := sender.Flush(ctx); err != nil {
-				return err
-			}
-			a.say("Every receiver is up to date.")
-			return nil
-		}),
-	}
+func (a *app) sendCommand(*cobra.Command) runFunc {
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
+		if snapshot.File.Evidence == (config.Evidence{}) {
+			return errors.New("the policy in force sends nothing; add a file or a webhook under evidence:, and run `writehold apply`")
+		}
+		if _, err := a.store.Enlist(); err != nil {
+			return err
+		}
+		sender := evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
+		if err := sender.Flush(ctx); err != nil {
+			return err
+		}
+		a.say("Every receiver is up to date.")
+		return nil
+	})
 }

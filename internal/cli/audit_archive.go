@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -12,26 +13,21 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func (a *app) archiveCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "archive FILE --before WHEN",
-		Short: "Sign for old records to move to a file",
-		Long: `Writes the records from before a time to a new file, syncs and verifies it, puts
+func (a *app) archiveCommand(command *cobra.Command) runFunc {
+	command.Long = `Writes the records from before a time to a new file, syncs and verifies it, puts
 an admin's signature for it on the record, and only then deletes them.
 
 The store keeps their hashes, so checkpoints and receipts go on working. It also
-keeps every record that it may still read, until a later archive.`,
-		Example: "  writehold audit archive /mnt/evidence/2026.jsonl --before 2027-01-01",
-		Args:    cobra.ExactArgs(1),
-	}
+keeps every record that it may still read, until a later archive.`
+	command.Example = "  writehold audit archive /mnt/evidence/2026.jsonl --before 2027-01-01"
 	var before time.Time
 	signing := a.signing(command)
 	command.Flags().Var(timeFlag{&before}, "before", "archive the records from before this date, time or age, such as 1y")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if before.IsZero() {
 			return usageError("say which records with --before, such as --before 1y")
 		}
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -66,7 +62,6 @@ keeps every record that it may still read, until a later archive.`,
 		a.say("%s left the store.", phrase.Count(removed, "record"))
 		return nil
 	}
-	return command
 }
 
 // whereArchived returns the error that says where a call's records are.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -17,22 +18,17 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func (a *app) receiptCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "receipt ID",
-		Short: "Print one call's evidence, which anyone can check with the public key",
-		Long: `Prints a call's records, its approvers' signatures, the records that say whose
-those keys were, and proofs that all of them are in the log.`,
-		Example: `  writehold audit receipt 7f3k > receipt.json
-  writehold audit verify receipt.json --key KEY`,
-		Args: cobra.ExactArgs(1),
-	}
+func (a *app) receiptCommand(command *cobra.Command) runFunc {
+	command.Long = `Prints a call's records, its approvers' signatures, the records that say whose
+those keys were, and proofs that all of them are in the log.`
+	command.Example = `  writehold audit receipt 7f3k > receipt.json
+  writehold audit verify receipt.json --key KEY`
 	flags := command.Flags()
 	view := flags.Bool("view", false, "add the arguments and preview that the approver saw, and their salt; this goes on the record")
 	checkpoints := flags.StringArray("checkpoint", nil, "prove against the latest checkpoint in this `file`, which the reader already has")
 	archives := flags.StringArray("archive", nil, "the archive `file` that has the call (repeatable, oldest first)")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := a.openStore(command.Context(), false); err != nil {
+	return func(ctx context.Context, args []string) error {
+		if err := a.openStore(ctx, false); err != nil {
 			return err
 		}
 		a.sweep()
@@ -69,7 +65,6 @@ those keys were, and proofs that all of them are in the log.`,
 		_, err = a.out.Write(file)
 		return err
 	}
-	return command
 }
 
 func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpoint) error {

@@ -21,29 +21,25 @@ import (
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
-func (a *app) verifyCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "verify [FILE…]",
-		Short: "Check the store's record, or exports, archives or a receipt",
-		Long: `Checks that no record was edited, removed, added or moved, and names the first that was.
+func (a *app) verifyCommand(command *cobra.Command) runFunc {
+	command.Long = `Checks that no record was edited, removed, added or moved, and names the first that was.
 Several files must join up, oldest first.
 
 With --checkpoint it also shows a log that was cut off, or rewritten by someone who
 holds the store's key.
 
 A file must be signed by --key, or else by the key in force of the store on this
-machine. With neither, it is checked against the key that it names itself.`,
-		Example: `  writehold audit verify --checkpoint /mnt/evidence/checkpoints
+machine. With neither, it is checked against the key that it names itself.`
+	command.Example = `  writehold audit verify --checkpoint /mnt/evidence/checkpoints
   writehold audit verify 2026.jsonl record.jsonl --key KEY
-  writehold audit verify receipt.json --key KEY`,
-	}
+  writehold audit verify receipt.json --key KEY`
 	var given string
 	flags := command.Flags()
 	flags.StringVar(&given, "key", "", "the store's public `key`, as its status command prints it, or a file that holds it")
 	flags.StringVar(&given, "public-key", "", "the same as --key")
 	checkpoints := flags.StringArray("checkpoint", nil, "a `file` of checkpoints that were kept elsewhere, or an archive (repeatable)")
-	command.RunE = func(command *cobra.Command, files []string) error {
-		key, err := a.expectedKey(command.Context(), given, flags.Changed("key") || flags.Changed("public-key"), len(files) > 0)
+	return func(ctx context.Context, files []string) error {
+		key, err := a.expectedKey(ctx, given, flags.Changed("key") || flags.Changed("public-key"), len(files) > 0)
 		if err != nil {
 			return err
 		}
@@ -67,7 +63,6 @@ machine. With neither, it is checked against the key that it names itself.`,
 		}
 		return err
 	}
-	return command
 }
 
 // expectedKey returns the key that must have signed, or nothing if there is no

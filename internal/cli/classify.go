@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 
@@ -18,16 +19,11 @@ type classified struct {
 	Findings []classify.Finding `json:"findings,omitempty"`
 }
 
-func (a *app) classifyCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "classify FILE",
-		Short: "Propose a class for each tool of a saved tools/list result",
-		Long: `Proposes a class and effects for each tool, as init does, and points out
-definitions that look poisoned. A FILE of - is standard input.`,
-		Args: cobra.ExactArgs(1),
-	}
+func (a *app) classifyCommand(command *cobra.Command) runFunc {
+	command.Long = `Proposes a class and effects for each tool, as init does, and points out
+definitions that look poisoned. A FILE of - is standard input.`
 	asJSON := jsonFlag(command)
-	command.RunE = func(_ *cobra.Command, args []string) error {
+	return func(_ context.Context, args []string) error {
 		data, err := readToolList(args[0])
 		if err != nil {
 			return err
@@ -50,7 +46,6 @@ definitions that look poisoned. A FILE of - is standard input.`,
 		a.printClassified(rows)
 		return nil
 	}
-	return command
 }
 
 func readToolList(path string) (data []byte, err error) {

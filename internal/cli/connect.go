@@ -19,20 +19,15 @@ import (
 	"github.com/writehold/writehold/internal/mcp/connect"
 )
 
-func (a *app) connectCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "connect URL",
-		Short: "Relay standard input and output to a team's gateway",
-		Long: `Lets a host that only starts programs use "writehold serve" on another machine.
+func (a *app) connectCommand(command *cobra.Command) runFunc {
+	command.Long = `Lets a host that only starts programs use "writehold serve" on another machine.
 It needs no policy, and decides nothing.
 
 The token comes from --token-env or --token-file. With neither, it comes from a
-login: run the same command once with --login.`,
-		Example: `  writehold connect https://gateway.example.com/mcp/ledger --client-id writehold-cli --login
+login: run the same command once with --login.`
+	command.Example = `  writehold connect https://gateway.example.com/mcp/ledger --client-id writehold-cli --login
   writehold connect https://gateway.example.com/mcp/ledger --client-id writehold-cli
-  writehold connect https://gateway.example.com/mcp --token-file /var/run/secrets/writehold/token`,
-		Args: cobra.ExactArgs(1),
-	}
+  writehold connect https://gateway.example.com/mcp --token-file /var/run/secrets/writehold/token`
 	var settings config.OAuth
 	flags := command.Flags()
 	variable := flags.String("token-env", "", "send the token in this `variable`")
@@ -46,7 +41,7 @@ login: run the same command once with --login.`,
 	flags.StringSliceVar(&settings.Scopes, "scope", nil, "a `scope` to ask for, in place of those that the gateway names")
 	flags.IntVar(&settings.RedirectPort, "redirect-port", 0, "the `port` on 127.0.0.1 that the browser comes back to (default: a free one)")
 	command.MarkFlagsMutuallyExclusive("token-env", "token-file", "login", "logout")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if u, err := config.WebURL(args[0]); err != nil || !config.Confidential(u) || u.User != nil || u.RawQuery != "" || !strings.Contains(u.Path, "/mcp") {
 			return usageError("give an endpoint such as https://gateway.example.com/mcp or …/mcp/NAME; http:// is for loopback only")
 		}
@@ -54,7 +49,7 @@ login: run the same command once with --login.`,
 		if err != nil {
 			return err
 		}
-		ctx, stop := untilSignal(command.Context())
+		ctx, stop := untilSignal(ctx)
 		defer stop()
 		// An idle connection is dropped before a balancer would, lest a call be lost in the race.
 		transport := http.DefaultTransport.(*http.Transport).Clone()
@@ -81,7 +76,6 @@ login: run the same command once with --login.`,
 		}
 		return connect.Relay(ctx, options, os.Stdin, os.Stdout)
 	}
-	return command
 }
 
 // connectLogin returns the command that makes the login which these settings would use.

@@ -12,47 +12,42 @@ import (
 	"github.com/writehold/writehold/internal/call"
 )
 
-func (a *app) approveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "approve ID", Short: "Show a waiting call, and sign its approval", Args: cobra.ExactArgs(1)}
+func (a *app) approveCommand(command *cobra.Command) runFunc {
 	calls, answer := a.callSource(command), approval.Answer{Verdict: approval.Approve}
 	command.Flags().BoolVar(&answer.Send, "send", false, "have a running gateway send it now, even if the agent has gone")
 	withGrant := command.Flags().Bool("grant", false, "also allow calls like it, within the bounds given or proposed")
 	bounds := addGrantFlags(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if *withGrant && calls.gateway != "" {
 			return usageError("a grant cannot be made through --gateway; approve the call alone")
 		}
 		if *withGrant {
-			return a.decide(command.Context(), args[0], "Approve this call, and sign this grant?", answer, calls.signing, bounds)
+			return a.decide(ctx, args[0], "Approve this call, and sign this grant?", answer, calls.signing, bounds)
 		}
 		if bounds.given() {
 			return usageError("bounds are for a grant; add --grant")
 		}
-		return calls.decide(command.Context(), args[0], "Approve this call?", answer)
+		return calls.decide(ctx, args[0], "Approve this call?", answer)
 	}
-	return command
 }
 
-func (a *app) rejectCommand() *cobra.Command {
-	command := &cobra.Command{Use: "reject ID --reason TEXT", Short: "Reject a waiting call, or take back an unused approval", Args: cobra.ExactArgs(1)}
+func (a *app) rejectCommand(command *cobra.Command) runFunc {
 	calls, answer := a.callSource(command), approval.Answer{Verdict: approval.Reject}
 	command.Flags().StringVar(&answer.Reason, "reason", "", "why: the model reads this `text`, and it goes on the record")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(answer.Reason) == "" {
 			return usageError("say why with --reason, so that the model can change course")
 		}
-		return calls.decide(command.Context(), args[0], "Reject this call?", answer)
+		return calls.decide(ctx, args[0], "Reject this call?", answer)
 	}
-	return command
 }
 
-func (a *app) resolveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "resolve ID --happened|--not-happened", Short: "Say what became of an uncertain call", Args: cobra.ExactArgs(1)}
+func (a *app) resolveCommand(command *cobra.Command) runFunc {
 	calls, flags := a.callSource(command), command.Flags()
 	happened := flags.Bool("happened", false, "the call took effect")
 	notHappened := flags.Bool("not-happened", false, "the call did not take effect")
 	reason := flags.String("reason", "", "how you know: this `text` goes on the record")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if *happened == *notHappened {
 			return usageError("give one of --happened and --not-happened")
 		}
@@ -60,9 +55,8 @@ func (a *app) resolveCommand() *cobra.Command {
 		if *notHappened {
 			question, answer.Verdict = "Sign that it did not happen?", approval.NotHappened
 		}
-		return calls.decide(command.Context(), args[0], question, answer)
+		return calls.decide(ctx, args[0], question, answer)
 	}
-	return command
 }
 
 // decide shows a call and signs an answer to just what it showed. With

@@ -21,21 +21,16 @@ type diagnosis struct {
 	Servers  []serverStatus  `json:"servers"`
 }
 
-func (a *app) doctorCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "doctor",
-		Short: "Check the set-up, and exit with 1 if something is wrong",
-		Long: `Looks for servers that bypass writehold, host entries that cannot work, secrets
+func (a *app) doctorCommand(command *cobra.Command) runFunc {
+	command.Long = `Looks for servers that bypass writehold, host entries that cannot work, secrets
 in host files, edits that are not in force, and tools that have no class or
 differ from their pins or from writehold.lock.
 
-It starts the trusted servers to list their tools, and calls none of them.`,
-		Args: cobra.NoArgs,
-	}
+It starts the trusted servers to list their tools, and calls none of them.`
 	asJSON, from := jsonFlag(command), fromFlag(command)
 	noStart := command.Flags().Bool("no-start", false, "start no server, and go by what gateways have seen")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		d, err := a.diagnose(command.Context(), *from, !*noStart)
+	return func(ctx context.Context, _ []string) error {
+		d, err := a.diagnose(ctx, *from, !*noStart)
 		if err != nil {
 			return err
 		}
@@ -49,7 +44,6 @@ It starts the trusted servers to list their tools, and calls none of them.`,
 		}
 		return err
 	}
-	return command
 }
 
 func (a *app) diagnose(ctx context.Context, from []string, start bool) (*diagnosis, error) {

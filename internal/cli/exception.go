@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -9,24 +10,19 @@ import (
 	"github.com/writehold/writehold/internal/config"
 )
 
-func (a *app) exceptionCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "exception ID --reason TEXT",
-		Short: "Lift the deny that stopped a call to an ask, for its run",
-		Long: `Signs an exception to the rules that denied the call with this id, if they have
+func (a *app) exceptionCommand(command *cobra.Command) runFunc {
+	command.Long = `Signs an exception to the rules that denied the call with this id, if they have
 "exceptions: true". For a set time, that run's calls to that tool are held for
-approval instead. The agent has to make the call again.`,
-		Args: cobra.ExactArgs(1),
-	}
+approval instead. The agent has to make the call again.`
 	signing := a.signing(command)
 	reason := command.Flags().String("reason", "", "why: this `text` is signed, and goes on the record")
 	period := command.Flags().String("for", "1h", "let the exception last this `long`")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		var lasts config.Duration
 		if err := lasts.UnmarshalText([]byte(*period)); err != nil {
 			return usageError("--for is " + err.Error())
 		}
-		view, err := a.viewCall(command.Context(), args[0])
+		view, err := a.viewCall(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -43,5 +39,4 @@ approval instead. The agent has to make the call again.`,
 		a.say("")
 		return a.signGrant(draft, "Sign this exception?", signing)
 	}
-	return command
 }

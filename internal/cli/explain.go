@@ -22,20 +22,15 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func (a *app) policyExplainCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "explain SERVER.TOOL | ID",
-		Short: "Show how the file judges one call",
-		Long: `Shows how the policy file, as it stands, judges a call: one that you describe,
-as if it were the first ever made, or one that the store has retained.`,
-		Example: `  writehold policy explain ledger.pay --args '{"amount": 1200}' --agent clerk`,
-		Args:    cobra.ExactArgs(1),
-	}
+func (a *app) policyExplainCommand(command *cobra.Command) runFunc {
+	command.Long = `Shows how the policy file, as it stands, judges a call: one that you describe,
+as if it were the first ever made, or one that the store has retained.`
+	command.Example = `  writehold policy explain ledger.pay --args '{"amount": 1200}' --agent clerk`
 	asJSON := jsonFlag(command)
 	var described describedCall
 	flags := described.flags()
 	command.Flags().AddFlagSet(flags)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		p, err := a.editedPolicy()
 		if err != nil {
 			return err
@@ -50,7 +45,7 @@ as if it were the first ever made, or one that the store has retained.`,
 				}
 			})
 			if err == nil {
-				e, err = a.explainRetained(command.Context(), p, args[0])
+				e, err = a.explainRetained(ctx, p, args[0])
 			}
 		}
 		if err != nil {
@@ -61,7 +56,6 @@ as if it were the first ever made, or one that the store has retained.`,
 		}
 		return a.printExplanation(e)
 	}
-	return command
 }
 
 // A describedCall is what explain's flags say of a call.

@@ -22,13 +22,12 @@ func scopeFlags(command *cobra.Command) *authority.Freeze {
 	return f
 }
 
-func (a *app) freezeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "freeze", Short: "Stop all acts at once, or one agent's or server's; needs no key", Args: cobra.NoArgs}
+func (a *app) freezeCommand(command *cobra.Command) runFunc {
 	f := scopeFlags(command)
 	command.Flags().StringVar(&f.Reason, "reason", "", "why: this `text` goes on the record")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		a.trustConfig = false // the store alone will do, and a broken file must not stand in the way
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -45,13 +44,11 @@ func (a *app) freezeCommand() *cobra.Command {
 		}
 		return nil
 	}
-	return command
 }
 
-func (a *app) unfreezeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "unfreeze", Short: "Sign the end of every freeze, or of one", Args: cobra.NoArgs}
+func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 	signing, only := a.signing(command), scopeFlags(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		var lifted, left []authority.Freeze
 		for _, f := range snapshot.Freezes() {
 			if only.Agent+only.Server == "" || only.SameScope(f) {
@@ -81,7 +78,6 @@ func (a *app) unfreezeCommand() *cobra.Command {
 		}
 		return nil
 	})
-	return command
 }
 
 func freezeScope(f authority.Freeze) string {

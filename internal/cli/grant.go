@@ -28,20 +28,15 @@ func (a *app) draftGrant(k *approval.Case, flags *grantFlags) (*grant.View, erro
 	return a.grants().Draft(k, request)
 }
 
-func (a *app) grantCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "grant ID",
-		Short: "Allow calls like one that was held, within bounds, for a while",
-		Long: `Signs a grant for calls like the one with this id: the same agent, server launch
+func (a *app) grantCommand(command *cobra.Command) runFunc {
+	command.Long = `Signs a grant for calls like the one with this id: the same agent, server launch
 and tool, held by the same rules. It does not approve that call itself.
 
 With none of --within, --max and --same, writehold proposes the bounds. With any
-of them, every other argument is unbounded. Either way it shows them first.`,
-		Args: cobra.ExactArgs(1),
-	}
+of them, every other argument is unbounded. Either way it shows them first.`
 	signing, flags := a.signing(command), addGrantFlags(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		view, err := a.viewCall(command.Context(), args[0])
+	return func(ctx context.Context, args []string) error {
+		view, err := a.viewCall(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -58,8 +53,6 @@ of them, every other argument is unbounded. Either way it shows them first.`,
 		a.say("Call %s itself is still %s.", view.ID, view.State)
 		return nil
 	}
-	command.AddCommand(a.listGrantsCommand(), a.signGrantCommand(), a.renewGrantsCommand(), a.revokeGrantCommand())
-	return command
 }
 
 // signGrant shows a grant and signs just what it showed.
@@ -141,11 +134,10 @@ func (a *app) findGrant(ctx context.Context, id string) (*grant.View, error) {
 	return a.grants().Find(id)
 }
 
-func (a *app) listGrantsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the grants that have not ended", Args: cobra.NoArgs}
+func (a *app) listGrantsCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		views, err := a.openGrants(command.Context())
+	return func(ctx context.Context, _ []string) error {
+		views, err := a.openGrants(ctx)
 		if err != nil {
 			return err
 		}
@@ -155,14 +147,12 @@ func (a *app) listGrantsCommand() *cobra.Command {
 				join(v.Approvers), v.Brief())
 		})
 	}
-	return command
 }
 
-func (a *app) signGrantCommand() *cobra.Command {
-	command := &cobra.Command{Use: "sign GRANT", Short: "Add your signature to a grant that needs more than one", Args: cobra.ExactArgs(1)}
+func (a *app) signGrantCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		v, err := a.findGrant(command.Context(), args[0])
+	return func(ctx context.Context, args []string) error {
+		v, err := a.findGrant(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -171,14 +161,12 @@ func (a *app) signGrantCommand() *cobra.Command {
 		}
 		return a.signGrant(v, "Sign this grant?", signing)
 	}
-	return command
 }
 
-func (a *app) renewGrantsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "renew GRANT", Short: "Sign what is left of a grant that a change of policy has ended", Args: cobra.ExactArgs(1)}
+func (a *app) renewGrantsCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		v, err := a.findGrant(command.Context(), args[0])
+	return func(ctx context.Context, args []string) error {
+		v, err := a.findGrant(ctx, args[0])
 		if err == nil {
 			v, err = a.grants().Renewal(v)
 		}
@@ -187,17 +175,15 @@ func (a *app) renewGrantsCommand() *cobra.Command {
 		}
 		return a.signGrant(v, "Renew this grant?", signing)
 	}
-	return command
 }
 
-func (a *app) revokeGrantCommand() *cobra.Command {
-	command := &cobra.Command{Use: "revoke GRANT|--all", Short: "End a grant at once; this needs no key", Args: cobra.MaximumNArgs(1)}
+func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 	all := command.Flags().Bool("all", false, "revoke every grant")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if *all == (len(args) == 1) {
 			return usageError("give a grant's id, or --all")
 		}
-		views, err := a.openGrants(command.Context())
+		views, err := a.openGrants(ctx)
 		if err == nil && !*all {
 			views = make([]*grant.View, 1)
 			views[0], err = a.grants().Find(args[0])
@@ -213,5 +199,4 @@ func (a *app) revokeGrantCommand() *cobra.Command {
 		a.say("Revoked %s.", phrase.Count(len(views), "grant"))
 		return nil
 	}
-	return command
 }

@@ -41,19 +41,14 @@ type hookRun struct {
 	stop  func() // ends what open began
 }
 
-func (a *app) hookCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "claude-code",
-		Short: "Put Claude Code's own tools under the policy",
-		Long: `Claude Code runs this before and after each tool use. It submits the use as an
+func (a *app) hookCommand(command *cobra.Command) runFunc {
+	command.Long = `Claude Code runs this before and after each tool use. It submits the use as an
 intent to a server of the policy that has "intents: true", and blocks it unless
 it can claim it. Any error blocks too. Claude Code's own prompts still apply.
 
---settings prints what to add to Claude Code's settings.json.`,
-		Example: `  writehold hook claude-code --settings
-  writehold hook claude-code --settings --url https://writehold.example.com --token-file ~/.writehold-token`,
-		Args: cobra.NoArgs,
-	}
+--settings prints what to add to Claude Code's settings.json.`
+	command.Example = `  writehold hook claude-code --settings
+  writehold hook claude-code --settings --url https://writehold.example.com --token-file ~/.writehold-token`
 	r, flags := &hookRun{stop: func() {}}, command.Flags()
 	settings := flags.Bool("settings", false, "print the settings that run this command with the other flags given")
 	flags.StringVar(&r.server, "server", string(hosts.ClaudeCode), "the `name` of the policy's entry for these tools")
@@ -65,7 +60,7 @@ it can claim it. Any error blocks too. Claude Code's own prompts still apply.
 	flags.DurationVar(&r.timeout, "timeout", 55*time.Second, "block if there is no answer in this `time`; Claude Code must wait longer")
 	command.MarkFlagsMutuallyExclusive("token-env", "token-file")
 	command.MarkFlagsMutuallyExclusive("agent", "url")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		r.app = *a
 		if err := checkName("--agent", r.agent); err != nil {
 			return err
@@ -78,14 +73,13 @@ it can claim it. Any error blocks too. Claude Code's own prompts still apply.
 		case *settings:
 			return r.printSettings(flags)
 		}
-		err := r.supervise(command.Context())
+		err := r.supervise(ctx)
 		if err == nil || r.event.Load().Reports() {
 			return err
 		}
 		fmt.Fprintf(a.out, "%s\n", hook.Denial(err))
 		return blocked{err}
 	}
-	return parent("hook", "Put a host's built-in tools under the policy", command)
 }
 
 // supervise returns in time, and with an error unless all went well, whatever becomes of the work.

@@ -20,26 +20,24 @@ import (
 // listedItems is how much of the queue the terminal lists. The rest moves up as that is decided.
 const listedItems = 200
 
-func (a *app) inboxCommand() *cobra.Command {
-	command := &cobra.Command{Use: "inbox", Short: "Decide on all that waits, with the key unlocked once", Args: cobra.NoArgs}
+func (a *app) inboxCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
 	command.Flags().MarkHidden("yes") // the inbox always asks
 	lockAfter := command.Flags().Duration("lock-after", 10*time.Minute, "lock the key again after this `long` without use")
 	web := command.Flags().Bool("web", false, "serve the inbox to your browser, which then needs no passkey")
 	noBrowser := command.Flags().Bool("no-browser", false, "with --web, print the address and open no browser")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if *lockAfter <= 0 {
 			return usageError("--lock-after must be above zero, as in --lock-after 5m")
 		}
-		if _, err := a.inForce(command.Context()); err != nil {
+		if _, err := a.inForce(ctx); err != nil {
 			return err
 		}
 		if *web {
-			return a.webInbox(command.Context(), signing, *lockAfter, !*noBrowser)
+			return a.webInbox(ctx, signing, *lockAfter, !*noBrowser)
 		}
-		return a.terminalInbox(command.Context(), signing, *lockAfter)
+		return a.terminalInbox(ctx, signing, *lockAfter)
 	}
-	return command
 }
 
 func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter time.Duration) error {

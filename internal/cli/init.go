@@ -25,27 +25,22 @@ type initRun struct {
 	signer   setup.Signer
 }
 
-func (a *app) initCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "init",
-		Short: "Put the MCP servers of your editors and agents behind the gate",
-		Long: `Finds the MCP servers of your hosts, at user level and in this project. With
+func (a *app) initCommand(command *cobra.Command) runFunc {
+	command.Long = `Finds the MCP servers of your hosts, at user level and in this project. With
 your consent it starts them and proposes a class for each tool. Then it writes
 and signs a policy, and rewrites each host entry to go through "writehold run".
 
 Run it again to take in new servers. With --yes nobody reviews, so each doubtful
-tool becomes an act, and a file that git tracks is left unless --from names it.`,
-		Example: `  writehold init
+tool becomes an act, and a file that git tracks is left unless --from names it.`
+	command.Example = `  writehold init
   writehold init --dry-run
   writehold init --yes --key ci-key --from .mcp.json
-  writehold init --undo`,
-		Args: cobra.NoArgs,
-	}
+  writehold init --undo`
 	r := &initRun{app: a, signing: a.signing(command)}
 	from := fromFlag(command)
 	command.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the changes as a diff, and write nothing")
 	undo := command.Flags().Bool("undo", false, "restore the host entries; the policy and the record stay")
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
 		}
@@ -54,17 +49,16 @@ tool becomes an act, and a file that git tracks is left unless --from names it.`
 			return err
 		}
 		if *undo {
-			return r.undo(command.Context(), place)
+			return r.undo(ctx, place)
 		}
 		if a.keyText+a.storeURL != "" {
 			return usageError("hosts would start writehold without the variables that name its store and key; use `store:` in the file, and --state-key FILE")
 		}
-		if err := r.read(command.Context(), place); err != nil {
+		if err := r.read(ctx, place); err != nil {
 			return err
 		}
-		return r.run(command.Context())
+		return r.run(ctx)
 	}
-	return command
 }
 
 func fromFlag(command *cobra.Command) *[]string {

@@ -21,11 +21,10 @@ func labelText(l call.RunLabel) string {
 // lately is how far back `status` looks for labelled runs, since a host that has exited leaves its labels behind.
 func lately() time.Time { return call.Now().Add(-store.LabelledRunIdle) }
 
-func (a *app) labelsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "labels", Short: "List the runs that have read untrusted or private content", Args: cobra.NoArgs}
+func (a *app) labelsCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if _, err := a.inForce(command.Context()); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if _, err := a.inForce(ctx); err != nil {
 			return err
 		}
 		runs, err := a.store.LabelledRuns(time.Time{})
@@ -39,20 +38,13 @@ func (a *app) labelsCommand() *cobra.Command {
 			}
 		})
 	}
-	command.AddCommand(a.clearLabelsCommand())
-	return command
 }
 
-func (a *app) clearLabelsCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "clear RUN",
-		Short: "Sign that a run may act as if it had read nothing",
-		Long: `Takes every label off a run. Do so when the model no longer has what it read,
-as after a new conversation, or when you have looked at it yourself.`,
-		Args: cobra.ExactArgs(1),
-	}
+func (a *app) clearLabelsCommand(command *cobra.Command) runFunc {
+	command.Long = `Takes every label off a run. Do so when the model no longer has what it read,
+as after a new conversation, or when you have looked at it yourself.`
 	signing := a.signing(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		run, err := approval.FindLabelledRun(a.store.Reader, args[0])
 		if err != nil {
 			return err
@@ -77,5 +69,4 @@ as after a new conversation, or when you have looked at it yourself.`,
 		a.sayUnmet(tally.Needs)
 		return nil
 	})
-	return command
 }

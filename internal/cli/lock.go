@@ -17,17 +17,13 @@ import (
 	"github.com/writehold/writehold/internal/setup"
 )
 
-func (a *app) lockCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "lock [NAME…]",
-		Short: "Write the tools' definitions to writehold.lock, to keep in git",
-		Long: `Writes writehold.lock beside the policy file. Under --trust-config a server that
+func (a *app) lockCommand(command *cobra.Command) runFunc {
+	command.Long = `Writes writehold.lock beside the policy file. Under --trust-config a server that
 is named in it is pinned from it alone.
 
 From a signed store it takes the accepted definitions. Under --trust-config it
-starts the servers and takes what they offer now, so review the diff.`,
-		RunE: func(command *cobra.Command, servers []string) error { return a.writeLock(command.Context(), servers) },
-	}
+starts the servers and takes what they offer now, so review the diff.`
+	return func(ctx context.Context, servers []string) error { return a.writeLock(ctx, servers) }
 }
 
 func (a *app) writeLock(ctx context.Context, servers []string) error {

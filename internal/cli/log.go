@@ -16,12 +16,11 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func (a *app) logCommand() *cobra.Command {
-	command := &cobra.Command{Use: "log", Short: "List the latest records", Args: cobra.NoArgs}
+func (a *app) logCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
 	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := a.openLog(command.Context()); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if err := a.openLog(ctx); err != nil {
 			return err
 		}
 		lines, err := a.store.LatestRecords(int(*limit))
@@ -30,14 +29,12 @@ func (a *app) logCommand() *cobra.Command {
 		}
 		return a.printRecords(lines, *asJSON, false)
 	}
-	return command
 }
 
-func (a *app) traceCommand() *cobra.Command {
-	command := &cobra.Command{Use: "trace ID", Short: "List every record of one call", Args: cobra.ExactArgs(1)}
+func (a *app) traceCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := a.openLog(command.Context()); err != nil {
+	return func(ctx context.Context, args []string) error {
+		if err := a.openLog(ctx); err != nil {
 			return err
 		}
 		id, err := a.store.FindID(args[0])
@@ -53,7 +50,6 @@ func (a *app) traceCommand() *cobra.Command {
 		}
 		return a.printRecords(lines, *asJSON, true)
 	}
-	return command
 }
 
 // openLog is openCurrent for a command that needs no policy. It skips reading the

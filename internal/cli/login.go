@@ -13,17 +13,13 @@ import (
 	"github.com/writehold/writehold/internal/mcp/launch"
 )
 
-func (a *app) loginCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "login NAME",
-		Short: "Sign in to a remote server that uses OAuth",
-		Long: `Opens the server's sign-in page in your browser ($BROWSER, if it is set), and keeps
-the tokens encrypted in the store. For a server that a host launches, pass its --url.`,
-	}
+func (a *app) loginCommand(command *cobra.Command) runFunc {
+	command.Long = `Opens the server's sign-in page in your browser ($BROWSER, if it is set), and keeps
+the tokens encrypted in the store. For a server that a host launches, pass its --url.`
 	flags := addLaunchFlags(command)
 	logout := command.Flags().Bool("logout", false, "forget the server's tokens")
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the sign-in page's address")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		name, given, err := flags.parse(command, args)
 		if err != nil {
 			return err
@@ -31,7 +27,7 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 		if name == "" {
 			return usageError("name the server to sign in to")
 		}
-		ctx, stop := untilSignal(command.Context())
+		ctx, stop := untilSignal(ctx)
 		defer stop()
 		snapshot, err := a.inForce(ctx)
 		if err != nil {
@@ -48,7 +44,6 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 		}
 		return a.signIn(ctx, instance.OAuth, name, *logout, *noBrowser)
 	}
-	return command
 }
 
 // signIn makes a login, or with logout set forgets it.

@@ -13,30 +13,25 @@ import (
 	"github.com/writehold/writehold/internal/ui/notify"
 )
 
-func (a *app) notifyCommand() *cobra.Command {
-	test := &cobra.Command{
-		Use:   "test [CHANNEL…]",
-		Short: "Send a test message to each channel",
-		Long: `Sends a test message to the named channels, or to all, and says what went wrong.
+func (a *app) notifyTestCommand(command *cobra.Command) runFunc {
+	command.Long = `Sends a test message to the named channels, or to all, and says what went wrong.
 
 It uses the policy in force, so that no secret goes to an address that nobody has
 signed for. Secrets come from this shell, and a gateway's may differ:
-"writehold status" shows how its deliveries went.`,
-		RunE: a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, named []string) error {
-			settings, names := snapshot.File.Notify, named
-			if len(names) == 0 {
-				names = notify.Names(settings)
-			}
-			results := make([]error, len(names))
-			var sending sync.WaitGroup
-			for i, name := range names {
-				sending.Go(func() { results[i] = notify.Test(ctx, settings, name) })
-			}
-			sending.Wait()
-			return a.printTests(names, results, len(named) == 0)
-		}),
-	}
-	return parent("notify", "Try the channels that tell people of waiting calls", test)
+"writehold status" shows how its deliveries went.`
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, named []string) error {
+		settings, names := snapshot.File.Notify, named
+		if len(names) == 0 {
+			names = notify.Names(settings)
+		}
+		results := make([]error, len(names))
+		var sending sync.WaitGroup
+		for i, name := range names {
+			sending.Go(func() { results[i] = notify.Test(ctx, settings, name) })
+		}
+		sending.Wait()
+		return a.printTests(names, results, len(named) == 0)
+	})
 }
 
 func (a *app) printTests(names []string, results []error, desktopOptional bool) error {

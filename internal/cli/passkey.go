@@ -22,17 +22,12 @@ import (
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
-func (a *app) passkeyCommand() *cobra.Command {
-	return parent("passkey", "Enrol passkeys, which sign in the web inbox", a.addPasskeyCommand(), a.listPasskeysCommand(), a.removePasskeyCommand())
-}
-
-func (a *app) addPasskeyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "add", Short: "Make a passkey in the browser, and sign that it is yours", Args: cobra.NoArgs}
+func (a *app) addPasskeyCommand(command *cobra.Command) runFunc {
 	signing, flags := a.signing(command), command.Flags()
 	name := flags.String("name", "", "a `label` for it, such as laptop")
 	address := flags.String("inbox-url", "", "the `URL` of the inbox where it will sign (default: the one that \"writehold status\" shows)")
 	noBrowser := flags.Bool("no-browser", false, "print the address, and open no browser")
-	command.RunE = a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		origin, err := passkey.ParseOrigin(cmp.Or(*address, a.inboxAddress()))
 		if err != nil {
 			return usageError("--inbox-url: " + err.Error())
@@ -65,7 +60,6 @@ func (a *app) addPasskeyCommand() *cobra.Command {
 		}
 		return nil
 	})
-	return command
 }
 
 // enrolPatience is how long the unlocked key waits for the browser.
@@ -105,10 +99,9 @@ func (a *app) printPasskey(p authority.Passkey) {
 	t.end()
 }
 
-func (a *app) listPasskeysCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the passkeys that count today", Args: cobra.NoArgs}
+func (a *app) listPasskeysCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		type row struct {
 			Fingerprint       string `json:"fingerprint"`
 			authority.Passkey `json:",embed"`
@@ -123,13 +116,11 @@ func (a *app) listPasskeysCommand() *cobra.Command {
 			t.row(r.Fingerprint, r.Approver, cmp.Or(r.Name, "-"), r.Origin, clock(r.AddedAt))
 		})
 	})
-	return command
 }
 
-func (a *app) removePasskeyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "remove FINGERPRINT", Short: "Take a passkey back, as its owner or an admin", Args: cobra.ExactArgs(1)}
+func (a *app) removePasskeyCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		prefix := strings.ToLower(args[0])
 		found := slices.DeleteFunc(snapshot.Passkeys(), func(p authority.Passkey) bool { return prefix == "" || !strings.HasPrefix(p.Fingerprint(), prefix) })
 		if len(found) != 1 {
@@ -150,5 +141,4 @@ func (a *app) removePasskeyCommand() *cobra.Command {
 		}
 		return err
 	})
-	return command
 }

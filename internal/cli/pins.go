@@ -31,10 +31,9 @@ type pinRow struct {
 	Changed []string       `json:"changed,omitempty"`
 }
 
-func (a *app) pinsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "pins [NAME]", Short: "List pinned tools, and definitions that wait to be accepted", Args: cobra.MaximumNArgs(1)}
+func (a *app) pinsCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, servers []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, servers []string) error {
 		if len(servers) == 0 {
 			servers = snapshot.Servers()
 		}
@@ -51,8 +50,6 @@ func (a *app) pinsCommand() *cobra.Command {
 		}
 		return a.printPinRows(rows)
 	})
-	command.AddCommand(a.acceptCommand(), a.revokePinsCommand(), a.lockCommand())
-	return command
 }
 
 func knownServer(snapshot *authority.Snapshot, server string) error {
@@ -113,16 +110,15 @@ func (a *app) printPinRows(rows []pinRow) error {
 	return err
 }
 
-func (a *app) acceptCommand() *cobra.Command {
-	command := &cobra.Command{Use: "accept NAME [TOOL…]", Short: "Show new and changed definitions, and sign that they are accepted", Args: cobra.MinimumNArgs(1)}
+func (a *app) acceptCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		server, only := args[0], args[1:]
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
-		tools, err := a.toAccept(command.Context(), snapshot, server)
+		tools, err := a.toAccept(ctx, snapshot, server)
 		if err != nil {
 			return err
 		}
@@ -148,7 +144,6 @@ func (a *app) acceptCommand() *cobra.Command {
 		a.warnOfToolProblems(server)
 		return nil
 	}
-	return command
 }
 
 // toAccept returns what gateways have seen of a server. If they have seen
@@ -166,12 +161,11 @@ func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server
 	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
 }
 
-func (a *app) revokePinsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "revoke NAME TOOL…", Short: "Take back every accepted definition of some tools", Args: cobra.MinimumNArgs(2)}
+func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		server, tools := args[0], args[1:]
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -193,7 +187,6 @@ func (a *app) revokePinsCommand() *cobra.Command {
 		a.say("Revoked. The tools are hidden until they are accepted again.")
 		return a.approvals().Review()
 	}
-	return command
 }
 
 // descriptionWidth is how much of a description the overview shows.

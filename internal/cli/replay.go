@@ -14,17 +14,12 @@ import (
 	"github.com/writehold/writehold/internal/policy/trial"
 )
 
-func (a *app) policyReplayCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "replay [FILE]",
-		Short: "List the retained calls whose verdicts the file would change",
-		Long: `Judges each retained call under the revision in force and under the file, and
-lists those whose verdicts differ, loosened ones first. Nothing is sent.`,
-		Args: cobra.MaximumNArgs(1),
-	}
+func (a *app) policyReplayCommand(command *cobra.Command) runFunc {
+	command.Long = `Judges each retained call under the revision in force and under the file, and
+lists those whose verdicts differ, loosened ones first. Nothing is sent.`
 	asJSON := jsonFlag(command)
 	most := command.Flags().Int("limit", 100, "list at most this many changes; all are counted")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		if *most < 0 {
 			return usageError("--limit cannot be negative")
 		}
@@ -35,14 +30,14 @@ lists those whose verdicts differ, loosened ones first. Nothing is sent.`,
 		if err != nil {
 			return err
 		}
-		inForce, err := a.inForce(command.Context())
+		inForce, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
 		if config.Revision(edited.File.Canonical()) == inForce.Revision {
 			a.warn("the file is the revision in force, so no verdict can differ; edit it, or name an edited copy")
 		}
-		replay, err := trial.Compare(command.Context(), a.store.Reader, inForce, edited, *most)
+		replay, err := trial.Compare(ctx, a.store.Reader, inForce, edited, *most)
 		if err != nil {
 			return err
 		}
@@ -51,7 +46,6 @@ lists those whose verdicts differ, loosened ones first. Nothing is sent.`,
 		}
 		return a.printReplay(replay)
 	}
-	return command
 }
 
 // What apply spends on the replay, and lists of it.

@@ -69,73 +69,8 @@ See it work with "writehold demo", and set it up with "writehold init".`,
 	flags.StringVar(&a.keyFlag, "state-key", os.Getenv("WRITEHOLD_STATE_KEY_FILE"), "the `file` with the store's key (default: key in the state folder)")
 	flags.BoolVar(&a.trustConfig, "trust-config", false, "make the file the authority, not signatures (containers, CI)")
 	flags.StringVar(&a.anchor, "anchor", "", "refuse a store whose first revision is not this `digest`")
-
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Set up and check", []*cobra.Command{a.demoCommand(), a.initCommand(), a.statusCommand(), a.doctorCommand(), a.notifyCommand(), a.classifyCommand()}},
-		{"Be the gateway", []*cobra.Command{
-			a.runCommand(),
-			a.serveCommand(),
-			a.connectCommand(),
-			a.hookCommand(),
-		}},
-		{"Decide", []*cobra.Command{a.inboxCommand(), a.pendingCommand(), a.showCommand(), a.approveCommand(), a.rejectCommand(), a.resolveCommand()}},
-		{"Govern", []*cobra.Command{
-			a.policyCommand(), a.applyCommand(), a.trustCommand(), a.pinsCommand(), a.grantCommand(), a.exceptionCommand(), a.labelsCommand(), a.freezeCommand(), a.unfreezeCommand(),
-			a.approverCommand(), a.passkeyCommand(), a.agentCommand(), a.recoverCommand(), a.keyCommand(), a.secretCommand(), a.loginCommand(), a.tokenCommand(),
-		}},
-		{"Evidence", []*cobra.Command{a.logCommand(), a.traceCommand(), a.auditCommand(), a.backupCommand(), a.restoreCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
-		for _, command := range group.commands {
-			command.GroupID = group.title
-			root.AddCommand(command)
-		}
-	}
-	root.AddCommand(a.versionCommand())
-	a.noteStart(root)
-	explainOperands(root)
+	a.addCommands(root)
 	return root
-}
-
-// explainOperands has each command show how it is written, where cobra would only
-// count its arguments or take one for an unknown subcommand.
-func explainOperands(command *cobra.Command) {
-	if check := command.Args; check != nil && !command.HasSubCommands() {
-		command.Args = func(command *cobra.Command, args []string) error {
-			if check(command, args) != nil {
-				return usageError("wrong number of arguments; write: " + command.UseLine())
-			}
-			return nil
-		}
-	}
-	for _, child := range command.Commands() {
-		explainOperands(child)
-	}
-}
-
-// noteStart lets Main tell cobra's complaints about usage from a command's own errors.
-func (a *app) noteStart(command *cobra.Command) {
-	if run := command.RunE; run != nil {
-		command.RunE = func(command *cobra.Command, args []string) error {
-			a.started = true
-			return run(command, args)
-		}
-	}
-	for _, child := range command.Commands() {
-		a.noteStart(child)
-	}
-}
-
-// parent returns a command that only holds others.
-func parent(use, short string, children ...*cobra.Command) *cobra.Command {
-	command := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
-		return usageError(fmt.Sprintf("%s needs a subcommand, such as %s", use, children[0].Name()))
-	}}
-	command.AddCommand(children...)
-	return command
 }
 
 // warn prints to standard error. The text may quote a file or a server.

@@ -15,23 +15,19 @@ import (
 
 const defaultAgent = "default"
 
-func (a *app) runCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "run [NAME] [-- COMMAND…]",
-		Short: "Be the gateway on standard input and output",
-		Long: `Speaks MCP to the host that started it.
+func (a *app) runCommand(command *cobra.Command) runFunc {
+	command.Long = `Speaks MCP to the host that started it.
 
 With NAME it stands in front of that one server, and tools keep their names. The
 server is launched as the policy says, or as the command after -- or --url says.
-Without NAME it offers every server of the policy, as server__tool.`,
-		Example: `  writehold run ledger
+Without NAME it offers every server of the policy, as server__tool.`
+	command.Example = `  writehold run ledger
   writehold run files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
-  writehold run tracker --url https://mcp.example.com/mcp`,
-	}
+  writehold run tracker --url https://mcp.example.com/mcp`
 	agent := command.Flags().String("agent", defaultAgent, "the agent's `name`, for rules and the record")
 	flags := addLaunchFlags(command)
 	options := a.gatewayFlags(command, server.InboxAuto)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		name, given, err := flags.parse(command, args)
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", *agent)); err != nil {
 			return err
@@ -39,9 +35,8 @@ Without NAME it offers every server of the policy, as server__tool.`,
 		a.exposed = true
 		options.Stderr = a.errOut
 		options.Config, _ = a.configPath()
-		return server.ServeStdio(command.Context(), *options, server.Stdio{Agent: *agent, Server: name, Launch: given})
+		return server.ServeStdio(ctx, *options, server.Stdio{Agent: *agent, Server: name, Launch: given})
 	}
-	return command
 }
 
 // defaultDrain leaves a few of the 30 seconds that Kubernetes gives a pod.

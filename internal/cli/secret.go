@@ -18,28 +18,18 @@ import (
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
-func (a *app) secretCommand() *cobra.Command {
-	return parent("secret", "Keep secrets encrypted in the store, for ${secret:NAME}",
-		a.secretSetCommand(), a.secretListCommand(), a.secretRemoveCommand(), a.secretMoveCommand())
-}
-
-func (a *app) secretSetCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "set NAME",
-		Short: "Store a secret, or replace it",
-		Long: `Asks for the value, or reads it from standard input if that is no terminal.
-No command prints it again.`,
-		Example: `  writehold secret set github-write
-  writehold secret set app-key < app.pem`,
-		Args: cobra.ExactArgs(1),
-	}
+func (a *app) secretSetCommand(command *cobra.Command) runFunc {
+	command.Long = `Asks for the value, or reads it from standard input if that is no terminal.
+No command prints it again.`
+	command.Example = `  writehold secret set github-write
+  writehold secret set app-key < app.pem`
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		name := args[0]
 		if err := config.CheckSecretName(name); err != nil {
 			return usageError(err.Error())
 		}
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -56,7 +46,6 @@ No command prints it again.`,
 		}
 		return err
 	}
-	return command
 }
 
 func readSecretValue(name string) (value string, err error) {
@@ -87,11 +76,10 @@ func (s *signing) changeSecrets(question string, snapshot *authority.Snapshot, v
 	return s.app.authority.ChangeSecrets(signer, values)
 }
 
-func (a *app) secretListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the names of stored secrets", Args: cobra.NoArgs}
+func (a *app) secretListCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := a.openStore(command.Context(), false); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if err := a.openStore(ctx, false); err != nil {
 			return err
 		}
 		secrets, err := a.store.Secrets()
@@ -106,13 +94,11 @@ func (a *app) secretListCommand() *cobra.Command {
 			t.row(secret.Name, clock(secret.SetAt))
 		})
 	}
-	return command
 }
 
-func (a *app) secretRemoveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "remove NAME", Short: "Delete a stored secret", Args: cobra.ExactArgs(1)}
+func (a *app) secretRemoveCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	command.RunE = a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		if _, err := a.store.SecretValue(args[0]); err != nil {
 			return errors.New("no secret has that name; see `writehold secret list`")
 		}
@@ -122,5 +108,4 @@ func (a *app) secretRemoveCommand() *cobra.Command {
 		a.say("Deleted. It stays valid at its issuer until you revoke it there.")
 		return nil
 	})
-	return command
 }

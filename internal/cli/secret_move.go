@@ -14,19 +14,14 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-func (a *app) secretMoveCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "move",
-		Short: "Move plain-text tokens out of hosts' files",
-		Long: `Stores each token of the entries that init has put behind the gate, and leaves a
-stand-in in the host's file and in its backups. "init --undo" puts them back.`,
-		Args: cobra.NoArgs,
-	}
+func (a *app) secretMoveCommand(command *cobra.Command) runFunc {
+	command.Long = `Stores each token of the entries that init has put behind the gate, and leaves a
+stand-in in the host's file and in its backups. "init --undo" puts them back.`
 	signing, from := a.signing(command), fromFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		place, err := a.setupPaths(*from)
 		if err == nil {
-			place.InForce, err = a.inForce(command.Context())
+			place.InForce, err = a.inForce(ctx)
 		}
 		if err != nil {
 			return err
@@ -37,7 +32,6 @@ stand-in in the host's file and in its backups. "init --undo" puts them back.`,
 		}
 		return a.moveTokens(move, func(question string) error { return signing.changeSecrets(question, place.InForce, move.Tokens) })
 	}
-	return command
 }
 
 // moveTokens changes the hosts' files only once keep has stored the tokens.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"net"
 
@@ -11,16 +12,11 @@ import (
 	"github.com/writehold/writehold/internal/server/monitor"
 )
 
-func (a *app) serveCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "serve",
-		Short: "Be the gateway on HTTP",
-		Long: `Offers each server of the policy at /mcp/NAME, and all of them at /mcp.
+func (a *app) serveCommand(command *cobra.Command) runFunc {
+	command.Long = `Offers each server of the policy at /mcp/NAME, and all of them at /mcp.
 
 Agents send the bearer token that "writehold agent add" made for them, or an
-access token of one of the policy's issuers.`,
-		Args: cobra.NoArgs,
-	}
+access token of one of the policy's issuers.`
 	var h server.HTTP
 	flags := command.Flags()
 	flags.StringVar(&h.Listen, "listen", "127.0.0.1:7413", "the `address` to listen on")
@@ -42,7 +38,7 @@ access token of one of the policy's issuers.`,
 	format := flags.String("log-format", "text", "the `format` of the log on standard error: text or json")
 	level := flags.String("log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	options := a.gatewayFlags(command, server.InboxOff)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if _, _, err := net.SplitHostPort(h.Metrics); err != nil && h.Metrics != "" {
 			return usageError("--metrics takes HOST:PORT, such as 127.0.0.1:9413")
 		}
@@ -51,9 +47,8 @@ access token of one of the policy's issuers.`,
 		}
 		h.Log = a.log
 		options.Config, _ = a.configPath()
-		return server.ServeHTTP(command.Context(), *options, h)
+		return server.ServeHTTP(ctx, *options, h)
 	}
-	return command
 }
 
 // startLog makes every later warning a line of the log.

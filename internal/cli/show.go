@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -21,11 +22,10 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 )
 
-func (a *app) pendingCommand() *cobra.Command {
-	command := &cobra.Command{Use: "pending", Short: "List the calls that wait, and those whose outcome is uncertain", Args: cobra.NoArgs}
+func (a *app) pendingCommand(command *cobra.Command) runFunc {
 	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		summaries, err := calls.pending(command.Context())
+	return func(ctx context.Context, _ []string) error {
+		summaries, err := calls.pending(ctx)
 		if err != nil {
 			return err
 		}
@@ -38,18 +38,16 @@ func (a *app) pendingCommand() *cobra.Command {
 			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, string(s.Shown))
 		})
 	}
-	return command
 }
 
-func (a *app) showCommand() *cobra.Command {
-	command := &cobra.Command{Use: "show ID", Short: "Show one call, with what it would change", Args: cobra.ExactArgs(1)}
+func (a *app) showCommand(command *cobra.Command) runFunc {
 	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
 	full := command.Flags().Bool("full", false, "show all of a long change")
 	raw := command.Flags().Bool("raw", false, "show the arguments and preview as JSON, in place of the change")
 	command.MarkFlagsMutuallyExclusive("full", "raw")
 	disclose := command.Flags().Bool("salt", false, "disclose the salt of this call's digests")
-	command.RunE = func(command *cobra.Command, args []string) error {
-		view, salt, err := calls.view(command.Context(), args[0])
+	return func(ctx context.Context, args []string) error {
+		view, salt, err := calls.view(ctx, args[0])
 		if err != nil {
 			return err
 		}
@@ -70,7 +68,6 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		return a.printView(view)
 	}
-	return command
 }
 
 // openView returns a call's view, and records that this OS user opened it. They can

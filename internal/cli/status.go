@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -56,11 +57,10 @@ type serverStatus struct {
 	ModeReason   string            `json:"mode_reason"`
 }
 
-func (a *app) statusCommand() *cobra.Command {
-	command := &cobra.Command{Use: "status", Short: "Show what is in force, and what needs a person", Args: cobra.NoArgs}
+func (a *app) statusCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := a.openCurrent(command.Context()); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if err := a.openCurrent(ctx); err != nil {
 			return err
 		}
 		place, err := a.setupPaths(nil)
@@ -81,7 +81,6 @@ func (a *app) statusCommand() *cobra.Command {
 		}
 		return a.printStatus(s)
 	}
-	return command
 }
 
 func (a *app) status(place setup.Paths) (s *status, err error) {

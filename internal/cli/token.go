@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,44 +11,33 @@ import (
 	"github.com/writehold/writehold/internal/secret/mint"
 )
 
-func (a *app) tokenCommand() *cobra.Command {
-	return parent("token", "Print or rotate the keys that sign change tokens", a.tokenKeysCommand(), a.tokenRotateCommand())
-}
-
-func (a *app) tokenKeysCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:     "keys",
-		Short:   "Print the public keys as a JWK Set, for a server that checks change tokens",
-		Example: "  writehold token keys > keys.json",
-		Args:    cobra.NoArgs,
-	}
+func (a *app) tokenKeysCommand(command *cobra.Command) runFunc {
+	command.Example = "  writehold token keys > keys.json"
 	jsonFlag(command) // there is no other form
-	command.RunE = func(command *cobra.Command, _ []string) error {
-		if err := a.openStore(command.Context(), a.trustConfig); err != nil {
+	return func(ctx context.Context, _ []string) error {
+		if err := a.openStore(ctx, a.trustConfig); err != nil {
 			return err
 		}
 		m := mint.Mint{Store: a.store}
 		if err := m.Prepare(); err != nil {
 			return err
 		}
-		keys, err := m.Keys(command.Context(), "")
+		keys, err := m.Keys(ctx, "")
 		if err != nil {
 			return err
 		}
 		return a.printJSON(keys)
 	}
-	return command
 }
 
-func (a *app) tokenRotateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "rotate", Short: "Sign change tokens with a new key from now on", Args: cobra.NoArgs}
+func (a *app) tokenRotateCommand(command *cobra.Command) runFunc {
 	overlap := command.Flags().Duration("overlap", 10*time.Minute, "how long earlier keys stay published; 0s withdraws them, as after a leak")
 	signing := a.signing(command)
-	command.RunE = func(command *cobra.Command, _ []string) error {
+	return func(ctx context.Context, _ []string) error {
 		if *overlap < 0 {
 			return usageError("--overlap cannot be negative; 0s withdraws earlier keys at once")
 		}
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -67,5 +57,4 @@ func (a *app) tokenRotateCommand() *cobra.Command {
 		a.say("A server that reads its keys from a file refuses writes until you replace it with: writehold token keys")
 		return nil
 	}
-	return command
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,18 +18,13 @@ import (
 	"github.com/writehold/writehold/internal/policy/trial"
 )
 
-func (a *app) policyTestCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "test [FILE]",
-		Short: "Run the cases that are kept beside the policy",
-		Long: `Runs the cases in writehold.test.yaml against writehold.yaml, with no server and
+func (a *app) policyTestCommand(command *cobra.Command) runFunc {
+	command.Long = `Runs the cases in writehold.test.yaml against writehold.yaml, with no server and
 no store. FILE may be either of the two, or their folder: the cases of NAME.yaml
 are in NAME.test.yaml. To run them against another policy, name both the cases
-and --config.`,
-		Args: cobra.MaximumNArgs(1),
-	}
+and --config.`
 	asJSON := jsonFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(_ context.Context, args []string) error {
 		path, err := a.findCases(args, command.Flags().Changed("config"))
 		if err != nil {
 			return err
@@ -57,7 +53,6 @@ and --config.`,
 		}
 		return err
 	}
-	return command
 }
 
 // findCases returns the path of the cases, and makes their policy the one that is loaded.

@@ -26,15 +26,11 @@ type trustRequest struct {
 	full   bool
 }
 
-func (a *app) trustCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "trust [NAME] [-- COMMAND…]",
-		Short: "Review a server, and sign that it may start with the tools that it has",
-		Long: `Starts a server, shows its tools, and signs trust in its launch and pins of its tools.
+func (a *app) trustCommand(command *cobra.Command) runFunc {
+	command.Long = `Starts a server, shows its tools, and signs trust in its launch and pins of its tools.
 
 Without NAME it goes through every server of the policy that is not yet trusted.
-For a server that a host launches, give the launch just as it is given to "run".`,
-	}
+For a server that a host launches, give the launch just as it is given to "run".`
 	request := trustRequest{signing: a.signing(command)}
 	launchFlags, flags := addLaunchFlags(command), command.Flags()
 	flags.StringVar(&request.folder, "in", "", "trust it only within this `folder` (default: this one if the command names a file in it, else everywhere)")
@@ -42,7 +38,7 @@ For a server that a host launches, give the launch just as it is given to "run".
 	revoke := flags.Bool("revoke", false, "take back the trust in the given launch, or in all of the server's")
 	flags.String("agent", "", "") // so that a `run` line works with only its verb changed
 	flags.MarkHidden("agent")
-	command.RunE = func(command *cobra.Command, args []string) error {
+	return func(ctx context.Context, args []string) error {
 		name, given, err := launchFlags.parse(command, args)
 		if err != nil {
 			return err
@@ -50,7 +46,7 @@ For a server that a host launches, give the launch just as it is given to "run".
 		if *revoke && name == "" {
 			return usageError("name the server whose trust is to be revoked")
 		}
-		snapshot, err := a.inForce(command.Context())
+		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
 		}
@@ -70,13 +66,12 @@ For a server that a host launches, give the launch just as it is given to "run".
 		}
 		var failures []error
 		for _, name := range names {
-			if err := a.trust(command.Context(), snapshot, name, request); err != nil {
+			if err := a.trust(ctx, snapshot, name, request); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", name, err))
 			}
 		}
 		return errors.Join(failures...)
 	}
-	return command
 }
 
 func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name string, request trustRequest) error {

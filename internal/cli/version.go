@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"runtime"
 	"runtime/debug"
 
@@ -32,10 +33,9 @@ func ownVersion() version {
 	return v
 }
 
-func (a *app) versionCommand() *cobra.Command {
-	command := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+func (a *app) versionCommand(command *cobra.Command) runFunc {
 	asJSON := jsonFlag(command)
-	command.RunE = func(*cobra.Command, []string) error {
+	return func(context.Context, []string) error {
 		v := ownVersion()
 		if *asJSON {
 			return a.printJSON(v)
@@ -43,5 +43,4 @@ func (a *app) versionCommand() *cobra.Command {
 		a.say("writehold %s (%s, %s)", v.Version, v.Go, v.Platform)
 		return nil
 	}
-	return command
 }
