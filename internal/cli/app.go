@@ -12,8 +12,6 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/spf13/cobra"
-
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
@@ -37,7 +35,8 @@ type app struct {
 	store     *store.Store
 	authority *authority.Authority
 
-	log *slog.Logger // nil except under serve
+	log      *slog.Logger // nil except under serve
+	logsJSON bool         // a program reads standard error, so even the last error must be a line of the log
 }
 
 // configPath is never found in the working directory: a cloned repository must
@@ -93,18 +92,17 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 		return err
 	}
 	a.store, err = place.Open(ctx, create)
-	if errors.Is(err, store.ErrNoStore) && a.trustConfig {
-		return fmt.Errorf("%w; make one with `writehold status --trust-config`, or name another with --state", err)
-	}
 	if errors.Is(err, store.ErrNoStore) {
-		return fmt.Errorf("%w; make one with `writehold init` or `writehold apply`, or name another with --state", err)
+		how := "`writehold init` or `writehold apply`"
+		if a.trustConfig {
+			how = "`writehold status --trust-config`"
+		}
+		return fmt.Errorf("%w; make one with %s, or name another with --state", err, how)
 	}
 	if err != nil {
 		return err
 	}
-	if note != "" {
-		a.noteStore(place.Dir, note)
-	}
+	a.noteStore(place.Dir, note)
 	config.ReadSecretsWith(a.store.SecretValue)
 	return nil
 }
@@ -135,6 +133,16 @@ func (a *app) inForce(ctx context.Context) (*authority.Snapshot, error) {
 		return nil, errors.New("no policy is in force; put the file in force with `writehold apply`")
 	}
 	return snapshot, err
+}
+
+// inForceIfAny returns what is in force, which is nothing while there is no store.
+func (a *app) inForceIfAny(ctx context.Context) (*authority.Snapshot, error) {
+	if err := a.openAuthority(ctx, false); errors.Is(err, store.ErrNoStore) {
+		return &authority.Snapshot{File: &config.File{}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return a.authority.Current()
 }
 
 // withPolicy returns the body of a command that needs a policy in force.
@@ -186,7 +194,7 @@ func (a *app) close() error {
 	return a.store.Close()
 }
 
-// setupPaths describes this machine. Its InForce is empty until the caller has opened the store.
+// setupPaths describes this machine. Its InForce is empty until the caller sets it.
 func (a *app) setupPaths(from []string) (p setup.Paths, err error) {
 	p = setup.Paths{From: from, Machine: hosts.Machine{OS: runtime.GOOS, Env: os.Environ()}, InForce: &authority.Snapshot{File: &config.File{}}}
 	absolute := func(path string, pathErr error) string {
@@ -208,4 +216,4 @@ func (a *app) setupPaths(from []string) (p setup.Paths, err error) {
 	return p, err
 }
 
-func (a *app) grants() grant.Service { return grant.Service{Store: a.store, Authority: a.authority} }
+func (a *app) grants() grant.Service { return grant.Service(a.approvals()) }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func (a *app) checkpointCommand(command *cobra.Command) runFunc {
 
 Kept where this machine cannot change it, it lets "audit verify --checkpoint" show
 that the log was cut off or rewritten, even by someone who holds the store's key.`
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(ctx context.Context, _ []string) error {
 		if err := a.openStore(ctx, false); err != nil {
 			return err
@@ -31,7 +32,7 @@ that the log was cut off or rewritten, even by someone who holds the store's key
 			return fmt.Errorf("nothing was signed: %w", err)
 		}
 		key, note := a.store.Key.InForce().Public(), tree.Checkpoint(a.store.Key)
-		if !*asJSON {
+		if !a.asJSON {
 			_, err = io.WriteString(a.out, note)
 			return err
 		}
@@ -86,7 +87,8 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 func (a *app) reportCommand(command *cobra.Command) runFunc {
 	command.Example = "  writehold audit report --since 2027-01-01 --until 2027-04-01 --format html > q1.html"
 	format := command.Flags().String("format", "markdown", "markdown or html")
-	asJSON, period := jsonFlag(command), periodFlags(command)
+	a.jsonFlag(command)
+	period := periodFlags(command)
 	return func(ctx context.Context, _ []string) error {
 		write, known := map[string]func(*report.Report, io.Writer) error{"markdown": (*report.Report).Markdown, "html": (*report.Report).HTML}[*format]
 		if !known {
@@ -103,7 +105,7 @@ func (a *app) reportCommand(command *cobra.Command) runFunc {
 		if err != nil {
 			return err
 		}
-		if *asJSON {
+		if a.asJSON {
 			return a.printJSON(r)
 		}
 		return write(r, a.out)
@@ -119,10 +121,42 @@ func (a *app) sendCommand(*cobra.Command) runFunc {
 			return err
 		}
 		sender := evidence.Sender{Store: a.store, Authority: a.authority, Warn: a.warn}
-		if err := sender.Flush(ctx); err != nil {
-			return err
-		}
-		a.say("Every receiver is up to date.")
-		return nil
+		return a.sayIfDone(sender.Flush(ctx), "Every receiver is up to date.")
 	})
+}
+
+// A timeFlag is a flag that takes a date, a time, or how long ago.
+type timeFlag struct{ *time.Time }
+
+func (timeFlag) Type() string { return "when" }
+
+func (timeFlag) String() string { return "" }
+
+func (m timeFlag) Set(text string) (err error) {
+	var ago config.Duration
+	if ago.UnmarshalText([]byte(text)) == nil {
+		*m.Time = time.Now().Add(-time.Duration(ago))
+		return nil
+	}
+	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
+		*m.Time, err = time.ParseInLocation(layout, text, time.Local)
+		if err == nil {
+			return nil
+		}
+	}
+	return errors.New("write a date like 2027-01-31, a time like 2027-01-31T09:00:00Z, or an age like 90d")
+}
+
+func periodFlags(command *cobra.Command) *evidence.Period {
+	p := new(evidence.Period)
+	command.Flags().Var(timeFlag{&p.Since}, "since", "from this date, time or age, such as 2027-01-01 or 30d")
+	command.Flags().Var(timeFlag{&p.Until}, "until", "up to this date, time or age, which is left out")
+	return p
+}
+
+func checkPeriod(p evidence.Period) error {
+	if !p.Until.IsZero() && !p.Since.Before(p.Until) {
+		return usageError("--since must come before --until, which is itself left out")
+	}
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
@@ -52,13 +53,13 @@ machine. With neither, it is checked against the key that it names itself.`
 			return err
 		}
 		err = a.verifyFiles(files, key, kept)
-		if other, ok := errors.AsType[*audit.OtherKey](err); ok && a.store != nil && other.Store == a.store.Key.Public() {
+		other, byOtherKey := errors.AsType[*audit.OtherKey](err)
+		switch {
+		case byOtherKey && a.store != nil && other.Store == a.store.Key.Public():
 			return fmt.Errorf("%w; it was made before the key was rotated, or by someone who has an earlier secret. If none has leaked, pass --key %s", err, other.Store)
-		}
-		if _, ok := errors.AsType[*audit.OtherKey](err); ok {
+		case byOtherKey:
 			return fmt.Errorf("%w; it is another store's, or was signed before that key was in force. Ask the store's owner for a new one, or for the right --key", err)
-		}
-		if err == nil && key == "" {
+		case err == nil && key == "":
 			a.say("The file names that key itself. Compare it with the one that the store's owner gave you, or pass --key.")
 		}
 		return err
@@ -205,4 +206,16 @@ func readFile(path string, read func(io.Reader) error) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
+}
+
+// reportLostEnds fails while the store is frozen for a lost end, and afterwards still mentions it.
+func (a *app) reportLostEnds(inForce *authority.Snapshot) error {
+	ends, err := inForce.LostEnds(a.store.Reader)
+	for _, end := range ends {
+		if end.Frozen {
+			return fmt.Errorf("the records that remain are sound, but %s. %s", end.Reason, afterLostEnd)
+		}
+		a.say("On the record: %s.", escape.Line(end.Reason))
+	}
+	return err
 }

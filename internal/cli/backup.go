@@ -84,9 +84,7 @@ func (a *app) restoreCommand(*cobra.Command) runFunc {
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", args[0], err)
 		}
-		if note != "" {
-			a.noteStore(place.Dir, note)
-		}
+		a.noteStore(place.Dir, note)
 		a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), clock(done.MadeAt))
 		if secret := done.InForce; secret.Number > done.Rotations {
 			a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())

@@ -22,7 +22,7 @@ type classified struct {
 func (a *app) classifyCommand(command *cobra.Command) runFunc {
 	command.Long = `Proposes a class and effects for each tool, as init does, and points out
 definitions that look poisoned. A FILE of - is standard input.`
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(_ context.Context, args []string) error {
 		data, err := readToolList(args[0])
 		if err != nil {
@@ -40,11 +40,7 @@ definitions that look poisoned. A FILE of - is standard input.`
 		for i, tool := range tools {
 			rows[i] = classified{classify.Tool(tool), findings[tool.Text("name")]}
 		}
-		if *asJSON {
-			return a.printJSON(rows)
-		}
-		a.printClassified(rows)
-		return nil
+		return printAs(a, rows, a.printClassified)
 	}
 }
 
@@ -62,7 +58,7 @@ func readToolList(path string) (data []byte, err error) {
 	return data, nil
 }
 
-func (a *app) printClassified(rows []classified) {
+func (a *app) printClassified(rows []classified) error {
 	const margin = "       "
 	for _, row := range rows {
 		title := row.Tool
@@ -71,10 +67,9 @@ func (a *app) printClassified(rows []classified) {
 		}
 		a.flow(fmt.Sprintf("%-7s", row.Class), title)
 		if row.Doubtful {
-			a.flow(margin, "doubtful: "+row.Reason)
-		} else {
-			a.flow(margin, row.Reason)
+			row.Reason = "doubtful: " + row.Reason
 		}
+		a.flow(margin, row.Reason)
 		if row.Returns != nil {
 			a.flow(margin, "returns "+join(row.Returns))
 		}
@@ -91,4 +86,5 @@ func (a *app) printClassified(rows []classified) {
 	if len(rows) == 0 {
 		a.say("The list has no tools.")
 	}
+	return nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,7 +25,7 @@ func (a *app) approveCommand(command *cobra.Command) runFunc {
 		if *withGrant {
 			return a.decide(ctx, args[0], "Approve this call, and sign this grant?", answer, calls.signing, bounds)
 		}
-		if bounds.given() {
+		if givenFlag(bounds.set) != "" {
 			return usageError("bounds are for a grant; add --grant")
 		}
 		return calls.decide(ctx, args[0], "Approve this call?", answer)
@@ -114,8 +115,7 @@ func (a *app) decide(ctx context.Context, id, question string, answer approval.A
 func (a *app) sayDecided(approver string, c approval.Summary, tally approval.Tally) {
 	switch {
 	case c.State == call.Pending:
-		a.say("Signed by %s. The call still waits.", approver)
-		a.sayUnmet(tally.Needs)
+		a.say("Signed by %s. The call still waits.%s", approver, unmet("\nIt needs %s.", tally.Needs))
 	case c.State != call.Approved:
 		a.say("Signed by %s. The call is now %s.", approver, c.State)
 	case c.Intent:
@@ -140,10 +140,12 @@ func likelySigners(view *approval.View, verdict approval.Verdict) []string {
 	})
 }
 
-func (a *app) sayUnmet(needs []approval.Need) {
+// unmet puts each need that is not met into format.
+func unmet(format string, needs []approval.Need) (text string) {
 	for _, need := range needs {
 		if !need.Met() {
-			a.say("It needs %s.", needText(need))
+			text += fmt.Sprintf(format, needText(need))
 		}
 	}
+	return text
 }

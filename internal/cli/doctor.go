@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // A diagnosis is what doctor found.
@@ -27,18 +27,15 @@ in host files, edits that are not in force, and tools that have no class or
 differ from their pins or from writehold.lock.
 
 It starts the trusted servers to list their tools, and calls none of them.`
-	asJSON, from := jsonFlag(command), fromFlag(command)
+	a.jsonFlag(command)
+	from := fromFlag(command)
 	noStart := command.Flags().Bool("no-start", false, "start no server, and go by what gateways have seen")
 	return func(ctx context.Context, _ []string) error {
 		d, err := a.diagnose(ctx, *from, !*noStart)
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			err = a.printJSON(d)
-		} else {
-			a.printDiagnosis(d)
-		}
+		err = printAs(a, d, a.printDiagnosis)
 		if d.Problems > 0 {
 			err = errors.Join(err, errors.New("found "+phrase.Count(d.Problems, "problem")))
 		}
@@ -48,14 +45,10 @@ It starts the trusted servers to list their tools, and calls none of them.`
 
 func (a *app) diagnose(ctx context.Context, from []string, start bool) (*diagnosis, error) {
 	place, err := a.setupPaths(from)
-	if err != nil {
-		return nil, err
-	}
-	err = a.openAuthority(ctx, false)
 	if err == nil {
-		place.InForce, err = a.authority.Current()
+		place.InForce, err = a.inForceIfAny(ctx)
 	}
-	if err != nil && !errors.Is(err, store.ErrNoStore) {
+	if err != nil {
 		return nil, err
 	}
 	d := new(diagnosis)
@@ -110,12 +103,13 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, 
 	return errors.Join(err, lostErr)
 }
 
-func (a *app) printDiagnosis(d *diagnosis) {
+func (a *app) printDiagnosis(d *diagnosis) error {
 	if d.Problems == 0 {
 		a.say("No problem was found.\n")
 	}
 	a.printFindings(d.Findings)
 	a.printModes(d.Servers)
+	return nil
 }
 
 // printFindings gives a fix once, after the last of the findings that share it.
@@ -155,4 +149,17 @@ func evidenceFindings(s *status) (findings []setup.Finding) {
 		}
 	}
 	return findings
+}
+
+const afterLostEnd = "All acts are frozen. Ask the servers what ran, and repeat any change of policy that is missing. " +
+	"Then an admin runs `writehold unfreeze`."
+
+func (a *app) lostEndFindings(inForce *authority.Snapshot) (findings []setup.Finding, err error) {
+	ends, err := inForce.LostEnds(a.store.Reader)
+	for _, end := range ends {
+		if end.Frozen {
+			findings = append(findings, setup.Finding{Kind: "lost_end", Problem: true, Message: end.Reason, Fix: afterLostEnd})
+		}
+	}
+	return findings, err
 }

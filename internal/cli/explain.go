@@ -26,7 +26,7 @@ func (a *app) policyExplainCommand(command *cobra.Command) runFunc {
 	command.Long = `Shows how the policy file, as it stands, judges a call: one that you describe,
 as if it were the first ever made, or one that the store has retained.`
 	command.Example = `  writehold policy explain ledger.pay --args '{"amount": 1200}' --agent clerk`
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	var described describedCall
 	flags := described.flags()
 	command.Flags().AddFlagSet(flags)
@@ -38,23 +38,16 @@ as if it were the first ever made, or one that the store has retained.`
 		var e *trial.Explanation
 		if strings.Contains(args[0], ".") {
 			e, err = described.explain(p, args[0])
+		} else if flag := givenFlag(flags); flag != "" {
+			return usageError(fmt.Sprintf("--%s describes a call to SERVER.TOOL; "+
+				"%q is taken for the id of a call, which has its own", flag, args[0]))
 		} else {
-			flags.VisitAll(func(flag *pflag.Flag) {
-				if flag.Changed {
-					err = usageError(fmt.Sprintf("--%s describes a call to SERVER.TOOL; %q is taken for the id of a call, which has its own", flag.Name, args[0]))
-				}
-			})
-			if err == nil {
-				e, err = a.explainRetained(ctx, p, args[0])
-			}
+			e, err = a.explainRetained(ctx, p, args[0])
 		}
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return a.printJSON(e)
-		}
-		return a.printExplanation(e)
+		return printAs(a, e, a.printExplanation)
 	}
 }
 

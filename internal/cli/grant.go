@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -86,9 +88,8 @@ func (a *app) signGrantWithApproval(callID string, draft *grant.View, signer sig
 }
 
 func (a *app) saySigned(v *grant.View) {
-	if v.State == grant.Live {
+	if v.State == grant.Live { // and so every need is met
 		a.say("Grant %s is live. To end it: writehold grant revoke %[1]s", v.ID)
-		return
 	}
 	for _, need := range slices.DeleteFunc(v.Needs, approval.Need.Met) {
 		a.say("Grant %s is not yet live. It needs %s: writehold grant sign %[1]s", v.ID, needText(need))
@@ -120,39 +121,25 @@ func (a *app) hintAtGrant(k *approval.Case) {
 	}
 }
 
-func (a *app) openGrants(ctx context.Context) ([]*grant.View, error) {
-	if _, err := a.inForce(ctx); err != nil {
-		return nil, err
-	}
-	return a.grants().List()
-}
-
-func (a *app) findGrant(ctx context.Context, id string) (*grant.View, error) {
-	if _, err := a.inForce(ctx); err != nil {
-		return nil, err
-	}
-	return a.grants().Find(id)
-}
-
 func (a *app) listGrantsCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
-	return func(ctx context.Context, _ []string) error {
-		views, err := a.openGrants(ctx)
+	a.jsonFlag(command)
+	return a.withPolicy(func(context.Context, *authority.Snapshot, []string) error {
+		views, err := a.grants().List()
 		if err != nil {
 			return err
 		}
 		headings := []string{"ID", "STATE", "CALLS", "AGENT", "USED", "EXPIRES IN", "SIGNED BY", "BOUNDS"}
-		return printList(a, views, *asJSON, "There is no grant.", headings, func(t table, v *grant.View) {
+		return printList(a, views, "There is no grant.", headings, func(t table, v *grant.View) {
 			t.row(v.ID, string(v.State), v.Server+"."+v.Tool, v.Agent, v.Extent(), until(v.ExpiresAt),
 				join(v.Approvers), v.Brief())
 		})
-	}
+	})
 }
 
 func (a *app) signGrantCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	return func(ctx context.Context, args []string) error {
-		v, err := a.findGrant(ctx, args[0])
+	return a.withPolicy(func(_ context.Context, _ *authority.Snapshot, args []string) error {
+		v, err := a.grants().Find(args[0])
 		if err != nil {
 			return err
 		}
@@ -160,13 +147,13 @@ func (a *app) signGrantCommand(command *cobra.Command) runFunc {
 			return fmt.Errorf("grant %s waits for no signature: it is %s", v.ID, v.State)
 		}
 		return a.signGrant(v, "Sign this grant?", signing)
-	}
+	})
 }
 
 func (a *app) renewGrantsCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	return func(ctx context.Context, args []string) error {
-		v, err := a.findGrant(ctx, args[0])
+	return a.withPolicy(func(_ context.Context, _ *authority.Snapshot, args []string) error {
+		v, err := a.grants().Find(args[0])
 		if err == nil {
 			v, err = a.grants().Renewal(v)
 		}
@@ -174,7 +161,7 @@ func (a *app) renewGrantsCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		return a.signGrant(v, "Renew this grant?", signing)
-	}
+	})
 }
 
 func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
@@ -183,7 +170,10 @@ func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 		if *all == (len(args) == 1) {
 			return usageError("give a grant's id, or --all")
 		}
-		views, err := a.openGrants(ctx)
+		if _, err := a.inForce(ctx); err != nil {
+			return err
+		}
+		views, err := a.grants().List()
 		if err == nil && !*all {
 			views = make([]*grant.View, 1)
 			views[0], err = a.grants().Find(args[0])
@@ -198,5 +188,36 @@ func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 		}
 		a.say("Revoked %s.", phrase.Count(len(views), "grant"))
 		return nil
+	}
+}
+
+func (a *app) exceptionCommand(command *cobra.Command) runFunc {
+	command.Long = `Signs an exception to the rules that denied the call with this id, if they have
+"exceptions: true". For a set time, that run's calls to that tool are held for
+approval instead. The agent has to make the call again.`
+	signing := a.signing(command)
+	reason := command.Flags().String("reason", "", "why: this `text` is signed, and goes on the record")
+	period := command.Flags().String("for", "1h", "let the exception last this `long`")
+	return func(ctx context.Context, args []string) error {
+		var lasts config.Duration
+		if err := lasts.UnmarshalText([]byte(*period)); err != nil {
+			return usageError("--for is " + err.Error())
+		}
+		view, err := a.viewCall(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if view.Case == nil {
+			return errors.New("an exception is made from a tool call that a rule denied and whose arguments are still kept; see `writehold log`")
+		}
+		draft, err := a.grants().DraftException(view.Case, *reason, time.Duration(lasts))
+		if err == nil {
+			err = a.printView(view)
+		}
+		if err != nil {
+			return err
+		}
+		a.say("")
+		return a.signGrant(draft, "Sign this exception?", signing)
 	}
 }

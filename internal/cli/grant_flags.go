@@ -36,9 +36,14 @@ func addGrantFlags(command *cobra.Command) *grantFlags {
 	return f
 }
 
-func (f *grantFlags) given() (given bool) {
-	f.set.VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed })
-	return given
+// givenFlag returns the name of a flag of the set that the command line has, or "".
+func givenFlag(set *pflag.FlagSet) (name string) {
+	set.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			name = flag.Name
+		}
+	})
+	return name
 }
 
 // over returns the proposal with the flags applied. Any bound replaces all of the proposal's.

@@ -76,17 +76,8 @@ func (a *app) answering(v *approval.View, answer approval.Answer) func(signature
 		if err != nil {
 			return "", err
 		}
-		return fmt.Sprintf("Call %s is %s.%s", c.ID[:6], c.State, unmetText(tally.Needs)), nil
+		return fmt.Sprintf("Call %s is %s.%s", c.ID[:6], c.State, unmet(" It needs %s.", tally.Needs)), nil
 	}
-}
-
-func unmetText(needs []approval.Need) (text string) {
-	for _, need := range needs {
-		if !need.Met() {
-			text += " It needs " + needText(need) + "."
-		}
-	}
-	return text
 }
 
 func (a *app) reasoned(v *approval.View, verdict approval.Verdict, key, label, question string) tui.Action {
@@ -133,9 +124,8 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 
 // typedRequest reads the fields of grantAction.
 func typedRequest(values []string) (r grant.Request, err error) {
-	items := func(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }
-	r.Within, r.Same = strings.TrimSpace(values[0]), items(values[2])
-	r.Max, err = parseMaxima(items(values[1]))
+	r.Within, r.Same = strings.TrimSpace(values[0]), typedItems(values[2])
+	r.Max, err = parseMaxima(typedItems(values[1]))
 	if err != nil {
 		return r, err
 	}
@@ -178,7 +168,7 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 }
 
 func grantText(g *grant.View) string {
-	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, unmetText(g.Needs))
+	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, unmet(" It needs %s.", g.Needs))
 }
 
 func (a *app) definitionsPage(d *approval.Definitions, width int) (tui.Page, error) {

@@ -11,7 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // An initRun is one run of init.
@@ -66,15 +65,12 @@ func fromFlag(command *cobra.Command) *[]string {
 }
 
 // read takes in the store if there is one, the policy file and the hosts' files.
-func (r *initRun) read(ctx context.Context, place setup.Paths) error {
-	err := r.openAuthority(ctx, false)
+func (r *initRun) read(ctx context.Context, place setup.Paths) (err error) {
+	place.InForce, err = r.inForceIfAny(ctx)
 	if err == nil {
-		place.InForce, err = r.authority.Current()
-		if err == nil {
-			err = place.InForce.RequireKind(false)
-		}
+		err = place.InForce.RequireKind(false)
 	}
-	if err != nil && !errors.Is(err, store.ErrNoStore) {
+	if err != nil {
 		return err
 	}
 	r.signer.Approver = cmp.Or(r.signing.as, setup.DefaultApprover())

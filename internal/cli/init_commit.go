@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,8 +51,7 @@ func (r *initRun) makeFirstKey() error {
 	if _, err := r.keyPath(r.signer.Approver); err != nil {
 		return fmt.Errorf("%w; choose another with --as NAME", err)
 	}
-	r.heading("Your key")
-	r.say("")
+	r.section("Your key")
 	r.flow("  ", fmt.Sprintf("It signs your approvals. Its passphrase, of %d characters or more, "+
 		"is what keeps an agent from using it.", keyfile.MinPassphrase))
 	r.say("")
@@ -80,9 +80,7 @@ func (r *initRun) printDryRun() error {
 	if err != nil {
 		return err
 	}
-	r.heading("What would change")
-	r.say("")
-	anchor := r.InForce.Anchor
+	r.section("What would change")
 	if len(r.Servers) > 0 {
 		text, _, err := r.Draft(r.signer)
 		if err != nil {
@@ -92,10 +90,7 @@ func (r *initRun) printDryRun() error {
 			r.say("%s", strings.ReplaceAll(udiff.Unified(r.Config, r.Config, string(r.OnDisk), string(text)), "\r\n", "\n"))
 		}
 	}
-	if anchor == "" {
-		anchor = "FIRST-REVISION"
-	}
-	for _, file := range r.Rewrite(program.Path, anchor) {
+	for _, file := range r.Rewrite(program.Path, cmp.Or(r.InForce.Anchor, "FIRST-REVISION")) {
 		r.say("%s", file.Diff())
 	}
 	if len(r.Servers) == 0 && len(r.Untrusted()) > 0 {
@@ -116,8 +111,7 @@ func (r *initRun) commit(ctx context.Context) error {
 		err := r.sign(ctx)
 		if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 			r.printLeft()
-			r.heading("Signed, and not yet in force")
-			r.say("")
+			r.section("Signed, and not yet in force")
 			r.flow("  ", fmt.Sprintf("No host was changed, since %v. They sign with `writehold apply`; then run `writehold init` again.", shortfall))
 			return nil
 		} else if err != nil {
@@ -169,8 +163,7 @@ func (r *initRun) printDone(saved []string, program string) {
 	for i, path := range saved {
 		saved[i] = nearby(path)
 	}
-	r.heading("Behind the gate")
-	r.say("")
+	r.section("Behind the gate")
 	r.flow("  Servers  ", join(slices.Compact(names)))
 	r.flow("  Policy   ", nearby(r.Config))
 	r.flow("  Rewrote  ", join(saved))

@@ -71,7 +71,7 @@ func (r *initRun) review() error {
 		case answer == "n", answer == "":
 			return errStopped
 		}
-		if err := r.amend(strings.Fields(strings.ReplaceAll(answer, ",", " ")), numbered); err != nil {
+		if err := r.amend(typedItems(answer), numbered); err != nil {
 			r.flow("  ", err.Error())
 		}
 	}
@@ -86,8 +86,7 @@ func (r *initRun) printProposal(numbered []item) {
 		}
 		if heading != section {
 			section = heading
-			r.heading("%s", heading)
-			r.say("")
+			r.section(heading)
 		}
 		r.printItem(fmt.Sprintf("%4d  ", i+1), it)
 	}

@@ -83,8 +83,7 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 	if len(shared) == 0 {
 		return nil
 	}
-	r.heading("Tracked by git, so shared with your teammates")
-	r.say("")
+	r.section("Tracked by git, so shared with your teammates")
 	for _, file := range shared {
 		r.flow("  ", nearby(file.Path))
 	}
@@ -118,7 +117,7 @@ func (r *initRun) chooseLaunches() (chosen []*setup.Launch, err error) {
 			return untrusted, nil
 		}
 		chosen = nil
-		typed := strings.Fields(strings.ReplaceAll(answer, ",", " "))
+		typed := typedItems(answer)
 		for _, word := range typed {
 			if n, _ := strconv.Atoi(word); 1 <= n && n <= len(r.numbered) {
 				chosen = append(chosen, r.numbered[n-1])
@@ -162,8 +161,7 @@ func (r *initRun) offerVersions(ctx context.Context) error {
 	if !slices.ContainsFunc(r.Untrusted(), func(l *setup.Launch) bool { return l.Entries[0].Floating != nil }) {
 		return nil
 	}
-	r.heading("These start whichever version is newest")
-	r.say("")
+	r.section("These start whichever version is newest")
 	var versions []*setup.Version
 	if err := interruptible(ctx, func(ctx context.Context) { versions = r.Versions(ctx) }); err != nil {
 		return err
@@ -193,8 +191,7 @@ func (r *initRun) list(ctx context.Context, launches []*setup.Launch) error {
 	if len(launches) == 0 {
 		return nil
 	}
-	r.heading("Listing tools")
-	r.say("")
+	r.section("Listing tools")
 	logins, finished, width := r.store, 0, 0
 	if r.dryRun {
 		logins = nil // using a login may renew it

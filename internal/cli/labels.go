@@ -18,26 +18,20 @@ func labelText(l call.RunLabel) string {
 	return fmt.Sprintf("%s, from %s (call %s)", l.Label, l.Tool, l.Call)
 }
 
-// lately is how far back `status` looks for labelled runs, since a host that has exited leaves its labels behind.
-func lately() time.Time { return call.Now().Add(-store.LabelledRunIdle) }
-
 func (a *app) labelsCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
-	return func(ctx context.Context, _ []string) error {
-		if _, err := a.inForce(ctx); err != nil {
-			return err
-		}
+	a.jsonFlag(command)
+	return a.withPolicy(func(context.Context, *authority.Snapshot, []string) error {
 		runs, err := a.store.LabelledRuns(time.Time{})
 		if err != nil {
 			return err
 		}
 		headings := []string{"RUN", "AGENT", "FOR", "LATEST", "LABEL"}
-		return printList(a, runs, *asJSON, "No run has a label.", headings, func(t table, run *store.LabelledRun) {
+		return printList(a, runs, "No run has a label.", headings, func(t table, run *store.LabelledRun) {
 			for _, l := range run.Labels {
 				t.row(run.ID, run.Agent, run.For, clock(run.Since), labelText(l))
 			}
 		})
-	}
+	})
 }
 
 func (a *app) clearLabelsCommand(command *cobra.Command) runFunc {
@@ -63,10 +57,9 @@ as after a new conversation, or when you have looked at it yourself.`
 		}
 		if tally.Met() {
 			a.say("Cleared. Calls that are waiting still wait.")
-			return nil
+		} else {
+			a.say("Signed, and not yet cleared.%s", unmet("\nIt needs %s.", tally.Needs))
 		}
-		a.say("Signed, and not yet cleared.")
-		a.sayUnmet(tally.Needs)
 		return nil
 	})
 }

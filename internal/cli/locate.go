@@ -62,7 +62,11 @@ func (a *app) locate() (p store.Location, note string, err error) {
 	return p, note, nil
 }
 
+// noteStore has the state folder remember the note of locate, if there is one.
 func (a *app) noteStore(dir, address string) {
+	if address == "" {
+		return
+	}
 	if err := setup.RememberStore(dir, address); err != nil {
 		a.warn(fmt.Sprintf("the state folder cannot remember its store, so an edit of `store:` would take effect (%v); give the address in %s instead", err, storeVariable))
 	}

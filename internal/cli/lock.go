@@ -23,15 +23,14 @@ is named in it is pinned from it alone.
 
 From a signed store it takes the accepted definitions. Under --trust-config it
 starts the servers and takes what they offer now, so review the diff.`
-	return func(ctx context.Context, servers []string) error { return a.writeLock(ctx, servers) }
+	return a.writeLock
 }
 
 func (a *app) writeLock(ctx context.Context, servers []string) error {
 	place, err := a.setupPaths(nil)
-	if err != nil {
-		return err
+	if err == nil {
+		place.InForce, err = a.inForce(ctx)
 	}
-	place.InForce, err = a.inForce(ctx)
 	if err != nil {
 		return err
 	}
@@ -82,8 +81,5 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 			err = os.Chmod(path, 0o644) // it holds no secret, and a container's user has to read it
 		}
 	}
-	if err == nil {
-		a.say("Wrote %s.", path)
-	}
-	return errors.Join(err, failures)
+	return errors.Join(a.sayIfDone(err, "Wrote %s.", path), failures)
 }

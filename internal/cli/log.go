@@ -17,7 +17,7 @@ import (
 )
 
 func (a *app) logCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
 	return func(ctx context.Context, _ []string) error {
 		if err := a.openLog(ctx); err != nil {
@@ -27,12 +27,12 @@ func (a *app) logCommand(command *cobra.Command) runFunc {
 		if err != nil {
 			return err
 		}
-		return a.printRecords(lines, *asJSON, false)
+		return a.printRecords(lines, false)
 	}
 }
 
 func (a *app) traceCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(ctx context.Context, args []string) error {
 		if err := a.openLog(ctx); err != nil {
 			return err
@@ -48,7 +48,7 @@ func (a *app) traceCommand(command *cobra.Command) runFunc {
 		if err != nil {
 			return err
 		}
-		return a.printRecords(lines, *asJSON, true)
+		return a.printRecords(lines, true)
 	}
 }
 
@@ -65,8 +65,8 @@ func (a *app) openLog(ctx context.Context) error {
 	return nil
 }
 
-func (a *app) printRecords(lines [][]byte, asJSON, ofOneCall bool) error {
-	if asJSON {
+func (a *app) printRecords(lines [][]byte, ofOneCall bool) error {
+	if a.asJSON {
 		values := make([]wire.Value, len(lines))
 		for i, line := range lines {
 			values[i] = line

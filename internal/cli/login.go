@@ -47,25 +47,18 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 }
 
 // signIn makes a login, or with logout set forgets it.
-func (a *app) signIn(ctx context.Context, client *oauth.Client, name string, logout, noBrowser bool) (err error) {
+func (a *app) signIn(ctx context.Context, client *oauth.Client, name string, logout, noBrowser bool) error {
 	if logout {
-		err = client.Logout(ctx)
-		if err == nil {
-			a.say("Signed out of %s.", name)
-		}
-		return err
+		return a.sayIfDone(client.Logout(ctx), "Signed out of %s.", name)
 	}
-	err = client.Login(ctx, func(url string) error {
+	err := client.Login(ctx, func(url string) error {
 		a.say("Sign in to %s at:\n\n  %s\n", name, url)
 		if !noBrowser {
 			browse(url)
 		}
 		return nil
 	})
-	if err == nil {
-		a.say("Signed in to %s.", name)
-	}
-	return err
+	return a.sayIfDone(err, "Signed in to %s.", name)
 }
 
 // browse opens an http(s) address. If it cannot, the person has it on the screen.

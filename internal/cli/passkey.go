@@ -100,7 +100,7 @@ func (a *app) printPasskey(p authority.Passkey) {
 }
 
 func (a *app) listPasskeysCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		type row struct {
 			Fingerprint       string `json:"fingerprint"`
@@ -112,7 +112,7 @@ func (a *app) listPasskeysCommand(command *cobra.Command) runFunc {
 		}
 		const none = "No passkey is enrolled. `writehold passkey add` enrols one."
 		headings := []string{"FINGERPRINT", "APPROVER", "NAME", "INBOX", "ADDED"}
-		return printList(a, rows, *asJSON, none, headings, func(t table, r row) {
+		return printList(a, rows, none, headings, func(t table, r row) {
 			t.row(r.Fingerprint, r.Approver, cmp.Or(r.Name, "-"), r.Origin, clock(r.AddedAt))
 		})
 	})
@@ -136,9 +136,6 @@ func (a *app) removePasskeyCommand(command *cobra.Command) runFunc {
 		if err == nil {
 			err = a.authority.RemovePasskey(signer, p)
 		}
-		if err == nil {
-			a.say("Removed. Its sessions have ended, and its approvals of unsent calls and its grants no longer count.")
-		}
-		return err
+		return a.sayIfDone(err, "Removed. Its sessions have ended, and its approvals of unsent calls and its grants no longer count.")
 	})
 }

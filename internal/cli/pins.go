@@ -32,7 +32,7 @@ type pinRow struct {
 }
 
 func (a *app) pinsCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, servers []string) error {
 		if len(servers) == 0 {
 			servers = snapshot.Servers()
@@ -45,10 +45,7 @@ func (a *app) pinsCommand(command *cobra.Command) runFunc {
 			}
 			rows = append(rows, found...)
 		}
-		if *asJSON {
-			return a.printJSON(rows)
-		}
-		return a.printPinRows(rows)
+		return printAs(a, rows, a.printPinRows)
 	})
 }
 
@@ -112,12 +109,8 @@ func (a *app) printPinRows(rows []pinRow) error {
 
 func (a *app) acceptCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	return func(ctx context.Context, args []string) error {
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, only := args[0], args[1:]
-		snapshot, err := a.inForce(ctx)
-		if err != nil {
-			return err
-		}
 		tools, err := a.toAccept(ctx, snapshot, server)
 		if err != nil {
 			return err
@@ -143,7 +136,7 @@ func (a *app) acceptCommand(command *cobra.Command) runFunc {
 		a.say("Accepted %s.", phrase.Count(len(tools), "definition"))
 		a.warnOfToolProblems(server)
 		return nil
-	}
+	})
 }
 
 // toAccept returns what gateways have seen of a server. If they have seen
@@ -163,12 +156,8 @@ func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server
 
 func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
-	return func(ctx context.Context, args []string) error {
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, tools := args[0], args[1:]
-		snapshot, err := a.inForce(ctx)
-		if err != nil {
-			return err
-		}
 		if snapshot.Follows(server) {
 			return fmt.Errorf("%s has `pins: follow`, which would accept them again at once; deny the tools with a rule", server)
 		}
@@ -186,7 +175,7 @@ func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 		}
 		a.say("Revoked. The tools are hidden until they are accepted again.")
 		return a.approvals().Review()
-	}
+	})
 }
 
 // descriptionWidth is how much of a description the overview shows.

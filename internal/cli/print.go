@@ -3,13 +3,18 @@ package cli
 import (
 	"bufio"
 	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"text/tabwriter"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -21,8 +26,24 @@ func (a *app) say(format string, args ...any) {
 	fmt.Fprintln(a.out, escape.Block(fmt.Sprintf(format, args...)))
 }
 
-func jsonFlag(command *cobra.Command) *bool {
-	return command.Flags().Bool("json", false, "print JSON")
+// sayIfDone ends a command: it returns err, and prints the line only if that is nil.
+func (a *app) sayIfDone(err error, format string, args ...any) error {
+	if err == nil {
+		a.say(format, args...)
+	}
+	return err
+}
+
+func (a *app) jsonFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&a.asJSON, "json", false, "print JSON")
+}
+
+// printAs prints a value as JSON if --json asks for that, and otherwise with printText.
+func printAs[T any](a *app, value T, printText func(T) error) error {
+	if a.asJSON {
+		return a.printJSON(value)
+	}
+	return printText(value)
 }
 
 func (a *app) printJSON(value any) error {
@@ -49,8 +70,8 @@ func (a *app) table(headings ...string) table {
 }
 
 // printList prints items as JSON or as a table, or else the sentence that says there are none.
-func printList[T any](a *app, items []T, asJSON bool, none string, headings []string, add func(table, T)) error {
-	if asJSON {
+func printList[T any](a *app, items []T, none string, headings []string, add func(table, T)) error {
+	if a.asJSON {
 		return a.printJSON(items)
 	}
 	if len(items) == 0 {
@@ -110,3 +131,65 @@ func (t table) launch(shape launch.Shape) {
 	t.field("Headers", join(shape.Headers))
 	t.field("Sandbox", shape.Sandbox.String())
 }
+
+const pageWidth = 80
+
+// colorful reports whether standard output shows styles. A Windows console
+// shows their escapes as text unless a program switches them on.
+func colorful() bool {
+	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && runtime.GOOS != "windows"
+}
+
+// heading starts a part of the output.
+func (a *app) heading(format string, args ...any) {
+	text := escape.Line(fmt.Sprintf(format, args...))
+	if colorful() {
+		text = "\x1b[1m" + text + "\x1b[0m"
+	}
+	fmt.Fprintf(a.out, "\n%s\n", text)
+}
+
+// section is a heading with a blank line below it.
+func (a *app) section(title string) {
+	a.heading("%s", title)
+	a.say("")
+}
+
+// flow prints text after lead, broken between words and indented to lead's
+// width. Nothing is cut off, and no text can start a line of its own.
+func (a *app) flow(lead, text string) {
+	line := escape.Line(lead)
+	margin := utf8.RuneCountInString(line)
+	width, empty := margin, true
+	for word := range strings.SplitSeq(escape.Line(text), " ") {
+		length := utf8.RuneCountInString(word)
+		if !empty && width+len(" ")+length > pageWidth {
+			fmt.Fprintln(a.out, line)
+			line, width = strings.Repeat(" ", margin), margin
+		} else if !empty {
+			line, width = line+" ", width+1
+		}
+		line, width, empty = line+word, width+length, false
+	}
+	fmt.Fprintln(a.out, strings.TrimRight(line, " "))
+}
+
+// nearby shortens the paths in text that are in the working or the home folder.
+func nearby(text string) string {
+	const separator = string(filepath.Separator)
+	home, _ := os.UserHomeDir()
+	dir, _ := os.Getwd()
+	text = " " + text
+	for _, folder := range [][2]string{{dir, "."}, {home, "~"}} {
+		if len(folder[0]) > len(`C:\`) && (folder[1] == "~" || !strings.HasPrefix(home+separator, dir+separator)) {
+			text = strings.ReplaceAll(text, " "+folder[0]+separator, " "+folder[1]+separator)
+		}
+	}
+	return text[1:]
+}
+
+// oneLine runs the lines of a text together.
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// typedItems splits a list that a person has typed, with commas or spaces.
+func typedItems(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -17,7 +17,7 @@ import (
 func (a *app) policyReplayCommand(command *cobra.Command) runFunc {
 	command.Long = `Judges each retained call under the revision in force and under the file, and
 lists those whose verdicts differ, loosened ones first. Nothing is sent.`
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	most := command.Flags().Int("limit", 100, "list at most this many changes; all are counted")
 	return func(ctx context.Context, args []string) error {
 		if *most < 0 {
@@ -41,10 +41,7 @@ lists those whose verdicts differ, loosened ones first. Nothing is sent.`
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			return a.printJSON(replay)
-		}
-		return a.printReplay(replay)
+		return printAs(a, replay, a.printReplay)
 	}
 }
 

@@ -5,9 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/signal"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/server"
@@ -26,10 +29,7 @@ func Main(args []string) int {
 		return 0
 	}
 	_, misused := errors.AsType[usageError](err)
-	if _, wrongFlag := errors.AsType[server.FlagError](err); wrongFlag {
-		misused = true
-	}
-	if a.logsJSON() && !misused {
+	if a.logsJSON && !misused {
 		a.log.Error(err.Error())
 		return 1
 	}
@@ -45,9 +45,7 @@ func Main(args []string) int {
 }
 
 // A usageError is a mistake in the command line that only the command can see.
-type usageError string
-
-func (e usageError) Error() string { return string(e) }
+type usageError = server.FlagError
 
 func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
@@ -83,3 +81,42 @@ func (a *app) warn(text string) {
 }
 
 func (a *app) complain(text string) { fmt.Fprintln(a.errOut, "writehold:", escape.Block(text)) }
+
+// CheckLine reports whether a command line names only commands and flags that
+// exist. It runs nothing. The manual is held to it.
+func CheckLine(args []string) error {
+	root := (&app{out: io.Discard, errOut: io.Discard}).rootCommand()
+	root.InitDefaultCompletionCmd()
+	command, rest, err := root.Find(args)
+	if err != nil {
+		return err
+	}
+	command.InitDefaultHelpFlag()
+	// Prose may name a flag without its value, and a value may be a placeholder.
+	const filler = "VALUE"
+	flags := command.Flags()
+	if err := flags.ParseAll(append(rest, filler), func(*pflag.Flag, string) error { return nil }); err != nil {
+		return err
+	}
+	if operands := flags.Args(); command.HasSubCommands() && len(operands) > 1 && command.Name() != "completion" {
+		if command.ValidateArgs(operands[:len(operands)-1]) != nil {
+			return fmt.Errorf("%s has no command %s", command.CommandPath(), operands[0])
+		}
+	}
+	return nil
+}
+
+func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
+	return signal.NotifyContext(ctx, server.StopSignals()...)
+}
+
+// interruptible runs work so that Ctrl-C ends what it has started.
+func interruptible(ctx context.Context, work func(context.Context)) error {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	work(ctx)
+	if ctx.Err() != nil {
+		return errStopped
+	}
+	return nil
+}

@@ -23,14 +23,15 @@ import (
 )
 
 func (a *app) pendingCommand(command *cobra.Command) runFunc {
-	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
+	a.jsonFlag(command)
+	calls := a.readOnlySource(command)
 	return func(ctx context.Context, _ []string) error {
 		summaries, err := calls.pending(ctx)
 		if err != nil {
 			return err
 		}
 		headings := []string{"ID", "STATE", "CALL", "AGENT", "FOR", "EXPIRES IN", "SHOWN"}
-		return printList(a, summaries, *asJSON, "Nothing is waiting.", headings, func(t table, s approval.Summary) {
+		return printList(a, summaries, "Nothing is waiting.", headings, func(t table, s approval.Summary) {
 			expires := "-"
 			if s.State.Waiting() {
 				expires = until(s.Deadline())
@@ -41,7 +42,8 @@ func (a *app) pendingCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) showCommand(command *cobra.Command) runFunc {
-	asJSON, calls := jsonFlag(command), a.readOnlySource(command)
+	a.jsonFlag(command)
+	calls := a.readOnlySource(command)
 	full := command.Flags().Bool("full", false, "show all of a long change")
 	raw := command.Flags().Bool("raw", false, "show the arguments and preview as JSON, in place of the change")
 	command.MarkFlagsMutuallyExclusive("full", "raw")
@@ -57,7 +59,7 @@ func (a *app) showCommand(command *cobra.Command) runFunc {
 		if *disclose {
 			view.Salt = salt
 		}
-		if *asJSON {
+		if a.asJSON {
 			return a.printJSON(view)
 		}
 		if *raw {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -58,16 +59,15 @@ type serverStatus struct {
 }
 
 func (a *app) statusCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(ctx context.Context, _ []string) error {
 		if err := a.openCurrent(ctx); err != nil {
 			return err
 		}
 		place, err := a.setupPaths(nil)
-		if err != nil {
-			return err
+		if err == nil {
+			place.InForce, err = a.authority.Current()
 		}
-		place.InForce, err = a.authority.Current()
 		if err != nil {
 			return err
 		}
@@ -76,10 +76,7 @@ func (a *app) statusCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		s.Findings = place.HostFindings()
-		if *asJSON {
-			return a.printJSON(s)
-		}
-		return a.printStatus(s)
+		return printAs(a, s, a.printStatus)
 	}
 }
 
@@ -95,14 +92,12 @@ func (a *app) status(place setup.Paths) (s *status, err error) {
 	if snapshot.TrustConfig {
 		s.Kind = "trust-config"
 	}
-	s.Labelled, err = a.store.LabelledRuns(lately())
+	// A host that has exited leaves its labels behind, so only the recent ones are shown.
+	s.Labelled, err = a.store.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
 	if err != nil {
 		return nil, err
 	}
-	s.File, err = a.configPath()
-	if err != nil {
-		return nil, err
-	}
+	s.File = cmp.Or(a.configFlag, place.Config)
 	if source, err := a.loadSource(); err == nil {
 		s.FileState = "edited"
 		if config.Revision(source.Canonical()) == s.Revision {
@@ -131,20 +126,12 @@ func (a *app) status(place setup.Paths) (s *status, err error) {
 		}
 	}
 	s.Inbox = a.inboxAddress()
-	s.Channels, err = notify.Statuses(a.store, snapshot.File.Notify)
-	if err != nil {
-		return nil, err
-	}
-	s.Evidence, err = evidence.Statuses(a.store, snapshot.File.Evidence)
-	if err != nil {
-		return nil, err
-	}
-	s.Gateways, err = a.store.Gateways()
-	if err != nil {
-		return nil, err
-	}
-	s.Records, err = a.store.RecordCount()
-	return s, err
+	var errs [4]error
+	s.Channels, errs[0] = notify.Statuses(a.store, snapshot.File.Notify)
+	s.Evidence, errs[1] = evidence.Statuses(a.store, snapshot.File.Evidence)
+	s.Gateways, errs[2] = a.store.Gateways()
+	s.Records, errs[3] = a.store.RecordCount()
+	return s, cmp.Or(errs[:]...)
 }
 
 func (a *app) serverStatus(snapshot *authority.Snapshot, name string) (serverStatus, error) {

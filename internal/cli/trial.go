@@ -23,7 +23,7 @@ func (a *app) policyTestCommand(command *cobra.Command) runFunc {
 no store. FILE may be either of the two, or their folder: the cases of NAME.yaml
 are in NAME.test.yaml. To run them against another policy, name both the cases
 and --config.`
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(_ context.Context, args []string) error {
 		path, err := a.findCases(args, command.Flags().Changed("config"))
 		if err != nil {
@@ -43,11 +43,7 @@ and --config.`
 		if err != nil {
 			return err
 		}
-		if *asJSON {
-			err = a.printJSON(report)
-		} else {
-			err = a.printReport(report)
-		}
+		err = printAs(a, report, a.printReport)
 		if err == nil && report.Failures != nil {
 			return fmt.Errorf("%d of %s failed", len(report.Failures), phrase.Count(len(cases.Cases), "case"))
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"runtime/debug"
@@ -21,9 +22,7 @@ type version struct {
 func ownVersion() version {
 	v := version{Version: releaseVersion, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if build, ok := debug.ReadBuildInfo(); ok {
-		if v.Version == "" {
-			v.Version = build.Main.Version
-		}
+		v.Version = cmp.Or(v.Version, build.Main.Version)
 		for _, setting := range build.Settings {
 			if setting.Key == "vcs.revision" {
 				v.Commit = setting.Value
@@ -34,10 +33,10 @@ func ownVersion() version {
 }
 
 func (a *app) versionCommand(command *cobra.Command) runFunc {
-	asJSON := jsonFlag(command)
+	a.jsonFlag(command)
 	return func(context.Context, []string) error {
 		v := ownVersion()
-		if *asJSON {
+		if a.asJSON {
 			return a.printJSON(v)
 		}
 		a.say("writehold %s (%s, %s)", v.Version, v.Go, v.Platform)
