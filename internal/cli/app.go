@@ -82,6 +82,8 @@ func (a *app) openStore(ctx context.Context, create bool) error {
 	return err
 }
 
+func (a *app) openExisting(ctx context.Context) error { return a.openStore(ctx, false) }
+
 // openAnyStore opens the store whatever its anchor, making it only if create is set.
 func (a *app) openAnyStore(ctx context.Context, create bool) error {
 	if a.store != nil {

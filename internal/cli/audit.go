@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,10 +24,7 @@ func (a *app) checkpointCommand(command *cobra.Command) runFunc {
 Kept where this machine cannot change it, it lets "audit verify --checkpoint" show
 that the log was cut off or rewritten, even by someone who holds the store's key.`
 	a.jsonFlag(command)
-	return func(ctx context.Context, _ []string) error {
-		if err := a.openStore(ctx, false); err != nil {
-			return err
-		}
+	return after(a.openExisting, func(context.Context, []string) error {
 		tree, err := a.store.Tree()
 		if err != nil {
 			return fmt.Errorf("nothing was signed: %w", err)
@@ -38,7 +36,7 @@ that the log was cut off or rewritten, even by someone who holds the store's key
 		}
 		noteKey, err := audit.NoteKey(key)
 		return cmp.Or(err, a.printJSON(map[string]any{"records": tree.Seq, "root": tree.Root(), "note": note, "public_key": a.store.Key.Public(), "verifier_key": noteKey}))
-	}
+	})
 }
 
 func (a *app) exportCommand(command *cobra.Command) runFunc {
@@ -52,22 +50,18 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 	flags := command.Flags()
 	flags.SortFlags = false
 	format, period := flags.String("format", "jsonl", "jsonl or csv"), periodFlags(command)
-	fields := evidence.Fields()
-	globs := make([][]string, len(fields))
-	for i, field := range fields {
-		flags.StringArrayVar(&globs[i], field.Name, nil, "only the records of "+field.About)
+	conditions := make([]evidence.Condition, len(evidence.Fields()))
+	for i, field := range evidence.Fields() {
+		conditions[i].Field = field
+		flags.StringArrayVar(&conditions[i].Globs, field.Name, nil, "only the records of "+field.About)
 	}
 	return func(ctx context.Context, _ []string) error {
 		if *format != "jsonl" && *format != "csv" {
 			return usageError("--format takes jsonl or csv")
 		}
 		filter := evidence.Filter{Period: *period}
-		for i, field := range fields {
-			if globs[i] != nil {
-				filter.Conditions = append(filter.Conditions, evidence.Condition{Field: field, Globs: globs[i]})
-			}
-		}
-		if err := cmp.Or(checkPeriod(*period), a.openStore(ctx, false)); err != nil {
+		filter.Conditions = slices.DeleteFunc(conditions, func(c evidence.Condition) bool { return c.Globs == nil })
+		if err := cmp.Or(checkPeriod(*period), a.openExisting(ctx)); err != nil {
 			return err
 		}
 		// An export is wanted most when the store is in trouble, so neither failure stops it.
@@ -77,7 +71,7 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 			archived = signed.ArchivedThrough()
 			a.warn(fmt.Sprintf("records up to %d are in archives, which `writehold audit verify` lists", archived))
 		}
-		if *format == "jsonl" && filter.Period == (evidence.Period{}) && filter.Conditions == nil {
+		if *format == "jsonl" && filter.Period == (evidence.Period{}) && len(filter.Conditions) == 0 {
 			return evidence.Export(a.store, archived, a.out)
 		}
 		return evidence.Select(a.store, filter, *format == "csv", a.out)

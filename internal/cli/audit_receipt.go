@@ -27,10 +27,7 @@ those keys were, and proofs that all of them are in the log.`
 	view := flags.Bool("view", false, "add the arguments and preview that the approver saw, and their salt; this goes on the record")
 	checkpoints := flags.StringArray("checkpoint", nil, "prove against the latest checkpoint in this `file`, which the reader already has")
 	archives := flags.StringArray("archive", nil, "the archive `file` that has the call (repeatable, oldest first)")
-	return func(ctx context.Context, args []string) error {
-		if err := a.openStore(ctx, false); err != nil {
-			return err
-		}
+	return after(a.openExisting, func(_ context.Context, args []string) error {
 		a.sweep()
 		id, err := a.store.FindID(args[0])
 		if archived, ok := errors.AsType[*store.ArchivedCall](err); ok {
@@ -64,7 +61,7 @@ those keys were, and proofs that all of them are in the log.`
 		}
 		_, err = a.out.Write(file)
 		return err
-	}
+	})
 }
 
 func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpoint) error {

@@ -85,7 +85,7 @@ func (a *app) expectedKey(ctx context.Context, text string, given, ofFiles bool)
 			return key, nil
 		}
 	}
-	switch err := a.openStore(ctx, false); {
+	switch err := a.openExisting(ctx); {
 	case ofFiles && errors.Is(err, store.ErrNoStore):
 		return "", nil
 	case err != nil:

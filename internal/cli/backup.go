@@ -9,30 +9,26 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/spf13/cobra"
-
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/store/backup"
 )
 
-func (a *app) backupCommand(*cobra.Command) runFunc {
-	return func(ctx context.Context, args []string) error {
-		ctx, stop := untilSignal(ctx)
-		defer stop()
-		a.trustConfig = false // the store alone will do
-		if _, err := a.inForce(ctx); err != nil {
-			return err
-		}
-		h, err := a.writeBackup(ctx, args[0])
-		if err != nil {
-			return fmt.Errorf("no backup was made: %w", err)
-		}
-		a.say("Wrote and verified %s: %s, as of %s.", escape.Line(args[0]), phrase.Count(h.Records, "record"), clock(h.MadeAt))
-		a.say("It cannot be restored without the key in %s. Keep a copy of that, apart from the backups.", escape.Line(a.store.KeySource().String()))
-		return nil
+func (a *app) backUp(ctx context.Context, args []string) error {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	a.trustConfig = false // the store alone will do
+	if _, err := a.inForce(ctx); err != nil {
+		return err
 	}
+	h, err := a.writeBackup(ctx, args[0])
+	if err != nil {
+		return fmt.Errorf("no backup was made: %w", err)
+	}
+	a.say("Wrote and verified %s: %s, as of %s.", escape.Line(args[0]), phrase.Count(h.Records, "record"), clock(h.MadeAt))
+	a.say("It cannot be restored without the key in %s. Keep a copy of that, apart from the backups.", escape.Line(a.store.KeySource().String()))
+	return nil
 }
 
 // writeBackup removes a file that it cannot finish. One that a crash leaves does not verify.
@@ -69,29 +65,27 @@ const wentBack = `Whatever happened after the backup is missing. Before you unfr
     of what is missing, and this store no longer verifies against them.
 Then an admin runs: writehold unfreeze`
 
-func (a *app) restoreCommand(*cobra.Command) runFunc {
-	return func(ctx context.Context, args []string) error {
-		place, note, err := a.locate()
-		if err != nil {
-			return err
-		}
-		file, err := os.Open(args[0])
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		done, err := place.Restore(ctx, file)
-		if err != nil {
-			return fmt.Errorf("cannot restore %s: %w", args[0], err)
-		}
-		a.noteStore(place.Dir, note)
-		a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), clock(done.MadeAt))
-		if secret := done.InForce; secret.Number > done.Rotations {
-			a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())
-		}
-		a.say("Void: %s, %s and %s. Now uncertain: %s.\n",
-			phrase.Count(done.Waiting, "waiting call"), phrase.Count(done.Grants, "grant"), phrase.Count(done.Staged, "staged change"), phrase.Count(done.Sending, "call"))
-		a.say("%s", wentBack)
-		return nil
+func (a *app) restore(ctx context.Context, args []string) error {
+	place, note, err := a.locate()
+	if err != nil {
+		return err
 	}
+	file, err := os.Open(args[0])
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	done, err := place.Restore(ctx, file)
+	if err != nil {
+		return fmt.Errorf("cannot restore %s: %w", args[0], err)
+	}
+	a.noteStore(place.Dir, note)
+	a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), clock(done.MadeAt))
+	if secret := done.InForce; secret.Number > done.Rotations {
+		a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())
+	}
+	a.say("Void: %s, %s and %s. Now uncertain: %s.\n",
+		phrase.Count(done.Waiting, "waiting call"), phrase.Count(done.Grants, "grant"), phrase.Count(done.Staged, "staged change"), phrase.Count(done.Sending, "call"))
+	a.say("%s", wentBack)
+	return nil
 }

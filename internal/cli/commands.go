@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -49,13 +48,13 @@ func (a *app) addCommands(root *cobra.Command) {
 	})
 	a.addGroup(root, "Govern", []commandRow{
 		{"policy", none, onlyParent, "Work on the policy file"},
-		{"policy check [FILE]", upToOne, a.policyCheckCommand,
+		{"policy check [FILE]", upToOne, noFlags(a.checkPolicy),
 			"Check the policy file, also against the pinned tools"},
 		{"policy test [FILE]", upToOne, a.policyTestCommand, "Run the cases that are kept beside the policy"},
 		{"policy explain SERVER.TOOL | ID", one, a.policyExplainCommand, "Show how the file judges one call"},
 		{"policy replay [FILE]", upToOne, a.policyReplayCommand,
 			"List the retained calls whose verdicts the file would change"},
-		{"policy schema", none, a.schemaCommand, "Print a JSON Schema of the policy file, for editors"},
+		{"policy schema", none, noFlags(a.printSchema), "Print a JSON Schema of the policy file, for editors"},
 		{"apply", none, a.applyCommand, "Sign the policy file, to put it in force"},
 		{"trust [NAME] [-- COMMAND…]", many, a.trustCommand,
 			"Review a server, and sign that it may start with the tools that it has"},
@@ -89,9 +88,10 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"agent", none, onlyParent, "Add agents that sign in to `serve`"},
 		{"agent add NAME", one, a.addAgentCommand,
 			"Make a bearer token for `serve`, and add its digest to the policy file"},
-		{"recover NAME", one, a.recoverCommand, "Replace an approver's key, with their recovery code"},
+		{"recover NAME", one, noFlags(a.recoverKey), "Replace an approver's key, with their recovery code"},
 		{"key", none, onlyParent, "Make and rotate the store's key"},
-		{"key new", none, a.newKeyCommand, "Print a fresh secret, for a new store's key or the next rotation"},
+		{"key new", none, noFlags(a.printNewKey),
+			"Print a fresh secret, for a new store's key or the next rotation"},
 		{"key rotate", none, a.rotateKeyCommand, "Put the key's next secret in force"},
 		{"secret", none, onlyParent, "Keep secrets encrypted in the store, for ${secret:NAME}"},
 		{"secret set NAME", one, a.secretSetCommand, "Store a secret, or replace it"},
@@ -118,8 +118,8 @@ func (a *app) addCommands(root *cobra.Command) {
 			"Print a signed checkpoint of the record, to keep elsewhere"},
 		{"audit send", none, a.sendCommand, "Send a checkpoint and the stream now, as gateways do"},
 		{"audit archive FILE --before WHEN", one, a.archiveCommand, "Sign for old records to move to a file"},
-		{"backup FILE", one, a.backupCommand, "Copy the whole store, without its key, to a new file"},
-		{"restore FILE", one, a.restoreCommand,
+		{"backup FILE", one, noFlags(a.backUp), "Copy the whole store, without its key, to a new file"},
+		{"restore FILE", one, noFlags(a.restore),
 			"Make a frozen store from a backup, in a new folder or an empty database"},
 	})
 	a.addGroup(root, "", []commandRow{
@@ -162,9 +162,24 @@ func (a *app) newCommand(row commandRow) *cobra.Command {
 	return command
 }
 
+// after returns a body that runs only once open has succeeded.
+func after(open func(context.Context) error, run runFunc) runFunc {
+	return func(ctx context.Context, args []string) error {
+		if err := open(ctx); err != nil {
+			return err
+		}
+		return run(ctx, args)
+	}
+}
+
+// noFlags defines a command that has only a body.
+func noFlags(run runFunc) func(*cobra.Command) runFunc {
+	return func(*cobra.Command) runFunc { return run }
+}
+
 // onlyParent defines a command that only holds others.
 func onlyParent(command *cobra.Command) runFunc {
 	return func(context.Context, []string) error {
-		return usageError(fmt.Sprintf("%s needs a subcommand, such as %s", command.Name(), command.Commands()[0].Name()))
+		return usageError(command.Name() + " needs a subcommand, such as " + command.Commands()[0].Name())
 	}
 }

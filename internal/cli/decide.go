@@ -23,12 +23,12 @@ func (a *app) approveCommand(command *cobra.Command) runFunc {
 			return usageError("a grant cannot be made through --gateway; approve the call alone")
 		}
 		if *withGrant {
-			return a.decide(ctx, args[0], "Approve this call, and sign this grant?", answer, calls.signing, bounds)
+			return calls.decide(ctx, args[0], "Approve this call, and sign this grant?", answer, bounds)
 		}
 		if givenFlag(bounds.set) != "" {
 			return usageError("bounds are for a grant; add --grant")
 		}
-		return calls.decide(ctx, args[0], "Approve this call?", answer)
+		return calls.decide(ctx, args[0], "Approve this call?", answer, nil)
 	}
 }
 
@@ -39,7 +39,7 @@ func (a *app) rejectCommand(command *cobra.Command) runFunc {
 		if strings.TrimSpace(answer.Reason) == "" {
 			return usageError("say why with --reason, so that the model can change course")
 		}
-		return calls.decide(ctx, args[0], "Reject this call?", answer)
+		return calls.decide(ctx, args[0], "Reject this call?", answer, nil)
 	}
 }
 
@@ -56,47 +56,49 @@ func (a *app) resolveCommand(command *cobra.Command) runFunc {
 		if *notHappened {
 			question, answer.Verdict = "Sign that it did not happen?", approval.NotHappened
 		}
-		return calls.decide(ctx, args[0], question, answer)
+		return calls.decide(ctx, args[0], question, answer, nil)
 	}
 }
 
-// decide shows a call and signs an answer to just what it showed. With
-// bounds it signs a grant as well.
-func (a *app) decide(ctx context.Context, id, question string, answer approval.Answer, signing *signing, bounds *grantFlags) error {
-	view, err := a.viewCall(ctx, id)
+// decide shows a call and signs an answer to just what it showed. With bounds it signs a grant as well.
+func (s *callSource) decide(
+	ctx context.Context, id, question string, answer approval.Answer, bounds *grantFlags,
+) error {
+	shown, err := s.view(ctx, id)
 	if err != nil {
 		return err
 	}
+	a, view := s.app, shown.View
 	if err := approval.Takes(view.Call, answer.Verdict); err != nil {
 		return err
 	}
-	if view.Case == nil {
+	switch {
+	case view.Case == nil && view.Arguments == nil:
 		return approval.ErrErased
-	}
-	if answer.Send && view.Intent {
+	case s.gateway != "":
+		return s.decideAtGateway(ctx, shown, question, answer)
+	case answer.Send && view.Intent:
 		return approval.ErrSendIntent
 	}
 	var draft *grant.View
 	if bounds != nil {
-		draft, err = a.draftGrant(view.Case, bounds)
-		if err != nil {
+		if draft, err = a.draftGrant(view.Case, bounds); err != nil {
 			return err
 		}
 	}
-	if err := a.printView(view); err != nil {
+	if err := a.printView(view, shownLines); err != nil {
 		return err
 	}
 	a.say("")
 	if draft != nil {
 		a.printGrant(draft)
 	}
-	signer, err := signing.sign(question, view.Case.Snapshot.File, likelySigners(view, answer.Verdict))
+	signer, err := s.sign(question, view.Case.Snapshot.File, likelySigners(view, answer.Verdict))
 	if err != nil {
 		return err
 	}
 	if draft != nil {
-		draft, err = a.signGrantWithApproval(view.ID, draft, signer)
-		if err != nil {
+		if draft, err = a.signGrantWithApproval(view.ID, draft, signer); err != nil {
 			return err
 		}
 		a.saySigned(draft)

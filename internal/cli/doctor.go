@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
 )
@@ -72,24 +71,40 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, 
 		return err
 	}
 	d.Servers = s.Servers
+	problem := func(f setup.Finding) {
+		f.Problem = true
+		d.Findings = append(d.Findings, f)
+	}
+	ends, err := place.InForce.LostEnds(a.store.Reader)
+	if err != nil {
+		return err
+	}
+	for _, end := range ends {
+		if end.Frozen {
+			problem(setup.Finding{Kind: "lost_end", Message: end.Reason, Fix: afterLostEnd})
+		}
+	}
 	switch s.FileState {
 	case "edited":
-		d.Findings = append(d.Findings, setup.Finding{Kind: setup.Unapplied, Problem: true, File: place.Config,
-			Message: "The policy file is edited, and the edits are not in force", Fix: "Review and sign them with `writehold apply`."})
+		problem(setup.Finding{Kind: setup.Unapplied, File: place.Config,
+			Message: "The policy file is edited, and the edits are not in force",
+			Fix:     "Review and sign them with `writehold apply`."})
 	case "unreadable":
-		d.Findings = append(d.Findings, setup.Finding{Kind: setup.Unreadable, Problem: true, File: place.Config,
+		problem(setup.Finding{Kind: setup.Unreadable, File: place.Config,
 			Message: "The policy file is missing or invalid", Fix: "See `writehold policy check`."})
 	}
 	var listings []*setup.Listing
 	if start {
-		if err := interruptible(ctx, func(ctx context.Context) { listings = place.List(ctx, a.store, place.InForce.Servers()) }); err != nil {
+		list := func(ctx context.Context) { listings = place.List(ctx, a.store, place.InForce.Servers()) }
+		if err := interruptible(ctx, list); err != nil {
 			return err
 		}
 	}
 	for _, server := range s.Servers {
 		if !server.Trusted {
-			d.Findings = append(d.Findings, setup.Finding{Kind: setup.Untrusted, Problem: true, Server: server.Name,
-				Message: "is not trusted, so it is not started", Fix: "Review it with `writehold init` or `writehold trust`, or take it out of the policy."})
+			problem(setup.Finding{Kind: setup.Untrusted, Server: server.Name,
+				Message: "is not trusted, so it is not started",
+				Fix:     "Review it with `writehold init` or `writehold trust`, or take it out of the policy."})
 		}
 		found, err := place.ServerFindings(a.store, server.Name, listings)
 		if err != nil {
@@ -98,9 +113,14 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, 
 		d.Findings = slices.Concat(d.Findings, found, place.CredentialFindings(server.Name))
 	}
 	found, err := place.LockFindings(a.store)
-	lost, lostErr := a.lostEndFindings(place.InForce)
-	d.Findings = slices.Concat(lost, d.Findings, found, evidenceFindings(s))
-	return errors.Join(err, lostErr)
+	d.Findings = append(d.Findings, found...)
+	for _, receiver := range s.Evidence {
+		if receiver.Problem != "" {
+			problem(setup.Finding{Kind: "evidence_unsent", Message: channelText(receiver),
+				Fix: "Mend the receiver, and try it with `writehold audit send`."})
+		}
+	}
+	return err
 }
 
 func (a *app) printDiagnosis(d *diagnosis) error {
@@ -141,25 +161,5 @@ func (a *app) printFindings(findings []setup.Finding) {
 	}
 }
 
-func evidenceFindings(s *status) (findings []setup.Finding) {
-	for _, receiver := range s.Evidence {
-		if receiver.Problem != "" {
-			findings = append(findings, setup.Finding{Kind: "evidence_unsent", Problem: true,
-				Message: channelText(receiver), Fix: "Mend the receiver, and try it with `writehold audit send`."})
-		}
-	}
-	return findings
-}
-
 const afterLostEnd = "All acts are frozen. Ask the servers what ran, and repeat any change of policy that is missing. " +
 	"Then an admin runs `writehold unfreeze`."
-
-func (a *app) lostEndFindings(inForce *authority.Snapshot) (findings []setup.Finding, err error) {
-	ends, err := inForce.LostEnds(a.store.Reader)
-	for _, end := range ends {
-		if end.Frozen {
-			findings = append(findings, setup.Finding{Kind: "lost_end", Problem: true, Message: end.Reason, Fix: afterLostEnd})
-		}
-	}
-	return findings, err
-}

@@ -104,25 +104,20 @@ access token of one of the policy's issuers.`
 		if _, _, err := net.SplitHostPort(h.Metrics); err != nil && h.Metrics != "" {
 			return usageError("--metrics takes HOST:PORT, such as 127.0.0.1:9413")
 		}
-		if err := cmp.Or(options.Inbox.Check(), a.startLog(*format, *level)); err != nil {
+		if err := options.Inbox.Check(); err != nil {
 			return err
 		}
-		h.Log = a.log
+		var lowest slog.Level
+		if lowest.UnmarshalText([]byte(*level)) != nil {
+			return usageError("--log-level takes debug, info, warn or error")
+		}
+		log, err := monitor.NewLog(a.errOut, *format, lowest)
+		if err != nil {
+			return usageError("--log-format: " + err.Error())
+		}
+		a.log, h.Log = log, log // every later warning is a line of the log
+		_, a.logsJSON = log.Handler().(*slog.JSONHandler)
 		options.Config, _ = a.configPath()
 		return server.ServeHTTP(ctx, *options, h)
 	}
-}
-
-// startLog makes every later warning a line of the log.
-func (a *app) startLog(format, levelName string) (err error) {
-	var level slog.Level
-	if level.UnmarshalText([]byte(levelName)) != nil {
-		return usageError("--log-level takes debug, info, warn or error")
-	}
-	a.log, err = monitor.NewLog(a.errOut, format, level)
-	if err != nil {
-		return usageError("--log-format: " + err.Error())
-	}
-	_, a.logsJSON = a.log.Handler().(*slog.JSONHandler)
-	return nil
 }

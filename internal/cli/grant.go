@@ -212,7 +212,7 @@ approval instead. The agent has to make the call again.`
 		}
 		draft, err := a.grants().DraftException(view.Case, *reason, time.Duration(lasts))
 		if err == nil {
-			err = a.printView(view)
+			err = a.printView(view, shownLines)
 		}
 		if err != nil {
 			return err

@@ -117,7 +117,15 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 		}
 		text := a.printed(0, func(p *app) { p.printGrant(draft) })
 		return tui.Step{Question: "Approve " + name + ", and sign this grant?", Text: text, Do: func(signer signature.Signer) (string, error) {
-			return a.approveWithGrant(v, draft, signer)
+			signed, err := a.signGrantWithApproval(v.ID, draft, signer)
+			if err != nil {
+				return "", err
+			}
+			approved, err := a.answering(v, approval.Answer{Verdict: approval.Approve})(signer)
+			if err != nil {
+				return "", fmt.Errorf("%s The call was not approved: %w", grantText(signed), err)
+			}
+			return approved + " " + grantText(signed), nil
 		}}, nil
 	}}
 }
@@ -137,19 +145,6 @@ func typedRequest(values []string) (r grant.Request, err error) {
 	err = lasts.UnmarshalText([]byte(strings.TrimSpace(values[4])))
 	r.For = time.Duration(lasts)
 	return r, err
-}
-
-func (a *app) approveWithGrant(v *approval.View, draft *grant.View, signer signature.Signer) (string, error) {
-	draft, err := a.signGrantWithApproval(v.ID, draft, signer)
-	if err != nil {
-		return "", err
-	}
-	granted := grantText(draft)
-	approved, err := a.answering(v, approval.Answer{Verdict: approval.Approve})(signer)
-	if err != nil {
-		return "", fmt.Errorf("%s The call was not approved: %w", granted, err)
-	}
-	return approved + " " + granted, nil
 }
 
 func (a *app) grantPage(g *grant.View) tui.Page {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -108,10 +109,15 @@ func (r *initRun) run(ctx context.Context) error {
 	if err := r.review(); err != nil {
 		return err
 	}
-	if r.dryRun {
-		return r.printDryRun()
+	executable, err := os.Executable()
+	if err != nil {
+		return err
 	}
-	return r.commit(ctx)
+	program := setup.FindProgram(executable, r.State)
+	if r.dryRun {
+		return r.printDryRun(program)
+	}
+	return r.commit(ctx, program)
 }
 
 // nothingToDo fails only if there are servers and none of them is behind the gate.
@@ -135,9 +141,8 @@ func (r *initRun) nothingToDo() error {
 }
 
 func (r *initRun) undo(ctx context.Context, place setup.Paths) error {
-	a, dryRun := r.app, r.dryRun
-	tokens, storeErr := a.storedTokens(ctx) // a broken store must not keep other files from being restored
-	if dryRun {
+	tokens, storeErr := r.storedTokens(ctx) // a broken store must not keep other files from being restored
+	if r.dryRun {
 		tokens = nil // masking goes by shape, and could miss one
 	}
 	survey := hosts.Undo(place.Machine, place.Backups(), tokens, place.From...)
@@ -148,19 +153,19 @@ func (r *initRun) undo(ctx context.Context, place setup.Paths) error {
 		}
 	}
 	for _, file := range changed {
-		if _, left := file.StandIns(); left > 0 && !dryRun {
+		if _, left := file.StandIns(); left > 0 && !r.dryRun {
 			if storeErr != nil {
 				failures = append(failures, fmt.Errorf("%s was left, since its tokens are in the store: %w", file.Path, storeErr))
 				continue
 			}
-			a.warn(nearby(file.Path) + " has a token that is no longer in the store; write it in the place of its writehold-secret- stand-in")
+			r.warn(nearby(file.Path) + " has a token that is no longer in the store; write it in the place of its writehold-secret- stand-in")
 		}
-		if dryRun {
-			a.say("%s", file.Diff())
+		if r.dryRun {
+			r.say("%s", file.Diff())
 		} else if err := file.Save(place.Backups()); err != nil {
 			failures = append(failures, err)
 		} else {
-			a.flow("Restored ", nearby(file.Path))
+			r.flow("Restored ", nearby(file.Path))
 		}
 	}
 	switch {
@@ -170,11 +175,11 @@ func (r *initRun) undo(ctx context.Context, place setup.Paths) error {
 			return fmt.Errorf("%s in %s goes through writehold, but %s has no backup of it; name the state folder that init used with --state, "+
 				"or edit the entry, whose own command follows the --", rewritten[0].Key, rewritten[0].File.Path, place.State)
 		}
-		a.say("There is nothing to undo.")
-	case dryRun:
-		a.say("This was a dry run: nothing was written.")
+		r.say("There is nothing to undo.")
+	case r.dryRun:
+		r.say("This was a dry run: nothing was written.")
 	default:
-		a.say("\nOnce restarted, your hosts reach these servers directly again.\nThe policy, your key and the record are kept.")
+		r.say("\nOnce restarted, your hosts reach these servers directly again.\nThe policy, your key and the record are kept.")
 	}
 	return errors.Join(failures...)
 }

@@ -70,16 +70,7 @@ func (r *initRun) makeFirstKey() error {
 	}
 }
 
-func (r *initRun) program() (setup.Program, error) {
-	executable, err := os.Executable()
-	return setup.FindProgram(executable, r.State), err
-}
-
-func (r *initRun) printDryRun() error {
-	program, err := r.program()
-	if err != nil {
-		return err
-	}
+func (r *initRun) printDryRun(program setup.Program) error {
 	r.section("What would change")
 	if len(r.Servers) > 0 {
 		text, _, err := r.Draft(r.signer)
@@ -102,11 +93,7 @@ func (r *initRun) printDryRun() error {
 }
 
 // commit signs the plan, and only then rewrites the hosts' files.
-func (r *initRun) commit(ctx context.Context) error {
-	program, err := r.program()
-	if err != nil {
-		return err
-	}
+func (r *initRun) commit(ctx context.Context, program setup.Program) error {
 	if len(r.Servers) > 0 {
 		err := r.sign(ctx)
 		if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
@@ -160,13 +147,10 @@ func (r *initRun) printDone(saved []string, program string) {
 		names = append(names, l.Name)
 	}
 	slices.Sort(names)
-	for i, path := range saved {
-		saved[i] = nearby(path)
-	}
 	r.section("Behind the gate")
 	r.flow("  Servers  ", join(slices.Compact(names)))
 	r.flow("  Policy   ", nearby(r.Config))
-	r.flow("  Rewrote  ", join(saved))
+	r.flow("  Rewrote  ", nearby(join(saved)))
 	r.say("")
 	if launch.Within(os.TempDir(), program) && !launch.Within(r.State, program) {
 		r.flow("  ! ", "Hosts now start "+program+", in a temporary folder. Install writehold for good, delete that copy, and run `writehold init` again.")

@@ -13,11 +13,9 @@ import (
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
-func (a *app) newKeyCommand(*cobra.Command) runFunc {
-	return func(context.Context, []string) error {
-		_, err := fmt.Fprintln(a.out, statekey.NewSecret())
-		return err
-	}
+func (a *app) printNewKey(context.Context, []string) error {
+	_, err := fmt.Fprintln(a.out, statekey.NewSecret())
+	return err
 }
 
 func (a *app) rotateKeyCommand(command *cobra.Command) runFunc {
@@ -26,10 +24,7 @@ func (a *app) rotateKeyCommand(command *cobra.Command) runFunc {
 For a store in the state folder, this adds a secret to the key's file. For
 replicas, first add one from "writehold key new" to the end of the key that they
 share, and see that each has it: one that lacks it can no longer write.`
-	return func(ctx context.Context, _ []string) error {
-		if err := a.openStore(ctx, false); err != nil {
-			return err
-		}
+	return after(a.openExisting, func(context.Context, []string) error {
 		next, err := a.store.RotateKey()
 		if err == nil {
 			a.say("Secret %d is in force. Its public key is %s.", next.Number+1, next.Public())
@@ -37,7 +32,7 @@ share, and see that each has it: one that lacks it can no longer write.`
 			a.say("Back the key up again, with its earlier secrets: the store needs them all.")
 		}
 		return err
-	}
+	})
 }
 
 func (a *app) tokenKeysCommand(command *cobra.Command) runFunc {

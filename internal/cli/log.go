@@ -19,24 +19,18 @@ import (
 func (a *app) logCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
 	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
-	return func(ctx context.Context, _ []string) error {
-		if err := a.openLog(ctx); err != nil {
-			return err
-		}
+	return after(a.openLog, func(context.Context, []string) error {
 		lines, err := a.store.LatestRecords(int(*limit))
 		if err != nil {
 			return err
 		}
 		return a.printRecords(lines, false)
-	}
+	})
 }
 
 func (a *app) traceCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return func(ctx context.Context, args []string) error {
-		if err := a.openLog(ctx); err != nil {
-			return err
-		}
+	return after(a.openLog, func(_ context.Context, args []string) error {
 		id, err := a.store.FindID(args[0])
 		if archived, ok := errors.AsType[*store.ArchivedCall](err); ok {
 			return a.whereArchived(archived)
@@ -49,7 +43,7 @@ func (a *app) traceCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		return a.printRecords(lines, true)
-	}
+	})
 }
 
 // openLog is openCurrent for a command that needs no policy. It skips reading the
@@ -58,7 +52,7 @@ func (a *app) openLog(ctx context.Context) error {
 	if a.trustConfig { // an edit of the file goes on the record first
 		return a.openCurrent(ctx)
 	}
-	if err := a.openStore(ctx, false); err != nil {
+	if err := a.openExisting(ctx); err != nil {
 		return err
 	}
 	a.sweep()

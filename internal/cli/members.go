@@ -21,7 +21,8 @@ import (
 func (a *app) addApproverCommand(command *cobra.Command) runFunc {
 	groups := command.Flags().StringSlice("group", nil, "put the approver in this `group` (repeatable)")
 	publicKey := command.Flags().String("public-key", "", "use the OpenSSH public key in this `file`, and make none")
-	identities := command.Flags().StringSlice("oidc", nil, "an `identity` of theirs: an email address, ISSUER:NAME, or none (repeatable)")
+	identities := command.Flags().StringSlice("oidc", nil,
+		"an `identity` of theirs: an email address, ISSUER:NAME, or none (repeatable)")
 	keyless := command.Flags().Bool("no-key", false, "make no key, for somebody who only signs in; needs --oidc")
 	command.MarkFlagsMutuallyExclusive("no-key", "public-key")
 	return func(_ context.Context, args []string) error {
@@ -83,32 +84,31 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 	return nil
 }
 
-func (a *app) recoverCommand(*cobra.Command) runFunc {
-	return func(ctx context.Context, args []string) error {
-		name := args[0]
-		policy, err := a.configPath()
-		if err == nil {
-			_, err = a.inForce(ctx)
-		}
-		if err != nil {
-			return err
-		}
-		key, err := a.authority.RecoverKey(name, policy, terminal.Secret)
-		if key != nil {
-			path, _ := keyfile.Path(policy, name)
-			a.say("%s has a new key, %s. The old key and the old code no longer work.", name, path)
-			a.sayRecoveryCode(key)
-		}
-		if errors.Is(err, authority.ErrNotListed) {
-			a.warn(err.Error()) // somebody may be about to remove them
-			return nil
-		}
+func (a *app) recoverKey(ctx context.Context, args []string) error {
+	name := args[0]
+	policy, err := a.configPath()
+	if err == nil {
+		_, err = a.inForce(ctx)
+	}
+	if err != nil {
 		return err
 	}
+	key, err := a.authority.RecoverKey(name, policy, terminal.Secret)
+	if key != nil {
+		path, _ := keyfile.Path(policy, name)
+		a.say("%s has a new key, %s. The old key and the old code no longer work.", name, path)
+		a.sayRecoveryCode(key)
+	}
+	if errors.Is(err, authority.ErrNotListed) {
+		a.warn(err.Error()) // somebody may be about to remove them
+		return nil
+	}
+	return err
 }
 
 func (a *app) addAgentCommand(command *cobra.Command) runFunc {
-	person := command.Flags().String("for", "", "the `person` that the agent acts for (default: the user who runs the gateway)")
+	person := command.Flags().String("for", "",
+		"the `person` that the agent acts for (default: the user who runs the gateway)")
 	replace := command.Flags().Bool("replace", false, "replace the agent's token")
 	return func(_ context.Context, args []string) error {
 		name := args[0]

@@ -136,6 +136,7 @@ func (a *app) removePasskeyCommand(command *cobra.Command) runFunc {
 		if err == nil {
 			err = a.authority.RemovePasskey(signer, p)
 		}
-		return a.sayIfDone(err, "Removed. Its sessions have ended, and its approvals of unsent calls and its grants no longer count.")
+		return a.sayIfDone(err,
+			"Removed. Its sessions have ended, and its approvals of unsent calls and its grants no longer count.")
 	})
 }

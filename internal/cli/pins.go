@@ -88,19 +88,14 @@ func (a *app) pinRows(snapshot *authority.Snapshot, server string) (rows []pinRo
 }
 
 func (a *app) printPinRows(rows []pinRow) error {
-	if len(rows) == 0 {
-		a.say("Nothing is pinned. `writehold trust` pins a server's tools.")
-		return nil
-	}
-	t := a.table("SERVER", "TOOL", "CLASS", "DIGEST", "STATUS")
-	for _, r := range rows {
+	const none = "Nothing is pinned. `writehold trust` pins a server's tools."
+	err := printList(a, rows, none, []string{"SERVER", "TOOL", "CLASS", "DIGEST", "STATUS"}, func(t table, r pinRow) {
 		class := classText(r.Class, r.Effects)
 		if r.Tool == pin.InstructionsName {
 			class = "-"
 		}
 		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), strings.TrimSuffix(string(r.Status)+": "+join(r.Changed), ": "))
-	}
-	err := t.end()
+	})
 	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned }); i >= 0 {
 		a.say("\nReview the differences with `writehold pins accept %s`.", escape.Line(rows[i].Server))
 	}

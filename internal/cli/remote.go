@@ -22,6 +22,7 @@ import (
 type callSource struct {
 	*signing
 	gateway, ca string
+	client      *remote.Client // set by dial
 }
 
 // callSource adds the flags of a command that signs.
@@ -44,23 +45,23 @@ func (a *app) readOnlySource(command *cobra.Command) *callSource {
 }
 
 // dial unlocks a key for the gateway. Nothing of it is kept for a later command.
-func (s *callSource) dial() (*remote.Client, error) {
+func (s *callSource) dial() (err error) {
 	var roots *x509.CertPool // the system's
 	if s.ca != "" {
 		roots = x509.NewCertPool()
 		if err := web.AddAuthorities(roots, s.ca); err != nil {
-			return nil, fmt.Errorf("--ca: %w", err)
+			return fmt.Errorf("--ca: %w", err)
 		}
 	}
-	client, err := remote.NewClient(s.gateway, roots)
+	s.client, err = remote.NewClient(s.gateway, roots)
 	if err != nil {
-		return nil, usageError("--gateway: " + err.Error())
+		return usageError("--gateway: " + err.Error())
 	}
 	path, err := s.ownKey()
 	if err == nil {
-		client.Key, err = unlock(path)
+		s.client.Key, err = unlock(path)
 	}
-	return client, err
+	return err
 }
 
 // ownKey finds a key without a policy, which only the gateway has.
@@ -83,11 +84,10 @@ func (s *callSource) ownKey() (string, error) {
 
 func (s *callSource) pending(ctx context.Context) ([]approval.Summary, error) {
 	if s.gateway != "" {
-		client, err := s.dial()
-		if err != nil {
+		if err := s.dial(); err != nil {
 			return nil, err
 		}
-		return client.Pending(ctx)
+		return s.client.Pending(ctx)
 	}
 	if err := s.app.openCurrent(ctx); err != nil {
 		return nil, err
@@ -96,48 +96,27 @@ func (s *callSource) pending(ctx context.Context) ([]approval.Summary, error) {
 	return approval.Listed(open), err
 }
 
-func (s *callSource) view(ctx context.Context, id string) (view *approval.View, salt string, err error) {
-	if s.gateway != "" {
-		_, shown, err := s.fetch(ctx, id)
-		if err != nil {
-			return nil, "", err
-		}
-		return shown.View, shown.Salt, nil
-	}
-	view, err = s.app.viewCall(ctx, id)
-	if err != nil {
-		return nil, "", err
-	}
-	return view, s.app.store.Key.Salt(view.ID), nil
-}
-
-func (s *callSource) fetch(ctx context.Context, id string) (*remote.Client, *remote.Shown, error) {
-	client, err := s.dial()
-	if err != nil {
-		return nil, nil, err
-	}
-	shown, err := client.Show(ctx, id)
-	return client, shown, err
-}
-
-// decide shows a call and signs an answer to just what it showed.
-func (s *callSource) decide(ctx context.Context, id, question string, answer approval.Answer) error {
-	a := s.app
+// view returns a call, with the salt of its digests.
+func (s *callSource) view(ctx context.Context, id string) (*remote.Shown, error) {
 	if s.gateway == "" {
-		return a.decide(ctx, id, question, answer, s.signing, nil)
+		view, err := s.app.viewCall(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return &remote.Shown{View: view, Salt: s.app.store.Key.Salt(view.ID)}, nil
 	}
-	client, shown, err := s.fetch(ctx, id)
-	if err != nil {
-		return err
+	if err := s.dial(); err != nil {
+		return nil, err
 	}
-	view := shown.View
-	if err := approval.Takes(view.Call, answer.Verdict); err != nil {
-		return err
-	}
-	if view.Arguments == nil {
-		return approval.ErrErased
-	}
-	if err := a.printView(view); err != nil {
+	return s.client.Show(ctx, id)
+}
+
+// decideAtGateway is the rest of decide, for a call that a gateway has shown.
+func (s *callSource) decideAtGateway(
+	ctx context.Context, shown *remote.Shown, question string, answer approval.Answer,
+) error {
+	a, view := s.app, shown.View
+	if err := a.printView(view, shownLines); err != nil {
 		return err
 	}
 	if view.Change != nil && view.Change.Kind != change.KindArguments {
@@ -148,7 +127,7 @@ func (s *callSource) decide(ctx context.Context, id, question string, answer app
 	if err := s.confirm(question); err != nil {
 		return err
 	}
-	outcome, err := client.Decide(ctx, shown, answer)
+	outcome, err := s.client.Decide(ctx, shown, answer)
 	if err == nil {
 		a.sayDecided(shown.Approver, outcome.Call, approval.Tally{Needs: outcome.Needs, Send: outcome.Send})
 	}

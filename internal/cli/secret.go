@@ -77,10 +77,7 @@ func (s *signing) changeSecrets(question string, snapshot *authority.Snapshot, v
 
 func (a *app) secretListCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return func(ctx context.Context, _ []string) error {
-		if err := a.openStore(ctx, false); err != nil {
-			return err
-		}
+	return after(a.openExisting, func(context.Context, []string) error {
 		secrets, err := a.store.Secrets()
 		if err != nil {
 			return err
@@ -92,7 +89,7 @@ func (a *app) secretListCommand(command *cobra.Command) runFunc {
 		return printList(a, secrets, none, []string{"NAME", "SET"}, func(t table, secret store.Secret) {
 			t.row(secret.Name, clock(secret.SetAt))
 		})
-	}
+	})
 }
 
 func (a *app) secretRemoveCommand(command *cobra.Command) runFunc {
@@ -169,7 +166,7 @@ func (r *initRun) offerMove(inForce *authority.Snapshot) error {
 
 // storedTokens returns what an undo may have to put back.
 func (a *app) storedTokens(ctx context.Context) (hosts.Tokens, error) {
-	if err := a.openStore(ctx, false); errors.Is(err, store.ErrNoStore) {
+	if err := a.openExisting(ctx); errors.Is(err, store.ErrNoStore) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -49,15 +49,16 @@ func (a *app) showCommand(command *cobra.Command) runFunc {
 	command.MarkFlagsMutuallyExclusive("full", "raw")
 	disclose := command.Flags().Bool("salt", false, "disclose the salt of this call's digests")
 	return func(ctx context.Context, args []string) error {
-		view, salt, err := calls.view(ctx, args[0])
+		shown, err := calls.view(ctx, args[0])
 		if err != nil {
 			return err
 		}
+		view := shown.View
 		if view.Grant == view.ID {
 			return fmt.Errorf("%s is a grant, not a call; see `writehold grant list` or `writehold trace %[1]s`", view.ID)
 		}
 		if *disclose {
-			view.Salt = salt
+			view.Salt = shown.Salt
 		}
 		if a.asJSON {
 			return a.printJSON(view)
@@ -66,9 +67,9 @@ func (a *app) showCommand(command *cobra.Command) runFunc {
 			view.Change = nil
 		}
 		if *full {
-			return a.printViewUpTo(view, math.MaxInt)
+			return a.printView(view, math.MaxInt)
 		}
-		return a.printView(view)
+		return a.printView(view, shownLines)
 	}
 }
 
@@ -89,9 +90,7 @@ func (a *app) openView(prefix string) (*approval.View, error) {
 // shownLines is how much of a change is printed unless all of it is asked for.
 const shownLines = 400
 
-func (a *app) printView(v *approval.View) error { return a.printViewUpTo(v, shownLines) }
-
-func (a *app) printViewUpTo(v *approval.View, lines int) error {
+func (a *app) printView(v *approval.View, lines int) error {
 	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(stateText(v.Call)))
 	err := a.printFacts(v)
 	a.printPayloads(v, lines)

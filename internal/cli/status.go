@@ -60,10 +60,7 @@ type serverStatus struct {
 
 func (a *app) statusCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return func(ctx context.Context, _ []string) error {
-		if err := a.openCurrent(ctx); err != nil {
-			return err
-		}
+	return after(a.openCurrent, func(context.Context, []string) error {
 		place, err := a.setupPaths(nil)
 		if err == nil {
 			place.InForce, err = a.authority.Current()
@@ -77,7 +74,7 @@ func (a *app) statusCommand(command *cobra.Command) runFunc {
 		}
 		s.Findings = place.HostFindings()
 		return printAs(a, s, a.printStatus)
-	}
+	})
 }
 
 func (a *app) status(place setup.Paths) (s *status, err error) {

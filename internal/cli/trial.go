@@ -9,12 +9,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/trial"
 )
 
@@ -82,6 +85,102 @@ func (a *app) printReport(report *trial.Report) error {
 	a.say("%s passed, against %s.", phrase.Count(report.Passed, "case"), escape.Line(cmp.Or(a.configFlag, "your policy")))
 	if report.Unmatched != nil {
 		a.say("No case matched %s: %s.", phrase.Count(len(report.Unmatched), "rule"), join(report.Unmatched))
+	}
+	return nil
+}
+
+func (a *app) policyReplayCommand(command *cobra.Command) runFunc {
+	command.Long = `Judges each retained call under the revision in force and under the file, and
+lists those whose verdicts differ, loosened ones first. Nothing is sent.`
+	a.jsonFlag(command)
+	most := command.Flags().Int("limit", 100, "list at most this many changes; all are counted")
+	return func(ctx context.Context, args []string) error {
+		if *most < 0 {
+			return usageError("--limit cannot be negative")
+		}
+		if len(args) == 1 {
+			a.configFlag = args[0]
+		}
+		edited, err := a.editedPolicy()
+		if err != nil {
+			return err
+		}
+		inForce, err := a.inForce(ctx)
+		if err != nil {
+			return err
+		}
+		if config.Revision(edited.File.Canonical()) == inForce.Revision {
+			a.warn("the file is the revision in force, so no verdict can differ; edit it, or name an edited copy")
+		}
+		replay, err := trial.Compare(ctx, a.store.Reader, inForce, edited, *most)
+		if err != nil {
+			return err
+		}
+		return printAs(a, replay, a.printReplay)
+	}
+}
+
+// What apply spends on the replay, and lists of it.
+const (
+	applyReplayTime    = 3 * time.Second
+	applyReplayChanges = 20
+)
+
+// showReplay tells an admin what a revision would have done. A store whose
+// calls cannot be read must not keep a better policy out.
+func (a *app) showReplay(inForce *authority.Snapshot, file *config.File) error {
+	edited, err := policy.Compile(file)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), applyReplayTime)
+	defer cancel()
+	replay, err := trial.Compare(ctx, a.store.Reader, inForce, edited, applyReplayChanges)
+	if err != nil {
+		a.warn("the retained calls could not be replayed: " + err.Error())
+		return nil
+	}
+	return a.printReplay(replay)
+}
+
+func (a *app) printReplay(r *trial.Replay) error {
+	a.say("Replayed %s: %d loosened, %d tightened.", phrase.Count(r.Replayed, "retained call"), r.Loosened, r.Tightened)
+	if len(r.Changes) > 0 {
+		t := a.table("CHANGE", "ID", "TIME", "CALL", "AGENT", "IN FORCE", "THE FILE", "SHOWN")
+		ruling := func(r trial.Ruling) string { return fmt.Sprintf("%s (%s)", r.Verdict, join(r.By)) }
+		for _, c := range r.Changes {
+			kind := "tightened"
+			if c.Loosened {
+				kind = "loosened"
+			}
+			t.row(kind, c.ID, clock(c.RequestedAt), c.Server+"."+c.Tool, c.Agent, ruling(c.Before), ruling(c.After), string(c.Shown))
+		}
+		if err := t.end(); err != nil {
+			return err
+		}
+	}
+	if changed := r.Loosened + r.Tightened; changed > len(r.Changes) {
+		a.say("%d more are not listed; see `writehold policy replay --limit %d`.", changed-len(r.Changes), changed)
+	}
+	var gaps []string
+	for _, gap := range []struct {
+		n         int
+		noun, why string
+	}{
+		{r.Reads, "read", "a read that passes keeps no arguments"},
+		{r.Erased, "call", "past retention, and erased"},
+		{r.Lacking, "call", "stored without a preview or roots that a policy needs"},
+		{r.Altered, "call", "altered in the store"},
+	} {
+		if gap.n > 0 {
+			gaps = append(gaps, fmt.Sprintf("%s (%s)", phrase.Count(gap.n, gap.noun), gap.why))
+		}
+	}
+	if gaps != nil {
+		a.say("Could not be replayed: %s.", join(gaps))
+	}
+	if r.CutShort {
+		a.say("The replay was cut short, with %s not reached and reads not all counted; `writehold policy replay` takes the time it needs.", phrase.Count(r.NotReached, "newer call"))
 	}
 	return nil
 }
