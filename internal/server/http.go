@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/mcp/front"
-	"github.com/writehold/writehold/internal/secret/mint"
 	"github.com/writehold/writehold/internal/server/monitor"
 )
 
@@ -88,11 +88,8 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 		stopReading := Background(ctx, func(ctx context.Context) { g.store.ReadMail(ctx, handler.Hear) })
 		defer stopReading()
 	}
-	r := routes{handler, g.gate}
-	r.mountMetadata(authenticator)
-	r.mountChangeTokens(mint.Mint{Store: g.store})
-	r.mountIntents(ctx)
-	if err := g.mountPeople(ctx, r, string(resource)); err != nil {
+	g.mountRoutes(ctx, handler, authenticator)
+	if err := g.mountPeople(ctx, handler, string(resource)); err != nil {
 		handler.Close()
 		return err
 	}
@@ -130,4 +127,30 @@ type warnWriter func(string)
 func (warn warnWriter) Write(text []byte) (int, error) {
 	warn(strings.TrimSpace(string(text)))
 	return len(text), nil
+}
+
+// startMonitor logs and counts what the store records, until stop is called.
+func (g *gateway) startMonitor(address string) (health *monitor.Health, stop func(), err error) {
+	health = &monitor.Health{Store: g.store, Authority: g.authority, Draining: g.gate.Draining}
+	if address == "" {
+		return health, monitor.Observe(g.store, g.log, nil), nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; choose another address with --metrics", err)
+	}
+	metrics, routes := monitor.NewMetrics(health, g.Version), http.NewServeMux()
+	routes.Handle("GET /metrics", metrics.Handler())
+	server := g.httpServer(health.Before(routes))
+	stopObserving := monitor.Observe(g.store, g.log, metrics)
+	go func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			g.Warn("metrics are no longer served: " + err.Error())
+		}
+	}()
+	g.log.Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
+	return health, func() {
+		server.Close()
+		stopObserving()
+	}, nil
 }

@@ -46,8 +46,9 @@ func NewMetrics(health *Health, version string) *Metrics {
 	}
 	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "writehold_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}})
 	build.Set(1)
-	m.registry.MustRegister(m.calls, m.durations, m.decisions, m.commits, m.storeFailures, m.credentialFailures, build, newGauges(health),
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(m.calls, m.durations, m.decisions, m.commits, m.storeFailures, m.credentialFailures,
+		build, gauges{health}, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -85,35 +86,19 @@ func (m *Metrics) moved(c *call.Call) {
 }
 
 // gauges are read from the store when somebody asks, so every replica gives the same.
-type gauges struct {
-	health                                        *Health
-	ready, open, unrevoked, unsent, unsentFailure *prometheus.Desc
-}
+type gauges struct{ health *Health }
 
-func newGauges(health *Health) gauges {
-	return gauges{
-		health:        health,
-		ready:         prometheus.NewDesc("writehold_ready", "1 if /readyz answers 200.", nil, nil),
-		open:          prometheus.NewDesc("writehold_open_calls", "Calls in the store that have not ended.", []string{"state"}, nil),
-		unrevoked:     prometheus.NewDesc("writehold_credentials_unrevoked", "Credentials whose revocation has failed so far.", nil, nil),
-		unsent:        prometheus.NewDesc("writehold_evidence_unsent_records", "Records that the receiver which is furthest behind lacks.", nil, nil),
-		unsentFailure: prometheus.NewDesc("writehold_evidence_failing_receivers", "Receivers of evidence whose last delivery failed.", nil, nil),
-	}
-}
-
-func (g gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{g.ready, g.open, g.unrevoked, g.unsent, g.unsentFailure} {
-		out <- desc
-	}
-}
+// Describe names nothing, which lets Collect give whichever gauges it can.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
 
 // Collect leaves out what a failing store cannot tell, so that the counters still arrive.
 func (g gauges) Collect(out chan<- prometheus.Metric) {
-	put := func(desc *prometheus.Desc, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	put := func(name, help string, value int, labels prometheus.Labels) {
+		desc := prometheus.NewDesc("writehold_"+name, help, nil, labels)
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value))
 	}
 	problem := g.health.Problem(context.Background())
-	put(g.ready, oneIf(problem == ""))
+	put("ready", "1 if /readyz answers 200.", oneIf(problem == ""), nil)
 	if problem == noStore {
 		return
 	}
@@ -125,13 +110,14 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	for _, state := range []call.State{call.Pending, call.Approved, call.Sending, call.Uncertain} {
-		put(g.open, counts[string(state)], string(state))
+		labels := prometheus.Labels{"state": string(state)}
+		put("open_calls", "Calls in the store that have not ended.", counts[string(state)], labels)
 	}
 	var unrevoked, unsent, failing int
 	for _, lease := range leases {
 		unrevoked += oneIf(lease.Failures > 0)
 	}
-	put(g.unrevoked, unrevoked)
+	put("credentials_unrevoked", "Credentials whose revocation has failed so far.", unrevoked, nil)
 	receivers, err := evidence.Statuses(s, snapshot.File.Evidence)
 	if err != nil {
 		return
@@ -139,8 +125,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	for _, r := range receivers {
 		unsent, failing = max(unsent, r.Undelivered), failing+oneIf(r.Failures > 0)
 	}
-	put(g.unsent, unsent)
-	put(g.unsentFailure, failing)
+	put("evidence_unsent_records", "Records that the receiver which is furthest behind lacks.", unsent, nil)
+	put("evidence_failing_receivers", "Receivers of evidence whose last delivery failed.", failing, nil)
 }
 
 func oneIf(holds bool) int {
