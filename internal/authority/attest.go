@@ -67,27 +67,18 @@ func Attested(signed signature.Signature) bool {
 	return strings.HasPrefix(signed.Armored, slackPrefix) || strings.HasPrefix(signed.Armored, oidcPrefix)
 }
 
-// attestedBy reports whether the store's key with that public half, in hex, made
-// an attestation of statement, and for whom. It asks nothing of any policy.
-func attestedBy(publicKey string, signed signature.Signature, statement string) (who string, ok bool) {
-	end := strings.LastIndex(signed.Armored, ":")
-	key, keyErr := hex.DecodeString(publicKey)
-	proof, proofErr := hex.DecodeString(signed.Armored[end+1:])
-	if !Attested(signed) || keyErr != nil || proofErr != nil || len(key) != ed25519.PublicKeySize {
-		return "", false
-	}
-	who = signed.Armored[:end]
-	return who, ed25519.Verify(key, attestedText(who, statement), proof)
-}
-
 // attested returns whom an attestation stands for today, if it can carry the statement.
 func (s *Snapshot) attested(signed signature.Signature, statement string) (m config.Member, err error) {
 	var about struct {
 		Event   string `json:"event"`
 		Verdict string `json:"verdict"`
 	}
-	who, ok := attestedBy(s.store, signed, statement)
-	if !ok || json.Unmarshal([]byte(statement), &about) != nil {
+	end := strings.LastIndex(signed.Armored, ":") // every prefix has one
+	who := signed.Armored[:end]
+	key, keyErr := hex.DecodeString(s.store)
+	proof, proofErr := hex.DecodeString(signed.Armored[end+1:])
+	if errors.Join(keyErr, proofErr, json.Unmarshal([]byte(statement), &about)) != nil ||
+		len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, attestedText(who, statement), proof) {
 		return m, errors.New("the attestation is not this store's")
 	}
 	if login, ok := strings.CutPrefix(who, oidcPrefix); ok {

@@ -3,6 +3,7 @@ package authority
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -118,7 +119,7 @@ func (a *Authority) PinByPolicy(current *Snapshot, server string, offered []*pin
 			return nil, nil // another process was quicker
 		}
 		st := statement{Event: audit.PinsAccepted, Server: server, Pins: pinsOf(due(s)), Surveyed: endsSurvey(s)}
-		return &entry{Statement: s.positioned(st).text()}, nil
+		return s.unsigned(st), nil
 	}, due(current))
 }
 
@@ -128,6 +129,9 @@ func pinsOf(definitions []*pin.Definition) (pins []Pin) {
 	}
 	return pins
 }
+
+// unsigned returns the entry of a statement that needs no signature, as the next after s.
+func (s *Snapshot) unsigned(st statement) *entry { return &entry{Statement: s.positioned(st).text()} }
 
 func signed(st statement, signer signature.Signer) (*entry, error) {
 	text := st.text()
@@ -192,4 +196,29 @@ func write(tx *store.Tx, epoch int64, e *entry, definitions []*pin.Definition) e
 		}
 	}
 	return errors.Join(tx.AppendStatement(text), tx.Record(e.record(st)))
+}
+
+// secretsChanged is the event of storing or removing secrets. It names them, and no more.
+const secretsChanged = "secrets_changed"
+
+// ChangeSecrets stores each value under its name, and removes those whose value
+// is empty. A secret decides whose account a server uses, so an admin signs;
+// under --trust-config signer is nil.
+func (a *Authority) ChangeSecrets(signer *signature.Signer, values map[string]string) error {
+	st := statement{Event: secretsChanged}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if values[name] == "" {
+			st.Removed = append(st.Removed, name)
+		} else {
+			st.Stored = append(st.Stored, name)
+		}
+	}
+	return a.append(func(s *Snapshot) (e *entry, err error) {
+		e = s.unsigned(st)
+		if signer != nil {
+			e, err = signed(s.positioned(st), *signer)
+		}
+		e.secrets = values
+		return e, err
+	}, nil)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/record/audit"
 )
@@ -51,12 +52,15 @@ func (s *Snapshot) after(e *entry) (*Snapshot, error) {
 	case st.isPolicy():
 		err = next.changePolicy(st, e)
 		next.passkeys = next.Passkeys() // those that lapse do not come back with the old key
+	case s.revisions == 0:
+		err = ErrNoPolicy
 	case st.Event == audit.Frozen, st.Event == audit.Unfrozen:
 		err = next.changeFreezes(st, e)
 	case st.Event == audit.Archived && st.Archive != nil:
 		err = next.addArchive(*st.Archive, e)
+	case st.Event == secretsChanged && s.TrustConfig: // nobody signs there
 	case st.Event == secretsChanged:
-		err = next.checkSecrets(e)
+		err = next.checkAdmin(e)
 	case st.Passkey != nil:
 		err = next.changePasskeys(st, e)
 	default:
@@ -119,18 +123,12 @@ func checkAdmins(file *config.File, quorum int, e *entry) error {
 }
 
 func (e *entry) signedBy(approver, publicKey string) bool {
-	for _, signed := range e.Signatures {
-		if signed.Approver == approver && signed.Verify(publicKey, e.Statement) == nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.Signatures, func(signed signature.Signature) bool {
+		return signed.Approver == approver && signed.Verify(publicKey, e.Statement) == nil
+	})
 }
 
 func (s *Snapshot) changeServer(st statement, e *entry) error {
-	if s.revisions == 0 {
-		return ErrNoPolicy
-	}
 	if byPolicy := st.Event == audit.PinsAccepted && (s.TrustConfig || s.Follows(st.Server)); !byPolicy || len(e.Signatures) > 0 {
 		if err := s.checkAdmin(e); err != nil {
 			return err
@@ -170,4 +168,14 @@ func withPins(before map[string][]string, pins []Pin) map[string][]string {
 		}
 	}
 	return after
+}
+
+// checkAdmin requires one admin's signature, by their key, a passkey or a sign-in.
+func (s *Snapshot) checkAdmin(e *entry) error {
+	for _, signed := range e.Signatures {
+		if m, err := s.Signatory(signed, e.Statement); err == nil && m.Admin {
+			return nil
+		}
+	}
+	return &Shortfall{Unsigned: s.File.AdminDemand().Approvers, Quorum: 1}
 }

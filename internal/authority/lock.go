@@ -110,15 +110,13 @@ func (l Lock) Text() ([]byte, error) {
 }
 
 // lockedPins are a lock's digests, by server and tool.
-type lockedPins struct {
-	servers map[string]map[string][]string
-}
+type lockedPins map[string]map[string][]string
 
 func (l *lockedPins) of(server string) map[string][]string {
 	if l == nil {
 		return nil
 	}
-	return l.servers[server]
+	return (*l)[server]
 }
 
 // A trustedLock is the lock under --trust-config.
@@ -136,9 +134,9 @@ func (f *trustedLock) load() error {
 	if err != nil {
 		return err
 	}
-	f.pins, f.unadopted = &lockedPins{map[string]map[string][]string{}}, lock
+	f.pins, f.unadopted = &lockedPins{}, lock
 	for server, definitions := range lock {
-		f.pins.servers[server] = withPins(nil, pinsOf(definitions))
+		(*f.pins)[server] = withPins(nil, pinsOf(definitions))
 	}
 	return nil
 }
@@ -155,7 +153,7 @@ func (a *Authority) adoptLock() error {
 				return nil, nil
 			}
 			st := statement{Event: audit.PinsAccepted, Server: server, Pins: pinsOf(definitions), Surveyed: true, Locked: true}
-			return &entry{Statement: s.positioned(st).text()}, nil
+			return s.unsigned(st), nil
 		}, definitions)
 		if err != nil {
 			return err

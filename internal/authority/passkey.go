@@ -79,13 +79,3 @@ func (s *Snapshot) changePasskeys(st statement, e *entry) error {
 	s.passkeys = slices.DeleteFunc(s.Passkeys(), func(other Passkey) bool { return bytes.Equal(other.ID, p.ID) })
 	return nil
 }
-
-// checkAdmin requires one admin's signature, by their key, a passkey or a sign-in.
-func (s *Snapshot) checkAdmin(e *entry) error {
-	for _, signed := range e.Signatures {
-		if m, err := s.Signatory(signed, e.Statement); err == nil && m.Admin {
-			return nil
-		}
-	}
-	return &Shortfall{Unsigned: s.File.AdminDemand().Approvers, Quorum: 1}
-}

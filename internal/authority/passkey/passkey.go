@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -94,32 +95,28 @@ func (c Credential) Check() error {
 	} else if origin != c.Origin || len(c.ID) == 0 || len(c.ID) > maxID {
 		return errors.New("it is not a passkey as a browser makes one")
 	}
-	_, err := c.verifier()
+	_, err := c.signed(nil, nil)
 	return err
 }
 
-// verifier knows the three algorithms that the page asks for: ES256, Ed25519 and RS256.
-func (c Credential) verifier() (func(message, signature []byte) bool, error) {
+// signed reports whether c made a signature. It knows the three algorithms that the
+// page asks for, ES256, Ed25519 and RS256, and fails for a key of any other.
+func (c Credential) signed(message, signature []byte) (bool, error) {
+	sum := sha256.Sum256(message)
 	key, _ := x509.ParsePKIXPublicKey(c.PublicKey)
 	switch key := key.(type) {
 	case ed25519.PublicKey:
-		return func(message, signature []byte) bool { return ed25519.Verify(key, message, signature) }, nil
+		return ed25519.Verify(key, message, signature), nil
 	case *ecdsa.PublicKey:
 		if key.Curve == elliptic.P256() {
-			return func(message, signature []byte) bool {
-				sum := sha256.Sum256(message)
-				return ecdsa.VerifyASN1(key, sum[:], signature)
-			}, nil
+			return ecdsa.VerifyASN1(key, sum[:], signature), nil
 		}
 	case *rsa.PublicKey:
 		if bits := key.N.BitLen(); bits >= 2048 && bits <= 8192 {
-			return func(message, signature []byte) bool {
-				sum := sha256.Sum256(message)
-				return rsa.VerifyPKCS1v15(key, crypto.SHA256, sum[:], signature) == nil
-			}, nil
+			return rsa.VerifyPKCS1v15(key, crypto.SHA256, sum[:], signature) == nil, nil
 		}
 	}
-	return nil, errors.New("its key is not P-256, Ed25519, or RSA of 2,048 to 8,192 bits")
+	return false, errors.New("its key is not P-256, Ed25519, or RSA of 2,048 to 8,192 bits")
 }
 
 // The authenticator's data begin with the digest of the relying party id, a
@@ -142,14 +139,15 @@ func (c Credential) Verify(a Assertion, statement string) error {
 		Origin      string `json:"origin"`
 		CrossOrigin bool   `json:"crossOrigin"`
 	}
-	verify, keyErr := c.verifier()
+	data, clientSum := a.AuthenticatorData, sha256.Sum256(a.ClientData)
+	signed, keyErr := c.signed(slices.Concat(data, clientSum[:]), a.Signature)
 	site, siteErr := url.Parse(c.Origin)
 	if err := errors.Join(keyErr, siteErr, json.Unmarshal(a.ClientData, &client)); err != nil {
 		return fmt.Errorf("the passkey's answer cannot be read: %w", err)
 	}
-	data, party, clientSum := a.AuthenticatorData, sha256.Sum256([]byte(site.Hostname())), sha256.Sum256(a.ClientData)
+	party := sha256.Sum256([]byte(site.Hostname()))
 	switch {
-	case len(data) < minData || !verify(append(bytes.Clone(data), clientSum[:]...), a.Signature):
+	case len(data) < minData || !signed:
 		return errors.New("the signature is not the passkey's")
 	case client.Type != "webauthn.get" || client.Challenge != base64.RawURLEncoding.EncodeToString(Challenge(statement)):
 		return errors.New("the passkey signed something else")
