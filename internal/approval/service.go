@@ -85,7 +85,7 @@ func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c 
 
 func (a Answer) check() error {
 	switch {
-	case !a.Verdict.Known():
+	case !slices.Contains([]Verdict{Approve, Reject, Happened, NotHappened}, a.Verdict):
 		return errors.New("that is not a verdict")
 	case len(a.Reason) > MaxReason:
 		return fmt.Errorf("the reason is over the limit of %d bytes", MaxReason)

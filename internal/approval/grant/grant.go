@@ -149,3 +149,13 @@ func termsFrom(k *approval.Case, lasts time.Duration) Terms {
 		Revision: k.Snapshot.Revision, RevisionNumber: k.Snapshot.RevisionNumber(), MadeAt: now, ExpiresAt: now.Add(lasts),
 	}
 }
+
+// asks returns the rules that the grant answers, or the default if it has none.
+// Untrusted input brings no approvers of its own.
+func (t Terms) asks() []string {
+	asks := slices.DeleteFunc(slices.Clone(t.Answers), func(cause string) bool { return cause == call.ByUntrusted })
+	if len(asks) == 0 {
+		return []string{call.ByDefault}
+	}
+	return asks
+}

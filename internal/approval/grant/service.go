@@ -19,10 +19,7 @@ import (
 )
 
 // A Service makes, lists and revokes grants, for whichever channel.
-type Service struct {
-	Store     *store.Store
-	Authority *authority.Authority
-}
+type Service approval.Service
 
 // Propose returns sensible bounds for calls like k, or why no grant can be made from it.
 func (s Service) Propose(k *approval.Case) (Request, error) {

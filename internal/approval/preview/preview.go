@@ -4,9 +4,11 @@ package preview
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
 
@@ -62,4 +64,85 @@ func (p Preview) Digested() []byte {
 		return []byte("missing") // which no JSON is
 	}
 	return wire.AppendCanonical(nil, p.Value)
+}
+
+// Of returns the preview of a call to tool with args, given the answer of its
+// preview tool. No error holds anything that the server said.
+func Of(tool *policy.Tool, args map[string]any, answer Answer) (p Preview, err error) {
+	if answer.Error != "" && tool.MeansMissing(args, nil, answer.Error) {
+		return Preview{Missing: true}, nil
+	}
+	if answer.Failed() {
+		return p, errors.New("the preview tool gave no usable answer")
+	}
+	p = answer.Preview
+	picking := tool.Preview.Pick.Where != ""
+	if picking {
+		if p, err = matches(tool, args, p.Raw); err != nil {
+			return Preview{}, err
+		}
+	}
+	if tool.MeansMissing(args, p.Value, "") {
+		return Preview{Missing: true}, nil
+	}
+	if !picking && tool.Preview.Ignore == nil {
+		return p, nil
+	}
+	raw := p.Raw
+	if picking {
+		items, _ := wire.ParseArray(raw)
+		if len(items) != 1 {
+			return Preview{}, errors.New("pick matches no item, or several")
+		}
+		raw = items[0]
+	}
+	for _, field := range tool.Preview.Ignore {
+		raw = without(raw, strings.Split(field, "."))
+	}
+	return Parse(raw)
+}
+
+// matches returns the list of the items that pick's condition holds for.
+func matches(tool *policy.Tool, args map[string]any, list wire.Value) (Preview, error) {
+	if from := tool.Preview.Pick.From; from != "" {
+		for name := range strings.SplitSeq(from, ".") {
+			object, _ := wire.ParseObject(list)
+			list = object.Get(name)
+		}
+	}
+	items, err := wire.ParseArray(list)
+	if err != nil {
+		return Preview{}, errors.New("there is no list to pick from")
+	}
+	var picked []wire.Value
+	for _, item := range items {
+		value, _ := wire.Decode(item) // it is part of strict JSON
+		picks, failed := tool.Picks(args, value)
+		if failed {
+			return Preview{}, errors.New("pick cannot be evaluated for an item")
+		}
+		if picks {
+			picked = append(picked, item)
+		}
+	}
+	return Parse(wire.Array(picked...))
+}
+
+// without drops a field. A path passes through a list to each of its items.
+func without(value wire.Value, path []string) wire.Value {
+	if items, err := wire.ParseArray(value); err == nil {
+		for i, item := range items {
+			items[i] = without(item, path)
+		}
+		return wire.Array(items...)
+	}
+	object, _ := wire.ParseObject(value)
+	switch inner := object.Get(path[0]); {
+	case inner == nil:
+		return value
+	case len(path) == 1:
+		return object.Without(path[0]).Value()
+	default:
+		return object.With(path[0], without(inner, path[1:])).Value()
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -148,7 +149,8 @@ func (c *Client) sign(r *http.Request, body []byte, at time.Time) (err error) {
 	if err != nil {
 		return err
 	}
-	header, err := p.header()
+	text, err := json.Marshal(p)
+	header := scheme + " " + base64.RawURLEncoding.EncodeToString(text)
 	r.Header = http.Header{"Authorization": {header}, "Content-Type": {"application/json"}}
 	return err
 }

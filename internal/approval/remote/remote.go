@@ -38,11 +38,6 @@ func (p proof) statement(method, host, path string, body []byte) string {
 
 func hostName(host string) string { return strings.TrimSuffix(strings.ToLower(host), ":443") }
 
-func (p proof) header() (string, error) {
-	text, err := json.Marshal(p)
-	return scheme + " " + base64.RawURLEncoding.EncodeToString(text), err
-}
-
 func parseProof(header string) (p proof, ok bool) {
 	encoded, ok := strings.CutPrefix(header, scheme+" ")
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
