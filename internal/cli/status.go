@@ -77,22 +77,17 @@ func (a *app) statusCommand(command *cobra.Command) runFunc {
 	})
 }
 
-func (a *app) status(place setup.Paths) (s *status, err error) {
+func (a *app) status(place setup.Paths) (*status, error) {
 	snapshot := place.InForce
-	s = &status{
+	s := &status{
 		State: a.store.Dir, Kind: "signed", PublicKey: a.store.Key.Public(), KeyInForce: a.store.Key.InForce().Public(), Anchor: snapshot.Anchor, Revision: snapshot.Revision,
-		FileState: "unreadable", Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Calls: map[string]int{}, Freezes: snapshot.Freezes(),
+		FileState: "unreadable", Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Freezes: snapshot.Freezes(),
 	}
 	if a.store.Shared() {
 		s.Database = a.store.Where
 	}
 	if snapshot.TrustConfig {
 		s.Kind = "trust-config"
-	}
-	// A host that has exited leaves its labels behind, so only the recent ones are shown.
-	s.Labelled, err = a.store.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
-	if err != nil {
-		return nil, err
 	}
 	s.File = cmp.Or(a.configFlag, place.Config)
 	if source, err := a.loadSource(); err == nil {
@@ -108,12 +103,17 @@ func (a *app) status(place setup.Paths) (s *status, err error) {
 		}
 		s.Servers = append(s.Servers, server)
 	}
-	s.Calls, err = a.store.OpenCounts()
-	if err != nil {
-		return nil, err
-	}
-	unresolved, err := a.store.CallsIn(call.Uncertain, 0, math.MaxInt32)
-	if err != nil {
+	var errs [7]error
+	var unresolved []*call.Call
+	// A host that has exited leaves its labels behind, so only the recent ones are shown.
+	s.Labelled, errs[0] = a.store.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
+	s.Calls, errs[1] = a.store.OpenCounts()
+	unresolved, errs[2] = a.store.CallsIn(call.Uncertain, 0, math.MaxInt32)
+	s.Channels, errs[3] = notify.Statuses(a.store, snapshot.File.Notify)
+	s.Evidence, errs[4] = evidence.Statuses(a.store, snapshot.File.Evidence)
+	s.Gateways, errs[5] = a.store.Gateways()
+	s.Records, errs[6] = a.store.RecordCount()
+	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
 	for _, c := range unresolved {
@@ -123,12 +123,7 @@ func (a *app) status(place setup.Paths) (s *status, err error) {
 		}
 	}
 	s.Inbox = a.inboxAddress()
-	var errs [4]error
-	s.Channels, errs[0] = notify.Statuses(a.store, snapshot.File.Notify)
-	s.Evidence, errs[1] = evidence.Statuses(a.store, snapshot.File.Evidence)
-	s.Gateways, errs[2] = a.store.Gateways()
-	s.Records, errs[3] = a.store.RecordCount()
-	return s, cmp.Or(errs[:]...)
+	return s, nil
 }
 
 func (a *app) serverStatus(snapshot *authority.Snapshot, name string) (serverStatus, error) {
