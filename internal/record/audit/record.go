@@ -6,6 +6,7 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"strconv"
@@ -36,6 +37,12 @@ type Record struct {
 	HandOver   string                `json:"hand_over,omitzero"`  // the signature of the key before that one
 
 	ApproverKeys map[string]string `json:"approver_keys,omitempty"` // under a revision that takes effect
+}
+
+// A Viewer is who opened a call, and how that is known.
+type Viewer struct {
+	Name string `json:"name"`
+	Via  string `json:"via"`
 }
 
 // The events that are not a call entering a state.
@@ -70,6 +77,10 @@ const (
 	Archived          = "archived"  // an admin signed for old records to move to a file
 	Frozen            = "frozen"
 	Unfrozen          = "unfrozen"
+	Opened            = "opened"         // somebody was shown a call's arguments, preview or result
+	TokenKeyMade      = "token_key_made" // the first key for change tokens, or a rotation
+	TokenRedeemed     = "token_redeemed"
+	TokenReused       = "token_reused" // a second redemption was refused
 )
 
 // An Entry is a Record with its place in the log.
@@ -144,4 +155,39 @@ func (h *Head) Append(body []byte, now time.Time) string {
 	sum := sha256.Sum256(line)
 	h.Hash = hex.EncodeToString(sum[:])
 	return string(append(append(append(line, hashPrefix...), h.Hash...), `"}`...))
+}
+
+// Every record opens with its seq, time and event, and then its call's id if it
+// has one. None of these needs escaping, so they can be read without a parser.
+
+// member returns the text of a record's nth member, if it has that name.
+func member(line []byte, n int, name string) []byte {
+	for range n {
+		_, line, _ = bytes.Cut(line, []byte(`,"`))
+	}
+	rest, named := bytes.CutPrefix(line, []byte(name))
+	if !named {
+		return nil
+	}
+	text, _, _ := bytes.Cut(rest, []byte(`"`))
+	return text
+}
+
+// TimeOf returns when a record was written.
+func TimeOf(line []byte) (t time.Time) {
+	t.UnmarshalText(member(line, 1, `time":"`)) // it stays zero for what is no record
+	return t
+}
+
+// EventOf returns a record's event.
+func EventOf(line []byte) []byte { return member(line, 2, `event":"`) }
+
+// CallOf returns the id that a record is filed under, or nil.
+func CallOf(line []byte) []byte { return member(line, 3, `call_id":"`) }
+
+// SeqOf returns a record's place in the log, or 0.
+func SeqOf(line []byte) int64 {
+	digits, _, _ := bytes.Cut(bytes.TrimPrefix(line, []byte(seqPrefix)), []byte(","))
+	seq, _ := strconv.ParseInt(string(digits), 10, 64)
+	return seq
 }

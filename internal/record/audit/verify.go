@@ -117,9 +117,7 @@ func (v *Verifier) checkFirst(line []byte) error {
 	if err != nil || first.PublicKey == "" {
 		return &Fault{1, "does not name the store's key"}
 	}
-	if v.PublicKey == "" {
-		v.PublicKey = first.PublicKey
-	}
+	v.PublicKey = cmp.Or(v.PublicKey, first.PublicKey)
 	if first.PublicKey != v.PublicKey {
 		return fmt.Errorf("%w: record 1 names %q, not %s", ErrOtherStore, first.PublicKey, v.PublicKey)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
@@ -66,30 +67,32 @@ type Field struct {
 	values      func(*audit.Entry) []string
 }
 
-func field(name, about string, value func(*audit.Entry) string) Field {
-	return Field{name, about, func(e *audit.Entry) []string { return []string{value(e)} }}
+// field picks records by one of the CSV's columns.
+func field(name, about, heading string) Field {
+	c := columns[slices.IndexFunc(columns, func(c column) bool { return c.name == heading })]
+	return Field{name, about, func(e *audit.Entry) []string { return []string{c.value(e)} }}
 }
 
 // Fields returns all of them.
 func Fields() []Field {
 	return []Field{
-		field("agent", "this agent", func(e *audit.Entry) string { return e.Agent }),
-		field("person", "agents that act for this person", func(e *audit.Entry) string { return e.For }),
+		field("agent", "this agent", "agent"),
+		field("person", "agents that act for this person", "acting_for"),
 		{"approver", "what this approver signed", func(e *audit.Entry) []string { return e.Approvers }},
-		field("server", "this server", func(e *audit.Entry) string { return e.Server }),
+		field("server", "this server", "server"),
 		{"tool", "this tool or server.tool", func(e *audit.Entry) []string {
 			if name := e.Name(); name != "" {
 				return []string{name, e.Server + "." + name}
 			}
 			return nil
 		}},
-		field("class", "this class", func(e *audit.Entry) string { return string(e.Class) }),
-		field("event", "this event", func(e *audit.Entry) string { return e.Event }),
-		field("call-state", "calls in this state", func(e *audit.Entry) string { return string(e.State) }),
-		field("verdict", "this verdict", func(e *audit.Entry) string { return string(e.Verdict) }),
-		field("code", "this code", func(e *audit.Entry) string { return string(e.Code) }),
-		field("run", "this run", func(e *audit.Entry) string { return e.RunID }),
-		field("call", "this call", func(e *audit.Entry) string { return e.ID }),
+		field("class", "this class", "class"),
+		field("event", "this event", "event"),
+		field("call-state", "calls in this state", "state"),
+		field("verdict", "this verdict", "verdict"),
+		field("code", "this code", "code"),
+		field("run", "this run", "run_id"),
+		field("call", "this call", "call_id"),
 	}
 }
 
@@ -159,4 +162,26 @@ func Select(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
 		err = fmt.Errorf("the export is cut short, and what it holds may have been altered: %w", err)
 	}
 	return cmp.Or(err, out.Flush())
+}
+
+// Verify is Store.Verify, and also checks that an admin signed for every record that has left.
+func Verify(s *store.Store, emit func(line []byte) error, kept ...audit.Checkpoint) (*audit.Verifier, error) {
+	v, err := s.Verify(emit, kept...)
+	if err != nil || v.Absent == 0 {
+		return v, err
+	}
+	signed, err := Signed(s)
+	if err == nil && v.LastAbsent > signed.ArchivedThrough() {
+		err = &audit.Fault{Seq: v.LastAbsent, Problem: "was removed by someone who holds the store's key: no admin signed for an archive of it"}
+	}
+	return v, err
+}
+
+// Signed returns the sum of a store's statements. It reads no policy file, and so puts none in force.
+func Signed(s *store.Store) (*authority.Snapshot, error) {
+	a, err := authority.Open(s, authority.Options{})
+	if err != nil {
+		return nil, err
+	}
+	return a.Current()
 }

@@ -144,3 +144,19 @@ func appendFile(written string, text []byte) error {
 	}
 	return file.Sync()
 }
+
+// Statuses says how sending to each receiver is going. Undelivered counts records.
+func Statuses(s *store.Store, settings config.Evidence) (statuses []notify.Status, err error) {
+	for _, r := range receivers(settings) {
+		state, stateErr := s.ChannelState(s.Reader, r.name)
+		sent, cursorErr := s.Cursor(r.name)
+		size, countErr := s.RecordCount()
+		if err := cmp.Or(stateErr, cursorErr, countErr); err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, notify.Status{
+			Name: r.name, Undelivered: int(max(0, size-sent)), Failures: state.Failures, Problem: state.Problem, TriedAt: state.TriedAt,
+		})
+	}
+	return statuses, nil
+}

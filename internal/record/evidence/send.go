@@ -199,9 +199,7 @@ func (s Sender) send(ctx context.Context, r receiver, hurried bool) (sent int64,
 			return err // another process has taken over
 		}
 		if failure != nil {
-			return tx.PutChannelState(r.name, store.ChannelState{
-				Until: tx.Now.Add(notify.Rest(state.Failures, failure)), Failures: state.Failures + 1, Problem: failure.Error(), TriedAt: tx.Now,
-			})
+			return tx.PutChannelState(r.name, notify.AfterFailure(state, failure, tx.Now))
 		}
 		next := store.ChannelState{TriedAt: tx.Now}
 		if !more {

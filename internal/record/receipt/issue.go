@@ -48,15 +48,11 @@ func Issue(s *store.Store, request Request) (file []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Records, err = g.prove(tree, own)
+	proven, err := g.prove(tree, slices.Concat(own, context))
 	if err != nil {
 		return nil, err
 	}
-	r.Context, err = g.prove(tree, context)
-	if err != nil {
-		return nil, err
-	}
-	r.Checkpoint = tree.Checkpoint(s.Key)
+	r.Records, r.Context, r.Checkpoint = proven[:len(own)], proven[len(own):], tree.Checkpoint(s.Key)
 	file, err = r.sign(s.Key)
 	if err != nil {
 		return nil, err
@@ -125,23 +121,10 @@ func (g *gathering) parse(lines [][]byte) (entries []*audit.Entry, err error) {
 
 // recordsOf returns a call's records among the first size.
 func (g *gathering) recordsOf(request Request, size int64) ([]*audit.Entry, error) {
-	lines, err := g.store.Trace(request.ID)
-	if err != nil {
-		return nil, err
-	}
-	archived, err := g.store.Archived(request.ID)
-	if err != nil {
-		return nil, err
-	}
-	if archived != nil {
-		more, err := g.archivedLines(request, archived)
-		if err != nil {
-			return nil, err
-		}
-		lines = append(lines, more...)
-	}
-	entries, err := g.parse(lines)
-	if err != nil {
+	stored, storedErr := g.store.Trace(request.ID)
+	archived, archiveErr := g.archivedLines(request)
+	entries, parseErr := g.parse(append(stored, archived...))
+	if err := cmp.Or(storedErr, archiveErr, parseErr); err != nil {
 		return nil, err
 	}
 	later := func(e *audit.Entry) bool { return e.Seq > size }
@@ -152,7 +135,11 @@ func (g *gathering) recordsOf(request Request, size int64) ([]*audit.Entry, erro
 }
 
 // archivedLines finds a call's records in archives, which must be whole and must reach over all of them.
-func (g *gathering) archivedLines(request Request, left *store.ArchivedCall) (lines [][]byte, err error) {
+func (g *gathering) archivedLines(request Request) (lines [][]byte, err error) {
+	left, err := g.store.Archived(request.ID)
+	if err != nil || left == nil {
+		return nil, err
+	}
 	v := audit.NewVerifier(g.store.Key.Public())
 	for _, archive := range request.Archives {
 		if err := v.File(archive, func(line []byte) {
@@ -184,15 +171,12 @@ func (g *gathering) contextOf(own []*audit.Entry) (context []*audit.Entry, err e
 	}
 	delete(used, "")
 	for id := range used {
-		lines, err := g.store.Trace(id)
-		if err != nil {
-			return nil, err
-		}
+		lines, traceErr := g.store.Trace(id)
 		granted, err := g.parse(slices.DeleteFunc(lines, func(line []byte) bool {
 			h, _ := audit.HeadOf(line)
 			return string(audit.EventOf(line)) != audit.Granted || h.Seq > used[id]
 		}))
-		if err != nil {
+		if err := cmp.Or(traceErr, err); err != nil {
 			return nil, err
 		}
 		context = append(context, granted...)

@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,12 +38,10 @@ func Verify(file io.Reader, publicKey string) (*Verified, error) {
 	if err != nil {
 		return nil, err
 	}
-	v.Records, err = v.included(r.Records)
-	if err != nil {
-		return nil, err
-	}
-	v.context, err = v.included(r.Context)
-	if err != nil {
+	var recordsErr, contextErr error
+	v.Records, recordsErr = v.included(r.Records)
+	v.context, contextErr = v.included(r.Context)
+	if err := cmp.Or(recordsErr, contextErr); err != nil {
 		return nil, err
 	}
 	if err := v.checkStory(r.CallID); err != nil {

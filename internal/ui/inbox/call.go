@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -42,15 +43,13 @@ func (s *server) open(v *visit, id string) (*Detail, error) {
 	}
 	d := &Detail{View: view, Own: v.Owns(view.Call)}
 	if view.Case != nil {
+		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), []byte(view.Case.Snapshot.Revision))
 		d.Decides = view.Case.Permits(v.Member, approval.Approve) == nil
 		if err := view.Case.Permits(v.Member, approval.Reject); err != nil {
 			d.Barred = err.Error()
 		}
 	}
 	d.Signed = slices.ContainsFunc(view.Needs, func(n approval.Need) bool { return slices.Contains(n.Signed, v.Name) })
-	if view.Case != nil {
-		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), []byte(view.Case.Snapshot.Revision))
-	}
 	return d, nil
 }
 
@@ -72,12 +71,12 @@ func (d *Detail) layOut(query url.Values) {
 	}
 }
 
-func (s *server) callPage(header http.Header, v *visit) (string, any, error) {
+func (s *server) callPage(v *visit) (string, any, error) {
 	// Working a large diff out again at every wake-up would be a waste.
 	if version := s.version(v, v.PathValue("id")); version != "" {
-		header.Set("ETag", version)
+		v.w.Header().Set("ETag", version)
 		if v.Header.Get("If-None-Match") == version {
-			return "", nil, errUnchanged
+			return "", nil, refusal{status: http.StatusNotModified}
 		}
 	}
 	d, err := s.open(v, v.PathValue("id"))
@@ -109,9 +108,7 @@ func (s *server) version(v *visit, id string) string {
 	if traceErr != nil || likeErr != nil {
 		return ""
 	}
-	if like == nil {
-		like = &call.Call{}
-	}
+	like = cmp.Or(like, &call.Call{})
 	// It is keyed and names the person, so only somebody who has opened the page can have it.
 	state := fmt.Appendf(nil, "%q %s %d %t %d %s %d", v.Name, id, len(records), approval.Summarize(c).AgentWaiting, v.Snapshot.Epoch, v.Snapshot.Revision, like.LastSeq)
 	return `"` + s.Store.Key.Tag("version", state) + `"`
@@ -197,7 +194,7 @@ type togetherPage struct {
 	Dropped int // those that no longer wait for this person
 }
 
-func (s *server) togetherPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) togetherPage(v *visit) (string, any, error) {
 	var p togetherPage
 	ids := v.URL.Query()["id"]
 	if len(ids) > maxTogether {

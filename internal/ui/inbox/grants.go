@@ -1,9 +1,9 @@
 package inbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -53,7 +53,7 @@ func (s *server) draft(d *Detail, form url.Values) (draftPage, error) {
 	return p, nil
 }
 
-func (s *server) draftPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) draftPage(v *visit) (string, any, error) {
 	d, err := s.open(v, v.PathValue("id"))
 	if err != nil {
 		return "", nil, err
@@ -65,16 +65,13 @@ func (s *server) draftPage(_ http.Header, v *visit) (string, any, error) {
 		return "", nil, errors.New("only those who may approve a call can allow calls like it")
 	}
 	d.layOut(nil)
+	p, draftErr := s.draft(d, v.URL.Query())
 	d.Like, err = s.like(v, d.Call)
-	if err != nil {
-		return "", nil, err
-	}
-	p, err := s.draft(d, v.URL.Query())
-	return "draft", p, err
+	return "draft", p, cmp.Or(err, draftErr)
 }
 
 // makeGrant signs the grant that the page showed, and then approves the call that it was made from.
-func (s *server) makeGrant(v *visit, signer signature.Signer) (string, error) {
+func (s *server) makeGrant(v *visit) (string, error) {
 	d, err := s.reopen(v, v.PostForm.Get("call"))
 	if err != nil {
 		return "", err
@@ -87,23 +84,22 @@ func (s *server) makeGrant(v *visit, signer signature.Signer) (string, error) {
 	if p.Draft == nil || p.Digest != v.PostForm.Get("bounds") {
 		return "", errNotAsShown
 	}
-	done, err := s.signGrant(p.Draft, signer)
+	done, err := s.signGrant(p.Draft, v.signer)
 	if err != nil {
 		return "", err
 	}
-	approved, err := s.answer(v, d, signer, approval.Answer{Verdict: approval.Approve})
+	approved, err := s.answer(v, d, approval.Answer{Verdict: approval.Approve})
 	return strings.TrimSpace(approved + " " + done), err
 }
 
 func (s *server) signGrant(shown *grant.View, signer signature.Signer) (string, error) {
 	after, err := s.grants.Sign(shown, signer)
-	if err != nil {
+	switch {
+	case err != nil:
 		return "", err
-	}
-	if after.State != grant.Live {
+	case after.State != grant.Live:
 		return "The grant waits for " + strings.Join(after.Awaited(), " or ") + ".", nil
-	}
-	if after.Exception != nil {
+	case after.Exception != nil:
 		return "The exception is in force.", nil
 	}
 	return "The grant allows " + count(after.Uses, "more call") + ".", nil
@@ -119,7 +115,7 @@ func (v *visit) concerns(g *grant.View) bool {
 	return v.Approver && (v.Snapshot.File.Is(v.Member, g.For) || slices.Contains(g.Approvers, v.Name) || slices.Contains(g.Awaited(), v.Name))
 }
 
-func (s *server) grantsPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) grantsPage(v *visit) (string, any, error) {
 	grants, err := s.grants.List()
 	var rows []grantRow
 	for _, g := range grants {
@@ -138,21 +134,18 @@ func (s *server) grantOf(v *visit) (*grant.View, error) {
 	return g, nil
 }
 
-func (s *server) cosignGrant(v *visit, signer signature.Signer) (string, error) {
+func (s *server) cosignGrant(v *visit) (string, error) {
 	g, err := s.grantOf(v)
 	if err != nil {
 		return "", err
 	}
-	return s.signGrant(g, signer)
+	return s.signGrant(g, v.signer)
 }
 
-func (s *server) revokeGrant(v *visit, _ signature.Signer) (string, error) {
+func (s *server) revokeGrant(v *visit) (string, error) {
 	g, err := s.grantOf(v)
-	if err == nil {
-		err = s.grants.Revoke(g.ID, v.Name)
-	}
 	if err != nil {
 		return "", err
 	}
-	return "Revoked. Such calls ask again.", nil
+	return doneUnless(s.grants.Revoke(g.ID, v.Name), "Revoked. Such calls ask again.")
 }

@@ -2,7 +2,6 @@ package inbox
 
 import (
 	"math"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,19 +23,14 @@ const (
 type historyPage struct {
 	Query      string
 	Everything bool // every record, not only stage, act and held calls
-	Events     []event
+	Events     []*audit.Entry
 	Older      string    // the link to what comes next, if anything does
 	Searching  bool      // the window ended before the page was full
 	Reached    time.Time // how far back it then went
 	First      bool
 }
 
-type event struct {
-	*call.Call
-	Entry *audit.Entry
-}
-
-func (s *server) historyPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) historyPage(v *visit) (string, any, error) {
 	query := v.URL.Query()
 	p := historyPage{Query: query.Get("q"), Everything: query.Has("all")}
 	before, err := strconv.ParseInt(query.Get("before"), 10, 64)
@@ -64,8 +58,8 @@ func (s *server) historyPage(_ http.Header, v *visit) (string, any, error) {
 		// Where a search stops must not depend on what matches in calls that the person may not see.
 		if entry, err := audit.ParseEntry(line); err == nil && v.SeesRecord(&entry.Call) {
 			parsed++
-			if e := (event{&entry.Call, entry}); holdsAll(e.text(), words) {
-				p.Events = append(p.Events, e)
+			if holdsAll(searchText(entry), words) {
+				p.Events = append(p.Events, entry)
 			}
 		}
 		return len(p.Events) < historyRows && parsed < parseBudget
@@ -83,7 +77,7 @@ func (s *server) historyPage(_ http.Header, v *visit) (string, any, error) {
 }
 
 // byID finds a whole id at once, however old its call is.
-func (s *server) byID(v *visit, query string) ([]event, error) {
+func (s *server) byID(v *visit, query string) ([]*audit.Entry, error) {
 	if len(strings.TrimSpace(query)) < len(call.NewID()) {
 		return nil, nil
 	}
@@ -100,13 +94,13 @@ func (s *server) byID(v *visit, query string) ([]event, error) {
 	if !v.Sees(&last.Call) {
 		return nil, nil
 	}
-	return []event{{&last.Call, last}}, nil
+	return []*audit.Entry{last}, nil
 }
 
-// text is what a search sees.
-func (e event) text() string {
-	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Entry.Event, string(e.State), string(e.Code), string(e.Class)}
-	parts = append(append(parts, e.Approvers...), e.Reason, e.Entry.Viewer.Name)
+// searchText is what a search sees of a record.
+func searchText(e *audit.Entry) string {
+	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Event, string(e.State), string(e.Code), string(e.Class)}
+	parts = append(append(parts, e.Approvers...), e.Reason, e.Viewer.Name)
 	for _, f := range facts(e.Scope, e.Shown) {
 		parts = append(parts, f.Value)
 	}

@@ -165,7 +165,7 @@ func TakeTurn(ctx context.Context, service approval.Service, p Endpoint, warn fu
 		return
 	}
 	defer unlock()
-	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
 		site, err := Listen(p)
 		if err == nil {
 			Host(ctx, service, site, warn)
@@ -175,10 +175,6 @@ func TakeTurn(ctx context.Context, service approval.Service, p Endpoint, warn fu
 			publish(service.Store, "") // no link should lead to whatever has the port
 			warn(fmt.Sprintf("cannot serve the inbox (%v); choose another address with --inbox, or use `writehold inbox`", err))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+		waitFor(ctx, time.After(pause))
 	}
 }

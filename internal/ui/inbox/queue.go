@@ -1,9 +1,15 @@
 package inbox
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/call"
 )
 
 const queueRows = 50
@@ -15,7 +21,7 @@ type queuePage struct {
 	Page, Pages int
 }
 
-func (s *server) queuePage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) queuePage(v *visit) (string, any, error) {
 	p := queuePage{Page: number(v.URL.Query(), "page", 1)}
 	q, err := v.Queue(&s.index, (p.Page-1)*queueRows, queueRows)
 	p.Pages = max(1, (q.Total+queueRows-1)/queueRows)
@@ -34,4 +40,65 @@ func (s *server) queuePage(_ http.Header, v *visit) (string, any, error) {
 	return "queue", p, err
 }
 
-func (s *server) homePage(http.Header, *visit) (string, any, error) { return "home", nil, nil }
+const (
+	// longPollLimit is how long a browser waits for news before it looks anyway, since
+	// calls that nobody is asked about wake nobody.
+	longPollLimit = 15 * time.Second
+	// lookGap keeps a store that is busy with other people's calls from costing a look at each.
+	lookGap = 250 * time.Millisecond
+)
+
+// changes answers once there may be something that the browser has not seen.
+func (s *server) changes(v *visit) {
+	ctx, cancel := context.WithTimeout(v.Context(), longPollLimit)
+	defer cancel()
+	for looks := 0; ; looks++ {
+		changed := s.Store.Changed()
+		news, err := s.news(v)
+		if err != nil {
+			http.Error(v.w, sentence(errUnreadable.Error()), http.StatusServiceUnavailable)
+			return
+		}
+		if news != v.FormValue("seen") || ctx.Err() != nil {
+			reply(v.w, news)
+			return
+		}
+		if looks > 0 {
+			waitFor(ctx, time.After(lookGap))
+		}
+		waitFor(ctx, changed)
+	}
+}
+
+func waitFor[T any](ctx context.Context, event <-chan T) {
+	select {
+	case <-event:
+	case <-ctx.Done():
+	}
+}
+
+// wakeups is the news of an inbox that one process serves.
+func (s *server) wakeups(*visit) (string, error) {
+	return strconv.FormatUint(s.Store.Wakeups(), 10), nil
+}
+
+// queueDigest is the news of an inbox behind a balancer: a digest of what waits for
+// the person. It is the same on every replica, and others' calls do not move it.
+func (s *server) queueDigest(v *visit) (string, error) {
+	snapshot, err := s.Authority.Current()
+	if err != nil {
+		return "", err
+	}
+	state := fmt.Appendf(nil, "%q %d %s", v.Name, snapshot.Epoch, snapshot.Revision)
+	items, itemsErr := v.ServerItems()
+	for _, item := range items {
+		state = fmt.Append(state, " ", item.Key)
+	}
+	open, openErr := v.OpenSummaries(&s.index)
+	now := call.Now()
+	for _, g := range open {
+		// A signature that leaves a call pending does not move it.
+		state = fmt.Appendf(state, " %d %d %t", g.LastSeq, g.Decisions, g.State.Waiting() && g.WaitingUntil.After(now))
+	}
+	return s.Store.Key.Tag("outlook", state), cmp.Or(itemsErr, openErr)
+}

@@ -8,13 +8,13 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -59,19 +59,17 @@ func shell(mode string) http.HandlerFunc {
 }
 
 // A page returns the name of a template and its data.
-type page func(http.Header, *visit) (name string, data any, err error)
+type page func(*visit) (name string, data any, err error)
 
-// errUnchanged tells a browser that it has this page already.
-var errUnchanged = errors.New("unchanged")
-
-func (p page) serve(w http.ResponseWriter, v *visit) {
-	switch name, data, err := p(w.Header(), v); {
-	case errors.Is(err, errUnchanged):
-		w.WriteHeader(http.StatusNotModified)
+func (p page) serve(v *visit) {
+	name, data, err := p(v)
+	switch refused, _ := errors.AsType[refusal](err); {
+	case refused.status == http.StatusNotModified:
+		v.w.WriteHeader(refused.status)
 	case err != nil:
-		render(w, statusOf(err), "problem", sentence(err.Error()))
+		render(v.w, cmp.Or(refused.status, http.StatusUnprocessableEntity), "problem", sentence(err.Error()))
 	default:
-		render(w, http.StatusOK, name, data)
+		render(v.w, http.StatusOK, name, data)
 	}
 }
 
@@ -123,13 +121,7 @@ func indented(value wire.Value) string {
 }
 
 // count is phrase.Count with commas between thousands.
-func count(n int, noun string) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits + " " + phrase.Plural(n, noun)
-}
+func count(n int, noun string) string { return humanize.Comma(int64(n)) + " " + phrase.Plural(n, noun) }
 
 // sentence makes an error's text fit to stand alone.
 func sentence(text string) string {

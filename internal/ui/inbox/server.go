@@ -9,13 +9,14 @@
 package inbox
 
 import (
-	"cmp"
+	"crypto/rand"
 	"embed"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
@@ -29,44 +30,37 @@ type server struct {
 	approval.Service
 	grants   grant.Service
 	sessions sessions
-	prompts  prompts
+	prompts  sync.Map // the ticket of each that waits for its answer -> chan passkey.Assertion
 	index    approval.Index
 	news     func(*visit) (string, error) // changes when there may be something new for the person
 }
 
 // New returns the inbox at origin, for approvers who have passkeys.
 func New(service approval.Service, origin string) http.Handler {
-	s := newServer(service)
-	passkeys := newPasskeySessions(service, origin)
-	s.sessions = passkeys
-	mux := s.routes("passkey")
+	passkeys := &passkeySessions{Service: service, origin: origin, process: rand.Text(), spent: map[string]time.Time{}}
+	s, mux := newServer(service, passkeys, "passkey")
 	mux.HandleFunc("POST /api/challenge", passkeys.challenge)
 	mux.HandleFunc("POST /api/sign-in", throttled(passkeys.signIn))
-	mux.HandleFunc("POST /api/assertion", s.prompts.answer)
+	mux.HandleFunc("POST /api/assertion", s.takeAssertion)
 	mux.HandleFunc("GET /enrol", shell("enrol-remote"))
 	return guard(origin, mux)
 }
 
 // NewUnlocked returns the inbox at origin for the one approver whose key is unlocked.
 func NewUnlocked(service approval.Service, origin string, key *Unlocked) http.Handler {
-	s := newServer(service)
-	s.sessions = key
-	mux := s.routes("code")
+	s, mux := newServer(service, key, "code")
 	mux.HandleFunc("POST /api/sign-in", throttled(key.signIn))
-	mux.HandleFunc("POST /api/lock", s.signedIn(func(http.ResponseWriter, *visit) { key.Forget() }))
+	mux.HandleFunc("POST /api/lock", s.signedIn(func(*visit) { key.Forget() }))
 	return guard(origin, mux)
 }
 
-func newServer(service approval.Service) *server {
-	s := &server{Service: service, grants: grant.Service{Store: service.Store, Authority: service.Authority}}
-	s.news = s.wakeups
-	return s
-}
-
-func (s *server) routes(mode string) *http.ServeMux {
+// newServer returns the routes that every inbox has. Mode tells the page's script how people sign in.
+func newServer(service approval.Service, sessions sessions, mode string) (*server, *http.ServeMux) {
+	s := &server{Service: service, sessions: sessions}
+	s.grants, s.news = grant.Service{Store: service.Store, Authority: service.Authority}, s.wakeups
 	mux := staticRoutes()
 	for path, page := range map[string]page{
-		"/{$}":              s.homePage,
+		"/{$}":              func(*visit) (string, any, error) { return "home", nil, nil },
 		"/calls/{id}":       s.callPage,
 		"/calls/{id}/grant": s.draftPage,
 		"/together":         s.togetherPage,
@@ -82,11 +76,11 @@ func (s *server) routes(mode string) *http.ServeMux {
 		"decide": s.decide, "accept": s.accept, "trust": s.trust, "dismiss": s.dismiss,
 		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant, "freeze": s.freeze, "unfreeze": s.unfreeze,
 	} {
-		mux.HandleFunc("POST /api/"+name, s.signedIn(s.perform(action)))
+		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}
 	mux.HandleFunc("GET /ui/queue", s.signedIn(page(s.queuePage).serve))
 	mux.HandleFunc("GET /api/changes", s.signedIn(s.changes))
-	return mux
+	return s, mux
 }
 
 func staticRoutes() *http.ServeMux {
@@ -143,8 +137,3 @@ type refusal struct {
 }
 
 func (r refusal) Error() string { return r.text }
-
-func statusOf(err error) int {
-	r, _ := errors.AsType[refusal](err)
-	return cmp.Or(r.status, http.StatusUnprocessableEntity)
-}

@@ -1,15 +1,15 @@
 package inbox
 
 import (
+	"errors"
 	"net/http"
-	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
@@ -56,7 +56,7 @@ func firstDefinitions(d *approval.Definitions) *approval.Definitions {
 	return &approval.Definitions{Server: d.Server, Tools: d.Tools[:min(len(d.Tools), definitionRows)]}
 }
 
-func (s *server) serverPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) serverPage(v *visit) (string, any, error) {
 	item, err := s.serverItem(v, v.PathValue("key"))
 	if err != nil || item.Launch != nil {
 		return "launch", item.Launch, err
@@ -89,7 +89,7 @@ func unified(diff string) *sheet {
 	return s
 }
 
-func (s *server) accept(v *visit, signer signature.Signer) (string, error) {
+func (s *server) accept(v *visit) (string, error) {
 	item, err := s.serverItem(v, v.PostForm.Get("key"))
 	if err != nil {
 		return "", err
@@ -99,40 +99,31 @@ func (s *server) accept(v *visit, signer signature.Signer) (string, error) {
 		return "", errNotAsShown
 	}
 	shown := firstDefinitions(item.Definitions)
-	if err := s.Accept(shown, signer); err != nil {
-		return "", err
-	}
-	return "Accepted " + count(len(shown.Tools), "definition") + ".", nil
+	return doneUnless(s.Accept(shown, v.signer), "Accepted "+count(len(shown.Tools), "definition")+".")
 }
 
-func (s *server) launchOf(v *visit, form url.Values) (*catalog.Refused, error) {
-	item, err := s.serverItem(v, form.Get("key"))
+func (s *server) launchOf(v *visit) (*catalog.Refused, error) {
+	item, err := s.serverItem(v, v.PostForm.Get("key"))
 	if err == nil && item.Launch == nil {
 		err = errNotAsShown
 	}
 	return item.Launch, err
 }
 
-func (s *server) trust(v *visit, signer signature.Signer) (string, error) {
-	l, err := s.launchOf(v, v.PostForm)
+func (s *server) trust(v *visit) (string, error) {
+	l, err := s.launchOf(v)
 	if err == nil {
-		err = s.Trust(l, v.PostForm.Has("everywhere"), signer)
+		err = s.Trust(l, v.PostForm.Has("everywhere"), v.signer)
 	}
-	if err != nil {
-		return "", err
-	}
-	return "Trusted. Its tools arrive here once a gateway has started it.", nil
+	return doneUnless(err, "Trusted. Its tools arrive here once a gateway has started it.")
 }
 
-func (s *server) dismiss(v *visit, _ signature.Signer) (string, error) {
-	l, err := s.launchOf(v, v.PostForm)
+func (s *server) dismiss(v *visit) (string, error) {
+	l, err := s.launchOf(v)
 	if err == nil {
 		err = s.Dismiss(l)
 	}
-	if err != nil {
-		return "", err
-	}
-	return "Dismissed. It stays untrusted.", nil
+	return doneUnless(err, "Dismissed. It stays untrusted.")
 }
 
 // toolRows bounds the tools that are listed of one server; a search finds the rest.
@@ -160,7 +151,7 @@ type tool struct {
 	Governed *policy.Tool
 }
 
-func (s *server) toolsPage(_ http.Header, v *visit) (string, any, error) {
+func (s *server) toolsPage(v *visit) (string, any, error) {
 	p := toolsPage{Query: v.FormValue("q"), Admin: v.Admin, Freezes: v.Snapshot.Freezes()}
 	words := strings.Fields(strings.ToLower(p.Query))
 	items, err := v.ServerItems()
@@ -190,4 +181,34 @@ func (s *server) toolsPage(_ http.Header, v *visit) (string, any, error) {
 		}
 	}
 	return "tools", p, err
+}
+
+var errNotAdmin = errors.New("only an admin freezes and unfreezes here")
+
+// AllFrozen reports whether there is nothing left to freeze.
+func (p toolsPage) AllFrozen() bool {
+	return slices.ContainsFunc(p.Freezes, authority.Freeze{}.SameScope)
+}
+
+func (s *server) freeze(v *visit) (string, error) {
+	if !v.Admin {
+		return "", errNotAdmin
+	}
+	err := s.Authority.Freeze(authority.Freeze{Reason: v.Name + " froze it in the inbox", Since: call.Now()})
+	return doneUnless(err, "Frozen. No agent's write is sent until an admin unfreezes.")
+}
+
+// unfreeze lifts the freeze that the page showed, which it knows by when it began.
+func (s *server) unfreeze(v *visit) (string, error) {
+	if !v.Admin {
+		return "", errNotAdmin
+	}
+	freezes := v.Snapshot.Freezes()
+	i := slices.IndexFunc(freezes, func(f authority.Freeze) bool {
+		return strconv.FormatInt(f.Since.UnixMicro(), 10) == v.PostForm.Get("since")
+	})
+	if i < 0 {
+		return "", errNotAsShown
+	}
+	return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), "Unfrozen.")
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/passkey"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -36,12 +37,8 @@ type sessions interface {
 type person struct {
 	member  config.Member
 	via     string
-	key     signingKey // that signs for them here; or else
-	passkey []byte     // the id of the one that they signed in with
-}
-
-type signingKey interface {
-	Sign(statement string) (armored string, err error)
+	signer  signature.Signer // has no Key if they sign with a passkey
+	passkey []byte           // the id of that passkey
 }
 
 // A visit is one request by a person, under what is in force.
@@ -49,17 +46,20 @@ type visit struct {
 	*http.Request
 	approval.Access
 	person
+	w http.ResponseWriter
 }
+
+var errUnreadable = errors.New("the store cannot be read; see `writehold status`")
 
 func bearer(r *http.Request) string {
 	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
-func (s *server) signedIn(next func(http.ResponseWriter, *visit)) http.HandlerFunc {
+func (s *server) signedIn(next func(*visit)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		snapshot, err := s.Authority.Refresh()
 		if err != nil {
-			http.Error(w, "The store cannot be read; see `writehold status`.", http.StatusServiceUnavailable)
+			http.Error(w, sentence(errUnreadable.Error()), http.StatusServiceUnavailable)
 			return
 		}
 		p, ok := s.sessions.person(snapshot, bearer(r), r.Header.Get("Inbox-Refresh") == "")
@@ -68,7 +68,12 @@ func (s *server) signedIn(next func(http.ResponseWriter, *visit)) http.HandlerFu
 			return
 		}
 		w.Header().Set("Inbox-Approver", url.PathEscape(escape.Line(p.member.Name)))
-		next(w, &visit{r, s.Access(snapshot, p.member, p.via), p})
+		v := &visit{r, s.Access(snapshot, p.member, p.via), p, w}
+		v.signer.Approver = v.Name
+		if v.signer.Key == nil {
+			v.signer.Key = browserKey{&s.prompts, v}
+		}
+		next(v)
 	}
 }
 
@@ -130,10 +135,6 @@ type passkeySessions struct {
 	spent map[string]time.Time // challenges that have signed somebody in
 }
 
-func newPasskeySessions(service approval.Service, origin string) *passkeySessions {
-	return &passkeySessions{Service: service, origin: origin, process: rand.Text(), spent: map[string]time.Time{}}
-}
-
 // seal returns text in a form that unseal accepts for one purpose, for a while.
 func (p *passkeySessions) seal(purpose, text string, life time.Duration) string {
 	body := fmt.Sprintf("%d.%s", call.Now().Add(life).Unix(), text)
@@ -169,7 +170,7 @@ func (p *passkeySessions) signIn(r *http.Request) (string, error) {
 	}
 	snapshot, err := p.Authority.Refresh()
 	if err != nil {
-		return "", errors.New("the store cannot be read; see `writehold status`")
+		return "", errUnreadable
 	}
 	enrolled, ok := snapshot.Passkey(a.Assertion.ID)
 	if !ok {

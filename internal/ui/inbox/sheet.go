@@ -1,7 +1,6 @@
 package inbox
 
 import (
-	"iter"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -145,7 +144,11 @@ func cut(text string) (piece, rest string) {
 // highlight marks the words that differ, where some lines are replaced by as many.
 func highlight(lines []line) {
 	var removed []line
-	for run := range runs(lines) {
+	for start, end := 0, 0; start < len(lines); start = end {
+		for end < len(lines) && lines[end].Kind == lines[start].Kind {
+			end++
+		}
+		run := lines[start:end]
 		if run[0].Kind == change.Added && len(run) == len(removed) {
 			for i := range run {
 				highlightPair(&removed[i], &run[i])
@@ -154,19 +157,6 @@ func highlight(lines []line) {
 		removed = nil
 		if run[0].Kind == change.Removed {
 			removed = run
-		}
-	}
-}
-
-func runs(lines []line) iter.Seq[[]line] {
-	return func(yield func([]line) bool) {
-		for start, end := 0, 0; start < len(lines); start = end {
-			for end < len(lines) && lines[end].Kind == lines[start].Kind {
-				end++
-			}
-			if !yield(lines[start:end]) {
-				return
-			}
 		}
 	}
 }

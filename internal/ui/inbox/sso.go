@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/auth/sso"
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/store"
@@ -26,10 +27,9 @@ var TeamPaths = []string{"/{$}", callbackPath, "/calls/", "/servers/", "/togethe
 // NewTeam returns the inbox at origin for people who sign in at the policy's
 // issuer. It keeps nothing in the process, so any replica may take any request.
 func NewTeam(service approval.Service, origin string) http.Handler {
-	s := newServer(service)
 	logins := &ssoSessions{Service: service, origin: origin, client: sso.NewClient(origin + callbackPath)}
-	s.sessions, s.news = logins, s.queueDigest
-	mux := s.routes("sso")
+	s, mux := newServer(service, logins, "sso")
+	s.news = s.queueDigest
 	mux.HandleFunc("GET "+callbackPath, shell("sso"))
 	mux.HandleFunc("POST /api/challenge", signInStep(logins.begin))
 	mux.HandleFunc("POST /api/sign-in", signInStep(logins.signIn))
@@ -86,7 +86,7 @@ func (p *ssoSessions) policy() (*config.File, error) {
 	snapshot, err := p.Authority.Refresh()
 	switch {
 	case err != nil:
-		return nil, errors.New("the store cannot be read; see `writehold status`")
+		return nil, errUnreadable
 	case snapshot.File.SSO == nil:
 		return nil, errors.New("the policy in force has no sso section")
 	}
@@ -117,10 +117,10 @@ func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
 		return "", err
 	}
 	login, err := p.client.Finish(r.Context(), file.SSO, t.Attempt, answer)
-	if err != nil {
-		return "", err
+	if err == nil {
+		_, err = authority.SignedIn(file, login)
 	}
-	if _, err := authority.SignedIn(file, login); err != nil {
+	if err != nil {
 		return "", err
 	}
 	return p.open(login, file.SSO.SessionLife())
@@ -165,5 +165,6 @@ func (p *ssoSessions) person(snapshot *authority.Snapshot, token string, _ bool)
 		return person{}, false
 	}
 	open, err := p.Store.Marked(p.mark(token))
-	return person{member: m, via: approval.ViaSSO, key: authority.LoginAttester{Key: p.Store.Key, Login: s.Login}}, open && err == nil
+	signer := signature.Signer{Key: authority.LoginAttester{Key: p.Store.Key, Login: s.Login}}
+	return person{member: m, via: approval.ViaSSO, signer: signer}, open && err == nil
 }

@@ -75,8 +75,8 @@ func (u *Unlocked) forget() {
 	}
 }
 
-// lapse goes by the wall clock, because timers stop while a laptop sleeps.
-func (u *Unlocked) lapse() {
+// forgetIfIdle goes by the wall clock, because timers stop while a laptop sleeps.
+func (u *Unlocked) forgetIfIdle() {
 	if call.Now().Sub(u.used) >= u.idle {
 		u.forget()
 	}
@@ -91,7 +91,7 @@ func (u *Unlocked) signIn(r *http.Request) (string, error) {
 	typed := r.PostFormValue("code")
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.lapse()
+	u.forgetIfIdle()
 	if !sameCode(typed, u.code) {
 		return "", errWrongCode
 	}
@@ -105,12 +105,12 @@ func (u *Unlocked) signIn(r *http.Request) (string, error) {
 func (u *Unlocked) person(snapshot *authority.Snapshot, token string, active bool) (person, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.lapse()
+	u.forgetIfIdle()
 	if !slices.ContainsFunc(u.tokens, func(known string) bool { return equal(known, token) }) || snapshot.File.Approvers[u.approver].Key != u.key.Public() {
 		return person{}, false
 	}
 	if active {
 		u.touch()
 	}
-	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, key: u.key}, true
+	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, signer: signature.Signer{Key: u.key}}, true
 }

@@ -14,8 +14,10 @@ import (
 
 	"github.com/slack-go/slack"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A channel is one place that messages go to. Its secrets are read for each
@@ -131,4 +133,33 @@ func withoutURL(err error) error {
 		return fmt.Errorf("it did not answer within %s", sendTimeout)
 	}
 	return web.WithoutURL(err)
+}
+
+// A Status is how delivery to one channel is going.
+type Status struct {
+	Name        string    `json:"name"`
+	Undelivered int       `json:"undelivered"`
+	Failures    int       `json:"failures"` // in a row
+	Problem     string    `json:"problem,omitzero"`
+	TriedAt     time.Time `json:"tried_at,omitzero"`
+}
+
+// Statuses returns the status of each of the policy's channels, and of the
+// desktop and Slack's buttons once some process has tried them.
+func Statuses(s *store.Store, settings config.Notify) (statuses []Status, err error) {
+	names := Names(settings)
+	if settings.Slack.AppToken != "" {
+		names = append(names, config.SlackButtons)
+	}
+	for _, name := range names {
+		state, stateErr := s.ChannelState(s.Reader, name)
+		undelivered, countErr := s.Undelivered(name, call.Now())
+		if err := cmp.Or(stateErr, countErr); err != nil {
+			return nil, err
+		}
+		if _, listed := settings.Channels[name]; listed || !state.TriedAt.IsZero() {
+			statuses = append(statuses, Status{name, undelivered, state.Failures, state.Problem, state.TriedAt})
+		}
+	}
+	return statuses, nil
 }

@@ -78,18 +78,17 @@ func (t *turn) deliver(sending context.Context) {
 }
 
 func (t *turn) failed(tx *store.Tx, cause error) error {
-	state := store.ChannelState{Failures: t.state.Failures + 1, Problem: cause.Error(), TriedAt: tx.Now}
-	state.Until = tx.Now.Add(Rest(t.state.Failures, cause))
-	err := tx.PutChannelState(t.channel.name, state)
+	err := tx.PutChannelState(t.channel.name, AfterFailure(t.state, cause, tx.Now))
 	for _, notice := range t.notices {
 		err = errors.Join(err, tx.PostponeNotice(notice.ID, tx.Now.Add(backOff(notice.Attempts, maxNoticeWait))))
 	}
 	return err
 }
 
-// Rest returns how long to leave a receiver alone that has failed again, after so many failures in a row.
-func Rest(failures int, cause error) time.Duration {
-	return max(backOff(failures, maxChannelRest), min(retryAfter(cause), maxRetryAfter))
+// AfterFailure returns the state of a receiver that has just failed. It rests longer after each failure in a row.
+func AfterFailure(state store.ChannelState, cause error, now time.Time) store.ChannelState {
+	rest := max(backOff(state.Failures, maxChannelRest), min(retryAfter(cause), maxRetryAfter))
+	return store.ChannelState{Until: now.Add(rest), Failures: state.Failures + 1, Problem: cause.Error(), TriedAt: now}
 }
 
 func backOff(failures int, most time.Duration) time.Duration {

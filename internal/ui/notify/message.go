@@ -81,11 +81,11 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 		}
 		return m, nil
 	}
+	if inbox != "" {
+		m.link += "/calls/" + mint.CallOf(notice.Subject) // which is a call's id, or a token's
+	}
 	if notice.Event == store.NoticeTokenReused {
 		m.reused, err = n.store.Call(mint.CallOf(notice.Subject))
-		if err == nil && m.link != "" {
-			m.link += "/calls/" + m.reused.ID
-		}
 		return m, err
 	}
 	m.call, err = n.store.Call(notice.Subject)
@@ -97,9 +97,6 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 	needsPerson := m.call.NeedsResolving() || m.call.State == call.Pending && !m.call.Overdue(call.Now())
 	if !needsPerson && notice.Event != eventMoved {
 		return nil, nil
-	}
-	if m.link != "" {
-		m.link += "/calls/" + m.call.ID
 	}
 	m.shown, _ = wire.ParseObject(m.call.Shown) // it is empty if the tool shows nothing
 	return m, nil

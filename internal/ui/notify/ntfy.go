@@ -1,6 +1,7 @@
 package notify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -24,18 +25,15 @@ const (
 type ntfy config.Channel
 
 func (n ntfy) send(ctx context.Context, m *message) (string, error) {
-	server, err := expandURL(n.Ntfy)
-	if err != nil {
+	server, addressErr := expandURL(n.Ntfy)
+	token, tokenErr := config.Expand(n.Token)
+	if err := cmp.Or(addressErr, tokenErr); err != nil {
 		return "", err
 	}
 	var topic string
 	server.Path, topic = path.Split(strings.TrimRight(server.Path, "/"))
 	if topic == "" {
 		return "", errors.New("the address names no topic; write it like https://ntfy.example.com/TOPIC")
-	}
-	token, err := config.Expand(n.Token)
-	if err != nil {
-		return "", err
 	}
 	if (token != "" || server.User != nil) && !config.Confidential(server) {
 		return "", errors.New("the credential would cross the network in the clear; use https://")

@@ -55,10 +55,8 @@ func (p press) handle(ctx context.Context) error {
 	if p.Type == slack.InteractionTypeViewSubmission && p.View.CallbackID == actionReject {
 		if err := p.reject(); err != nil {
 			p.ack(slack.NewErrorsViewSubmissionResponse(map[string]string{inputReason: plain(err.Error())}))
-		} else {
-			p.ack(nil)
+			return nil
 		}
-		return nil
 	}
 	p.ack(nil)
 	if p.Type != slack.InteractionTypeBlockActions || len(p.ActionCallback.BlockActions) != 1 {

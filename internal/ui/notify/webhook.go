@@ -57,13 +57,14 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 }
 
 func (w webhook) post(ctx context.Context, id string, header http.Header, body []byte) error {
-	to, err := expandURL(w.Webhook)
-	if err != nil {
+	to, addressErr := expandURL(w.Webhook)
+	secret, secretErr := config.Expand(w.Secret)
+	if err := cmp.Or(addressErr, secretErr); err != nil {
 		return err
 	}
-	key, err := w.key()
-	if err != nil {
-		return err
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
+	if err != nil || len(key) < 24 {
+		return errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; make one with `openssl rand -base64 32`")
 	}
 	id, now := "msg_"+id, strconv.FormatInt(time.Now().Unix(), 10)
 	header.Set("Webhook-Id", id)
@@ -78,18 +79,6 @@ func PostSigned(ctx context.Context, address, secret, id string, header http.Hea
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	return withoutURL(webhook{Webhook: address, Secret: secret}.post(ctx, id, header, body))
-}
-
-func (w webhook) key() ([]byte, error) {
-	secret, err := config.Expand(w.Secret)
-	if err != nil {
-		return nil, err
-	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
-	if err != nil || len(key) < 24 {
-		return nil, errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; make one with `openssl rand -base64 32`")
-	}
-	return key, nil
 }
 
 func sign(key []byte, id, timestamp string, body []byte) string {

@@ -29,7 +29,7 @@ type Options struct {
 	LockAfter time.Duration // without a key press
 }
 
-// A Row is one item of the queue. Its text is made inert here.
+// A Row is one item of the queue. Its text is escaped here.
 type Row struct {
 	Key    string   // the same for as long as the item is
 	Status string   // when it changes, the page is opened again
@@ -39,7 +39,7 @@ type Row struct {
 
 // A Page is all that is shown of an item, and what can be done about exactly that.
 type Page struct {
-	Text    string // already inert; it may be coloured
+	Text    string // already escaped; it may be coloured
 	Actions []Action
 }
 
@@ -57,7 +57,7 @@ type Field struct{ Label, Value string }
 // A Step is an action that lacks only the person's yes.
 type Step struct {
 	Question string
-	Text     string // if set, shown in place of the page; already inert
+	Text     string // if set, shown in place of the page; already escaped
 	Do       func(signature.Signer) (outcome string, err error)
 }
 

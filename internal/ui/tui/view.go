@@ -99,14 +99,12 @@ func (m *model) list() []string {
 	return lines
 }
 
-func (m *model) footer() (lines []string) {
+func (m *model) footer() []string {
 	style := green
 	if m.failed {
 		style = red
 	}
-	for _, line := range m.fit(m.notice) {
-		lines = append(lines, styled(style, line))
-	}
+	lines := m.fit(style, m.notice)
 	switch d := m.dialog; {
 	case d == nil:
 		var keys [][2]string
@@ -115,10 +113,7 @@ func (m *model) footer() (lines []string) {
 		}
 		return append(lines, m.keys(append(keys, [2]string{"↑↓", "choose"}, [2]string{"l", "lock"}, [2]string{"q", "quit"})...)...)
 	case d.step != nil:
-		for _, line := range m.fit(d.step.Question) {
-			lines = append(lines, styled(bold, line))
-		}
-		return append(lines, m.keys([2]string{"y", "yes"}, [2]string{"n", "no"})...)
+		return slices.Concat(lines, m.fit(bold, d.step.Question), m.keys([][2]string{{"y", "yes"}, {"n", "no"}}...))
 	default:
 		keys := [][2]string{{"enter", "go on"}, {"ctrl+u", "clear"}, {"esc", "cancel"}}
 		if len(d.fields) > 1 {
@@ -159,11 +154,11 @@ func (m *model) keys(keys ...[2]string) []string {
 	return lines
 }
 
-// fit makes text inert and breaks it between words.
-func (m *model) fit(text string) []string {
+// fit escapes text, breaks it between words and styles each line.
+func (m *model) fit(style, text string) []string {
 	lines := strings.Split(ansi.Wrap(escape.Line(text), max(1, m.width-2), ""), "\n")
 	for i := range lines {
-		lines[i] = " " + lines[i]
+		lines[i] = styled(style, " "+lines[i])
 	}
 	return lines
 }
