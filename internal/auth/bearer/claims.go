@@ -1,6 +1,7 @@
 package bearer
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -104,47 +105,35 @@ func (c claims) forAccess(headerType string, kind config.IssuerKind) bool {
 	return false
 }
 
-// A signed token is one whose signature and lifetime are good.
-type signed struct {
-	claims
-	headerType string
-}
-
-// callerAt returns who the token is under one of the policy's issuers.
-func (t signed) callerAt(file *config.File, issuer *config.Issuer) (*Caller, *Refusal) {
+// callerAt returns who a token with a good signature and lifetime is under one of the policy's issuers.
+func (c claims) callerAt(file *config.File, issuer *config.Issuer, headerType string) (*Caller, *Refusal) {
 	profile := file.Profile(issuer)
-	if !t.forAccess(t.headerType, profile.Kind) {
+	if !c.forAccess(headerType, profile.Kind) {
 		return nil, Invalid("the token is not an access token")
 	}
-	if t.claims["cnf"] != nil {
+	if c["cnf"] != nil {
 		return nil, Invalid("the token is bound to a key, and this gateway takes only bearer tokens")
 	}
 	for _, name := range slices.Sorted(maps.Keys(issuer.Require)) {
-		if !slices.ContainsFunc(t.texts(name), func(value string) bool {
+		if !slices.ContainsFunc(c.texts(name), func(value string) bool {
 			return slices.ContainsFunc(issuer.Require[name], func(glob string) bool { return config.Match(glob, value) })
 		}) {
 			return nil, Invalid("the token's " + name + " is not one that the policy requires")
 		}
 	}
-	if granted := t.scopes(); slices.ContainsFunc(issuer.Scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
+	if granted := c.scopes(); slices.ContainsFunc(issuer.Scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
 		return nil, &Refusal{Status: http.StatusForbidden, Reason: "the token needs the scopes " + strings.Join(issuer.Scopes, " "), code: "insufficient_scope", scopes: issuer.Scopes}
 	}
 
 	caller := &Caller{issuer: issuer.URL}
-	var refusal *Refusal
-	caller.Agent, refusal = t.agent(issuer, profile)
-	if refusal != nil {
+	var noAgent, noPerson, noGroups *Refusal
+	caller.Agent, noAgent = c.agent(issuer, profile)
+	caller.For, noPerson = c.person(file, issuer, profile, caller.Agent)
+	caller.Groups, noGroups = c.groups(file, issuer, profile)
+	if refusal := cmp.Or(noAgent, noPerson, noGroups); refusal != nil {
 		return nil, refusal
 	}
-	caller.For, refusal = t.person(file, issuer, profile, caller.Agent)
-	if refusal != nil {
-		return nil, refusal
-	}
-	caller.Groups, refusal = t.groups(file, issuer, profile)
-	if refusal != nil {
-		return nil, refusal
-	}
-	if run := t.text(profile.Run); run != "" { // with its requester, so that nobody can name another's run
+	if run := c.text(profile.Run); run != "" { // with its requester, so that nobody can name another's run
 		caller.Run = fmt.Sprintf("%.10x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", caller.Agent, caller.For, run)))
 	}
 	return caller, nil
@@ -161,10 +150,7 @@ func (c claims) agent(issuer *config.Issuer, profile config.Profile) (string, *R
 
 func (c claims) person(file *config.File, issuer *config.Issuer, profile config.Profile, agent string) (string, *Refusal) {
 	if profile.Person == "" {
-		if listed := file.Agents[agent].For; listed != "" {
-			return listed, nil
-		}
-		return agent, nil // it acts for itself
+		return cmp.Or(file.Agents[agent].For, agent), nil // an agent that the policy gives nobody acts for itself
 	}
 	identity := c.text(profile.Person)
 	if !config.SoundIdentity(identity) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rsa"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -30,11 +29,18 @@ type keys struct {
 	fetchedAt time.Time
 }
 
-// candidates returns the keys that a token with this header may be signed with.
-func (k *keys) candidates(header jose.Header) []jose.JSONWebKey {
-	return slices.DeleteFunc(slices.Clone(k.list), func(key jose.JSONWebKey) bool {
-		return header.KeyID != "" && key.KeyID != header.KeyID || key.Algorithm != "" && key.Algorithm != header.Algorithm
-	})
+// open returns what one of the keys has signed, or nil. A key or an address in the token's header counts for nothing.
+func (k *keys) open(signature *jose.JSONWebSignature) []byte {
+	header := signature.Signatures[0].Header
+	for _, key := range k.list {
+		if header.KeyID != "" && key.KeyID != header.KeyID || key.Algorithm != "" && key.Algorithm != header.Algorithm {
+			continue
+		}
+		if payload, err := signature.Verify(key.Key); err == nil {
+			return payload
+		}
+	}
+	return nil
 }
 
 // A keyring follows one issuer's keys. It fetches only when a token needs it to.

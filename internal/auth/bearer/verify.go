@@ -1,6 +1,7 @@
 package bearer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -31,8 +32,8 @@ type Verifier struct {
 	Fetch func(ctx context.Context, issuer, address string) ([]byte, error)
 	Warn  func(string)
 
+	rings      sync.Map // keySource -> *keyring
 	mu         sync.Mutex
-	rings      map[keySource]*keyring
 	remembered map[cacheKey]*verified
 }
 
@@ -95,13 +96,10 @@ func (v *Verifier) verify(ctx context.Context, file *config.File, token, server 
 			why = refusal
 		}
 	}
-	switch {
-	case accepted != nil:
-		return accepted, nil
-	case why != nil:
-		return nil, why
+	if accepted == nil {
+		return nil, cmp.Or(why, Invalid("the token's issuer is not in the policy"))
 	}
-	return nil, Invalid("the token's issuer is not in the policy")
+	return accepted, nil
 }
 
 func (v *Verifier) verifyAt(
@@ -114,9 +112,9 @@ func (v *Verifier) verifyAt(
 		a.keys, failing = a.ring.current(ctx, again)
 		if a.keys != nil {
 			payload = a.keys.open(signature)
-			if payload != nil {
-				break
-			}
+		}
+		if payload != nil {
+			break
 		}
 	}
 	if payload == nil && failing {
@@ -125,8 +123,8 @@ func (v *Verifier) verifyAt(
 		return nil, Invalid("the token is not signed with a key of its issuer")
 	}
 
-	t := signed{claims: parseClaims(payload)}
-	t.headerType, _ = signature.Signatures[0].Header.ExtraHeaders[jose.HeaderType].(string)
+	t := parseClaims(payload)
+	headerType, _ := signature.Signatures[0].Header.ExtraHeaders[jose.HeaderType].(string)
 	var refusal *Refusal
 	a.expiry, refusal = t.lifetime(time.Now())
 	if refusal != nil {
@@ -137,7 +135,7 @@ func (v *Verifier) verifyAt(
 	}) {
 		return nil, Invalid("the token's audience is not this endpoint")
 	}
-	caller, refusal := t.callerAt(file, issuer)
+	caller, refusal := t.callerAt(file, issuer, headerType)
 	if refusal != nil {
 		return nil, refusal
 	}
@@ -145,31 +143,13 @@ func (v *Verifier) verifyAt(
 	return a, nil
 }
 
-// open returns what one of the keys has signed, or nil. A key or an address in the token's header counts for nothing.
-func (k *keys) open(signature *jose.JSONWebSignature) []byte {
-	for _, key := range k.candidates(signature.Signatures[0].Header) {
-		if payload, err := signature.Verify(key.Key); err == nil {
-			return payload
-		}
-	}
-	return nil
-}
-
 func (v *Verifier) ring(issuer *config.Issuer) *keyring {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	source := keySource{issuer.URL, issuer.JWKSURL}
-	if v.rings == nil {
-		v.rings = map[keySource]*keyring{}
-	}
-	if v.rings[source] == nil {
-		name := issuer.Name
-		v.rings[source] = &keyring{
-			fetch: func(ctx context.Context) ([]byte, error) { return v.Fetch(ctx, source.issuer, source.address) },
-			warn:  func(err error) { v.Warn(fmt.Sprintf("the keys of the issuer %s cannot be fetched: %v", name, err)) },
-		}
-	}
-	return v.rings[source]
+	name, source := issuer.Name, keySource{issuer.URL, issuer.JWKSURL}
+	ring, _ := v.rings.LoadOrStore(source, &keyring{
+		fetch: func(ctx context.Context) ([]byte, error) { return v.Fetch(ctx, source.issuer, source.address) },
+		warn:  func(err error) { v.Warn(fmt.Sprintf("the keys of the issuer %s cannot be fetched: %v", name, err)) },
+	})
+	return ring.(*keyring)
 }
 
 func (v *Verifier) recall(ctx context.Context, file *config.File, q cacheKey) *verified {

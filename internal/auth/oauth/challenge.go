@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -41,9 +42,7 @@ func parseChallenge(header http.Header) (ch challenge, lacksScope bool) {
 }
 
 func (ch *challenge) add(later challenge) {
-	if later.Metadata != "" {
-		ch.Metadata = later.Metadata
-	}
+	ch.Metadata = cmp.Or(later.Metadata, ch.Metadata)
 	ch.Scopes = union(ch.Scopes, later.Scopes)
 }
 
@@ -126,13 +125,10 @@ func (c *Client) stepUp(ctx context.Context, s *state, demanded []string) error 
 	if s.Session == nil {
 		return c.replace(ctx, s)
 	}
-	if len(c.config.Scopes) > 0 {
-		if missing := without(demanded, c.config.Scopes); len(missing) > 0 {
-			return c.needsLogin(fmt.Sprintf("needs the scopes %s, which must be added to its oauth.scopes", quote(strings.Join(missing, " "))))
-		}
-	}
-	missing := without(demanded, s.Session.Scopes)
+	unlisted, missing := without(demanded, c.config.Scopes), without(demanded, s.Session.Scopes)
 	switch {
+	case len(c.config.Scopes) > 0 && len(unlisted) > 0:
+		return c.needsLogin(fmt.Sprintf("needs the scopes %s, which must be added to its oauth.scopes", quote(strings.Join(unlisted, " "))))
 	case len(missing) == 0:
 		return c.needsLogin("finds the token's scopes too narrow, though all that it names were requested; check what the account may be granted")
 	case c.machine():

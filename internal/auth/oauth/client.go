@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/writehold/writehold/internal/config"
@@ -52,7 +53,7 @@ type Client struct {
 	now    func() time.Time
 
 	cache    atomic.Pointer[cached]
-	turn     chan struct{} // held while reading or changing the state
+	turn     *semaphore.Weighted // held while reading or changing the state
 	refusals *rate.Limiter
 }
 
@@ -78,7 +79,7 @@ func New(o Options) *Client {
 		guard:    g,
 		http:     g.client(),
 		now:      time.Now,
-		turn:     make(chan struct{}, 1),
+		turn:     semaphore.NewWeighted(1),
 		refusals: rate.NewLimiter(rate.Every(renewPause), renewBurst),
 	}
 	c.cache.Store(&cached{})
@@ -95,15 +96,15 @@ func (c *Client) Token(ctx context.Context) (string, error) {
 	if c.now().Before(last.until) {
 		return string(last.token), last.err
 	}
-	if last.token != "" && !reached(last.expiry, c.now()) && len(c.turn) > 0 {
-		// Somebody is at work on the next token, and this one is still good.
-		return string(last.token), nil
+	if !c.turn.TryAcquire(1) {
+		if last.token != "" && !reached(last.expiry, c.now()) {
+			return string(last.token), nil // somebody is at work on the next token, and this one is still good
+		}
+		if err := c.turn.Acquire(ctx, 1); err != nil {
+			return "", err
+		}
 	}
-	done, err := c.takeTurn(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer done()
+	defer c.turn.Release(1)
 	last = c.cache.Load()
 	if c.now().Before(last.until) {
 		return string(last.token), last.err
@@ -151,15 +152,6 @@ func (c *Client) cacheOf(s *session) *cached {
 		return &cached{until: now.Add(rereadAfter)}
 	}
 	return &cached{token: s.Access, expiry: s.Expiry, until: earlier(s.Expiry, now.Add(rereadAfter))}
-}
-
-func (c *Client) takeTurn(ctx context.Context) (done func(), err error) {
-	select {
-	case c.turn <- struct{}{}:
-		return func() { <-c.turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // reached reports whether a deadline has come. The zero deadline never does.

@@ -2,6 +2,7 @@ package oauth
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -63,11 +65,8 @@ func (c *Client) findAuthority(ctx context.Context, metadataURL string) (*author
 		return nil, err
 	}
 	meta, err := c.issuerMetadata(ctx, issuer)
-	if err != nil {
-		return nil, err
-	}
 	if meta == nil {
-		return nil, fmt.Errorf("its issuer %s publishes no metadata", quote(issuer))
+		return nil, cmp.Or(err, fmt.Errorf("its issuer %s publishes no metadata", quote(issuer)))
 	}
 	return &authority{AuthServerMeta: *meta, resource: described.Resource, resourceScopes: described.ScopesSupported}, nil
 }
@@ -75,10 +74,7 @@ func (c *Client) findAuthority(ctx context.Context, metadataURL string) (*author
 // undescribedAuthority is for a server without resource metadata. Its issuer is
 // the policy's, or as in revision 2025-03-26 the server's own origin.
 func (c *Client) undescribedAuthority(ctx context.Context, origin, path string) (*authority, error) {
-	issuer := origin
-	if c.config.Issuer != "" {
-		issuer = c.config.Issuer
-	}
+	issuer := cmp.Or(c.config.Issuer, origin)
 	meta, err := c.issuerMetadata(ctx, issuer)
 	if err != nil {
 		return nil, err
@@ -219,4 +215,33 @@ func (c *Client) probe(ctx context.Context) challenge {
 		}
 	}
 	return challenge{}
+}
+
+// DescribeIssuer returns the metadata of an issuer that the policy names.
+func DescribeIssuer(ctx context.Context, issuer string) (*oauthex.AuthServerMeta, error) {
+	meta, err := New(Options{URL: issuer}).issuerMetadata(ctx, issuer)
+	if meta == nil {
+		return nil, cmp.Or(err, errors.New("the issuer publishes no metadata"))
+	}
+	return meta, nil
+}
+
+// FetchKeys returns an issuer's JWKS, from address or, if that is empty, from where its metadata says.
+func FetchKeys(ctx context.Context, issuer, address string) ([]byte, error) {
+	client := New(Options{URL: issuer, Config: config.OAuth{Issuer: address}}).http
+	if address == "" {
+		meta, err := DescribeIssuer(ctx, issuer)
+		if err != nil {
+			return nil, err
+		}
+		address = meta.JWKSURI
+	}
+	status, document, err := send(ctx, client, http.MethodGet, address, nil, nil)
+	switch {
+	case errors.Is(err, errNotPublic):
+		return nil, errors.New("its metadata points at an address that is not public; if its keys are there, name it in jwks_url")
+	case err == nil && status != http.StatusOK:
+		return nil, fmt.Errorf("it answered HTTP %d", status)
+	}
+	return document, err
 }

@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,19 +47,9 @@ func newSession(a *authority, client identity, scopes []string) *session {
 
 // grant asks the session's issuer for tokens and puts them in the session.
 func (c *Client) grant(ctx context.Context, s *session, form url.Values) error {
-	if err := c.requestTokens(ctx, s, form); err != nil {
-		return fmt.Errorf("get a token for %s: %w", c.server, err)
-	}
-	return nil
-}
-
-func (c *Client) requestTokens(ctx context.Context, s *session, form url.Values) error {
 	form.Set("resource", s.Resource)
 	asked := c.now().Round(0) // wall time, which goes on while a laptop sleeps
 	status, body, err := c.post(ctx, s, s.TokenEndpoint, form)
-	if err != nil {
-		return err
-	}
 	var answer struct {
 		Access    secret      `json:"access_token"`
 		Refresh   secret      `json:"refresh_token"`
@@ -68,17 +59,19 @@ func (c *Client) requestTokens(ctx context.Context, s *session, form url.Values)
 	}
 	malformed := json.Unmarshal(body, &answer) != nil
 	switch {
+	case err != nil:
 	case status != http.StatusOK || answer.Error != "":
-		return &refusal{status, answer.Error}
+		err = &refusal{status, answer.Error}
 	case malformed || answer.Access == "" || strings.ContainsFunc(string(answer.Access), func(r rune) bool { return r < ' ' || r > '~' }):
-		return errors.New("the issuer's answer holds no usable access token")
+		err = errors.New("the issuer's answer holds no usable access token")
 	case answer.Type != "" && !strings.EqualFold(answer.Type, "bearer"):
-		return fmt.Errorf("the issuer granted a token of type %s, and only Bearer is supported", quote(answer.Type))
+		err = fmt.Errorf("the issuer granted a token of type %s, and only Bearer is supported", quote(answer.Type))
+	}
+	if err != nil {
+		return fmt.Errorf("get a token for %s: %w", c.server, err)
 	}
 	s.Access, s.Expiry, s.RenewAt = answer.Access, time.Time{}, time.Time{}
-	if answer.Refresh != "" { // else the one that we have stays good
-		s.Refresh = answer.Refresh
-	}
+	s.Refresh = cmp.Or(answer.Refresh, s.Refresh) // without a new one, the one that we have stays good
 	if seconds, _ := answer.ExpiresIn.Float64(); seconds > 0 {
 		lifetime := time.Duration(min(seconds, maxLifetime.Seconds()) * float64(time.Second))
 		s.Expiry = asked.Add(lifetime)

@@ -161,7 +161,7 @@ func hideURL(err error) error {
 	return errors.New("the address is not a URL")
 }
 
-// quote makes a server's or an issuer's text short and inert.
+// quote makes a server's or an issuer's text short, and safe to print.
 func quote(text string) string {
 	const limit = 200
 	if len(text) > limit {

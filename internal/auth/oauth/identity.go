@@ -95,10 +95,7 @@ func (c *Client) register(ctx context.Context, a *authority, redirect string, sc
 	if methods := a.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, authNone) {
 		want.TokenEndpointAuthMethod = secretMethod(a)
 	}
-	request, err := json.Marshal(&want)
-	if err != nil {
-		return identity{}, err
-	}
+	request, _ := json.Marshal(&want) // only strings
 	status, body, err := send(ctx, c.http, http.MethodPost, a.RegistrationEndpoint, http.Header{"Content-Type": {"application/json"}}, request)
 	if err != nil {
 		return identity{}, fmt.Errorf("register with the issuer of %s: %w", c.server, err)
@@ -134,8 +131,7 @@ func (c *Client) post(ctx context.Context, s *session, endpoint string, form url
 	switch s.Client.Method {
 	case authBasic:
 		form.Del("client_id")
-		pair := url.QueryEscape(s.Client.ID) + ":" + url.QueryEscape(password) // RFC 6749, section 2.3.1
-		header.Set("Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(pair)))
+		header.Set("Authorization", BasicAuth(s.Client.ID, password))
 	case authPost:
 		form.Set("client_secret", password)
 	case authJWT:
@@ -149,15 +145,17 @@ func (c *Client) post(ctx context.Context, s *session, endpoint string, form url
 	return send(ctx, c.http, http.MethodPost, endpoint, header, []byte(form.Encode()))
 }
 
+// BasicAuth returns the Authorization header of a client with a secret (RFC 6749, section 2.3.1).
+func BasicAuth(id, secret string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(id)+":"+url.QueryEscape(secret)))
+}
+
 // assertion signs the client's proof of RFC 7523. Its audience is the issuer,
 // which was checked, and not the token endpoint, which any issuer could claim.
 func (c *Client) assertion(s *session) (string, error) {
-	key, err := signingKey(c.config.PrivateKey)
-	if err != nil {
-		return "", err
-	}
+	key, keyErr := signingKey(c.config.PrivateKey)
 	signer, err := jose.NewSigner(key, nil)
-	if err != nil {
+	if err := cmp.Or(keyErr, err); err != nil {
 		return "", err
 	}
 	now := c.now()

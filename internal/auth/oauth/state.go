@@ -56,9 +56,8 @@ type session struct {
 // entryName ties a token to one URL and one client, so that an edited policy
 // cannot send it somewhere else. It is a digest because a URL may hold a secret.
 func entryName(o Options) string {
-	h := sha256.New()
-	fmt.Fprintf(h, "%q", []string{o.Server, o.URL, o.Config.Grant, o.Config.ClientID, o.Config.ClientMetadataURL, o.Config.Issuer})
-	return fmt.Sprintf("oauth-%x", h.Sum(nil)[:16])
+	parts := []string{o.Server, o.URL, o.Config.Grant, o.Config.ClientID, o.Config.ClientMetadataURL, o.Config.Issuer}
+	return fmt.Sprintf("oauth-%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
 func (c *Client) load(ctx context.Context) (*state, error) {
@@ -115,10 +114,9 @@ func (c *Client) change(ctx context.Context, edit func(*state) error) error {
 
 // update takes the turn and makes a change.
 func (c *Client) update(ctx context.Context, edit func(*state) error) error {
-	done, err := c.takeTurn(ctx)
-	if err != nil {
+	if err := c.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer done()
+	defer c.turn.Release(1)
 	return c.change(ctx, edit)
 }

@@ -56,12 +56,7 @@ func (p *Process) Compare() {
 	}
 }
 
-func (p *Process) own() call.Cause {
-	if cause := p.cause.Load(); cause != nil {
-		return *cause
-	}
-	return ""
-}
+func (p *Process) own() call.Cause { return *cmp.Or(p.cause.Load(), new(call.Cause)) }
 
 func (p *Process) publish() {
 	write := func(tx *store.Tx) error { return tx.SetServing(p.owner, p.own()) }

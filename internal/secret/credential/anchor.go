@@ -2,10 +2,10 @@ package credential
 
 import "strings"
 
-// An anchor is the longest part of a credential that JSON has no need to escape.
-// Wherever one of at least window bytes lies in a text, one of its first stride
-// grams starts at a multiple of stride. So one pass that reads half the text
-// rules out all such credentials at once, however many there are.
+// An anchor is the longest part of a credential that JSON has no need to escape, and a gram
+// is four bytes in a row. Wherever an anchor of at least window bytes lies in a text, one of
+// its first stride grams starts at a multiple of stride. So one pass that reads half the
+// text rules out all such credentials at once, however many there are.
 const (
 	gram   = 4
 	stride = 8

@@ -24,8 +24,8 @@ func Find(arguments map[string]any) []Finding {
 	return search(arguments, shapeOf)
 }
 
-func shapeOf(text string) (kind string) {
-	kind = firstShape(text)
+func shapeOf(text string) string {
+	kind := firstShape(text)
 	if kind == "" && mayHideShape(text) {
 		return firstShape(unescape(text, nil))
 	}

@@ -1,12 +1,13 @@
 package credential
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
-// This file says which names of variables, headers and flags mark a secret. A wrong guess costs each use something
+// This file says which variables, headers and flags hold a secret. A wrong guess by name costs each use something
 // different, so each has its own strictness. names_test.go shows them side by side.
 
 var (
@@ -48,4 +49,47 @@ func NamesSecretInHostFile(name string) bool {
 	name = wordBreak().ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2")
 	name = notInWord().ReplaceAllString(strings.ToLower(name), "_")
 	return hostFileName().MatchString(name) && !aboutSecret().MatchString(name)
+}
+
+// Removing a short or everyday value from results would ruin them, and would
+// give it away by the gaps.
+const (
+	shortestSecret = 8
+	shortestWord   = 16 // of a value that is only letters of one case
+)
+
+// InSetting returns the credentials in the value of a variable, header or
+// parameter: none if it is a harmless setting, and of a URL only its secret parts.
+func InSetting(name, value string) (found []string) {
+	value = strings.TrimSpace(value)
+	if address, err := url.Parse(value); err == nil && address.Host != "" && address.Scheme != "" {
+		password, _ := address.User.Password()
+		found = append(InSetting("password", password), InSetting("", address.User.Username())...)
+		for parameter, values := range address.Query() {
+			for _, value := range values {
+				found = append(found, InSetting(parameter, value)...)
+			}
+		}
+		if strings.Contains(strings.ToLower(name), "webhook") {
+			found = append(found, value)
+		}
+		return found
+	}
+	if scheme, token, ok := strings.Cut(value, " "); ok && strings.HasSuffix(strings.ToLower(name), "authorization") && alnum.span(scheme) == len(scheme) {
+		value = token
+	}
+	everyday := len(value) < shortestWord && (lower.span(value) == len(value) || upper.span(value) == len(value))
+	switch {
+	case len(value) < shortestSecret || everyday:
+	case firstShape(value) != "", NamesSecret(name), looksRandom(value) && !harmlessName().MatchString(name):
+		return []string{value}
+	}
+	return nil
+}
+
+// looksRandom wants a long stretch in which letters and digits mix.
+func looksRandom(value string) bool {
+	run := longestRun(value, alnum)
+	return len(run) >= shortestToken && (word|padding).span(value) == len(value) &&
+		strings.ContainsAny(run, "0123456789") && digit.span(run) < len(run)
 }

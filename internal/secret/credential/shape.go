@@ -4,6 +4,7 @@ package credential
 
 import (
 	"iter"
+	"slices"
 	"strings"
 )
 
@@ -249,19 +250,11 @@ func standIn(password string) bool {
 		return true
 	}
 	plain := strings.Trim(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(password), "your"), "my"), "-_x")
-	switch plain {
-	case "", "pass", "passwd", "password", "secret", "token", "changeme", "example", "test", "redacted":
-		return true
-	}
-	return false
+	usual := []string{"", "pass", "passwd", "password", "secret", "token", "changeme", "example", "test", "redacted"}
+	return slices.Contains(usual, plain)
 }
 
 // HideShapes replaces all that looks like a credential.
 func HideShapes(text string) string {
-	return hideIn(text, func(text string) (found []match) {
-		for m := range shapes(text) {
-			found = append(found, m)
-		}
-		return found
-	})
+	return hideIn(text, func(text string) []match { return slices.Collect(shapes(text)) })
 }

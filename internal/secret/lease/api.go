@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -33,6 +34,7 @@ type api struct {
 	name    string
 	address string // may be a reference
 	header  http.Header
+	codes   []oauthError // of a refusal, that may be repeated
 }
 
 // A statusError is an issuer's refusal. Its body is left out, since it may quote the request.
@@ -55,23 +57,35 @@ func (a api) do(ctx context.Context, method, path string, body, answer any) erro
 		return fmt.Errorf("%s: %w", a.name, err)
 	}
 	var content []byte
-	header := a.header.Clone()
 	if body != nil {
-		header.Set("Content-Type", "application/json")
+		a.header = a.header.Clone()
+		a.header.Set("Content-Type", "application/json")
 		content, err = json.Marshal(body)
 		if err != nil {
 			return err
 		}
 	}
-	response, err := web.Do(ctx, issuerClient, method, address+(&url.URL{Path: path}).EscapedPath(), header, content)
+	return a.send(ctx, method, address+(&url.URL{Path: path}).EscapedPath(), content, answer)
+}
+
+// send is do for a whole address, and a body that is encoded already.
+func (a api) send(ctx context.Context, method, address string, body []byte, answer any) error {
+	response, err := web.Do(ctx, issuerClient, method, address, a.header, body)
 	if err != nil {
 		return fmt.Errorf("%s could not be reached: %w", a.name, err)
 	}
 	defer response.Body.Close()
+	text := io.LimitReader(response.Body, maxAnswer)
 	if response.StatusCode/100 != 2 {
+		var refusal struct {
+			Code oauthError `json:"error"`
+		}
+		if json.UnmarshalRead(text, &refusal) == nil && slices.Contains(a.codes, refusal.Code) {
+			return refusal.Code
+		}
 		return statusError{a.name, response.StatusCode}
 	}
-	if answer != nil && json.UnmarshalRead(io.LimitReader(response.Body, maxAnswer), answer) != nil {
+	if answer != nil && json.UnmarshalRead(text, answer) != nil {
 		return fmt.Errorf("%s's answer is not the JSON that it documents", a.name)
 	}
 	return nil

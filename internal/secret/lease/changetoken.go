@@ -29,11 +29,11 @@ func (p changeToken) Issue(_ context.Context, need Need) (*Lease, error) {
 		return nil, err
 	}
 	// A person may take minutes to answer the server's question, and the token that led to it is spent.
-	forRound := func(round int) (token string, err error) {
-		token = first
-		if round > 1 {
-			token, _, err = p.mint.Sign(order, round)
+	forRound := func(round int) (string, error) {
+		if round <= 1 {
+			return first, nil
 		}
+		token, _, err := p.mint.Sign(order, round)
 		return token, err
 	}
 	return &Lease{ID: claims.ID, ExpiresAt: time.Unix(claims.ExpiresAt, 0).UTC(), ChangeToken: forRound}, nil

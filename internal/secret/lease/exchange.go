@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -13,14 +12,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -141,40 +138,19 @@ func (e exchange) post(ctx context.Context, issuer *oauthex.AuthServerMeta, endp
 	if err != nil {
 		return err
 	}
-	methods := issuer.TokenEndpointAuthMethodsSupported
-	inForm := slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic")
-	if inForm {
-		form.Set("client_id", e.ClientID)
-		form.Set("client_secret", secret)
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, strings.NewReader(form.Encode()))
-	if err != nil || !config.Confidential(request.URL) {
+	if _, err := config.ServiceURL(endpoint); err != nil {
 		return errors.New("the issuer's metadata names no https:// endpoint for tokens")
 	}
-	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	request.Header.Set("Accept", "application/json")
-	if !inForm {
-		request.SetBasicAuth(url.QueryEscape(e.ClientID), url.QueryEscape(secret)) // RFC 6749, section 2.3.1
+	header := http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Accept": {"application/json"}}
+	methods := issuer.TokenEndpointAuthMethodsSupported
+	if slices.Contains(methods, "client_secret_post") && !slices.Contains(methods, "client_secret_basic") {
+		form.Set("client_id", e.ClientID)
+		form.Set("client_secret", secret)
+	} else {
+		header.Set("Authorization", oauth.BasicAuth(e.ClientID, secret))
 	}
-	response, err := issuerClient.Do(request)
-	if err != nil {
-		return fmt.Errorf("the issuer could not be reached: %w", web.WithoutURL(err))
-	}
-	defer response.Body.Close()
-	body := io.LimitReader(response.Body, maxAnswer)
-	if response.StatusCode != http.StatusOK {
-		var refusal struct {
-			Code oauthError `json:"error"`
-		}
-		if json.UnmarshalRead(body, &refusal) == nil && slices.Contains(oauthErrors, refusal.Code) {
-			return refusal.Code
-		}
-		return statusError{"the issuer", response.StatusCode}
-	}
-	if answer != nil && json.UnmarshalRead(body, answer) != nil {
-		return errors.New("the issuer's answer is not the JSON of a token")
-	}
-	return nil
+	tokens := api{name: "the issuer", header: header, codes: oauthErrors}
+	return tokens.send(ctx, http.MethodPost, endpoint, []byte(form.Encode()), answer)
 }
 
 // described holds each issuer's metadata, so that a write makes one request and not two.

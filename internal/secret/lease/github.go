@@ -24,7 +24,7 @@ import (
 type gitHubApp struct{ config.GitHubApp }
 
 func (g gitHubApp) api(bearer string) api {
-	return api{"GitHub", cmp.Or(g.APIURL, "https://api.github.com"), http.Header{
+	return api{name: "GitHub", address: cmp.Or(g.APIURL, "https://api.github.com"), header: http.Header{
 		"Authorization": {"Bearer " + bearer}, "Accept": {"application/vnd.github+json"}, "X-Github-Api-Version": {"2022-11-28"},
 	}}
 }

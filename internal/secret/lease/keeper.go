@@ -43,7 +43,7 @@ type Keeper struct {
 	owner    string
 	held     *credential.Held
 	warn     func(string)
-	provider func(c config.Credential, server string) (Provider, error)
+	provider func(config.Credential, string, *store.Store) (Provider, string, error) // New, except in tests
 
 	inUse       sync.Map // id of a stored lease -> its *Credential, until that is released
 	outstanding atomic.Bool
@@ -55,10 +55,7 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper for the process enlisted as owner, or with "" for one that is not.
 func NewKeeper(s *store.Store, owner string, held *credential.Held, warn func(string)) *Keeper {
-	k := &Keeper{store: s, owner: owner, held: held, warn: warn}
-	k.provider = func(c config.Credential, server string) (Provider, error) {
-		return New(c, Options{Server: server, Store: s})
-	}
+	k := &Keeper{store: s, owner: owner, held: held, warn: warn, provider: New}
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	return k
 }
@@ -104,7 +101,7 @@ func (k *Keeper) track(s *Source, need Need, lease *Lease, issuedAt time.Time) (
 	release := k.held.Hold(lease.secrets()...)
 	cred := &Credential{release: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken}
 	cred.Record = call.Credential{
-		Use: s.use, Kind: kindOf(s.settings), ID: k.held.Hide(lease.ID),
+		Use: s.use, Kind: s.kind, ID: k.held.Hide(lease.ID),
 		IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),
 	}
 	if lease.Handle == "" {
@@ -243,7 +240,7 @@ func (k *Keeper) revokeAbandoned(left store.Lease) error {
 	if !taken {
 		return nil
 	}
-	if provider, err := k.provider(t.Settings, t.Server); err != nil {
+	if provider, _, err := k.provider(t.Settings, t.Server, k.store); err != nil {
 		k.recordRevocation(row, t, err)
 	} else {
 		k.revoke(k.ctx, provider, row, t)

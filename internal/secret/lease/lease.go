@@ -3,11 +3,15 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/secret/mint"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A Provider issues credentials of one kind. Its errors may be logged and shown
@@ -49,3 +53,39 @@ func (Secret) Format(f fmt.State, _ rune) { fmt.Fprint(f, hidden) }
 
 // MarshalText hides the secret from encoders and loggers.
 func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// New returns the provider that c names, and the key by which it names it. It reads no
+// secret yet: each is read when it is needed, so one that was replaced meanwhile is picked up.
+func New(c config.Credential, server string, s *store.Store) (p Provider, kind string, err error) {
+	switch {
+	case c.Command != nil:
+		return command{c.Command, server}, "command", nil
+	case c.Vault != nil:
+		return vault{*c.Vault}, "vault", nil
+	case c.ChangeToken != nil:
+		return changeToken{*c.ChangeToken, mint.Mint{Store: s}}, "change_token", nil
+	case c.Exchange != nil:
+		return exchange{*c.Exchange}, "exchange", nil
+	case c.GitHubApp != nil:
+		return gitHubApp{*c.GitHubApp}, "github_app", nil
+	case c.Secret != "":
+		return fixedSecret(c.Secret), "secret", nil
+	}
+	return nil, "", errors.New("the credential names no provider")
+}
+
+// fixedSecret is a reference to a secret that stays the same from call to call.
+type fixedSecret string
+
+func (reference fixedSecret) Issue(context.Context, Need) (*Lease, error) {
+	value, err := config.Expand(string(reference))
+	if err != nil {
+		return nil, err
+	}
+	if value == "" {
+		return nil, errors.New(string(reference) + " is empty")
+	}
+	return &Lease{ID: string(reference), Fields: map[string]Secret{Token: Secret(value)}}, nil
+}
+
+func (fixedSecret) Revoke(context.Context, Secret) error { return nil }

@@ -31,7 +31,7 @@ import (
 
 func providerOf(t *testing.T, c config.Credential) lease.Provider {
 	t.Helper()
-	p, err := lease.New(c, lease.Options{Server: "books"})
+	p, _, err := lease.New(c, "books", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/upstream"
@@ -27,10 +29,9 @@ type Session struct {
 	shared    bool
 	current   atomic.Pointer[readCredential]
 
-	turn      chan struct{} // held while renewing or closing; it guards closed
-	closed    bool
-	mu        sync.Mutex
-	replaced  map[*Credential]*time.Timer // left to the reads under way until they expire
+	turn      *semaphore.Weighted // held while renewing or closing
+	open      context.Context     // ends when the session is closed
+	end       context.CancelFunc
 	releasing sync.WaitGroup
 }
 
@@ -58,19 +59,16 @@ func (t *readCredential) usable() bool { return t != nil && t.lastsPast(t.Record
 // Open returns a Session for one requester, or for a zero one that serves all.
 // Source may be nil. Nothing is started or issued before Connect.
 func Open(options upstream.Options, source *Source, requester call.Requester) *Session {
-	return &Session{
-		upstream: upstream.New(options), source: source, requester: requester, shared: options.Shared,
-		turn: make(chan struct{}, 1), replaced: map[*Credential]*time.Timer{},
-	}
+	s := &Session{upstream: upstream.New(options), source: source, requester: requester, shared: options.Shared}
+	s.turn = semaphore.NewWeighted(1)
+	s.open, s.end = context.WithCancel(context.Background())
+	return s
 }
 
 // Connect is upstream's, with a credential that has life left in it. If none
 // can be had, the error is a *call.Refusal.
 func (s *Session) Connect(ctx context.Context) (*upstream.Conn, error) {
-	if s.source == nil {
-		return s.upstream.Connect(ctx)
-	}
-	if !s.current.Load().fresh() {
+	if s.source != nil && !s.current.Load().fresh() {
 		if err := s.renew(ctx); err != nil {
 			return nil, err
 		}
@@ -91,14 +89,12 @@ func (s *Session) renew(ctx context.Context) error {
 	if s.shared && s.source.settings.Exchange != nil {
 		return call.Refuse(call.CodeCredentialUnavailable, "the read credential is now each caller's own, and this connection is shared; connect again")
 	}
-	select {
-	case s.turn <- struct{}{}:
-		defer func() { <-s.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer s.turn.Release(1)
 	old := s.current.Load()
-	if s.closed {
+	if s.open.Err() != nil {
 		return errors.New("the connection to the server was closed")
 	}
 	if old.fresh() {
@@ -115,41 +111,28 @@ func (s *Session) renew(ctx context.Context) error {
 	s.upstream.Present(cred.Pass)
 	s.current.Store(newReadCredential(cred, call.Now()))
 	if old != nil {
-		s.retire(old)
+		s.releasing.Go(func() { s.retire(old) })
 	}
 	return nil
 }
 
+// retire leaves a replaced credential to the reads under way, until it expires or the session is closed.
 func (s *Session) retire(old *readCredential) {
-	var wait time.Duration
 	if old.usable() {
-		wait = time.Until(old.Record.ExpiresAt)
+		select {
+		case <-time.After(time.Until(old.Record.ExpiresAt)):
+		case <-s.open.Done():
+		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.releasing.Add(1)
-	s.replaced[old.Credential] = time.AfterFunc(wait, func() {
-		defer s.releasing.Done()
-		old.Release()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.replaced, old.Credential)
-	})
+	old.Release()
 }
 
 // Close stops the server, and then revokes what it had.
 func (s *Session) Close() {
 	s.upstream.Close()
-	s.turn <- struct{}{}
-	defer func() { <-s.turn }()
-	s.closed = true
-	s.mu.Lock()
-	for _, timer := range s.replaced {
-		if timer.Stop() {
-			timer.Reset(0)
-		}
-	}
-	s.mu.Unlock()
+	s.turn.Acquire(context.Background(), 1) // only a context's end can fail it
+	defer s.turn.Release(1)
+	s.end()
 	if last := s.current.Load(); last != nil {
 		last.Release()
 	}

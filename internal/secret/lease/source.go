@@ -31,6 +31,7 @@ type Source struct {
 	server, use string
 	settings    config.Credential
 	provider    Provider
+	kind        string // of the provider
 	remote      bool
 	templates   map[string]string // with their references expanded
 }
@@ -61,7 +62,7 @@ func (s *Source) prepare() (err error) {
 	if len(s.templates) == 0 && s.settings.ChangeToken == nil {
 		return errors.New("it cannot be delivered to this launch; a command needs `env:`, and a url takes `headers:`")
 	}
-	s.provider, err = s.keeper.provider(s.settings, s.server)
+	s.provider, s.kind, err = s.keeper.provider(s.settings, s.server, s.keeper.store)
 	return err
 }
 
@@ -107,7 +108,7 @@ func (s *Source) unavailable(cause error) *call.Refusal {
 // a credential that was made but never received could not be revoked.
 const issuerGrace = 2 * time.Second
 
-// Obtain obtains a credential, once the duty to revoke it is on disk. The error is a *call.Refusal.
+// Obtain returns a new credential, once the duty to revoke it is on disk. The error is a *call.Refusal.
 func (s *Source) Obtain(ctx context.Context, need Need) (*Credential, error) {
 	cred, err := s.issue(ctx, need)
 	if err != nil {

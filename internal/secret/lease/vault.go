@@ -12,20 +12,20 @@ import (
 // vault issues the dynamic secrets of Vault and OpenBao.
 type vault struct{ config.Vault }
 
-func (v vault) api() (api, error) {
+// do makes one request for a path below /v1.
+func (v vault) do(ctx context.Context, method, path string, body, answer any) error {
 	token, err := config.Expand(v.Token)
+	if err != nil {
+		return err
+	}
 	header := http.Header{"X-Vault-Token": {token}}
 	if v.Namespace != "" {
 		header.Set("X-Vault-Namespace", v.Namespace)
 	}
-	return api{"Vault", v.Address, header}, err
+	return api{name: "Vault", address: v.Address, header: header}.do(ctx, method, "/v1/"+path, body, answer)
 }
 
-func (v vault) Issue(ctx context.Context, _ Need) (*Lease, error) {
-	api, err := v.api()
-	if err != nil {
-		return nil, err
-	}
+func (v vault) Issue(ctx context.Context, _ Need) (_ *Lease, err error) {
 	var answer struct {
 		LeaseID string         `json:"lease_id"`
 		Seconds int64          `json:"lease_duration"`
@@ -33,9 +33,9 @@ func (v vault) Issue(ctx context.Context, _ Need) (*Lease, error) {
 	}
 	asked := time.Now()
 	if len(v.Parameters) == 0 {
-		err = api.do(ctx, http.MethodGet, "/v1/"+v.Path, nil, &answer)
+		err = v.do(ctx, http.MethodGet, v.Path, nil, &answer)
 	} else {
-		err = api.do(ctx, http.MethodPost, "/v1/"+v.Path, v.Parameters, &answer)
+		err = v.do(ctx, http.MethodPost, v.Path, v.Parameters, &answer)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", v.Path, err)
@@ -58,10 +58,6 @@ func (v vault) Issue(ctx context.Context, _ Need) (*Lease, error) {
 
 // Revoke returns once the secret is gone from its backend.
 func (v vault) Revoke(ctx context.Context, handle Secret) error {
-	api, err := v.api()
-	if err != nil {
-		return err
-	}
 	// With the id in the path, a Vault policy can allow revoking these leases alone.
-	return api.do(ctx, http.MethodPut, "/v1/sys/leases/revoke/"+string(handle), map[string]bool{"sync": true}, nil)
+	return v.do(ctx, http.MethodPut, "sys/leases/revoke/"+string(handle), map[string]bool{"sync": true}, nil)
 }
