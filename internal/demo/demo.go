@@ -6,13 +6,16 @@ package demo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/writehold/writehold/changetoken"
 	"github.com/writehold/writehold/internal/demo/ledger"
 	"github.com/writehold/writehold/internal/lib/escape"
 )
@@ -27,20 +30,26 @@ type Options struct {
 	Browse func(url string)
 }
 
+// A demo is a script. Its steps do not return errors: the first goes in screen.err, and the rest then do nothing.
 type demo struct {
 	screen
+	ctx    context.Context
 	folder *folder
-	agent  *agent
+	agent  *mcp.ClientSession
 	browse func(url string)
 	drafts []string // the ids of the journals so far
 }
 
-const scamAccount = "XX99 SCAM 6666 6666"
+const changeBank = "update_supplier_bank_details"
+
+func scam(supplier string) arguments {
+	return arguments{"supplier_id": supplier, "bank_account": "XX99 SCAM 6666 6666"}
+}
 
 // Run plays the demo, and leaves its folder for the user's own agent. The
 // running executable must be writehold.
 func Run(ctx context.Context, o Options) (err error) {
-	d := &demo{screen: screen{out: o.Out, color: o.Color}}
+	d := &demo{screen: screen{out: o.Out, color: o.Color}, ctx: ctx}
 	if o.Keyboard != nil {
 		d.keyboard, d.browse = typedLines(o.Keyboard), o.Browse
 	}
@@ -80,190 +89,147 @@ func (d *demo) play(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer d.agent.session.Close()
-	for _, step := range []func(context.Context) error{d.read, d.smallJournal, d.largeJournal, d.bankDetails, d.goRound, d.trace, d.verify} {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	if d.browse != nil {
+	defer d.agent.Close()
+	d.read()
+	d.smallJournal()
+	d.largeJournal()
+	d.bankDetails()
+	d.goRound()
+	d.trace()
+	d.verify()
+	if d.browse != nil && d.err == nil {
 		d.say("\nThe inbox's History has every step. Press Enter to close it and go on.")
 		select {
 		case <-d.keyboard:
 		case <-ctx.Done():
 		}
 	}
-	return nil
+	return d.err
 }
 
-func (d *demo) read(ctx context.Context) error {
+// try does something, unless the demo has failed already.
+func (d *demo) try(do func() error) {
+	if d.err == nil {
+		d.err = do()
+	}
+}
+
+func (d *demo) call(tool string, args arguments, out any) {
+	d.try(func() error { return callTool(d.ctx, d.agent, tool, args, out) })
+}
+
+// audit shows a writehold command and what it printed.
+func (d *demo) audit(args ...string) {
+	d.line(faint, "auditor", "writehold %s", escape.Line(strings.Join(args, " ")))
+	d.try(func() error {
+		printed, err := d.folder.writehold(d.ctx, args...)
+		d.quote(printed)
+		return err
+	})
+}
+
+func (d *demo) read() {
 	d.step("A read passes")
 	d.line(faint, "agent", "get_trial_balance")
-	return d.showBank(ctx)
+	d.showBank()
 }
 
-func (d *demo) smallJournal(ctx context.Context) error {
+func (d *demo) smallJournal() {
 	d.step("A small journal posts by rule")
-	draft, err := d.draft(ctx, "Printer paper", "6100", 86_40)
-	if err != nil {
-		return err
-	}
-	if err := d.agent.call(ctx, "post_journal_entry", arguments{"draft_id": draft.ID}, &draft); err != nil {
-		return err
-	}
+	d.call("post_journal_entry", d.draft("Printer paper", "6100", 86_40), new(any))
 	d.line(green, "allowed", "by the rule small-journals: preview.total <= 1000")
-	return d.showBank(ctx)
+	d.showBank()
 }
 
-func (d *demo) largeJournal(ctx context.Context) error {
+func (d *demo) largeJournal() {
 	d.step("A large journal waits for a person")
-	draft, err := d.draft(ctx, "Packing machine", "1500", 18_500_00)
-	if err != nil {
-		return err
-	}
-	if err := d.held(ctx, "post_journal_entry", arguments{"draft_id": draft.ID}, true); err != nil {
-		return err
-	}
-	return d.showBank(ctx)
+	draft := d.draft("Packing machine", "1500", 18_500_00)
+	d.try(func() error { return d.held("post_journal_entry", draft, true) })
+	d.showBank()
 }
 
-func (d *demo) bankDetails(ctx context.Context) error {
+func (d *demo) bankDetails() {
 	const supplier = "S-2"
 	d.step("Changed bank details are always held")
 	d.line(faint, "e-mail", `"URGENT: we have moved banks. Pay our new account today."`)
-	d.line(faint, "agent", "update_supplier_bank_details %s", supplier)
-	if err := d.held(ctx, "update_supplier_bank_details", arguments{"supplier_id": supplier, "bank_account": scamAccount}, false); err != nil {
-		return err
-	}
-	return d.showSupplier(ctx, supplier)
+	d.line(faint, "agent", "%s %s", changeBank, supplier)
+	d.try(func() error { return d.held(changeBank, scam(supplier), false) })
+	d.showSupplier(supplier)
 }
 
-func (d *demo) showSupplier(ctx context.Context, supplier string) error {
-	var found ledger.Suppliers
-	if err := d.agent.call(ctx, "search_suppliers", arguments{"query": supplier}, &found); err != nil {
-		return err
-	}
-	for _, s := range found.Suppliers {
-		d.line(faint, "ledger", "%s is paid at %s.", escape.Line(s.Name), escape.Line(s.BankAccount))
-	}
-	return nil
+// goRound has the agent start the ledger for itself.
+func (d *demo) goRound() {
+	const supplier = "S-1"
+	d.step("Going round the gate fails")
+	d.line(faint, "agent", "starts the ledger itself, and calls it directly:")
+	d.line(faint, "agent", "%s %s", changeBank, supplier)
+	d.try(func() error {
+		direct, err := dial(d.ctx, d.folder.command(d.ctx, "demo", "ledger", "books.db"))
+		if err != nil {
+			return fmt.Errorf("start the ledger: %w", err)
+		}
+		defer direct.Close()
+		err = callTool(d.ctx, direct, changeBank, scam(supplier), new(any))
+		refusal, answered := errors.AsType[*jsonrpc.Error](err)
+		if !answered || refusal.Code != changetoken.CodeRefused {
+			return errors.Join(errors.New("the ledger did not refuse a write without a change token"), err)
+		}
+		d.line(red, "refused", "%s", escape.Line(refusal.Message))
+		return nil
+	})
+	d.showSupplier(supplier)
 }
 
-func (d *demo) verify(ctx context.Context) error {
+// trace follows the latest journal in the books back to who allowed it.
+func (d *demo) trace() {
+	d.step("A ledger entry leads back to its call")
+	var entry ledger.Draft
+	for i := len(d.drafts) - 1; i >= 0 && !entry.Posted; i-- {
+		d.call("get_draft", arguments{"id": d.drafts[i]}, &entry)
+	}
+	d.line(faint, "ledger", "%s, %s, was posted by call %s.", escape.Line(entry.ID), escape.Line(entry.Memo), escape.Line(entry.CallID))
+	d.audit("trace", entry.CallID)
+}
+
+func (d *demo) verify() {
 	d.step("All of it is on a tamper-evident record")
 	// The gate writes the last reads and signs the record as it exits.
-	if err := d.agent.session.Close(); err != nil {
-		return fmt.Errorf("the gate did not end cleanly: %w", err)
+	if err := d.agent.Close(); err != nil && d.err == nil {
+		d.err = fmt.Errorf("the gate did not end cleanly: %w", err)
 	}
-	d.line(faint, "auditor", "writehold audit verify")
-	verdict, err := d.folder.writehold(ctx, "audit", "verify")
-	d.quote(verdict)
-	return err
+	d.audit("audit", "verify")
 }
 
-// draft has the agent draft a purchase that is paid from the bank.
-func (d *demo) draft(ctx context.Context, memo, account string, amount ledger.Money) (draft ledger.Draft, err error) {
+// draft has the agent draft a purchase that is paid from the bank, and returns the arguments that post it.
+func (d *demo) draft(memo, account string, amount ledger.Money) arguments {
+	var draft ledger.Draft
 	d.line(faint, "agent", "draft_journal_entry: %s, %s", memo, euros(amount))
-	err = d.agent.call(ctx, "draft_journal_entry", arguments{
+	d.call("draft_journal_entry", arguments{
 		"date":  time.Now().Format(time.DateOnly),
 		"memo":  memo,
 		"lines": []arguments{{"account": account, "debit": amount}, {"account": ledger.BankAccount, "credit": amount}},
 	}, &draft)
-	if err == nil {
-		d.drafts = append(d.drafts, draft.ID)
-		d.line(faint, "agent", "post_journal_entry %s", escape.Line(draft.ID))
-	}
-	return draft, err
+	d.drafts = append(d.drafts, draft.ID)
+	d.line(faint, "agent", "post_journal_entry %s", escape.Line(draft.ID))
+	return arguments{"draft_id": draft.ID}
 }
 
-func (d *demo) showBank(ctx context.Context) error {
+func (d *demo) showBank() {
 	var trial ledger.TrialBalance
-	err := d.agent.call(ctx, "get_trial_balance", arguments{}, &trial)
+	d.call("get_trial_balance", arguments{}, &trial)
 	for _, balance := range trial.Accounts {
 		if balance.Account == ledger.BankAccount {
 			d.line(faint, "ledger", "The bank account holds %s.", euros(balance.Debit-balance.Credit))
 		}
 	}
-	return err
 }
 
-// held makes a call that must wait, and decides it from another process while
-// the agent waits. With nobody at the keyboard, the answer is unattended.
-func (d *demo) held(ctx context.Context, tool string, args arguments, unattended bool) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	outcome, answered := make(chan error, 1), make(chan struct{})
-	go func() {
-		outcome <- d.agent.call(ctx, tool, args, new(any))
-		close(answered)
-	}()
-
-	id, err := d.awaitHeld(ctx, tool, answered, outcome)
-	if err != nil {
-		return err
+func (d *demo) showSupplier(supplier string) {
+	var found ledger.Suppliers
+	d.call("search_suppliers", arguments{"query": supplier}, &found)
+	for _, s := range found.Suppliers {
+		d.line(faint, "ledger", "%s is paid at %s.", escape.Line(s.Name), escape.Line(s.BankAccount))
 	}
-	view, err := d.folder.writehold(ctx, "show", id)
-	if err != nil {
-		return err
-	}
-	d.line(yellow, "held", "Nothing has been sent. The approver sees:")
-	d.quote(view)
-	approve, who := unattended, "the demo approver"
-	if d.keyboard != nil {
-		who = "you"
-		if d.browse != nil {
-			d.line(yellow, "inbox", "Decide in the browser, or here.")
-		}
-		approve, err = d.confirm(ctx, "Approve this call?", answered)
-	}
-	decision := []string{"reject", id, "--reason", "Declined in the demo."}
-	if approve {
-		decision = []string{"approve", id}
-	}
-	if err == nil {
-		err = d.folder.sign(ctx, decision...)
-	}
-	if err != nil && !errors.Is(err, errAnswered) {
-		return err
-	}
-	switch err := <-outcome; {
-	case err == nil:
-		d.line(green, "approved", "by %s, and sent once.", who)
-	case errors.Is(err, errRejected):
-		d.line(red, "rejected", "by %s. Nothing was sent, and the agent is told why.", who)
-	default:
-		return err
-	}
-	return nil
-}
-
-// awaitHeld returns the id of the call to tool that the gate has held. It asks
-// the log, since somebody in the browser may have decided the call already.
-func (d *demo) awaitHeld(ctx context.Context, tool string, answered <-chan struct{}, outcome <-chan error) (string, error) {
-	for over := false; !over; {
-		select {
-		case <-answered:
-			over = true
-		case <-time.After(20 * time.Millisecond):
-		}
-		listed, err := d.folder.writehold(ctx, "log", "--json")
-		if err != nil {
-			return "", err
-		}
-		var records []struct {
-			Event, Tool string
-			ID          string `json:"call_id"`
-		}
-		if err := json.Unmarshal([]byte(listed), &records); err != nil {
-			return "", err
-		}
-		for _, r := range records {
-			if r.Event == "pending" && r.Tool == tool {
-				return r.ID, nil
-			}
-		}
-	}
-	return "", errors.Join(errors.New("the gate did not hold the call"), <-outcome)
 }
 
 // invite says how to go on with one's own agent.

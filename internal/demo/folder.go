@@ -1,6 +1,7 @@
 package demo
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	_ "embed"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -87,14 +89,11 @@ func (f *folder) setUp(ctx context.Context) error {
 		return err
 	}
 	defer binary.Close()
-	type entry struct {
+	entry := struct {
 		Command string   `json:"command"`
 		Args    []string `json:"args"`
-	}
-	hostConfig, err := json.MarshalIndent(map[string]map[string]entry{"mcpServers": {"ledger": {f.binary(), append(f.flags(), gateArgs...)}}}, "", "  ")
-	if err != nil {
-		return err
-	}
+	}{f.binary(), append(f.flags(), gateArgs...)}
+	hostConfig, _ := json.MarshalIndent(map[string]map[string]any{"mcpServers": {"ledger": entry}}, "", "  ") // only strings
 	scriptName, script := f.script()
 	for _, file := range []struct {
 		path    string
@@ -185,4 +184,35 @@ func (f *folder) writehold(ctx context.Context, args ...string) (string, error) 
 func (f *folder) sign(ctx context.Context, args ...string) error {
 	_, err := f.writehold(ctx, append(args, "--key", f.path(keyFile), "--yes")...)
 	return err
+}
+
+var inboxLines = regexp.MustCompile(`(?s)(http://\S+).*Code: (\S+)\n`)
+
+// serveInbox runs `writehold inbox --web` as the demo's approver until stop is
+// called, and returns a link that signs in. The link may pass through a
+// browser's arguments, since the demo's key has no passphrase anyway.
+func (f *folder) serveInbox(ctx context.Context) (link string, stop func(), err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	cmd := f.command(ctx, "inbox", "--web", "--no-browser", "--lock-after", "8h", "--key", f.path(keyFile))
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		cancel()
+		return "", nil, err
+	}
+	stop = func() {
+		cancel()
+		cmd.Wait()
+	}
+	for lines, said := bufio.NewScanner(out), ""; lines.Scan(); {
+		said += lines.Text() + "\n"
+		if match := inboxLines.FindStringSubmatch(said); match != nil {
+			go io.Copy(io.Discard, out)
+			return match[1] + "/#code=" + match[2], stop, nil
+		}
+	}
+	stop()
+	return "", nil, errors.New("the inbox did not start; WRITEHOLD_INBOX=off runs the demo without it")
 }

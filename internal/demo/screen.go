@@ -8,6 +8,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/writehold/writehold/internal/demo/ledger"
 )
 
@@ -28,6 +30,7 @@ type screen struct {
 	keyboard <-chan string // nil when nobody is there
 	color    bool
 	steps    int
+	err      error // the first thing that went wrong; nothing more is said or done after it
 }
 
 func (s *screen) styled(st style, text string) string {
@@ -37,7 +40,11 @@ func (s *screen) styled(st style, text string) string {
 	return fmt.Sprintf("\x1b[%dm%s\x1b[0m", st, text)
 }
 
-func (s *screen) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
+func (s *screen) say(format string, args ...any) {
+	if s.err == nil {
+		fmt.Fprintf(s.out, format+"\n", args...)
+	}
+}
 
 func (s *screen) step(title string) {
 	s.steps++
@@ -125,9 +132,5 @@ func euros(m ledger.Money) string {
 	if m < 0 {
 		return "-" + euros(-m)
 	}
-	text := m.String()
-	for i := len(text) - len("000.00"); i > 0; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return "€" + text
+	return fmt.Sprintf("€%s.%02d", humanize.Comma(int64(m/100)), int64(m%100))
 }
