@@ -93,7 +93,8 @@ func (f *folder) setUp(ctx context.Context) error {
 		Command string   `json:"command"`
 		Args    []string `json:"args"`
 	}{f.binary(), append(f.flags(), gateArgs...)}
-	hostConfig, _ := json.MarshalIndent(map[string]map[string]any{"mcpServers": {"ledger": entry}}, "", "  ") // only strings
+	servers := map[string]any{"ledger": entry}
+	hostConfig, _ := json.MarshalIndent(map[string]any{"mcpServers": servers}, "", "  ") // only strings
 	scriptName, script := f.script()
 	for _, file := range []struct {
 		path    string

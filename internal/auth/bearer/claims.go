@@ -121,7 +121,8 @@ func (c claims) callerAt(file *config.File, issuer *config.Issuer, headerType st
 			return nil, Invalid("the token's " + name + " is not one that the policy requires")
 		}
 	}
-	if granted := c.scopes(); slices.ContainsFunc(issuer.Scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
+	granted := c.scopes()
+	if slices.ContainsFunc(issuer.Scopes, func(scope string) bool { return !slices.Contains(granted, scope) }) {
 		return nil, &Refusal{Status: http.StatusForbidden, Reason: "the token needs the scopes " + strings.Join(issuer.Scopes, " "), code: "insufficient_scope", scopes: issuer.Scopes}
 	}
 

@@ -128,7 +128,8 @@ func (c *Client) stepUp(ctx context.Context, s *state, demanded []string) error 
 	unlisted, missing := without(demanded, c.config.Scopes), without(demanded, s.Session.Scopes)
 	switch {
 	case len(c.config.Scopes) > 0 && len(unlisted) > 0:
-		return c.needsLogin(fmt.Sprintf("needs the scopes %s, which must be added to its oauth.scopes", quote(strings.Join(unlisted, " "))))
+		return c.needsLogin("needs the scopes " + quote(strings.Join(unlisted, " ")) +
+			", which must be added to its oauth.scopes")
 	case len(missing) == 0:
 		return c.needsLogin("finds the token's scopes too narrow, though all that it names were requested; check what the account may be granted")
 	case c.machine():

@@ -37,7 +37,9 @@ func scriptedSource(t *testing.T, settings config.Credential) (*Source, *scripte
 	}
 	t.Cleanup(func() { s.Close() })
 	issuer, keeper := &scriptedIssuer{revoked: make(chan Secret, 8)}, NewKeeper(s, "", new(credential.Held), func(string) {})
-	keeper.provider = func(config.Credential, string, *store.Store) (Provider, string, error) { return issuer, "secret", nil }
+	keeper.provider = func(config.Credential, string, *store.Store) (Provider, string, error) {
+		return issuer, "secret", nil
+	}
 	sources, err := keeper.Sources("s", config.Credentials{Read: &settings}, settings.Env == nil)
 	if err != nil {
 		t.Fatal(err)

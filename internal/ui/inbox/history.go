@@ -99,8 +99,8 @@ func (s *server) byID(v *visit, query string) ([]*audit.Entry, error) {
 
 // searchText is what a search sees of a record.
 func searchText(e *audit.Entry) string {
-	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Event, string(e.State), string(e.Code), string(e.Class)}
-	parts = append(append(parts, e.Approvers...), e.Reason, e.Viewer.Name)
+	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Event, e.Reason, e.Viewer.Name}
+	parts = append(append(parts, e.Approvers...), string(e.State), string(e.Code), string(e.Class))
 	for _, f := range facts(e.Scope, e.Shown) {
 		parts = append(parts, f.Value)
 	}

@@ -112,5 +112,6 @@ func (u *Unlocked) person(snapshot *authority.Snapshot, token string, active boo
 	if active {
 		u.touch()
 	}
-	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, signer: signature.Signer{Key: u.key}}, true
+	signer := signature.Signer{Key: u.key}
+	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, signer: signer}, true
 }

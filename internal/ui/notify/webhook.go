@@ -64,7 +64,8 @@ func (w webhook) post(ctx context.Context, id string, header http.Header, body [
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
 	if err != nil || len(key) < 24 {
-		return errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; make one with `openssl rand -base64 32`")
+		return errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; " +
+			"make one with `openssl rand -base64 32`")
 	}
 	id, now := "msg_"+id, strconv.FormatInt(time.Now().Unix(), 10)
 	header.Set("Webhook-Id", id)
