@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // Line returns text with line breaks, terminal controls and characters that
@@ -15,6 +16,14 @@ func Line(text string) string { return escape(text, "") }
 // Block is Line for text whose line breaks and tabs are its layout. Applied to
 // JSON it gives JSON of the same value.
 func Block(text string) string { return escape(text, "\n\t") }
+
+// Excerpt is Line for at most the first limit characters of text. It marks a cut.
+func Excerpt(text string, limit int) string {
+	if utf8.RuneCountInString(text) > limit {
+		text = fmt.Sprintf("%.*s…", limit, text)
+	}
+	return Line(text)
+}
 
 // Hidden reports whether r shows as nothing, as a plain space that it is not,
 // or changes how the text around it is shown.

@@ -50,6 +50,12 @@ func HostPort(u *url.URL) string {
 	return net.JoinHostPort(strings.ToLower(u.Hostname()), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
 }
 
+// HasType reports whether a header's Content-Type is the given media type, whatever its parameters.
+func HasType(header http.Header, mediaType string) bool {
+	given, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(given), mediaType)
+}
+
 // Reply answers with a JSON body that nothing may keep or take for a page.
 func Reply(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")

@@ -23,13 +23,42 @@ func (e *TooLargeError) Error() string {
 	return fmt.Sprintf("the message is over the limit of %d MiB", MaxMessage>>20)
 }
 
+// ReadAll reads one message, whose size is -1 if it is not known.
+func ReadAll(in io.Reader, size int64) (message []byte, err error) {
+	if size < 0 {
+		message, err = io.ReadAll(io.LimitReader(in, MaxMessage+1))
+	} else if size <= MaxMessage {
+		message = make([]byte, size)
+		_, err = io.ReadFull(in, message)
+	}
+	if size > MaxMessage || len(message) > MaxMessage {
+		return nil, new(TooLargeError)
+	}
+	return message, err
+}
+
+// ReadLines gives take each line that is not blank, trimmed, until in ends. The error with a
+// line is nil or says that it was skipped.
+func ReadLines(in io.Reader, take func([]byte, *TooLargeError)) error {
+	for lines := NewLineReader(in); ; {
+		line, err := lines.Next()
+		line = TrimFrame(line)
+		switch skipped, _ := errors.AsType[*TooLargeError](err); {
+		case skipped != nil, len(line) > 0:
+			take(line, skipped)
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+	}
+}
+
 // A LineReader reads newline-delimited frames in bounded memory.
 type LineReader struct{ in *bufio.Reader }
 
 // NewLineReader returns a LineReader that reads from in.
-func NewLineReader(in io.Reader) *LineReader {
-	return &LineReader{bufio.NewReaderSize(in, 64<<10)}
-}
+func NewLineReader(in io.Reader) *LineReader { return &LineReader{bufio.NewReaderSize(in, headSize)} }
 
 // Next returns the next line without its line ending; the caller may keep it.
 // After a *TooLargeError the reader is at the start of the following line.
@@ -50,21 +79,21 @@ func (r *LineReader) Next() ([]byte, error) {
 		}
 		line := bytes.TrimRight(slices.Concat(append(pieces, piece)...), "\r\n")
 		if len(line) > MaxMessage {
-			return nil, tooLarge(pieces[0], line)
+			return nil, TooLarge(line, line)
 		}
 		return line, nil
 	}
 }
 
-// endSize is how much of a skipped message's end is searched for its id.
-const endSize = 1024
+// How much of a skipped message's start and end is searched for its id.
+const headSize, endSize = 64 << 10, 1024
 
 func (r *LineReader) skip(head, tail []byte) error {
 	for {
 		piece, err := r.in.ReadSlice('\n')
 		tail = slices.Concat(lastBytes(tail), lastBytes(piece))
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return tooLarge(head, tail)
+			return TooLarge(head, tail)
 		}
 	}
 }
@@ -83,8 +112,9 @@ func idAtEnd(tail []byte) Value {
 	return nil
 }
 
-func tooLarge(head, tail []byte) error {
-	partial, _ := Parse(head)
+// TooLarge returns the error for the message over MaxMessage that starts with head and ends with tail.
+func TooLarge(head, tail []byte) *TooLargeError {
+	partial, _ := Parse(head[:min(len(head), headSize)])
 	if partial.ID == nil {
 		partial.ID = idAtEnd(tail)
 	}

@@ -216,7 +216,6 @@ func NewError(code int, message string, data Value) Value {
 
 // ErrorCode returns the code of a JSON-RPC error object, or 0 if it has none.
 func ErrorCode(rpcError Value) int {
-	object, _ := ParseObject(rpcError)
-	code, _ := strconv.Atoi(string(object.Get("code")))
+	code, _ := strconv.Atoi(string(ObjectOf(rpcError).Get("code")))
 	return code
 }

@@ -50,21 +50,25 @@ func ParseArray(data []byte) ([]Value, error) {
 	if r.PeekKind() != '[' {
 		return nil, errors.New("not a JSON array")
 	}
-	if _, err := r.ReadToken(); err != nil {
-		return nil, err
-	}
-	elements := []Value{}
-	for r.PeekKind() != ']' {
-		element, err := r.value()
-		if err != nil {
-			return nil, err
-		}
-		elements = append(elements, element)
-	}
-	if _, err := r.ReadToken(); err != nil {
+	elements, err := readArray(r, r.value)
+	if err != nil {
 		return nil, err
 	}
 	return elements, r.end()
+}
+
+// ObjectOf splits a value that is an object, and returns nil for any other.
+func ObjectOf(value Value) Object {
+	if value.Kind() != '{' {
+		return nil
+	}
+	object, _ := ParseObject(value)
+	return object
+}
+
+// Single returns an object with one member.
+func Single(name string, value Value) Object {
+	return Object{{name, value}}
 }
 
 // Get returns the named value. Of duplicates it takes the last, as hosts do.
@@ -87,13 +91,12 @@ func (o Object) Text(name string) string {
 func (o Object) True(name string) bool { return string(o.Get(name)) == "true" }
 
 // Object returns the named object, or nil if it is absent or not an object.
-func (o Object) Object(name string) Object {
-	value := o.Get(name)
-	if value.Kind() != '{' {
-		return nil
-	}
-	object, _ := ParseObject(value)
-	return object
+func (o Object) Object(name string) Object { return ObjectOf(o.Get(name)) }
+
+// Array returns the elements of the named array, or nil if it is absent or not an array.
+func (o Object) Array(name string) []Value {
+	elements, _ := ParseArray(o.Get(name))
+	return elements
 }
 
 // With returns o with name set to value: in its old place if it had one.
@@ -237,6 +240,21 @@ func (r *reader) members(read func(name string) error) error {
 			return err
 		}
 	}
+}
+
+// readArray reads the array that r is at, calling read for each element.
+func readArray[T any](r *reader, read func() (T, error)) ([]T, error) {
+	elements := []T{}
+	_, err := r.ReadToken()
+	for err == nil && r.PeekKind() != ']' {
+		var element T
+		element, err = read()
+		elements = append(elements, element)
+	}
+	if err == nil {
+		_, err = r.ReadToken()
+	}
+	return elements, err
 }
 
 func (r *reader) object() (Object, error) {

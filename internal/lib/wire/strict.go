@@ -67,7 +67,10 @@ func (r *reader) decode(depth int) (any, error) {
 	if (kind == '{' || kind == '[') && depth == MaxDepth {
 		return nil, fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
 	}
-	if kind == '{' {
+	switch kind {
+	case '[':
+		return readArray(r, func() (any, error) { return r.decode(depth + 1) })
+	case '{':
 		object := map[string]any{}
 		return object, r.members(func(name string) (err error) {
 			object[name], err = r.decode(depth + 1)
@@ -79,8 +82,6 @@ func (r *reader) decode(depth int) (any, error) {
 		return nil, err
 	}
 	switch kind {
-	case '[':
-		return r.decodeElements(depth)
 	case '"':
 		return token.String(), nil
 	case '0':
@@ -90,19 +91,6 @@ func (r *reader) decode(depth int) (any, error) {
 		return token.Bool(), nil
 	}
 	return nil, nil
-}
-
-func (r *reader) decodeElements(depth int) (any, error) {
-	elements := []any{}
-	for r.PeekKind() != ']' {
-		element, err := r.decode(depth + 1)
-		if err != nil {
-			return nil, err
-		}
-		elements = append(elements, element)
-	}
-	_, err := r.ReadToken()
-	return elements, err
 }
 
 func checkNumber(number string) error {

@@ -91,11 +91,7 @@ func Compare(s *store.Store, snapshot *authority.Snapshot, server string, offere
 		}
 	}
 	if t.Pin != nil {
-		input := t.Pin.Object.Get("inputSchema")
-		if input == nil {
-			input = wire.Value("{}")
-		}
-		t.input = compiled(input)
+		t.input = compiled(t.Pin.Object.Get("inputSchema"))
 		if output := t.Pin.Object.Get("outputSchema"); output.Kind() == '{' {
 			t.output = compiled(output)
 		}

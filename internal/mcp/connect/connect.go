@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
@@ -38,7 +37,7 @@ type relay struct {
 	Options
 	ctx          context.Context
 	session      session
-	headerParams headerParams
+	headerParams sync.Map // by tool, the []protocol.HeaderParam that a modern call must repeat in headers
 
 	writing sync.Mutex
 	out     io.Writer
@@ -69,21 +68,17 @@ func Relay(ctx context.Context, options Options, in io.Reader, out io.Writer) (e
 }
 
 func (r *relay) read(in io.Reader) error {
-	for lines := wire.NewLineReader(in); ; {
-		line, err := lines.Next()
-		tooLarge, isTooLarge := errors.AsType[*wire.TooLargeError](err)
-		line = wire.TrimFrame(line)
-		switch {
-		case isTooLarge:
-			r.refuse(tooLarge.Partial, wire.CodeInvalidRequest, err.Error())
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return fmt.Errorf("reading from the host: %w", err)
-		case len(line) > 0:
+	err := wire.ReadLines(in, func(line []byte, skipped *wire.TooLargeError) {
+		if skipped != nil {
+			r.refuse(skipped.Partial, skipped)
+		} else {
 			r.receive(line)
 		}
+	})
+	if err != nil {
+		return fmt.Errorf("reading from the host: %w", err)
 	}
+	return nil
 }
 
 // A message is one line of the host's.
@@ -109,15 +104,13 @@ func (r *relay) receive(line []byte) {
 	}
 	if m.IsRequest() {
 		m.unanswered = []wire.Value{m.ID}
-		if version := m.Params.Object("_meta").Text(protocol.MetaVersion); !slices.Contains(protocol.Legacy, version) {
+		if version := m.Params.Object("_meta").Text(protocol.MetaVersion); !protocol.IsLegacy(version) {
 			m.modern = version
 		}
 	}
 	switch {
-	case errors.Is(fault, wire.ErrInvalidMessage):
-		r.refuse(m.Message, wire.CodeInvalidRequest, fault.Error())
 	case fault != nil:
-		r.refuse(m.Message, wire.CodeParse, "the message is not valid JSON")
+		r.refuse(m.Message, fault)
 	case m.modern == "" && m.IsRequest() && m.Method == "initialize":
 		r.finish(m, r.initialize(m)) // what follows needs its session
 	case m.Method == "ping" && m.IsRequest() && m.modern == "" && !r.session.begun():
@@ -183,11 +176,11 @@ func (r *relay) finish(m *message, err error) {
 }
 
 // refuse answers a line that cannot be relayed.
-func (r *relay) refuse(partial wire.Message, code int, why string) {
+func (r *relay) refuse(partial wire.Message, fault error) {
 	if partial.Method == "" {
 		partial.ID = nil // it is the id of a request of the gateway's
 	}
-	r.write(wire.Message{ID: partial.ID, Error: wire.NewError(code, why, nil)}.Append(nil))
+	r.write(wire.Message{ID: partial.ID, Error: protocol.Unreadable(fault).Error}.Append(nil))
 }
 
 // write gives the host one message, on one line.

@@ -6,15 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/sse"
@@ -104,8 +103,8 @@ func (r *relay) do(ctx context.Context, method string, header http.Header, body 
 // readBody closes the response. It returns nil for a body that is cut short or over the limit.
 func readBody(response *http.Response) []byte {
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxMessage+1))
-	if err != nil || len(body) > wire.MaxMessage {
+	body, err := wire.ReadAll(response.Body, -1)
+	if err != nil {
 		return nil
 	}
 	return body
@@ -113,12 +112,12 @@ func readBody(response *http.Response) []byte {
 
 func refusalIn(status int, body []byte) error {
 	m, _ := wire.Parse(body)
-	failure, _ := wire.ParseObject(m.Error)
-	return fmt.Errorf("the gateway answered HTTP %d: %.500s", status, escape.Line(cmp.Or(failure.Text("message"), http.StatusText(status))))
+	text := cmp.Or(wire.ObjectOf(m.Error).Text("message"), http.StatusText(status))
+	return fmt.Errorf("the gateway answered HTTP %d: %.500s", status, escape.Line(text))
 }
 
 func isEventStream(response *http.Response) bool {
-	return response.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
+	return response.StatusCode == http.StatusOK && web.HasType(response.Header, "text/event-stream")
 }
 
 func (r *relay) readAnswer(response *http.Response, m *message, deliver func([]byte)) error {
@@ -172,7 +171,7 @@ func (r *relay) noteAnswers(m *message, text []byte) (answers bool) {
 		}
 		m.unanswered, answers = slices.Delete(m.unanswered, i, i+1), true
 		if m.modern != "" {
-			r.headerParams.learn(m, reply)
+			r.learnHeaderParams(m, reply)
 		}
 	}
 	return answers

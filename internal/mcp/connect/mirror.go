@@ -3,7 +3,6 @@ package connect
 import (
 	"context"
 	"net/http"
-	"sync"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -12,53 +11,35 @@ import (
 // maxPages bounds the search for a tool in the gateway's list.
 const maxPages = 1000
 
-// headerParams holds, by tool, the arguments that a modern call must repeat in headers.
-type headerParams struct{ byTool sync.Map }
-
-func (k *headerParams) of(tool string) ([]protocol.HeaderParam, bool) {
-	value, known := k.byTool.Load(tool)
-	params, _ := value.([]protocol.HeaderParam)
-	return params, known
-}
-
-func (k *headerParams) learn(request *message, reply wire.Message) {
-	if request.Method == "tools/call" && reply.Error != nil && wire.ErrorCode(reply.Error) == protocol.CodeHeaderMismatch {
-		k.byTool.Delete(request.Params.Text("name")) // its schema has changed
-	}
-	if request.Method != "tools/list" {
-		return
-	}
-	tools, _ := wire.ParseArray(reply.Result.Get("tools"))
-	for _, definition := range tools {
-		tool, _ := wire.ParseObject(definition)
-		params, _ := protocol.HeaderParams(tool.Get("inputSchema")) // the gateway expects none of invalid marks
-		k.byTool.Store(tool.Text("name"), params)
+func (r *relay) learnHeaderParams(request *message, reply wire.Message) {
+	switch {
+	case request.Method == "tools/call" && wire.ErrorCode(reply.Error) == protocol.CodeHeaderMismatch:
+		r.headerParams.Delete(request.Params.Text("name")) // its schema has changed
+	case request.Method == "tools/list":
+		for _, definition := range reply.Result.Array("tools") {
+			tool := wire.ObjectOf(definition)
+			params, _ := protocol.HeaderParams(tool.Get("inputSchema")) // the gateway expects none of invalid marks
+			r.headerParams.Store(tool.Text("name"), params)
+		}
 	}
 }
 
 // mirror returns the headers in which a modern request repeats its body.
 func (r *relay) mirror(ctx context.Context, m *message) http.Header {
-	header := http.Header{protocol.HeaderVersion: {m.modern}, protocol.HeaderMethod: {m.Method}}
-	name, named := protocol.RoutingName(m.Method, m.Params)
-	if named {
-		header.Set(protocol.HeaderName, protocol.EncodeHeader(name))
+	var marks []protocol.HeaderParam
+	if m.Method == "tools/call" {
+		marks = r.findHeaderParams(ctx, m.Params.Text("name"), m.Params.Object("_meta"))
 	}
-	if m.Method != "tools/call" {
-		return header
-	}
-	for _, param := range r.findHeaderParams(ctx, name, m.Params.Object("_meta")) {
-		if text, ok := param.Text(m.Params.Object("arguments")); ok {
-			header.Set(param.Header, protocol.EncodeHeader(text))
-		}
-	}
+	header := http.Header{}
+	protocol.Mirror(m.modern, m.Message, marks, header.Set)
 	return header
 }
 
 // findHeaderParams lists the tools itself if the host calls one that it has not listed through this relay.
 // If that fails the call goes without them, and the gateway says what is wrong.
 func (r *relay) findHeaderParams(ctx context.Context, tool string, hosts wire.Object) []protocol.HeaderParam {
-	if params, known := r.headerParams.of(tool); known {
-		return params
+	if params, known := r.headerParams.Load(tool); known {
+		return params.([]protocol.HeaderParam)
 	}
 	var own wire.Object
 	for _, key := range []string{protocol.MetaVersion, protocol.MetaCapabilities, protocol.MetaClientInfo} {
@@ -66,7 +47,7 @@ func (r *relay) findHeaderParams(ctx context.Context, tool string, hosts wire.Ob
 			own = own.With(key, value)
 		}
 	}
-	request := wire.Message{ID: wire.Int(0), Method: "tools/list", Params: wire.Object{{Name: "_meta", Value: own.Value()}}}
+	request := wire.Message{ID: wire.Int(0), Method: "tools/list", Params: wire.Single("_meta", own.Value())}
 	for range maxPages {
 		var cursor wire.Value
 		list := &message{request, request.Append(nil), hosts.Text(protocol.MetaVersion), []wire.Value{request.ID}}
@@ -75,8 +56,11 @@ func (r *relay) findHeaderParams(ctx context.Context, tool string, hosts wire.Ob
 				cursor = reply.Result.Get("nextCursor")
 			}
 		})
-		if params, known := r.headerParams.of(tool); known || err != nil || cursor.Kind() != '"' {
-			return params
+		if params, known := r.headerParams.Load(tool); known {
+			return params.([]protocol.HeaderParam)
+		}
+		if err != nil || cursor.Kind() != '"' {
+			break
 		}
 		request.Params = request.Params.With("cursor", cursor)
 	}

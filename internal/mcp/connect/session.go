@@ -10,6 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/upstream"
 )
 
 // A session is a legacy host's. On stdio it lasts as long as the process, so
@@ -88,9 +89,7 @@ func (r *relay) sessionHeader(ctx context.Context) (http.Header, error) {
 	if o == nil {
 		return nil, unsent(errors.New("the gateway no longer knows the session, and did not open a new one; try again"))
 	}
-	if response, err := r.do(ctx, http.MethodPost, o.header(), wire.Message{Method: "notifications/initialized"}.Append(nil)); err == nil {
-		response.Body.Close()
-	}
+	r.tell(ctx, http.MethodPost, o, wire.Message{Method: "notifications/initialized"}.Append(nil))
 	s.current.Store(o)
 	return o.header(), nil
 }
@@ -98,30 +97,27 @@ func (r *relay) sessionHeader(ctx context.Context) (http.Header, error) {
 // listen keeps open the stream on which the gateway speaks unasked. The gateway
 // ends it when its token expires.
 func (r *relay) listen() {
-	const shortest, longest = 100 * time.Millisecond, 30 * time.Second
-	for pause := shortest; ; pause = min(2*pause, longest) {
-		began := time.Now()
+	upstream.KeepOpen(r.ctx, time.Second, func() (again bool) {
 		header, err := r.sessionHeader(r.ctx)
-		var response *http.Response
-		if err == nil {
-			response, err = r.do(r.ctx, http.MethodGet, header, nil)
+		if err != nil {
+			return true
 		}
-		if err == nil && isEventStream(response) {
+		response, err := r.do(r.ctx, http.MethodGet, header, nil)
+		if err != nil {
+			return true
+		}
+		defer response.Body.Close()
+		if isEventStream(response) {
 			_ = readEvents(response, r.write) // whatever ended it, it is opened again
-		} else if err == nil {
-			response.Body.Close()
-			if response.StatusCode == http.StatusMethodNotAllowed {
-				return
-			}
 		}
-		if time.Since(began) > time.Second {
-			pause = shortest
-		}
-		select {
-		case <-time.After(pause):
-		case <-r.ctx.Done():
-			return
-		}
+		return response.StatusCode != http.StatusMethodNotAllowed
+	})
+}
+
+// tell makes a request of the session whose failure nobody could act on.
+func (r *relay) tell(ctx context.Context, method string, o *opened, body []byte) {
+	if response, err := r.do(ctx, method, o.header(), body); err == nil {
+		response.Body.Close()
 	}
 }
 
@@ -129,8 +125,6 @@ func (r *relay) endSession() {
 	if o := r.session.current.Load(); o != nil && o.id != "" {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		if response, err := r.do(ctx, http.MethodDelete, o.header(), nil); err == nil {
-			response.Body.Close()
-		}
+		r.tell(ctx, http.MethodDelete, o, nil)
 	}
 }

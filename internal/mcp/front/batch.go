@@ -49,7 +49,7 @@ func (c *conn) splitBatch(frame []byte) (frames []wire.Value, refusal protocol.R
 	}
 	frames, err := wire.ParseArray(frame)
 	if err != nil {
-		return nil, unreadable(err)
+		return nil, protocol.Unreadable(err)
 	}
 	if len(frames) == 0 || len(frames) > maxBatch {
 		return nil, protocol.Failure(wire.CodeInvalidRequest, fmt.Sprintf("a batch must have 1 to %d messages", maxBatch))

@@ -16,7 +16,7 @@ func (b instant) Open(Peer) Session { return b }
 
 func (instant) Close() {}
 
-func (instant) Serve(context.Context, *protocol.Request) protocol.Reply { return emptyResult }
+func (instant) Serve(context.Context, *protocol.Request) protocol.Reply { return protocol.Empty }
 
 func BenchmarkStdioCall(b *testing.B) {
 	const params = `{"name":"echo","arguments":{"text":"hello"}}`

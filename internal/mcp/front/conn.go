@@ -103,18 +103,11 @@ func (c *conn) handleNonRequest(m wire.Message) bool {
 
 // receiveFault fails whichever side's request an unreadable message belongs to.
 func (c *conn) receiveFault(partial wire.Message, fault error, out outlet) *exchange {
-	failure := unreadable(fault)
+	failure := protocol.Unreadable(fault)
 	if s := c.session(); s != nil && partial.Method == "" && s.answered(partial.ID, failure) {
 		return nil
 	}
 	return &exchange{conn: c, out: out, id: partial.ID, reply: failure}
-}
-
-func unreadable(fault error) protocol.Reply {
-	if _, tooLarge := errors.AsType[*wire.TooLargeError](fault); tooLarge || errors.Is(fault, wire.ErrTooDeep) || errors.Is(fault, wire.ErrInvalidMessage) {
-		return protocol.Failure(wire.CodeInvalidRequest, fault.Error())
-	}
-	return protocol.Failure(wire.CodeParse, "the message is not valid JSON")
 }
 
 // checkNotification keeps a request that lacks its id from reaching a server,

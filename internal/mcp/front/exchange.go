@@ -41,7 +41,7 @@ func (x *exchange) start() {
 	if x.refused() {
 		x.run()
 	} else {
-		x.conn.core.workers.start(x)
+		x.conn.core.start(x)
 	}
 }
 
@@ -59,23 +59,19 @@ func (x *exchange) run() {
 	case x.session != nil:
 		x.session.serve(x)
 	default:
-		x.answer(emptyResult) // a ping is for writehold, and is not passed on
+		x.answer(protocol.Empty) // a ping is for writehold, and is not passed on
 	}
 }
-
-var emptyResult = protocol.Reply{Result: wire.Object{}}
 
 // mayPark reports whether x could be answered while its flight goes on.
 func (x *exchange) mayPark() bool {
 	if x.modern {
-		return takesRounds(x.request.Method) && len(x.request.Client.Capabilities) > len("{}")
+		return slices.Contains(takeRounds, x.request.Method) && len(x.request.Client.Capabilities) > len("{}")
 	}
 	return x.request.Params.Get("task").Kind() == '{'
 }
 
-func takesRounds(method string) bool {
-	return method == "tools/call" || method == "prompts/get" || method == "resources/read"
-}
+var takeRounds = []string{"tools/call", "prompts/get", "resources/read"}
 
 // answer sends the reply and tells its sender what became of it.
 func (x *exchange) answer(reply protocol.Reply) {

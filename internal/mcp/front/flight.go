@@ -57,9 +57,7 @@ func (f *flight) finish(reply protocol.Reply) {
 			reply = protocol.Reply{Result: created.creationLocked()}
 		}
 	}
-	if t != nil {
-		t.changedLocked()
-	}
+	t.changedLocked()
 	f.mu.Unlock()
 	if x != nil {
 		f.answer(x, reply)
@@ -150,9 +148,7 @@ func (f *flight) countAsking(change int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.asking += change
-	if f.task != nil {
-		f.task.changedLocked()
-	}
+	f.task.changedLocked()
 }
 
 func (f *flight) Task(version string, described wire.Object) {

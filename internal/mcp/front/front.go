@@ -64,14 +64,16 @@ type Session interface {
 type core struct {
 	backend Backend
 	parked  parking
-	workers workers
-	running atomic.Int64  // exchanges being served, with the flights they started
-	ending  chan struct{} // closed when the listener begins to shut down
+	running atomic.Int64   // exchanges being served, with the flights they started
+	ending  chan struct{}  // closed when the listener begins to shut down
+	jobs    chan *exchange // for the idle workers
+	idle    atomic.Int32
 }
 
 func newCore(backend Backend) *core {
-	ending := make(chan struct{})
-	return &core{backend: backend, ending: ending, workers: workers{jobs: make(chan *exchange), stop: ending}}
+	c := &core{backend: backend, ending: make(chan struct{}), jobs: make(chan *exchange)}
+	c.parked.flights = map[Endpoint]map[string]*parkedFlight{}
+	return c
 }
 
 // cancelGrace is how long cancelled requests get to record their outcome.
@@ -93,34 +95,26 @@ func waitUntil(ctx context.Context, limit time.Duration, done func() bool) {
 
 const maxIdleWorkers = 128
 
-// workers reuses goroutines: growing a new one's stack to the depth of a call
-// costs more than the rest of front.
-type workers struct {
-	jobs chan *exchange
-	idle atomic.Int32
-	stop <-chan struct{}
-}
-
-func (w *workers) start(x *exchange) {
+// start runs x on a worker. Workers are reused, since growing a new goroutine's
+// stack to the depth of a call costs more than the rest of front.
+func (c *core) start(x *exchange) {
 	select {
-	case w.jobs <- x:
+	case c.jobs <- x:
 	default:
-		go w.work(x)
+		go c.work(x)
 	}
 }
 
-func (w *workers) work(x *exchange) {
-	for {
+func (c *core) work(x *exchange) {
+	for x != nil {
 		x.run()
-		if w.idle.Add(1) > maxIdleWorkers {
-			w.idle.Add(-1)
-			return
+		x = nil
+		if c.idle.Add(1) <= maxIdleWorkers {
+			select {
+			case x = <-c.jobs:
+			case <-c.ending:
+			}
 		}
-		select {
-		case x = <-w.jobs:
-			w.idle.Add(-1)
-		case <-w.stop:
-			return
-		}
+		c.idle.Add(-1)
 	}
 }

@@ -2,7 +2,9 @@ package front
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -53,7 +55,7 @@ func NewHTTP(backend Backend, options HTTPOptions) *HTTP {
 		stateless: map[Endpoint]*conn{},
 		responses: map[*response]struct{}{},
 	}
-	go h.runTicks()
+	go everyTick(h.core.ending, h.tick)
 	return h
 }
 
@@ -64,12 +66,9 @@ func (h *HTTP) Close() {
 	h.once.Do(func() {
 		h.mu.Lock()
 		h.closed = true
-		var conns []*conn
+		conns := slices.Collect(maps.Values(h.stateless))
 		for _, s := range h.sessions {
 			conns = append(conns, s.conn)
-		}
-		for _, c := range h.stateless {
-			conns = append(conns, c)
 		}
 		h.mu.Unlock()
 		close(h.core.ending)
@@ -80,21 +79,27 @@ func (h *HTTP) Close() {
 	})
 }
 
-func (h *HTTP) runTicks() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
+func everyTick(stop <-chan struct{}, do func()) {
+	for ticks := time.Tick(tick); ; do() {
 		select {
-		case <-ticker.C:
-		case <-h.core.ending:
+		case <-ticks:
+		case <-stop:
 			return
 		}
-		h.mu.Lock()
-		for r := range h.responses {
-			r.tick()
+	}
+}
+
+func (h *HTTP) tick() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for r := range h.responses {
+		r.tick()
+	}
+	maps.DeleteFunc(h.ended, func(_ string, at time.Time) bool { return time.Since(at) > sessionIdle })
+	for _, s := range h.sessions {
+		if s.users == 0 && time.Since(s.idleSince) > sessionIdle {
+			h.dropLocked(s)
 		}
-		h.expireSessionsLocked()
-		h.mu.Unlock()
 	}
 }
 
@@ -131,11 +136,23 @@ func (h *HTTP) routed(r *http.Request) bool {
 	return pattern != ""
 }
 
+// serveMCP says nothing of which servers exist until it knows who is asking.
 func (h *HTTP) serveMCP(w http.ResponseWriter, r *http.Request) {
-	r, endpoint, ok := h.admit(w, r)
+	path := strings.TrimSuffix(r.URL.Path, "/")
+	server, named := strings.CutPrefix(path, "/mcp/")
+	if !named {
+		server = ""
+	}
+	r, ok := h.authenticate(w, r, server)
 	if !ok {
 		return
 	}
+	if path != "/mcp" && !(named && h.core.backend.Serves(server)) {
+		refuse(w, http.StatusNotFound,
+			"no server of that name is in the policy in force; the endpoints are /mcp/NAME and /mcp")
+		return
+	}
+	endpoint := Endpoint{server, bearer.From(r.Context()).Requester}
 	switch r.Method {
 	case http.MethodPost:
 		h.post(w, r, endpoint)

@@ -38,11 +38,6 @@ func bearerToken(header http.Header) string {
 	return strings.TrimSpace(token)
 }
 
-func isJSON(contentType string) bool {
-	mediaType, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), "application/json")
-}
-
 func acceptsEvents(header http.Header) bool {
 	accepted := header["Accept"]
 	return len(accepted) == 0 || slices.ContainsFunc(accepted, func(types string) bool {
@@ -66,14 +61,9 @@ func checkHeaders(header http.Header, r *protocol.Request) (refusal protocol.Rep
 	if !slices.Equal(header[protocol.HeaderMethod], []string{r.Method}) {
 		return headerMismatch(protocol.HeaderMethod)
 	}
-	if name, mirrored := protocol.RoutingName(r.Method, r.Params); mirrored {
-		values := header[protocol.HeaderName]
-		if len(values) != 1 {
-			return headerMismatch(protocol.HeaderName)
-		}
-		if text, ok := protocol.DecodeHeader(values[0]); !ok || text != name {
-			return headerMismatch(protocol.HeaderName)
-		}
+	name, mirrored := protocol.RoutingName(r.Method, r.Params)
+	if mirrored && !protocol.HeaderSays(header[protocol.HeaderName], name) {
+		return headerMismatch(protocol.HeaderName)
 	}
 	return protocol.Reply{}
 }

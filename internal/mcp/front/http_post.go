@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -21,7 +21,7 @@ func (h *HTTP) post(w http.ResponseWriter, r *http.Request, endpoint Endpoint) {
 		return
 	}
 	if isBatch(frame) {
-		h.postBatch(w, r, endpoint, frame)
+		h.postToSession(w, r, endpoint, frame, wire.Message{}, nil)
 		return
 	}
 	m, fault := wire.Parse(frame)
@@ -33,43 +33,36 @@ func (h *HTTP) post(w http.ResponseWriter, r *http.Request, endpoint Endpoint) {
 	}
 	switch {
 	case fault != nil && (m.Method != "" || r.Header.Get(protocol.HeaderSession) == ""):
-		fail(w, http.StatusBadRequest, m.ID, unreadable(fault))
+		fail(w, http.StatusBadRequest, m.ID, protocol.Unreadable(fault))
 	case m.IsRequest() && m.Method == "initialize" && !declaresModern(m):
 		h.postInitialize(w, r, endpoint, m)
 	case fault == nil && isModern(r.Header.Get(protocol.HeaderVersion)), m.IsRequest() && declaresModern(m):
 		h.postModern(w, r, endpoint, m)
 	default:
-		h.postToSession(w, r, endpoint, m, fault)
+		h.postToSession(w, r, endpoint, frame, m, fault)
 	}
 }
 
 func declaresModern(m wire.Message) bool {
-	if !bytes.Contains(m.Params.Get("_meta"), []byte("protocolVersion")) {
-		return false
-	}
-	return isModern(m.Params.Object("_meta").Text(protocol.MetaVersion))
+	return bytes.Contains(m.Params.Get("_meta"), []byte("protocolVersion")) &&
+		isModern(m.Params.Object("_meta").Text(protocol.MetaVersion))
 }
 
 // maxPrealloc is how much memory a Content-Length can claim before its bytes arrive.
 const maxPrealloc = 1 << 20
 
 func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
-	if !isJSON(r.Header.Get("Content-Type")) {
+	if !web.HasType(r.Header, "application/json") {
 		refuse(w, http.StatusUnsupportedMediaType, "Content-Type must be application/json")
 		return nil, false
 	}
-	var err error
-	switch size := r.ContentLength; {
-	case size > wire.MaxMessage:
-		err = &http.MaxBytesError{}
-	case size >= 0 && size <= maxPrealloc:
-		body = make([]byte, size)
-		_, err = io.ReadFull(r.Body, body)
-	default:
-		body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxMessage))
+	size := r.ContentLength
+	if size > maxPrealloc && size <= wire.MaxMessage {
+		size = -1
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		fail(w, http.StatusRequestEntityTooLarge, nil, unreadable(&wire.TooLargeError{}))
+	body, err := wire.ReadAll(r.Body, size)
+	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
+		fail(w, http.StatusRequestEntityTooLarge, nil, protocol.Unreadable(err))
 	} else if err != nil {
 		refuse(w, http.StatusBadRequest, "the request's body ended early")
 	}
@@ -124,7 +117,7 @@ func checkModern(x *exchange, headerVersion string) (refusal protocol.Reply) {
 // end while the request goes on.
 func (h *HTTP) serve(x *exchange, out *response) {
 	if !x.refused() && x.mayPark() {
-		h.core.workers.start(x)
+		h.core.start(x)
 	} else {
 		x.run()
 	}
@@ -148,7 +141,10 @@ func (h *HTTP) postInitialize(w http.ResponseWriter, r *http.Request, endpoint E
 	h.serve(x, out)
 }
 
-func (h *HTTP) postToSession(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message, fault error) {
+// postToSession takes a batch, or else what wire.Parse made of the frame.
+func (h *HTTP) postToSession(
+	w http.ResponseWriter, r *http.Request, endpoint Endpoint, frame []byte, m wire.Message, fault error,
+) {
 	s := h.useSession(w, endpoint, r.Header.Get(protocol.HeaderSession), m.ID)
 	if s == nil {
 		return
@@ -156,28 +152,19 @@ func (h *HTTP) postToSession(w http.ResponseWriter, r *http.Request, endpoint En
 	defer h.release(s)
 	out := h.respond(w, r)
 	defer h.finish(out)
-	if x := s.conn.receive(r.Context(), m, fault, out); x != nil {
+	if isBatch(frame) {
+		if s.conn.receiveBatch(r.Context(), frame, out) {
+			out.answered.Wait()
+			return
+		}
+	} else if x := s.conn.receive(r.Context(), m, fault, out); x != nil {
 		h.serve(x, out)
+		return
 	} else if fault != nil {
-		fail(w, http.StatusBadRequest, nil, unreadable(fault))
-	} else {
-		w.WriteHeader(http.StatusAccepted)
-	}
-}
-
-func (h *HTTP) postBatch(w http.ResponseWriter, r *http.Request, endpoint Endpoint, frame []byte) {
-	s := h.useSession(w, endpoint, r.Header.Get(protocol.HeaderSession), nil)
-	if s == nil {
+		fail(w, http.StatusBadRequest, nil, protocol.Unreadable(fault))
 		return
 	}
-	defer h.release(s)
-	out := h.respond(w, r)
-	defer h.finish(out)
-	if s.conn.receiveBatch(r.Context(), frame, out) {
-		out.answered.Wait()
-	} else {
-		w.WriteHeader(http.StatusAccepted)
-	}
+	w.WriteHeader(http.StatusAccepted)
 }
 
 // postToEventSession takes a message of HTTP+SSE, whose reply goes on the GET stream.

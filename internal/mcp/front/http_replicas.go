@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
 // Replicas is what lets a session that began on one replica go on at any other.
@@ -42,11 +43,9 @@ func (h *HTTP) sessionID(endpoint Endpoint, initialize wire.Object) string {
 	handshake := initialize.Value()
 	if len(handshake) > maxHandshake { // icons, most likely
 		info := initialize.Object("clientInfo")
-		handshake = wire.Object{
-			{Name: "protocolVersion", Value: wire.String(initialize.Text("protocolVersion"))},
-			{Name: "capabilities", Value: initialize.Object("capabilities").Value()},
-			{Name: "clientInfo", Value: wire.Object{{Name: "name", Value: wire.String(info.Text("name"))}, {Name: "version", Value: wire.String(info.Text("version"))}}.Value()},
-		}.Value()
+		handshake = wire.Single("protocolVersion", wire.String(initialize.Text("protocolVersion"))).
+			With("capabilities", initialize.Object("capabilities").Value()).
+			With("clientInfo", protocol.Info(info.Text("name"), info.Text("version"))).Value()
 	}
 	if len(handshake) > maxHandshake {
 		return rand.Text() // good on this replica alone
@@ -61,16 +60,12 @@ func (h *HTTP) handshakeIn(id string, endpoint Endpoint) wire.Object {
 		return nil
 	}
 	plain, err := h.options.Replicas.Open(sessionLabel(endpoint), sealed)
-	if err != nil {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if _, ended := h.ended[shortID(id)]; err != nil || ended {
 		return nil
 	}
-	h.mu.Lock()
-	_, ended := h.ended[shortID(id)]
-	h.mu.Unlock()
-	if handshake, err := wire.ParseObject(plain); err == nil && !ended {
-		return append(wire.Object{}, handshake...)
-	}
-	return nil
+	return wire.ObjectOf(plain)
 }
 
 // shortID is the random part of an id.

@@ -3,7 +3,6 @@ package front
 import (
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"net/http"
 	"time"
 
@@ -72,8 +71,7 @@ func (h *HTTP) makeRoomLocked(endpoint Endpoint) bool {
 		}
 	}
 	if count >= maxSessions && idlest != nil {
-		delete(h.sessions, idlest.id)
-		go idlest.conn.close()
+		h.dropLocked(idlest)
 		return true
 	}
 	return count < maxSessions
@@ -120,14 +118,9 @@ func (h *HTTP) endSession(s *httpSession) {
 	s.conn.close()
 }
 
-func (h *HTTP) expireSessionsLocked() {
-	maps.DeleteFunc(h.ended, func(_ string, at time.Time) bool { return time.Since(at) > sessionIdle })
-	for id, s := range h.sessions {
-		if s.users == 0 && time.Since(s.idleSince) > sessionIdle {
-			delete(h.sessions, id)
-			go s.conn.close()
-		}
-	}
+func (h *HTTP) dropLocked(s *httpSession) {
+	delete(h.sessions, s.id)
+	go s.conn.close()
 }
 
 func (h *HTTP) statelessConn(endpoint Endpoint) *conn {

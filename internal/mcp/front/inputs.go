@@ -21,7 +21,7 @@ func canAnswer(client *protocol.Client, method string) bool {
 	if !defined {
 		return !client.IsModern()
 	}
-	return capabilities(client).Get(capability).Kind() == '{'
+	return client.Declared().Get(capability).Kind() == '{'
 }
 
 // inputParams adds the elicitationId that 2025-11-25 requires in URL mode. The

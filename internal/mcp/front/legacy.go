@@ -49,7 +49,7 @@ func newLegacySession(c *conn, initialize wire.Object) *legacySession {
 		Info:         initialize.Get("clientInfo"),
 		Initialize:   initialize,
 	}
-	if !isLegacy(client.Version) {
+	if !protocol.IsLegacy(client.Version) {
 		client.Version = protocol.LatestLegacy
 	}
 	s := &legacySession{
@@ -75,14 +75,16 @@ func (s *legacySession) negotiated() *protocol.Client {
 
 func (s *legacySession) serve(x *exchange) {
 	if x.request.Method == "initialize" {
-		s.initialize(x)
+		greeting := s.negotiate(x.ctx)
+		x.answer(protocol.Reply{Result: initializeResult(greeting, s.client.Version)})
+		s.open()
 		return
 	}
 	x.request.Client, x.request.RootsChanges = s.negotiated(), s.rootsChanges.Load()
 	s.begin() // not every host sends notifications/initialized
 	switch method := x.request.Method; {
 	case strings.HasPrefix(method, "tasks/"):
-		x.serveLegacyTask()
+		x.answer(x.serveLegacyTask())
 	case method == "server/discover" || method == "subscriptions/listen":
 		x.answer(methodNotFound(method))
 	case hasOurState(x.request.Params):
@@ -92,17 +94,11 @@ func (s *legacySession) serve(x *exchange) {
 	}
 }
 
-func (s *legacySession) initialize(x *exchange) {
-	greeting := s.negotiate(x.ctx)
-	x.answer(protocol.Reply{Result: initializeResult(greeting, s.client.Version)})
-	s.open()
-}
-
 // negotiate chooses the older of the host's revision and the server's.
 func (s *legacySession) negotiate(ctx context.Context) *protocol.Greeting {
 	greeting := s.backend.Greeting(ctx)
 	client := *s.client
-	if isLegacy(greeting.Version) {
+	if protocol.IsLegacy(greeting.Version) {
 		client.Version = min(client.Version, greeting.Version)
 	}
 	s.client = &client
@@ -221,7 +217,7 @@ func (s *legacySession) ask(ctx context.Context, post func(wire.Message), inputs
 	defer func() {
 		for _, id := range ids {
 			if s.forget(id) != nil {
-				post(wire.Message{Method: "notifications/cancelled", Params: wire.Object{{Name: "requestId", Value: wire.String(id)}}})
+				post(wire.Message{Method: "notifications/cancelled", Params: wire.Single("requestId", wire.String(id))})
 			}
 		}
 	}()

@@ -24,8 +24,7 @@ type listener struct {
 
 func (x *exchange) listen() {
 	filter := x.request.Params.Object("notifications")
-	uris, _ := wire.ParseArray(filter.Get("resourceSubscriptions"))
-	taskIDs, _ := wire.ParseArray(filter.Get("taskIds"))
+	uris, taskIDs := filter.Array("resourceSubscriptions"), filter.Array("taskIds")
 	switch {
 	case filter == nil:
 		x.answer(invalidParams(`subscriptions/listen needs a "notifications" object`))
@@ -54,13 +53,19 @@ func (x *exchange) listen() {
 		wanted["notifications/resources/updated"] = true
 	}
 	if len(taskIDs) > 0 {
-		watched, stop := l.watch(taskIDs)
-		defer stop()
+		var watched []wire.Value
+		for _, id := range taskIDs {
+			if t := x.findTask(id); t != nil {
+				t.watchers.Store(l, nil)
+				defer t.watchers.Delete(l)
+				watched = append(watched, id)
+			}
+		}
 		agreed = agreed.With("taskIds", wire.Array(watched...))
 		wanted["notifications/tasks"] = true
 	}
 	l.mu.Lock()
-	l.post("notifications/subscriptions/acknowledged", wire.Object{{Name: "notifications", Value: agreed.Value()}})
+	l.post("notifications/subscriptions/acknowledged", wire.Single("notifications", agreed.Value()))
 	l.wanted = wanted
 	l.mu.Unlock()
 
@@ -78,7 +83,7 @@ func (l *listener) subscribe(backend Session, uris []wire.Value) (accepted []wir
 	for _, uri := range uris {
 		reply := backend.Serve(l.x.ctx, &protocol.Request{
 			Method: "resources/subscribe",
-			Params: wire.Object{{Name: "uri", Value: uri}},
+			Params: wire.Single("uri", uri),
 			Client: l.x.request.Client,
 		})
 		discard(reply)
@@ -87,21 +92,6 @@ func (l *listener) subscribe(backend Session, uris []wire.Value) (accepted []wir
 		}
 	}
 	return accepted
-}
-
-func (l *listener) watch(ids []wire.Value) (watched []wire.Value, stop func()) {
-	var tasks []*task
-	for _, id := range ids {
-		if t := l.x.findTask(id); t != nil {
-			t.watch(l, true)
-			tasks, watched = append(tasks, t), append(watched, id)
-		}
-	}
-	return watched, func() {
-		for _, t := range tasks {
-			t.watch(l, false)
-		}
-	}
 }
 
 func (l *listener) post(method string, params wire.Object) {

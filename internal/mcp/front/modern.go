@@ -2,6 +2,7 @@ package front
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -25,7 +26,7 @@ func (x *exchange) serveModern() {
 	switch {
 	case method == "server/discover":
 		x.answer(x.discover(backend))
-	case isLegacyOnly(method):
+	case slices.Contains(legacyOnly, method):
 		x.answer(methodNotFound(method))
 	case strings.HasPrefix(method, "tasks/"):
 		x.answer(modernReply(method, x.serveModernTask(), backend.Info()))
@@ -40,13 +41,7 @@ func (x *exchange) serveModern() {
 	}
 }
 
-func isLegacyOnly(method string) bool {
-	switch method {
-	case "initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe":
-		return true
-	}
-	return false
-}
+var legacyOnly = []string{"initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
 
 func (x *exchange) discover(backend Session) protocol.Reply {
 	if backend.LegacyOnly(x.ctx) {

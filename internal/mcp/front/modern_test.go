@@ -13,7 +13,7 @@ import (
 
 const (
 	elicits = `{"elicitation":{}}`
-	polls   = `{"elicitation":{},"extensions":{"` + tasksExtension + `":{}}}`
+	polls   = `{"elicitation":{},"extensions":{"` + protocol.TasksExtension + `":{}}}`
 )
 
 func TestModernResultsGetOnlyWhatIsMissing(t *testing.T) {
@@ -29,7 +29,7 @@ func TestModernResultsGetOnlyWhatIsMissing(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", c.method, got, c.want)
 		}
 	}
-	if got := modernReply("resources/read", protocol.Failure(codeLegacyNoResource, "gone"), nil); wire.ErrorCode(got.Error) != wire.CodeInvalidParams {
+	if got := modernReply("resources/read", protocol.Failure(protocol.CodeNoResource, "gone"), nil); wire.ErrorCode(got.Error) != wire.CodeInvalidParams {
 		t.Errorf("got %s", got.Error)
 	}
 }
@@ -38,7 +38,7 @@ func TestDiscover(t *testing.T) {
 	bubble(t, "bridged", func(t *testing.T) {
 		h := startStdio(t, newFake(nil))
 		h.send(modernRequest(1, "server/discover", `{}`, `{}`))
-		h.expect(`"supportedVersions":["2026-07-28"`, `"extensions":{"`+tasksExtension, `!"tasks":`, `"ttlMs":0`)
+		h.expect(`"supportedVersions":["2026-07-28"`, `"extensions":{"`+protocol.TasksExtension, `!"tasks":`, `"ttlMs":0`)
 	})
 	bubble(t, "falls back", func(t *testing.T) {
 		h := startStdio(t, &fake{legacyOnly: true})
@@ -241,7 +241,7 @@ func TestTasks(t *testing.T) {
 		h.expect(`"tasks":[{"taskId":"job"`)
 		h.send(request(3, "tasks/result", job))
 		h.expect("notifications/tasks/status", `"completed"`)
-		h.expect(`"id":3`, `"done":1`, metaRelatedTask+`":`+job)
+		h.expect(`"id":3`, `"done":1`, protocol.MetaRelatedTask+`":`+job)
 		backend.wantReceipt(t, true)
 		h.send(request(4, "tasks/cancel", job))
 		h.expect("-32602")

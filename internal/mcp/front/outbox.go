@@ -40,7 +40,7 @@ var (
 type outbox struct {
 	framing framing
 	write   func([]byte) error
-	// crowded, if set, reports that more replies are likely to follow at once.
+	// moreComing, if set, reports that more replies are likely to follow at once.
 	moreComing func() bool
 
 	mu      sync.Mutex

@@ -66,27 +66,18 @@ func (x *exchange) read(m wire.Message) (refusal protocol.Reply) {
 		return unsupportedVersion(x.version)
 	case client.Capabilities.Kind() != '{':
 		return invalidParams("_meta needs an object under " + protocol.MetaCapabilities)
-	case client.LogLevel != "" && !slices.Contains(logLevels, client.LogLevel):
-		return invalidParams(protocol.MetaLogLevel + " must be one of " + strings.Join(logLevels, ", "))
+	case client.LogLevel != "" && !slices.Contains(protocol.LogLevels, client.LogLevel):
+		return invalidParams(protocol.MetaLogLevel + " must be one of " + strings.Join(protocol.LogLevels, ", "))
 	}
 	return protocol.Reply{}
 }
 
 // isModern takes a revision that it does not know for a newer one.
-func isModern(version string) bool { return version != "" && !isLegacy(version) }
-
-func isLegacy(version string) bool { return slices.Contains(protocol.Legacy, version) }
-
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+func isModern(version string) bool { return version != "" && !protocol.IsLegacy(version) }
 
 // wantsLog reports whether a modern host asked for messages of this level.
 func wantsLog(client *protocol.Client, level string) bool {
-	return client.LogLevel != "" && slices.Index(logLevels, level) >= slices.Index(logLevels, client.LogLevel)
-}
-
-func capabilities(client *protocol.Client) wire.Object {
-	declared, _ := wire.ParseObject(client.Capabilities)
-	return declared
+	return client.LogLevel != "" && slices.Index(protocol.LogLevels, level) >= slices.Index(protocol.LogLevels, client.LogLevel)
 }
 
 func invalidParams(message string) protocol.Reply {

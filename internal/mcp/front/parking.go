@@ -2,8 +2,6 @@ package front
 
 import (
 	"crypto/sha256"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 )
@@ -17,6 +15,7 @@ const (
 
 // A parkedFlight is a flight that waits for its host, under a requestState or a task's id.
 type parkedFlight struct {
+	key    string
 	flight *flight
 	digest [sha256.Size]byte // of the request, for a round
 	task   *task             // nil for a round
@@ -29,30 +28,27 @@ type parkedFlight struct {
 type parking struct {
 	mu       sync.Mutex
 	flights  map[Endpoint]map[string]*parkedFlight
-	receipts map[*time.Timer]func(bool)
+	receipts sync.Map // the results of deferReceipt that have not been called
 	closed   bool
 }
 
-// add parks s for at most ttl, unless the key is taken or the Endpoint is full.
-func (p *parking) add(endpoint Endpoint, key string, s *parkedFlight, ttl time.Duration) bool {
+// add parks s for at most ttl, unless its key is taken or the Endpoint is full.
+func (p *parking) add(endpoint Endpoint, s *parkedFlight, ttl time.Duration) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || p.flights[endpoint][key] != nil || !p.makeRoomLocked(endpoint) {
+	if p.closed || p.flights[endpoint][s.key] != nil || !p.makeRoomLocked(endpoint) {
 		return false
-	}
-	if p.flights == nil {
-		p.flights = map[Endpoint]map[string]*parkedFlight{}
 	}
 	if p.flights[endpoint] == nil {
 		p.flights[endpoint] = map[string]*parkedFlight{}
 	}
-	p.flights[endpoint][key] = s
+	p.flights[endpoint][s.key] = s
 	s.since = time.Now()
 	s.timer = time.AfterFunc(ttl, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if p.flights[endpoint][key] == s {
-			p.removeLocked(endpoint, key).flight.first.cancel()
+		if p.flights[endpoint][s.key] == s {
+			p.removeLocked(endpoint, s.key).flight.first.cancel()
 		}
 	})
 	return true
@@ -97,15 +93,16 @@ func (p *parking) takeRound(endpoint Endpoint, state string, digest [sha256.Size
 	return p.removeLocked(endpoint, state).flight
 }
 
-// rounds returns an Endpoint's open rounds, by requestState.
-func (p *parking) rounds(endpoint Endpoint) (rounds map[string]*parkedFlight) {
+// list returns an Endpoint's tasks, or else its open rounds.
+func (p *parking) list(endpoint Endpoint, tasks bool) (found []*parkedFlight) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.flights[endpoint]) > 0 {
-		rounds = maps.Clone(p.flights[endpoint])
-		maps.DeleteFunc(rounds, func(_ string, s *parkedFlight) bool { return s.task != nil })
+	for _, s := range p.flights[endpoint] {
+		if (s.task != nil) == tasks {
+			found = append(found, s)
+		}
 	}
-	return rounds
+	return found
 }
 
 func (p *parking) task(endpoint Endpoint, id string) *task {
@@ -117,17 +114,6 @@ func (p *parking) task(endpoint Endpoint, id string) *task {
 	return nil
 }
 
-func (p *parking) tasks(endpoint Endpoint) (tasks []*task) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, s := range p.flights[endpoint] {
-		if s.task != nil {
-			tasks = append(tasks, s.task)
-		}
-	}
-	return tasks
-}
-
 // deferReceipt returns a receipt that may be called any number of times, or
 // never. The real one is called once: at the first delivery, or else with false
 // after receiptTimeout or at shutdown.
@@ -135,24 +121,13 @@ func (p *parking) deferReceipt(receipt func(bool)) func(bool) {
 	if receipt == nil {
 		return nil
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var timer *time.Timer
 	give := func(received bool) {
-		p.mu.Lock()
-		_, due := p.receipts[timer]
-		delete(p.receipts, timer)
-		timer.Stop()
-		p.mu.Unlock()
-		if due {
+		if _, due := p.receipts.LoadAndDelete(&receipt); due {
 			receipt(received)
 		}
 	}
-	timer = time.AfterFunc(receiptTimeout, func() { give(false) })
-	if p.receipts == nil {
-		p.receipts = map[*time.Timer]func(bool){}
-	}
-	p.receipts[timer] = give
+	p.receipts.Store(&receipt, give)
+	time.AfterFunc(receiptTimeout, func() { give(false) })
 	return give
 }
 
@@ -170,10 +145,7 @@ func (p *parking) close() {
 
 // failReceipts reports every Reply that still waits for its host as missed.
 func (p *parking) failReceipts() {
-	p.mu.Lock()
-	due := slices.Collect(maps.Values(p.receipts))
-	p.mu.Unlock()
-	for _, give := range due {
-		give(false)
+	for _, give := range p.receipts.Range {
+		give.(func(bool))(false)
 	}
 }

@@ -1,12 +1,11 @@
 package front
 
 import (
+	"slices"
+
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
-
-// codeLegacyNoResource became wire.CodeInvalidParams in the modern revision.
-const codeLegacyNoResource = -32002
 
 var (
 	typeComplete = wire.String("complete")
@@ -28,14 +27,13 @@ func withMeta(object wire.Object, name string, value wire.Value) wire.Object {
 // modernReply adds what the modern revision requires, where it is missing.
 func modernReply(method string, reply protocol.Reply, info wire.Value) protocol.Reply {
 	if reply.Error != nil {
-		if wire.ErrorCode(reply.Error) == codeLegacyNoResource && method == "resources/read" {
-			failure, _ := wire.ParseObject(reply.Error)
-			reply.Error = failure.With("code", wire.Int(wire.CodeInvalidParams)).Value()
+		if wire.ErrorCode(reply.Error) == protocol.CodeNoResource && method == "resources/read" {
+			reply.Error = wire.ObjectOf(reply.Error).With("code", wire.Int(wire.CodeInvalidParams)).Value()
 		}
 		return reply
 	}
 	result := withDefault(reply.Result, "resultType", typeComplete)
-	if isCacheable(method) && result.Text("resultType") == "complete" {
+	if slices.Contains(cacheable, method) && result.Text("resultType") == "complete" {
 		result = withDefault(withDefault(result, "ttlMs", noCaching), "cacheScope", privateCache)
 	}
 	if meta := result.Object("_meta"); info != nil && meta.Get(protocol.MetaServerInfo) == nil {
@@ -45,12 +43,8 @@ func modernReply(method string, reply protocol.Reply, info wire.Value) protocol.
 	return reply
 }
 
-func isCacheable(method string) bool {
-	switch method {
-	case "server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read":
-		return true
-	}
-	return false
+var cacheable = []string{
+	"server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read",
 }
 
 // initializeResult is a legacy server's own result, or one made from a modern greeting.
@@ -59,8 +53,8 @@ func initializeResult(g *protocol.Greeting, version string) wire.Object {
 	if g.IsModern() {
 		result = nil
 		// A legacy host is not offered a modern server's tasks: it waits for them.
-		if extensions := offered.Object("extensions"); extensions.Get(tasksExtension) != nil {
-			offered = offered.With("extensions", extensions.Without(tasksExtension).Value())
+		if extensions := offered.Object("extensions"); extensions.Get(protocol.TasksExtension) != nil {
+			offered = offered.With("extensions", extensions.Without(protocol.TasksExtension).Value())
 		}
 	}
 	result = result.With("protocolVersion", wire.String(version)).With("capabilities", offered.Value())
@@ -73,7 +67,7 @@ func discoverResult(g *protocol.Greeting) wire.Object {
 	if !g.IsModern() {
 		result = nil
 		if offered.Get("tasks") != nil {
-			extensions := withDefault(offered.Object("extensions"), tasksExtension, wire.Value("{}"))
+			extensions := withDefault(offered.Object("extensions"), protocol.TasksExtension, wire.Value("{}"))
 			offered = offered.Without("tasks").With("extensions", extensions.Value())
 		}
 	}

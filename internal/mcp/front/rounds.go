@@ -64,9 +64,7 @@ func (f *flight) askInRounds(ctx context.Context, inputs []protocol.Input) ([]pr
 		}
 	}
 	defer f.withdraw(answers)
-	if f.task != nil {
-		f.task.changedLocked()
-	}
+	f.task.changedLocked()
 	f.nextRoundAndUnlock()
 	return collect(ctx, f.first.ctx.Done(), answers)
 }
@@ -113,9 +111,8 @@ func (f *flight) nextRoundAndUnlock() {
 		return
 	}
 	state := statePrefix + rand.Text()
-	parked := &f.first.conn.core.parked
-	round := &parkedFlight{flight: f, digest: requestDigest(&f.first.request)}
-	if !parked.add(x.conn.Endpoint, state, round, roundTimeout) {
+	round := &parkedFlight{key: state, flight: f, digest: requestDigest(&f.first.request)}
+	if !x.conn.core.parked.add(x.conn.Endpoint, round, roundTimeout) {
 		for _, q := range f.questions {
 			q.answer <- protocol.Failure(wire.CodeInternal, "too many requests are waiting for this host's input")
 		}
@@ -124,11 +121,8 @@ func (f *flight) nextRoundAndUnlock() {
 		return
 	}
 	f.current = nil
-	result := wire.Object{
-		{Name: "resultType", Value: wire.String("input_required")},
-		{Name: "inputRequests", Value: f.inputRequestsLocked()},
-		{Name: "requestState", Value: wire.String(state)},
-	}
+	result := wire.Single("resultType", wire.String("input_required")).
+		With("inputRequests", f.inputRequestsLocked()).With("requestState", wire.String(state))
 	f.mu.Unlock()
 	f.answerEarly(x, result)
 }
@@ -157,14 +151,14 @@ func (x *exchange) takeDroppedRound() *flight {
 		return nil
 	}
 	parked := &x.conn.core.parked
-	rounds := parked.rounds(x.conn.Endpoint)
+	rounds := parked.list(x.conn.Endpoint, false)
 	if len(rounds) == 0 {
 		return nil
 	}
 	repeated := requestDigest(&x.request)
-	for state, s := range rounds {
+	for _, s := range rounds {
 		if s.digest == repeated && s.flight.awaitsRejoin(x.request.Client) {
-			return parked.takeRound(x.conn.Endpoint, state, repeated)
+			return parked.takeRound(x.conn.Endpoint, s.key, repeated)
 		}
 	}
 	return nil

@@ -2,9 +2,9 @@ package front
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -27,8 +27,10 @@ type StdioOptions struct {
 // ServeStdio serves one host on the process's standard input and output, until
 // the input ends, the host stops reading, or ctx ends.
 func ServeStdio(ctx context.Context, backend Backend, options StdioOptions) error {
-	in, out, restore := openStdio()
-	defer restore()
+	in, restoreIn := pollable(os.Stdin)
+	defer restoreIn()
+	out, restoreOut := pollable(os.Stdout)
+	defer restoreOut()
 	return ServeStream(ctx, backend, options, in, out)
 }
 
@@ -70,23 +72,16 @@ func ServeStream(ctx context.Context, backend Backend, options StdioOptions, in 
 }
 
 func (c *conn) readLines(ctx context.Context, in io.Reader, box *outbox) error {
-	for lines := wire.NewLineReader(in); ; box.awaitRoom() {
-		line, err := lines.Next()
-		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
-			if x := c.receive(ctx, tooLarge.Partial, err, box); x != nil {
-				x.start()
-			}
-			continue
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("reading from the host: %w", err)
-		}
-		line = wire.TrimFrame(line)
-		if len(line) > 0 {
+	err := wire.ReadLines(in, func(line []byte, skipped *wire.TooLargeError) {
+		if skipped == nil {
 			c.receiveFrame(ctx, line, box)
+		} else if x := c.receiveFault(skipped.Partial, skipped, box); x != nil {
+			x.start()
 		}
+		box.awaitRoom()
+	})
+	if err != nil {
+		return fmt.Errorf("reading from the host: %w", err)
 	}
+	return nil
 }

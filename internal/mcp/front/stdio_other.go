@@ -4,4 +4,4 @@ package front
 
 import "os"
 
-func openStdio() (in, out *os.File, restore func()) { return os.Stdin, os.Stdout, func() {} }
+func pollable(file *os.File) (_ *os.File, restore func()) { return file, func() {} }

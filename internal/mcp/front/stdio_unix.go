@@ -8,18 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// openStdio returns standard input and output as files that Go's poller can
-// wait on, which is far quicker for large messages than blocking a thread.
-func openStdio() (in, out *os.File, restore func()) {
-	in, restoreIn := pollable(os.Stdin)
-	out, restoreOut := pollable(os.Stdout)
-	return in, out, func() {
-		restoreOut()
-		restoreIn()
-	}
-}
-
-// pollable returns a non-blocking duplicate of a pipe or socket. The mode is
+// pollable returns a non-blocking duplicate of a pipe or socket. Go's poller can wait on
+// that, which is far quicker for large messages than blocking a thread. The mode is
 // shared with every other holder, so a terminal is left alone, and so is a pipe
 // that is also standard error. Writing to the duplicate of a broken pipe is an
 // error where the original would end the process before it had recorded anything.

@@ -1,22 +1,19 @@
 package front
 
 import (
+	"cmp"
 	"crypto/rand"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-const (
-	tasksExtension  = "io.modelcontextprotocol/tasks"
-	metaRelatedTask = "io.modelcontextprotocol/related-task"
-
-	// A task is kept for its server's ttl, within these bounds.
-	minTaskLife = time.Hour
-	maxTaskLife = 24 * time.Hour
-)
+// A task is kept for its server's ttl, within these bounds.
+const minTaskLife, maxTaskLife = time.Hour, 24 * time.Hour
 
 // A task is a parked flight as a host polls it. The flight's lock guards it.
 type task struct {
@@ -27,7 +24,7 @@ type task struct {
 	updated   wire.Value
 	cancelled bool
 	ended     chan struct{}
-	watchers  map[*listener]bool
+	watchers  sync.Map // whose keys are *listener
 }
 
 // The members that the two eras name differently.
@@ -37,12 +34,9 @@ var (
 )
 
 func renamed(object wire.Object, names map[string]string) wire.Object {
-	result := make(wire.Object, len(object))
+	result := slices.Clone(object)
 	for i, member := range object {
-		if name, ok := names[member.Name]; ok {
-			member.Name = name
-		}
-		result[i] = member
+		result[i].Name = cmp.Or(names[member.Name], member.Name)
 	}
 	return result
 }
@@ -50,15 +44,15 @@ func renamed(object wire.Object, names map[string]string) wire.Object {
 func timestamp() wire.Value { return wire.String(time.Now().UTC().Format("2006-01-02T15:04:05.000Z")) }
 
 func takesTasks(client *protocol.Client) bool {
-	return capabilities(client).Object("extensions").Get(tasksExtension) != nil
+	return client.Declared().Object("extensions").Get(protocol.TasksExtension) != nil
 }
 
 // becomeTaskLocked parks the flight as the described task, or as one of our own
 // if that is nil. It returns nil if there is no room.
 func (f *flight) becomeTaskLocked(version string, described wire.Object) *task {
-	t := &task{flight: f, status: "working", ended: make(chan struct{}), watchers: map[*listener]bool{}}
+	t := &task{flight: f, status: "working", ended: make(chan struct{})}
 	if described == nil {
-		described = wire.Object{{Name: "ttl", Value: wire.Int(minTaskLife.Milliseconds())}}
+		described = wire.Single("ttl", wire.Int(minTaskLife.Milliseconds()))
 	}
 	t.describeLocked(version, described)
 	life := maxTaskLife
@@ -67,11 +61,9 @@ func (f *flight) becomeTaskLocked(version string, described wire.Object) *task {
 	}
 	// Two servers, or two runs of one, may use the same id.
 	for _, id := range []string{described.Text("taskId"), rand.Text()} {
-		if id == "" {
-			continue
-		}
 		t.id = id
-		if f.first.conn.core.parked.add(f.first.conn.Endpoint, id, &parkedFlight{flight: f, task: t}, life) {
+		parked := &parkedFlight{key: id, flight: f, task: t}
+		if id != "" && f.first.conn.core.parked.add(f.first.conn.Endpoint, parked, life) {
 			f.task = t
 			return t
 		}
@@ -87,10 +79,7 @@ func (t *task) describeLocked(version string, described wire.Object) {
 	described = described.Without("resultType", "result", "error", "inputRequests")
 	described = withDefault(withDefault(described, "createdAt", t.members.Get("createdAt")), "createdAt", timestamp())
 	t.members = withDefault(described, "ttlMs", wire.Value("null"))
-	t.updated = described.Get("lastUpdatedAt")
-	if t.updated == nil {
-		t.updated = timestamp()
-	}
+	t.updated = withDefault(described, "lastUpdatedAt", timestamp()).Get("lastUpdatedAt")
 }
 
 func (t *task) statusLocked(modern bool) string {
@@ -141,7 +130,7 @@ func (t *task) creationLocked() wire.Object {
 		return t.viewLocked(true).With("resultType", wire.String("task"))
 	}
 	t.noteStatusLocked()
-	return wire.Object{{Name: "task", Value: t.viewLocked(false).Value()}}
+	return wire.Single("task", t.viewLocked(false).Value())
 }
 
 // noteStatusLocked reports whether the status has changed.
@@ -157,9 +146,9 @@ func (t *task) noteStatusLocked() bool {
 	return true
 }
 
-// changedLocked tells whoever listens of a new status.
+// changedLocked tells whoever listens of a new status. It does nothing to a nil task.
 func (t *task) changedLocked() {
-	if t.noteStatusLocked() {
+	if t != nil && t.noteStatusLocked() {
 		t.announceLocked()
 	}
 }
@@ -168,8 +157,8 @@ func (t *task) announceLocked() {
 	if session := t.flight.first.session; session != nil {
 		session.Notify("notifications/tasks/status", t.viewLocked(false))
 	}
-	for watcher := range t.watchers {
-		watcher.Notify("notifications/tasks", t.detailedLocked())
+	for watcher := range t.watchers.Range {
+		watcher.(*listener).Notify("notifications/tasks", t.detailedLocked())
 	}
 }
 
@@ -184,17 +173,7 @@ func (t *task) cancelLocked() bool {
 	return true
 }
 
-func (t *task) watch(l *listener, on bool) {
-	t.flight.mu.Lock()
-	defer t.flight.mu.Unlock()
-	if on {
-		t.watchers[l] = true
-	} else {
-		delete(t.watchers, l)
-	}
-}
-
 // related marks a legacy message's params or result as belonging to the task.
 func (t *task) related(object wire.Object) wire.Object {
-	return withMeta(object, metaRelatedTask, wire.Object{{Name: "taskId", Value: wire.String(t.id)}}.Value())
+	return withMeta(object, protocol.MetaRelatedTask, wire.Single("taskId", wire.String(t.id)).Value())
 }

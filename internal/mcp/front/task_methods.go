@@ -14,7 +14,7 @@ import (
 var unknownTask = invalidParams("there is no such task, or it has expired")
 
 func missingTasksCapability() protocol.Reply {
-	data := wire.Value(`{"requiredCapabilities":{"extensions":{"` + tasksExtension + `":{}}}}`)
+	data := wire.Value(`{"requiredCapabilities":{"extensions":{"` + protocol.TasksExtension + `":{}}}}`)
 	return protocol.Reply{Error: wire.NewError(protocol.CodeMissingCapability, "Missing required client capability", data)}
 }
 
@@ -50,26 +50,25 @@ func (x *exchange) serveModernTask() protocol.Reply {
 		}
 		return reply
 	}
-	return emptyResult
+	return protocol.Empty
 }
 
-func (x *exchange) serveLegacyTask() {
+func (x *exchange) serveLegacyTask() protocol.Reply {
 	method := x.request.Method
 	t := x.findTask(x.request.Params.Get("taskId"))
 	switch {
 	case method == "tasks/list":
-		x.answer(x.listTasks())
+		return x.listTasks()
 	case method != "tasks/get" && method != "tasks/result" && method != "tasks/cancel":
-		x.answer(methodNotFound(method))
+		return methodNotFound(method)
 	case t == nil:
-		x.answer(unknownTask)
+		return unknownTask
 	case method == "tasks/result":
-		x.answer(x.awaitTask(t))
+		return x.awaitTask(t)
 	case method == "tasks/cancel" && !t.cancel():
-		x.answer(invalidParams("the task has already ended"))
-	default:
-		x.answer(protocol.Reply{Result: t.legacyView()})
+		return invalidParams("the task has already ended")
 	}
+	return protocol.Reply{Result: t.legacyView()}
 }
 
 func (t *task) cancel() bool {
@@ -88,13 +87,13 @@ func (x *exchange) listTasks() protocol.Reply {
 	if x.request.Params.Text("cursor") != "" {
 		return invalidParams("unknown cursor: all tasks are on the first page")
 	}
-	tasks := x.conn.core.parked.tasks(x.conn.Endpoint)
-	slices.SortFunc(tasks, func(a, b *task) int { return strings.Compare(a.id, b.id) })
-	views := make([]wire.Value, len(tasks))
-	for i, t := range tasks {
-		views[i] = t.legacyView().Value()
+	tasks := x.conn.core.parked.list(x.conn.Endpoint, true)
+	slices.SortFunc(tasks, func(a, b *parkedFlight) int { return strings.Compare(a.key, b.key) })
+	var views []wire.Value
+	for _, s := range tasks {
+		views = append(views, s.task.legacyView().Value())
 	}
-	return protocol.Reply{Result: wire.Object{{Name: "tasks", Value: wire.Array(views...)}}}
+	return protocol.Reply{Result: wire.Single("tasks", wire.Array(views...))}
 }
 
 // awaitTask serves tasks/result, whose stream also carries the task's questions.

@@ -104,17 +104,6 @@ func withheld(s *store.Store, r Request) []string {
 	return names
 }
 
-// withoutOwn drops from a launch's variables those that only its host named and
-// that its credentials now supply: the host's entry may be older than they are.
-func withoutOwn(env map[string]string, r Request) map[string]string {
-	for _, name := range slices.Concat(variablesOf(r.Server)) {
-		if _, inPolicy := r.Server.Env[name]; !inPolicy {
-			delete(env, name)
-		}
-	}
-	return env
-}
-
 // SecretsOf returns the references from which a credential can be had.
 func SecretsOf(c *config.Credential) []string {
 	return slices.DeleteFunc(c.References(), func(reference string) bool {

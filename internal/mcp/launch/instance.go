@@ -66,7 +66,11 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 	if r.Server.Exposes(l) {
 		return nil, config.ErrExposed
 	}
-	l.Env = withoutOwn(l.Env, r)
+	for _, name := range slices.Concat(variablesOf(r.Server)) {
+		if _, inPolicy := r.Server.Env[name]; !inPolicy {
+			delete(l.Env, name) // its credentials now supply it, and the host's entry may be older than they are
+		}
+	}
 	instance := &Instance{Endpoint: upstream.Endpoint{Command: l.Command, URL: l.URL, SSE: l.Transport == "sse", Header: http.Header{}}}
 	instance.Endpoint.Held = cmp.Or(r.Held, new(credential.Held))
 	instance.Endpoint.Held.Add(slices.Concat(inLaunch(r.Server.Launch, inWritten), inLaunch(l, inExpanded))...)
@@ -109,11 +113,8 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 }
 
 func signIn(s *store.Store, r Request, url string) (*oauth.Client, error) {
-	var settings config.OAuth
-	if r.Server.OAuth != nil {
-		settings = *r.Server.OAuth
-	}
-	if err := expandAll(&settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
+	settings := *cmp.Or(r.Server.OAuth, new(config.OAuth))
+	if err := fillAll(config.Expand, &settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
 		return nil, err
 	}
 	return oauth.New(oauth.Options{Server: r.Name, URL: url, Config: settings, Vault: s.Vault()}), nil
@@ -134,13 +135,8 @@ func expand(l config.Launch, fill func(string) (string, error)) (_ config.Launch
 	for i := range l.Command {
 		texts = append(texts, &l.Command[i])
 	}
-	for _, text := range texts {
-		*text, err = fill(*text)
-		if err != nil {
-			return l, err
-		}
-	}
-	return l, nil
+	err = fillAll(fill, texts...)
+	return l, err
 }
 
 // WithTokens returns a host's launch with the tokens that were moved out of its file.
@@ -153,9 +149,9 @@ func WithTokens(server string, given *config.Launch) (*config.Launch, error) {
 	return &l, err
 }
 
-func expandAll(texts ...*string) (err error) {
+func fillAll(fill func(string) (string, error), texts ...*string) (err error) {
 	for _, text := range texts {
-		*text, err = config.Expand(*text)
+		*text, err = fill(*text)
 		if err != nil {
 			return err
 		}

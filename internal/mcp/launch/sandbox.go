@@ -34,7 +34,7 @@ func confine(l *config.Launch, state, private []string) (*sandbox.Spec, error) {
 	spec := &sandbox.Spec{Read: box.Read, Write: box.Write, Private: slices.Concat(state, private)}
 	for _, paths := range [][]string{box.Read, box.Write} {
 		for i := range paths {
-			if err := expandAll(&paths[i]); err != nil {
+			if err := fillAll(config.Expand, &paths[i]); err != nil {
 				return nil, err
 			}
 			if paths[i] == "" {

@@ -44,24 +44,16 @@ func (f fieldDigests) digest() string {
 	return version + hex.EncodeToString(sum[:])
 }
 
-func (f fieldDigests) changed(other fieldDigests) map[string]bool {
-	names := map[string]bool{}
-	for _, side := range []fieldDigests{f, other} {
-		for name := range side {
-			if f[name] != other[name] {
-				names[name] = true
-			}
-		}
-	}
-	return names
+// changed returns the sorted names of the fields that differ, less those in ignore.
+func (f fieldDigests) changed(other fieldDigests, ignore []string) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(f)), maps.Keys(other))
+	names = slices.DeleteFunc(names, func(name string) bool { return f[name] == other[name] || slices.Contains(ignore, name) })
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (f fieldDigests) equal(other fieldDigests, ignore []string) bool {
-	names := f.changed(other)
-	for _, name := range ignore {
-		delete(names, name)
-	}
-	return len(names) == 0
+	return len(f.changed(other, ignore)) == 0
 }
 
 func walkSchemas(definition map[string]any, visit func(map[string]any)) {

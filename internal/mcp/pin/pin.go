@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -56,10 +55,7 @@ func Restore(raw wire.Value) (*Definition, error) {
 		return nil, errors.New(`the tool definition needs a "name" that is a string and not empty`)
 	}
 	raw = bytes.Clone(raw)
-	object, err := wire.ParseObject(raw)
-	if err != nil {
-		return nil, err
-	}
+	object := wire.ObjectOf(raw)
 	// A host written in Go would read "Name" as the name, and writehold would not.
 	for _, member := range object {
 		for _, known := range knownFields {
@@ -106,14 +102,8 @@ func (d *Definition) SameButWording(other *Definition, ignore []string) bool {
 // Changed returns the sorted names of the top-level fields that were added,
 // removed or changed. A nil definition has no fields.
 func Changed(old, new *Definition) []string {
-	var before, after fieldDigests
-	if old != nil {
-		before = old.fields
-	}
-	if new != nil {
-		after = new.fields
-	}
-	return slices.Sorted(maps.Keys(before.changed(after)))
+	none := &Definition{}
+	return slices.Sorted(slices.Values(cmp.Or(old, none).fields.changed(cmp.Or(new, none).fields, nil)))
 }
 
 // decoded returns a fresh copy of the definition's value, for the caller to edit.

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -69,6 +71,24 @@ func RoutingName(method string, params wire.Object) (string, bool) {
 	return "", false
 }
 
+// Mirror sets the headers in which a modern request repeats its body. Marks are those of the tool that it calls.
+func Mirror(version string, m wire.Message, marks []HeaderParam, set func(name, value string)) {
+	set(HeaderVersion, version)
+	set(HeaderMethod, m.Method)
+	if name, ok := RoutingName(m.Method, m.Params); ok {
+		set(HeaderName, EncodeHeader(name))
+	}
+	if len(marks) == 0 {
+		return
+	}
+	arguments := m.Params.Object("arguments")
+	for _, mark := range marks {
+		if text, ok := mark.Text(arguments); ok {
+			set(mark.Header, EncodeHeader(text))
+		}
+	}
+}
+
 // A HeaderParam is an argument that a tool's schema marks with x-mcp-header.
 type HeaderParam struct {
 	Header string   // the whole name, as in Mcp-Param-Region
@@ -79,11 +99,7 @@ const headerMark = "x-mcp-header"
 
 // HeaderParams returns the marks of an input schema. A client on Streamable
 // HTTP must leave out a tool for which it returns an error.
-func HeaderParams(schema wire.Value) ([]HeaderParam, error) {
-	if !bytes.Contains(schema, []byte(headerMark)) {
-		return nil, nil
-	}
-	var params []HeaderParam
+func HeaderParams(schema wire.Value) (params []HeaderParam, _ error) {
 	if err := collectMarks(&params, schema, nil, true, 0); err != nil {
 		return nil, err
 	}
@@ -104,7 +120,7 @@ func collectMarks(params *[]HeaderParam, schema wire.Value, path []string, reach
 			return err
 		}
 	}
-	object, _ := wire.ParseObject(schema)
+	object := wire.ObjectOf(schema)
 	for _, keyword := range object {
 		var err error
 		switch keyword.Name {
@@ -134,7 +150,7 @@ func addMark(params *[]HeaderParam, property wire.Object, path []string, reachab
 	switch {
 	case !reachable || len(path) == 0:
 		return errors.New(`x-mcp-header is on a schema that is not reached by "properties" alone`)
-	case !isHeaderName(name):
+	case !httpguts.ValidHeaderFieldName(name):
 		return fmt.Errorf("x-mcp-header %q is not a header name", name)
 	case slices.ContainsFunc(*params, func(p HeaderParam) bool { return strings.EqualFold(p.Header, header) }):
 		return fmt.Errorf("x-mcp-header %q is used twice", name)
@@ -153,13 +169,6 @@ func isPrimitive(schemaType wire.Value) bool {
 	return !slices.ContainsFunc(types, func(value wire.Value) bool {
 		name, _ := wire.Unquote(value)
 		return name != "string" && name != "integer" && name != "boolean" && (name != "null" || len(types) == 1)
-	})
-}
-
-// isHeaderName reports whether name is a token as RFC 9110 defines it.
-func isHeaderName(name string) bool {
-	return name != "" && !strings.ContainsFunc(name, func(r rune) bool {
-		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 	})
 }
 
@@ -185,11 +194,16 @@ func (p HeaderParam) Text(arguments wire.Object) (string, bool) {
 // the arguments.
 func (p HeaderParam) Matches(arguments wire.Object, values []string) bool {
 	want, present := p.Text(arguments)
-	if !present || len(values) != 1 {
-		return !present && len(values) == 0
+	return present && HeaderSays(values, want) || !present && len(values) == 0
+}
+
+// HeaderSays reports whether a header has one value, which is text once it is decoded.
+func HeaderSays(values []string, text string) bool {
+	if len(values) != 1 {
+		return false
 	}
 	got, ok := DecodeHeader(values[0])
-	return ok && got == want
+	return ok && got == text
 }
 
 // plainInteger spells 42.0 and 4.2e1 as 42, and leaves other numbers alone.

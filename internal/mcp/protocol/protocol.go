@@ -9,6 +9,8 @@ package protocol
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -21,6 +23,18 @@ const (
 
 // Legacy lists the revisions that open with initialize, newest first.
 var Legacy = []string{LatestLegacy, "2025-06-18", "2025-03-26", "2024-11-05"}
+
+// IsLegacy reports whether version is one of Legacy.
+func IsLegacy(version string) bool { return slices.Contains(Legacy, version) }
+
+// LogLevels are the levels of a log message, from the least severe.
+var LogLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
+
+// The modern capability for tasks, and the legacy _meta key that ties a message to one.
+const (
+	TasksExtension  = "io.modelcontextprotocol/tasks"
+	MetaRelatedTask = "io.modelcontextprotocol/related-task"
+)
 
 // Keys that the modern revision reserves in _meta.
 const (
@@ -35,8 +49,9 @@ const (
 // RootsChanged is how a legacy host announces new roots.
 const RootsChanged = "notifications/roots/list_changed"
 
-// Error codes that the modern revision defines.
+// Error codes that MCP defines.
 const (
+	CodeNoResource         = -32002 // legacy; the modern revision uses wire.CodeInvalidParams
 	CodeHeaderMismatch     = -32020
 	CodeMissingCapability  = -32021
 	CodeUnsupportedVersion = -32022
@@ -53,6 +68,14 @@ type Client struct {
 
 // IsModern reports whether the host speaks a revision without initialize.
 func (c *Client) IsModern() bool { return c.Version >= Modern }
+
+// Declared returns the host's capabilities, split one level deep.
+func (c *Client) Declared() wire.Object { return wire.ObjectOf(c.Capabilities) }
+
+// Info returns a clientInfo or a serverInfo.
+func Info(name, version string) wire.Value {
+	return wire.Single("name", wire.String(name)).With("version", wire.String(version)).Value()
+}
 
 // A Greeting is what a server says of itself.
 type Greeting struct {
@@ -110,6 +133,18 @@ type Reply struct {
 	// Receipt, if set, must be called once, saying whether the reply was
 	// written to a host that was still waiting for it.
 	Receipt func(received bool)
+}
+
+// Empty is the Reply of a request that succeeded and has nothing to say.
+var Empty = Reply{Result: wire.Object{}}
+
+// Unreadable returns the Reply to a message that package wire refused with fault.
+func Unreadable(fault error) Reply {
+	_, tooLarge := errors.AsType[*wire.TooLargeError](fault)
+	if tooLarge || errors.Is(fault, wire.ErrTooDeep) || errors.Is(fault, wire.ErrInvalidMessage) {
+		return Failure(wire.CodeInvalidRequest, fault.Error())
+	}
+	return Failure(wire.CodeParse, "the message is not valid JSON")
 }
 
 // Failure returns a Reply that is a JSON-RPC error.

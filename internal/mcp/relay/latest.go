@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,7 +29,7 @@ type latest[T any] struct {
 	fetching chan struct{} // closed when the fetch in progress ends
 	deadline time.Time     // until which hosts wait for that fetch
 	missed   bool          // a host went on without it
-	outdated bool          // the server has announced a change since it began
+	outdated atomic.Bool   // the server has announced a change since it began
 }
 
 // A source says how to get a latest's value.
@@ -70,7 +71,7 @@ func (c *latest[T]) get(ctx context.Context, from source[T]) (T, error) {
 // recent is get, but it asks again only after the server has announced a change.
 func (c *latest[T]) recent(ctx context.Context, from source[T]) (T, error) {
 	c.mu.Lock()
-	value, current := c.value, c.known && c.err == nil && !c.outdated
+	value, current := c.value, c.known && c.err == nil && !c.outdated.Load()
 	c.mu.Unlock()
 	if current {
 		return value, nil
@@ -84,26 +85,12 @@ func (c *latest[T]) last() T {
 	return c.value
 }
 
-func (c *latest[T]) outdate() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.outdated = true
-}
-
-func (c *latest[T]) takeOutdated() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	outdated := c.outdated
-	c.outdated = false
-	return outdated
-}
-
 func (c *latest[T]) refresh(from source[T]) {
 	ctx, cancel := context.WithTimeout(from.link.ctx, fetchLimit)
 	defer cancel()
-	c.takeOutdated()
+	c.outdated.Store(false)
 	value, err := from.fetch(ctx)
-	if c.takeOutdated() {
+	if c.outdated.Swap(false) {
 		value, err = from.fetch(ctx)
 	}
 	c.mu.Lock()

@@ -135,12 +135,12 @@ func (l *link) Notify(method string, params wire.Object) {
 	case toolsChanged:
 		l.changes.Add(1)
 		l.tools.Store(nil)
-		l.lists.tools.outdate()
+		l.lists.tools.outdated.Store(true)
 	case promptsChanged:
-		l.lists.prompts.outdate()
+		l.lists.prompts.outdated.Store(true)
 	case resourcesChanged:
-		l.lists.resources.outdate()
-		l.lists.templates.outdate()
+		l.lists.resources.outdated.Store(true)
+		l.lists.templates.outdated.Store(true)
 	}
 	l.broadcast(method, params)
 }

@@ -52,9 +52,9 @@ func (l *link) toolNames(ctx context.Context) map[string]string {
 	table := l.tools.Load()
 	if table == nil {
 		table, _ = l.listTools(ctx)
-		if table == nil {
-			return nil
-		}
+	}
+	if table == nil {
+		return nil
 	}
 	return table.own
 }
@@ -114,37 +114,26 @@ func (s *merged) list(ctx context.Context, l *link, kind listKind, fresh bool) (
 }
 
 func (s *merged) fetchPages(ctx context.Context, l *link, kind listKind) (items []wire.Object, _ error) {
-	params, seen := wire.Object{}, map[string]bool{}
+	params, seen, listed := wire.Object{}, map[string]bool{}, map[string]bool{}
 	for len(seen) < maxPages && len(items) <= maxItems {
 		reply := settle(s.forward(ctx, l, &protocol.Request{Method: kind.method, Params: params, Client: s.peer.Client}))
-		if reply.Error != nil {
-			if wire.ErrorCode(reply.Error) == wire.CodeMethodNotFound {
-				return items, nil // many servers with resources have no templates
-			}
+		switch {
+		case wire.ErrorCode(reply.Error) == wire.CodeMethodNotFound:
+			return items, nil // many servers with resources have no templates
+		case reply.Error != nil:
 			return nil, errors.New(kind.method + " failed")
 		}
-		page, _ := wire.ParseArray(reply.Result.Get(kind.member))
-		for _, value := range page {
-			if item, _ := wire.ParseObject(value); item.Text(kind.key) != "" {
-				items = append(items, item)
+		for _, value := range reply.Result.Array(kind.member) {
+			item := wire.ObjectOf(value)
+			if name := item.Text(kind.key); name != "" && !listed[name] { // a cursor that never advances brings repeats
+				listed[name], items = true, append(items, item)
 			}
 		}
 		cursor := reply.Result.Get("nextCursor")
 		if cursor.Kind() != '"' || seen[string(cursor)] {
-			return distinct(items, kind.key), nil
+			return items, nil
 		}
-		seen[string(cursor)], params = true, wire.Object{{Name: "cursor", Value: cursor}}
+		seen[string(cursor)], params = true, wire.Single("cursor", cursor)
 	}
 	return nil, fmt.Errorf("%s is over the limit of %d pages or %d items", kind.method, maxPages, maxItems)
-}
-
-// distinct drops the repeats that a cursor which never advances leaves behind.
-func distinct(items []wire.Object, key string) (kept []wire.Object) {
-	seen := make(map[string]bool, len(items))
-	for _, item := range items {
-		if name := item.Text(key); !seen[name] {
-			seen[name], kept = true, append(kept, item)
-		}
-	}
-	return kept
 }

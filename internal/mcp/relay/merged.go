@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -78,8 +79,6 @@ func (r *Relay) announceServers() {
 	}
 }
 
-const tasksExtension = "io.modelcontextprotocol/tasks"
-
 // mergedCapabilities has everything, since any server may yet arrive.
 var mergedCapabilities = wire.Object{
 	{Name: "tools", Value: wire.Value(`{"listChanged":true}`)},
@@ -91,10 +90,10 @@ var mergedCapabilities = wire.Object{
 
 // awaitedCapabilities stand in for those of a server that has not answered. Its
 // tools may need tasks, and capabilities cannot be announced later.
-var awaitedCapabilities = wire.Object{{Name: "tasks", Value: wire.Value(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`)}}
+var awaitedCapabilities = wire.Single("tasks", wire.Value(`{"list":{},"cancel":{},"requests":{"tools":{"call":{}}}}`))
 
 // mergedExtensions are those that need no method of their own routed.
-var mergedExtensions = []string{"io.modelcontextprotocol/ui", tasksExtension}
+var mergedExtensions = []string{"io.modelcontextprotocol/ui", protocol.TasksExtension}
 
 func (s *merged) Greeting(ctx context.Context) *protocol.Greeting {
 	s.enter()
@@ -124,7 +123,7 @@ func (s *merged) withOptional(offered, server wire.Object) wire.Object {
 	if tasks := server.Get("tasks"); tasks != nil && !s.peer.Client.IsModern() {
 		offered = offered.With("tasks", tasks)
 	} else if tasks != nil {
-		offered = offered.With("extensions", offered.Object("extensions").With(tasksExtension, wire.Value("{}")).Value())
+		offered = offered.With("extensions", offered.Object("extensions").With(protocol.TasksExtension, wire.Value("{}")).Value())
 	}
 	for _, name := range mergedExtensions {
 		if settings := server.Object("extensions").Get(name); settings != nil {
@@ -150,7 +149,7 @@ func (s *merged) InputSchema(ctx context.Context, name string) wire.Value {
 func (s *merged) Serve(ctx context.Context, r *protocol.Request) protocol.Reply {
 	s.enter()
 	defer s.exit()
-	if strings.HasSuffix(r.Method, "/list") && hasCursor(r) {
+	if strings.HasSuffix(r.Method, "/list") && r.Params.Text("cursor") != "" {
 		return unknownCursor
 	}
 	switch r.Method {
@@ -177,12 +176,10 @@ func (s *merged) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 }
 
 // linkFor returns the link to the server that has the prefix, or nil.
-func (s *merged) linkFor(prefix string) *link {
-	server, ok := ownerOf(prefix, s.relay.servers.Names())
-	if !ok {
-		return nil
+func (s *merged) linkFor(wanted string) (l *link) {
+	if server, ok := ownerOf(wanted, s.relay.servers.Names()); ok {
+		l, _ = s.link(server)
 	}
-	l, _ := s.link(server)
 	return l
 }
 
@@ -221,8 +218,7 @@ func (s *merged) callTool(ctx context.Context, r *protocol.Request) protocol.Rep
 }
 
 func (s *merged) listTools(ctx context.Context) protocol.Reply {
-	var tools []wire.Value
-	staging := false
+	var tools []gated.Tool
 	for _, a := range askAll(s, func(l *link) (*toolTable, error) { return l.awaitTools(ctx) }) {
 		if a.err != nil {
 			continue
@@ -230,12 +226,12 @@ func (s *merged) listTools(ctx context.Context) protocol.Reply {
 		prefix := prefix(a.server)
 		for _, tool := range a.value.tools {
 			if name, _ := mergedName(prefix, tool.Name); a.value.own[name] == tool.Name {
-				tools = append(tools, qualifyApp(a.server, tool.Definition).With("name", wire.String(name)).Value())
-				staging = staging || tool.Stages != ""
+				tool.Definition = qualifyApp(a.server, tool.Definition).With("name", wire.String(name))
+				tools = append(tools, tool)
 			}
 		}
 	}
-	return toolsResult(nil, tools, staging)
+	return toolsResult(nil, tools)
 }
 
 // setLevel succeeds whatever the servers say: the host cannot act on one's refusal.
@@ -250,7 +246,7 @@ func (s *merged) setLevel(ctx context.Context, r *protocol.Request) protocol.Rep
 		own := *r
 		return settle(s.forward(ctx, l, &own)), nil
 	})
-	return protocol.Reply{Result: wire.Object{}}
+	return protocol.Empty
 }
 
 // withParam leaves r alone, since front knows a parked request by its params.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -78,10 +79,8 @@ func mergedNames(server string, names []string) map[string]string {
 
 // ownerOf returns the one server that has the prefix.
 func ownerOf(wanted string, servers []string) (owner string, ok bool) {
-	for _, server := range servers {
-		if server == wanted && prefix(server) == wanted {
-			return server, true
-		}
+	if prefix(wanted) == wanted && slices.Contains(servers, wanted) {
+		return wanted, true
 	}
 	for _, server := range servers {
 		if prefix(server) == wanted {

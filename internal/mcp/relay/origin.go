@@ -12,10 +12,8 @@ import (
 
 func (s *session) origin(ctx context.Context, r *protocol.Request) call.Origin {
 	s.hostOnce.Do(func() {
-		if s.peer.Client.Info != nil {
-			info, _ := wire.ParseObject(s.peer.Client.Info)
-			s.hostName, s.hostVersion = info.Text("name"), info.Text("version")
-		}
+		info := wire.ObjectOf(s.peer.Client.Info)
+		s.hostName, s.hostVersion = info.Text("name"), info.Text("version")
 	})
 	onStdio := s.peer.RunID != ""
 	from := call.Origin{Requester: s.peer.Requester, RunID: s.peer.RunID}

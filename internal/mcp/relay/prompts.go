@@ -25,7 +25,7 @@ func (s *merged) listPrompts(ctx context.Context) protocol.Reply {
 			}
 		}
 	}
-	return protocol.Reply{Result: wire.Object{{Name: "prompts", Value: wire.Array(prompts...)}}}
+	return protocol.Reply{Result: wire.Single("prompts", wire.Array(prompts...))}
 }
 
 func (s *merged) routePrompt(ctx context.Context, name string) (_ *link, prompt string) {
@@ -61,7 +61,7 @@ func (s *merged) complete(ctx context.Context, r *protocol.Request) protocol.Rep
 		return refusal
 	}
 	if greeting := l.greeting.Load(); greeting != nil && greeting.Capabilities.Get("completions") == nil && greeting.Version > "2024-11-05" {
-		return protocol.Reply{Result: wire.Object{{Name: "completion", Value: wire.Value(`{"values":[]}`)}}}
+		return protocol.Reply{Result: wire.Single("completion", wire.Value(`{"values":[]}`))}
 	}
 	return s.forward(ctx, l, withParam(r, "ref", withText(ref, key, own).Value()))
 }

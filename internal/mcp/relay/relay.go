@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/front"
 	"github.com/writehold/writehold/internal/mcp/gated"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 )
 
@@ -30,7 +31,7 @@ type Relay struct {
 	servers *gated.Servers
 	options Options
 	ctx     context.Context // ends at Close
-	stop    func()
+	stop    context.CancelFunc
 	closing sync.WaitGroup // links being closed
 
 	mu     sync.Mutex
@@ -40,8 +41,8 @@ type Relay struct {
 
 // New returns a Relay, which starts no server until a host needs it.
 func New(servers *gated.Servers, options Options) *Relay {
-	ctx, cancel := context.WithCancel(context.Background())
-	r := &Relay{servers: servers, options: options, ctx: ctx, links: map[owner][]*link{}, merged: map[*session][]string{}}
+	r := &Relay{servers: servers, options: options, links: map[owner][]*link{}, merged: map[*session][]string{}}
+	r.ctx, r.stop = context.WithCancel(context.Background())
 	changed := make(chan struct{}, 1)
 	stopWatching := servers.OnChange(func() {
 		select {
@@ -49,22 +50,19 @@ func New(servers *gated.Servers, options Options) *Relay {
 		default:
 		}
 	})
-	r.stop = func() {
-		stopWatching()
-		cancel()
-	}
-	go r.keepHouse(changed)
+	go func() {
+		defer stopWatching()
+		r.keepHouse(changed)
+	}()
 	return r
 }
 
 func (r *Relay) keepHouse(changed <-chan struct{}) {
-	ticker := time.NewTicker(time.Minute)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(time.Minute); ; {
 		select {
 		case <-changed:
 			r.announceServers()
-		case <-ticker.C:
+		case <-ticks:
 			r.closeLinks(func(l *link) bool { return l.users == 0 && !l.lasting && time.Since(l.idleSince) > linkIdle })
 		case <-r.ctx.Done():
 			return
@@ -94,6 +92,4 @@ func (r *Relay) Open(peer front.Peer) front.Session {
 }
 
 // ownInfo is the serverInfo of an endpoint that has no one server to speak for.
-func (r *Relay) ownInfo() wire.Value {
-	return wire.Object{{Name: "name", Value: wire.String("writehold")}, {Name: "version", Value: wire.String(r.options.Version)}}.Value()
-}
+func (r *Relay) ownInfo() wire.Value { return protocol.Info("writehold", r.options.Version) }

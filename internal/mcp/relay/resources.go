@@ -11,9 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
-// codeNoResource is the legacy code; front translates it for modern hosts.
-const codeNoResource = -32002
-
 // listResources lists resources or templates under their own URIs, which tool
 // results refer to, unless two servers have the same one.
 func (s *merged) listResources(ctx context.Context, kind listKind) protocol.Reply {
@@ -33,7 +30,7 @@ func (s *merged) listResources(ctx context.Context, kind listKind) protocol.Repl
 			items = append(items, item.Value())
 		}
 	}
-	return protocol.Reply{Result: wire.Object{{Name: kind.member, Value: wire.Array(items...)}}}
+	return protocol.Reply{Result: wire.Single(kind.member, wire.Array(items...))}
 }
 
 // A claim is how strongly a server's lists suggest that a URI is its own.
@@ -71,7 +68,7 @@ func (s *merged) claim(ctx context.Context, l *link, uri string) claim {
 // routeURI finds the one server with the strongest claim. It never guesses
 // between two: the refusal gives the URIs that would say which is meant.
 func (s *merged) routeURI(ctx context.Context, uri string) (_ *link, own string, refusal protocol.Reply) {
-	notFound := protocol.Failure(codeNoResource, "Resource not found: no server has it")
+	notFound := protocol.Failure(protocol.CodeNoResource, "Resource not found: no server has it")
 	if prefix, own, ok := unqualify(uri); ok {
 		return s.linkFor(prefix), own, notFound
 	}
@@ -95,7 +92,7 @@ func (s *merged) routeURI(ctx context.Context, uri string) (_ *link, own string,
 	}
 	code := wire.CodeInvalidParams
 	if strongest == hasResources {
-		code = codeNoResource
+		code = protocol.CodeNoResource
 	}
 	return nil, "", protocol.Failure(code, "this URI does not say which server it belongs to; use one of "+strings.Join(servers, ", "))
 }
@@ -109,16 +106,10 @@ func (s *merged) serveResource(ctx context.Context, r *protocol.Request) protoco
 	if own != uri {
 		r = withParam(r, "uri", wire.String(own))
 	}
-	switch r.Method {
-	case "resources/subscribe":
-		return l.subscribe(ctx, subscriber{&s.session, uri}, r)
-	case "resources/unsubscribe":
-		return l.unsubscribe(ctx, subscriber{&s.session, uri}, r)
-	}
-	reply := s.forward(ctx, l, r)
-	if contents, err := wire.ParseArray(reply.Result.Get("contents")); own != uri && err == nil {
+	reply := s.forwardResource(ctx, l, uri, r)
+	if contents := reply.Result.Array("contents"); own != uri && contents != nil {
 		for i, value := range contents {
-			if content, _ := wire.ParseObject(value); content.Text("uri") != "" {
+			if content := wire.ObjectOf(value); content.Text("uri") != "" {
 				contents[i] = withText(content, "uri", qualify(l.server, content.Text("uri"))).Value()
 			}
 		}

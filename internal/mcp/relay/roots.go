@@ -30,9 +30,10 @@ type roots struct {
 	asked  atomic.Bool // the server has had its answer, or a refusal
 	wanted atomic.Bool // and no host was there to give it
 
+	fetched atomic.Pointer[protocol.Reply] // from a modern host
+
 	mu      sync.Mutex
-	arrival chan struct{}   // closed when a host may have become available
-	fetched *protocol.Reply // from a modern host
+	arrival chan struct{} // closed when a host may have become available
 }
 
 func (r *roots) hostArrived() {
@@ -44,19 +45,16 @@ func (r *roots) hostArrived() {
 	}
 }
 
-func (r *roots) state() (fetched *protocol.Reply, arrival <-chan struct{}) {
+func (r *roots) nextArrival() <-chan struct{} {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.arrival == nil {
 		r.arrival = make(chan struct{})
 	}
-	return r.fetched, r.arrival
+	return r.arrival
 }
 
-func declaresRoots(client *protocol.Client) bool {
-	declared, _ := wire.ParseObject(client.Capabilities)
-	return declared.Get("roots") != nil
-}
+func declaresRoots(client *protocol.Client) bool { return client.Declared().Get("roots") != nil }
 
 func (s *session) givesRoots() bool { return !s.peer.Client.IsModern() && declaresRoots(s.peer.Client) }
 
@@ -80,7 +78,7 @@ func (l *link) askRoots(ctx context.Context, input protocol.Input) ([]protocol.R
 	ctx, cancel := context.WithTimeout(ctx, rootsWait)
 	defer cancel()
 	for giveUp := time.After(hostWait); ; {
-		fetched, arrival := l.roots.state()
+		arrival := l.roots.nextArrival()
 		for _, s := range slices.Backward(l.audience()) {
 			if !s.givesRoots() {
 				continue
@@ -89,7 +87,7 @@ func (l *link) askRoots(ctx context.Context, input protocol.Input) ([]protocol.R
 				return replies, err
 			}
 		}
-		if fetched != nil {
+		if fetched := l.roots.fetched.Load(); fetched != nil {
 			return []protocol.Reply{*fetched}, nil
 		}
 		l.roots.wanted.Store(true)
@@ -114,9 +112,7 @@ func (l *link) fetchRoots(ctx context.Context, r *protocol.Request) {
 		return
 	}
 	refused := l.roots.asked.Load()
-	l.roots.mu.Lock()
-	l.roots.fetched = &replies[0]
-	l.roots.mu.Unlock()
+	l.roots.fetched.Store(&replies[0])
 	l.roots.hostArrived()
 	if refused {
 		l.gated.NotifyRootsChanged(ctx, nil)

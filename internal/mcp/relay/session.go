@@ -127,6 +127,17 @@ func (s *session) forward(ctx context.Context, l *link, r *protocol.Request) pro
 	return l.gated.Forward(ctx, s.origin(ctx, r), l.prepare(r))
 }
 
+// forwardResource is forward for a request that may start or end a subscription to what the host calls uri.
+func (s *session) forwardResource(ctx context.Context, l *link, uri string, r *protocol.Request) protocol.Reply {
+	switch r.Method {
+	case "resources/subscribe":
+		return l.subscribe(ctx, subscriber{s, uri}, r)
+	case "resources/unsubscribe":
+		return l.unsubscribe(ctx, subscriber{s, uri}, r)
+	}
+	return s.forward(ctx, l, r)
+}
+
 // isOwnTool reports whether the name is one that no server's tool may have.
 func isOwnTool(name string) bool { return name == gated.WaitToolName || name == gated.SubmitToolName }
 
@@ -159,8 +170,7 @@ func (l *link) prepare(r *protocol.Request) *protocol.Request {
 	}
 	if l.shared && declaresRoots(r.Client) {
 		client := *r.Client
-		declared, _ := wire.ParseObject(client.Capabilities)
-		client.Capabilities = declared.Without("roots").Value()
+		client.Capabilities = client.Declared().Without("roots").Value()
 		r.Client = &client
 	}
 	return r
@@ -168,22 +178,22 @@ func (l *link) prepare(r *protocol.Request) *protocol.Request {
 
 // toolsResult lists the tools, and writehold's own after them. What is listed
 // depends on who asks, so no shared cache may keep it.
-func toolsResult(rest wire.Object, tools []wire.Value, staging bool) protocol.Reply {
-	if staging {
+func toolsResult(rest wire.Object, offered []gated.Tool) protocol.Reply {
+	var tools []wire.Value
+	for _, tool := range offered {
+		tools = append(tools, tool.Definition.Value())
+	}
+	if slices.ContainsFunc(offered, func(tool gated.Tool) bool { return tool.Stages != "" }) {
 		tools = append(tools, gated.SubmitTool.Value())
 	}
 	if rest.Get("cacheScope") != nil {
 		rest = rest.With("cacheScope", wire.String("private"))
 	}
 	list := wire.Array(append(tools, gated.WaitTool.Value())...)
-	return protocol.Reply{Result: append(wire.Object{{Name: "tools", Value: list}}, rest.Without("tools", "nextCursor")...)}
+	return protocol.Reply{Result: append(wire.Single("tools", list), rest.Without("tools", "nextCursor")...)}
 }
 
 var unknownCursor = protocol.Failure(wire.CodeInvalidParams, "unknown cursor: the whole list is on the first page")
-
-func hasCursor(r *protocol.Request) bool { return r.Params.Text("cursor") != "" }
-
-func unavailable(err error) protocol.Reply { return protocol.Failure(wire.CodeInternal, err.Error()) }
 
 // settle is for a Reply that the relay uses up itself.
 func settle(reply protocol.Reply) protocol.Reply {

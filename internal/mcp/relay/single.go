@@ -2,8 +2,10 @@ package relay
 
 import (
 	"context"
+	"slices"
 
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -22,12 +24,11 @@ func (s *single) greet(ctx context.Context) (*link, *protocol.Greeting, error) {
 }
 
 func (s *single) Greeting(ctx context.Context) *protocol.Greeting {
-	var greeting protocol.Greeting
-	if _, own, err := s.greet(ctx); err == nil {
-		greeting = *own
-	} else {
-		greeting = protocol.Greeting{Version: s.peer.Client.Version, Info: s.relay.ownInfo(), Instructions: err.Error()}
+	_, own, err := s.greet(ctx)
+	if err != nil {
+		own = &protocol.Greeting{Version: s.peer.Client.Version, Instructions: err.Error()}
 	}
+	greeting := *own
 	if greeting.Info == nil {
 		greeting.Info = s.relay.ownInfo()
 	}
@@ -85,7 +86,7 @@ func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 		if r.Method == "tools/call" {
 			s.relay.servers.Unrouted(s.origin(ctx, r), tool) // for the record
 		}
-		return unavailable(err)
+		return protocol.Failure(wire.CodeInternal, err.Error())
 	}
 	l.noteGreeting(ctx)
 	switch r.Method {
@@ -93,32 +94,22 @@ func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 		return s.call(ctx, l, tool, r)
 	case "tools/list":
 		return s.listTools(ctx, l, r)
-	case "resources/subscribe":
-		return l.subscribe(ctx, subscriber{&s.session, r.Params.Text("uri")}, r)
-	case "resources/unsubscribe":
-		return l.unsubscribe(ctx, subscriber{&s.session, r.Params.Text("uri")}, r)
 	}
-	return s.forward(ctx, l, r)
+	return s.forwardResource(ctx, l, r.Params.Text("uri"), r)
 }
 
 func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) protocol.Reply {
-	if hasCursor(r) {
+	if r.Params.Text("cursor") != "" {
 		return unknownCursor
 	}
 	l.prepare(r)
 	pinned, err := l.gated.Tools(ctx)
 	if err != nil {
-		return toolsResult(nil, nil, false)
+		return toolsResult(nil, nil)
 	}
 	if l.greeting.Load() == nil {
 		_, _ = l.greet(ctx) // it is up now, so this only notes its arrival
 	}
-	var tools []wire.Value
-	staging := false
-	for _, tool := range pinned {
-		if !isOwnTool(tool.Name) {
-			tools, staging = append(tools, tool.Definition.Value()), staging || tool.Stages != ""
-		}
-	}
-	return toolsResult(l.gated.ListResult(), tools, staging)
+	pinned = slices.DeleteFunc(slices.Clone(pinned), func(tool gated.Tool) bool { return isOwnTool(tool.Name) })
+	return toolsResult(l.gated.ListResult(), pinned)
 }

@@ -44,7 +44,7 @@ func (l *link) unsubscribe(ctx context.Context, who subscriber, r *protocol.Requ
 	l.subscribing.Lock()
 	defer l.subscribing.Unlock()
 	if othersLeft := l.removeSubscriber(r.Params.Text("uri"), who); othersLeft {
-		return protocol.Reply{Result: wire.Object{}}
+		return protocol.Empty
 	}
 	return who.session.forward(ctx, l, r)
 }
@@ -67,7 +67,7 @@ func (l *link) unsubscribeAll(s *session) {
 		ctx, cancel := context.WithTimeout(l.ctx, unsubscribeWait)
 		defer cancel()
 		for who, uri := range held {
-			params := wire.Object{{Name: "uri", Value: wire.String(uri)}}
+			params := wire.Single("uri", wire.String(uri))
 			settle(l.unsubscribe(ctx, who, &protocol.Request{Method: "resources/unsubscribe", Params: params, Client: s.peer.Client}))
 		}
 	}()

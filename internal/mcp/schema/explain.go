@@ -229,16 +229,7 @@ func brief(value any) string {
 	return shorten(strings.TrimSpace(text.String()))
 }
 
-func shorten(text string) string {
-	count := 0
-	for i := range text {
-		count++
-		if count > maxQuoted {
-			return escape.Line(text[:i]) + "…"
-		}
-	}
-	return escape.Line(text)
-}
+func shorten(text string) string { return escape.Excerpt(text, maxQuoted) }
 
 func decimal(number *big.Rat) string {
 	digits, _ := number.FloatPrec()

@@ -110,16 +110,6 @@ type matchClock struct {
 	gaveUp bool
 }
 
-func (c *matchClock) run(check func() error) error {
-	c.turn.Lock()
-	defer c.turn.Unlock()
-	c.spent, c.gaveUp = 0, false
-	if err := check(); !c.gaveUp {
-		return err
-	}
-	return ErrMatchLimit
-}
-
 func (c *matchClock) match(re *regexp2.Regexp, text string) bool {
 	c.gaveUp = c.gaveUp || c.spent > MaxMatchTime
 	if c.gaveUp {

@@ -81,7 +81,13 @@ func (s *Schema) check(value any, of subject) error {
 	if s.clock == nil {
 		return s.validate(value, of)
 	}
-	return s.clock.run(func() error { return s.validate(value, of) })
+	s.clock.turn.Lock()
+	defer s.clock.turn.Unlock()
+	s.clock.spent, s.clock.gaveUp = 0, false
+	if err := s.validate(value, of); !s.clock.gaveUp {
+		return err
+	}
+	return ErrMatchLimit
 }
 
 func (s *Schema) validate(value any, of subject) error {

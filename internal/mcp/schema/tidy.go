@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -208,10 +209,8 @@ func types(schema map[string]any) {
 		case nil:
 			names[i] = "null"
 		case string:
-			names[i] = strings.ToLower(name)
-			if alias, ok := typeAliases[strings.ToLower(name)]; ok {
-				names[i] = alias
-			}
+			name = strings.ToLower(name)
+			names[i] = cmp.Or(typeAliases[name], name)
 		}
 	}
 	schema["type"] = names

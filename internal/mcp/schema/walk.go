@@ -16,13 +16,13 @@ func Walk(schema any, visit func(schema map[string]any)) {
 			for _, child := range named {
 				Walk(child, visit)
 			}
-		case "allOf", "anyOf", "oneOf", "prefixItems", "items":
+		case "items": // a schema, or a list of them
+			Walk(value, visit)
+			fallthrough
+		case "allOf", "anyOf", "oneOf", "prefixItems":
 			listed, _ := value.([]any)
 			for _, child := range listed {
 				Walk(child, visit)
-			}
-			if keyword == "items" {
-				Walk(value, visit)
 			}
 		case "not", "if", "then", "else", "contains", "propertyNames", "contentSchema",
 			"additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems":

@@ -18,7 +18,7 @@ func (c *Conn) sendRound(ctx context.Context, k *call, x *exchange, round int) (
 		// A server that quotes its request must not hand the token to the host. Ctx ends with the call.
 		context.AfterFunc(ctx, c.session.options.Held.Hold(token))
 		if _, local := c.transport.(*stdio); local {
-			x.message.Params = withMeta(x.message.Params, single(changetoken.MetaKey, wire.String(token)))
+			x.message.Params = withMeta(x.message.Params, wire.Single(changetoken.MetaKey, wire.String(token)))
 		} else {
 			x.changeToken = token
 		}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -24,13 +25,13 @@ type Conn struct {
 	lastID     atomic.Uint64
 	lateWeight atomic.Int64 // the weight of the exchanges that wait for a late answer
 	gaveUp     atomic.Bool  // on a write, which the server may still be working at
+	logLevel   atomic.Value // a string, as last set on a legacy server
 
 	mu        sync.Mutex
 	calls     map[uint64]*call
 	pending   map[uint64]*exchange
 	questions map[string]*question          // the server's requests, by its ids
 	listens   map[string]context.CancelFunc // a modern server's subscriptions, by URI
-	logLevel  string                        // as last set on a legacy server
 	watchdog  *time.Timer                   // nil while it has nothing to watch
 }
 
@@ -61,7 +62,9 @@ func (s *Session) open(ctx context.Context) (*Conn, error) {
 	case s.options.SSE || s.hints.sse:
 		err = c.openSSE(ctx)
 	default:
-		err = c.openStreamable()
+		t := new(streamable)
+		c.transport = t
+		err = t.configure(c)
 	}
 	if err != nil {
 		c.end(err)
@@ -99,12 +102,7 @@ func (c *Conn) modern() bool {
 func (c *Conn) usable() bool { return !c.retired.Load() && c.ctx.Err() == nil }
 
 // cause says why c is not usable.
-func (c *Conn) cause() error {
-	if err := ended(c.ctx); err != nil {
-		return err
-	}
-	return errLost
-}
+func (c *Conn) cause() error { return cmp.Or(ended(c.ctx), error(errLost)) }
 
 // retire ends c once its calls have ended: each may yet get its answer.
 func (c *Conn) retire() {

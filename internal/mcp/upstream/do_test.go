@@ -104,7 +104,7 @@ func TestTimeoutEndsSilenceAndCancels(t *testing.T) {
 
 func TestTimeoutRestartsOnProgressAndWaitsForTheHost(t *testing.T) {
 	calls, release := make(chan turn, 1), make(chan struct{})
-	caller := &host{answer: func(context.Context) (protocol.Reply, error) { <-release; return emptyReply, nil }}
+	caller := &host{answer: func(context.Context) (protocol.Reply, error) { <-release; return protocol.Empty, nil }}
 	server := legacyScript(func(m turn) { calls <- m })
 	c := dial(t, Options{Endpoint: server.stdio(t), Timeout: time.Hour})
 	r := toolCall("x", caller)
@@ -256,7 +256,7 @@ func TestRounds(t *testing.T) {
 	wantFailure(t, <-inBackground(t.Context(), c, toolCall("nobody", nil)), Unknown, errNoInput)
 
 	ctx, cancel := context.WithCancel(t.Context())
-	caller.answer = func(context.Context) (protocol.Reply, error) { cancel(); return emptyReply, nil }
+	caller.answer = func(context.Context) (protocol.Reply, error) { cancel(); return protocol.Empty, nil }
 	wantFailure(t, <-inBackground(ctx, c, toolCall("left", caller)), Unknown, errCancelled)
 	server.want(t, 1, `"left"`)
 }

@@ -95,9 +95,12 @@ func (s statusError) Error() string {
 	return s.summary()
 }
 
-// failed returns err as the error of a request that left, or did not.
+// failed returns err, unless it is nil, as the error of a request that left or did not.
 func failed(sent bool, err error) error {
-	if sent {
+	switch {
+	case err == nil:
+		return nil
+	case sent:
 		return &Error{Unknown, err}
 	}
 	return &Error{NotSent, err}
@@ -122,8 +125,7 @@ func (s *Session) quote(text string) string {
 
 // rejection describes a JSON-RPC error in answer to writehold's own request.
 func (s *Session) rejection(why reason, rpcError wire.Value) error {
-	object, _ := wire.ParseObject(rpcError)
-	return fmt.Errorf("%w: %s (code %d)", why, s.quote(object.Text("message")), wire.ErrorCode(rpcError))
+	return fmt.Errorf("%w: %s (code %d)", why, s.quote(wire.ObjectOf(rpcError).Text("message")), wire.ErrorCode(rpcError))
 }
 
 // secrets returns, longest first, the values that a server might echo.

@@ -3,10 +3,9 @@ package upstream
 import (
 	"bytes"
 	"context"
-	"errors"
 	"net/http"
-	"strings"
 
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
@@ -14,8 +13,7 @@ import (
 )
 
 func isEventStream(response *httpconn.Response) bool {
-	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+	return web.HasType(response.Header, "text/event-stream")
 }
 
 // getStream opens an event stream, after lastID unless that is "".
@@ -55,23 +53,13 @@ func (r *remote) readEvents(response *httpconn.Response, position *sse.Position,
 			onEndpoint(string(bytes.TrimSpace(event.Data)))
 		case event.Name != "message":
 		case len(event.Data) > wire.MaxMessage:
-			tooLarge := identify(event.Data)
+			tooLarge := wire.TooLarge(event.Data, event.Data)
 			r.conn.discard(tooLarge.Partial, errTooLarge.because(tooLarge), x)
 		default:
 			r.conn.receive(event.Data, x)
 		}
 	}
 	return nil
-}
-
-// identify finds the id and method of a message that is over the limit, as is
-// done for a line on stdio.
-func identify(data []byte) *wire.TooLargeError {
-	_, err := wire.NewLineReader(bytes.NewReader(bytes.ReplaceAll(data, []byte("\n"), []byte(" ")))).Next()
-	if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
-		return tooLarge
-	}
-	return new(wire.TooLargeError)
 }
 
 // httpSSE is the transport of 2024-11-05. The session is one long GET, which
@@ -84,44 +72,32 @@ func (c *Conn) openSSE(ctx context.Context) error {
 	if err := t.configure(c); err != nil {
 		return err
 	}
-	named := make(chan error, 1)
+	named := &exchange{done: make(chan outcome, 1)}
 	go t.read(named)
-	var err error
-	select {
-	case err = <-named:
-	case <-ctx.Done():
-		err = ended(ctx)
-	}
+	_, err := named.wait(ctx)
 	if err != nil {
 		t.close()
 	}
 	return err
 }
 
-// read sends on named once: nil when the server has named its address.
-func (t *httpSSE) read(named chan<- error) {
-	c := t.conn
-	response, err := t.getStream(c.ctx, "", nil)
+// read completes named, which is never sent, once the server has named its address or has failed to.
+func (t *httpSSE) read(named *exchange) {
+	response, err := t.getStream(t.conn.ctx, "", nil)
 	if err != nil {
-		named <- err
+		named.fail(err)
 		return
 	}
 	addressed := false
 	err = t.readEvents(response, new(sse.Position), nil, func(reference string) {
-		if addressed {
-			return
+		if !addressed && !t.moveTo(reference) {
+			named.fail(errForeignSSE)
 		}
 		addressed = true
-		if t.moveTo(reference) {
-			named <- nil
-		} else {
-			named <- errForeignSSE
-		}
+		named.complete(protocol.Empty, nil)
 	})
-	if !addressed {
-		named <- errNoSSE
-	}
-	c.end(errLost.because(err))
+	named.fail(errNoSSE)
+	t.conn.end(errLost.because(err))
 }
 
 func (t *httpSSE) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
@@ -136,10 +112,7 @@ func (t *httpSSE) carry(ctx context.Context, x *exchange) (protocol.Reply, error
 		return protocol.Reply{}, err
 	}
 	reply, err := x.wait(ctx)
-	if err != nil {
-		return reply, failed(true, err)
-	}
-	return reply, nil
+	return reply, failed(true, err)
 }
 
 func (t *httpSSE) close() { t.pool.Close() }

@@ -40,7 +40,11 @@ type outcome struct {
 	err   error
 }
 
+// complete does nothing if x has an outcome already, or is nil because nobody waits for one.
 func (x *exchange) complete(reply protocol.Reply, err error) {
+	if x == nil {
+		return
+	}
 	select {
 	case x.done <- outcome{reply, err}:
 	default:
@@ -86,7 +90,7 @@ func (c *Conn) roundTrip(ctx context.Context, x *exchange) (protocol.Reply, erro
 		c.forget(id)
 	}
 	if err != nil && ctx.Err() != nil && deliveryOf(err) == Unknown && c.cancelsByMessage(x) {
-		go c.tell(wire.Message{Method: "notifications/cancelled", Params: wire.Object{{Name: "requestId", Value: x.message.ID}}})
+		go c.tell(wire.Message{Method: "notifications/cancelled", Params: wire.Single("requestId", x.message.ID)})
 	}
 	return reply, err
 }

@@ -67,13 +67,10 @@ func (c *Conn) greet(limit context.Context) error {
 func (c *Conn) prepareForCalls(ctx context.Context) error {
 	if c.modern() {
 		c.listenForChanges(ctx)
-	} else {
-		if err := c.send(ctx, wire.Message{Method: "notifications/initialized"}); err != nil {
-			return err
-		}
-		if t, ok := c.transport.(*streamable); ok {
-			t.openStandalone(ctx)
-		}
+	} else if err := c.send(ctx, wire.Message{Method: "notifications/initialized"}); err != nil {
+		return err
+	} else if t, ok := c.transport.(*streamable); ok {
+		t.openStandalone(ctx)
 	}
 	c.restoreSettings(ctx)
 	return nil
@@ -82,8 +79,7 @@ func (c *Conn) prepareForCalls(ctx context.Context) error {
 // negotiate opens in the era of the host, and falls to the other.
 func (c *Conn) negotiate(ctx context.Context) (*protocol.Greeting, error) {
 	s := c.session
-	_, sse := c.transport.(*httpSSE)
-	if sse {
+	if _, sse := c.transport.(*httpSSE); sse {
 		return c.initialize(ctx)
 	}
 	var greeting *protocol.Greeting
@@ -157,10 +153,8 @@ func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 	case <-legacy.done:
 	}
 	crossing := s.discoverWait / 10 // the two answers may overtake each other
-	if !modern.endsWithin(crossing) && legacy.err != nil {
-		modern.endsWithin(s.discoverWait)
-	}
-	if modern.succeeded() {
+	answered := modern.endsWithin(crossing) || legacy.err != nil && modern.endsWithin(s.discoverWait)
+	if answered && modern.err == nil {
 		if legacy.endsWithin(crossing) && legacy.err != nil && c.usable() {
 			return modern.greeting, nil
 		}
@@ -172,15 +166,6 @@ func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 		s.hints.legacy = true
 	}
 	return legacy.greeting, legacy.err
-}
-
-func (t *handshakeTry) succeeded() bool {
-	select {
-	case <-t.done:
-		return t.err == nil
-	default:
-		return false
-	}
 }
 
 // failsInBothEras reports a failure that the other era would meet too.
@@ -208,24 +193,25 @@ func initializeParams(client *protocol.Client) wire.Object {
 	if info == nil {
 		info = ownInfo()
 	}
-	return single("protocolVersion", wire.String(version)).With("capabilities", capabilitiesOf(client)).With("clientInfo", info)
+	return wire.Single("protocolVersion", wire.String(version)).With("capabilities", capabilitiesOf(client)).With("clientInfo", info)
 }
 
 func (c *Conn) discover(ctx context.Context) (*protocol.Greeting, error) {
-	params := withMeta(nil, c.protocolMeta(nil))
-	result, err := c.handshake(ctx, "server/discover", params)
+	result, err := c.handshake(ctx, "server/discover", withMeta(nil, c.protocolMeta(nil)))
 	if err != nil {
 		return nil, err
 	}
-	if !listsModern(result.Get("supportedVersions")) {
+	if !listsModern(result.Array("supportedVersions")) {
 		return nil, fmt.Errorf("%w: it does not offer revision %s", errHandshake, protocol.Modern)
 	}
 	return newGreeting(protocol.Modern, result, result.Object("_meta").Get(protocol.MetaServerInfo)), nil
 }
 
-func listsModern(versions wire.Value) bool {
-	list, _ := wire.ParseArray(versions)
-	return slices.ContainsFunc(list, func(v wire.Value) bool { text, _ := wire.Unquote(v); return text == protocol.Modern })
+func listsModern(versions []wire.Value) bool {
+	return slices.ContainsFunc(versions, func(v wire.Value) bool {
+		text, _ := wire.Unquote(v)
+		return text == protocol.Modern
+	})
 }
 
 func (c *Conn) handshake(ctx context.Context, method string, params wire.Object) (wire.Object, error) {
@@ -234,11 +220,10 @@ func (c *Conn) handshake(ctx context.Context, method string, params wire.Object)
 		return c.roundTrip(ctx, &exchange{message: wire.Message{Method: method, Params: params}, modern: modern, repeatable: true})
 	}
 	reply, err := ask()
-	if modern && wire.ErrorCode(reply.Error) == protocol.CodeUnsupportedVersion {
-		// A client tries again with a revision that the refusal lists, rather than change era.
-		if refusal, _ := wire.ParseObject(reply.Error); listsModern(refusal.Object("data").Get("supported")) {
-			reply, err = ask()
-		}
+	// A client tries again with a revision that the refusal lists, rather than change era.
+	if modern && wire.ErrorCode(reply.Error) == protocol.CodeUnsupportedVersion &&
+		listsModern(wire.ObjectOf(reply.Error).Object("data").Array("supported")) {
+		reply, err = ask()
 	}
 	if err == nil && reply.Error != nil {
 		err = c.session.rejection(errHandshake, reply.Error)

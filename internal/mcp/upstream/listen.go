@@ -43,8 +43,8 @@ func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 		}
 		first.complete(protocol.Reply{Result: agreed}, nil)
 	}
-	go keepOpen(ctx, func() bool {
-		params := withMeta(single("notifications", filter.Value()), c.protocolMeta(nil))
+	go KeepOpen(ctx, steadyAfter, func() bool {
+		params := withMeta(wire.Single("notifications", filter.Value()), c.protocolMeta(nil))
 		reply, err := c.roundTrip(ctx, &exchange{
 			message: wire.Message{Method: "subscriptions/listen", Params: params},
 			modern:  true, repeatable: true, acknowledged: acknowledged,
@@ -55,14 +55,14 @@ func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 	return first
 }
 
-// keepOpen runs stream again and again, with back-off, while it returns true.
-func keepOpen(ctx context.Context, stream func() (again bool)) {
+// KeepOpen runs stream again and again while it returns true. It backs off until a run lasts longer than steady.
+func KeepOpen(ctx context.Context, steady time.Duration, stream func() (again bool)) {
 	for failures := 1; ; failures++ {
 		opened := time.Now()
 		if !stream() {
 			return
 		}
-		if time.Since(opened) > steadyAfter {
+		if time.Since(opened) > steady {
 			failures = 1
 		}
 		if sleep(ctx, backOffDelay(failures, maxStreamGap)) != nil {
@@ -81,7 +81,7 @@ func (c *Conn) subscribe(ctx context.Context, params wire.Object) (protocol.Repl
 	c.mu.Lock()
 	if c.listens[uri] != nil {
 		c.mu.Unlock()
-		return emptyReply, nil
+		return protocol.Empty, nil
 	}
 	if len(c.listens) == maxSubscriptions {
 		c.mu.Unlock()
@@ -91,10 +91,10 @@ func (c *Conn) subscribe(ctx context.Context, params wire.Object) (protocol.Repl
 	c.listens[uri] = stop
 	c.mu.Unlock()
 
-	reply, err := c.listen(listening, single("resourceSubscriptions", wire.Array(wire.String(uri)))).wait(ctx)
-	if agreed, _ := wire.ParseArray(reply.Result.Get("resourceSubscriptions")); len(agreed) > 0 {
+	reply, err := c.listen(listening, wire.Single("resourceSubscriptions", wire.Array(wire.String(uri)))).wait(ctx)
+	if len(reply.Result.Array("resourceSubscriptions")) > 0 {
 		c.remember("resources/subscribe", params)
-		return emptyReply, nil
+		return protocol.Empty, nil
 	}
 	c.stopListening(uri)
 	switch {
@@ -109,7 +109,7 @@ func (c *Conn) subscribe(ctx context.Context, params wire.Object) (protocol.Repl
 func (c *Conn) unsubscribe(_ context.Context, params wire.Object) (protocol.Reply, error) {
 	c.stopListening(params.Text("uri"))
 	c.remember("resources/unsubscribe", params)
-	return emptyReply, nil
+	return protocol.Empty, nil
 }
 
 func (c *Conn) stopListening(uri string) {

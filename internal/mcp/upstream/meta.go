@@ -15,14 +15,10 @@ var ownInfo = sync.OnceValue(func() wire.Value {
 	if build, ok := debug.ReadBuildInfo(); ok {
 		version = cmp.Or(build.Main.Version, version)
 	}
-	return single("name", wire.String("writehold")).With("version", wire.String(version)).Value()
+	return protocol.Info("writehold", version)
 })
 
 var emptyObject = wire.Value("{}")
-
-func single(name string, value wire.Value) wire.Object {
-	return wire.Object{{Name: name, Value: value}}
-}
 
 func capabilitiesOf(client *protocol.Client) wire.Value {
 	if client.Capabilities.Kind() != '{' {

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
 )
 
@@ -165,7 +166,7 @@ func (o *outbox) advance(n int) {
 		}
 		f.written.Store(true)
 		if !f.exchange.message.IsRequest() {
-			f.exchange.complete(emptyReply, nil)
+			f.exchange.complete(protocol.Empty, nil)
 		}
 	}
 	o.backlog = slices.Delete(o.backlog, 0, whole)

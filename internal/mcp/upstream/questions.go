@@ -16,7 +16,7 @@ type question struct{ withdraw context.CancelCauseFunc }
 // answer puts a server's request to the host that it is meant for.
 func (c *Conn) answer(request wire.Message, stream *exchange) {
 	if request.Method == "ping" {
-		c.respond(request, func(context.Context) protocol.Reply { return emptyReply })
+		c.respond(request, func(context.Context) protocol.Reply { return protocol.Empty })
 		return
 	}
 	host, waiting := c.attribute(request.Params, stream)
@@ -37,7 +37,7 @@ func (c *Conn) answer(request wire.Message, stream *exchange) {
 	resume := c.pause(waiting...)
 	c.respond(request, func(ctx context.Context) protocol.Reply {
 		defer resume()
-		input := protocol.Input{Method: request.Method, Params: withoutMeta(request.Params, metaRelatedTask)}
+		input := protocol.Input{Method: request.Method, Params: withoutMeta(request.Params, protocol.MetaRelatedTask)}
 		var replies []protocol.Reply
 		var err error
 		if first != nil {
@@ -108,7 +108,7 @@ func (c *Conn) respond(request wire.Message, decide func(context.Context) protoc
 // attribute returns the host that a message from the server is for, or nil if
 // there is none or it could be several, and the calls that may be waiting on it.
 func (c *Conn) attribute(params wire.Object, stream *exchange) (protocol.Caller, []*call) {
-	if k := c.callOfTask(params.Object("_meta").Object(metaRelatedTask).Text("taskId")); k != nil {
+	if k := c.callOfTask(params.Object("_meta").Object(protocol.MetaRelatedTask).Text("taskId")); k != nil {
 		return k.caller(), []*call{k}
 	}
 	if stream != nil && stream.lingers.Load() {

@@ -12,12 +12,10 @@ import (
 // receive handles one frame from the server. stream is the request on whose own
 // HTTP response it came, or nil. It waits for neither the host nor the server.
 func (c *Conn) receive(frame []byte, stream *exchange) {
-	frame = wire.TrimFrame(frame)
-	if len(frame) == 0 {
-		return
-	}
-	for _, text := range wire.SplitBatch(frame) {
-		c.receiveOne(text, stream)
+	for _, text := range wire.SplitBatch(wire.TrimFrame(frame)) {
+		if len(text) > 0 {
+			c.receiveOne(text, stream)
+		}
 	}
 }
 
@@ -34,9 +32,7 @@ func (c *Conn) receiveOne(text []byte, stream *exchange) {
 	case message.IsNotification():
 		c.receiveNotification(message.Method, message.Params, stream)
 	default:
-		if x := c.awaiting(message.ID); x != nil {
-			x.complete(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
-		}
+		c.awaiting(message.ID).complete(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
 	}
 }
 
@@ -44,7 +40,7 @@ func (c *Conn) receiveOne(text []byte, stream *exchange) {
 // log line, which may well have an "id" of its own.
 func meantAsMessage(text []byte, parseErr error) bool {
 	if errors.Is(parseErr, wire.ErrInvalidMessage) {
-		object, _ := wire.ParseObject(text)
+		object := wire.ObjectOf(text)
 		return object.Get("jsonrpc") != nil || object.Get("id") != nil && object.Get("result") != nil
 	}
 	return text[0] == '{' && (bytes.Contains(text, []byte(`"jsonrpc"`)) || bytes.HasPrefix(text, []byte(`{"result"`)))
@@ -60,13 +56,9 @@ func (c *Conn) discard(partial wire.Message, why error, stream *exchange) {
 	case stream != nil:
 		stream.fail(why)
 	case partial.ID != nil:
-		if x := c.awaiting(partial.ID); x != nil {
-			x.fail(why)
-		}
+		c.awaiting(partial.ID).fail(why)
 	default:
-		if x := c.onlyRequest(); x != nil {
-			x.fail(why)
-		}
+		c.onlyRequest().fail(why)
 	}
 }
 
@@ -139,6 +131,6 @@ func (c *Conn) withdrawn(id wire.Value) {
 	if q := c.questions[string(id)]; q != nil {
 		q.withdraw(errCancelled)
 	} else if x := c.pending[ownID(id)]; x != nil && x.acknowledged != nil {
-		x.complete(emptyReply, nil)
+		x.complete(protocol.Empty, nil)
 	}
 }

@@ -192,8 +192,11 @@ func (r *remote) doOnce(
 	return nil, "", failed(true, r.networkError(ctx, errLost, err))
 }
 
-// networkError explains a failure of the network, unless ctx caused it.
+// networkError explains a failure of the network, if there was one, unless ctx caused it.
 func (r *remote) networkError(ctx context.Context, why reason, err error) error {
+	if err == nil {
+		return nil
+	}
 	if ctx.Err() != nil {
 		return ended(ctx)
 	}

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -31,20 +33,14 @@ type Session struct {
 	settings     hostSettings
 	changes      atomic.Int64 // tool changes that OnToolsChanged has yet to hear of
 
-	mu      sync.Mutex
-	attempt *attempt // nil unless a connection is being made or verified
+	attempts singleflight.Group // to make or verify a connection
 
-	// Only the attempt in progress uses these.
+	// The attempt in progress holds this lock throughout.
+	mu        sync.Mutex
 	hints     startHints
 	failures  int
 	lastStart time.Time
 	lastErr   error
-}
-
-type attempt struct {
-	done chan struct{}
-	conn *Conn
-	err  error
 }
 
 // New returns a Session. Nothing is started before Connect.
@@ -70,52 +66,32 @@ func (s *Session) Connect(ctx context.Context) (*Conn, error) {
 	if c := s.live.Load(); c != nil && c.usable() && !c.transport.needsVerify() {
 		return c, nil
 	}
-	a := s.join()
-	if a == nil {
+	if s.ctx.Err() != nil {
 		return nil, failed(false, errClosed)
 	}
 	select {
 	case <-ctx.Done():
 		return nil, failed(false, errCancelled.because(ctx.Err()))
-	case <-a.done:
+	case attempt := <-s.attempts.DoChan("", func() (any, error) { return s.establish() }):
+		if attempt.Err != nil {
+			return nil, failed(false, attempt.Err)
+		}
+		return attempt.Val.(*Conn), nil
 	}
-	if a.err != nil {
-		return nil, failed(false, a.err)
-	}
-	return a.conn, nil
 }
 
 // Close ends the calls in flight, and returns once the server's processes or
 // its HTTP session have ended.
 func (s *Session) Close() {
-	s.mu.Lock()
 	s.cancel(errClosed)
-	s.mu.Unlock()
+	s.mu.Lock() // an attempt that begins after this one has ended starts nothing: see backOff
+	defer s.mu.Unlock()
 	s.running.Wait()
 }
 
-// join returns the attempt in progress, or nil after Close.
-func (s *Session) join() *attempt {
+func (s *Session) establish() (*Conn, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return nil
-	}
-	if s.attempt == nil {
-		a := &attempt{done: make(chan struct{})}
-		s.attempt = a
-		s.running.Go(func() {
-			a.conn, a.err = s.establish()
-			s.mu.Lock()
-			s.attempt = nil
-			s.mu.Unlock()
-			close(a.done)
-		})
-	}
-	return s.attempt
-}
-
-func (s *Session) establish() (*Conn, error) {
 	if c := s.live.Load(); c != nil {
 		var err error
 		if c.usable() && c.transport.needsVerify() {
@@ -154,7 +130,7 @@ func (s *Session) dropEnded(c *Conn) {
 	}
 }
 
-// backOff spaces out the starts of a server that keeps failing.
+// backOff spaces out the starts of a server that keeps failing. It fails after Close.
 func (s *Session) backOff() error {
 	limit := maxRestartGap
 	if s.options.URL != "" {

@@ -2,9 +2,9 @@ package upstream
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -13,42 +13,25 @@ import (
 // hostSettings holds the log level and the subscriptions that a host has asked for. It outlives a
 // Conn, because the host does not know that the server was restarted.
 type hostSettings struct {
-	mu         sync.Mutex
-	logLevel   string
-	subscribed map[string]bool
+	logLevel   atomic.Value // a string
+	subscribed sync.Map     // whose keys are URIs
 }
 
 func (s *hostSettings) level() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.logLevel
-}
-
-func (s *hostSettings) uris() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Sorted(maps.Keys(s.subscribed))
+	level, _ := s.logLevel.Load().(string)
+	return level
 }
 
 // remember notes a request that has succeeded, if it changes a setting.
 func (c *Conn) remember(method string, params wire.Object) {
-	if method != "logging/setLevel" && method != "resources/subscribe" && method != "resources/unsubscribe" {
-		return
-	}
-	s := &c.session.settings
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch method {
+	switch s := &c.session.settings; method {
 	case "logging/setLevel":
-		s.logLevel = params.Text("level")
-		c.swapLevel(s.logLevel)
+		s.logLevel.Store(params.Text("level"))
+		c.logLevel.Store(params.Text("level"))
 	case "resources/subscribe":
-		if s.subscribed == nil {
-			s.subscribed = map[string]bool{}
-		}
-		s.subscribed[params.Text("uri")] = true
-	default:
-		delete(s.subscribed, params.Text("uri"))
+		s.subscribed.Store(params.Text("uri"), nil)
+	case "resources/unsubscribe":
+		s.subscribed.Delete(params.Text("uri"))
 	}
 }
 
@@ -60,8 +43,8 @@ func (c *Conn) restoreSettings(ctx context.Context) {
 	if level := c.session.settings.level(); level != "" && !c.modern() {
 		c.setLegacyLevel(ctx, level)
 	}
-	for _, uri := range c.session.settings.uris() {
-		if params := single("uri", wire.String(uri)); c.modern() {
+	for uri := range c.session.settings.subscribed.Range {
+		if params := wire.Single("uri", wire.String(uri.(string))); c.modern() {
 			c.subscribe(ctx, params)
 		} else {
 			c.ownRequest(ctx, nil, nil, "resources/subscribe", params)
@@ -71,16 +54,9 @@ func (c *Conn) restoreSettings(ctx context.Context) {
 
 // setLegacyLevel tries once for each change of level: logs are not worth a failed call.
 func (c *Conn) setLegacyLevel(ctx context.Context, level string) {
-	if c.Greeting().Capabilities.Get("logging") != nil && c.swapLevel(level) != level {
-		c.ownRequest(ctx, nil, nil, "logging/setLevel", single("level", wire.String(level)))
+	if c.Greeting().Capabilities.Get("logging") != nil && c.logLevel.Swap(level) != level {
+		c.ownRequest(ctx, nil, nil, "logging/setLevel", wire.Single("level", wire.String(level)))
 	}
-}
-
-func (c *Conn) swapLevel(level string) (before string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before, c.logLevel = c.logLevel, level
-	return before
 }
 
 // emulations stand in for the methods that the modern revision removed.
@@ -91,22 +67,18 @@ var emulations = map[string]func(*Conn, context.Context, wire.Object) (protocol.
 	"resources/unsubscribe": (*Conn).unsubscribe,
 }
 
-var emptyReply = protocol.Reply{Result: wire.Object{}}
-
 func (c *Conn) ping(ctx context.Context, _ wire.Object) (protocol.Reply, error) {
 	if _, err := c.ownRequest(ctx, nil, nil, "server/discover", nil); err != nil {
 		return protocol.Reply{}, err
 	}
-	return emptyReply, nil
+	return protocol.Empty, nil
 }
-
-var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
 func (c *Conn) setDefaultLevel(_ context.Context, params wire.Object) (protocol.Reply, error) {
 	// A level that the server does not know would make it refuse every later request.
-	if !slices.Contains(logLevels, params.Text("level")) {
+	if !slices.Contains(protocol.LogLevels, params.Text("level")) {
 		return protocol.Failure(wire.CodeInvalidParams, `"level" must be a syslog severity, from "debug" to "emergency"`), nil
 	}
 	c.remember("logging/setLevel", params)
-	return emptyReply, nil
+	return protocol.Empty, nil
 }

@@ -32,16 +32,12 @@ func (c *Conn) openStdio() error {
 }
 
 func (t *stdio) read() {
-	lines := wire.NewLineReader(t.process.Stdout)
-	for {
-		line, err := lines.Next()
-		if tooLarge, ok := errors.AsType[*wire.TooLargeError](err); ok {
-			t.conn.discard(tooLarge.Partial, errTooLarge.because(err), nil)
-		} else if err != nil {
-			break
+	wire.ReadLines(t.process.Stdout, func(line []byte, skipped *wire.TooLargeError) {
+		if skipped != nil {
+			t.conn.discard(skipped.Partial, errTooLarge.because(skipped), nil)
 		}
 		t.conn.receive(line, nil)
-	}
+	})
 	t.conn.retired.Store(true)
 	err := errExited.because(errors.New("it closed its output"))
 	if status := t.process.ExitStatus(); status != "" {
@@ -72,10 +68,7 @@ func (t *stdio) carry(ctx context.Context, x *exchange) (protocol.Reply, error) 
 	f := &frame{exchange: x, rest: append(x.message.Append(nil), '\n')}
 	t.out.put(f)
 	reply, err := x.wait(ctx)
-	if sent := t.out.withdraw(f); err != nil {
-		return reply, failed(sent, err)
-	}
-	return reply, nil
+	return reply, failed(t.out.withdraw(f), err)
 }
 
 // A child cannot be replaced unnoticed, but its pass can be outdated.

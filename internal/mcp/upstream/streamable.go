@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -25,12 +24,6 @@ const (
 // streamable is the Streamable HTTP transport, of either era.
 type streamable struct{ remote }
 
-func (c *Conn) openStreamable() error {
-	t := new(streamable)
-	c.transport = t
-	return t.configure(c)
-}
-
 func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
 	f := t.newPost(x)
 	f.mayRedirect = t.conn.Greeting() == nil
@@ -38,7 +31,8 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 		f.Writing = x.writing
 	}
 	if x.modern {
-		mirror(f, x)
+		marks, _ := protocol.HeaderParams(x.schema)
+		protocol.Mirror(protocol.Modern, x.message, marks, f.add)
 	}
 	response, err := t.do(ctx, f)
 	if err != nil {
@@ -50,7 +44,7 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 	}
 	if !x.message.IsRequest() {
 		response.Close()
-		return emptyReply, nil
+		return protocol.Empty, nil
 	}
 	if session := response.Header.Get(protocol.HeaderSession); session != "" && x.message.Method == "initialize" {
 		t.session.Store(&session)
@@ -62,28 +56,7 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 	}
 	x.fail(cmp.Or(err, error(errNoReply))) // unless it has its answer
 	reply, err := x.wait(ctx)
-	if err != nil {
-		return reply, failed(true, err)
-	}
-	return reply, nil
-}
-
-// mirror adds the headers that a modern request repeats from its body.
-func mirror(f *httpRequest, x *exchange) {
-	method, params := x.message.Method, x.message.Params
-	f.add(protocol.HeaderVersion, protocol.Modern)
-	f.add(protocol.HeaderMethod, method)
-	if name, ok := protocol.RoutingName(method, params); ok {
-		f.add(protocol.HeaderName, protocol.EncodeHeader(name))
-	}
-	if marks, _ := protocol.HeaderParams(x.schema); len(marks) > 0 {
-		arguments := params.Object("arguments")
-		for _, mark := range marks {
-			if text, ok := mark.Text(arguments); ok {
-				f.add(mark.Header, protocol.EncodeHeader(text))
-			}
-		}
-	}
+	return reply, failed(true, err)
 }
 
 var modernCodes = []int{protocol.CodeHeaderMismatch, protocol.CodeMissingCapability, protocol.CodeUnsupportedVersion}
@@ -93,7 +66,7 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 	status := response.Status
 	var message wire.Message
 	if !isEventStream(response) {
-		body, _ := readBody(response)
+		body, _ := wire.ReadAll(response, response.ContentLength)
 		message, _ = wire.Parse(t.conn.session.options.Held.HideInJSON(body))
 	}
 	code := wire.ErrorCode(message.Error)
@@ -119,31 +92,15 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 }
 
 func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, x *exchange) error {
-	body, err := readBody(response)
+	body, err := wire.ReadAll(response, response.ContentLength)
 	response.Close()
-	switch {
-	case errors.Is(err, errTooLarge):
-		return err
-	case err != nil:
-		return t.networkError(ctx, errLost, err)
+	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
+		return errTooLarge.because(err)
 	}
-	t.conn.receive(body, x)
-	return nil
-}
-
-func readBody(response *httpconn.Response) (body []byte, err error) {
-	size := response.ContentLength
-	if size < 0 {
-		body, err = io.ReadAll(io.LimitReader(response, wire.MaxMessage+1))
-		size = int64(len(body))
-	} else if size <= wire.MaxMessage {
-		body = make([]byte, size)
-		_, err = io.ReadFull(response, body)
+	if err == nil {
+		t.conn.receive(body, x)
 	}
-	if size > wire.MaxMessage {
-		return nil, errTooLarge.because(new(wire.TooLargeError))
-	}
-	return body, err
+	return t.networkError(ctx, errLost, err)
 }
 
 // readStream reads a request's event stream until its answer. If a legacy server
@@ -164,10 +121,7 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 			break
 		}
 	}
-	if err != nil {
-		return t.networkError(ctx, errLost, err)
-	}
-	return nil
+	return t.networkError(ctx, errLost, err)
 }
 
 // openStandalone opens the stream on which a legacy server speaks unasked.
@@ -177,7 +131,7 @@ func (t *streamable) openStandalone(ctx context.Context) {
 	defer opened()
 	var position sse.Position
 	offered := false
-	go keepOpen(c.ctx, func() bool {
+	go KeepOpen(c.ctx, steadyAfter, func() bool {
 		response, err := t.getStream(c.ctx, position.LastID, nil)
 		if err == nil {
 			c.epoch.Add(1) // nobody was listening until now

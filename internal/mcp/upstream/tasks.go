@@ -13,9 +13,6 @@ import (
 )
 
 const (
-	tasksExtension  = "io.modelcontextprotocol/tasks"
-	metaRelatedTask = "io.modelcontextprotocol/related-task"
-
 	maxFailedPolls  = 8 // in a row
 	taskCancelLimit = time.Second
 )
@@ -29,13 +26,13 @@ func offersLegacyTasks(greeting *protocol.Greeting, method string) bool {
 
 // withModernTasks returns client as one that declares the tasks extension.
 func withModernTasks(client *protocol.Client) *protocol.Client {
-	capabilities, _ := wire.ParseObject(capabilitiesOf(client))
+	capabilities := client.Declared()
 	extensions := capabilities.Object("extensions")
-	if extensions.Get(tasksExtension) != nil {
+	if extensions.Get(protocol.TasksExtension) != nil {
 		return client
 	}
 	changed := *client
-	changed.Capabilities = capabilities.With("extensions", extensions.With(tasksExtension, emptyObject).Value()).Value()
+	changed.Capabilities = capabilities.With("extensions", extensions.With(protocol.TasksExtension, emptyObject).Value()).Value()
 	return &changed
 }
 
@@ -84,7 +81,7 @@ func (c *Conn) follow(ctx context.Context, k *call, created wire.Object) (protoc
 
 // stepModern polls once. It returns a reply if the task has ended with one.
 func (t *task) stepModern(ctx context.Context) (*protocol.Reply, error) {
-	if err := t.awaitNextPoll(ctx); err != nil {
+	if err := t.conn.idle(ctx, t.call, t.interval(), t.wake); err != nil {
 		return nil, err
 	}
 	if polled, err := t.poll(ctx); !polled {
@@ -119,10 +116,7 @@ func (t *task) answerInputRequests(ctx context.Context) error {
 	for _, request := range requests {
 		t.answered[request.Name] = true
 	}
-	reply, err := t.request(ctx, "tasks/update", wire.Member{Name: "inputResponses", Value: responses.Value()})
-	if err == nil && reply.Error != nil {
-		err = t.conn.session.rejection(errTaskLost, reply.Error)
-	}
+	_, err = t.require(ctx, "tasks/update", wire.Member{Name: "inputResponses", Value: responses.Value()})
 	t.pollNow()
 	return err
 }
@@ -141,7 +135,7 @@ func (t *task) stepLegacy(ctx context.Context) (*protocol.Reply, error) {
 	var answer outcome
 	if t.over() {
 		answer = <-t.result // no poll holds the clock now, so the call's timeout bounds this
-	} else if err := t.awaitNextPoll(ctx); err != nil {
+	} else if err := t.conn.idle(ctx, t.call, t.interval(), t.wake); err != nil {
 		return nil, err
 	} else if len(t.result) > 0 {
 		answer = <-t.result
@@ -151,7 +145,7 @@ func (t *task) stepLegacy(ctx context.Context) (*protocol.Reply, error) {
 	}
 	t.result = nil
 	if answer.reply.Result != nil {
-		return &protocol.Reply{Result: withoutMeta(answer.reply.Result, metaRelatedTask)}, nil
+		return &protocol.Reply{Result: withoutMeta(answer.reply.Result, protocol.MetaRelatedTask)}, nil
 	}
 	// An error is the tool's own only if the task has failed.
 	if _, err := t.poll(ctx); err != nil {
@@ -168,10 +162,7 @@ func (t *task) stepLegacy(ctx context.Context) (*protocol.Reply, error) {
 
 // poll fetches the task's state. It puts up with a few failures in a row.
 func (t *task) poll(ctx context.Context) (polled bool, err error) {
-	reply, err := t.request(ctx, "tasks/get")
-	if err == nil && reply.Error != nil {
-		err = t.conn.session.rejection(errTaskLost, reply.Error)
-	}
+	reply, err := t.require(ctx, "tasks/get")
 	if err != nil {
 		t.failedPolls++
 		if t.failedPolls == maxFailedPolls || wire.ErrorCode(reply.Error) == wire.CodeInvalidParams || !t.conn.usable() {
@@ -208,17 +199,22 @@ func (t *task) abandon() {
 }
 
 func (t *task) request(ctx context.Context, method string, more ...wire.Member) (protocol.Reply, error) {
-	return t.conn.ownRequest(ctx, t.call, t.client, method, append(single("taskId", wire.String(t.id)), more...))
+	return t.conn.ownRequest(ctx, t.call, t.client, method, append(wire.Single("taskId", wire.String(t.id)), more...))
+}
+
+// require is request where a JSON-RPC error means that the server has lost the task.
+func (t *task) require(ctx context.Context, method string, more ...wire.Member) (protocol.Reply, error) {
+	reply, err := t.request(ctx, method, more...)
+	if err == nil && reply.Error != nil {
+		err = t.conn.session.rejection(errTaskLost, reply.Error)
+	}
+	return reply, err
 }
 
 func (t *task) status() string { return t.state.Text("status") }
 
 func (t *task) over() bool {
 	return slices.Contains([]string{"completed", "failed", "cancelled"}, t.status())
-}
-
-func (t *task) awaitNextPoll(ctx context.Context) error {
-	return t.conn.idle(ctx, t.call, t.interval(), t.wake)
 }
 
 func (t *task) pollNow() {

@@ -32,7 +32,7 @@ func TestModernTaskIsFollowedToItsEnd(t *testing.T) {
 	const asking = `"status":"input_required","inputRequests":{"k":{"method":"elicitation/create","params":{}}}`
 	server, caller := modernTaskScript(`"status":"working"`, "hiccup", asking, asking, `"status":"completed","result":{"n":1.50}`), new(host)
 	wantText(t, do(t, dial(t, Options{Endpoint: server.stdio(t)}), taskCall(caller)), `{"n":1.50}`)
-	server.want(t, 1, "tools/call", tasksExtension)
+	server.want(t, 1, "tools/call", protocol.TasksExtension)
 	server.want(t, 0, `"task":`)
 	server.want(t, 1, "tasks/update", `"inputResponses":{"k":{"action"`)
 	caller.want(t, 1, "asked k")
@@ -66,7 +66,7 @@ func legacyTaskScript(status string, onResult func(turn)) *script {
 }
 
 func TestLegacyTaskIsFollowedToItsEnd(t *testing.T) {
-	const related = `"_meta":{"` + metaRelatedTask + `":{"taskId":"j"}}`
+	const related = `"_meta":{"` + protocol.MetaRelatedTask + `":{"taskId":"j"}}`
 	results, caller := make(chan turn, 1), &host{id: "a"}
 	server := legacyTaskScript("input_required", func(m turn) { results <- m })
 	server.on["resources/read"] = func(turn) {}

@@ -38,7 +38,12 @@ func (c *Conn) ListTools(ctx context.Context, client *protocol.Client) (ToolList
 		if err != nil {
 			return list, err
 		}
-		list.describe(result, page == 0)
+		if page == 0 {
+			list.Rest = result.Without("tools", "nextCursor")
+		}
+		if ttl, ok := milliseconds(result.Get("ttlMs")); ok && (!list.HasTTL || ttl < list.TTL) {
+			list.TTL, list.HasTTL = ttl, true
+		}
 		for _, tool := range tools {
 			if fault := c.headerFault(tool); fault != "" {
 				list.Dropped = cmp.Or(list.Dropped, fault)
@@ -61,18 +66,9 @@ func (c *Conn) ListTools(ctx context.Context, client *protocol.Client) (ToolList
 		if size > maxListBytes {
 			break
 		}
-		cursors[string(cursor)], params = true, single("cursor", cursor)
+		cursors[string(cursor)], params = true, wire.Single("cursor", cursor)
 	}
 	return ToolList{Rest: list.Rest}, failed(true, errListTooLong)
-}
-
-func (l *ToolList) describe(result wire.Object, first bool) {
-	if first {
-		l.Rest = result.Without("tools", "nextCursor")
-	}
-	if ttl, ok := milliseconds(result.Get("ttlMs")); ok && (!l.HasTTL || ttl < l.TTL) {
-		l.TTL, l.HasTTL = ttl, true
-	}
 }
 
 func (c *Conn) toolsPage(ctx context.Context, client *protocol.Client, params wire.Object) (wire.Object, []wire.Value, error) {
@@ -103,7 +99,7 @@ func (c *Conn) headerFault(tool wire.Value) string {
 	if _, overHTTP := c.transport.(*streamable); !overHTTP || !c.modern() {
 		return ""
 	}
-	definition, _ := wire.ParseObject(tool)
+	definition := wire.ObjectOf(tool)
 	if _, err := protocol.HeaderParams(definition.Get("inputSchema")); err != nil {
 		return c.session.quote(fmt.Sprintf("%.128q: %v", definition.Text("name"), err))
 	}

@@ -6,7 +6,6 @@
 package httpconn
 
 import (
-	"context"
 	"crypto/tls"
 	"net/http"
 	"net/url"
@@ -65,17 +64,6 @@ func (p *Pool) Close() {
 	for _, c := range idle {
 		c.tcp.Close()
 	}
-}
-
-func (p *Pool) get(ctx context.Context, probe bool) (*conn, error) {
-	maxAge := freshFor
-	if probe {
-		maxAge = keptFor
-	}
-	if c := p.take(maxAge); c != nil {
-		return c, nil
-	}
-	return p.dial(ctx)
 }
 
 // take returns an open connection that has been idle for less than maxAge, or nil.

@@ -71,7 +71,14 @@ func (p *Pool) Do(ctx context.Context, r *Request) (response *Response, sent boo
 	if !httpguts.ValidHostHeader(r.Host) || !httpguts.ValidHeaderFieldValue(r.Target) {
 		return nil, false, errors.New("the address has a character that HTTP does not allow")
 	}
-	c, err := p.get(ctx, r.Probe)
+	maxAge := freshFor
+	if r.Probe {
+		maxAge = keptFor
+	}
+	c := p.take(maxAge)
+	if c == nil {
+		c, err = p.dial(ctx)
+	}
 	if err != nil {
 		return nil, false, err
 	}

@@ -5,6 +5,7 @@ package sse
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
 	"strconv"
@@ -83,10 +84,7 @@ func (r *Reader) Next() (Event, error) {
 			}
 			event.Data = value
 		case "event":
-			event.Name = "message"
-			if len(value) > 0 {
-				event.Name = string(value)
-			}
+			event.Name = cmp.Or(string(value), "message")
 		case "id":
 			if len(value) <= maxField && bytes.IndexByte(value, 0) < 0 {
 				id = string(value)
