@@ -17,35 +17,23 @@ func Check(src *config.Source) (*Policy, error) {
 		return nil, config.Problems{src.Problem(nil, err.Error(), "")}
 	}
 	var problems config.Problems
-	check := func(e *expression, path ...string) {
-		if e != nil && e.compile() != nil {
-			problems = append(problems, src.Problem(path, fmt.Sprintf("%s is not a valid expression: %v", path[len(path)-1], e.err), e.fix()))
+	check := func(expressions placedExpressions, at ...string) {
+		for _, e := range expressions {
+			if path := slices.Concat(at, e.keys); e.compile() != nil {
+				message := fmt.Sprintf("%s is not a valid expression: %v", path[len(path)-1], e.err)
+				problems = append(problems, src.Problem(path, message, e.fix()))
+			}
 		}
 	}
 	for _, r := range p.rules {
-		check(r.when, "rules", r.Name, "when")
+		check(r.placed(), "rules", r.Name)
 	}
 	for _, l := range p.limits {
-		l.each(func(e *expression, keys ...string) { check(e, append([]string{"limits", l.Name}, keys...)...) })
+		check(l.placed, "limits", l.Name)
 	}
 	for name, server := range src.Servers {
 		for entry, tool := range server.Tools {
-			check(p.expression(tool.ReadWhen, readCondition), "servers", name, "tools", entry, "read_when")
-			check(p.expression(tool.Counterparty, keyPart), "servers", name, "tools", entry, "counterparty")
-			for _, text := range tool.OncePer {
-				check(p.expression(text, keyPart), "servers", name, "tools", entry, "once_per")
-			}
-			p.probeExpressions(tool.Reconcile).each(func(e *expression, keys ...string) {
-				check(e, append([]string{"servers", name, "tools", entry, "reconcile"}, keys...)...)
-			})
-			if tool.Preview != nil {
-				p.previewExpressions(tool.Preview).each(func(e *expression, keys ...string) {
-					check(e, append([]string{"servers", name, "tools", entry, "preview"}, keys...)...)
-				})
-				for argument, text := range tool.Preview.Args {
-					check(p.expression(text, previewArgument), "servers", name, "tools", entry, "preview", "args", argument)
-				}
-			}
+			check(p.entryExpressions(tool).placed, "servers", name, "tools", entry)
 		}
 	}
 	if problems != nil {
@@ -78,13 +66,11 @@ func CheckTools(src *config.Source, server string, schemas map[string]ToolSchema
 	c := &toolChecker{src: src, policy: p, server: server, schemas: schemas, tools: slices.Sorted(maps.Keys(schemas))}
 	for _, r := range p.rules {
 		tools := c.checkTargets([]string{"rules", r.Name, string(r.Verdict)}, r.Tools)
-		c.checkExpression([]string{"rules", r.Name, "when"}, r.when, tools)
+		c.checkExpressions([]string{"rules", r.Name}, r.placed(), tools, nil)
 	}
 	for _, l := range p.limits {
 		tools := c.checkTargets([]string{"limits", l.Name, "tools"}, l.Tools)
-		l.each(func(e *expression, keys ...string) {
-			c.checkExpression(append([]string{"limits", l.Name}, keys...), e, tools)
-		})
+		c.checkExpressions([]string{"limits", l.Name}, l.placed, tools, nil)
 	}
 	governed := map[string][]string{}
 	for _, tool := range c.tools {
@@ -146,11 +132,6 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 		}
 		return
 	}
-	c.checkExpression(at("read_when"), c.policy.expression(tool.ReadWhen, readCondition), tools)
-	c.checkExpression(at("counterparty"), c.policy.expression(tool.Counterparty, keyPart), tools)
-	for _, text := range tool.OncePer {
-		c.checkExpression(at("once_per"), c.policy.expression(text, keyPart), tools)
-	}
 	for _, name := range tool.Show {
 		c.checkField(at("show", name), shownField(name), tools)
 	}
@@ -162,26 +143,32 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 			c.checkField(at("call_id"), field{"args", tool.CallID}, []string{name})
 		}
 	}
-	c.checkReconcile(at("reconcile"), tool.Reconcile, tools)
-	if tool.Preview == nil {
-		return
+	// checkRead checks the tool and the arguments' names of a preview or a probe.
+	checkRead := func(key, read string, args map[string]string) {
+		if _, ok := c.schemas[read]; !ok {
+			c.failTool(at(key, "tool"), read)
+		}
+		for name := range args {
+			c.checkField(at(key, "args", name), field{"args", name}, []string{read})
+		}
 	}
-	c.policy.previewExpressions(tool.Preview).each(func(e *expression, keys ...string) {
-		c.checkExpression(append(at("preview"), keys...), e, tools)
-	})
-	if _, ok := c.schemas[tool.Preview.Tool]; !ok {
-		c.failTool(at("preview", "tool"), tool.Preview.Tool)
+	if tool.Preview != nil {
+		checkRead("preview", tool.Preview.Tool, tool.Preview.Args)
 	}
-	for name, text := range tool.Preview.Args {
-		c.checkField(at("preview", "args", name), field{"args", name}, []string{tool.Preview.Tool})
-		c.checkExpression(at("preview", "args", name), c.policy.expression(text, previewArgument), tools)
+	var probe []string
+	if tool.Reconcile != nil {
+		checkRead("reconcile", tool.Reconcile.Tool, tool.Reconcile.Args)
+		probe = []string{tool.Reconcile.Tool}
 	}
+	c.checkExpressions(at(), c.policy.entryExpressions(tool).placed, tools, probe)
 }
 
-func (c *toolChecker) checkExpression(path []string, e *expression, tools []string) {
-	if e != nil && e.compile() == nil {
-		for _, f := range e.fields {
-			c.checkField(path, f, tools)
+// checkExpressions looks for the fields of a call among tools, and for those of a result in the probe's tool.
+func (c *toolChecker) checkExpressions(at []string, expressions placedExpressions, tools, probe []string) {
+	owners := map[string][]string{"args": tools, "preview": tools, "result": probe}
+	for _, e := range expressions {
+		for _, f := range e.reads() {
+			c.checkField(slices.Concat(at, e.keys), f, owners[f[0]])
 		}
 	}
 }
@@ -223,17 +210,14 @@ func (c *toolChecker) checkField(path []string, f field, tools []string) {
 	if len(tools) > 1 {
 		subject = "none of the matching tools has a"
 	}
+	message, fix := fmt.Sprintf("%s field %s", subject, missing), "remove it"
 	if len(missing) == 1 {
-		c.problems = append(c.problems, c.src.Problem(path, subject+" preview", "add preview: to the tool's entry"))
-		return
-	}
-	slices.Sort(names)
-	fix := "remove it"
-	names = slices.Compact(names)
-	if len(names) > 0 {
+		message, fix = subject+" preview", "add preview: to the tool's entry"
+	} else if len(names) > 0 {
+		names = slices.Compact(slices.Sorted(slices.Values(names)))
 		fix = config.DidYouMean(missing[len(missing)-1], names, "the fields there are "+strings.Join(names, ", "))
 	}
-	c.problems = append(c.problems, c.src.Problem(path, fmt.Sprintf("%s field %s", subject, missing), fix))
+	c.problems = append(c.problems, c.src.Problem(path, message, fix))
 }
 
 // pickedField is the way from a preview tool's result to the item that is picked.

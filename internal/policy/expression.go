@@ -60,21 +60,15 @@ var variablesOf = map[use][]string{
 	probeCondition:   {"args", "call_id", "result", "error"},
 }
 
-func typeOf(variable string) *cel.Type {
-	switch variable {
-	case "args":
-		return cel.MapType(cel.StringType, cel.DynType)
-	case "preview", "item", "result":
-		return cel.DynType
-	case "time":
-		return cel.TimestampType
-	case "preview_missing", "counterparty_seen":
-		return cel.BoolType
-	case "effects", "groups", "roots", "labels":
-		return cel.ListType(cel.StringType)
-	}
-	return cel.StringType
+// variableTypes has the type of each variable that is not a string.
+var variableTypes = map[string]*cel.Type{
+	"args": cel.MapType(cel.StringType, cel.DynType), "time": cel.TimestampType,
+	"preview": cel.DynType, "item": cel.DynType, "result": cel.DynType,
+	"preview_missing": cel.BoolType, "counterparty_seen": cel.BoolType,
+	"effects": textList, "groups": textList, "roots": textList, "labels": textList,
 }
+
+var textList = cel.ListType(cel.StringType)
 
 var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(append(append(exactOperators(), addressHelpers()...),
@@ -104,7 +98,7 @@ func (u use) newEnv() (*cel.Env, error) {
 		options = insideHelper()
 	}
 	for _, name := range variablesOf[u] {
-		options = append(options, cel.Variable(name, typeOf(name)))
+		options = append(options, cel.Variable(name, cmp.Or(variableTypes[name], cel.StringType)))
 	}
 	return env.Extend(options...)
 }
@@ -206,6 +200,14 @@ func (e *expression) evaluate(vars *variables) ref.Val {
 		return nil
 	}
 	return value
+}
+
+// reads returns the fields that e reads: none if it is nil or does not compile.
+func (e *expression) reads() []field {
+	if e == nil || e.compile() != nil {
+		return nil
+	}
+	return e.fields
 }
 
 func (e *expression) compile() error {

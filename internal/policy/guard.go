@@ -35,10 +35,7 @@ func (t *Tool) Checked(c *call.Call) bool {
 	if check == nil || t.method {
 		return false
 	}
-	return check.Tools == nil && c.Governed() || slices.ContainsFunc(check.Tools, func(target string) bool {
-		glob, ok := t.file.ToolGlob(target, t.server)
-		return ok && config.Match(glob, t.name)
-	})
+	return check.Tools == nil && c.Governed() || t.namedBy(check.Tools)
 }
 
 // redactor returns the function that removes the patterns from a text, or nil for none.

@@ -15,23 +15,30 @@ import (
 // addressHelpers are the functions over URLs and mail addresses. Text that
 // programs could read in two ways is an error, which is strict in every rule.
 func addressHelpers() []cel.EnvOption {
-	texts := cel.ListType(cel.StringType)
+	one := func(read nameReader) cel.OverloadOpt {
+		return cel.UnaryBinding(func(text ref.Val) ref.Val {
+			if names, ok := namesIn(text, read); ok && len(names) == 1 {
+				return types.String(names[0])
+			}
+			return unclear()
+		})
+	}
 	return []cel.EnvOption{
-		cel.Function("host", cel.Overload("host", []*cel.Type{cel.StringType}, cel.StringType, cel.UnaryBinding(func(url ref.Val) ref.Val {
-			return only(namesIn(url, hostsOf))
-		}))),
-		cel.Function("mailDomain", cel.Overload("mailDomain", []*cel.Type{cel.StringType}, cel.StringType, cel.UnaryBinding(func(address ref.Val) ref.Val {
-			return only(namesIn(address, mailDomainsOf))
-		}))),
-		cel.Function("mailDomains", cel.Overload("mailDomains", []*cel.Type{cel.DynType}, texts, cel.UnaryBinding(func(addresses ref.Val) ref.Val {
+		function("host", cel.StringType, one(hostsOf), cel.StringType),
+		function("mailDomain", cel.StringType, one(mailDomainsOf), cel.StringType),
+		function("mailDomains", textList, cel.UnaryBinding(func(addresses ref.Val) ref.Val {
 			if domains, ok := namesIn(addresses, mailDomainsOf); ok {
 				return types.NewStringList(adapter{}, domains)
 			}
 			return unclear()
-		}))),
-		cel.Function("hostIn", cel.Overload("hostIn", []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType, cel.BinaryBinding(allIn(hostsOf)))),
-		cel.Function("mailIn", cel.Overload("mailIn", []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType, cel.BinaryBinding(allIn(mailDomainsOf)))),
+		}), cel.DynType),
+		function("hostIn", cel.BoolType, cel.BinaryBinding(allIn(hostsOf)), cel.DynType, cel.DynType),
+		function("mailIn", cel.BoolType, cel.BinaryBinding(allIn(mailDomainsOf)), cel.DynType, cel.DynType),
 	}
+}
+
+func function(name string, result *cel.Type, binding cel.OverloadOpt, operands ...*cel.Type) cel.EnvOption {
+	return cel.Function(name, cel.Overload(name, operands, result, binding))
 }
 
 func unclear() ref.Val { return types.NewErr("not text, or not text that can be read in only one way") }
@@ -66,13 +73,6 @@ func namesIn(value ref.Val, read nameReader) (all []string, ok bool) {
 	return all, ok
 }
 
-func only(names []string, ok bool) ref.Val {
-	if !ok || len(names) != 1 {
-		return unclear()
-	}
-	return types.String(names[0])
-}
-
 func allIn(read nameReader) func(value, allowed ref.Val) ref.Val {
 	return func(value, allowed ref.Val) ref.Val {
 		names, clear := namesIn(value, read)
@@ -99,7 +99,7 @@ func insideHelper() []cel.EnvOption {
 		cel.Macros(cel.GlobalMacro("inside", 2, func(f cel.MacroExprFactory, _ ast.Expr, operands []ast.Expr) (ast.Expr, *cel.Error) {
 			return f.NewCall("inside", operands[0], operands[1], f.NewIdent(diskVariable)), nil
 		})),
-		cel.Function("inside", cel.Overload("inside", []*cel.Type{cel.StringType, cel.DynType, cel.DynType}, cel.BoolType, cel.FunctionBinding(inside))),
+		function("inside", cel.BoolType, cel.FunctionBinding(inside), cel.StringType, cel.DynType, cel.DynType),
 	}
 }
 

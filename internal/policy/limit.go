@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"math/big"
-	"slices"
 
 	"cel.dev/cel-go/common/types/ref"
 
@@ -16,6 +15,7 @@ type limit struct {
 	max       *big.Rat
 	when, sum *expression // either may be nil
 	by        []*expression
+	placed    placedExpressions
 }
 
 func (p *Policy) compileLimits() error {
@@ -26,37 +26,16 @@ func (p *Policy) compileLimits() error {
 		if !ok {
 			return fmt.Errorf("the max of limit %q is not a number", l.Name)
 		}
-		l.when, l.sum = p.expression(l.When, ruleCondition), p.expression(l.Sum, callValue)
+		l.when, l.sum = l.placed.add(p, l.When, ruleCondition, "when"), l.placed.add(p, l.Sum, callValue, "sum")
 		for _, text := range l.By {
 			if text == config.ByPerson {
 				text = "acting_for"
 			}
-			l.by = append(l.by, p.expression(text, callValue))
+			l.by = append(l.by, l.placed.add(p, text, callValue, "by"))
 		}
 		p.limits = append(p.limits, l)
 	}
 	return nil
-}
-
-// each visits the expressions, with their places below the limit.
-func (l limit) each(visit func(e *expression, keys ...string)) {
-	visit(l.when, "when")
-	visit(l.sum, "sum")
-	for _, e := range l.by {
-		visit(e, "by")
-	}
-}
-
-func (p *Policy) limitsOn(key toolKey) (limits []limit) {
-	for _, l := range p.limits {
-		if !key.method && slices.ContainsFunc(l.Tools, func(target string) bool {
-			glob, ok := p.File.ToolGlob(target, key.server)
-			return ok && config.Match(glob, key.name)
-		}) {
-			limits = append(limits, l)
-		}
-	}
-	return limits
 }
 
 // A Charge is what one call would take from one limit. Budget and Amount are payloads.

@@ -42,18 +42,14 @@ var unary = map[string]func(ref.Val) ref.Val{
 }
 
 func exactOperators() (options []cel.EnvOption) {
-	declare := func(name string, operands []*cel.Type, result *cel.Type, binding cel.OverloadOpt) {
-		options = append(options, cel.Function(exactPrefix+name, cel.Overload(exactPrefix+name+"dyn", operands, result, binding)))
-	}
-	two := []*cel.Type{cel.DynType, cel.DynType}
 	for name, operator := range comparisons {
-		declare(name, two, cel.BoolType, cel.BinaryBinding(operator))
+		options = append(options, function(exactPrefix+name, cel.BoolType, cel.BinaryBinding(operator), cel.DynType, cel.DynType))
 	}
 	for name, operator := range arithmetic {
-		declare(name, two, cel.DynType, cel.BinaryBinding(operator))
+		options = append(options, function(exactPrefix+name, cel.DynType, cel.BinaryBinding(operator), cel.DynType, cel.DynType))
 	}
 	for name, operator := range unary {
-		declare(name, two[:1], cel.DynType, cel.UnaryBinding(operator))
+		options = append(options, function(exactPrefix+name, cel.DynType, cel.UnaryBinding(operator), cel.DynType))
 	}
 	return options
 }

@@ -36,6 +36,13 @@ type rule struct {
 	when *expression // nil always holds
 }
 
+func (r rule) placed() placedExpressions {
+	if r.when == nil {
+		return nil
+	}
+	return placedExpressions{{r.when, []string{"when"}}}
+}
+
 type toolKey struct {
 	server, name string
 	method       bool
@@ -48,17 +55,12 @@ type Tool struct {
 	Redactor     func(string) string // removes what Redact names; nil if it names nothing
 
 	toolKey
-	rules        []toolRule    // those that name it
-	index        func() *index // of those rules, made at the first call
-	terms        terms         // for a call that no ask rule holds
-	readWhen     *expression
-	previewArgs  map[string]*expression
-	preview      previewExpressions
-	probe        probeExpressions
-	file         *config.File
-	limits       []limit // those that name it
-	oncePer      []*expression
-	counterparty *expression
+	rules  []toolRule    // those that name it
+	index  func() *index // of those rules, made at the first call
+	terms  terms         // for a call that no ask rule holds
+	file   *config.File
+	limits []limit // those that name it
+	entryExpressions
 }
 
 type toolRule struct {
@@ -82,20 +84,6 @@ func Compile(file *config.File) (*Policy, error) {
 	slices.SortFunc(p.rules, func(a, b rule) int { return cmp.Compare(a.Name, b.Name) })
 	p.targets = indexTargets(p.rules)
 	return p, p.compileLimits()
-}
-
-// expression returns nil for no text. Many tools may share one through a glob.
-func (p *Policy) expression(text string, use use) *expression {
-	if text == "" {
-		return nil
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	key := expressionKey{text, use}
-	if p.expressions[key] == nil {
-		p.expressions[key] = &expression{expressionKey: key}
-	}
-	return p.expressions[key]
 }
 
 // Tool returns the policy for one tool, whether or not the file names it.
@@ -138,7 +126,7 @@ func (p *Policy) lookup(key toolKey) *Tool {
 }
 
 func (p *Policy) resolve(key toolKey) *Tool {
-	t := &Tool{toolKey: key, terms: p.terms(key.server, config.Approval{})}
+	t := &Tool{toolKey: key, file: p.File, terms: p.terms(key.server, config.Approval{})}
 	switch {
 	case !key.method:
 		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)
@@ -153,16 +141,10 @@ func (p *Policy) resolve(key toolKey) *Tool {
 		slices.Sort(t.Effects)
 	}
 	t.Retain = cmp.Or(t.Retain, p.File.Retention.Details, config.Duration(config.DefaultRetention))
-	t.readWhen, t.Redactor = p.expression(t.ReadWhen, readCondition), redactor(t.Redact)
-	t.file, t.limits, t.counterparty = p.File, p.limitsOn(key), p.expression(t.Counterparty, keyPart)
-	for _, text := range t.OncePer {
-		t.oncePer = append(t.oncePer, p.expression(text, keyPart))
-	}
-	t.probe = p.probeExpressions(t.Reconcile)
-	if t.Preview != nil {
-		t.preview, t.previewArgs = p.previewExpressions(t.Preview), map[string]*expression{}
-		for name, text := range t.Preview.Args {
-			t.previewArgs[name] = p.expression(text, previewArgument)
+	t.entryExpressions, t.Redactor = p.entryExpressions(t.Tool), redactor(t.Redact)
+	for _, l := range p.limits {
+		if !key.method && t.namedBy(l.Tools) {
+			t.limits = append(t.limits, l)
 		}
 	}
 	for _, i := range p.targets.candidates(key.name) {
@@ -179,6 +161,14 @@ func (p *Policy) resolve(key toolKey) *Tool {
 	}
 	t.index = sync.OnceValue(func() *index { return newIndex(t.rules) })
 	return t
+}
+
+// namedBy reports whether any of the targets names the tool.
+func (t *Tool) namedBy(targets []string) bool {
+	return slices.ContainsFunc(targets, func(target string) bool {
+		glob, ok := t.file.ToolGlob(target, t.server)
+		return ok && config.Match(glob, t.name)
+	})
 }
 
 // names reports whether the rule is about the tool or method.

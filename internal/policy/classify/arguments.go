@@ -124,10 +124,4 @@ func (a argument) value() string {
 }
 
 // quote makes a short, inert excerpt of a server's text.
-func quote(text string) string {
-	const most = 80
-	if runes := []rune(text); len(runes) > most {
-		text = string(runes[:most]) + "…"
-	}
-	return `"` + escape.Line(text) + `"`
-}
+func quote(text string) string { return `"` + escape.Excerpt(text, 80) + `"` }

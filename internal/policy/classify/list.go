@@ -25,7 +25,7 @@ func ParseList(data []byte) ([]wire.Object, error) {
 	}
 	tools := make([]wire.Object, len(list))
 	for i, raw := range list {
-		tools[i], _ = wire.ParseObject(raw)
+		tools[i] = wire.ObjectOf(raw)
 		if tools[i].Text("name") == "" {
 			return nil, fmt.Errorf(`tool %d of the list is not an object with a "name"`, i+1)
 		}
@@ -40,13 +40,13 @@ func findTools(data wire.Value) ([]wire.Value, error) {
 	if data.Kind() == '[' {
 		return wire.ParseArray(data)
 	}
-	object, _ := wire.ParseObject(data)
+	object := wire.ObjectOf(data)
 	if result := object.Object("result"); result != nil {
 		object = result
 	}
 	switch {
 	case object.Get("tools").Kind() == '[':
-		return wire.ParseArray(object.Get("tools"))
+		return object.Array("tools"), nil
 	case object.Get("error") != nil:
 		return nil, errors.New("this is an error response, not a tool list")
 	}
