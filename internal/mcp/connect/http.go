@@ -146,19 +146,14 @@ func (r *relay) readAnswer(response *http.Response, m *message, deliver func([]b
 // readEvents returns why the stream ended, and closes it.
 func readEvents(response *http.Response, deliver func([]byte)) error {
 	defer response.Body.Close()
-	events := sse.NewReader(response.Body, new(sse.Position), wire.MaxMessage)
-	defer events.Release()
-	for {
-		event, err := events.Next()
-		switch {
-		case err != nil:
-			return err
-		case len(event.Data) > wire.MaxMessage:
-			return new(wire.TooLargeError)
-		case event.Name == "message" && len(event.Data) > 0:
+	err := sse.Read(response.Body, new(sse.Position), wire.MaxMessage, func(event sse.Event) bool {
+		fits := len(event.Data) <= wire.MaxMessage
+		if fits && event.Name == "message" && len(event.Data) > 0 {
 			deliver(event.Data)
 		}
-	}
+		return fits
+	})
+	return cmp.Or(err, error(new(wire.TooLargeError)))
 }
 
 // noteAnswers learns from what came back for m, and reports whether it answers a request in m.

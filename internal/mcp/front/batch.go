@@ -44,7 +44,7 @@ func (c *conn) receiveBatch(ctx context.Context, frame []byte, out outlet) bool 
 }
 
 func (c *conn) splitBatch(frame []byte) (frames []wire.Value, refusal protocol.Reply) {
-	if s := c.session(); s == nil || s.negotiated().Version != batchVersion {
+	if s := c.legacy.Load(); s == nil || s.negotiated().Version != batchVersion {
 		return nil, protocol.Failure(wire.CodeInvalidRequest, "only revision "+batchVersion+" has batches; send each message by itself")
 	}
 	frames, err := wire.ParseArray(frame)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -28,9 +29,10 @@ type conn struct {
 	// passOn is set where other replicas have requests of the same session.
 	passOn func(wire.Message)
 
+	legacy atomic.Pointer[legacySession] // nil until initialize
+
 	mu       sync.Mutex
 	inFlight map[*exchange]struct{}
-	legacy   *legacySession // nil until initialize
 	closed   bool
 }
 
@@ -40,12 +42,6 @@ func (c *core) newConn(endpoint Endpoint, runID string) *conn {
 
 func (c *conn) open(client *protocol.Client, host protocol.Caller) Session {
 	return c.core.backend.Open(Peer{Endpoint: c.Endpoint, RunID: c.runID, Client: client, Host: host})
-}
-
-func (c *conn) session() *legacySession {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.legacy
 }
 
 func (c *conn) inFlightCount() int {
@@ -86,7 +82,7 @@ func (c *conn) receive(ctx context.Context, m wire.Message, fault error, out out
 
 // handleNonRequest acts on a notification or an answer. It returns false if other replicas may need it too.
 func (c *conn) handleNonRequest(m wire.Message) bool {
-	s := c.session()
+	s := c.legacy.Load()
 	switch {
 	case !m.IsNotification():
 		return s != nil && s.answered(m.ID, protocol.Reply{Result: m.Result, Error: m.Error})
@@ -104,7 +100,7 @@ func (c *conn) handleNonRequest(m wire.Message) bool {
 // receiveFault fails whichever side's request an unreadable message belongs to.
 func (c *conn) receiveFault(partial wire.Message, fault error, out outlet) *exchange {
 	failure := protocol.Unreadable(fault)
-	if s := c.session(); s != nil && partial.Method == "" && s.answered(partial.ID, failure) {
+	if s := c.legacy.Load(); s != nil && partial.Method == "" && s.answered(partial.ID, failure) {
 		return nil
 	}
 	return &exchange{conn: c, out: out, id: partial.ID, reply: failure}
@@ -144,21 +140,21 @@ func (c *conn) accept(ctx context.Context, x *exchange) {
 }
 
 func (c *conn) admitLocked(x *exchange) (refusal protocol.Reply) {
-	switch method := x.request.Method; {
+	switch method, session := x.request.Method, c.legacy.Load(); {
 	case c.closed:
 		return protocol.Failure(wire.CodeInvalidRequest, "this connection has ended; connect again")
 	case len(c.inFlight) >= maxInFlight:
 		return protocol.Failure(wire.CodeInvalidRequest, fmt.Sprintf("over the limit of %d unanswered requests; nothing was sent", maxInFlight))
 	case x.modern || method == "ping":
-	case method == "initialize" && c.legacy != nil:
+	case method == "initialize" && session != nil:
 		return protocol.Failure(wire.CodeInvalidRequest, "this session is already initialized")
 	case method == "initialize":
-		c.legacy = newLegacySession(c, x.request.Params)
-		x.session = c.legacy
-	case c.legacy == nil:
+		x.session = newLegacySession(c, x.request.Params)
+		c.legacy.Store(x.session)
+	case session == nil:
 		return protocol.Failure(wire.CodeInvalidParams, "send initialize first, or put "+protocol.MetaVersion+" in _meta")
 	default:
-		x.session = c.legacy
+		x.session = session
 	}
 	return protocol.Reply{}
 }
@@ -180,7 +176,7 @@ func (c *conn) abandon(match func(*exchange) bool) (found bool) {
 // close is for a host that has gone.
 func (c *conn) close() {
 	c.mu.Lock()
-	wasClosed, session := c.closed, c.legacy
+	wasClosed, session := c.closed, c.legacy.Load()
 	c.closed = true
 	c.mu.Unlock()
 	c.abandon(func(*exchange) bool { return true })

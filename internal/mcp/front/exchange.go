@@ -120,14 +120,5 @@ func (x *exchange) giveReceipt(written bool) {
 	if !written {
 		x.endCancellable()
 	}
-	if x.reply.Receipt != nil {
-		x.reply.Receipt(written && !x.abandoned.Load())
-	}
-}
-
-// discard tells a reply's sender that no host will get it.
-func discard(reply protocol.Reply) {
-	if reply.Receipt != nil {
-		reply.Receipt(false)
-	}
+	x.reply.GiveReceipt(written && !x.abandoned.Load())
 }

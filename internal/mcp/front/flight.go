@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -18,13 +19,13 @@ import (
 type flight struct {
 	first   *exchange // its context is the flight's
 	backend Session
+	rejoins atomic.Bool // a repetition without a requestState takes over an open round
 
 	mu        sync.Mutex
 	current   *exchange   // the exchange that awaits an answer, if any
 	questions []*question // what a modern host has yet to answer
 	asking    int         // how many Asks a legacy host has yet to answer
 	task      *task
-	rejoins   bool            // a repetition without a requestState takes over an open round
 	finished  bool            // the Backend has returned
 	held      *protocol.Reply // its Reply, if no exchange was there to take it
 }
@@ -41,11 +42,9 @@ func (f *flight) finish(reply protocol.Reply) {
 	x, t := f.current, f.task
 	f.current, f.finished, f.questions = nil, true, nil
 	if x == nil && f.first.ctx.Err() != nil {
-		if t != nil {
-			t.cancelLocked()
-		}
+		t.cancelLocked()
 		f.mu.Unlock()
-		discard(reply)
+		reply.GiveReceipt(false)
 		return
 	}
 	if x == nil {
@@ -90,11 +89,7 @@ func (f *flight) answerEarly(x *exchange, result wire.Object) {
 
 func (f *flight) HostID() string { return f.first.hostID }
 
-func (f *flight) AllowRejoin() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.rejoins = true
-}
+func (f *flight) AllowRejoin() { f.rejoins.Store(true) }
 
 func (f *flight) Notify(method string, params wire.Object) {
 	f.mu.Lock()

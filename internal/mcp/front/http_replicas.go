@@ -74,7 +74,8 @@ func shortID(id string) string { return strings.Clone(id[:min(len(id), 32)]) }
 // resume opens the legacy session of a conn whose initialize went to another replica.
 func (c *conn) resume(handshake wire.Object) {
 	s := newLegacySession(c, handshake)
-	s.initialized, c.legacy = true, s
+	s.initialized = true
+	c.legacy.Store(s)
 	go func() {
 		s.negotiate(s.ctx)
 		s.open()

@@ -165,7 +165,7 @@ func (h *HTTP) serveSessionStream(w http.ResponseWriter, r *http.Request, endpoi
 		return
 	}
 	defer h.release(s)
-	session := s.conn.session()
+	session := s.conn.legacy.Load()
 	if session == nil {
 		refuse(w, http.StatusBadRequest, "this session is not initialized")
 		return

@@ -34,12 +34,12 @@ type legacySession struct {
 	hangUp  context.CancelFunc
 
 	rootsChanges atomic.Uint64
+	asked        sync.Map // a chan protocol.Reply for each of our open requests, by its id
 
 	mu          sync.Mutex
 	initialized bool
 	streams     []outlet // the last is in use
 	backlog     []wire.Message
-	asked       map[string]chan protocol.Reply // by our request's id
 }
 
 func newLegacySession(c *conn, initialize wire.Object) *legacySession {
@@ -57,7 +57,6 @@ func newLegacySession(c *conn, initialize wire.Object) *legacySession {
 		client:  client,
 		greeted: make(chan struct{}),
 		notices: make(chan wire.Message, maxNotices),
-		asked:   map[string]chan protocol.Reply{},
 	}
 	if c.stream != nil {
 		s.streams = []outlet{c.stream}
@@ -209,14 +208,12 @@ func (s *legacySession) ask(ctx context.Context, post func(wire.Message), inputs
 			continue
 		}
 		ids[i] = rand.Text()
-		s.mu.Lock()
-		s.asked[ids[i]] = answers[i]
-		s.mu.Unlock()
+		s.asked.Store(ids[i], answers[i])
 		post(wire.Message{ID: wire.String(ids[i]), Method: input.Method, Params: inputParams(input)})
 	}
 	defer func() {
 		for _, id := range ids {
-			if s.forget(id) != nil {
+			if _, open := s.asked.LoadAndDelete(id); open {
 				post(wire.Message{Method: "notifications/cancelled", Params: wire.Single("requestId", wire.String(id))})
 			}
 		}
@@ -224,20 +221,12 @@ func (s *legacySession) ask(ctx context.Context, post func(wire.Message), inputs
 	return collect(ctx, s.ctx.Done(), answers)
 }
 
-func (s *legacySession) forget(id string) chan protocol.Reply {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	answer := s.asked[id]
-	delete(s.asked, id)
-	return answer
-}
-
 // answered takes the host's reply, and reports whether anybody had asked for it.
 func (s *legacySession) answered(id wire.Value, reply protocol.Reply) bool {
 	text, _ := wire.Unquote(id)
-	answer := s.forget(text)
-	if answer != nil {
-		answer <- reply
+	answer, open := s.asked.LoadAndDelete(text)
+	if open {
+		answer.(chan protocol.Reply) <- reply
 	}
-	return answer != nil
+	return open
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -49,7 +50,13 @@ func (x *exchange) listen() {
 		}
 	}
 	if len(uris) > 0 && offered.Object("resources").True("subscribe") {
-		agreed = agreed.With("resourceSubscriptions", wire.Array(l.subscribe(backend, uris)...))
+		uris = slices.DeleteFunc(uris, func(uri wire.Value) (refused bool) {
+			r := &protocol.Request{Method: "resources/subscribe", Params: wire.Single("uri", uri), Client: x.request.Client}
+			reply := backend.Serve(x.ctx, r)
+			reply.GiveReceipt(false)
+			return reply.Error != nil
+		})
+		agreed = agreed.With("resourceSubscriptions", wire.Array(uris...))
 		wanted["notifications/resources/updated"] = true
 	}
 	if len(taskIDs) > 0 {
@@ -77,21 +84,6 @@ func (x *exchange) listen() {
 	l.wanted = nil
 	l.mu.Unlock()
 	x.answer(modernReply(x.request.Method, protocol.Reply{Result: withMeta(nil, protocol.MetaSubscriptionID, x.id)}, backend.Info()))
-}
-
-func (l *listener) subscribe(backend Session, uris []wire.Value) (accepted []wire.Value) {
-	for _, uri := range uris {
-		reply := backend.Serve(l.x.ctx, &protocol.Request{
-			Method: "resources/subscribe",
-			Params: wire.Single("uri", uri),
-			Client: l.x.request.Client,
-		})
-		discard(reply)
-		if reply.Error == nil {
-			accepted = append(accepted, uri)
-		}
-	}
-	return accepted
 }
 
 func (l *listener) post(method string, params wire.Object) {

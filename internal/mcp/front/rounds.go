@@ -168,7 +168,7 @@ func (f *flight) awaitsRejoin(client *protocol.Client) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	unanswerable := func(q *question) bool { return !canAnswer(client, q.method) }
-	return f.rejoins && !f.finished && !slices.ContainsFunc(f.questions, unanswerable)
+	return f.rejoins.Load() && !f.finished && !slices.ContainsFunc(f.questions, unanswerable)
 }
 
 // continueWith makes x the exchange that gets the next round or the Reply.

@@ -59,7 +59,7 @@ func ServeStream(ctx context.Context, backend Backend, options StdioOptions, in 
 	case <-ctx.Done():
 	}
 	close(core.ending)
-	if s := c.session(); s != nil {
+	if s := c.legacy.Load(); s != nil {
 		s.hangUp()
 	}
 	waitUntil(ctx, grace, func() bool { return c.inFlightCount() == 0 && box.idle() })

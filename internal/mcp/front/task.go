@@ -162,9 +162,9 @@ func (t *task) announceLocked() {
 	}
 }
 
-// cancelLocked reports whether the task was still running.
+// cancelLocked reports whether the task was still running. A nil one was not.
 func (t *task) cancelLocked() bool {
-	if t.overLocked() {
+	if t == nil || t.overLocked() {
 		return false
 	}
 	t.cancelled = true

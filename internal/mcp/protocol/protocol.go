@@ -135,6 +135,13 @@ type Reply struct {
 	Receipt func(received bool)
 }
 
+// GiveReceipt calls the reply's Receipt, if it has one.
+func (r Reply) GiveReceipt(received bool) {
+	if r.Receipt != nil {
+		r.Receipt(received)
+	}
+}
+
 // Empty is the Reply of a request that succeeded and has nothing to say.
 var Empty = Reply{Result: wire.Object{}}
 

@@ -17,16 +17,14 @@ func (s attended) Serve(ctx context.Context, r *protocol.Request) protocol.Reply
 	g := s.relay.servers.Gate
 	awaited := g.Begin()
 	reply := s.relay.options.Tracer.Serve(ctx, r, s.Session.Serve)
-	switch receipt := reply.Receipt; {
+	switch served := reply; {
 	case !awaited:
-	case receipt == nil && (!g.Draining() || r.Method != "tools/call"):
+	case served.Receipt == nil && (!g.Draining() || r.Method != "tools/call"):
 		g.End() // a receipt would slow every read
 	default:
 		reply.Receipt = func(received bool) {
 			defer g.End()
-			if receipt != nil {
-				receipt(received)
-			}
+			served.GiveReceipt(received)
 		}
 	}
 	return reply

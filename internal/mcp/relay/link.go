@@ -28,13 +28,14 @@ type link struct {
 	lasting      bool // a stdio host's: its server lives as long as it does
 	legacyServer bool // this link replaced one whose probe found the server legacy
 
-	greeting atomic.Pointer[protocol.Greeting] // the last good one
-	probed   atomic.Bool                       // it told a host to fall back
-	used     atomic.Bool                       // it has served a request or had a session
-	tools    atomic.Pointer[toolTable]         // for the merged endpoint; nil until listed, and after a change
-	changes  atomic.Uint64                     // counts changes of the tools
-	lists    lists                             // for the merged endpoint
-	roots    roots
+	greeting    atomic.Pointer[protocol.Greeting] // the last good one
+	unavailable atomic.Bool                       // a host has been told so
+	probed      atomic.Bool                       // it told a host to fall back
+	used        atomic.Bool                       // it has served a request or had a session
+	tools       atomic.Pointer[toolTable]         // for the merged endpoint; nil until listed, and after a change
+	changes     atomic.Uint64                     // counts changes of the tools
+	lists       lists                             // for the merged endpoint
+	roots       roots
 
 	firstGreeting sync.Once
 
@@ -42,7 +43,6 @@ type link struct {
 	mu            sync.Mutex
 	sessions      []*session                     // those that can be notified, the latest last
 	subscriptions map[string]map[subscriber]bool // by the server's URI
-	unavailable   bool                           // a host has been told so
 }
 
 func (r *Relay) newLink(key owner, client *protocol.Client) *link {
@@ -68,11 +68,7 @@ func (l *link) greet(ctx context.Context) (*protocol.Greeting, error) {
 	if err == nil {
 		l.greeting.Store(greeting)
 	}
-	l.mu.Lock()
-	arrived := l.unavailable && err == nil
-	l.unavailable = err != nil
-	l.mu.Unlock()
-	if arrived {
+	if l.unavailable.Swap(err != nil) && err == nil {
 		l.announce()
 	}
 	return greeting, err

@@ -35,11 +35,7 @@ func (l *link) listTools(ctx context.Context) (*toolTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		names[i] = tool.Name
-	}
-	table := &toolTable{tools, mergedNames(l.server, names)}
+	table := &toolTable{tools, mergedNames(l.server, tools, func(tool gated.Tool) string { return tool.Name })}
 	l.tools.Store(table)
 	if l.changes.Load() != changes {
 		l.tools.Store(nil)
@@ -116,7 +112,8 @@ func (s *merged) list(ctx context.Context, l *link, kind listKind, fresh bool) (
 func (s *merged) fetchPages(ctx context.Context, l *link, kind listKind) (items []wire.Object, _ error) {
 	params, seen, listed := wire.Object{}, map[string]bool{}, map[string]bool{}
 	for len(seen) < maxPages && len(items) <= maxItems {
-		reply := settle(s.forward(ctx, l, &protocol.Request{Method: kind.method, Params: params, Client: s.peer.Client}))
+		reply := s.forward(ctx, l, &protocol.Request{Method: kind.method, Params: params, Client: s.peer.Client})
+		reply.GiveReceipt(true)
 		switch {
 		case wire.ErrorCode(reply.Error) == wire.CodeMethodNotFound:
 			return items, nil // many servers with resources have no templates

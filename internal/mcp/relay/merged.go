@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -26,7 +25,9 @@ type answer[T any] struct {
 // askAll asks every server at once, and returns the answers in the order of their names.
 func askAll[T any](s *merged, ask func(*link) (T, error)) []answer[T] {
 	servers := s.relay.servers.Names()
-	s.relay.watchMerged(&s.session, servers)
+	if s.peer.Host != nil {
+		s.relay.merged.Store(&s.session, servers)
+	}
 	answers := make([]answer[T], len(servers))
 	var asking sync.WaitGroup
 	for i, server := range servers {
@@ -43,34 +44,16 @@ func askAll[T any](s *merged, ask func(*link) (T, error)) []answer[T] {
 	return answers
 }
 
-// watchMerged notes which servers a host has been told of.
-func (r *Relay) watchMerged(s *session, servers []string) {
-	if s.peer.Host == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.merged[s] = servers
-}
-
-func (r *Relay) forgetMerged(s *session) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	delete(r.merged, s)
-}
-
 // announceServers tells merged sessions when the policy gains or loses a server.
 func (r *Relay) announceServers() {
 	servers := r.servers.Names()
-	r.mu.Lock()
-	sessions := maps.Clone(r.merged)
-	r.mu.Unlock()
-	for s, known := range sessions {
-		if slices.Equal(known, servers) {
+	for key, known := range r.merged.Range {
+		if slices.Equal(known.([]string), servers) {
 			continue
 		}
+		s := key.(*session)
 		s.enter()
-		r.watchMerged(s, servers)
+		r.merged.Store(s, servers)
 		for _, server := range servers {
 			_, _ = s.link(server) // to hear from it; a failure shows when the host lists
 		}
@@ -244,7 +227,8 @@ func (s *merged) setLevel(ctx context.Context, r *protocol.Request) protocol.Rep
 			return protocol.Reply{}, err
 		}
 		own := *r
-		return settle(s.forward(ctx, l, &own)), nil
+		s.forward(ctx, l, &own).GiveReceipt(true)
+		return protocol.Empty, nil
 	})
 	return protocol.Empty
 }

@@ -44,7 +44,7 @@ func TestMergedNamesAreLegalAndUnique(t *testing.T) {
 }
 
 func TestAServerCannotMakeOneNameLeadToTwoTools(t *testing.T) {
-	table := mergedNames("files", []string{"fs.read", "fs_read_4074bc02"})
+	table := mergedNames("files", []string{"fs.read", "fs_read_4074bc02"}, strings.Clone)
 	if len(table) != 1 || table["files__fs_read_4074bc02"] != "fs_read_4074bc02" {
 		t.Errorf("got %v", table)
 	}

@@ -58,11 +58,12 @@ func abbreviate(text, whole string, room int) string {
 // mergedNames maps merged names to a server's own. If a server makes two
 // collide, the one that needed no abbreviation keeps the name; two
 // abbreviations that collide lead nowhere.
-func mergedNames(server string, names []string) map[string]string {
+func mergedNames[T any](server string, items []T, nameOf func(T) string) map[string]string {
 	prefix := prefix(server)
-	table := make(map[string]string, len(names))
+	table := make(map[string]string, len(items))
 	abbreviated := map[string][]string{}
-	for _, name := range names {
+	for _, item := range items {
+		name := nameOf(item)
 		if merged, plain := mergedName(prefix, name); plain {
 			table[merged] = name
 		} else {

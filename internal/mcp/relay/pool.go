@@ -65,8 +65,15 @@ func (r *Relay) acquireLocked(key owner, client *protocol.Client) (*link, error)
 	if r.ctx.Err() != nil {
 		return nil, errClosed
 	}
-	if l := r.findLocked(key, client); l != nil {
-		return l, nil
+	links := r.links[key]
+	i := slices.IndexFunc(links, func(l *link) bool {
+		return l.client.Version == client.Version && bytes.Equal(l.client.Capabilities, client.Capabilities)
+	})
+	if i < 0 {
+		i = slices.IndexFunc(links, func(l *link) bool { return l.suits(client) })
+	}
+	if i >= 0 {
+		return links[i], nil
 	}
 	if !r.makeRoomLocked(key) {
 		return nil, fmt.Errorf("this agent already uses the server %q as %d kinds of host, which is the limit; close one", key.server, maxLinks)
@@ -74,21 +81,6 @@ func (r *Relay) acquireLocked(key owner, client *protocol.Client) (*link, error)
 	l := r.newLink(key, client)
 	r.links[key] = append(r.links[key], l)
 	return l, nil
-}
-
-func (r *Relay) findLocked(key owner, client *protocol.Client) *link {
-	links := r.links[key]
-	for _, l := range links {
-		if l.client.Version == client.Version && bytes.Equal(l.client.Capabilities, client.Capabilities) {
-			return l
-		}
-	}
-	for _, l := range links {
-		if l.suits(client) {
-			return l
-		}
-	}
-	return nil
 }
 
 // suits reports whether the server would see no difference if the link had been

@@ -8,11 +8,7 @@ import (
 )
 
 func promptNames(server string, prompts []wire.Object) map[string]string {
-	names := make([]string, len(prompts))
-	for i, prompt := range prompts {
-		names[i] = prompt.Text("name")
-	}
-	return mergedNames(server, names)
+	return mergedNames(server, prompts, func(prompt wire.Object) string { return prompt.Text("name") })
 }
 
 func (s *merged) listPrompts(ctx context.Context) protocol.Reply {

@@ -33,15 +33,15 @@ type Relay struct {
 	ctx     context.Context // ends at Close
 	stop    context.CancelFunc
 	closing sync.WaitGroup // links being closed
+	merged  sync.Map       // for each merged *session that can be notified, the servers that it has been told of
 
-	mu     sync.Mutex
-	links  map[owner][]*link
-	merged map[*session][]string // the merged sessions that can be notified, and the servers they know of
+	mu    sync.Mutex
+	links map[owner][]*link
 }
 
 // New returns a Relay, which starts no server until a host needs it.
 func New(servers *gated.Servers, options Options) *Relay {
-	r := &Relay{servers: servers, options: options, links: map[owner][]*link{}, merged: map[*session][]string{}}
+	r := &Relay{servers: servers, options: options, links: map[owner][]*link{}}
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	changed := make(chan struct{}, 1)
 	stopWatching := servers.OnChange(func() {

@@ -44,12 +44,6 @@ func (s *session) link(server string) (*link, error) {
 	return l, nil
 }
 
-func (s *session) heldLinks() []*link {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.links)
-}
-
 // enter keeps the links open until exit, even if the session is closed.
 func (s *session) enter() {
 	s.mu.Lock()
@@ -84,7 +78,7 @@ func (s *session) releaseAndUnlock() {
 		s.relay.release(l)
 	}
 	if s.peer.Host != nil {
-		s.relay.forgetMerged(s)
+		s.relay.merged.Delete(s)
 	}
 }
 
@@ -92,7 +86,10 @@ func (s *session) releaseAndUnlock() {
 func (s *session) Notify(ctx context.Context, method string, params wire.Object) {
 	s.enter()
 	defer s.exit()
-	for _, l := range s.heldLinks() {
+	s.mu.Lock()
+	links := slices.Clone(s.links)
+	s.mu.Unlock()
+	for _, l := range links {
 		if method == protocol.RootsChanged {
 			if l.shared {
 				continue
@@ -194,15 +191,6 @@ func toolsResult(rest wire.Object, offered []gated.Tool) protocol.Reply {
 }
 
 var unknownCursor = protocol.Failure(wire.CodeInvalidParams, "unknown cursor: the whole list is on the first page")
-
-// settle is for a Reply that the relay uses up itself.
-func settle(reply protocol.Reply) protocol.Reply {
-	if reply.Receipt != nil {
-		reply.Receipt(true)
-		reply.Receipt = nil
-	}
-	return reply
-}
 
 // withText sets a string member, and leaves its bytes alone if it has that text.
 func withText(object wire.Object, name, text string) wire.Object {

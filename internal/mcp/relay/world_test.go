@@ -164,7 +164,8 @@ type caller struct{ *host }
 func (h *host) request(method, params string) string {
 	parsed, err := wire.ParseObject([]byte(params))
 	must(h.t, err)
-	reply := settle(h.Serve(h.t.Context(), &protocol.Request{Method: method, Params: parsed, Client: h.client, Caller: caller{h}}))
+	reply := h.Serve(h.t.Context(), &protocol.Request{Method: method, Params: parsed, Client: h.client, Caller: caller{h}})
+	reply.GiveReceipt(true)
 	return string(wire.Message{Result: reply.Result, Error: reply.Error}.Append(nil))
 }
 

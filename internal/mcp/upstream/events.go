@@ -42,13 +42,11 @@ func (r *remote) getStream(ctx context.Context, lastID string, pass *Pass) (*htt
 // or the stream ends, and closes it. onEndpoint, if set, gets "endpoint" events.
 func (r *remote) readEvents(response *httpconn.Response, position *sse.Position, x *exchange, onEndpoint func(string)) error {
 	defer response.Close()
-	events := sse.NewReader(response, position, wire.MaxMessage)
-	defer events.Release()
-	for x == nil || !x.completed() {
-		event, err := events.Next()
+	if x.completed() {
+		return nil
+	}
+	return sse.Read(response, position, wire.MaxMessage, func(event sse.Event) bool {
 		switch {
-		case err != nil:
-			return err
 		case event.Name == "endpoint" && onEndpoint != nil:
 			onEndpoint(string(bytes.TrimSpace(event.Data)))
 		case event.Name != "message":
@@ -58,8 +56,8 @@ func (r *remote) readEvents(response *httpconn.Response, position *sse.Position,
 		default:
 			r.conn.receive(event.Data, x)
 		}
-	}
-	return nil
+		return !x.completed()
+	})
 }
 
 // httpSSE is the transport of 2024-11-05. The session is one long GET, which

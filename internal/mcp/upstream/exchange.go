@@ -53,7 +53,7 @@ func (x *exchange) complete(reply protocol.Reply, err error) {
 
 func (x *exchange) fail(err error) { x.complete(protocol.Reply{}, err) }
 
-func (x *exchange) completed() bool { return len(x.done) > 0 }
+func (x *exchange) completed() bool { return x != nil && len(x.done) > 0 }
 
 // wait prefers an answer to the end of ctx: it may be all that a dying server left.
 func (x *exchange) wait(ctx context.Context) (protocol.Reply, error) {

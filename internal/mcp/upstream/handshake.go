@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -125,15 +124,6 @@ func startTry(ctx context.Context, half func(context.Context) (*protocol.Greetin
 	return t
 }
 
-func (t *handshakeTry) endsWithin(d time.Duration) bool {
-	select {
-	case <-t.done:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}
-
 // discoverFirst cannot tell a legacy server that ignores server/discover from a
 // modern one that is still starting. So after discoverWait it sends initialize
 // as well, and goes by what is answered.
@@ -144,7 +134,7 @@ func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 		wait = s.startLimit
 	}
 	modern := startTry(ctx, c.discover)
-	if modern.endsWithin(wait) && (modern.err == nil || failsInBothEras(modern.err)) {
+	if closesWithin(modern.done, wait) && (modern.err == nil || failsInBothEras(modern.err)) {
 		return modern.greeting, modern.err
 	}
 	legacy := startTry(ctx, c.initialize)
@@ -153,9 +143,9 @@ func (c *Conn) discoverFirst(ctx context.Context) (*protocol.Greeting, error) {
 	case <-legacy.done:
 	}
 	crossing := s.discoverWait / 10 // the two answers may overtake each other
-	answered := modern.endsWithin(crossing) || legacy.err != nil && modern.endsWithin(s.discoverWait)
+	answered := closesWithin(modern.done, crossing) || legacy.err != nil && closesWithin(modern.done, s.discoverWait)
 	if answered && modern.err == nil {
-		if legacy.endsWithin(crossing) && legacy.err != nil && c.usable() {
+		if closesWithin(legacy.done, crossing) && legacy.err != nil && c.usable() {
 			return modern.greeting, nil
 		}
 		s.hints.slow = true // initialize may have set this process's era for good

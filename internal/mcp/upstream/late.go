@@ -64,13 +64,14 @@ func (x *exchange) writing() (done func()) {
 // wasWritten reports whether x's HTTP request has been written, and gives one that has begun a moment to finish.
 func (x *exchange) wasWritten() bool {
 	written := x.written.Load()
-	if written == nil {
-		return false
-	}
+	return written != nil && closesWithin(*written, writeGrace)
+}
+
+func closesWithin(done <-chan struct{}, d time.Duration) bool {
 	select {
-	case <-*written:
+	case <-done:
 		return true
-	case <-time.After(writeGrace):
+	case <-time.After(d):
 		return false
 	}
 }

@@ -65,7 +65,7 @@ func KeepOpen(ctx context.Context, steady time.Duration, stream func() (again bo
 		if time.Since(opened) > steady {
 			failures = 1
 		}
-		if sleep(ctx, backOffDelay(failures, maxStreamGap)) != nil {
+		if sleep(ctx, backOffDelay(failures, maxStreamGap), nil) != nil {
 			return
 		}
 	}

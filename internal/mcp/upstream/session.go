@@ -140,7 +140,7 @@ func (s *Session) backOff() error {
 	if wait > maxAwaitedGap {
 		return fmt.Errorf("%w\nIt will be started again on a request in %s or later", s.lastErr, wait.Round(time.Second))
 	}
-	return sleep(s.ctx, wait)
+	return sleep(s.ctx, wait, nil)
 }
 
 // backOffDelay is nothing before the first failure, and doubles with each one.
@@ -149,14 +149,6 @@ func backOffDelay(failures int, limit time.Duration) time.Duration {
 		return 0
 	}
 	return min(50*time.Millisecond<<min(failures, 16), limit)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ended(ctx)
 }
 
 // announceTools runs OnToolsChanged off the reader's goroutine, since it may list

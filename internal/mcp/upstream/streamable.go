@@ -109,7 +109,7 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 	var position sse.Position
 	err := t.readEvents(response, &position, x, nil)
 	for failures := 0; err != nil && !x.modern && position.LastID != "" && failures < maxFailedResumes; {
-		if sleep(ctx, cmp.Or(position.Retry, defaultRetry)) != nil {
+		if sleep(ctx, cmp.Or(position.Retry, defaultRetry), nil) != nil {
 			break
 		}
 		response, err = t.getStream(ctx, position.LastID, x.pass())
@@ -140,7 +140,7 @@ func (t *streamable) openStandalone(ctx context.Context) {
 		if err == nil {
 			offered = true
 			t.networkError(c.ctx, errLost, t.readEvents(response, &position, nil, nil))
-			return sleep(c.ctx, position.Retry) == nil
+			return sleep(c.ctx, position.Retry, nil) == nil
 		}
 		if errors.Is(err, errNoSSE) || deliveryOf(err) == Refused {
 			position.LastID = "" // the server may have forgotten it

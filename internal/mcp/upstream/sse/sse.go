@@ -30,8 +30,7 @@ const (
 	maxField = 4096 // an id goes into a header, so a longer one is of no use
 )
 
-// A Reader reads the events of one connection.
-type Reader struct {
+type reader struct {
 	position *Position
 	limit    int
 	in       *bufio.Reader
@@ -41,23 +40,22 @@ type Reader struct {
 
 var buffers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 32<<10) }}
 
-// NewReader returns a Reader that keeps position up to date. Data that is longer
-// than limit loses its middle, but remains longer than limit.
-func NewReader(in io.Reader, position *Position, limit int) *Reader {
-	buffer := buffers.Get().(*bufio.Reader)
-	buffer.Reset(in)
-	return &Reader{position: position, limit: limit, in: buffer}
+// Read gives take each event of one connection while it asks for more, and keeps position up to date. The error
+// says why the stream ended before that. Data that is longer than limit loses its middle, but remains longer.
+func Read(in io.Reader, position *Position, limit int, take func(Event) (more bool)) error {
+	r := reader{position: position, limit: limit, in: buffers.Get().(*bufio.Reader)}
+	defer buffers.Put(r.in)
+	defer r.in.Reset(nil)
+	r.in.Reset(in)
+	for {
+		if event, err := r.next(); err != nil || !take(event) {
+			return err
+		}
+	}
 }
 
-// Release ends the use of r.
-func (r *Reader) Release() {
-	r.in.Reset(nil)
-	buffers.Put(r.in)
-	r.in = nil
-}
-
-// Next returns the next event. One that the stream's end cuts short is discarded.
-func (r *Reader) Next() (Event, error) {
+// next returns the next event. One that the stream's end cuts short is discarded.
+func (r *reader) next() (Event, error) {
 	event, id := Event{Name: "message"}, r.position.LastID
 	for {
 		line, err := r.line()
@@ -98,7 +96,7 @@ func (r *Reader) Next() (Event, error) {
 }
 
 // line returns the next line, which ends with CR, LF or both.
-func (r *Reader) line() ([]byte, error) {
+func (r *reader) line() ([]byte, error) {
 	var line []byte
 	for {
 		if _, err := r.in.Peek(1); err != nil {
@@ -137,7 +135,7 @@ func lineEnd(text []byte) int {
 }
 
 // extend appends more to text, and cuts out the middle of what is over the limit.
-func (r *Reader) extend(text, more []byte) []byte {
+func (r *reader) extend(text, more []byte) []byte {
 	kept := r.limit + keptEnd // with room for a field's name
 	if cap(text)-len(text) < len(more) {
 		text = slices.Grow(text, max(len(more), min(len(text), kept+2*keptEnd-len(text))))

@@ -11,15 +11,11 @@ import (
 )
 
 func readAll(in io.Reader, limit int) (events []string, position Position) {
-	r := NewReader(in, &position, limit)
-	defer r.Release()
-	for {
-		event, err := r.Next()
-		if err != nil {
-			return events, position
-		}
+	Read(in, &position, limit, func(event Event) bool {
 		events = append(events, fmt.Sprintf("%s=%s", event.Name, event.Data))
-	}
+		return true
+	})
+	return events, position
 }
 
 var streams = []struct {
