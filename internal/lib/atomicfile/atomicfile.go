@@ -2,6 +2,7 @@
 package atomicfile
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/natefinch/atomic"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // WriteFile replaces a file in one step. It keeps the mode of the old one; a new one is private.
@@ -35,4 +38,12 @@ func SyncName(path string) error {
 		return nil
 	}
 	return err
+}
+
+// Save replaces a file all at once, through a link if it is one. A new file is private, as is a new folder.
+func Save(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return WriteFile(fspath.Real(path), bytes.NewReader(text))
 }

@@ -5,12 +5,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strings"
 )
 
@@ -74,4 +77,16 @@ func Until(serving context.Context, r *http.Request) (_ *http.Request, done func
 		stop()
 		cancel()
 	}
+}
+
+// AddAuthorities adds the PEM certificates in a file to roots. The file may begin with a byte order mark.
+func AddAuthorities(roots *x509.CertPool, path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
+		return fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -161,4 +162,41 @@ func appendCanonicalNumber(dst []byte, number string) []byte {
 	}
 	exponent += len(padded) - len(digits) - len(fraction)
 	return strconv.AppendInt(append(append(dst, digits...), 'e'), int64(exponent), 10)
+}
+
+// Fold returns the same text for names that a reader who ignores case could take as the same. Beyond ASCII, the
+// Kelvin sign is a k and the long s an s, as in encoding/json, and the Turkish forms of i are an i, as in Java.
+func Fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// Splice returns the text of an object with one member set, in its old place or
+// else last. Every other byte stays as it is. The text must have passed DecodeObject.
+func Splice(object Value, name string, value Value) Value {
+	r := newReader(object)
+	defer r.release()
+	var start, end, members int
+	r.members(func(key string) error {
+		old, err := r.value()
+		members++
+		if key == name {
+			end = int(r.InputOffset())
+			start = end - len(old)
+		}
+		return err
+	})
+	if end > 0 {
+		return slices.Concat(object[:start], value, object[end:])
+	}
+	var member Value
+	if members > 0 {
+		member = Value(",")
+	}
+	brace := bytes.LastIndexByte(object, '}')
+	return slices.Concat(object[:brace], member, String(name), Value(":"), value, object[brace:])
+}
+
+// AsSent returns the bytes that a value has in a message that Append wrote.
+func AsSent(value Value) Value {
+	value = bytes.Clone(value)
+	blankLineBreaks(value)
+	return value
 }
