@@ -44,16 +44,15 @@ func redactor(patterns []string) (redact func(string) string) {
 	if patterns == nil {
 		return nil
 	}
-	var steps []func(string) string
-	for _, text := range patterns {
-		step := credential.HideShapes
+	steps := make([]func(string) string, len(patterns))
+	for i, text := range patterns {
+		steps[i] = credential.HideShapes
 		if text != config.RedactCredentials {
 			// The file was checked, so only another version's syntax can fail here.
 			pattern, _ := regexp.Compile(text)
 			pattern = cmp.Or(pattern, regexp.MustCompile(`(?s).+`))
-			step = func(text string) string { return pattern.ReplaceAllLiteralString(text, credential.Hidden) }
+			steps[i] = func(text string) string { return pattern.ReplaceAllLiteralString(text, credential.Hidden) }
 		}
-		steps = append(steps, step)
 	}
 	return func(text string) string {
 		for _, step := range steps {

@@ -42,11 +42,12 @@ var unary = map[string]func(ref.Val) ref.Val{
 }
 
 func exactOperators() (options []cel.EnvOption) {
+	two := []*cel.Type{cel.DynType, cel.DynType}
 	for name, operator := range comparisons {
-		options = append(options, function(exactPrefix+name, cel.BoolType, cel.BinaryBinding(operator), cel.DynType, cel.DynType))
+		options = append(options, function(exactPrefix+name, cel.BoolType, cel.BinaryBinding(operator), two...))
 	}
 	for name, operator := range arithmetic {
-		options = append(options, function(exactPrefix+name, cel.DynType, cel.BinaryBinding(operator), cel.DynType, cel.DynType))
+		options = append(options, function(exactPrefix+name, cel.DynType, cel.BinaryBinding(operator), two...))
 	}
 	for name, operator := range unary {
 		options = append(options, function(exactPrefix+name, cel.DynType, cel.UnaryBinding(operator), cel.DynType))

@@ -158,7 +158,9 @@ func (f *flight) Task(version string, described wire.Object) {
 		return
 	}
 	x := f.current
-	if x == nil || !x.wantsTask() || f.becomeTaskLocked(version, described) == nil {
+	wantsTask := x != nil && x.mayPark() &&
+		(!x.modern || x.request.Method == "tools/call" && takesTasks(x.request.Client))
+	if !wantsTask || f.becomeTaskLocked(version, described) == nil {
 		f.mu.Unlock()
 		return // the host waits for the Reply
 	}
@@ -166,10 +168,6 @@ func (f *flight) Task(version string, described wire.Object) {
 	creation := f.task.creationLocked()
 	f.mu.Unlock()
 	f.answerEarly(x, creation)
-}
-
-func (x *exchange) wantsTask() bool {
-	return x.mayPark() && (!x.modern || x.request.Method == "tools/call" && takesTasks(x.request.Client))
 }
 
 // inputCapabilities names what a host must declare before it is asked.

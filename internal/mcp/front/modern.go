@@ -29,8 +29,12 @@ func (x *exchange) serveModern() {
 		}
 	}
 	switch {
+	case method == "server/discover" && backend.LegacyOnly(x.ctx):
+		x.status = http.StatusBadRequest // 404 is how a modern server says it
+		x.answer(methodNotFound(method))
 	case method == "server/discover":
-		x.answer(x.discover(backend))
+		greeting := backend.Greeting(x.ctx)
+		x.answer(modernReply(method, protocol.Reply{Result: discoverResult(greeting)}, greeting.Info))
 	case slices.Contains(legacyOnly, method):
 		x.answer(methodNotFound(method))
 	case strings.HasPrefix(method, "tasks/"):
@@ -47,15 +51,6 @@ func (x *exchange) serveModern() {
 }
 
 var legacyOnly = []string{"initialize", "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe"}
-
-func (x *exchange) discover(backend Session) protocol.Reply {
-	if backend.LegacyOnly(x.ctx) {
-		x.status = http.StatusBadRequest // 404 is how a modern server says it
-		return methodNotFound(x.request.Method)
-	}
-	greeting := backend.Greeting(x.ctx)
-	return modernReply(x.request.Method, protocol.Reply{Result: discoverResult(greeting)}, greeting.Info)
-}
 
 // maxWatched is the most resources, and the most tasks, in one subscription.
 const maxWatched = 1000
@@ -97,8 +92,9 @@ func (x *exchange) listen() {
 	}
 	if len(uris) > 0 && offered.Object("resources").True("subscribe") {
 		uris = slices.DeleteFunc(uris, func(uri wire.Value) (refused bool) {
-			r := &protocol.Request{Method: "resources/subscribe", Params: wire.Single("uri", uri), Client: x.request.Client}
-			reply := backend.Serve(x.ctx, r)
+			reply := backend.Serve(x.ctx, &protocol.Request{
+				Method: "resources/subscribe", Params: wire.Single("uri", uri), Client: x.request.Client,
+			})
 			reply.GiveReceipt(false)
 			return reply.Error != nil
 		})

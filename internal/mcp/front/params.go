@@ -77,7 +77,8 @@ func isModern(version string) bool { return version != "" && !protocol.IsLegacy(
 
 // wantsLog reports whether a modern host asked for messages of this level.
 func wantsLog(client *protocol.Client, level string) bool {
-	return client.LogLevel != "" && slices.Index(protocol.LogLevels, level) >= slices.Index(protocol.LogLevels, client.LogLevel)
+	return client.LogLevel != "" &&
+		slices.Index(protocol.LogLevels, level) >= slices.Index(protocol.LogLevels, client.LogLevel)
 }
 
 func invalidParams(message string) protocol.Reply {

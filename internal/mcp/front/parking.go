@@ -56,20 +56,19 @@ func (p *parking) add(endpoint Endpoint, s *parkedFlight, ttl time.Duration) boo
 
 // makeRoomLocked lets the oldest flight that has ended make way.
 func (p *parking) makeRoomLocked(endpoint Endpoint) bool {
-	flights := p.flights[endpoint]
-	if len(flights) < maxParked {
+	if len(p.flights[endpoint]) < maxParked {
 		return true
 	}
-	oldest := ""
-	for key, s := range flights {
-		if s.flight.first.ctx.Err() != nil && (oldest == "" || s.since.Before(flights[oldest].since)) {
-			oldest = key
+	var oldest *parkedFlight
+	for _, s := range p.flights[endpoint] {
+		if s.flight.first.ctx.Err() != nil && (oldest == nil || s.since.Before(oldest.since)) {
+			oldest = s
 		}
 	}
-	if oldest != "" {
-		p.removeLocked(endpoint, oldest)
+	if oldest != nil {
+		p.removeLocked(endpoint, oldest.key)
 	}
-	return oldest != ""
+	return oldest != nil
 }
 
 func (p *parking) removeLocked(endpoint Endpoint, key string) *parkedFlight {

@@ -102,10 +102,11 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 		instance.Credentials.Read = nil // there is no caller's token to exchange, so a login has to do
 	}
 	if l.URL != "" && instance.Endpoint.Header.Get("Authorization") == "" && !instance.Credentials.Read.Authorizes() {
-		instance.OAuth, err = signIn(s, r, l.URL)
-		if err != nil {
+		settings := *cmp.Or(r.Server.OAuth, new(config.OAuth))
+		if err := fillAll(config.Expand, &settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
 			return nil, err
 		}
+		instance.OAuth = oauth.New(oauth.Options{Server: r.Name, URL: l.URL, Config: settings, Vault: s.Vault()})
 		instance.Endpoint.Auth = instance.OAuth
 	}
 	if s.Shared() && r.Isolate && entry.Cwd == "" {
@@ -114,14 +115,6 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 	text, err := json.Marshal(l, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	instance.ID = s.Key.Tag("instance", []byte(r.Name), append(text, instance.Credentials.Identity()...))
 	return instance, err
-}
-
-func signIn(s *store.Store, r Request, url string) (*oauth.Client, error) {
-	settings := *cmp.Or(r.Server.OAuth, new(config.OAuth))
-	if err := fillAll(config.Expand, &settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
-		return nil, err
-	}
-	return oauth.New(oauth.Options{Server: r.Name, URL: url, Config: settings, Vault: s.Vault()}), nil
 }
 
 // expand returns a copy of l in which fill has been applied to every text.

@@ -94,21 +94,22 @@ func (d *Definition) Title() string {
 // Matches reports whether the two are equal but for the top-level fields in
 // ignore. The name is never ignored.
 func (d *Definition) Matches(other *Definition, ignore []string) bool {
-	return d.Digest == other.Digest || d.Name == other.Name && d.fields.equal(other.fields, ignore)
+	return d.Digest == other.Digest || d.Name == other.Name && d.fields.changed(other.fields, ignore) == nil
 }
 
 // SameButWording is Matches with titles and descriptions ignored too: the
 // tool's, its annotations', and those in its schemas. A server's instructions
 // are all wording, and a change to them never counts as only that.
 func (d *Definition) SameButWording(other *Definition, ignore []string) bool {
-	return d.Name == other.Name && digestFields(d.withoutWording()).equal(digestFields(other.withoutWording()), ignore)
+	return d.Name == other.Name &&
+		digestFields(d.withoutWording()).changed(digestFields(other.withoutWording()), ignore) == nil
 }
 
 // Changed returns the sorted names of the top-level fields that were added,
 // removed or changed. A nil definition has no fields.
 func Changed(old, new *Definition) []string {
-	none := &Definition{}
-	return slices.Sorted(slices.Values(cmp.Or(old, none).fields.changed(cmp.Or(new, none).fields, nil)))
+	before, after := cmp.Or(old, &Definition{}), cmp.Or(new, &Definition{})
+	return before.fields.changed(after.fields, nil)
 }
 
 // decoded returns a fresh copy of the definition's value, for the caller to edit.
@@ -158,15 +159,14 @@ func (f fieldDigests) digest() string {
 }
 
 // changed returns the sorted names of the fields that differ, less those in ignore.
-func (f fieldDigests) changed(other fieldDigests, ignore []string) []string {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(f)), maps.Keys(other))
-	names = slices.DeleteFunc(names, func(name string) bool { return f[name] == other[name] || slices.Contains(ignore, name) })
+func (f fieldDigests) changed(other fieldDigests, ignore []string) (names []string) {
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(f)), maps.Keys(other)) {
+		if f[name] != other[name] && !slices.Contains(ignore, name) {
+			names = append(names, name)
+		}
+	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-func (f fieldDigests) equal(other fieldDigests, ignore []string) bool {
-	return len(f.changed(other, ignore)) == 0
 }
 
 func walkSchemas(definition map[string]any, visit func(map[string]any)) {

@@ -72,6 +72,11 @@ func (c *Client) IsModern() bool { return c.Version >= Modern }
 // Declared returns the host's capabilities, split one level deep.
 func (c *Client) Declared() wire.Object { return wire.ObjectOf(c.Capabilities) }
 
+// WithExtension returns a host's or a server's capabilities with one extension set.
+func WithExtension(capabilities wire.Object, name string, settings wire.Value) wire.Object {
+	return capabilities.With("extensions", capabilities.Object("extensions").With(name, settings).Value())
+}
+
 // Info returns a clientInfo or a serverInfo.
 func Info(name, version string) wire.Value {
 	return wire.Single("name", wire.String(name)).With("version", wire.String(version)).Value()

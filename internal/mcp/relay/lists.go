@@ -103,11 +103,8 @@ func (s *merged) list(ctx context.Context, l *link, kind listKind, fresh bool) (
 	if greeting.Capabilities.Get(kind.capability) == nil {
 		return nil, nil
 	}
-	from := source[[]wire.Object]{
-		link:     l,
-		fetch:    func(ctx context.Context) ([]wire.Object, error) { return s.fetchPages(ctx, l, kind) },
-		announce: func() { l.broadcast(kind.changed, nil) },
-	}
+	fetch := func(ctx context.Context) ([]wire.Object, error) { return s.fetchPages(ctx, l, kind) }
+	from := source[[]wire.Object]{l, fetch, func() { l.broadcast(kind.changed, nil) }}
 	if fresh {
 		return known.get(ctx, from)
 	}

@@ -106,11 +106,11 @@ func (s *merged) withOptional(offered, server wire.Object) wire.Object {
 	if tasks := server.Get("tasks"); tasks != nil && !s.peer.Client.IsModern() {
 		offered = offered.With("tasks", tasks)
 	} else if tasks != nil {
-		offered = offered.With("extensions", offered.Object("extensions").With(protocol.TasksExtension, wire.Value("{}")).Value())
+		offered = protocol.WithExtension(offered, protocol.TasksExtension, wire.Value("{}"))
 	}
 	for _, name := range mergedExtensions {
 		if settings := server.Object("extensions").Get(name); settings != nil {
-			offered = offered.With("extensions", offered.Object("extensions").With(name, settings).Value())
+			offered = protocol.WithExtension(offered, name, settings)
 		}
 	}
 	return offered

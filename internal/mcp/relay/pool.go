@@ -75,7 +75,13 @@ func (r *Relay) acquireLocked(key owner, client *protocol.Client) (*link, error)
 	if i >= 0 {
 		return links[i], nil
 	}
-	if !r.makeRoomLocked(key) {
+	var idlest *link // which makes way if there is no room
+	for _, l := range links {
+		if l.users == 0 && (idlest == nil || l.idleSince.Before(idlest.idleSince)) {
+			idlest = l
+		}
+	}
+	if len(links) >= maxLinks && r.removeLocked(key, func(l *link) bool { return l == idlest }) == nil {
 		return nil, fmt.Errorf("this agent already uses the server %q as %d kinds of host, which is the limit; close one", key.server, maxLinks)
 	}
 	l := r.newLink(key, client)
@@ -114,19 +120,6 @@ func essence(capabilities wire.Value) []byte {
 // spareProbe reports whether the link has done nothing but tell a probing host
 // to fall back to initialize.
 func (l *link) spareProbe() bool { return l.users == 0 && l.probed.Load() && !l.used.Load() }
-
-func (r *Relay) makeRoomLocked(key owner) bool {
-	if len(r.links[key]) < maxLinks {
-		return true
-	}
-	var idlest *link
-	for _, l := range r.links[key] {
-		if l.users == 0 && (idlest == nil || l.idleSince.Before(idlest.idleSince)) {
-			idlest = l
-		}
-	}
-	return r.removeLocked(key, func(l *link) bool { return l == idlest }) != nil
-}
 
 // knownLegacy reports whether a running link has shown the server to be legacy,
 // so that a probe need not start it again.

@@ -86,9 +86,9 @@ func (r *Relay) Serves(server string) bool {
 // Open returns a host's session.
 func (r *Relay) Open(peer front.Peer) front.Session {
 	if peer.Server != "" {
-		return attended{&single{session{relay: r, peer: peer}}, r}
+		return attended{&single{session{relay: r, peer: peer, holds: 1}}, r}
 	}
-	return attended{&merged{session{relay: r, peer: peer}}, r}
+	return attended{&merged{session{relay: r, peer: peer, holds: 1}}, r}
 }
 
 // ownInfo is the serverInfo of an endpoint that has no one server to speak for.

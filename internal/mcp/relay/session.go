@@ -17,16 +17,16 @@ import (
 // A session is what the single and the merged endpoint have in common: one
 // host's hold on its links.
 type session struct {
-	relay *Relay
-	peer  front.Peer
+	relay   *Relay
+	peer    front.Peer
+	closing sync.Once
 
 	hostOnce              sync.Once
 	hostName, hostVersion string
 
-	mu     sync.Mutex
-	links  []*link
-	busy   int // requests being served
-	closed bool
+	mu    sync.Mutex
+	links []*link
+	holds int // one until Close, and one for each request being served
 }
 
 // link returns the session's link to a server. Call it between enter and exit.
@@ -51,23 +51,16 @@ func (s *session) link(server string) (*link, error) {
 func (s *session) enter() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.busy++
+	s.holds++
 }
+
+// Close lets go of the links once no request is being served.
+func (s *session) Close() { s.closing.Do(s.exit) }
 
 func (s *session) exit() {
 	s.mu.Lock()
-	s.busy--
-	s.releaseAndUnlock()
-}
-
-func (s *session) Close() {
-	s.mu.Lock()
-	s.closed = true
-	s.releaseAndUnlock()
-}
-
-func (s *session) releaseAndUnlock() {
-	if !s.closed || s.busy > 0 {
+	s.holds--
+	if s.holds > 0 {
 		s.mu.Unlock()
 		return
 	}

@@ -67,7 +67,8 @@ func (l *link) unsubscribeAll(s *session) {
 		ctx, cancel := context.WithTimeout(l.ctx, unsubscribeWait)
 		defer cancel()
 		for who, uri := range held {
-			r := &protocol.Request{Method: "resources/unsubscribe", Params: wire.Single("uri", wire.String(uri)), Client: s.peer.Client}
+			params := wire.Single("uri", wire.String(uri))
+			r := &protocol.Request{Method: "resources/unsubscribe", Params: params, Client: s.peer.Client}
 			l.unsubscribe(ctx, who, r).GiveReceipt(true)
 		}
 	}()

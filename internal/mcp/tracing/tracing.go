@@ -104,7 +104,8 @@ func start(ctx context.Context, tracer trace.Tracer, kind trace.SpanKind, r *pro
 	if method == toolsCall {
 		attrs = append(attrs, attribute.String("gen_ai.operation.name", "execute_tool"))
 	}
-	if c := r.Client; kind == trace.SpanKindServer && c != nil && (c.Version == protocol.Modern || protocol.IsLegacy(c.Version)) {
+	if c := r.Client; kind == trace.SpanKindServer && c != nil &&
+		(c.Version == protocol.Modern || protocol.IsLegacy(c.Version)) {
 		attrs = append(attrs, attribute.String("mcp.protocol.version", c.Version))
 	}
 	options := []trace.SpanStartOption{trace.WithSpanKind(kind), trace.WithAttributes(attrs...)}

@@ -125,7 +125,8 @@ func (s *Session) quote(text string) string {
 
 // rejection describes a JSON-RPC error in answer to writehold's own request.
 func (s *Session) rejection(why reason, rpcError wire.Value) error {
-	return fmt.Errorf("%w: %s (code %d)", why, s.quote(wire.ObjectOf(rpcError).Text("message")), wire.ErrorCode(rpcError))
+	message := wire.ObjectOf(rpcError).Text("message")
+	return fmt.Errorf("%w: %s (code %d)", why, s.quote(message), wire.ErrorCode(rpcError))
 }
 
 // secrets returns, longest first, the values that a server might echo.

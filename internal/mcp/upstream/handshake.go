@@ -183,7 +183,8 @@ func initializeParams(client *protocol.Client) wire.Object {
 	if info == nil {
 		info = ownInfo()
 	}
-	return wire.Single("protocolVersion", wire.String(version)).With("capabilities", capabilitiesOf(client)).With("clientInfo", info)
+	return wire.Single("protocolVersion", wire.String(version)).
+		With("capabilities", capabilitiesOf(client)).With("clientInfo", info)
 }
 
 func (c *Conn) discover(ctx context.Context) (*protocol.Greeting, error) {

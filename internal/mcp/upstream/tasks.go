@@ -26,13 +26,12 @@ func offersLegacyTasks(greeting *protocol.Greeting, method string) bool {
 
 // withModernTasks returns client as one that declares the tasks extension.
 func withModernTasks(client *protocol.Client) *protocol.Client {
-	capabilities := client.Declared()
-	extensions := capabilities.Object("extensions")
-	if extensions.Get(protocol.TasksExtension) != nil {
+	declared := client.Declared()
+	if declared.Object("extensions").Get(protocol.TasksExtension) != nil {
 		return client
 	}
 	changed := *client
-	changed.Capabilities = capabilities.With("extensions", extensions.With(protocol.TasksExtension, emptyObject).Value()).Value()
+	changed.Capabilities = protocol.WithExtension(declared, protocol.TasksExtension, emptyObject).Value()
 	return &changed
 }
 

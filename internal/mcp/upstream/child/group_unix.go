@@ -25,8 +25,17 @@ type group struct {
 // startInGroup starts the watchdog first, so that the child is never unwatched,
 // and so that the group's id cannot pass to a stranger before kill.
 func startInGroup(cmd *exec.Cmd, scratch string) (*group, error) {
+	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "writehold-watchdog", scratch)
+	watchdog.Env, watchdog.Dir = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, "/"
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	lifeline, err := watchdog.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
 	g := new(group)
-	if err := g.watch(scratch); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := watchdog.Start(); err == nil {
+		g = &group{watchdog.Process.Pid, watchdog, lifeline}
+	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
@@ -40,21 +49,6 @@ func startInGroup(cmd *exec.Cmd, scratch string) (*group, error) {
 		g.id = cmd.Process.Pid
 	}
 	return g, nil
-}
-
-func (g *group) watch(scratch string) error {
-	watchdog := exec.Command("/bin/sh", "-c", watchdogScript, "writehold-watchdog", scratch)
-	watchdog.Env, watchdog.Dir = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, "/"
-	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watchdog.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := watchdog.Start(); err != nil {
-		return err
-	}
-	g.id, g.watchdog, g.lifeline = watchdog.Process.Pid, watchdog, lifeline
-	return nil
 }
 
 func (g *group) terminate() { syscall.Kill(-g.id, syscall.SIGTERM) }
