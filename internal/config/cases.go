@@ -85,49 +85,53 @@ func ParseCases(name string, data []byte) (*Cases, error) {
 	return &cases, nil
 }
 
-var casesShape = object([]key[Cases]{
-	field("defaults", "The setting of every case.", object(settingKeys), func(c *Cases) *Setting { return &c.Defaults }),
-	field("cases", "The cases. None affects another.", list(shape[Case]{read: readCase}), func(c *Cases) *[]Case { return &c.Cases }),
+var casesShape = object(func(k *keys, c *Cases) {
+	field(k, "defaults", "The setting of every case.", object(settingKeys), &c.Defaults)
+	field(k, "cases", "The cases. None affects another.", list(shape[Case]{read: readCase}), &c.Cases)
 })
 
-var settingKeys = []key[Setting]{
-	field("agent", "The agent's name.", text, func(s *Setting) *string { return &s.Agent }),
-	field("for", "The person it acts for.", text, func(s *Setting) *string { return &s.For }),
-	field("groups", "The groups that a token gives that person.", list(text), func(s *Setting) *[]string { return &s.Groups }),
-	field("time", "When the call is made.", moment, func(s *Setting) *time.Time { return &s.Time }),
-	field("labels", "What the run has read.", overriding(labels), func(s *Setting) *[]call.Label { return &s.Labels }),
-	field("seen", "The counterparties that have been seen.", overriding(list(verbatim)), func(s *Setting) *[]string { return &s.Seen }),
-	field("roots", "The folders that the host works in.", overriding(list(text)), func(s *Setting) *[]string { return &s.Roots }),
+func settingKeys(k *keys, s *Setting) {
+	field(k, "agent", "The agent's name.", text, &s.Agent)
+	field(k, "for", "The person it acts for.", text, &s.For)
+	field(k, "groups", "The groups that a token gives that person.", list(text), &s.Groups)
+	field(k, "time", "When the call is made.", moment, &s.Time)
+	field(k, "labels", "What the run has read.", overriding(list(oneOf(call.Untrusted, call.Private))), &s.Labels)
+	field(k, "seen", "The counterparties that have been seen.", overriding(list(verbatim)), &s.Seen)
+	field(k, "roots", "The folders that the host works in.", overriding(list(text)), &s.Roots)
 }
 
-var callKeys = []key[Step]{
-	field("tool", "server.tool", text, func(s *Step) *string { return &s.Tool }),
-	field("unlisted", "The policy is not meant to know the tool.", boolean, func(s *Step) *bool { return &s.Unlisted }),
-	field("args", "The arguments.", anyJSON, func(s *Step) *wire.Value { return &s.Args }),
-	field("preview", "The preview, as rules see it.", anyJSON, func(s *Step) *wire.Value { return &s.Preview }),
-	field("preview_missing", "What the call writes does not exist yet.", boolean, func(s *Step) *bool { return &s.PreviewMissing }),
-	field("preview_failed", "The preview could not be fetched.", boolean, func(s *Step) *bool { return &s.PreviewFailed }),
-	field("expect", "A verdict, or verdict, code and rule.", expectationShape, func(s *Step) *Expectation { return &s.Expect }),
+func callKeys(k *keys, s *Step) {
+	field(k, "tool", "server.tool", text, &s.Tool)
+	field(k, "unlisted", "The policy is not meant to know the tool.", boolean, &s.Unlisted)
+	field(k, "args", "The arguments.", anyJSON, &s.Args)
+	field(k, "preview", "The preview, as rules see it.", anyJSON, &s.Preview)
+	field(k, "preview_missing", "What the call writes does not exist yet.", boolean, &s.PreviewMissing)
+	field(k, "preview_failed", "The preview could not be fetched.", boolean, &s.PreviewFailed)
+	field(k, "expect", "A verdict, or verdict, code and rule.", expectationShape, &s.Expect)
 }
 
 var verdictShape = oneOf(call.Allow, call.Ask, call.Deny)
 
-var expectationShape = orShort(object([]key[Expectation]{
-	field("verdict", "The verdict.", verdictShape, func(e *Expectation) *call.Verdict { return &e.Verdict }),
-	field("code", "What the agent is answered.", oneOf(call.CodeApprovalPending, call.CodePolicyDenied, call.CodeLimitExceeded,
-		call.CodeDuplicate, call.CodeAutonomyExceeded, call.CodeGuardrail), func(e *Expectation) *call.Code { return &e.Code }),
-	field("rule", "What is behind the verdict.", filled(list(text)), func(e *Expectation) *[]string { return &e.Rules }),
+var expectationShape = orShort(object(func(k *keys, e *Expectation) {
+	field(k, "verdict", "The verdict.", verdictShape, &e.Verdict)
+	field(k, "code", "What the agent is answered.", oneOf(call.CodeApprovalPending, call.CodePolicyDenied,
+		call.CodeLimitExceeded, call.CodeDuplicate, call.CodeAutonomyExceeded, call.CodeGuardrail), &e.Code)
+	field(k, "rule", "What is behind the verdict.", filled(list(text)), &e.Rules)
 }), verdictShape, func(e *Expectation) *call.Verdict { return &e.Verdict })
 
-var stepShape = object(callKeys, within(settingKeys, func(s *Step) *Setting { return &s.Setting }), []key[Step]{
-	field("after", "How long after the step before.", duration(true), func(s *Step) *Duration { return &s.After }),
-	field("approved", "People let it through.", boolean, func(s *Step) *bool { return &s.Approved }),
+var stepShape = object(func(k *keys, s *Step) {
+	callKeys(k, s)
+	settingKeys(k, &s.Setting)
+	field(k, "after", "How long after the step before.", durationOrZero, &s.After)
+	field(k, "approved", "People let it through.", boolean, &s.Approved)
 })
 
-var caseShape = object([]key[Case]{
-	field("name", "What the case shows.", text, func(c *Case) *string { return &c.Name }),
-	field("steps", "Calls in one run.", filled(list(shape[Step]{read: readStep})), func(c *Case) *[]Step { return &c.Steps }),
-}, within(callKeys, func(c *Case) *Step { return &c.lone }), within(settingKeys, func(c *Case) *Setting { return &c.Setting })).requiring("name")
+var caseShape = object(func(k *keys, c *Case) {
+	field(k, "name", "What the case shows.", text, &c.Name)
+	field(k, "steps", "Calls in one run.", filled(list(shape[Step]{read: readStep})), &c.Steps)
+	callKeys(k, &c.lone)
+	settingKeys(k, &c.Setting)
+}).requiring("name")
 
 func readCase(r *reader, n *node) Case {
 	known := len(r.problems)
@@ -136,7 +140,7 @@ func readCase(r *reader, n *node) Case {
 		c.Steps = []Step{r.finishStep(c.lone, n, known)}
 		return c
 	}
-	for _, k := range callKeys {
+	for _, k := range keysOf(callKeys, new(Step)) {
 		if stray := n.child(k.name); stray != nil {
 			r.fail(stray.line, fmt.Sprintf("a case with steps has no %s of its own", k.name), "move it into a step")
 		}
@@ -167,7 +171,7 @@ func (r *reader) finishStep(s Step, n *node, known int) Step {
 
 // overriding keeps an empty list apart from one that is left out.
 func overriding[T any](items shape[[]T]) shape[[]T] {
-	return shape[[]T]{schema: items.schema, read: func(r *reader, n *node) []T { return append([]T{}, items.read(r, n)...) }}
+	return then(items, func(items []T) []T { return append([]T{}, items...) })
 }
 
 var moment = single(anyScalar, "a time with its zone", func(s string) (time.Time, string) {

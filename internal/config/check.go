@@ -14,7 +14,7 @@ import (
 // A checker finds what is wrong between the parts of a file.
 type checker struct {
 	*Source
-	damaged  bool // some value could not be read, so what is missing may not be
+	damaged  bool // some value could not be read, so one that seems missing may have been written
 	problems Problems
 }
 
@@ -79,12 +79,8 @@ func (c *checker) checkNames(path, all []string) {
 }
 
 func (c *checker) checkRuleNames() {
-	rules := c.root.child("rules")
-	if rules == nil || rules.form != sequence {
-		return
-	}
 	lines := map[string]int{}
-	for _, rule := range rules.children {
+	for _, rule := range c.root.child("rules").items() {
 		name := strings.TrimSpace(rule.label())
 		if name == "" {
 			continue
@@ -108,7 +104,12 @@ func (c *checker) checkRule(rule Rule) {
 		}
 		return
 	}
-	c.checkLoosening(path, rule)
+	if rule.Despite != nil && (rule.Verdict != call.Allow || rule.When == "") {
+		c.fail(below(path, "despite"), "despite is for an allow rule that bounds where a call reaches", "put it on an allow rule with a when:, or remove it")
+	}
+	if rule.Exceptions && rule.Verdict != call.Deny {
+		c.fail(below(path, "exceptions"), "only a deny rule has exceptions", "remove it")
+	}
 	if own := rule.Approval; !rule.MayAsk() && (own.Approvers != nil || own.Quorum != 0 || own.Wait != nil || own.Expires != 0 || own.Collect != 0) {
 		c.fail(path, fmt.Sprintf("rule %q asks nobody, so approvers, quorum, wait, expires and collect mean nothing in it", rule.Name), "remove them, or make it an ask rule")
 	}
@@ -192,12 +193,3 @@ func endsAgree(a, b string) bool {
 
 // MayAsk reports whether the rule can hold a call, and so may say who answers.
 func (r *Rule) MayAsk() bool { return r.Verdict == call.Ask || r.Verdict == call.Deny && r.Exceptions }
-
-func (c *checker) checkLoosening(path []string, rule Rule) {
-	if rule.Despite != nil && (rule.Verdict != call.Allow || rule.When == "") {
-		c.fail(below(path, "despite"), "despite is for an allow rule that bounds where a call reaches", "put it on an allow rule with a when:, or remove it")
-	}
-	if rule.Exceptions && rule.Verdict != call.Deny {
-		c.fail(below(path, "exceptions"), "only a deny rule has exceptions", "remove it")
-	}
-}

@@ -16,11 +16,15 @@ func (c *checker) checkCredentials(serverPath []string, server Server) {
 	for use, credential := range server.Credentials.All() {
 		path := below(path, use)
 		c.checkProvider(path, credential)
-		c.checkDelivery(path, server, credential)
+		if credential.Exchange != nil && !c.damaged {
+			c.checkExchange(below(path, "exchange"), credential.Exchange)
+		}
+		if credential.ChangeToken != nil { // it has a delivery of its own
+			c.checkChangeToken(below(path, "change_token"), use, credential)
+		} else {
+			c.checkDelivery(path, server, credential)
+		}
 		c.checkKeptFromArguments(serverPath, server, credential)
-	}
-	if server.Credentials == (Credentials{}) {
-		return
 	}
 	if server.Shared && server.Credentials.PerRequester() {
 		c.warn(below(serverPath, "shared"), "each requester reads with a token of their own, so no connection is shared", "remove shared")
@@ -58,8 +62,6 @@ func (c *checker) checkProvider(path []string, credential *Credential) {
 
 func (c *checker) checkDelivery(path []string, server Server, credential *Credential) {
 	switch {
-	case credential.ChangeToken != nil:
-		return // it has a delivery of its own
 	case len(credential.Env) > 0 && len(credential.Headers) > 0:
 		c.fail(path, "a credential has both env and headers", "keep env for a command, or headers for a url")
 	case server.URL != "" && len(credential.Env) > 0:

@@ -43,8 +43,7 @@ func (c *checker) groups() []string {
 	for _, approver := range c.Approvers {
 		groups = append(groups, approver.Groups...)
 	}
-	sortSet(&groups)
-	return groups
+	return sortedSet(groups)
 }
 
 func (c *checker) checkAdmins() {

@@ -24,9 +24,6 @@ func (c *checker) checkServer(name string, server Server) {
 	c.checkSandbox(path, server)
 	c.checkKeptFromKey(path, server)
 	c.checkIntents(path, server)
-	c.checkChangeTokens(path, server)
-	c.checkCallIDs(path, server)
-	c.checkReconciles(path, server)
 	c.checkDemand(below(path, "approval"), server.Approval.Demand, c.ApprovalFor(name, Approval{}).Demand)
 	for entry := range server.Tools {
 		c.checkTool(below(path, "tools", entry), server, server.Tools[entry])
@@ -59,9 +56,16 @@ func (c *checker) checkLaunch(path []string, server Server) {
 		c.checkHeader(path, name, value)
 		c.checkSetting(below(path, "headers", name), name, value)
 	}
-	if server.URL != "" {
-		c.checkSetting(below(path, "url"), "url", server.URL)
-		c.checkURL(below(path, "url"), server)
+	path = below(path, "url")
+	c.checkSetting(path, "url", server.URL)
+	if server.URL == "" || reference.MatchString(server.URL) {
+		return // where a reference leads is known only at the launch
+	}
+	if _, err := WebURL(server.URL); err != nil {
+		c.fail(path, "url is not an http:// or https:// address", "write it like https://example.com/mcp")
+	}
+	if server.Exposes(server.Launch) {
+		c.fail(path, Exposure, exposureFix)
 	}
 }
 
@@ -74,7 +78,7 @@ func (c *checker) checkKeptFromKey(path []string, server Server) {
 	answers := "sign-on"
 	if c.SSO == nil {
 		answers = "Slack"
-		if !slices.ContainsFunc(names(c.Approvers), func(name string) bool { return c.Approvers[name].Slack != "" }) {
+		if _, found := c.approverWho(func(a Approver) bool { return a.Slack != "" }); !found {
 			return
 		}
 	}
@@ -98,29 +102,15 @@ func (c *checker) checkSetting(path []string, name, value string) {
 	}
 }
 
-func (c *checker) checkURL(path []string, server Server) {
-	if reference.MatchString(server.URL) {
-		return // where it leads is known only at the launch
-	}
-	if _, err := WebURL(server.URL); err != nil {
-		c.fail(path, "url is not an http:// or https:// address", "write it like https://example.com/mcp")
-	}
-	if server.Exposes(server.Launch) {
-		c.fail(path, Exposure, exposureFix)
-	}
-}
-
 func (c *checker) checkTool(path []string, server Server, tool Tool) {
-	c.checkWriteKeys(path, tool)
-	c.checkOnceWith(below(path, "once_with"), tool)
-	if tool.Class == call.Read && (tool.Effects.Has(call.Mutating) || tool.Effects.Has(call.Destructive)) {
-		c.fail(below(path, "effects"), "a read cannot be mutating or destructive", "make the class act, or remove the effect")
+	if tool.Class == call.Read {
+		c.checkWriteKeys(path, tool)
+	} else if tool.Reconcile != nil && !c.damaged {
+		c.checkOwnRead(below(path, "reconcile", "tool"), server, "reconcile", tool.Reconcile.Tool)
 	}
+	c.checkOnceWith(below(path, "once_with"), tool)
 	if tool.Stage && (tool.Class == call.Read || tool.Class == call.Stage) {
 		c.fail(below(path, "stage"), "only an act is staged, and this tool commits nothing", "make the class act, or remove stage")
-	}
-	if tool.Class == call.Read && tool.ReadWhen != "" {
-		c.fail(below(path, "read_when"), "this tool is a read whatever read_when says", "make the class act")
 	}
 	for _, field := range tool.Show {
 		if field != "" && slices.Contains(strings.Split(field, "."), "") {
@@ -153,27 +143,29 @@ func (c *checker) checkOwnRead(path []string, server Server, key, tool string) {
 	}
 }
 
-func (c *checker) checkCallIDs(path []string, server Server) {
-	for entry, tool := range server.Tools {
-		if tool.CallID != "" && tool.Class == call.Read {
-			c.fail(below(path, "tools", entry, "call_id"), "a read writes nothing that could keep the call's id", "make the class stage or act, or remove call_id")
-		}
-	}
-}
-
 // checkWriteKeys refuses, on a read, the keys that would do nothing there.
 func (c *checker) checkWriteKeys(path []string, tool Tool) {
-	if tool.Class != call.Read {
-		return
-	}
-	if tool.OncePer != nil {
-		c.fail(below(path, "once_per"), "a read acts on nothing, so once_per means nothing here", "make the class act, or bound it under limits:")
-	}
-	if tool.Errors != "" {
-		c.fail(below(path, "errors"), "a read's error hides no write", "make the class act, or remove errors")
-	}
-	if tool.Counterparty != "" && !tool.Effects.Has(call.External) {
-		c.fail(below(path, "counterparty"), "a read that is not external reaches no counterparty", "add effects: [external], or remove counterparty")
+	for _, key := range []struct {
+		name         string
+		set          bool
+		message, fix string
+	}{
+		{"effects", tool.Effects.Has(call.Mutating) || tool.Effects.Has(call.Destructive),
+			"a read cannot be mutating or destructive", "make the class act, or remove the effect"},
+		{"read_when", tool.ReadWhen != "", "this tool is a read whatever read_when says", "make the class act"},
+		{"once_per", tool.OncePer != nil,
+			"a read acts on nothing, so once_per means nothing here", "make the class act, or bound it under limits:"},
+		{"errors", tool.Errors != "", "a read's error hides no write", "make the class act, or remove errors"},
+		{"counterparty", tool.Counterparty != "" && !tool.Effects.Has(call.External),
+			"a read that is not external reaches no counterparty", "add effects: [external], or remove counterparty"},
+		{"call_id", tool.CallID != "",
+			"a read writes nothing that could keep the call's id", "make the class stage or act, or remove call_id"},
+		{"reconcile", tool.Reconcile != nil && !c.damaged,
+			"a read changes nothing, so there is nothing to reconcile", "move reconcile: to the tool that writes"},
+	} {
+		if key.set {
+			c.fail(below(path, key.name), key.message, key.fix)
+		}
 	}
 }
 
@@ -196,5 +188,32 @@ func (c *checker) checkOnceWith(path []string, tool Tool) {
 func (c *checker) checkHeader(path []string, name, value string) {
 	if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
 		c.fail(below(path, "headers", name), "this is not a valid HTTP header", "write Name: value, on one line and with no space in the name")
+	}
+}
+
+// checkIntents refuses the settings that need a server to talk to, which would otherwise be silently ignored.
+func (c *checker) checkIntents(path []string, server Server) {
+	if !server.Intents {
+		return
+	}
+	refuse := func(path []string, set map[string]bool) {
+		for _, key := range names(set) {
+			if set[key] {
+				c.fail(below(path, key), key+" does nothing with intents: true, since writehold never talks to this server", "remove "+key+", or intents")
+			}
+		}
+	}
+	refuse(path, map[string]bool{
+		"command": server.Command != nil, "url": server.URL != "", "transport": server.Transport != "", "cwd": server.Cwd != "",
+		"env": len(server.Env) > 0, "headers": len(server.Headers) > 0, "oauth": server.OAuth != nil,
+		"pins": server.Pins != "", "shared": server.Shared, "bridge": server.Bridge, "methods": len(server.Methods) > 0,
+		"credentials": server.Credentials != Credentials{}, "sandbox": server.Sandbox != nil,
+		"resources": len(server.Resources.Returns)+len(server.Resources.Redact) > 0,
+	})
+	for name, tool := range server.Tools {
+		refuse(below(path, "tools", name), map[string]bool{
+			"preview": tool.Preview != nil, "stage": tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
+			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil,
+		})
 	}
 }

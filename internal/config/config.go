@@ -2,6 +2,8 @@
 package config
 
 import (
+	"cmp"
+
 	"github.com/writehold/writehold/internal/call"
 )
 
@@ -167,6 +169,13 @@ type Pick struct {
 	Where string `json:"where"`          // CEL over args and item
 }
 
+// A Reconcile is a read, the probe, that tells whether an uncertain call happened.
+type Reconcile struct {
+	Tool string            `json:"tool"`
+	Args map[string]string `json:"args,omitempty"` // CEL over args and call_id
+	When string            `json:"when"`           // CEL over args, call_id, result and error
+}
+
 // A Rule gives a verdict for the calls that it matches.
 type Rule struct {
 	Name    string       `json:"name"`
@@ -182,3 +191,19 @@ type Rule struct {
 
 // ErrorsUncertain marks a tool whose error answer may hide a write.
 const ErrorsUncertain = "uncertain"
+
+// Autonomy is the most that an agent may do, whatever the rules allow.
+type Autonomy string
+
+// The levels, from least to most.
+const (
+	ReadOnly   Autonomy = "read_only"
+	StageOnly  Autonomy = "stage_only"
+	Supervised Autonomy = "supervised" // every act asks
+	Bounded    Autonomy = "bounded"    // rules decide
+)
+
+// AutonomyOf returns an agent's autonomy, whether or not the file lists it.
+func (f *File) AutonomyOf(agent string) Autonomy {
+	return cmp.Or(f.Agents[agent].Autonomy, f.Autonomy, Bounded)
+}

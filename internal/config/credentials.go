@@ -30,21 +30,21 @@ type Credential struct {
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
-var credentialsShape = object([]key[Credentials]{
-	field("read", "For reads, and for listing tools.", pointer(credentialShape), func(c *Credentials) **Credential { return &c.Read }),
-	field("stage", "For stage calls. Left out, they use read.", pointer(credentialShape), func(c *Credentials) **Credential { return &c.Stage }),
-	field("write", "For one act call at a time, once it is claimed.", pointer(credentialShape), func(c *Credentials) **Credential { return &c.Write }),
+var credentialsShape = object(func(k *keys, c *Credentials) {
+	field(k, "read", "For reads, and for listing tools.", pointer(credentialShape), &c.Read)
+	field(k, "stage", "For stage calls. Left out, they use read.", pointer(credentialShape), &c.Stage)
+	field(k, "write", "For one act call at a time, once it is claimed.", pointer(credentialShape), &c.Write)
 })
 
-var credentialShape = object([]key[Credential]{
-	field("secret", "A reference to a standing secret.", secret, func(c *Credential) *string { return &c.Secret }),
-	field("command", "A program that prints a credential.", commandShape, func(c *Credential) *[]string { return &c.Command }),
-	field("vault", "A dynamic secret of Vault or OpenBao.", pointer(vaultShape), func(c *Credential) **Vault { return &c.Vault }),
-	field("exchange", "An OAuth token for the caller, in exchange for theirs.", pointer(exchangeShape), func(c *Credential) **Exchange { return &c.Exchange }),
-	field("github_app", "A GitHub App's token for the call's repository.", pointer(gitHubAppShape), func(c *Credential) **GitHubApp { return &c.GitHubApp }),
-	field("change_token", "A token that writehold signs for this one call.", pointer(changeTokenShape), func(c *Credential) **ChangeToken { return &c.ChangeToken }),
-	field("env", "The variables that a program gets it in, such as TOKEN: \"{token}\".", byName(verbatim), func(c *Credential) *map[string]string { return &c.Env }),
-	field("headers", "The headers that it is sent in. Left out, it is a bearer token.", byName(verbatim), func(c *Credential) *map[string]string { return &c.Headers }),
+var credentialShape = object(func(k *keys, c *Credential) {
+	field(k, "secret", "A reference to a standing secret.", secret, &c.Secret)
+	field(k, "command", "A program that prints a credential.", commandShape, &c.Command)
+	field(k, "vault", "A dynamic secret of Vault or OpenBao.", pointer(vaultShape), &c.Vault)
+	field(k, "exchange", "An OAuth token for the caller, in exchange for theirs.", pointer(exchangeShape), &c.Exchange)
+	field(k, "github_app", "A GitHub App's token for the call's repository.", pointer(gitHubAppShape), &c.GitHubApp)
+	field(k, "change_token", "A token that writehold signs for this one call.", pointer(changeTokenShape), &c.ChangeToken)
+	field(k, "env", "The variables that a program gets it in, such as TOKEN: \"{token}\".", byName(verbatim), &c.Env)
+	field(k, "headers", "The headers that it is sent in. Left out, it is a bearer token.", byName(verbatim), &c.Headers)
 })
 
 // The uses of a credential, which are also its key.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"regexp"
@@ -60,13 +61,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	if len(text) == 0 || parts == nil {
 		return errDuration
 	}
-	var total time.Duration
-	if parts[4] != "" {
-		var err error
-		total, err = time.ParseDuration(parts[4])
-		if err != nil {
-			return errDuration
-		}
+	total, err := time.ParseDuration(cmp.Or(parts[4], "0"))
+	if err != nil {
+		return errDuration
 	}
 	for i, unit := range []time.Duration{year, 7 * day, day} {
 		count, err := strconv.ParseInt("0"+parts[i+1], 10, 64)

@@ -2,7 +2,9 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,14 +88,14 @@ func edit(data []byte, section string, insertions ...insertion) ([]byte, error) 
 		}
 		text = in.into(text, section, old)
 		*before.root.ensure(section).ensure(key) = *in.entry
-		names, byHand = append(names, strconv.Quote(key)), append(byHand, quote(key)+": "+in.entry.flow())
+		names, byHand = append(names, strconv.Quote(key)), append(byHand, Quote(key)+": "+in.entry.flow())
 	}
 	r := &reader{file: editedName}
 	intended := fileShape.read(r, before.root)
 	if len(r.problems) > 0 {
 		return nil, r.problems
 	}
-	edited := saved.encode(text)
+	edited, _ := saved.NewEncoder().Bytes([]byte(text)) // the result is checked below
 	after, problems := read(editedName, edited)
 	if len(problems) > 0 || !bytes.Equal(after.Canonical(), intended.Canonical()) {
 		return nil, fmt.Errorf("%s is laid out so that %s cannot be set without changing something else; put this under %s: by hand:\n  %s",
@@ -129,4 +131,25 @@ func dedent(text string) (lines []string) {
 		lines = append(lines, strings.TrimSuffix(line[min(margin, indentOf(line)):], "\n"))
 	}
 	return lines
+}
+
+// A Draft is a policy file that is about to be edited. It may not exist yet.
+type Draft struct {
+	*File
+	Path string
+	Text []byte // nil if there is no file
+}
+
+// OpenDraft reads the file at path. Every value must be readable, but they need
+// not agree yet: the edit may add the approver whom another value names.
+func OpenDraft(path string) (*Draft, error) {
+	text, err := readFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	source, problems := read(path, text)
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("the policy file has to be mended first:\n%w", problems.Sorted())
+	}
+	return &Draft{source.File, path, text}, nil
 }

@@ -5,7 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode/utf16"
 )
+
+func inUTF16(order binary.ByteOrder, text string) string {
+	data, _ := binary.Append(nil, order, utf16.Encode([]rune("\ufeff"+text)))
+	return string(data)
+}
 
 func TestSetAgent(t *testing.T) {
 	for _, c := range [][2]string{
@@ -24,12 +30,16 @@ func TestSetAgent(t *testing.T) {
 		{"agents:\n  bot:\n    # why\n    for: o'x # who\n  b:\n", "agents:\n  bot:\n    # why\n    for: omar # who\n  b:\n"},
 		{"agents:\n  bot:\n    token: ${env:T}\n  b:\n", "agents:\n  bot: {for: omar}\n  b:\n"},
 	} {
-		for _, saved := range []encoding{{}, {mark: "\ufeff"}, {"\xff\xfe", binary.LittleEndian}} {
+		for i, saved := range []func(string) string{
+			func(text string) string { return text },
+			func(text string) string { return "\ufeff" + text },
+			func(text string) string { return inUTF16(binary.LittleEndian, text) },
+		} {
 			before, want := c[0], c[1]
-			if saved.mark != "" && strings.Contains(before, "\n") {
+			if i > 0 && strings.Contains(before, "\n") {
 				before, want = strings.ReplaceAll(before, "\n", "\r\n"), strings.ReplaceAll(want, "\n", "\r\n")
 			}
-			if got, err := SetAgent(saved.encode(before), "bot", Agent{For: "omar"}); err != nil || string(got) != string(saved.encode(want)) {
+			if got, err := SetAgent([]byte(saved(before)), "bot", Agent{For: "omar"}); err != nil || string(got) != saved(want) {
 				t.Errorf("%q\n got %q, %v\nwant %q", before, got, err, want)
 			}
 		}

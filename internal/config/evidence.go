@@ -30,21 +30,21 @@ const (
 	minEvidenceInterval       = 100 * time.Millisecond
 )
 
-var evidenceShape = object([]key[Evidence]{
-	field("checkpoints", "Where signed checkpoints of the record go.", receiversShape, func(e *Evidence) *Receivers { return &e.Checkpoints }),
-	field("stream", "Where every record goes, in order and at least once.", receiversShape, func(e *Evidence) *Receivers { return &e.Stream }),
+var evidenceShape = object(func(k *keys, e *Evidence) {
+	field(k, "checkpoints", "Where signed checkpoints of the record go.", receiversShape, &e.Checkpoints)
+	field(k, "stream", "Where every record goes, in order and at least once.", receiversShape, &e.Stream)
 })
 
-var receiversShape = object([]key[Receivers]{
-	field("file", "A file to append to.", absolutePath, func(r *Receivers) *string { return &r.File }),
-	field("webhook", "A URL that takes signed POSTs.", secretURL, func(r *Receivers) *string { return &r.Webhook }),
-	field("secret", "A reference to the webhook's signing secret.", secret, func(r *Receivers) *string { return &r.Secret }),
-	field("authorization", "A reference to an Authorization header for the webhook.", secret, func(r *Receivers) *string { return &r.Authorization }),
-	field("interval", "How often to send while there are new records. Left out, 1m for checkpoints and 1s for the stream.", duration(false), func(r *Receivers) *Duration { return &r.Interval }),
+var receiversShape = object(func(k *keys, r *Receivers) {
+	field(k, "file", "A file to append to.", absolutePath, &r.File)
+	field(k, "webhook", "A URL that takes signed POSTs.", secretURL, &r.Webhook)
+	field(k, "secret", "A reference to the webhook's signing secret.", secret, &r.Secret)
+	field(k, "authorization", "A reference to an Authorization header for the webhook.", secret, &r.Authorization)
+	field(k, "interval", "How often to send while there are new records. Left out, 1m for checkpoints and 1s for the stream.", duration, &r.Interval)
 })
 
 // One policy serves machines of every system, so each system's form will do.
-var absolutePath = single(schema{"type": "string"}, "an absolute path", func(s string) (string, string) {
+var absolutePath = single(anyString, "an absolute path", func(s string) (string, string) {
 	s = strings.TrimSpace(s)
 	if err := checkReferences(s); err != nil {
 		return "", err.Error()

@@ -43,28 +43,28 @@ type Resources struct {
 // RedactCredentials, in a list of patterns to redact, is all that looks like a credential.
 const RedactCredentials = "credentials"
 
-var guardrailsShape = object([]key[Guardrails]{
-	field("credentials", "What becomes of a call that would send a credential to an external tool.", oneOf("ask", "deny", GuardrailOff), func(g *Guardrails) *string { return &g.Credentials }),
-	field("check", "An HTTP service that may tighten a verdict.", pointer(checkShape), func(g *Guardrails) **Check { return &g.Check }),
+var guardrailsShape = object(func(k *keys, g *Guardrails) {
+	field(k, "credentials", "What becomes of a call that would send a credential to an external tool.", oneOf("ask", "deny", GuardrailOff), &g.Credentials)
+	field(k, "check", "An HTTP service that may tighten a verdict.", pointer(checkShape), &g.Check)
 })
 
-var checkShape = object([]key[Check]{
-	field("url", "Where each call is posted.", text, func(c *Check) *string { return &c.URL }),
-	field("token", "A reference to a bearer token.", secret, func(c *Check) *string { return &c.Token }),
-	field("tools", "Globs of server.tool. Left out, every call but a plain read.", filled(list(text)), func(c *Check) *[]string { return &c.Tools }),
-	field("timeout", "How long it has to answer.", duration(false), func(c *Check) *Duration { return &c.Timeout }),
-	field("payloads", "Also send it the arguments and the preview.", boolean, func(c *Check) *bool { return &c.Payloads }),
+var checkShape = object(func(k *keys, c *Check) {
+	field(k, "url", "Where each call is posted.", text, &c.URL)
+	field(k, "token", "A reference to a bearer token.", secret, &c.Token)
+	field(k, "tools", "Globs of server.tool. Left out, every call but a plain read.", filled(textSet), &c.Tools)
+	field(k, "timeout", "How long it has to answer.", duration, &c.Timeout)
+	field(k, "payloads", "Also send it the arguments and the preview.", boolean, &c.Payloads)
 }).requiring("url")
 
-var resourcesShape = object([]key[Resources]{
-	field("returns", "The labels that a run gets by reading one.", labels, func(r *Resources) *[]call.Label { return &r.Returns }),
-	field("local", "No URI makes the server reach outside, so a labelled run may read any.", boolean, func(r *Resources) *bool { return &r.Local }),
-	field("redact", "What to remove from them: credentials, or regular expressions.", patterns, func(r *Resources) *[]string { return &r.Redact }),
+var resourcesShape = object(func(k *keys, r *Resources) {
+	field(k, "returns", "The labels that a run gets by reading one.", labels, &r.Returns)
+	field(k, "local", "No URI makes the server reach outside, so a labelled run may read any.", boolean, &r.Local)
+	field(k, "redact", "What to remove from them: credentials, or regular expressions.", patterns, &r.Redact)
 })
 
-var labels = list(oneOf(call.Untrusted, call.Private))
+var labels = set(oneOf(call.Untrusted, call.Private))
 
-var patterns = list(single(anyScalar, "credentials or a regular expression", func(s string) (string, string) {
+var patterns = set(single(anyScalar, "credentials or a regular expression", func(s string) (string, string) {
 	if strings.EqualFold(strings.TrimSpace(s), RedactCredentials) {
 		return RedactCredentials, ""
 	}

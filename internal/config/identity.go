@@ -30,14 +30,7 @@ func (f *File) Person(identity string) string {
 // Linked returns the approver who lists identity under oidc.
 func (f *File) Linked(identity string) (name string, ok bool) {
 	identity = strings.ToLower(identity)
-	if !saysNone(identity) {
-		for name, approver := range f.Approvers {
-			if slices.Contains(approver.OIDC, identity) {
-				return name, true
-			}
-		}
-	}
-	return "", false
+	return f.approverWho(func(a Approver) bool { return slices.Contains(a.OIDC, identity) && !saysNone(identity) })
 }
 
 // SoundIdentity reports whether text can name a person. A letter such as the
@@ -70,7 +63,7 @@ func (f *File) UnlinkedAt(person string) *Issuer {
 	return nil
 }
 
-// mayBe reports whether m could be that person: m's entry does not say who m is at the person's issuer.
+// mayBe reports whether m could be that person, because m's entry does not say who m is at the person's issuer.
 func (f *File) mayBe(m Member, person string) bool {
 	issuer := f.UnlinkedAt(person)
 	return issuer != nil && len(f.identitiesAt(issuer, m.Name)) == 0

@@ -51,15 +51,15 @@ const (
 )
 
 // publicIssuers give a token with any audience to anybody who has an account.
-var publicIssuers = []struct {
-	prefix string
-	kind   IssuerKind
-}{{"https://token.actions.githubusercontent.com/", GitHub}, {"https://gitlab.com/", GitLab}}
+var publicIssuers = map[string]IssuerKind{
+	"https://token.actions.githubusercontent.com/": GitHub,
+	"https://gitlab.com/":                          GitLab,
+}
 
 func (i *Issuer) publicKind() IssuerKind {
-	for _, public := range publicIssuers {
-		if strings.HasPrefix(strings.ToLower(i.URL)+"/", public.prefix) {
-			return public.kind
+	for prefix, kind := range publicIssuers {
+		if strings.HasPrefix(strings.ToLower(i.URL)+"/", prefix) {
+			return kind
 		}
 	}
 	return ""
@@ -110,26 +110,24 @@ func (f *File) PersonAt(i *Issuer, identity string) (string, bool) {
 	} else if f.IssuerOf(identity) != nil {
 		return "", false
 	}
-	if name, linked := f.Linked(identity); linked {
-		return name, true
-	}
+	_, linked := f.Linked(identity)
 	taken := slices.ContainsFunc(names(f.Approvers), func(name string) bool { return strings.EqualFold(name, identity) })
-	return f.Person(identity), !taken
+	return f.Person(identity), linked || !taken
 }
 
-var issuerShape = object([]key[Issuer]{
-	field("name", "Begins the name of each of its agents, as in NAME:client.", issuerName, func(i *Issuer) *string { return &i.Name }),
-	field("issuer", "Its address, exactly as its tokens spell it.", issuerURL, func(i *Issuer) *string { return &i.URL }),
-	field("kind", "Whom its tokens are given to. Left out, people.", oneOf(People, Guests, Workload, GitHub, GitLab), func(i *Issuer) *IssuerKind { return &i.Kind }),
-	field("jwks_url", "Where its keys are. Left out, its metadata says.", issuerURL, func(i *Issuer) *string { return &i.JWKSURL }),
-	field("audience", "What a token must be made out to. Left out, the gateway's address.", filled(list(text)), func(i *Issuer) *[]string { return &i.Audience }),
-	field("scopes", "The scopes that every token needs.", list(scopeName), func(i *Issuer) *[]string { return &i.Scopes }),
-	field("require", "Claims that a token must have, each with the values or globs that will do.", byName(filled(list(text))), func(i *Issuer) *map[string][]string { return &i.Require }),
-	field("agent_claim", "The claim that names the agent.", text, func(i *Issuer) *string { return &i.AgentClaim }),
-	field("person_claim", "The claim that names the person it acts for.", text, func(i *Issuer) *string { return &i.PersonClaim }),
-	field("groups_claim", "The claim that lists that person's groups.", text, func(i *Issuer) *string { return &i.GroupsClaim }),
-	field("run_claim", "The claim that names the job or session.", text, func(i *Issuer) *string { return &i.RunClaim }),
-}).requiring("name").requiring("issuer")
+var issuerShape = object(func(k *keys, i *Issuer) {
+	field(k, "name", "Begins the name of each of its agents, as in NAME:client.", issuerName, &i.Name)
+	field(k, "issuer", "Its address, exactly as its tokens spell it.", issuerURL, &i.URL)
+	field(k, "kind", "Whom its tokens are given to. Left out, people.", oneOf(People, Guests, Workload, GitHub, GitLab), &i.Kind)
+	field(k, "jwks_url", "Where its keys are. Left out, its metadata says.", issuerURL, &i.JWKSURL)
+	field(k, "audience", "What a token must be made out to. Left out, the gateway's address.", filled(textSet), &i.Audience)
+	field(k, "scopes", "The scopes that every token needs.", set(scopeName), &i.Scopes)
+	field(k, "require", "Claims that a token must have, each with the values or globs that will do.", byName(filled(textSet)), &i.Require)
+	field(k, "agent_claim", "The claim that names the agent.", text, &i.AgentClaim)
+	field(k, "person_claim", "The claim that names the person it acts for.", text, &i.PersonClaim)
+	field(k, "groups_claim", "The claim that lists that person's groups.", text, &i.GroupsClaim)
+	field(k, "run_claim", "The claim that names the job or session.", text, &i.RunClaim)
+}).requiring("name", "issuer")
 
 var issuerName = single(anyScalar, "a short name", func(s string) (string, string) {
 	s = strings.ToLower(s)
@@ -140,18 +138,14 @@ var issuerName = single(anyScalar, "a short name", func(s string) (string, strin
 })
 
 // A scope stands between quotes in a header (RFC 6749, section 3.3).
-var scopeName = single(anyScalar, "one scope", func(s string) (string, string) {
-	if strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
-		return "", "write several as a list in [ ]"
-	}
-	return s, ""
+var scopeName = passing(anyScalar, "one scope", "write several as a list in [ ]", func(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
 })
 
 func (c *checker) checkIssuers() {
 	if c.damaged {
 		return
 	}
-	c.checkExchanges()
 	var home *Issuer
 	for n := range c.Issuers {
 		i := &c.Issuers[n]
@@ -190,7 +184,7 @@ func (c *checker) checkNumbered(i *Issuer, profile Profile) {
 	}
 	for _, name := range names(c.Approvers) {
 		for _, identity := range c.identitiesAt(i, name) {
-			if _, account, _ := strings.Cut(identity, ":"); !saysNone(identity) && strings.Trim(account, "0123456789") != "" {
+			if _, account, _ := strings.Cut(identity, ":"); !saysNone(identity) && !onlyDigits(account) {
 				c.fail(at("approvers", name, "oidc"), fmt.Sprintf("%q is no %s, so %q could approve the calls of a job that they started", identity, profile.Person, name),
 					fmt.Sprintf("write their account's number, as in %q", i.Qualify("583231")))
 			}
@@ -204,7 +198,7 @@ func (c *checker) checkOwnPeople(path []string, profile Profile) {
 		if claim, _ := c.SSO.Claims(); claim != profile.Person {
 			c.fail(below(path, "person_claim"), fmt.Sprintf("the inbox knows people by %s, so they could approve their own agents' calls", claim), "use the same person_claim here and under sso")
 		}
-		return // checkLinked does the rest
+		return // checkSSO does the rest
 	}
 	c.checkKnownBy(profile.Person, "could approve the calls of an agent that has their own token")
 }
@@ -232,17 +226,4 @@ func (c *checker) checkRequired(path []string, i *Issuer, kind IssuerKind) {
 	case kind == Workload && !slices.ContainsFunc(names(i.Require), func(claim string) bool { return narrows(claim, "/:-") }):
 		c.fail(path, "every workload of this issuer could sign in", "add require: with the sub or client_id of yours")
 	}
-}
-
-func (f *File) normalizeIssuers() {
-	for n := range f.Issuers {
-		i := &f.Issuers[n]
-		sortSet(&i.Audience)
-		sortSet(&i.Scopes)
-		for claim, values := range i.Require {
-			sortSet(&values)
-			i.Require[claim] = values
-		}
-	}
-	slices.SortStableFunc(f.Issuers, func(a, b Issuer) int { return cmp.Compare(a.Name, b.Name) })
 }

@@ -22,16 +22,16 @@ type Limit struct {
 // ByPerson, in a limit's key, is the person for whom the agent acts.
 const ByPerson = "person"
 
-var limitShape = object([]key[Limit]{
-	field("name", "What records and refusals call the limit. Its budgets go by this name.", text, func(l *Limit) *string { return &l.Name }),
-	field("tools", "Globs of server.tool, which share the limit.", filled(list(text)), func(l *Limit) *[]string { return &l.Tools }),
-	field("when", "CEL: a call counts unless this is false.", text, func(l *Limit) *string { return &l.When }),
-	field("sum", "CEL: a call's amount. Left out, calls are counted.", text, func(l *Limit) *string { return &l.Sum }),
-	field("by", "agent, person or CEL: each key has a budget of its own.", filled(list(text)), func(l *Limit) *[]string { return &l.By }),
-	field("max", "The most that the window may hold.", amount, func(l *Limit) *string { return &l.Max }),
-	field("per", "The length of the sliding window.", duration(false), func(l *Limit) *Duration { return &l.Per }),
-	field("over", "What becomes of a call that does not fit. The default is ask.", oneOf(call.Ask, call.Deny), func(l *Limit) *call.Verdict { return &l.Over }),
-}).requiring("name").requiring("tools").requiring("max").requiring("per")
+var limitShape = object(func(k *keys, l *Limit) {
+	field(k, "name", "What records and refusals call the limit. Its budgets go by this name.", text, &l.Name)
+	field(k, "tools", "Globs of server.tool, which share the limit.", filled(textSet), &l.Tools)
+	field(k, "when", "CEL: a call counts unless this is false.", text, &l.When)
+	field(k, "sum", "CEL: a call's amount. Left out, calls are counted.", text, &l.Sum)
+	field(k, "by", "agent, person or CEL: each key has a budget of its own.", filled(list(text)), &l.By)
+	field(k, "max", "The most that the window may hold.", amount, &l.Max)
+	field(k, "per", "The length of the sliding window.", duration, &l.Per)
+	field(k, "over", "What becomes of a call that does not fit. The default is ask.", oneOf(call.Ask, call.Deny), &l.Over)
+}).requiring("name", "tools", "max", "per")
 
 var amount = single(schema{"type": []string{"number", "string"}, "minimum": 0}, "a number that is not negative", func(s string) (string, string) {
 	exact := call.ParseDecimal(s)

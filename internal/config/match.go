@@ -113,13 +113,10 @@ func (s Server) Tool(name string) (tool Tool, keys []string) {
 }
 
 func (t *Tool) tighten(other Tool) {
-	t.Effects = slices.Concat(t.Effects, other.Effects)
-	sortSet(&t.Effects)
-	t.Scope = slices.Concat(t.Scope, other.Scope)
-	sortSet(&t.Scope)
-	t.Returns, t.Redact = slices.Concat(t.Returns, other.Returns), slices.Concat(t.Redact, other.Redact)
-	sortSet(&t.Returns)
-	sortSet(&t.Redact)
+	t.Effects = sortedSet(slices.Concat(t.Effects, other.Effects))
+	t.Scope = sortedSet(slices.Concat(t.Scope, other.Scope))
+	t.Returns = sortedSet(slices.Concat(t.Returns, other.Returns))
+	t.Redact = sortedSet(slices.Concat(t.Redact, other.Redact))
 	t.AlwaysAsk = t.AlwaysAsk || other.AlwaysAsk
 	t.Preview, t.CallID = cmp.Or(t.Preview, other.Preview), cmp.Or(t.CallID, other.CallID)
 	t.Counterparty, t.Errors = cmp.Or(t.Counterparty, other.Counterparty), cmp.Or(t.Errors, other.Errors)
@@ -128,7 +125,7 @@ func (t *Tool) tighten(other Tool) {
 		t.OncePer, t.OnceWith = other.OncePer, other.OnceWith
 	}
 	t.Retain = max(t.Retain, other.Retain)
-	t.Ignore = slices.DeleteFunc(slices.Clone(t.Ignore), func(field string) bool { return !slices.Contains(other.Ignore, field) })
+	t.Ignore = common(t.Ignore, other.Ignore)
 	if other.Class == call.Read {
 		return
 	}

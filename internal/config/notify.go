@@ -45,37 +45,32 @@ func (f *File) SlackApprover(workspace, user string) (string, bool) {
 	if workspace == "" || user == "" || workspace != f.Notify.Slack.Workspace {
 		return "", false
 	}
-	for name, approver := range f.Approvers {
-		if approver.Slack == user {
-			return name, true
-		}
-	}
-	return "", false
+	return f.approverWho(func(a Approver) bool { return a.Slack == user })
 }
 
-var notifyShape = object([]key[Notify]{
-	field("desktop", "Desktop notifications. Left out, they are on under run and off under serve.", pointer(boolean), func(n *Notify) **bool { return &n.Desktop }),
-	field("inbox_url", "The web inbox's address as approvers reach it, for links.", baseURL, func(n *Notify) *string { return &n.InboxURL }),
-	field("remind", "How long a call waits before one reminder; 0s sends none. Left out, half of its time.", pointer(duration(true)), func(n *Notify) **Duration { return &n.Remind }),
-	field("slack", "The Slack app that posts messages and takes button presses.", slackAppShape, func(n *Notify) *SlackApp { return &n.Slack }),
-	field("channels", "Where notifications go, by name.", byName(channelShape), func(n *Notify) *map[string]Channel { return &n.Channels }),
+var notifyShape = object(func(k *keys, n *Notify) {
+	field(k, "desktop", "Desktop notifications. Left out, they are on under run and off under serve.", pointer(boolean), &n.Desktop)
+	field(k, "inbox_url", "The web inbox's address as approvers reach it, for links.", baseURL, &n.InboxURL)
+	field(k, "remind", "How long a call waits before one reminder; 0s sends none. Left out, half of its time.", pointer(durationOrZero), &n.Remind)
+	field(k, "slack", "The Slack app that posts messages and takes button presses.", slackAppShape, &n.Slack)
+	field(k, "channels", "Where notifications go, by name.", byName(channelShape), &n.Channels)
 })
 
-var channelShape = object([]key[Channel]{
-	field("webhook", "A URL that takes signed POSTs.", secretURL, func(c *Channel) *string { return &c.Webhook }),
-	field("secret", "A reference to the webhook's signing secret.", secret, func(c *Channel) *string { return &c.Secret }),
-	field("ntfy", "The URL of an ntfy topic.", secretURL, func(c *Channel) *string { return &c.Ntfy }),
-	field("token", "A reference to an ntfy access token.", secret, func(c *Channel) *string { return &c.Token }),
-	field("slack", "The id of a Slack channel.", slackID("CGD", "a channel id", "View channel details"), func(c *Channel) *string { return &c.Slack }),
-	field("escalate", "Tell this channel only of calls still undecided this long before they expire.", duration(false), func(c *Channel) *Duration { return &c.Escalate }),
+var channelShape = object(func(k *keys, c *Channel) {
+	field(k, "webhook", "A URL that takes signed POSTs.", secretURL, &c.Webhook)
+	field(k, "secret", "A reference to the webhook's signing secret.", secret, &c.Secret)
+	field(k, "ntfy", "The URL of an ntfy topic.", secretURL, &c.Ntfy)
+	field(k, "token", "A reference to an ntfy access token.", secret, &c.Token)
+	field(k, "slack", "The id of a Slack channel.", slackID("CGD", "a channel id", "View channel details"), &c.Slack)
+	field(k, "escalate", "Tell this channel only of calls still undecided this long before they expire.", duration, &c.Escalate)
 })
 
-var slackAppShape = object([]key[SlackApp]{
-	field("workspace", "The id of the one workspace whose users count.", slackID("T", "a workspace id", "the workspace's address in a browser"), func(s *SlackApp) *string { return &s.Workspace }),
-	field("bot_token", "A reference to the bot token (xoxb-).", secret, func(s *SlackApp) *string { return &s.BotToken }),
-	field("app_token", "A reference to the app-level token (xapp-), for buttons.", secret, func(s *SlackApp) *string { return &s.AppToken }),
-	field("api_url", "The address of Slack's Web API, if it is not the usual one.", baseURL, func(s *SlackApp) *string { return &s.APIURL }),
-}).requiring("workspace").requiring("bot_token")
+var slackAppShape = object(func(k *keys, s *SlackApp) {
+	field(k, "workspace", "The id of the one workspace whose users count.", slackID("T", "a workspace id", "the workspace's address in a browser"), &s.Workspace)
+	field(k, "bot_token", "A reference to the bot token (xoxb-).", secret, &s.BotToken)
+	field(k, "app_token", "A reference to the app-level token (xapp-), for buttons.", secret, &s.AppToken)
+	field(k, "api_url", "The address of Slack's Web API, if it is not the usual one.", baseURL, &s.APIURL)
+}).requiring("workspace", "bot_token")
 
 var slackUser = slackID("UW", "a member id", "Copy member ID in their profile")
 
@@ -84,7 +79,7 @@ var slackIDPattern = regexp.MustCompile(`^[A-Z]+[0-9][A-Z0-9]*$`)
 
 // slackID takes ids only, because people can change their names and take each other's.
 func slackID(initials, what, where string) shape[string] {
-	return single(schema{"type": "string"}, what, func(s string) (string, string) {
+	return single(anyString, what, func(s string) (string, string) {
 		if id := strings.ToUpper(strings.TrimSpace(s)); slackIDPattern.MatchString(id) && strings.Contains(initials, id[:1]) {
 			return id, ""
 		}
@@ -98,10 +93,8 @@ func (c *checker) checkNotify() {
 		c.fail(at("notify", "slack", "api_url"), "the tokens would cross the network in the clear", "use https://")
 	}
 	c.checkNames(at("notify", "channels"), names(c.Notify.Channels))
-	for _, name := range names(c.Notify.Channels) {
-		if !c.damaged {
-			c.checkChannel(name, c.Notify.Channels[name])
-		}
+	for name, channel := range c.Notify.Channels {
+		c.checkChannel(name, channel)
 	}
 }
 
@@ -109,6 +102,7 @@ func (c *checker) checkChannel(name string, channel Channel) {
 	path, about := at("notify", "channels", name), fmt.Sprintf("channel %q ", name)
 	kinds := channel.Webhook + channel.Ntfy + channel.Slack
 	switch {
+	case c.damaged:
 	case strings.EqualFold(name, DesktopChannel), name == SlackButtons:
 		c.fail(path, about+"has the name of a built-in one", "rename it")
 	case kinds == "" || kinds != cmp.Or(channel.Webhook, channel.Ntfy, channel.Slack):

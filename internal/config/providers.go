@@ -1,7 +1,11 @@
 package config
 
 import (
+	"slices"
 	"strings"
+	"time"
+
+	"github.com/writehold/writehold/changetoken"
 )
 
 // A Vault names a dynamic secret in Vault or OpenBao.
@@ -13,15 +17,15 @@ type Vault struct {
 	Parameters map[string]string `json:"parameters,omitempty"` // posted to Path; without any it is read
 }
 
-var vaultShape = object([]key[Vault]{
-	field("address", "Where Vault listens.", serviceURL, func(v *Vault) *string { return &v.Address }),
-	field("token", "A reference to writehold's Vault token.", secret, func(v *Vault) *string { return &v.Token }),
-	field("path", "The path that issues the secret, such as database/creds/writer.", vaultPath, func(v *Vault) *string { return &v.Path }),
-	field("namespace", "The Vault namespace.", text, func(v *Vault) *string { return &v.Namespace }),
-	field("parameters", "What to post to the path, such as ttl.", byName(text), func(v *Vault) *map[string]string { return &v.Parameters }),
-}).requiring("address").requiring("token").requiring("path")
+var vaultShape = object(func(k *keys, v *Vault) {
+	field(k, "address", "Where Vault listens.", serviceURL, &v.Address)
+	field(k, "token", "A reference to writehold's Vault token.", secret, &v.Token)
+	field(k, "path", "The path that issues the secret, such as database/creds/writer.", vaultPath, &v.Path)
+	field(k, "namespace", "The Vault namespace.", text, &v.Namespace)
+	field(k, "parameters", "What to post to the path, such as ttl.", byName(text), &v.Parameters)
+}).requiring("address", "token", "path")
 
-var vaultPath = single(schema{"type": "string"}, "a path in Vault", func(s string) (string, string) {
+var vaultPath = single(anyString, "a path in Vault", func(s string) (string, string) {
 	path := strings.TrimPrefix(strings.Trim(s, "/"), "v1/")
 	if path == "" || strings.ContainsAny(path, "?#:") || strings.Contains("/"+path+"/", "/../") {
 		return "", "write it like database/creds/writer"
@@ -40,26 +44,88 @@ type GitHubApp struct {
 	Repo         string            `json:"repo,omitempty"`    // likewise; empty is repo
 }
 
-var gitHubAppShape = object([]key[GitHubApp]{
-	field("app", "The app's client id.", text, func(g *GitHubApp) *string { return &g.App }),
-	field("private_key", "A reference to the app's PEM key.", secret, func(g *GitHubApp) *string { return &g.PrivateKey }),
-	field("installation", "The number of its installation.", digits, func(g *GitHubApp) *string { return &g.Installation }),
-	field("permissions", "What each token may do, such as contents: write.", byName(oneOf("read", "write", "admin")), func(g *GitHubApp) *map[string]string { return &g.Permissions }),
-	field("api_url", "The API of a GitHub Enterprise Server.", serviceURL, func(g *GitHubApp) *string { return &g.APIURL }),
-	field("owner", "The argument that names the repository's owner. Left out, it is owner.", text, func(g *GitHubApp) *string { return &g.Owner }),
-	field("repo", "The argument that names the repository. Left out, it is repo.", text, func(g *GitHubApp) *string { return &g.Repo }),
-}).requiring("app").requiring("private_key").requiring("installation").requiring("permissions")
+var gitHubAppShape = object(func(k *keys, g *GitHubApp) {
+	field(k, "app", "The app's client id.", text, &g.App)
+	field(k, "private_key", "A reference to the app's PEM key.", secret, &g.PrivateKey)
+	field(k, "installation", "The number of its installation.", digits, &g.Installation)
+	field(k, "permissions", "What each token may do, such as contents: write.", byName(oneOf("read", "write", "admin")), &g.Permissions)
+	field(k, "api_url", "The API of a GitHub Enterprise Server.", serviceURL, &g.APIURL)
+	field(k, "owner", "The argument that names the repository's owner. Left out, it is owner.", text, &g.Owner)
+	field(k, "repo", "The argument that names the repository. Left out, it is repo.", text, &g.Repo)
+}).requiring("app", "private_key", "installation", "permissions")
 
-var digits = single(anyScalar, "a number", func(s string) (string, string) {
-	if s == "" || strings.Trim(s, "0123456789") != "" {
-		return "", "write digits only"
-	}
-	return s, ""
-})
+var digits = passing(anyScalar, "a number", "write digits only", onlyDigits)
 
-var serviceURL = single(schema{"type": "string"}, "an https:// address", func(s string) (string, string) {
-	if _, err := ServiceURL(s); err != nil && !isReference(s) {
-		return "", "write https://…, or http:// on loopback, or a reference"
+func onlyDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }
+
+var serviceURL = passing(anyString, "an https:// address", "write https://…, or http:// on loopback, or a reference",
+	func(s string) bool {
+		_, err := ServiceURL(s)
+		return err == nil || isReference(s)
+	})
+
+// An Exchange trades the caller's own token for one that a server takes (RFC 8693).
+type Exchange struct {
+	Issuer       string   `json:"issuer"` // only its own tokens are shown to it
+	ClientID     string   `json:"client_id"`
+	ClientSecret string   `json:"client_secret"` // a reference
+	Resource     string   `json:"resource,omitempty"`
+	Audience     string   `json:"audience,omitempty"`
+	Scopes       []string `json:"scopes,omitempty"`
+	Details      string   `json:"details,omitempty"` // the type of RFC 9396 details, or NoDetails; empty is DefaultDetails
+}
+
+const (
+	DefaultDetails = "writehold_call"
+	NoDetails      = "none"
+)
+
+var exchangeShape = object(func(k *keys, e *Exchange) {
+	field(k, "issuer", "The issuer of the callers' tokens, as under issuers.", issuerURL, &e.Issuer)
+	field(k, "client_id", "The gateway's client id there.", text, &e.ClientID)
+	field(k, "client_secret", "A reference to the client's secret.", secret, &e.ClientSecret)
+	field(k, "resource", "The server's address, as the issuer knows it.", text, &e.Resource)
+	field(k, "audience", "The server's name at the issuer, if it goes by that.", text, &e.Audience)
+	field(k, "scopes", "The scopes to ask for.", list(scopeName), &e.Scopes)
+	field(k, "details", "The type of the authorization details that describe a call, or none. Left out, writehold_call.", text, &e.Details)
+}).requiring("issuer", "client_id", "client_secret")
+
+func (c *checker) checkExchange(path []string, e *Exchange) {
+	var known []string
+	for _, issuer := range c.Issuers {
+		known = append(known, issuer.URL)
 	}
-	return s, ""
-})
+	if !slices.Contains(known, e.Issuer) {
+		c.fail(below(path, "issuer"), "no caller can have a token of this issuer", DidYouMean(e.Issuer, known, "list it under issuers:"))
+	}
+	if e.Resource == "" && e.Audience == "" {
+		c.fail(path, "the new token would not be limited to this server", "add resource: or audience:")
+	}
+}
+
+// DefaultTokenLifetime is how long a change token is valid where the file is silent.
+const DefaultTokenLifetime = 30 * time.Second
+
+// A ChangeToken is a credential that writehold signs itself, for one call.
+type ChangeToken struct {
+	Audience string   `json:"audience"`
+	Lifetime Duration `json:"lifetime,omitzero"`
+}
+
+var changeTokenShape = object(func(k *keys, t *ChangeToken) {
+	field(k, "audience", "The name that this server's verifier expects, and no other server's.", text, &t.Audience)
+	field(k, "lifetime", "How long a token is valid. Left out, it is 30s.", duration, &t.Lifetime)
+}).requiring("audience")
+
+func (c *checker) checkChangeToken(path []string, use string, credential *Credential) {
+	switch lifetime := time.Duration(credential.ChangeToken.Lifetime); {
+	case use == UseRead:
+		c.fail(path, "a change token is for one recorded call, and a read credential serves many", "move it to write")
+	case len(credential.Env)+len(credential.Headers) > 0:
+		c.fail(path, "a change token has a header, or a place in _meta, of its own", "remove env and headers")
+	case credential.ChangeToken.Audience == "" && !c.damaged:
+		c.fail(path, "the audience is empty", "write the name that the server's verifier expects")
+	case lifetime != 0 && lifetime < time.Second || lifetime > changetoken.MaxLifetime:
+		c.fail(below(path, "lifetime"), "a change token lasts from 1s to 2m", "remove lifetime; the token is made after the approval, as the call leaves")
+	}
+}

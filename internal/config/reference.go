@@ -1,7 +1,10 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +12,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
+	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/secret/credential"
 )
 
@@ -17,6 +25,10 @@ const maxSecretSize = 1 << 20
 
 // reference also matches malformed references, so that they can be refused.
 var reference = regexp.MustCompile(`\$\{(env|file|secret):([^}]*)(\}?)`)
+
+var resolvers = map[string]func(string) (string, error){
+	"env": readVariable, "file": readSecretFile, "secret": readStored,
+}
 
 // Expand replaces each ${env:NAME}, ${file:PATH} and ${secret:NAME} in text. What
 // they stand for is not expanded again, and any other ${...} is left alone.
@@ -27,14 +39,7 @@ func Expand(text string) (string, error) {
 	var failure error
 	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
 		parts := reference.FindStringSubmatch(match)
-		resolve := readSecretFile
-		switch parts[1] {
-		case "env":
-			resolve = readVariable
-		case "secret":
-			resolve = readStored
-		}
-		value, err := resolve(parts[2])
+		value, err := resolvers[parts[1]](parts[2])
 		failure = cmp.Or(failure, err)
 		return value
 	})
@@ -142,3 +147,71 @@ func isLiteralSecret(name, value string) bool {
 
 // References returns each ${env:NAME}, ${file:PATH} and ${secret:NAME} in text.
 func References(text string) []string { return reference.FindAllString(text, -1) }
+
+// SecretFiles returns the path of every ${file:} reference, wherever in the file it stands.
+func (f *File) SecretFiles() (paths []string) {
+	tokens := jsontext.NewDecoder(bytes.NewReader(marshal([]any{f, f.Store})))
+	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
+		for _, parts := range reference.FindAllStringSubmatch(token.String(), -1) {
+			if parts[1] == "file" {
+				paths = append(paths, parts[2])
+			}
+		}
+	}
+	return paths
+}
+
+// Like its environment, a process has one store.
+var storedSecrets atomic.Pointer[func(name string) (string, error)]
+
+// ReadSecretsWith says where this process finds each ${secret:NAME}.
+func ReadSecretsWith(read func(name string) (string, error)) { storedSecrets.Store(&read) }
+
+func readStored(name string) (string, error) {
+	read := storedSecrets.Load()
+	if read == nil {
+		return "", fmt.Errorf("${secret:%s} is kept in a store, and none is open", name)
+	}
+	return (*read)(name)
+}
+
+// CheckSecretName refuses what could not stand in a ${secret:NAME}.
+func CheckSecretName(name string) error {
+	other := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._-/", r)
+	}
+	if name == "" || len(name) > 200 || strings.ContainsFunc(name, other) {
+		return errors.New("a secret's name is up to 200 letters, digits and . _ - /")
+	}
+	return nil
+}
+
+// A token that was moved out of a host's file leaves a stand-in there, which no
+// host expands. It opens only in a launch of the server that it was moved for.
+const standInPrefix = "writehold-secret-"
+
+// StandIn matches one.
+var StandIn = lazyregexp.Compile(`(` + standInPrefix + `[0-9a-f]{12})`)
+
+// NewStandIn returns a new stand-in.
+func NewStandIn() string {
+	var id [6]byte
+	rand.Read(id[:])
+	return standInPrefix + hex.EncodeToString(id[:])
+}
+
+// MovedSecret returns the name under which the token behind a stand-in is stored.
+func MovedSecret(server, standIn string) string { return server + "/" + standIn }
+
+// ExpandStandIns puts a server's tokens back into a text that a host gave.
+func ExpandStandIns(server, text string) (expanded string, failure error) {
+	if !strings.Contains(text, standInPrefix) {
+		return text, nil
+	}
+	expanded = StandIn().ReplaceAllStringFunc(text, func(standIn string) string {
+		value, err := readStored(MovedSecret(server, standIn))
+		failure = cmp.Or(failure, err)
+		return value
+	})
+	return expanded, failure
+}

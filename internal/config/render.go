@@ -15,12 +15,10 @@ import (
 // in plain text is shown as a short digest.
 func (f *File) YAML() string {
 	root := fromJSON("", f.Canonical())
-	if rules := root.child("rules"); rules != nil {
-		for _, rule := range rules.children {
-			verdict := rule.child("verdict")
-			rule.child("tools").key = verdict.text
-			rule.children = slices.DeleteFunc(rule.children, func(n *node) bool { return n == verdict })
-		}
+	for _, rule := range root.child("rules").items() {
+		verdict := rule.child("verdict")
+		rule.child("tools").key = verdict.text
+		rule.children = slices.DeleteFunc(rule.children, func(n *node) bool { return n == verdict })
 	}
 	if servers := root.child("servers"); servers != nil {
 		for _, server := range servers.children {
@@ -77,7 +75,7 @@ func fromJSON(key string, value wire.Value) *node {
 // writeEntries writes a mapping in block style, its first line after lead.
 func (n *node) writeEntries(out *strings.Builder, lead, indent string) {
 	for _, entry := range n.children {
-		out.WriteString(lead + quote(entry.key) + ":")
+		out.WriteString(lead + Quote(entry.key) + ":")
 		lead = indent
 		switch {
 		case entry.form == mapping && len(entry.children) > 0:
@@ -100,7 +98,7 @@ func (n *node) flow() string {
 	for i, child := range n.children {
 		parts[i] = child.flow()
 		if n.form == mapping {
-			parts[i] = quote(child.key) + ": " + parts[i]
+			parts[i] = Quote(child.key) + ": " + parts[i]
 		}
 	}
 	switch n.form {
@@ -111,12 +109,22 @@ func (n *node) flow() string {
 	case null:
 		return n.text
 	}
-	return quote(n.text)
+	return Quote(n.text)
+}
+
+// JoinEach lists texts with commas, each as write gives it.
+func JoinEach(texts []string, write func(string) string) string {
+	written := make([]string, len(texts))
+	for i, text := range texts {
+		written[i] = write(text)
+	}
+	return strings.Join(written, ", ")
 }
 
 var plainText = regexp.MustCompile(`^-{0,2}[\w/][\w./*@=+-]*$`)
 
-func quote(text string) string {
+// Quote writes any text as one YAML scalar, in which nothing is hidden.
+func Quote(text string) string {
 	switch {
 	case plainText.MatchString(text) && !strings.EqualFold(text, "null"):
 		return text

@@ -1,12 +1,9 @@
 package config
 
 import (
-	"bytes"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Sandbox is all that a server's program may reach, beyond the system's
@@ -20,10 +17,10 @@ type Sandbox struct {
 // AnyNetwork lets a sandboxed program use TCP and UDP freely.
 const AnyNetwork = "any"
 
-var sandboxShape = object([]key[Sandbox]{
-	field("read", "Files and folders that it may read.", list(text), func(s *Sandbox) *[]string { return &s.Read }),
-	field("write", "Files and folders that it may read and change.", list(text), func(s *Sandbox) *[]string { return &s.Write }),
-	field("network", "off (the default), any, or the TCP ports that it may connect to.", networkShape, func(s *Sandbox) *[]string { return &s.Network }),
+var sandboxShape = object(func(k *keys, s *Sandbox) {
+	field(k, "read", "Files and folders that it may read.", textSet, &s.Read)
+	field(k, "write", "Files and folders that it may read and change.", textSet, &s.Write)
+	field(k, "network", "off (the default), any, or the TCP ports that it may connect to.", networkShape, &s.Network)
 })
 
 var networkItems = list(single(anyScalar, "off, any, or a list of TCP ports", func(s string) (string, string) {
@@ -45,7 +42,7 @@ var networkShape = shape[[]string]{schema: networkItems.schema, read: func(r *re
 	if len(r.problems) == before && len(items) > 1 && (slices.Contains(items, "") || slices.Contains(items, AnyNetwork)) {
 		r.fail(n.line, "network has off or any beside other values", "write off, any, or only ports")
 	}
-	return slices.DeleteFunc(items, func(item string) bool { return item == "" })
+	return sortedSet(slices.DeleteFunc(items, func(item string) bool { return item == "" }))
 }}
 
 func (c *checker) checkSandbox(path []string, server Server) {
@@ -66,22 +63,12 @@ func (c *checker) checkSandbox(path []string, server Server) {
 	}
 }
 
-func (s *Sandbox) normalize() {
-	if s != nil {
-		sortSet(&s.Read)
-		sortSet(&s.Write)
-		sortSet(&s.Network)
-	}
-}
-
 // Normalized returns a copy in which order and repeats mean nothing. S may be nil.
 func (s *Sandbox) Normalized() *Sandbox {
 	if s == nil {
 		return nil
 	}
-	clone := *s
-	clone.normalize()
-	return &clone
+	return &Sandbox{sortedSet(s.Read), sortedSet(s.Write), sortedSet(s.Network)}
 }
 
 // String describes the sandbox for a person, and is empty if there is none.
@@ -93,11 +80,7 @@ func (s *Sandbox) String() string {
 		if len(paths) == 0 {
 			return "nothing of yours"
 		}
-		quoted := make([]string, len(paths))
-		for i, path := range paths {
-			quoted[i] = strconv.Quote(path)
-		}
-		return strings.Join(quoted, ", ")
+		return JoinEach(paths, strconv.Quote)
 	}
 	network := "no network"
 	if slices.Contains(s.Network, AnyNetwork) {
@@ -106,17 +89,4 @@ func (s *Sandbox) String() string {
 		network = "connects to any host on TCP port " + strings.Join(s.Network, ", ")
 	}
 	return "reads " + places(slices.Concat(s.Read, s.Write)) + "; writes " + places(s.Write) + "; " + network
-}
-
-// SecretFiles returns the path of every ${file:} reference, wherever in the file it stands.
-func (f *File) SecretFiles() (paths []string) {
-	tokens := jsontext.NewDecoder(bytes.NewReader(marshal([]any{f, f.Store})))
-	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
-		for _, parts := range reference.FindAllStringSubmatch(token.String(), -1) {
-			if parts[1] == "file" {
-				paths = append(paths, parts[2])
-			}
-		}
-	}
-	return paths
 }

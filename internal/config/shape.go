@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,47 +18,47 @@ type shape[T any] struct {
 
 type schema = map[string]any
 
-// A key is one key of a mapping that is read into a T.
-type key[T any] struct {
-	name   string
-	schema schema // nil for a key that is recognised only to be refused
-	read   func(*reader, *node, *T)
+// A key is one key of a mapping, bound to the field that it is read into.
+type key struct {
+	name, description string
+	schema            schema // nil for a key that is recognised only to be refused
+	read              func(*reader, *node)
 }
 
-func field[T, V any](name, description string, value shape[V], in func(*T) *V) key[T] {
-	described := maps.Clone(value.schema)
-	described["description"] = description
-	return key[T]{name, described, func(r *reader, n *node, t *T) { *in(t) = value.read(r, n) }}
+type keys []key
+
+func field[T any](k *keys, name, description string, value shape[T], into *T) {
+	*k = append(*k, key{name, description, value.schema, func(r *reader, n *node) { *into = value.read(r, n) }})
 }
 
-// within makes the keys of a V keys of the T that embeds it.
-func within[T, V any](keys []key[V], in func(*T) *V) []key[T] {
-	lifted := make([]key[T], len(keys))
-	for i, k := range keys {
-		lifted[i] = key[T]{k.name, k.schema, func(r *reader, n *node, t *T) { k.read(r, n, in(t)) }}
-	}
-	return lifted
+func (k *keys) refuse(name, fix string) {
+	message := strconv.Quote(name) + " is not a key here"
+	*k = append(*k, key{name: name, read: func(r *reader, n *node) { r.fail(n.line, message, fix) }})
 }
 
-func refused[T any](name, why, fix string) key[T] {
-	return key[T]{name: name, read: func(r *reader, n *node, _ *T) { r.fail(n.line, fmt.Sprintf("%q %s", name, why), fix) }}
+func keysOf[T any](declare func(*keys, *T), into *T) (k keys) {
+	declare(&k, into)
+	return k
 }
 
-func object[T any](groups ...[]key[T]) shape[T] {
-	keys := slices.Concat(groups...)
+// object is a mapping with the keys that declare gives it.
+func object[T any](declare func(*keys, *T)) shape[T] {
 	properties := schema{}
 	var names []string
-	for _, k := range keys {
+	for _, k := range keysOf(declare, new(T)) {
 		if k.schema != nil {
-			properties[k.name], names = k.schema, append(names, k.name)
+			described := maps.Clone(k.schema)
+			described["description"] = k.description
+			properties[k.name], names = described, append(names, k.name)
 		}
 	}
 	return shape[T]{
 		schema: schema{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false},
 		read: func(r *reader, n *node) (t T) {
+			known := keysOf(declare, &t)
 			for _, entry := range r.mapping(n) {
-				if i := slices.IndexFunc(keys, func(k key[T]) bool { return k.name == entry.key }); i >= 0 {
-					keys[i].read(r, entry, &t)
+				if i := slices.IndexFunc(known, func(k key) bool { return k.name == entry.key }); i >= 0 {
+					known[i].read(r, entry)
 					continue
 				}
 				r.fail(entry.line, fmt.Sprintf("unknown key %q in %s", entry.key, n.key),
@@ -68,16 +69,22 @@ func object[T any](groups ...[]key[T]) shape[T] {
 	}
 }
 
-func (s shape[T]) requiring(name string) shape[T] {
+func (s shape[T]) requiring(names ...string) shape[T] {
 	stricter := maps.Clone(s.schema)
-	required, _ := s.schema["required"].([]string)
-	stricter["type"], stricter["required"] = "object", below(required, name)
+	stricter["type"], stricter["required"] = "object", names
 	return shape[T]{schema: stricter, read: func(r *reader, n *node) T {
-		if n.form == null || n.form == mapping && n.child(name) == nil {
-			r.fail(n.line, fmt.Sprintf("this entry (%s) has no %s", n.key, name), "add "+name+":")
+		for _, name := range names {
+			if n.form == null || n.form == mapping && n.child(name) == nil {
+				r.fail(n.line, fmt.Sprintf("this entry (%s) has no %s", n.key, name), "add "+name+":")
+			}
 		}
 		return s.read(r, n)
 	}}
+}
+
+// then passes what has been read through change.
+func then[T, V any](s shape[T], change func(T) V) shape[V] {
+	return shape[V]{schema: s.schema, read: func(r *reader, n *node) V { return change(s.read(r, n)) }}
 }
 
 // orShort also accepts a short form: anything that is not a mapping.
@@ -141,9 +148,22 @@ func filled[T any](items shape[[]T]) shape[[]T] {
 	}}
 }
 
-func pointer[T any](value shape[T]) shape[*T] {
-	return shape[*T]{schema: value.schema, read: func(r *reader, n *node) *T { return new(value.read(r, n)) }}
+// set is a list in which order and repeats mean nothing, and so are no part of the canonical form.
+func set[T cmp.Ordered](item shape[T]) shape[[]T] { return then(list(item), sortedSet) }
+
+// sortedSet returns a sorted copy without repeats; nil if it is empty.
+func sortedSet[S ~[]E, E cmp.Ordered](items S) S {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
+
+// unordered is a list of mappings, which the canonical form has in the order of their names.
+func unordered[T any](item shape[T], name func(T) string) shape[[]T] {
+	return then(list(item), func(items []T) []T {
+		return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(name(a), name(b)) })
+	})
+}
+
+func pointer[T any](value shape[T]) shape[*T] { return then(value, func(t T) *T { return &t }) }
 
 // single reads one scalar that is not blank. For text that it refuses, parse
 // returns the fix. The text is not repeated, since it may be a secret.
@@ -164,9 +184,25 @@ func single[T any](s schema, what string, parse func(string) (T, string)) shape[
 	}}
 }
 
-var anyScalar = schema{"type": []string{"string", "number", "boolean"}}
+// passing is text that is taken as it is, if it passes the test.
+func passing(s schema, what, fix string, test func(string) bool) shape[string] {
+	return single(s, what, func(text string) (string, string) {
+		if !test(text) {
+			return "", fix
+		}
+		return text, ""
+	})
+}
 
-var text = single(anyScalar, "text", func(s string) (string, string) { return strings.TrimSpace(s), "" })
+var (
+	anyScalar = schema{"type": []string{"string", "number", "boolean"}}
+	anyString = schema{"type": "string"}
+
+	text    = single(anyScalar, "text", func(s string) (string, string) { return strings.TrimSpace(s), "" })
+	textSet = set(text)
+
+	duration, durationOrZero = durationShape(false), durationShape(true)
+)
 
 // verbatim is text for another program, which may be empty or spell null.
 var verbatim = shape[string]{schema: anyScalar, read: func(r *reader, n *node) string {
@@ -195,7 +231,7 @@ func integer(least, most int) shape[int] {
 	})
 }
 
-func duration(mayBeZero bool) shape[Duration] {
+func durationShape(mayBeZero bool) shape[Duration] {
 	s := schema{"anyOf": []schema{{"type": "string", "pattern": `^(0|([0-9.]+(y|w|d|h|m|s|ms|us|µs|ns))+)$`}, {"const": 0}}}
 	return single(s, "a duration", func(s string) (d Duration, fix string) {
 		if d.UnmarshalText([]byte(s)) != nil {

@@ -2,14 +2,16 @@ package config
 
 import (
 	"bytes"
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // MaxSize is the largest file that is read, in bytes.
@@ -66,7 +68,6 @@ func read(name string, data []byte) (*Source, Problems) {
 		return nil, r.problems
 	}
 	file := fileShape.read(r, root)
-	file.normalize()
 	return &Source{File: &file, Path: name, root: root}, r.problems
 }
 
@@ -97,41 +98,83 @@ func (s *Source) Problem(path []string, message, fix string) Problem {
 	return Problem{File: s.Path, Line: line, Message: message, Fix: fix}
 }
 
-// An encoding is how a file's text was saved.
-type encoding struct {
-	mark  string                 // the byte order mark, if any
-	order binary.AppendByteOrder // nil for UTF-8
+// marked are the encodings that a byte order mark names.
+var marked = map[string]encoding.Encoding{
+	"\xff\xfe":     unicode.UTF16(unicode.LittleEndian, unicode.UseBOM),
+	"\xfe\xff":     unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
+	"\xef\xbb\xbf": unicode.UTF8BOM,
 }
 
-func decodeText(data []byte) (text string, saved encoding, ok bool) {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		order, saved = binary.LittleEndian, encoding{"\xff\xfe", binary.LittleEndian}
-	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		order, saved = binary.BigEndian, encoding{"\xfe\xff", binary.BigEndian}
-	case bytes.HasPrefix(data, []byte("\xef\xbb\xbf")):
-		saved.mark = "\xef\xbb\xbf"
-	}
-	body := data[len(saved.mark):]
-	text = string(body)
-	if order != nil {
-		units := make([]uint16, len(body)/2)
-		for i := range units {
-			units[i] = order.Uint16(body[2*i:])
+// decodeText also returns how the text was saved. It is not ok unless saving it so gives data again.
+func decodeText(data []byte) (text string, saved encoding.Encoding, ok bool) {
+	saved = unicode.UTF8
+	for mark, named := range marked {
+		if bytes.HasPrefix(data, []byte(mark)) {
+			saved = named
 		}
-		text = string(utf16.Decode(units))
 	}
-	return text, saved, utf8.ValidString(text) && !strings.Contains(text, "\x00") && slices.Equal(saved.encode(text), data)
+	decoded, _ := saved.NewDecoder().Bytes(data) // both ways, what does not fit is replaced
+	again, _ := saved.NewEncoder().Bytes(decoded)
+	return string(decoded), saved, bytes.Equal(again, data) && !bytes.Contains(decoded, []byte{0})
 }
 
-func (e encoding) encode(text string) []byte {
-	data := []byte(e.mark)
-	if e.order == nil {
-		return append(data, text...)
+var storeShape = single(anyString, "a PostgreSQL address", func(s string) (address, fix string) {
+	address = strings.TrimSpace(s)
+	if err := checkReferences(address); err != nil {
+		return address, err.Error()
 	}
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = e.order.AppendUint16(data, unit)
+	scheme, rest, _ := strings.Cut(reference.ReplaceAllString(address, "\x00"), "://")
+	var password string
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+		_, password, _ = strings.Cut(rest[:at], ":")
 	}
-	return data
+	switch {
+	case isReference(address):
+	case scheme != "postgres" && scheme != "postgresql":
+		fix = "write it like postgres://USER:${env:PASSWORD}@HOST:5432/DATABASE, or as one reference"
+	case strings.Trim(password, "\x00") != "" || regexp.MustCompile(`(?i)password=[^\x00&]`).MatchString(rest):
+		fix = "replace its password with ${env:NAME} or ${file:PATH}"
+	}
+	return address, fix
+})
+
+// A StoreLine is what a file says of where the store is.
+type StoreLine struct {
+	Address string // with its references unexpanded; empty for the state folder
+	// Known is false if the file is missing or damaged, and so says nothing.
+	Known bool
+	// Problem is why a file that seems to name a store cannot be understood.
+	Problem error
+}
+
+// ReadStore reads only `store:` from the file at path, so that a mistake
+// elsewhere in it keeps nobody from freezing, deciding or auditing.
+func ReadStore(path string) StoreLine {
+	data, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return StoreLine{}
+	} else if err != nil {
+		return StoreLine{Problem: err}
+	}
+	text, _, decoded := decodeText(data)
+	if decoded && !strings.Contains(text, "store") { // most files, which `run` then need not parse
+		return StoreLine{Known: strings.TrimSpace(text) != ""}
+	}
+	r := &reader{file: path}
+	root := r.root(data)
+	if root == nil {
+		if regexp.MustCompile(`(?m)^["']?store["']? *:`).MatchString(text) {
+			return StoreLine{Problem: r.problems}
+		}
+		return StoreLine{}
+	}
+	line := StoreLine{Known: true}
+	if n := root.child("store"); n != nil && root.form == mapping {
+		r.problems = nil
+		line.Address = storeShape.read(r, n)
+		if r.problems != nil {
+			return StoreLine{Problem: r.problems}
+		}
+	}
+	return line
 }

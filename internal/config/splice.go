@@ -75,7 +75,7 @@ func (s splicer) replace(parent, key, value *yaml.Node, path []string) string {
 	start := s.offset(key)
 	end := s.flowEnd(start, isFlow(parent))
 	if !isFlow(parent) && len(path) > 1 && value.Line == key.Line {
-		s.text = s.text[:start] + quote(path[0]) + ":" + s.text[end:]
+		s.text = s.text[:start] + Quote(path[0]) + ":" + s.text[end:]
 		return s.insertLines(s.blockEnd(key), key.Column+1, path[1:])
 	}
 	if !isFlow(parent) && !isFlow(value) && s.blockEnd(key) > s.lineEnd(start) && !isBlank(value) {
@@ -86,9 +86,9 @@ func (s splicer) replace(parent, key, value *yaml.Node, path []string) string {
 
 func (s splicer) flowEntry(path []string) string {
 	if len(path) == 1 {
-		return quote(path[0]) + ": " + s.flow
+		return Quote(path[0]) + ": " + s.flow
 	}
-	return quote(path[0]) + ": {" + s.flowEntry(path[1:]) + "}"
+	return Quote(path[0]) + ": {" + s.flowEntry(path[1:]) + "}"
 }
 
 func (s splicer) insertLines(offset, indent int, path []string) string {
@@ -97,7 +97,7 @@ func (s splicer) insertLines(offset, indent int, path []string) string {
 		added = s.newline
 	}
 	for i, name := range path {
-		added += strings.Repeat(" ", indent) + quote(name) + ":"
+		added += strings.Repeat(" ", indent) + Quote(name) + ":"
 		if i == len(path)-1 && s.block == nil {
 			added += " " + s.flow
 		}

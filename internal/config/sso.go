@@ -37,28 +37,26 @@ func (s *SSO) SessionLife() time.Duration { return cmp.Or(time.Duration(s.Sessio
 
 // Named returns those of an issuer's groups that give a role, sorted.
 func (s *SSO) Named(groups []string) []string {
-	named := common(slices.Concat(s.Approvers, s.Auditors, s.Admins), groups)
-	sortSet(&named)
-	return named
+	return sortedSet(common(slices.Concat(s.Approvers, s.Auditors, s.Admins), groups))
 }
 
 func common(a, b []string) []string {
 	return slices.DeleteFunc(slices.Clone(a), func(s string) bool { return !slices.Contains(b, s) })
 }
 
-var ssoShape = object([]key[SSO]{
-	field("issuer", "The OpenID Connect issuer, exactly as its tokens spell it.", text, func(s *SSO) *string { return &s.Issuer }),
-	field("client_id", "The inbox's client id there.", text, func(s *SSO) *string { return &s.ClientID }),
-	field("client_secret", "A reference to the client's secret.", secret, func(s *SSO) *string { return &s.ClientSecret }),
-	field("scopes", "Scopes to ask for beside openid and email, such as groups.", list(text), func(s *SSO) *[]string { return &s.Scopes }),
-	field("person_claim", "The claim that says who somebody is. Left out, their verified email.", text, func(s *SSO) *string { return &s.PersonClaim }),
-	field("groups_claim", "The claim that lists their groups. Left out, groups.", text, func(s *SSO) *string { return &s.GroupsClaim }),
-	field("session", "How long a sign-in lasts. Left out, 1h.", duration(false), func(s *SSO) *Duration { return &s.Session }),
-	field("max_age", "The issuer must have checked who it is within this time.", duration(false), func(s *SSO) *Duration { return &s.MaxAge }),
-	field("approvers", "The issuer's groups whose members are approvers. Demands may name them.", list(text), func(s *SSO) *[]string { return &s.Approvers }),
-	field("auditors", "The groups whose members see every call and decide nothing.", list(text), func(s *SSO) *[]string { return &s.Auditors }),
-	field("admins", "The groups whose members trust servers, accept definitions and freeze.", list(text), func(s *SSO) *[]string { return &s.Admins }),
-}).requiring("issuer").requiring("client_id")
+var ssoShape = object(func(k *keys, s *SSO) {
+	field(k, "issuer", "The OpenID Connect issuer, exactly as its tokens spell it.", text, &s.Issuer)
+	field(k, "client_id", "The inbox's client id there.", text, &s.ClientID)
+	field(k, "client_secret", "A reference to the client's secret.", secret, &s.ClientSecret)
+	field(k, "scopes", "Scopes to ask for beside openid and email, such as groups.", textSet, &s.Scopes)
+	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email.", text, &s.PersonClaim)
+	field(k, "groups_claim", "The claim that lists their groups. Left out, groups.", text, &s.GroupsClaim)
+	field(k, "session", "How long a sign-in lasts. Left out, 1h.", duration, &s.Session)
+	field(k, "max_age", "The issuer must have checked who it is within this time.", duration, &s.MaxAge)
+	field(k, "approvers", "The issuer's groups whose members are approvers. Demands may name them.", textSet, &s.Approvers)
+	field(k, "auditors", "The groups whose members see every call and decide nothing.", textSet, &s.Auditors)
+	field(k, "admins", "The groups whose members trust servers, accept definitions and freeze.", textSet, &s.Admins)
+}).requiring("issuer", "client_id")
 
 // ssoApprovers returns the issuer's groups whose members are approvers.
 func (f *File) ssoApprovers() []string {
@@ -73,20 +71,17 @@ func (c *checker) checkSSO() {
 	if c.SSO == nil || c.damaged {
 		return
 	}
-	if u, err := WebURL(c.SSO.Issuer); err != nil || !Confidential(u) || u.User != nil || strings.ContainsAny(c.SSO.Issuer, "?#") {
-		c.fail(at("sso", "issuer"), "the issuer must be an https:// address", "copy it from the issuer's /.well-known/openid-configuration")
+	if !isIssuerURL(c.SSO.Issuer) || strings.ContainsAny(c.SSO.Issuer, "?#") {
+		c.fail(at("sso", "issuer"), "the issuer must be an https:// address", issuerFix)
 	}
 	if slices.ContainsFunc(c.SSO.Approvers, func(group string) bool { return strings.EqualFold(group, Operator) }) {
 		c.fail(at("sso", "approvers"), `"operator" stands for the person for whom an agent acts`, "use another group")
 	}
-	if len(c.SSO.Approvers) > 0 {
-		c.checkLinked()
+	if len(c.SSO.Approvers) == 0 {
+		return
 	}
-}
-
-// checkLinked is for a file that lets people in by group. Whoever else it names
-// could come in that way too, as a second person, unless it says who they are.
-func (c *checker) checkLinked() {
+	// People are let in by group. Whoever else the file names could come in
+	// that way too, as a second person, unless it says who they are.
 	claim, _ := c.SSO.Claims()
 	c.checkKnownBy(claim, "could also sign in through a group, and would then count as a second person")
 	for _, name := range names(c.Agents) {
@@ -96,14 +91,5 @@ func (c *checker) checkLinked() {
 			c.fail(at("agents", name, "for"), fmt.Sprintf("%q could sign in through a group and approve their own agent's calls", person),
 				"write their email address, or an approver's name")
 		}
-	}
-}
-
-func (s *SSO) normalize() {
-	if s != nil {
-		sortSet(&s.Scopes)
-		sortSet(&s.Approvers)
-		sortSet(&s.Auditors)
-		sortSet(&s.Admins)
 	}
 }

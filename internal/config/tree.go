@@ -44,6 +44,14 @@ func (n *node) child(name string) *node {
 	return nil
 }
 
+// items returns those of a list, which may be missing.
+func (n *node) items() []*node {
+	if n == nil || n.form != sequence {
+		return nil
+	}
+	return n.children
+}
+
 // label is what an item of a list is known by.
 func (n *node) label() string {
 	if n.form == mapping {
@@ -57,7 +65,6 @@ func (n *node) label() string {
 // A reader collects the problems of one file.
 type reader struct {
 	file     string
-	lines    []string
 	problems Problems
 	open     []*yaml.Node // the anchors being expanded
 	aliased  int
@@ -69,7 +76,6 @@ func (r *reader) fail(line int, message, fix string) {
 
 // tree returns nil if the text cannot be read as one YAML document.
 func (r *reader) tree(text string) *node {
-	r.lines = strings.Split(text, "\n")
 	document := r.document(text)
 	if document == nil {
 		return nil
@@ -89,7 +95,7 @@ func (r *reader) document(text string) *yaml.Node {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return found
 		} else if err != nil {
-			r.failSyntax(err)
+			r.failSyntax(text, err)
 			return nil
 		}
 		if len(document.Content) == 0 || isBlank(document.Content[0]) {
@@ -117,32 +123,19 @@ var syntaxHints = []struct{ pattern, fix string }{
 	{`"[A-Za-z]:\\`, "put a Windows path in single quotes"},
 }
 
-func (r *reader) failSyntax(err error) {
+func (r *reader) failSyntax(text string, err error) {
 	message, line, fix := "it cannot be read", 0, "check the indentation, brackets and quotes here and just above"
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 		message, line = syntax.Message, syntax.Mark.Line
 	}
+	lines := strings.Split(text, "\n")
 	for _, hint := range syntaxHints {
-		if regexp.MustCompile(hint.pattern).MatchString(r.from(line, 1)) {
+		if line >= 1 && line <= len(lines) && regexp.MustCompile(hint.pattern).MatchString(lines[line-1]) {
 			fix = hint.fix
 			break
 		}
 	}
 	r.fail(line, "not valid YAML: "+message, fix)
-}
-
-// from returns the rest of a line from a column on. Both count from 1.
-func (r *reader) from(line, column int) string {
-	if line < 1 || line > len(r.lines) {
-		return ""
-	}
-	for i := range r.lines[line-1] {
-		column--
-		if column == 0 {
-			return r.lines[line-1][i:]
-		}
-	}
-	return ""
 }
 
 func (r *reader) convert(y *yaml.Node, key string, line int) *node {

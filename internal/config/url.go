@@ -66,7 +66,7 @@ func ServiceURL(expanded string) (string, error) {
 	return "", errors.New("its address must be https://, or http:// on loopback")
 }
 
-var baseURL = single(schema{"type": "string"}, "a URL", func(s string) (string, string) {
+var baseURL = single(anyString, "a URL", func(s string) (string, string) {
 	u, err := WebURL(strings.TrimSpace(s))
 	if err != nil || u.User != nil || strings.ContainsAny(s, "?#") {
 		return "", "write it like https://example.com/path, with no password, ? or #"
@@ -74,7 +74,7 @@ var baseURL = single(schema{"type": "string"}, "a URL", func(s string) (string, 
 	return strings.TrimRight(u.String(), "/"), ""
 })
 
-var secretURL = single(schema{"type": "string"}, "a URL or a reference", func(s string) (string, string) {
+var secretURL = single(anyString, "a URL or a reference", func(s string) (string, string) {
 	s = strings.TrimSpace(s)
 	if reference.MatchString(s) {
 		if err := checkReferences(s); err != nil {
@@ -86,9 +86,11 @@ var secretURL = single(schema{"type": "string"}, "a URL or a reference", func(s 
 	return s, ""
 })
 
-var issuerURL = single(schema{"type": "string"}, "an https:// address", func(s string) (string, string) {
-	if u, err := WebURL(s); err != nil || !Confidential(u) || u.User != nil {
-		return "", "copy it from the issuer's /.well-known/openid-configuration"
-	}
-	return s, ""
-})
+const issuerFix = "copy it from the issuer's /.well-known/openid-configuration"
+
+var issuerURL = passing(anyString, "an https:// address", issuerFix, isIssuerURL)
+
+func isIssuerURL(text string) bool {
+	u, err := WebURL(text)
+	return err == nil && Confidential(u) && u.User == nil
+}
