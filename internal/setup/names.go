@@ -107,18 +107,16 @@ func sameDefinitions(a, b []*pin.Definition) bool {
 // agrees reports whether the tools are those that the name already stands for:
 // its pins or, before it has any, the tools that the file names.
 func (p *Plan) agrees(name string, tools []*Tool) bool {
-	offered := func(tool string) bool {
-		return slices.ContainsFunc(tools, func(t *Tool) bool { return t.Tool == tool })
+	lacks := func(tool string) bool {
+		return !slices.ContainsFunc(tools, func(t *Tool) bool { return t.Tool == tool })
 	}
 	if !p.InForce.Surveyed(name) {
 		return !slices.ContainsFunc(slices.Collect(maps.Keys(p.File.Servers[name].Tools)), func(entry string) bool {
-			return !config.IsGlob(entry) && !offered(entry)
+			return !config.IsGlob(entry) && lacks(entry)
 		})
 	}
-	for _, tool := range p.InForce.PinnedTools(name) {
-		if !offered(tool) {
-			return false
-		}
+	if slices.ContainsFunc(p.InForce.PinnedTools(name), lacks) {
+		return false
 	}
 	// A tool that was revoked or withheld must not come back under another name.
 	return !slices.ContainsFunc(tools, func(t *Tool) bool {

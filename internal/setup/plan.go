@@ -185,12 +185,17 @@ func (l *Launch) exposed() bool { return config.Server{OAuth: l.oauth()}.Exposes
 
 func hasLaunch(server config.Server) bool { return !reflect.ValueOf(server.Launch).IsZero() }
 
+func appendNew[T comparable](items []T, item T) []T {
+	if slices.Contains(items, item) {
+		return items
+	}
+	return append(items, item)
+}
+
 // Hosts returns the hosts that use the launch.
 func (l *Launch) Hosts() (names []hosts.Host) {
 	for _, e := range l.Entries {
-		if !slices.Contains(names, e.File.Host) {
-			names = append(names, e.File.Host)
-		}
+		names = appendNew(names, e.File.Host)
 	}
 	return names
 }
@@ -204,9 +209,7 @@ func (p *Plan) Untrusted() []*Launch {
 func (p *Plan) Files() (files []*hosts.File) {
 	for _, l := range p.Launches {
 		for _, e := range l.Entries {
-			if !slices.Contains(files, e.File) {
-				files = append(files, e.File)
-			}
+			files = appendNew(files, e.File)
 		}
 	}
 	return files

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -105,7 +104,7 @@ func (s *Server) entry() string {
 	text.WriteString("tools:\n")
 	for _, t := range tools {
 		short, block := t.entry(s.readyKeys(t))
-		fmt.Fprintf(&text, "  %s:%s", quote(t.Tool), short)
+		fmt.Fprintf(&text, "  %s:%s", config.Quote(t.Tool), short)
 		if t.Doubtful {
 			text.WriteString("  # " + escape.Line(t.Reason))
 		}
@@ -127,7 +126,7 @@ func (t *Tool) entry(further string) (short, block string) {
 		keys = append(keys, "effects: ["+strings.Join(effects, ", ")+"]")
 	}
 	if t.ReadWhen != "" {
-		keys = append(keys, "read_when: "+quote(t.ReadWhen))
+		keys = append(keys, "read_when: "+config.Quote(t.ReadWhen))
 	}
 	if t.Returns != nil {
 		keys = append(keys, "returns: "+strings.ReplaceAll(fmt.Sprint(t.Returns), " ", ", "))
@@ -144,19 +143,6 @@ func (t *Tool) entry(further string) (short, block string) {
 	return " {" + strings.Join(keys, ", ") + "}", ""
 }
 
-var plainWord = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
-
-// quote writes any text as one YAML scalar. Go's escapes are all YAML's too.
-func quote(text string) string {
-	switch {
-	case plainWord.MatchString(text) && !strings.EqualFold(text, "null"):
-		return text
-	case strings.Contains(text, `"`) && escape.Line(text) == text:
-		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
-	}
-	return strconv.QuoteToASCII(text)
-}
-
 // rulesStart is a rules: key in block style, and the indentation of its first item.
 var rulesStart = regexp.MustCompile(`(?m)^rules:[ \t]*(?:#.*)?\r?\n((?:\s*#.*\n|\s*\n)*( *)- )?`)
 
@@ -164,13 +150,10 @@ var rulesStart = regexp.MustCompile(`(?m)^rules:[ \t]*(?:#.*)?\r?\n((?:\s*#.*\n|
 func addRules(text []byte, before *config.Source, rules []config.Rule) ([]byte, *config.Source, error) {
 	lines := ""
 	for _, r := range rules {
-		tools := make([]string, len(r.Tools))
-		for i, tool := range r.Tools {
-			tools[i] = quote(tool)
-		}
-		lines += fmt.Sprintf("- name: %s\n  %s: [%s]\n  when: %s\n", quote(r.Name), r.Verdict, strings.Join(tools, ", "), quote(r.When))
+		lines += fmt.Sprintf("- name: %s\n  %s: [%s]\n  when: %s\n",
+			config.Quote(r.Name), r.Verdict, config.JoinEach(r.Tools, config.Quote), config.Quote(r.When))
 		if r.Reason != "" {
-			lines += "  reason: " + quote(r.Reason) + "\n"
+			lines += "  reason: " + config.Quote(r.Reason) + "\n"
 		}
 	}
 	indented := func(margin string) string {

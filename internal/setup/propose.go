@@ -61,6 +61,7 @@ func baseName(l *Launch) string { return hosts.ServerName(l.Entries[0].Key) }
 
 func (p *Plan) toolsOf(l *Launch) (tools []*Tool) {
 	var objects []wire.Object
+	byName := map[string][]*Tool{}
 	for _, d := range l.Definitions {
 		t, object := &Tool{Definition: d, Proposal: classify.Proposal{Tool: d.Name}}, d.AsTool()
 		switch {
@@ -71,9 +72,6 @@ func (p *Plan) toolsOf(l *Launch) (tools []*Tool) {
 			t.Proposal = classify.Tool(object)
 		}
 		tools, objects = append(tools, t), append(objects, object)
-	}
-	byName := map[string][]*Tool{}
-	for _, t := range tools {
 		byName[t.Tool] = append(byName[t.Tool], t)
 	}
 	for _, finding := range classify.Review(baseName(l), objects, p.otherTools(l)) {
@@ -96,8 +94,8 @@ func (p *Plan) otherTools(l *Launch) map[string][]string {
 	for _, other := range p.Launches {
 		server := baseName(other)
 		for _, d := range other.Definitions {
-			if d.Name != pin.InstructionsName && !slices.Contains(others[server], d.Name) {
-				others[server] = append(others[server], d.Name)
+			if d.Name != pin.InstructionsName {
+				others[server] = appendNew(others[server], d.Name)
 			}
 		}
 	}

@@ -63,16 +63,11 @@ func folderToTrust(e *hosts.Entry, expanded config.Launch) string {
 	return ""
 }
 
-// given returns the launch as `writehold run` would be given it by the entry.
-func given(e *hosts.Entry, expanded config.Launch) *config.Launch {
-	l := e.Launch
-	l.Command, l.URL = expanded.Command, expanded.URL
-	return &l
-}
-
 // trust returns what lets the entry's launch start under a name in the policy.
 func (p Paths) trust(name string, e *hosts.Entry, expanded config.Launch) (authority.Trust, bool) {
-	shape := p.InForce.Shape(name, given(e, expanded))
+	given := e.Launch // as the entry would give it to `writehold run`
+	given.Command, given.URL = expanded.Command, expanded.URL
+	shape := p.InForce.Shape(name, &given)
 	return p.InForce.Trusted(name, shape, cmp.Or(expanded.Cwd, e.Project, p.Machine.Dir))
 }
 

@@ -48,8 +48,5 @@ func StoreAddress(dir, policyPath string) (address string, isNew bool, err error
 
 // RememberStore ties a state folder to the store at address.
 func RememberStore(dir, address string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return atomicfile.WriteFile(filepath.Join(dir, storeNote), strings.NewReader(address+"\n"))
+	return atomicfile.Save(filepath.Join(dir, storeNote), []byte(address+"\n"))
 }

@@ -40,10 +40,9 @@ type Entry struct {
 	// it. It is empty for a wrapped entry that leaves it to the policy.
 	Launch config.Launch
 
-	Variables []string // as the host writes them, such as ${env:HOME}
-	Secrets   []Secret
-	Floating  *Package // set if npx, uvx or the like chooses the version
-	OAuth     *OAuth   // set if the host was told how to sign in
+	Secrets  []Secret
+	Floating *Package // set if npx, uvx or the like chooses the version
+	OAuth    *OAuth   // set if the host was told how to sign in
 
 	path   []string
 	layout layout
@@ -142,7 +141,7 @@ func (e *Entry) read(doc *splice.Doc) {
 	e.Transport = e.launch.transport
 	e.Unusable = e.fault()
 	e.Launch = e.launch.trusted(host)
-	e.Variables, e.Secrets = e.launch.survey(host)
+	e.Secrets = e.launch.secrets(host)
 	e.Floating = floating(e.launch.command)
 	e.readOAuth()
 }

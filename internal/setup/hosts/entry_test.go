@@ -78,7 +78,6 @@ func TestVariables(t *testing.T) {
 		equal(t, test.file, expanded.Command[1], test.expanded)
 	}
 	e := l.entry("vscode.json", one(`{"url": "https://${input:team-name}.example.com", "headers": {"K": "${env:B}"}}`))
-	equal(t, "variables", e.Variables, []string{"${input:team-name}", "${env:B}"})
 	equal(t, "url", e.Launch.URL, "https://${input_team_name}.example.com")
 	if _, err := e.Expand(); !errors.Is(err, errNeedsHost) {
 		t.Errorf("an input: %v", err)
@@ -134,7 +133,7 @@ func TestSecrets(t *testing.T) {
 			continue
 		}
 		must(t, e.Wrap(wrapping))
-		shown := strings.Join(append(append(e.Launch.Command, e.Variables...), e.Launch.URL, e.Display(), e.File.Diff()), "\n")
+		shown := strings.Join(append(e.Launch.Command, e.Launch.URL, e.Display(), e.File.Diff()), "\n")
 		if strings.Contains(shown, "hunter2") || !strings.Contains(shown, "****") {
 			t.Errorf("%s is shown as\n%s", place, shown)
 		}

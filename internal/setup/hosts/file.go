@@ -1,15 +1,26 @@
+// Package hosts finds, reads and edits the files in which agent hosts list
+// their MCP servers. It starts no program and opens no connection.
+//
+// Find and Undo each return a Survey of files. Edits, such as Entry.Wrap, change
+// a file in memory; nothing is written before File.Save.
+//
+// Any of these files may have come with a cloned repository, so pass their
+// names, keys, diffs and errors through package escape before showing them.
 package hosts
 
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/natefinch/atomic"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -35,7 +46,7 @@ type File struct {
 }
 
 func open(m Machine, at location) (*File, error) {
-	file := &File{Path: at.path, Host: at.host, Project: at.project, machine: m, target: resolve(at.path)}
+	file := &File{Path: at.path, Host: at.host, Project: at.project, machine: m, target: fspath.Real(at.path)}
 	text, err := readText(file.Path)
 	if err != nil {
 		return nil, err
@@ -64,14 +75,6 @@ func (f *File) parse(text string) (*splice.Doc, error) {
 
 // isTOML also accepts copies such as config.toml.old.
 func isTOML(path string) bool { return strings.Contains(baseName(path), ".toml") }
-
-// resolve follows symbolic links as far as the file exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
-}
 
 // readText refuses what could block or fill memory: a repository can link to anything.
 func readText(path string) (string, error) {
@@ -139,8 +142,66 @@ func (f *File) write(backups string) (err error) {
 		}()
 	}
 	// Hosts take no lock, so the most that can be done is to look at the last moment.
-	if now, err := readText(f.Path); err != nil || now != f.saved.Text || resolve(f.Path) != f.target {
+	if now, err := readText(f.Path); err != nil || now != f.saved.Text || fspath.Real(f.Path) != f.target {
 		return errChanged
 	}
 	return atomic.WriteFile(f.target, strings.NewReader(f.doc.Text))
+}
+
+// A Survey is the host files of a machine.
+type Survey struct {
+	Files  []*File
+	Broken []error // one for each file that is left alone, with its path, line and cause
+}
+
+// Find reads the files named by from or, without any, those of every host at
+// user level and in the current project.
+func Find(m Machine, from ...string) *Survey {
+	var locations []location
+	for _, path := range from {
+		locations = append(locations, m.locate(path))
+	}
+	if len(from) == 0 {
+		locations = append(m.userLocations(), m.projectLocations()...)
+	}
+	survey, seen := &Survey{}, map[string]bool{}
+	for _, at := range locations {
+		target := fspath.Real(at.path)
+		if seen[target] {
+			continue
+		}
+		seen[target] = true
+		file, err := open(m, at)
+		switch {
+		case err == nil:
+			survey.Files = append(survey.Files, file)
+		case len(from) > 0 || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR):
+			survey.Broken = append(survey.Broken, err)
+		}
+	}
+	for _, entry := range survey.Entries() {
+		for _, settings := range survey.Files {
+			refused := settings.governs(entry) && slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)
+			entry.Disabled = entry.Disabled || entry.File.Project != "" && refused
+		}
+	}
+	return survey
+}
+
+// Entries returns the entries of all files.
+func (s *Survey) Entries() (entries []*Entry) {
+	for _, file := range s.Files {
+		entries = append(entries, file.Entries...)
+	}
+	return entries
+}
+
+// Changed returns the files that Save has work for.
+func (s *Survey) Changed() (changed []*File) {
+	for _, file := range s.Files {
+		if file.doc.Text != file.saved.Text || len(file.undone) > 0 {
+			changed = append(changed, file)
+		}
+	}
+	return changed
 }

@@ -16,12 +16,10 @@ import (
 // Tracked reports whether git tracks the file or what it links to. It reads the
 // index itself, because git runs programs that a repository's config names.
 func (f *File) Tracked() (bool, error) {
-	for _, path := range []string{f.Path, f.target} {
-		if tracked, err := tracked(path); tracked || err != nil {
-			return tracked, err
-		}
+	if tracked, err := tracked(f.Path); tracked || err != nil {
+		return tracked, err
 	}
-	return false, nil
+	return tracked(f.target)
 }
 
 // repository returns the top of the work tree that holds dir and its git folder, if there is one.

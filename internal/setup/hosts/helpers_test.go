@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -20,7 +21,7 @@ type laptop struct {
 }
 
 func newLaptop(t *testing.T, env ...string) laptop {
-	root := resolve(t.TempDir())
+	root := fspath.Real(t.TempDir())
 	m := Machine{Home: filepath.Join(root, "home"), Dir: filepath.Join(root, "project"), OS: "linux", Env: env}
 	return laptop{m, t, filepath.Join(root, "backups")}
 }

@@ -153,11 +153,8 @@ func (m Machine) locate(path string) location {
 		return location{host: Codex, path: path}
 	}
 	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(filepath.Base(path)))
-	for _, host := range []Host{ClaudeDesktop, Cursor, VSCode, Gemini, Windsurf, Zed, Cline, OpenCode, "claude"} {
-		if strings.Contains("-"+name+"-", "-"+string(host)+"-") {
-			if host == "claude" {
-				host = ClaudeCode
-			}
+	for _, host := range []Host{ClaudeDesktop, Cursor, VSCode, Gemini, Windsurf, Zed, Cline, OpenCode, ClaudeCode} {
+		if word := strings.TrimSuffix(string(host), "-code"); strings.Contains("-"+name+"-", "-"+word+"-") {
 			return location{host: host, path: path}
 		}
 	}

@@ -127,25 +127,19 @@ func (h Host) holes(name, text string) (holes []hole) {
 	return holes
 }
 
-// survey lists the launch's variables and plain-text secrets.
-func (l launch) survey(host Host) (variables []string, secrets []Secret) {
+// secrets lists the launch's plain-text secrets.
+func (l launch) secrets(host Host) (secrets []Secret) {
 	visit := func(place, name, text string) string {
 		for _, s := range host.secrets(name, text) {
 			if secret := text[s.start:s.end]; !config.StandIn().MatchString(secret) {
 				secrets = append(secrets, Secret{Place: place, Masked: mask(secret)})
 			}
 		}
-		text = host.mask(name, text) // a default can be a secret
-		for _, v := range host.variables(text) {
-			if written := text[v.start:v.end]; !slices.Contains(variables, written) {
-				variables = append(variables, written)
-			}
-		}
 		return text
 	}
 	l.rewrite(visit)
 	visit("envFile", "", l.envFile)
-	return variables, secrets
+	return secrets
 }
 
 // Display returns the server's command or URL as it is written, with secrets masked.
@@ -194,7 +188,7 @@ func (e *Entry) Expand() (config.Launch, error) {
 	out, envFile := l.rewrite(expand), expand("", "", l.envFile)
 	if failed == nil && l.transport == Stdio {
 		out.Cwd = m.path(e.workspace(), out.Cwd)
-		failed = e.addEnv(out.Env, envFile)
+		out.Env, failed = e.withEnv(out.Env, envFile)
 	} else if failed == nil {
 		failed = e.addHeaders(out.Headers)
 	}
@@ -204,32 +198,27 @@ func (e *Entry) Expand() (config.Launch, error) {
 	return out, nil
 }
 
-func (e *Entry) addEnv(env map[string]string, envFile string) error {
+// withEnv returns env with what the entry inherits and what its envFile holds. Of those, the earlier wins.
+func (e *Entry) withEnv(env map[string]string, envFile string) (map[string]string, error) {
+	all := map[string]string{}
+	if envFile != "" {
+		path := e.File.machine.path(e.workspace(), envFile)
+		text, err := readText(path)
+		if err != nil {
+			return nil, fmt.Errorf("its envFile cannot be read: %w", err)
+		}
+		all, err = godotenv.Unmarshal(strings.TrimPrefix(text, "\ufeff"))
+		if err != nil { // which quotes the file
+			return nil, fmt.Errorf("its envFile %s is not lines of NAME=value", path)
+		}
+	}
 	for _, name := range e.launch.inherited {
-		if _, given := env[name]; !given {
-			if value, set := e.File.machine.lookup(name); set {
-				env[name] = value
-			}
+		if value, set := e.File.machine.lookup(name); set {
+			all[name] = value
 		}
 	}
-	if envFile == "" {
-		return nil
-	}
-	path := e.File.machine.path(e.workspace(), envFile)
-	text, err := readText(path)
-	if err != nil {
-		return fmt.Errorf("its envFile cannot be read: %w", err)
-	}
-	values, err := godotenv.Unmarshal(strings.TrimPrefix(text, "\ufeff"))
-	if err != nil { // which quotes the file
-		return fmt.Errorf("its envFile %s is not lines of NAME=value", path)
-	}
-	for name, value := range values {
-		if _, given := env[name]; !given {
-			env[name] = value
-		}
-	}
-	return nil
+	maps.Copy(all, env)
+	return all, nil
 }
 
 func (e *Entry) addHeaders(headers map[string]string) error {

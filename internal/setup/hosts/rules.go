@@ -43,10 +43,6 @@ func (f *File) governs(e *Entry) bool {
 	return f.Host == ClaudeCode && e.File.Host == ClaudeCode && (f.Project == "" || e.Project == "" || f.Project == e.Project)
 }
 
-func (s *Survey) settingsOf(e *Entry) []*File {
-	return slices.DeleteFunc(slices.Clone(s.Files), func(f *File) bool { return !f.governs(e) })
-}
-
 // Rules returns Claude Code's permissions for MCP tools and Codex's tool lists,
 // without those for writehold's own tool.
 func (s *Survey) Rules() (rules []Rule) {
@@ -86,12 +82,15 @@ func (f *File) rules() (rules []Rule) {
 
 // AllowWait adds writehold_wait to each allow-list that names a tool of the
 // entry's server. Without it the host would hide that tool, or ask about every wait.
-func (s *Survey) AllowWait(e *Entry) error {
+func (s *Survey) AllowWait(e *Entry) (err error) {
+	allow := func(f *File, tool allowedTool) {
+		if err == nil {
+			err = f.allow(tool)
+		}
+	}
 	for _, list := range []string{"enabled_tools", "includeTools", "autoApprove", "alwaysAllow"} {
 		if tools := e.File.doc.Root.Get(e.path...).Get(list).List(); len(tools) > 0 && !slices.Contains(tools, waitTool) {
-			if err := e.File.allow(allowedTool{e.path, list, waitTool}); err != nil {
-				return err
-			}
+			allow(e.File, allowedTool{e.path, list, waitTool})
 		}
 	}
 	if e.File.Host == Gemini {
@@ -99,28 +98,23 @@ func (s *Survey) AllowWait(e *Entry) error {
 		listed := slices.ContainsFunc(allowed, func(tool string) bool { return strings.HasPrefix(tool, prefix) })
 		decided := slices.ContainsFunc(allowed, func(tool string) bool { return config.Match(tool, prefix+waitTool) })
 		if listed && !decided {
-			return e.File.allow(allowedTool{[]string{"tools"}, "allowed", prefix + waitTool})
+			allow(e.File, allowedTool{[]string{"tools"}, "allowed", prefix + waitTool})
 		}
 	}
+	name := ClaudeName(e.Key)
 	for _, file := range s.Files {
 		// opencode merges its files, and spells a key in a tool's name as Claude Code does.
-		if prefix := ClaudeName(e.Key) + "_"; e.File.Host == OpenCode && file.Host == OpenCode && file.stopsWait(prefix) {
-			if err := file.allow(allowedTool{Object: []string{"permission"}, Item: prefix + waitTool}); err != nil {
-				return err
-			}
+		if e.File.Host == OpenCode && file.Host == OpenCode && file.stopsWait(name+"_") {
+			allow(file, allowedTool{Object: []string{"permission"}, Item: name + "_" + waitTool})
 		}
-	}
-	for _, settings := range s.settingsOf(e) {
-		rules := slices.DeleteFunc(settings.rules(), func(r Rule) bool { return !r.Covers(e) })
+		rules := slices.DeleteFunc(file.rules(), func(r Rule) bool { return !r.Covers(e) })
 		listed := slices.ContainsFunc(rules, func(r Rule) bool { return r.Verdict == call.Allow })
 		decided := slices.ContainsFunc(rules, func(r Rule) bool { return config.Match(r.Tool, waitTool) })
-		if listed && !decided {
-			if err := settings.allow(allowedTool{[]string{"permissions"}, "allow", "mcp__" + ClaudeName(e.Key) + "__" + waitTool}); err != nil {
-				return err
-			}
+		if file.governs(e) && listed && !decided {
+			allow(file, allowedTool{[]string{"permissions"}, "allow", "mcp__" + name + "__" + waitTool})
 		}
 	}
-	return nil
+	return err
 }
 
 // stopsWait reports whether a glob in opencode's permission map asks about the

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -23,7 +24,7 @@ func Undo(m Machine, backups string, tokens Tokens, from ...string) *Survey {
 	survey := &Survey{}
 	var folders []string
 	for _, path := range from {
-		folders = append(folders, backupFolder(backups, resolve(absolute(m.Dir, path))))
+		folders = append(folders, backupFolder(backups, fspath.Real(absolute(m.Dir, path))))
 	}
 	if len(from) == 0 {
 		all, err := os.ReadDir(backups)

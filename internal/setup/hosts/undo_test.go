@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 func TestUndoKeepsLaterEdits(t *testing.T) {
@@ -122,7 +124,7 @@ func TestSaveKeepsModeAndLink(t *testing.T) {
 	info, err := os.Stat(target)
 	must(t, err)
 	equal(t, "mode", info.Mode(), 0o640)
-	equal(t, "link", resolve(link), target)
+	equal(t, "link", fspath.Real(link), target)
 	equal(t, "wrapped", strings.Contains(l.read(target), "writehold"), true)
 	beside, _ := os.ReadDir(filepath.Dir(target))
 	equal(t, "files beside it", len(beside), 1)
@@ -132,5 +134,5 @@ func TestSaveKeepsModeAndLink(t *testing.T) {
 	}))
 	l.undo()
 	equal(t, "undone", l.read(target), command("srv"))
-	equal(t, "link", resolve(link), target)
+	equal(t, "link", fspath.Real(link), target)
 }

@@ -45,6 +45,7 @@ const (
 
 // Wrap makes the entry, under its old key, go through writehold. An entry that
 // already does is brought up to date, which changes nothing if w is the same.
+// An entry's env also reaches writehold and may set HOME, so paths in w.Flags must be absolute.
 func (e *Entry) Wrap(w Wrapping) error {
 	if w.Name == "" && e.Wrapped != nil {
 		w.Name = e.Wrapped.Name
@@ -63,7 +64,7 @@ func (e *Entry) Wrap(w Wrapping) error {
 		return e.errorf("%w", errOAuth)
 	}
 	words := slices.Concat([]string{w.Program, "run", w.Name}, w.Flags)
-	var edit func(*splice.Editor)
+	edit := func(editor *splice.Editor) { e.layout.setCommand(editor, words) }
 	switch {
 	case e.launch.transport == Stdio:
 		for _, name := range e.launch.envNames() {
@@ -76,22 +77,14 @@ func (e *Entry) Wrap(w Wrapping) error {
 	default:
 		edit = func(editor *splice.Editor) { e.wrapRemote(editor, words) }
 	}
-	if edit == nil {
-		if slices.Equal(words, e.outer.command) {
-			return nil
-		}
-		edit = func(editor *splice.Editor) { e.layout.setCommand(editor, words) }
+	if slices.Equal(words, e.outer.command) {
+		return nil
 	}
 	if err := e.edit(edit); err != nil {
 		return err
 	}
 	e.File.journal.Wrapped = append(e.File.journal.Wrapped, wrappedEntry{e.path, w.Name})
 	return nil
-}
-
-// remoteKeys are those that only a remote entry has.
-func (l layout) remoteKeys() []string {
-	return append([]string{"url", "httpUrl", "serverUrl", l.headers, "env_http_headers", "bearer_token_env_var"}, oauthKeys...)
 }
 
 func (e *Entry) wrapRemote(editor *splice.Editor, words []string) {
@@ -145,7 +138,8 @@ func (e *Entry) wrapRemote(editor *splice.Editor, words []string) {
 	if len(inherited) > 0 {
 		editor.SetList("env_vars", inherited)
 	}
-	editor.Delete(at.remoteKeys()...)
+	editor.Delete("url", "httpUrl", "serverUrl", at.headers, "env_http_headers", "bearer_token_env_var")
+	editor.Delete(oauthKeys...)
 }
 
 // launchFlags are those of `writehold run` that describe the server. Each takes a value.

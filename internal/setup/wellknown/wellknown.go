@@ -3,6 +3,7 @@
 package wellknown
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -65,4 +66,32 @@ func argumentsOf(schema wire.Value) (declared, required []string) {
 
 func within(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
+}
+
+// ScopeYAML returns the entry's scope as a line of a tool's entry, or nothing. E may be nil.
+func (e *Entry) ScopeYAML() string {
+	if e == nil || e.Scope == nil {
+		return ""
+	}
+	return "scope: [" + strings.Join(e.Scope, ", ") + "]\n"
+}
+
+// PreviewYAML returns the entry's preview as lines of a tool's entry, or nothing.
+func (e *Entry) PreviewYAML() string {
+	p := e.Preview
+	if p == nil {
+		return ""
+	}
+	argument := func(name string) string { return name + ": " + config.Quote(p.Args[name]) }
+	args := config.JoinEach(slices.Sorted(maps.Keys(p.Args)), argument)
+	text := fmt.Sprintf("preview:\n  tool: %s\n  args: {%s}\n", p.Tool, args)
+	if p.Ignore != nil {
+		text += "  ignore: [" + strings.Join(p.Ignore, ", ") + "]\n"
+	}
+	for _, key := range [][2]string{{"creates", p.Creates}, {"missing", p.Missing}, {"before", p.Before}, {"after", p.After}, {"edits", p.Edits}} {
+		if key[1] != "" {
+			text += "  " + key[0] + ": " + config.Quote(key[1]) + "\n"
+		}
+	}
+	return text
 }

@@ -74,14 +74,8 @@ const byteOrderMark = "\ufeff"
 // Parse parses text. Its error is a *SyntaxError.
 func Parse(format Format, text string) (*Doc, error) {
 	if !utf8.ValidString(text) {
-		line := 1
-		for rest := range strings.Lines(text) {
-			if !utf8.ValidString(rest) {
-				break
-			}
-			line++
-		}
-		return nil, &SyntaxError{line, "the text is not UTF-8; save the file as UTF-8"}
+		marked := strings.ToValidUTF8(text, "\xff") // no valid text holds this byte
+		return nil, &SyntaxError{lineAt(marked, strings.IndexByte(marked, 0xff)), "the text is not UTF-8; save the file as UTF-8"}
 	}
 	// The parsers get blanks for the mark, so that their offsets are the file's.
 	data := []byte(text)
