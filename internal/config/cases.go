@@ -93,11 +93,11 @@ var casesShape = object(func(k *keys, c *Cases) {
 func settingKeys(k *keys, s *Setting) {
 	field(k, "agent", "The agent's name.", text, &s.Agent)
 	field(k, "for", "The person it acts for.", text, &s.For)
-	field(k, "groups", "The groups that a token gives that person.", list(text), &s.Groups)
+	field(k, "groups", "The groups that a token gives that person.", textList, &s.Groups)
 	field(k, "time", "When the call is made.", moment, &s.Time)
 	field(k, "labels", "What the run has read.", overriding(list(oneOf(call.Untrusted, call.Private))), &s.Labels)
 	field(k, "seen", "The counterparties that have been seen.", overriding(list(verbatim)), &s.Seen)
-	field(k, "roots", "The folders that the host works in.", overriding(list(text)), &s.Roots)
+	field(k, "roots", "The folders that the host works in.", overriding(textList), &s.Roots)
 }
 
 func callKeys(k *keys, s *Step) {
@@ -116,7 +116,7 @@ var expectationShape = orShort(object(func(k *keys, e *Expectation) {
 	field(k, "verdict", "The verdict.", verdictShape, &e.Verdict)
 	field(k, "code", "What the agent is answered.", oneOf(call.CodeApprovalPending, call.CodePolicyDenied,
 		call.CodeLimitExceeded, call.CodeDuplicate, call.CodeAutonomyExceeded, call.CodeGuardrail), &e.Code)
-	field(k, "rule", "What is behind the verdict.", filled(list(text)), &e.Rules)
+	field(k, "rule", "What is behind the verdict.", filled(textList), &e.Rules)
 }), verdictShape, func(e *Expectation) *call.Verdict { return &e.Verdict })
 
 var stepShape = object(func(k *keys, s *Step) {

@@ -39,7 +39,8 @@ func TestSetAgent(t *testing.T) {
 			if i > 0 && strings.Contains(before, "\n") {
 				before, want = strings.ReplaceAll(before, "\n", "\r\n"), strings.ReplaceAll(want, "\n", "\r\n")
 			}
-			if got, err := SetAgent([]byte(saved(before)), "bot", Agent{For: "omar"}); err != nil || string(got) != saved(want) {
+			got, err := SetAgent([]byte(saved(before)), "bot", Agent{For: "omar"})
+			if err != nil || string(got) != saved(want) {
 				t.Errorf("%q\n got %q, %v\nwant %q", before, got, err, want)
 			}
 		}

@@ -157,13 +157,13 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 	field(k, "read_when", "CEL over args: when it holds, the call is a read.", text, &t.ReadWhen)
 	field(k, "purpose", "What approvers are told that the tool does.", text, &t.Purpose)
 	field(k, "show", "Fields that are safe in records and notifications.", textSet, &t.Show)
-	field(k, "scope", "The arguments that say where a call reaches, for approvers and the record.", set(fieldPath), &t.Scope)
+	field(k, "scope", "The arguments that say where a call reaches, for approvers and the record.", fieldSet, &t.Scope)
 	field(k, "preview", "A read whose result shows what a call would change.", pointer(previewShape), &t.Preview)
 	field(k, "stage", "Also offer stage_TOOL, which prepares a call for writehold_submit.", boolean, &t.Stage)
 	field(k, "always_ask", "Ask even if a rule allows the call.", boolean, &t.AlwaysAsk)
 	field(k, "repeatable", "The same call again is simply a new call.", boolean, &t.Repeatable)
 	field(k, "counterparty", "CEL: whom a call deals with, for counterparty_seen.", text, &t.Counterparty)
-	field(k, "once_per", "CEL: the parts of a business key that may be acted on once.", filled(list(text)), &t.OncePer)
+	field(k, "once_per", "CEL: the parts of a business key that may be acted on once.", filled(textList), &t.OncePer)
 	field(k, "once_with", "A server.tool whose once_per keys this tool shares.", text, &t.OnceWith)
 	field(k, "errors", "uncertain, if the tool's error answer may hide a write.", oneOf(ErrorsUncertain), &t.Errors)
 	field(k, "retain", "How long this tool's payloads are kept.", duration, &t.Retain)
@@ -180,7 +180,7 @@ var previewShape = object(func(k *keys, p *Preview) {
 	field(k, "creates", "CEL over args: when it holds there is nothing to read yet.", text, &p.Creates)
 	field(k, "pick", "Takes one item out of a list in the result.", pickShape, &p.Pick)
 	field(k, "missing", "CEL over result and error: when it holds, what the call writes does not exist yet.", text, &p.Missing)
-	field(k, "ignore", "Fields that change by themselves, and are dropped from the preview.", set(fieldPath), &p.Ignore)
+	field(k, "ignore", "Fields that change by themselves, and are dropped from the preview.", fieldSet, &p.Ignore)
 	field(k, "before", "CEL over args and preview: what is there now.", text, &p.Before)
 	field(k, "after", "CEL over args and preview: what the call leaves there, or null if it deletes it.", text, &p.After)
 	field(k, "edits", "CEL over args: a list of {oldText, newText} that the call applies to before.", text, &p.Edits)
@@ -196,6 +196,8 @@ var reconcileShape = object(func(k *keys, r *Reconcile) {
 	field(k, "args", "Its arguments, each CEL over args and call_id.", byName(text), &r.Args)
 	field(k, "when", "CEL over args, call_id, result and error: when it holds, the write happened.", text, &r.When)
 }).requiring("tool", "when")
+
+var fieldSet = set(fieldPath)
 
 var fieldPath = single(anyScalar, "a field", func(s string) (string, string) {
 	s = strings.TrimSpace(s)

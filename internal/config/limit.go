@@ -27,7 +27,7 @@ var limitShape = object(func(k *keys, l *Limit) {
 	field(k, "tools", "Globs of server.tool, which share the limit.", filled(textSet), &l.Tools)
 	field(k, "when", "CEL: a call counts unless this is false.", text, &l.When)
 	field(k, "sum", "CEL: a call's amount. Left out, calls are counted.", text, &l.Sum)
-	field(k, "by", "agent, person or CEL: each key has a budget of its own.", filled(list(text)), &l.By)
+	field(k, "by", "agent, person or CEL: each key has a budget of its own.", filled(textList), &l.By)
 	field(k, "max", "The most that the window may hold.", amount, &l.Max)
 	field(k, "per", "The length of the sliding window.", duration, &l.Per)
 	field(k, "over", "What becomes of a call that does not fit. The default is ask.", oneOf(call.Ask, call.Deny), &l.Over)

@@ -36,7 +36,8 @@ func (k *keys) refuse(name, fix string) {
 	*k = append(*k, key{name: name, read: func(r *reader, n *node) { r.fail(n.line, message, fix) }})
 }
 
-func keysOf[T any](declare func(*keys, *T), into *T) (k keys) {
+func keysOf[T any](declare func(*keys, *T), into *T) keys {
+	k := make(keys, 0, 24) // room for the largest mapping
 	declare(&k, into)
 	return k
 }
@@ -198,8 +199,9 @@ var (
 	anyScalar = schema{"type": []string{"string", "number", "boolean"}}
 	anyString = schema{"type": "string"}
 
-	text    = single(anyScalar, "text", func(s string) (string, string) { return strings.TrimSpace(s), "" })
-	textSet = set(text)
+	text     = single(anyScalar, "text", func(s string) (string, string) { return strings.TrimSpace(s), "" })
+	textList = list(text)
+	textSet  = set(text)
 
 	duration, durationOrZero = durationShape(false), durationShape(true)
 )

@@ -113,6 +113,14 @@ func (s *Server) entry() string {
 	return text.String()
 }
 
+// readyKeys returns the lines that a well-known tool adds to its entry.
+func (s *Server) readyKeys(t *Tool) string {
+	if s.Previewed(t) {
+		return t.ready.ScopeYAML() + t.ready.PreviewYAML()
+	}
+	return t.ready.ScopeYAML()
+}
+
 // entry returns what follows the tool's name: on its line, or with further keys, below it.
 func (t *Tool) entry(further string) (short, block string) {
 	var effects []string

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -131,4 +132,37 @@ func (p *Plan) AssumeTheWorst() {
 // Passes reports whether a call of the tool needs no rule and no person.
 func (t *Tool) Passes() bool {
 	return (t.Class == call.Read || t.Class == call.Stage) && !t.Effects.Has(call.External)
+}
+
+// proposePreviewReads corrects the classifier where the word "open" alone made
+// it take a well-known read, such as open_nodes, for an act. The tool is judged
+// again as if it said "get", so any other sign against it stands.
+func (s *Server) proposePreviewReads() {
+	for _, read := range s.Tools {
+		servesPreview := slices.ContainsFunc(s.Tools, func(t *Tool) bool {
+			return t.ready != nil && t.ready.Preview != nil && t.ready.Preview.Tool == read.Tool
+		})
+		noun, opens := strings.CutPrefix(read.Tool, "open_")
+		if !servesPreview || !opens || len(read.Findings) > 0 {
+			continue
+		}
+		object := read.Definition.Object.With("name", wire.String("get_"+noun))
+		if rest, opens := strings.CutPrefix(object.Text("description"), "Open "); opens {
+			object = object.With("description", wire.String("Get "+rest))
+		}
+		if proposal := classify.Tool(object); proposal.Class == call.Read && !proposal.Doubtful {
+			proposal.Tool, proposal.Reason = read.Tool, "it is a well-known server's read"
+			read.Proposal = proposal
+		}
+	}
+}
+
+// Previewed reports whether the tool gets a ready preview, which needs a read that passes.
+func (s *Server) Previewed(t *Tool) bool {
+	if t.ready == nil || t.ready.Preview == nil || t.Class == call.Read {
+		return false
+	}
+	return slices.ContainsFunc(s.Tools, func(read *Tool) bool {
+		return read.Tool == t.ready.Preview.Tool && read.Class == call.Read && read.Passes() && !read.Withheld
+	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/policy/classify"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/setup/wellknown"
 )
@@ -129,29 +128,6 @@ func (p *Plan) offerReady(s *Server) {
 	}
 }
 
-// proposePreviewReads corrects the classifier where the word "open" alone made
-// it take a well-known read, such as open_nodes, for an act. The tool is judged
-// again as if it said "get", so any other sign against it stands.
-func (s *Server) proposePreviewReads() {
-	for _, read := range s.Tools {
-		servesPreview := slices.ContainsFunc(s.Tools, func(t *Tool) bool {
-			return t.ready != nil && t.ready.Preview != nil && t.ready.Preview.Tool == read.Tool
-		})
-		noun, opens := strings.CutPrefix(read.Tool, "open_")
-		if !servesPreview || !opens || len(read.Findings) > 0 {
-			continue
-		}
-		object := read.Definition.Object.With("name", wire.String("get_"+noun))
-		if rest, opens := strings.CutPrefix(object.Text("description"), "Open "); opens {
-			object = object.With("description", wire.String("Get "+rest))
-		}
-		if proposal := classify.Tool(object); proposal.Class == call.Read && !proposal.Doubtful {
-			proposal.Tool, proposal.Reason = read.Tool, "it is a well-known server's read"
-			read.Proposal = proposal
-		}
-	}
-}
-
 // workspaceRules returns a deny for each set of arguments that the offer's
 // tools take paths in. Where there is no workspace they deny nothing, and the
 // writes wait for a person.
@@ -179,22 +155,4 @@ func (o *Offer) workspaceRules() (rules []config.Rule) {
 		rules[i].Tools = append(rules[i].Tools, o.Server.Name+"."+t.Tool)
 	}
 	return rules
-}
-
-// Previewed reports whether the tool gets a ready preview, which needs a read that passes.
-func (s *Server) Previewed(t *Tool) bool {
-	if t.ready == nil || t.ready.Preview == nil || t.Class == call.Read {
-		return false
-	}
-	return slices.ContainsFunc(s.Tools, func(read *Tool) bool {
-		return read.Tool == t.ready.Preview.Tool && read.Class == call.Read && read.Passes() && !read.Withheld
-	})
-}
-
-// readyKeys returns the lines that a well-known tool adds to its entry.
-func (s *Server) readyKeys(t *Tool) string {
-	if s.Previewed(t) {
-		return t.ready.ScopeYAML() + t.ready.PreviewYAML()
-	}
-	return t.ready.ScopeYAML()
 }

@@ -181,8 +181,8 @@ func Find(m Machine, from ...string) *Survey {
 	}
 	for _, entry := range survey.Entries() {
 		for _, settings := range survey.Files {
-			refused := settings.governs(entry) && slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)
-			entry.Disabled = entry.Disabled || entry.File.Project != "" && refused
+			refused := slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)
+			entry.Disabled = entry.Disabled || refused && entry.File.Project != "" && settings.governs(entry)
 		}
 	}
 	return survey

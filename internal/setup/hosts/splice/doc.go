@@ -75,7 +75,8 @@ const byteOrderMark = "\ufeff"
 func Parse(format Format, text string) (*Doc, error) {
 	if !utf8.ValidString(text) {
 		marked := strings.ToValidUTF8(text, "\xff") // no valid text holds this byte
-		return nil, &SyntaxError{lineAt(marked, strings.IndexByte(marked, 0xff)), "the text is not UTF-8; save the file as UTF-8"}
+		line := lineAt(marked, strings.IndexByte(marked, 0xff))
+		return nil, &SyntaxError{line, "the text is not UTF-8; save the file as UTF-8"}
 	}
 	// The parsers get blanks for the mark, so that their offsets are the file's.
 	data := []byte(text)
