@@ -81,7 +81,7 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	t.field("Call", r.Records[0].Subject())
 	t.field("Asked by", c.Agent+", for "+c.For)
 	t.field("Shown", string(c.Shown))
-	t.field("State", fmt.Sprintf("%s, when the log had %s", cmp.Or(string(c.State), r.Records[len(r.Records)-1].Event), phrase.Count(r.Checkpoint.Size, "record")))
+	t.field("State", fmt.Sprintf("%s, when the log had %s", cmp.Or(stateText(c), r.Records[len(r.Records)-1].Event), phrase.Count(r.Checkpoint.Size, "record")))
 	for _, s := range r.Signers {
 		t.field("Signed", signerText(s))
 	}

@@ -84,6 +84,10 @@ func (a *app) diagnoseStore(ctx context.Context, place setup.Paths, start bool, 
 			problem(setup.Finding{Kind: "lost_end", Message: end.Reason, Fix: afterLostEnd})
 		}
 	}
+	for _, id := range s.Disproved {
+		problem(setup.Finding{Kind: "disproved", Message: "Call " + id + " was resolved as not having happened, but it did take effect",
+			Fix: "Check that it was not repeated, and then run `writehold resolve --happened " + id + "`."})
+	}
 	switch s.FileState {
 	case "edited":
 		problem(setup.Finding{Kind: setup.Unapplied, File: place.Config,

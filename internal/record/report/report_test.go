@@ -35,6 +35,8 @@ func TestReportCountsItsPeriod(t *testing.T) {
 		w.Record(&audit.Record{Event: audit.Decision, Call: refund, Statement: `{"verdict":"approve"}`})
 	}
 	w.Record(&audit.Record{Event: "restored"})
+	allowedIntent := call.Call{ID: "i", Server: "bank", Tool: "refund", Verdict: call.Allow, State: call.Approved}
+	w.Record(&audit.Record{Event: "approved", Call: allowedIntent})
 	refund.State = call.Sending
 	w.Record(&audit.Record{Event: "sending", Call: refund}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
 

@@ -118,6 +118,8 @@ func (t *tally) countCall(e *audit.Entry) {
 		tool.Denied++
 	case e.State == call.Pending:
 		tool.Asked++
+	case e.State == call.Approved && e.Verdict != call.Ask:
+		return // an allowed intent, which nobody approved. It counts at its claim
 	case e.State == call.Sending && e.Grant != "":
 		tool.Granted++
 	case e.Event == audit.Read, e.State == call.Sending && e.Verdict != call.Ask:

@@ -182,6 +182,11 @@ func (s *server) earlierInRun(v *visit, run string, before int64) (rows []*call.
 		}
 		return len(rows) < runRows
 	})
+	for i, row := range rows {
+		if now, err := s.Store.Call(row.ID); err == nil { // it may have been decided or resolved since
+			rows[i] = now
+		}
+	}
 	slices.Reverse(rows)
 	return rows, err
 }
