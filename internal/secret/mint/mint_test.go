@@ -99,7 +99,9 @@ func TestRefusalsThatAnyoneCanCauseWriteNothing(t *testing.T) {
 	claims.IssuedAt, claims.ExpiresAt = claims.IssuedAt-300, claims.ExpiresAt-300
 	old, _ := changetoken.Sign(key, claims)
 	late := sign(t, m, ended, 1)
-	must(t, m.Store.Update(func(tx *store.Tx) error { return tx.Finish(ended.Call, call.Outcome{State: call.Failed, Witness: call.FromSender}, store.Detail{}) }))
+	must(t, m.Store.Update(func(tx *store.Tx) error {
+		return tx.Finish(ended.Call, call.Outcome{State: call.Failed, Witness: call.FromSender}, store.Detail{})
+	}))
 
 	before, _ := m.Store.RecordCount()
 	for token, want := range map[string]error{
