@@ -65,7 +65,9 @@ func (g *Gate) Refuse(r *Request, refusal *call.Refusal) Result {
 // begin returns the first attempt at a new call.
 func (g *Gate) begin(r *Request) *attempt {
 	a := &attempt{gate: g, request: r, first: true}
-	a.Call = call.Call{Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent, RequestedAt: call.Now()}
+	a.Call = call.Call{
+		Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent, RequestedAt: call.Now(),
+	}
 	if r.Method {
 		a.Call.Method = r.Tool
 	}

@@ -60,7 +60,8 @@ func (a *attempt) keepStaged() (refusal *call.Refusal) {
 			return err
 		}
 		if waiting >= MaxStaged {
-			refusal = call.Refuse(call.CodeLimitExceeded, fmt.Sprintf("this agent has reached the limit of %d staged changes that are not submitted", MaxStaged))
+			reason := fmt.Sprintf("this agent has reached the limit of %d staged changes that are not submitted", MaxStaged)
+			refusal = call.Refuse(call.CodeLimitExceeded, reason)
 			return nil
 		}
 		return errors.Join(tx.PutStaged(c, arguments), tx.Record(&audit.Record{Event: audit.Staged, Call: *c}))

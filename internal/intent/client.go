@@ -41,7 +41,8 @@ func NewClient(address, token string) (*Client, error) {
 func (c *Client) Submit(ctx context.Context, intent Intent, options Options) (Status, error) {
 	arguments := intent.Arguments
 	intent.Arguments = nil
-	return c.post(ctx, fmt.Sprintf("?wait=%d&claim=%t", int(min(options.Wait, maxWait).Seconds()), options.Claim), withArguments(intent, arguments))
+	query := fmt.Sprintf("?wait=%d&claim=%t", int(min(options.Wait, maxWait).Seconds()), options.Claim)
+	return c.post(ctx, query, withArguments(intent, arguments))
 }
 
 // Report is Local.Report.

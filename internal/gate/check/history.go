@@ -161,10 +161,13 @@ func spareApprovers(k *Case, soFar Result, h History) (*finding, error) {
 		return nil, err
 	}
 	if pending >= MaxPending {
-		return refuse(call.CodeLimitExceeded, fmt.Sprintf("this agent has reached the limit of %d calls waiting for approval", MaxPending)), nil
+		reason := fmt.Sprintf("this agent has reached the limit of %d calls waiting for approval", MaxPending)
+		return refuse(call.CodeLimitExceeded, reason), nil
 	}
 	rejected, err := h.Rejections(c, freeRejections+maxDoublings)
-	rejected = slices.DeleteFunc(rejected, func(r *call.Call) bool { return r.For != c.For || now.Sub(r.ChangedAt) > rejectionMemory })
+	rejected = slices.DeleteFunc(rejected, func(r *call.Call) bool {
+		return r.For != c.For || now.Sub(r.ChangedAt) > rejectionMemory
+	})
 	if err != nil || len(rejected) < freeRejections {
 		return nil, err
 	}
@@ -173,6 +176,7 @@ func spareApprovers(k *Case, soFar Result, h History) (*finding, error) {
 	if left <= 0 {
 		return nil, nil
 	}
-	return refuse(call.CodeLimitExceeded, fmt.Sprintf("people have rejected %d calls to this tool lately, so nobody will be asked again for %s",
-		len(rejected), left.Truncate(time.Second)+time.Second)), nil
+	reason := fmt.Sprintf("people have rejected %d calls to this tool lately, so nobody will be asked again for %s",
+		len(rejected), left.Truncate(time.Second)+time.Second)
+	return refuse(call.CodeLimitExceeded, reason), nil
 }

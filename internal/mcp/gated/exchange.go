@@ -86,7 +86,8 @@ func (x *exchange) Route(snapshot *authority.Snapshot, c *call.Call) (launch str
 func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	c := &s.Call
 	if s.Held { // an approval is not spent on a call that is sure to lack its credential
-		if refusal := cmp.Or(x.route.instance.Credentials.Read.LacksCaller(ctx, c.Requester), x.credential(s).Unready(ctx, c.Requester)); refusal != nil {
+		read := x.route.instance.Credentials.Read
+		if refusal := cmp.Or(read.LacksCaller(ctx, c.Requester), x.credential(s).Unready(ctx, c.Requester)); refusal != nil {
 			return refusal
 		}
 	}

@@ -115,7 +115,8 @@ func (l *Link) visible(ctx context.Context, freshness catalog.Freshness) (tools 
 			continue
 		}
 		if governed := r.snapshot.Policy.Tool(l.options.Server, t.Pin.Name); l.offers(governed) {
-			tools = append(tools, Tool{Name: t.Pin.Name, Definition: withoutArgument(t.Pin.Object, governed.CallID), digest: t.Pin.Digest + governed.CallID})
+			definition := withoutArgument(t.Pin.Object, governed.CallID)
+			tools = append(tools, Tool{Name: t.Pin.Name, Definition: definition, digest: t.Pin.Digest + governed.CallID})
 			if staging, ok := r.staging(l.options.Server, inventory, t.Pin.Name); ok {
 				tools = append(tools, staging)
 			}

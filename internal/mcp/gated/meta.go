@@ -23,7 +23,8 @@ func callMeta(c *call.Call, code call.Code, retry bool) wire.Object {
 	if code != "" {
 		meta = append(meta, wire.Member{Name: "code", Value: wire.String(string(code))})
 	}
-	return append(meta, wire.Member{Name: "sent", Value: wire.Bool(c.State.Sent() || code == call.CodeRestored)}, wire.Member{Name: "retry", Value: wire.Bool(retry)})
+	sent := c.State.Sent() || code == call.CodeRestored
+	return append(meta, wire.Member{Name: "sent", Value: wire.Bool(sent)}, wire.Member{Name: "retry", Value: wire.Bool(retry)})
 }
 
 // withCallMeta returns params or a result whose _meta holds ours under MetaKey,

@@ -14,7 +14,10 @@ import (
 
 var (
 	// plumbing passes to any trusted server without being a call.
-	plumbing = []string{"ping", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe", "prompts/list", "completion/complete", "logging/setLevel"}
+	plumbing = []string{
+		"ping", "resources/list", "resources/templates/list", "resources/subscribe", "resources/unsubscribe",
+		"prompts/list", "completion/complete", "logging/setLevel",
+	}
 	// ours are the methods that no glob in a server's methods stands for, in any letter case.
 	ours = []string{toolsCall, "tools/list", "initialize", "server/discover", "resources/read", "prompts/get"}
 )

@@ -26,10 +26,12 @@ const (
 // Their definitions.
 var (
 	WaitTool = ownTool(WaitToolName, "Wait for a held call",
-		"Waits for a person's decision on a call that answered approval_pending, and returns that call's result. Call it again while it answers approval_pending.",
+		"Waits for a person's decision on a call that answered approval_pending, and returns that call's result. "+
+			"Call it again while it answers approval_pending.",
 		idSchema("The id in the approval_pending answer."), `{"destructiveHint":false,"idempotentHint":true,"openWorldHint":false}`)
 	SubmitTool = ownTool(SubmitToolName, "Submit a staged change",
-		"Makes exactly the call that a staging tool prepared, and returns its result. It may be held for a person like any other call. Repeating it does not make the change twice.",
+		"Makes exactly the call that a staging tool prepared, and returns its result. "+
+			"It may be held for a person like any other call. Repeating it does not make the change twice.",
 		idSchema("The id that the staging tool returned."), `{"idempotentHint":true}`)
 )
 
@@ -105,7 +107,8 @@ func (l *Link) stage(ctx context.Context, from call.Origin, tool string, r *prot
 		return x.toolReply(result)
 	}
 	c := result.Call
-	text := fmt.Sprintf("writehold staged this call to %s as %s. Nothing was sent. To make it, call %s with {\"id\": \"%[2]s\"} before %[4]s.\n\n%s",
+	text := fmt.Sprintf("writehold staged this call to %s as %s. Nothing was sent. "+
+		"To make it, call %s with {\"id\": \"%[2]s\"} before %[4]s.\n\n%s",
 		c.Tool, c.ID, SubmitToolName, c.ExpiresAt.Format(time.RFC3339), diff)
 	return textReply(text, false, callMeta(c, "", false))
 }
@@ -117,12 +120,14 @@ func (r *route) staging(server string, inventory *catalog.Inventory, name string
 	if !governed.Stage || governed.NeverAllowed || target == nil || target.Pin == nil || own != nil && own.Pin != nil {
 		return Tool{}, false
 	}
-	return Tool{Name: stagePrefix + name, Definition: withoutArgument(stagingDefinition(target.Pin), governed.CallID), Stages: name, digest: stagePrefix + target.Pin.Digest}, true
+	definition := withoutArgument(stagingDefinition(target.Pin), governed.CallID)
+	return Tool{Name: stagePrefix + name, Definition: definition, Stages: name, digest: stagePrefix + target.Pin.Digest}, true
 }
 
 // stagingDefinition has the pinned input and wording. It has no output schema, since the answer is writehold's.
 func stagingDefinition(d *pin.Definition) wire.Object {
-	description := fmt.Sprintf("Prepares a call to %s without making it: nothing changes and nobody is asked. Returns what would change, and an id for %s.\n\n%s",
+	description := fmt.Sprintf("Prepares a call to %s without making it: nothing changes and nobody is asked. "+
+		"Returns what would change, and an id for %s.\n\n%s",
 		d.Name, SubmitToolName, d.Object.Text("description"))
 	return ownTool(stagePrefix+d.Name, "Stage: "+cmp.Or(d.Title(), d.Name), strings.TrimSpace(description),
 		d.Object.Get("inputSchema"), `{"destructiveHint":false,"openWorldHint":false}`)

@@ -40,7 +40,8 @@ func outcomeReply(result gate.Result, reply protocol.Reply) protocol.Reply {
 	var note string
 	if result.Replay {
 		age := call.Now().Sub(c.ChangedAt).Round(time.Second)
-		meta = append(meta, wire.Member{Name: "replay", Value: wire.Bool(true)}, wire.Member{Name: "age_seconds", Value: wire.Int(int64(age.Seconds()))})
+		meta = append(meta, wire.Member{Name: "replay", Value: wire.Bool(true)},
+			wire.Member{Name: "age_seconds", Value: wire.Int(int64(age.Seconds()))})
 		note = fmt.Sprintf("writehold: this is a replay of the outcome of call %s, from %s ago. It was not sent again.", c.ID, age)
 	}
 	if reply.Result == nil {

@@ -119,7 +119,9 @@ func (x *exchange) credential(s *gate.Subject) *lease.Source {
 
 // sendWith sends a request with a credential of its own. When it returns, nothing that it
 // started has the credential any more. An error that is a *call.Refusal means that the request was not made.
-func (x *exchange) sendWith(ctx, preparing context.Context, d *gate.Dispatch, credential *lease.Credential, request *protocol.Request) (reply protocol.Reply, err error) {
+func (x *exchange) sendWith(
+	ctx, preparing context.Context, d *gate.Dispatch, credential *lease.Credential, request *protocol.Request,
+) (reply protocol.Reply, err error) {
 	latest := d.PrepareBy()
 	if expiry := credential.Record.ExpiresAt; !expiry.IsZero() && expiry.Before(latest) {
 		latest = expiry
