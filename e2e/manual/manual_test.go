@@ -47,6 +47,9 @@ func submatches(pattern *regexp.Regexp, text string) (found []string) {
 	return found
 }
 
+// sourcePath is a file or package of this repository, in a code span or as an argument of go.
+var sourcePath = regexp.MustCompile("(?: \\./|`)((?:internal|e2e|cmd|bench)/[\\w/.]*\\w)")
+
 func TestManualIsTrueToTheProduct(t *testing.T) {
 	t.Parallel()
 	top, _ := filepath.Glob("../../*.md")
@@ -66,6 +69,10 @@ func TestManualIsTrueToTheProduct(t *testing.T) {
 		check("policy", p.policies(), loadExample)
 		check("command", p.commandLines(), func(line string) error { return cli.CheckLine(commandWords(line)) })
 		check("link", submatches(link, p.prose), func(target string) error { return p.follow(t, target) })
+		check("part of the source", submatches(sourcePath, fmt.Sprint(p.prose, p.blocks)), func(name string) error {
+			_, err := os.Stat(filepath.Join("../..", name))
+			return err
+		})
 		if name := filepath.Base(path); slices.Contains(docs, path) && !strings.Contains(contents, "(docs/"+name) {
 			t.Errorf("the README does not link to %s", name)
 		}
