@@ -24,7 +24,7 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	}
 	a.identify(call.NewReadID(c.RequestedAt))
 	// The run is labelled before the read leaves, so that progress, questions and errors are covered too.
-	if refusal := g.label(c.Origin, labelsFrom(a.Tool, c)); refusal != nil {
+	if refusal := g.label(&c.Origin, labelsFrom(a.Tool, c)); refusal != nil {
 		return a.refuse(refusal), true
 	}
 	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})
@@ -92,7 +92,8 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 	} else {
 		// The requester is told the truth now, and the record catches up when it can.
 		// Until then twins wait; if this process dies first, the call is uncertain.
-		s.Later(func(tx *store.Tx) error { return tx.Finish(new(sent), outcome, reply) })
+		kept := new(sent) // only now is it put on the heap
+		s.Later(func(tx *store.Tx) error { return tx.Finish(new(*kept), outcome, reply) })
 	}
 	c.State, c.Code, c.Reason, c.Disproved = outcome.State, outcome.Code, outcome.Reason, false
 }

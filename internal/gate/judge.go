@@ -190,13 +190,13 @@ func labelsFrom(tool *policy.Tool, c *call.Call) (labels call.Labels) {
 
 // label returns when a run's new labels are on disk. It asks the store
 // each time, since a person may have cleared them.
-func (g *Gate) label(run call.Origin, labels call.Labels) *call.Refusal {
+func (g *Gate) label(run *call.Origin, labels call.Labels) *call.Refusal {
 	if labels == nil {
 		return nil
 	}
-	carried, err := labelsOf(g.Store.Reader, run)
+	carried, err := labelsOf(g.Store.Reader, *run)
 	if err == nil && labels.Without(carried) != nil {
-		err = g.Store.Update(func(tx *store.Tx) error { return tx.Label(run, labels) })
+		err = g.Store.Update(func(tx *store.Tx) error { return tx.Label(*run, labels) })
 	}
 	if err != nil {
 		return StoreFailure(err)

@@ -42,7 +42,7 @@ func (g *Gate) Stage(ctx context.Context, r *Request) (_ Result, diff string) {
 	}
 	staged := &call.Call{ID: c.ID, Tool: c.Tool, State: audit.Staged, ExpiresAt: c.ExpiresAt}
 	diff, labels := a.diff(ctx)
-	if refusal := g.label(c.Origin, labels); refusal != nil {
+	if refusal := g.label(&c.Origin, labels); refusal != nil {
 		return Result{Call: staged, Refusal: refusal}, ""
 	}
 	return Result{Call: staged}, diff

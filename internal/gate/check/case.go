@@ -21,14 +21,14 @@ type Case struct {
 
 	// Earlier is the call as it was staged or stored, and nil for a new one.
 	Earlier        *call.Call
+	Approval       *Approval // nil unless a call that people were asked about is being claimed
 	PreviewChanged bool      // since Earlier
 	PathsChanged   bool      // a path that a rule asked about leads elsewhere than it did
 	LacksCallID    bool      // Tool names an argument for the call's id, and Earlier does not have it there
-	Approval       *Approval // nil unless a call that people were asked about is being claimed
 
 	// Only Weigh reads these.
+	Granted bool // a grant that answers the Result of Judge has a use left
 	Needs   Needs
-	Granted bool   // a grant that answers the Result of Judge has a use left
 	Double  string // why the call may be an accidental double; empty if it is not
 
 	rules policy.Decision // as Judge found it

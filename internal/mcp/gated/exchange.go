@@ -21,8 +21,8 @@ const toolsCall = "tools/call"
 // An exchange is one request of a host, as a gate.Kind.
 type exchange struct {
 	link    *Link
-	request protocol.Request // the host's. What is sent for a call is always the gate's Params
-	parent  *exchange        // on whose account it reads, if it is a preview or a probe
+	request *protocol.Request // the host's. What is sent for a call is always the gate's Params
+	parent  *exchange         // on whose account it reads, if it is a preview or a probe
 
 	route  *route
 	conn   *upstream.Conn
@@ -35,7 +35,7 @@ type exchange struct {
 
 // newRequest returns the gate's request for a host's, and the exchange that serves it.
 func (l *Link) newRequest(from call.Origin, tool string, r *protocol.Request) (*gate.Request, *exchange) {
-	x := &exchange{link: l, request: *r}
+	x := &exchange{link: l, request: r}
 	request := &gate.Request{Kind: x, From: from, Tool: tool, Params: r.Params, Wait: gate.PolicyWait}
 	if l != nil {
 		request.Server = l.options.Server
@@ -145,7 +145,7 @@ func checkReviewed(t *catalog.Tool, class call.Class) *call.Refusal {
 
 // Read returns the exchange for a preview or a probe. It has no Caller, so the host hears nothing of it.
 func (x *exchange) Read() gate.Kind {
-	return &exchange{link: x.link, parent: x, request: protocol.Request{Client: x.request.Client, RootsChanges: x.request.RootsChanges}}
+	return &exchange{link: x.link, parent: x, request: &protocol.Request{Client: x.request.Client, RootsChanges: x.request.RootsChanges}}
 }
 
 // Progress keeps the host from timing out.

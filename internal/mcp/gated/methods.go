@@ -65,7 +65,7 @@ func (l *Link) Forward(ctx context.Context, from call.Origin, r *protocol.Reques
 
 // newMethodRequest gives a method the form of a tool call, whose arguments are its params.
 func (l *Link) newMethodRequest(from call.Origin, r *protocol.Request) (*gate.Request, *exchange) {
-	x := &exchange{link: l, request: *r}
+	x := &exchange{link: l, request: r}
 	request := &gate.Request{Kind: x, From: from, Server: l.options.Server, Tool: r.Method, Method: true, Wait: gate.PolicyWait}
 	request.Params = wire.Object{{Name: "arguments", Value: r.Params.Without("_meta").Value()}}
 	if meta := r.Params.Get("_meta"); meta != nil {

@@ -26,7 +26,7 @@ func (x *exchange) Roots(ctx context.Context) (folders []string, asked bool) {
 	if declared, _ := wire.ParseObject(x.request.Client.Capabilities); declared.Object("roots") == nil {
 		return nil, false
 	}
-	return x.link.servers.roots(ctx, &x.request), true
+	return x.link.servers.roots(ctx, x.request), true
 }
 
 // roots returns the folders that the host works in, or nil if it does not say.

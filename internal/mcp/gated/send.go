@@ -56,7 +56,7 @@ func (x *exchange) Execute(ctx context.Context, d *gate.Dispatch) gate.Answer {
 
 // outgoing returns what the server is sent: the gate's params, and for a claimed tool call its id to quote.
 func (x *exchange) outgoing(d *gate.Dispatch) *protocol.Request {
-	host := &x.request
+	host := x.request
 	request := &protocol.Request{
 		Method: toolsCall, Params: d.Params, Client: host.Client, Caller: host.Caller,
 		WantsProgress: host.WantsProgress, RootsChanges: host.RootsChanges,

@@ -111,7 +111,7 @@ func (s *Servers) Reach(c *call.Call) (kind gate.Kind, done func()) {
 		// Under run there is one user's one host, so any agent's link is as good as another's.
 		theirs := !s.Gate.Serving || l.options.Requester == c.Requester || l.options.Requester == call.Requester{}
 		if l.options.Server == c.Server && theirs && l.ledTo(c.Instance) && l.keepOpen() {
-			return &exchange{link: l, request: protocol.Request{Client: l.options.Client}}, l.letClose
+			return &exchange{link: l, request: &protocol.Request{Client: l.options.Client}}, l.letClose
 		}
 	}
 	if !s.Gate.Serving {
@@ -122,7 +122,7 @@ func (s *Servers) Reach(c *call.Call) (kind gate.Kind, done func()) {
 		l.Close()
 		return nil, nil
 	}
-	return &exchange{link: l, request: protocol.Request{Client: unattended}}, l.Close
+	return &exchange{link: l, request: &protocol.Request{Client: unattended}}, l.Close
 }
 
 // Names returns the servers in the policy in force that can be started, sorted.
