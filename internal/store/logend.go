@@ -53,9 +53,11 @@ func (f endFile) written() bool {
 	return err == nil && info.Size() > 0
 }
 
+const seqDigits = 19
+
 // text has a fixed length, so that one write replaces it. Its tag holds across rotations of the key.
 func (e logEnd) text(key *statekey.Key) string {
-	fields := fmt.Sprintf("%019d %s %03d %019d", e.Seq, e.Hash, e.rotations, e.at)
+	fields := fmt.Sprintf("%0*d %s %03d %019d", seqDigits, e.Seq, e.Hash, e.rotations, e.at)
 	return fields + " " + key.Tag("log end", []byte(fields)) + "\n"
 }
 
@@ -93,8 +95,11 @@ func (f endFile) advance(key *statekey.Key, to, outdated logEnd) error {
 	text := to.text(key)
 	before := make([]byte, len(text))
 	n, _ := file.ReadAt(before, 0) // what cannot be read is replaced
-	if stored := parseEnd(string(before[:n]), key); stored.Seq >= to.Seq && stored != outdated {
-		return nil
+	// A text begins with its padded number, so the usual, earlier one need not be parsed.
+	if string(before[:n]) >= text[:seqDigits] {
+		if stored := parseEnd(string(before[:n]), key); stored.Seq >= to.Seq && stored != outdated {
+			return nil
+		}
 	}
 	_, err = file.WriteAt([]byte(text), 0)
 	return err
