@@ -46,5 +46,8 @@ var builtInCauses = map[string]string{
 // BuiltInCauses returns the causes of verdicts that are not rules.
 func BuiltInCauses() []string { return slices.Sorted(maps.Keys(builtInCauses)) }
 
+// IsBuiltInCause reports whether name is one of BuiltInCauses.
+func IsBuiltInCause(name string) bool { return builtInCauses[name] != "" }
+
 // ByText puts one of the causes of a verdict into words, to follow "held by".
 func ByText(by string) string { return cmp.Or(builtInCauses[by], "rule "+by) }

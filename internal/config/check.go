@@ -95,7 +95,7 @@ func (c *checker) checkRuleNames() {
 
 func (c *checker) checkRule(rule Rule) {
 	path := at("rules", rule.Name)
-	if slices.Contains(call.BuiltInCauses(), rule.Name) {
+	if call.IsBuiltInCause(rule.Name) {
 		c.fail(path, fmt.Sprintf("records use %q for a verdict that no rule gave", rule.Name), "rename the rule")
 	}
 	if rule.Verdict == "" {

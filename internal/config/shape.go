@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // A shape is what may be written in one place: how to read it, and its JSON
@@ -36,13 +37,12 @@ func (k *keys) refuse(name, fix string) {
 	*k = append(*k, key{name: name, read: func(r *reader, n *node) { r.fail(n.line, message, fix) }})
 }
 
-func keysOf[T any](declare func(*keys, *T), into *T) keys {
-	k := make(keys, 0, 24) // room for the largest mapping
+func keysOf[T any](declare func(*keys, *T), into *T) (k keys) {
 	declare(&k, into)
 	return k
 }
 
-// object is a mapping with the keys that declare gives it.
+// object is a mapping with the keys that declare gives it. Declare only binds them to fields: it sets none.
 func object[T any](declare func(*keys, *T)) shape[T] {
 	properties := schema{}
 	var names []string
@@ -53,10 +53,22 @@ func object[T any](declare func(*keys, *T)) shape[T] {
 			properties[k.name], names = described, append(names, k.name)
 		}
 	}
+	// Declaring keys is slow, and a policy may have thousands of one mapping, so declared ones are used again.
+	type blank struct {
+		value T
+		keys  keys
+	}
+	blanks := sync.Pool{New: func() any {
+		f := new(blank)
+		f.keys = keysOf(declare, &f.value)
+		return f
+	}}
 	return shape[T]{
 		schema: schema{"type": []string{"object", "null"}, "properties": properties, "additionalProperties": false},
 		read: func(r *reader, n *node) (t T) {
-			known := keysOf(declare, &t)
+			f := blanks.Get().(*blank)
+			defer blanks.Put(f)
+			known := f.keys
 			for _, entry := range r.mapping(n) {
 				if i := slices.IndexFunc(known, func(k key) bool { return k.name == entry.key }); i >= 0 {
 					known[i].read(r, entry)
@@ -65,6 +77,7 @@ func object[T any](declare func(*keys, *T)) shape[T] {
 				r.fail(entry.line, fmt.Sprintf("unknown key %q in %s", entry.key, n.key),
 					DidYouMean(entry.key, names, "the keys here are "+strings.Join(names, ", ")))
 			}
+			t, f.value = f.value, *new(T)
 			return t
 		},
 	}
@@ -160,7 +173,8 @@ func sortedSet[S ~[]E, E cmp.Ordered](items S) S {
 // unordered is a list of mappings, which the canonical form has in the order of their names.
 func unordered[T any](item shape[T], name func(T) string) shape[[]T] {
 	return then(list(item), func(items []T) []T {
-		return slices.SortedStableFunc(slices.Values(items), func(a, b T) int { return cmp.Compare(name(a), name(b)) })
+		slices.SortStableFunc(items, func(a, b T) int { return cmp.Compare(name(a), name(b)) })
+		return items
 	})
 }
 

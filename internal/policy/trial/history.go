@@ -22,6 +22,7 @@ import (
 // A history is what the calls so far have left behind, under one policy. It is the check.History of a trial.
 type history struct {
 	policy  *policy.Policy
+	inForce authority.Snapshot // has that policy, and no freezes
 	now     time.Time
 	budgets map[string]*budget
 	keys    map[string]holder
@@ -38,7 +39,10 @@ type holder struct {
 }
 
 func newHistory(p *policy.Policy) *history {
-	return &history{policy: p, budgets: map[string]*budget{}, keys: map[string]holder{}, twins: map[string]*call.Call{}}
+	return &history{
+		policy: p, inForce: authority.Snapshot{File: p.File, Policy: p},
+		budgets: map[string]*budget{}, keys: map[string]holder{}, twins: map[string]*call.Call{},
+	}
 }
 
 // digestOf stands for a key, which may be long.
@@ -90,7 +94,7 @@ func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	o := &outcome{Call: call.Call{ID: c.ID, Server: c.Server, Tool: c.Tool, Method: c.Method, RequestedAt: h.now}}
 	o.Requester, o.Twin = c.Requester, c.Twin
 	k := &o.known
-	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &authority.Snapshot{File: h.policy.File, Policy: h.policy}}
+	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &h.inForce}
 	o.Class, o.Effects = k.Tool.ClassOf(facts.Args)
 	k.FindNeeds(h)
 	if twin := h.twins[o.Twin]; twin != nil && !twin.Overdue(h.now) {

@@ -181,10 +181,10 @@ func ExplainRetained(ctx context.Context, r store.Reader, inForce *authority.Sna
 // this policy needs but that were not kept.
 func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked string) {
 	c := *k.Call
-	c.Labels = slices.DeleteFunc(slices.Clone(c.Labels), h.noLongerBrought)
-	tool := h.policy.For(&c)
-	facts := check.NewFacts(&c, tool, k.Facts.Args, k.Preview, &k.Payload.Paths, c.RequestedAt)
-	facts.Seen, facts.Guards = r.Seen(&c, c.RequestedAt), k.Facts.Guards
+	tool, labels := h.policy.For(&c), slices.DeleteFunc(slices.Clone(c.Labels), h.noLongerBrought)
+	facts := check.NewFacts(k.Call, tool, k.Facts.Args, k.Preview, &k.Payload.Paths, c.RequestedAt)
+	facts.Seen, facts.Guards = r.Seen(k.Call, c.RequestedAt), k.Facts.Guards
+	facts.Labels = func() ([]call.Label, bool) { return labels.Names(), true }
 	facts.Roots = func() ([]string, bool) {
 		roots, known := k.Facts.Roots()
 		if !known {
