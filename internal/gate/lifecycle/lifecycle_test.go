@@ -192,6 +192,7 @@ func (p *pair) hear(t *rapid.T, want answer, reply protocol.Reply) {
 		meta = rpcError.Object("data").Object(gated.MetaKey)
 	}
 	told := intent.Status{ID: meta.Text("id"), State: call.State(meta.Text("state")), Code: call.Code(meta.Text("code"))}
+	told.Message = rpcError.Text("message")
 	if want.entry != nil && want.tool == method && told.Code == "" && reply.Error != nil && want.trueState() != call.NotHappened {
 		received = false // an error is all that can be said of it
 	}
@@ -227,7 +228,7 @@ func (p *pair) compareAnswer(t *rapid.T, want answer, told intent.Status, receiv
 	t.Logf("the agent is told %s %s %s", told.ID, told.State, told.Code)
 	p.reached[string(told.Code)]++
 	if told.Code != want.code {
-		t.Fatalf("the code is %q, want %q", told.Code, want.code)
+		t.Fatalf("the agent is told %+v, want the code %q", told, want.code)
 	}
 	if want.entry == nil {
 		return
