@@ -68,12 +68,10 @@ func (x *exchange) run() {
 // mayPark reports whether x could be answered while its flight goes on.
 func (x *exchange) mayPark() bool {
 	if x.modern {
-		return slices.Contains(takeRounds, x.request.Method) && len(x.request.Client.Capabilities) > len("{}")
+		return protocol.MayAsk(x.request.Method) && len(x.request.Client.Capabilities) > len("{}")
 	}
 	return x.request.Params.Get("task").Kind() == '{'
 }
-
-var takeRounds = []string{"tools/call", "prompts/get", "resources/read"}
 
 // answer sends the reply and tells its sender what became of it.
 func (x *exchange) answer(reply protocol.Reply) {

@@ -27,6 +27,11 @@ var Legacy = []string{LatestLegacy, "2025-06-18", "2025-03-26", "2024-11-05"}
 // IsLegacy reports whether version is one of Legacy.
 func IsLegacy(version string) bool { return slices.Contains(Legacy, version) }
 
+// MayAsk reports whether a server may put questions to the host while it works on a request of this method.
+func MayAsk(method string) bool {
+	return method == "tools/call" || method == "prompts/get" || method == "resources/read"
+}
+
 // LogLevels are the levels of a log message, from the least severe.
 var LogLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 

@@ -31,6 +31,9 @@ func (c *Conn) DoWith(ctx context.Context, pass *Pass, r *protocol.Request, send
 }
 
 func (c *Conn) do(ctx context.Context, pass *Pass, r *protocol.Request, sendBy time.Time) (protocol.Reply, error) {
+	if t, ok := c.transport.(*streamable); ok && protocol.MayAsk(r.Method) {
+		t.awaitStandalone(ctx)
+	}
 	ctx, k, err := c.begin(ctx, r, pass)
 	if err != nil {
 		return protocol.Reply{}, err

@@ -119,7 +119,7 @@ func (c *Conn) listen(ctx context.Context, filter wire.Object) *exchange {
 		}
 		first.complete(protocol.Reply{Result: agreed}, nil)
 	}
-	go KeepOpen(ctx, steadyAfter, func() bool {
+	go KeepOpen(ctx, c.session.steadyAfter, func() bool {
 		params := withMeta(wire.Single("notifications", filter.Value()), c.protocolMeta(nil))
 		reply, err := c.roundTrip(ctx, &exchange{
 			message: wire.Message{Method: "subscriptions/listen", Params: params},

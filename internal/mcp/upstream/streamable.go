@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -22,7 +23,10 @@ const (
 )
 
 // streamable is the Streamable HTTP transport, of either era.
-type streamable struct{ remote }
+type streamable struct {
+	remote
+	opening atomic.Pointer[context.Context] // lasts while the standalone stream is being opened
+}
 
 func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
 	f := t.newPost(x)
@@ -122,33 +126,6 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 		}
 	}
 	return t.networkError(ctx, errLost, err)
-}
-
-// openStandalone opens the stream on which a legacy server speaks unasked.
-func (t *streamable) openStandalone(ctx context.Context) {
-	c := t.conn
-	wait, opened := context.WithTimeout(ctx, streamWait)
-	defer opened()
-	var position sse.Position
-	offered := false
-	go KeepOpen(c.ctx, steadyAfter, func() bool {
-		response, err := t.getStream(c.ctx, position.LastID, nil)
-		if err == nil {
-			c.epoch.Add(1) // nobody was listening until now
-		}
-		opened()
-		if err == nil {
-			offered = true
-			t.networkError(c.ctx, errLost, t.readEvents(response, &position, nil, nil))
-			return sleep(c.ctx, position.Retry, nil) == nil
-		}
-		if errors.Is(err, errNoSSE) || deliveryOf(err) == Refused {
-			position.LastID = "" // the server may have forgotten it
-			return offered
-		}
-		return true
-	})
-	<-wait.Done()
 }
 
 func (t *streamable) close() {

@@ -70,7 +70,6 @@ type Options struct {
 }
 
 const (
-	steadyAfter   = 10 * time.Second // a connection that lasted this long did not fail at its start
 	maxRestartGap = 15 * time.Second
 	maxRedialGap  = time.Second
 	maxAwaitedGap = 2 * time.Second // Connect fails at once rather than wait longer for its turn
@@ -81,6 +80,8 @@ type Session struct {
 	options      Options
 	startLimit   time.Duration // for one start, with all its fallbacks
 	discoverWait time.Duration // for an answer to server/discover
+	streamLimit  time.Duration // for the standalone stream to open, before calls go without it
+	steadyAfter  time.Duration // a connection or stream that lasted this long did not fail at its start
 	ctx          context.Context
 	cancel       context.CancelCauseFunc
 	running      sync.WaitGroup
@@ -106,6 +107,8 @@ func New(options Options) *Session {
 		options:      options,
 		startLimit:   min(max(cmp.Or(options.Timeout, time.Minute), 5*time.Second), 2*time.Minute),
 		discoverWait: 2 * time.Second,
+		streamLimit:  5 * time.Second,
+		steadyAfter:  10 * time.Second,
 	}
 	if options.Endpoint.URL != "" {
 		// On HTTP a legacy server answers the probe with an error, so silence nearly always means that it is slow.
@@ -181,7 +184,7 @@ func (s *Session) dropEnded(c *Conn) {
 		<-c.gone
 	}
 	s.lastErr = c.cause()
-	if renewed || time.Since(s.lastStart) > steadyAfter {
+	if renewed || time.Since(s.lastStart) > s.steadyAfter {
 		s.failures = 0
 	}
 }
