@@ -18,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/record/receipt"
+	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
@@ -213,7 +214,7 @@ func (a *app) reportLostEnds(inForce *authority.Snapshot) error {
 	ends, err := inForce.LostEnds(a.store.Reader)
 	for _, end := range ends {
 		if end.Frozen {
-			return fmt.Errorf("the records that remain are sound, but %s. %s", end.Reason, afterLostEnd)
+			return fmt.Errorf("the records that remain are sound, but %s. %s", end.Reason, setup.AfterLostEnd)
 		}
 		a.say("On the record: %s.", escape.Line(end.Reason))
 	}

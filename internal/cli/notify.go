@@ -59,16 +59,3 @@ func (a *app) printTests(names []string, results []error, desktopOptional bool) 
 	}
 	return nil
 }
-
-func channelText(s notify.Status) string {
-	text := "ok"
-	if s.Problem != "" {
-		text = fmt.Sprintf("failing, last tried %s: %s", clock(s.TriedAt), s.Problem)
-	} else if s.TriedAt.IsZero() {
-		text = "not tried yet"
-	}
-	if s.Undelivered > 0 {
-		text += fmt.Sprintf(" (%d undelivered)", s.Undelivered)
-	}
-	return s.Name + ": " + text
-}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A Finding is something that a person should know of a set-up.
@@ -22,20 +23,114 @@ type Finding struct {
 
 // The kinds of finding.
 const (
-	NoPolicy     = "no_policy"
-	Unapplied    = "unapplied"
-	Unreadable   = "unreadable"
-	Bypass       = "bypass"
-	BrokenEntry  = "broken_entry"
-	Secret       = "secret"
-	Floating     = "floating_version"
-	Untrusted    = "untrusted"
-	Unreachable  = "unreachable"
-	NoCredential = "no_credential"
-	Unclassified = "unclassified"
-	Drift        = "drift"
-	LockDrift    = "lock_drift"
+	NoPolicy       = "no_policy"
+	Unapplied      = "unapplied"
+	Unreadable     = "unreadable"
+	Bypass         = "bypass"
+	BrokenEntry    = "broken_entry"
+	Secret         = "secret"
+	Floating       = "floating_version"
+	Untrusted      = "untrusted"
+	Unreachable    = "unreachable"
+	NoCredential   = "no_credential"
+	Unclassified   = "unclassified"
+	Drift          = "drift"
+	LockDrift      = "lock_drift"
+	LostEnd        = "lost_end"
+	Disproved      = "disproved"
+	EvidenceUnsent = "evidence_unsent"
 )
+
+// AfterLostEnd is what to do about a store that has lost its end.
+const AfterLostEnd = "All acts are frozen. Ask the servers what ran, and repeat any change of policy that is missing. " +
+	"Then an admin runs `writehold unfreeze`."
+
+// A Diagnosis is all that has slipped in a set-up.
+type Diagnosis struct {
+	Problems int            `json:"problems"`
+	Findings []Finding      `json:"findings"`
+	Servers  []ServerStatus `json:"servers"`
+}
+
+// Diagnose starts nothing. It judges a server by its listings, or else by what gateways have seen.
+// The store is used only if a policy is in force.
+func (p Paths) Diagnose(s *store.Store, listings []*Listing) (*Diagnosis, error) {
+	d := new(Diagnosis)
+	if p.InForce.Anchor == "" {
+		d.problem(Finding{Kind: NoPolicy, Message: "No policy is in force", Fix: "Run `writehold init`."})
+	} else if err := p.diagnoseStore(s, listings, d); err != nil {
+		return nil, err
+	}
+	d.add(p.HostFindings()...)
+	return d, nil
+}
+
+func (d *Diagnosis) add(findings ...Finding) {
+	for _, f := range findings {
+		d.Findings = append(d.Findings, f)
+		if f.Problem {
+			d.Problems++
+		}
+	}
+}
+
+func (d *Diagnosis) problem(f Finding) {
+	f.Problem = true
+	d.add(f)
+}
+
+func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) error {
+	status, err := p.Status(s)
+	if err != nil {
+		return err
+	}
+	d.Servers = status.Servers
+	ends, err := p.InForce.LostEnds(s.Reader)
+	if err != nil {
+		return err
+	}
+	for _, end := range ends {
+		if end.Frozen {
+			d.problem(Finding{Kind: LostEnd, Message: end.Reason, Fix: AfterLostEnd})
+		}
+	}
+	for _, id := range status.Disproved {
+		d.problem(Finding{Kind: Disproved,
+			Message: "Call " + id + " was resolved as not having happened, but it did take effect",
+			Fix:     "Check that it was not repeated, and then run `writehold resolve --happened " + id + "`."})
+	}
+	switch status.FileState {
+	case FileEdited:
+		d.problem(Finding{Kind: Unapplied, File: p.Config,
+			Message: "The policy file is edited, and the edits are not in force",
+			Fix:     "Review and sign them with `writehold apply`."})
+	case FileUnreadable:
+		d.problem(Finding{Kind: Unreadable, File: p.Config,
+			Message: "The policy file is missing or invalid", Fix: "See `writehold policy check`."})
+	}
+	for _, server := range status.Servers {
+		if !server.Trusted {
+			d.problem(Finding{Kind: Untrusted, Server: server.Name,
+				Message: "is not trusted, so it is not started",
+				Fix:     "Review it with `writehold init` or `writehold trust`, or take it out of the policy."})
+		}
+		found, err := p.serverFindings(s, server.Name, listings)
+		if err != nil {
+			return err
+		}
+		d.add(found...)
+		d.add(p.credentialFindings(server.Name)...)
+	}
+	found, err := p.LockFindings(s)
+	d.add(found...)
+	for _, receiver := range status.Evidence {
+		if receiver.Problem != "" {
+			d.problem(Finding{Kind: EvidenceUnsent, Message: receiver.String(),
+				Fix: "Mend the receiver, and try it with `writehold audit send`."})
+		}
+	}
+	return err
+}
 
 // HostFindings reads the hosts' files. It starts nothing.
 func (p Paths) HostFindings() (findings []Finding) {
@@ -70,9 +165,9 @@ func (p Paths) HostFindings() (findings []Finding) {
 	return findings
 }
 
-// CredentialFindings reports the references of a server's credentials that cannot be read,
+// credentialFindings reports the references of a server's credentials that cannot be read,
 // which would otherwise show only at the first write. It asks no provider.
-func (p Paths) CredentialFindings(server string) (findings []Finding) {
+func (p Paths) credentialFindings(server string) (findings []Finding) {
 	for use, credential := range p.InForce.File.Servers[server].Credentials.All() {
 		for _, reference := range credential.References() {
 			if _, err := config.Expand(reference); err != nil {

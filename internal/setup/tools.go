@@ -59,9 +59,9 @@ func (p Paths) List(ctx context.Context, s *store.Store, servers []string) (list
 	return listings
 }
 
-// ServerFindings compares what a server offers, in the listings and as gateways
+// serverFindings compares what a server offers, in the listings and as gateways
 // have seen it, with its pins and classes.
-func (p Paths) ServerFindings(s *store.Store, server string, listings []*Listing) (findings []Finding, err error) {
+func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing) (findings []Finding, err error) {
 	add := func(kind, message, fix string) {
 		findings = append(findings, Finding{Kind: kind, Problem: true, Server: server, Message: message, Fix: fix})
 	}

@@ -144,6 +144,19 @@ type Status struct {
 	TriedAt     time.Time `json:"tried_at,omitzero"`
 }
 
+func (s Status) String() string {
+	text := "ok"
+	if s.Problem != "" {
+		text = fmt.Sprintf("failing, last tried %s: %s", s.TriedAt.Local().Format(time.DateTime), s.Problem)
+	} else if s.TriedAt.IsZero() {
+		text = "not tried yet"
+	}
+	if s.Undelivered > 0 {
+		text += fmt.Sprintf(" (%d undelivered)", s.Undelivered)
+	}
+	return s.Name + ": " + text
+}
+
 // Statuses returns the status of each of the policy's channels, and of the
 // desktop and Slack's buttons once some process has tried them.
 func Statuses(s *store.Store, settings config.Notify) (statuses []Status, err error) {

@@ -1,0 +1,139 @@
+package setup
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/ui/notify"
+)
+
+// A Status is what is in force, and how the store stands.
+type Status struct {
+	State      string               `json:"state_folder"`
+	Database   string               `json:"database,omitempty"` // if the store is not in the state folder
+	Kind       string               `json:"kind"`
+	PublicKey  string               `json:"public_key"` // the first, which names the store
+	KeyInForce string               `json:"key_in_force"`
+	Anchor     string               `json:"anchor"`
+	Revision   string               `json:"policy_revision"`
+	File       string               `json:"file"`
+	FileState  string               `json:"file_state"` // FileApplied, FileEdited or FileUnreadable
+	Approvers  []string             `json:"approvers"`
+	Freezes    []authority.Freeze   `json:"freezes"`
+	Labelled   []*store.LabelledRun `json:"labelled_runs"` // in the last day
+	Servers    []ServerStatus       `json:"servers"`
+	Calls      map[string]int       `json:"calls"`     // that have not ended, by state
+	Disproved  []string             `json:"disproved"` // calls that were resolved as not_happened, and did take effect
+	Channels   []notify.Status      `json:"channels"`
+	Evidence   []notify.Status      `json:"evidence"` // Undelivered counts records
+	Gateways   int                  `json:"gateways"`
+	Inbox      string               `json:"inbox"` // where gateways serve it
+	Records    int64                `json:"records"`
+	Findings   []Finding            `json:"findings"` // in the hosts' files
+}
+
+// A ServerStatus is how far one server is trusted, pinned and classed.
+type ServerStatus struct {
+	Name         string            `json:"name"`
+	Trusted      bool              `json:"trusted"`
+	Trusts       []authority.Trust `json:"trusts"`
+	Pinned       int               `json:"pinned"`
+	Unclassified []string          `json:"unclassified"`
+	Unaccepted   []string          `json:"unaccepted"`
+	Mode         string            `json:"mode"`
+	ModeCause    call.Cause        `json:"mode_cause,omitzero"`
+	ModeReason   string            `json:"mode_reason"`
+}
+
+// How the policy file stands to the revision in force.
+const (
+	FileApplied    = "applied"
+	FileEdited     = "edited"
+	FileUnreadable = "unreadable"
+)
+
+// Status reads the store and the policy file. It leaves Inbox and Findings empty, and starts nothing.
+func (p Paths) Status(s *store.Store) (*Status, error) {
+	snapshot := p.InForce
+	status := &Status{
+		State: s.Dir, Kind: "signed", PublicKey: s.Key.Public(), KeyInForce: s.Key.InForce().Public(),
+		Anchor: snapshot.Anchor, Revision: snapshot.Revision, File: p.Config, FileState: p.fileState(),
+		Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Freezes: snapshot.Freezes(),
+	}
+	if s.Shared() {
+		status.Database = s.Where
+	}
+	if snapshot.TrustConfig {
+		status.Kind = "trust-config"
+	}
+	for _, name := range snapshot.Servers() {
+		server, err := p.serverStatus(s, name)
+		if err != nil {
+			return nil, err
+		}
+		status.Servers = append(status.Servers, server)
+	}
+	var errs [7]error
+	var unresolved []*call.Call
+	// A host that has exited leaves its labels behind, so only the recent ones are shown.
+	status.Labelled, errs[0] = s.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
+	status.Calls, errs[1] = s.OpenCounts()
+	unresolved, errs[2] = s.CallsIn(call.Uncertain, 0, math.MaxInt32)
+	status.Channels, errs[3] = notify.Statuses(s, snapshot.File.Notify)
+	status.Evidence, errs[4] = evidence.Statuses(s, snapshot.File.Evidence)
+	status.Gateways, errs[5] = s.Gateways()
+	status.Records, errs[6] = s.RecordCount()
+	if err := cmp.Or(errs[:]...); err != nil {
+		return nil, err
+	}
+	for _, c := range unresolved {
+		if c.Disproved {
+			status.Disproved = append(status.Disproved, c.ID)
+			status.Calls[string(call.Uncertain)]--
+		}
+	}
+	return status, nil
+}
+
+func (p Paths) fileState() string {
+	source, err := config.Load(p.Config)
+	switch {
+	case err != nil:
+		return FileUnreadable
+	case config.Revision(source.Canonical()) != p.InForce.Revision:
+		return FileEdited
+	}
+	return FileApplied
+}
+
+func (p Paths) serverStatus(s *store.Store, name string) (ServerStatus, error) {
+	snapshot := p.InForce
+	cause, err := mode.Of(s, snapshot.File, name)
+	if err != nil {
+		return ServerStatus{}, err
+	}
+	server := ServerStatus{
+		Name: name, Trusted: snapshot.TrustedAnywhere(name), Trusts: snapshot.Trusts(name),
+		Mode: cause.Mode(), ModeCause: cause, ModeReason: cause.Text(),
+	}
+	for _, tool := range snapshot.PinnedTools(name) {
+		server.Pinned++
+		if snapshot.Policy.Tool(name, tool).Class == "" {
+			server.Unclassified = append(server.Unclassified, tool)
+		}
+	}
+	unaccepted, err := catalog.Unaccepted(s, snapshot, name)
+	for _, t := range unaccepted {
+		server.Unaccepted = append(server.Unaccepted, t.Offered.Name)
+	}
+	return server, err
+}
