@@ -89,7 +89,7 @@ func (a *attempt) decide(ctx context.Context) *call.Refusal {
 		a.verdict = check.Judge(k)
 	}
 
-	c.Verdict, c.By, c.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
+	a.noteVerdict()
 	if c.Verdict == call.Ask && k.Approval == nil && !c.Own() {
 		grants, err := g.grants.Find(g.Store.Reader, k.Snapshot, a.asGrantsSeeIt())
 		if err != nil {
@@ -100,6 +100,11 @@ func (a *attempt) decide(ctx context.Context) *call.Refusal {
 	return nil
 }
 
+// noteVerdict puts the verdict on the call, where the record and the external check see it.
+func (a *attempt) noteVerdict() {
+	a.Call.Verdict, a.Call.By, a.Call.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
+}
+
 func (a *attempt) asGrantsSeeIt() grant.Ask {
 	return grant.Ask{Call: &a.Call, Tool: a.Tool, Facts: a.known.Facts, Decision: a.verdict.Decision}
 }
@@ -108,7 +113,7 @@ func (a *attempt) askExternalCheck(ctx context.Context) call.Opinion {
 	g, c := a.gate, &a.Call
 	a.identify(call.NewID())
 	a.runLabels()
-	c.Verdict, c.By, c.Rules = a.verdict.Verdict, a.verdict.By, a.verdict.Recorded()
+	a.noteVerdict()
 	question := opinion.Question{Call: c, Arguments: a.arguments(), Preview: a.found.preview.Raw}
 	answer := opinion.Ask(ctx, a.known.Snapshot.File.Guardrails.Check, question)
 	answer.Reason = g.Credentials.Hide(answer.Reason)
