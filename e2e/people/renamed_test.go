@@ -67,14 +67,17 @@ func TestGrantOfARenamedServerIsNotRenewed(t *testing.T) {
 
 func TestTrustedServerStillTakesNewCallsOnceItsEntryIsGone(t *testing.T) {
 	w, ledger := financeBooks.Open(t)
-	renameLedger(w)
+	renameLedger(w).Says("ledger leaves the policy but stays trusted", "writehold trust ledger --revoke")
 	host := asIntern(w, append([]string{"--"}, ledger.Command...)...)
 	id := host.Call("post_entry", Entry).Held()
 
 	w.EditPolicy("wait: 0s", "wait: 0s, expires: 2h")
-	w.As("dana", "apply").OK()
+	harness.Lacks(t, w.As("dana", "apply").OK().Stdout, "stays trusted")
 	w.As("omar", "approve", id).OK()
 	host.Wait(id).OK()
+
+	w.As("dana", "trust", "ledger", "--revoke").OK()
+	host.Call("post_entry", `{"amount":1}`).Refused("server_untrusted")
 	ledger.WantCalls("post_entry", 1)
 }
 

@@ -144,6 +144,14 @@ func (s *Snapshot) Servers() []string {
 	return slices.Compact(names)
 }
 
+// TrustedWithoutEntry returns the servers, sorted, that would lose their entry under next and keep their trust.
+func (s *Snapshot) TrustedWithoutEntry(next *config.File) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.File.Servers)), func(name string) bool {
+		_, stays := next.Servers[name]
+		return stays || len(s.Trusts(name)) == 0
+	})
+}
+
 // Overtaken reports whether a statement has come since s, or tx cannot tell.
 func (s *Snapshot) Overtaken(tx *store.Tx) bool {
 	epoch, err := tx.Epoch()

@@ -61,6 +61,10 @@ func (a *app) apply(file *config.File, signing *signing) error {
 		if err := a.showReplay(before, file); err != nil {
 			return err
 		}
+		for _, name := range before.TrustedWithoutEntry(file) {
+			a.say("%s leaves the policy but stays trusted. A host that gives its launch can still call it, "+
+				"with none of its entry's approvers or once_per keys. To stop that: writehold trust %[1]s --revoke\n", name)
+		}
 	}
 	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", signers)
 	if err != nil {
