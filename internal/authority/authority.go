@@ -95,6 +95,12 @@ func (a *Authority) Refresh() (*Snapshot, error) {
 	return a.anchored(s)
 }
 
+// Superseded reports whether this process has moved on from s. It reads nothing.
+func (a *Authority) Superseded(s *Snapshot) bool {
+	c := a.current.Load()
+	return c == nil || c.Snapshot != s
+}
+
 // ErrOtherStore reports a store that is not the one that the host was set up with.
 var ErrOtherStore = errors.New("the state folder is not the one that this host was set up with: a person has to restore it, or set the host up again")
 

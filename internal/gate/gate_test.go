@@ -320,3 +320,30 @@ func TestStagedDiffIsShownOnlyToAnAgentThatMayReadIt(t *testing.T) {
 		}
 	}
 }
+
+// overtaken is a kind whose first Route meets a change of policy.
+type overtaken struct {
+	fake
+	change sync.Once
+}
+
+func (o *overtaken) Route(snapshot *authority.Snapshot, c *call.Call) (string, *call.Refusal) {
+	o.change.Do(func() {
+		o.setRules("rules: [{name: no, deny: s.get}]")
+		_, err := o.Authority.Refresh()
+		must(o.t, err)
+	})
+	if o.Authority.Superseded(snapshot) {
+		return "", Superseded
+	}
+	return o.fake.Route(snapshot, c)
+}
+
+func TestACallWhoseSnapshotIsSupersededIsJudgedUnderTheNewOne(t *testing.T) {
+	w := newWorld(t, "")
+	result := w.Call(t.Context(), &Request{Kind: &overtaken{fake: fake{w}}, From: agent, Server: "s", Tool: "get"})
+	if result.Call.Code != call.CodePolicyDenied {
+		t.Errorf("the call ended with %q, want the new policy's denial", result.Call.Code)
+	}
+	w.wantMade()
+}

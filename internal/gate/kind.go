@@ -20,6 +20,7 @@ type Kind interface {
 	// that it would reach. It contacts nothing. Launch describes that place to approvers.
 	// The call is advisory unless Route clears its ModeCause. Only a server whose launch
 	// admins trust has a Fingerprint; for any other, its entry in the policy is the trust.
+	// It may refuse with Superseded.
 	Route(snapshot *authority.Snapshot, c *call.Call) (launch string, refusal *call.Refusal)
 	// Admit refuses a call that its protocol finds malformed or cannot make now. It sends no write.
 	// If admins pin its tools' definitions, it notes the pin's digest as the call's ToolDigest.
@@ -28,6 +29,9 @@ type Kind interface {
 	// state NotSent only if nothing can have left, and Uncertain whenever it cannot tell.
 	Execute(context.Context, *Dispatch) Answer
 }
+
+// Superseded is Route's answer to a snapshot that is no longer the latest. The gate asks again with a newer one.
+var Superseded = call.Refuse(call.CodePolicyChanged, "the policy changed")
 
 // A Reader is a Kind whose tools may have previews and probes.
 type Reader interface {

@@ -190,6 +190,9 @@ func (a *attempt) route() (refusal *call.Refusal) {
 	}
 	c.ModeCause = call.CauseNoWriteCredential // unless the kind knows better
 	a.launch, refusal = a.request.Kind.Route(snapshot, c)
+	if refusal == Superseded {
+		return a.route()
+	}
 	if refusal != nil {
 		return refusal
 	}

@@ -43,7 +43,11 @@ func (l *Link) resolve() (*route, *call.Refusal) {
 	if refusal != nil {
 		return nil, refusal
 	}
-	return l.routeUnder(snapshot)
+	r, refusal := l.routeUnder(snapshot)
+	if refusal == gate.Superseded {
+		return l.resolve()
+	}
+	return r, refusal
 }
 
 // routeUnder returns where the link leads under a snapshot. It starts nothing.
@@ -53,6 +57,10 @@ func (l *Link) routeUnder(snapshot *authority.Snapshot) (*route, *call.Refusal) 
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	// Going back to an earlier route would stop the server in use, or start one whose trust has been revoked.
+	if l.gate.Authority.Superseded(snapshot) {
+		return nil, gate.Superseded
+	}
 	r, refusal := l.plan(snapshot)
 	if l.running != nil && (r == nil || r.running != l.running) {
 		l.servers.working.Go(l.running.retire)
