@@ -10,15 +10,23 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
+// tenantsOfAskingLedger connects two modern hosts to a ledger whose post_entry asks every question.
+func tenantsOfAskingLedger(t *testing.T, revision string) (w *harness.World, ledger *harness.Ledger, north, south *harness.Host) {
+	t.Helper()
+	w, ledger, gateway := tenants(t, false, "")
+	ledger.Speak(revision, ServerCapabilities)
+	ledger.OnCall("post_entry", askEverything(ledger.Server, revision))
+	dial := func(tenant string) *harness.Host {
+		return gateway.Dial("/mcp/ledger", TenantToken(tenant)).Speak(harness.Modern, hostCapabilities)
+	}
+	return w, ledger, dial("north"), dial("south")
+}
+
 func TestApprovalCoversEveryRoundOfOneCallAndNothingElse(t *testing.T) {
 	t.Parallel()
 	for revision, requests := range map[string]int{harness.Modern: 1 + len(serverQuestions), harness.Revision: 1} {
 		t.Run(revision+" server", func(t *testing.T) {
-			w, ledger, gateway := tenants(t, false, "")
-			ledger.Speak(revision, ServerCapabilities)
-			ledger.OnCall("post_entry", askEverything(ledger.Server, revision))
-			north := gateway.Dial("/mcp/ledger", TenantToken("north")).Speak(harness.Modern, hostCapabilities)
-			south := gateway.Dial("/mcp/ledger", TenantToken("south")).Speak(harness.Modern, hostCapabilities)
+			w, ledger, north, south := tenantsOfAskingLedger(t, revision)
 			repeat := func(host *harness.Host, tool, arguments, members string) harness.Open {
 				return host.BeginRequest("tools/call", fmt.Sprintf(`{"name":%q,"arguments":%s,%s}`, tool, arguments, members))
 			}
@@ -140,11 +148,7 @@ func TestRepeatOfACallWhoseQuestionWasDroppedIsAskedAgain(t *testing.T) {
 	t.Parallel()
 	for revision, requests := range map[string]int{harness.Modern: 1 + len(serverQuestions), harness.Revision: 1} {
 		t.Run(revision+" server", func(t *testing.T) {
-			w, ledger, gateway := tenants(t, false, "")
-			ledger.Speak(revision, ServerCapabilities)
-			ledger.OnCall("post_entry", askEverything(ledger.Server, revision))
-			north := gateway.Dial("/mcp/ledger", TenantToken("north")).Speak(harness.Modern, hostCapabilities)
-			south := gateway.Dial("/mcp/ledger", TenantToken("south")).Speak(harness.Modern, hostCapabilities)
+			w, ledger, north, south := tenantsOfAskingLedger(t, revision)
 			id := north.Call("post_entry", Entry).Held()
 			w.As("dana", "approve", id).OK()
 			dropped := nextRound(t, north.Begin("post_entry", Entry).Response(), 0)

@@ -75,7 +75,7 @@ func TestLegacyServerConnectsHoweverItTakesTheProbe(t *testing.T) {
 	}
 }
 
-// tenants serves a Ledger to the agents north and south, whose tokens are tenantToken's.
+// tenants serves a Ledger to the agents north and south, whose tokens are TenantToken's.
 func tenants(t *testing.T, overHTTP bool, line string) (*harness.World, *harness.Ledger, *harness.Gateway) {
 	t.Helper()
 	t.Parallel()
