@@ -37,9 +37,13 @@ func Hidden(r rune) bool {
 }
 
 func escape(text, kept string) string {
+	needsEscape := func(r rune) bool { return Hidden(r) && !strings.ContainsRune(kept, r) }
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
 	var out strings.Builder
 	for _, r := range text {
-		if !Hidden(r) || strings.ContainsRune(kept, r) {
+		if !needsEscape(r) {
 			out.WriteRune(r)
 			continue
 		}

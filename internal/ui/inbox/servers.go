@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -148,7 +149,7 @@ type inventory struct {
 
 type tool struct {
 	Name     string
-	Governed *policy.Tool
+	Governed *config.Tool // templates are slow to find the fields of an embedded struct
 }
 
 func (s *server) toolsPage(v *visit) (string, any, error) {
@@ -171,7 +172,7 @@ func (s *server) toolsPage(v *visit) (string, any, error) {
 			switch governed := v.Snapshot.Policy.Tool(name, toolName); {
 			case !holdsAll(name+"."+toolName+" "+string(governed.Class), words):
 			case len(inv.Tools) < toolRows:
-				inv.Tools = append(inv.Tools, tool{toolName, governed})
+				inv.Tools = append(inv.Tools, tool{toolName, &governed.Tool})
 			default:
 				inv.More++
 			}
