@@ -93,7 +93,7 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	t.end()
 	t = a.table()
 	for _, e := range r.Records {
-		t.row("  "+strconv.FormatInt(e.Seq, 10), clock(e.Time), e.Event, recordText(e))
+		t.row("  "+strconv.FormatInt(e.Seq, 10), phrase.Time(e.Time), e.Event, recordText(e))
 	}
 	return t.end()
 }

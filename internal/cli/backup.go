@@ -26,7 +26,7 @@ func (a *app) backUp(ctx context.Context, args []string) error {
 	if err != nil {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
-	a.say("Wrote and verified %s: %s, as of %s.", escape.Line(args[0]), phrase.Count(h.Records, "record"), clock(h.MadeAt))
+	a.say("Wrote and verified %s: %s, as of %s.", escape.Line(args[0]), phrase.Count(h.Records, "record"), phrase.Time(h.MadeAt))
 	a.say("It cannot be restored without the key in %s. Keep a copy of that, apart from the backups.", escape.Line(a.store.KeySource().String()))
 	return nil
 }
@@ -80,7 +80,7 @@ func (a *app) restore(ctx context.Context, args []string) error {
 		return fmt.Errorf("cannot restore %s: %w", args[0], err)
 	}
 	a.noteStore(place.Dir, note)
-	a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), clock(done.MadeAt))
+	a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), phrase.Time(done.MadeAt))
 	if secret := done.InForce; secret.Number > done.Rotations {
 		a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 func scopeFlags(command *cobra.Command) *authority.Freeze {
@@ -85,7 +86,7 @@ func freezeScope(f authority.Freeze) string {
 }
 
 func freezeText(f authority.Freeze) string {
-	text := freezeScope(f) + ", since " + clock(f.Since)
+	text := freezeScope(f) + ", since " + phrase.Time(f.Since)
 	if f.Reason != "" {
 		text += ": " + escape.Line(f.Reason)
 	}

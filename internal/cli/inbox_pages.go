@@ -185,7 +185,7 @@ func (a *app) launchPage(l *catalog.Refused, width int) tui.Page {
 		t.launch(l.Shape)
 		t.field("Folder", l.Folder)
 		t.field("Fingerprint", phrase.Short(l.Shape.Fingerprint()))
-		t.field("Seen", clock(l.SeenAt))
+		t.field("Seen", phrase.Time(l.SeenAt))
 		t.end()
 		p.say("\nTrust lets it run. Its tools stay hidden until they are accepted here.")
 	})

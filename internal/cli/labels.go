@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -28,7 +29,7 @@ func (a *app) labelsCommand(command *cobra.Command) runFunc {
 		headings := []string{"RUN", "AGENT", "FOR", "LATEST", "LABEL"}
 		return printList(a, runs, "No run has a label.", headings, func(t table, run *store.LabelledRun) {
 			for _, l := range run.Labels {
-				t.row(run.ID, run.Agent, run.For, clock(run.Since), labelText(l))
+				t.row(run.ID, run.Agent, run.For, phrase.Time(run.Since), labelText(l))
 			}
 		})
 	})

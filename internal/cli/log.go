@@ -75,7 +75,7 @@ func (a *app) printRecords(lines [][]byte, ofOneCall bool) error {
 		}
 		seq, subject := strconv.FormatInt(e.Seq, 10), e.Subject()
 		if !ofOneCall {
-			t.row(seq, clock(e.Time), e.Event, e.ID, subject, recordText(e))
+			t.row(seq, phrase.Time(e.Time), e.Event, e.ID, subject, recordText(e))
 			continue
 		}
 		if i == 0 {
@@ -89,7 +89,7 @@ func (a *app) printRecords(lines [][]byte, ofOneCall bool) error {
 			about.row()
 			about.end()
 		}
-		t.row(seq, clock(e.Time), e.Event, recordText(e))
+		t.row(seq, phrase.Time(e.Time), e.Event, recordText(e))
 	}
 	return t.end()
 }

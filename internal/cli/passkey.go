@@ -113,7 +113,7 @@ func (a *app) listPasskeysCommand(command *cobra.Command) runFunc {
 		const none = "No passkey is enrolled. `writehold passkey add` enrols one."
 		headings := []string{"FINGERPRINT", "APPROVER", "NAME", "INBOX", "ADDED"}
 		return printList(a, rows, none, headings, func(t table, r row) {
-			t.row(r.Fingerprint, r.Approver, cmp.Or(r.Name, "-"), r.Origin, clock(r.AddedAt))
+			t.row(r.Fingerprint, r.Approver, cmp.Or(r.Name, "-"), r.Origin, phrase.Time(r.AddedAt))
 		})
 	})
 }

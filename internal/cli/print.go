@@ -104,8 +104,6 @@ func (t table) end() error {
 	return t.buffer.Flush()
 }
 
-func clock(t time.Time) string { return t.Local().Format(time.DateTime) }
-
 // until says how far off a deadline is.
 func until(deadline time.Time) string {
 	left := max(0, deadline.Sub(call.Now())).Round(time.Second)

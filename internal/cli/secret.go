@@ -87,7 +87,7 @@ func (a *app) secretListCommand(command *cobra.Command) runFunc {
 		}
 		const none = "No secret is stored. Store one with `writehold secret set NAME`."
 		return printList(a, secrets, none, []string{"NAME", "SET"}, func(t table, secret store.Secret) {
-			t.row(secret.Name, clock(secret.SetAt))
+			t.row(secret.Name, phrase.Time(secret.SetAt))
 		})
 	})
 }

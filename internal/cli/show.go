@@ -110,7 +110,7 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Purpose", v.Purpose)
 	t.field("Scope", scopeText(v.Scope))
 	t.field("Class", classText(v.Class, v.Effects))
-	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, clock(v.RequestedAt)))
+	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Run", v.RunID)
 	t.field("Host says", hostText(v.Host))
 	t.field("Launch", v.Launch)
@@ -125,7 +125,7 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))
 	t.field("Reason", v.Reason)
 	if e := v.Evidence; e != nil {
-		t.field("Probe", fmt.Sprintf("at %s, %s %s", clock(e.At), e.Tool, e.Finding))
+		t.field("Probe", fmt.Sprintf("at %s, %s %s", phrase.Time(e.At), e.Tool, e.Finding))
 	}
 	for _, use := range v.Limits {
 		t.field("Limit", use.String())
@@ -144,7 +144,7 @@ func (a *app) printFacts(v *approval.View) error {
 		t.field("Needs", needText(need))
 	}
 	if v.State.Waiting() {
-		t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), clock(v.Deadline())))
+		t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), phrase.Time(v.Deadline())))
 		t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
 	}
 	if v.Arguments == nil {

@@ -153,7 +153,7 @@ func (a *app) printReplay(r *trial.Replay) error {
 			if c.Loosened {
 				kind = "loosened"
 			}
-			t.row(kind, c.ID, clock(c.RequestedAt), c.Server+"."+c.Tool, c.Agent, ruling(c.Before), ruling(c.After), string(c.Shown))
+			t.row(kind, c.ID, phrase.Time(c.RequestedAt), c.Server+"."+c.Tool, c.Agent, ruling(c.Before), ruling(c.After), string(c.Shown))
 		}
 		if err := t.end(); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -105,7 +106,7 @@ func Lifted(exceptions []*Valid) (rules []string) {
 func (v *View) describeException() []Row {
 	e := v.Exception
 	return []Row{
-		{"Lifts", fmt.Sprintf("rule %s from deny to ask, for calls to %s.%s, until %s", strings.Join(e.Rules, " and "), v.Server, v.Tool, v.ExpiresAt.Local().Format(time.DateTime))},
+		{"Lifts", fmt.Sprintf("rule %s from deny to ask, for calls to %s.%s, until %s", strings.Join(e.Rules, " and "), v.Server, v.Tool, phrase.Time(v.ExpiresAt))},
 		{"For", fmt.Sprintf("%s, for %s, in run %s; each call still needs an approval", v.Agent, v.For, e.Run)},
 		{"Reason", e.Reason},
 	}

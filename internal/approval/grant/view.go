@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // A State is where a grant stands that has not ended.
@@ -78,7 +78,7 @@ func (v *View) Describe() []Row {
 		asked = "the default"
 	}
 	rows := []Row{
-		{"Allows", fmt.Sprintf("calls to %s.%s, at most %d, until %s", v.Server, v.Tool, v.Uses, v.ExpiresAt.Local().Format(time.DateTime))},
+		{"Allows", fmt.Sprintf("calls to %s.%s, at most %d, until %s", v.Server, v.Tool, v.Uses, phrase.Time(v.ExpiresAt))},
 		{"By", fmt.Sprintf("%s, for %s, where %s would ask", v.Agent, v.For, asked)},
 	}
 	if slices.Contains(v.Answers, call.ByUntrusted) {

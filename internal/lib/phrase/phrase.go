@@ -1,9 +1,10 @@
-// Package phrase puts counts, digests and long texts into messages.
+// Package phrase puts counts, times, digests and long texts into messages.
 package phrase
 
 import (
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Count returns a number and its noun: "1 entry", "2 entries".
@@ -35,3 +36,6 @@ func Clip(text string, limit int) string {
 	}
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
+
+// Time returns a moment in the local zone, to the second.
+func Time(t time.Time) string { return t.Local().Format(time.DateTime) }

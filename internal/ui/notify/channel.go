@@ -16,6 +16,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -147,7 +148,7 @@ type Status struct {
 func (s Status) String() string {
 	text := "ok"
 	if s.Problem != "" {
-		text = fmt.Sprintf("failing, last tried %s: %s", s.TriedAt.Local().Format(time.DateTime), s.Problem)
+		text = fmt.Sprintf("failing, last tried %s: %s", phrase.Time(s.TriedAt), s.Problem)
 	} else if s.TriedAt.IsZero() {
 		text = "not tried yet"
 	}
