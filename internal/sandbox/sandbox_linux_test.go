@@ -74,13 +74,6 @@ func try(verb, target string) (err error) {
 	return err
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func run(t testing.TB, s *Spec, command ...string) (string, error) {
 	testenv.Need(t, "Landlock", s.enforceable(landlockVersion()))
 	cmd := exec.Command(command[0], command[1:]...)
@@ -98,7 +91,7 @@ func run(t testing.TB, s *Spec, command ...string) (string, error) {
 // expect has a confined program take each step, which must work or be denied.
 func expect(t *testing.T, s *Spec, works map[string]bool) {
 	t.Helper()
-	command := []string{must(os.Executable()), "try"}
+	command := []string{testenv.Must(os.Executable()), "try"}
 	for step := range works {
 		command = append(command, step)
 	}
@@ -118,17 +111,17 @@ func tree(t *testing.T, files ...string) string {
 	root := fspath.Real(t.TempDir())
 	for _, file := range files {
 		path := filepath.Join(root, file)
-		must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("text"), 0o600)))
+		testenv.Must(0, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte("text"), 0o600)))
 	}
 	return root
 }
 
 func TestFiles(t *testing.T) {
 	root := tree(t, "r/a", "w/a", "other/a", "other/b")
-	must(0, os.Symlink(root+"/other/a", root+"/w/link"))
+	testenv.Must(0, os.Symlink(root+"/other/a", root+"/w/link"))
 	neighbour := exec.Command("cat")
-	input := must(neighbour.StdinPipe())
-	must(0, neighbour.Start())
+	input := testenv.Must(neighbour.StdinPipe())
+	testenv.Must(0, neighbour.Start())
 	defer func() { input.Close(); neighbour.Wait() }()
 	proc := fmt.Sprintf("read /proc/%d/", neighbour.Process.Pid)
 
@@ -153,10 +146,10 @@ func TestOnlyAProgramThatWritesChangesMetadata(t *testing.T) {
 }
 
 func TestNetwork(t *testing.T) {
-	listed, other := must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
-	udp, dir := must(net.ListenPacket("udp", "127.0.0.1:0")), must(os.MkdirTemp("", "")) // a socket's path must be short
+	listed, other := testenv.Must(net.Listen("tcp", "127.0.0.1:0")), testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
+	udp, dir := testenv.Must(net.ListenPacket("udp", "127.0.0.1:0")), testenv.Must(os.MkdirTemp("", "")) // a socket's path must be short
 	defer os.RemoveAll(dir)
-	named, abstract := must(net.Listen("unix", dir+"/s")), must(net.Listen("unix", "@"+dir))
+	named, abstract := testenv.Must(net.Listen("unix", dir+"/s")), testenv.Must(net.Listen("unix", "@"+dir))
 	for _, listener := range []io.Closer{listed, other, udp, named, abstract} {
 		defer listener.Close()
 	}
@@ -181,7 +174,7 @@ func TestNetwork(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	root := tree(t, "home/state/keys/key", "w/a", "other/a", "dotfiles/policy", "config/a")
 	for link, target := range map[string]string{"alias": "home", "w/out": "other", "chain": "w/out", "config/policy": "dotfiles/policy"} {
-		must(0, os.Symlink(root+"/"+target, root+"/"+link))
+		testenv.Must(0, os.Symlink(root+"/"+target, root+"/"+link))
 	}
 	for _, c := range []struct{ read, write, want string }{
 		{"home", "w", "could reach " + root + "/home/state"},
@@ -198,7 +191,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%v: %v", c, err)
 		}
 	}
-	if _, err := run(t, &Spec{Write: []string{filepath.Dir(must(os.Executable()))}}, "true"); !strings.Contains(fmt.Sprint(err), "replace writehold") {
+	if _, err := run(t, &Spec{Write: []string{filepath.Dir(testenv.Must(os.Executable()))}}, "true"); !strings.Contains(fmt.Sprint(err), "replace writehold") {
 		t.Error(err)
 	}
 }
@@ -216,9 +209,9 @@ func TestOldKernelsAreRefused(t *testing.T) {
 func TestPythonToolNeedsNoEntry(t *testing.T) {
 	venv := tree(t) + "/venv"
 	testenv.Need(t, "Python's venv", exec.Command("python3", "-m", "venv", "--without-pip", venv).Run())
-	packages := must(filepath.Glob(venv + "/lib/*/site-packages"))[0]
-	must(0, os.WriteFile(packages+"/tool.py", []byte("import asyncio, ssl, tempfile\ntempfile.mkstemp()\nprint(asyncio.run(asyncio.sleep(0, 'ready')))"), 0o600))
-	must(0, os.WriteFile(venv+"/bin/tool", []byte("#!"+venv+"/bin/python\nimport tool\n"), 0o700))
+	packages := testenv.Must(filepath.Glob(venv + "/lib/*/site-packages"))[0]
+	testenv.Must(0, os.WriteFile(packages+"/tool.py", []byte("import asyncio, ssl, tempfile\ntempfile.mkstemp()\nprint(asyncio.run(asyncio.sleep(0, 'ready')))"), 0o600))
+	testenv.Must(0, os.WriteFile(venv+"/bin/tool", []byte("#!"+venv+"/bin/python\nimport tool\n"), 0o700))
 	if out, err := run(t, &Spec{}, venv+"/bin/tool"); err != nil || out != "ready\n" {
 		t.Errorf("%v:\n%s", err, out)
 	}
@@ -227,6 +220,6 @@ func TestPythonToolNeedsNoEntry(t *testing.T) {
 // BenchmarkLauncher leaves out the start of writehold's own binary, which is larger than a test's.
 func BenchmarkLauncher(b *testing.B) {
 	for b.Loop() {
-		must(run(b, &Spec{}, "true"))
+		testenv.Must(run(b, &Spec{}, "true"))
 	}
 }

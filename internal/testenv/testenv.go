@@ -1,5 +1,5 @@
-// Package testenv decides which tests a machine runs. Only tests import it, and
-// it imports nothing of the product.
+// Package testenv decides which tests a machine runs, and has what any test may
+// need. Only tests import it, and it imports nothing of the product.
 package testenv
 
 import (

@@ -20,14 +20,8 @@ import (
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // Its spacing, escape and digits would not survive being encoded again.
 const arguments = `{"to": "\u0041cme", "amount":1.50}`
@@ -38,24 +32,24 @@ func payload(arguments string) call.Payload {
 
 // gateway holds one call that dana may decide and lena may not.
 func gateway(t *testing.T) (service approval.Service, address, id string) {
-	s := must(store.OpenOrCreate(t.Context(), t.TempDir()))
+	s := testenv.Must(store.OpenOrCreate(t.Context(), t.TempDir()))
 	t.Cleanup(func() { s.Close() })
-	service = approval.Service{Store: s, Authority: must(authority.Open(s, authority.Options{}))}
+	service = approval.Service{Store: s, Authority: testenv.Must(authority.Open(s, authority.Options{}))}
 	dana, shape := signature.Signer{Approver: "dana", Key: signature.RecoveryKey("dana")}, launch.Shape{Command: []string{"bank"}}
 	file := &config.File{Approvers: map[string]config.Approver{
 		"dana": {Key: signature.RecoveryKey("dana").Public()}, "lena": {Key: signature.RecoveryKey("lena").Public()},
 	}}
 	file.Approval.Approvers = []string{"dana"}
-	definition, id := must(pin.Parse(wire.Value(`{"name":"pay"}`))), call.NewID()
-	must(0, service.Authority.Apply(must(service.Authority.Refresh()), file, dana))
-	must(0, service.Authority.Trust(dana, "bank", shape, "", []*pin.Definition{definition}))
-	must(0, s.Update(func(tx *store.Tx) error {
+	definition, id := testenv.Must(pin.Parse(wire.Value(`{"name":"pay"}`))), call.NewID()
+	testenv.Must(0, service.Authority.Apply(testenv.Must(service.Authority.Refresh()), file, dana))
+	testenv.Must(0, service.Authority.Trust(dana, "bank", shape, "", []*pin.Definition{definition}))
+	testenv.Must(0, s.Update(func(tx *store.Tx) error {
 		c := &call.Call{
 			ID: id, Origin: call.Origin{Requester: call.Requester{Agent: "clerk", For: "omar"}}, Server: "bank", Tool: "pay",
 			Fingerprint: shape.Fingerprint(), ToolDigest: definition.Digest, ArgumentsDigest: tx.Key.Digest(id, []byte(arguments)),
 			Demands: []call.Demand{{Approvers: []string{"dana"}, Quorum: 1}}, ExpiresAt: tx.Now.Add(time.Hour), Tracking: call.Tracking{Twin: id},
 		}
-		must(0, tx.Move(c, call.Pending, call.CodeApprovalPending, ""))
+		testenv.Must(0, tx.Move(c, call.Pending, call.CodeApprovalPending, ""))
 		return tx.Keep(c, tx.SealRequest(c, payload(arguments).Encode(), time.Hour))
 	}))
 	return service, serve(t, Handler(service, "")), id
@@ -68,7 +62,7 @@ func serve(t *testing.T, handler http.Handler) string {
 }
 
 func client(address, name string) *Client {
-	c := must(NewClient(address, nil))
+	c := testenv.Must(NewClient(address, nil))
 	c.Key = signature.RecoveryKey(name)
 	return c
 }
@@ -76,12 +70,12 @@ func client(address, name string) *Client {
 func TestARequestIsGoodOnceAsItWasSigned(t *testing.T) {
 	service, address, id := gateway(t)
 	signed := func(name string, age time.Duration) *http.Request {
-		r := must(http.NewRequest("GET", address+Prefix+"calls", nil))
-		must(0, client(address, name).sign(r, nil, time.Now().Add(-age)))
+		r := testenv.Must(http.NewRequest("GET", address+Prefix+"calls", nil))
+		testenv.Must(0, client(address, name).sign(r, nil, time.Now().Add(-age)))
 		return r
 	}
 	status := func(r *http.Request) int {
-		response := must(http.DefaultClient.Do(r))
+		response := testenv.Must(http.DefaultClient.Do(r))
 		response.Body.Close()
 		return response.StatusCode
 	}
@@ -105,8 +99,8 @@ func TestARequestIsGoodOnceAsItWasSigned(t *testing.T) {
 func TestOnlyAJudgeSeesAndDecidesAndOnlyAsOfNow(t *testing.T) {
 	_, address, id := gateway(t)
 	ctx, dana, lena, approve := t.Context(), client(address, "dana"), client(address, "lena"), approval.Answer{Verdict: approval.Approve}
-	shown := must(dana.Show(ctx, id[:8]))
-	if string(shown.View.Arguments) != arguments || len(must(dana.Pending(ctx))) != 1 || len(must(lena.Pending(ctx))) != 0 {
+	shown := testenv.Must(dana.Show(ctx, id[:8]))
+	if string(shown.View.Arguments) != arguments || len(testenv.Must(dana.Pending(ctx))) != 1 || len(testenv.Must(lena.Pending(ctx))) != 0 {
 		t.Errorf("dana should be shown the call as it was sent, and lena nothing: %s", shown.View.Arguments)
 	}
 	_, showErr := lena.Show(ctx, id)
@@ -118,18 +112,18 @@ func TestOnlyAJudgeSeesAndDecidesAndOnlyAsOfNow(t *testing.T) {
 		"no verdict": approval.Statement(shown.Store, shown.View.Call, "dana", approval.Answer{Verdict: "maybe"}, call.Now()),
 		"for lena":   approval.Statement(shown.Store, shown.View.Call, "lena", approve, call.Now()),
 	} {
-		if dana.do(ctx, "POST", "calls/"+id+"/decision", must(json.Marshal(decision{statement, must(dana.Key.Sign(statement))})), new(Outcome)) == nil {
+		if dana.do(ctx, "POST", "calls/"+id+"/decision", testenv.Must(json.Marshal(decision{statement, testenv.Must(dana.Key.Sign(statement))})), new(Outcome)) == nil {
 			t.Errorf("%s: it was taken", name)
 		}
 	}
-	if got := must(dana.Decide(ctx, shown, approve)); got.Call.State != call.Approved {
+	if got := testenv.Must(dana.Decide(ctx, shown, approve)); got.Call.State != call.Approved {
 		t.Errorf("it is %s", got.Call.State)
 	}
 }
 
 func TestAGatewayCannotShowOneThingAndHaveAnotherSigned(t *testing.T) {
 	_, address, id := gateway(t)
-	honest := must(json.Marshal(must(client(address, "dana").Show(t.Context(), id))))
+	honest := testenv.Must(json.Marshal(testenv.Must(client(address, "dana").Show(t.Context(), id))))
 	for name, lie := range map[string]func(*Shown){
 		"":          func(s *Shown) { s.View.Arguments = wire.Value(`{"amount":0}`) }, // which is not what gets shown
 		"arguments": func(s *Shown) { s.Payload = payload(`{"amount":0}`).Encode() },
@@ -142,7 +136,7 @@ func TestAGatewayCannotShowOneThingAndHaveAnotherSigned(t *testing.T) {
 		"no call": func(s *Shown) { s.View = nil },
 	} {
 		var altered Shown
-		must(0, json.Unmarshal(honest, &altered))
+		testenv.Must(0, json.Unmarshal(honest, &altered))
 		lie(&altered)
 		liar := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { json.MarshalWrite(w, altered) }))
 		if shown, err := client(liar, "dana").Show(t.Context(), id); (err == nil) != (name == "") || err == nil && string(shown.View.Arguments) != arguments {

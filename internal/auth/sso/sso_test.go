@@ -18,18 +18,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/testenv"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A real provider sends no faulty token, so these come from one that sends whatever it is told to.
 func TestOnlyASoundAnswerToThisAttemptNamesAPerson(t *testing.T) {
-	key, otherKey := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	key, otherKey := testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	for name, c := range map[string]struct {
 		token, info claims
 		answer      url.Values
@@ -65,14 +59,14 @@ func TestOnlyASoundAnswerToThisAttemptNamesAPerson(t *testing.T) {
 				"email": "dana@example.com", verifiedClaim: true, "groups": []string{"staff", "finance"},
 			}
 			maps.Copy(token, c.token)
-			signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: cmp.Or(c.key, key)}, nil))
+			signer := testenv.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: cmp.Or(c.key, key)}, nil))
 			for path, body := range map[string]any{
 				"/.well-known/openid-configuration": claims{
 					"issuer": site.URL, "authorization_endpoint": site.URL + "/auth", "token_endpoint": site.URL + "/token", "jwks_uri": site.URL + "/keys",
 					"userinfo_endpoint": site.URL + "/me", "id_token_signing_alg_values_supported": []string{"ES256"},
 				},
 				"/keys":  jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key.Public()}}},
-				"/token": claims{"access_token": "a", "token_type": "Bearer", "id_token": must(must(signer.Sign(must(json.Marshal(token)))).CompactSerialize())},
+				"/token": claims{"access_token": "a", "token_type": "Bearer", "id_token": testenv.Must(testenv.Must(signer.Sign(testenv.Must(json.Marshal(token)))).CompactSerialize())},
 				"/me":    c.info,
 			} {
 				mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {

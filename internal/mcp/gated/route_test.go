@@ -10,24 +10,18 @@ import (
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A goroutine may be delayed between taking a snapshot and finding its route.
 func TestAnOutdatedSnapshotNeitherStopsNorStartsAServer(t *testing.T) {
 	const url = "http://localhost:1/mcp" // finding a route contacts nothing
 	key := signature.RecoveryKey("dana")
 	dana := signature.Signer{Approver: "dana", Key: key}
-	s := must(store.OpenOrCreate(t.Context(), t.TempDir()))
+	s := testenv.Must(store.OpenOrCreate(t.Context(), t.TempDir()))
 	defer s.Close()
-	inForce := must(authority.Open(s, authority.Options{}))
-	g := must(gate.New(gate.Options{Store: s, Authority: inForce, Secrets: launch.Credentials, Warn: func(string) {}}))
+	inForce := testenv.Must(authority.Open(s, authority.Options{}))
+	g := testenv.Must(gate.New(gate.Options{Store: s, Authority: inForce, Secrets: launch.Credentials, Warn: func(string) {}}))
 	servers := New(g, Options{})
 	g.Start(servers)
 	defer g.Close()
@@ -37,11 +31,11 @@ func TestAnOutdatedSnapshotNeitherStopsNorStartsAServer(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return must(inForce.Refresh())
+		return testenv.Must(inForce.Refresh())
 	}
 
 	text := fmt.Appendf(nil, "{approvers: {dana: {key: %q}}, servers: {ledger: {url: %q}}}", key.Public(), url)
-	untrusted := after(inForce.Apply(after(nil), must(config.Parse("policy", text)).File, dana))
+	untrusted := after(inForce.Apply(after(nil), testenv.Must(config.Parse("policy", text)).File, dana))
 	trusted := after(inForce.Trust(dana, "ledger", launch.Shape{URL: url}, "", nil))
 	inUse, _ := link.resolve()
 	link.routeUnder(untrusted)

@@ -17,17 +17,18 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
 	"github.com/writehold/writehold/internal/record/receipt"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func planAll(w *World) Cut {
-	return Must(PlanArchive(w.Store, w.Snapshot(), call.Now().Add(time.Hour)))
+	return testenv.Must(PlanArchive(w.Store, w.Snapshot(), call.Now().Add(time.Hour)))
 }
 
 func archiveAll(w *World) []byte {
 	path := filepath.Join(w.T.TempDir(), "archive.jsonl")
 	w.Check(Archive(w.Store, w.Authority, Person("dana"), planAll(w), path))
-	Must(Prune(w.Store, w.Snapshot(), call.Now()))
-	return Must(os.ReadFile(path))
+	testenv.Must(Prune(w.Store, w.Snapshot(), call.Now()))
+	return testenv.Must(os.ReadFile(path))
 }
 
 func verifyFiles(kept []audit.Checkpoint, files ...[]byte) (*audit.Verifier, error) {
@@ -50,7 +51,7 @@ func wantError(t *testing.T, err error, want string) {
 func TestArchivesVerifyAloneAndJoinUp(t *testing.T) {
 	w := New(t)
 	waiting, read := w.Hold(`{}`, `{}`), w.Read(260)
-	kept := []audit.Checkpoint{Must(audit.OpenCheckpoint(Must(w.Store.Tree()).Checkpoint(w.Store.Key), ""))}
+	kept := []audit.Checkpoint{testenv.Must(audit.OpenCheckpoint(testenv.Must(w.Store.Tree()).Checkpoint(w.Store.Key), ""))}
 	w.Read(5)
 	first := archiveAll(w)
 	w.Read(2)
@@ -60,11 +61,11 @@ func TestArchivesVerifyAloneAndJoinUp(t *testing.T) {
 	w.Check(Export(w.Store, w.Snapshot().ArchivedThrough(), &rest))
 
 	for _, alone := range [][]byte{first, second, rest.Bytes()} {
-		Must(verifyFiles(nil, alone))
+		testenv.Must(verifyFiles(nil, alone))
 	}
-	joined := Must(verifyFiles(kept, first, second, rest.Bytes()))
-	ends := Must(audit.ReadCheckpoints(bytes.NewReader(slices.Concat(first, second)), ""))
-	if v := Must(Verify(w.Store, nil, append(ends, kept...)...)); v.Root() != joined.Root() || v.Absent != 267 || v.Matched != 3 {
+	joined := testenv.Must(verifyFiles(kept, first, second, rest.Bytes()))
+	ends := testenv.Must(audit.ReadCheckpoints(bytes.NewReader(slices.Concat(first, second)), ""))
+	if v := testenv.Must(Verify(w.Store, nil, append(ends, kept...)...)); v.Root() != joined.Root() || v.Absent != 267 || v.Matched != 3 {
 		t.Errorf("%d records have left, and %d checkpoints agree", v.Absent, v.Matched)
 	}
 	_, err := verifyFiles(nil, first, rest.Bytes())
@@ -79,8 +80,8 @@ func TestArchivesVerifyAloneAndJoinUp(t *testing.T) {
 		}
 	}
 
-	Must(receipt.Issue(w.Store, receipt.Request{ID: waiting, DiscloseTo: "an auditor"}))
-	Must(receipt.Issue(w.Store, receipt.Request{ID: read, Archives: []io.Reader{bytes.NewReader(first)}}))
+	testenv.Must(receipt.Issue(w.Store, receipt.Request{ID: waiting, DiscloseTo: "an auditor"}))
+	testenv.Must(receipt.Issue(w.Store, receipt.Request{ID: read, Archives: []io.Reader{bytes.NewReader(first)}}))
 	_, err = receipt.Issue(w.Store, receipt.Request{ID: read, Archives: []io.Reader{bytes.NewReader(second)}})
 	wantError(t, err, "it has been archived")
 }
@@ -95,10 +96,10 @@ func TestNothingLeavesWithoutAnAdminAFileAndASoundLog(t *testing.T) {
 	}
 	w.Check(os.WriteFile(path, []byte("precious"), 0o600))
 	wantError(t, Archive(w.Store, w.Authority, Person("dana"), planAll(w), path), "needs a new file")
-	if removed := Must(Prune(w.Store, w.Snapshot(), call.Now())); removed != 0 || string(Must(os.ReadFile(path))) != "precious" {
+	if removed := testenv.Must(Prune(w.Store, w.Snapshot(), call.Now())); removed != 0 || string(testenv.Must(os.ReadFile(path))) != "precious" {
 		t.Errorf("%d records left", removed)
 	}
-	if cut := Must(PlanArchive(w.Store, w.Snapshot(), call.Now().Add(-time.Hour))); cut.Through != 0 {
+	if cut := testenv.Must(PlanArchive(w.Store, w.Snapshot(), call.Now().Add(-time.Hour))); cut.Through != 0 {
 		t.Errorf("records that are too young: %+v", cut)
 	}
 
@@ -109,7 +110,7 @@ func TestNothingLeavesWithoutAnAdminAFileAndASoundLog(t *testing.T) {
 		t.Errorf("records that the stream lacks: %+v", cut)
 	}
 
-	Must(w.Store.Prune(6, call.Now())) // as a program with the store's key could
+	testenv.Must(w.Store.Prune(6, call.Now())) // as a program with the store's key could
 	_, err := PlanArchive(w.Store, w.Snapshot(), call.Now())
 	wantError(t, err, "no admin signed")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
 	"github.com/writehold/writehold/internal/record/receipt"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func where(pairs ...string) (f Filter) {
@@ -67,7 +68,7 @@ func TestNoCellIsAFormula(t *testing.T) {
 		w.Record(&audit.Record{Event: audit.Read, Call: call.Call{ID: id, Tool: text}})
 		var out bytes.Buffer
 		w.Check(Select(w.Store, where("call", id), true, &out))
-		rows := Must(csv.NewReader(&out).ReadAll())
+		rows := testenv.Must(csv.NewReader(&out).ReadAll())
 		if got := rows[1][slices.Index(rows[0], "tool")]; got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
@@ -81,12 +82,12 @@ func BenchmarkHundredThousandRecords(b *testing.B) {
 	for range 100 {
 		w.Read(1000)
 	}
-	Must(w.Store.Tree())
+	testenv.Must(w.Store.Tree())
 	for name, run := range map[string]func(){
-		"verify":  func() { Must(Verify(w.Store, nil)) },
+		"verify":  func() { testenv.Must(Verify(w.Store, nil)) },
 		"export":  func() { w.Check(Export(w.Store, 0, io.Discard)) },
 		"csv":     func() { w.Check(Select(w.Store, Filter{}, true, io.Discard)) },
-		"receipt": func() { Must(receipt.Issue(w.Store, receipt.Request{ID: id})) },
+		"receipt": func() { testenv.Must(receipt.Issue(w.Store, receipt.Request{ID: id})) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func flush(w *World) error {
@@ -47,10 +48,10 @@ func TestStreamArrivesWholeAndInOrderThroughFailuresAndRacingSenders(t *testing.
 	settings := config.Evidence{Stream: config.Receivers{Webhook: site.URL + "/hidden", Secret: "${env:SECRET}", Authorization: "${env:TOKEN}"}}
 	w.Apply(func(file *config.File) { file.Evidence = settings })
 	w.Read(batchRecords + 10)
-	size := Must(w.Store.RecordCount())
+	size := testenv.Must(w.Store.RecordCount())
 
 	err := flush(w)
-	status := Must(Statuses(w.Store, settings))[0]
+	status := testenv.Must(Statuses(w.Store, settings))[0]
 	if err == nil || !strings.Contains(status.Problem, "503") || strings.Contains(status.Problem, "hidden") || status.Undelivered != int(size) {
 		t.Fatalf("%v, %+v", err, status)
 	}
@@ -72,7 +73,7 @@ func TestStreamArrivesWholeAndInOrderThroughFailuresAndRacingSenders(t *testing.
 	for line := range bytes.Lines(received.Bytes()) {
 		w.Check(v.Record(bytes.TrimSpace(line)))
 	}
-	status = Must(Statuses(w.Store, settings))[0]
+	status = testenv.Must(Statuses(w.Store, settings))[0]
 	if v.Seq != size || len(ids) != 3 || ids[0] != ids[1] || ids[1] == ids[2] || status.Problem != "" || status.Undelivered != 0 {
 		t.Errorf("%d of %d records in messages %v; %+v", v.Seq, size, ids, status)
 	}
@@ -85,14 +86,14 @@ func TestFilesGetOnlyWhatIsNewAndTrue(t *testing.T) {
 		file.Evidence.Checkpoints.File, file.Evidence.Stream.File = checkpoints, stream
 	})
 	kept := func() []audit.Checkpoint {
-		return Must(audit.ReadCheckpoints(bytes.NewReader(Must(os.ReadFile(checkpoints))), w.Store.Key.Public()))
+		return testenv.Must(audit.ReadCheckpoints(bytes.NewReader(testenv.Must(os.ReadFile(checkpoints))), w.Store.Key.Public()))
 	}
-	streamed := func() int { return bytes.Count(Must(os.ReadFile(stream)), []byte("\n")) }
+	streamed := func() int { return bytes.Count(testenv.Must(os.ReadFile(stream)), []byte("\n")) }
 	w.Check(flush(w))
 	w.Check(flush(w))
 	w.Read(2)
 	w.Check(flush(w))
-	if v := Must(Verify(w.Store, nil, kept()...)); v.Matched != 2 || v.Agreed != 6 || streamed() != 6 {
+	if v := testenv.Must(Verify(w.Store, nil, kept()...)); v.Matched != 2 || v.Agreed != 6 || streamed() != 6 {
 		t.Fatalf("%d checkpoints, up to %d; %d records", v.Matched, v.Agreed, streamed())
 	}
 
@@ -113,7 +114,7 @@ func TestGatewaySendsWhatIsLeftAsItExits(t *testing.T) {
 		w, path := New(t), filepath.Join(t.TempDir(), "checkpoints")
 		w.Apply(func(file *config.File) { file.Evidence.Checkpoints.File = path })
 		sizes := func() (sizes []int64) {
-			for _, c := range Must(audit.ReadCheckpoints(bytes.NewReader(Must(os.ReadFile(path))), "")) {
+			for _, c := range testenv.Must(audit.ReadCheckpoints(bytes.NewReader(testenv.Must(os.ReadFile(path))), "")) {
 				sizes = append(sizes, c.Size)
 			}
 			return sizes
@@ -143,11 +144,11 @@ func TestARestoredLogsMessagesAreNoRepeats(t *testing.T) {
 	var file bytes.Buffer
 	w.Check(w.Store.Backup(t.Context(), &file))
 	dir := t.TempDir()
-	Must(store.Location{Dir: dir, Key: w.Store.KeySource(), Freeze: authority.FreezeRewound}.Restore(t.Context(), bytes.NewReader(file.Bytes())))
-	w.Check(os.WriteFile(filepath.Join(dir, "key"), Must(os.ReadFile(w.Store.KeySource().File)), 0o600))
+	testenv.Must(store.Location{Dir: dir, Key: w.Store.KeySource(), Freeze: authority.FreezeRewound}.Restore(t.Context(), bytes.NewReader(file.Bytes())))
+	w.Check(os.WriteFile(filepath.Join(dir, "key"), testenv.Must(os.ReadFile(w.Store.KeySource().File)), 0o600))
 	restored := Open(t, dir)
 
-	w.Read(int(Must(restored.Store.RecordCount()) - Must(w.Store.RecordCount()))) // so that both send the same numbers
+	w.Read(int(testenv.Must(restored.Store.RecordCount()) - testenv.Must(w.Store.RecordCount()))) // so that both send the same numbers
 	w.Check(flush(w))
 	w.Check(flush(restored))
 	if lost, next := <-ids, <-ids; lost == next {

@@ -18,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
 	"github.com/writehold/writehold/internal/store/statekey"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 const arguments, previewed = `{"to": "Northwind", "amount": 9007199254740993}`, `{"total":900,"payee":"\u202eNorthwind"}`
@@ -35,9 +36,9 @@ func verify(w *World, file []byte) (*Verified, error) {
 func TestAnyChangedByteFailsAReceipt(t *testing.T) {
 	w := New(t)
 	id := approved(w)
-	Must(w.Store.RotateKey())
-	file := Must(Issue(w.Store, Request{ID: id, DiscloseTo: "an auditor"}))
-	Must(verify(w, file))
+	testenv.Must(w.Store.RotateKey())
+	file := testenv.Must(Issue(w.Store, Request{ID: id, DiscloseTo: "an auditor"}))
+	testenv.Must(verify(w, file))
 	body, signatures, _ := split(file)
 	changed := slices.Clone(file)
 	for i := range file {
@@ -57,7 +58,7 @@ func TestAnyChangedByteFailsAReceipt(t *testing.T) {
 			t.Fatalf("it verifies with byte %d changed from %q to %q", i, file[i], changed[i])
 		}
 	}
-	Must(verify(w, []byte("\ufeff"+strings.ReplaceAll(string(file), "\n", "\r\n"))))
+	testenv.Must(verify(w, []byte("\ufeff"+strings.ReplaceAll(string(file), "\n", "\r\n"))))
 	if _, err := verify(New(t), file); !errors.Is(err, audit.ErrOtherStore) {
 		t.Errorf("under another key: %v", err)
 	}
@@ -66,12 +67,12 @@ func TestAnyChangedByteFailsAReceipt(t *testing.T) {
 func TestAnEarlierSecretCannotSignForALaterKey(t *testing.T) {
 	w := New(t)
 	id := approved(w)
-	before := Must(Issue(w.Store, Request{ID: id}))
-	leaked := Must(statekey.Source{Text: string(Must(os.ReadFile(filepath.Join(w.Store.Dir, "key"))))}.Load())
-	later := Must(w.Store.RotateKey()).Public()
-	after := Must(Issue(w.Store, Request{ID: id}))
+	before := testenv.Must(Issue(w.Store, Request{ID: id}))
+	leaked := testenv.Must(statekey.Source{Text: string(testenv.Must(os.ReadFile(filepath.Join(w.Store.Dir, "key"))))}.Load())
+	later := testenv.Must(w.Store.RotateKey()).Public()
+	after := testenv.Must(Issue(w.Store, Request{ID: id}))
 	for _, key := range []string{leaked.Public(), later} {
-		if v := Must(Verify(bytes.NewReader(after), key)); v.LatestKey != later {
+		if v := testenv.Must(Verify(bytes.NewReader(after), key)); v.LatestKey != later {
 			t.Errorf("the latest key is %s", v.LatestKey)
 		}
 	}
@@ -79,7 +80,7 @@ func TestAnEarlierSecretCannotSignForALaterKey(t *testing.T) {
 	first, _, _ := strings.Cut(signatures, " ")
 	for name, file := range map[string]string{
 		"made before":          string(before),
-		"signed anew":          string(Must(Must(open(bytes.NewReader(after), "")).sign(leaked))),
+		"signed anew":          string(testenv.Must(testenv.Must(open(bytes.NewReader(after), "")).sign(leaked))),
 		"one signature short":  body + signaturePrefix + first + ending,
 		"one signature, twice": body + signaturePrefix + first + " " + first + ending,
 	} {
@@ -91,8 +92,8 @@ func TestAnEarlierSecretCannotSignForALaterKey(t *testing.T) {
 
 func TestEvenTheStoresKeyCannotSignAFalseReceipt(t *testing.T) {
 	w := New(t)
-	other := Must(open(bytes.NewReader(Must(Issue(w.Store, Request{ID: approved(w)}))), ""))
-	file := Must(Issue(w.Store, Request{ID: approved(w), DiscloseTo: "an auditor"}))
+	other := testenv.Must(open(bytes.NewReader(testenv.Must(Issue(w.Store, Request{ID: approved(w)}))), ""))
+	file := testenv.Must(Issue(w.Store, Request{ID: approved(w), DiscloseTo: "an auditor"}))
 	for want, falsify := range map[string]func(*Receipt){
 		"the record that led to that is missing": func(r *Receipt) { r.Records = r.Records[1:] },
 		"their signature is missing":             func(r *Receipt) { r.Records = slices.Delete(r.Records, 1, 2) },
@@ -103,9 +104,9 @@ func TestEvenTheStoresKeyCannotSignAFalseReceipt(t *testing.T) {
 		"its arguments are not the call's":       func(r *Receipt) { r.View.Arguments = `{"amount":9}` },
 		"its arguments are not":                  func(r *Receipt) { r.View.Salt, r.View.Arguments = r.View.Salt+arguments[:9], arguments[9:] },
 	} {
-		r := Must(open(bytes.NewReader(file), ""))
+		r := testenv.Must(open(bytes.NewReader(file), ""))
 		falsify(r)
-		if _, err := verify(w, Must(r.sign(w.Store.Key))); !strings.Contains(fmt.Sprint(err), want) {
+		if _, err := verify(w, testenv.Must(r.sign(w.Store.Key))); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -121,8 +122,8 @@ func TestReceiptShowsWhoseTheKeysWereThen(t *testing.T) {
 		file.Approvers["lena"] = config.Approver{Key: signature.RecoveryKey("new").Public()}
 	})
 
-	first := Must(verify(w, Must(Issue(w.Store, Request{ID: byKey})))).Signers
-	second := Must(verify(w, Must(Issue(w.Store, Request{ID: byPasskey})))).Signers
+	first := testenv.Must(verify(w, testenv.Must(Issue(w.Store, Request{ID: byKey})))).Signers
+	second := testenv.Must(verify(w, testenv.Must(Issue(w.Store, Request{ID: byPasskey})))).Signers
 	if len(first) != 1 || first[0].Approver != "lena" || first[0].Verdict != "approve" || first[0].NamedIn != 2 || first[0].Key == "" {
 		t.Fatalf("%+v", first)
 	}
@@ -134,14 +135,14 @@ func TestReceiptShowsWhoseTheKeysWereThen(t *testing.T) {
 func TestReceiptHoldsPayloadsOnlyOnRequestAndOnTheRecord(t *testing.T) {
 	w := New(t)
 	other, id := approved(w), approved(w)
-	plain := string(Must(Issue(w.Store, Request{ID: id})))
+	plain := string(testenv.Must(Issue(w.Store, Request{ID: id})))
 	for _, secret := range []string{other, "Northwind", w.Store.Key.Salt(id)} {
 		if strings.Contains(plain, secret) {
 			t.Errorf("it holds %q", secret)
 		}
 	}
-	file := Must(Issue(w.Store, Request{ID: id, DiscloseTo: "an auditor"}))
-	v := Must(verify(w, file))
+	file := testenv.Must(Issue(w.Store, Request{ID: id, DiscloseTo: "an auditor"}))
+	v := testenv.Must(verify(w, file))
 	if last := v.Records[len(v.Records)-1]; v.View.Arguments != arguments || last.Event != audit.Disclosed || bytes.ContainsRune(file, '\u202e') {
 		t.Errorf("the view is %+v, and the last record %s", v.View, last.Event)
 	}
@@ -157,14 +158,14 @@ func TestReceiptHoldsPayloadsOnlyOnRequestAndOnTheRecord(t *testing.T) {
 func TestReceiptCanRestOnACheckpointThatItsReaderHas(t *testing.T) {
 	w := New(t)
 	checkpoint := func() *audit.Checkpoint {
-		return new(Must(audit.OpenCheckpoint(Must(w.Store.Tree()).Checkpoint(w.Store.Key), "")))
+		return new(testenv.Must(audit.OpenCheckpoint(testenv.Must(w.Store.Tree()).Checkpoint(w.Store.Key), "")))
 	}
 	id := w.Hold(arguments, previewed)
 	early := checkpoint()
 	w.Answer(id, Person("lena"), approval.Approve)
 	kept := checkpoint()
 	w.Read(3)
-	if v := Must(verify(w, Must(Issue(w.Store, Request{ID: id, Against: kept})))); v.Checkpoint != *kept {
+	if v := testenv.Must(verify(w, testenv.Must(Issue(w.Store, Request{ID: id, Against: kept})))); v.Checkpoint != *kept {
 		t.Errorf("it rests on %+v", v.Checkpoint)
 	}
 	if _, err := Issue(w.Store, Request{ID: id, Against: early}); !strings.Contains(fmt.Sprint(err), "went on after") {
@@ -179,7 +180,7 @@ func TestStoreOfTheFirstFormatGivesReceipts(t *testing.T) {
 	}
 	w := Open(t, dir)
 	var ids []string
-	Must(w.Store.Verify(func(line []byte) error {
+	testenv.Must(w.Store.Verify(func(line []byte) error {
 		if id := string(audit.CallOf(line)); id != "" && !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
@@ -187,7 +188,7 @@ func TestStoreOfTheFirstFormatGivesReceipts(t *testing.T) {
 	}))
 	var signers []Signer
 	for _, id := range ids {
-		signers = append(signers, Must(verify(w, Must(Issue(w.Store, Request{ID: id})))).Signers...)
+		signers = append(signers, testenv.Must(verify(w, testenv.Must(Issue(w.Store, Request{ID: id})))).Signers...)
 	}
 	if len(signers) == 0 || signers[0].Approver != "demo-approver" || signers[0].NamedIn != 0 {
 		t.Errorf("%+v", signers)

@@ -13,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
 	. "github.com/writehold/writehold/internal/record/evidence/evidencetest"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestReportCountsItsPeriod(t *testing.T) {
@@ -40,7 +41,7 @@ func TestReportCountsItsPeriod(t *testing.T) {
 	refund.State = call.Sending
 	w.Record(&audit.Record{Event: "sending", Call: refund}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
 
-	r := Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
+	r := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
 	want := []*Tool{
 		{Server: "bank", Name: "balance", Allowed: 3},
 		{Server: "bank", Name: "pay", Asked: 3, Approved: 2, Rejected: 1},
@@ -56,7 +57,7 @@ func TestReportCountsItsPeriod(t *testing.T) {
 	if r.Rules[0].Matched != 1 || r.Limits[0].Exceeded != 1 || r.Drift.Total != 1 || r.Changes.Total != 4 || r.Servers[0].Modes[call.Advisory] != 6 {
 		t.Errorf("%+v", r)
 	}
-	if later := Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)})); later.Records != 0 || len(later.Approvals) != 0 {
+	if later := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)})); later.Records != 0 || len(later.Approvals) != 0 {
 		t.Errorf("a period with no records: %+v", later)
 	}
 	w.SQL(`DELETE FROM records WHERE seq = 6`)
@@ -69,7 +70,7 @@ func TestAModelsTextStaysText(t *testing.T) {
 	w := New(t)
 	const name = "<img src=x>|![a](https://example.com) __b__ `c`\n# d\x1b get_e"
 	w.Record(&audit.Record{Event: "denied", Call: call.Call{ID: "x", Server: "bank", Tool: name, State: call.Denied}})
-	r := Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
+	r := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
 	var markdown, html strings.Builder
 	w.Check(r.Markdown(&markdown))
 	w.Check(r.HTML(&html))

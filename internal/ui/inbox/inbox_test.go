@@ -23,6 +23,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func TestNothingIsShownOrDoneWithoutASession(t *testing.T) {
@@ -82,7 +83,7 @@ func TestDetailsAreForDecidersAndTheCallsOwnPerson(t *testing.T) {
 	id := w.hold(1, `{"to":"Acme"}`)
 	catalog.NoteRefused(w.Store, "other", launch.Shape{Command: []string{"Acme-server"}})
 	w.check(w.Store.Update(func(*store.Tx) error { return nil }))
-	key := must(w.ServerItems())[0].Key
+	key := testenv.Must(w.ServerItems())[0].Key
 	dana, omar, lena := w.signIn("dana"), w.signIn("omar"), w.signIn("lena")
 	for _, path := range []string{"/queue", "/calls/" + id, "/history", "/history?q=acme", "/history?q=" + id} {
 		if !strings.Contains(dana.page(path), ">Acme<") || !strings.Contains(omar.page(path), ">Acme<") {
@@ -94,7 +95,7 @@ func TestDetailsAreForDecidersAndTheCallsOwnPerson(t *testing.T) {
 	if strings.Contains(seen, "Acme") || strings.Contains(seen, "/calls/"+id) || strings.Contains(lena.page("/history?q=acme"), id) {
 		t.Error("an approver who may not decide the call learns its fields")
 	}
-	if lena.approve(dana.shown(id)).Error == "" || must(w.Store.Call(id)).State != call.Pending {
+	if lena.approve(dana.shown(id)).Error == "" || testenv.Must(w.Store.Call(id)).State != call.Pending {
 		t.Error("she approved it")
 	}
 }
@@ -113,14 +114,14 @@ func TestOnlyWhatWasShownIsSignedAndOnlyByThePasskey(t *testing.T) {
 		t.Errorf("a session without its passkey: %+v", got)
 	}
 	// The policy says how a change is drawn, so a page from before a revision is stale.
-	before := must(w.Authority.Refresh())
+	before := testenv.Must(w.Authority.Refresh())
 	file := *before.File
 	file.Approval.Expires = config.Duration(2 * time.Hour)
 	w.check(w.Authority.Apply(before, &file, signer("dana")))
 	if got := dana.approve(shown); !strings.Contains(got.Error, "changed since") {
 		t.Errorf("a page from before the policy changed: %+v", got)
 	}
-	if got := dana.approve(dana.shown(id)); got.Error != "" || must(w.Store.Call(id)).State != call.Approved || must(w.Store.Call(other)).State != call.Pending {
+	if got := dana.approve(dana.shown(id)); got.Error != "" || testenv.Must(w.Store.Call(id)).State != call.Approved || testenv.Must(w.Store.Call(other)).State != call.Pending {
 		t.Errorf("%+v", got)
 	}
 }
@@ -144,11 +145,11 @@ func TestUnlockedKeyTakesEachCodeOnce(t *testing.T) {
 }
 
 func TestUnlockedKeyIsForgottenThoughThePageRefreshes(t *testing.T) {
-	snapshot := must(newWorld(t).Authority.Refresh())
+	snapshot := testenv.Must(newWorld(t).Authority.Refresh())
 	synctest.Test(t, func(t *testing.T) {
 		var code string
 		key := Unlock("dana", signature.RecoveryKey("dana"), 10*time.Minute, func(next string) { code = next })
-		token := must(key.signIn(&http.Request{PostForm: map[string][]string{"code": {code}}}))
+		token := testenv.Must(key.signIn(&http.Request{PostForm: map[string][]string{"code": {code}}}))
 		for i, step := range []struct{ active, want bool }{{true, true}, {false, true}, {true, false}} {
 			time.Sleep(6 * time.Minute)
 			if _, ok := key.person(snapshot, token, step.active); ok != step.want {
@@ -195,7 +196,7 @@ func TestPagesOfAChangeHoldAllOfIt(t *testing.T) {
 }
 
 func (w *world) reads(n int) {
-	record := &audit.Record{Event: audit.Read, Call: *must(w.Store.Call(w.hold(1, "{}")))}
+	record := &audit.Record{Event: audit.Read, Call: *testenv.Must(w.Store.Call(w.hold(1, "{}")))}
 	for ; n > 0; n -= 10_000 {
 		w.check(w.Store.Update(func(tx *store.Tx) error {
 			for range min(n, 10_000) {
@@ -224,7 +225,7 @@ func TestQueueAndSearchReachEverythingPageByPage(t *testing.T) {
 	if strings.Contains(window, oldest) || next == nil || !strings.Contains(dana.page(html.UnescapeString(next[1])), oldest) {
 		t.Errorf("the second window should hold the oldest call; the first:\n%s", window)
 	}
-	if reached := reachedTime.FindStringSubmatch(window); reached == nil || time.Since(must(time.Parse(time.RFC3339, reached[1]))) > time.Hour {
+	if reached := reachedTime.FindStringSubmatch(window); reached == nil || time.Since(testenv.Must(time.Parse(time.RFC3339, reached[1]))) > time.Hour {
 		t.Errorf("the first window should say how far back it went:\n%s", window)
 	}
 }
@@ -233,7 +234,7 @@ var reachedTime = regexp.MustCompile(`Searched back to <time datetime="([^"]+)"`
 
 func TestGatewaysTakeTurns(t *testing.T) {
 	w := newWorld(t)
-	free := must(Listen(Endpoint{Address: "localhost:0"}))
+	free := testenv.Must(Listen(Endpoint{Address: "localhost:0"}))
 	ended, end := context.WithCancel(t.Context())
 	end()
 	free.Serve(ended, nil)
@@ -280,7 +281,7 @@ func BenchmarkPages(b *testing.B) {
 
 func TestAServerThatTakesIntentsIsListedAsTrusted(t *testing.T) {
 	w := newWorld(t)
-	inForce := must(w.Authority.Refresh())
+	inForce := testenv.Must(w.Authority.Refresh())
 	file := *inForce.File
 	file.Servers = map[string]config.Server{"shell": {Intents: true}}
 	w.check(w.Authority.Apply(inForce, &file, signer("dana")))

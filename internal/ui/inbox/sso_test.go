@@ -18,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 const issuer = "https://id.example.com"
@@ -45,8 +46,8 @@ func newTeam(t testing.TB) *world {
 }
 
 func (w *world) edit(change func(*config.File)) {
-	before := must(w.Authority.Refresh())
-	file := must(config.Decode(before.File.Canonical()))
+	before := testenv.Must(w.Authority.Refresh())
+	file := testenv.Must(config.Decode(before.File.Canonical()))
 	change(file)
 	w.check(w.Authority.Apply(before, file, signer("dana")))
 }
@@ -57,11 +58,11 @@ func login(name string, groups ...string) config.Login {
 
 // as skips the visit to the issuer.
 func (w *world) as(l config.Login) browser {
-	return browser{world: w, token: must((&ssoSessions{Service: w.Service, origin: w.origin}).open(l, time.Hour))}
+	return browser{world: w, token: testenv.Must((&ssoSessions{Service: w.Service, origin: w.origin}).open(l, time.Hour))}
 }
 
 func (w *world) approvers(id string) []string {
-	return must(must(w.View(id)).Case.Tally(w.Store.Reader)).Approvers
+	return testenv.Must(testenv.Must(w.View(id)).Case.Tally(w.Store.Reader)).Approvers
 }
 
 func TestEachPersonCountsOnceAndNeverForTheirOwnCall(t *testing.T) {
@@ -78,13 +79,13 @@ func TestEachPersonCountsOnceAndNeverForTheirOwnCall(t *testing.T) {
 	}
 
 	id, dana := w.hold(1, "{}"), w.as(login("dana", "finance"))
-	_, _, err := w.Decide(must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Approve})
+	_, _, err := w.Decide(testenv.Must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Approve})
 	w.check(err)
 	dana.approve(dana.shown(id))
 	if !slices.Equal(w.approvers(id), []string{"dana"}) {
 		t.Errorf("a key and a sign-in made %v", w.approvers(id))
 	}
-	if got := kim.approve(kim.shown(id)); must(w.Store.Call(id)).State != call.Approved {
+	if got := kim.approve(kim.shown(id)); testenv.Must(w.Store.Call(id)).State != call.Approved {
 		t.Errorf("%+v", got)
 	}
 	w.edit(func(f *config.File) { f.SSO.Approvers = []string{"sales"} })
@@ -99,7 +100,7 @@ func TestASignInDecidesOnlyCallsThatServeHolds(t *testing.T) {
 	w.served = false
 	id, l := w.hold(1, "{}"), login("kim", "finance")
 	attester := signature.Signer{Approver: l.Identity, Key: authority.LoginAttester{Key: w.Store.Key, Login: l}}
-	if _, _, err := w.Decide(must(w.View(id)).Case, attester, approval.Answer{Verdict: approval.Approve}); err == nil || !strings.Contains(err.Error(), "writehold run") {
+	if _, _, err := w.Decide(testenv.Must(w.View(id)).Case, attester, approval.Answer{Verdict: approval.Approve}); err == nil || !strings.Contains(err.Error(), "writehold run") {
 		t.Errorf("deciding gave %v", err)
 	}
 }
@@ -138,8 +139,8 @@ func TestRolesSayWhatEachPersonSeesAndDoes(t *testing.T) {
 
 	kim.page("/calls/" + id + "?raw=arguments")
 	var viewers []audit.Viewer
-	for _, line := range must(w.Store.Trace(id)) {
-		if e := must(audit.ParseEntry(line)); e.Event == audit.Opened {
+	for _, line := range testenv.Must(w.Store.Trace(id)) {
+		if e := testenv.Must(audit.ParseEntry(line)); e.Event == audit.Opened {
 			viewers = append(viewers, e.Viewer)
 		}
 	}
@@ -178,7 +179,7 @@ func TestAnApproversQueueFollowsNewCallsDecisionsAndThePolicy(t *testing.T) {
 	if kim.want(200, "GET", "/api/changes", "") == before {
 		t.Error("a first signature of two is no news")
 	}
-	_, _, err := w.Decide(must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Reject})
+	_, _, err := w.Decide(testenv.Must(w.View(id)).Case, signer("dana"), approval.Answer{Verdict: approval.Reject})
 	w.check(err)
 	want(kim, 2, 1, queueRows+1)
 
@@ -190,8 +191,8 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 	w := newTeam(t)
 	catalog.NoteRefused(w.Store, "other", launch.Shape{Command: []string{"other"}})
 	w.check(w.Store.Update(func(*store.Tx) error { return nil }))
-	trust, l := "key="+must(w.ServerItems())[0].Key, login("pat", "platform")
-	now := func() *authority.Snapshot { return must(w.Authority.Refresh()) }
+	trust, l := "key="+testenv.Must(w.ServerItems())[0].Key, login("pat", "platform")
+	now := func() *authority.Snapshot { return testenv.Must(w.Authority.Refresh()) }
 	for _, b := range []browser{w.as(login("dana", "finance")), w.as(login("ava", "audit")), w.as(l)} {
 		if len(now().Trusts("other")) > 0 || now().Frozen("clerk", "bank") {
 			t.Fatal("somebody who is no admin trusted or froze")
@@ -204,7 +205,7 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 	if len(now().Trusts("other")) != 1 || now().Frozen("clerk", "bank") {
 		t.Error("the admin did not trust and unfreeze")
 	}
-	underRun := must(must(authority.Open(w.Store, authority.Options{Exposed: true})).Current())
+	underRun := testenv.Must(testenv.Must(authority.Open(w.Store, authority.Options{Exposed: true})).Current())
 	if len(underRun.Trusts("other")) > 0 || !underRun.Frozen("clerk", "bank") || len(underRun.Trusts("bank")) != 1 {
 		t.Error("under run, only keys should have trusted or unfrozen")
 	}
@@ -216,7 +217,7 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 		t.Error("a sign-in changed the policy")
 	}
 	const grant = `{"event":"granted"}`
-	if before.Verify(must(attester.Sign(grant)), grant) == nil {
+	if before.Verify(testenv.Must(attester.Sign(grant)), grant) == nil {
 		t.Error("a sign-in signed a grant")
 	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // A world is a store whose calls, made for omar, dana may decide and lena may not.
@@ -38,28 +39,21 @@ type world struct {
 
 var shape = launch.Shape{Command: []string{"bank"}}
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func signer(name string) signature.Signer {
 	return signature.Signer{Approver: name, Key: signature.RecoveryKey(name)}
 }
 
 func newWorld(t testing.TB) *world {
-	s := must(store.OpenOrCreate(t.Context(), t.TempDir()))
+	s := testenv.Must(store.OpenOrCreate(t.Context(), t.TempDir()))
 	t.Cleanup(func() { s.Close() })
-	w := &world{t: t, demand: call.Demand{Approvers: []string{"dana"}, Quorum: 1}, Service: approval.Service{Store: s, Authority: must(authority.Open(s, authority.Options{}))}}
+	w := &world{t: t, demand: call.Demand{Approvers: []string{"dana"}, Quorum: 1}, Service: approval.Service{Store: s, Authority: testenv.Must(authority.Open(s, authority.Options{}))}}
 	file := &config.File{Approvers: map[string]config.Approver{}, Admins: config.Demand{Approvers: []string{"dana"}}}
 	file.Approval.Approvers = []string{"dana"}
 	for _, name := range []string{"dana", "lena", "omar"} {
 		file.Approvers[name] = config.Approver{Key: signature.RecoveryKey(name).Public()}
 	}
-	w.pin = must(pin.Parse(wire.Value(`{"name":"pay"}`)))
-	w.check(w.Authority.Apply(must(w.Authority.Refresh()), file, signer("dana")))
+	w.pin = testenv.Must(pin.Parse(wire.Value(`{"name":"pay"}`)))
+	w.check(w.Authority.Apply(testenv.Must(w.Authority.Refresh()), file, signer("dana")))
 	w.check(w.Authority.Trust(signer("dana"), "bank", shape, "", []*pin.Definition{w.pin}))
 	site := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { w.handler.ServeHTTP(rw, r) }))
 	t.Cleanup(site.Close)
@@ -77,7 +71,7 @@ func (w *world) check(err error) {
 
 // hold stores n waiting calls whose arguments are also their shown fields, and returns the last one's id.
 func (w *world) hold(n int, arguments string) (id string) {
-	revision := must(w.Authority.Refresh()).Revision
+	revision := testenv.Must(w.Authority.Refresh()).Revision
 	payload := call.Payload{Params: wire.Object{{Name: "name", Value: wire.String("pay")}, {Name: "arguments", Value: wire.Value(arguments)}}}.Encode()
 	w.check(w.Store.Update(func(tx *store.Tx) error {
 		for range n {
@@ -108,7 +102,7 @@ type browser struct {
 }
 
 func (b browser) send(method, path, body string, headers ...string) *http.Response {
-	r := must(http.NewRequest(method, b.origin+path, strings.NewReader(body)))
+	r := testenv.Must(http.NewRequest(method, b.origin+path, strings.NewReader(body)))
 	r.Header = http.Header{"Origin": {b.origin}, "Authorization": {"Bearer " + b.token}, "Content-Type": {"application/x-www-form-urlencoded"}}
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
@@ -116,7 +110,7 @@ func (b browser) send(method, path, body string, headers ...string) *http.Respon
 	if host := r.Header.Get("Host"); host != "" {
 		r.Host = host
 	}
-	return must(http.DefaultClient.Do(r))
+	return testenv.Must(http.DefaultClient.Do(r))
 }
 
 // want makes a request that must have the given status, and returns its body.
@@ -124,7 +118,7 @@ func (b browser) want(status int, method, path, body string, headers ...string) 
 	b.t.Helper()
 	response := b.send(method, path, body, headers...)
 	defer response.Body.Close()
-	text := string(must(io.ReadAll(response.Body)))
+	text := string(testenv.Must(io.ReadAll(response.Body)))
 	if response.StatusCode != status {
 		b.t.Fatalf("%s %s %v: status %d, want %d: %.500s", method, path, headers, response.StatusCode, status, text)
 	}
@@ -136,7 +130,7 @@ func (b browser) page(path string) string { b.t.Helper(); return b.want(200, "GE
 func (b browser) answerTo(line string) string {
 	var p prompt
 	b.check(json.Unmarshal([]byte(line), &p))
-	return string(must(json.Marshal(answer{p.Ticket, b.device.Assert(p.Challenge)})))
+	return string(testenv.Must(json.Marshal(answer{p.Ticket, b.device.Assert(p.Challenge)})))
 }
 
 func (b browser) proof() string { return b.answerTo(b.want(200, "POST", "/api/challenge", "")) }

@@ -18,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // A World is a signed store in which dana, the admin, and lena decide calls to bank.pay.
@@ -28,14 +29,6 @@ type World struct {
 }
 
 var bank = launch.Shape{Command: []string{"bank"}}
-
-// Must panics on an error.
-func Must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // Person returns a person's key.
 func Person(name string) signature.Signer {
@@ -52,10 +45,10 @@ func New(t testing.TB) *World {
 
 // Open returns a World as another process on the store in dir has it.
 func Open(t testing.TB, dir string) *World {
-	s := Must(store.OpenOrCreate(t.Context(), dir))
+	s := testenv.Must(store.OpenOrCreate(t.Context(), dir))
 	t.Cleanup(func() { s.Close() })
-	Must(s.Enlist())
-	return &World{approval.Service{Store: s, Authority: Must(authority.Open(s, authority.Options{}))}, t, Must(pin.Parse(wire.Value(`{"name":"pay"}`)))}
+	testenv.Must(s.Enlist())
+	return &World{approval.Service{Store: s, Authority: testenv.Must(authority.Open(s, authority.Options{}))}, t, testenv.Must(pin.Parse(wire.Value(`{"name":"pay"}`)))}
 }
 
 // Check ends the test on an error.
@@ -67,7 +60,7 @@ func (w *World) Check(err error) {
 }
 
 // Snapshot returns what is in force.
-func (w *World) Snapshot() *authority.Snapshot { return Must(w.Authority.Refresh()) }
+func (w *World) Snapshot() *authority.Snapshot { return testenv.Must(w.Authority.Refresh()) }
 
 // Apply puts the usual policy in force, with an edit.
 func (w *World) Apply(edit func(*config.File)) {
@@ -82,7 +75,7 @@ func (w *World) Apply(edit func(*config.File)) {
 
 // Hold stores a waiting call.
 func (w *World) Hold(arguments, previewed string) string {
-	id, shown := call.NewID(), Must(preview.Parse(wire.Value(previewed)))
+	id, shown := call.NewID(), testenv.Must(preview.Parse(wire.Value(previewed)))
 	c := &call.Call{
 		ID: id, Origin: call.Origin{Requester: call.Requester{Agent: "clerk", For: "omar"}}, Server: "bank", Tool: "pay", Class: call.Act, Mode: call.Advisory,
 		Fingerprint: bank.Fingerprint(), ToolDigest: w.pin.Digest, Revision: w.Snapshot().Revision, Verdict: call.Ask, Demands: []call.Demand{{Quorum: 1}},
@@ -102,7 +95,7 @@ func (w *World) Hold(arguments, previewed string) string {
 // Answer has a person decide a call.
 func (w *World) Answer(id string, signer signature.Signer, verdict approval.Verdict) {
 	w.T.Helper()
-	_, _, err := w.Decide(Must(approval.Open(w.Store.Reader, w.Snapshot(), Must(w.Store.Call(id)))), signer, approval.Answer{Verdict: verdict})
+	_, _, err := w.Decide(testenv.Must(approval.Open(w.Store.Reader, w.Snapshot(), testenv.Must(w.Store.Call(id)))), signer, approval.Answer{Verdict: verdict})
 	w.Check(err)
 }
 
@@ -134,7 +127,7 @@ func (w *World) Read(n int) string {
 // SQL runs a statement behind the store's back.
 func (w *World) SQL(statement string, args ...any) {
 	w.T.Helper()
-	db := Must(sql.Open("sqlite", filepath.Join(w.Store.Dir, "writehold.db")+"?_pragma=busy_timeout(20000)"))
+	db := testenv.Must(sql.Open("sqlite", filepath.Join(w.Store.Dir, "writehold.db")+"?_pragma=busy_timeout(20000)"))
 	defer db.Close()
 	_, err := db.Exec(statement, args...)
 	w.Check(err)
