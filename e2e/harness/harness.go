@@ -29,6 +29,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -84,11 +85,18 @@ func Contains(t testing.TB, text string, parts ...string) {
 	}
 }
 
-// Lacks fails the test if text holds any of parts.
+var shortWord = regexp.MustCompile(`^[[:alnum:]]{1,4}$`)
+
+// Lacks fails the test if text holds any of parts. A part of up to four letters
+// counts only as a whole word, because random ids and keys hold those by chance.
 func Lacks(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if strings.Contains(text, part) {
+		found := strings.Contains(text, part)
+		if found && shortWord.MatchString(part) {
+			found = regexp.MustCompile(`(^|[^[:alnum:]])` + part + `($|[^[:alnum:]])`).MatchString(text)
+		}
+		if found {
 			t.Errorf("%q must not be in:\n%.4000s", part, text)
 		}
 	}
