@@ -159,7 +159,9 @@ func TestCallIDGoesIntoTheNamedArgumentAndIsNotJudged(t *testing.T) {
 	var shown struct{ Arguments json.RawMessage }
 	w.CLI("show", id, "--json").JSON(&shown)
 	harness.Contains(t, string(shown.Arguments), id)
-	harness.Lacks(t, w.As("dana", "grant", id).OK().Stdout, "ref")
+	granted := w.As("dana", "grant", id).OK().Says("Grant ").Stdout
+	ids := strings.NewReplacer(id, "CALL", strings.Fields(granted)[1], "GRANT") // random, so they can hold "ref"
+	harness.Lacks(t, ids.Replace(granted), "ref")
 	w.As("dana", "approve", id).OK()
 	wantSent(1, `{ "amount":5.0, "memo":"a" ,"ref":%q}`, host.Wait(id))
 	wantSent(2, `{"ref":%q,"amount":4,"memo":"a"}`, host.Call("book", `{"ref":7,"amount":4,"memo":"a"}`))

@@ -29,7 +29,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -85,18 +84,11 @@ func Contains(t testing.TB, text string, parts ...string) {
 	}
 }
 
-var shortWord = regexp.MustCompile(`^[[:alnum:]]{1,4}$`)
-
-// Lacks fails the test if text holds any of parts. A part of up to four letters
-// counts only as a whole word, because random ids and keys hold those by chance.
+// Lacks fails the test if text holds any of parts.
 func Lacks(t testing.TB, text string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		found := strings.Contains(text, part)
-		if found && shortWord.MatchString(part) {
-			found = regexp.MustCompile(`(^|[^[:alnum:]])` + part + `($|[^[:alnum:]])`).MatchString(text)
-		}
-		if found {
+		if strings.Contains(text, part) {
 			t.Errorf("%q must not be in:\n%.4000s", part, text)
 		}
 	}

@@ -94,7 +94,8 @@ func TestSlackButtonApprovesOnlyForAMappedApprover(t *testing.T) {
 	s.ledger.WantCalls("pay", 1)
 	Want(t, "messages, with the test's", len(s.slack.Posts("/chat.postMessage")), 2)
 	harness.Contains(t, s.WantEvents(id, "pending", "decision", "approved", "sending", "succeeded")[1].Line, "slack:T01:U1:")
-	harness.Lacks(t, s.Logs()+s.CLI("audit", "export").Stdout, "xoxb", "xapp")
+	publicKey := regexp.MustCompile(`ssh-ed25519 [[:alnum:]+/]{68}`) // random, so it can hold any four letters
+	harness.Lacks(t, s.Logs()+publicKey.ReplaceAllString(s.CLI("audit", "export").Stdout, "KEY"), "xoxb", "xapp")
 }
 
 func TestSlackAndKeyAreOnePersonInAQuorum(t *testing.T) {
