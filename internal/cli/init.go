@@ -21,6 +21,9 @@ type initRun struct {
 	signing *signing
 	dryRun  bool
 
+	presetFlag string
+	hookFlags  []string
+
 	numbered []*setup.Launch // as they were listed
 	signer   setup.Signer
 }
@@ -39,10 +42,15 @@ tool becomes an act, and a file that git tracks is left unless --from names it.`
 	r := &initRun{app: a, signing: a.signing(command)}
 	from := fromFlag(command)
 	command.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the changes as a diff, and write nothing")
+	command.Flags().StringVar(&r.presetFlag, "preset", "", "take the rules of this `name`: coding, or none")
+	command.Flags().StringSliceVar(&r.hookFlags, "hook", nil, "install the hook for this `host` only (repeatable)")
 	undo := command.Flags().Bool("undo", false, "restore the host entries; the policy and the record stay")
 	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
+		}
+		if err := r.checkChoices(); err != nil {
+			return err
 		}
 		place, err := a.setupPaths(*from)
 		if err != nil {
@@ -80,8 +88,10 @@ func (r *initRun) read(ctx context.Context, place setup.Paths) (err error) {
 }
 
 func (r *initRun) run(ctx context.Context) error {
+	r.choosePreset(r.presetFlag == setup.CodingPreset || r.offersPreset())
+	signs := len(r.Untrusted()) > 0 || r.Signs()
 	// A script must prove that it has a key before any server is started for it.
-	if r.signing.key != "" || r.signing.yes && !r.dryRun && len(r.Untrusted()) > 0 {
+	if r.signing.key != "" || r.signing.yes && !r.dryRun && signs {
 		if err := r.needKey(); err != nil {
 			return err
 		}
@@ -89,7 +99,7 @@ func (r *initRun) run(ctx context.Context) error {
 	if r.signing.yes {
 		r.LeaveDistrusted()
 	}
-	if r.signing.yes && !r.dryRun && r.Edited() && r.InForce.Anchor != "" && len(r.Untrusted()) > 0 {
+	if r.signing.yes && !r.dryRun && r.Edited() && r.InForce.Anchor != "" && (len(r.Untrusted()) > 0 || r.Signs()) {
 		return fmt.Errorf("%s has edits that are not in force, and --yes would sign them unseen; review them with `writehold apply` first", r.Config)
 	}
 	r.printLaunches()
@@ -100,10 +110,10 @@ func (r *initRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(r.Launches) == 0 {
+	if len(r.Launches) == 0 && !r.Signs() {
 		return r.nothingToDo()
 	}
-	if started {
+	if started || len(r.Untrusted()) == 0 {
 		r.Propose()
 	}
 	if err := r.review(); err != nil {

@@ -72,7 +72,7 @@ func (r *initRun) makeFirstKey() error {
 
 func (r *initRun) printDryRun(program setup.Program) error {
 	r.section("What would change")
-	if len(r.Servers) > 0 {
+	if r.Signs() {
 		text, _, err := r.Draft(r.signer)
 		if err != nil {
 			return err
@@ -94,7 +94,7 @@ func (r *initRun) printDryRun(program setup.Program) error {
 
 // commit signs the plan, and only then rewrites the hosts' files.
 func (r *initRun) commit(ctx context.Context, program setup.Program) error {
-	if len(r.Servers) > 0 {
+	if r.Signs() {
 		err := r.sign(ctx)
 		if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 			r.printLeft()

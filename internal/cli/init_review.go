@@ -52,7 +52,7 @@ func (r *initRun) review() error {
 		numbered = append(numbered, item{offer: offer})
 	}
 	question := "Rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N]"
-	if len(r.Servers) > 0 {
+	if r.Signs() {
 		r.printProposal(numbered)
 		question = "Sign this and rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N, or a change]"
 	}
@@ -90,10 +90,13 @@ func (r *initRun) printProposal(numbered []item) {
 		}
 		r.printItem(fmt.Sprintf("%4d  ", i+1), it)
 	}
-	r.heading("What passes, and what waits for you")
+	if len(r.Servers) > 0 {
+		r.heading("What passes, and what waits for you")
+	}
 	for _, s := range r.Servers {
 		r.printServer(s)
 	}
+	r.printPreset()
 	if r.Edited() {
 		r.heading("Also signed: what %s already has", nearby(r.Config))
 		r.say("\n%s", strings.TrimRight(udiff.Unified("in force", "the file", r.InForce.File.YAML(), r.File.YAML()), "\n"))
@@ -197,6 +200,11 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 	verb := strings.ToLower(typed[0])
 	var items []item
 	for _, word := range typed[1:] {
+		if word == setup.CodingPreset && r.offersPreset() && (verb == "take" || verb == "drop") {
+			r.choosePreset(verb == "take")
+			r.flow("  ", "The coding preset is "+map[bool]string{true: "taken.", false: "not taken."}[r.Preset != ""])
+			continue
+		}
 		found := slices.DeleteFunc(r.tools(func(*setup.Tool) bool { return true }), func(it item) bool {
 			return !config.Match(word, it.name()) && !config.Match(word, it.tool.Tool)
 		})

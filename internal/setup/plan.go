@@ -47,6 +47,10 @@ type Plan struct {
 	Guarded  int       // how many entries are behind it already
 	Broken   []error   // the host files that cannot be read
 
+	// The review can change these two after Propose, so PolicyText is the place to read them.
+	Preset string       // CodingPreset, or empty
+	Hooks  []hosts.Host // that are to have the hook, and so a server of their name in the policy
+
 	Servers []*Server // set by Propose
 	Offers  []*Offer  // likewise
 

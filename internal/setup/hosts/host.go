@@ -26,6 +26,7 @@ const (
 	Zed           Host = "zed"
 	Cline         Host = "cline"
 	OpenCode      Host = "opencode"
+	Copilot       Host = "copilot"
 	Other         Host = "other" // an unknown host with the common mcpServers shape
 )
 
@@ -78,12 +79,11 @@ func (m Machine) userLocations() (found []location) {
 		}
 	}
 	xdg := m.folder("XDG_CONFIG_HOME", ".config")
-	apps, zed := xdg, filepath.Join(xdg, "zed")
+	apps, zed := m.appsFolder(), filepath.Join(xdg, "zed")
 	switch m.OS {
 	case "darwin":
-		apps, zed = filepath.Join(m.Home, "Library/Application Support"), filepath.Join(m.Home, ".config/zed")
+		zed = filepath.Join(m.Home, ".config/zed")
 	case "windows":
-		apps = m.folder("APPDATA", "AppData/Roaming")
 		zed = filepath.Join(apps, "Zed")
 		add(ClaudeDesktop, m.folder("LOCALAPPDATA", "AppData/Local"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
 	}
