@@ -13,6 +13,8 @@ type Payload struct {
 	Params  wire.Object // of the tools/call; "arguments" is always there
 	Preview wire.Value  // nil if the tool has none, or it failed
 	Missing bool        // the preview says that what the call writes does not exist yet
+	Builtin wire.Value  // says what kind of preview it is, if writehold made it itself
+	Failure string      // why the preview failed. No digest covers it
 	Paths   Paths
 	Guards  Guards
 	Launch  string // how the instance was started, for the approver
@@ -26,6 +28,12 @@ func (p Payload) Encode() []byte {
 	object := wire.Object{{Name: "params", Value: p.Params.Value()}, {Name: "launch", Value: wire.String(p.Launch)}}
 	if p.Preview != nil {
 		object = append(object, wire.Member{Name: "preview", Value: p.Preview})
+	}
+	if p.Builtin != nil {
+		object = append(object, wire.Member{Name: "builtin", Value: p.Builtin})
+	}
+	if p.Failure != "" {
+		object = append(object, wire.Member{Name: "failure", Value: wire.String(p.Failure)})
 	}
 	if p.Missing {
 		object = append(object, wire.Member{Name: "missing", Value: wire.Bool(true)})
@@ -45,6 +53,7 @@ func (p Payload) Encode() []byte {
 func DecodePayload(stored []byte) (Payload, error) {
 	object, err := wire.ParseObject(stored)
 	p := Payload{Params: object.Object("params"), Preview: object.Get("preview"), Missing: object.True("missing"), Launch: object.Text("launch")}
+	p.Builtin, p.Failure = object.Get("builtin"), object.Text("failure")
 	if places := object.Get("places"); places != nil {
 		err = json.Unmarshal(places, &p.Paths, jsontext.AllowInvalidUTF8(true))
 	}

@@ -71,9 +71,9 @@ func (a *attempt) sealRequest() store.Detail {
 		a.Call.Twin = a.twinDigest()
 	}
 	payload := call.Payload{
-		Params: a.Params, Preview: a.found.preview.Raw, Missing: a.found.preview.Missing,
-		Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch,
+		Params: a.Params, Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch,
 	}
+	a.found.preview.KeepIn(&payload)
 	return a.gate.Store.SealRequest(&a.Call, payload.Encode(), time.Duration(a.Tool.Retain))
 }
 
@@ -101,6 +101,10 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	verdict, use, err := a.weigh(tx)
 	if err != nil {
 		return err
+	}
+	if verdict.Unanswered && a.goBackForPreview() {
+		e.again = true
+		return nil
 	}
 	e.refusal = verdict.Refusal
 	if e.refusal != nil && a.Held {

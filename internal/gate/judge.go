@@ -23,18 +23,11 @@ func (a *attempt) judge(ctx context.Context) *call.Refusal {
 	if c.Own() {
 		return a.judgeOwnRead(ctx)
 	}
-	if a.Tool.Preview != nil {
-		a.identify(call.NewID())
-		if refusal := a.fetchPreview(ctx); refusal != nil && refusal.Code == call.CodeStoreUnavailable {
-			return refusal
-		}
-		c.PreviewDigest = a.found.preview.Digest(a.gate.Store.Key, c.ID)
-	} else if staged := a.known.Earlier; staged != nil {
-		a.known.PreviewChanged = staged.PreviewDigest != ""
+	if refusal := a.previewNew(ctx); refusal != nil {
+		return refusal
 	}
-	a.gatherFacts(ctx)
 	refusal := a.decide(ctx)
-	if a.verdict.Refusal == nil && a.known.Facts.PreviewFailed && ctx.Err() != nil {
+	if a.verdict.Refusal == nil && c.PreviewDigest == call.PreviewFailed && ctx.Err() != nil {
 		a.verdict.Refusal = cancelled() // or people would be asked about a call that a rule might have allowed
 	}
 	if shown := a.Tool.Shown(a.known.Facts); len(shown) > 0 {

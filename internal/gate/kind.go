@@ -39,6 +39,15 @@ type Reader interface {
 	Read() Kind
 }
 
+// A Previewer is a Kind that looks for itself at what a call would change.
+// It is asked about calls that are not reads, of tools whose entry has no preview.
+type Previewer interface {
+	// Preview returns nil if the call has no preview. It does no I/O, since it is asked about allowed calls too.
+	// Look gives a preview.Builtin or a preview.Failure. It is called only if the preview is of use,
+	// and then again before the call is sent, perhaps on the Kind of a later request.
+	Preview(*Subject, policy.Facts) (look func(context.Context) preview.Preview)
+}
+
 // An Attended Kind can reach its requester while the request lasts.
 type Attended interface {
 	// Roots returns the folders that the requester works in, or nil if it was asked and did not say.
@@ -83,6 +92,7 @@ type Request struct {
 	// The gate's own requests have these.
 	unattended         bool       // the requester is not there
 	staging            bool       // it only prepares a change
+	wantsPreview       bool       // an earlier attempt found a use for a preview that it had put off
 	submits            *call.Call // the staged change
 	previewOf, probeOf *call.Call
 	roots              []string // so that the host is asked for them only once

@@ -46,6 +46,8 @@ type findings struct {
 	exceptions []*grant.Valid // that lift its denies
 	grants     []*grant.Valid // that cover it, if the rules ask
 	baseline   string         // set if its probe's condition was false before it was claimed
+
+	previewPutOff bool // it has a built-in preview, for which there has been no use so far
 }
 
 // Call takes a new call through the gate. Every way out leaves a record.
@@ -294,13 +296,8 @@ func (a *attempt) lookAgain(ctx context.Context) *call.Refusal {
 		return refusal
 	}
 	a.known.PathsChanged = pathsChanged(a.found.paths)
-	if a.Tool.Preview != nil && a.Call.ToolDigest == a.known.Earlier.ToolDigest {
-		switch refusal := a.fetchPreview(ctx); {
-		case refusal != nil && refusal.Temporary():
-			return call.Refuse(call.CodeUpstreamUnavailable, "the preview could not be fetched again")
-		case refusal != nil && refusal.Code == call.CodeLimitExceeded && a.known.PreviewChanged:
-			return call.Refuse(call.CodeLimitExceeded, "its preview must be fetched again, and is over a limit")
-		}
+	if refusal := a.previewAgain(ctx); refusal != nil {
+		return refusal
 	}
 	return cmp.Or(a.decide(ctx), a.verdict.Refusal)
 }

@@ -78,10 +78,13 @@ func (a *attempt) diff(ctx context.Context) (string, call.Labels) {
 		return "This tool has no preview, so there is no diff.", nil
 	}
 	read := a.known.Snapshot.Policy.Tool(a.Call.Server, a.Tool.Preview.Tool)
-	if read.Redactor != nil || !a.Tool.Creates(a.known.Facts.Args) && !a.gate.agentMayRead(ctx, a.previewRead()) {
+	request, _ := a.previewRead()
+	if read.Redactor != nil || !a.Tool.Creates(a.known.Facts.Args) && !a.gate.agentMayRead(ctx, request) {
 		return "The diff is not shown, because this agent may not read what it is made from.", nil
 	}
-	lines := change.Head(change.Of(a.Tool, a.arguments(), a.found.preview), diffLines)
+	shown := a.found.preview
+	shown.Failure = "" // that is for approvers
+	lines := change.Head(change.Of(a.Tool, a.arguments(), shown), diffLines)
 	return change.Text(lines, diffWidth), labelsFrom(read, &a.Call)
 }
 

@@ -58,6 +58,10 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	if err := tx.CatchUp(twin); err != nil {
 		return err
 	}
+	if twin.State == call.Rejected && twin.PreviewDigest != "" && a.goBackForPreview() {
+		e.again = true // the rejection stands if the preview is the same
+		return nil
+	}
 	alike := *c
 	if c.PreviewDigest != "" {
 		alike.PreviewDigest = a.found.preview.Digest(tx.Key, twin.ID) // digests compare only under one salt
@@ -90,7 +94,8 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	if err := tx.Record(meeting(event, twin, c)); err != nil {
 		return err
 	}
-	comparable := twin.PreviewDigest != "" && c.PreviewDigest != "" && !a.found.preview.Failed()
+	comparable := twin.PreviewDigest != "" && c.PreviewDigest != "" && !a.found.preview.Failed() &&
+		(twin.PreviewDigest != call.PreviewFailed || a.Tool.NeedsPreview(c.Class))
 	if twin.State.Waiting() && comparable && alike.PreviewDigest != twin.PreviewDigest {
 		stale := check.StalePreview()
 		return tx.Move(twin, call.Invalidated, stale.Code, stale.Reason)

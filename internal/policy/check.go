@@ -186,6 +186,9 @@ func (c *toolChecker) checkField(path []string, f field, tools []string) {
 		}
 		if f[0] == "preview" {
 			entry, _ := c.src.Servers[c.server].Tool(tool)
+			if c.policy.Tool(c.server, tool).HasBuiltinPreviews() {
+				return
+			}
 			if entry.Preview == nil {
 				continue
 			}

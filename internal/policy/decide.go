@@ -20,6 +20,9 @@ type Facts struct {
 	Run            string
 	Now            time.Time // a rule that needs it fails if it is zero
 
+	PreviewOptional bool // its failure alone does not hold the call
+	Builtin         BuiltinPreview
+
 	Guards call.Guards
 	Labels func() (labels []call.Label, known bool) // of the run; nil means that it has none
 
@@ -137,7 +140,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 		d.By = byDefault
 		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts.Args))
 	}
-	if d.Verdict == call.Allow && facts.PreviewFailed {
+	if d.Verdict == call.Allow && facts.PreviewFailed && !facts.PreviewOptional {
 		d.Verdict, d.By, d.Reason = call.Ask, byPreviewFailed, "The preview of this call could not be fetched."
 	}
 	return d

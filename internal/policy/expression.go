@@ -118,7 +118,7 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "preview":
 		return v.facts.Preview, v.facts.Preview != nil && !v.facts.PreviewFailed
 	case "preview_missing":
-		return v.facts.PreviewMissing, v.tool.Preview != nil && !v.facts.PreviewFailed
+		return v.facts.PreviewMissing, (v.tool.Preview != nil || v.tool.HasBuiltinPreviews()) && !v.facts.PreviewFailed
 	case "item", "result":
 		return v.facts.answer, v.facts.errorText == ""
 	case "error":

@@ -22,6 +22,7 @@ const (
 	KindText      Kind = "text"      // Hunks
 	KindFields    Kind = "fields"    // Fields
 	KindTable     Kind = "table"     // Fields, none of them changed, then Columns and Rows
+	KindFiles     Kind = "files"     // Fields, then a list as Columns and Rows, then Files; any may be empty
 	KindArguments Kind = "arguments" // nothing: Notes say why, and the raw arguments must be shown
 )
 
@@ -45,6 +46,8 @@ type Change struct {
 	Columns []string   `json:"columns,omitempty"`
 	Rows    [][]string `json:"rows,omitempty"`
 
+	Files []File `json:"files,omitempty"`
+
 	// Omitted says what Head left out. Whatever calls Head says how to see it.
 	Omitted string `json:"omitted,omitzero"`
 }
@@ -53,6 +56,13 @@ type Change struct {
 type Argument struct {
 	Path  string `json:"path"`
 	Value string `json:"value"`
+}
+
+// A File is the diff of one of several files.
+type File struct {
+	Path    string `json:"path"`
+	Summary string `json:"summary"` // such as "New file, 3 lines", or why there is no diff
+	Hunks   []Hunk `json:"hunks,omitempty"`
 }
 
 // A Hunk is a run of changed lines, with a few unchanged ones around them.
@@ -102,7 +112,7 @@ func (c *Change) FieldsHeading() string {
 // maxValue is how many bytes of one line or value Head keeps.
 const maxValue = 2000
 
-// Head returns the start of c: at most limit each of lines, fields, rows and
+// Head returns the start of c: at most limit each of lines, fields, rows, files and
 // arguments, with very long ones shortened. Its Omitted says what is missing.
 func Head(c *Change, limit int) *Change {
 	head, h := *c, &shortener{}
@@ -119,22 +129,12 @@ func Head(c *Change, limit int) *Change {
 	cells := func(row []string) []string { return first(h, row, len(row), "", h.cut) }
 	head.Columns, head.Rows = cells(c.Columns), first(h, c.Rows, limit, "more row", cells)
 
-	head.Hunks = nil
-	changed := c.Added + c.Removed
-	for _, hunk := range c.Hunks {
-		if limit <= 0 {
-			break
-		}
-		lines := first(h, hunk.Lines[:min(limit, len(hunk.Lines))], limit, "", func(l Line) Line {
-			l.Text = h.cut(l.Text)
-			if l.Kind != Context {
-				changed--
-			}
-			return l
-		})
-		head.Hunks, limit = append(head.Hunks, Hunk{lines}), limit-len(lines)
-	}
-	h.omit(changed, "more changed line")
+	h.lines = limit
+	head.Hunks = h.hunks(c.Hunks)
+	head.Files = first(h, c.Files, limit, "more file", func(f File) File {
+		return File{h.cut(f.Path), f.Summary, h.hunks(f.Hunks)}
+	})
+	h.omit(h.changedLeftOut, "more changed line")
 	h.omit(h.shortened, "shortened value")
 	if h.omitted != nil {
 		head.Omitted = "Not shown in full: " + strings.Join(h.omitted, ", ")
@@ -145,6 +145,27 @@ func Head(c *Change, limit int) *Change {
 type shortener struct {
 	omitted   []string
 	shortened int
+
+	lines          int // how many more may be kept, of all files together
+	changedLeftOut int
+}
+
+func (h *shortener) hunks(hunks []Hunk) (kept []Hunk) {
+	for _, hunk := range hunks {
+		var lines []Line
+		for _, l := range hunk.Lines {
+			if h.lines > 0 {
+				l.Text = h.cut(l.Text)
+				lines, h.lines = append(lines, l), h.lines-1
+			} else if l.Kind != Context {
+				h.changedLeftOut++
+			}
+		}
+		if lines != nil {
+			kept = append(kept, Hunk{lines})
+		}
+	}
+	return kept
 }
 
 func first[T any](h *shortener, items []T, limit int, noun string, shorten func(T) T) (kept []T) {

@@ -13,47 +13,38 @@ import (
 )
 
 // Of returns what a call with these arguments would change, given its preview.
-// It is nil if the tool has no preview.
+// It is nil if the tool can have no preview.
 func Of(tool *policy.Tool, arguments wire.Value, p preview.Preview) *Change {
-	if tool.Preview == nil {
+	if tool.Preview == nil && p.Builtin.Kind == "" && p.Failure == "" {
 		return nil
 	}
 	c, err := compute(tool, arguments, p)
 	if err != nil {
-		return &Change{Kind: KindArguments, Summary: "No diff: only the arguments say what would change", Notes: []string{"There is none because " + err.Error() + "."}}
+		return &Change{
+			Kind: KindArguments, Summary: "No diff: only the arguments say what would change",
+			Notes: []string{"There is none because " + strings.TrimSuffix(visible(err.Error()), ".") + "."},
+		}
 	}
 	return c
 }
 
 func compute(tool *policy.Tool, arguments wire.Value, p preview.Preview) (c *Change, err error) {
+	if p.Failure != "" {
+		return nil, errors.New("the preview could not be fetched: " + strings.Join(strings.Fields(p.Failure), " "))
+	}
 	if p.Failed() {
 		return nil, errors.New("the preview could not be fetched")
 	}
-	values, err := wire.DecodeObject(arguments)
-	if err != nil {
-		return nil, errors.New("the arguments are not one strict JSON object")
-	}
-	sides, err := tool.Sides(policy.Facts{Args: values, Preview: p.Value, PreviewMissing: p.Missing})
-	if err != nil {
-		return nil, err
-	}
-	if sides.Before == nil {
-		sides.Before = p.Raw
-	}
+	var shown []string
 	members, _ := wire.ParseObject(arguments)
-	shown := sides.Whole
-	switch {
-	case sides.Edits != nil:
-		c, err = ofEdits(sides.Before, sides.Edits)
-	case sides.After != nil:
-		c, err = between(sides.Before, sides.After)
-	default:
-		c, shown, err = choose(sides.Before, members.Without(tool.LookupArguments()...))
+	if p.Builtin.Kind != "" {
+		c, shown, err = rendererOf(p.Builtin.Kind)(p, members)
+	} else {
+		c, shown, err = ofConfigured(tool, arguments, p)
 	}
 	if err != nil {
 		return nil, err
 	}
-	c.New = p.Missing
 	slices.Sort(shown)
 	for _, m := range members {
 		if _, found := slices.BinarySearch(shown, m.Name); found {
@@ -64,6 +55,36 @@ func compute(tool *policy.Tool, arguments wire.Value, p preview.Preview) (c *Cha
 		}
 	}
 	return c, nil
+}
+
+// ofConfigured compares the sides that the tool's entry names. It returns the names of the arguments that it shows.
+func ofConfigured(tool *policy.Tool, arguments wire.Value, p preview.Preview) (c *Change, shown []string, err error) {
+	values, err := wire.DecodeObject(arguments)
+	if err != nil {
+		return nil, nil, errors.New("the arguments are not one strict JSON object")
+	}
+	sides, err := tool.Sides(policy.Facts{Args: values, Preview: p.Value, PreviewMissing: p.Missing})
+	if err != nil {
+		return nil, nil, err
+	}
+	if sides.Before == nil {
+		sides.Before = p.Raw
+	}
+	shown = sides.Whole
+	switch {
+	case sides.Edits != nil:
+		c, err = ofEdits(sides.Before, sides.Edits)
+	case sides.After != nil:
+		c, err = between(sides.Before, sides.After)
+	default:
+		members, _ := wire.ParseObject(arguments)
+		c, shown, err = choose(sides.Before, members.Without(tool.LookupArguments()...))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	c.New = p.Missing
+	return c, shown, nil
 }
 
 // between compares two values. Before is nil for something new, and after is

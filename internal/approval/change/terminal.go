@@ -52,6 +52,11 @@ func render(c *Change, width int, color bool) string {
 	s.fields(c.Fields, c.FieldsHeading())
 	s.table(c.Columns, c.Rows)
 	s.hunks(c.Hunks)
+	for _, f := range c.Files {
+		s.WriteByte('\n')
+		s.line(bold, "▸ ", f.Path+"  ⟨"+f.Summary+"⟩")
+		s.hunks(f.Hunks)
+	}
 	if c.Omitted != "" {
 		s.WriteByte('\n')
 		s.line(yellow, "", c.Omitted)

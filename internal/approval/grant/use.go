@@ -32,7 +32,7 @@ func (a Ask) grantable() error {
 		return errors.New("this tool is always_ask, so each call needs an approval of its own")
 	case a.Decision.InPerson:
 		return errors.New("the agent is supervised or the call's once_per key is not known, so it needs an approval of its own")
-	case a.Facts.PreviewFailed:
+	case a.Facts.PreviewFailed && !a.Facts.PreviewOptional:
 		return errors.New("this call's preview could not be fetched, and such a call always asks")
 	case slices.ContainsFunc(a.Decision.Rules, func(r call.RuleResult) bool { return r.Result == call.RuleError }):
 		return errors.New("a rule could not be evaluated for this call, and such a call always asks")

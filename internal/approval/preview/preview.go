@@ -4,6 +4,7 @@ package preview
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
@@ -17,6 +18,10 @@ type Preview struct {
 	Raw     wire.Value
 	Value   any  // Raw, decoded
 	Missing bool // what the call writes does not exist yet; Raw is nil
+
+	Builtin policy.BuiltinPreview
+	about   wire.Value // Builtin, as it is stored and signed
+	Failure string     // why it failed, if that is known. It may quote a server, and is not signed
 }
 
 // An Answer is what a read gave. It has an Error, a Preview, or neither.
@@ -39,8 +44,17 @@ func Stored(payload call.Payload) Preview {
 	if payload.Missing {
 		return Preview{Missing: true}
 	}
-	p, _ := Parse(payload.Preview)
+	p, err := Parse(payload.Preview)
+	if err != nil {
+		return Preview{Failure: payload.Failure}
+	}
+	p.about, p.Builtin = payload.Builtin, decodeAbout(payload.Builtin)
 	return p
+}
+
+// KeepIn puts the preview into a call's payload, from which Stored gets it back.
+func (p Preview) KeepIn(payload *call.Payload) {
+	payload.Preview, payload.Missing, payload.Builtin, payload.Failure = p.Raw, p.Missing, p.about, p.Failure
 }
 
 // Failed reports whether there is no preview to show.
@@ -62,6 +76,8 @@ func (p Preview) Digested() []byte {
 		return nil
 	case p.Missing:
 		return []byte("missing") // which no JSON is
+	case p.about != nil:
+		return wire.AppendCanonical(slices.Concat([]byte("builtin "), p.about, []byte(" ")), p.Value) // nor is this
 	}
 	return wire.AppendCanonical(nil, p.Value)
 }

@@ -117,7 +117,9 @@ func (s server) show(r request) (any, error) {
 	shown := Shown{View: view, Salt: s.Store.Key.Salt(view.ID), Store: s.Store.Key.Public(), Approver: r.Name}
 	if view.Case != nil {
 		params := wire.Object{{Name: "name", Value: wire.String(view.Tool)}, {Name: "arguments", Value: view.Arguments}}
-		shown.Payload = call.Payload{Params: params, Preview: view.Preview, Missing: view.Case.Payload.Missing}.Encode()
+		payload := call.Payload{Params: params}
+		view.Case.Preview.KeepIn(&payload)
+		shown.Payload = payload.Encode()
 		view.Arguments, view.Preview = nil, nil
 	}
 	return shown, nil

@@ -58,7 +58,8 @@ type History interface {
 }
 
 // NewFacts returns what rules may know of c at a given time. They see the labels that c carries
-// and the roots in paths, where what they learn of the disk is noted too. P counts only if the tool has a preview.
+// and the roots in paths, where what they learn of the disk is noted too.
+// P counts only if the tool can have a preview.
 func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Preview, paths *call.Paths, now time.Time) policy.Facts {
 	facts := policy.Facts{
 		Args: args, Requester: c.Requester, Groups: c.Groups, Run: c.RunID, Now: now,
@@ -66,8 +67,13 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
 		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
 	}
-	if tool.Preview != nil {
-		facts.Preview, facts.PreviewMissing, facts.PreviewFailed = p.Value, p.Missing, p.Failed()
+	if tool.Preview == nil && !tool.HasBuiltinPreviews() {
+		return facts
+	}
+	facts.Preview, facts.PreviewMissing, facts.PreviewFailed = p.Value, p.Missing, p.Failed()
+	facts.Builtin, facts.PreviewOptional = p.Builtin, !tool.NeedsPreview(c.Class)
+	if tool.Preview == nil && p.Failed() && p.Failure == "" { // this call has none, which has(preview.count) can tell
+		facts.Preview, facts.PreviewFailed = map[string]any{}, false
 	}
 	return facts
 }

@@ -58,9 +58,9 @@ func sameToolEntry(k *Case) *finding {
 		change = "no longer takes it for a plain read"
 	case k.LacksCallID:
 		change = "now puts the call's id in an argument"
-	case k.Tool.Preview != nil && k.Earlier.PreviewDigest == "":
+	case k.Tool.NeedsPreview(k.Call.Class) && k.Earlier.PreviewDigest == "":
 		change = "now shows approvers a preview of it"
-	case k.Tool.Preview == nil && k.Earlier.PreviewDigest != "" && k.Approval != nil:
+	case k.Tool.Preview == nil && !k.Tool.HasBuiltinPreviews() && k.Earlier.PreviewDigest != "" && k.Approval != nil:
 		change = "the preview that the approvers saw cannot be fetched again"
 	default:
 		return nil

@@ -42,6 +42,9 @@ type line struct {
 	Continued           bool
 }
 
+// fileHeading is the kind of the line that names one of several files.
+const fileHeading change.LineKind = "file"
+
 // takes counts a row, and reports whether it is on this page.
 func (s *sheet) takes(size int) bool {
 	s.Pages = s.used/sheetBytes + 1
@@ -72,7 +75,20 @@ func (s *sheet) addChange(c *change.Change, above []fact) {
 			s.Rows = append(s.Rows, row)
 		}
 	}
-	for i, hunk := range c.Hunks {
+	s.addHunks(c.Hunks)
+	for _, f := range c.Files {
+		heading, before := line{Kind: fileHeading, Lead: f.Path, Note: f.Summary}, len(s.Lines)
+		starts := s.takes(len(f.Path) + len(f.Summary))
+		s.addHunks(f.Hunks)
+		if starts || len(s.Lines) > before { // a file that goes on from the page before is named again
+			s.Lines = slices.Insert(s.Lines, before, heading)
+		}
+	}
+	highlight(s.Lines)
+}
+
+func (s *sheet) addHunks(hunks []change.Hunk) {
+	for i, hunk := range hunks {
 		if i > 0 && s.takes(0) {
 			s.Lines = append(s.Lines, line{})
 		}
@@ -80,7 +96,6 @@ func (s *sheet) addChange(c *change.Change, above []fact) {
 			s.addLine(l)
 		}
 	}
-	highlight(s.Lines)
 }
 
 // addArguments is for a call that has no diff.

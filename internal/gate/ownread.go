@@ -1,0 +1,47 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// ownRead returns a read that the policy makes on the call's account. It takes the
+// path of any call. The policy gives previews and probes only to a Kind that is a Reader.
+func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
+	return &Request{
+		Kind: a.request.Kind.(Reader).Read(), From: a.Call.Origin, Server: a.Call.Server, Tool: tool,
+		Params: wire.Object{{Name: "arguments", Value: arguments}}, roots: a.found.paths.Roots,
+	}
+}
+
+// judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about
+// what agents may read do not apply to it, unless it carries the model's words outside.
+func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
+	c, purpose := &a.Call, purposeOf(&a.Call)
+	switch {
+	case c.Instance != cmp.Or(a.request.previewOf, a.request.probeOf).Instance:
+		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
+	case c.Class != call.Read:
+		return call.Refuse(call.CodePolicyDenied, "a "+purpose+" must be a read")
+	case !c.Governed():
+		a.verdict.Verdict, c.Verdict, c.By = call.Allow, call.Allow, []string{purpose}
+		return nil
+	}
+	a.gatherFacts(ctx)
+	a.known.Facts.PreviewFailed = false // a preview has no preview
+	refusal := a.decide(ctx)
+	if refusal == nil && !a.mayPass() {
+		return call.Refuse(call.CodePolicyDenied, "an external read serves as a "+purpose+" only where a rule allows it")
+	}
+	return refusal
+}
+
+func purposeOf(ownRead *call.Call) string {
+	if ownRead.ProbeOf != "" {
+		return call.ByBeingProbe
+	}
+	return call.ByBeingPreview
+}
