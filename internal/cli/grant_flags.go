@@ -17,6 +17,7 @@ type grantFlags struct {
 	set       *pflag.FlagSet
 	within    string
 	max, same []string
+	sites     []string
 	unbounded bool
 	uses      int
 	lasts     string
@@ -28,8 +29,9 @@ func addGrantFlags(command *cobra.Command) *grantFlags {
 	f.set.StringVar(&f.within, "within", "", "grant only calls whose paths are all inside this `folder`")
 	f.set.StringArrayVar(&f.max, "max", nil, "grant only calls in which a number is from 0 to N, as `ARG=N`")
 	f.set.StringSliceVar(&f.same, "same", nil, "grant only calls in which this `argument` is as in this one")
+	f.set.StringSliceVar(&f.sites, "site", nil, "grant only calls in which the address at this `field` is on the same site")
 	f.set.BoolVar(&f.unbounded, "unbounded", false, "grant calls to this tool whatever their arguments")
-	f.set.IntVar(&f.uses, "uses", 0, "grant this `many` calls (default: 100 within a folder, else 10)")
+	f.set.IntVar(&f.uses, "uses", 0, "grant this `many` calls (default: 100 with a folder or a site, else 10)")
 	f.set.StringVar(&f.lasts, "for", "", "let the grant last this `long` (default: 1h)")
 	f.set.StringVar(&f.despite, "despite", "", "with `untrusted`, let a bounded grant hold after the run has read untrusted content")
 	command.Flags().AddFlagSet(f.set)
@@ -48,18 +50,20 @@ func givenFlag(set *pflag.FlagSet) (name string) {
 
 // over returns the proposal with the flags applied. Any bound replaces all of the proposal's.
 func (f *grantFlags) over(r grant.Request) (grant.Request, error) {
-	bounded := f.set.Changed("within") || f.set.Changed("max") || f.set.Changed("same")
+	bounded := f.set.Changed("within") || f.set.Changed("max") || f.set.Changed("same") || f.set.Changed("site")
 	switch {
 	case bounded && f.unbounded:
-		return r, usageError("--unbounded cannot be given with --within, --max or --same")
+		return r, usageError("--unbounded cannot be given with --within, --max, --same or --site")
 	case f.set.Changed("within") && f.within == "", f.set.Changed("same") && len(f.same) == 0:
 		return r, usageError("--within needs a folder, and --same an argument; an empty one would bound nothing")
+	case f.set.Changed("site") && len(f.sites) == 0:
+		return r, usageError("--site needs a field, such as url or preview.url; an empty one would bound nothing")
 	case bounded || f.unbounded:
 		maxima, err := parseMaxima(f.max)
 		if err != nil {
 			return r, err
 		}
-		r.Within, r.Same, r.Max = f.within, f.same, maxima
+		r.Within, r.Same, r.Max, r.Sites = f.within, f.same, maxima, f.sites
 		r.Uses = r.UsualUses()
 	}
 	r.DespiteUntrusted = f.set.Changed("despite")

@@ -106,6 +106,9 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 		{Label: "Uses", Value: strconv.Itoa(proposal.Uses)},
 		{Label: "For", Value: config.Duration(proposal.For).String()},
 	}
+	if proposal.Sites != nil {
+		fields = append(fields, tui.Field{Label: "On the same site (FIELD, …)", Value: join(proposal.Sites)})
+	}
 	return tui.Action{Key: "g", Label: "approve with a grant", Fields: fields, Prepare: func(values []string) (tui.Step, error) {
 		request, err := typedRequest(values)
 		if err != nil {
@@ -133,6 +136,9 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 // typedRequest reads the fields of grantAction.
 func typedRequest(values []string) (r grant.Request, err error) {
 	r.Within, r.Same = strings.TrimSpace(values[0]), typedItems(values[2])
+	if len(values) > 5 {
+		r.Sites = typedItems(values[5])
+	}
 	r.Max, err = parseMaxima(typedItems(values[1]))
 	if err != nil {
 		return r, err

@@ -121,8 +121,9 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 		}
 	}
 	for _, field := range tool.Scope {
-		if strings.HasPrefix(field, "preview.") {
-			c.fail(below(path, "scope", field), "a scope is an argument, not a field of the preview", "list it under show:")
+		if strings.HasPrefix(field, "preview.") && tool.Preview == nil && !c.damaged {
+			c.fail(below(path, "scope", field), fmt.Sprintf("%q is a scope, but the tool has no preview", field),
+				"add preview:, or name an argument")
 		}
 	}
 	if tool.Preview == nil || c.damaged {
@@ -136,12 +137,15 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 
 // checkOwnRead checks a tool that writehold calls by itself, with nobody's approval.
 func (c *checker) checkOwnRead(path []string, server Server, key, tool string) {
-	if read, _ := server.Tool(tool); read.Class != call.Read || IsGlob(tool) {
-		others := slices.DeleteFunc(names(server.Tools), func(name string) bool { return server.Tools[name].Class != call.Read })
+	if read, _ := server.Tool(tool); !read.mayRead() || IsGlob(tool) {
+		others := slices.DeleteFunc(names(server.Tools), func(name string) bool { return !server.Tools[name].mayRead() })
 		c.fail(path, fmt.Sprintf("the %s tool %q is not classed read", key, tool),
-			DidYouMean(tool, others, "name one tool that changes nothing, and list it under tools: as read"))
+			DidYouMean(tool, others, "name one tool that changes nothing, and list it under tools: as read or with read_when"))
 	}
 }
+
+// mayRead reports whether some calls of the tool are reads. The gate makes sure that its own call is one.
+func (t Tool) mayRead() bool { return t.Class == call.Read || t.ReadWhen != "" }
 
 // checkWriteKeys refuses, on a read, the keys that would do nothing there.
 func (c *checker) checkWriteKeys(path []string, tool Tool) {

@@ -155,6 +155,7 @@ type Preview struct {
 	Creates string   `json:"creates,omitempty"` // CEL over args: there is nothing to read yet
 	Pick    Pick     `json:"pick,omitzero"`
 	Missing string   `json:"missing,omitempty"` // CEL over args, result and error
+	Take    string   `json:"take,omitempty"`    // CEL over args and result: the part of it that is the preview
 	Ignore  []string `json:"ignore,omitempty"`  // fields that are dropped from the preview
 
 	// What the diff compares, each CEL over args and preview.

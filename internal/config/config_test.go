@@ -72,7 +72,7 @@ servers:
       get: read
       put: {class: act, effects: [external], read_when: "!has(args.x)", purpose: "Puts: # it.", show: [x], always_ask: true,
         repeatable: true, retain: 7y, ignore: [description], scope: x, preview: {tool: get, args: {id: args.x},
-          creates: "false", pick: {from: a, where: "true"}, missing: "false", ignore: b, before: preview.a, after: args.x}}
+          creates: "false", pick: {from: a, where: "true"}, missing: "false", take: result, ignore: b, before: preview.a, after: args.x}}
       edit: {class: act, stage: true, counterparty: args.x, once_per: args.x, once_with: local.edit, errors: uncertain, reconcile: {tool: get, args: {id: call_id}, when: result.a},
         preview: {tool: get, edits: args.x}}
   outside: {intents: true}
@@ -163,7 +163,7 @@ func TestProblems(t *testing.T) {
 		{"servers: {s: {tools: {t: }}}", "t has no value"},
 		{"servers: {s: {tools: {t: {class: read, effects: mutating}}}}", "a read cannot be"},
 		{"servers: {s: {tools: {g: read, t: {preview: {tool: g, after: args.a, edits: args.b}}}}}", "remove one of them"},
-		{"servers: {s: {tools: {t: {scope: preview.a}}}}", "a scope is an argument"},
+		{"servers: {s: {tools: {t: {scope: preview.a}}}}", "is a scope, but the tool has no preview"},
 		{"servers: {s: {tools: {t: {scope: a..b}}}}", "must be a field"},
 		{"servers: {s: {tools: {g: stage, t: {preview: {tool: g}}}}}", "not classed read"},
 		{"servers:\n  s:\n    tools:\n      *_x: read", "p.yaml:4: not valid YAML"},

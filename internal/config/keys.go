@@ -157,7 +157,7 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 	field(k, "read_when", "CEL over args: when it holds, the call is a read.", text, &t.ReadWhen)
 	field(k, "purpose", "What approvers are told that the tool does.", text, &t.Purpose)
 	field(k, "show", "Fields that are safe in records and notifications.", textSet, &t.Show)
-	field(k, "scope", "The arguments that say where a call reaches, for approvers and the record.", fieldSet, &t.Scope)
+	field(k, "scope", "The arguments or fields of the preview that say where a call reaches, for approvers, grants and the record.", fieldSet, &t.Scope)
 	field(k, "preview", "A read whose result shows what a call would change.", pointer(previewShape), &t.Preview)
 	field(k, "stage", "Also offer stage_TOOL, which prepares a call for writehold_submit.", boolean, &t.Stage)
 	field(k, "always_ask", "Ask even if a rule allows the call.", boolean, &t.AlwaysAsk)
@@ -175,11 +175,12 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 }), class, func(t *Tool) *call.Class { return &t.Class })
 
 var previewShape = object(func(k *keys, p *Preview) {
-	field(k, "tool", "A read tool of the same server.", text, &p.Tool)
+	field(k, "tool", "A tool of the same server, which is a read for these arguments.", text, &p.Tool)
 	field(k, "args", "Its arguments, each CEL over args.", byName(text), &p.Args)
 	field(k, "creates", "CEL over args: when it holds there is nothing to read yet.", text, &p.Creates)
 	field(k, "pick", "Takes one item out of a list in the result.", pickShape, &p.Pick)
 	field(k, "missing", "CEL over result and error: when it holds, what the call writes does not exist yet.", text, &p.Missing)
+	field(k, "take", "CEL over args and result: the part of the result that is the preview.", text, &p.Take)
 	field(k, "ignore", "Fields that change by themselves, and are dropped from the preview.", fieldSet, &p.Ignore)
 	field(k, "before", "CEL over args and preview: what is there now.", text, &p.Before)
 	field(k, "after", "CEL over args and preview: what the call leaves there, or null if it deletes it.", text, &p.After)
@@ -192,7 +193,7 @@ var pickShape = object(func(k *keys, p *Pick) {
 }).requiring("where")
 
 var reconcileShape = object(func(k *keys, r *Reconcile) {
-	field(k, "tool", "A read tool of the same server.", text, &r.Tool)
+	field(k, "tool", "A tool of the same server, which is a read for these arguments.", text, &r.Tool)
 	field(k, "args", "Its arguments, each CEL over args and call_id.", byName(text), &r.Args)
 	field(k, "when", "CEL over args, call_id, result and error: when it holds, the write happened.", text, &r.When)
 }).requiring("tool", "when")

@@ -186,8 +186,8 @@ func (c *toolChecker) checkField(path []string, f field, tools []string) {
 		}
 		if f[0] == "preview" {
 			entry, _ := c.src.Servers[c.server].Tool(tool)
-			if c.policy.Tool(c.server, tool).HasBuiltinPreviews() {
-				return
+			if c.policy.Tool(c.server, tool).HasBuiltinPreviews() || entry.Preview != nil && entry.Preview.Take != "" {
+				return // no schema describes it
 			}
 			if entry.Preview == nil {
 				continue

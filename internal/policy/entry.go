@@ -35,11 +35,11 @@ func (all *placedExpressions) add(p *Policy, text string, use use, keys ...strin
 
 // entryExpressions are those of a tool's entry. Any may be nil.
 type entryExpressions struct {
-	readWhen, counterparty, probeWhen             *expression
-	creates, where, missing, before, after, edits *expression // of its preview
-	oncePer                                       []*expression
-	previewArgs, probeArgs                        map[string]*expression
-	placed                                        placedExpressions
+	readWhen, counterparty, probeWhen                   *expression
+	creates, where, missing, take, before, after, edits *expression // of its preview
+	oncePer                                             []*expression
+	previewArgs, probeArgs                              map[string]*expression
+	placed                                              placedExpressions
 }
 
 func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
@@ -63,6 +63,7 @@ func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
 		e.creates = e.placed.add(p, preview.Creates, readCondition, "preview", "creates")
 		e.where = e.placed.add(p, preview.Pick.Where, pickCondition, "preview", "pick", "where")
 		e.missing = e.placed.add(p, preview.Missing, missingCondition, "preview", "missing")
+		e.take = e.placed.add(p, preview.Take, takenPart, "preview", "take")
 		e.before = e.placed.add(p, preview.Before, diffSide, "preview", "before")
 		e.after = e.placed.add(p, preview.After, diffSide, "preview", "after")
 		e.edits = e.placed.add(p, preview.Edits, diffSide, "preview", "edits")

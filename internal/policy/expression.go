@@ -30,6 +30,7 @@ const (
 	previewArgument
 	pickCondition
 	missingCondition
+	takenPart
 	diffSide
 	callValue // a limit's amount or key
 	keyPart   // of once_per, or a counterparty
@@ -38,7 +39,7 @@ const (
 )
 
 func (u use) isCondition() bool {
-	return u != previewArgument && u != diffSide && u != callValue && u != keyPart && u != probeArgument
+	return u != previewArgument && u != takenPart && u != diffSide && u != callValue && u != keyPart && u != probeArgument
 }
 
 var ruleVariables = []string{
@@ -55,6 +56,7 @@ var variablesOf = map[use][]string{
 	previewArgument:  {"args"},
 	pickCondition:    {"args", "item"},
 	missingCondition: {"args", "result", "error"},
+	takenPart:        {"args", "result"},
 	diffSide:         {"args", "preview"},
 	probeArgument:    {"args", "call_id"},
 	probeCondition:   {"args", "call_id", "result", "error"},
@@ -96,6 +98,9 @@ func (u use) newEnv() (*cel.Env, error) {
 	var options []cel.EnvOption
 	if u == ruleCondition {
 		options = insideHelper()
+	}
+	if u == takenPart {
+		options = append(options, pageHelper())
 	}
 	for _, name := range variablesOf[u] {
 		options = append(options, cel.Variable(name, cmp.Or(variableTypes[name], cel.StringType)))

@@ -28,6 +28,11 @@ func (t *Tool) MeansMissing(args map[string]any, result any, errorText string) b
 	return holds
 }
 
+// Take returns the part of the preview tool's result that the entry's take names.
+func (t *Tool) Take(args map[string]any, result any) (part wire.Value, ok bool) {
+	return appendJSON(nil, t.take.evaluate(&variables{Facts{Args: args, answer: result}, t}))
+}
+
 // LookupArguments names the arguments that say what to preview.
 func (t *Tool) LookupArguments() (names []string) {
 	for _, e := range append(slices.Collect(maps.Values(t.previewArgs)), t.where) {

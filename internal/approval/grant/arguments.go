@@ -18,6 +18,7 @@ var (
 	pathWords = strings.Fields(`path paths file files filename filenames filepath filepaths pathname dir dirs dirname
 		directory directories folder folders cwd workdir root source sources src destination dest dst target targets`)
 	amountWords  = strings.Fields(`amount total price cost sum quantity qty cents`)
+	reachWords   = strings.Fields(`code function script expression command url urls uri href`)
 	wordingWords = strings.Fields(`content contents text body message memo note notes comment title subject description summary edits`)
 )
 
@@ -53,7 +54,7 @@ func looksLikePath(text string) bool {
 // A sample is one call's arguments, and all that its tool declares.
 type sample struct {
 	facts    policy.Facts
-	scope    []string // the arguments that the policy says are where a call reaches
+	scope    []string // the fields that the policy says are where a call reaches
 	raw      wire.Object
 	declared wire.Object // the properties of the pinned input schema
 
@@ -68,6 +69,16 @@ func (s sample) names() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// scopeArguments returns the arguments that hold a field of the scope.
+func (s sample) scopeArguments() (names []string) {
+	for _, field := range s.scope {
+		if !strings.HasPrefix(field, "preview.") {
+			names = append(names, argumentOf(field))
+		}
+	}
+	return names
 }
 
 // paths returns every field that holds a path, with the sample's own paths

@@ -25,6 +25,7 @@ type Bounds struct {
 	Needed []string              `json:"needed,omitempty"` // those of Paths that must be given, or the server would choose
 	Max    map[string]string     `json:"max,omitempty"`    // field -> the most that it may be in one call
 	Same   map[string]wire.Value `json:"same,omitempty"`   // argument -> its one value
+	Sites  map[string]string     `json:"sites,omitempty"`  // field -> where it must lead, as siteAt says it
 	Free   []string              `json:"unbounded"`        // arguments that may hold anything that the above leave open
 }
 
@@ -34,7 +35,10 @@ func (b Bounds) digested(digest func(value []byte) string) Bounds {
 	if b.Within != "" {
 		b.Within = digest([]byte(b.Within))
 	}
-	b.Max, b.Same = maps.Clone(b.Max), maps.Clone(b.Same)
+	b.Max, b.Same, b.Sites = maps.Clone(b.Max), maps.Clone(b.Same), maps.Clone(b.Sites)
+	for field, site := range b.Sites {
+		b.Sites[field] = digest([]byte(site))
+	}
 	for field, most := range b.Max {
 		b.Max[field] = digest([]byte(most))
 	}
@@ -65,13 +69,19 @@ func (b Bounds) cover(facts policy.Facts) bool {
 			return false
 		}
 	}
+	for field, site := range b.Sites {
+		if siteAt(facts, field) != site {
+			return false
+		}
+	}
 	return b.Within == "" || b.strayPath(facts) == ""
 }
 
 func (b Bounds) mentions(argument string) bool {
 	_, fixed := b.Same[argument]
 	_, capped := b.Max[argument]
-	return fixed || capped || slices.Contains(b.Paths, argument) || slices.Contains(b.Free, argument)
+	_, sited := b.Sites[argument]
+	return fixed || capped || sited || slices.Contains(b.Paths, argument) || slices.Contains(b.Free, argument)
 }
 
 // strayPath returns a field that keeps the arguments from being within the folder, or "".
@@ -136,15 +146,7 @@ func argumentOf(field string) string {
 
 // amountAt returns the number at a field such as amount, payment.total or preview.total, or nil.
 func amountAt(facts policy.Facts, field string) *big.Rat {
-	var value any = facts.Args
-	if rest, ok := strings.CutPrefix(field, "preview."); ok {
-		value, field = facts.Preview, rest
-	}
-	for name := range strings.SplitSeq(field, ".") {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	switch value := value.(type) {
+	switch value := valueAt(facts, field).(type) {
 	case json.Number: // wire.Decode has bounded its length and exponent
 		exact, _ := new(big.Rat).SetString(string(value))
 		return exact
@@ -161,6 +163,9 @@ func (b Bounds) each() (lines []string) {
 	if b.Within != "" {
 		lines = append(lines, fmt.Sprintf("%s inside %s", strings.Join(b.Paths, " and "), b.Within))
 	}
+	for _, field := range slices.Sorted(maps.Keys(b.Sites)) {
+		lines = append(lines, describeSite(field, b.Sites[field]))
+	}
 	for _, field := range slices.Sorted(maps.Keys(b.Max)) {
 		lines = append(lines, fmt.Sprintf("%s from 0 to %s in each call", field, b.Max[field]))
 	}
@@ -173,7 +178,7 @@ func (b Bounds) each() (lines []string) {
 // unbounded says in words what the agent may still choose freely. Fixing a
 // draft's id does not fix the draft, so a preview that calls act on is among it.
 func (b Bounds) unbounded(onPreview bool) string {
-	fields := slices.Concat(b.Paths, slices.Collect(maps.Keys(b.Max)))
+	fields := slices.Concat(b.Paths, slices.Collect(maps.Keys(b.Max)), slices.Collect(maps.Keys(b.Sites)))
 	names := slices.Clone(b.Free)
 	for i, name := range names {
 		if slices.ContainsFunc(fields, func(field string) bool { return argumentOf(field) == name }) {

@@ -21,9 +21,9 @@ const (
 	maxUses = 1000
 	maxFor  = 30 * 24 * time.Hour
 
-	defaultUses       = 10
-	defaultFolderUses = 100
-	defaultFor        = time.Hour
+	defaultUses      = 10
+	defaultPlaceUses = 100 // within a folder or on a site
+	defaultFor       = time.Hour
 	// maxFixed is the longest value, in bytes, that a signer is asked to read.
 	maxFixed = 2000
 )
@@ -33,6 +33,7 @@ type Request struct {
 	Within string            // a folder for every path argument
 	Max    map[string]string // field -> the most that it may be in one call
 	Same   []string          // arguments that must be as in the call shown, or absent if they are absent there
+	Sites  []string          // fields that must lead where they do in the call shown: for a web address, to its origin
 	Uses   int
 	For    time.Duration
 
@@ -41,25 +42,30 @@ type Request struct {
 
 // UsualUses is how many uses such a grant has unless its signer says otherwise.
 func (r Request) UsualUses() int {
-	if r.Within != "" {
-		return defaultFolderUses
+	if r.Within != "" || len(r.Sites) > 0 {
+		return defaultPlaceUses
 	}
 	return defaultUses
 }
 
-// propose leaves only wording unbounded: paths stay in their folder, amounts at
-// or below what they are, and everything else as it is.
+// propose leaves unbounded only wording, and what to press on a page: paths stay in their folder,
+// addresses on their site, amounts at or below what they are, and everything else as it is.
 func (s sample) propose() Request {
 	r := Request{Max: map[string]string{}, For: defaultFor}
 	paths := s.paths()
 	r.Within = commonFolder(slices.Concat(slices.Collect(maps.Values(paths))...))
+	sites, onPage := s.sites()
+	r.Sites = sites
 	r.Uses = r.UsualUses()
 	for _, name := range s.names() {
 		holdsPath := slices.ContainsFunc(slices.Collect(maps.Keys(paths)), func(field string) bool { return argumentOf(field) == name })
 		most, isAmount := s.amount(name)
 		switch {
-		case holdsPath && r.Within != "":
-		case holdsPath || slices.Contains(s.scope, name):
+		case slices.Contains(sites, name), holdsPath && r.Within != "":
+		case slices.Contains(s.scopeArguments(), name):
+			r.Same = append(r.Same, name)
+		case onPage && !isAmount && pointsIntoPage(name, paths):
+		case holdsPath:
 			r.Same = append(r.Same, name)
 		case slices.Contains(wordingWords, lastWord(name)), name == "dryRun", name == "dry_run":
 		case isAmount:
@@ -114,7 +120,7 @@ func isFolder(path string) bool {
 
 // bounds works out what a request means for calls like the sample.
 func (s sample) bounds(r Request) (Bounds, error) {
-	b, names := Bounds{Max: map[string]string{}, Same: map[string]wire.Value{}}, s.names()
+	b, names := Bounds{Max: map[string]string{}, Same: map[string]wire.Value{}, Sites: map[string]string{}}, s.names()
 	for _, name := range r.Same {
 		switch value := s.raw.Get(name); {
 		case !slices.Contains(names, name):
@@ -133,6 +139,9 @@ func (s sample) bounds(r Request) (Bounds, error) {
 			return b, fmt.Errorf("this call has no number at %q; name an argument, or a field of the preview as in preview.total", field)
 		}
 		b.Max[field] = most
+	}
+	if err := s.keepSites(&b, r.Sites); err != nil {
+		return b, err
 	}
 	if r.Within != "" {
 		if err := s.confine(&b, r); err != nil {
@@ -159,8 +168,9 @@ func (s sample) confine(b *Bounds, r Request) error {
 			b.Needed = append(b.Needed, field)
 		}
 	}
-	for _, name := range s.scope {
-		if !slices.Contains(r.Same, name) && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
+	for _, name := range s.scopeArguments() {
+		bounded := slices.Contains(r.Same, name) || b.Sites[name] != ""
+		if !bounded && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
 			b.Paths = append(b.Paths, name) // the policy says that it is where the call reaches
 		}
 	}
@@ -187,10 +197,10 @@ func (r Request) checkExtent() error {
 // call. Untrusted input is among them only if the signers say so, within a bound.
 func (r Request) answersFor(causes []string, b Bounds) ([]string, error) {
 	switch misled := slices.Contains(causes, call.ByUntrusted); {
-	case r.DespiteUntrusted && b.Within == "" && len(b.Same) == 0 && len(b.Max) == 0:
-		return nil, errors.New("a grant holds despite untrusted input only if it has a bound; fix the destination with --same or --within")
+	case r.DespiteUntrusted && b.Within == "" && len(b.Same)+len(b.Max)+len(b.Sites) == 0:
+		return nil, errors.New("a grant holds despite untrusted input only if it has a bound; fix the destination with --same, --site or --within")
 	case misled && !r.DespiteUntrusted:
-		return nil, errors.New("this call was held because its run has read untrusted content; to grant such calls, bound their destination and run `writehold grant ID --despite untrusted`")
+		return nil, errors.New("this call was held because its run has read untrusted content; to grant such calls, bound their destination, and tick the box in the web inbox or run `writehold grant ID --despite untrusted`")
 	case r.DespiteUntrusted && !misled:
 		return append(slices.Clip(causes), call.ByUntrusted), nil
 	}

@@ -49,9 +49,7 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	raw, err := wire.ParseObject(k.Payload.Arguments())
 	var scope []string
 	for _, field := range k.Tool.Scope {
-		if !strings.HasPrefix(field, "preview.") {
-			scope = append(scope, argumentOf(strings.TrimPrefix(field, "args.")))
-		}
+		scope = append(scope, strings.TrimPrefix(field, "args."))
 	}
 	if k.Tool.CallID != "" {
 		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)

@@ -101,16 +101,22 @@ func Of(tool *policy.Tool, args map[string]any, answer Answer) (p Preview, err e
 	if tool.MeansMissing(args, p.Value, "") {
 		return Preview{Missing: true}, nil
 	}
-	if !picking && tool.Preview.Ignore == nil {
-		return p, nil
-	}
-	raw := p.Raw
 	if picking {
-		items, _ := wire.ParseArray(raw)
+		items, _ := wire.ParseArray(p.Raw)
 		if len(items) != 1 {
 			return Preview{}, errors.New("pick matches no item, or several")
 		}
-		raw = items[0]
+		p, _ = Parse(items[0]) // it is part of strict JSON
+	}
+	raw := p.Raw
+	if tool.Preview.Take != "" {
+		part, ok := tool.Take(args, p.Value)
+		if !ok {
+			return Preview{}, errors.New("take does not fit what the preview tool answered")
+		}
+		raw = part
+	} else if tool.Preview.Ignore == nil {
+		return p, nil
 	}
 	for _, field := range tool.Preview.Ignore {
 		raw = without(raw, strings.Split(field, "."))

@@ -204,7 +204,7 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 }
 
 func sameRead(a, b *config.Preview) bool {
-	return b != nil && a.Tool == b.Tool && a.Pick == b.Pick && maps.Equal(a.Args, b.Args)
+	return b != nil && a.Tool == b.Tool && a.Pick == b.Pick && a.Take == b.Take && maps.Equal(a.Args, b.Args)
 }
 
 // noLongerBrought reports a label that its tool no longer returns.

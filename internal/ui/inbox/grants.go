@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
 )
 
 type draftPage struct {
@@ -21,6 +22,7 @@ type draftPage struct {
 	Minutes int
 	Folder  bool     // a folder can bound it
 	Fixable []string // the arguments that are proposed to stay the same
+	Misled  bool     // its run has read untrusted content, which a grant answers only if its signer says so
 	Draft   *grant.View
 	Digest  string
 	Problem string
@@ -36,9 +38,10 @@ func (s *server) draft(d *Detail, form url.Values) (draftPage, error) {
 		return draftPage{}, err
 	}
 	p := draftPage{Detail: d, Query: form.Encode(), Folder: r.Within != "", Fixable: r.Same}
+	p.Misled = slices.Contains(d.Case.Decision.By, call.ByUntrusted)
 	if form.Has("uses") {
 		r.Uses, r.For, r.Same = number(form, "uses", 0), time.Duration(min(number(form, "minutes", 0), 1<<20))*time.Minute, form["same"]
-		r.Within = strings.TrimSpace(form.Get("within"))
+		r.Within, r.DespiteUntrusted = strings.TrimSpace(form.Get("within")), form.Has("despite")
 		for field := range r.Max {
 			r.Max[field] = strings.TrimSpace(form.Get("max." + field))
 		}
@@ -48,7 +51,7 @@ func (s *server) draft(d *Detail, form url.Values) (draftPage, error) {
 	if err != nil {
 		p.Problem = err.Error()
 	} else {
-		p.Digest = s.Store.Key.Tag("bounds", fmt.Appendf(nil, "%q", p.Draft.Bounds))
+		p.Digest = s.Store.Key.Tag("bounds", fmt.Appendf(nil, "%q %q", p.Draft.Bounds, p.Draft.Answers))
 	}
 	return p, nil
 }
