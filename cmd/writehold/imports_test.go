@@ -12,7 +12,7 @@ const module = "github.com/writehold/writehold/"
 // layers are in order from the bottom. A package may import only those before it.
 var layers = strings.Fields(`
 	changetoken lazyregexp escape phrase web fspath atomicfile wire signature statekey passkey terminal sandbox
-	credential protocol schema pin call config policy preview change classify wellknown hosts
+	credential protocol schema pin call reading config policy preview change classify wellknown hosts
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint lease launch mode
 	authority agents catalog check approval grant gate gated
@@ -25,7 +25,7 @@ var importers = map[string][]string{
 }
 
 // pure packages decide, and do no I/O.
-var pure = []string{"call", "policy", "check", "wire", "protocol"}
+var pure = []string{"call", "reading", "policy", "check", "wire", "protocol"}
 
 func TestImportsRunOneWay(t *testing.T) {
 	listing, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, ".").Output()

@@ -86,7 +86,7 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 // Checked returns the case as the checks take it.
 func (k *Case) Checked() check.Case {
 	today := *k.Call
-	today.Class, today.Effects = k.Tool.ClassOf(k.Facts.Args)
+	today.Class, today.Effects = k.Tool.ClassOf(k.Facts)
 	return check.Case{Call: &today, Earlier: k.Call, Tool: k.Tool, Facts: k.Facts, Snapshot: k.Snapshot, LacksCallID: k.lacksCallID}
 }
 

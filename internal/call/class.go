@@ -40,6 +40,11 @@ type Effects []Effect
 // Has reports whether the set holds effect.
 func (e Effects) Has(effect Effect) bool { return slices.Contains(e, effect) }
 
+// With returns the set with more effects.
+func (e Effects) With(more ...Effect) Effects {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(e, more))))
+}
+
 // A Verdict is what the policy says of a call.
 type Verdict string
 

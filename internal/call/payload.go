@@ -38,7 +38,7 @@ func (p Payload) Encode() []byte {
 	if p.Missing {
 		object = append(object, wire.Member{Name: "missing", Value: wire.Bool(true)})
 	}
-	if p.Paths.Roots != nil || p.Paths.Inside != nil {
+	if p.Paths.known() {
 		places, _ := json.Marshal(p.Paths, jsontext.AllowInvalidUTF8(true)) // only strings and booleans
 		object = append(object, wire.Member{Name: "places", Value: places})
 	}
@@ -68,6 +68,14 @@ func DecodePayload(stored []byte) (Payload, error) {
 type Paths struct {
 	Roots  []string                   `json:"roots,omitzero"`  // nil if no rule asked, or the host did not say
 	Inside map[string]map[string]bool `json:"paths,omitempty"` // by path and folder: is it inside?
+
+	Dir     string              `json:"dir,omitzero"`      // where the call runs, if that is known
+	Home    string              `json:"home,omitzero"`     // the requester's home folder, if it is on the gateway's machine
+	Reaches map[string][]string `json:"reaches,omitempty"` // by path or pattern: the protected files that it leads to
+}
+
+func (p *Paths) known() bool {
+	return p.Roots != nil || p.Inside != nil || p.Dir != "" || p.Home != "" || p.Reaches != nil
 }
 
 // Note returns whether path is inside folder, and looks only the first time.

@@ -108,6 +108,7 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 	} else if tool.Reconcile != nil && !c.damaged {
 		c.checkOwnRead(below(path, "reconcile", "tool"), server, "reconcile", tool.Reconcile.Tool)
 	}
+	c.checkReading(path, tool)
 	c.checkOnceWith(below(path, "once_with"), tool)
 	if tool.Stage && (tool.Class == call.Read || tool.Class == call.Stage) {
 		c.fail(below(path, "stage"), "only an act is staged, and this tool commits nothing", "make the class act, or remove stage")

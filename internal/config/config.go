@@ -135,6 +135,8 @@ type Tool struct {
 	Retain     Duration     `json:"retain,omitzero"`
 	Ignore     []string     `json:"ignore,omitempty"` // definition fields that may change freely
 
+	Reading
+
 	Counterparty string   `json:"counterparty,omitempty"` // CEL: whom a call deals with
 	OncePer      []string `json:"once_per,omitempty"`     // CEL: the parts of a key that may be acted on once
 	OnceWith     string   `json:"once_with,omitempty"`    // server.tool, whose keys it shares

@@ -81,7 +81,11 @@ servers:
       write: {exchange: {issuer: "https://example.com", client_id: c, client_secret: "${env:S}", resource: r, audience: a, scopes: s, details: none}}
   checking:
     credentials: {write: {change_token: {audience: a, lifetime: 10s}}}
-    tools: {put: {class: act, call_id: ref}}
+    tools:
+      put: {class: act, call_id: ref, files: path, external_when: args.far, destructive_when: args.hard}
+      run: {class: act, shell: args.command, workdir: args.cwd, remarks: description}
+      query: {class: act, sql: args.sql, dialect: sqlite}
+      apply: {class: act, patch: args.patch}
   keyed:
     credentials:
       read: {secret: "${env:R}", headers: {X-Key: "{token}"}}

@@ -155,6 +155,7 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 	field(k, "class", "What the tool can change.", class, &t.Class)
 	field(k, "effects", "How far it reaches.", effects, (*[]call.Effect)(&t.Effects))
 	field(k, "read_when", "CEL over args: when it holds, the call is a read.", text, &t.ReadWhen)
+	readingKeys(k, &t.Reading)
 	field(k, "purpose", "What approvers are told that the tool does.", text, &t.Purpose)
 	field(k, "show", "Fields that are safe in records and notifications.", textSet, &t.Show)
 	field(k, "scope", "The arguments or fields of the preview that say where a call reaches, for approvers, grants and the record.", fieldSet, &t.Scope)

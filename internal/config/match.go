@@ -126,6 +126,7 @@ func (t *Tool) tighten(other Tool) {
 	}
 	t.Retain = max(t.Retain, other.Retain)
 	t.Ignore = common(t.Ignore, other.Ignore)
+	t.Reading.tighten(other.Reading)
 	if other.Class == call.Read {
 		return
 	}
@@ -133,4 +134,5 @@ func (t *Tool) tighten(other Tool) {
 	if t.ReadWhen != other.ReadWhen {
 		t.ReadWhen = ""
 	}
+	t.Reading.keepAgreed(other.Reading)
 }

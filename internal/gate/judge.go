@@ -3,14 +3,10 @@ package gate
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
-	"sync"
 
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
-	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/opinion"
 	"github.com/writehold/writehold/internal/store"
@@ -43,10 +39,12 @@ func (a *attempt) judge(ctx context.Context) *call.Refusal {
 // Most calls need neither labels nor roots, so those are looked up only when a rule asks.
 func (a *attempt) gatherFacts(ctx context.Context) {
 	c, earlier, now := &a.Call, a.known.Facts, call.Now()
-	a.found.paths.Inside = nil
+	a.found.paths.Inside, a.found.paths.Reaches = nil, nil
 	facts := check.NewFacts(c, a.Tool, earlier.Args, a.found.preview, &a.found.paths, now)
 	facts.Seen, facts.Labels, facts.Guards.Check = a.gate.Store.Seen(c, now), a.Labels, earlier.Guards.Check
 	facts.Roots = func() ([]string, bool) { return a.roots(ctx) }
+	facts.Memo.Inherit(earlier.Memo)
+	c.Class, c.Effects = a.Tool.ClassOf(facts)
 	if c.Effects.Has(call.External) {
 		facts.Guards.Held = a.gate.Credentials.Find(facts.Args)
 	}
@@ -116,50 +114,6 @@ func (a *attempt) askExternalCheck(ctx context.Context) call.Opinion {
 	return answer
 }
 
-// roots returns the folders that the requester works in.
-func (a *attempt) roots(ctx context.Context) (folders []string, known bool) {
-	f := &a.found
-	if f.paths.Roots != nil || f.askedRoots {
-		return f.paths.Roots, f.paths.Roots != nil
-	}
-	f.askedRoots = true
-	asked := a.gate.Serving
-	if asked {
-		f.paths.Roots = []string{} // the agent itself would be saying where it may write
-	} else if host, ok := a.request.Kind.(Attended); ok {
-		f.paths.Roots, asked = host.Roots(ctx)
-	}
-	if !asked {
-		f.paths.Roots = workingRoots()
-	}
-	return f.paths.Roots, f.paths.Roots != nil
-}
-
-// workingRoots is the working directory, unless that is only where a desktop
-// program happens to start: the top of a disk, the home folder, or above it.
-var workingRoots = sync.OnceValue(func() []string {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil
-	}
-	if home, _ := os.UserHomeDir(); dir == filepath.Dir(dir) || fspath.Inside(home, dir) {
-		return []string{}
-	}
-	return []string{dir}
-})
-
-// pathsChanged reports whether any path that a rule asked about gives another answer now.
-func pathsChanged(paths call.Paths) bool {
-	for path, folders := range paths.Inside {
-		for folder, inside := range folders {
-			if fspath.Inside(path, folder) != inside {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 func (a *attempt) runLabels() ([]call.Label, bool) {
 	if f := &a.found; !f.readLabels {
 		f.readLabels = true
@@ -180,7 +134,7 @@ func labelsFrom(tool *policy.Tool, c *call.Call) (labels call.Labels) {
 	if c.Own() {
 		return nil // no agent sees the answer
 	}
-	for _, name := range tool.Returns {
+	for _, name := range tool.LabelsOf(c) {
 		labels = append(labels, call.RunLabel{Label: name, Call: c.ID, Tool: c.Server + "." + c.Tool})
 	}
 	return labels

@@ -221,8 +221,10 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 	if a.Tool.CallID != "" {
 		delete(args, a.Tool.CallID) // nothing that judges the call sees its id: no rule, twin, grant or limit
 	}
-	c.Class, c.Effects = a.Tool.ClassOf(args)
-	a.known.Facts.Args, a.Args, a.LeastClass = args, args, c.Class
+	a.locate()
+	a.known.Facts = check.NewFacts(c, a.Tool, args, preview.Preview{}, &a.found.paths, c.RequestedAt)
+	c.Class, c.Effects = a.Tool.ClassOfText(a.known.Facts)
+	a.Args, a.LeastClass = args, c.Class
 	if c.Governed() {
 		c.Twin = a.twinDigest()
 	}
@@ -295,7 +297,7 @@ func (a *attempt) lookAgain(ctx context.Context) *call.Refusal {
 	if refusal := a.request.Kind.Admit(ctx, &a.Subject); refusal != nil {
 		return refusal
 	}
-	a.known.PathsChanged = pathsChanged(a.found.paths)
+	a.known.PathsChanged = check.PathsChanged(a.found.paths)
 	if refusal := a.previewAgain(ctx); refusal != nil {
 		return refusal
 	}

@@ -22,7 +22,7 @@ func (a *attempt) twinDigest() string {
 	if c.Method != "" {
 		purpose = "twin method"
 	}
-	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.known.Facts.Args)
+	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.Tool.WithoutRemarks(a.known.Facts.Args))
 	return a.gate.Store.Key.Tag(purpose, []byte(c.Agent), []byte(c.For), []byte(c.Tool), values)
 }
 

@@ -27,6 +27,11 @@ func Check(src *config.Source) (*Policy, error) {
 	}
 	for _, r := range p.rules {
 		check(r.placed(), "rules", r.Name)
+		if r.Despite != nil && r.when != nil && r.when.compile() == nil && !r.when.bounds() {
+			problems = append(problems, src.Problem([]string{"rules", r.Name, "when"},
+				"despite needs a when that bounds the call, and this one holds whatever the call is",
+				`say where it may reach, as in args.branch.startsWith("agent/"), or remove despite`))
+		}
 	}
 	for _, l := range p.limits {
 		check(l.placed, "limits", l.Name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // Facts are what rules may know of a call. Values are as wire.Decode gives them.
@@ -30,6 +31,11 @@ type Facts struct {
 	Roots  func() (folders []string, known bool)
 	Inside func(path, folder string) bool
 	Seen   func(counterparty string) (seen, known bool)
+
+	Place reading.Place
+	// Reaches returns the protected files on the disk that a path leads to, or a pattern matches. Nil sees no disk.
+	Reaches func(reading.File) []string
+	Memo    *Memo // nil reads the call afresh for each question
 
 	// What pick, missing and a probe's condition see of a read's answer.
 	answer    any
@@ -115,7 +121,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 			held, asked = held.and(r.terms), asked || matched
 		case r.Verdict == call.Allow && matched:
 			allow.add(r, false)
-			d.DespiteUntrusted = d.DespiteUntrusted || r.when != nil && slices.Contains(r.Despite, call.Untrusted)
+			d.DespiteUntrusted = d.DespiteUntrusted || slices.Contains(r.Despite, call.Untrusted) && r.when.bounds()
 		}
 	}
 	// An agent can make a rule fail at will, and must not thereby swap the usual
@@ -138,7 +144,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 		d.Verdict, d.By = call.Allow, byMethods
 	default:
 		d.By = byDefault
-		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts.Args))
+		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts))
 	}
 	if d.Verdict == call.Allow && facts.PreviewFailed && !facts.PreviewOptional {
 		d.Verdict, d.By, d.Reason = call.Ask, byPreviewFailed, "The preview of this call could not be fetched."
@@ -156,20 +162,6 @@ func defaultVerdict(class call.Class, effects call.Effects) (call.Verdict, strin
 		return call.Ask, "This tool reaches outside, and no rule allows the call."
 	}
 	return call.Allow, ""
-}
-
-// ClassOf returns the class and effects of one call, which read_when may make a read.
-func (t *Tool) ClassOf(args map[string]any) (call.Class, call.Effects) {
-	if t.readWhen == nil {
-		return t.Class, t.Effects
-	}
-	if reads, _ := t.readWhen.holds(&variables{Facts{Args: args}, t}); !reads {
-		return t.Class, t.Effects
-	}
-	if t.Effects.Has(call.External) {
-		return call.Read, call.Effects{call.External}
-	}
-	return call.Read, nil
 }
 
 func (r *toolRule) result(matched, failed bool) call.RuleResult {

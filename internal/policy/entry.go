@@ -40,6 +40,7 @@ type entryExpressions struct {
 	oncePer                                             []*expression
 	previewArgs, probeArgs                              map[string]*expression
 	placed                                              placedExpressions
+	readingExpressions
 }
 
 func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
@@ -51,6 +52,7 @@ func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
 		return byName
 	}
 	e.readWhen = e.placed.add(p, tool.ReadWhen, readCondition, "read_when")
+	e.readingExpressions = p.readingExpressions(tool.Reading, &e.placed)
 	e.counterparty = e.placed.add(p, tool.Counterparty, keyPart, "counterparty")
 	for _, text := range tool.OncePer {
 		e.oncePer = append(e.oncePer, e.placed.add(p, text, keyPart, "once_per"))

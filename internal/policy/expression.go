@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	_ "time/tzdata" // rules name time zones, and Windows and small images have none
@@ -27,6 +28,7 @@ type use int
 const (
 	ruleCondition use = iota
 	readCondition
+	callText // that a tool runs, or the folder in which it does
 	previewArgument
 	pickCondition
 	missingCondition
@@ -39,12 +41,13 @@ const (
 )
 
 func (u use) isCondition() bool {
-	return u != previewArgument && u != takenPart && u != diffSide && u != callValue && u != keyPart && u != probeArgument
+	return slices.Contains([]use{ruleCondition, readCondition, pickCondition, missingCondition, probeCondition}, u)
 }
 
 var ruleVariables = []string{
 	"args", "preview", "preview_missing", "roots", "agent", "acting_for", "server", "tool",
 	"class", "effects", "groups", "run", "time", "counterparty_seen", "labels",
+	"summary", "risks", "paths", "urls", "shell", "sql",
 }
 
 // variablesOf names what each use sees.
@@ -53,6 +56,7 @@ var variablesOf = map[use][]string{
 	callValue:        ruleVariables,
 	keyPart:          {"args", "preview"},
 	readCondition:    {"args"},
+	callText:         {"args"},
 	previewArgument:  {"args"},
 	pickCondition:    {"args", "item"},
 	missingCondition: {"args", "result", "error"},
@@ -68,9 +72,13 @@ var variableTypes = map[string]*cel.Type{
 	"preview": cel.DynType, "item": cel.DynType, "result": cel.DynType,
 	"preview_missing": cel.BoolType, "counterparty_seen": cel.BoolType,
 	"effects": textList, "groups": textList, "roots": textList, "labels": textList,
+	"risks": textList, "paths": textList, "urls": textList, "shell": partsType, "sql": partsType,
 }
 
-var textList = cel.ListType(cel.StringType)
+var (
+	textList  = cel.ListType(cel.StringType)
+	partsType = cel.MapType(cel.StringType, cel.ListType(cel.MapType(cel.StringType, cel.DynType)))
+)
 
 var baseEnv = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(append(append(exactOperators(), addressHelpers()...),
@@ -145,10 +153,10 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "tool":
 		return v.tool.name, true
 	case "class":
-		class, _ := v.tool.ClassOf(v.facts.Args)
+		class, _ := v.tool.ClassOf(v.facts)
 		return string(cmp.Or(class, call.Act)), true
 	case "effects":
-		_, effects := v.tool.ClassOf(v.facts.Args)
+		_, effects := v.tool.ClassOf(v.facts)
 		return texts(effects), true
 	case "groups":
 		return v.tool.groupsOf(v.facts.Requester.For, v.facts.Groups), true
@@ -162,7 +170,7 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "counterparty_seen":
 		return v.seen()
 	}
-	return nil, false
+	return v.resolveReading(name)
 }
 
 func texts[T ~string](words []T) []string {
@@ -186,6 +194,7 @@ type expression struct {
 	program cel.Program
 	fields  []field   // those that it reads
 	start   *equality // that it begins with, if any
+	bounded bool      // it is a condition that depends on the call
 	err     error
 }
 
@@ -236,6 +245,9 @@ func (e *expression) build() error {
 		return err
 	}
 	e.fields, e.start = fieldsOf(parsed.NativeRep(), e.use), leadingEquality(parsed.NativeRep().Expr())
+	if err := checkRiskKinds(parsed.NativeRep()); err != nil {
+		return err
+	}
 	useExactOperators(parsed.NativeRep())
 	checked, issues := env.Check(parsed)
 	if issues.Err() != nil {
@@ -245,6 +257,9 @@ func (e *expression) build() error {
 		return fmt.Errorf("it gives %s, not true or false", result)
 	}
 	e.program, err = env.Program(checked, cel.CostLimit(maxCost), cel.CostTracking(operatorCosts{}), cel.EvalOptions(cel.OptOptimize))
+	if err == nil && e.use == ruleCondition {
+		e.bounded = dependsOnCall(checked.NativeRep(), e.program)
+	}
 	return err
 }
 

@@ -76,7 +76,7 @@ func (t *Tool) Exceeds(agent string, class call.Class) bool {
 }
 
 // Beyond reports whether every call to the tool exceeds the agent's autonomy.
-func (t *Tool) Beyond(agent string) bool { return t.readWhen == nil && t.Exceeds(agent, t.Class) }
+func (t *Tool) Beyond(agent string) bool { return !t.MayRead() && t.Exceeds(agent, t.Class) }
 
 // groupsOf returns a person's groups: those in the token, and theirs as an approver.
 func (t *Tool) groupsOf(person string, inToken []string) []string {

@@ -72,7 +72,7 @@ func (t *Tool) OnceKey(facts Facts) (key string, ok bool) {
 	if t.oncePer == nil {
 		return "", true
 	}
-	if class, _ := t.ClassOf(facts.Args); class == call.Read {
+	if class, _ := t.ClassOf(facts); class == call.Read {
 		return "", true
 	}
 	key, ok = keyOf(t.oncePer, &variables{facts, t})

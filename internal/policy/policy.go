@@ -137,8 +137,7 @@ func (p *Policy) resolve(key toolKey) *Tool {
 		t.Class = call.Act
 	}
 	if t.Class != call.Read && t.Class != call.Stage && !t.Effects.Has(call.Mutating) {
-		t.Effects = slices.Concat(t.Effects, call.Effects{call.Mutating})
-		slices.Sort(t.Effects)
+		t.Effects = t.Effects.With(call.Mutating)
 	}
 	t.Retain = cmp.Or(t.Retain, p.File.Retention.Details, config.Duration(config.DefaultRetention))
 	t.entryExpressions, t.Redactor = p.entryExpressions(t.Tool), redactor(t.Redact)

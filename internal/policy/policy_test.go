@@ -109,7 +109,7 @@ rules:
 		}
 	}
 	for args, want := range map[string]string{`{}`: "read[external]", `{"file":"x"}`: "act[destructive external mutating]"} {
-		if got := fmt.Sprint(p.Tool("s", "shot").ClassOf(object(t, args))); got != want {
+		if got := fmt.Sprint(p.Tool("s", "shot").ClassOf(Facts{Args: object(t, args)})); got != want {
 			t.Errorf("class for %s: %s", args, got)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // A Case is all that the checks know of one call.
@@ -66,6 +67,11 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
 		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
 		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
+		Place:  reading.Place{Dir: paths.Dir, Home: paths.Home},
+		Memo:   new(policy.Memo),
+	}
+	if paths.Home != "" { // otherwise the requester's files are on another machine
+		facts.Reaches = func(file reading.File) []string { return noteReached(paths, file) }
 	}
 	if tool.Preview == nil && !tool.HasBuiltinPreviews() {
 		return facts

@@ -43,7 +43,7 @@ func carrying(labels ...call.Label) func() ([]call.Label, bool) {
 // caseOf returns a new call to a tool of the server s.
 func caseOf(p *policy.Policy, tool string, facts policy.Facts) *Case {
 	c := &call.Call{Server: "s", Tool: tool}
-	c.Class, c.Effects = p.For(c).ClassOf(facts.Args)
+	c.Class, c.Effects = p.For(c).ClassOf(facts)
 	return &Case{Call: c, Tool: p.For(c), Facts: facts, Snapshot: &authority.Snapshot{File: p.File, Policy: p}}
 }
 

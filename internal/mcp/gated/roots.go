@@ -2,6 +2,7 @@ package gated
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/fspath"
@@ -56,4 +57,13 @@ func (s *Servers) roots(ctx context.Context, request *protocol.Request) []string
 	}
 	s.hostRoots.Store(&hostRoots{roots, request.RootsChanges})
 	return roots
+}
+
+// Dir makes exchange a gate.Located: the folder of the server's program, if it is one on this machine.
+func (x *exchange) Dir() string {
+	if x.route == nil || x.route.instance.Endpoint.Command == nil {
+		return ""
+	}
+	dir, _ := filepath.Abs(x.route.instance.Endpoint.Dir)
+	return dir
 }

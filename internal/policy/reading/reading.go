@@ -2,7 +2,10 @@
 // command, SQL, a patch, or the paths in its arguments. It does no I/O.
 package reading
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Reading says what a call would do. All of it is payload, and none of it comes from a model.
 // The zero Reading is of a call that only looks.
@@ -44,10 +47,14 @@ func (r *Reading) Add(kind Kind, text string) {
 	}
 }
 
-// A Place is where a call runs. An empty field is not known.
-type Place struct {
-	Dir  string `json:"dir,omitzero"`  // the working folder
-	Home string `json:"home,omitzero"` // what ~ stands for
+// Join makes r the reading of a call that does all that both do. It keeps r's Summary.
+func (r *Reading) Join(other Reading) {
+	for _, risk := range other.Risks {
+		r.Add(risk.Kind, risk.Text)
+	}
+	r.Changes, r.External = r.Changes || other.Changes, r.External || other.External
+	r.Destructive = r.Destructive || other.Destructive
+	r.Files, r.URLs = append(r.Files, other.Files...), append(r.URLs, other.URLs...)
 }
 
 // A File is a path that a call names. Readers only list files. Package policy
@@ -74,3 +81,12 @@ const (
 	Deletes Use = "delete" // removes it, or moves it away
 	WorksIn Use = "work"   // builds, tests or commits in this folder, changing files that the call does not name
 )
+
+// Fixed splits a pattern into the folder before its first wildcard, and the rest. A plain path is all fixed.
+func (f File) Fixed() (fixed, rest string) {
+	if !f.Pattern {
+		return f.Path, ""
+	}
+	end := strings.LastIndexByte(f.Path[:strings.IndexAny(f.Path+"*", `*?[\`)], '/') + 1
+	return f.Path[:end], f.Path[end:]
+}

@@ -95,7 +95,7 @@ func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	o.Requester, o.Twin = c.Requester, c.Twin
 	k := &o.known
 	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &h.inForce}
-	o.Class, o.Effects = k.Tool.ClassOf(facts.Args)
+	o.Class, o.Effects = k.Tool.ClassOf(facts)
 	k.FindNeeds(h)
 	if twin := h.twins[o.Twin]; twin != nil && !twin.Overdue(h.now) {
 		switch o.RelationTo(twin, call.TwinTerms{Repeatable: k.Tool.Repeatable}, h.now) {

@@ -195,7 +195,7 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 	if tool.Preview != nil && (c.PreviewDigest == "" || !sameRead(tool.Preview, k.Tool.Preview)) {
 		lacked = "a preview"
 	}
-	c.Class, c.Effects = tool.ClassOf(facts.Args)
+	c.Class, c.Effects = tool.ClassOf(facts)
 	if !tool.Checked(&c) {
 		facts.Guards.Check = call.Opinion{}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"time"
 
@@ -95,12 +96,28 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	for _, label := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels)))) {
 		c.Labels = append(c.Labels, call.RunLabel{Label: label})
 	}
-	c.Twin = string(wire.AppendCanonical(fmt.Appendf(nil, "%q %q", c.Requester, step.Tool), args))
-	facts := check.NewFacts(c, tool, args, shown, &call.Paths{Roots: setting.Roots}, now.UTC())
+	c.Twin = string(wire.AppendCanonical(fmt.Appendf(nil, "%q %q", c.Requester, step.Tool), tool.WithoutRemarks(args)))
+	facts := check.NewFacts(c, tool, args, shown, pathsOf(tool, setting.Roots), now.UTC())
 	facts.Seen = func(counterparty string) (bool, bool) {
 		return slices.Contains(setting.Seen, counterparty) || r.seen[r.CounterpartyID(c, counterparty)], true
 	}
 	return r.judge(c, facts), nil
+}
+
+// madeUpProject is where a command runs if its case names no roots.
+const madeUpProject = "/project"
+
+// pathsOf puts a made-up call in the first of its roots.
+func pathsOf(tool *policy.Tool, roots []string) *call.Paths {
+	if len(roots) == 0 && tool.NamesFiles() {
+		roots = []string{madeUpProject}
+	}
+	paths := &call.Paths{Roots: roots}
+	paths.Home, _ = os.UserHomeDir()
+	if len(roots) > 0 {
+		paths.Dir = roots[0]
+	}
+	return paths
 }
 
 // carryOut lets a judged step have its effect on those that follow.
@@ -110,7 +127,7 @@ func (r *run) carryOut(o *outcome, approved bool) {
 		r.hold(o, r.now.Add(o.result.Expires))
 	case o.Verdict != call.Deny:
 		r.send(o, call.Succeeded)
-		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.known.Tool.Returns))))
+		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.known.Tool.LabelsOf(&o.Call)))))
 		for _, id := range o.known.Needs.Counterparties {
 			r.seen[id] = true
 		}

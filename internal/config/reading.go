@@ -1,0 +1,94 @@
+package config
+
+import (
+	"slices"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
+// Reading is the part of a tool's entry that says how to tell from a call's arguments what it does.
+type Reading struct {
+	// Each of these is CEL over args.
+	Shell           string `json:"shell,omitempty"` // the command that it runs
+	SQL             string `json:"sql,omitempty"`
+	Patch           string `json:"patch,omitempty"`
+	Workdir         string `json:"workdir,omitempty"` // the folder in which it runs, if the call names one
+	ExternalWhen    string `json:"external_when,omitempty"`
+	DestructiveWhen string `json:"destructive_when,omitempty"`
+
+	Dialect string   `json:"dialect,omitempty"` // of SQL
+	Files   []string `json:"files,omitempty"`   // the arguments that are paths on this machine
+	Remarks []string `json:"remarks,omitempty"` // the arguments that are words for people, and change nothing
+}
+
+// MayRead reports whether some calls to the tool are reads.
+func (t Tool) MayRead() bool {
+	return t.Class == call.Read || t.ReadWhen != "" || t.Shell != "" || t.SQL != ""
+}
+
+// NamesFiles reports whether the tool is known to work on this machine's files.
+func (r Reading) NamesFiles() bool { return r.Shell != "" || r.Patch != "" || r.Files != nil }
+
+func readingKeys(k *keys, r *Reading) {
+	field(k, "shell", "CEL over args: the shell command that the tool runs.", text, &r.Shell)
+	field(k, "sql", "CEL over args: the SQL that the tool runs.", text, &r.SQL)
+	field(k, "dialect", "The kind of database that sql is for.", oneOf("postgres", "sqlite", "mysql"), &r.Dialect)
+	field(k, "patch", "CEL over args: the patch that the tool applies.", text, &r.Patch)
+	field(k, "workdir", "CEL over args: the folder in which the call runs.", text, &r.Workdir)
+	field(k, "files", "The arguments that are paths on this machine.", filled(fieldSet), &r.Files)
+	field(k, "external_when", "CEL over args: when it holds, the call is external.", text, &r.ExternalWhen)
+	field(k, "destructive_when", "CEL over args: when it holds, the call is destructive.", text, &r.DestructiveWhen)
+	field(k, "remarks", "The arguments that only describe a call, so that rewording them makes no new one.",
+		filled(textSet), &r.Remarks)
+}
+
+func (c *checker) checkReading(path []string, tool Tool) {
+	var texts []string
+	for key, expression := range map[string]string{"shell": tool.Shell, "sql": tool.SQL, "patch": tool.Patch} {
+		if expression != "" {
+			texts = append(texts, key)
+		}
+	}
+	slices.Sort(texts)
+	switch {
+	case c.damaged:
+	case len(texts) > 1:
+		c.fail(below(path, texts[1]), "a tool has both "+texts[0]+" and "+texts[1], "keep the one that it runs")
+	case len(texts) == 1 && !tool.Class.Acts():
+		c.fail(below(path, texts[0]), "a call whose "+texts[0]+" cannot be read gets the tool's class, and must be a write",
+			"make the class act; calls that only look are then reads")
+	case len(texts) == 1 && tool.ReadWhen != "":
+		c.fail(below(path, "read_when"), texts[0]+" says which calls are reads, so read_when would overrule it",
+			"remove read_when; to let more calls pass, write an allow rule")
+	case tool.SQL != "" && tool.Dialect == "":
+		c.fail(below(path, "sql"), "databases read the same SQL in different ways, and this names no dialect",
+			"add dialect: postgres, sqlite or mysql")
+	case tool.SQL == "" && tool.Dialect != "":
+		c.fail(below(path, "dialect"), "dialect means nothing without sql", "add a line such as sql: args.query")
+	case tool.Workdir != "" && !tool.NamesFiles():
+		c.fail(below(path, "workdir"), "workdir means nothing without shell, patch or files", "add one, or remove workdir")
+	case tool.DestructiveWhen != "" && tool.Class == call.Read:
+		c.fail(below(path, "destructive_when"), "a read cannot be destructive", "make the class act")
+	}
+}
+
+// tighten takes on what another glob for the same tool finds dangerous.
+func (r *Reading) tighten(other Reading) {
+	either := func(a, b string) string {
+		if a == "" || b == "" {
+			return a + b
+		}
+		return "(" + a + "\n) || (" + b + "\n)" // the line ends keep a comment from swallowing the rest
+	}
+	r.ExternalWhen = either(r.ExternalWhen, other.ExternalWhen)
+	r.DestructiveWhen = either(r.DestructiveWhen, other.DestructiveWhen)
+	r.Files = sortedSet(slices.Concat(r.Files, other.Files))
+}
+
+// keepAgreed drops whatever could make a call milder, unless another glob for the same tool says it too.
+func (r *Reading) keepAgreed(other Reading) {
+	if r.Shell != other.Shell || r.SQL != other.SQL || r.Dialect != other.Dialect || r.Workdir != other.Workdir {
+		r.Shell, r.SQL, r.Dialect = "", "", ""
+	}
+	r.Remarks = common(r.Remarks, other.Remarks)
+}

@@ -1,0 +1,64 @@
+package gate
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
+)
+
+// A Located Kind knows the folder in which its calls run.
+type Located interface {
+	// Dir follows Route, and returns "" if the folder is not known.
+	Dir() string
+}
+
+// locate notes where a new call runs, so that the paths in it can be followed.
+func (a *attempt) locate() {
+	paths := &a.found.paths
+	if kind, ok := a.request.Kind.(Located); ok && (a.Call.Intent || a.Tool.Shell != "") {
+		paths.Dir = kind.Dir() // a server's file tools each have their own idea of a relative path
+	}
+	if !a.gate.Serving {
+		paths.Home = homeFolder()
+	}
+}
+
+var homeFolder = sync.OnceValue(func() string {
+	home, _ := os.UserHomeDir()
+	return home
+})
+
+// roots returns the folders that the requester works in.
+func (a *attempt) roots(ctx context.Context) (folders []string, known bool) {
+	f := &a.found
+	if f.paths.Roots != nil || f.askedRoots {
+		return f.paths.Roots, f.paths.Roots != nil
+	}
+	f.askedRoots = true
+	asked := a.gate.Serving
+	if asked {
+		f.paths.Roots = []string{} // the agent itself would be saying where it may write
+	} else if host, ok := a.request.Kind.(Attended); ok {
+		f.paths.Roots, asked = host.Roots(ctx)
+	}
+	if !asked {
+		f.paths.Roots = workingRoots()
+	}
+	return f.paths.Roots, f.paths.Roots != nil
+}
+
+// workingRoots is the working directory, unless that is only where a desktop
+// program happens to start: the top of a disk, the home folder, or above it.
+var workingRoots = sync.OnceValue(func() []string {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil
+	}
+	if dir == filepath.Dir(dir) || fspath.Inside(homeFolder(), dir) {
+		return []string{}
+	}
+	return []string{dir}
+})

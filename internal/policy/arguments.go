@@ -1,0 +1,215 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// Words in the names of arguments and tools. They find paths and addresses where the policy names none.
+var (
+	pathWords    = []string{"path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder"}
+	moveWords    = []string{"source", "src", "destination", "dest", "dst"}
+	patternWords = []string{"glob", "include", "includes"}
+	urlWords     = []string{"url", "urls", "uri", "href", "endpoint"}
+	contentWords = []string{"content", "contents", "text"}
+	listWords    = []string{"list", "ls", "glob", "tree", "stat", "info", "find", "exists"}
+	searchWords  = []string{"grep", "search", "rg", "ripgrep"}
+	deleteWords  = []string{"delete", "drop", "destroy", "purge", "truncate", "wipe", "erase", "rm", "move", "rename"}
+)
+
+func hasWord(words, among []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(among, word) })
+}
+
+// maxArgumentDepth is how far down in lists and objects paths are looked for.
+const maxArgumentDepth = 4
+
+// An argumentReader finds the files and addresses in a call's arguments.
+type argumentReader struct {
+	text     *Text
+	use      reading.Use
+	searches bool // a folder is read with all below it
+	shows    bool // a file that it changes may be shown too, or be given a name under which it can be read
+}
+
+// readArguments adds what a call's arguments say by themselves, and a summary if no parser gave one.
+func (t *Tool) readArguments(text *Text, args map[string]any) {
+	class, effects := t.classByEntry(args)
+	if t.shell == nil && t.sql == nil {
+		text.Changes, text.External = class != call.Read, effects.Has(call.External)
+	}
+	r := t.argumentReader(text, class, args)
+	for _, name := range t.Files {
+		for _, path := range textsAt(args, strings.Split(strings.TrimPrefix(name, "args."), ".")) {
+			r.addPath(path, false)
+		}
+	}
+	if t.shell == nil && t.sql == nil && t.patch == nil {
+		r.guess(nil, args, 0, t.Files == nil)
+	}
+	if t.workdir != nil && t.shell == nil && t.patch == nil && text.Changes {
+		text.Files = append(text.Files, reading.File{Path: cmp.Or(text.Place.Dir, "."), Use: reading.WorksIn})
+	}
+	text.Summary = cmp.Or(text.Summary, t.summaryOf(text, args))
+
+	named := effects.Has(call.Destructive) && !t.NamesFiles() && t.sql == nil && r.use == reading.Deletes &&
+		!hasWord(phrase.Words(t.name), []string{"move", "rename"})
+	if named || text.Changes && t.mayHold(t.destructiveWhen, args) {
+		kind := reading.LosesWork
+		if named || text.External {
+			kind = reading.DropsData
+		}
+		text.Add(kind, "discards something: "+phrase.Clip(t.describeCall(args), maxSummary))
+	}
+}
+
+func (t *Tool) argumentReader(text *Text, class call.Class, args map[string]any) argumentReader {
+	words := phrase.Words(t.name)
+	r := argumentReader{text: text, use: reading.Writes, shows: true}
+	switch {
+	case class == call.Read && hasWord(words, listWords) && !hasWord(words, searchWords), t.name == "search_files":
+		r.use, r.shows = reading.Lists, false
+	case class == call.Read:
+		r.use, r.shows, r.searches = reading.Reads, false, hasWord(words, searchWords)
+	case hasWord(words, deleteWords):
+		r.use, r.shows = reading.Deletes, hasWord(words, []string{"move", "rename"})
+	default:
+		for name := range args {
+			r.shows = r.shows && !hasWord(phrase.Words(name), contentWords)
+		}
+	}
+	return r
+}
+
+// guess walks the arguments. Words are those of the nearest name.
+func (r argumentReader) guess(words []string, value any, depth int, pathsToo bool) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			if depth < maxArgumentDepth {
+				r.guess(phrase.Words(name), value[name], depth+1, pathsToo)
+			}
+		}
+	case []any:
+		for _, item := range value {
+			r.guess(words, item, depth, pathsToo)
+		}
+	case string:
+		last := words[max(len(words)-1, 0):]
+		switch {
+		case value == "" || len(value) > maxPathArgument && !hasWord(last, urlWords):
+		case hasWord(last, urlWords) || pathsToo && (hasWord(last, pathWords) || hasWord(last, moveWords)):
+			r.addPath(value, hasWord(last, urlWords))
+		case r.searches && hasWord(words, patternWords) && !strings.HasPrefix(value, "!"):
+			for _, pattern := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" ,{}", r) }) {
+				file := reading.File{Path: r.text.Place.Path(pattern), Use: reading.Reads, Pattern: true}
+				r.text.Files = append(r.text.Files, file)
+			}
+		}
+	}
+}
+
+// maxPathArgument is the longest path that systems take. Longer text under such a name is a file's content.
+const maxPathArgument = 4096
+
+// addPath notes a path, or an address in its place.
+func (r argumentReader) addPath(written string, isURL bool) {
+	address, err := url.Parse(strings.TrimPrefix(strings.TrimSpace(written), "view-source:"))
+	switch {
+	case err == nil && address.Scheme == "file":
+		written = cmp.Or(address.Path, address.Opaque)
+	case isURL || err == nil && address.Scheme != "" && address.Host != "":
+		r.text.URLs = append(r.text.URLs, written)
+		return
+	}
+	file := reading.File{Path: r.text.Place.Path(written), Use: r.use, Below: r.searches}
+	r.text.Files = append(r.text.Files, file)
+	if r.shows {
+		r.text.Files = append(r.text.Files, reading.File{Path: file.Path, Use: reading.Reads, Below: r.use == reading.Deletes})
+	}
+}
+
+// textsAt returns the texts at a field, which passes through a list to each item.
+func textsAt(value any, f field) (texts []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			texts = append(texts, textsAt(item, f)...)
+		}
+	case map[string]any:
+		if len(f) > 0 {
+			return textsAt(value[f[0]], f[1:])
+		}
+	case string:
+		if len(f) == 0 {
+			return []string{value}
+		}
+	}
+	return texts
+}
+
+// summaryOf is for a call with no text to parse.
+func (t *Tool) summaryOf(text *Text, args map[string]any) string {
+	var paths []string
+	for _, file := range text.Files {
+		if file.Use == text.Files[0].Use && !file.Pattern {
+			paths = append(paths, text.Place.Short(file.Path))
+		}
+	}
+	switch {
+	case t.Files == nil || t.workdir != nil || paths == nil || text.Files[0].Below:
+		return "calls " + t.describeCall(args)
+	case text.Files[0].Use == reading.Deletes && len(paths) == 2 && len(text.Files) > 2:
+		return "calls " + t.describeCall(args) // a move, whose direction only the arguments' names give
+	}
+	return fmt.Sprintf("%ss %s", text.Files[0].Use, strings.Join(paths, ", "))
+}
+
+// maxDescribed is how many bytes of one value a summary has.
+const maxDescribed = 80
+
+// describeCall names the tool and its plain arguments, those of its scope first.
+func (t *Tool) describeCall(args map[string]any) string {
+	names := slices.Sorted(maps.Keys(t.WithoutRemarks(args)))
+	rank := func(name string) int {
+		if slices.Contains(t.Scope, name) || slices.Contains(t.Files, name) {
+			return 0
+		}
+		text, _ := args[name].(string)
+		return 1 + min(len(text)/maxDescribed, 1)
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
+	var described []string
+	for _, name := range names[:min(len(names), maxSummary/len("a 1, "))] {
+		described = append(described, phrase.Clip(name, maxDescribed)+" "+describeValue(args[name]))
+	}
+	if described == nil {
+		return t.name
+	}
+	return t.name + " with " + strings.Join(described, ", ")
+}
+
+func describeValue(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return "null"
+	case string:
+		return `"` + phrase.Clip(value, maxDescribed) + `"`
+	case []any:
+		if len(value) == 1 {
+			return describeValue(value[0])
+		}
+		return "(" + phrase.Count(len(value), "item") + ")"
+	case map[string]any:
+		return "(" + phrase.Count(len(value), "field") + ")"
+	}
+	return phrase.Clip(fmt.Sprint(value), maxDescribed)
+}

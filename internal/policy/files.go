@@ -1,0 +1,135 @@
+package policy
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// maxFiles bounds the looks at the disk for one call.
+const maxFiles = 2000
+
+// A fileJudge gives the risks of the files that one call names, whether in a command, a patch or an argument.
+type fileJudge struct {
+	*reading.Reading
+	facts Facts
+	local bool // the policy says that the files are on this machine; others may be a repository's or a bucket's
+}
+
+func (t *Tool) judgeFiles(r *reading.Reading, facts Facts) {
+	j, judged := fileJudge{r, facts, t.NamesFiles()}, map[reading.File]bool{}
+	for _, file := range r.Files {
+		if judged[file] || file.Use == reading.Lists {
+			continue
+		}
+		if len(judged) == maxFiles && r.Changes {
+			r.Add(reading.NotUnderstood, "names more files than writehold follows")
+			j.local = false
+		}
+		if len(judged) == maxFiles {
+			j.facts.Reaches = nil // the rest are judged by their names
+		}
+		judged[file] = true
+		j.judge(file)
+	}
+}
+
+func (j fileJudge) judge(file reading.File) {
+	home, name := j.facts.Place.Home, j.facts.Place.Short(file.Path)
+	var reached []string
+	if j.facts.Reaches != nil && file.Use != reading.WorksIn && !file.Unknown {
+		reached = j.facts.Reaches(file)
+	}
+	// among returns the first of the protected files that the path leads to, for which is holds.
+	among := func(is func(reading.File, string) bool) (name string, found bool) {
+		for _, path := range reached {
+			if is(reading.File{Path: path, Use: file.Use, Below: file.Below}, home) {
+				return j.facts.Place.Short(path), true
+			}
+		}
+		return "", false
+	}
+	credential, reachesCredential := among(reading.IsCredential)
+	switch {
+	case file.Use == reading.Reads && reachesCredential:
+		j.Add(reading.ReadsCredentials, "reads "+credential+", which holds credentials")
+	case file.Use == reading.Reads && reading.IsCredential(file, home):
+		j.Add(reading.ReadsCredentials, "reads "+name+", which is where credentials are kept")
+	case reachesCredential && j.local:
+		j.Add(reading.LosesWork, verbOf(file)+" "+credential+", which holds credentials")
+	}
+	if file.Use == reading.Reads {
+		return
+	}
+	later, reachesLater := among(reading.IsRunLater)
+	if reading.IsRunLater(file, home) {
+		later, reachesLater = name, true
+	}
+	if reachesLater {
+		j.Add(reading.RunsLater, verbOf(file)+" "+later+", which runs later or steers agents")
+	}
+	if j.local {
+		if where := j.whereOutside(file); where != "" {
+			j.Add(reading.OutsideProject, verbOf(file)+" "+name+", "+where)
+		}
+	}
+}
+
+func verbOf(file reading.File) string {
+	switch file.Use {
+	case reading.Deletes:
+		return "removes"
+	case reading.WorksIn:
+		return "changes files in"
+	}
+	return "changes"
+}
+
+// whereOutside says why a file that is changed is not known to be in the project, or returns "".
+func (j fileJudge) whereOutside(file reading.File) string {
+	fixed, varies := file.Fixed()
+	if file.Unknown || !reading.IsAbsolute(fixed) || strings.Contains("/"+varies+"/", "/../") {
+		return "which may be outside the project"
+	}
+	var roots []string
+	if j.facts.Roots != nil {
+		roots, _ = j.facts.Roots()
+	}
+	if j.facts.Inside == nil || len(roots) == 0 {
+		return "and no folder is known to be the project's"
+	}
+	inside := func(folder string) bool { return j.facts.Inside(filepath.FromSlash(fixed), folder) }
+	if slices.ContainsFunc(roots, inside) || j.isScratch(file, roots, inside) {
+		return ""
+	}
+	return "which is outside the project"
+}
+
+// temporary are the folders for temporary files. On macOS they are links, which Inside follows.
+var temporary = []string{"/tmp", "/var/tmp", "/var/folders"}
+
+// isScratch reports whether a path is one that any agent may use for its notes and temporary files.
+func (j fileJudge) isScratch(file reading.File, roots []string, inside func(folder string) bool) bool {
+	home := j.facts.Place.Home
+	if home == "" {
+		return false // the folders are another machine's
+	}
+	if inside(filepath.Join(home, ".claude", "plans")) {
+		return true
+	}
+	clean := path.Clean(file.Path)
+	for _, folder := range temporary {
+		below, named := strings.CutPrefix(strings.TrimPrefix(clean, "/private"), folder+"/")
+		if !named || !inside(folder) || inside(home) || file.Pattern && strings.IndexAny(below, "*?[") == 0 {
+			continue
+		}
+		// Where the project is in a temporary folder, the folders beside it may be projects too.
+		crowded := slices.ContainsFunc(roots, func(root string) bool { return j.facts.Inside(root, folder) })
+		holdsRoot := slices.ContainsFunc(roots, func(root string) bool { return j.facts.Inside(root, clean) })
+		return !crowded || !strings.Contains(below, "/") && !holdsRoot && file.Use != reading.WorksIn
+	}
+	return false
+}

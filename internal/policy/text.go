@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"cel.dev/cel-go/common/types"
+
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// A Text is what a call's arguments say, before any look at the roots or the disk.
+type Text struct {
+	reading.Reading
+	Place reading.Place // with the call's own workdir
+}
+
+// Text parses the call, once. The caller must not change the result.
+func (t *Tool) Text(facts Facts) *Text {
+	if facts.Memo != nil && facts.Memo.text != nil {
+		return facts.Memo.text
+	}
+	vars := &variables{Facts{Args: facts.Args}, t}
+	text := &Text{Place: t.placeOf(vars, facts.Place)}
+	switch {
+	case t.shell != nil, t.sql != nil, t.patch != nil:
+		text.Add(reading.NotUnderstood, "has text that cannot be read")
+	}
+	t.readArguments(text, facts.Args)
+	if facts.Memo != nil {
+		facts.Memo.text = text
+	}
+	return text
+}
+
+// placeOf applies workdir. A call that leaves its argument out runs where the requester is.
+func (t *Tool) placeOf(vars *variables, place reading.Place) reading.Place {
+	if t.workdir == nil {
+		return place
+	}
+	given := len(t.workdir.reads()) == 0
+	for _, f := range t.workdir.reads() {
+		given = given || len(f) < 2 || vars.facts.Args[f[1]] != nil
+	}
+	dir, isText := t.workdir.evaluate(vars).(types.String)
+	switch {
+	case isText && dir != "":
+		place.Dir = place.Path(string(dir))
+	case given && !isText:
+		place.Dir = ""
+	}
+	if !reading.IsAbsolute(place.Dir) {
+		place.Dir = ""
+	}
+	return place
+}
+
+func (text *Text) parts() (parts []any) { return nil }
