@@ -24,8 +24,8 @@ const (
 // Inside reports whether path leads to folder or to something below it. Neither
 // has to exist yet. It is false wherever there is doubt.
 func Inside(path, folder string) bool {
-	path, pathKnown := resolve(path)
-	folder, folderKnown := resolve(folder)
+	path, pathKnown := Resolve(path)
+	folder, folderKnown := Resolve(folder)
 	if !pathKnown || !folderKnown {
 		return false
 	}
@@ -61,12 +61,12 @@ func Real(path string) string {
 
 // Elsewhere returns where path leads, if links take it somewhere other than it says.
 func Elsewhere(path string) (reached string, differs bool) {
-	reached, known := resolve(path)
+	reached, known := Resolve(path)
 	return reached, known && reached != filepath.Clean(path)
 }
 
-// resolve returns the path, free of links, that writing to path would reach.
-func resolve(path string) (string, bool) {
+// Resolve returns the path, free of links, that writing to path would reach. It reports false if there is doubt.
+func Resolve(path string) (string, bool) {
 	if !filepath.IsAbs(path) || len(path) > maxPath || strings.ContainsRune(path, 0) || strings.HasPrefix(filepath.VolumeName(filepath.FromSlash(path)), `\\`) {
 		return "", false // merely looking at a Windows share sends it the user's credentials
 	}
