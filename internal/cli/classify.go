@@ -37,8 +37,9 @@ definitions that look poisoned. A FILE of - is standard input.`
 			findings[finding.Tool] = append(findings[finding.Tool], finding)
 		}
 		rows := make([]classified, len(tools))
+		server := classify.NewServer(classify.Launch{}, tools)
 		for i, tool := range tools {
-			rows[i] = classified{classify.Tool(tool), findings[tool.Text("name")]}
+			rows[i] = classified{server.Tool(tool), findings[tool.Text("name")]}
 		}
 		return printAs(a, rows, a.printClassified)
 	}
@@ -73,8 +74,8 @@ func (a *app) printClassified(rows []classified) error {
 		if row.Returns != nil {
 			a.flow(margin, "returns "+join(row.Returns))
 		}
-		if row.ReadWhen != "" {
-			a.flow(margin, "a read when "+row.ReadWhen)
+		for _, line := range row.ByArguments() {
+			a.flow(margin, line)
 		}
 		if row.Repeatable {
 			a.flow(margin, "repeatable")

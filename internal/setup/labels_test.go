@@ -11,7 +11,7 @@ import (
 )
 
 func TestProposedLabelsAreWrittenToThePolicy(t *testing.T) {
-	tool := Tool{Proposal: classify.Tool(wire.Object{{Name: "name", Value: wire.String("search_emails")}})}
+	tool := Tool{Proposal: classify.Server{}.Tool(wire.Object{{Name: "name", Value: wire.String("search_emails")}})}
 	entry, _ := tool.entry("")
 	source, err := config.Parse("p.yaml", []byte("servers:\n  s:\n    tools:\n      t: "+entry))
 	if err != nil {

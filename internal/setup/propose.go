@@ -60,9 +60,19 @@ func (p *Plan) Propose() {
 
 func baseName(l *Launch) string { return hosts.ServerName(l.Entries[0].Key) }
 
+func (l *Launch) classifier() classify.Server {
+	var tools []wire.Object
+	for _, d := range l.Definitions {
+		tools = append(tools, d.AsTool())
+	}
+	launch := classify.Launch{Name: baseName(l), Command: l.expanded.Command, Env: l.expanded.Env, URL: l.expanded.URL}
+	return classify.NewServer(launch, tools)
+}
+
 func (p *Plan) toolsOf(l *Launch) (tools []*Tool) {
 	var objects []wire.Object
 	byName := map[string][]*Tool{}
+	server := l.classifier()
 	for _, d := range l.Definitions {
 		t, object := &Tool{Definition: d, Proposal: classify.Proposal{Tool: d.Name}}, d.AsTool()
 		switch {
@@ -70,7 +80,7 @@ func (p *Plan) toolsOf(l *Launch) (tools []*Tool) {
 		case config.IsGlob(d.Name):
 			t.Reason = "in the policy its name would match other tools"
 		default:
-			t.Proposal = classify.Tool(object)
+			t.Proposal = server.Tool(object)
 		}
 		tools, objects = append(tools, t), append(objects, object)
 		byName[t.Tool] = append(byName[t.Tool], t)
@@ -150,7 +160,7 @@ func (s *Server) proposePreviewReads() {
 		if rest, opens := strings.CutPrefix(object.Text("description"), "Open "); opens {
 			object = object.With("description", wire.String("Get "+rest))
 		}
-		if proposal := classify.Tool(object); proposal.Class == call.Read && !proposal.Doubtful {
+		if proposal := s.Launches[0].classifier().Tool(object); proposal.Class == call.Read && !proposal.Doubtful {
 			proposal.Tool, proposal.Reason = read.Tool, "it is a well-known server's read"
 			read.Proposal = proposal
 		}

@@ -13,14 +13,16 @@ import (
 
 // An argument is a property of a tool's input schema, at any depth.
 type argument struct {
-	name        string
-	words       []string
-	description string
-	types       vocabulary // empty if the schema does not say
-	choices     []string   // of an enum
-	topLevel    bool       // a condition can name only these
-	required    bool
-	onByDefault bool
+	name         string
+	words        []string
+	description  string
+	types        vocabulary // empty if the schema does not say
+	choices      []string   // of an enum
+	topLevel     bool       // a condition can name only these
+	required     bool
+	onByDefault  bool
+	fallback     string // its default, if that is text
+	holdsObjects bool   // it is a list of them
 }
 
 func arguments(tool wire.Object) (all []argument) {
@@ -38,7 +40,7 @@ func arguments(tool wire.Object) (all []argument) {
 			case bool:
 				a.onByDefault = fallback
 			case string:
-				a.onByDefault = fallback != ""
+				a.onByDefault, a.fallback = fallback != "", fallback
 			}
 			a.readType(property, root, 0)
 			if len(a.words) > 0 {
@@ -58,6 +60,8 @@ func (a *argument) readType(property, root map[string]any, depth int) {
 		a.types[name] = true
 	}
 	a.choices = append(append(a.choices, texts(property["enum"])...), texts(property["const"])...)
+	items, _ := property["items"].(map[string]any)
+	a.holdsObjects = a.holdsObjects || items["type"] == "object"
 	if depth == 2 {
 		return
 	}
@@ -93,6 +97,11 @@ func texts(value any) (all []string) {
 
 func (a argument) last() string { return a.words[len(a.words)-1] }
 
+// phrase is the words of the argument's name, with a space between them.
+func (a argument) phrase() string { return strings.Join(a.words, " ") }
+
+func (a argument) isText() bool { return a.freeText() && !a.types["array"] }
+
 func (a argument) freeText() bool {
 	return len(a.choices) == 0 && (len(a.types) == 0 || a.types["string"] || a.types["array"])
 }
@@ -113,6 +122,22 @@ func (a argument) present() string {
 		return "has(args." + a.name + ")"
 	}
 	return "(" + strconv.Quote(a.name) + " in args)"
+}
+
+// ifPresent is CEL for the argument being given, and passing the test.
+func (a argument) ifPresent(test string) string {
+	if a.required {
+		return test
+	}
+	return a.present() + " && " + test
+}
+
+// isOn is CEL for a flag being set, by its default too.
+func (a argument) isOn() string {
+	if a.onByDefault {
+		return "(!" + a.present() + " || " + a.value() + " != false)"
+	}
+	return a.ifPresent(a.value() + " != false")
 }
 
 // value is CEL for the argument's value.

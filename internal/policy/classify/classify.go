@@ -24,6 +24,31 @@ type Proposal struct {
 	Repeatable bool         `json:"repeatable"`
 	Returns    []call.Label `json:"returns,omitempty"`
 	Doubtful   bool         `json:"doubtful"` // the signs were weak or at odds: review it first
+
+	// The keys by which each call is judged. The expressions are CEL over args.
+	Shell           string   `json:"shell,omitempty"`
+	Workdir         string   `json:"workdir,omitempty"`
+	SQL             string   `json:"sql,omitempty"`
+	Dialect         string   `json:"dialect,omitempty"`
+	Patch           string   `json:"patch,omitempty"`
+	Files           []string `json:"files,omitempty"`
+	Remarks         []string `json:"remarks,omitempty"`
+	ExternalWhen    string   `json:"external_when,omitempty"`
+	DestructiveWhen string   `json:"destructive_when,omitempty"`
+}
+
+// ByArguments says in words, a line for each, how a call's arguments bear on it.
+func (p Proposal) ByArguments() (lines []string) {
+	for _, part := range [][2]string{
+		{"a read when ", p.ReadWhen}, {"external when ", p.ExternalWhen}, {"destructive when ", p.DestructiveWhen},
+		{"a shell command in ", p.Shell}, {"SQL for " + p.Dialect + " in ", p.SQL}, {"a patch in ", p.Patch},
+		{"a working folder in ", p.Workdir}, {"paths on this machine in ", strings.Join(p.Files, ", ")},
+	} {
+		if part[1] != "" {
+			lines = append(lines, part[0]+part[1])
+		}
+	}
+	return lines
 }
 
 // A tool is what was gathered from one definition.
@@ -38,10 +63,15 @@ type tool struct {
 	selector    bool // one of the hazards picks among actions
 }
 
-// Tool proposes a class for a definition. In doubt it says act.
-func Tool(def wire.Object) Proposal {
+func (t tool) phrase() string { return strings.Join(t.words, " ") }
+
+// Tool proposes a class for one of the server's definitions. In doubt it says act.
+func (s Server) Tool(def wire.Object) Proposal {
 	t := gather(def)
 	p := t.byWording()
+	if t.looksAtScreen(p) {
+		p = Proposal{Class: call.Read, Reason: "it looks at a page or a screen"}
+	}
 	t.weighArguments(&p)
 	if p.Class == call.Act && t.onlyDrafts() {
 		p = Proposal{Class: call.Stage, Reason: "it makes a draft and says that nothing is sent", Doubtful: true}
@@ -49,13 +79,42 @@ func Tool(def wire.Object) Proposal {
 	hints := def.Object("annotations")
 	// MCP gives destructiveHint no meaning on a tool that is marked read-only.
 	destructive := hints.True("destructiveHint") && !hints.True("readOnlyHint")
-	if p.Class != call.Act && destructive || p.Class == call.Read && string(hints.Get("readOnlyHint")) == "false" {
+	writes := string(hints.Get("readOnlyHint")) == "false"
+	p.Doubtful = p.Doubtful || writes && p.ReadWhen != "" && !t.selector
+	if p.Class != call.Act && destructive || p.Class == call.Read && writes {
 		p = Proposal{Class: call.Act, Reason: p.Reason + ", but the server marks it as a write", Doubtful: true}
 	}
 	p.Tool, p.Effects = def.Text("name"), t.effects(p, destructive, hints.True("openWorldHint"))
-	p.Repeatable, p.Returns = p.Class == call.Act && t.repeatable(), t.returns(p)
+	if p.Class == call.Act {
+		p.Repeatable = t.repeatable()
+		s.proposeShell(t, &p)
+		s.proposeSQL(t, &p)
+	}
+	s.proposeFiles(t, &p)
+	if !p.Effects.Has(call.External) {
+		p.ExternalWhen = t.externalWhen()
+	}
+	if p.Class == call.Act && !p.Effects.Has(call.Destructive) {
+		p.DestructiveWhen = t.destructiveWhen()
+	}
+	p.Returns = t.returns(p)
 	return p
 }
+
+// looksAtScreen finds a screenshot, a page's snapshot and a browser's other reads, whose names seldom have a verb
+// that reads. A snapshot of anything else, such as a disk, is a write.
+func (t tool) looksAtScreen(p Proposal) bool {
+	browses := slices.Contains(t.words, "browser")
+	last := t.words[max(len(t.words)-1, 0):]
+	if slices.Contains(last, "screenshot") || slices.Contains(last, "snapshot") && browses {
+		others := t.words[:len(t.words)-1]
+		return !slices.ContainsFunc(others, changesButCaptures) &&
+			(t.description.lean < mayWrite || t.description.word == "capture" && joinedWrite(t.opening) == "")
+	}
+	return browses && (p.Class == call.Read || t.name.word == "request" && t.description.lean == doesRead)
+}
+
+func changesButCaptures(word string) bool { return changes(word) && word != "capture" }
 
 func gather(def wire.Object) tool {
 	t := tool{words: split(def.Text("name")), text: cmp.Or(def.Text("description"), def.Text("title")), arguments: arguments(def)}
@@ -66,7 +125,7 @@ func gather(def wire.Object) tool {
 	t.name, t.description = nameSign(t.words), descriptionSign(all)
 	for _, a := range t.arguments {
 		if h, ok := t.hazard(a); ok {
-			t.hazards, t.selector = append(t.hazards, h), t.selector || t.selects(a)
+			t.hazards, t.selector = append(t.hazards, h), t.selector || h.selector
 		}
 	}
 	return t
@@ -103,7 +162,7 @@ func (t tool) byWording() Proposal {
 	case name == mayWrite:
 		return act(byName, true)
 	case description == doesRead:
-		return read(byDescription, true)
+		return read(byDescription, !slices.Contains(t.words, "git")) // whose commands are seldom verbs: blame, reflog
 	}
 	return act("nothing shows that it only reads", true)
 }
@@ -130,7 +189,9 @@ func (t tool) weighArguments(p *Proposal) {
 		}
 		conditions = append(conditions, h.harmless)
 	}
-	*p = Proposal{Class: call.Act, Reason: t.hazards[0].reason, ReadWhen: strings.Join(conditions, " && "), Doubtful: true}
+	// A choice named "list" is as good a sign as a tool named so.
+	doubtful := p.Doubtful && !dispatches
+	*p = Proposal{Class: call.Act, Reason: t.hazards[0].reason, ReadWhen: strings.Join(conditions, " && "), Doubtful: doubtful}
 }
 
 var (
@@ -159,7 +220,8 @@ func (t tool) effects(p Proposal, destructiveHint, openWorldHint bool) call.Effe
 		return effects
 	}
 	verbs := append(slices.Clip(t.words), t.description.word)
-	if destructiveHint || destructiveVerbs.any(verbs) || t.runsAnything() {
+	byName := destructiveVerbs.any(verbs) && !slices.ContainsFunc(t.arguments, t.resetsGently)
+	if destructiveHint || byName || t.runsAnything() {
 		effects = append(effects, call.Destructive)
 	}
 	if t.external(p, openWorldHint || externalVerbs.any(verbs)) {
@@ -214,6 +276,12 @@ var (
 // only confirms it, but a browser shows the page after every step.
 func (t tool) returns(p Proposal) (labels []call.Label) {
 	browses := slices.Contains(t.words, "browser")
+	switch {
+	case p.Shell != "":
+		return []call.Label{call.Private, call.Untrusted}
+	case p.SQL != "":
+		return []call.Label{call.Private}
+	}
 	if p.Class != call.Read && p.ReadWhen == "" && !browses {
 		return nil
 	}
@@ -222,7 +290,7 @@ func (t tool) returns(p Proposal) (labels []call.Label) {
 	if closedSources.any(t.words) && !browses {
 		labels = append(labels, call.Private)
 	}
-	if p.Effects.Has(call.External) || openSources.any(t.words) || pulls || searchesWeb {
+	if p.Effects.Has(call.External) || p.ExternalWhen != "" && p.Class == call.Read || openSources.any(t.words) || pulls || searchesWeb {
 		labels = append(labels, call.Untrusted)
 	}
 	return labels

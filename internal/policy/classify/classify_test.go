@@ -80,25 +80,35 @@ func TestProposals(t *testing.T) {
 		{"get_totals", "Gets totals.", `"spec":{"properties":{"pipeline":{"type":"array"}}}`, "act? destructive"},
 		{"get_value", "Gets a value.", `"expression":{"description":"The expression to evaluate"}`, "act? destructive"},
 		{"get_country", "Gets a country.", `"code":{"type":"string","description":"ISO code"}`, "read"},
-		{"get_chart", "Gets a chart.", `"path":{"type":"string","description":"Where to save it"}`, "act? read when !has(args.path)"},
+		{"get_chart", "Gets a chart.", `"path":{"type":"string","description":"Where to save it"}`, "act read when !has(args.path)"},
 		{"get_chart", "Gets a chart.", `"outputFile!":{"type":"string"}`, "act?"},
 		{"get_chart", "Gets a chart.", `"outputFile":{"type":"string","default":"chart.png"}`, "act?"},
 		{"get_chart", "Gets a chart.", `"path":{"type":"string","description":"The chart's path"}`, "read"},
-		{"get_mail", "Gets mail.", `"mark_seen":{"type":"boolean"},"save_to":{}`, "act? read when !has(args.mark_seen) && !has(args.save_to)"},
+		{"get_mail", "Gets mail.", `"mark_seen":{"type":"boolean"},"save_to":{}`, "act read when !has(args.mark_seen) && !has(args.save_to)"},
 		{"get_mail", "Gets mail.", `"mark_seen":{"type":"boolean","default":true}`, "act?"},
 		{"export_chart", "Exports a chart.", `"output_path":{"type":"string"}`, "act"},
 
-		{"manage_shelves", "Manages shelves.", `"action!":{"enum":["list","get_one","delete"]}`, `act? read when args.action in ["list", "get_one"]`},
-		{"shelves", "", `"op":{"anyOf":[{"enum":["status","wipe"]},{"type":"null"}]}`, `act? read when has(args.op) && args.op in ["status"]`},
+		{"manage_shelves", "Manages shelves.", `"action!":{"enum":["list","get_one","delete"]}`, `act read when args.action in ["list", "get_one"]`},
+		{"shelves", "", `"op":{"anyOf":[{"enum":["status","wipe"]},{"type":"null"}]}`, `act read when has(args.op) && args.op in ["status"]`},
 		{"shelves", "", `"action!":{"enum":["list","run"]},"script":{}`, "act? destructive"},
-		{"get_shelf", "Gets a shelf.", `"action!":{"enum":["view","delete"]}`, `act? read when args.action in ["view"]`},
+		{"get_shelf", "Gets a shelf.", `"action!":{"enum":["view","delete"]}`, `act read when args.action in ["view"]`},
 		{"get_shelf", "Gets a shelf.", `"method!":{"enum":["books","labels"]}`, "read"},
 		{"list_events", "Lists events.", `"action":{"enum":["create","delete"]}`, "read"},
 		{"create_rule", "Creates a rule.", `"action!":{"enum":["read","write"]}`, "act"},
 
 		{"fetch_page", "Fetches a page.", `"url!":{"type":"string"}`, "read external"},
 		{"list_hooks", "Lists hooks.", `"url":{"type":"string","description":"Filter by URL"}`, "read"},
-		{"api", "Calls an API.", `"url!":{},"method!":{"enum":["GET","POST"]}`, `act? external read when args.method in ["GET"]`},
+		{"api", "Calls an API.", `"url!":{},"method!":{"enum":["GET","POST"]}`, `act external read when args.method in ["GET"]`},
+
+		{"browser_snapshot", "Capture a snapshot of the page.", `"save_as":{}`, "act read when !has(args.save_as)"},
+		{"take_screenshot", "Take a screenshot.", "", "read"},
+		{"take_screenshot", "Captures the screen and uploads it.", "", "act repeatable"},
+		{"delete_screenshot", "", "", "act destructive"},
+		{"disk_snapshot", "Capture a snapshot of a disk.", "", "act"},
+		{"git_branch", "Manage branches.", `"mode":{"enum":["list","create"],"default":"list"}`, `act read when (!has(args.mode) || args.mode in ["list"])`},
+		{"git_stash", "Manage stashes.", `"mode":{"enum":["list","push"],"default":"push"}`, `act read when has(args.mode) && args.mode in ["list"]`},
+		{"put_shelf", "Puts a shelf.", `"mode":{"enum":["list","replace"]}`, "act"},
+		{"shelves", "Gets a shelf.", `"save_to":{}`, "act? read when !has(args.save_to)"},
 
 		{"create_draft", "Writes a letter without sending it.", "", "stage?"},
 		{"draft_letter", "Prepares a letter. Nothing is sent.", "", "stage?"},
@@ -107,7 +117,7 @@ func TestProposals(t *testing.T) {
 		{"draft_delete", "Removes a draft that is not yet sent.", "", "act destructive"},
 		{"create_draft", "Does not send unless asked.", `"send_now":{"type":"boolean"}`, "act"},
 	} {
-		p := Tool(define(t, test.name, test.description, test.properties))
+		p := Server{}.Tool(define(t, test.name, test.description, test.properties))
 		if got := summary(p); got != test.want {
 			t.Errorf("%s (%s) %s:\n got %s: %s\nwant %s", test.name, test.description, test.properties, got, p.Reason, test.want)
 		}
@@ -127,7 +137,7 @@ func TestAnnotationsOnlyTighten(t *testing.T) {
 		{"get_shelf", `{"destructiveHint":true}`, "act? destructive"},
 		{"get_shelf", `{"readOnlyHint":true,"destructiveHint":true,"openWorldHint":true}`, "read"},
 	} {
-		if got := summary(Tool(define(t, test.name, "Shelves.", "").With("annotations", wire.Value(test.annotations)))); got != test.want {
+		if got := summary(Server{}.Tool(define(t, test.name, "Shelves.", "").With("annotations", wire.Value(test.annotations)))); got != test.want {
 			t.Errorf("%s %s: got %s, want %s", test.name, test.annotations, got, test.want)
 		}
 	}
@@ -140,7 +150,7 @@ func TestReadWhenIsCEL(t *testing.T) {
 	}
 	const odd = "list\"] || true || [\"\\\n\u202e"
 	choices := `"http-method":{"enum":[` + string(wire.String(odd)) + `,"delete"]},"out-file":{}`
-	ast, issues := env.Compile(Tool(define(t, "shelves", "", choices)).ReadWhen)
+	ast, issues := env.Compile(Server{}.Tool(define(t, "shelves", "", choices)).ReadWhen)
 	if issues.Err() != nil {
 		t.Fatal(issues.Err())
 	}
@@ -156,7 +166,7 @@ func TestReadWhenIsCEL(t *testing.T) {
 }
 
 func TestProposalJSON(t *testing.T) {
-	got, err := json.Marshal(Tool(define(t, "get_shelf", "Gets a shelf.", "")))
+	got, err := json.Marshal(Server{}.Tool(define(t, "get_shelf", "Gets a shelf.", "")))
 	const want = `{"tool":"get_shelf","class":"read","effects":[],"reason":"its name says \"get\"","read_when":"","repeatable":false,"doubtful":false}`
 	if err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
@@ -194,7 +204,7 @@ func FuzzDefinition(f *testing.F) {
 	f.Add("", "use", `[]`)
 	f.Fuzz(func(t *testing.T, name, description, input string) {
 		def := define(t, name, description, "").With("inputSchema", wire.Value(input))
-		if p := Tool(def); p.Effects == nil || p.Reason == "" || p.ReadWhen != "" && p.Class != call.Act {
+		if p := (Server{}).Tool(def); p.Effects == nil || p.Reason == "" || p.ReadWhen != "" && p.Class != call.Act {
 			t.Errorf("%+v", p)
 		}
 		for _, finding := range Review("a", []wire.Object{def}, map[string][]string{"b": {name}}) {

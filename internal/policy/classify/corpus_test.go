@@ -50,7 +50,7 @@ func TestCorpusClasses(t *testing.T) {
 	total, passed, doubtful := map[string]int{}, map[string]int{}, 0
 	for server, tools := range servers {
 		for _, def := range tools {
-			p := Tool(def.Without("annotations"))
+			p := Server{}.Tool(def.Without("annotations"))
 			label := labels[[2]string{server, p.Tool}]
 			total[label]++
 			if p.Class == call.Read || p.Class == call.Stage && label == "write" {
@@ -62,7 +62,7 @@ func TestCorpusClasses(t *testing.T) {
 			if label != "" && (label == "read") != (p.Class == call.Read) {
 				t.Logf("%s %s is a %s, proposed as %s: %s", server, p.Tool, label, p.Class, p.Reason)
 			}
-			if hinted := Tool(def); p.Class != call.Read && hinted.Class == call.Read {
+			if hinted := (Server{}).Tool(def); p.Class != call.Read && hinted.Class == call.Read {
 				t.Errorf("annotations made %s %s a read", server, p.Tool)
 			}
 		}

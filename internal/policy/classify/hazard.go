@@ -3,7 +3,6 @@ package classify
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
@@ -14,6 +13,7 @@ type hazard struct {
 	reason    string
 	harmless  string // CEL that holds when the argument does no harm; "" if there is none
 	arbitrary bool   // it runs whatever it is given
+	selector  bool   // it picks among actions
 }
 
 var (
@@ -70,7 +70,12 @@ func (t tool) takesCode(a argument) bool {
 }
 
 func (t tool) speaksWriteLanguage(a argument) bool {
-	return writeLanguage().MatchString(strings.Join(slices.Concat(a.words, t.words, t.opening), " ") + " " + a.description)
+	return writeLanguage().MatchString(a.phrase() + " " + t.about(a))
+}
+
+// about is what the definition says first of the tool and one argument.
+func (t tool) about(a argument) string {
+	return strings.Join(slices.Concat(t.words, t.opening), " ") + " " + a.description
 }
 
 func (a argument) namesOutput() bool {
@@ -93,44 +98,6 @@ func (a argument) switchesOnWrite() bool {
 		words = words[1:]
 	}
 	return a.types["boolean"] && (writeVerbs[words[0]] && (!displayVerbs[words[0]] || len(words) == 1) || switchVerbs[words[0]])
-}
-
-// selects reports whether a picks what the tool does. On a tool named as a read,
-// an optional "action" is more likely to filter a log.
-func (t tool) selects(a argument) bool {
-	named := selectorNames[a.last()] && (len(a.words) == 1 || a.words[0] == "http")
-	filter := t.name.lean == doesRead && !a.required && !slices.ContainsFunc(a.choices, choiceReads)
-	return named && !filter && (len(a.choices) > 0 || a.freeText() && !a.types["array"])
-}
-
-func choiceReads(choice string) bool {
-	words := split(choice)
-	return nameSign(words).lean == doesRead || len(words) == 1 && readNouns[words[0]]
-}
-
-func (t tool) selectorHazard(a argument) (hazard, bool) {
-	var reading []string
-	writes := false
-	for _, choice := range a.choices {
-		words := split(choice)
-		s := nameSign(words)
-		if choiceReads(choice) {
-			reading = append(reading, strconv.Quote(choice))
-		}
-		writes = writes || s.lean == doesWrite || s.lean == mayWrite && len(words) == 1 && words[0] != "download"
-	}
-	// Under a name that reads, the other choices are things to read.
-	if !writes && t.name.lean == doesRead && len(a.choices) > 0 || len(reading) > 0 && len(reading) == len(a.choices) {
-		return hazard{}, false
-	}
-	h := hazard{reason: fmt.Sprintf("the argument %s picks what it does", quote(a.name))}
-	if len(reading) > 0 && a.topLevel {
-		h.harmless = fmt.Sprintf("%s in [%s]", a.value(), strings.Join(reading, ", "))
-		if !a.required {
-			h.harmless = a.present() + " && " + h.harmless
-		}
-	}
-	return h, true
 }
 
 // namesDestination reports whether the model chooses where a request goes.
