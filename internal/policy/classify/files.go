@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	pathNames    = lazyregexp.Compile(`\b(?:paths?|files?|file ?names?|filepaths?|dir|directory|folder)$`)
+	pathNames    = lazyregexp.Compile(`\b(?:paths?|files?|file ?names?|filepaths?|dir|directory|folder|cwd|workdir)$`)
 	endNames     = lazyregexp.Compile(`^(?:source|destination|src|dest)$`)
 	fileNouns    = lazyregexp.Compile(`\b(?:files?|directory|folder)\b`)
 	patchNames   = lazyregexp.Compile(`^(?:patch|diff)(?: text| content)?$`)
