@@ -49,7 +49,9 @@ func (r *initRun) review() error {
 		r.tools(func(t *setup.Tool) bool { return len(t.Findings) == 0 && t.Doubtful && t.Class != call.Act }),
 		r.tools(func(t *setup.Tool) bool { return len(t.Findings) == 0 && t.Doubtful && t.Class == call.Act }))
 	for _, offer := range r.Offers {
-		numbered = append(numbered, item{offer: offer})
+		if r.Offered(offer) {
+			numbered = append(numbered, item{offer: offer})
+		}
 	}
 	question := "Rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N]"
 	if r.Signs() {
@@ -130,8 +132,8 @@ func (r *initRun) printItem(lead string, it item) {
 	if len(t.Findings) == 0 {
 		r.flow(margin, t.Reason)
 	}
-	if t.ReadWhen != "" {
-		r.flow(margin, "a read when "+t.ReadWhen)
+	for _, line := range t.ByArguments() {
+		r.flow(margin, line)
 	}
 }
 
@@ -186,7 +188,7 @@ func marks(s *setup.Server, t *setup.Tool) string {
 	if t.Repeatable {
 		text += ", repeatable"
 	}
-	if t.ReadWhen != "" {
+	if t.ReadWhen+t.Shell+t.SQL != "" {
 		text += ", unless it only reads"
 	}
 	return strings.TrimPrefix(text, ", ")

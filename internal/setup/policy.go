@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/setup/preset"
 )
 
 const (
@@ -54,30 +55,46 @@ func WithApprover(text []byte, name string, approver config.Approver) ([]byte, e
 
 // PolicyText returns text with the plan's servers and rules added, and what it then means.
 func (p *Plan) PolicyText(text []byte) ([]byte, *config.File, error) {
-	var added []config.NewServer
-	for _, s := range p.Servers {
-		if !s.Listed {
-			added = append(added, config.NewServer{Name: s.Name, YAML: s.entry()})
-		}
+	added, err := p.newServers()
+	if err == nil {
+		text, err = config.AddServers(text, added...)
 	}
-	text, err := config.AddServers(text, added...)
 	if err != nil {
 		return nil, nil, err
 	}
 	source, err := config.Parse(p.Config, text)
-	if rules := p.rules(); err == nil && len(rules) > 0 {
-		text, source, err = addRules(text, source, rules)
+	if err != nil {
+		return nil, nil, err
+	}
+	f := &policyFile{text, source}
+	var offered []preset.Rule
+	for _, rule := range p.rules() {
+		offered = append(offered, preset.Rule{Rule: rule})
+	}
+	err = f.addRules(offered)
+	if err == nil && p.takesPreset() {
+		err = p.addPreset(f)
 	}
 	if err == nil {
-		_, err = policy.Check(source)
+		_, err = policy.Check(f.Source)
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	return text, source.File, nil
+	return f.text, f.File, nil
 }
 
-func (s *Server) entry() string {
+// newServers returns the entries that the file lacks.
+func (p *Plan) newServers() (added []config.NewServer, err error) {
+	for _, s := range p.Servers {
+		if !s.Listed {
+			added = append(added, config.NewServer{Name: s.Name, YAML: s.entry(p.takesPreset())})
+		}
+	}
+	return added, nil
+}
+
+func (s *Server) entry(coding bool) string {
 	var text strings.Builder
 	var starters []string
 	for _, l := range s.Launches {
@@ -103,7 +120,9 @@ func (s *Server) entry() string {
 	}
 	text.WriteString("tools:\n")
 	for _, t := range tools {
-		short, block := t.entry(s.readyKeys(t))
+		written := *t
+		written.Repeatable = t.Repeatable || coding && preset.Repeats(t.Tool, s.outline(t))
+		short, block := written.entry(t.ready.YAML(s.Previewed(t)))
 		fmt.Fprintf(&text, "  %s:%s", config.Quote(t.Tool), short)
 		if t.Doubtful {
 			text.WriteString("  # " + escape.Line(t.Reason))
@@ -113,12 +132,14 @@ func (s *Server) entry() string {
 	return text.String()
 }
 
-// readyKeys returns the lines that a well-known tool adds to its entry.
-func (s *Server) readyKeys(t *Tool) string {
+// outline returns as much of a tool's entry as the preset goes by.
+func (s *Server) outline(t *Tool) config.Tool {
+	entry := config.Tool{Class: t.Class, Effects: t.Effects, ReadWhen: t.ReadWhen}
+	entry.Files, entry.Patch = t.Files, t.Patch
 	if s.Previewed(t) {
-		return t.ready.ScopeYAML() + t.ready.PreviewYAML()
+		entry.Preview = t.ready.Preview
 	}
-	return t.ready.ScopeYAML()
+	return entry
 }
 
 // entry returns what follows the tool's name: on its line, or with further keys, below it.
@@ -133,8 +154,19 @@ func (t *Tool) entry(further string) (short, block string) {
 	if len(effects) > 0 && (t.Class != call.Stage || t.Effects.Has(call.External)) {
 		keys = append(keys, "effects: ["+strings.Join(effects, ", ")+"]")
 	}
-	if t.ReadWhen != "" {
-		keys = append(keys, "read_when: "+config.Quote(t.ReadWhen))
+	for _, key := range [][2]string{
+		{"shell", t.Shell}, {"sql", t.SQL}, {"dialect", t.Dialect}, {"patch", t.Patch}, {"workdir", t.Workdir},
+		{"read_when", t.ReadWhen}, {"external_when", t.ExternalWhen}, {"destructive_when", t.DestructiveWhen},
+	} {
+		if key[1] != "" {
+			keys = append(keys, key[0]+": "+config.Quote(key[1]))
+		}
+	}
+	if t.Files != nil {
+		keys = append(keys, "files: ["+config.JoinEach(t.Files, config.Quote)+"]")
+	}
+	if t.Remarks != nil {
+		keys = append(keys, "remarks: ["+config.JoinEach(t.Remarks, config.Quote)+"]")
 	}
 	if t.Returns != nil {
 		keys = append(keys, "returns: "+strings.ReplaceAll(fmt.Sprint(t.Returns), " ", ", "))
@@ -142,59 +174,12 @@ func (t *Tool) entry(further string) (short, block string) {
 	if t.Repeatable {
 		keys = append(keys, "repeatable: true")
 	}
+	flow := " {" + strings.Join(keys, ", ") + "}"
 	switch {
-	case further != "":
-		return "", "\n" + strings.Join(append(keys, strings.TrimSpace(further)), "\n")
+	case further != "" || len(flow) > listWidth:
+		return "", "\n" + strings.TrimSpace(strings.Join(append(keys, further), "\n"))
 	case len(keys) == 1:
 		return " " + string(t.Class), ""
 	}
-	return " {" + strings.Join(keys, ", ") + "}", ""
-}
-
-// rulesStart is a rules: key in block style, and the indentation of its first item.
-var rulesStart = regexp.MustCompile(`(?m)^rules:[ \t]*(?:#.*)?\r?\n((?:\s*#.*\n|\s*\n)*( *)- )?`)
-
-// addRules puts rules first in the file's list, and checks that nothing else has changed.
-func addRules(text []byte, before *config.Source, rules []config.Rule) ([]byte, *config.Source, error) {
-	lines := ""
-	for _, r := range rules {
-		lines += fmt.Sprintf("- name: %s\n  %s: [%s]\n  when: %s\n",
-			config.Quote(r.Name), r.Verdict, config.JoinEach(r.Tools, config.Quote), config.Quote(r.When))
-		if r.Reason != "" {
-			lines += "  reason: " + config.Quote(r.Reason) + "\n"
-		}
-	}
-	indented := func(margin string) string {
-		return margin + strings.ReplaceAll(strings.TrimSuffix(lines, "\n"), "\n", "\n"+margin) + "\n"
-	}
-	switch at := rulesStart.FindSubmatchIndex(text); {
-	case at == nil:
-		text = appendLines(text, "\nrules:\n"+indented("  "))
-	case at[2] < 0:
-		text = slices.Concat(appendLines(text[:at[1]], indented("  ")), text[at[1]:])
-	default:
-		text = slices.Concat(appendLines(text[:at[2]], indented(string(text[at[4]:at[5]]))), text[at[2]:])
-	}
-	after, err := config.Parse(before.Path, text)
-	if err == nil && len(after.Rules) == len(before.Rules)+len(rules) {
-		rest := *after.File
-		rest.Rules = slices.DeleteFunc(slices.Clone(after.Rules), func(r config.Rule) bool {
-			return slices.ContainsFunc(rules, func(added config.Rule) bool { return added.Name == r.Name })
-		})
-		if bytes.Equal(rest.Canonical(), before.Canonical()) {
-			return text, after, nil
-		}
-	}
-	return nil, nil, fmt.Errorf("rules cannot be added to %s as it is laid out; save it as UTF-8 with each rule after a dash, or drop the rules in the review", before.Path)
-}
-
-// appendLines keeps the text's line endings.
-func appendLines(text []byte, lines string) []byte {
-	if !bytes.HasSuffix(text, []byte("\n")) {
-		lines = "\n" + lines
-	}
-	if bytes.Contains(text, []byte("\r\n")) {
-		lines = strings.ReplaceAll(lines, "\n", "\r\n")
-	}
-	return slices.Concat(text, []byte(lines))
+	return flow, ""
 }

@@ -122,8 +122,11 @@ func (s *Server) Classable(t *Tool) bool {
 // SetClass overrules the proposal.
 func (t *Tool) SetClass(class call.Class, reason string) {
 	t.Class, t.Reason, t.ReadWhen = class, reason, ""
+	if t.Shell != "" || t.SQL != "" || class != call.Act { // a parser would make some calls reads, and needs an act
+		t.Shell, t.SQL, t.Dialect, t.Patch, t.Workdir = "", "", "", "", ""
+	}
 	if class != call.Act {
-		t.Repeatable = false
+		t.Repeatable, t.DestructiveWhen = false, ""
 		t.Effects = slices.DeleteFunc(slices.Clone(t.Effects), func(e call.Effect) bool { return e != call.External })
 	}
 }
@@ -173,6 +176,7 @@ func (s *Server) Previewed(t *Tool) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.Tools, func(read *Tool) bool {
-		return read.Tool == t.ready.Preview.Tool && read.Class == call.Read && read.Passes() && !read.Withheld
+		reads := read.Class == call.Read || read.ReadWhen != ""
+		return read.Tool == t.ready.Preview.Tool && reads && !read.Effects.Has(call.External) && !read.Withheld
 	})
 }

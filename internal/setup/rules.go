@@ -67,16 +67,25 @@ func (p *Plan) offer(verdict call.Verdict, s *Server, t *Tool, from *hosts.File,
 func (p *Plan) rules() (rules []config.Rule) {
 	for _, o := range p.Offers {
 		for _, rule := range o.rules() {
-			name, taken := rule.Name, func(r config.Rule) bool { return r.Name == rule.Name }
-			for n := 1; n == 1 || slices.ContainsFunc(p.File.Rules, taken) || slices.ContainsFunc(rules, taken); n++ {
-				rule.Name = nthName(name, n)
-			}
-			if o.Taken && len(rule.Tools) > 0 {
+			rule.Name = freeName(rule.Name, slices.Concat(p.File.Rules, rules))
+			if o.Taken && len(rule.Tools) > 0 && p.Offered(o) {
 				rules = append(rules, rule)
 			}
 		}
 	}
 	return rules
+}
+
+// Offered reports whether an offer stands. The preset asks about writes outside the workspace, which that one denies.
+func (p *Plan) Offered(o *Offer) bool { return o.From != nil || !p.takesPreset() }
+
+// freeName returns the first of name, name-2 and so on that no rule has.
+func freeName(name string, rules []config.Rule) string {
+	for n := 1; ; n++ {
+		if !slices.ContainsFunc(rules, func(r config.Rule) bool { return r.Name == nthName(name, n) }) {
+			return nthName(name, n)
+		}
+	}
 }
 
 // rules returns what the offer comes to. A host's rule holds only for that host.
@@ -105,6 +114,9 @@ func (p *Plan) offerReady(s *Server) {
 	offer := &Offer{Verdict: call.Deny, Server: s, Taken: true}
 	for _, t := range s.Tools {
 		t.ready = wellknown.For(t.Tool, schemas)
+		if t.ready != nil && t.ready.DestructiveWhen != "" && !t.Effects.Has(call.Destructive) {
+			t.DestructiveWhen = strings.TrimPrefix(t.DestructiveWhen+" || "+t.ready.DestructiveWhen, " || ")
+		}
 		if t.ready != nil && t.ready.OnDisk {
 			offer.Tools = append(offer.Tools, t)
 		}
@@ -128,6 +140,8 @@ func (p *Plan) offerReady(s *Server) {
 	}
 }
 
+const workspaceReason = "Only absolute paths inside the workspace may be written."
+
 // workspaceRules returns a deny for each set of arguments that the offer's
 // tools take paths in. Where there is no workspace they deny nothing, and the
 // writes wait for a person.
@@ -148,8 +162,7 @@ func (o *Offer) workspaceRules() (rules []config.Rule) {
 		i := slices.IndexFunc(rules, func(r config.Rule) bool { return r.When == when })
 		if i < 0 {
 			i, rules = len(rules), append(rules, config.Rule{
-				Name: o.Server.Name + "-outside-workspace", Verdict: call.Deny, When: when,
-				Reason: "Only absolute paths inside the workspace may be written.",
+				Name: o.Server.Name + "-outside-workspace", Verdict: call.Deny, When: when, Reason: workspaceReason,
 			})
 		}
 		rules[i].Tools = append(rules[i].Tools, o.Server.Name+"."+t.Tool)

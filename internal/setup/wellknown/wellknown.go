@@ -18,6 +18,8 @@ type Entry struct {
 	Preview *config.Preview // may be nil; must not be changed
 	OnDisk  bool            // its Scope names paths on the server's own disk
 
+	DestructiveWhen string // CEL for calls that discard work, though the tool's definition does not show it
+
 	tool  string
 	takes string // the arguments that it must have
 	// A diff that rests on what the tool does with all of its arguments is wrong
@@ -29,13 +31,15 @@ type Entry struct {
 // For returns the entry for a tool, given the input schemas of all of its
 // server's tools. It is nil for a tool that is not well known.
 func For(tool string, schemas map[string]wire.Value) *Entry {
-	for _, e := range slices.Concat(filesystem, memory, github) {
+	for _, e := range all() {
 		if e.tool == tool && e.fits(schemas) {
 			return &e
 		}
 	}
 	return nil
 }
+
+func all() []Entry { return slices.Concat(filesystem, memory, github, git(), playwright()) }
 
 func (e Entry) fits(schemas map[string]wire.Value) bool {
 	takes := strings.Fields(e.takes)
@@ -68,27 +72,31 @@ func within(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
 }
 
-// ScopeYAML returns the entry's scope as a line of a tool's entry, or nothing. E may be nil.
-func (e *Entry) ScopeYAML() string {
-	if e == nil || e.Scope == nil {
+// YAML returns the entry's scope, and perhaps its preview, as lines of a tool's entry. E may be nil.
+func (e *Entry) YAML(previewed bool) (text string) {
+	if e == nil {
 		return ""
 	}
-	return "scope: [" + strings.Join(e.Scope, ", ") + "]\n"
+	if e.Scope != nil && (previewed || !strings.HasPrefix(e.Scope[0], "preview.")) {
+		text = "scope: [" + strings.Join(e.Scope, ", ") + "]\n"
+	}
+	if previewed && e.Preview != nil {
+		text += previewYAML(e.Preview)
+	}
+	return text
 }
 
-// PreviewYAML returns the entry's preview as lines of a tool's entry, or nothing.
-func (e *Entry) PreviewYAML() string {
-	p := e.Preview
-	if p == nil {
-		return ""
-	}
+func previewYAML(p *config.Preview) string {
 	argument := func(name string) string { return name + ": " + config.Quote(p.Args[name]) }
 	args := config.JoinEach(slices.Sorted(maps.Keys(p.Args)), argument)
 	text := fmt.Sprintf("preview:\n  tool: %s\n  args: {%s}\n", p.Tool, args)
 	if p.Ignore != nil {
 		text += "  ignore: [" + strings.Join(p.Ignore, ", ") + "]\n"
 	}
-	for _, key := range [][2]string{{"creates", p.Creates}, {"missing", p.Missing}, {"before", p.Before}, {"after", p.After}, {"edits", p.Edits}} {
+	for _, key := range [][2]string{
+		{"take", p.Take}, {"creates", p.Creates}, {"missing", p.Missing},
+		{"before", p.Before}, {"after", p.After}, {"edits", p.Edits},
+	} {
 		if key[1] != "" {
 			text += "  " + key[0] + ": " + config.Quote(key[1]) + "\n"
 		}

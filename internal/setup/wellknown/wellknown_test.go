@@ -21,7 +21,7 @@ import (
 func source(t *testing.T, e *Entry) *config.Source {
 	t.Helper()
 	text := "servers:\n  s:\n    tools:\n      '*': read\n      " + e.tool + ":\n" +
-		strings.ReplaceAll("\nclass: act\n"+e.ScopeYAML()+e.PreviewYAML(), "\n", "\n        ")
+		strings.ReplaceAll("\nclass: act\n"+e.YAML(true), "\n", "\n        ")
 	src, err := config.Parse("p.yaml", []byte(text))
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +39,7 @@ func load(t *testing.T, e *Entry) *policy.Tool {
 }
 
 func TestEntriesSurviveTheirYAML(t *testing.T) {
-	for _, e := range slices.Concat(filesystem, memory, github) {
+	for _, e := range all() {
 		if tool := load(t, &e); !reflect.DeepEqual(tool.Preview, e.Preview) || len(tool.Scope) != len(e.Scope) {
 			t.Errorf("%s came back as %+v, %v", e.tool, tool.Preview, tool.Scope)
 		}
@@ -102,7 +102,7 @@ func TestAgainstRealToolLists(t *testing.T) {
 	if dir == "" {
 		t.Skip("WRITEHOLD_CORPUS is not set")
 	}
-	for server, entries := range map[string][]Entry{"filesystem": filesystem, "memory": memory, "github": github} {
+	for server, entries := range map[string][]Entry{"filesystem": filesystem, "memory": memory, "github": github, "git": git()[:1], "playwright": playwright()} {
 		data, err := os.ReadFile(filepath.Join(dir, server+".json"))
 		if err != nil {
 			t.Fatal(err)

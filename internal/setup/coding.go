@@ -1,0 +1,63 @@
+package setup
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/setup/preset"
+)
+
+// HasPreset reports whether the policy file has the preset's rules.
+func (p *Plan) HasPreset() bool { return preset.InFile(p.File) }
+
+// takesPreset reports whether the servers that the plan adds come under the preset.
+func (p *Plan) takesPreset() bool { return p.Preset == CodingPreset || p.HasPreset() }
+
+// addPreset writes the preset into a file that has the plan's servers. Where the preset is
+// already there, only new servers join it, so whatever the person has changed or removed stays so.
+func (p *Plan) addPreset(f *policyFile) error {
+	servers := maps.Clone(f.Servers)
+	var added []preset.Rule
+	if p.HasPreset() {
+		maps.DeleteFunc(servers, func(name string, _ config.Server) bool {
+			_, listed := p.File.Servers[name]
+			return listed
+		})
+	} else {
+		added = preset.General()
+		f.askOutsideWorkspace()
+	}
+	for _, rule := range preset.For(servers) {
+		at := f.ruleIndex(rule.Name)
+		if at < 0 {
+			added = append(added, rule)
+		} else if theirs := f.Rules[at]; !f.extend(theirs, rule.Tools) {
+			theirs.Name, theirs.Tools = freeName(theirs.Name, f.Rules), rule.Tools
+			added = append(added, preset.Rule{Rule: theirs})
+		}
+	}
+	return f.addRules(added)
+}
+
+// extend adds tools to a rule, and reports whether its layout allowed that.
+func (f *policyFile) extend(rule config.Rule, tools []string) bool {
+	tools = slices.DeleteFunc(slices.Clone(tools), func(tool string) bool { return slices.Contains(rule.Tools, tool) })
+	rule.Tools = slices.Concat(rule.Tools, tools)
+	return len(tools) == 0 || f.editRule(rule, func(margin, line string) string {
+		return line + ",\n" + margin + "  " + toolList(tools, margin+"  ")
+	})
+}
+
+// askOutsideWorkspace turns the denies that an earlier set-up proposed into asks,
+// since the preset leaves such writes to a person.
+func (f *policyFile) askOutsideWorkspace() {
+	for _, rule := range f.Rules {
+		if rule.Verdict == call.Deny && rule.Reason == workspaceReason {
+			rule.Verdict = call.Ask
+			f.editRule(rule, func(_, line string) string { return "ask" + strings.TrimPrefix(line, "deny") })
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package preset
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
+)
+
+// A tool is an entry of the policy. An allow rule names it only if the entry shows that it works on this machine.
+type tool struct {
+	config.Tool
+	name   string
+	ofHost bool // it is an agent host's own
+}
+
+func toolsOf(server config.Server) (tools []tool) {
+	for _, name := range slices.Sorted(maps.Keys(server.Tools)) {
+		if !config.IsGlob(name) {
+			tools = append(tools, tool{server.Tools[name], name, server.Intents})
+		}
+	}
+	return tools
+}
+
+func (t tool) named(pattern lazyregexp.Regexp) bool {
+	return pattern().MatchString(strings.Join(phrase.Words(t.name), " "))
+}
+
+func (t tool) changesThisMachine() bool {
+	return t.Class == call.Act && !t.Effects.Has(call.External) && (t.Files != nil || t.Patch != "")
+}
+
+var (
+	editNames    = lazyregexp.Compile(`\b(?:write|edit|create|update|insert|append|replace|patch|move|rename|mkdir)\b`)
+	discardNames = lazyregexp.Compile(`\b(?:delete|remove|git)\b`)
+	// Not fetch, pull, remote or clone, which reach another system, nor clean.
+	localGitNames = lazyregexp.Compile(`^git (?:add|commit|branch|create branch|checkout|switch|stash|tag|merge|rebase|` +
+		`cherry pick|reset|init|worktree|set working dir)$`)
+	// A fetch whose address is inside a prompt, as Gemini CLI's is, names no URL that a rule could see.
+	searchNames = lazyregexp.Compile(`\b(?:web ?)?search\b`)
+	openNames   = lazyregexp.Compile(`^browser (?:navigate|tabs|close|resize|emulate media)$`)
+)
+
+// editsFiles includes a tool that only looks unless it is told to save what it sees.
+func (t tool) editsFiles() bool {
+	saves := strings.HasPrefix(t.name, "browser_") && t.ReadWhen != ""
+	return t.changesThisMachine() && !t.named(discardNames) && (t.ofHost || t.Patch != "" || saves || t.named(editNames))
+}
+
+func (t tool) runsCommands() bool { return t.Shell != "" }
+
+func (t tool) isLocalGit() bool { return t.changesThisMachine() && t.named(localGitNames) }
+
+func (t tool) searchesOrFetches() bool {
+	return t.ofHost && t.Class == call.Read && t.Effects.Has(call.External) &&
+		(t.named(searchNames) || slices.Contains(t.Scope, "url"))
+}
+
+func (t tool) opensPages() bool { return t.Class == call.Act && t.named(openNames) }
+
+var pageNames = lazyregexp.Compile(`^browser (?:click|type|fill form|press key|select option|hover|drag|` +
+	`handle dialog|navigate back)$`)
+
+func (t tool) usesPage() bool { return t.Preview != nil && t.named(pageNames) }
