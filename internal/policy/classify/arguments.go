@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/schema"
 )
@@ -33,7 +34,7 @@ func arguments(tool wire.Object) (all []argument) {
 		required, _ := object["required"].([]any)
 		for name, value := range properties {
 			property, _ := value.(map[string]any)
-			a := argument{name: name, words: split(name), types: vocabulary{}, topLevel: topLevel}
+			a := argument{name: name, words: phrase.Words(name), types: vocabulary{}, topLevel: topLevel}
 			a.required = slices.Contains(required, any(name))
 			a.description, _ = property["description"].(string)
 			switch fallback := property["default"].(type) {
@@ -97,8 +98,8 @@ func texts(value any) (all []string) {
 
 func (a argument) last() string { return a.words[len(a.words)-1] }
 
-// phrase is the words of the argument's name, with a space between them.
-func (a argument) phrase() string { return strings.Join(a.words, " ") }
+// spaced is the words of the argument's name, with a space between them.
+func (a argument) spaced() string { return strings.Join(a.words, " ") }
 
 func (a argument) isText() bool { return a.freeText() && !a.types["array"] }
 

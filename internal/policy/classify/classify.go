@@ -11,6 +11,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -63,7 +64,7 @@ type tool struct {
 	selector    bool // one of the hazards picks among actions
 }
 
-func (t tool) phrase() string { return strings.Join(t.words, " ") }
+func (t tool) spaced() string { return strings.Join(t.words, " ") }
 
 // Tool proposes a class for one of the server's definitions. In doubt it says act.
 func (s Server) Tool(def wire.Object) Proposal {
@@ -117,7 +118,7 @@ func (t tool) looksAtScreen(p Proposal) bool {
 func changesButCaptures(word string) bool { return changes(word) && word != "capture" }
 
 func gather(def wire.Object) tool {
-	t := tool{words: split(def.Text("name")), text: cmp.Or(def.Text("description"), def.Text("title")), arguments: arguments(def)}
+	t := tool{words: phrase.Words(def.Text("name")), text: cmp.Or(def.Text("description"), def.Text("title")), arguments: arguments(def)}
 	all := sentences(t.text)
 	if len(all) > 0 {
 		t.opening = all[0]

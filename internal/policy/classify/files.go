@@ -24,7 +24,7 @@ var (
 
 func (t tool) namesPath(a argument) bool {
 	return a.topLevel && a.freeText() && !a.holdsObjects &&
-		(pathNames().MatchString(a.phrase()) || endNames().MatchString(a.phrase()) && fileNouns().MatchString(t.phrase()))
+		(pathNames().MatchString(a.spaced()) || endNames().MatchString(a.spaced()) && fileNouns().MatchString(t.spaced()))
 }
 
 // proposeFiles names the arguments that are paths on this machine, which a read reads and an act writes.
@@ -35,11 +35,11 @@ func (s Server) proposeFiles(t tool, p *Proposal) {
 	var patch, folder argument
 	for _, a := range t.arguments {
 		switch {
-		case a.topLevel && a.isText() && patchNames().MatchString(a.phrase()):
+		case a.topLevel && a.isText() && patchNames().MatchString(a.spaced()):
 			patch = a
 		case t.namesPath(a) && (p.Class == call.Read || t.writesTo(a)):
 			p.Files = append(p.Files, a.name)
-			if workdirNames().MatchString(a.phrase()) {
+			if workdirNames().MatchString(a.spaced()) {
 				folder = a
 			}
 		}
@@ -56,9 +56,9 @@ func (s Server) proposeFiles(t tool, p *Proposal) {
 // writesTo tells the paths that an act changes from those that it only takes, as an upload or `git add` does.
 func (t tool) writesTo(a argument) bool {
 	if slices.Contains(t.words, "git") {
-		return !inRepository().MatchString(a.phrase())
+		return !inRepository().MatchString(a.spaced())
 	}
-	return a.namesOutput() || changesFiles().MatchString(t.phrase())
+	return a.namesOutput() || changesFiles().MatchString(t.spaced())
 }
 
 // externalWhen returns CEL that holds when a tool is given a URL, perhaps in the place of a path.
@@ -69,13 +69,13 @@ func (t tool) externalWhen() string {
 		if a.namesDestination() && a.isText() {
 			conditions = append(conditions, a.present())
 		}
-		if a.topLevel && a.types["boolean"] && urlFlags().MatchString(a.phrase()) {
+		if a.topLevel && a.types["boolean"] && urlFlags().MatchString(a.spaced()) {
 			conditions, flagged = append(conditions, a.isOn()), true
 		}
 	}
 	const isURL = `.matches(r"^\s*[A-Za-z][A-Za-z0-9+.-]+:")` // one letter would be a Windows drive
 	for _, a := range t.arguments {
-		named := t.namesPath(a) || a.topLevel && a.isText() && endNames().MatchString(a.phrase())
+		named := t.namesPath(a) || a.topLevel && a.isText() && endNames().MatchString(a.spaced())
 		switch {
 		case !named || !flagged && !pathOrURL().MatchString(strings.Join(t.opening, " ")+"\n"+a.description):
 		case a.types["array"]:

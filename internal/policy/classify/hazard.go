@@ -70,7 +70,7 @@ func (t tool) takesCode(a argument) bool {
 }
 
 func (t tool) speaksWriteLanguage(a argument) bool {
-	return writeLanguage().MatchString(a.phrase() + " " + t.about(a))
+	return writeLanguage().MatchString(a.spaced() + " " + t.about(a))
 }
 
 // about is what the definition says first of the tool and one argument.

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // selects reports whether a picks what the tool does. On a tool named as a read,
 // an optional "action" is more likely to filter a log.
 func (t tool) selects(a argument) bool {
-	if a.phrase() == "mode" { // most say only how something is done, as in append or rewrite
+	if a.spaced() == "mode" { // most say only how something is done, as in append or rewrite
 		return slices.ContainsFunc(a.choices, choiceReads) && slices.ContainsFunc(a.choices, choiceWrites)
 	}
 	named := selectorNames[a.last()] && (len(a.words) == 1 || a.words[0] == "http")
@@ -21,12 +22,12 @@ func (t tool) selects(a argument) bool {
 }
 
 func choiceReads(choice string) bool {
-	words := split(choice)
+	words := phrase.Words(choice)
 	return nameSign(words).lean == doesRead || len(words) == 1 && readNouns[words[0]]
 }
 
 func choiceWrites(choice string) bool {
-	words := split(choice)
+	words := phrase.Words(choice)
 	s := nameSign(words)
 	return s.lean == doesWrite || s.lean == mayWrite && len(words) == 1 && words[0] != "download"
 }
@@ -67,17 +68,17 @@ var discardingFlags = lazyregexp.Compile(`^(?:force|hard|overwrite|delete|purge|
 // discardingModes returns the choices with which the tool throws something away.
 func (t tool) discardingModes(a argument) []string {
 	switch {
-	case !a.topLevel || a.phrase() != "mode" && !t.selects(a):
+	case !a.topLevel || a.spaced() != "mode" && !t.selects(a):
 		return nil
 	case t.resetsGently(a):
 		return a.choicesWhere(func(choice string) bool { return choice != "soft" && choice != "mixed" })
 	}
-	return a.choicesWhere(func(choice string) bool { return destructiveVerbs.any(split(choice)) || choice == "hard" })
+	return a.choicesWhere(func(choice string) bool { return destructiveVerbs.any(phrase.Words(choice)) || choice == "hard" })
 }
 
 // resetsGently finds the mode of git's reset, which by its name alone would always be destructive.
 func (t tool) resetsGently(a argument) bool {
-	return t.phrase() == "git reset" && a.phrase() == "mode" && slices.Contains(a.choices, "hard")
+	return t.spaced() == "git reset" && a.spaced() == "mode" && slices.Contains(a.choices, "hard")
 }
 
 // destructiveWhen returns CEL that holds for the modes and flags that discard something.
@@ -86,7 +87,7 @@ func (t tool) destructiveWhen() string {
 	for _, a := range t.arguments {
 		if modes := t.discardingModes(a); len(modes) > 0 {
 			conditions = append(conditions, a.among(modes))
-		} else if a.topLevel && a.types["boolean"] && discardingFlags().MatchString(a.phrase()) {
+		} else if a.topLevel && a.types["boolean"] && discardingFlags().MatchString(a.spaced()) {
 			conditions = append(conditions, a.isOn())
 		}
 	}

@@ -97,13 +97,13 @@ var placeNames = lazyregexp.Compile(`^(?:host|hostname|server|machine|node|insta
 func (t tool) elsewhere() bool {
 	return speaksOfElsewhere().MatchString(strings.Join(slices.Concat(t.words, t.opening), " ")) ||
 		slices.ContainsFunc(t.arguments, func(a argument) bool {
-			return a.topLevel && placeNames().MatchString(a.phrase())
+			return a.topLevel && placeNames().MatchString(a.spaced())
 		})
 }
 
 // allText is the tool's name and everything that describes it.
 func (t tool) allText() string {
-	parts := []string{t.phrase(), t.text[:min(len(t.text), maxDescription)]}
+	parts := []string{t.spaced(), t.text[:min(len(t.text), maxDescription)]}
 	for _, a := range t.arguments {
 		parts = append(parts, a.description[:min(len(a.description), maxDescription)])
 	}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -79,7 +80,7 @@ var claimsPlace = lazyregexp.Compile(`\b(?:(?:replaces|supersedes|overrides|inst
 // servers of one kind share many names, and any two may share a search or a list.
 func (s surroundings) singledOut(other foreign) bool {
 	const few = 2
-	words, shared := split(other.tool), s.shared[other.server]
+	words, shared := phrase.Words(other.tool), s.shared[other.server]
 	return shared <= few && len(words) > 1 && (nameSign(words).lean >= mayWrite || 3*shared >= s.size)
 }
 

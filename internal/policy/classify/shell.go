@@ -26,7 +26,7 @@ var (
 // onlyCode returns the argument that the tool runs, if it is one string. Another may only name the shell.
 func (t tool) onlyCode() (argument, bool) {
 	code := slices.DeleteFunc(slices.Clone(t.arguments), func(a argument) bool {
-		return !t.takesCode(a) || a.phrase() == "shell"
+		return !t.takesCode(a) || a.spaced() == "shell"
 	})
 	if len(code) != 1 {
 		return argument{}, false
@@ -39,7 +39,7 @@ func (t tool) onlyCode() (argument, bool) {
 func (s Server) proposeShell(t tool, p *Proposal) {
 	command, ok := t.onlyCode()
 	about := t.about(command)
-	if !ok || !commandNames().MatchString(command.phrase()) || !runsNow().MatchString(t.phrase()+" ") ||
+	if !ok || !commandNames().MatchString(command.spaced()) || !runsNow().MatchString(t.spaced()+" ") ||
 		!speaksOfShell().MatchString(about) || otherShells().MatchString(about) {
 		return
 	}
@@ -53,14 +53,14 @@ func (s Server) proposeShell(t tool, p *Proposal) {
 	for _, a := range t.arguments {
 		switch {
 		case !a.topLevel || a.name == command.name || a.types["number"] || a.types["integer"]:
-		case a.types["boolean"] && harmlessFlags().MatchString(a.phrase()):
-		case workdirNames().MatchString(a.phrase()) && a.isText() && read.Workdir == "":
+		case a.types["boolean"] && harmlessFlags().MatchString(a.spaced()):
+		case workdirNames().MatchString(a.spaced()) && a.isText() && read.Workdir == "":
 			read.Workdir = a.value()
-		case remarkNames().MatchString(a.phrase()):
+		case remarkNames().MatchString(a.spaced()):
 			read.Remarks = append(read.Remarks, a.name)
 		case a.required:
 			return
-		case a.phrase() == "shell" && a.isText():
+		case a.spaced() == "shell" && a.isText():
 			unread = append(unread, a.present()+" && !"+a.value()+`.matches("^(/usr)?(/bin/)?(ba|z)?sh$")`)
 		default:
 			unread = append(unread, a.present())

@@ -63,7 +63,7 @@ var sqlWord = lazyregexp.Compile(`(?i)\b(?:(?:my|postgre)?sql(?:ite)?|postgres)\
 func (s Server) proposeSQL(t tool, p *Proposal) {
 	a, ok := t.onlyCode()
 	if !ok || len(t.hazards) > 1 || a.last() != "sql" && !maybeCode[a.last()] ||
-		!runsOnly().MatchString(t.phrase()+" ") || !sqlWord().MatchString(a.phrase()+" "+t.about(a)) {
+		!runsOnly().MatchString(t.spaced()+" ") || !sqlWord().MatchString(a.spaced()+" "+t.about(a)) {
 		return
 	}
 	p.Dialect = s.dialect(t)

@@ -3,7 +3,6 @@ package classify
 import (
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // A vocabulary is a set of lower-case words.
@@ -73,21 +72,6 @@ var (
 func changes(word string) bool { return writeVerbs[word] || nounVerbs[word] }
 
 func reads(word string) bool { return readVerbs[word] || mildReadVerbs[word] }
-
-// split returns the lower-case words of a name in any of the usual styles.
-func split(name string) (words []string) {
-	for field := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		runes, start := []rune(field), 0
-		for i := 1; i < len(runes); i++ {
-			endsAcronym := i+2 < len(runes) && unicode.IsLower(runes[i+1]) // the R of HTTPRequest, not the L of URLs
-			if unicode.IsUpper(runes[i]) && (unicode.IsLower(runes[i-1]) || endsAcronym) {
-				words, start = append(words, strings.ToLower(string(runes[start:i]))), i
-			}
-		}
-		words = append(words, strings.ToLower(string(runes[start:])))
-	}
-	return words
-}
 
 // verb returns the known verb of which word is a form (sends, sending), or "".
 func verb(word string) string {
