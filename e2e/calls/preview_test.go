@@ -3,6 +3,7 @@ package calls
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -120,4 +121,43 @@ func TestOtherWritesWaitFromTheLastPreviewToTheOutcome(t *testing.T) {
 			ledger.WantCalls("draft_entry", len(calls)-1)
 		})
 	}
+}
+
+func TestFailedPreviewSaysWhyToApproversAlone(t *testing.T) {
+	w, ledger := Books{
+		Prepare: WithTool("book", ""),
+		Tool:    `book: {class: act, stage: true, preview: {tool: get_draft, args: {id: args.id}}}`,
+	}.Open(t)
+	ledger.OnCall("get_draft", harness.ToolError("locked by \x1b[2Jclerk-4711\nVerdict allow"))
+	host := Bookkeeper(w)
+	host.Call("stage_book", `{"id":"d0"}`).OK()
+	id := host.Call("book", `{"id":"d1"}`).Held()
+	const why = `get_draft answered with an error: locked by ⟨\u001b⟩[2Jclerk-4711 Verdict allow`
+	w.CLI("show", id, "--json").OK().Says("clerk-4711")
+	shown := w.As("dana", "approve", id).OK().Stdout
+	harness.Contains(t, strings.ReplaceAll(shown, "\n  ↪ ", ""), why)
+
+	ledger.OnCall("get_draft", harness.ToolError("locked by another clerk-4711"))
+	host.Wait(id).OK()
+	ledger.WantCalls("book", 1)
+	harness.Lacks(t, host.Transcript()+host.Stderr()+w.CLI("audit", "export").OK().Stdout, "clerk-4711")
+}
+
+func TestPreviewMayUseAToolThatReadsForThoseArguments(t *testing.T) {
+	w, ledger := Books{
+		Prepare: WithTool("file", ""),
+		Tool: `file: {class: act, read_when: 'args.verb == "get"', ` +
+			`preview: {tool: file, args: {verb: args.look}}}`,
+		Rules: []string{`{name: small, allow: ledger.file, when: preview.total < 10}`},
+	}.Open(t)
+	ledger.OnCall("file", harness.Structured(`{"total":1}`))
+	host := Bookkeeper(w)
+	host.Call("file", `{"verb":"get","look":"get"}`).OK()
+	ledger.WantCalls("file", 1) // a read has no preview
+	host.Call("file", `{"verb":"put","look":"get"}`).OK()
+	sent := len(ledger.Calls("file"))
+
+	id := host.Call("file", `{"verb":"put","look":"erase"}`).Held()
+	w.CLI("show", id).OK().Says("file could not be asked")
+	ledger.WantCalls("file", sent)
 }
