@@ -137,16 +137,14 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 }
 
 // checkOwnRead checks a tool that writehold calls by itself, with nobody's approval.
+// The gate makes sure that each such call is a read.
 func (c *checker) checkOwnRead(path []string, server Server, key, tool string) {
-	if read, _ := server.Tool(tool); !read.mayRead() || IsGlob(tool) {
-		others := slices.DeleteFunc(names(server.Tools), func(name string) bool { return !server.Tools[name].mayRead() })
+	if read, _ := server.Tool(tool); !read.MayRead() || IsGlob(tool) {
+		others := slices.DeleteFunc(names(server.Tools), func(name string) bool { return !server.Tools[name].MayRead() })
 		c.fail(path, fmt.Sprintf("the %s tool %q is not classed read", key, tool),
 			DidYouMean(tool, others, "name one tool that changes nothing, and list it under tools: as read or with read_when"))
 	}
 }
-
-// mayRead reports whether some calls of the tool are reads. The gate makes sure that its own call is one.
-func (t Tool) mayRead() bool { return t.Class == call.Read || t.ReadWhen != "" }
 
 // checkWriteKeys refuses, on a read, the keys that would do nothing there.
 func (c *checker) checkWriteKeys(path []string, tool Tool) {

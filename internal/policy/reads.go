@@ -34,8 +34,16 @@ func (t *Tool) Take(args map[string]any, result any) (part wire.Value, ok bool) 
 }
 
 // LookupArguments names the arguments that say what to preview.
-func (t *Tool) LookupArguments() (names []string) {
-	for _, e := range append(slices.Collect(maps.Values(t.previewArgs)), t.where) {
+func (t *Tool) LookupArguments() []string {
+	return argumentsOf(append(slices.Collect(maps.Values(t.previewArgs)), t.where)...)
+}
+
+// TextArguments names the arguments that make up the tool's shell command, SQL or patch.
+func (t *Tool) TextArguments() []string { return argumentsOf(t.shell, t.sql, t.patch) }
+
+// argumentsOf names the arguments that the expressions read.
+func argumentsOf(expressions ...*expression) (names []string) {
+	for _, e := range expressions {
 		for _, f := range e.reads() {
 			if len(f) == 2 && f[0] == "args" {
 				names = append(names, f[1])

@@ -18,6 +18,7 @@ var (
 	pathWords = strings.Fields(`path paths file files filename filenames filepath filepaths pathname dir dirs dirname
 		directory directories folder folders cwd workdir root source sources src destination dest dst target targets`)
 	amountWords  = strings.Fields(`amount total price cost sum quantity qty cents`)
+	commandWords = strings.Fields(`command cmd`)
 	reachWords   = strings.Fields(`code function script expression command url urls uri href`)
 	wordingWords = strings.Fields(`content contents text body message memo note notes comment title subject description summary edits`)
 )
@@ -57,6 +58,8 @@ type sample struct {
 	scope    []string // the fields that the policy says are where a call reaches
 	raw      wire.Object
 	declared wire.Object // the properties of the pinned input schema
+	texts    []string    // the arguments that make up a shell command, SQL or a patch
+	remarks  []string    // the arguments that only describe the call
 
 	onPreview bool // the call acts on what its preview shows, such as a draft
 }
@@ -69,6 +72,12 @@ func (s sample) names() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// isProgramText reports whether a field holds something to run. That is never a path, even if it begins
+// with one: a folder that holds /shop/test.sh would also seem to hold "/shop/test.sh; git push".
+func (s sample) isProgramText(field string) bool {
+	return slices.Contains(s.texts, argumentOf(field)) || slices.Contains(commandWords, lastWord(field))
 }
 
 // scopeArguments returns the arguments that hold a field of the scope.
@@ -87,7 +96,7 @@ func (s sample) paths() map[string][]string {
 	paths := map[string][]string{}
 	eachLeaf(s.facts.Args, "", func(field string, value any) {
 		text, isText := value.(string)
-		if isText && (namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field))) {
+		if isText && !s.isProgramText(field) && (namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field))) {
 			paths[field] = append(paths[field], text)
 		}
 	})

@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
@@ -43,7 +44,8 @@ type Terms struct {
 	MadeAt         time.Time `json:"made_at"`
 	ExpiresAt      time.Time `json:"expires_at"`
 
-	Exception *Exception `json:"exception,omitzero"`
+	Risks     []reading.Kind `json:"risks,omitempty"` // those of that call. It covers no call that has another
+	Exception *Exception     `json:"exception,omitzero"`
 }
 
 // A Grant is terms, and the signatures that they have so far.

@@ -108,6 +108,7 @@ func TestProposalLeavesOnlyWordingUnbounded(t *testing.T) {
 		{`{"path":"@/src/new/a.go","content":"/* x */"}`, `path inside @/src`, "content"},
 		{`{"source":"@/src/a","destination":"@/docs/a"}`, `destination and source inside @`, ""},
 		{`{"cwd":"@/src","command":"make"}`, `cwd inside @/src; command is "make"`, ""},
+		{`{"command":"@/src/test.sh"}`, `command is "@/src/test.sh"`, ""},
 		{`{"out":"@/src/a","force":false}`, `out inside @/src; force is false`, ""},
 		{`{"path":"src/a.go","repo":"r","message":"m"}`, `path is "src/a.go"; repo is "r"`, "message"},
 		{`{"path":"@/src/.env"}`, `path is "@/src/.env"`, ""},
@@ -120,6 +121,62 @@ func TestProposalLeavesOnlyWordingUnbounded(t *testing.T) {
 		got := strings.ReplaceAll(filepath.ToSlash(b.Brief()), filepath.ToSlash(dir), "@")
 		if got != row.bounds || strings.Join(b.Free, " ") != row.free || !b.cover(s.facts) {
 			t.Errorf("%s: proposed %s, with %q unbounded", row.arguments, got, b.Free)
+		}
+	}
+}
+
+func TestProposalForACommandCoversNoOtherCommand(t *testing.T) {
+	dir, sampleOf := workspace(t)
+	s := sampleOf(`{"text":"@/src/test.sh","cwd":"@/src","description":"Test"}`, `{"content":{}}`)
+	s.texts, s.remarks, s.scope = []string{"text"}, []string{"description"}, []string{"text"}
+	b, err := s.bounds(s.propose())
+	must(t, err)
+	for arguments, covered := range map[string]bool{
+		`{"text":"@/src/test.sh","cwd":"@/src","description":"Again"}`: true,
+		`{"text":"@/src/test.sh; git push","cwd":"@/src"}`:             false,
+		`{"text":"@/src/test.sh","cwd":"@/src/b"}`:                     false,
+		`{"text":"@/src/test.sh","cwd":"@/src","content":"y"}`:         false,
+	} {
+		if b.cover(sampleOf(arguments, `{}`).facts) != covered {
+			t.Errorf("%s: want covered to be %t", arguments, covered)
+		}
+	}
+	b, err = s.bounds(Request{Within: dir})
+	must(t, err)
+	if !slices.Contains(b.Free, "text") {
+		t.Errorf("a folder seems to bound the command: %s", b.Brief())
+	}
+}
+
+func TestProposalKeepsACallOnItsSite(t *testing.T) {
+	_, sampleOf := workspace(t)
+	on := func(page, arguments, scope string) sample {
+		s := sampleOf(arguments, `{}`)
+		s.scope, s.facts.Preview = []string{scope}, map[string]any{"url": page}
+		return s
+	}
+	const shop, onShop = "https://shop.example/cart?id=1", "preview.url is on https://shop.example"
+	for _, row := range []struct{ page, scope, arguments, bounds, free string }{
+		{shop, "preview.url", `{"element":"Pay","target":"e7"}`, onShop, "element target"},
+		{shop, "preview.url", `{"fields":[{"target":"e7","value":"x"}]}`, onShop, "fields"},
+		{shop, "preview.url", `{"function":"f","filename":"a"}`, onShop + `; filename is "a"; function is "f"`, ""},
+		{"about:blank", "preview.url", `{"target":"e7"}`, `preview.url is "about:blank"; target is "e7"`, ""},
+		{"", "url", `{"url":"` + shop + `","method":"PUT"}`, `url is on https://shop.example; method is "PUT"`, ""},
+	} {
+		s := on(row.page, row.arguments, row.scope)
+		b, err := s.bounds(s.propose())
+		must(t, err)
+		if b.Brief() != row.bounds || strings.Join(b.Free, " ") != row.free || !b.cover(s.facts) {
+			t.Errorf("%s: proposed %s, with %q unbounded", row.arguments, b.Brief(), b.Free)
+		}
+	}
+	b := Bounds{Sites: map[string]string{"preview.url": "https://shop.example"}}
+	for page, covered := range map[string]bool{
+		"https://SHOP.example/till": true, "http://shop.example/": false, "https://shop.example:8443/": false,
+		"https://shop.example.net/": false, "https://shop.example@other.example/": false, "": false,
+	} {
+		if b.cover(on(page, `{}`, "preview.url").facts) != covered {
+			t.Errorf("%s: want covered to be %t", page, covered)
 		}
 	}
 }

@@ -52,6 +52,13 @@ func (r Request) UsualUses() int {
 // addresses on their site, amounts at or below what they are, and everything else as it is.
 func (s sample) propose() Request {
 	r := Request{Max: map[string]string{}, For: defaultFor}
+	if s.texts != nil { // any other word, folder or input could make it do something else
+		r.Same = slices.DeleteFunc(s.names(), func(name string) bool {
+			return slices.Contains(s.remarks, name) && !slices.Contains(s.texts, name)
+		})
+		r.Uses = r.UsualUses()
+		return r
+	}
 	paths := s.paths()
 	r.Within = commonFolder(slices.Concat(slices.Collect(maps.Values(paths))...))
 	sites, onPage := s.sites()
@@ -170,7 +177,7 @@ func (s sample) confine(b *Bounds, r Request) error {
 	}
 	for _, name := range s.scopeArguments() {
 		bounded := slices.Contains(r.Same, name) || b.Sites[name] != ""
-		if !bounded && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
+		if !bounded && !s.isProgramText(name) && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
 			b.Paths = append(b.Paths, name) // the policy says that it is where the call reaches
 		}
 	}

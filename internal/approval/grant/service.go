@@ -55,7 +55,10 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)
 	}
 	p := k.Tool.Preview
-	return sample{k.Facts, scope, raw, declared, p != nil && p.After == "" && p.Edits == ""}, err
+	return sample{
+		facts: k.Facts, scope: scope, raw: raw, declared: declared, texts: k.Tool.TextArguments(), remarks: k.Tool.Remarks,
+		onPreview: p != nil && p.After == "" && p.Edits == "",
+	}, err
 }
 
 // Draft returns the grant that a request asks for, to be shown and then signed.
@@ -75,7 +78,7 @@ func (s Service) Draft(k *approval.Case, r Request) (*View, error) {
 	}
 	terms := termsFrom(k, r.For)
 	terms.Answers, terms.Bounds, terms.Uses = answers, bounds, r.Uses
-	terms.OnPreview = sample.onPreview
+	terms.OnPreview, terms.Risks = sample.onPreview, risksOf(k.Tool, k.Facts)
 	open, err := s.List()
 	if err != nil {
 		return nil, err

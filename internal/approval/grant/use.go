@@ -9,6 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -92,10 +93,17 @@ func (f *Finder) verify(r store.Reader, snapshot *authority.Snapshot, stored []b
 // answers reports whether g was made for this ask, by the people who would have to approve it.
 func (g *Valid) answers(snapshot *authority.Snapshot, ask Ask) bool {
 	further := func(cause string) bool { return !slices.Contains(g.Answers, cause) }
+	unseen := func(risk reading.Kind) bool { return !slices.Contains(g.Risks, risk) }
 	return g.Exception == nil && g.isFor(snapshot, ask.Call) &&
-		!slices.ContainsFunc(ask.Decision.By, further) &&
+		!slices.ContainsFunc(ask.Decision.By, further) && !slices.ContainsFunc(risksOf(ask.Tool, ask.Facts), unseen) &&
 		approval.TallyOf(snapshot.File, ask.Decision.Demands, g.For, g.Approvers).Met() &&
 		g.Bounds.cover(ask.Facts)
+}
+
+// risksOf returns the kinds of risk that a call has, the gravest first.
+func risksOf(tool *policy.Tool, facts policy.Facts) []reading.Kind {
+	r := tool.Read(facts)
+	return slices.DeleteFunc(slices.Clone(reading.Kinds), func(kind reading.Kind) bool { return !r.Has(kind) })
 }
 
 func (t Terms) isFor(snapshot *authority.Snapshot, c *call.Call) bool {

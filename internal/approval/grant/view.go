@@ -84,6 +84,9 @@ func (v *View) Describe() []Row {
 	if slices.Contains(v.Answers, call.ByUntrusted) {
 		rows = append(rows, Row{"Even if", "the run has read untrusted content, and so may have been misled"})
 	}
+	for _, risk := range v.Risks {
+		rows = append(rows, Row{"Even if", "the call has the risk " + string(risk)})
+	}
 	for _, bound := range v.Bounds.each() {
 		rows = append(rows, Row{"Only if", bound})
 	}
