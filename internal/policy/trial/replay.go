@@ -192,10 +192,10 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 		}
 		return roots, known
 	}
-	if tool.Preview != nil && (c.PreviewDigest == "" || !sameRead(tool.Preview, k.Tool.Preview)) {
+	c.Class, c.Effects = tool.ClassOf(facts)
+	if tool.NeedsPreview(c.Class) && (c.PreviewDigest == "" || !sameRead(tool.Preview, k.Tool.Preview)) {
 		lacked = "a preview"
 	}
-	c.Class, c.Effects = tool.ClassOf(facts)
 	if !tool.Checked(&c) {
 		facts.Guards.Check = call.Opinion{}
 	}

@@ -85,12 +85,13 @@ func (r *run) try(step config.Step) (*outcome, error) {
 		return nil, fmt.Errorf("the arguments are not one strict JSON object: %w", err)
 	}
 	tool := r.policy.Tool(server, name)
-	shown, err := previewOf(tool, args, step)
+	class, _ := tool.ClassOfText(policy.Facts{Args: args})
+	shown, err := previewOf(tool, class, args, step)
 	if err != nil {
 		return nil, err
 	}
 	r.calls++
-	c := &call.Call{ID: fmt.Sprint(r.calls), Server: server, Tool: name}
+	c := &call.Call{ID: fmt.Sprint(r.calls), Server: server, Tool: name, Class: class}
 	c.Agent, c.For = setting.Agent, cmp.Or(setting.For, file.Agents[setting.Agent].For, "user")
 	c.Groups, c.RunID = setting.Groups, "run"
 	for _, label := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels)))) {
@@ -134,18 +135,22 @@ func (r *run) carryOut(o *outcome, approved bool) {
 	}
 }
 
-func previewOf(tool *policy.Tool, args map[string]any, step config.Step) (p preview.Preview, err error) {
+func previewOf(tool *policy.Tool, class call.Class, args map[string]any, step config.Step) (preview.Preview, error) {
+	var p preview.Preview
+	var err error
 	given := len(slices.DeleteFunc([]bool{step.Preview != nil, step.PreviewMissing, step.PreviewFailed}, func(set bool) bool { return !set }))
 	switch {
 	case given > 1:
 		err = errors.New("a preview is either given, missing or failed; keep one")
-	case tool.Preview == nil && given > 0:
+	case tool.Preview == nil && !tool.HasBuiltinPreviews() && given > 0:
 		err = fmt.Errorf("the policy gives %s no preview, so no rule would see this one; remove it, or add preview: to the tool's entry", step.Tool)
-	case tool.Preview == nil:
+	case given == 0 && !tool.NeedsPreview(class):
 	case tool.Creates(args), step.PreviewMissing:
 		p.Missing = true
 	case given == 0:
 		err = fmt.Errorf("%s has a preview; give what %s would answer as the preview, or say that it is missing or failed", step.Tool, tool.Preview.Tool)
+	case step.PreviewFailed:
+		p = preview.Failure("the case says so")
 	case step.Preview != nil:
 		return preview.Parse(step.Preview)
 	}
