@@ -161,3 +161,12 @@ func TestHeadSaysWhatItLeavesOut(t *testing.T) {
 		t.Error("something that fits was cut")
 	}
 }
+
+func TestFilesShareOneAllowanceOfLinesAndAreAllNamed(t *testing.T) {
+	hunks := of(t, writes, `{"text":"a\nb\nc\n"}`, "missing").Hunks
+	c := &Change{Kind: KindFiles, Files: []File{{"one", "New", hunks}, {"two", "New", hunks}, {"three", "New", hunks}}}
+	text := Text(Head(c, 4), 80)
+	if strings.Count(text, " + ") != 4 || strings.Count(text, "▸") != 3 || !strings.Contains(text, "5 more changed lines") {
+		t.Errorf("got\n%s", text)
+	}
+}
