@@ -46,8 +46,8 @@ type Result struct {
 	Exited bool // the host exited instead, and showed nothing
 }
 
-// Start runs the host in the World until it first asks the model.
-func (h *Host) Start(w *harness.World) *Model {
+// Start runs the host in the World, with any more arguments, until it first asks the model.
+func (h *Host) Start(w *harness.World, more ...string) *Model {
 	t := w.T
 	t.Helper()
 	m := &Model{t: t, host: h, turns: make(chan *turn), exited: make(chan struct{})}
@@ -64,7 +64,7 @@ func (h *Host) Start(w *harness.World) *Model {
 	t.Cleanup(server.Close)
 
 	args, env := h.launch(server.URL)
-	cmd := exec.CommandContext(t.Context(), filepath.Join(folder, "node_modules", h.program), args...)
+	cmd := exec.CommandContext(t.Context(), filepath.Join(folder, "node_modules", h.program), append(args, more...)...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Dir, output, output
 	cmd.Env = slices.Concat([]string{"HOME=" + w.Home, "TMPDIR=" + scratch, "PATH=" + filepath.Dir(node) + ":/usr/bin:/bin"}, env, w.Env)
 	endWithChildren(cmd)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/hook"
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/setup"
@@ -205,10 +207,8 @@ func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 			words = append(words, "--"+f.Name+"="+f.Value.String())
 		}
 	})
-	text, err := hook.Settings(words, r.timeout)
-	if err == nil {
-		_, err = fmt.Fprintf(r.out, "%s\n", text)
-	}
+	command := hostdef.Command{Program: words[0], Flags: words[3:]}
+	_, err = r.out.Write(hostdef.Named(hostdef.ClaudeCode).Settings(command, r.timeout, runtime.GOOS))
 	return err
 }
 

@@ -89,6 +89,8 @@ func (h *Hook) Handle(ctx context.Context, e *Event) error {
 	switch {
 	case e.Name == preToolUse:
 		return h.ask(ctx, e)
+	case e.Name == "PermissionRequest":
+		return nil
 	case e.Name == postToolUse:
 		return h.report(ctx, h.Claims.end(e.Session, e.UseID, call.Succeeded))
 	case e.Name == postToolUseFailure && e.Interrupted:

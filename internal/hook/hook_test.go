@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -26,7 +27,7 @@ func TestSuperviseFailsOnAPanicAHangOrALateAnswer(t *testing.T) {
 		} {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			began := time.Now()
-			if err := Supervise(ctx, work); err == nil || strings.Contains(err.Error(), "payload") || time.Since(began) >= time.Minute+hostMargin {
+			if err := Supervise(ctx, work); err == nil || strings.Contains(err.Error(), "payload") || time.Since(began) >= time.Minute+hostdef.Margin {
 				t.Errorf("%s: %v after %s", name, err, time.Since(began))
 			}
 			cancel()

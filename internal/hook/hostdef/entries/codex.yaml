@@ -1,0 +1,21 @@
+codex:  # Codex's own tools, through `writehold hook codex`. A tool that is not named here asks.
+  intents: true
+  timeout: 1h  # from the claim to the report, which includes Codex's own prompt
+  tools:
+    # The class and effects are those of a command that writehold cannot read.
+    Bash:
+      class: act
+      effects: [external, destructive]
+      shell: args.command
+      returns: [untrusted]
+      repeatable: true
+    apply_patch: {class: act, patch: args.command, repeatable: true}
+    view_image: {class: read, files: [path], returns: [private]}
+    # These change only the conversation. A subagent's tools come through the hook.
+    "*_agent": read
+    "*_goal": read
+    "*request_user_input": read
+    "*send_input": read
+    list_agent_models: read
+    list_mcp_*: read
+    update_plan: read

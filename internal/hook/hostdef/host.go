@@ -1,0 +1,121 @@
+// Package hostdef describes the agent hosts that can run writehold before each of their tools:
+// their events, their settings, and their entries in a policy. It does no I/O.
+package hostdef
+
+import (
+	"cmp"
+	"embed"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// The hosts' names. Each is also that of the host's server in a policy.
+const (
+	ClaudeCode = "claude-code"
+	Codex      = "codex"
+	Gemini     = "gemini"
+	Opencode   = "opencode"
+	Cursor     = "cursor"
+	VSCode     = "vscode"
+	Copilot    = "copilot"
+)
+
+// A Stage is what an event means, whatever its host calls it.
+type Stage int
+
+// The stages.
+const (
+	Before     Stage = iota + 1 // a tool is about to run
+	Permission                  // the host is about to ask its user about a tool
+	After                       // a tool has run
+	Failure                     // a tool has failed, or was interrupted
+	BatchEnd                    // the tools that the event lists are over
+	TurnEnd                     // the model has stopped, so the tools of its turn are over
+	SessionEnd
+)
+
+// A Dialect is a form of answer.
+type Dialect int
+
+// The dialects.
+const (
+	ClaudeDialect  Dialect = iota // hookSpecificOutput.permissionDecision
+	GeminiDialect                 // decision and reason
+	CursorDialect                 // permission and agent_message; silence is a failure
+	CopilotDialect                // permissionDecision
+)
+
+// A Host is a program whose own tools the hook puts before the gate.
+type Host struct {
+	Name, Title string
+	OwnFile     bool   // the settings file holds nothing but the hook
+	Note        string // a step that the user must take once the settings are in place
+
+	Events  map[string]Stage
+	Dialect Dialect
+	// StatusHidesAnswer says that the host reads no answer after a status of 2, so a refusal ends with 0.
+	StatusHidesAnswer bool
+	// TakesAllow says that an answer to Before can spare the user the host's own question.
+	TakesAllow bool
+	// Guest says that the host also runs the hooks in other hosts' files.
+	Guest bool
+	// RootVariable names the project's folder, if the events do not.
+	RootVariable string
+	// Interactive lists the tools to whose input the host adds its user's reply.
+	Interactive []string
+
+	file   place
+	layout layout
+	kin    []kin
+}
+
+// A place is a file in a folder that a variable can move.
+type place struct {
+	variable string
+	folder   string // below the home folder, if the variable is not set
+	path     string
+}
+
+// A layout is the shape of a host's settings.
+type layout struct {
+	plugin     bool // the file is opencode.js
+	flat       bool // each event lists handlers, and not groups of them; the file has a version
+	timeoutKey string
+	unit       time.Duration
+	failClosed map[string]any // what makes the host block a tool when its hook fails
+	ending     ending
+}
+
+// All returns every host.
+func All() []*Host {
+	return []*Host{claudeCode(), codex(), gemini(), opencode(), cursor(), vsCode(), copilot()}
+}
+
+// Named returns the host of that name, or nil.
+func Named(name string) *Host {
+	all := All()
+	i := slices.IndexFunc(all, func(h *Host) bool { return h.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return all[i]
+}
+
+// SettingsPath returns the user's own file that makes the host run the hook. It need not exist.
+func (h *Host) SettingsPath(home string, getenv func(name string) string) string {
+	moved := ""
+	if h.file.variable != "" {
+		moved = getenv(h.file.variable)
+	}
+	return filepath.Join(cmp.Or(moved, filepath.Join(home, h.file.folder)), h.file.path)
+}
+
+//go:embed entries
+var entries embed.FS
+
+// PolicyEntry returns the host's member of a policy's `servers`, as YAML that starts in the first column.
+func (h *Host) PolicyEntry() string {
+	text, _ := entries.ReadFile("entries/" + h.Name + ".yaml") // a test loads each
+	return string(text)
+}
