@@ -7,6 +7,7 @@ cursor:  # Cursor's own tools, through `writehold hook cursor`. A tool that is n
       class: act
       effects: [external, destructive]
       shell: args.command
+      workdir: 'has(args.cwd) ? args.cwd : args.working_directory'
       remarks: [description, timeout]
       returns: [untrusted]
       repeatable: true

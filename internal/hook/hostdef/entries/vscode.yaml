@@ -22,7 +22,7 @@ vscode:  # The own tools of VS Code's agent, through `writehold hook vscode`. A 
     create_directory: {class: act, files: [dirPath], repeatable: true}
     create_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
     replace_string_in_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
-    multi_replace_string_in_file: {class: act, files: [filePaths], remarks: [explanation], repeatable: true}
+    multi_replace_string_in_file: {class: act, files: [replacements.filePath], remarks: [explanation], repeatable: true}
     insert_edit_into_file: {class: act, files: [filePath], scope: filePath, remarks: [explanation], repeatable: true}
     edit_notebook_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
     apply_patch: {class: act, patch: args.input, remarks: [explanation], repeatable: true}
