@@ -18,28 +18,6 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-// A Summary is a call without its payloads.
-type Summary struct {
-	ID           string `json:"id"`
-	*call.Call   `json:",embed"`
-	AgentWaiting bool `json:"agent_waiting"`
-}
-
-// Summarize returns the summary of c.
-func Summarize(c *call.Call) Summary {
-	return Summary{c.ID, c, c.State.Waiting() && c.WaitingUntil.After(call.Now())}
-}
-
-// Listed returns the summaries of the open calls that `pending` lists.
-func Listed(open []*call.Call) (summaries []Summary) {
-	for _, c := range open {
-		if c.State != call.Sending {
-			summaries = append(summaries, Summarize(c))
-		}
-	}
-	return summaries
-}
-
 // A View is all that an approver is shown of a call. Title, Arguments, Preview,
 // Reply and Evidence are a server's or a model's text: whatever displays them must make them inert.
 type View struct {
@@ -89,7 +67,7 @@ func (s Service) View(prefix string) (*View, error) {
 		return nil, err
 	}
 	v.Launch, v.Arguments, v.Preview = v.Case.Payload.Launch, v.Case.Payload.Arguments(), v.Case.Payload.Preview
-	v.Cautions = v.Case.Cautions()
+	v.Description, v.Cautions = v.Case.Description(), v.Case.Cautions()
 	if c.PreviewDigest != "" && v.Arguments != nil {
 		v.Change = change.Of(v.Case.Tool, v.Arguments, v.Case.Preview)
 	}
@@ -116,6 +94,9 @@ func (s Service) View(prefix string) (*View, error) {
 	}
 	return v, err
 }
+
+// NeedsSecondStep reports whether approving takes more than a yes, since the call has risks.
+func (v *View) NeedsSecondStep() bool { return v.State == call.Pending && len(v.Risks) > 0 }
 
 // linkCautions names the paths that lead elsewhere, since the diff of a link
 // would pass for a change to the file that the agent named.

@@ -27,6 +27,7 @@ type Call struct {
 	ToolDigest  string  `json:"tool_digest,omitzero"` // the pin that it was judged under
 	Class       Class   `json:"class,omitzero"`
 	Effects     Effects `json:"effects,omitempty"`
+	Risky       bool    `json:"risky,omitzero"` // it was held or denied, and has risks; which they are is payload
 	Mode        string  `json:"mode,omitzero"`
 	ModeCause   Cause   `json:"mode_cause,omitzero"` // why it is advisory
 	Served      bool    `json:"served,omitzero"`     // it was held by serve, and not by run

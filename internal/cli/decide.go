@@ -72,6 +72,9 @@ func (s *callSource) decide(
 	if err := approval.Takes(view.Call, answer.Verdict); err != nil {
 		return err
 	}
+	if answer.Verdict == approval.Approve && view.NeedsSecondStep() {
+		s.risks = view.Risks
+	}
 	switch {
 	case view.Case == nil && view.Arguments == nil:
 		return approval.ErrErased

@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
@@ -96,6 +97,9 @@ func (d *describedCall) explain(p *policy.Policy, tool string) (_ *trial.Explana
 	if d.For == "" && p.File.Agents[d.Agent].For == "" {
 		d.For = agents.OSUser()
 	}
+	if d.Roots == nil && p.Tool(p.File.Split(tool)).NamesFiles() {
+		d.Roots = gate.WorkingRoots()
+	}
 	e, err := trial.Explain(p, d.Step)
 	if err != nil {
 		return nil, usageError(err.Error())
@@ -126,6 +130,10 @@ func (a *app) explainRetained(ctx context.Context, p *policy.Policy, prefix stri
 func (a *app) printExplanation(e *trial.Explanation) error {
 	t := a.table()
 	t.field("Call", fmt.Sprintf("%s.%s, by %s for %s", e.Server, e.Tool, e.Agent, e.For))
+	t.field("Summary", e.Summary)
+	for _, risk := range e.Risks {
+		t.field("Risk", fmt.Sprintf("%s (%s)", risk.Text, risk.Kind))
+	}
 	t.field("Class", classText(e.Class, e.Effects)+": "+e.ClassFrom)
 	if e.Rules == nil {
 		t.field("Rules", "none names this tool")

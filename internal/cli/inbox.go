@@ -47,20 +47,25 @@ func (a *app) inboxCommand(command *cobra.Command) runFunc {
 
 func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter time.Duration) error {
 	a.store.Watch()
-	err := tui.Run(ctx, tui.Options{Queue: a.inboxRows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter})
+	var known approval.Descriptions
+	rows := func() ([]tui.Row, int, error) { return a.inboxRows(&known) }
+	err := tui.Run(ctx, tui.Options{Queue: rows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter})
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; without one, use `writehold pending` and `writehold approve`", err)
 	}
 	return err
 }
 
-func (a *app) inboxRows() (rows []tui.Row, total int, err error) {
+func (a *app) inboxRows(known *approval.Descriptions) (rows []tui.Row, total int, err error) {
 	a.store.Sweep() // no gateway may be running; if this fails, so will deciding, and that is reported
 	queue, err := a.approvals().Queue(0, listedItems)
 	if err != nil {
 		return nil, 0, err
 	}
 	for _, item := range queue.Items {
+		if item.Call != nil {
+			a.approvals().Describe(known, item.Call)
+		}
 		rows = append(rows, a.inboxRow(item))
 	}
 	grants, err := a.grants().List()
@@ -82,7 +87,10 @@ func (a *app) inboxRow(item approval.Item) tui.Row {
 		if c.State.Waiting() {
 			left = until(c.Deadline())
 		}
-		about := strings.TrimSpace(scopeText(c.Scope) + " " + scopeText(c.Shown))
+		about := gist(*c)
+		if c.Does == "" {
+			about = strings.TrimSpace(about + " " + strings.TrimSpace(scopeText(c.Scope)+" "+scopeText(c.Shown)))
+		}
 		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, about}
 		row.Open = func(width int) (tui.Page, error) { return a.callPage(c.ID, width) }
 	case d != nil:

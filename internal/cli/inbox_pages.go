@@ -18,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/ui/tui"
 )
 
@@ -33,6 +34,7 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	}
 	page.Text = a.printed(width, func(p *app) { // the change comes first, so that it is on the screen
 		p.say("%s", escape.Line(fmt.Sprintf("%s.%s · %s · %s, for %s", v.Server, v.Tool, classText(v.Class, v.Effects), v.Agent, v.For)))
+		p.printDescription(v.Description)
 		p.say("%s", escape.Line(strings.TrimSpace(v.Purpose+" "+v.Reason)))
 		for _, caution := range v.Cautions {
 			p.say("%s", escape.Line(caution))
@@ -58,6 +60,11 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 		}
 		page.Actions = append(page.Actions, a.reasoned(v, approval.Reject, "r", "reject", "Reject "+name+"?"))
 		page.Actions = append(page.Actions, send...)
+		for i, action := range page.Actions {
+			if v.NeedsSecondStep() && action.Key != "r" {
+				page.Actions[i] = withSecondStep(action, v.Risks)
+			}
+		}
 	case v.State == call.Approved:
 		page.Actions = append(send, a.reasoned(v, approval.Reject, "r", "take back", "Take back the approval of "+name+"?"))
 	case v.NeedsResolving():
@@ -67,6 +74,19 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 		}
 	}
 	return page, err
+}
+
+// withSecondStep adds a last field to an action that approves.
+func withSecondStep(action tui.Action, risks []reading.Risk) tui.Action {
+	prepare, last := action.Prepare, len(action.Fields)
+	action.Fields = append(slices.Clip(action.Fields), tui.Field{Label: `It is risky. To go ahead, type "` + acceptingWord + `"`})
+	action.Prepare = func(values []string) (tui.Step, error) {
+		if !acceptsRisks(values[last]) {
+			return tui.Step{}, errors.New(secondStep(risks))
+		}
+		return prepare(values[:last])
+	}
+	return action
 }
 
 // answering returns the signing of one answer to just the call that v shows.

@@ -93,7 +93,7 @@ func (s *callSource) pending(ctx context.Context) ([]approval.Summary, error) {
 		return nil, err
 	}
 	open, err := s.app.store.OpenCalls()
-	return approval.Listed(open), err
+	return s.app.approvals().Listed(open), err
 }
 
 // view returns a call, with the salt of its digests.

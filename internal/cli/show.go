@@ -36,9 +36,21 @@ func (a *app) pendingCommand(command *cobra.Command) runFunc {
 			if s.State.Waiting() {
 				expires = until(s.Deadline())
 			}
-			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, string(s.Shown))
+			about := strings.TrimSpace(gist(s) + " " + string(s.Shown))
+			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, about)
 		})
 	}
+}
+
+// gist is what a list says of a call beside the fields that the policy shows.
+func gist(s approval.Summary) string {
+	switch {
+	case len(s.Risks) > 0:
+		return "RISKY: " + s.Risks[0].Text
+	case s.Risky:
+		return strings.TrimSpace("RISKY " + s.Does)
+	}
+	return s.Does
 }
 
 func (a *app) showCommand(command *cobra.Command) runFunc {
@@ -92,9 +104,39 @@ const shownLines = 400
 
 func (a *app) printView(v *approval.View, lines int) error {
 	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(stateText(v.Call)))
+	a.printDescription(v.Description)
 	err := a.printFacts(v)
 	a.printPayloads(v, lines)
 	return err
+}
+
+// printDescription says what a call does, and makes its risks stand out.
+func (a *app) printDescription(d approval.Description) {
+	if d.Does == "" {
+		return
+	}
+	a.say("\n  It %s", escape.Line(d.Does))
+	for _, risk := range d.Risks {
+		line := "  RISK: it " + escape.Line(risk.Text)
+		if _, colored := a.screen(); colored {
+			line = "\x1b[1;31m" + line + "\x1b[0m"
+		}
+		fmt.Fprintln(a.out, line) // say would spell out the colour
+	}
+	a.say("")
+}
+
+// screen returns the width of the output, and whether it takes colour.
+func (a *app) screen() (width int, colored bool) {
+	switch out := a.out.(type) {
+	case *pane:
+		return out.width, true // the inbox drops colours where they are not wanted
+	case *os.File:
+		if columns, _, err := term.GetSize(int(out.Fd())); err == nil && columns > 0 {
+			return columns, colorful()
+		}
+	}
+	return 100, false
 }
 
 func stateText(c *call.Call) string {
@@ -181,17 +223,10 @@ func (a *app) printChange(v *approval.View, lines int) {
 	if lines < math.MaxInt {
 		c = change.Head(c, lines)
 	}
-	text, width := change.Text, 100
-	if out, ok := a.out.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(out.Fd())); err == nil && columns > 0 {
-			width = columns
-			if colorful() {
-				text = change.ColorText
-			}
-		}
-	}
-	if p, ok := a.out.(*pane); ok {
-		text, width = change.ColorText, p.width // the inbox drops colours where they are not wanted
+	text := change.Text
+	width, colored := a.screen()
+	if colored {
+		text = change.ColorText
 	}
 	fmt.Fprint(a.out, "\nChange\n", text(c, width)) // it is inert already, and say would spell out its colours
 	if c.Omitted != "" {

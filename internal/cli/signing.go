@@ -14,6 +14,9 @@ import (
 	"github.com/writehold/writehold/internal/authority/keyfile"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -23,6 +26,7 @@ type signing struct {
 	key, as string
 	yes     bool
 
+	risks    []reading.Risk    // of the call that is being approved
 	unlocked *signature.Signer // so that one command asks for the passphrase once
 }
 
@@ -45,10 +49,31 @@ func (s *signing) confirm(question string) error {
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; a person has to run this in a terminal", err)
 	}
+	if err == nil && yes && s.risks != nil {
+		var typed string
+		typed, err = terminal.Ask(secondStep(s.risks) + ": ")
+		yes = acceptsRisks(typed)
+	}
 	if err == nil && !yes {
 		return errDeclined
 	}
 	return err
+}
+
+// secondStep is what a person is asked before they approve a call with risks.
+func secondStep(risks []reading.Risk) string {
+	text := "It " + escape.Line(phrase.Clip(risks[0].Text, 120))
+	if len(risks) > 1 {
+		text += ", and has " + phrase.Count(len(risks)-1, "more risk")
+	}
+	return text + `. To go ahead, type "` + acceptingWord + `"`
+}
+
+// acceptingWord is no answer that a hand gives by habit.
+const acceptingWord = "approve"
+
+func acceptsRisks(typed string) bool {
+	return strings.EqualFold(strings.Trim(typed, ` "`), acceptingWord)
 }
 
 // sign confirms, and then unlocks a key. Without --key or --as it takes the key

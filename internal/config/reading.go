@@ -26,6 +26,9 @@ func (t Tool) MayRead() bool {
 	return t.Class == call.Read || t.ReadWhen != "" || t.Shell != "" || t.SQL != ""
 }
 
+// HasText reports whether a call's own words say what it does: a command, SQL, a patch or paths.
+func (r Reading) HasText() bool { return r.NamesFiles() || r.SQL != "" }
+
 // NamesFiles reports whether the tool is known to work on this machine's files.
 func (r Reading) NamesFiles() bool { return r.Shell != "" || r.Patch != "" || r.Files != nil }
 

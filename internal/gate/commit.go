@@ -119,6 +119,10 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	}
 	c.Reservation = a.known.Needs.Reservation(verdict.OverLimits)
 
+	if e.refusal != nil || verdict.Unanswered {
+		c.Risky = len(a.Tool.Read(a.known.Facts).Risks) > 0
+	}
+
 	switch {
 	case e.refusal != nil:
 		c.Verdict, c.Twin = call.Deny, ""

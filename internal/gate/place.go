@@ -45,14 +45,14 @@ func (a *attempt) roots(ctx context.Context) (folders []string, known bool) {
 		f.paths.Roots, asked = host.Roots(ctx)
 	}
 	if !asked {
-		f.paths.Roots = workingRoots()
+		f.paths.Roots = WorkingRoots()
 	}
 	return f.paths.Roots, f.paths.Roots != nil
 }
 
-// workingRoots is the working directory, unless that is only where a desktop
+// WorkingRoots is the working directory, unless that is only where a desktop
 // program happens to start: the top of a disk, the home folder, or above it.
-var workingRoots = sync.OnceValue(func() []string {
+var WorkingRoots = sync.OnceValue(func() []string {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil

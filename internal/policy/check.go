@@ -138,7 +138,9 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 		return
 	}
 	for _, name := range tool.Show {
-		c.checkField(at("show", name), shownField(name), tools)
+		if describingField(tool, name) == "" {
+			c.checkField(at("show", name), shownField(name), tools)
+		}
 	}
 	for _, name := range tool.Scope {
 		c.checkField(at("scope", name), shownField(name), tools)

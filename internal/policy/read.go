@@ -154,6 +154,31 @@ func (t *Tool) WithoutRemarks(args map[string]any) map[string]any {
 	return args
 }
 
+// describingField returns summary or risks if an entry of show names one, and "" if it names a field.
+// On most tools the bare word is an argument, such as the summary of a meeting.
+func describingField(tool config.Tool, name string) string {
+	word, prefixed := strings.CutPrefix(name, "call.")
+	if (prefixed || tool.HasText()) && (word == "summary" || word == "risks") {
+		return word
+	}
+	return ""
+}
+
+// describing returns the call's summary, or its risks in words, for an entry of show that names them.
+func (t *Tool) describing(name string, facts Facts) (value any, named bool) {
+	switch describingField(t.Tool, name) {
+	case "summary":
+		return t.Read(facts).Summary, true
+	case "risks":
+		risks := []string{}
+		for _, risk := range t.Read(facts).Risks {
+			risks = append(risks, risk.Text)
+		}
+		return risks, true
+	}
+	return nil, false
+}
+
 // resolveReading gives rules the variables that come from reading the call.
 func (v *variables) resolveReading(name string) (any, bool) {
 	switch name {

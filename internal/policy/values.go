@@ -66,7 +66,12 @@ func (t *Tool) fields(names []string, facts Facts) wire.Object {
 	vars := &variables{facts, t}
 	for _, name := range names {
 		path := shownField(name)
-		value, found := vars.ResolveName(path[0])
+		value, found := t.describing(name, facts)
+		if found {
+			path = nil
+		} else {
+			value, found = vars.ResolveName(path[0])
+		}
 		for i := 1; found && i < len(path); i++ {
 			value, found = step(value, path[i])
 		}

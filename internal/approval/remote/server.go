@@ -106,7 +106,7 @@ func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed req
 
 func (s server) pending(r request) (any, error) {
 	open, err := r.OpenCalls()
-	return approval.Listed(open), err
+	return s.Listed(open), err
 }
 
 func (s server) show(r request) (any, error) {

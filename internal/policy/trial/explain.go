@@ -9,6 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // An Explanation is all that went into a verdict. It holds payloads.
@@ -16,6 +17,9 @@ type Explanation struct {
 	Server         string `json:"server"`
 	Tool           string `json:"tool"`
 	call.Requester `json:",embed"`
+
+	Summary string         `json:"summary"`
+	Risks   []reading.Risk `json:"risks"`
 
 	Class      call.Class          `json:"class,omitzero"`
 	Effects    call.Effects        `json:"effects,omitempty"`
@@ -44,6 +48,8 @@ func (h *history) explain(o *outcome) *Explanation {
 		Rules: o.known.Tool.Trace(o.known.Facts), OncePer: o.known.Tool.OncePer, Repeats: o.Repeats, Guardrails: guardrails(file, o),
 		Autonomy: file.AutonomyOf(o.known.Facts.Requester.Agent), Verdict: o.Verdict, Code: o.Code, By: o.By, Reason: o.Reason,
 	}
+	read := o.known.Tool.Read(o.known.Facts)
+	e.Summary, e.Risks = read.Summary, read.Risks
 	e.Labels, _ = o.known.Facts.Labels()
 	for _, charge := range o.known.Needs.Charges {
 		e.Limits = append(e.Limits, approval.UseOf(charge, h.budgets[charge.Budget].used(h.now)))
@@ -58,14 +64,19 @@ func (h *history) explain(o *outcome) *Explanation {
 
 func classFrom(file *config.File, o *outcome) string {
 	_, entries := file.Servers[o.Server].Tool(o.Tool)
+	tool := o.known.Tool
 	switch {
 	case entries == nil:
 		return "no entry under tools: names it, so it counts as an act"
-	case o.Class != o.known.Tool.Class:
+	case (tool.Shell != "" || tool.SQL != "") && tool.Text(o.known.Facts).Understood():
+		return fmt.Sprintf("its own text, which the entry %s names", entries[0])
+	case tool.Shell != "" || tool.SQL != "":
+		return fmt.Sprintf("the entry %s, since not all of its text is understood", entries[0])
+	case o.Class != tool.Class:
 		return fmt.Sprintf("the entry %s, whose read_when holds", entries[0])
 	case len(entries) > 1:
 		return fmt.Sprintf("the entry %s, as the strictest of %s", entries[0], strings.Join(entries, ", "))
-	case o.known.Tool.ReadWhen != "":
+	case tool.ReadWhen != "":
 		return fmt.Sprintf("the entry %s, whose read_when does not hold", entries[0])
 	}
 	return "the entry " + entries[0]
@@ -76,7 +87,7 @@ func guardrails(file *config.File, o *outcome) (notes []string) {
 		notes = append(notes, fmt.Sprintf("%s holds what looks like %s", found.Place, found.Kind))
 	}
 	switch {
-	case notes != nil || o.result.Verdict == call.Deny && !slices.Contains(o.By, call.ByLimit) && !slices.Contains(o.By, call.ByOncePer) || !o.known.Tool.Effects.Has(call.External):
+	case notes != nil || o.result.Verdict == call.Deny && !slices.Contains(o.By, call.ByLimit) && !slices.Contains(o.By, call.ByOncePer) || !o.Effects.Has(call.External):
 	case file.Guardrails.Credentials == config.GuardrailOff:
 		notes = append(notes, "the search for credentials is off")
 	default:

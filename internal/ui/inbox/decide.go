@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -110,6 +111,11 @@ func (s *server) decide(v *visit) (done string, err error) {
 	case len(calls) == 0 || len(calls) > maxTogether:
 		return "", fmt.Errorf("decide from 1 to %d calls at once", maxTogether)
 	}
+	if answer.Verdict == approval.Approve && len(form["call"]) > 1 {
+		if err := s.allAccepted(v, form["call"]); err != nil {
+			return "", err
+		}
+	}
 	for i, shown := range form["call"] {
 		d, err := s.reopen(v, shown)
 		if err != nil {
@@ -125,6 +131,24 @@ func (s *server) decide(v *visit) (done string, err error) {
 		}
 	}
 	return done, nil
+}
+
+// allAccepted keeps a box that was not ticked from stopping several approvals halfway.
+func (s *server) allAccepted(v *visit, calls []string) error {
+	for _, shown := range calls {
+		if d, err := s.reopen(v, shown); err == nil && d.unaccepted(v) != nil { // any other error shows in its turn
+			return d.unaccepted(v)
+		}
+	}
+	return nil
+}
+
+// unaccepted refuses an approval whose second step is missing.
+func (d *Detail) unaccepted(v *visit) error {
+	if !d.NeedsSecondStep() || slices.Contains(v.PostForm["risks"], d.ID) {
+		return nil
+	}
+	return errors.New("a risky call needs its box ticked, under its risks; nothing was signed")
 }
 
 var errNotAsShown = errors.New("this has changed since the page showed it, so nothing was signed for it; look at it again")
@@ -147,6 +171,9 @@ func (s *server) reopen(v *visit, shown string) (*Detail, error) {
 func (s *server) answer(v *visit, d *Detail, answer approval.Answer) (done string, err error) {
 	// Decide checks these too, but only after the passkey has been troubled.
 	if err := errors.Join(approval.Takes(d.Call, answer.Verdict), d.Case.Permits(v.Member, answer.Verdict)); err != nil {
+		return "", err
+	}
+	if err := d.unaccepted(v); err != nil && answer.Verdict == approval.Approve {
 		return "", err
 	}
 	c, tally, err := s.Decide(d.Case, v.signer, answer)

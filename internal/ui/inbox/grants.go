@@ -81,7 +81,7 @@ func (s *server) makeGrant(v *visit) (string, error) {
 	}
 	form, queryErr := url.ParseQuery(v.PostForm.Get("request"))
 	p, err := s.draft(d, form)
-	if err := errors.Join(queryErr, err, approval.Takes(d.Call, approval.Approve)); err != nil {
+	if err := errors.Join(queryErr, err, approval.Takes(d.Call, approval.Approve), d.unaccepted(v)); err != nil {
 		return "", err
 	}
 	if p.Draft == nil || p.Digest != v.PostForm.Get("bounds") {

@@ -31,6 +31,7 @@ func (s *server) queuePage(v *visit) (string, any, error) {
 	}
 	for _, item := range q.Items {
 		if item.Call != nil {
+			s.Describe(&s.descriptions, item.Call)
 			p.Calls = append(p.Calls, *item.Call)
 		} else {
 			p.Servers = append(p.Servers, item)

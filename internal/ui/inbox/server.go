@@ -28,11 +28,12 @@ var files embed.FS
 // A server is the inbox of one store at one origin.
 type server struct {
 	approval.Service
-	grants   grant.Service
-	sessions sessions
-	prompts  sync.Map // the ticket of each that waits for its answer -> chan passkey.Assertion
-	index    approval.Index
-	news     func(*visit) (string, error) // changes when there may be something new for the person
+	grants       grant.Service
+	sessions     sessions
+	prompts      sync.Map // the ticket of each that waits for its answer -> chan passkey.Assertion
+	index        approval.Index
+	descriptions approval.Descriptions
+	news         func(*visit) (string, error) // changes when there may be something new for the person
 }
 
 // New returns the inbox at origin, for approvers who have passkeys.

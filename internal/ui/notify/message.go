@@ -132,6 +132,9 @@ func (m *message) title() string {
 	case m.Event == eventEscalated:
 		what = "About to expire"
 	}
+	if m.call.Risky && m.call.State == call.Pending {
+		what += " (risky)"
+	}
 	return what + ": " + name(m.call.Server) + "." + name(m.call.Tool)
 }
 

@@ -113,7 +113,14 @@ func slackBlocks(m *message) []slack.Block {
 
 	var actions []slack.BlockElement
 	if m.buttons.approve != "" {
-		actions = append(actions, slack.NewButtonBlockElement(actionApprove, m.buttons.approve, plainText("Approve")).WithStyle(slack.StylePrimary))
+		approve := slack.NewButtonBlockElement(actionApprove, m.buttons.approve, plainText("Approve"))
+		approve.Style = slack.StylePrimary
+		if m.buttons.risky {
+			approve.Confirm = slack.NewConfirmationBlockObject(plainText("This call is risky"),
+				plainText("If the message does not say why, open the call in the inbox before you approve it."),
+				plainText("Approve"), plainText("Cancel")).WithStyle(slack.StyleDanger)
+		}
+		actions = append(actions, approve)
 	}
 	if m.buttons.reject != "" {
 		actions = append(actions, slack.NewButtonBlockElement(actionReject, m.buttons.reject, plainText("Reject")).WithStyle(slack.StyleDanger))

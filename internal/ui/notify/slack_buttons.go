@@ -24,6 +24,7 @@ const (
 // buttons holds the value of each button that a message has.
 type buttons struct {
 	approve, reject string
+	risky           bool  // the approve button asks again
 	withheld        error // why there is no approve button
 }
 
@@ -33,7 +34,7 @@ func (n *notifier) buttonsFor(k *approval.Case) (b buttons) {
 	if k.Attestable(approval.Reject) == nil {
 		b.reject = c.ID
 	}
-	b.withheld = k.Attestable(approval.Approve)
+	b.risky, b.withheld = len(k.Description().Risks) > 0, k.Attestable(approval.Approve)
 	if b.withheld == nil && !fitsSlack(fields(shown)) {
 		b.withheld = errors.New("its `show` fields are too long for Slack")
 	}
