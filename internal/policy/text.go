@@ -2,7 +2,9 @@ package policy
 
 import (
 	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/writehold/writehold/internal/policy/patch"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -10,6 +12,8 @@ import (
 type Text struct {
 	reading.Reading
 	Place reading.Place // with the call's own workdir
+
+	Patch *patch.Patch
 }
 
 // Text parses the call, once. The caller must not change the result.
@@ -20,7 +24,9 @@ func (t *Tool) Text(facts Facts) *Text {
 	vars := &variables{Facts{Args: facts.Args}, t}
 	text := &Text{Place: t.placeOf(vars, facts.Place)}
 	switch {
-	case t.shell != nil, t.sql != nil, t.patch != nil:
+	case t.patch != nil:
+		text.readPatch(t.patch.evaluate(vars))
+	case t.shell != nil, t.sql != nil:
 		text.Add(reading.NotUnderstood, "has text that cannot be read")
 	}
 	t.readArguments(text, facts.Args)
@@ -28,6 +34,16 @@ func (t *Tool) Text(facts Facts) *Text {
 		facts.Memo.text = text
 	}
 	return text
+}
+
+func (text *Text) readPatch(value ref.Val) {
+	written, isText := value.(types.String)
+	if !isText {
+		text.Add(reading.NotUnderstood, "has no patch where the policy says that it is")
+		return
+	}
+	text.Patch = patch.Read(string(written), text.Place)
+	text.Reading = text.Patch.Reading
 }
 
 // placeOf applies workdir. A call that leaves its argument out runs where the requester is.
