@@ -16,6 +16,13 @@ func (p *Plan) HasPreset() bool { return preset.InFile(p.File) }
 // takesPreset reports whether the servers that the plan adds come under the preset.
 func (p *Plan) takesPreset() bool { return p.Preset == CodingPreset || p.HasPreset() }
 
+// PresetAllows reports whether the preset will let a new tool's ordinary calls pass.
+func (p *Plan) PresetAllows(s *Server, t *Tool) bool {
+	entry := config.Tool{Class: t.Class, Effects: t.Effects, ReadWhen: t.ReadWhen, Scope: t.ready.ScopeWith(s.Previewed(t))}
+	entry.Shell, entry.Patch, entry.Files = t.Shell, t.Patch, t.Files
+	return p.takesPreset() && s.Classable(t) && preset.Allows(t.Tool, entry)
+}
+
 // addPreset writes the preset into a file that has the plan's servers. Where the preset is
 // already there, only new servers join it, so whatever the person has changed or removed stays so.
 func (p *Plan) addPreset(f *policyFile) error {

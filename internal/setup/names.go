@@ -9,6 +9,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // nthName returns the names that a launch may have: db, db-2, db-3 and so on.
@@ -88,9 +89,11 @@ func (p *Plan) serverFor(l *Launch, base string, tools []*Tool) *Server {
 	}
 }
 
-// reserved reports a name that a launch has to keep.
+// reserved reports a name that a launch has to keep, or that a hook needs.
 func (p *Plan) reserved(name string) bool {
-	return slices.ContainsFunc(p.Untrusted(), func(l *Launch) bool { return l.named && strings.EqualFold(l.Name, name) })
+	hooked := func(host hosts.Host) bool { return strings.EqualFold(string(host), name) }
+	return slices.ContainsFunc(p.Hooks, hooked) ||
+		slices.ContainsFunc(p.Untrusted(), func(l *Launch) bool { return l.named && strings.EqualFold(l.Name, name) })
 }
 
 func sameDefinitions(a, b []*pin.Definition) bool {

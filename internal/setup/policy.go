@@ -13,6 +13,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup/preset"
@@ -20,8 +21,8 @@ import (
 
 const (
 	operatorLine = "approval: {approvers: [operator]}  # you answer for your own agents\n"
-	firstPolicy  = `# A read passes, and so does a stage, which only prepares a change. An act,
-# anything external and any tool that is not named here wait for a person.
+	firstPolicy  = `# A read passes, and so does a stage, which only prepares a change. Unless a rule
+# allows it, an act, anything external and any tool not named here wait for a person.
 # An edit takes effect when you sign it, with "writehold apply".
 
 approvers:
@@ -88,13 +89,24 @@ func (p *Plan) PolicyText(text []byte) ([]byte, *config.File, error) {
 func (p *Plan) newServers() (added []config.NewServer, err error) {
 	for _, s := range p.Servers {
 		if !s.Listed {
-			added = append(added, config.NewServer{Name: s.Name, YAML: s.entry(p.takesPreset())})
+			added = append(added, config.NewServer{Name: s.Name, YAML: p.entry(s)})
+		}
+	}
+	for _, host := range p.Hooks {
+		name := string(host)
+		entry, listed := p.File.Servers[name]
+		if !listed {
+			_, text, _ := strings.Cut(hostdef.Named(name).PolicyEntry(), ":")
+			added = append(added, config.NewServer{Name: name, YAML: text})
+		} else if !entry.Intents {
+			return nil, fmt.Errorf("the hook for %s needs that name in the policy, where an MCP server has it; "+
+				"rename that server, or name the other hosts with --hook", name)
 		}
 	}
 	return added, nil
 }
 
-func (s *Server) entry(coding bool) string {
+func (p *Plan) entry(s *Server) string {
 	var text strings.Builder
 	var starters []string
 	for _, l := range s.Launches {
@@ -121,7 +133,7 @@ func (s *Server) entry(coding bool) string {
 	text.WriteString("tools:\n")
 	for _, t := range tools {
 		written := *t
-		written.Repeatable = t.Repeatable || coding && preset.Repeats(t.Tool, s.outline(t))
+		written.Repeatable = t.Repeatable || p.PresetAllows(s, t) // in ordinary work the same call often comes twice
 		short, block := written.entry(t.ready.YAML(s.Previewed(t)))
 		fmt.Fprintf(&text, "  %s:%s", config.Quote(t.Tool), short)
 		if t.Doubtful {
@@ -130,16 +142,6 @@ func (s *Server) entry(coding bool) string {
 		text.WriteString(strings.ReplaceAll(block, "\n", "\n    ") + "\n")
 	}
 	return text.String()
-}
-
-// outline returns as much of a tool's entry as the preset goes by.
-func (s *Server) outline(t *Tool) config.Tool {
-	entry := config.Tool{Class: t.Class, Effects: t.Effects, ReadWhen: t.ReadWhen}
-	entry.Files, entry.Patch = t.Files, t.Patch
-	if s.Previewed(t) {
-		entry.Preview = t.ready.Preview
-	}
-	return entry
 }
 
 // entry returns what follows the tool's name: on its line, or with further keys, below it.

@@ -39,13 +39,6 @@ func coding() []Rule {
 			Comment: "Lost work, changes outside the project, unknown programs, deploying, and files that run later.",
 			Rule:    config.Rule{Name: "coding-risks", Verdict: call.Ask, Tools: []string{"*.*"}, When: "size(risks) > 0"},
 		},
-		allow("coding-edits", "Edits in the project.",
-			`size(risks) == 0 && size(paths) > 0 && !("external" in effects)`, tool.editsFiles),
-		allow("coding-commands", "Builds, tests and local git, and looks such as \"gh pr view\". A push asks.",
-			`size(risks) == 0 && hostIn(urls, `+localhost+`) &&`+"\n"+
-				`shell.commands.all(c, c.class == "read" || !("external" in c.effects))`, tool.runsCommands),
-		allow("coding-git", "Local git through a server.",
-			`size(risks) == 0 && !("external" in effects) && !("destructive" in effects)`, tool.isLocalGit),
 		{
 			Comment: "Reading the web, until the agent has read both private and untrusted content.",
 			Rule: config.Rule{
@@ -55,6 +48,13 @@ func coding() []Rule {
 		},
 		allow("coding-searches", "After that too, a search, and fetching from this machine.",
 			`class == "read" && hostIn(urls, `+localhost+`)`, tool.searchesOrFetches),
+		allow("coding-edits", "Edits in the project.",
+			`size(risks) == 0 && size(paths) > 0 && !("external" in effects)`, tool.editsFiles),
+		allow("coding-commands", "Builds, tests and local git, and looks such as \"gh pr view\". A push asks.",
+			`size(risks) == 0 && hostIn(urls, `+localhost+`) &&`+"\n"+
+				`shell.commands.all(c, c.class == "read" || !("external" in c.effects))`, tool.runsCommands),
+		allow("coding-git", "Local git through a server.",
+			`size(risks) == 0 && !("external" in effects) && !("destructive" in effects)`, tool.isLocalGit),
 		allow("coding-browser", "Opening pages on this machine, and arranging the browser.",
 			`!has(args.url) || hostIn(args.url, `+localhost+`)`, tool.opensPages),
 		allow("coding-pages", "Clicking and typing on such a page. Scripts and uploads ask.",
@@ -91,8 +91,8 @@ func For(servers map[string]config.Server) (rules []Rule) {
 	return rules
 }
 
-// Repeats reports whether a tool's calls are ordinary work under the preset, in which the same call often comes twice.
-func Repeats(name string, entry config.Tool) bool {
+// Allows reports whether the preset lets ordinary calls of a server's tool pass.
+func Allows(name string, entry config.Tool) bool {
 	t := tool{Tool: entry, name: name}
-	return t.editsFiles() || t.isLocalGit() || t.opensPages() || t.usesPage()
+	return slices.ContainsFunc(coding(), func(r Rule) bool { return r.names != nil && r.names(t) })
 }

@@ -41,9 +41,12 @@ var (
 	// Not fetch, pull, remote or clone, which reach another system, nor clean.
 	localGitNames = lazyregexp.Compile(`^git (?:add|commit|branch|create branch|checkout|switch|stash|tag|merge|rebase|` +
 		`cherry pick|reset|init|worktree|set working dir)$`)
-	// A fetch whose address is inside a prompt, as Gemini CLI's is, names no URL that a rule could see.
 	searchNames = lazyregexp.Compile(`\b(?:web ?)?search\b`)
-	openNames   = lazyregexp.Compile(`^browser (?:navigate|tabs|close|resize|emulate media)$`)
+
+	openNames    = lazyregexp.Compile(`^browser (?:navigate|tabs)$`)
+	arrangeNames = lazyregexp.Compile(`^browser (?:close|resize|emulate media)$`)
+	pageNames    = lazyregexp.Compile(`^browser (?:click|type|fill form|press key|select option|hover|drag|` +
+		`handle dialog|navigate back)$`)
 )
 
 // editsFiles includes a tool that only looks unless it is told to save what it sees.
@@ -56,14 +59,14 @@ func (t tool) runsCommands() bool { return t.Shell != "" }
 
 func (t tool) isLocalGit() bool { return t.changesThisMachine() && t.named(localGitNames) }
 
+// searchesOrFetches leaves out a fetch whose address a rule could not see, such as one inside a prompt.
 func (t tool) searchesOrFetches() bool {
 	return t.ofHost && t.Class == call.Read && t.Effects.Has(call.External) &&
 		(t.named(searchNames) || slices.Contains(t.Scope, "url"))
 }
 
-func (t tool) opensPages() bool { return t.Class == call.Act && t.named(openNames) }
+func (t tool) opensPages() bool {
+	return t.Class == call.Act && (t.named(openNames) && slices.Contains(t.Scope, "url") || t.named(arrangeNames))
+}
 
-var pageNames = lazyregexp.Compile(`^browser (?:click|type|fill form|press key|select option|hover|drag|` +
-	`handle dialog|navigate back)$`)
-
-func (t tool) usesPage() bool { return t.Preview != nil && t.named(pageNames) }
+func (t tool) usesPage() bool { return slices.Contains(t.Scope, "preview.url") && t.named(pageNames) }

@@ -32,11 +32,15 @@ func git() []Entry {
 	}
 }
 
-// playwright has the tools of @playwright/mcp that work on the open page, which their preview names.
+// playwright has the tools of @playwright/mcp that open a page, and those whose preview names the open one.
 // A script is left out, since it can reach any site.
 func playwright() (entries []Entry) {
 	page := &config.Preview{
 		Tool: "browser_tabs", Args: map[string]string{"action": `"list"`}, Take: "playwrightTab(result)",
+	}
+	entries = []Entry{
+		{tool: "browser_navigate", takes: "url", beside: "browser_tabs", Scope: []string{"url"}},
+		{tool: "browser_tabs", takes: "action url", beside: "browser_navigate", Scope: []string{"url"}},
 	}
 	for _, tool := range []string{
 		"click", "drag", "drop", "file_upload", "fill_form", "handle_dialog", "hover", "navigate_back", "press_key",

@@ -72,15 +72,20 @@ func within(some, all []string) bool {
 	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
 }
 
+// ScopeWith returns the entry's scope, unless that is in a preview which the tool does not get. E may be nil.
+func (e *Entry) ScopeWith(previewed bool) []string {
+	if e == nil || e.Scope == nil || !previewed && strings.HasPrefix(e.Scope[0], "preview.") {
+		return nil
+	}
+	return e.Scope
+}
+
 // YAML returns the entry's scope, and perhaps its preview, as lines of a tool's entry. E may be nil.
 func (e *Entry) YAML(previewed bool) (text string) {
-	if e == nil {
-		return ""
+	if scope := e.ScopeWith(previewed); scope != nil {
+		text = "scope: [" + strings.Join(scope, ", ") + "]\n"
 	}
-	if e.Scope != nil && (previewed || !strings.HasPrefix(e.Scope[0], "preview.")) {
-		text = "scope: [" + strings.Join(e.Scope, ", ") + "]\n"
-	}
-	if previewed && e.Preview != nil {
+	if previewed && e != nil && e.Preview != nil {
 		text += previewYAML(e.Preview)
 	}
 	return text
