@@ -164,6 +164,8 @@ func (r *initRun) printServer(s *setup.Server) {
 			g := group{"waits", marks(s, t)}
 			if t.Passes() {
 				g.fate = "passes"
+			} else if r.PresetAllows(s, t) {
+				g = group{"passes", "in ordinary work, by the preset"}
 			}
 			groups[g] = append(groups[g], t.Tool)
 		}
