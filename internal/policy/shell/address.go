@@ -1,0 +1,71 @@
+package shell
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// address notes a URL that a command fetches. Its scheme may be left out.
+func (c *command) address(arg word) {
+	c.noteURL(arg)
+	if arg.secret != "" {
+		c.risk(reading.ReadsCredentials, "puts $"+clip(arg.secret)+" into an address")
+	}
+	scheme, _, hasScheme := strings.Cut(arg.lead, "://")
+	switch scheme = strings.ToLower(scheme); {
+	case strings.HasPrefix(strings.ToLower(arg.lead), "file:"):
+		name, err := url.PathUnescape(strings.TrimPrefix(strings.TrimPrefix(arg.text[len("file:"):], "//"), "localhost"))
+		if err != nil || !arg.known() || strings.ContainsAny(name, "{[") {
+			c.risk(reading.NotUnderstood, "opens a file by an address that writehold cannot read")
+		}
+		c.use(literal(name), reading.Reads)
+		if c.step.Changes {
+			c.use(literal(name), reading.Writes)
+		}
+		return
+	case hasScheme && !listed("@fetching-schemes", scheme):
+		c.risk(reading.NotUnderstood, "speaks "+clip(scheme)+", in which fetching an address can change things")
+	}
+	c.step.External = c.step.External || !namesThisMachine(arg)
+}
+
+// host notes the machine that a client connects to: a name, a URL, or a connection string.
+func (c *command) host(arg word) {
+	local := namesThisMachine(arg)
+	if arg.known() && strings.HasPrefix(arg.text, "/") { // the folder of a socket
+		local = true
+	}
+	c.step.External = c.step.External || !local || strings.Contains(arg.text, "host=")
+}
+
+func (r *reader) noteURL(arg word) {
+	if !r.urls[arg.text] {
+		r.urls[arg.text] = true
+		r.URLs = append(r.URLs, arg.text)
+	}
+}
+
+// namesThisMachine reports whether the host of an address is known, and is this machine.
+func namesThisMachine(arg word) bool {
+	rest := arg.lead
+	if scheme, after, found := strings.Cut(rest, "://"); found && !strings.ContainsAny(scheme, "/?#.@") {
+		rest = after
+	}
+	end := strings.IndexAny(rest, "/?#")
+	// In ?a=1 the shell takes ? for a wildcard, so that the lead ends there.
+	if end < 0 && !arg.known() && !strings.HasPrefix(arg.text[len(arg.lead):], "?") || arg.splits {
+		return false
+	}
+	if end >= 0 {
+		rest = rest[:end]
+	}
+	address, err := url.Parse("http://" + rest)
+	return err == nil && isLocal(address.Hostname())
+}
+
+func isLocal(host string) bool {
+	return web.IsLoopback(host) || host == "0.0.0.0" || strings.HasSuffix(strings.ToLower(host), ".localhost")
+}

@@ -1,0 +1,84 @@
+package shell
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// arithmetic reads an expression, which may be nil.
+func (r *reader) arithmetic(expression syntax.ArithmExpr) {
+	defer r.leave()
+	if !r.enter() {
+		return
+	}
+	switch e := expression.(type) {
+	case *syntax.Word:
+		r.evaluate(r.value(e))
+	case *syntax.ParenArithm:
+		r.arithmetic(e.X)
+	case *syntax.UnaryArithm:
+		r.arithmetic(e.X)
+		if e.Op == syntax.Inc || e.Op == syntax.Dec {
+			r.count(e.X)
+		}
+	case *syntax.BinaryArithm:
+		r.arithmetic(e.X)
+		r.arithmetic(e.Y)
+		operator := e.Op.String()
+		if strings.HasSuffix(operator, "=") && !strings.Contains(" == != <= >= ", " "+operator+" ") {
+			r.count(e.X)
+		}
+	}
+}
+
+// count notes that an expression sets a variable to a number.
+func (r *reader) count(target syntax.ArithmExpr) {
+	if name, ok := target.(*syntax.Word); ok && syntax.ValidName(name.Lit()) {
+		r.assign(name.Lit(), number())
+	} else {
+		r.puzzled("sets a variable whose name is worked out when it runs")
+	}
+}
+
+// evaluate checks a value that the shell takes for arithmetic. Text such as a[$(command)] would run the command.
+func (r *reader) evaluate(value word) {
+	if value.known() && syntax.ValidName(value.text) {
+		_, set := r.variables[value.text]
+		if !set && !listed("@shell-text", value.text) {
+			return // it comes from the person's own environment, or is 0
+		}
+		value = r.lookup(value.text)
+	}
+	digits := strings.TrimPrefix(strings.TrimPrefix(value.text, "0x"), "10#")
+	if !value.known() || strings.Trim(digits, "0123456789+-*/%() ") != "" {
+		r.puzzled("does arithmetic on text that may not be a number, which can run commands")
+	}
+}
+
+// test reads what is between [[ and ]].
+func (r *reader) test(expression syntax.TestExpr) word {
+	defer r.leave()
+	if !r.enter() {
+		return word{}
+	}
+	switch e := expression.(type) {
+	case *syntax.Word:
+		return r.value(e)
+	case *syntax.ParenTest:
+		r.test(e.X)
+	case *syntax.UnaryTest:
+		operand := r.test(e.X)
+		if e.Op == syntax.TsVarSet && !(operand.known() && syntax.ValidName(operand.text)) {
+			r.puzzled("tests a variable whose name is worked out when it runs")
+		}
+	case *syntax.BinaryTest:
+		left, right := r.test(e.X), r.test(e.Y)
+		switch e.Op {
+		case syntax.TsEql, syntax.TsNeq, syntax.TsLeq, syntax.TsGeq, syntax.TsLss, syntax.TsGtr:
+			r.evaluate(left)
+			r.evaluate(right)
+		}
+	}
+	return word{}
+}

@@ -1,0 +1,90 @@
+package shell
+
+import (
+	"strings"
+
+	"github.com/writehold/writehold/internal/policy/patch"
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// code reads a program that is written in the command, as for python -c. It is never a read. Like a script of the
+// project it is ordinary, unless it plainly starts programs, uses the network or deletes folders.
+func (c *command) code(text word) {
+	c.coded = true
+	c.build()
+	if text.shape == anything && text.lead == "" {
+		c.risk(reading.NotUnderstood, "has "+c.Program+" run code that is known only when it runs")
+		return
+	}
+	for _, r := range find("@inline-code").rows {
+		for _, name := range r.names {
+			if hasName(text.text, name) {
+				c.risk(reading.Kind(r.words[0]), "has "+c.Program+" run code that "+r.says)
+				break
+			}
+		}
+	}
+	c.codeFiles(text.text)
+}
+
+// hasName reports whether code has the name, and not only as a part of a longer one.
+func hasName(code, name string) bool {
+	for offset := 0; ; {
+		at := strings.Index(code[offset:], name)
+		if at < 0 {
+			return false
+		}
+		start, end := offset+at, offset+at+len(name)
+		before := start > 0 && isAwkName(name[0]) && (isAwkName(code[start-1]) || code[start-1] == '.')
+		after := end < len(code) && isAwkName(name[len(name)-1]) && isAwkName(code[end])
+		if !before && !after {
+			return true
+		}
+		offset = start + 1
+	}
+}
+
+// codeFiles lists the files that code opens by a plain string, as in open(".env") or writeFileSync('a.txt', …).
+func (c *command) codeFiles(code string) {
+	for _, r := range find("@inline-files").rows {
+		for _, name := range r.names {
+			for _, call := range strings.Split(code, name)[1:] {
+				if call == "" || call[0] != '"' && call[0] != '\'' || !c.spend(0) {
+					continue
+				}
+				file, rest, _ := strings.Cut(call[1:], call[:1])
+				rest = strings.TrimLeft(rest, `,) '"`)
+				use := reading.Use(r.words[0])
+				if strings.HasPrefix(rest, ".write") || len(rest) > 1 && strings.Contains("wax", rest[:1]) && strings.Contains(`'"b+`, rest[1:2]) {
+					use = reading.Writes
+				}
+				c.file(literal(file), use, false)
+			}
+		}
+	}
+}
+
+// patch reads the patch that apply_patch is given.
+func (c *command) patch(text word) {
+	c.coded, c.step.Changes = true, true
+	if text.shape != exact {
+		c.risk(reading.NotUnderstood, "applies a patch that is known only when it runs")
+		return
+	}
+	edits := patch.Read(text.text, reading.Place{})
+	c.step.says = edits.Summary
+	for _, risk := range edits.Risks {
+		c.risk(risk.Kind, risk.Text)
+	}
+	for _, file := range edits.Files {
+		c.file(literal(file.Path), file.Use, file.Below)
+	}
+}
+
+// jq reads a filter of jq or yq, which can print the environment.
+func (c *command) jq(filter word) {
+	bare := strings.TrimSpace(filter.text)
+	if bare == "env" || strings.HasPrefix(bare, "env.") || strings.HasPrefix(bare, "env ") || hasName(bare, "$ENV") {
+		c.risk(reading.ReadsCredentials, "has "+c.Program+" read the environment, which may hold secrets")
+	}
+}

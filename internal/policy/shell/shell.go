@@ -1,0 +1,203 @@
+// Package shell works out what a shell command would do, from its text. It runs nothing and does no I/O.
+//
+// walk.go follows the shell's grammar, and expand.go turns its words into arguments. command.go looks each program up
+// in the table in programs/, match.go finds the rows that its arguments meet, and apply.go notes what those rows say.
+package shell
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/writehold/writehold/internal/policy/reading"
+)
+
+// A Script is the reading of a command line.
+type Script struct {
+	reading.Reading
+	Commands []Command // every simple command in it, in the order in which they start
+}
+
+// A Command is one program with its arguments. A wrapper, such as env or sudo, comes before the command that it runs.
+type Command struct {
+	Program  string // without its folder
+	Args     []string
+	Computed []int // the indexes of the Args that are known only when it runs, and so are given as written
+
+	// Dir is the folder that it starts in, relative if the Place has none. It is empty if that is
+	// known only when it runs, or is in a container or on another machine.
+	Dir string
+
+	// Steered says that the script has set a variable that changes what programs run or find, such as GIT_DIR.
+	Steered bool
+
+	// A redirection to a file sets Changes unless the command is External, so that the two together
+	// do not describe `gh pr diff > file`.
+	Changes, External, Destructive bool
+}
+
+// Literal reports whether the argument with that index is exactly what the program gets.
+func (c Command) Literal(index int) bool { return !slices.Contains(c.Computed, index) }
+
+// Past any of these limits a command is not understood.
+const (
+	maxBytes  = 256 << 10 // of its text
+	maxDepth  = 64        // of commands, substitutions and wrappers inside one another
+	maxSteps  = 5000      // commands and redirections, counting each turn of a loop
+	maxFiles  = 5000
+	maxEffort = 16 * maxBytes // bytes of words, once variables, braces and loops have multiplied them
+	wordCost  = 16            // what a word or a statement counts for beside its bytes
+)
+
+// Read reads a command line in the language of bash.
+func Read(text string, place reading.Place) *Script {
+	r := newReader(place)
+	r.script(text)
+	return r.finish()
+}
+
+// ReadArgv reads a program and its arguments, which no shell expands.
+func ReadArgv(argv []string, place reading.Place) *Script {
+	r := newReader(place)
+	var words []word
+	size := 0
+	for _, arg := range argv {
+		words = append(words, literal(arg))
+		size += len(arg) + 1
+	}
+	if r.fits(size) && len(words) > 0 {
+		r.show(r.run(words))
+	}
+	return r.finish()
+}
+
+// A reader follows one command line from its start to its end.
+type reader struct {
+	reading.Reading
+	state
+	setting
+	place  reading.Place
+	steps  []*step
+	listed map[reading.File]bool
+	urls   map[string]bool
+
+	functions []*function
+	steering  string // a variable that it has set, and that tells programs where to find code
+	builds    bool   // it runs the project's own code
+
+	depth, effort int
+	stopped       bool // at a limit
+}
+
+// A setting is what surrounds the command that is being read.
+type setting struct {
+	source     string // the text that the syntax tree's positions point into
+	input      word   // what the command would read from its standard input
+	shown      string // the wrapper that stands for it in the summary
+	away       bool   // it runs in a container or on another machine, whose files are not ours
+	outside    bool   // that machine is another one
+	inFunction bool
+	piped      bool // its input comes from another command
+	repeated   bool // it is in a loop, and has been read before
+}
+
+func newReader(place reading.Place) *reader {
+	r := &reader{place: place, listed: map[reading.File]bool{}, urls: map[string]bool{}}
+	r.variables = map[string]variable{folderKey: {value: literal(cmp.Or(place.Dir, "."))}}
+	return r
+}
+
+// script reads text as a shell would: the whole command line, or what a command hands to sh -c or eval.
+func (r *reader) script(text string) {
+	if !r.fits(len(text)) || !r.spend(len(text)) {
+		return
+	}
+	// The parser skips these characters, and bash takes them for part of a word.
+	if strings.ContainsAny(text, "\r\x00") {
+		r.puzzled("has a carriage return or a NUL, which shells read in different ways")
+	}
+	around := r.setting
+	r.source, r.input = text, unknown("")
+	// A shell runs the lines that come before a mistake, so they are read too.
+	var statements []*syntax.Stmt
+	var mistake error
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
+		if err != nil {
+			mistake = err
+			break
+		}
+		statements = append(statements, statement)
+	}
+	if mistake != nil {
+		r.note(text).risk(reading.NotUnderstood, "cannot be read as a bash command ("+clip(mistake.Error())+")")
+	}
+	r.show(r.statements(statements))
+	r.setting = around
+}
+
+func (r *reader) finish() *Script {
+	r.readUncalled()
+	if r.steering != "" && !r.builds {
+		r.puzzled("sets " + r.steering + ", which changes what other programs run")
+	}
+	script := &Script{Reading: r.Reading}
+	for _, s := range r.steps {
+		script.Changes = script.Changes || s.Changes
+		script.External = script.External || s.External
+		if s.Program != "" {
+			script.Commands = append(script.Commands, s.Command)
+		}
+	}
+	script.Summary = summary(r.steps)
+	return script
+}
+
+func (r *reader) fits(size int) bool {
+	if size > maxBytes {
+		r.stop(fmt.Sprintf("is longer than the %d KiB that writehold reads", maxBytes>>10))
+	}
+	return !r.stopped
+}
+
+// spend counts work against the limits, and reports whether reading may go on.
+func (r *reader) spend(bytes int) bool {
+	r.effort += bytes + wordCost
+	if r.effort > maxEffort || len(r.steps) > maxSteps || len(r.Files) > maxFiles {
+		r.stop("expands to more than writehold reads")
+	}
+	return !r.stopped
+}
+
+// enter goes one level deeper, and reports whether reading may go on. Either way, leave must follow.
+func (r *reader) enter() bool {
+	r.depth++
+	if r.depth > maxDepth {
+		r.stop(fmt.Sprintf("is nested more than %d deep", maxDepth))
+	}
+	return r.spend(0)
+}
+
+func (r *reader) leave() { r.depth-- }
+
+func (r *reader) stop(why string) {
+	if !r.stopped {
+		r.note(r.source).risk(reading.NotUnderstood, why)
+	}
+	r.stopped = true
+}
+
+// puzzled notes something in the shell's own language that cannot be followed.
+func (r *reader) puzzled(why string) {
+	if r.spend(0) {
+		r.note("").risk(reading.NotUnderstood, why)
+	}
+}
+
+// written returns the text of a node.
+func (r *reader) written(node syntax.Node) string {
+	end := min(int(node.End().Offset()), len(r.source))
+	return r.source[min(int(node.Pos().Offset()), end):end]
+}
