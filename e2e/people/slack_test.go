@@ -22,8 +22,10 @@ func openWorkspace(t *testing.T, approval string) workspace {
 	w := harness.New(t)
 	s := workspace{w, w.Ledger("ledger"), w.Slack()}
 	WithTool("pay", "")(w, s.ledger)
+	WithTool("delete_books", "")(w, s.ledger)
+	const tools = "pay: {class: act, show: [amount, memo]}\n      delete_books: {class: act, effects: destructive, show: year}"
 	w.Env = append(w.Env, "BOT=xoxb-test", "APP=xapp-test")
-	policy := Books{Approval: approval, Server: "allow_unsandboxed: true", Tool: "pay: {class: act, show: [amount, memo]}", Top: `notify:
+	policy := Books{Approval: approval, Server: "allow_unsandboxed: true", Tool: tools, Top: `notify:
 		  slack: {workspace: T01, bot_token: "${env:BOT}", app_token: "${env:APP}", api_url: "` + s.slack.URL + `"}
 		  channels: {finance: {slack: C01}}`}.Policy()
 	w.TrustConfig(strings.NewReplacer("dana: {", "dana: {slack: U1, ", "lena: {", "lena: {slack: U2, ", "omar: {", "omar: {slack: U3, ",
@@ -191,4 +193,14 @@ func TestNoGatewayStartsWhereAChildCouldForgeAnAnswer(t *testing.T) {
 	s.CLI("policy", "check").Exits(1).Says("forge sign-on approvals")
 	s.WritePolicy(sso + "servers: {ledger: {command: [ledger], sandbox: {}}, remote: {url: 'https://mcp.example'}}")
 	s.CLI("policy", "check").OK()
+}
+
+func TestSlackMarksARiskyCallAndAsksAgain(t *testing.T) {
+	s := openWorkspace(t, "{wait: 0s}")
+	host := s.connect()
+	_, blocks := s.hold(host, "delete_books", `{"year":2019,"owner":"never-shown"}`)
+	harness.Contains(t, blocks, "Approval needed (risky)", `"confirm":{"title"`)
+	harness.Lacks(t, blocks, "never-shown", "discards")
+	_, blocks = s.hold(host, "pay", payment)
+	harness.Lacks(t, blocks, "risky", `"confirm"`)
 }

@@ -120,3 +120,15 @@ func TestTerminalInboxResolvesAcceptsAndTrusts(t *testing.T) {
 	s.begin("t", "Trust this launch").then("y", "second is trusted")
 	harness.Eventually(t, "the server to start", func() bool { return other.Call("get_balance", `{}`).Call.Code == "definition_changed" })
 }
+
+func TestTerminalInboxAsksAgainAboutARiskyCall(t *testing.T) {
+	w, ledger := Books{Prepare: WithTool("delete_books", ""), Tool: "delete_books: {class: act, effects: destructive}"}.Open(t)
+	s, host := inboxScreen(t, w, "--key", w.Key("dana")), Bookkeeper(w)
+	id := host.Call("delete_books", `{"year":2019}`).Held()
+	s.shows("RISK: it discards something: delete_books with year 2019")
+	s.begin("a", "It is risky").then("y\r", "year 2019. To go ahead")
+	w.WantState(id, "pending")
+	s.then("\x15approve\r", "Approve ledger").then("y", "is approved")
+	host.Wait(id).OK()
+	ledger.WantCalls("delete_books", 1)
+}

@@ -94,10 +94,7 @@ func (j fileJudge) whereOutside(file reading.File) string {
 	if file.Unknown || !reading.IsAbsolute(fixed) || strings.Contains("/"+varies+"/", "/../") {
 		return "which may be outside the project"
 	}
-	var roots []string
-	if j.facts.Roots != nil {
-		roots, _ = j.facts.Roots()
-	}
+	roots := j.facts.roots()
 	if j.facts.Inside == nil || len(roots) == 0 {
 		return "and no folder is known to be the project's"
 	}
@@ -106,6 +103,14 @@ func (j fileJudge) whereOutside(file reading.File) string {
 		return ""
 	}
 	return "which is outside the project"
+}
+
+// roots is empty if they are not known.
+func (f Facts) roots() (roots []string) {
+	if f.Roots != nil {
+		roots, _ = f.Roots()
+	}
+	return roots
 }
 
 // temporary are the folders for temporary files. On macOS they are links, which Inside follows.

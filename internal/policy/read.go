@@ -2,6 +2,7 @@ package policy
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -56,6 +57,9 @@ func (t *Tool) Read(facts Facts) *reading.Reading {
 	r := text.Reading
 	r.Risks = slices.Clone(r.Risks)
 	t.judgeFiles(&r, facts)
+	if t.NamesFiles() && r.Changes && facts.Place.Dir == "" {
+		shorten(&r, facts)
+	}
 	facts.Builtin.Sharpen(&r)
 	slices.SortStableFunc(r.Risks, func(a, b reading.Risk) int {
 		return slices.Index(reading.Kinds, a.Kind) - slices.Index(reading.Kinds, b.Kind)
@@ -65,6 +69,19 @@ func (t *Tool) Read(facts Facts) *reading.Reading {
 		facts.Memo.judged = &r
 	}
 	return &r
+}
+
+// shorten writes paths from the project's folder, for a call that has no working folder to write them from.
+func shorten(r *reading.Reading, facts Facts) {
+	roots := facts.roots()
+	if len(roots) != 1 {
+		return
+	}
+	fromRoot := strings.NewReplacer(" "+facts.Place.Short(filepath.ToSlash(roots[0]))+"/", " ./")
+	r.Summary = fromRoot.Replace(r.Summary)
+	for i := range r.Risks {
+		r.Risks[i].Text = fromRoot.Replace(r.Risks[i].Text)
+	}
 }
 
 // ClassOf returns the class and effects of one call.
