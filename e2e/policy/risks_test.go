@@ -22,7 +22,7 @@ func openWorkshop(t *testing.T) workshop {
 	w := harness.New(t)
 	server := StandIn(w, "work", "run", "query", "save", "load", "upload", "stash")
 	w.TrustConfig(`
-		approvers: {dana: {key: "{{key "dana"}}"}}
+		approvers: {dana: {key: {{key "dana"}} }}
 		approval: {wait: 0s}
 		servers:
 		  work:

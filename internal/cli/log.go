@@ -106,6 +106,9 @@ func recordText(e *audit.Entry) string {
 		return hostText(e.Host)
 	case state == call.Pending, state == call.Sending && len(e.Approvers) == 0:
 		parts = append(parts, string(e.Verdict)+" by "+causesText(&e.Call))
+		if e.Risky {
+			parts = append(parts, "risky")
+		}
 	case e.Event == audit.Decision:
 		parts = append(parts, e.Answer())
 	case e.ID == "" && e.Server == "" && e.Revision != "":

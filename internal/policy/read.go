@@ -150,13 +150,16 @@ func classOfPart(changes, external, destructive bool) (class call.Class, effects
 	return class, effects
 }
 
-// LabelsOf returns the labels that a run gets by making c. A tool that only
-// sometimes reaches outside brings untrusted content only when it does.
+// LabelsOf returns the labels that a run gets by making c. A tool that only sometimes reaches
+// outside brings untrusted content only when it does, and private content unless that is all it does.
 func (t *Tool) LabelsOf(c *call.Call) []call.Label {
-	if t.shell == nil && t.externalWhen == nil || c.Effects.Has(call.External) {
+	if t.shell == nil && t.externalWhen == nil {
 		return t.Returns
 	}
-	return slices.DeleteFunc(slices.Clone(t.Returns), func(label call.Label) bool { return label == call.Untrusted })
+	external := c.Effects.Has(call.External)
+	return slices.DeleteFunc(slices.Clone(t.Returns), func(label call.Label) bool {
+		return label == call.Untrusted && !external || label == call.Private && external && c.Class == call.Read
+	})
 }
 
 // WithoutRemarks returns the arguments that make one call differ from another.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/writehold/writehold/internal/policy/patch"
 	"github.com/writehold/writehold/internal/policy/reading"
+	"github.com/writehold/writehold/internal/policy/shell"
 )
 
 // A Text is what a call's arguments say, before any look at the roots or the disk.
@@ -13,6 +14,8 @@ type Text struct {
 	reading.Reading
 	Place reading.Place // with the call's own workdir
 
+	// At most one of these is set.
+	Shell *shell.Script
 	Patch *patch.Patch
 }
 
@@ -26,7 +29,9 @@ func (t *Tool) Text(facts Facts) *Text {
 	switch {
 	case t.patch != nil:
 		text.readPatch(t.patch.evaluate(vars))
-	case t.shell != nil, t.sql != nil:
+	case t.shell != nil:
+		text.readShell(t.shell.evaluate(vars))
+	case t.sql != nil:
 		text.Add(reading.NotUnderstood, "has text that cannot be read")
 	}
 	t.readArguments(text, facts.Args)
@@ -34,6 +39,21 @@ func (t *Tool) Text(facts Facts) *Text {
 		facts.Memo.text = text
 	}
 	return text
+}
+
+// readShell takes a command line, or a list of a program and its arguments.
+func (text *Text) readShell(value ref.Val) {
+	words, areTexts := textsOf(value)
+	switch line, isLine := value.(types.String); {
+	case isLine:
+		text.Shell = shell.Read(string(line), text.Place)
+	case areTexts:
+		text.Shell = shell.ReadArgv(words, text.Place)
+	default:
+		text.Add(reading.NotUnderstood, "has no command where the policy says that it is")
+		return
+	}
+	text.Reading = text.Shell.Reading
 }
 
 func (text *Text) readPatch(value ref.Val) {
@@ -68,4 +88,17 @@ func (t *Tool) placeOf(vars *variables, place reading.Place) reading.Place {
 	return place
 }
 
-func (text *Text) parts() (parts []any) { return nil }
+// parts returns the commands or statements, as rules see them.
+func (text *Text) parts() (parts []any) {
+	add := func(part map[string]any, changes, external, destructive bool) {
+		class, effects := classOfPart(changes, external, destructive)
+		part["class"], part["effects"] = string(class), texts(effects)
+		parts = append(parts, part)
+	}
+	if text.Shell != nil {
+		for _, c := range text.Shell.Commands {
+			add(map[string]any{"program": c.Program, "args": c.Args}, c.Changes, c.External, c.Destructive)
+		}
+	}
+	return parts
+}
