@@ -1,12 +1,15 @@
 package policy
 
 import (
+	"strings"
+
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/writehold/writehold/internal/policy/patch"
 	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/policy/shell"
+	"github.com/writehold/writehold/internal/policy/sql"
 )
 
 // A Text is what a call's arguments say, before any look at the roots or the disk.
@@ -16,6 +19,7 @@ type Text struct {
 
 	// At most one of these is set.
 	Shell *shell.Script
+	SQL   *sql.Script
 	Patch *patch.Patch
 }
 
@@ -32,7 +36,7 @@ func (t *Tool) Text(facts Facts) *Text {
 	case t.shell != nil:
 		text.readShell(t.shell.evaluate(vars))
 	case t.sql != nil:
-		text.Add(reading.NotUnderstood, "has text that cannot be read")
+		text.readSQL(t.sql.evaluate(vars), sql.Dialect(t.Dialect))
 	}
 	t.readArguments(text, facts.Args)
 	if facts.Memo != nil {
@@ -54,6 +58,20 @@ func (text *Text) readShell(value ref.Val) {
 		return
 	}
 	text.Reading = text.Shell.Reading
+}
+
+// readSQL takes one text, or a list of texts that the tool runs one after another.
+func (text *Text) readSQL(value ref.Val, dialect sql.Dialect) {
+	texts, areTexts := textsOf(value)
+	if !areTexts {
+		text.Add(reading.NotUnderstood, "has no SQL where the policy says that it is")
+		return
+	}
+	text.SQL = sql.Read(strings.Join(texts, "\n;\n"), dialect)
+	text.Reading = text.SQL.Reading
+	for i := 0; len(texts) > 1 && i < len(texts) && text.Understood(); i++ {
+		text.Join(sql.Read(texts[i], dialect).Reading) // a quote that one leaves open must not hide the next
+	}
 }
 
 func (text *Text) readPatch(value ref.Val) {
@@ -98,6 +116,11 @@ func (text *Text) parts() (parts []any) {
 	if text.Shell != nil {
 		for _, c := range text.Shell.Commands {
 			add(map[string]any{"program": c.Program, "args": c.Args}, c.Changes, c.External, c.Destructive)
+		}
+	}
+	if text.SQL != nil {
+		for _, s := range text.SQL.Statements {
+			add(map[string]any{"kind": s.Kind, "tables": s.Tables}, s.Changes, false, s.Destructive)
 		}
 	}
 	return parts

@@ -33,9 +33,9 @@ func noteReached(paths *call.Paths, file reading.File) []string {
 const maxReached = 16
 
 func protectedAt(pattern, home string) (protected []string) {
-	for path := range fspath.Reached(pattern) {
+	for path, exists := range fspath.Reached(pattern) {
 		file := reading.File{Path: filepath.ToSlash(path), Below: true}
-		if reading.IsCredential(file, home) || reading.IsRunLater(file, home) {
+		if exists && reading.IsCredential(file, home) || reading.IsRunLater(file, home) {
 			protected = append(protected, file.Path)
 		}
 	}

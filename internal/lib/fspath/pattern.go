@@ -19,10 +19,10 @@ func Literal(path string) string {
 	return strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(path)
 }
 
-// Reached yields the files that exist and that an absolute pattern matches as it would in a shell, where a
-// wildcard passes over hidden names. For a link it yields both the link and where it leads.
-func Reached(pattern string) iter.Seq[string] {
-	return func(yield func(string) bool) {
+// Reached yields the paths that an absolute pattern stands for in a shell, where a wildcard passes over
+// hidden names, and whether each exists. If links take a path elsewhere, it yields that place too.
+func Reached(pattern string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
 		volume := filepath.VolumeName(pattern)
 		if !filepath.IsAbs(filepath.FromSlash(pattern)) || len(volume) > len("C:") { // not a Windows share
 			return
@@ -36,11 +36,10 @@ func Reached(pattern string) iter.Seq[string] {
 			matches = next
 		}
 		for _, match := range matches {
-			if _, err := os.Lstat(match); err != nil {
-				continue
-			}
+			_, err := os.Stat(match)
 			reached, known := walk(filepath.FromSlash(match))
-			if !yield(filepath.Clean(match)) || known && reached != filepath.Clean(match) && !yield(reached) {
+			match = filepath.Clean(match)
+			if !yield(match, err == nil) || known && reached != match && !yield(reached, err == nil) {
 				return
 			}
 		}
