@@ -6,11 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/trial"
+	"github.com/writehold/writehold/internal/setup/preset"
 )
 
 func TestEveryExamplePassesItsCasesAndTheyCoverItsRules(t *testing.T) {
@@ -38,6 +41,21 @@ func TestEveryExamplePassesItsCasesAndTheyCoverItsRules(t *testing.T) {
 				checkAgainstRealTools(t, source, folder)
 			}
 		})
+	}
+}
+
+func TestTheCodingExampleHasThePresetsRules(t *testing.T) {
+	source, err := config.Load("coding/writehold.yaml")
+	must(t, err)
+	want := *source.File
+	want.Rules = nil
+	for _, rule := range append(preset.General(), preset.For(source.Servers)...) {
+		rule.When = strings.ReplaceAll(rule.When, "\n", " ")
+		want.Rules = append(want.Rules, rule.Rule)
+	}
+	slices.SortFunc(want.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
+	if source.YAML() != want.YAML() {
+		t.Errorf("the preset would write:\n%s", want.YAML())
 	}
 }
 

@@ -1,7 +1,6 @@
 package manual
 
 import (
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -19,26 +18,6 @@ func example(w *harness.World, name string) {
 	policy = regexp.MustCompile(`(\w+):\r?\n    command: .*`).ReplaceAllString(policy, "$1:\n    {{launch \"$1\"}}")
 	policy = regexp.MustCompile(`(\w+): \{key: "[^"]+"`).ReplaceAllString(policy, `$1: {key: {{key "$1"}}`)
 	w.TrustConfig(strings.Replace(policy, "approval: {approvers", "approval: {wait: 0s, approvers", 1))
-}
-
-func TestCodingExampleBrowsesLocalhostWithoutAsking(t *testing.T) {
-	t.Parallel()
-	w := harness.New(t)
-	files := StandIn(w, "files", "read_text_file", "write_file")
-	browser := StandIn(w, "browser", "browser_navigate", "browser_snapshot", "browser_click")
-	example(w, "coding")
-	host, path := w.Run(), harness.Quote(filepath.Join(w.Dir, "cart.js"))
-	for i := range 3 {
-		host.Call("files__read_text_file", `{"path":`+path+`}`).OK()
-		host.Call("browser__browser_navigate", `{"url":"http://localhost:3000/cart"}`).OK()
-		host.Call("browser__browser_snapshot", `{}`).OK()
-		host.Call("browser__browser_click", `{"target":"e7"}`).OK()
-		host.Call("files__write_file", fmt.Sprintf(`{"path":%s,"content":"try %d"}`, path, i)).OK()
-	}
-	Want(t, "the number of calls that asked", len(w.Pending()), 0)
-	host.Call("browser__browser_navigate", `{"url":"https://example.com/?cart=secret"}`).Held()
-	browser.WantCalls("browser_navigate", 3)
-	files.WantCalls("write_file", 3)
 }
 
 func TestRepairExampleRunsUnattendedAfterReadingUntrustedLogs(t *testing.T) {

@@ -273,14 +273,20 @@ func TestPresetFillsInAFormOnLocalhostAndEditsAgainUnasked(t *testing.T) {
 	browser.Call("browser_console_messages", `{"level":"info"}`).OK()
 	d.wantNothingAsked()
 
-	browser.Call("browser_navigate", `{"url":"https://localhost.example.com/"}`).Held()
-	browser.Call("browser_tabs", `{"action":"new","url":"https://example.com/"}`).Held()
+	other := strings.Replace(site.URL, "127.0.0.1", "other.localhost", 1) // the same site, under a name that no rule has
+	opening := browser.Call("browser_navigate", `{"url":"`+other+`"}`).Held()
+	browser.Call("browser_tabs", `{"action":"new","url":"`+other+`"}`).Held()
 	browser.Call("browser_evaluate", `{"function":"() => document.cookie"}`).Held()
 	browser.Call("browser_file_upload", `{"paths":[`+d.quoted("f0.go")+`]}`).Held()
 	browser.Call("browser_file_upload", `{"paths":[`+d.quoted(".env")+`]}`).Refused("policy_denied")
 	browser.Call("browser_navigate", `{"url":"file://`+d.path(".env")+`"}`).Refused("policy_denied")
 	d.wantCalls("browser", 2, `"browser_navigate"`)
-	d.wantCalls("browser", 0, "example.com")
+	d.wantCalls("browser", 0, other)
+
+	d.As("dana", "approve", opening).OK()
+	browser.Wait(opening).OK()
+	browser.Call("browser_click", `{"target":"#send"}`).Held()
+	d.wantCalls("browser", 2, `"browser_click"`)
 	browser.Call("browser_close", `{}`).OK()
 }
 

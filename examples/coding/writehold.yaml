@@ -1,49 +1,97 @@
-# A coding agent with a browser. It edits the project and tries it on localhost
-# without asking. Whatever reaches further asks.
+# The rules that `writehold init --preset coding` writes, for a few tools of Claude Code, git, SQL and a browser.
 
 approvers:
   dana: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAINoUbUvxl8F+Sc+X+W7ddv+tQ+gzqL+sjIIJFucWIGdF"}  # put your own here
 approval: {approvers: [operator]}
 
 servers:
-  files:
-    command: [npx, -y, "@modelcontextprotocol/server-filesystem@2026.8.31", .]
+  claude-code:
+    intents: true
     tools:
-      read_*: {class: read, returns: [private]}
-      list_*: read
-      search_files: read
-      write_file: {class: act, effects: [destructive], scope: path}
-      edit_file: {class: act, scope: path}
+      Bash: {class: act, effects: [external, destructive], shell: args.command, returns: [untrusted], repeatable: true}
+      Read: {class: read, files: [file_path], returns: [private]}
+      Write: {class: act, files: [file_path], repeatable: true}
+      WebFetch: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
+  git:
+    command: [npx, -y, "@cyanheads/git-mcp-server@2.15.3"]
+    tools:
+      git_commit: {class: act, files: [path], repeatable: true}
+      git_push: {class: act, effects: [external], files: [path]}
+      git_reset: {class: act, destructive_when: 'has(args.mode) && args.mode in ["hard", "merge", "keep"]', files: [path]}
+  db:
+    command: [npx, -y, "@bytebase/dbhub@2.1.0"]
+    env: {DSN: "${env:DATABASE_URL}"}
+    tools:
+      execute_sql: {class: act, effects: [destructive], sql: args.sql, dialect: postgres, returns: [private]}
   browser:
     command: [npx, -y, "@playwright/mcp@0.0.88", --isolated]  # with none of your logins
     tools:
-      browser_navigate: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
-      # Given a filename, these write a file.
-      browser_snapshot: &look {class: act, read_when: "!has(args.filename)", returns: [untrusted]}
-      browser_take_screenshot: *look
-      browser_console_messages: *look
-      browser_click: &use {class: act, repeatable: true, returns: [untrusted]}
-      browser_type: *use
-      browser_press_key: *use
-      browser_evaluate: &script {class: act, effects: [external]}
-      browser_run_code_unsafe: *script
+      browser_navigate: {class: act, effects: [external], returns: [untrusted], repeatable: true, scope: [url]}
+      browser_tabs: {class: act, read_when: 'args.action in ["list"]', external_when: has(args.url), scope: [url]}
+      browser_snapshot: {class: act, read_when: "!has(args.filename)", files: [filename], returns: [untrusted]}
+      browser_click:
+        class: act
+        effects: [external]
+        returns: [untrusted]
+        repeatable: true
+        scope: [preview.url]
+        preview: {tool: browser_tabs, args: {action: '"list"'}, take: playwrightTab(result)}
 
 rules:
-  - name: edit-the-project
-    allow: [files.write_file, files.edit_file]
-    when: inside(args.path, roots)
+  # The coding preset. A deny beats an ask, and an ask beats an allow. With "despite", a rule
+  # holds even after the agent has read something that a stranger may have written.
+  #
+  # No tool reads keys, tokens or .env files. "writehold exception ID" lifts this for a while.
+  - name: coding-credentials
+    deny: ["*.*", "*.resources/read"]
+    when: '"reads_credentials" in risks'
+    exceptions: true
+    reason: "This would read credentials. Carry on without them, or ask the user for what you need."
+
+  # Lost work, changes outside the project, unknown programs, deploying, and files that run later.
+  - name: coding-risks
+    ask: ["*.*"]
+    when: "size(risks) > 0"
+
+  # Reading the web, until the agent has read both private and untrusted content.
+  - name: coding-web
+    allow: ["*.*"]
+    when: 'class == "read" && "external" in effects'
+
+  # After that too, a search, and fetching from this machine.
+  - name: coding-searches
+    allow: [claude-code.WebFetch]
+    when: 'class == "read" && hostIn(urls, ["localhost", "127.0.0.1", "::1"])'
     despite: [untrusted]
-  - name: git-internals  # a hook written there would run as you
-    ask: [files.write_file, files.edit_file]
-    when: args.path.matches(r"(?i)[/\\]\.git([/\\]|$)")
-  - name: localhost
-    allow: browser.browser_navigate
-    when: hostIn(args.url, ["localhost", "127.0.0.1"])
+
+  # Edits in the project.
+  - name: coding-edits
+    allow: [browser.browser_snapshot, claude-code.Write]
+    when: 'size(risks) == 0 && size(paths) > 0 && !("external" in effects)'
     despite: [untrusted]
-  # No rule can see which page is open, and a click may follow a link to another
-  # site. If your pages link outside, remove this rule or keep the browser off the network.
-  - name: use-the-page
-    allow: [browser.browser_click, browser.browser_type, browser.browser_press_key]
-  - name: no-scripts
-    deny: [browser.browser_evaluate, browser.browser_run_code_unsafe]
-    reason: A script could reach any site. Use the page as a person would.
+
+  # Builds, tests and local git, and looks such as "gh pr view". A push asks.
+  - name: coding-commands
+    allow: [claude-code.Bash]
+    when: >-
+      size(risks) == 0 && hostIn(urls, ["localhost", "127.0.0.1", "::1"]) &&
+      shell.commands.all(c, c.class == "read" || !("external" in c.effects))
+    despite: [untrusted]
+
+  # Local git through a server.
+  - name: coding-git
+    allow: [git.git_commit, git.git_reset]
+    when: 'size(risks) == 0 && !("external" in effects) && !("destructive" in effects)'
+    despite: [untrusted]
+
+  # Opening pages on this machine, and arranging the browser.
+  - name: coding-browser
+    allow: [browser.browser_navigate, browser.browser_tabs]
+    when: '!has(args.url) || hostIn(args.url, ["localhost", "127.0.0.1", "::1"])'
+    despite: [untrusted]
+
+  # Clicking and typing on such a page. Scripts and uploads ask.
+  - name: coding-pages
+    allow: [browser.browser_click]
+    when: 'hostIn(preview.url, ["localhost", "127.0.0.1", "::1"])'
+    despite: [untrusted]
