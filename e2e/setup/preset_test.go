@@ -193,7 +193,8 @@ func TestPresetKeepsCredentialsAndAsksForWhatRunsLater(t *testing.T) {
 		files.Call("read_text_file", `{"path":`+harness.Quote(path)+`}`).Refused("policy_denied")
 		files.Call("read_multiple_files", `{"paths":[`+harness.Quote(path)+`]}`).Refused("policy_denied")
 	}
-	files.Call("move_file", `{"source":`+d.quoted(".env")+`,"destination":`+d.quoted("a.txt")+`}`).Refused("policy_denied")
+	move := `{"source":` + d.quoted(".env") + `,"destination":` + d.quoted("a.txt") + `}`
+	files.Call("move_file", move).Refused("policy_denied")
 	harness.Contains(t, files.Request("resources/read", `{"uri":"file://`+d.path(".env")+`"}`).Raw, "policy_denied")
 	d.wantCalls("files", 0, ".env")
 	d.wantCalls("files", 0, "id_ed25519")
@@ -209,7 +210,9 @@ func TestPresetKeepsCredentialsAndAsksForWhatRunsLater(t *testing.T) {
 		write(name).OK()
 	}
 	d.wantNothingAsked()
-	for _, name := range []string{".git/hooks/pre-commit", ".github/workflows/ci.yml", ".claude/settings.json", "../notes.txt"} {
+	for _, name := range []string{
+		".git/hooks/pre-commit", ".github/workflows/ci.yml", ".claude/settings.json", "../notes.txt",
+	} {
 		d.want("ask", "Write", d.writing(name))
 		d.wantOfCommands("ask", "echo x > "+name)
 		write(name).Held()
@@ -226,7 +229,9 @@ func TestPresetQueriesUnaskedAndAsksOnceForEachChange(t *testing.T) {
 	db := d.Connect(d.Claude, "db")
 	run := func(sql string) harness.Result { return db.Call("execute_sql", `{"sql":`+harness.Quote(sql)+`}`) }
 
-	for _, sql := range []string{"SELECT count(*) FROM t", "SELECT * FROM t WHERE id = 1", "WITH b AS (SELECT max(a) FROM t) SELECT * FROM b"} {
+	for _, sql := range []string{
+		"SELECT count(*) FROM t", "SELECT * FROM t WHERE id = 1", "WITH b AS (SELECT max(a) FROM t) SELECT * FROM b",
+	} {
 		run(sql).OK()
 	}
 	d.wantNothingAsked()
@@ -263,7 +268,8 @@ func TestPresetFillsInAFormOnLocalhostAndEditsAgainUnasked(t *testing.T) {
 		d.want("allow", "Read", `{"file_path":`+d.quoted("f0.go")+`}`)
 		browser.Call("browser_navigate", `{"url":"`+site.URL+`"}`).OK()
 		browser.Call("browser_snapshot", `{}`).OK()
-		browser.Call("browser_fill_form", `{"fields":[{"name":"Name","type":"textbox","target":"#name","value":"Dana"}]}`).OK()
+		browser.Call("browser_fill_form",
+			`{"fields":[{"name":"Name","type":"textbox","target":"#name","value":"Dana"}]}`).OK()
 		browser.Call("browser_type", `{"target":"#city","text":"Oslo"}`).OK()
 		browser.Call("browser_click", `{"target":"#send"}`).OK()
 		Want(t, "what the site received", <-posted, "Dana Oslo")
@@ -273,7 +279,8 @@ func TestPresetFillsInAFormOnLocalhostAndEditsAgainUnasked(t *testing.T) {
 	browser.Call("browser_console_messages", `{"level":"info"}`).OK()
 	d.wantNothingAsked()
 
-	other := strings.Replace(site.URL, "127.0.0.1", "other.localhost", 1) // the same site, under a name that no rule has
+	// The same site, under a name that no rule has.
+	other := strings.Replace(site.URL, "127.0.0.1", "other.localhost", 1)
 	opening := browser.Call("browser_navigate", `{"url":"`+other+`"}`).Held()
 	browser.Call("browser_tabs", `{"action":"new","url":"`+other+`"}`).Held()
 	browser.Call("browser_evaluate", `{"function":"() => document.cookie"}`).Held()
