@@ -18,7 +18,8 @@ func (p *Plan) takesPreset() bool { return p.Preset == CodingPreset || p.HasPres
 
 // PresetAllows reports whether the preset will let a new tool's ordinary calls pass.
 func (p *Plan) PresetAllows(s *Server, t *Tool) bool {
-	entry := config.Tool{Class: t.Class, Effects: t.Effects, ReadWhen: t.ReadWhen, Scope: t.ready.ScopeWith(s.Previewed(t))}
+	entry := config.Tool{Class: t.Class, Effects: t.Effects, ReadWhen: t.ReadWhen}
+	entry.Scope = t.ready.ScopeWith(s.Previewed(t))
 	entry.Shell, entry.Patch, entry.Files = t.Shell, t.Patch, t.Files
 	return p.takesPreset() && s.Classable(t) && preset.Allows(t.Tool, entry)
 }

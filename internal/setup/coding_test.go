@@ -28,7 +28,8 @@ func withPreset(t *testing.T, before, servers string) (string, []config.Rule) {
 	if err := (&Plan{File: parse(before).File}).addPreset(f); err != nil {
 		t.Fatal(err)
 	}
-	return string(f.text), slices.DeleteFunc(f.Rules, func(r config.Rule) bool { return !strings.Contains(r.Name, "commands") })
+	other := func(r config.Rule) bool { return !strings.HasPrefix(r.Name, "coding-commands") }
+	return string(f.text), slices.DeleteFunc(f.Rules, other)
 }
 
 func TestALaterServerJoinsThePresetHoweverTheFileIsLaidOut(t *testing.T) {
@@ -39,14 +40,17 @@ func TestALaterServerJoinsThePresetHoweverTheFileIsLaidOut(t *testing.T) {
 	}
 
 	text, rules := withPreset(t, strings.ReplaceAll(first, "\n", "\r\n"), strings.ReplaceAll(later, "\n", "\r\n"))
-	if len(rules) != 1 || !slices.Equal(rules[0].Tools, []string{"a.run", "b.run"}) || strings.Count(text, "\n") != strings.Count(text, "\r\n") {
+	if len(rules) != 1 || !slices.Equal(rules[0].Tools, []string{"a.run", "b.run"}) ||
+		strings.Count(text, "\n") != strings.Count(text, "\r\n") {
 		t.Errorf("with CRLF: %q", text)
 	}
 
 	// A list that cannot be added to gets a second rule, with the person's condition.
-	edited := strings.NewReplacer("allow: [a.run]", "allow:\n      - a.run", "size(risks) == 0 && hostIn", "false && hostIn").Replace(first)
+	edited := strings.Replace(first, "allow: [a.run]", "allow:\n      - a.run", 1)
+	edited = strings.Replace(edited, "size(risks) == 0 && hostIn", "false && hostIn", 1)
 	text, rules = withPreset(t, edited, later)
-	if len(rules) != 2 || !slices.Equal(rules[1].Tools, []string{"b.run"}) || !strings.HasPrefix(rules[1].When, "false") {
+	if len(rules) != 2 || !slices.Equal(rules[1].Tools, []string{"b.run"}) ||
+		!strings.HasPrefix(rules[1].When, "false") {
 		t.Errorf("with a list in block style:\n%s", text)
 	}
 

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 
@@ -65,8 +66,10 @@ func (l *Launch) classifier() classify.Server {
 	for _, d := range l.Definitions {
 		tools = append(tools, d.AsTool())
 	}
-	launch := classify.Launch{Name: baseName(l), Command: l.expanded.Command, Env: l.expanded.Env, URL: l.expanded.URL}
-	return classify.NewServer(launch, tools)
+	return classify.NewServer(classify.Launch{
+		Name: baseName(l), Command: l.expanded.Command, Env: l.expanded.Env, URL: l.expanded.URL,
+		Windows: runtime.GOOS == "windows",
+	}, tools)
 }
 
 func (p *Plan) toolsOf(l *Launch) (tools []*Tool) {

@@ -96,7 +96,8 @@ func ruleYAML(r preset.Rule) string {
 	if strings.Contains(r.When, "\n") {
 		when = ">-\n" + strings.TrimSuffix(indented(r.When, "    "), "\n")
 	}
-	fmt.Fprintf(&text, "- name: %s\n  %s: [%s]\n  when: %s\n", config.Quote(r.Name), r.Verdict, toolList(r.Tools, "    "), when)
+	fmt.Fprintf(&text, "- name: %s\n  %s: [%s]\n  when: %s\n",
+		config.Quote(r.Name), r.Verdict, toolList(r.Tools, "    "), when)
 	if r.Despite != nil {
 		fmt.Fprintf(&text, "  despite: %v\n", r.Despite)
 	}

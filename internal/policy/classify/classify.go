@@ -64,6 +64,7 @@ type tool struct {
 	selector    bool // one of the hazards picks among actions
 }
 
+// spaced is the words of the tool's name, with a space between them.
 func (t tool) spaced() string { return strings.Join(t.words, " ") }
 
 // Tool proposes a class for one of the server's definitions. In doubt it says act.
@@ -118,7 +119,8 @@ func (t tool) looksAtScreen(p Proposal) bool {
 func changesButCaptures(word string) bool { return changes(word) && word != "capture" }
 
 func gather(def wire.Object) tool {
-	t := tool{words: phrase.Words(def.Text("name")), text: cmp.Or(def.Text("description"), def.Text("title")), arguments: arguments(def)}
+	t := tool{words: phrase.Words(def.Text("name")), arguments: arguments(def)}
+	t.text = cmp.Or(def.Text("description"), def.Text("title"))
 	all := sentences(t.text)
 	if len(all) > 0 {
 		t.opening = all[0]
@@ -163,7 +165,8 @@ func (t tool) byWording() Proposal {
 	case name == mayWrite:
 		return act(byName, true)
 	case description == doesRead:
-		return read(byDescription, !slices.Contains(t.words, "git")) // whose commands are seldom verbs: blame, reflog
+		// Git's commands are seldom verbs that we know, so there a silent name is no cause for doubt.
+		return read(byDescription, !slices.Contains(t.words, "git"))
 	}
 	return act("nothing shows that it only reads", true)
 }
@@ -192,7 +195,8 @@ func (t tool) weighArguments(p *Proposal) {
 	}
 	// A choice named "list" is as good a sign as a tool named so.
 	doubtful := p.Doubtful && !dispatches
-	*p = Proposal{Class: call.Act, Reason: t.hazards[0].reason, ReadWhen: strings.Join(conditions, " && "), Doubtful: doubtful}
+	readWhen := strings.Join(conditions, " && ")
+	*p = Proposal{Class: call.Act, Reason: t.hazards[0].reason, ReadWhen: readWhen, Doubtful: doubtful}
 }
 
 var (
@@ -210,89 +214,4 @@ func (t tool) onlyDrafts() bool {
 	makes := at == 0 && len(t.words) > 1 || at > 0 && draftVerbs[t.words[at-1]]
 	otherVerb := slices.ContainsFunc(t.words, func(word string) bool { return changes(word) && !draftVerbs[word] })
 	return makes && !otherVerb && !destructiveVerbs[t.description.word] && !externalVerbs[t.description.word]
-}
-
-func (t tool) effects(p Proposal, destructiveHint, openWorldHint bool) call.Effects {
-	effects := call.Effects{}
-	if p.Class == call.Read {
-		if t.external(p, false) {
-			effects = append(effects, call.External)
-		}
-		return effects
-	}
-	verbs := append(slices.Clip(t.words), t.description.word)
-	byName := destructiveVerbs.any(verbs) && !slices.ContainsFunc(t.arguments, t.resetsGently)
-	if destructiveHint || byName || t.runsAnything() {
-		effects = append(effects, call.Destructive)
-	}
-	if t.external(p, openWorldHint || externalVerbs.any(verbs)) {
-		effects = append(effects, call.External)
-	}
-	return append(effects, call.Mutating)
-}
-
-// The external effect makes even a read ask. So where a call could pass unasked, it is proposed only for
-// a destination that the model chooses. Among several actions, an optional
-// destination is taken to belong to those that write.
-func (t tool) external(p Proposal, reachesOut bool) bool {
-	sometimesReads := p.ReadWhen != ""
-	if p.Class == call.Act && !sometimesReads && reachesOut {
-		return true
-	}
-	return slices.ContainsFunc(t.arguments, func(a argument) bool {
-		return a.namesDestination() && (a.required || !sometimesReads || !t.selector)
-	})
-}
-
-func (t tool) runsAnything() bool {
-	return slices.ContainsFunc(t.hazards, func(h hazard) bool { return h.arbitrary })
-}
-
-var (
-	screens = wordsOf(`browser page element mouse keyboard key screen tab window ui device url coordinates`)
-	checks  = wordsOf(`test tests lint linter typecheck`)
-)
-
-// repeatable finds input to a screen and runs of tests, where the same call
-// twice is ordinary work.
-func (t tool) repeatable() bool {
-	if destructiveVerbs.any(t.words) || t.runsAnything() {
-		return false
-	}
-	onlyInput := !slices.ContainsFunc(t.words, func(word string) bool { return writeVerbs[word] && !inputVerbs[word] })
-	return inputVerbs.any(t.words) && onlyInput && screens.any(slices.Concat(t.words, t.opening)) ||
-		slices.Contains(t.words, "run") && checks[t.words[len(t.words)-1]] && onlyInput
-}
-
-var (
-	// What strangers can write to.
-	openSources = wordsOf(`web webpage website internet browser crawl scrape issue issues comment comments review reviews
-		ticket tickets email emails mail inbox message messages thread threads tweet tweets posts news feed logs discussion discussions`)
-	// What is rarely meant for strangers.
-	closedSources = wordsOf(`file files email emails mail inbox message messages calendar contact contacts customer customers
-		employee employees invoice invoices payment payments supplier suppliers sql database secret secrets vault drive note notes memory`)
-)
-
-// returns proposes labels for what a tool fetches. The answer of a plain write
-// only confirms it, but a browser shows the page after every step.
-func (t tool) returns(p Proposal) (labels []call.Label) {
-	browses := slices.Contains(t.words, "browser")
-	switch {
-	case p.Shell != "":
-		return []call.Label{call.Private, call.Untrusted}
-	case p.SQL != "":
-		return []call.Label{call.Private}
-	}
-	if p.Class != call.Read && p.ReadWhen == "" && !browses {
-		return nil
-	}
-	pulls := slices.Contains(t.words, "pull") && slices.ContainsFunc(t.words, func(word string) bool { return word == "request" || word == "requests" })
-	searchesWeb := slices.Contains(t.opening, "web") || slices.Contains(t.opening, "internet")
-	if closedSources.any(t.words) && !browses {
-		labels = append(labels, call.Private)
-	}
-	if p.Effects.Has(call.External) || p.ExternalWhen != "" && p.Class == call.Read || openSources.any(t.words) || pulls || searchesWeb {
-		labels = append(labels, call.Untrusted)
-	}
-	return labels
 }

@@ -23,8 +23,8 @@ var (
 )
 
 func (t tool) namesPath(a argument) bool {
-	return a.topLevel && a.freeText() && !a.holdsObjects &&
-		(pathNames().MatchString(a.spaced()) || endNames().MatchString(a.spaced()) && fileNouns().MatchString(t.spaced()))
+	isEnd := endNames().MatchString(a.spaced()) && fileNouns().MatchString(t.spaced())
+	return a.topLevel && a.freeText() && !a.holdsObjects && (isEnd || pathNames().MatchString(a.spaced()))
 }
 
 // proposeFiles names the arguments that are paths on this machine, which a read reads and an act writes.

@@ -22,15 +22,18 @@ func judged(t *testing.T, launch, name, description, properties string) string {
 func TestAShellIsReadOnlyWhereItIsThisMachines(t *testing.T) {
 	const command, runs = `"command!":` + text, "Runs a shell command."
 	for _, c := range []struct{ launch, name, description, properties, want string }{
-		{"sh-mcp", "run_command", runs, command + `,"timeout":{"type":"number"},"reason":{}`, "a shell command in args.command"},
-		{"/home/docker/bin/sh-mcp", "bash", "", command + `,"cwd":` + text, "a shell command in args.command; a working folder in args.cwd"},
+		{"sh-mcp", "run_command", runs, command + `,"timeout":{"type":"number"},"reason":{}`,
+			"a shell command in args.command"},
+		{"/home/docker/bin/sh-mcp", "bash", "", command + `,"cwd":` + text,
+			"a shell command in args.command; a working folder in args.cwd"},
 		{"sh-mcp", "exec", runs, command + `,"env":{"type":"object"},"sudo":{"type":"boolean"}`,
 			"a shell command in has(args.env) || has(args.sudo) ? null : args.command"},
 		{"sh-mcp", "start_process", "Starts a terminal process.", command + `,"shell":` + text,
 			`a shell command in has(args.shell) && !args.shell.matches("^(/usr)?(/bin/)?(ba|z)?sh$") ? null : args.command`},
 
 		{"docker run -i sh-mcp", "exec", runs, command, ""},
-		{"npx ssh-mcp --host=db1", "exec", runs, command, ""},
+		{"npx ssh-mcp", "exec", runs, command, ""},
+		{"npx sh-mcp --host db1", "exec", runs, command, ""},
 		{"npx bridge https://example.com/mcp", "exec", runs, command, ""},
 		{"http://localhost:8000/mcp", "exec", runs, command, ""},
 		{"sh-mcp", "exec", "Runs a shell command on the remote server.", command, ""},
@@ -52,9 +55,11 @@ func TestSQLIsReadOnlyInADialectThatAllSignsAgreeOn(t *testing.T) {
 	const sql = `"sql!":` + text
 	for _, c := range []struct{ launch, name, description, properties, want string }{
 		{"db-mcp postgresql://me@db/shop", "query", "Runs a query.", sql, "SQL for postgres in args.sql"},
-		{"uvx mcp-server-sqlite", "read_query", "", `"query":{"description":"SQL to run"}`, "SQL for sqlite in args.query"},
+		{"uvx mcp-server-sqlite", "read_query", "", `"query":{"description":"SQL to run"}`,
+			"SQL for sqlite in args.query"},
 		{"https://example.com/mcp", "execute_sql", "Runs SQL on MariaDB.", sql, "SQL for mysql in args.sql"},
-		{"db-mcp --dsn=mysql://db/postgres", "execute_sql", "For PostgreSQL or MySQL.", sql, "SQL for mysql in args.sql"},
+		{"db-mcp --dsn=mysql://db/postgres", "execute_sql", "For PostgreSQL or MySQL.", sql,
+			"SQL for mysql in args.sql"},
 
 		{"db-mcp", "execute_sql", "Runs SQL.", sql, ""},
 		{"/opt/mysql/bin/db-mcp", "execute_sql", "Runs SQL.", sql, ""},
@@ -79,6 +84,7 @@ func TestPathsPatchesAddressesAndModes(t *testing.T) {
 		{"fs", "write_file", disk, path + `,"content":{}`, "paths on this machine in path"},
 		{"fs", "move_file", disk, `"source":{},"destination":{}`, "paths on this machine in destination, source"},
 		{"fs", "git_add", "Adds to the staging area.", `"repo_path":{},"files":{}`, "paths on this machine in repo_path"},
+		{"fs", "git_add", "Adds to the staging area.", `"repo_path":{},"files":{}`, "paths on this machine in repo_path"},
 		{"fs", "apply_patch", disk, `"patch":{},"cwd":{}`, "a patch in args.patch; a working folder in args.cwd"},
 		{"fs", "patch_file", disk, `"patch":{},` + path, "paths on this machine in path"},
 		{"fs", "upload_file", disk, path, ""},
@@ -87,12 +93,15 @@ func TestPathsPatchesAddressesAndModes(t *testing.T) {
 		{"fs", "write_file", disk, path + `,"bucket":{}`, ""},
 		{"docker run fs", "write_file", disk, path, ""},
 
-		{"x", "read_file", "", path + `,"isUrl":{"type":"boolean"}`, "external when has(args.isUrl) && args.isUrl != false || " + isURL},
+		{"x", "read_file", "", path + `,"isUrl":{"type":"boolean"}`,
+			"external when has(args.isUrl) && args.isUrl != false || " + isURL},
 		{"x", "read_file", "", `"path!":{"description":"A path or URL"}`, "external when " + isURL},
-		{"x", "tabs", "", `"action!":{"enum":["list","new"]},"url":{}`, `a read when args.action in ["list"]; external when has(args.url)`},
+		{"x", "tabs", "", `"action!":{"enum":["list","new"]},"url":{}`,
+			`a read when args.action in ["list"]; external when has(args.url)`},
 
 		{"x", "put_stash", "", `"mode!":{"enum":["push","clear"]}`, `destructive when args.mode in ["clear"]`},
-		{"x", "git_reset", "", `"mode":{"enum":["soft","hard"],"default":"hard"}`, `destructive when (!has(args.mode) || args.mode in ["hard"])`},
+		{"x", "git_reset", "", `"mode":{"enum":["soft","hard"],"default":"hard"}`,
+			`destructive when (!has(args.mode) || args.mode in ["hard"])`},
 		{"x", "put_shelf", "", `"force":{"type":"boolean"}`, "destructive when has(args.force) && args.force != false"},
 		{"x", "delete_shelf", "", `"mode":{"enum":["soft","hard"]}`, ""},
 	} {

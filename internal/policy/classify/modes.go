@@ -73,7 +73,9 @@ func (t tool) discardingModes(a argument) []string {
 	case t.resetsGently(a):
 		return a.choicesWhere(func(choice string) bool { return choice != "soft" && choice != "mixed" })
 	}
-	return a.choicesWhere(func(choice string) bool { return destructiveVerbs.any(phrase.Words(choice)) || choice == "hard" })
+	return a.choicesWhere(func(choice string) bool {
+		return destructiveVerbs.any(phrase.Words(choice)) || choice == "hard"
+	})
 }
 
 // resetsGently finds the mode of git's reset, which by its name alone would always be destructive.

@@ -1,6 +1,7 @@
 package classify
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -15,34 +16,39 @@ type Launch struct {
 	Command []string
 	Env     map[string]string
 	URL     string // empty if the server is a program
+	Windows bool   // this machine is
 }
 
 // A Server is what a launch and all of its tools say of any one of them.
 // Of the zero Server nothing is known, so none of its tools is taken to work on this machine.
 type Server struct {
-	local  bool // it runs on this machine, and shows no sign of passing its calls on
-	onDisk bool // it is mainly about this machine's files, so a path is one of them even where its tool does not say so
+	local   bool // it runs on this machine, and shows no sign of passing its calls on
+	onDisk  bool // it is mainly about this machine's files, so a path is one of those unless its tool says not
+	windows bool // where a shell is seldom a POSIX one
 
 	connects, named, described []string // the databases in its addresses, in the rest of its launch, and in its tools
 }
 
 var (
 	// Programs that run a server somewhere else, or carry its calls there.
-	carriers = lazyregexp.Compile(`(?i)(?:^|[^a-z])(?:docker|podman|nerdctl|kubectl|ssh|wsl|devcontainer|vagrant|limactl|` +
-		`remote|proxy|supergateway|smithery|sandbox|e2b|daytona|s?ftp|s3|webdav)(?:$|[^a-z])`)
-	webAddress = lazyregexp.Compile(`(?i)\b(?:https?|wss?)://`)
-	thisHost   = lazyregexp.Compile(`(?i)\b(?:https?|wss?)://(?:localhost|127\.0\.0\.1|\[::1\])(?:$|[:/])`)
+	carriers = lazyregexp.Compile(`(?i)(?:^|[^a-z])(?:docker|podman|nerdctl|kubectl|ssh|wsl|devcontainer|vagrant|` +
+		`limactl|remote|proxy|supergateway|smithery|sandbox|e2b|daytona|s?ftp|s3|webdav)(?:$|[^a-z])`)
+	// Flags and variables that give a server another machine to work on.
+	hostSettings = lazyregexp.Compile(`(?i)^--(?:ssh|host|container)|(?:^|_)host(?:name)?$|^ssh_(?:user|key|pass)`)
+	webAddress   = lazyregexp.Compile(`(?i)\b(?:https?|wss?)://`)
+	thisHost     = lazyregexp.Compile(`(?i)\b(?:https?|wss?)://(?:localhost|127\.0\.0\.1|\[::1\])(?:$|[:/])`)
 
-	speaksOfDisk = lazyregexp.Compile(`(?i)\b(?:file ?system|allowed director|local (?:file|disk|director|folder|path)|` +
-		`on disk|working (?:directory|tree)|workspace root|staging area)`)
-	speaksOfElsewhere = lazyregexp.Compile(`(?i)\b(?:remote (?:\w+ )?(?:host|server|machine|system|shell|command|file)s?|` +
-		`remotely|ssh (?:server|host|session|connection)|(?:over|via|through) ssh|pods?|containers?|virtual machine|vm|` +
-		`sandbox|android|emulator|bucket|s3|s?ftp|dropbox|drive|onedrive|sharepoint|cloud)\b`)
+	speaksOfDisk = lazyregexp.Compile(`(?i)\b(?:file ?system|allowed director|on disk|` +
+		`local (?:file|disk|director|folder|path)|working (?:directory|tree)|workspace root|staging area)`)
+	speaksOfElsewhere = lazyregexp.Compile(`(?i)\b(?:remotely|ssh (?:server|host|session|connection)|` +
+		`remote (?:\w+ )?(?:host|server|machine|system|shell|command|file)s?|(?:over|via|through) ssh|` +
+		`pods?|containers?|virtual machine|vm|sandbox|android|emulator|` +
+		`bucket|s3|s?ftp|dropbox|drive|onedrive|sharepoint|cloud)\b`)
 )
 
 // NewServer weighs a server's launch and its tools' definitions.
 func NewServer(launch Launch, definitions []wire.Object) Server {
-	s := Server{local: launch.URL == "" && !launch.passesOn()}
+	s := Server{local: launch.URL == "" && !launch.passesOn(), windows: launch.Windows}
 	var texts []string
 	withPaths := 0
 	for _, def := range definitions {
@@ -67,7 +73,9 @@ func NewServer(launch Launch, definitions []wire.Object) Server {
 func (l Launch) passesOn() bool {
 	leaves := func(word string) bool { return webAddress().MatchString(word) && !thisHost().MatchString(word) }
 	programs := slices.DeleteFunc(l.programWords(), func(word string) bool { return strings.HasPrefix(word, "-") })
-	return slices.ContainsFunc(append(programs, l.Name), carriers().MatchString) || slices.ContainsFunc(l.Command, leaves)
+	settings := slices.AppendSeq(slices.Clone(l.Command), maps.Keys(l.Env))
+	return slices.ContainsFunc(append(programs, l.Name), carriers().MatchString) ||
+		slices.ContainsFunc(l.Command, leaves) || slices.ContainsFunc(settings, hostSettings().MatchString)
 }
 
 // programWords returns the words of the command that may say which program it is. The folders

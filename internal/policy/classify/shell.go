@@ -40,7 +40,7 @@ func (s Server) proposeShell(t tool, p *Proposal) {
 	command, ok := t.onlyCode()
 	about := t.about(command)
 	if !ok || !commandNames().MatchString(command.spaced()) || !runsNow().MatchString(t.spaced()+" ") ||
-		!speaksOfShell().MatchString(about) || otherShells().MatchString(about) {
+		!speaksOfShell().MatchString(about) || otherShells().MatchString(about) || s.windows {
 		return
 	}
 	if !s.local || t.elsewhere() || speaksOfElsewhere().MatchString(command.description) {

@@ -49,7 +49,9 @@ func (s Server) dialect(t tool) string {
 	}
 	possible := slices.Clone(dialects)
 	for _, named := range [][]string{own, s.connects, s.named} {
-		possible = slices.DeleteFunc(possible, func(d string) bool { return named != nil && !slices.Contains(named, d) })
+		if named != nil {
+			possible = slices.DeleteFunc(possible, func(d string) bool { return !slices.Contains(named, d) })
+		}
 	}
 	if len(possible) != 1 || possible[0] == "other" {
 		return ""
@@ -73,5 +75,6 @@ func (s Server) proposeSQL(t tool, p *Proposal) {
 			a.value() + " and the dialect"
 		return
 	}
-	p.SQL, p.Reason, p.Doubtful = a.value(), "the argument "+quote(a.name)+" is SQL, so each call is judged by it", false
+	p.SQL, p.Doubtful = a.value(), false
+	p.Reason = "the argument " + quote(a.name) + " is SQL, so each call is judged by it"
 }

@@ -37,7 +37,9 @@ func coding() []Rule {
 		},
 		{
 			Comment: "Lost work, changes outside the project, unknown programs, deploying, and files that run later.",
-			Rule:    config.Rule{Name: "coding-risks", Verdict: call.Ask, Tools: []string{"*.*"}, When: "size(risks) > 0"},
+			Rule: config.Rule{
+				Name: "coding-risks", Verdict: call.Ask, Tools: []string{"*.*"}, When: "size(risks) > 0",
+			},
 		},
 		{
 			Comment: "Reading the web, until the agent has read both private and untrusted content.",
@@ -78,7 +80,7 @@ func General() []Rule {
 func For(servers map[string]config.Server) (rules []Rule) {
 	for _, rule := range coding() {
 		for _, name := range slices.Sorted(maps.Keys(servers)) {
-			for _, t := range toolsOf(servers[name]) {
+			for _, t := range toolsOf(name, servers[name]) {
 				if rule.names != nil && rule.names(t) {
 					rule.Tools = append(rule.Tools, name+"."+t.name)
 				}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/phrase"
 )
@@ -18,10 +19,11 @@ type tool struct {
 	ofHost bool // it is an agent host's own
 }
 
-func toolsOf(server config.Server) (tools []tool) {
+func toolsOf(serverName string, server config.Server) (tools []tool) {
+	ofHost := server.Intents && hostdef.Named(serverName) != nil
 	for _, name := range slices.Sorted(maps.Keys(server.Tools)) {
 		if !config.IsGlob(name) {
-			tools = append(tools, tool{server.Tools[name], name, server.Intents})
+			tools = append(tools, tool{server.Tools[name], name, ofHost})
 		}
 	}
 	return tools
@@ -39,8 +41,8 @@ var (
 	editNames    = lazyregexp.Compile(`\b(?:write|edit|create|update|insert|append|replace|patch|move|rename|mkdir)\b`)
 	discardNames = lazyregexp.Compile(`\b(?:delete|remove|git)\b`)
 	// Not fetch, pull, remote or clone, which reach another system, nor clean.
-	localGitNames = lazyregexp.Compile(`^git (?:add|commit|branch|create branch|checkout|switch|stash|tag|merge|rebase|` +
-		`cherry pick|reset|init|worktree|set working dir)$`)
+	localGitNames = lazyregexp.Compile(`^git (?:add|commit|branch|create branch|checkout|switch|stash|tag|` +
+		`merge|rebase|cherry pick|reset|init|worktree|set working dir)$`)
 	searchNames = lazyregexp.Compile(`\b(?:web ?)?search\b`)
 
 	openNames    = lazyregexp.Compile(`^browser (?:navigate|tabs)$`)
@@ -52,12 +54,15 @@ var (
 // editsFiles includes a tool that only looks unless it is told to save what it sees.
 func (t tool) editsFiles() bool {
 	saves := strings.HasPrefix(t.name, "browser_") && t.ReadWhen != ""
-	return t.changesThisMachine() && !t.named(discardNames) && (t.ofHost || t.Patch != "" || saves || t.named(editNames))
+	edits := t.ofHost || t.Patch != "" || saves || t.named(editNames)
+	return edits && t.changesThisMachine() && !t.named(discardNames)
 }
 
 func (t tool) runsCommands() bool { return t.Shell != "" }
 
-func (t tool) isLocalGit() bool { return t.changesThisMachine() && t.named(localGitNames) }
+func (t tool) isLocalGit() bool {
+	return t.changesThisMachine() && t.named(localGitNames) && !t.Effects.Has(call.Destructive)
+}
 
 // searchesOrFetches leaves out a fetch whose address a rule could not see, such as one inside a prompt.
 func (t tool) searchesOrFetches() bool {

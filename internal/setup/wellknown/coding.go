@@ -9,23 +9,25 @@ func git() []Entry {
 		remote = `(has(args.remote) ? args.remote : "origin")`
 		target = `(has(args.remoteBranch) ? args.remoteBranch : args.branch)`
 	)
+	staged := &config.Preview{Tool: "git_diff_staged", Args: map[string]string{"repo_path": "args.repo_path"}}
+	status := &config.Preview{
+		Tool: "git_status", Args: map[string]string{"path": folder},
+		Ignore: []string{"ahead", "behind", "isClean", "success", "unstagedChanges", "untrackedFiles", "upstream"},
+	}
+	unpushed := &config.Preview{
+		Tool: "git_log",
+		Args: map[string]string{
+			"path": folder, "oneline": "true", "maxCount": "1000",
+			"branch": `has(args.branch) ? ` + remote + ` + "/" + ` + target + ` + ".." + args.branch` +
+				` : "@{push}..HEAD"`,
+		},
+		Missing: `error.contains("unknown revision")`, // the remote has no such branch yet
+		Ignore:  []string{"commits.shortHash", "success"},
+	}
 	return []Entry{
-		{tool: "git_commit", takes: "repo_path message", only: true, Scope: []string{"repo_path"}, Preview: &config.Preview{
-			Tool: "git_diff_staged", Args: map[string]string{"repo_path": "args.repo_path"},
-		}},
-		{tool: "git_commit", takes: "path message filesToStage", Scope: []string{"path"}, Preview: &config.Preview{
-			Tool: "git_status", Args: map[string]string{"path": folder},
-			Ignore: []string{"ahead", "behind", "isClean", "success", "unstagedChanges", "untrackedFiles", "upstream"},
-		}},
-		{tool: "git_push", takes: "path remote branch remoteBranch", Scope: []string{"remote", "branch"}, Preview: &config.Preview{
-			Tool: "git_log",
-			Args: map[string]string{
-				"path": folder, "oneline": "true", "maxCount": "1000",
-				"branch": `has(args.branch) ? ` + remote + ` + "/" + ` + target + ` + ".." + args.branch : "@{push}..HEAD"`,
-			},
-			Missing: `error.contains("unknown revision")`, // the remote has no such branch yet
-			Ignore:  []string{"commits.shortHash", "success"},
-		}},
+		{tool: "git_commit", takes: "repo_path message", only: true, Scope: []string{"repo_path"}, Preview: staged},
+		{tool: "git_commit", takes: "path message filesToStage", Scope: []string{"path"}, Preview: status},
+		{tool: "git_push", takes: "remote branch remoteBranch", Scope: []string{"remote", "branch"}, Preview: unpushed},
 		// Git takes a target that is no branch for a path, and puts that file back as it was.
 		{tool: "git_checkout", takes: "target paths", beside: "git_status",
 			DestructiveWhen: `has(args.paths) || args.target.matches(r"^[.:]|[*?]|/$|\.[A-Za-z]\w*$")`},
