@@ -242,7 +242,7 @@ func TestPresetQueriesUnaskedAndAsksOnceForEachChange(t *testing.T) {
 
 	update := run("UPDATE t SET a = 7 -- WHERE id = 1")
 	Want(t, "rows changed before approval", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "0")
-	harness.Contains(t, d.approveOnce(db, update), "101", "102", "103", "104", "105", "106", "107", "108")
+	harness.Contains(t, d.approveOnce(db, update), "every row")
 	Want(t, "rows changed", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "8")
 	d.wantCalls("db", 1, "UPDATE t")
 
