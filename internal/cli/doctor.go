@@ -14,9 +14,10 @@ import (
 )
 
 func (a *app) doctorCommand(command *cobra.Command) runFunc {
-	command.Long = `Looks for servers that bypass writehold, host entries that cannot work, secrets
-in host files, edits that are not in force, and tools that have no class or
-differ from their pins or from writehold.lock.
+	command.Long = `Looks for servers and agents that bypass writehold, host entries and hooks that
+cannot work or are switched off, secrets in host files, edits that are not in
+force, and tools that have no class or differ from their pins or from
+writehold.lock.
 
 It starts the trusted servers to list their tools, and calls none of them.`
 	a.jsonFlag(command)

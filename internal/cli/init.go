@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -25,18 +26,26 @@ type initRun struct {
 	hookFlags  []string
 
 	numbered []*setup.Launch // as they were listed
+	dropped  []hosts.Host    // in the review, so they get no hook
+	program  setup.Program
 	signer   setup.Signer
 }
 
 func (a *app) initCommand(command *cobra.Command) runFunc {
-	command.Long = `Finds the MCP servers of your hosts, at user level and in this project. With
-your consent it starts them and proposes a class for each tool. Then it writes
-and signs a policy, and rewrites each host entry to go through "writehold run".
+	command.Long = `Finds your coding agents and the MCP servers of your hosts, at user level and in
+this project. With your consent it starts the servers and proposes a class for
+each tool. Then it writes and signs a policy, rewrites each server's entry to go
+through "writehold run", and installs a hook for each agent's own tools.
 
-Run it again to take in new servers. With --yes nobody reviews, so each doubtful
-tool becomes an act, and a file that git tracks is left unless --from names it.`
+The coding preset lets ordinary work pass, and holds the dangerous call. Without
+it, only a host that --hook names gets the hook.
+
+Run it again to take in new servers, or after writehold has moved. With --yes
+nobody reviews: there is no preset unless --preset names it, each doubtful tool
+becomes an act, and a file that git tracks is left unless --from names it.`
 	command.Example = `  writehold init
   writehold init --dry-run
+  writehold init --yes --key ci-key --preset coding
   writehold init --yes --key ci-key --from .mcp.json
   writehold init --undo`
 	r := &initRun{app: a, signing: a.signing(command)}
@@ -44,7 +53,7 @@ tool becomes an act, and a file that git tracks is left unless --from names it.`
 	command.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the changes as a diff, and write nothing")
 	command.Flags().StringVar(&r.presetFlag, "preset", "", "take the rules of this `name`: coding, or none")
 	command.Flags().StringSliceVar(&r.hookFlags, "hook", nil, "install the hook for this `host` only (repeatable)")
-	undo := command.Flags().Bool("undo", false, "restore the host entries; the policy and the record stay")
+	undo := command.Flags().Bool("undo", false, "restore the hosts' files; the policy and the record stay")
 	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
@@ -83,15 +92,21 @@ func (r *initRun) read(ctx context.Context, place setup.Paths) (err error) {
 		return err
 	}
 	r.signer.Approver = cmp.Or(r.signing.as, setup.DefaultApprover())
+	executable, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	r.program = setup.FindProgram(executable, place.State)
 	r.Plan, err = setup.Read(place)
 	return err
 }
 
 func (r *initRun) run(ctx context.Context) error {
+	r.Unreviewed = r.signing.yes
 	r.choosePreset(r.presetFlag == setup.CodingPreset || r.offersPreset())
-	signs := len(r.Untrusted()) > 0 || r.Signs()
+	signsUnseen := func() bool { return r.signing.yes && !r.dryRun && (len(r.Untrusted()) > 0 || r.Signs()) }
 	// A script must prove that it has a key before any server is started for it.
-	if r.signing.key != "" || r.signing.yes && !r.dryRun && signs {
+	if r.signing.key != "" || signsUnseen() {
 		if err := r.needKey(); err != nil {
 			return err
 		}
@@ -99,7 +114,7 @@ func (r *initRun) run(ctx context.Context) error {
 	if r.signing.yes {
 		r.LeaveDistrusted()
 	}
-	if r.signing.yes && !r.dryRun && r.Edited() && r.InForce.Anchor != "" && (len(r.Untrusted()) > 0 || r.Signs()) {
+	if signsUnseen() && r.Edited() && r.InForce.Anchor != "" {
 		return fmt.Errorf("%s has edits that are not in force, and --yes would sign them unseen; review them with `writehold apply` first", r.Config)
 	}
 	r.printLaunches()
@@ -110,35 +125,48 @@ func (r *initRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if len(r.Launches) == 0 && !r.Signs() {
+	if r.idle() {
 		return r.nothingToDo()
 	}
 	if started || len(r.Untrusted()) == 0 {
 		r.Propose()
 	}
+	r.OfferImports()
 	if err := r.review(); err != nil {
 		return err
 	}
-	executable, err := os.Executable()
-	if err != nil {
-		return err
+	if r.idle() { // the review has dropped it all
+		return r.nothingToDo()
 	}
-	program := setup.FindProgram(executable, r.State)
 	if r.dryRun {
-		return r.printDryRun(program)
+		return r.printDryRun()
 	}
-	return r.commit(ctx, program)
+	return r.commit(ctx)
 }
 
-// nothingToDo fails only if there are servers and none of them is behind the gate.
+func (r *initRun) idle() bool { return len(r.Launches) == 0 && !r.Signs() && len(r.hookChanges()) == 0 }
+
+// nothingToDo fails only if there was something to put behind the gate, and nothing is.
 func (r *initRun) nothingToDo() error {
 	r.printLeft()
+	r.printHookFindings(r.Paths)
 	r.say("")
+	var guarded []string
+	if r.Guarded > 0 {
+		guarded = append(guarded, phrase.Count(r.Guarded, "host entry"))
+	}
+	for _, h := range r.Hooked(hosts.Hookable...) {
+		guarded = append(guarded, "the hook for "+string(h.File.Host))
+	}
 	switch {
-	case r.Guarded > 0:
-		r.say("Nothing was changed. Behind the gate: %s.", phrase.Count(r.Guarded, "host entry"))
-	case len(r.Left)+len(r.Broken) == 0:
-		r.flow("", "No MCP server was found, at user level or in this project. Name a host's file with --from, or try `writehold demo`.")
+	case guarded != nil && (r.Guarded > 0 || len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0):
+		r.flow("", "Nothing was changed. Already set up: "+join(slices.Compact(guarded))+".")
+	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0 && len(r.Agents()) > 0:
+		r.flow("", "No MCP server was found, at user level or in this project, so nothing was changed. "+
+			"To gate the commands and edits of "+join(r.Agents())+", run `writehold init --preset coding`.")
+	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
+		r.flow("", "No MCP server was found, at user level or in this project, and no coding agent. "+
+			"Name a host's file with --from or an agent with --hook, or try `writehold demo`.")
 	case r.dryRun:
 		r.say("Nothing would be changed.")
 	default:
@@ -148,48 +176,4 @@ func (r *initRun) nothingToDo() error {
 		r.say("The policy file has edits that are not in force; see `writehold apply`.")
 	}
 	return nil
-}
-
-func (r *initRun) undo(ctx context.Context, place setup.Paths) error {
-	tokens, storeErr := r.storedTokens(ctx) // a broken store must not keep other files from being restored
-	if r.dryRun {
-		tokens = nil // masking goes by shape, and could miss one
-	}
-	survey := hosts.Undo(place.Machine, place.Backups(), tokens, place.From...)
-	failures, changed := survey.Broken, survey.Changed()
-	if len(tokens) > 0 {
-		if err := r.signing.allowRevealing(ctx, changed); err != nil {
-			return err
-		}
-	}
-	for _, file := range changed {
-		if _, left := file.StandIns(); left > 0 && !r.dryRun {
-			if storeErr != nil {
-				failures = append(failures, fmt.Errorf("%s was left, since its tokens are in the store: %w", file.Path, storeErr))
-				continue
-			}
-			r.warn(nearby(file.Path) + " has a token that is no longer in the store; write it in the place of its writehold-secret- stand-in")
-		}
-		if r.dryRun {
-			r.say("%s", file.Diff())
-		} else if err := file.Save(place.Backups()); err != nil {
-			failures = append(failures, err)
-		} else {
-			r.flow("Restored ", nearby(file.Path))
-		}
-	}
-	switch {
-	case len(failures) > 0:
-	case len(changed) == 0:
-		if rewritten := place.Rewritten(); len(rewritten) > 0 {
-			return fmt.Errorf("%s in %s goes through writehold, but %s has no backup of it; name the state folder that init used with --state, "+
-				"or edit the entry, whose own command follows the --", rewritten[0].Key, rewritten[0].File.Path, place.State)
-		}
-		r.say("There is nothing to undo.")
-	case r.dryRun:
-		r.say("This was a dry run: nothing was written.")
-	default:
-		r.say("\nOnce restarted, your hosts reach these servers directly again.\nThe policy, your key and the record are kept.")
-	}
-	return errors.Join(failures...)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/keyfile"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -70,7 +71,7 @@ func (r *initRun) makeFirstKey() error {
 	}
 }
 
-func (r *initRun) printDryRun(program setup.Program) error {
+func (r *initRun) printDryRun() error {
 	r.section("What would change")
 	if r.Signs() {
 		text, _, err := r.Draft(r.signer)
@@ -81,11 +82,17 @@ func (r *initRun) printDryRun(program setup.Program) error {
 			r.say("%s", strings.ReplaceAll(udiff.Unified(r.Config, r.Config, string(r.OnDisk), string(text)), "\r\n", "\n"))
 		}
 	}
-	for _, file := range r.Rewrite(program.Path, cmp.Or(r.InForce.Anchor, "FIRST-REVISION")) {
+	for _, file := range r.Rewrite(r.program.Path, cmp.Or(r.InForce.Anchor, "FIRST-REVISION")) {
 		r.say("%s", file.Diff())
 	}
+	for _, change := range r.hookChanges() {
+		for _, file := range change.Files {
+			r.say("%s", file.Diff())
+		}
+	}
 	if len(r.Servers) == 0 && len(r.Untrusted()) > 0 {
-		r.flow("", "No server was started, so the policy is not shown, and an entry whose server fails would be left as it is.")
+		r.flow("", "No server was started, so their part of the policy is not shown, "+
+			"and an entry whose server fails would be left as it is.")
 	}
 	r.printLeft()
 	r.say("\nThis was a dry run: nothing was written.")
@@ -93,7 +100,7 @@ func (r *initRun) printDryRun(program setup.Program) error {
 }
 
 // commit signs the plan, and only then rewrites the hosts' files.
-func (r *initRun) commit(ctx context.Context, program setup.Program) error {
+func (r *initRun) commit(ctx context.Context) error {
 	if r.Signs() {
 		err := r.sign(ctx)
 		if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
@@ -107,15 +114,19 @@ func (r *initRun) commit(ctx context.Context, program setup.Program) error {
 	}
 	inForce, err := r.authority.Refresh()
 	if err == nil {
-		err = program.Install()
+		err = r.program.Install()
 	}
 	if err != nil {
 		return err
 	}
-	saved, err := r.SaveHosts(program.Path, inForce.Anchor)
-	err = errors.Join(err, r.offerMove(inForce))
+	saved, err := r.SaveHosts(r.program.Path, inForce.Anchor)
+	hooked, hookErr := r.SaveHooks(r.program.Path, inForce.Anchor, inForce.File)
+	err = errors.Join(err, hookErr, r.offerMove(inForce))
 	r.printLeft()
-	r.printDone(saved, program.Path)
+	r.printDone(saved, hooked)
+	now := r.Paths
+	now.InForce = inForce
+	r.printHookFindings(now)
 	return err
 }
 
@@ -138,25 +149,45 @@ func (r *initRun) sign(ctx context.Context) error {
 	})
 }
 
-func (r *initRun) printDone(saved []string, program string) {
-	if len(r.Launches) == 0 {
+func (r *initRun) printDone(saved []string, hooked []setup.HookChange) {
+	var servers, agents []string
+	for _, l := range r.Launches {
+		servers = append(servers, l.Name)
+	}
+	for _, change := range hooked {
+		agents, saved = append(agents, string(change.Host)), append(saved, paths(change.Files)...)
+	}
+	if len(servers)+len(agents) == 0 {
+		if r.Signs() {
+			r.say("\nThe policy in %s is in force. No host was changed.", nearby(r.Config))
+		}
 		return
 	}
-	var names []string
-	for _, l := range r.Launches {
-		names = append(names, l.Name)
-	}
-	slices.Sort(names)
 	r.section("Behind the gate")
-	r.flow("  Servers  ", join(slices.Compact(names)))
-	r.flow("  Policy   ", nearby(r.Config))
-	r.flow("  Rewrote  ", nearby(join(saved)))
+	row := func(label string, items []string) {
+		if len(items) > 0 {
+			r.flow(fmt.Sprintf("  %-9s", label), nearby(join(slices.Compact(slices.Sorted(slices.Values(items))))))
+		}
+	}
+	row("Servers", servers)
+	row("Agents", agents)
+	row("Policy", []string{r.Config})
+	row("Rewrote", saved)
 	r.say("")
+	if slices.Contains(agents, string(hosts.Gemini)) {
+		r.flow("  ! ", "Gemini CLI runs hooks only in a folder that you have told it to trust.")
+		r.say("")
+	}
+	program := r.program.Path
 	if launch.Within(os.TempDir(), program) && !launch.Within(r.State, program) {
 		r.flow("  ! ", "Hosts now start "+program+", in a temporary folder. Install writehold for good, delete that copy, and run `writehold init` again.")
 		r.say("")
 	}
-	r.say("Restart your hosts. Reads pass, and a write waits for you:\n")
+	if r.Preset != "" || r.HasPreset() {
+		r.say("Restart your hosts. Ordinary work passes, and a dangerous call waits for you:\n")
+	} else {
+		r.say("Restart your hosts. Reads pass, and a write waits for you:\n")
+	}
 	r.say("  writehold pending       see what waits")
 	r.say("  writehold approve ID    let one call run")
 	r.say("  writehold init --undo   put your hosts back")

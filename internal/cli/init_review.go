@@ -20,9 +20,10 @@ import (
 
 // An item is what a word of the review can point at: a tool or an offered rule.
 type item struct {
-	server *setup.Server
-	tool   *setup.Tool
-	offer  *setup.Offer
+	server   *setup.Server
+	tool     *setup.Tool
+	offer    *setup.Offer
+	imported *setup.Import
 }
 
 func (i item) name() string { return i.server.Name + "." + i.tool.Tool }
@@ -53,10 +54,13 @@ func (r *initRun) review() error {
 			numbered = append(numbered, item{offer: offer})
 		}
 	}
-	question := "Rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N]"
+	for _, imported := range r.Imports {
+		numbered = append(numbered, item{imported: imported})
+	}
 	if r.Signs() {
 		r.printProposal(numbered)
-		question = "Sign this and rewrite " + phrase.Count(len(r.Files()), "host file") + "? [y/N, or a change]"
+	} else {
+		r.printHooks()
 	}
 	if r.signing.yes || r.dryRun {
 		return nil
@@ -64,9 +68,12 @@ func (r *initRun) review() error {
 	if len(r.Servers) > 0 {
 		r.say("")
 		r.flow("  ", "To change it, type read, stage, act, take, drop or show, and then numbers or tools' names, as in: act 1 list_*")
+	} else if len(r.Imports) > 0 {
+		r.say("")
+		r.flow("  ", "To change a rule, type take, drop or show, and then its number.")
 	}
 	for {
-		answer, err := r.ask(question)
+		answer, err := r.ask(r.question())
 		switch {
 		case err != nil, answer == "y":
 			return err
@@ -77,6 +84,18 @@ func (r *initRun) review() error {
 			r.flow("  ", err.Error())
 		}
 	}
+}
+
+func (r *initRun) question() string {
+	files := paths(r.Files())
+	for _, change := range r.hookChanges() {
+		files = append(files, paths(change.Files)...)
+	}
+	count := phrase.Count(len(slices.Compact(slices.Sorted(slices.Values(files)))), "host file")
+	if r.Signs() || r.offersPreset() {
+		return "Sign this and rewrite " + count + "? [y/N, or a change]"
+	}
+	return "Rewrite " + count + "? [y/N]"
 }
 
 func (r *initRun) printProposal(numbered []item) {
@@ -92,13 +111,14 @@ func (r *initRun) printProposal(numbered []item) {
 		}
 		r.printItem(fmt.Sprintf("%4d  ", i+1), it)
 	}
+	r.printUntranslated()
 	if len(r.Servers) > 0 {
 		r.heading("What passes, and what waits for you")
 	}
 	for _, s := range r.Servers {
 		r.printServer(s)
 	}
-	r.printPreset()
+	r.printHooks()
 	if r.Edited() {
 		r.heading("Also signed: what %s already has", nearby(r.Config))
 		r.say("\n%s", strings.TrimRight(udiff.Unified("in force", "the file", r.InForce.File.YAML(), r.File.YAML()), "\n"))
@@ -106,6 +126,10 @@ func (r *initRun) printProposal(numbered []item) {
 }
 
 func (r *initRun) printItem(lead string, it item) {
+	if it.imported != nil {
+		r.printImport(lead, it.imported, false)
+		return
+	}
 	margin := strings.Repeat(" ", len(lead))
 	if o := it.offer; o != nil {
 		var names []string
@@ -204,9 +228,7 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 	verb := strings.ToLower(typed[0])
 	var items []item
 	for _, word := range typed[1:] {
-		if word == setup.CodingPreset && r.offersPreset() && (verb == "take" || verb == "drop") {
-			r.choosePreset(verb == "take")
-			r.flow("  ", "The coding preset is "+map[bool]string{true: "taken.", false: "not taken."}[r.Preset != ""])
+		if (verb == "take" || verb == "drop") && r.amendHooks(word, verb == "take") {
 			continue
 		}
 		found := slices.DeleteFunc(r.tools(func(*setup.Tool) bool { return true }), func(it item) bool {
@@ -224,7 +246,12 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 		switch {
 		case verb == "show" && it.tool != nil:
 			r.say("%s", pin.Diff(nil, it.tool.Definition))
+		case verb == "show" && it.imported != nil:
+			r.printImport("  ", it.imported, true)
+			continue
 		case verb == "show":
+		case (verb == "take" || verb == "drop") && it.imported != nil:
+			it.imported.Taken = verb == "take"
 		case (verb == "take" || verb == "drop") && it.offer != nil:
 			it.offer.Taken = verb == "take"
 		case verb == "take" || verb == "drop":

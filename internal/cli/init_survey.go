@@ -140,7 +140,7 @@ func (r *initRun) survey(ctx context.Context) (started bool, err error) {
 	switch {
 	case err != nil, len(chosen) == 0 && r.dryRun:
 		return false, err
-	case len(chosen) == 0 && len(r.Untrusted()) == len(r.Launches):
+	case len(chosen) == 0 && len(r.Untrusted()) == len(r.Launches) && r.presetFlag != setup.CodingPreset:
 		return false, errStopped
 	}
 	r.LeaveUnchosen(chosen)
@@ -243,7 +243,7 @@ func (r *initRun) offerLogins(ctx context.Context) error {
 }
 
 func (r *initRun) printLeft() {
-	if len(r.Left)+len(r.Broken) == 0 {
+	if len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0 {
 		return
 	}
 	r.heading("Left as they were")
@@ -257,7 +257,7 @@ func (r *initRun) printLeft() {
 			}
 		}
 	}
-	for _, err := range r.Broken {
+	for _, err := range slices.Concat(r.Broken, r.Unhooked) {
 		r.say("")
 		r.flow("  ", nearby(oneLine(err.Error())))
 	}

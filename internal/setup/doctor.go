@@ -28,6 +28,11 @@ const (
 	Unreadable     = "unreadable"
 	Bypass         = "bypass"
 	BrokenEntry    = "broken_entry"
+	NoHook         = "no_hook"
+	BrokenHook     = "broken_hook"
+	HookOff        = "hook_off"
+	OutdatedHook   = "outdated_hook"
+	OtherHook      = "other_hook"
 	Secret         = "secret"
 	Floating       = "floating_version"
 	Untrusted      = "untrusted"
@@ -136,7 +141,7 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 func (p Paths) HostFindings() (findings []Finding) {
 	survey := hosts.Find(p.Machine, p.From...)
 	for _, err := range survey.Broken {
-		findings = append(findings, Finding{Kind: Unreadable, Problem: true, Message: err.Error(), Fix: "Its servers cannot be checked until it is mended."})
+		findings = append(findings, unreadable(err))
 	}
 	for _, e := range survey.Entries() {
 		add := func(kind, message, fix string) {
@@ -162,7 +167,17 @@ func (p Paths) HostFindings() (findings []Finding) {
 				"An agent that reads the file can use it without writehold. Run `writehold secret move`, or put a variable in its place.")
 		}
 	}
+	if len(p.From) == 0 {
+		for _, f := range p.HookFindings() {
+			findings = appendNew(findings, f)
+		}
+	}
 	return findings
+}
+
+func unreadable(err error) Finding {
+	return Finding{Kind: Unreadable, Problem: true, Message: err.Error(),
+		Fix: "Its servers and hooks cannot be checked until it is mended."}
 }
 
 // credentialFindings reports the references of a server's credentials that cannot be read,

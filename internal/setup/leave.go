@@ -26,7 +26,7 @@ func (p *Plan) Leave(why func(*Launch, *hosts.Entry) string) {
 // that went through writehold and are no longer trusted, as a person may have meant that.
 func (p *Plan) LeaveDistrusted() {
 	p.Leave(func(l *Launch, e *hosts.Entry) string {
-		if e.Wrapped != nil && (!l.Trusted || !p.Anchored(e)) {
+		if e.Wrapped != nil && (!l.Trusted || !p.anchored(e.Wrapped.Flags)) {
 			return "its trust was revoked, or its launch or state folder has changed; run `writehold init` without --yes"
 		}
 		return ""

@@ -51,6 +51,12 @@ type Plan struct {
 	Preset string       // CodingPreset, or empty
 	Hooks  []hosts.Host // that are to have the hook, and so a server of their name in the policy
 
+	Unhooked   []error // why the other hosts that were to have the hook do not
+	Unreviewed bool    // nobody looks at the plan before it is signed
+
+	Imports      []*Import          // set by OfferImports
+	Untranslated []hosts.Permission // likewise
+
 	Servers []*Server // set by Propose
 	Offers  []*Offer  // likewise
 

@@ -73,6 +73,9 @@ func (p *Plan) PolicyText(text []byte) ([]byte, *config.File, error) {
 		offered = append(offered, preset.Rule{Rule: rule})
 	}
 	err = f.addRules(offered)
+	if err == nil {
+		err = f.addRules(p.importedRules(f.Rules))
+	}
 	if err == nil && p.takesPreset() {
 		err = p.addPreset(f)
 	}

@@ -3,8 +3,6 @@ package setup
 import (
 	"cmp"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,46 +69,45 @@ func (p Paths) trust(name string, e *hosts.Entry, expanded config.Launch) (autho
 	return p.InForce.Trusted(name, shape, cmp.Or(expanded.Cwd, e.Project, p.Machine.Dir))
 }
 
-func flagValue(flags []string, name string) string {
-	for i, flag := range flags {
-		if value, joined := strings.CutPrefix(flag, name+"="); joined {
-			return value
-		} else if flag == name && i+1 < len(flags) {
-			return flags[i+1]
-		}
-	}
-	return ""
+// anchored reports whether a writehold with these flags would accept this store.
+func (p Paths) anchored(flags []string) bool {
+	anchor := hosts.FlagValue(flags, "--anchor")
+	return anchor == "" || anchor == p.InForce.Anchor
 }
 
-// Anchored reports whether a wrapped entry would accept this store.
-func (p Paths) Anchored(e *hosts.Entry) bool {
-	anchor := flagValue(e.Wrapped.Flags, "--anchor")
-	return anchor == "" || anchor == p.InForce.Anchor
+// ownStore reports whether a writehold with these flags would find this store, and accept it.
+func (p Paths) ownStore(flags []string) bool {
+	state := hosts.FlagValue(flags, "--state")
+	return p.anchored(flags) && (state == "" || fspath.Real(state) == fspath.Real(p.State))
+}
+
+// otherStore reports whether a writehold with these flags has a store of its own.
+func (p Paths) otherStore(flags []string) bool {
+	trustsConfig := slices.Contains(flags, "--trust-config") || slices.Contains(flags, "--trust-config=true")
+	if trustsConfig != p.InForce.TrustConfig {
+		return true
+	}
+	state := hosts.FlagValue(flags, "--state")
+	if state == "" {
+		return !p.Usual && !p.anchored(flags)
+	}
+	_, err := os.Stat(state)
+	// A path that a shell has yet to expand could be any.
+	return err == nil && fspath.Real(state) != fspath.Real(p.State) || err != nil && strings.ContainsAny(state, "$%")
 }
 
 // elsewhere reports an entry that goes through a writehold with another store,
 // or that somebody wrote by hand around a launch in the policy.
 func (p Paths) elsewhere(e *hosts.Entry) bool {
-	if e.Wrapped == nil {
-		return false
-	}
-	if len(e.Launch.Command) == 0 && e.Launch.URL == "" || slices.Contains(e.Wrapped.Flags, "--trust-config") != p.InForce.TrustConfig {
-		return true
-	}
-	state := flagValue(e.Wrapped.Flags, "--state")
-	if state == "" {
-		return !p.Usual && !p.Anchored(e)
-	}
-	_, err := os.Stat(state)
-	return err == nil && fspath.Real(state) != fspath.Real(p.State)
+	return e.Wrapped != nil && (len(e.Launch.Command) == 0 && e.Launch.URL == "" || p.otherStore(e.Wrapped.Flags))
 }
 
 // fault says why a wrapped entry cannot work, if it cannot.
 func (p Paths) fault(e *hosts.Entry) string {
-	if _, err := exec.LookPath(e.Wrapped.Program); err != nil && filepath.IsAbs(e.Wrapped.Program) {
+	if gone(e.Wrapped.Program) {
 		return "starts " + e.Wrapped.Program + ", which is not there"
 	}
-	if state := flagValue(e.Wrapped.Flags, "--state"); !p.Anchored(e) || state != "" && fspath.Real(state) != fspath.Real(p.State) {
+	if !p.ownStore(e.Wrapped.Flags) {
 		return "was set up with another state folder"
 	}
 	// With a variable that only the host knows, there is no telling.

@@ -67,7 +67,8 @@ func (p *Plan) SaveHosts(program, anchor string) (saved []string, failures error
 // Rewritten returns the entries that a set-up has wrapped, with any state folder.
 func (p Paths) Rewritten() []*hosts.Entry {
 	return slices.DeleteFunc(hosts.Find(p.Machine, p.From...).Entries(), func(e *hosts.Entry) bool {
-		return e.Wrapped == nil || flagValue(e.Wrapped.Flags, "--anchor") == "" || len(e.Launch.Command) == 0 && e.Launch.URL == ""
+		return e.Wrapped == nil || hosts.FlagValue(e.Wrapped.Flags, "--anchor") == "" ||
+			len(e.Launch.Command) == 0 && e.Launch.URL == ""
 	})
 }
 
@@ -76,8 +77,8 @@ var FolderVariables = []string{"XDG_CONFIG_HOME", "XDG_STATE_HOME"}
 
 func (p *Plan) flags(l *Launch, e *hosts.Entry, anchor string) []string {
 	agent := string(e.File.Host)
-	if e.Wrapped != nil && flagValue(e.Wrapped.Flags, "--agent") != "" {
-		agent = flagValue(e.Wrapped.Flags, "--agent")
+	if e.Wrapped != nil && hosts.FlagValue(e.Wrapped.Flags, "--agent") != "" {
+		agent = hosts.FlagValue(e.Wrapped.Flags, "--agent")
 	}
 	flags, usual := []string{"--agent", agent, "--anchor", anchor}, p.Usual
 	for name := range l.expanded.Env { // these reach writehold too
@@ -105,7 +106,7 @@ type Move struct {
 func (p Paths) PlanMove() *Move {
 	m := &Move{Tokens: hosts.Tokens{}, backups: p.Backups()}
 	for _, e := range p.Rewritten() {
-		if flagValue(e.Wrapped.Flags, "--anchor") != p.InForce.Anchor {
+		if hosts.FlagValue(e.Wrapped.Flags, "--anchor") != p.InForce.Anchor {
 			continue // another store would not have the token
 		}
 		if moved, err := e.MoveTokens(m.Tokens); err != nil {

@@ -33,6 +33,9 @@ type journal struct {
 	Wrapped  []wrappedEntry `json:"wrapped,omitempty"`
 	Versions []fixedVersion `json:"versions,omitempty"`
 	Allowed  []allowedTool  `json:"allowed,omitempty"`
+	Hooked   []Host         `json:"hooked,omitempty"`
+	Trusted  []string       `json:"trusted,omitempty"` // keys of Codex's hooks.state
+	Made     []string       `json:"made,omitempty"`    // the file, if there was none, and then its new folders
 }
 
 type wrappedEntry struct {

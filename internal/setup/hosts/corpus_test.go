@@ -41,6 +41,11 @@ func TestCorpus(t *testing.T) {
 				}
 				equal(t, "entries", got, want)
 				roundTrip(t, name, text)
+				if isTOML(name) {
+					hookRoundTrip(t, Codex, "~/.codex/config.toml", text)
+				} else {
+					hookRoundTrip(t, Gemini, "~/.gemini/settings.json", text)
+				}
 			})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -20,6 +21,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/natefinch/atomic"
 
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
@@ -35,6 +37,7 @@ type File struct {
 	Path    string
 	Host    Host
 	Project string // the folder that it belongs to; empty at user level
+	Managed bool   // it is an administrator's
 	Entries []*Entry
 
 	machine Machine
@@ -43,6 +46,8 @@ type File struct {
 	doc     *splice.Doc
 	journal journal
 	undone  []string // the rounds that doc takes back
+	absent  bool     // Save makes it
+	made    []string // what the rounds in undone made: the file, then its folders
 }
 
 func open(m Machine, at location) (*File, error) {
@@ -66,7 +71,26 @@ func open(m Machine, at location) (*File, error) {
 	return file, nil
 }
 
+// newFile returns an empty file that is not yet on disk.
+func newFile(m Machine, at location) *File {
+	file := &File{Path: at.path, Host: at.host, machine: m, target: at.path, absent: true}
+	if reached, differs := fspath.Elsewhere(at.path); differs {
+		file.target = reached
+	}
+	file.doc, _ = file.parse("")
+	file.saved = file.doc
+	return file
+}
+
+// isScript reports a file of code, which has text and no values.
+func isScript(path string) bool {
+	return slices.Contains([]string{".js", ".ts", ".rules"}, filepath.Ext(path))
+}
+
 func (f *File) parse(text string) (*splice.Doc, error) {
+	if isScript(f.Path) {
+		return &splice.Doc{Text: text}, nil
+	}
 	if isTOML(f.Path) {
 		return splice.Parse(splice.TOML, text)
 	}
@@ -118,17 +142,20 @@ func (f *File) Diff() string {
 // it. First it puts what Undo needs in the folder backups. Saving a file from
 // Undo deletes its backups instead, since they may hold secrets.
 func (f *File) Save(backups string) error {
-	if f.doc.Text != f.saved.Text {
+	if f.doc.Text != f.saved.Text || f.doc.Text == "" && f.made != nil {
 		if err := f.write(backups); err != nil {
 			return fmt.Errorf("%s: %w", f.Path, err)
 		}
 	}
 	err := removeRounds(f.undone...)
-	f.saved, f.journal, f.undone = f.doc, journal{}, nil
+	f.saved, f.journal, f.undone, f.absent, f.made = f.doc, journal{}, nil, false, nil
 	return err
 }
 
 func (f *File) write(backups string) (err error) {
+	for path := f.target; f.absent && !exists(path) && path != filepath.Dir(path); path = filepath.Dir(path) {
+		f.journal.Made = append(f.journal.Made, path)
+	}
 	if len(f.undone) == 0 {
 		// A crash after this leaves a round that never happened, in which Undo finds nothing to take back.
 		name, backupErr := f.backUp(backups)
@@ -142,8 +169,13 @@ func (f *File) write(backups string) (err error) {
 		}()
 	}
 	// Hosts take no lock, so the most that can be done is to look at the last moment.
-	if now, err := readText(f.Path); err != nil || now != f.saved.Text || fspath.Real(f.Path) != f.target {
+	switch now, err := readText(f.Path); {
+	case f.absent && errors.Is(err, fs.ErrNotExist):
+		return atomicfile.Save(f.target, []byte(f.doc.Text))
+	case err != nil || now != f.saved.Text || fspath.Real(f.Path) != f.target:
 		return errChanged
+	case f.doc.Text == "" && f.made != nil:
+		return os.Remove(f.target)
 	}
 	return atomic.WriteFile(f.target, strings.NewReader(f.doc.Text))
 }
@@ -152,6 +184,8 @@ func (f *File) write(backups string) (err error) {
 type Survey struct {
 	Files  []*File
 	Broken []error // one for each file that is left alone, with its path, line and cause
+
+	folders []string // that were made for the files of an Undo
 }
 
 // Find reads the files named by from or, without any, those of every host at
@@ -164,6 +198,18 @@ func Find(m Machine, from ...string) *Survey {
 	if len(from) == 0 {
 		locations = append(m.userLocations(), m.projectLocations()...)
 	}
+	survey := m.openAll(locations, len(from) > 0)
+	for _, entry := range survey.Entries() {
+		for _, settings := range survey.Files {
+			refused := slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)
+			entry.Disabled = entry.Disabled || refused && entry.File.Project != "" && settings.governs(entry)
+		}
+	}
+	return survey
+}
+
+// openAll reads each file once, and passes over those that are missing unless a person named them.
+func (m Machine) openAll(locations []location, named bool) *Survey {
 	survey, seen := &Survey{}, map[string]bool{}
 	for _, at := range locations {
 		target := fspath.Real(at.path)
@@ -175,14 +221,8 @@ func Find(m Machine, from ...string) *Survey {
 		switch {
 		case err == nil:
 			survey.Files = append(survey.Files, file)
-		case len(from) > 0 || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR):
+		case named || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR):
 			survey.Broken = append(survey.Broken, err)
-		}
-	}
-	for _, entry := range survey.Entries() {
-		for _, settings := range survey.Files {
-			refused := slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)
-			entry.Disabled = entry.Disabled || refused && entry.File.Project != "" && settings.governs(entry)
 		}
 	}
 	return survey

@@ -119,7 +119,12 @@ func (l laptop) init(from ...string) (saved int) {
 	return l.save(survey)
 }
 
-func (l laptop) undo() { l.t.Helper(); l.save(Undo(l.Machine, l.backups, nil)) }
+func (l laptop) undo() {
+	l.t.Helper()
+	survey := Undo(l.Machine, l.backups, nil)
+	l.save(survey)
+	survey.RemoveFolders()
+}
 
 func formatOf(name string) splice.Format {
 	if isTOML(name) {

@@ -2,8 +2,6 @@ package hosts
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,6 +34,8 @@ type Machine struct {
 	Dir  string   // the working directory, absolute
 	OS   string   // as runtime.GOOS
 	Env  []string // as os.Environ
+
+	System string // goes before folders such as /etc; empty but in tests
 }
 
 func (m Machine) lookup(name string) (value string, set bool) {
@@ -71,12 +71,7 @@ type location struct {
 
 func (m Machine) userLocations() (found []location) {
 	add := func(host Host, dir string, globs ...string) {
-		for _, glob := range globs {
-			names, _ := fs.Glob(os.DirFS(dir), glob) // fails only on a bad pattern
-			for _, name := range names {
-				found = append(found, location{host: host, path: filepath.Join(dir, name)})
-			}
-		}
+		found = append(found, matching(host, dir, "", globs...)...)
 	}
 	xdg := m.folder("XDG_CONFIG_HOME", ".config")
 	apps, zed := m.appsFolder(), filepath.Join(xdg, "zed")
@@ -96,7 +91,7 @@ func (m Machine) userLocations() (found []location) {
 		add(Cline, filepath.Join(apps, edition), "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json")
 	}
 	add(Codex, m.folder("CODEX_HOME", ".codex"), "config.toml")
-	add(Gemini, m.Home, ".gemini/settings.json")
+	add(Gemini, m.settingsFolder(Gemini), "settings.json")
 	add(Windsurf, m.Home, ".codeium/windsurf/mcp_config.json")
 	add(Zed, zed, "settings.json")
 	add(Cline, m.Home, ".cline/data/settings/cline_mcp_settings.json")
@@ -120,16 +115,23 @@ var projectFiles = []location{
 	{host: OpenCode, path: "opencode.jsonc"},
 }
 
-// projectLocations looks in Dir and, in a repository, in the folders up to its top.
 func (m Machine) projectLocations() (found []location) {
+	for _, dir := range m.projectFolders() {
+		for _, file := range projectFiles {
+			found = append(found, location{file.host, filepath.Join(dir, file.path), dir})
+		}
+	}
+	return found
+}
+
+// projectFolders returns Dir and, in a repository, the folders up to its top.
+func (m Machine) projectFolders() (found []string) {
 	top, _ := repository(m.Dir)
 	if top == "" || top == m.Home {
 		top = m.Dir
 	}
 	for dir := m.Dir; ; dir = filepath.Dir(dir) {
-		for _, file := range projectFiles {
-			found = append(found, location{file.host, filepath.Join(dir, file.path), dir})
-		}
+		found = append(found, dir)
 		if dir == top || dir == filepath.Dir(dir) {
 			return found
 		}

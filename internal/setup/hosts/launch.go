@@ -236,3 +236,15 @@ func (e *Entry) addHeaders(headers map[string]string) error {
 	}
 	return nil
 }
+
+// FlagValue returns the value that writehold's flags give to one of them, or "".
+func FlagValue(flags []string, name string) string {
+	for i, flag := range flags {
+		if value, joined := strings.CutPrefix(flag, name+"="); joined {
+			return value
+		} else if flag == name && i+1 < len(flags) {
+			return flags[i+1]
+		}
+	}
+	return ""
+}

@@ -45,6 +45,13 @@ func (m Machine) Has(host Host) bool {
 	switch host {
 	case ClaudeCode:
 		signs, program = append(signs, filepath.Join(m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")), "claude"
+	case Copilot: // VS Code's hook is in its folder too
+		others := slices.DeleteFunc(matching(host, signs[0], "", "*", "hooks/*"), func(at location) bool {
+			return filepath.Base(at.path) == "hooks" || at.path == m.hookPath(VSCode)
+		})
+		if len(others) == 0 && exists(m.hookPath(VSCode)) {
+			signs = nil
+		}
 	case VSCode:
 		signs, program = append(signs, filepath.Join(m.appsFolder(), "Code - Insiders", "User")), "code"
 	}

@@ -40,9 +40,19 @@ func Undo(m Machine, backups string, tokens Tokens, from ...string) *Survey {
 			survey.Broken = append(survey.Broken, err)
 		} else if file != nil {
 			survey.Files = append(survey.Files, file)
+			if file.made != nil {
+				survey.folders = append(survey.folders, file.made[1:]...)
+			}
 		}
 	}
 	return survey
+}
+
+// RemoveFolders ends an Undo, once its files are saved. It removes the folders that were made for them.
+func (s *Survey) RemoveFolders() {
+	for _, folder := range slices.Backward(slices.Sorted(slices.Values(s.folders))) {
+		os.Remove(folder) // fails if it has gained other files
+	}
 }
 
 // undoFile returns nil if there is nothing to undo, because no round or no file is left.
@@ -68,6 +78,9 @@ func undoFile(m Machine, folder string, tokens Tokens) (*File, error) {
 			return nil, err
 		}
 		file.undone = append(file.undone, r.name)
+		if r.Journal.Made != nil {
+			file.made = r.Journal.Made
+		}
 	}
 	file.Entries = file.entriesIn(file.doc)
 	return file, nil
@@ -86,6 +99,12 @@ func (f *File) undo(r round) error {
 	if err := f.takeBack(r.Journal, before); err != nil {
 		return err
 	}
+	if err := f.takeBackHooks(r, before); err != nil {
+		return fmt.Errorf("%s: %w", f.Path, err)
+	}
+	if isScript(f.Path) {
+		return nil
+	}
 	// A merge of lines also restores the entries' layout. It knows nothing of
 	// meaning, so it is used only if it agrees with the result above.
 	if edits, ok := udiff.Merge(udiff.Lines(r.after, r.before), udiff.Lines(r.after, current)); ok {
@@ -96,6 +115,21 @@ func (f *File) undo(r round) error {
 		}
 	}
 	return nil
+}
+
+func (f *File) takeBackHooks(r round, before *splice.Doc) error {
+	after, err := f.parse(r.after)
+	for _, host := range r.Journal.Hooked {
+		if err == nil {
+			err = f.unhook(host, before)
+		}
+	}
+	for _, key := range r.Journal.Trusted {
+		if err == nil {
+			err = f.untrust(key, before, after)
+		}
+	}
+	return err
 }
 
 // takeBack reverses a journal's edits, as far as they are still in the file.

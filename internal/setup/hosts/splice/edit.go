@@ -4,7 +4,6 @@ import (
 	"errors"
 	"reflect"
 	"slices"
-	"strings"
 )
 
 // errLayout reports an edit that would have changed more than it was meant to.
@@ -31,10 +30,7 @@ func (d *Doc) Edit(path []string, edit func(*Editor)) (*Doc, error) {
 	if object.Kind() != Object {
 		return nil, errLayout
 	}
-	newline := "\n"
-	if strings.Contains(d.Text, "\r\n") {
-		newline = "\r\n"
-	}
+	newline := d.Newline()
 	if d.format == TOML {
 		return d.edit(path, newline, edit)
 	}
@@ -57,8 +53,7 @@ func (d *Doc) edit(path []string, newline string, edit func(*Editor)) (*Doc, err
 		editor.want = editor.want[key].(map[string]any)
 	}
 	edit(editor)
-	if editor.err != nil || !reflect.DeepEqual(editor.doc.Root.Value(), want) ||
-		!slices.Equal(d.format.comments(editor.doc.Text), d.format.comments(d.Text)) {
+	if !editor.means(want, d) {
 		return nil, errLayout
 	}
 	return editor.doc, nil
