@@ -98,7 +98,13 @@ func (r *reader) edit() {
 	if i := slices.IndexFunc(r.page.blocks, func(b block) bool { return b.language == "yaml" }); i >= 0 {
 		addition = r.page.blocks[i].text
 	}
-	r.WriteFile(r.Config, r.ReadFile(r.Config)+"\n"+addition)
+	const rules = "\nrules:\n"
+	policy := r.ReadFile(r.Config)
+	if _, items, isRule := strings.Cut(addition, rules); isRule && strings.Contains(policy, rules) {
+		r.WriteFile(r.Config, strings.Replace(policy, rules, rules+items, 1))
+	} else {
+		r.WriteFile(r.Config, policy+"\n"+addition)
+	}
 }
 
 // agent starts the entry that init wrote, if it has run.
