@@ -31,13 +31,12 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"notify test [CHANNEL…]", many, a.notifyTestCommand, "Send a test message to each channel"},
 		{"classify FILE", one, a.classifyCommand, "Propose a class for each tool of a saved tools/list result"},
 	})
-	a.addGroup(root, "Be the gateway", []commandRow{
+	a.addGroup(root, "Be the gateway", append([]commandRow{
 		{"run [NAME] [-- COMMAND…]", many, a.runCommand, "Be the gateway on standard input and output"},
 		{"serve", none, a.serveCommand, "Be the gateway on HTTP"},
 		{"connect URL", one, a.connectCommand, "Relay standard input and output to a team's gateway"},
 		{"hook", none, onlyParent, "Put a host's built-in tools under the policy"},
-		{"hook claude-code", none, a.hookCommand, "Put Claude Code's own tools under the policy"},
-	})
+	}, a.hookRows()...))
 	a.addGroup(root, "Decide", []commandRow{
 		{"inbox", none, a.inboxCommand, "Decide on all that waits, with the key unlocked once"},
 		{"pending", none, a.pendingCommand, "List the calls that wait, and those whose outcome is uncertain"},

@@ -17,49 +17,57 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/hook"
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/intent"
-	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/setup"
-	"github.com/writehold/writehold/internal/setup/hosts"
-	"github.com/writehold/writehold/internal/store"
 )
 
-// A blocked error ends the process with 2, the one status at which Claude Code does not run the tool.
+// A blocked error ends the process with 2, the one status at which a host does not run the tool.
 type blocked struct{ error }
 
 // A hookRun is one start of the hook.
 type hookRun struct {
 	app                      // its own, so that Main does not wait for a store that hangs
+	host                     *hostdef.Host
 	server, agent            string
 	url, tokenEnv, tokenFile string
 	gateways                 []string
 	timeout                  time.Duration
 
-	place setup.Paths
-	event atomic.Pointer[hook.Event]
-	stop  func() // ends what open began
+	place  setup.Paths
+	event  atomic.Pointer[hook.Event]
+	answer atomic.Pointer[hook.Answer]
 }
 
-func (a *app) hookCommand(command *cobra.Command) runFunc {
-	command.Long = `Claude Code runs this before and after each tool use. It submits the use as an
-intent to a server of the policy that has "intents: true", and blocks it unless
-it can claim it. Any error blocks too. Claude Code's own prompts still apply.
+// hookRows returns the hook's command for each host.
+func (a *app) hookRows() (rows []commandRow) {
+	for _, host := range hostdef.All() {
+		define := func(command *cobra.Command) runFunc { return a.hookCommand(command, host) }
+		rows = append(rows, commandRow{"hook " + host.Name, cobra.NoArgs, define, "Put " + host.Title + "'s own tools under the policy"})
+	}
+	return rows
+}
 
---settings prints what to add to Claude Code's settings.json.`
-	command.Example = `  writehold hook claude-code --settings
-  writehold hook claude-code --settings --url https://writehold.example.com --token-file ~/.writehold-token`
-	r, flags := &hookRun{stop: func() {}}, command.Flags()
+func (a *app) hookCommand(command *cobra.Command, host *hostdef.Host) runFunc {
+	command.Long = host.Title + ` runs this before and after each tool use. It submits the use as an
+intent to a server of the policy that has "intents: true", and blocks it unless
+it can claim it. Any error blocks too.
+
+"writehold init" installs it. --settings prints the same, to install by hand.`
+	command.Example = strings.ReplaceAll(`  writehold hook HOST --settings
+  writehold hook HOST --settings --url https://writehold.example.com --token-file ~/.writehold-token`, "HOST", host.Name)
+	r, flags := &hookRun{host: host}, command.Flags()
 	settings := flags.Bool("settings", false, "print the settings that run this command with the other flags given")
-	flags.StringVar(&r.server, "server", string(hosts.ClaudeCode), "the `name` of the policy's entry for these tools")
-	flags.StringVar(&r.agent, "agent", string(hosts.ClaudeCode), "the agent's `name`, for rules and the record; with --url the token says it")
+	flags.StringVar(&r.server, "server", host.Name, "the `name` of the policy's entry for these tools")
+	flags.StringVar(&r.agent, "agent", host.Name, "the agent's `name`, for rules and the record; with --url the token says it")
 	flags.StringVar(&r.url, "url", "", "ask the gateway at this `address`, and not the store on this machine")
 	flags.StringVar(&r.tokenEnv, "token-env", "WRITEHOLD_TOKEN", "the `variable` that holds the agent's token for --url")
 	flags.StringVar(&r.tokenFile, "token-file", "", "the `file` that holds it")
-	flags.StringArrayVar(&r.gateways, "gateway", nil, "the `name` of an MCP server of Claude Code that is writehold, if its files do not show that (repeatable)")
-	flags.DurationVar(&r.timeout, "timeout", 55*time.Second, "block if there is no answer in this `time`; Claude Code must wait longer")
+	flags.StringArrayVar(&r.gateways, "gateway", nil,
+		"the `name` of an MCP server of the host that is writehold, if its files do not show that (repeatable)")
+	flags.DurationVar(&r.timeout, "timeout", hostdef.DefaultTimeout,
+		"block if there is no answer in this `time`; the host must wait longer")
 	command.MarkFlagsMutuallyExclusive("token-env", "token-file")
 	command.MarkFlagsMutuallyExclusive("agent", "url")
 	return func(ctx context.Context, _ []string) error {
@@ -75,13 +83,28 @@ it can claim it. Any error blocks too. Claude Code's own prompts still apply.
 		case *settings:
 			return r.printSettings(flags)
 		}
-		err := r.supervise(ctx)
-		if err == nil || r.event.Load().Reports() {
-			return err
-		}
-		fmt.Fprintf(a.out, "%s\n", hook.Denial(err))
-		return blocked{err}
+		return r.reply(r.supervise(ctx))
 	}
+}
+
+// reply tells the host how the work ended, in the host's own way.
+func (r *hookRun) reply(cause error) error {
+	event := r.event.Load()
+	switch {
+	case event == nil:
+		r.out.Write(hook.Denial(cause).Encode(r.host, hostdef.Before))
+		return blocked{cause}
+	case cause == nil:
+		_, err := r.out.Write(r.answer.Load().Encode(event.Host, event.Stage))
+		return err
+	case event.Reports():
+		return cause
+	}
+	_, err := r.out.Write(hook.Denial(cause).Encode(event.Host, event.Stage))
+	if err == nil && event.Stage != 0 && (event.Host.StatusHidesAnswer || event.Stage == hostdef.Permission) {
+		return nil
+	}
+	return blocked{cause}
 }
 
 // supervise returns in time, and with an error unless all went well, whatever becomes of the work.
@@ -92,14 +115,13 @@ func (r *hookRun) supervise(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("there was no answer within %s", r.timeout))
 	defer cancel()
 	return hook.Supervise(ctx, func() error {
-		err := r.answer(ctx)
-		r.stop()
+		err := r.handle(ctx)
 		return errors.Join(err, r.close()) // a read's record is written now, or it does not run
 	})
 }
 
-func (r *hookRun) answer(ctx context.Context) error {
-	event, err := hook.ReadEvent(os.Stdin)
+func (r *hookRun) handle(ctx context.Context) error {
+	event, err := hook.ReadEvent(os.Stdin, r.host)
 	if err != nil {
 		return err
 	}
@@ -107,21 +129,25 @@ func (r *hookRun) answer(ctx context.Context) error {
 	if err := r.fixPaths(); err != nil {
 		return err
 	}
-	if project := os.Getenv("CLAUDE_PROJECT_DIR"); filepath.IsAbs(project) {
-		r.place.Machine.Dir = project
+	r.place.Machine.Dir = cmp.Or(event.Project(), r.place.Machine.Dir)
+	if r.agent == r.host.Name {
+		r.agent = event.Host.Name
 	}
 	h := hook.Hook{
-		Server: r.server, Claims: hook.Claims(filepath.Join(r.place.State, "claims")),
-		Wait:  max(r.timeout-10*time.Second, r.timeout/2), // so that a held call is answered as held
-		Gated: hook.Gateways{Machine: r.place.Machine, URL: r.url, Named: r.gateways}.Gated,
-		Open: func() (intent.Service, error) {
-			if r.url != "" {
-				return r.client()
-			}
-			return r.open(ctx)
-		},
+		Settings: r.host, Server: r.server, Machine: r.place.Machine,
+		Wait:     max(r.timeout-10*time.Second, r.timeout/2), // so that a held call is answered as held
+		Notes:    hook.Notes{Folder: filepath.Join(r.place.State, "claims"), Gateway: r.url},
+		Gateways: hook.Gateways{URL: r.url, Named: r.gateways},
+		Gate:     remoteGate{r},
 	}
-	return h.Handle(ctx, event)
+	if r.url == "" {
+		gate := r.localGate(ctx)
+		defer gate.close()
+		h.Gate = gate
+	}
+	answer, err := h.Handle(ctx, event)
+	r.answer.Store(&answer)
+	return err
 }
 
 // fixPaths makes every path absolute, so that it means the same from any directory.
@@ -134,39 +160,6 @@ func (r *hookRun) fixPaths() (err error) {
 		}
 	}
 	return err
-}
-
-func (r *hookRun) client() (*intent.Client, error) {
-	token := os.Getenv(r.tokenEnv)
-	if r.tokenFile != "" {
-		text, err := os.ReadFile(r.tokenFile)
-		if err != nil {
-			return nil, fmt.Errorf("--token-file: %w", err)
-		}
-		token = strings.TrimPrefix(string(text), "\ufeff")
-	}
-	return intent.NewClient(r.url, strings.TrimSpace(token))
-}
-
-// open makes this process a gateway for one event, in the run of the host that started it.
-func (r *hookRun) open(ctx context.Context) (intent.Service, error) {
-	// The working directory is the root for rules, and the model can move the one that hooks start in.
-	if err := os.Chdir(r.place.Machine.Dir); err != nil {
-		return nil, err
-	}
-	service, stop, err := server.OpenIntents(ctx, server.Options{Open: r.openInForce, Warn: r.warn}, r.agent)
-	if err == nil {
-		r.stop = stop
-	}
-	return service, err
-}
-
-func (r *hookRun) openInForce(ctx context.Context) (*store.Store, *authority.Authority, error) {
-	snapshot, err := r.inForce(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	return r.store, r.authority, snapshot.RequireKind(r.trustConfig)
 }
 
 // printSettings spells out all that the command depends on, since a host has its own directory and variables.
@@ -187,7 +180,7 @@ func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 	if err := installed.Install(); err != nil {
 		return err
 	}
-	words := []string{installed.Path, "hook", string(hosts.ClaudeCode), "--state=" + r.place.State}
+	words := []string{"--state=" + r.place.State}
 	if r.url == "" {
 		words = append(words, "--config="+r.place.Config) // a signed store is found by its `store:` too
 	}
@@ -207,8 +200,12 @@ func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 			words = append(words, "--"+f.Name+"="+f.Value.String())
 		}
 	})
-	command := hostdef.Command{Program: words[0], Flags: words[3:]}
-	_, err = r.out.Write(hostdef.Named(hostdef.ClaudeCode).Settings(command, r.timeout, runtime.GOOS))
+	_, err = r.out.Write(r.host.Settings(hostdef.Command{Program: installed.Path, Flags: words}, r.timeout, runtime.GOOS))
+	where := "merge this into "
+	if r.host.OwnFile {
+		where = "save this as "
+	}
+	r.complain(strings.TrimSpace(where + r.host.SettingsPath(r.place.Machine.Home, os.Getenv) + "\n" + r.host.Note))
 	return err
 }
 
@@ -220,7 +217,8 @@ func (r *hookRun) hookAnchor() (string, error) {
 	case err != nil:
 		return "", err
 	case !snapshot.File.Servers[r.server].Intents:
-		return "", fmt.Errorf("the policy in force has no server %q with `intents: true`, so every tool would be blocked; add it as docs/intents.md shows", r.server)
+		return "", fmt.Errorf("the policy in force has no server %q with `intents: true`, so every tool would be blocked; "+
+			"`writehold init --hook %s` adds it", r.server, r.host.Name)
 	case snapshot.TrustConfig:
 		return "", snapshot.RequireKind(r.trustConfig)
 	}

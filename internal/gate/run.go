@@ -51,3 +51,16 @@ func (g *Gate) runOf(requester call.Requester) string {
 	g.runs.current[requester] = servedRun{run.id, now}
 	return run.id
 }
+
+// Resume gives a run the labels of the run in which its conversation was last heard of, since the model
+// still has all that it read there. A requester that lies about its conversation can only gain labels.
+func (g *Gate) Resume(from call.Origin) error {
+	if from.Host.Conversation == "" || from.RunID == "" {
+		return nil
+	}
+	last, err := g.Store.RunOfConversation(from)
+	if err != nil || last == from.RunID {
+		return err
+	}
+	return g.Store.Update(func(tx *store.Tx) error { return tx.MoveConversation(from) })
+}

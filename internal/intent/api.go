@@ -26,6 +26,7 @@ import (
 type Service interface {
 	Submit(context.Context, Intent, Options) (Status, error)
 	Report(ctx context.Context, id string, outcome call.State) (Status, error)
+	Replace(ctx context.Context, id string, ran Intent) (Status, error)
 }
 
 const (
@@ -75,10 +76,11 @@ func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
 		}
 	}
 	return map[string]Handler{
-		"POST " + root:                  handler(submit),
-		"GET " + root + "/{id}":         handler(wait),
-		"POST " + root + "/{id}/claim":  handler(claim),
-		"POST " + root + "/{id}/report": handler(report),
+		"POST " + root:                   handler(submit),
+		"GET " + root + "/{id}":          handler(wait),
+		"POST " + root + "/{id}/claim":   handler(claim),
+		"POST " + root + "/{id}/report":  handler(report),
+		"POST " + root + "/{id}/replace": handler(replace),
 	}
 }
 
@@ -93,17 +95,32 @@ func submit(intents Local, r *http.Request) (answer Status, status int, err erro
 			return answer, 0, badRequest("claim must be true or false")
 		}
 	}
-	var intent Intent
-	switch err := read(r, &intent); {
-	case err != nil:
+	intent, err := readIntent(r)
+	if err != nil {
 		return answer, 0, err
-	case intent.Server == "" || intent.Tool == "":
-		return answer, 0, badRequest("an intent needs a server and a tool")
-	case len(intent.Place) > maxPlace:
-		return answer, 0, badRequest(fmt.Sprintf("place is over the limit of %d bytes", maxPlace))
 	}
 	answer, err = intents.Submit(r.Context(), intent, options)
 	return answer, httpStatusAfter(options, answer), err
+}
+
+func replace(intents Local, r *http.Request) (answer Status, status int, err error) {
+	ran, err := readIntent(r)
+	if err == nil {
+		answer, err = intents.Replace(r.Context(), r.PathValue("id"), ran)
+	}
+	return answer, http.StatusOK, err
+}
+
+func readIntent(r *http.Request) (intent Intent, err error) {
+	switch err := read(r, &intent); {
+	case err != nil:
+		return intent, err
+	case intent.Server == "" || intent.Tool == "":
+		return intent, badRequest("an intent needs a server and a tool")
+	case len(intent.Place) > maxPlace:
+		return intent, badRequest(fmt.Sprintf("place is over the limit of %d bytes", maxPlace))
+	}
+	return intent, nil
 }
 
 func wait(intents Local, r *http.Request) (Status, int, error) {

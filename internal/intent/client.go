@@ -39,10 +39,19 @@ func NewClient(address, token string) (*Client, error) {
 
 // Submit is Local.Submit.
 func (c *Client) Submit(ctx context.Context, intent Intent, options Options) (Status, error) {
-	arguments := intent.Arguments
-	intent.Arguments = nil
 	query := fmt.Sprintf("?wait=%d&claim=%t", int(min(options.Wait, maxWait).Seconds()), options.Claim)
-	return c.post(ctx, query, withArguments(intent, arguments))
+	return c.post(ctx, query, intent.encode())
+}
+
+// Replace is Local.Replace.
+func (c *Client) Replace(ctx context.Context, id string, ran Intent) (Status, error) {
+	return c.post(ctx, "/"+url.PathEscape(id)+"/replace", ran.encode())
+}
+
+func (i Intent) encode() []byte {
+	arguments := i.Arguments
+	i.Arguments = nil
+	return withArguments(i, arguments)
 }
 
 // Report is Local.Report.

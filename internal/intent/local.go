@@ -20,6 +20,8 @@ type Intent struct {
 	// directory. Each place is an instance of its own.
 	Place string    `json:"place,omitzero"`
 	Host  call.Host `json:"host,omitzero"`
+	// Roots are the folders of its project. They are never sent, since a gateway elsewhere believes no such claim.
+	Roots []string `json:"-"`
 }
 
 // Options say what one request does about an intent.
@@ -46,6 +48,7 @@ type Status struct {
 	Next      Step       `json:"next"`
 	Code      call.Code  `json:"code,omitzero"`
 	Retry     bool       `json:"retry,omitzero"`
+	Approved  bool       `json:"approved,omitzero"`  // by people or their grant, and not by a rule; only with StepRun
 	Message   string     `json:"message,omitzero"`   // for a model
 	Arguments wire.Value `json:"arguments,omitzero"` // as stored; only with StepRun
 	Deadline  time.Time  `json:"deadline,omitzero"`  // for the decision, the claim or the report; a plain read has none
@@ -62,13 +65,30 @@ type Local struct {
 
 // Submit takes an intent through the gate. It waits no longer than the policy would for any call.
 func (l Local) Submit(ctx context.Context, intent Intent, options Options) (Status, error) {
+	k, request := l.newRequest(intent, options)
+	if err := l.Gate.Resume(request.From); err != nil {
+		return k.status(l.Gate.Refuse(request, gate.StoreFailure(err))), nil
+	}
+	return statusOf(k, l.Gate.Call(ctx, request)), nil
+}
+
+func statusOf(k *kind, result gate.Result) Status {
+	status := k.status(result)
+	status.Approved = status.Next == StepRun && len(result.Call.Approvers) > 0
+	return status
+}
+
+func (l Local) newRequest(intent Intent, options Options) (*kind, *gate.Request) {
 	k := &kind{instance: l.Gate.Store.Key.Tag("intents", []byte(intent.Server), []byte(intent.Place)), place: intent.Place}
 	request := l.request(k, options)
 	request.Server, request.Tool, request.From.Host = intent.Server, intent.Tool, intent.Host
 	if intent.Arguments != nil {
 		request.Params = wire.Object{{Name: "arguments", Value: intent.Arguments}}
 	}
-	return k.status(l.Gate.Call(ctx, request)), nil
+	if intent.Roots != nil {
+		request.Kind = rooted{k, intent.Roots}
+	}
+	return k, request
 }
 
 // Follow comes back to an intent.
@@ -78,7 +98,7 @@ func (l Local) Follow(ctx context.Context, id string, options Options) (Status, 
 		return Status{}, err
 	}
 	k := &kind{instance: c.Instance}
-	return k.status(l.Gate.Follow(ctx, l.request(k, options), c)), nil
+	return statusOf(k, l.Gate.Follow(ctx, l.request(k, options), c)), nil
 }
 
 // Report records what the requester says became of a claimed intent.
@@ -91,6 +111,20 @@ func (l Local) Report(_ context.Context, id string, outcome call.State) (Status,
 		return Status{}, err
 	}
 	return Status{ID: c.ID, State: c.State, Next: StepStop, Code: c.Code}, nil
+}
+
+// Replace records that the requester made another call in the place of an intent that it was told to run.
+func (l Local) Replace(_ context.Context, id string, ran Intent) (Status, error) {
+	c, err := l.find(id)
+	if err != nil && !errors.Is(err, ErrNoIntent) { // as a plain read is not
+		return Status{}, err
+	}
+	_, request := l.newRequest(ran, Options{})
+	c, err = l.Gate.Replace(id, c, request)
+	if err != nil || c == nil {
+		return Status{ID: id, State: call.Failed, Next: StepStop}, err
+	}
+	return Status{ID: id, State: c.State, Next: StepStop}, nil
 }
 
 func (l Local) request(k *kind, options Options) *gate.Request {

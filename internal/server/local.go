@@ -55,15 +55,15 @@ func (g *gateway) warnIfUnstartable(name string) {
 }
 
 // OpenIntents makes this process a gateway for an agent's intents, in the run of the host that started it.
-func OpenIntents(ctx context.Context, options Options, agent string) (_ intent.Service, stop func(), err error) {
+func OpenIntents(ctx context.Context, options Options, agent string) (_ intent.Local, stop func(), err error) {
 	g := &gateway{Options: options}
 	if err := g.openGate(ctx); err != nil {
-		return nil, nil, err
+		return intent.Local{}, nil, err
 	}
 	run, err := g.store.RunOfHost(ancestors())
 	if err != nil {
 		g.gate.Close()
-		return nil, nil, err
+		return intent.Local{}, nil, err
 	}
 	stopNotifying := g.startNotifying()
 	stop = func() {

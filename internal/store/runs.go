@@ -30,8 +30,7 @@ func (tx *Tx) ContinueRun(requester call.Requester) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return id, tx.exec(`INSERT INTO runs (owner, id, seen_at) VALUES (?, ?, ?)
-		ON CONFLICT (owner) DO UPDATE SET id = excluded.id, seen_at = excluded.seen_at`, owner, id, micros(tx.Now))
+	return id, tx.setRun(owner, id)
 }
 
 // RunOfHost returns the run of a gateway whose ancestors are the named
@@ -52,6 +51,38 @@ func (s *Store) RunOfHost(ancestors []string) (string, error) {
 	return id, s.Update(func(tx *Tx) error {
 		return tx.exec(`INSERT INTO runs (owner, id, seen_at) VALUES (?, ?, ?) ON CONFLICT (owner) DO NOTHING`, id, id, micros(tx.Now))
 	})
+}
+
+// conversationKey names a requester's conversation among the owners of runs.
+func (r Reader) conversationKey(of call.Origin) string {
+	return r.Key.Tag("conversation", []byte(of.Agent), []byte(of.For), []byte(of.Host.Conversation))
+}
+
+// RunOfConversation returns the run in which a conversation was last heard of, or "".
+func (r Reader) RunOfConversation(of call.Origin) (run string, err error) {
+	err = r.scan([]any{&run}, `SELECT id FROM runs WHERE owner = ?`, r.conversationKey(of))
+	return run, err
+}
+
+// MoveConversation notes that a conversation goes on in another run, which gets the labels of the last.
+func (tx *Tx) MoveConversation(to call.Origin) error {
+	last, err := tx.RunOfConversation(to)
+	if err != nil {
+		return err
+	}
+	labels, err := tx.Labels(last)
+	if err == nil {
+		err = tx.Label(call.Origin{Requester: to.Requester, RunID: to.RunID}, labels)
+	}
+	if err != nil {
+		return err
+	}
+	return tx.setRun(tx.conversationKey(to), to.RunID)
+}
+
+func (tx *Tx) setRun(owner, id string) error {
+	return tx.exec(`INSERT INTO runs (owner, id, seen_at) VALUES (?, ?, ?)
+		ON CONFLICT (owner) DO UPDATE SET id = excluded.id, seen_at = excluded.seen_at`, owner, id, micros(tx.Now))
 }
 
 // Labels returns those that a run carries.

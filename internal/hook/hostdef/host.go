@@ -7,6 +7,7 @@ import (
 	"embed"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -24,7 +25,7 @@ const (
 // A Stage is what an event means, whatever its host calls it.
 type Stage int
 
-// The stages.
+// The stages, of which only the first two can stop a tool.
 const (
 	Before     Stage = iota + 1 // a tool is about to run
 	Permission                  // the host is about to ask its user about a tool
@@ -43,7 +44,7 @@ const (
 	ClaudeDialect  Dialect = iota // hookSpecificOutput.permissionDecision
 	GeminiDialect                 // decision and reason
 	CursorDialect                 // permission and agent_message; silence is a failure
-	CopilotDialect                // permissionDecision
+	CopilotDialect                // permissionDecision too, since Copilot CLI and VS Code run each other's hooks
 )
 
 // A Host is a program whose own tools the hook puts before the gate.
@@ -62,6 +63,8 @@ type Host struct {
 	Guest bool
 	// RootVariable names the project's folder, if the events do not.
 	RootVariable string
+	// ProjectFiles are where a project adds hooks. It is set for the hosts in which a hook can insist on an input.
+	ProjectFiles []string
 	// Interactive lists the tools to whose input the host adds its user's reply.
 	Interactive []string
 
@@ -100,6 +103,21 @@ func Named(name string) *Host {
 		return nil
 	}
 	return all[i]
+}
+
+// StageOf returns what an event means, or zero. A guest spells an event as the file that names it does.
+func (h *Host) StageOf(event string) Stage {
+	if stage := h.Events[event]; stage != 0 || !h.Guest {
+		return stage
+	}
+	for _, other := range []*Host{claudeCode(), vsCode()} {
+		for name, stage := range other.Events {
+			if strings.EqualFold(name, event) {
+				return stage
+			}
+		}
+	}
+	return 0
 }
 
 // SettingsPath returns the user's own file that makes the host run the hook. It need not exist.

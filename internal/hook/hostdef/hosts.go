@@ -10,9 +10,10 @@ func claudeCode() *Host {
 			"PostToolBatch": BatchEnd, "SessionEnd": SessionEnd,
 		},
 		TakesAllow: true, RootVariable: "CLAUDE_PROJECT_DIR",
-		Interactive: []string{"AskUserQuestion", "ExitPlanMode"},
-		file:        place{"CLAUDE_CONFIG_DIR", ".claude", "settings.json"},
-		layout:      layout{timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"}},
+		ProjectFiles: []string{".claude/settings.json", ".claude/settings.local.json"},
+		Interactive:  []string{"AskUserQuestion", "ExitPlanMode"},
+		file:         place{"CLAUDE_CONFIG_DIR", ".claude", "settings.json"},
+		layout:       layout{timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"}},
 	}
 }
 
@@ -24,8 +25,8 @@ func codex() *Host {
 			"PreToolUse": Before, "PermissionRequest": Permission, "PostToolUse": After,
 			"Stop": TurnEnd, "SessionEnd": SessionEnd,
 		},
-		StatusHidesAnswer: true,
-		file:              place{"CODEX_HOME", ".codex", "hooks.json"},
+		StatusHidesAnswer: true, ProjectFiles: []string{".codex/hooks.json"},
+		file: place{"CODEX_HOME", ".codex", "hooks.json"},
 		layout: layout{
 			timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"}, ending: loginShell,
 		},
@@ -36,7 +37,7 @@ func gemini() *Host {
 	return &Host{
 		Name: Gemini, Title: "Gemini CLI",
 		Events:  map[string]Stage{"BeforeTool": Before, "AfterTool": After, "AfterAgent": TurnEnd, "SessionEnd": SessionEnd},
-		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR",
+		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR", ProjectFiles: []string{".gemini/settings.json"},
 		Interactive: []string{"ask_user", "exit_plan_mode"},
 		file:        place{"GEMINI_CLI_HOME", "", ".gemini/settings.json"},
 		layout:      layout{timeoutKey: "timeout", unit: time.Millisecond},
@@ -62,7 +63,7 @@ func cursor() *Host {
 		Name: Cursor, Title: "Cursor",
 		Events: map[string]Stage{
 			"preToolUse": Before, "postToolUse": After, "postToolUseFailure": Failure,
-			"stop": TurnEnd, "sessionEnd": SessionEnd,
+			"beforeMCPExecution": Before, "afterMCPExecution": After, "stop": TurnEnd, "sessionEnd": SessionEnd,
 		},
 		Dialect: CursorDialect, StatusHidesAnswer: true, Guest: true,
 		file: place{"", ".cursor", "hooks.json"},
@@ -81,8 +82,8 @@ func vsCode() *Host {
 	file := map[string]string{"filePath": "file_path"}
 	return &Host{
 		Name: VSCode, Title: "VS Code", OwnFile: true,
-		Events:            map[string]Stage{"PreToolUse": Before, "PostToolUse": After, "Stop": TurnEnd},
-		StatusHidesAnswer: true, TakesAllow: true, Guest: true,
+		Events:  map[string]Stage{"PreToolUse": Before, "PostToolUse": After, "Stop": TurnEnd},
+		Dialect: CopilotDialect, StatusHidesAnswer: true, TakesAllow: true, Guest: true,
 		file:   place{"", ".copilot", "hooks/writehold-vscode.json"},
 		layout: layout{flat: true, timeoutKey: "timeout", unit: time.Second},
 		kin: []kin{

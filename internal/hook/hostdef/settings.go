@@ -109,18 +109,44 @@ func (h *Host) Installed(text []byte) (Command, bool) {
 		json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewReader(rest)), &settings) // else it has no command
 		return commandOf(settings.Command)
 	}
-	text, err := hujson.Standardize(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	handlers, _ := h.beforeTools(text)
+	return firstHook(handlers)
+}
+
+// HasOtherHooks reports whether the text of a settings file may have the host run another hook before a tool.
+func (h *Host) HasOtherHooks(text []byte) bool {
+	handlers, plugins := h.beforeTools(text)
+	return plugins || slices.ContainsFunc(handlers, func(handler jsontext.Value) bool {
+		_, ours := ParseHandler(handler)
+		return !ours
+	})
+}
+
+// beforeTools returns the handlers that a settings file runs before tools, and whether it turns on any plugin.
+func (h *Host) beforeTools(text []byte) (handlers []jsontext.Value, plugins bool) {
 	var settings struct {
-		Hooks map[string]jsontext.Value `json:"hooks"`
+		Hooks   map[string]jsontext.Value `json:"hooks"`
+		Plugins map[string]any            `json:"enabledPlugins"`
 	}
+	text, err := hujson.Standardize(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
 	if err != nil || json.Unmarshal(text, &settings, jsontext.AllowDuplicateNames(true)) != nil {
-		return Command{}, false
+		return nil, false
 	}
-	for event, stage := range h.Events {
-		var handlers []jsontext.Value
-		if stage == Before && json.Unmarshal(settings.Hooks[event], &handlers) == nil {
-			return firstHook(handlers)
+	for _, event := range slices.Sorted(maps.Keys(h.Events)) {
+		var listed []jsontext.Value
+		if h.Events[event] != Before || json.Unmarshal(settings.Hooks[event], &listed) != nil {
+			continue
+		}
+		for _, item := range listed {
+			var group handler
+			if json.Unmarshal(item, &group) != nil || group.Group == nil {
+				group.Group = []jsontext.Value{item}
+			}
+			handlers = append(handlers, group.Group...)
 		}
 	}
-	return Command{}, false
+	for _, on := range settings.Plugins {
+		plugins = plugins || on != false
+	}
+	return handlers, plugins
 }

@@ -53,6 +53,7 @@ const (
 	Replayed          = "replayed"      // a twin was given this call's rejection or outcome
 	Joined            = "joined"        // a twin began to wait for this call
 	AnsweredLate      = "answered_late" // an outcome came after its call had been given up on, and changed no state
+	RanUnjudged       = "ran_unjudged"  // a requester made this call in the place of an intent that had been judged
 	PolicySigned      = "policy_signed"
 	PolicyApplied     = "policy_applied"
 	KeyRecovered      = "key_recovered"

@@ -1,0 +1,150 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/intent"
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+const (
+	// verdictPoll is how often a hook looks for the verdict that another is getting.
+	verdictPoll = 20 * time.Millisecond
+	// refusalLasts is how long the other hooks of one event have to pick up a refusal. A later event is a retry.
+	refusalLasts = 3 * time.Second
+)
+
+// judgeOnce returns a tool use that may run. A host that finds the hook in several
+// hosts' settings runs each: the first asks the gate, and the rest repeat its answer.
+func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
+	u := &use{
+		Key: call.NewID(), ID: e.UseID, Parent: e.Parent, Turn: e.Turn, Tool: e.Tool, Input: inputDigest(e),
+		Hooks: []string{h.Settings.Name},
+	}
+	var earlier, command *use
+	err := h.Notes.edit(ctx, e.Session, func(all *uses) {
+		*all = slices.DeleteFunc(*all, func(o *use) bool { return o.Refusal != "" && time.Since(o.Judged) > refusalLasts })
+		earlier = all.latest(func(o *use) bool {
+			return e.Host.Guest && o.ID == u.ID && o.Input == u.Input && (o.Tool == u.Tool || o.ID == "") && o.Outcome == "" &&
+				!slices.Contains(o.Hooks, h.Settings.Name)
+		})
+		// Codex takes a patch out of a command, and shows it to the hook again.
+		command = all.latest(func(o *use) bool {
+			return e.Host.Name == hostdef.Codex && e.Tool == "apply_patch" && o.ID == e.Parent && o.Tool == "Bash" && o.Approved
+		})
+		if earlier != nil {
+			earlier.Hooks = append(earlier.Hooks, h.Settings.Name)
+		} else {
+			*all = append(*all, u)
+		}
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case earlier != nil:
+		return h.awaitVerdict(ctx, e, earlier)
+	case command != nil:
+		u.Approved, u.Call = true, command.Call
+	default:
+		err = h.submit(ctx, e, u)
+	}
+	return u, h.keepVerdict(ctx, e, u, err)
+}
+
+func (h *Hook) awaitVerdict(ctx context.Context, e *Event, u *use) (*use, error) {
+	for key := u.Key; u != nil && u.Judged.IsZero(); {
+		time.Sleep(verdictPoll)
+		err := h.Notes.edit(ctx, e.Session, func(all *uses) { u = all.latest(func(o *use) bool { return o.Key == key }) })
+		if err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case u == nil:
+		return nil, errors.New("the hook that was judging this call left no verdict")
+	case u.Refusal != "":
+		return nil, Refusal(u.Refusal)
+	}
+	return u, nil
+}
+
+// submit puts a tool use to the gate, and notes on u what it got. It returns nil only if the tool may run.
+func (h *Hook) submit(ctx context.Context, e *Event, u *use) error {
+	asked, err := h.intentOf(e)
+	if err != nil {
+		return err
+	}
+	service, err := h.Gate.Intents()
+	if err != nil {
+		return err
+	}
+	intents := []intent.Intent{asked}
+	if e.Host.Name == hostdef.ClaudeCode && e.Tool == skillTool {
+		intents = h.skillIntents(e, asked)
+	}
+	until := time.Now().Add(h.Wait)
+	for _, each := range intents {
+		status, err := service.Submit(ctx, each, intent.Options{Wait: max(time.Until(until), 0), Claim: true})
+		if err != nil {
+			return err
+		}
+		if status.Next != intent.StepRun {
+			return Refusal(status.Message)
+		}
+		// A twin's stored arguments have the values of these, but for remarks, so the host's own are as good.
+		u.Call, u.Approved = status.ID, status.Approved
+		if !status.Deadline.IsZero() { // else it is a plain read
+			u.Claims = append(u.Claims, status.ID)
+		}
+	}
+	return nil
+}
+
+// intentOf addresses a tool use to its own host's entry in the policy. If there is
+// none, it is judged as the like tool of the host in whose settings the hook is.
+func (h *Hook) intentOf(e *Event) (intent.Intent, error) {
+	asked := intent.Intent{Server: h.Server, Tool: e.Tool, Arguments: e.Input, Place: e.Dir, Roots: e.Roots, Host: e.origin()}
+	if e.Host.Name == h.Settings.Name {
+		return asked, nil
+	}
+	own, err := h.Gate.Takes(e.Host.Name)
+	if own || err != nil {
+		asked.Server = e.Host.Name
+		return asked, err
+	}
+	if input, err := wire.ParseObject(e.Input); err == nil { // else the gate refuses it
+		asked.Tool, input = e.Host.Translate(h.Settings, e.Tool, input)
+		asked.Arguments = input.Value()
+	}
+	return asked, nil
+}
+
+// keepVerdict notes what the gate said. It returns the cause for which the tool must not run, if there is one.
+func (h *Hook) keepVerdict(ctx context.Context, e *Event, u *use, cause error) error {
+	claims := u.Claims
+	u.Judged = time.Now()
+	if cause != nil {
+		u.Refusal, u.Claims = reasonOf(cause), nil
+	}
+	// Others may be waiting for it, even if our own time is up.
+	noting, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace/2)
+	defer cancel()
+	err := h.Notes.edit(noting, e.Session, func(all *uses) {
+		if noted := all.latest(func(o *use) bool { return o.Key == u.Key }); noted != nil {
+			u.Hooks = noted.Hooks
+		}
+		all.forget(u.Key)
+		if cause == nil || e.Host.Guest {
+			*all = append(*all, u)
+		}
+	})
+	if cause == nil && err == nil {
+		return nil
+	}
+	return errors.Join(cause, err, h.report(ctx, claims, call.Failed))
+}
