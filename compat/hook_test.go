@@ -5,6 +5,7 @@ package compat
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,122 +13,207 @@ import (
 
 	"github.com/writehold/writehold/compat/realhost"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/hook/hostdef"
+)
+
+// A hookHost is a real host that runs the hook.
+type hookHost struct {
+	*realhost.Host
+	name           string // in hostdef
+	shell, command string // the tool that the model calls, and its argument
+	judged         string // that tool's name in the policy
+	lenient        []string
+	resume         []string // with these arguments it goes on with its last conversation
+}
+
+var (
+	claudeCode = hookHost{
+		realhost.ClaudeCode, "claude-code", "Bash", "command", "Bash",
+		[]string{"--allowedTools", "Bash,Skill,mcp__ledger__get_balance"}, []string{"--continue"},
+	}
+	// Codex's sandbox would leave folders in /tmp.
+	codex = hookHost{
+		realhost.Codex, "codex", "exec_command", "cmd", "Bash",
+		[]string{"--dangerously-bypass-hook-trust", "-s", "danger-full-access"}, nil,
+	}
+	gemini = hookHost{
+		realhost.GeminiCLI, "gemini", "run_shell_command", "command", "run_shell_command",
+		[]string{"--yolo"}, []string{"--resume", "latest"},
+	}
+	opencode  = hookHost{realhost.Opencode, "opencode", "bash", "command", "bash", nil, []string{"--continue"}}
+	hookHosts = []hookHost{claudeCode, codex, gemini, opencode}
 )
 
 const hookPolicy = `
-	approvers:
-	  dana: {key: {{key "dana"}}}
-	agents:
-	  claude-code: {for: omar, token: "${env:WRITEHOLD_TOKEN}"}
-	approval: {wait: 0s}
-	servers:
-	  ledger:
-	    {{launch "ledger"}}
-	    tools: {get_balance: {class: read, returns: [untrusted]}}
-	  claude-code:
-	    intents: true
-	    tools: {ToolSearch: read, Read: read, Bash: {class: act, effects: [external]}, Write: act}
-	rules:
-	  - {name: echo, allow: claude-code.Bash, when: 'args.command.startsWith("echo ")'}
-	  - {name: writes, allow: claude-code.Write}
-	  - {name: removal, deny: claude-code.Bash, when: 'args.command.startsWith("rm ")', reason: Nothing is removed here.}`
+approvers:
+  dana: {key: {{key "dana"}}}
+agents:
+  %[1]s: {for: omar, token: "${env:WRITEHOLD_TOKEN}"}
+approval: {wait: 0s}
+servers:
+  ledger:
+    {{launch "ledger"}}
+    tools: {get_balance: {class: read, returns: [untrusted]}}
+  %[3]s
+rules:
+  - {name: echo, allow: %[1]s.%[2]s, when: 'args.command.startsWith("echo ")'}
+  - {name: trusting, allow: %[1]s.%[2]s, when: 'args.command.startsWith("touch trusting") && !("untrusted" in run.labels)'}
+  - {name: removal, deny: %[1]s.%[2]s, when: 'args.command.startsWith("rm ")', reason: Nothing is removed here.}`
 
-// startHooked starts Claude Code with the printed settings, after edit. By its
-// own rules it may run any command, and may not write a file.
-func startHooked(t *testing.T, served bool, edit func(settings string) string) (*harness.World, *realhost.Model) {
-	t.Parallel()
-	w := harness.New(t)
-	w.Ledger("ledger")
-	w.Env = append(w.Env, "WRITEHOLD_TOKEN=a-token-for-this-test")
-	w.Signed(hookPolicy)
-	server, flags := realhost.Entry{Name: "ledger", Command: w.Argv("run", "ledger", "--agent", "claude-code")}, []string{"hook", "claude-code", "--settings"}
-	if served {
-		url := w.Serve().URL
-		server, flags = realhost.Entry{Name: "ledger", URL: url + "/mcp/ledger", TokenEnv: "WRITEHOLD_TOKEN"}, append(flags, "--url", url)
-	}
-	realhost.ClaudeCode.Configure(w, server)
-	var settings map[string]any
-	if err := json.Unmarshal([]byte(edit(w.CLI(flags...).OK().Stdout)), &settings); err != nil {
-		t.Fatal(err)
-	}
-	settings["permissions"] = map[string]any{"allow": []string{"Bash", "mcp__ledger__get_balance"}}
-	text, _ := json.Marshal(settings)
-	w.WriteFile(filepath.Join(w.Home, ".claude", "settings.json"), string(text))
-	return w, realhost.ClaudeCode.Start(w)
+// A hooked world has a host with the printed settings, and a ledger behind writehold.
+type hooked struct {
+	*harness.World
+	hookHost
+	settings string // the file
+	model    *realhost.Model
 }
 
-func bash(command string) string { return `{"command":` + harness.Quote(command) + `}` }
+func (h hookHost) hookUp(t *testing.T, served bool) *hooked {
+	t.Parallel()
+	w, def := harness.New(t), hostdef.Named(h.name)
+	w.Ledger("ledger")
+	w.Env = append(w.Env, "WRITEHOLD_TOKEN=a-token-for-this-test")
+	w.Signed(fmt.Sprintf(hookPolicy, h.name, h.judged, strings.ReplaceAll(def.PolicyEntry(), "\n", "\n  ")))
+	server := realhost.Entry{Name: "ledger", Command: w.Argv("run", "ledger", "--agent", h.name), Allow: []string{"get_balance"}}
+	flags := []string{"hook", h.name, "--settings"}
+	if served {
+		url := w.Serve().URL
+		server.Command, server.URL, server.TokenEnv = nil, url+"/mcp/ledger", "WRITEHOLD_TOKEN"
+		flags = append(flags, "--url", url)
+	}
+	h.Configure(w, server)
+	k := &hooked{World: w, hookHost: h, settings: def.SettingsPath(w.Home, func(string) string { return "" })}
+	if printed := w.CLI(flags...).OK().Stdout; def.OwnFile {
+		w.WriteFile(k.settings, printed)
+	} else {
+		k.merge(k.settings, printed)
+	}
+	return k
+}
 
-func wantAbsent(t *testing.T, path string) {
-	t.Helper()
-	if _, err := os.Stat(path); err == nil {
-		t.Errorf("%s was written", path)
+// merge sets top-level members in a file of JSON.
+func (k *hooked) merge(path, more string) {
+	settings, added := map[string]any{}, map[string]any{}
+	text, _ := os.ReadFile(path)
+	json.Unmarshal(text, &settings) // it may not exist yet
+	if err := json.Unmarshal([]byte(more), &added); err != nil {
+		k.T.Fatal(err)
+	}
+	maps.Copy(settings, added)
+	text, _ = json.Marshal(settings)
+	k.WriteFile(path, string(text))
+}
+
+// start runs the host so that its own rules allow every command.
+func (k *hooked) start(more ...string) { k.startStrict(append(more, k.lenient...)...) }
+
+func (k *hooked) startStrict(args ...string) { k.model = k.Host.Start(k.World, args...) }
+
+func (k *hooked) run(command string) realhost.Result {
+	k.T.Helper()
+	return k.model.Use(k.shell, fmt.Sprintf(`{%q:%s}`, k.command, harness.Quote(command)))
+}
+
+// wantLast checks what became of the latest call that the hook judged, and returns its id.
+func (k *hooked) wantLast(state string) string {
+	k.T.Helper()
+	records := k.RecordsWhere(func(r harness.Record) bool { return r.Server == k.name && r.State != "" })
+	if len(records) == 0 {
+		k.T.Fatal("the hook has judged nothing")
+	}
+	last := records[len(records)-1]
+	if last.State != state {
+		k.T.Errorf("want a call that is %s, and the last record is %s", state, last.Line)
+	}
+	return last.CallID
+}
+
+func (k *hooked) wantFile(name string, exists bool) {
+	k.T.Helper()
+	if _, err := os.Stat(filepath.Join(k.Dir, name)); (err == nil) != exists {
+		k.T.Errorf("whether %s exists: %v, want %v", name, err == nil, exists)
+	}
+}
+
+func onEach(t *testing.T, hosts []hookHost, test func(*testing.T, *hooked)) {
+	for _, host := range hosts {
+		t.Run(host.name, func(t *testing.T) { test(t, host.hookUp(t, false)) })
 	}
 }
 
 func TestHook(t *testing.T) {
-	for name, served := range map[string]bool{"laptop": false, "serve": true} {
-		t.Run(name, func(t *testing.T) {
-			w, model := startHooked(t, served, func(settings string) string { return settings })
-			log := filepath.Join(w.Dir, "log")
-			stateOf := func(use realhost.Result) string {
-				t.Helper()
-				records := w.RecordsWhere(func(r harness.Record) bool { return strings.Contains(r.Line, use.CallID) })
-				if len(records) == 0 {
-					t.Fatalf("no record has the tool use's id; the model was told: %s", use.Text)
-				}
-				return w.Show(records[0].CallID).State
-			}
-			want := func(use realhost.Result, state string, told ...string) {
-				t.Helper()
-				harness.Contains(t, use.Text, told...)
-				if got := stateOf(use); got != state {
-					t.Errorf("the call is %s, want %s; the model was told: %s", got, state, use.Text)
-				}
-			}
+	script := func(t *testing.T, k *hooked) {
+		k.start()
+		k.run("echo one >> log")
+		k.wantLast("succeeded")
+		k.run("echo partly >> other; exit 3")
+		if k.name != "codex" { // which does not tell a command's status
+			k.wantLast("failed")
+		}
+		harness.Contains(t, k.run("rm log").Text, "policy_denied", "Nothing is removed here")
+		k.wantLast("denied")
 
-			want(model.Use("Bash", bash("echo one >> log")), "succeeded")
-			want(model.Use("Bash", bash("echo partly; exit 3")), "failed", "partly")
-			want(model.Use("Bash", bash("rm log")), "denied", "policy_denied", "Nothing is removed here")
-			harness.Contains(t, model.Use("Read", fmt.Sprintf(`{"file_path":%q}`, log)).Text, "one")
+		const held = "printf two >> log"
+		harness.Contains(t, k.run(held).Text, "approval_pending", "make the same call again")
+		id := k.wantLast("pending")
+		k.As("dana", "approve", id).OK()
+		k.run(held)
+		k.WantState(id, "succeeded")
 
-			held := bash("printf two >> log")
-			first := model.Use("Bash", held)
-			want(first, "pending", "approval_pending", "make the same call again")
-			w.As("dana", "approve", w.AwaitPending()).OK()
-			model.Use("Bash", held)
-			want(first, "succeeded")
-
-			// writehold's allow is not the host's.
-			refused := filepath.Join(w.Dir, "refused")
-			want(model.Use("Write", fmt.Sprintf(`{"file_path":%q,"content":"x"}`, refused)), "failed", "permission")
-			wantAbsent(t, refused)
-
-			// The MCP tool is gated once, and what it brings holds a command that passed before.
-			harness.Contains(t, model.Call("ledger", "get_balance", `{}`).Text, "balance 100")
-			want(model.Use("Bash", bash("echo three >> log")), "pending", "approval_pending")
-			model.Finish()
-			if twice := w.RecordsWhere(func(r harness.Record) bool { return strings.HasPrefix(r.Tool, "mcp__") }); len(twice) > 0 {
-				t.Errorf("the hook gated an MCP tool again: %s", twice[0].Line)
+		// The MCP tool is gated once, and what it brings holds a command that passed before.
+		k.run("touch trusting")
+		k.wantLast("succeeded")
+		harness.Contains(t, k.model.Call("ledger", "get_balance", `{}`).Text, "balance 100")
+		harness.Contains(t, k.run("touch trusting-again").Text, "approval_pending")
+		k.model.Finish()
+		for _, r := range k.RecordsWhere(func(r harness.Record) bool { return r.Server == k.name }) {
+			if strings.Contains(r.Tool, "get_balance") || r.Event == "ran_unjudged" {
+				t.Errorf("the hook recorded %s", r.Line)
 			}
-			if got := w.ReadFile(log); got != "one\ntwo" {
-				t.Errorf("the commands left %q", got)
-			}
-		})
+		}
+		if got := k.ReadFile(filepath.Join(k.Dir, "log")); got != "one\ntwo" {
+			t.Errorf("the commands left %q", got)
+		}
 	}
+	onEach(t, hookHosts, script)
+	t.Run("serve", func(t *testing.T) { script(t, claudeCode.hookUp(t, true)) })
 }
 
 func TestHookBlocksWhenBroken(t *testing.T) {
 	for name, edit := range map[string][2]string{
-		"no program": {" hook claude-code", "-gone hook claude-code"},
+		"no program": {"writehold-bin", "gone"},
 		"bad flag":   {"--state=", "--stat="},
 		"no store":   {"--state=", "--state=gone"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w, model := startHooked(t, false, func(settings string) string { return strings.ReplaceAll(settings, edit[0], edit[1]) })
-			told := model.Use("Bash", bash("echo one > log"))
-			wantAbsent(t, filepath.Join(w.Dir, "log"))
-			harness.Lacks(t, told.Text, "writehold apply")
+			onEach(t, hookHosts, func(t *testing.T, k *hooked) {
+				before, hooks, _ := strings.Cut(k.ReadFile(k.settings), "hook")
+				hooks, after, _ := strings.Cut(hooks, "mcpServers")
+				text := before + "hook" + strings.ReplaceAll(hooks, edit[0], edit[1])
+				if after != "" {
+					text += "mcpServers" + after
+				}
+				k.WriteFile(k.settings, text)
+				k.start()
+				harness.Lacks(t, k.run("echo one > log").Text, "writehold apply")
+				k.wantFile("log", false)
+			})
 		})
 	}
+}
+
+func TestHookCarriesLabelsIntoAResumedConversation(t *testing.T) {
+	onEach(t, []hookHost{claudeCode, gemini, opencode}, func(t *testing.T, k *hooked) {
+		k.start()
+		k.model.Call("ledger", "get_balance", `{}`)
+		k.model.Finish()
+
+		k.start(k.resume...)
+		harness.Contains(t, k.run("touch trusting").Text, "approval_pending")
+		k.model.Finish()
+
+		k.start()
+		k.run("touch trusting-anew")
+		k.wantFile("trusting-anew", true)
+	})
 }

@@ -83,7 +83,8 @@ var Opencode = &Host{
 			"models":  object{"scripted": object{}},
 		}
 		return []string{"run", "-m", "scripted/scripted", prompt},
-			[]string{"OPENCODE_CONFIG_CONTENT=" + encode(object{"provider": object{"scripted": provider}}), "OPENCODE_DISABLE_MODELS_FETCH=1"}
+			[]string{"OPENCODE_CONFIG_CONTENT=" + encode(object{"provider": object{"scripted": provider}}), "OPENCODE_DISABLE_MODELS_FETCH=1",
+				"npm_config_offline=true"} // or with any plugin it spends a minute on fetching their library
 	},
 	files: func(e Entry) map[string]string {
 		server := object{"type": "remote", "url": e.URL, "headers": bearer("{env:" + e.TokenEnv + "}")}

@@ -82,8 +82,9 @@ func endings(w *harness.World) map[string]string {
 	return states
 }
 
+// examplePolicy was the example for Claude Code before tools had `shell`. Policies like it must go on working.
 func examplePolicy(w *harness.World, wait string) string {
-	policy := WithOwnKey(w.ReadFile("../../examples/claude-code/writehold.yaml"))
+	policy := WithOwnKey(w.ReadFile("testdata/hook-policy-without-shell.yaml"))
 	return strings.Replace(policy, "approval: {approvers: [operator]}", "approval: {wait: "+wait+"}\nagents: {claude-code: {for: omar, token: \"${env:TOKEN}\"}}", 1)
 }
 
@@ -119,7 +120,7 @@ func TestHookOnALaptop(t *testing.T) {
 	harness.Contains(t, told, "approval_pending", "make the same call again")
 	harness.Lacks(t, told, "approve", "inbox", "writehold_wait")
 	w.As("dana", "approve", w.AwaitPending()).OK()
-	h.passes(pre, "push again", "Bash", gitPush)
+	h.fire(pre, "push again", "Bash", gitPush).OK().Says(`"permissionDecision":"allow"`)
 	h.passes("PostToolUse", "push again", "Bash", gitPush)
 
 	// This test is the host of both the hook and a gateway, so they share its labels.
@@ -130,8 +131,9 @@ func TestHookOnALaptop(t *testing.T) {
 	for use, state := range map[string]string{"read": "sending", "diff": "failed", "refused by the host": "failed", "push": "succeeded", "misled": "pending"} {
 		Want(t, use, states[use], state)
 	}
+	h.passes("SessionEnd", "", "", "")
 	left, _ := os.ReadDir(filepath.Join(w.State, "claims"))
-	Want(t, "the number of claims left", len(left), 0)
+	Want(t, "the number of notes left", len(left), 0)
 }
 
 func TestHookWithAGateway(t *testing.T) {
@@ -159,6 +161,11 @@ func TestHookWithAGateway(t *testing.T) {
 	w.WriteFile(token, "token-of-claude")
 	h.passes("SessionEnd", "", "", "")
 	Want(t, "the call", endings(w)["diff"], "succeeded")
+
+	h.passes(pre, "rewritten", "Bash", gitDiff)
+	h.fire("PostToolUse", "rewritten", "Bash", gitPush).OK().Says("ran unjudged")
+	Want(t, "the call that was judged", endings(w)["rewritten"], "failed")
+	Want(t, "the calls that were not", len(RecordsOf(w, "ran_unjudged")), 1)
 }
 
 func TestHookBlocksOnAnyError(t *testing.T) {
@@ -182,8 +189,8 @@ func BenchmarkHook(b *testing.B) {
 	w.Signed(examplePolicy(w, "0s"))
 	file := `{"file_path":` + harness.Quote(filepath.Join(w.Dir, "a.txt")) + `}`
 	for name, events := range map[string][]string{
-		"before a read":            {hookEvent(w, pre, "r", "Read", file)},
-		"after a read":             {hookEvent(w, "PostToolUse", "r", "Read", file)},
+		"before and after a read":  {hookEvent(w, pre, "r", "Read", file), hookEvent(w, "PostToolUse", "r", "Read", file)},
+		"with nothing to report":   {hookEvent(w, "PostToolUse", "r", "Read", file)},
 		"before and after an edit": {hookEvent(w, pre, "e", "Edit", file), hookEvent(w, "PostToolUse", "e", "Edit", file)},
 	} {
 		b.Run(name, func(b *testing.B) {

@@ -185,8 +185,11 @@ func TestIntentsAcrossReplicasAsDescribed(t *testing.T) {
 	w.As("dana", "approve", id).OK().Says("till 1", "may claim it once")
 	Want(t, "the step after the long poll", (<-polled).Next, "claim")
 
-	for _, request := range [][3]string{{"GET", "/" + id}, {"POST", "/" + id + "/claim"}, {"POST", "/" + id + "/report", succeeded}, {"POST", "", refund("{}")}} {
-		if other := a; request[1] != "" {
+	for _, request := range [][3]string{
+		{"GET", "/" + id}, {"POST", "/" + id + "/claim"}, {"POST", "/" + id + "/report", succeeded},
+		{"POST", "", refund("{}")}, {"POST", "/" + id + "/replace", refund("{}")},
+	} {
+		if other := a; request[2] != refund("{}") {
 			other.token = "token-of-other"
 			other.expect("404", request[0], request[1], request[2])
 		}
@@ -237,6 +240,16 @@ func TestIntentsAcrossReplicasAsDescribed(t *testing.T) {
 	a.expect("200 uncertain stop outcome_uncertain", "POST", "", ping)
 	a.expect(heldIntent, "POST", "", `{"server":"hasty","tool":"ping","arguments":{"n":2}}`)
 	a.expect(heldIntent, "POST", "", `{"server":"hasty","tool":"ping","place":"elsewhere"}`)
+
+	// Only its own requester can say that another call took a claim's place.
+	swapped := a.expect("200 sending run", "POST", "?claim=true", refund(`{"order":"A-4","amount":5}`)).ID
+	other := a
+	other.token = "token-of-other"
+	other.do("POST", "/"+swapped+"/replace", refund("{}"))
+	w.WantState(swapped, "sending")
+	a.expect("400", "POST", "/"+swapped+"/replace", "{}")
+	a.expect("409", "POST", "/"+swapped+"/replace", `{"server":"unnamed","tool":"look"}`)
+	a.expect("200 failed stop", "POST", "/"+swapped+"/replace", refund(`{"order":"A-4","amount":500}`))
 
 	a.expect("200 sending run", "POST", "", `{"server":"shop","tool":"look"}`)
 	a.expect(heldIntent, "POST", "", `{"server":"shop","tool":"unnamed"}`)

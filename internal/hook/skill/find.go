@@ -27,9 +27,13 @@ const maxFile = 1 << 20
 
 // find returns every file that Claude Code could mean by a name: its folder's, its own, or that in its front matter.
 func (p Places) find(name string) (files []file, err error) {
-	short := name[strings.LastIndex(name, ":")+1:] // without its plugin or folder
+	short := name[strings.LastIndex(name, ":")+1:]
 	for _, s := range p.shelves(name) {
 		for _, path := range s.paths() {
+			// What comes before the last colon names a plugin or a folder.
+			if short != name && s.plugin == "" && !inFolder(path, name[:len(name)-len(short)-1]) {
+				continue
+			}
 			named := strings.EqualFold(nameOf(path), short)
 			text, err := read(path)
 			if err != nil && named {
@@ -43,6 +47,13 @@ func (p Places) find(name string) (files []file, err error) {
 		}
 	}
 	return files, nil
+}
+
+// inFolder reports whether a path is below commands/a/b for the qualifier a:b, or below a/b/.claude for a/b.
+func inFolder(path, qualifier string) bool {
+	path = filepath.ToSlash(path)
+	return strings.Contains(path, "/commands/"+strings.ReplaceAll(qualifier, ":", "/")+"/") ||
+		strings.Contains(path, "/"+qualifier+"/.claude/")
 }
 
 func (f file) isCalled(names ...string) bool {
