@@ -57,7 +57,7 @@ servers:
   %[3]s
 rules:
   - {name: echo, allow: %[1]s.%[2]s, when: 'args.command.startsWith("echo ")'}
-  - {name: trusting, allow: %[1]s.%[2]s, when: 'args.command.startsWith("touch trusting") && !("untrusted" in run.labels)'}
+  - {name: trusting, allow: %[1]s.%[2]s, when: 'args.command.startsWith("touch trusting") && !("untrusted" in labels)'}
   - {name: removal, deny: %[1]s.%[2]s, when: 'args.command.startsWith("rm ")', reason: Nothing is removed here.}`
 
 // A hooked world has a host with the printed settings, and a ledger behind writehold.
