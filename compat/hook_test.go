@@ -146,7 +146,7 @@ func TestHook(t *testing.T) {
 		k.start()
 		k.run("echo one >> log")
 		k.wantLast("succeeded")
-		k.run("echo partly >> other; exit 3")
+		k.run("echo partly >> other; false")
 		if k.name != "codex" { // which does not tell a command's status
 			k.wantLast("failed")
 		}

@@ -1,6 +1,14 @@
 package realhost
 
-import "fmt"
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
 
 // ClaudeCode runs as `claude -p`.
 var ClaudeCode = &Host{
@@ -99,6 +107,37 @@ var Opencode = &Host{
 		}
 		return map[string]string{".config/opencode/opencode.json": encode(object{"mcp": object{e.Name: server}, "permission": permission})}
 	},
+}
+
+// OpencodeServing runs as `opencode serve`, which leaves its questions open as the terminal interface does.
+// It asks the model only once Prompt has been called.
+func OpencodeServing(address string) *Host {
+	serving := *Opencode
+	serving.launch = func(modelURL string) (args, env []string) {
+		_, env = Opencode.launch(modelURL)
+		_, port, _ := net.SplitHostPort(address)
+		return []string{"serve", "--port", port}, env
+	}
+	return &serving
+}
+
+// Prompt starts a conversation in the opencode that serves at an address, as soon as it is there.
+func Prompt(ctx context.Context, address string) {
+	client := http.Client{Timeout: 10 * time.Second}
+	var session struct{ ID string }
+	post := func(path string, body object) {
+		response, err := client.Post("http://"+address+path, "application/json", strings.NewReader(encode(body)))
+		if err == nil {
+			json.NewDecoder(response.Body).Decode(&session) // only the first answer has a body
+			response.Body.Close()
+		}
+	}
+	for ; session.ID == "" && ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+		post("/session", object{})
+	}
+	post("/session/"+session.ID+"/prompt_async", object{
+		"model": object{"providerID": "scripted", "modelID": "scripted"}, "parts": []object{{"type": "text", "text": prompt}},
+	})
 }
 
 func bearer(token string) object { return object{"Authorization": "Bearer " + token} }
