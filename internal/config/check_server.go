@@ -133,6 +133,10 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 	if tool.Preview.After != "" && tool.Preview.Edits != "" {
 		c.fail(below(path, "preview", "edits"), "after and edits both say what the call leaves", "remove one of them")
 	}
+	if tool.Preview.Tool == "" {
+		c.checkFilePreview(below(path, "preview"), server, tool)
+		return
+	}
 	c.checkOwnRead(below(path, "preview", "tool"), server, "preview", tool.Preview.Tool)
 }
 
@@ -215,7 +219,8 @@ func (c *checker) checkIntents(path []string, server Server) {
 	})
 	for name, tool := range server.Tools {
 		refuse(below(path, "tools", name), map[string]bool{
-			"preview": tool.Preview != nil, "stage": tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
+			"preview": tool.Preview != nil && tool.Preview.Tool != "",
+			"stage":   tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
 			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil,
 		})
 	}

@@ -176,7 +176,8 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 }), class, func(t *Tool) *call.Class { return &t.Class })
 
 var previewShape = object(func(k *keys, p *Preview) {
-	field(k, "tool", "A tool of the same server, which is a read for these arguments.", text, &p.Tool)
+	field(k, "tool", "A tool of the same server, which is a read for these arguments. None with intents.",
+		text, &p.Tool)
 	field(k, "args", "Its arguments, each CEL over args.", byName(text), &p.Args)
 	field(k, "creates", "CEL over args: when it holds there is nothing to read yet.", text, &p.Creates)
 	field(k, "pick", "Takes one item out of a list in the result.", pickShape, &p.Pick)
@@ -186,7 +187,7 @@ var previewShape = object(func(k *keys, p *Preview) {
 	field(k, "before", "CEL over args and preview: what is there now.", text, &p.Before)
 	field(k, "after", "CEL over args and preview: what the call leaves there, or null if it deletes it.", text, &p.After)
 	field(k, "edits", "CEL over args: a list of {oldText, newText} that the call applies to before.", text, &p.Edits)
-}).requiring("tool")
+})
 
 var pickShape = object(func(k *keys, p *Pick) {
 	field(k, "from", "The field that holds the list. Left out, the result is the list.", fieldPath, &p.From)

@@ -3,15 +3,19 @@ package intent
 import (
 	"context"
 
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/approval/preview/local"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
 )
 
 // A kind is one request about an intent, as a gate.Kind.
 type kind struct {
 	instance, place string
+	here            bool       // the requester is this process's user, on this machine
 	arguments       wire.Value // as the gate handed them over
 }
 
@@ -38,6 +42,11 @@ func (k *kind) Admit(_ context.Context, s *gate.Subject) *call.Refusal {
 		return call.Refuse(call.CodeInvalidArguments, "two arguments have names that differ only by case")
 	}
 	return nil
+}
+
+// Preview makes kind a gate.Previewer.
+func (k *kind) Preview(s *gate.Subject, facts policy.Facts) func(context.Context) preview.Preview {
+	return local.Preview(s.Tool, facts, k.here)
 }
 
 // Execute hands the stored arguments to the requester.

@@ -159,7 +159,7 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 			c.checkField(at(key, "args", name), field{"args", name}, []string{read})
 		}
 	}
-	if tool.Preview != nil {
+	if tool.Preview != nil && tool.Preview.Tool != "" {
 		checkRead("preview", tool.Preview.Tool, tool.Preview.Args)
 	}
 	var probe []string

@@ -141,6 +141,9 @@ func (p *Policy) resolve(key toolKey) *Tool {
 	}
 	t.Retain = cmp.Or(t.Retain, p.File.Retention.Details, config.Duration(config.DefaultRetention))
 	t.entryExpressions, t.Redactor = p.entryExpressions(t.Tool), redactor(t.Redact)
+	if t.Preview != nil && t.Preview.Tool == "" { // it only says what a built-in preview compares
+		t.Preview = nil
+	}
 	for _, l := range p.limits {
 		if !key.method && t.namedBy(l.Tools) {
 			t.limits = append(t.limits, l)

@@ -14,6 +14,10 @@ type renderer func(p preview.Preview, arguments wire.Object) (c *Change, shown [
 // rendererOf has a case for each kind of built-in preview.
 func rendererOf(kind string) renderer {
 	switch kind {
+	case preview.KindFiles:
+		return ofFiles
+	case preview.KindGit:
+		return ofGit
 	default:
 		return ofUnknown
 	}

@@ -103,7 +103,7 @@ func (c *Change) FieldsHeading() string {
 	switch {
 	case len(c.Arguments) == 0:
 		return ""
-	case c.Kind == KindTable:
+	case c.Kind == KindTable, c.Kind == KindFiles:
 		return "In the preview"
 	}
 	return "Before and after"

@@ -34,7 +34,7 @@ func ofText(before, after string) (*Change, error) {
 		before, after = withLF(before), withLF(after)
 	}
 
-	before, after, skipped := middle(before, after)
+	before, after, skipped := Middle(before, after)
 	if strings.Count(before, "\n")+strings.Count(after, "\n") > maxLines {
 		return nil, fmt.Errorf("it spans more than the limit of %d lines", maxLines)
 	}
@@ -63,8 +63,8 @@ func ending(text string) string {
 	return mixed
 }
 
-// middle drops the lines that both texts start and end with, but for context.
-func middle(a, b string) (_, _ string, skipped int) {
+// Middle drops the lines that both texts start and end with, but for context.
+func Middle(a, b string) (_, _ string, skipped int) {
 	start, end := shared(a, b)
 	for n := 0; n <= contextLines && start >= 0; n++ {
 		start = strings.LastIndexByte(a[:start], '\n')

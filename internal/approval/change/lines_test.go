@@ -8,8 +8,8 @@ import (
 	"testing"
 )
 
-// patch applies hunks to lines, checking every number and every line that they quote.
-func patch(t *testing.T, before []string, c *Change) (after []string) {
+// applyHunks applies hunks to lines, checking every number and every line that they quote.
+func applyHunks(t *testing.T, before []string, c *Change) (after []string) {
 	t.Helper()
 	next := 0
 	for _, hunk := range c.Hunks {
@@ -56,7 +56,7 @@ func TestHunksTurnBeforeIntoAfter(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := patch(t, before, c); !slices.Equal(got, after) || c.Added-c.Removed != len(after)-len(before) {
+		if got := applyHunks(t, before, c); !slices.Equal(got, after) || c.Added-c.Removed != len(after)-len(before) {
 			t.Fatalf("%q became %q, not %q", before, got, after)
 		}
 	}

@@ -52,8 +52,10 @@ func render(c *Change, width int, color bool) string {
 	s.fields(c.Fields, c.FieldsHeading())
 	s.table(c.Columns, c.Rows)
 	s.hunks(c.Hunks)
-	for _, f := range c.Files {
-		s.WriteByte('\n')
+	for i, f := range c.Files {
+		if i == 0 || f.Hunks != nil || c.Files[i-1].Hunks != nil {
+			s.WriteByte('\n')
+		}
 		s.line(bold, "▸ ", f.Path+"  ⟨"+f.Summary+"⟩")
 		s.hunks(f.Hunks)
 	}

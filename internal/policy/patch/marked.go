@@ -33,6 +33,8 @@ func (p *Patch) readMarked(lines []string) {
 	for i := first; i <= last; i++ {
 		line := strings.TrimSuffix(lines[i], "\r")
 		switch {
+		case line == "" && strings.HasPrefix(lines[i+1], "*** "): // it only sets the next file apart
+			p.pad()
 		case i == first && trim(line) == beginPatch, i == last && trim(line) == endPatch:
 		case trim(line) == endPatch:
 			p.puzzled(i, "ends it, though more follows")
@@ -45,6 +47,13 @@ func (p *Patch) readMarked(lines []string) {
 	}
 	if strings.TrimSpace(lines[last]) != endPatch {
 		p.puzzled(last, "is its last, and is not "+endPatch)
+	}
+}
+
+func (p *Patch) pad() {
+	if n := len(p.Edits); n > 0 && p.Edits[n-1].Hunks != nil {
+		hunks := p.Edits[n-1].Hunks
+		hunks[len(hunks)-1].padded = true
 	}
 }
 

@@ -44,6 +44,8 @@ type Hunk struct {
 	Start int    // the number of its first old line, if the patch says
 	After string // a line that comes before it, if the patch names one
 	AtEnd bool   // it is at the end of the file
+
+	padded bool // a blank line follows it, which Codex takes for one of its lines if it can
 }
 
 // A Line has no line ending.

@@ -22,8 +22,21 @@ claude-code:  # Claude Code's own tools, through `writehold hook claude-code`. A
     Grep: {class: read, files: [path], returns: [private]}
     Glob: read
     LSP: read
-    Write: {class: act, files: [file_path], scope: file_path, repeatable: true}
-    Edit: {class: act, files: [file_path], scope: file_path, repeatable: true}
+    Write:
+      class: act
+      files: [file_path]
+      scope: file_path
+      repeatable: true
+      preview: {after: args.content}
+    Edit:
+      class: act
+      files: [file_path]
+      scope: file_path
+      repeatable: true
+      preview:
+        edits: >-
+          [{"oldText": args.old_string, "newText": args.new_string,
+          "all": has(args.replace_all) && args.replace_all}]
     NotebookEdit: {class: act, files: [notebook_path], scope: notebook_path, repeatable: true}
     WebFetch: {class: read, effects: [external], returns: [untrusted], scope: url, remarks: [prompt], repeatable: true}
     WebSearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}

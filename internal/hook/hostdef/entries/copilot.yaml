@@ -15,8 +15,18 @@ copilot:  # Copilot CLI's own tools, through `writehold hook copilot`. A tool th
     grep: {class: read, files: [path, paths], returns: [private]}
     rg: {class: read, files: [path, paths], returns: [private]}
     glob: read
-    create: {class: act, files: [path], scope: path, repeatable: true}
-    edit: {class: act, files: [path], scope: path, repeatable: true}
+    create:
+      class: act
+      files: [path]
+      scope: path
+      repeatable: true
+      preview: {after: args.file_text}
+    edit:
+      class: act
+      files: [path]
+      scope: path
+      repeatable: true
+      preview: {edits: '[{"oldText": args.old_str, "newText": args.new_str}]'}
     apply_patch: {class: act, patch: args.input, repeatable: true}
     web_fetch: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
     web_search: {class: read, effects: [external], returns: [untrusted], repeatable: true}

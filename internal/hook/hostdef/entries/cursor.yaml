@@ -16,7 +16,11 @@ cursor:  # Cursor's own tools, through `writehold hook cursor`. A tool that is n
     Glob: read
     List: read
     ReadLints: read
-    Write: {class: act, files: [file_path, path], repeatable: true}
+    Write:
+      class: act
+      files: [file_path, path]
+      repeatable: true
+      preview: {after: args.content}
     Delete: {class: act, files: [file_path, path], repeatable: true}
     WebFetch: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
     WebSearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}

@@ -16,8 +16,22 @@ gemini:  # Gemini CLI's own tools, through `writehold hook gemini`. A tool that 
     grep_search: {class: read, files: [dir_path], returns: [private]}
     glob: read
     list_directory: read
-    write_file: {class: act, files: [file_path], scope: file_path, repeatable: true}
-    replace: {class: act, files: [file_path], scope: file_path, remarks: [instruction], repeatable: true}
+    write_file:
+      class: act
+      files: [file_path]
+      scope: file_path
+      repeatable: true
+      preview: {after: args.content}
+    replace:
+      class: act
+      files: [file_path]
+      scope: file_path
+      remarks: [instruction]
+      repeatable: true
+      preview:
+        edits: >-
+          [{"oldText": args.old_string, "newText": args.new_string,
+          "all": has(args.allow_multiple) && args.allow_multiple}]
     web_fetch: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     google_web_search: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     # These change only the conversation. A subagent's tools come through the hook.

@@ -16,8 +16,21 @@ opencode:  # opencode's own tools, through writehold's plugin. A tool that is no
     glob: read
     list: read
     lsp: read
-    write: {class: act, files: [filePath], scope: filePath, repeatable: true}
-    edit: {class: act, files: [filePath], scope: filePath, repeatable: true}
+    write:
+      class: act
+      files: [filePath]
+      scope: filePath
+      repeatable: true
+      preview: {after: args.content}
+    edit:
+      class: act
+      files: [filePath]
+      scope: filePath
+      repeatable: true
+      preview:
+        edits: >-
+          [{"oldText": args.oldString, "newText": args.newString,
+          "all": has(args.replaceAll) && args.replaceAll}]
     apply_patch: {class: act, patch: args.patchText, repeatable: true}
     webfetch: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
     websearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}

@@ -20,9 +20,25 @@ vscode:  # The own tools of VS Code's agent, through `writehold hook vscode`. A 
     get_errors: read
     search_workspace_symbols: read
     create_directory: {class: act, files: [dirPath], repeatable: true}
-    create_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
-    replace_string_in_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
-    multi_replace_string_in_file: {class: act, files: [replacements.filePath], remarks: [explanation], repeatable: true}
+    create_file:
+      class: act
+      files: [filePath]
+      scope: filePath
+      repeatable: true
+      preview: {after: args.content}
+    replace_string_in_file:
+      class: act
+      files: [filePath]
+      scope: filePath
+      repeatable: true
+      preview: {edits: '[{"oldText": args.oldString, "newText": args.newString}]'}
+    multi_replace_string_in_file:
+      class: act
+      files: [replacements.filePath]
+      remarks: [explanation]
+      repeatable: true
+      preview:
+        edits: 'args.replacements.map(e, {"path": e.filePath, "oldText": e.oldString, "newText": e.newString})'
     insert_edit_into_file: {class: act, files: [filePath], scope: filePath, remarks: [explanation], repeatable: true}
     edit_notebook_file: {class: act, files: [filePath], scope: filePath, repeatable: true}
     apply_patch: {class: act, patch: args.input, remarks: [explanation], repeatable: true}

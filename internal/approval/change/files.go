@@ -1,0 +1,123 @@
+package change
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/patch"
+)
+
+var errDamaged = errors.New("the preview is not of the form that this release of writehold makes")
+
+// ofFiles shows what a host's own tool, or a patch, does to files.
+func ofFiles(p preview.Preview, _ wire.Object) (*Change, []string, error) {
+	var all preview.Files
+	if json.Unmarshal(p.Raw, &all) != nil {
+		return nil, nil, errDamaged
+	}
+	c := &Change{Kind: KindFiles, New: len(all.Files) == 1 && all.Files[0].Version == preview.Missing}
+	for _, file := range all.Files {
+		diff, err := ofFile(file)
+		if err != nil {
+			return nil, nil, err
+		}
+		c.Added, c.Removed = c.Added+diff.Added, c.Removed+diff.Removed
+		c.Files = append(c.Files, File{Path: visible(file.Path), Summary: visible(diff.Summary), Hunks: diff.Hunks})
+		for _, note := range diff.Notes {
+			c.Notes = append(c.Notes, visible(file.Path+": "+note))
+		}
+	}
+	c.Summary = fmt.Sprintf("%s: %s added, %d removed",
+		phrase.Count(len(c.Files), "file"), phrase.Count(c.Added, "line"), c.Removed)
+	for _, file := range all.Files {
+		if file.Why != "" { // the lines are then not all counted
+			c.Summary = phrase.Count(len(c.Files), "file") + ", not compared in full"
+		}
+	}
+	return c, all.Covers, nil
+}
+
+// ofFile returns the diff of one file, whose Summary and Notes are not yet fit to show.
+func ofFile(file preview.File) (*Change, error) {
+	c := &Change{}
+	for _, part := range file.Parts {
+		if file.Why != "" && part.Before != "" { // these are pieces of a file, and need not end a line
+			part.Before, part.After = wholeLines(part.Before, part.After)
+		}
+		diff, err := ofText(part.Before, part.After)
+		if err != nil {
+			return nil, err
+		}
+		renumber(diff.Hunks, part.Line)
+		c.Hunks, c.Added, c.Removed = append(c.Hunks, diff.Hunks...), c.Added+diff.Added, c.Removed+diff.Removed
+		if file.Why == "" {
+			c.Summary, c.Notes = diff.Summary, diff.Notes
+		}
+	}
+	c.Summary = summaryOf(file, c)
+	if file.Why != "" {
+		note := "Not compared with the file, because " + file.Why + "."
+		if c.Hunks != nil {
+			note += " The lines shown are the call's own text."
+		}
+		c.Notes = append(c.Notes, note)
+	}
+	if file.LeadsTo != "" {
+		c.Notes = append(c.Notes, "Links take this path to "+file.LeadsTo+".")
+	}
+	return c, nil
+}
+
+func summaryOf(file preview.File, diff *Change) string {
+	summary, compared := cmp.Or(diff.Summary, "Edits the file"), file.Why == ""
+	switch action := patch.Action(file.Action); {
+	case action == patch.Deletes && compared:
+		summary = "Deletes the file, " + phrase.Count(diff.Removed, "line")
+	case action == patch.Deletes:
+		summary = "Deletes the file"
+	case action == patch.Moves:
+		summary = "Moves to " + file.To + "; " + strings.ToLower(summary[:1]) + summary[1:]
+	case action == patch.Copies:
+		summary = "Is copied to " + file.To + "; " + strings.ToLower(summary[:1]) + summary[1:]
+	case file.Version == preview.Missing && compared:
+		summary = "New file, " + phrase.Count(diff.Added, "line")
+	case action == patch.Adds && !compared:
+		summary = "Replaces whatever the file holds"
+	}
+	if file.Mode != "" {
+		summary += "; mode " + strings.TrimPrefix(file.Mode, "100")
+	}
+	return summary
+}
+
+func wholeLines(before, after string) (_, _ string) {
+	if strings.HasSuffix(before, "\n") {
+		return before, after
+	}
+	if after != "" {
+		after += "\n"
+	}
+	return before + "\n", after
+}
+
+// renumber makes lines count from first, or takes their numbers away if that is 0.
+func renumber(hunks []Hunk, first int) {
+	shift := func(n int) int {
+		if n == 0 || first <= 0 {
+			return 0
+		}
+		return n + first - 1
+	}
+	for _, hunk := range hunks {
+		for i, line := range hunk.Lines {
+			hunk.Lines[i].Old, hunk.Lines[i].New = shift(line.Old), shift(line.New)
+		}
+	}
+}

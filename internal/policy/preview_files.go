@@ -1,0 +1,36 @@
+package policy
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// A FileWrite is what a host's own tool does to a file, by a preview that names no tool.
+type FileWrite struct {
+	Path         string     // as written; empty unless the tool's files give exactly one
+	After, Edits wire.Value // one of them is set
+	Arguments    []string   // that they are made from
+}
+
+// WritesFile reports whether the tool's entry says what its calls leave in a file.
+func (t *Tool) WritesFile() bool { return t.Preview == nil && (t.after != nil || t.edits != nil) }
+
+// FileWrite evaluates the entry of a tool that WritesFile.
+func (t *Tool) FileWrite(args map[string]any) (FileWrite, error) {
+	sides, err := t.Sides(Facts{Args: args})
+	if err != nil {
+		return FileWrite{}, errors.New("the call lacks the arguments that the policy's preview names")
+	}
+	write := FileWrite{After: sides.After, Edits: sides.Edits, Arguments: argumentsOf(t.after, t.edits)}
+	var paths []string
+	for _, name := range t.Files {
+		paths = append(paths, textsAt(args, strings.Split(strings.TrimPrefix(name, "args."), "."))...)
+	}
+	if len(slices.Compact(paths)) == 1 {
+		write.Path = paths[0]
+	}
+	return write, nil
+}
