@@ -93,9 +93,10 @@ func (s *HookSurvey) Rivals() (found []Setting) {
 
 // A hookSwitch is a key whose value can keep a host from running hooks.
 type hookSwitch struct {
-	path    []string
-	off     []string // the values that do so, or the items of a list
-	managed bool     // it counts only in an administrator's file, and spares the hooks there
+	path     []string
+	off      []string // the values that do so, or the items of a list
+	managed  bool     // it counts only in an administrator's file, and spares the hooks there
+	personal bool     // it does not count in a project's file
 }
 
 func (h *Hook) switches() []hookSwitch {
@@ -106,8 +107,8 @@ func (h *Hook) switches() []hookSwitch {
 			{path: []string{"disableAllHooks"}, off: yes},
 			{path: []string{"allowManagedHooksOnly"}, off: yes, managed: true},
 			{path: []string{"strictPluginOnlyCustomization"}, off: []string{"true", "hooks"}, managed: true},
-			{path: []string{"env", "CLAUDE_CODE_SIMPLE"}, off: set},
-			{path: []string{"env", "CLAUDE_CODE_SAFE_MODE"}, off: set},
+			{path: []string{"env", "CLAUDE_CODE_SIMPLE"}, off: set, personal: true},
+			{path: []string{"env", "CLAUDE_CODE_SAFE_MODE"}, off: set, personal: true},
 		}
 	case Codex:
 		switches := []hookSwitch{
@@ -155,6 +156,7 @@ func (h *Hook) SwitchedOff() (found []Setting) {
 			switch {
 			case !isOff(node.Text()) && !slices.ContainsFunc(node.List(), isOff):
 			case key.managed && (!file.Managed || h.File.Managed), h.File.Managed && !file.Managed && s.Host == ClaudeCode:
+			case key.personal && file.Project != "":
 			case file != h.File && filepath.Base(filepath.Dir(file.Path)) == "hooks": // there it holds for that file alone
 			case !slices.ContainsFunc(s.Files[i+1:], overrules):
 				found = append(found, file.setting(strings.Join(key.path, "."), node))
