@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
@@ -25,6 +26,10 @@ func (p Paths) HookFindings() (findings []Finding) {
 					Message: "has a second hook of writehold's, beside that in " + hooks[0].File.Path})
 			}
 		}
+		unhooked := "has no hook, so its own tools bypass writehold"
+		if hostdef.Named(string(host)).Guest && len(p.Hooked(hosts.ClaudeCode)) > 0 {
+			unhooked += ", unless it runs Claude Code's"
+		}
 		known := p.InForce.File.Servers[string(host)].Intents
 		switch {
 		case len(hooks) > 0:
@@ -37,10 +42,10 @@ func (p Paths) HookFindings() (findings []Finding) {
 			continue
 		case known:
 			found = append(found, Finding{Kind: NoHook, Problem: true, File: survey.Path(),
-				Message: "is in the policy but has no hook, so its own tools bypass writehold",
+				Message: "is in the policy but " + unhooked,
 				Fix:     "Run `writehold init --hook " + string(host) + "`."})
 		default:
-			found = append(found, Finding{Kind: NoHook, Message: "has no hook, so its own tools bypass writehold",
+			found = append(found, Finding{Kind: NoHook, Message: unhooked,
 				Fix: "To gate its commands and edits, run `writehold init --preset coding`."})
 		}
 		for _, err := range survey.Broken {
@@ -58,7 +63,7 @@ func (p Paths) HookFindings() (findings []Finding) {
 
 func (p Paths) findingsOf(h *hosts.Hook) (findings []Finding) {
 	mend := "Run `writehold init`."
-	if !p.mendable(h) {
+	if !p.mendable(h) || p.InForce.TrustConfig {
 		mend = "Mend or remove the entry by hand; `writehold hook " + string(h.File.Host) + " --settings` prints a right one."
 	}
 	add := func(kind, message, fix string) {

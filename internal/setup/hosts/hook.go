@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
@@ -25,18 +24,21 @@ type Hook struct {
 // hooks.EVENT, or of the list hooks in such an item, which is then its group.
 type handler struct {
 	event       string
+	stage       hostdef.Stage
 	item, inner int // inner is -1 without a group
 	group, node *splice.Node
 }
 
-func handlersIn(doc *splice.Doc) (found []handler) {
+func handlersIn(host Host, doc *splice.Doc) (found []handler) {
+	def := hostdef.Named(string(host))
 	for _, event := range doc.Root.Get("hooks").Members() {
+		stage := def.StageOf(event.Name)
 		for i, item := range event.Items() {
 			if item.Get("hooks") == nil {
-				found = append(found, handler{event.Name, i, -1, item, item})
+				found = append(found, handler{event.Name, stage, i, -1, item, item})
 			}
 			for j, node := range item.Get("hooks").Items() {
-				found = append(found, handler{event.Name, i, j, item, node})
+				found = append(found, handler{event.Name, stage, i, j, item, node})
 			}
 		}
 	}
@@ -51,17 +53,11 @@ func (h handler) command(host Host) (hostdef.Command, bool) {
 
 func (h handler) alone() bool { return h.inner < 0 || len(h.group.Get("hooks").Items()) == 1 }
 
-// before and after report an event that comes before a tool runs, or once it has.
-func (h handler) before() bool { return h.isEvent("pretooluse", "beforetool", "beforeshellexecution") }
-func (h handler) after() bool  { return h.isEvent("posttooluse", "aftertool") }
-
-func (h handler) isEvent(names ...string) bool {
-	return slices.Contains(names, strings.ToLower(h.event))
-}
+func (h handler) before() bool { return h.stage == hostdef.Before }
 
 // ours returns the handlers that run writehold's hook for the host.
 func ours(host Host, doc *splice.Doc) []handler {
-	return slices.DeleteFunc(handlersIn(doc), func(h handler) bool {
+	return slices.DeleteFunc(handlersIn(host, doc), func(h handler) bool {
 		_, ok := h.command(host)
 		return !ok
 	})

@@ -43,7 +43,7 @@ func (h *Hook) Gap() string {
 	for _, needed := range ours(h.survey.Host, want) {
 		i := slices.IndexFunc(have, func(each handler) bool { return each.event == needed.event })
 		switch {
-		case !needed.before() && !needed.after():
+		case !needed.before() && needed.stage != hostdef.After:
 		case i < 0:
 			return "is not run at " + needed.event
 		case !slices.Contains([]string{"", "*", ".*"}, have[i].group.Get("matcher").Text()), have[i].node.Get("if") != nil:
@@ -81,7 +81,7 @@ func (s *HookSurvey) Rivals() (found []Setting) {
 			strings.Contains(file.doc.Text, "tool.execute.before") {
 			found = append(found, Setting{Name: "tool.execute.before", Path: file.Path})
 		}
-		for _, h := range handlersIn(file.doc) {
+		for _, h := range handlersIn(s.Host, file.doc) {
 			if _, isOurs := hostdef.ParseHandler([]byte(h.node.JSON())); h.before() && !isOurs {
 				found = append(found, file.setting(h.event, h.node))
 				break

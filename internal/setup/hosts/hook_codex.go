@@ -75,7 +75,7 @@ func (s *HookSurvey) trustInCodex(file *File) error {
 	config := s.codexConfig()
 	if !slices.Contains(s.Files, config) {
 		if exists(config.Path) {
-			return errors.New("Codex must be told to trust it, and its config.toml has to be mended first")
+			return errors.New("its hash must go into Codex's config.toml, which has to be mended first")
 		}
 		s.Files = append(s.Files, config)
 	}
@@ -90,7 +90,7 @@ func (s *HookSurvey) trustInCodex(file *File) error {
 			doc, err = doc.Edit(path, func(editor *splice.Editor) { editor.Set(trustedHash, hash) })
 		}
 		if err != nil {
-			return fmt.Errorf("Codex cannot be told to trust it in %s: %w", config.Path, err)
+			return fmt.Errorf("its hash cannot be added to %s: %w", config.Path, err)
 		}
 		keys = append(keys, path[len(path)-1])
 	}
