@@ -13,14 +13,14 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-// A desk is a Laptop with coding agents.
-type desk struct {
+// A workstation is a Laptop with coding agents.
+type workstation struct {
 	Laptop
 	settings string // Claude Code's
 }
 
-// newDesk makes the folders by which init finds hosts, and hides any that are on the PATH.
-func newDesk(t *testing.T, folders ...string) desk {
+// newWorkstation makes the folders by which init finds hosts, and hides any that are on the PATH.
+func newWorkstation(t *testing.T, folders ...string) workstation {
 	if runtime.GOOS != "linux" {
 		t.Skip("the hosts' folders are those of Linux")
 	}
@@ -29,11 +29,11 @@ func newDesk(t *testing.T, folders ...string) desk {
 	for _, folder := range folders {
 		os.MkdirAll(filepath.Join(l.Home, folder), 0o700)
 	}
-	return desk{l, filepath.Join(l.Home, ".claude", "settings.json")}
+	return workstation{l, filepath.Join(l.Home, ".claude", "settings.json")}
 }
 
 // hostFiles returns all that is in the home folder but writehold's own, with its modes.
-func (d desk) hostFiles() string {
+func (d workstation) hostFiles() string {
 	var all strings.Builder
 	filepath.WalkDir(d.Home, func(path string, entry fs.DirEntry, _ error) error {
 		if entry.IsDir() && (entry.Name() == "writehold" || entry.Name() == ".local") {
@@ -48,7 +48,7 @@ func (d desk) hostFiles() string {
 }
 
 // use runs Claude Code's last hook before a tool, as the settings now have it.
-func (d desk) use(tool, input string) harness.Output {
+func (d workstation) use(tool, input string) harness.Output {
 	d.T.Helper()
 	var settings struct {
 		Hooks struct {
@@ -64,7 +64,7 @@ func (d desk) use(tool, input string) harness.Output {
 	return d.Program(event, "/bin/sh", "-c", groups[len(groups)-1].Hooks[0].Command).Output()
 }
 
-func (d desk) reads() harness.Output {
+func (d workstation) reads() harness.Output {
 	d.T.Helper()
 	return d.use("Read", `{"file_path":`+harness.Quote(filepath.Join(d.Dir, "README"))+`}`)
 }
@@ -72,7 +72,7 @@ func (d desk) reads() harness.Output {
 const lintHook = `{"matcher": "Edit", "hooks": [{"type": "command", "command": "lint"}]}`
 
 func TestInitHooksEveryAgentWithNoServersAndUndoLeavesNoTrace(t *testing.T) {
-	d := newDesk(t, ".claude", ".codex", ".gemini", ".config/opencode", ".cursor", ".config/Code/User", ".copilot")
+	d := newWorkstation(t, ".claude", ".codex", ".gemini", ".config/opencode", ".cursor", ".config/Code/User", ".copilot")
 	kept := filepath.Join(d.Home, "dotfiles", "claude.json")
 	d.WriteFile(kept, "{\r\n\t\"model\": \"opus\",\r\n\t\"hooks\": {\"PreToolUse\": ["+lintHook+"]}\r\n}\r\n")
 	os.Chmod(kept, 0o640)
@@ -112,7 +112,7 @@ func TestInitHooksEveryAgentWithNoServersAndUndoLeavesNoTrace(t *testing.T) {
 }
 
 func TestInitTakesNoPresetAndNoHookThatNobodyChose(t *testing.T) {
-	d := newDesk(t, ".claude", ".codex")
+	d := newWorkstation(t, ".claude", ".codex")
 	d.As("dana", "init", "--preset", "codign").Exits(2).Says(`no preset "codign"`, "--preset coding")
 	d.As("dana", "init", "--hook", "claude").Exits(2).Says("claude-code, codex")
 	d.As("dana", "init").OK().Says("--preset coding")
@@ -129,7 +129,7 @@ func TestInitTakesNoPresetAndNoHookThatNobodyChose(t *testing.T) {
 }
 
 func TestInitOffersThePresetToANewcomer(t *testing.T) {
-	d := newDesk(t, ".claude", ".gemini", ".config/Code/User")
+	d := newWorkstation(t, ".claude", ".gemini", ".config/Code/User")
 	d.Terminal("init").Answer(ReviewPrompt, "drop gemini").Answer(ReviewPrompt, "y").
 		Answer("passphrase for .*: ", Passphrase).Answer("again: ", Passphrase).Finish().OK().Says("coding preset")
 	harness.Contains(t, d.ReadFile(d.Config), "coding-edits")
@@ -143,7 +143,7 @@ func TestInitOffersThePresetToANewcomer(t *testing.T) {
 }
 
 func TestInitInstallsNoHookBeforeItsPolicyIsInForce(t *testing.T) {
-	d := newDesk(t, ".claude", ".cursor", ".gemini")
+	d := newWorkstation(t, ".claude", ".cursor", ".gemini")
 	d.Signed(People + "admins: {approvers: [dana, lena], quorum: 2}")
 	before := d.hostFiles()
 	d.As("dana", "init", "--preset", "coding").OK().Says("not yet in force")
@@ -159,7 +159,7 @@ func TestInitInstallsNoHookBeforeItsPolicyIsInForce(t *testing.T) {
 }
 
 func TestAMovedProgramIsNamedAndMended(t *testing.T) {
-	d := newDesk(t, ".claude", ".codex", ".config/opencode")
+	d := newWorkstation(t, ".claude", ".codex", ".config/opencode")
 	d.List(d.Claude, Local("books", d.Ledger.Command...))
 	d.Install(harness.Binary(t))
 	d.As("dana", "init", "--preset", "coding").OK()
@@ -178,7 +178,7 @@ func TestAMovedProgramIsNamedAndMended(t *testing.T) {
 
 func TestInitUpdatesAHookThatWasMergedByHandUnderTheRelease(t *testing.T) {
 	release := harness.Release(t)
-	d := newDesk(t, ".claude")
+	d := newWorkstation(t, ".claude")
 	d.Install(release)
 	d.Signed(People + "servers: {claude-code: {intents: true, tools: {Read: read}}}")
 	merged := d.CLI("hook", "claude-code", "--settings", "--timeout", "2m").OK().Stdout
@@ -196,7 +196,7 @@ func TestInitUpdatesAHookThatWasMergedByHandUnderTheRelease(t *testing.T) {
 }
 
 func TestDoctorFindsWhatKeepsAHookFromWorking(t *testing.T) {
-	d := newDesk(t, ".claude", ".codex", ".gemini")
+	d := newWorkstation(t, ".claude", ".codex", ".gemini")
 	d.As("dana", "init", "--preset", "coding").OK()
 	wantProblems(d.World)
 	codex, config := filepath.Join(d.Home, ".codex", "hooks.json"), filepath.Join(d.Home, ".codex", "config.toml")
@@ -246,7 +246,7 @@ func TestDoctorFindsWhatKeepsAHookFromWorking(t *testing.T) {
 }
 
 func TestInitLeavesAnotherGatewaysHookAndIsNotFooledByAProjects(t *testing.T) {
-	d := newDesk(t, ".claude", ".codex")
+	d := newWorkstation(t, ".claude", ".codex")
 	theirs := func(host string) string {
 		return `{"hooks": {"PreToolUse": [{"hooks": [{"command": "writehold hook ` + host + ` --url http://127.0.0.1:1"}]}]}}`
 	}

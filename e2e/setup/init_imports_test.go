@@ -11,7 +11,7 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-func (d desk) wantVerdicts(tool, argument string, verdicts map[string]string) {
+func (d workstation) wantVerdicts(tool, argument string, verdicts map[string]string) {
 	d.T.Helper()
 	for value, want := range verdicts {
 		args := fmt.Sprintf(`{%q: %q}`, argument, value)
@@ -21,7 +21,7 @@ func (d desk) wantVerdicts(tool, argument string, verdicts map[string]string) {
 }
 
 func TestInitOffersAHostsOwnRulesOverTheParsedCommand(t *testing.T) {
-	d := newDesk(t, ".claude")
+	d := newWorkstation(t, ".claude")
 	d.WriteFile(d.settings, `{"permissions": {
 		"allow": ["Bash(npm run test:*)", "Bash(git push *)", "Bash(gh pr create)", "WebFetch(domain:go.dev)", "Edit(src/**)",
 			"Bash(git * main)", "Bash(deploy --token=`+madeUpSecret+`)"],
@@ -69,7 +69,7 @@ func TestInitOffersAHostsOwnRulesOverTheParsedCommand(t *testing.T) {
 }
 
 func TestInitUnreviewedTakesAHostsDeniesAndNoneOfItsAllows(t *testing.T) {
-	d := newDesk(t, ".codex")
+	d := newWorkstation(t, ".codex")
 	rules := `prefix_rule(pattern=["git", "push"], decision="allow")` + "\n"
 	for i := range 500 {
 		rules += fmt.Sprintf("prefix_rule(pattern=[\"make\", \"target-%d\"], decision=\"forbidden\")\n", i)
