@@ -3,6 +3,7 @@ package sql
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/sqlc-dev/marino/ast"
@@ -18,8 +19,16 @@ type mysql struct{}
 func (mysql) parse(text string, all tokens) ([]tree, error) {
 	// The parser gets only what scan took for tokens, so that the two cannot differ on a comment.
 	blanked := bytes.Repeat([]byte(" "), len(text))
+	adjacent := 0
 	for _, token := range all {
 		copy(blanked[token.start:], text[token.start:token.end])
+		adjacent++
+		if token.word[0] != '\'' && token.word[0] != '"' {
+			adjacent = 0
+		}
+		if adjacent > maxRun { // which the parser joins in quadratic time
+			return nil, fmt.Errorf("it has more than %d strings in a row", maxRun)
+		}
 	}
 	text = string(blanked)
 	statements, _, err := parser.New().ParseSQL(text)
@@ -98,6 +107,9 @@ func (my mysql) statement(node any) meaning {
 	case *ast.DeleteStmt:
 		m := my.writes("delete", n.TableRefs, n.Where)
 		m.write.limited = n.Limit != nil
+		if n.IgnoreErr {
+			m.write.noRows = conflictsDecide
+		}
 		if n.IsMultiTable {
 			m.write.noRows = joinsTables
 		}

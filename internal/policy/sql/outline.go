@@ -19,7 +19,7 @@ type outline struct {
 	write      *write   // if the statement itself is an UPDATE or DELETE
 	writes     int      // how many parts of it change something
 	queries    []string // the names that its own WITH gives
-	functions  []string
+	varying    []string // the functions that may answer differently each time
 	parameters bool
 }
 
@@ -107,11 +107,10 @@ func (o *outliner) noteNames(m meaning) {
 	if m.attribute != "" && o.dialect.knows("attributes", m.attribute) {
 		m.function = m.attribute
 	}
-	if m.function != "" {
-		o.functions = append(o.functions, m.function)
-		if !o.dialect.isHarmless(m.function) {
-			o.actions = append(o.actions, notKnown("calls "+oneLine(m.function)))
-		}
+	if o.dialect.knows("varying", m.function) {
+		o.varying = append(o.varying, m.function)
+	} else if m.function != "" && !o.dialect.isHarmless(m.function) {
+		o.actions = append(o.actions, notKnown("calls "+oneLine(m.function)))
 	}
 	if m.operator != "" && !o.dialect.knows("operators", m.operator) {
 		o.actions = append(o.actions, notKnown("uses the operator "+oneLine(m.operator)))

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,6 +18,12 @@ import (
 type postgres struct{}
 
 func (postgres) scan(text string) (spans []span, err error) {
+	endsOperator := func(r rune) bool { return !strings.ContainsRune("~!@#^&|`?+-*/%<>=", r) }
+	for run := range strings.FieldsFuncSeq(text, endsOperator) {
+		if len(run) > maxRun { // which the scanner splits in quadratic time
+			return nil, fmt.Errorf("it has more than %d operator signs in a row", maxRun)
+		}
+	}
 	encoded, err := parser.ScanToProtobuf(text)
 	if err != nil {
 		return nil, err

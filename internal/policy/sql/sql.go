@@ -30,9 +30,13 @@ var Dialects = []Dialect{Postgres, SQLite, MySQL}
 
 // Text beyond these limits is not understood.
 const (
-	maxBytes    = 256 << 10
-	maxBrackets = 32     // one inside another
-	maxDepth    = 10_000 // of the tree, in which each operator of a chain is a level or more
+	maxBytes = 256 << 10
+	maxDepth = 10_000 // of the tree, in which each operator of a chain is a level or more
+	maxRun   = 1000   // of operator signs, or of strings, with nothing between them
+
+	// A parser may read what is in brackets twice, to tell a subquery from an
+	// expression. So a token inside n pairs of brackets counts as 2ⁿ tokens.
+	maxTokens = 2_000_000
 )
 
 // A Script is the reading of some SQL.

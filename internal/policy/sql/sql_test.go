@@ -68,14 +68,19 @@ func TestTextThatCannotBeRead(t *testing.T) {
 		"NUL byte":      "SELECT 1\x00; DROP TABLE t",
 		"not UTF-8":     "SELECT '\xbf'",
 		"256 KiB":       "SELECT 1" + strings.Repeat(" ", maxBytes),
-		"brackets":      "SELECT " + strings.Repeat("(", maxBrackets+1) + "1" + strings.Repeat(")", maxBrackets+1),
-		"deeply nested": "SELECT 1" + strings.Repeat("+1", 100_000),
+		"brackets":      "SELECT " + strings.Repeat("substring(", 30) + "1" + strings.Repeat(", 1)", 30),
+		"deeply nested": "SELECT 1" + strings.Repeat("+1", 20_000),
 	} {
 		for _, dialect := range Dialects {
 			script := Read(text, dialect)
 			if script.Understood() || !script.Changes || !strings.Contains(script.Summary, reason) {
 				t.Errorf("%s, %s: %+v", dialect, reason, script.Reading)
 			}
+		}
+	}
+	for dialect, run := range map[Dialect]string{Postgres: "+", MySQL: "'a' "} {
+		if script := Read("SELECT "+strings.Repeat(run, maxRun+1)+"'a'", dialect); !strings.Contains(script.Summary, "in a row") {
+			t.Errorf("%s: %s", dialect, script.Summary)
 		}
 	}
 	if Read("SELECT 1", "oracle").Understood() {

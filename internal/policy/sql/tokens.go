@@ -2,7 +2,6 @@ package sql
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -18,18 +17,20 @@ type token struct {
 type tokens []token
 
 func newTokens(text string, spans []span) (tokens, error) {
-	all, lowered, depth := make(tokens, len(spans)), lower(text), 0
+	all, lowered := make(tokens, len(spans)), lower(text)
+	depth, cost := 0, 0
 	for i, span := range spans {
 		word := lowered[span.start:span.end]
 		if word == ")" || word == "]" {
-			depth--
+			depth = max(depth-1, 0)
 		}
 		all[i] = token{span, text, word, depth}
 		if word == "(" || word == "[" {
 			depth++
 		}
-		if depth > maxBrackets {
-			return nil, fmt.Errorf("its brackets are more than %d deep", maxBrackets)
+		cost += 1 << depth
+		if cost > maxTokens {
+			return nil, errors.New("it has too much inside too many brackets")
 		}
 	}
 	return all, nil
