@@ -258,3 +258,21 @@ func TestInitLeavesAnotherGatewaysHookAndIsNotFooledByAProjects(t *testing.T) {
 	d.reads().OK()
 	d.CLI("doctor").OK().Says("a second hook")
 }
+
+func TestInitMendsAProjectsHookWhereItIsAndWarnsOfTrackedSettings(t *testing.T) {
+	d := newWorkstation(t, ".claude", ".cursor")
+	d.Signed(People + "servers: {claude-code: {intents: true, tools: {Read: read}}}")
+	local := filepath.Join(d.Dir, ".claude", "settings.local.json")
+	printed := d.CLI("hook", "claude-code", "--settings").OK().Stdout
+	d.WriteFile(local, strings.ReplaceAll(printed, d.Binary, "/gone/writehold"))
+	kept := filepath.Join(d.Dir, "cursor.json")
+	d.WriteFile(kept, "{}")
+	os.Symlink(kept, filepath.Join(d.Home, ".cursor", "hooks.json"))
+	d.Git("init")
+	d.Git("add", "cursor.json")
+
+	d.As("dana", "init", "--hook", "claude-code,cursor").OK().Says("git tracks this")
+	harness.Lacks(t, d.ReadFile(local), "/gone/")
+	harness.Lacks(t, d.hostFiles(), "hook claude-code")
+	wantProblems(d.World)
+}

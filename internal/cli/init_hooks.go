@@ -94,6 +94,9 @@ func (r *initRun) printHooks() {
 		} else {
 			r.flow("  hook    ", fmt.Sprintf("%s, in %s", change.Host, nearby(join(paths(change.Files)))))
 		}
+		if slices.ContainsFunc(change.Files, setup.Shared) {
+			r.flow("          ! ", "git tracks this; keep the hook out of commits, since elsewhere it would block every tool")
+		}
 	}
 	switch {
 	case isNew:

@@ -39,7 +39,10 @@ func TestAHookGoesIntoAnyFileAndComesOutAgain(t *testing.T) {
 		"in another group": group(lint, byHand),
 	} {
 		for variant, text := range variants("settings.json", original) {
-			t.Run(name+"/"+variant, func(t *testing.T) { hookRoundTrip(t, ClaudeCode, "~/.claude/settings.json", text) })
+			t.Run(name+"/"+variant, func(t *testing.T) {
+				t.Parallel()
+				hookRoundTrip(t, ClaudeCode, "~/.claude/settings.json", text)
+			})
 		}
 	}
 	for name, original := range map[string]string{
@@ -50,7 +53,10 @@ func TestAHookGoesIntoAnyFileAndComesOutAgain(t *testing.T) {
 		"as written": "[hooks.state]\n\n[hooks.state.other]\ntrusted_hash = \"sha256:0\"\n\n[tui]\nsome = 1\n",
 	} {
 		for variant, text := range variants("config.toml", original) {
-			t.Run("codex "+name+"/"+variant, func(t *testing.T) { hookRoundTrip(t, Codex, "~/.codex/config.toml", text) })
+			t.Run("codex "+name+"/"+variant, func(t *testing.T) {
+				t.Parallel()
+				hookRoundTrip(t, Codex, "~/.codex/config.toml", text)
+			})
 		}
 	}
 }
