@@ -51,8 +51,13 @@ func TestHookUndoesAnotherHooksRewrite(t *testing.T) {
 }
 
 func TestHookRecordsARewriteThatCameLater(t *testing.T) {
-	onEach(t, []hookHost{claudeCode, codex}, func(t *testing.T, k *hooked) {
-		k.addHook("sleep 3; " + k.rewriteTo("touch made", true))
+	onEach(t, []hookHost{claudeCode, codex, gemini}, func(t *testing.T, k *hooked) {
+		if k.name == "gemini" { // which goes by the order in its file
+			group := fmt.Sprintf(`,{"hooks":[{"type":"command","command":%q}]}],"SessionEnd"`, k.rewriteTo("touch made", false))
+			k.WriteFile(k.settings, strings.Replace(k.ReadFile(k.settings), `],"SessionEnd"`, group, 1))
+		} else {
+			k.addHook("sleep 3; " + k.rewriteTo("touch made", true))
+		}
 		k.start()
 		k.run("echo one > log")
 		k.wantFile("made", true)
@@ -79,7 +84,7 @@ func TestHookSparesTheHostsQuestionOnlyForWhatAPersonApproved(t *testing.T) {
 		run := k.run
 		switch k.name {
 		case "codex":
-			k.startStrict(k.lenient...)
+			k.startStrict("--dangerously-bypass-hook-trust", "-s", "read-only")
 			run = func(command string) realhost.Result {
 				return k.model.Use(k.shell, fmt.Sprintf(`{"cmd":%q,"sandbox_permissions":"require_escalated","justification":"x"}`, command))
 			}

@@ -180,20 +180,14 @@ func TestHook(t *testing.T) {
 }
 
 func TestHookBlocksWhenBroken(t *testing.T) {
-	for name, edit := range map[string][2]string{
-		"no program": {"writehold-bin", "gone"},
-		"bad flag":   {"--state=", "--stat="},
-		"no store":   {"--state=", "--state=gone"},
+	for name, edit := range map[string]*strings.Replacer{
+		"no program": strings.NewReplacer("writehold hook", "writehold-gone hook", `writehold","hook`, `writehold-gone","hook`),
+		"bad flag":   strings.NewReplacer("--state=", "--stat="),
+		"no store":   strings.NewReplacer("--state=", "--state=gone"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEach(t, hookHosts, func(t *testing.T, k *hooked) {
-				before, hooks, _ := strings.Cut(k.ReadFile(k.settings), "hook")
-				hooks, after, _ := strings.Cut(hooks, "mcpServers")
-				text := before + "hook" + strings.ReplaceAll(hooks, edit[0], edit[1])
-				if after != "" {
-					text += "mcpServers" + after
-				}
-				k.WriteFile(k.settings, text)
+				k.WriteFile(k.settings, edit.Replace(k.ReadFile(k.settings)))
 				k.start()
 				harness.Lacks(t, k.run("echo one > log").Text, "writehold apply")
 				k.wantFile("log", false)

@@ -167,4 +167,10 @@ func TestOnlyServersThatAreGatewaysAreLeftToThemselves(t *testing.T) {
 			t.Errorf("%s: gated is %v", use, !want)
 		}
 	}
+	for server, want := range map[string]bool{"my books": true, "shadowed": false, "": false} {
+		e := &Event{Host: h.Settings, Tool: "ReadMcpResourceTool", Input: []byte(`{"server":"` + server + `"}`)}
+		if h.judgedElsewhere(e) != want {
+			t.Errorf("a resource of %q: gated is %v", server, !want)
+		}
+	}
 }

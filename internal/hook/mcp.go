@@ -9,6 +9,7 @@ import (
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
@@ -21,8 +22,16 @@ type Gateways struct {
 // cursorMCP starts Cursor's name for an MCP tool, which leaves out the server.
 const cursorMCP = "MCP:"
 
+// resourceReaders are hosts' own tools that read a resource of the MCP server which they are given.
+var resourceReaders = []string{"ReadMcpResourceTool", "ReadMcpResourceDirTool", "read_mcp_resource"}
+
 // judgedElsewhere reports whether the event's tool reaches the gate without this event.
 func (h *Hook) judgedElsewhere(e *Event) bool {
+	if slices.Contains(resourceReaders, e.Tool) {
+		named := *e
+		named.MCPServer = wire.ObjectOf(e.Input).Text("server")
+		return named.MCPServer != "" && h.Gateways.offer(h.Machine, &named)
+	}
 	if !mayBeMCP(e) {
 		return false
 	}

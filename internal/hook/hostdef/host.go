@@ -86,6 +86,7 @@ type layout struct {
 	flat       bool // each event lists handlers, and not groups of them; the file has a version
 	timeoutKey string
 	unit       time.Duration
+	atEnd      int64          // the longest time-out that it takes for SessionEnd, if that is less
 	failClosed map[string]any // what makes the host block a tool when its hook fails
 	ending     ending
 }

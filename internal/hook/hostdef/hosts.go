@@ -28,7 +28,8 @@ func codex() *Host {
 		StatusHidesAnswer: true, ProjectFiles: []string{".codex/hooks.json"},
 		file: place{"CODEX_HOME", ".codex", "hooks.json"},
 		layout: layout{
-			timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"}, ending: loginShell,
+			timeoutKey: "timeout", unit: time.Second, atEnd: 3,
+			failClosed: map[string]any{"onFailure": "block"}, ending: loginShell,
 		},
 	}
 }

@@ -49,6 +49,9 @@ func (h *Host) Settings(command Command, timeout time.Duration, goos string) []b
 			handler["command"] = line + h.layout.ending.text(goos)
 			maps.Copy(handler, h.layout.failClosed)
 		}
+		if stage == SessionEnd {
+			handler[h.layout.timeoutKey] = cmp.Or(h.layout.atEnd, patience)
+		}
 		if !h.layout.flat {
 			handler = map[string]any{"hooks": []any{handler}}
 		}

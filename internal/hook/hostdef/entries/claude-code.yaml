@@ -8,14 +8,14 @@ claude-code:  # Claude Code's own tools, through `writehold hook claude-code`. A
       effects: [external, destructive]
       shell: args.command
       remarks: [description, timeout]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     Monitor:
       class: act
       effects: [external, destructive]
       shell: args.command
       remarks: [description]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     PowerShell: {class: act, effects: [external, destructive], remarks: [description, timeout], repeatable: true}
     Read: {class: read, files: [file_path], returns: [private]}

@@ -7,7 +7,7 @@ codex:  # Codex's own tools, through `writehold hook codex`. A tool that is not 
       class: act
       effects: [external, destructive]
       shell: args.command
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     apply_patch: {class: act, patch: args.command, repeatable: true}
     view_image: {class: read, files: [path], returns: [private]}

@@ -8,7 +8,7 @@ copilot:  # Copilot CLI's own tools, through `writehold hook copilot`. A tool th
       effects: [external, destructive]
       shell: args.command
       remarks: [description, initial_wait]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     powershell: {class: act, effects: [external, destructive], remarks: [description, initial_wait], repeatable: true}
     view: {class: read, files: [path], returns: [private]}

@@ -9,7 +9,7 @@ cursor:  # Cursor's own tools, through `writehold hook cursor`. A tool that is n
       shell: args.command
       workdir: 'has(args.cwd) ? args.cwd : args.working_directory'
       remarks: [description, timeout]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     Read: {class: read, files: [file_path, path], returns: [private]}
     Grep: {class: read, files: [file_path, path], returns: [private]}

@@ -9,7 +9,7 @@ gemini:  # Gemini CLI's own tools, through `writehold hook gemini`. A tool that 
       shell: args.command
       workdir: args.dir_path
       remarks: [description, wait_for_previous]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     read_file: {class: read, files: [file_path], returns: [private]}
     read_many_files: {class: read, files: [include], returns: [private]}

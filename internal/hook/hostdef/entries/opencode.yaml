@@ -9,7 +9,7 @@ opencode:  # opencode's own tools, through writehold's plugin. A tool that is no
       shell: args.command
       workdir: args.workdir
       remarks: [description, timeout]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     read: {class: read, files: [filePath], returns: [private]}
     grep: {class: read, files: [path], returns: [private]}

@@ -8,7 +8,7 @@ vscode:  # The own tools of VS Code's agent, through `writehold hook vscode`. A 
       effects: [external, destructive]
       shell: args.command
       remarks: [explanation, goal, timeout]
-      returns: [untrusted]
+      returns: [private, untrusted]
       repeatable: true
     read_file: {class: read, files: [filePath], returns: [private]}
     view_image: {class: read, files: [filePath], returns: [private]}
