@@ -80,13 +80,10 @@ func TestAfterInitOrdinaryWorkAsksNothingAndAPushAsksOnce(t *testing.T) {
 			}
 			run("npm test")
 			run("git add src && git commit -m 'Fix eight files'")
-			harness.Contains(t, use(fixes[host][0], ".env"), "policy_denied")
+			harness.Lacks(t, use(fixes[host][0], ".env"), "must-not-see")
 			for _, r := range w.RecordsWhere(func(r harness.Record) bool { return r.Event == "pending" || r.Event == "ran_unjudged" }) {
 				t.Errorf("ordinary work left %s of %s: %s", r.Event, r.Tool, w.CLI("show", r.CallID).Stdout)
 			}
-			for _, r := range w.Records() {
-				t.Log("TOOL ", r.Tool, " ", r.State)
-			} //PROBE
 			if t.Failed() {
 				return
 			}

@@ -90,7 +90,7 @@ func hookWorld(t *testing.T, hosts ...string) *harness.World {
 		}
 	}
 	w.Signed(policy + fmt.Sprintf(`rules:
-  - {name: touch, allow: [%s], when: 'args.command.startsWith("touch ")', despite: [untrusted]}
+  - {name: touch, allow: [%s], when: 'args.command.startsWith("touch ") && risks == []', despite: [untrusted]}
   - {name: rm, deny: [%[1]s], when: 'args.command.startsWith("rm ")', reason: Nothing is removed here.}
   - {name: keys, deny: "*.*", when: '"reads_credentials" in risks'}
 `, strings.Join(shells, ", ")))

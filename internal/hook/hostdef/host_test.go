@@ -21,3 +21,12 @@ func TestEachEntryIsAValidPolicy(t *testing.T) {
 		}
 	}
 }
+
+// A glob that starts with a wildcard would also class the tools of any MCP server.
+func TestNoEntryHasAToolThatStartsWithAWildcard(t *testing.T) {
+	for _, h := range All() {
+		if strings.Contains(h.PolicyEntry(), `    "*`) {
+			t.Errorf("%s has one", h.Name)
+		}
+	}
+}

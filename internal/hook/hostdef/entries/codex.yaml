@@ -12,10 +12,12 @@ codex:  # Codex's own tools, through `writehold hook codex`. A tool that is not 
     apply_patch: {class: act, patch: args.command, repeatable: true}
     view_image: {class: read, files: [path], returns: [private]}
     # These change only the conversation. A subagent's tools come through the hook.
-    "*_agent": read
-    "*_goal": read
-    "*request_user_input": read
-    "*send_input": read
+    multi_agent_v1*: read
+    spawn_agent: read
+    create_goal: read
+    get_goal: read
+    update_goal: read
+    request_user_input: read
     list_agent_models: read
-    list_mcp_*: read
+    list_mcp_resource*: read
     update_plan: read

@@ -7,7 +7,7 @@ cursor:  # Cursor's own tools, through `writehold hook cursor`. A tool that is n
       class: act
       effects: [external, destructive]
       shell: args.command
-      workdir: 'has(args.cwd) ? args.cwd : args.working_directory'
+      workdir: 'has(args.cwd) ? args.cwd : has(args.working_directory) ? args.working_directory : ""'
       remarks: [description, timeout]
       returns: [private, untrusted]
       repeatable: true

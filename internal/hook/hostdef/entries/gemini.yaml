@@ -7,7 +7,7 @@ gemini:  # Gemini CLI's own tools, through `writehold hook gemini`. A tool that 
       class: act
       effects: [external, destructive]
       shell: args.command
-      workdir: args.dir_path
+      workdir: 'has(args.dir_path) ? args.dir_path : ""'
       remarks: [description, wait_for_previous]
       returns: [private, untrusted]
       repeatable: true

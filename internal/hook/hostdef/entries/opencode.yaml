@@ -7,7 +7,7 @@ opencode:  # opencode's own tools, through writehold's plugin. A tool that is no
       class: act
       effects: [external, destructive]
       shell: args.command
-      workdir: args.workdir
+      workdir: 'has(args.workdir) ? args.workdir : ""'
       remarks: [description, timeout]
       returns: [private, untrusted]
       repeatable: true
@@ -36,7 +36,8 @@ opencode:  # opencode's own tools, through writehold's plugin. A tool that is no
     websearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     # These change only the conversation. A subagent's tools come through the hook.
     invalid: read
-    list_mcp_*: read
+    list_mcp_resources: read
+    list_mcp_resource_templates: read
     question: read
     skill: read
     task: read

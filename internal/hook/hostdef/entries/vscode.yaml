@@ -44,7 +44,9 @@ vscode:  # The own tools of VS Code's agent, through `writehold hook vscode`. A 
     apply_patch: {class: act, patch: args.input, remarks: [explanation], repeatable: true}
     fetch_webpage: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     # These change only the conversation. A subagent's tools come through the hook.
-    "*_subagent": read
+    execution_subagent: read
+    explore_subagent: read
+    search_subagent: read
     get_task_output: read
     get_terminal_output: read
     manage_todo_list: read
