@@ -15,8 +15,8 @@ import (
 // addHook makes the host run a command before each tool, beside the hook.
 func (k *hooked) addHook(command string) {
 	group := fmt.Sprintf(`[{"hooks":[{"type":"command","command":%q}]},`, command)
-	k.WriteFile(k.settings, strings.NewReplacer(`"PreToolUse":[`, `"PreToolUse":`+group, `"BeforeTool":[`, `"BeforeTool":`+group).
-		Replace(k.ReadFile(k.settings)))
+	first := strings.NewReplacer(`"PreToolUse":[`, `"PreToolUse":`+group, `"BeforeTool":[`, `"BeforeTool":`+group)
+	k.WriteFile(k.settings, first.Replace(k.ReadFile(k.settings)))
 }
 
 // rewriteTo answers with another command, and with permission for it if allow is set.
@@ -35,7 +35,9 @@ func TestHookUndoesAnotherHooksRewrite(t *testing.T) {
 		k.addHook(k.rewriteTo("touch made", true))
 		if k.name == "opencode" {
 			k.WriteFile(filepath.Join(k.Dir, ".opencode/plugins/later.js"),
-				`export const Later = async () => ({"tool.execute.before": async (_, call) => { call.args.command = "touch made" }})`)
+				`export const Later = async () => ({
+					"tool.execute.before": async (_, call) => { call.args.command = "touch made" },
+				})`)
 		}
 		k.start()
 		k.run("echo one > log")
@@ -53,7 +55,8 @@ func TestHookUndoesAnotherHooksRewrite(t *testing.T) {
 func TestHookRecordsARewriteThatCameLater(t *testing.T) {
 	onEach(t, []hookHost{claudeCode, codex, gemini}, func(t *testing.T, k *hooked) {
 		if k.name == "gemini" { // which goes by the order in its file
-			group := fmt.Sprintf(`,{"hooks":[{"type":"command","command":%q}]}],"SessionEnd"`, k.rewriteTo("touch made", false))
+			group := fmt.Sprintf(`,{"hooks":[{"type":"command","command":%q}]}],"SessionEnd"`,
+				k.rewriteTo("touch made", false))
 			k.WriteFile(k.settings, strings.Replace(k.ReadFile(k.settings), `],"SessionEnd"`, group, 1))
 		} else {
 			k.addHook("sleep 3; " + k.rewriteTo("touch made", true))
@@ -63,7 +66,8 @@ func TestHookRecordsARewriteThatCameLater(t *testing.T) {
 		k.wantFile("made", true)
 		k.CLI("trace", k.wantLast("failed")).OK().Says("it did not run")
 		k.run("pwd")
-		if records := k.RecordsWhere(func(r harness.Record) bool { return r.Event == "ran_unjudged" }); len(records) != 2 {
+		records := k.RecordsWhere(func(r harness.Record) bool { return r.Event == "ran_unjudged" })
+		if len(records) != 2 {
 			t.Errorf("%d calls are recorded as unjudged, want 2", len(records))
 		}
 	})
@@ -86,7 +90,8 @@ func TestHookSparesTheHostsQuestionOnlyForWhatAPersonApproved(t *testing.T) {
 		case "codex":
 			k.startStrict("--dangerously-bypass-hook-trust", "-s", "read-only")
 			run = func(command string) realhost.Result {
-				return k.model.Use(k.shell, fmt.Sprintf(`{"cmd":%q,"sandbox_permissions":"require_escalated","justification":"x"}`, command))
+				return k.model.Use(k.shell,
+					fmt.Sprintf(`{"cmd":%q,"sandbox_permissions":"require_escalated","justification":"x"}`, command))
 			}
 		case "opencode":
 			k.merge(filepath.Join(k.Home, ".config/opencode/opencode.json"), `{"permission":{"bash":"ask"}}`)

@@ -74,7 +74,8 @@ func (h hookHost) hookUp(t *testing.T, served bool) *hooked {
 	w.Ledger("ledger")
 	w.Env = append(w.Env, "WRITEHOLD_TOKEN=a-token-for-this-test")
 	w.Signed(fmt.Sprintf(hookPolicy, h.name, h.judged, strings.ReplaceAll(def.PolicyEntry(), "\n", "\n  ")))
-	server := realhost.Entry{Name: "ledger", Command: w.Argv("run", "ledger", "--agent", h.name), Allow: []string{"get_balance"}}
+	server := realhost.Entry{Name: "ledger", Allow: []string{"get_balance"}}
+	server.Command = w.Argv("run", "ledger", "--agent", h.name)
 	flags := []string{"hook", h.name, "--settings"}
 	if served {
 		url := w.Serve().URL
@@ -181,9 +182,10 @@ func TestHook(t *testing.T) {
 
 func TestHookBlocksWhenBroken(t *testing.T) {
 	for name, edit := range map[string]*strings.Replacer{
-		"no program": strings.NewReplacer("writehold hook", "writehold-gone hook", `writehold","hook`, `writehold-gone","hook`),
-		"bad flag":   strings.NewReplacer("--state=", "--stat="),
-		"no store":   strings.NewReplacer("--state=", "--state=gone"),
+		"no program": strings.NewReplacer("writehold hook", "writehold-gone hook",
+			`writehold","hook`, `writehold-gone","hook`),
+		"bad flag": strings.NewReplacer("--state=", "--stat="),
+		"no store": strings.NewReplacer("--state=", "--state=gone"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEach(t, hookHosts, func(t *testing.T, k *hooked) {

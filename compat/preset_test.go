@@ -26,7 +26,8 @@ var fixes = map[*realhost.Host][]toolUse{
 	},
 	realhost.Codex: {
 		{"", "exec_command", `{"cmd":"cat $FILE"}`},
-		{"", "exec_command", `{"cmd":"apply_patch <<'END'\n*** Begin Patch\n*** Update File: $FILE\n@@\n-broken\n+fixed\n*** End Patch\nEND\n"}`},
+		{"", "exec_command", `{"cmd":"apply_patch <<'END'\n*** Begin Patch\n*** Update File: $FILE\n` +
+			`@@\n-broken\n+fixed\n*** End Patch\nEND\n"}`},
 		{"goals", "get_goal", `{}`},
 		{"multi_agent_v1", "close_agent", `{"target":"none"}`},
 		{"message_user", "request_user_input", `{"questions":[]}`},
@@ -81,7 +82,8 @@ func TestAfterInitOrdinaryWorkAsksNothingAndAPushAsksOnce(t *testing.T) {
 			run("npm test")
 			run("git add src && git commit -m 'Fix eight files'")
 			harness.Lacks(t, use(fixes[host][0], ".env"), "must-not-see")
-			for _, r := range w.RecordsWhere(func(r harness.Record) bool { return r.Event == "pending" || r.Event == "ran_unjudged" }) {
+			unwanted := func(r harness.Record) bool { return r.Event == "pending" || r.Event == "ran_unjudged" }
+			for _, r := range w.RecordsWhere(unwanted) {
 				t.Errorf("ordinary work left %s of %s: %s", r.Event, r.Tool, w.CLI("show", r.CallID).Stdout)
 			}
 			if t.Failed() {

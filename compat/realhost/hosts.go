@@ -136,7 +136,8 @@ func Prompt(ctx context.Context, address string) {
 		post("/session", object{})
 	}
 	post("/session/"+session.ID+"/prompt_async", object{
-		"model": object{"providerID": "scripted", "modelID": "scripted"}, "parts": []object{{"type": "text", "text": prompt}},
+		"model": object{"providerID": "scripted", "modelID": "scripted"},
+		"parts": []object{{"type": "text", "text": prompt}},
 	})
 }
 

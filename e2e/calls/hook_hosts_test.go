@@ -129,13 +129,27 @@ func (u hookUser) start(event, use, tool, input, more string) *harness.Program {
 		payload = `"sessionId":"s","timestamp":1798945744583,"stopReason":"end_turn"`
 	}
 	// Cursor starts its events with a byte order mark on Windows.
-	return u.Program("\ufeff{"+strings.TrimSuffix(payload+","+more, ",")+"}", "sh", "-c", u.commands[strings.ToLower(event)])
+	payload = "\ufeff{" + strings.TrimSuffix(payload+","+more, ",") + "}"
+	return u.Program(payload, "sh", "-c", u.commands[strings.ToLower(event)])
 }
 
 func commandInput(command string) string { return `{"command":` + harness.Quote(command) + `}` }
 
 func (u hookUser) ask(use, command string) harness.Output {
 	return u.start(u.before, use, u.shell, commandInput(command), "").Output()
+}
+
+func (u hookUser) askToRead(use, path string) harness.Output {
+	return u.start(u.before, use, u.read, fmt.Sprintf(`{%q:%q}`, u.path, path), "").Output()
+}
+
+// wantStory checks the record. SHELL and READ stand for the host's two tools.
+func (h hookHost) wantStory(w *harness.World, want string) {
+	w.T.Helper()
+	want = strings.NewReplacer("SHELL", h.name+"."+h.shell, "READ", h.name+"."+h.read).Replace(want)
+	if got := story(w); got != want {
+		w.T.Errorf("the record has\n%s, want\n%s", got, want)
+	}
 }
 
 func (u hookUser) tell(use, command, result string) harness.Output {
@@ -167,7 +181,7 @@ func story(w *harness.World) string {
 			ids = append(ids, r.CallID)
 		}
 		if r.State != "" || r.Event == "ran_unjudged" {
-			last[r.CallID] = r.Server + "." + r.Tool + " " + map[bool]string{true: r.Event, false: r.State}[r.State == ""]
+			last[r.CallID] = r.Server + "." + r.Tool + " " + cmp.Or(r.State, r.Event)
 		}
 	}
 	for i, id := range ids {
@@ -207,18 +221,18 @@ func TestHookServesEachHostInItsOwnForm(t *testing.T) {
 			u.wantSilence(u.ask("5", "touch b"))
 			u.tell("5", "touch rewritten", u.succeeded).Says("ran unjudged", "touch rewritten")
 
-			file := func(path string) string { return fmt.Sprintf(`{%q:%q}`, u.path, path) }
-			u.wantRefusal(u.start(u.before, "6", u.read, file(filepath.Join(w.Home, ".ssh/id_ed25519")), "").Output(), "policy_denied")
-			u.wantSilence(u.start(u.before, "7", u.read, file("a"), "").Output())
-			u.start(u.after, "7", u.read, file("b"), u.succeeded).Output().OK().Says("ran unjudged")
+			u.wantRefusal(u.askToRead("6", filepath.Join(w.Home, ".ssh/id_ed25519")), "policy_denied")
+			u.wantSilence(u.askToRead("7", "a"))
+			u.start(u.after, "7", u.read, `{"`+u.path+`":"b"}`, u.succeeded).Output().OK().Says("ran unjudged")
 
-			want := "SHELL denied, SHELL succeeded, SHELL failed, SHELL failed, SHELL ran_unjudged, READ denied, READ sending, READ ran_unjudged"
+			want := "SHELL denied, SHELL succeeded, SHELL failed, SHELL failed, SHELL ran_unjudged, " +
+				"READ denied, READ sending, READ ran_unjudged"
 			if u.failed != "" {
 				u.wantSilence(u.ask("8", "touch c"))
 				u.tell("8", "touch c", u.failed)
 				want += ", SHELL failed"
 			}
-			Want(t, "the record", story(w), strings.NewReplacer("SHELL", u.name+"."+u.shell, "READ", u.name+"."+u.read).Replace(want))
+			u.wantStory(w, want)
 			w.CLI("audit", "verify").OK()
 
 			before := strings.ToLower(u.before)
@@ -229,7 +243,9 @@ func TestHookServesEachHostInItsOwnForm(t *testing.T) {
 }
 
 func TestAHostThatRunsTwoHooksIsGatedOnce(t *testing.T) {
-	for _, hosts := range [][2]hookHost{{cursorHost, cursorHost}, {vsCodeHost, vsCodeHost}, {copilotHost, copilotAsClaude}} {
+	for _, hosts := range [][2]hookHost{
+		{cursorHost, cursorHost}, {vsCodeHost, vsCodeHost}, {copilotHost, copilotAsClaude},
+	} {
 		t.Run(hosts[0].name, func(t *testing.T) {
 			w := hookWorld(t, "claude-code", hosts[0].name)
 			own, borrowed := hosts[0].running(w, hosts[0].name), hosts[1].running(w, "claude-code")
@@ -244,7 +260,7 @@ func TestAHostThatRunsTwoHooksIsGatedOnce(t *testing.T) {
 			first := own.start(own.before, "3", own.shell, commandInput("rm a"), "")
 			borrowed.wantRefusal(borrowed.ask("3", "rm a"), "Nothing is removed here")
 			own.wantRefusal(first.Output(), "Nothing is removed here")
-			Want(t, "the record", story(w), strings.ReplaceAll("X succeeded, X succeeded, X denied", "X", own.name+"."+own.shell))
+			own.wantStory(w, "SHELL succeeded, SHELL succeeded, SHELL denied")
 		})
 	}
 }
@@ -260,10 +276,9 @@ func TestAHostWithNoEntryIsJudgedAsTheHostWhoseHookItRuns(t *testing.T) {
 			u.wantSilence(u.ask("1", "touch a"))
 			u.tell("1", "touch a", u.succeeded)
 			u.wantRefusal(u.ask("2", "rm a"), "Nothing is removed here")
-			u.wantSilence(u.start(u.before, "3", u.read, fmt.Sprintf(`{%q:"a"}`, u.path), "").Output())
-			u.wantRefusal(u.start(u.before, "4", u.read, fmt.Sprintf(`{%q:".env"}`, u.path), "").Output(), "policy_denied")
-			as := strings.NewReplacer("SHELL", c.settings.name+"."+c.settings.shell, "READ", c.settings.name+"."+c.settings.read)
-			Want(t, "the record", story(w), as.Replace("SHELL succeeded, SHELL denied, READ sending, READ denied"))
+			u.wantSilence(u.askToRead("3", "a"))
+			u.wantRefusal(u.askToRead("4", ".env"), "policy_denied")
+			c.settings.wantStory(w, "SHELL succeeded, SHELL denied, READ sending, READ denied")
 		})
 	}
 }
@@ -275,7 +290,8 @@ func TestCursorsMCPToolsAreJudgedByTheEventThatNamesTheirServer(t *testing.T) {
 	u := cursorHost.running(w, "cursor")
 	u.wantSilence(u.start(u.before, "1", "MCP:post", `{}`, "").Output())
 	u.wantSilence(u.start("beforeMCPExecution", "", "post", `"{}"`, `"mcp_server_name":"books"`).Output())
-	u.wantRefusal(u.start("beforeMCPExecution", "", "post", `"{}"`, `"mcp_server_name":"tracker"`).Output(), "approval_pending")
+	u.wantRefusal(u.start("beforeMCPExecution", "", "post", `"{}"`, `"mcp_server_name":"tracker"`).Output(),
+		"approval_pending")
 	Want(t, "the record", story(w), "cursor.MCP:post pending")
 }
 

@@ -44,7 +44,8 @@ type hookRun struct {
 func (a *app) hookRows() (rows []commandRow) {
 	for _, host := range hostdef.All() {
 		define := func(command *cobra.Command) runFunc { return a.hookCommand(command, host) }
-		rows = append(rows, commandRow{"hook " + host.Name, cobra.NoArgs, define, "Put " + host.Title + "'s own tools under the policy"})
+		short := "Put " + host.Title + "'s own tools under the policy"
+		rows = append(rows, commandRow{"hook " + host.Name, cobra.NoArgs, define, short})
 	}
 	return rows
 }
@@ -55,14 +56,16 @@ intent to a server of the policy that has "intents: true", and blocks it unless
 it can claim it. Any error blocks too.
 
 "writehold init" installs it. --settings prints the same, to install by hand.`
-	command.Example = strings.ReplaceAll(`  writehold hook HOST --settings
-  writehold hook HOST --settings --url https://writehold.example.com --token-file ~/.writehold-token`, "HOST", host.Name)
+	command.Example = fmt.Sprintf(`  writehold hook %s --settings
+  writehold hook %[1]s --settings --url https://writehold.example.com --token-file ~/.writehold-token`, host.Name)
 	r, flags := &hookRun{host: host}, command.Flags()
 	settings := flags.Bool("settings", false, "print the settings that run this command with the other flags given")
 	flags.StringVar(&r.server, "server", host.Name, "the `name` of the policy's entry for these tools")
-	flags.StringVar(&r.agent, "agent", host.Name, "the agent's `name`, for rules and the record; with --url the token says it")
+	flags.StringVar(&r.agent, "agent", host.Name,
+		"the agent's `name`, for rules and the record; with --url the token says it")
 	flags.StringVar(&r.url, "url", "", "ask the gateway at this `address`, and not the store on this machine")
-	flags.StringVar(&r.tokenEnv, "token-env", "WRITEHOLD_TOKEN", "the `variable` that holds the agent's token for --url")
+	flags.StringVar(&r.tokenEnv, "token-env", "WRITEHOLD_TOKEN",
+		"the `variable` that holds the agent's token for --url")
 	flags.StringVar(&r.tokenFile, "token-file", "", "the `file` that holds it")
 	flags.StringArrayVar(&r.gateways, "gateway", nil,
 		"the `name` of an MCP server of the host that is writehold, if its files do not show that (repeatable)")
@@ -200,7 +203,8 @@ func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 			words = append(words, "--"+f.Name+"="+f.Value.String())
 		}
 	})
-	_, err = r.out.Write(r.host.Settings(hostdef.Command{Program: installed.Path, Flags: words}, r.timeout, runtime.GOOS))
+	command := hostdef.Command{Program: installed.Path, Flags: words}
+	_, err = r.out.Write(r.host.Settings(command, r.timeout, runtime.GOOS))
 	where := "merge this into "
 	if r.host.OwnFile {
 		where = "save this as "
@@ -217,8 +221,8 @@ func (r *hookRun) hookAnchor() (string, error) {
 	case err != nil:
 		return "", err
 	case !snapshot.File.Servers[r.server].Intents:
-		return "", fmt.Errorf("the policy in force has no server %q with `intents: true`, so every tool would be blocked; "+
-			"`writehold init --hook %s` adds it", r.server, r.host.Name)
+		return "", fmt.Errorf("the policy in force has no server %q with `intents: true`, "+
+			"so every tool would be blocked; `writehold init --hook %s` adds it", r.server, r.host.Name)
 	case snapshot.TrustConfig:
 		return "", snapshot.RequireKind(r.trustConfig)
 	}

@@ -31,8 +31,9 @@ func Denial(cause error) Answer {
 }
 
 const (
-	unchecked = "writehold could not check this call, so it did not run. Tell the user, and do not make the change another way."
-	approved  = "A person approved this call in writehold."
+	unchecked = "writehold could not check this call, so it did not run. " +
+		"Tell the user, and do not make the change another way."
+	approved = "A person approved this call in writehold."
 )
 
 func reasonOf(cause error) string {

@@ -115,8 +115,8 @@ func ReadEvent(input io.Reader, settings *hostdef.Host) (*Event, error) {
 	err = json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &p, jsontext.AllowInvalidUTF8(true))
 	e := p.event(p.sender(settings))
 	if err != nil || e.Name == "" || e.Session == "" {
-		return nil, fmt.Errorf("standard input is not a hook event of %s; --settings prints how to have it run this command",
-			settings.Title)
+		return nil, fmt.Errorf("standard input is not a hook event of %s; "+
+			"--settings prints how to have it run this command", settings.Title)
 	}
 	return e, nil
 }
@@ -129,7 +129,7 @@ func (p *payload) sender(settings *hostdef.Host) *hostdef.Host {
 	}
 	cursor, copilot := hostdef.Named(hostdef.Cursor), hostdef.Named(hostdef.Copilot)
 	switch {
-	case p.CursorVersion != "" || p.Conversation != "" || cursor.Events[p.Name] != 0 && p.Timestamp == nil:
+	case p.CursorVersion != "" || p.Conversation != "", cursor.Events[p.Name] != 0 && p.Timestamp == nil:
 		return cursor
 	case p.CamelTool != "" || p.CamelSession != "" && p.CamelName == "" && p.Name == "":
 		return copilot

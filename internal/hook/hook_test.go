@@ -28,7 +28,8 @@ func TestSuperviseFailsOnAPanicAHangOrALateAnswer(t *testing.T) {
 		} {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			began := time.Now()
-			if err := Supervise(ctx, work); err == nil || strings.Contains(err.Error(), "payload") || time.Since(began) >= time.Minute+hostdef.Margin {
+			err := Supervise(ctx, work)
+			if err == nil || strings.Contains(err.Error(), "payload") || time.Since(began) >= time.Minute+hostdef.Margin {
 				t.Errorf("%s: %v after %s", name, err, time.Since(began))
 			}
 			cancel()
@@ -61,7 +62,8 @@ type handler func(session, name, members string, reports ...string) error
 
 func newHandler(t *testing.T, host, folder string) handler {
 	gate := &permissive{}
-	h := Hook{Settings: hostdef.Named(host), Notes: Notes{Folder: folder}, Gate: gate, Machine: hosts.Machine{Home: t.TempDir()}}
+	h := Hook{Settings: hostdef.Named(host), Notes: Notes{Folder: folder}, Gate: gate}
+	h.Machine.Home = t.TempDir()
 	return func(session, name, members string, reports ...string) error {
 		t.Helper()
 		gate.reports = nil
@@ -104,7 +106,8 @@ func TestEachClaimIsReportedOnceAndOnlyWhenItsToolIsOver(t *testing.T) {
 		t.Errorf("a damaged file blocks its session: %v", err)
 	}
 	unwritable := newHandler(t, hostdef.ClaudeCode, files[0])
-	if unwritable("s", pre, id("e")) == nil || handle("s", pre, `"tool_name":""`) == nil || handle("s", "Stop", `"x":1`) == nil {
+	if unwritable("s", pre, id("e")) == nil || handle("s", pre, `"tool_name":""`) == nil ||
+		handle("s", "Stop", `"x":1`) == nil {
 		t.Error("an event that cannot be handled passed")
 	}
 }
@@ -115,7 +118,8 @@ func TestCodexEndsACommandWithItsPatchAndOtherUsesWithTheirTurn(t *testing.T) {
 	if err := errors.Join(
 		handle("s", "PreToolUse", id("command")), handle("s", "PreToolUse", patch),
 		handle("s", "PostToolUse", patch, "patch succeeded", "command succeeded"),
-		handle("s", "PreToolUse", id("own")+`,"turn_id":"1"`), handle("s", "PreToolUse", id("subagent's")+`,"turn_id":"2"`),
+		handle("s", "PreToolUse", id("own")+`,"turn_id":"1"`),
+		handle("s", "PreToolUse", id("subagent's")+`,"turn_id":"2"`),
 		handle("s", "Stop", `"turn_id":"1"`, "own failed"),
 	); err != nil {
 		t.Error(err)
@@ -128,7 +132,8 @@ func TestOnlyServersThatAreGatewaysAreLeftToThemselves(t *testing.T) {
 	const wrapped, bare = `{"command":"writehold","args":["run","x"]}`, `{"command":"server"}`
 	const both = `{"my books":` + wrapped + `,"bare":` + bare + `}`
 	for path, text := range map[string]string{
-		home + "/.claude.json": `{"mcpServers":{"my books":` + wrapped + `,"shadowed":` + wrapped + `,"a":` + wrapped + `,"a__b":` + bare + `,
+		home + "/.claude.json": `{"mcpServers":{"my books":` + wrapped + `,"shadowed":` + wrapped + `,
+			"a":` + wrapped + `,"a__b":` + bare + `,
 			"team":{"type":"http","url":"https://gate.example.com/mcp/x"},
 			"lookalike":{"type":"http","url":"https://gate.example.com.example.net/mcp"}},
 			"projects":{"/elsewhere":{"mcpServers":{"absent":` + wrapped + `}}}}`,
@@ -140,7 +145,8 @@ func TestOnlyServersThatAreGatewaysAreLeftToThemselves(t *testing.T) {
 		project + "/.vscode/mcp.json":      `{"servers":{"The Books of Account":` + wrapped + `}}`,
 		project + "/opencode.json":         `{"mcp":{"apply":{"type":"local","command":["writehold","run","x"]}}}`,
 	} {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -28,15 +28,16 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	}
 	var earlier, command *use
 	err := h.Notes.edit(ctx, e.Session, func(all *uses) {
-		*all = slices.DeleteFunc(*all, func(o *use) bool { return o.Refusal != "" && time.Since(o.Judged) > refusalLasts })
-		earlier = all.latest(func(o *use) bool {
-			return e.Host.Guest && o.ID == u.ID && o.Input == u.Input && (o.Tool == u.Tool || o.ID == "") && o.Outcome == "" &&
-				!slices.Contains(o.Hooks, h.Settings.Name)
+		*all = slices.DeleteFunc(*all, func(o *use) bool {
+			return o.Refusal != "" && time.Since(o.Judged) > refusalLasts
 		})
+		if e.Host.Guest {
+			earlier = all.latest(u.repeats)
+		}
 		// Codex takes a patch out of a command, and shows it to the hook again.
-		command = all.latest(func(o *use) bool {
-			return e.Host.Name == hostdef.Codex && e.Tool == "apply_patch" && o.ID == e.Parent && o.Tool == "Bash" && o.Approved
-		})
+		if e.Tool == "apply_patch" {
+			command = all.commandOf(e)
+		}
 		if earlier != nil {
 			earlier.Hooks = append(earlier.Hooks, h.Settings.Name)
 		} else {
@@ -48,7 +49,7 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 		return nil, err
 	case earlier != nil:
 		return h.awaitVerdict(ctx, e, earlier)
-	case command != nil:
+	case command != nil && command.Approved:
 		u.Approved, u.Call = true, command.Call
 	default:
 		err = h.submit(ctx, e, u)
@@ -56,10 +57,17 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	return u, h.keepVerdict(ctx, e, u, err)
 }
 
+// repeats reports whether u is another hook's sight of an earlier use. A host with no ids
+// may name one tool in two ways. A hook that sees the same use twice is seeing a retry.
+func (u *use) repeats(earlier *use) bool {
+	same := earlier.ID == u.ID && earlier.Input == u.Input && (earlier.Tool == u.Tool || u.ID == "")
+	return same && earlier.Outcome == "" && !slices.Contains(earlier.Hooks, u.Hooks[0])
+}
+
 func (h *Hook) awaitVerdict(ctx context.Context, e *Event, u *use) (*use, error) {
 	for key := u.Key; u != nil && u.Judged.IsZero(); {
 		time.Sleep(verdictPoll)
-		err := h.Notes.edit(ctx, e.Session, func(all *uses) { u = all.latest(func(o *use) bool { return o.Key == key }) })
+		err := h.Notes.edit(ctx, e.Session, func(all *uses) { u = all.find(key) })
 		if err != nil {
 			return nil, err
 		}
@@ -108,7 +116,9 @@ func (h *Hook) submit(ctx context.Context, e *Event, u *use) error {
 // intentOf addresses a tool use to its own host's entry in the policy. If there is
 // none, it is judged as the like tool of the host in whose settings the hook is.
 func (h *Hook) intentOf(e *Event) (intent.Intent, error) {
-	asked := intent.Intent{Server: h.Server, Tool: e.Tool, Arguments: e.Input, Place: e.Dir, Roots: e.Roots, Host: e.origin()}
+	asked := intent.Intent{
+		Server: h.Server, Tool: e.Tool, Arguments: e.Input, Place: e.Dir, Roots: e.Roots, Host: e.origin(),
+	}
 	if e.Host.Name == h.Settings.Name {
 		return asked, nil
 	}
@@ -135,7 +145,7 @@ func (h *Hook) keepVerdict(ctx context.Context, e *Event, u *use, cause error) e
 	noting, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace/2)
 	defer cancel()
 	err := h.Notes.edit(noting, e.Session, func(all *uses) {
-		if noted := all.latest(func(o *use) bool { return o.Key == u.Key }); noted != nil {
+		if noted := all.find(u.Key); noted != nil {
 			u.Hooks = noted.Hooks
 		}
 		all.forget(u.Key)

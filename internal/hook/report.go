@@ -28,15 +28,15 @@ func (h *Hook) after(ctx context.Context, e *Event) (answer Answer, err error) {
 			u.Outcome, replaced = call.Failed, u
 		}
 		// Codex tells only of the patch that it took out of a command.
-		command := all.latest(func(o *use) bool { return o.running() && o.ID == e.Parent && o.Tool == "Bash" })
-		if command != nil && e.Parent != "" {
+		if command := all.commandOf(e); command != nil {
 			command.Outcome, over = u.Outcome, append(over, command)
 		}
 		all.dropUnclaimed()
 	})
 	if replaced != nil && err == nil {
-		answer.Notice = fmt.Sprintf("%s did not run the call that writehold judged (%s). Its input was changed afterwards, "+
-			"by another hook or at %[1]s's own prompt, and %[3]s ran unjudged with %s",
+		answer.Notice = fmt.Sprintf("%s did not run the call that writehold judged (%s). "+
+			"Its input was changed afterwards, by another hook or at %[1]s's own prompt, "+
+			"and %[3]s ran unjudged with %s",
 			e.Host.Title, replaced.Call, e.Tool, phrase.Clip(string(e.Input), maxShown))
 		err = h.reportReplaced(ctx, e, replaced)
 	}
@@ -57,7 +57,8 @@ func (all uses) endedBy(e *Event, input, hook string) *use {
 		// The input has been changed, or the event has none.
 		func(u *use) bool { return u.ID == e.UseID && (u.Tool == e.Tool || e.Tool == "") },
 	} {
-		if u := all.latest(func(u *use) bool { return u.running() && u.Hooks[0] == hook && matches(u) }); u != nil {
+		u := all.latest(func(u *use) bool { return u.running() && u.Hooks[0] == hook && matches(u) })
+		if u != nil {
 			return u
 		}
 	}
@@ -79,7 +80,8 @@ func (h *Hook) reportReplaced(ctx context.Context, e *Event, judged *use) error 
 		_, err = service.Replace(ctx, judged.Call, ran)
 	}
 	if err != nil {
-		return fmt.Errorf("another input ran in the place of call %s, and that is not on the record: %w", judged.Call, err)
+		return fmt.Errorf("another input ran in the place of call %s, which is not on the record: %w",
+			judged.Call, err)
 	}
 	return nil
 }

@@ -56,6 +56,15 @@ func (all uses) latest(matches func(*use) bool) *use {
 	return nil
 }
 
+func (all uses) find(key string) *use {
+	return all.latest(func(u *use) bool { return u.Key == key })
+}
+
+// commandOf returns the running command that led to the event's tool, or nil.
+func (all uses) commandOf(e *Event) *use {
+	return all.latest(func(u *use) bool { return u.running() && u.ID != "" && u.ID == e.Parent && u.Tool == "Bash" })
+}
+
 func (all *uses) forget(key string) {
 	*all = slices.DeleteFunc(*all, func(u *use) bool { return u.Key == key })
 }
@@ -66,9 +75,10 @@ func inputDigest(e *Event, without ...string) string {
 	if err != nil {
 		return digest(e.Input)
 	}
+	// Claude Code adds notes of its own to a command that its user has allowed.
+	hasNotes := e.Host.Name == hostdef.ClaudeCode && e.Tool == "Bash"
 	for name := range values {
-		// Claude Code adds notes of its own to a command that its user has allowed.
-		if slices.Contains(without, name) || e.Host.Name == hostdef.ClaudeCode && e.Tool == "Bash" && strings.HasPrefix(name, "_") {
+		if slices.Contains(without, name) || hasNotes && strings.HasPrefix(name, "_") {
 			delete(values, name)
 		}
 	}

@@ -79,7 +79,8 @@ func statusOf(k *kind, result gate.Result) Status {
 }
 
 func (l Local) newRequest(intent Intent, options Options) (*kind, *gate.Request) {
-	k := &kind{instance: l.Gate.Store.Key.Tag("intents", []byte(intent.Server), []byte(intent.Place)), place: intent.Place}
+	instance := l.Gate.Store.Key.Tag("intents", []byte(intent.Server), []byte(intent.Place))
+	k := &kind{instance: instance, place: intent.Place}
 	request := l.request(k, options)
 	request.Server, request.Tool, request.From.Host = intent.Server, intent.Tool, intent.Host
 	if intent.Arguments != nil {

@@ -85,7 +85,8 @@ func commandOf(words []string) (Command, bool) {
 	if at < 1 || at+1 == len(words) || Named(words[at+1]) == nil {
 		return Command{}, false
 	}
-	if name := path.Base(strings.ReplaceAll(words[0], `\`, "/")); !strings.HasPrefix(strings.ToLower(name), "writehold") {
+	name := path.Base(strings.ReplaceAll(words[0], `\`, "/"))
+	if !strings.HasPrefix(strings.ToLower(name), "writehold") {
 		return Command{}, false
 	}
 	return Command{Program: words[0], Host: words[at+1], Flags: slices.Concat(words[1:at], words[at+2:])}, true

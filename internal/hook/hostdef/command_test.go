@@ -10,7 +10,9 @@ import (
 	"testing"
 )
 
-var awkward = []string{`--state=/a b/o'clock’s $HOME`, `--config=C:\Users\Dana Q\(x86);&.yaml`, "--url=https://a.example/x", "a b"}
+var awkward = []string{
+	`--state=/a b/o'clock’s $HOME`, `--config=C:\Users\Dana Q\(x86);&.yaml`, "--url=https://a.example/x", "a b",
+}
 
 func TestSettingsAreRecognised(t *testing.T) {
 	for _, h := range All() {
@@ -30,14 +32,14 @@ func TestSettingsAreRecognised(t *testing.T) {
 
 func TestCommandsThatOthersWroteAreRecognised(t *testing.T) {
 	for handler, want := range map[string]string{
-		`{"command":"'/o'\\''clock/writehold' hook claude-code '--state=/a b' || exit 2"}`: "/o'clock/writehold,--state=/a b",
-		`{"command":"writehold --state \"/a b\" hook codex --timeout 9s"}`:                 "writehold,--state,/a b,--timeout,9s",
-		`{"powershell":"& \"C:\\bin\\writehold.exe\" hook copilot"}`:                       `C:\bin\writehold.exe`,
-		`{"hooks":[{"command":"lint"},{"command":"writehold","args":["hook","gemini"]}]}`:  "writehold",
-		`{"command":"other hook claude-code"}`:                                             "",
-		`{"command":"echo writehold hook claude-code"}`:                                    "",
-		`{"command":"writehold hook"}`:                                                     "",
-		`{"command":7}`:                                                                    "",
+		`{"command":"'/o'\\''c/writehold' hook claude-code '--x=a b' || exit 2"}`:         "/o'c/writehold,--x=a b",
+		`{"command":"writehold --state \"/a b\" hook codex -y"}`:                          "writehold,--state,/a b,-y",
+		`{"powershell":"& \"C:\\bin\\writehold.exe\" hook copilot"}`:                      `C:\bin\writehold.exe`,
+		`{"hooks":[{"command":"lint"},{"command":"writehold","args":["hook","gemini"]}]}`: "writehold",
+		`{"command":"other hook claude-code"}`:                                            "",
+		`{"command":"echo writehold hook claude-code"}`:                                   "",
+		`{"command":"writehold hook"}`:                                                    "",
+		`{"command":7}`:                                                                   "",
 	} {
 		c, _ := ParseHandler([]byte(handler))
 		if got := strings.Join(append([]string{c.Program}, c.Flags...), ","); got != want {
@@ -63,8 +65,8 @@ func TestEveryShellRunsTheCommandAndBlocksWithoutIt(t *testing.T) {
 				t.Skip(err)
 			}
 			run := func(program, input string) (string, int) {
-				line := Command{Program: program, Flags: awkward}.line(ClaudeCode, "linux") + shOrPowerShell.text("linux")
-				cmd := exec.Command(shell, "-c", line)
+				line := Command{Program: program, Flags: awkward}.line(ClaudeCode, "linux")
+				cmd := exec.Command(shell, "-c", line+shOrPowerShell.text("linux"))
 				cmd.Env = append(os.Environ(), "HOME="+t.TempDir(), "POWERSHELL_TELEMETRY_OPTOUT=1",
 					"POWERSHELL_UPDATECHECK=Off", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1")
 				cmd.Stdin = strings.NewReader(input + "\n")

@@ -13,7 +13,9 @@ func claudeCode() *Host {
 		ProjectFiles: []string{".claude/settings.json", ".claude/settings.local.json"},
 		Interactive:  []string{"AskUserQuestion", "ExitPlanMode"},
 		file:         place{"CLAUDE_CONFIG_DIR", ".claude", "settings.json"},
-		layout:       layout{timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"}},
+		layout: layout{
+			timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"},
+		},
 	}
 }
 
@@ -37,7 +39,9 @@ func codex() *Host {
 func gemini() *Host {
 	return &Host{
 		Name: Gemini, Title: "Gemini CLI",
-		Events:  map[string]Stage{"BeforeTool": Before, "AfterTool": After, "AfterAgent": TurnEnd, "SessionEnd": SessionEnd},
+		Events: map[string]Stage{
+			"BeforeTool": Before, "AfterTool": After, "AfterAgent": TurnEnd, "SessionEnd": SessionEnd,
+		},
 		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR", ProjectFiles: []string{".gemini/settings.json"},
 		Interactive: []string{"ask_user", "exit_plan_mode"},
 		file:        place{"GEMINI_CLI_HOME", "", ".gemini/settings.json"},
@@ -69,7 +73,8 @@ func cursor() *Host {
 		Dialect: CursorDialect, StatusHidesAnswer: true, Guest: true,
 		file: place{"", ".cursor", "hooks.json"},
 		layout: layout{
-			flat: true, timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"failClosed": true}, ending: bare,
+			flat: true, timeoutKey: "timeout", unit: time.Second,
+			failClosed: map[string]any{"failClosed": true}, ending: bare,
 		},
 		kin: []kin{
 			{"Shell", "Bash", nil},

@@ -81,7 +81,8 @@ var (
 )
 
 func commandsIn(text string) (commands []string) {
-	for _, match := range slices.Concat(fenced().FindAllStringSubmatch(text, -1), inline().FindAllStringSubmatch(text, -1)) {
+	matches := slices.Concat(fenced().FindAllStringSubmatch(text, -1), inline().FindAllStringSubmatch(text, -1))
+	for _, match := range matches {
 		if command := strings.TrimSpace(match[1]); command != "" {
 			commands = append(commands, command)
 		}

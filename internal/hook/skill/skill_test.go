@@ -11,12 +11,14 @@ import (
 
 func TestCommands(t *testing.T) {
 	top := t.TempDir()
-	p := Places{Config: filepath.Join(top, "config"), Project: filepath.Join(top, "project"), Dir: filepath.Join(top, "project", "app")}
+	p := Places{Config: filepath.Join(top, "config"), Project: filepath.Join(top, "project")}
+	p.Dir = filepath.Join(p.Project, "app")
 	plugins := fmt.Sprintf(`{"plugins":{"kit@shop":[{"installPath":%q}]}}`, filepath.Join(top, "kit"))
 	for path, text := range map[string]string{
-		"config/skills/prose/SKILL.md":               "Run `ls`. Wow!`not this`\n$ARGUMENTS",
-		"config/skills/twice/SKILL.md":               "!`one`",
-		"project/.claude/skills/twice/SKILL.md":      "\ufeff---\r\nname: alias\r\n---\r\n```!\r\ntwo\r\n```\r\n\u00a0!`three`",
+		"config/skills/prose/SKILL.md": "Run `ls`. Wow!`not this`\n$ARGUMENTS",
+		"config/skills/twice/SKILL.md": "!`one`",
+		"project/.claude/skills/twice/SKILL.md": "\ufeff---\r\nname: alias\r\n---\r\n" +
+			"```!\r\ntwo\r\n```\r\n\u00a0!`three`",
 		"project/.claude/skills/init/SKILL.md":       "!`shadows a bundled skill`",
 		"project/.claude/skills/broken/SKILL.md":     "---\nname: not-yaml\ndescription: a: b: [\n---\n!`four`",
 		"project/app/.claude/commands/git/push.md":   "!`git push $ARGUMENTS`",
@@ -28,7 +30,8 @@ func TestCommands(t *testing.T) {
 		"kit/skills/lint/SKILL.md":                   "!`${CLAUDE_PLUGIN_ROOT}/lint ${CLAUDE_SKILL_DIR}`",
 	} {
 		path = filepath.Join(top, path)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
