@@ -67,7 +67,7 @@ func TestAHostsEditHasADiffThatIsCheckedAgain(t *testing.T) {
 	harness.Contains(t, shown, "1 1 Monday 2 - call the bank 3 - pay the bank 2 + call the auditor", "replace_all true")
 	p.approve(id)
 	p.WriteFile(filepath.Join(p.Dir, "other.txt"), "harmless")
-	p.passes(pre, "edit", "Edit", edit)
+	p.fire(pre, "edit", "Edit", edit).OK().Says(`"allow"`)
 	p.passes("PostToolUse", "edit", "Edit", edit)
 
 	write := `{"file_path":` + harness.Quote(path) + `,"content":"Monday\n"}`
@@ -105,7 +105,7 @@ func TestACommitShowsItsFilesAndAPushItsCommits(t *testing.T) {
 	id, shown := p.hold("Bash", commit)
 	harness.Contains(t, shown, "commits 2 files to main", "old0 ⟨modified, in the new commit⟩", "named as a credential file")
 	p.approve(id)
-	p.passes(pre, "commit", "Bash", commit)
+	p.fire(pre, "commit", "Bash", commit).OK().Says(`"allow"`)
 	if _, err := os.Stat(filepath.Join(p.Dir, "trap.ran")); err == nil {
 		t.Error("a program in the repository's settings ran")
 	}
