@@ -17,7 +17,8 @@ func (c *command) address(arg word) {
 	scheme, _, hasScheme := strings.Cut(arg.lead, "://")
 	switch scheme = strings.ToLower(scheme); {
 	case strings.HasPrefix(strings.ToLower(arg.lead), "file:"):
-		name, err := url.PathUnescape(strings.TrimPrefix(strings.TrimPrefix(arg.text[len("file:"):], "//"), "localhost"))
+		escaped := strings.TrimPrefix(strings.TrimPrefix(arg.text[len("file:"):], "//"), "localhost")
+		name, err := url.PathUnescape(escaped)
 		if err != nil || !arg.known() || strings.ContainsAny(name, "{[") {
 			c.risk(reading.NotUnderstood, "opens a file by an address that writehold cannot read")
 		}
@@ -63,7 +64,11 @@ func namesThisMachine(arg word) bool {
 		rest = rest[:end]
 	}
 	address, err := url.Parse("http://" + rest)
-	return err == nil && isLocal(address.Hostname())
+	if err != nil || !isLocal(address.Hostname()) {
+		return false
+	}
+	// A number that is not known stands in as 0, and so could make up 0.0.0.0.
+	return arg.shape != standIn || strings.Contains(arg.pattern, address.Hostname())
 }
 
 func isLocal(host string) bool {

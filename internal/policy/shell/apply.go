@@ -11,6 +11,12 @@ import (
 // apply notes all that the rows which a command meets say of it, and returns what it prints.
 func (c *command) apply() word {
 	c.found = slices.DeleteFunc(c.found, func(h hit) bool { return h.has("instead") && !h.sure && !h.matters(false) })
+	c.traits = map[string]bool{}
+	for _, h := range c.found {
+		for _, word := range h.words {
+			c.traits[word] = c.traits[word] || !h.replaced
+		}
+	}
 	c.reach()
 	// Folders come first, since the other arguments and the effects are relative to them.
 	c.flagValues(func(name string) bool { return name == "dir" })
@@ -42,9 +48,7 @@ func (c *command) reach() {
 }
 
 // trait reports whether any row that the command meets has the word.
-func (c *command) trait(word string) bool {
-	return slices.ContainsFunc(c.found, func(h hit) bool { return !h.replaced && h.has(word) })
-}
+func (c *command) trait(word string) bool { return c.traits[word] }
 
 func (c *command) effects(h hit) {
 	says := c.fill(h.row.says, h.values)
@@ -122,7 +126,7 @@ func (c *command) fill(text string, values []word) string {
 				return ""
 			}
 			// A NUL keeps an argument's own $ from being filled in turn.
-			text = before + strings.ReplaceAll(clip(commandLine(slot.words)), "$", "\x00") + after
+			text = before + strings.ReplaceAll(clip(c.commandLine(slot.words)), "$", "\x00") + after
 		}
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "$0", c.name), "\x00", "$")
@@ -178,7 +182,7 @@ func (c *command) applyOperands() {
 		}
 	}
 	searches := len(roles) > 0 && slices.Contains([]string{"read", "list"}, roles[len(roles)-1].name)
-	if searches && len(c.operands) < len(roles) && c.trait("below") && !c.piped {
+	if searches && len(c.operands) < len(roles) && c.trait("below") && !c.setting.piped {
 		c.applyRole(roles[len(roles)-1].name, literal("."), nil)
 	}
 	if len(c.operands) == 0 && len(roles) > 0 && roles[0].name == "find" {
@@ -196,7 +200,7 @@ func (c *command) inputRole() (name string) {
 // runInput reads the input of a program that runs it.
 func (c *command) runInput(role string) {
 	switch {
-	case c.piped && (role == "shell" || !c.input.known()):
+	case c.setting.piped && (role == "shell" || !c.input.known()):
 		c.risk(reading.NotUnderstood, "pipes text into "+c.Program+", which runs it")
 	case c.input.is(""), c.input.shape == anything && c.input.text == "":
 		c.risk(reading.NotUnderstood, "has "+c.Program+" run its input, which writehold cannot see")

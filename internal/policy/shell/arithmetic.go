@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // arithmetic reads an expression, which may be nil.
@@ -53,6 +55,18 @@ func (r *reader) evaluate(value word) {
 	digits := strings.TrimPrefix(strings.TrimPrefix(value.text, "0x"), "10#")
 	if !value.known() || strings.Trim(digits, "0123456789+-*/%() ") != "" {
 		r.puzzled("does arithmetic on text that may not be a number, which can run commands")
+	}
+}
+
+// testArguments reads those of test and [, whose -v evaluates the index in a variable's name.
+func (c *command) testArguments(args []word) {
+	for i, arg := range args {
+		named := i > 0 && (args[i-1].is("-v") || args[i-1].mayBeFlag())
+		if arg.splits && arg.shape == anything || named && (!arg.known() || strings.Contains(arg.text, "[")) {
+			c.risk(reading.NotUnderstood,
+				"tests "+clip(arg.asWritten())+", which is known only when it runs and can hold a command")
+			return
+		}
 	}
 }
 

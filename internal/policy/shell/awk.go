@@ -9,8 +9,8 @@ import (
 // awk reads an awk program, for what runs commands or opens files: system, pipes, getline < and print >.
 func (c *command) awk(program word) {
 	a := &awkProgram{rest: program.text, printDepth: -1}
-	if !program.known() || !a.read() {
-		c.risk(reading.NotUnderstood, "gives awk a program that runs commands or opens files, or that writehold cannot read")
+	if program.shape != exact || !a.read() {
+		c.risk(reading.NotUnderstood, "gives awk a program that runs commands, or that writehold cannot follow")
 	}
 	for _, name := range a.writes {
 		c.use(literal(name), reading.Writes)

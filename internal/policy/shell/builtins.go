@@ -74,7 +74,7 @@ func (r *reader) declare(c *syntax.DeclClause) (output word) {
 		switch {
 		case a.Name == nil:
 			argument := r.value(a.Value)
-			flags += argument.text
+			flags, named = flags+argument.lead, named || !argument.known()
 			if argument.shape != exact || strings.Trim(argument.text, "-xrgpfFaA") != "" || argument.text == "" {
 				r.puzzled("gives " + c.Variant.Value + " an argument that writehold cannot follow")
 			}
@@ -181,6 +181,9 @@ func (r *reader) readUncalled() {
 
 // setParameters sets $1 to $9. Those that are not given are not known.
 func (r *reader) setParameters(args []word) {
+	if !r.spend(wordCost * len(args)) {
+		return
+	}
 	all := either(args...)
 	if slices.ContainsFunc(args, word.many) {
 		args = nil

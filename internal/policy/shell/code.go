@@ -55,7 +55,8 @@ func (c *command) codeFiles(code string) {
 				file, rest, _ := strings.Cut(call[1:], call[:1])
 				rest = strings.TrimLeft(rest, `,) '"`)
 				use := reading.Use(r.words[0])
-				if strings.HasPrefix(rest, ".write") || len(rest) > 1 && strings.Contains("wax", rest[:1]) && strings.Contains(`'"b+`, rest[1:2]) {
+				mode := strings.IndexAny(rest, "wax") == 0 && strings.IndexAny(rest, `'"b+`) == 1 // as in open(name, "w")
+				if mode || strings.HasPrefix(rest, ".write") {
 					use = reading.Writes
 				}
 				c.file(literal(file), use, false)

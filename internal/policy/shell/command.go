@@ -33,7 +33,8 @@ func (r *reader) run(argv []word) (output word) {
 		return either(c.known(entry, args))
 	case entry != nil && !listed("@script-names", c.Program):
 		c.strange("runs "+clip(name.text)+", which may not be the usual "+c.Program, args)
-	case reading.IsAbsolute(name.text) && !r.inProject(name.text) && !isTemporary(name.text) || listed("@tool-folders", folder):
+	case reading.IsAbsolute(name.text) && !r.inProject(name.text) && !isTemporary(name.text),
+		listed("@tool-folders", folder):
 		c.strange("runs "+clip(name.text)+", a program that writehold does not know", args)
 	default:
 		c.runScript(name)
@@ -49,12 +50,14 @@ type command struct {
 	*reader
 	*step
 	*match
-	found []hit
+	found  []hit
+	traits map[string]bool // the words of those rows
 
-	named  []word // the files that its arguments name
-	inner  word   // what the command that it wraps prints
-	coded  bool   // an argument gives it the code to run, so that its input does not
-	marker word   // what xargs replaces with its input
+	named    []word // the files that its arguments name
+	inner    word   // what the command that it wraps prints
+	coded    bool   // an argument gives it the code to run, so that its input does not
+	previous string // the last argument that it passes on to a script
+	marker   word   // what xargs replaces with its input
 }
 
 // strange notes a program that is not understood. It may show any file that it is given.
@@ -119,7 +122,7 @@ func (c *command) build() {
 // runScript notes that the command runs a file of the project.
 func (c *command) runScript(script word) {
 	c.coded = true
-	if script.is("-") || isStream(script) || !script.known() && script.shape != fileName {
+	if script.is("-") || c.isStream(script, reading.Reads) || !script.known() && script.shape != fileName {
 		c.risk(reading.NotUnderstood, "runs a script that is known only when it runs")
 		return
 	}
@@ -139,12 +142,14 @@ func (c *command) runScript(script word) {
 
 // argument notes what a script of the project is given.
 func (c *command) argument(arg word) {
+	selects := strings.HasPrefix(c.previous, "-") && listed("@selecting-flags", strings.TrimLeft(c.previous, "-"))
+	c.previous = arg.text
 	switch {
 	case strings.Contains(arg.lead, "://"):
 		c.noteURL(arg)
 	case looksLikePath(arg):
 		c.file(arg, reading.Lists, false)
-	case arg.known() && !strings.ContainsAny(arg.text, " \n=") && !strings.HasPrefix(arg.text, "-"):
+	case arg.known() && !selects && !strings.ContainsAny(arg.text, " \n=") && !strings.HasPrefix(arg.text, "-"):
 		c.task(arg)
 	}
 }

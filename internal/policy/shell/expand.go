@@ -160,17 +160,16 @@ func (r *reader) expansion(part syntax.WordPart) (value word) {
 		if part.TempFile || part.ReplyVar {
 			r.puzzled("has a substitution that runs in the shell itself")
 		}
+		r.checkBackquotes(part)
 		value = r.substitute(part.Stmts)
 	case *syntax.ProcSubst:
 		r.show(r.substitute(part.Stmts))
-		value = word{text: "/dev/fd/63", lead: "/dev/fd/63", shape: standIn}
+		value = word{text: pipeName, lead: pipeName, shape: standIn}
 	case *syntax.ArithmExp:
 		r.arithmetic(part.X)
 		value = number()
 	case *syntax.ExtGlob:
-		if strings.ContainsAny(part.Pattern.Value, "$`<>") {
-			r.puzzled("has a substitution inside an extended wildcard")
-		}
+		r.puzzled("has an extended wildcard, which can run commands in zsh")
 		value = word{shape: anything, splits: true}
 	default:
 		r.puzzled("has a kind of word that writehold does not read")
@@ -225,7 +224,7 @@ func (r *reader) parameter(p *syntax.ParamExp) word {
 	if p.Excl || p.Index != nil && name != "PIPESTATUS" {
 		value = either(value)
 	}
-	value.splits = all || name == "@" || p.Names != 0
+	value.splits = value.splits && value.known() || all || name == "@" || p.Names != 0
 	return value
 }
 
@@ -268,7 +267,8 @@ func (r *reader) operand(w *syntax.Word) (value word) {
 		if quoted, ok := part.(*syntax.SglQuoted); ok && strings.ContainsAny(quoted.Value, "$`") {
 			r.puzzled("has single quotes inside ${…} that may not stop a substitution")
 		}
-		if text, ok := part.(*syntax.Lit); ok && (strings.Contains(text.Value, "<(") || strings.Contains(text.Value, ">(")) {
+		text, ok := part.(*syntax.Lit)
+		if ok && (strings.Contains(text.Value, "<(") || strings.Contains(text.Value, ">(")) {
 			r.puzzled("has a process substitution inside ${…}")
 		}
 	}

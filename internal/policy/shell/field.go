@@ -24,7 +24,7 @@ func (f *fields) quoted(w word) { f.pieces = append(f.pieces, piece{word: w}) }
 // unquoted adds the value of a variable or substitution that has no quotes around it.
 func (f *fields) unquoted(w word) {
 	if w.shape != exact {
-		w.splits = w.shape > plain
+		w.splits = w.splits || w.shape > plain
 		f.pieces = append(f.pieces, piece{w, true})
 		return
 	}
@@ -73,7 +73,7 @@ func glue(pieces []piece) word {
 	var text, pattern strings.Builder
 	var vague []word      // the pieces that are not known
 	var before, after int // where the last of them is in pattern
-	lead, wild := -1, false
+	lead, wild, varies := -1, false, false
 	closes := false // a [ is a wildcard only with a ] after it
 	for _, p := range pieces {
 		closes = closes || strings.Contains(p.text, "]")
@@ -86,6 +86,7 @@ func glue(pieces []piece) word {
 			pattern.WriteByte('*')
 			after = pattern.Len()
 		case p.shape == standIn:
+			varies = varies || p.pattern != ""
 			pattern.WriteString(cmp.Or(p.pattern, quoteWildcards(p.text)))
 		case p.bare && at >= 0:
 			known, wild = at, true
@@ -105,11 +106,14 @@ func glue(pieces []piece) word {
 	if lead >= 0 {
 		whole.lead = whole.text[:lead]
 	}
+	if startsWithDashIfEmpty(pieces) {
+		whole.shape, whole.lead = anything, ""
+	}
 	glob := pattern.String()
 	switch {
 	case wild && (whole.known() || whole.shape == plain && whole.lead != ""):
 		whole.shape, whole.pattern, whole.names = fileName, glob, []reading.File{{Path: glob, Pattern: true}}
-	case whole.shape == standIn, whole.shape == plain && whole.lead != "":
+	case whole.shape == standIn && varies, whole.shape == plain && whole.lead != "":
 		whole.pattern = glob
 	case whole.shape == fileName && len(vague) == 1:
 		whole.names = around(glob[:before], vague[0].names, glob[after:])
@@ -120,6 +124,20 @@ func glue(pieces []piece) word {
 		whole.splits = whole.splits || wild
 	}
 	return whole
+}
+
+// startsWithDashIfEmpty reports whether a dash follows a name or number, which a command that fails does not print.
+func startsWithDashIfEmpty(pieces []piece) bool {
+	printed := false
+	for _, p := range pieces {
+		switch {
+		case p.shape == plain || p.pattern == "*":
+			printed = true
+		case p.text != "":
+			return printed && p.text[0] == '-'
+		}
+	}
+	return false
 }
 
 func firstWildcard(text string, brackets bool) int {

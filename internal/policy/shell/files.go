@@ -10,7 +10,7 @@ import (
 
 // file lists the files that a word names.
 func (r *reader) file(w word, use reading.Use, below bool) {
-	if r.away && use != reading.Reads || isStream(w) {
+	if r.away && use != reading.Reads || r.isStream(w, use) {
 		return
 	}
 	for _, file := range w.files() {
@@ -42,7 +42,7 @@ func (r *reader) locate(file reading.File) reading.File {
 		return file
 	case rest == "~" || strings.HasPrefix(rest, "~/"): // many programs expand it where the shell has not
 		base, rest = literal(r.place.Home), strings.TrimPrefix(rest[1:], "/")
-		if r.place.Home == "" {
+		if r.place.Home == "" || r.away {
 			base = unknown("")
 		}
 	}
@@ -99,18 +99,18 @@ func (c *command) remove(target word, below bool) {
 	c.step.Changes = true
 	c.file(target, reading.Deletes, below)
 	if (below || !target.known()) && !c.isDisposable(target) {
-		c.risk(reading.LosesWork, "deletes "+describeFiles(target, below))
+		c.risk(reading.LosesWork, "deletes "+c.describeFiles(target, below))
 	}
 }
 
-func describeFiles(target word, below bool) string {
+func (r *reader) describeFiles(target word, below bool) string {
 	switch {
 	case target.asWritten() == "…" || target.asWritten() == "{}":
 		return "every file that another command finds"
 	case below:
-		return clip(target.asWritten()) + " and all that is in it"
+		return clip(r.short(target)) + " and all that is in it"
 	}
-	return clip(target.asWritten())
+	return clip(r.short(target))
 }
 
 // isDisposable reports whether all that a word names is build output, a cache or temporary.
@@ -121,10 +121,8 @@ func (r *reader) isDisposable(target word) bool {
 	_, unchecked := r.variables[uncheckedKey]
 	return !slices.ContainsFunc(target.files(), func(file reading.File) bool {
 		// After `cd /tmp/x; rm -rf *`, a cd that failed would leave the shell in the project.
-		if !unchecked {
-			file = r.locate(file)
-		}
-		return !r.isDisposablePath(path.Clean(file.Path))
+		return !r.isDisposablePath(path.Clean(r.locate(file).Path)) ||
+			unchecked && !r.isDisposablePath(path.Clean(file.Path))
 	})
 }
 
@@ -166,10 +164,22 @@ func (r *reader) belowProject(name string) string {
 func isTemporary(name string) bool { return listed("@temporary-paths", path.Clean(name)) }
 
 // isStream reports whether a word names something like /dev/null, which is no file.
-func isStream(w word) bool {
+func (r *reader) isStream(w word, use reading.Use) bool {
 	descriptor, numbered := strings.CutPrefix(w.text, "/dev/fd/")
-	return w.known() && (listed("@streams", w.text) || numbered && literal(descriptor).isNumber())
+	switch {
+	case !w.known() || use == reading.Deletes:
+		return false
+	case w.is("/dev/null"), w.is("/dev/tty"), w.shape == standIn && w.text == pipeName:
+		return true
+	case use == reading.Writes:
+		// Writing to /dev/stdin opens the file behind it again, and so does /dev/stdout once that leads there.
+		return w.shape == exact && listed("@output-streams", w.text) && !r.rerouted
+	}
+	return listed("@input-streams", w.text) || numbered && literal(descriptor).isNumber()
 }
+
+// pipeName stands for the name that a process substitution gets.
+const pipeName = "/dev/fd/63"
 
 func looksLikePath(w word) bool {
 	return w.shape == fileName ||

@@ -12,6 +12,7 @@ type search struct {
 	roots   []word
 	names   []word // the patterns of -name that every file must match one of
 	broad   bool   // the patterns do not bound what it finds
+	empty   bool   // it finds only what is empty
 	printed bool   // it prints other text than names
 }
 
@@ -56,6 +57,8 @@ func (c *command) findTest(s *search, previous, test word, args []word) []word {
 		return c.findExec(s, test.text, args)
 	case test.is("-delete"):
 		c.remove(c.foundBy(*s), false)
+	case test.is("-empty"):
+		s.empty = !previous.is("!") && !previous.is("-not")
 	case test.is("-o"), test.is("-or"), test.is(","):
 		s.broad = s.broad || !isNameTest(previous) || len(args) == 0 || !isNameTest(args[0])
 	case test.is("("), test.is(")"), test.is("!"):
@@ -128,6 +131,7 @@ func (r *reader) foundBy(s search) word {
 			file.names = addNames(file.names, []reading.File{inside})
 		}
 	}
+	file.disposable = file.disposable || s.empty && !s.broad
 	r.spend(wordCost * (len(s.roots) + len(file.names)))
 	return file
 }

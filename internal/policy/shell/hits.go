@@ -132,8 +132,8 @@ func (r *row) matters(gravely bool) bool {
 		slices.ContainsFunc(r.rows, func(child *row) bool { return child.matters(gravely) })
 }
 
-// runningRoles are those of text that a program runs.
-var runningRoles = []string{"command", "shell", "sed", "awk", "code", "postgres", "mysql", "sqlite"}
+// runningRoles are those of text that a program runs, as the shell may run what is in a variable's name.
+var runningRoles = []string{"variable", "command", "shell", "sed", "awk", "code", "postgres", "mysql", "sqlite"}
 
 // hasFlagThatMatters reports whether an argument that is not known could make the command do more.
 func (m *match) hasFlagThatMatters(gravely bool) bool {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"iter"
 	"slices"
 	"strings"
 )
@@ -31,7 +32,7 @@ type flag struct {
 func (m *match) last() *row { return m.path[len(m.path)-1] }
 
 // rows returns the rows that can apply at this subcommand, the nearest first.
-func (m *match) rows() func(func(*row) bool) {
+func (m *match) rows() iter.Seq[*row] {
 	return func(yield func(*row) bool) {
 		for _, parent := range slices.Backward(m.path) {
 			if parent != m.last() && parent.has("ordered") {
@@ -166,19 +167,26 @@ func (m *match) flag(arg word, rest []word) []word {
 	if r := m.flagRow(name); r != nil {
 		return m.give(name, r, attached, rest, sure && (!hasValue || len(r.values) > 0))
 	}
-	// Many programs take any start of a long flag for the whole of it.
+	return m.abbreviated(name, attached, rest)
+}
+
+// abbreviated sorts a flag that the table lacks. Many programs take the start of a long flag for the whole of it,
+// so it counts as each one that it could be.
+func (m *match) abbreviated(name string, attached, rest []word) []word {
+	mayAbbreviate := strings.HasPrefix(name, "--") && len(name) > 2 && !m.path[0].has("unabbreviated")
 	var meant []*row
 	for r := range m.rows() {
 		abbreviates := func(full string) bool { return strings.HasPrefix(full, name) }
-		if long && len(name) > 2 && r.isFlag() && !m.path[0].has("unabbreviated") && slices.ContainsFunc(r.names, abbreviates) {
+		if mayAbbreviate && r.isFlag() && slices.ContainsFunc(r.names, abbreviates) {
 			meant = append(meant, r)
 		}
 	}
+	var left []word
 	for _, r := range meant {
-		m.give(name, r, attached, rest, false)
+		left = m.give(name, r, attached, rest, false)
 	}
 	if len(meant) == 1 && meant[0].matters(false) {
-		return rest[len(m.flags[len(m.flags)-1].values)-min(len(attached), len(meant[0].values)):]
+		return left
 	}
 	return m.give(name, nil, attached, rest, false)
 }

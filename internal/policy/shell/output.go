@@ -10,7 +10,7 @@ import (
 
 // output returns what is known of what the command prints, by the `prints=` of its rows.
 func (c *command) output() word {
-	if c.inner.shape != exact || c.inner.text != "" || c.wraps {
+	if c.inner.shape != exact || c.inner.text != "" || c.Wrapper {
 		return c.inner
 	}
 	input := c.input
@@ -34,6 +34,10 @@ func (c *command) output() word {
 		if len(c.named) == 0 || len(c.named) == 1 && c.named[0].known() && !c.trait("below") {
 			return number()
 		}
+	case "numbers":
+		numbers := number()
+		numbers.splits = true
+		return numbers
 	case "plain":
 		odd := func(w word) bool { return w.shape > plain || strings.ContainsAny(w.text, " \t\n") }
 		if c.unlisted == "" && !slices.ContainsFunc(c.operands, odd) {

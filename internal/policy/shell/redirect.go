@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -24,6 +25,7 @@ func (r *reader) redirect(s *syntax.Stmt) (result redirection) {
 		if name, named := strings.CutPrefix(descriptor, "{"); named {
 			r.assignNamed(literal(strings.TrimSuffix(name, "}")), number())
 		}
+		r.rerouted = r.rerouted || reroutes(redirect, descriptor)
 		var input word
 		switch redirect.Op {
 		case syntax.Hdoc, syntax.DashHdoc:
@@ -51,12 +53,20 @@ func (r *reader) redirect(s *syntax.Stmt) (result redirection) {
 	return result
 }
 
+// reroutes reports whether a redirection may make standard output or error a copy of something other than either.
+func reroutes(redirect *syntax.Redirect, descriptor string) bool {
+	if redirect.Op == syntax.DplOut {
+		return !slices.Contains([]string{"1", "2", "-"}, redirect.Word.Lit())
+	}
+	return descriptor != "" && (redirect.Op == syntax.RdrIn || redirect.Op == syntax.DplIn)
+}
+
 // open notes the file that a redirection names, and returns it.
 func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redirection) []word {
 	targets := r.arguments([]*syntax.Word{redirect.Word})
 	for _, target := range targets {
 		switch {
-		case isStream(target), redirect.Op == syntax.DplOut && isDescriptor(target):
+		case r.isStream(target, use), redirect.Op == syntax.DplOut && isDescriptor(target):
 		case strings.HasPrefix(target.lead, "/dev/tcp/"), strings.HasPrefix(target.lead, "/dev/udp/"):
 			host, _, whole := strings.Cut(target.lead[len("/dev/tcp/"):], "/")
 			s := r.note(redirect.Op.String() + " " + target.asWritten())
@@ -64,7 +74,7 @@ func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redire
 		default:
 			r.file(target, use, false)
 			if use == reading.Writes {
-				result.file = target.asWritten()
+				result.file = r.short(target)
 			}
 		}
 	}
@@ -72,7 +82,8 @@ func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redire
 }
 
 func isDescriptor(target word) bool {
-	return target.shape == exact && target.text != "" && strings.Trim(strings.TrimSuffix(target.text, "-"), "0123456789") == ""
+	digits := strings.TrimSuffix(target.text, "-")
+	return target.shape == exact && target.text != "" && strings.Trim(digits, "0123456789") == ""
 }
 
 // finish notes a statement's write to a file once its commands have been read, and returns what it then prints.
@@ -99,10 +110,10 @@ func (r *reader) document(redirect *syntax.Redirect) word {
 	if redirect.Hdoc == nil {
 		return word{}
 	}
+	r.checkDocumentEnd(redirect)
 	var body word
 	if strings.ContainsAny(r.written(redirect.Word), `'"\`) {
 		body = literal(redirect.Hdoc.Lit())
-		r.spend(len(body.text))
 	} else {
 		var f fields
 		r.doubleQuoted(&f, redirect.Hdoc.Parts, "$`\\")

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/writehold/writehold/internal/policy/reading"
 )
@@ -9,7 +10,8 @@ import (
 // sed reads a sed script, for the commands that write files (w), read them (r) or run programs (e).
 func (c *command) sed(script word) {
 	s := &sedScript{rest: script.text}
-	if !script.known() || !s.read() {
+	// A number that is not known stands in as 0. It may be empty, so that a backslash would quote what follows it.
+	if !script.known() || script.shape == standIn && strings.Contains(script.text, `\0`) || !s.read() {
 		c.risk(reading.NotUnderstood, "gives sed a script that runs programs, or that writehold cannot read")
 	}
 	for _, name := range s.writes {
@@ -118,7 +120,10 @@ func (s *sedScript) substitution(regular bool) bool {
 
 // delimited skips to the end of a pattern or a replacement. In a pattern, a delimiter between brackets is plain.
 func (s *sedScript) delimited(delimiter byte, regular bool) bool {
-	for i := 0; i < len(s.rest) && delimiter < 0x80; i++ {
+	if delimiter >= utf8.RuneSelf || delimiter >= '0' && delimiter <= '9' {
+		return false
+	}
+	for i := 0; i < len(s.rest); i++ {
 		switch {
 		case s.rest[i] == delimiter:
 			s.rest = s.rest[i+1:]

@@ -7,8 +7,8 @@ package shell
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
@@ -30,6 +30,9 @@ type Command struct {
 	// Dir is the folder that it starts in, relative if the Place has none. It is empty if that is
 	// known only when it runs, or is in a container or on another machine.
 	Dir string
+
+	// Wrapper says that it runs the commands after it, as env and xargs do, and has their effects too.
+	Wrapper bool
 
 	// Steered says that the script has set a variable that changes what programs run or find, such as GIT_DIR.
 	Steered bool
@@ -54,24 +57,40 @@ const (
 
 // Read reads a command line in the language of bash.
 func Read(text string, place reading.Place) *Script {
-	r := newReader(place)
-	r.script(text)
-	return r.finish()
+	return read(place, func(r *reader) { r.script(text) })
 }
 
 // ReadArgv reads a program and its arguments, which no shell expands.
 func ReadArgv(argv []string, place reading.Place) *Script {
-	r := newReader(place)
 	var words []word
 	size := 0
 	for _, arg := range argv {
 		words = append(words, literal(arg))
 		size += len(arg) + 1
 	}
-	if r.fits(size) && len(words) > 0 {
-		r.show(r.run(words))
-	}
-	return r.finish()
+	return read(place, func(r *reader) {
+		if r.fits(size) {
+			r.show(r.run(words))
+		}
+	})
+}
+
+// failed is the risk of a command that made the reader panic.
+const failed = "could not be read, by a fault of writehold's"
+
+func read(place reading.Place, start func(*reader)) (script *Script) {
+	place = reading.Place{Dir: filepath.ToSlash(place.Dir), Home: filepath.ToSlash(place.Home)}
+	r := &reader{place: place, listed: map[reading.File]bool{}, urls: map[string]bool{}}
+	r.variables = map[string]variable{folderKey: {value: literal(cmp.Or(place.Dir, "."))}}
+	defer func() {
+		if recover() != nil { // the parser is not ours, and the text is a model's
+			r.note(r.source).risk(reading.NotUnderstood, failed)
+		}
+		script = r.finish()
+	}()
+	start(r)
+	r.readUncalled()
+	return script
 }
 
 // A reader follows one command line from its start to its end.
@@ -86,6 +105,7 @@ type reader struct {
 
 	functions []*function
 	steering  string // a variable that it has set, and that tells programs where to find code
+	rerouted  bool   // standard output or error may lead to a file that was opened for reading
 	builds    bool   // it runs the project's own code
 
 	depth, effort int
@@ -104,42 +124,7 @@ type setting struct {
 	repeated   bool // it is in a loop, and has been read before
 }
 
-func newReader(place reading.Place) *reader {
-	r := &reader{place: place, listed: map[reading.File]bool{}, urls: map[string]bool{}}
-	r.variables = map[string]variable{folderKey: {value: literal(cmp.Or(place.Dir, "."))}}
-	return r
-}
-
-// script reads text as a shell would: the whole command line, or what a command hands to sh -c or eval.
-func (r *reader) script(text string) {
-	if !r.fits(len(text)) || !r.spend(len(text)) {
-		return
-	}
-	// The parser skips these characters, and bash takes them for part of a word.
-	if strings.ContainsAny(text, "\r\x00") {
-		r.puzzled("has a carriage return or a NUL, which shells read in different ways")
-	}
-	around := r.setting
-	r.source, r.input = text, unknown("")
-	// A shell runs the lines that come before a mistake, so they are read too.
-	var statements []*syntax.Stmt
-	var mistake error
-	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
-		if err != nil {
-			mistake = err
-			break
-		}
-		statements = append(statements, statement)
-	}
-	if mistake != nil {
-		r.note(text).risk(reading.NotUnderstood, "cannot be read as a bash command ("+clip(mistake.Error())+")")
-	}
-	r.show(r.statements(statements))
-	r.setting = around
-}
-
 func (r *reader) finish() *Script {
-	r.readUncalled()
 	if r.steering != "" && !r.builds {
 		r.puzzled("sets " + r.steering + ", which changes what other programs run")
 	}

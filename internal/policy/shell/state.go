@@ -102,16 +102,16 @@ func (r *reader) lookup(name string) word {
 		return number()
 	case set:
 		return v.value
-	case r.away:
-	case name == "HOME" && r.place.Home != "":
+	case name == "HOME" && r.place.Home != "" && !r.away:
 		return literal(r.place.Home)
 	case name == "HOME":
 		return word{text: "~", lead: "~", shape: standIn}
+	case r.away:
 	case name == "TMPDIR":
 		return word{text: "/tmp", lead: "/tmp", shape: standIn}
 	case name == "PWD":
 		return r.printedFolder()
-	case name == "USER":
+	case name == "USER", name == "!":
 		return word{shape: plain}
 	}
 	value := unknown("")

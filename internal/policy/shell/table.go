@@ -130,10 +130,10 @@ func entryTexts() (texts []string) {
 	files, _ := tableFiles.ReadDir("programs")
 	for _, file := range files {
 		content, _ := tableFiles.ReadFile("programs/" + file.Name())
-		text := string(content)
+		text := strings.ReplaceAll(strings.ReplaceAll(string(content), "\r", ""), "\\\n", "")
 		start, offset := -1, 0
 		for line := range strings.Lines(text) {
-			if !strings.ContainsAny(line[:1], " #\r\n") {
+			if !strings.ContainsAny(line[:1], " #\n") {
 				if start >= 0 {
 					texts = append(texts, text[start:offset])
 				}
@@ -148,8 +148,13 @@ func entryTexts() (texts []string) {
 
 // splitRow cuts a line at the first colon that ends a word.
 func splitRow(line string) (head, body string) {
-	head, body, _ = strings.Cut(strings.TrimSpace(line)+" ", ": ")
-	return head, body
+	line = strings.TrimSpace(line)
+	for i := 1; i < len(line); i++ {
+		if line[i] == ':' && line[i-1] != ' ' && (i+1 == len(line) || line[i+1] == ' ') {
+			return line[:i], line[i+1:]
+		}
+	}
+	return line, ""
 }
 
 func parseEntry(text string) *row {

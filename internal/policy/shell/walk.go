@@ -12,9 +12,10 @@ const maxTurns = 64
 // statements reads commands that follow one another, and returns what they print.
 func (r *reader) statements(list []*syntax.Stmt) (output word) {
 	for i, statement := range list {
-		before := len(r.changes)
+		before := r.folder()
 		printed := r.statement(statement)
-		if len(r.changes) > before && isCall(statement, "cd", "pushd") {
+		chain, chained := statement.Cmd.(*syntax.BinaryCmd)
+		if r.folder().text != before.text && !(chained && chain.Op == syntax.OrStmt) {
 			r.set(uncheckedKey, variable{})
 		}
 		if i > 0 {
