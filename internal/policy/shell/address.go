@@ -15,7 +15,8 @@ func (c *command) address(arg word) {
 		c.risk(reading.ReadsCredentials, "puts $"+clip(arg.secret)+" into an address")
 	}
 	scheme, _, hasScheme := strings.Cut(arg.lead, "://")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case strings.HasPrefix(strings.ToLower(arg.lead), "file:"):
 		escaped := strings.TrimPrefix(strings.TrimPrefix(arg.text[len("file:"):], "//"), "localhost")
 		name, err := url.PathUnescape(escaped)

@@ -94,7 +94,7 @@ func (a *awkProgram) redirect() bool {
 	rest = strings.TrimLeft(rest, " \t")
 	a.rest, a.writes = rest, append(a.writes, name)
 	if !found || !closed || strings.Contains(name, `\`) || strings.HasPrefix(name, "/inet") ||
-		rest != "" && strings.IndexAny(rest[:1], ";}\n") < 0 {
+		rest != "" && !strings.ContainsAny(rest[:1], ";}\n") {
 		a.writes = a.writes[:len(a.writes)-1]
 		return false
 	}
