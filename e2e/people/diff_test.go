@@ -31,7 +31,7 @@ func withReadyPreviews(t *testing.T, server, reads string) (*harness.World, *har
 		harness.Quote(command[0]) + ", " + harness.Quote(command[1]) + ", " + harness.Quote(command[2]) + "]\n    tools:\n      " + reads + ": read"
 	for name := range schemas {
 		if e := wellknown.For(name, schemas); e != nil {
-			policy += "\n      " + name + ":" + strings.ReplaceAll("\nclass: act\n"+e.ScopeYAML()+e.PreviewYAML(), "\n", "\n        ")
+			policy += "\n      " + name + ":" + strings.ReplaceAll("\nclass: act\n"+e.YAML(true), "\n", "\n        ")
 		}
 	}
 	w.TrustConfig(policy)

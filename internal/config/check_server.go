@@ -109,6 +109,9 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 		c.checkOwnRead(below(path, "reconcile", "tool"), server, "reconcile", tool.Reconcile.Tool)
 	}
 	c.checkReading(path, tool)
+	if tool.RowsFrom != "" && !c.damaged {
+		c.checkOwnRead(below(path, "rows_from"), server, "rows_from", tool.RowsFrom)
+	}
 	c.checkOnceWith(below(path, "once_with"), tool)
 	if tool.Stage && (tool.Class == call.Read || tool.Class == call.Stage) {
 		c.fail(below(path, "stage"), "only an act is staged, and this tool commits nothing", "make the class act, or remove stage")
@@ -117,12 +120,12 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 		if field != "" && slices.Contains(strings.Split(field, "."), "") {
 			c.fail(below(path, "show", field), fmt.Sprintf("%q is not a field", field), "write it like draft_id, args.payee.name or preview.total")
 		}
-		if strings.HasPrefix(field, "preview.") && tool.Preview == nil && !c.damaged {
+		if strings.HasPrefix(field, "preview.") && !server.MayPreview(tool) && !c.damaged {
 			c.fail(below(path, "show", field), fmt.Sprintf("%q is shown, but the tool has no preview", field), "add preview:, or remove the field")
 		}
 	}
 	for _, field := range tool.Scope {
-		if strings.HasPrefix(field, "preview.") && tool.Preview == nil && !c.damaged {
+		if strings.HasPrefix(field, "preview.") && !server.MayPreview(tool) && !c.damaged {
 			c.fail(below(path, "scope", field), fmt.Sprintf("%q is a scope, but the tool has no preview", field),
 				"add preview:, or name an argument")
 		}
@@ -221,7 +224,7 @@ func (c *checker) checkIntents(path []string, server Server) {
 		refuse(below(path, "tools", name), map[string]bool{
 			"preview": tool.Preview != nil && tool.Preview.Tool != "",
 			"stage":   tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
-			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil,
+			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil, "rows_from": tool.RowsFrom != "",
 		})
 	}
 }

@@ -84,7 +84,7 @@ servers:
     tools:
       put: {class: act, call_id: ref, files: path, external_when: args.far, destructive_when: args.hard}
       run: {class: act, shell: args.command, workdir: args.cwd, remarks: description}
-      query: {class: act, sql: args.sql, dialect: sqlite}
+      query: {class: act, sql: args.sql, dialect: sqlite, rows_from: query}
       apply: {class: act, patch: args.patch}
   keyed:
     credentials:

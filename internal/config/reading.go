@@ -16,14 +16,20 @@ type Reading struct {
 	ExternalWhen    string `json:"external_when,omitempty"`
 	DestructiveWhen string `json:"destructive_when,omitempty"`
 
-	Dialect string   `json:"dialect,omitempty"` // of SQL
-	Files   []string `json:"files,omitempty"`   // the arguments that are paths on this machine
-	Remarks []string `json:"remarks,omitempty"` // the arguments that are words for people, and change nothing
+	Dialect  string   `json:"dialect,omitempty"`   // of SQL
+	RowsFrom string   `json:"rows_from,omitempty"` // the tool that is asked for the rows of an UPDATE or DELETE
+	Files    []string `json:"files,omitempty"`     // the arguments that are paths on this machine
+	Remarks  []string `json:"remarks,omitempty"`   // the arguments that are words for people, and change nothing
 }
 
 // MayRead reports whether some calls to the tool are reads.
 func (t Tool) MayRead() bool {
 	return t.Class == call.Read || t.ReadWhen != "" || t.Shell != "" || t.SQL != ""
+}
+
+// MayPreview reports whether some calls to one of the server's tools have a preview, whether its entry's or a built-in one.
+func (s Server) MayPreview(t Tool) bool {
+	return t.Preview != nil || s.Intents || t.Patch != "" || t.SQL != ""
 }
 
 // HasText reports whether a call's own words say what it does: a command, SQL, a patch or paths.
@@ -36,6 +42,7 @@ func readingKeys(k *keys, r *Reading) {
 	field(k, "shell", "CEL over args: the shell command that the tool runs.", text, &r.Shell)
 	field(k, "sql", "CEL over args: the SQL that the tool runs.", text, &r.SQL)
 	field(k, "dialect", "The kind of database that sql is for.", oneOf("postgres", "sqlite", "mysql"), &r.Dialect)
+	field(k, "rows_from", "The tool that reads the rows of an UPDATE or DELETE, if this one cannot.", text, &r.RowsFrom)
 	field(k, "patch", "CEL over args: the patch that the tool applies.", text, &r.Patch)
 	field(k, "workdir", "CEL over args: the folder in which the call runs.", text, &r.Workdir)
 	field(k, "files", "The arguments that are paths on this machine.", filled(fieldSet), &r.Files)
@@ -68,6 +75,8 @@ func (c *checker) checkReading(path []string, tool Tool) {
 			"add dialect: postgres, sqlite or mysql")
 	case tool.SQL == "" && tool.Dialect != "":
 		c.fail(below(path, "dialect"), "dialect means nothing without sql", "add a line such as sql: args.query")
+	case tool.RowsFrom != "" && (tool.SQL == "" || tool.Preview != nil):
+		c.fail(below(path, "rows_from"), "rows are read only for a tool that has sql and no preview", "remove rows_from")
 	case tool.Workdir != "" && !tool.NamesFiles():
 		c.fail(below(path, "workdir"), "workdir means nothing without shell, patch or files", "add one, or remove workdir")
 	case tool.DestructiveWhen != "" && tool.Class == call.Read:

@@ -18,8 +18,15 @@ func (a *attempt) previewSource() source {
 	if a.Tool.Preview != nil {
 		return a.configuredPreview
 	}
+	if a.Call.Class == call.Read || !a.Tool.HasBuiltinPreviews() {
+		return nil
+	}
+	_, reads := a.request.Kind.(Reader)
+	if script := a.Tool.Text(a.known.Facts).SQL; script != nil && reads {
+		return a.rowsSource(script)
+	}
 	kind, previews := a.request.Kind.(Previewer)
-	if !previews || a.Call.Class == call.Read {
+	if !previews {
 		return nil
 	}
 	look := kind.Preview(&a.Subject, a.known.Facts)

@@ -74,6 +74,9 @@ func (a *attempt) keepStaged() (refusal *call.Refusal) {
 // diff says what the call would change, to an agent that could have read as much
 // itself, and returns the labels that the read would have brought.
 func (a *attempt) diff(ctx context.Context) (string, call.Labels) {
+	if a.Tool.Preview == nil && a.Call.PreviewDigest != "" {
+		return "The diff is shown only to approvers.", nil
+	}
 	if a.Tool.Preview == nil {
 		return "This tool has no preview, so there is no diff.", nil
 	}

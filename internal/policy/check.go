@@ -162,6 +162,9 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 	if tool.Preview != nil && tool.Preview.Tool != "" {
 		checkRead("preview", tool.Preview.Tool, tool.Preview.Args)
 	}
+	if _, known := c.schemas[tool.RowsFrom]; tool.RowsFrom != "" && !known {
+		c.failTool(at("rows_from"), tool.RowsFrom)
+	}
 	var probe []string
 	if tool.Reconcile != nil {
 		checkRead("reconcile", tool.Reconcile.Tool, tool.Reconcile.Args)

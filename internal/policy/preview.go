@@ -36,7 +36,7 @@ func (t *Tool) NeedsPreview(class call.Class) bool {
 
 // HasBuiltinPreviews reports whether writehold may preview some of the tool's calls by itself.
 func (t *Tool) HasBuiltinPreviews() bool {
-	return t.Preview == nil && (t.file.Servers[t.server].Intents || t.patch != nil)
+	return t.Preview == nil && t.file.Servers[t.server].MayPreview(t.Tool)
 }
 
 // KeysReadPreview reports whether anything but a rule reads the preview: a limit, or a key of the tool's entry.

@@ -35,6 +35,9 @@ func visible(text string) string {
 	return out.String()
 }
 
+// oneLine is visible for text whose line breaks and spacing mean nothing.
+func oneLine(text string) string { return visible(strings.Join(strings.Fields(text), " ")) }
+
 // display shows a value, and nothing for an absent one. Text has quotes only
 // where it could be misread without them.
 func display(value wire.Value) string {
