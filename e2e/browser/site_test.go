@@ -20,7 +20,11 @@ func TestInboxGrantsClicksOnOneSite(t *testing.T) {
 		    {{launch "browser"}}
 		    tools:
 		      tabs: {class: read, returns: [untrusted]}
-		      click: {class: act, effects: [external], scope: preview.url, preview: {tool: tabs, take: playwrightTab(result)}}`)
+		      click:
+		        class: act
+		        effects: [external]
+		        scope: preview.url
+		        preview: {tool: tabs, take: playwrightTab(result)}`)
 	w.As("dana", "trust", "browser").OK()
 	host := w.Run("browser", "--agent", "coder")
 	host.Call("tabs", `{}`).OK()

@@ -56,7 +56,8 @@ func TestClicksAreJudgedAndGrantedByTheirPage(t *testing.T) {
 	t.Parallel()
 	server, chromium := harness.Node(t, "node_modules/@playwright/mcp/cli.js"), testenv.Program(t, "chromium")
 	w, site, other := harness.New(t), newShop(t), newShop(t)
-	w.TrustConfig(People + fmt.Sprintf(pagePolicy, harness.Quote(server[0]), harness.Quote(server[1]), harness.Quote(chromium)))
+	policy := fmt.Sprintf(pagePolicy, harness.Quote(server[0]), harness.Quote(server[1]), harness.Quote(chromium))
+	w.TrustConfig(People + policy)
 	host := w.Run("browser", "--agent", "bookkeeper")
 	open := func(address string) { host.Call("browser_navigate", `{"url":`+harness.Quote(address)+`}`).OK() }
 	click := func(id string) harness.Result {

@@ -41,7 +41,8 @@ func testRowsAreShownAndCheckedAgain(t *testing.T, pg *harness.PostgresServer) {
 		    command: [%s, %s, --transport, stdio]
 		    env: {DSN: "${env:DSN}"}
 		    tools:
-		      execute_sql: {class: act, sql: args.sql, dialect: postgres}`, harness.Quote(server[0]), harness.Quote(server[1])))
+		      execute_sql: {class: act, sql: args.sql, dialect: postgres}`,
+		harness.Quote(server[0]), harness.Quote(server[1])))
 	host := w.Run("db", "--agent", "bookkeeper")
 	run := func(text string) harness.Result { return host.Call("execute_sql", `{"sql":`+harness.Quote(text)+`}`) }
 	sevens := func() string { return pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0] }

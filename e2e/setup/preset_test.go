@@ -242,7 +242,7 @@ func TestPresetQueriesUnaskedAndAsksOnceForEachChange(t *testing.T) {
 
 	update := run("UPDATE t SET a = 7 -- WHERE id = 1")
 	Want(t, "rows changed before approval", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "0")
-	harness.Contains(t, d.approveOnce(db, update), "every row")
+	harness.Contains(t, d.approveOnce(db, update), "all 8 rows")
 	Want(t, "rows changed", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "8")
 	d.wantCalls("db", 1, "UPDATE t")
 

@@ -95,6 +95,7 @@ func (k *Case) Shown() wire.Object { return k.Tool.Shown(k.Facts) }
 // Attestable returns why the gateway's word that somebody pressed a button
 // cannot give the verdict on this call, if it cannot.
 func (k *Case) Attestable(verdict Verdict) error {
+	lacksPreview := k.Facts.PreviewFailed && (!k.Facts.PreviewOptional || k.Tool.KeysReadPreview())
 	switch shown := k.Shown(); {
 	case !k.Call.Served:
 		return errNotServed
@@ -102,7 +103,7 @@ func (k *Case) Attestable(verdict Verdict) error {
 		return nil
 	case len(shown) == 0:
 		return errors.New("this call has no `show` fields, and nobody should approve blind")
-	case k.Facts.PreviewFailed || slices.ContainsFunc(shown, func(m wire.Member) bool { return policy.LeftOut(m.Value) }):
+	case lacksPreview || slices.ContainsFunc(shown, func(m wire.Member) bool { return policy.LeftOut(m.Value) }):
 		return errors.New("not all of this call's `show` fields can be shown, and nobody should approve blind")
 	}
 	return nil

@@ -29,7 +29,7 @@ func addGrantFlags(command *cobra.Command) *grantFlags {
 	f.set.StringVar(&f.within, "within", "", "grant only calls whose paths are all inside this `folder`")
 	f.set.StringArrayVar(&f.max, "max", nil, "grant only calls in which a number is from 0 to N, as `ARG=N`")
 	f.set.StringSliceVar(&f.same, "same", nil, "grant only calls in which this `argument` is as in this one")
-	f.set.StringSliceVar(&f.sites, "site", nil, "grant only calls in which the address at this `field` is on the same site")
+	f.set.StringSliceVar(&f.sites, "site", nil, "grant only calls whose address at this `field` is on the same site")
 	f.set.BoolVar(&f.unbounded, "unbounded", false, "grant calls to this tool whatever their arguments")
 	f.set.IntVar(&f.uses, "uses", 0, "grant this `many` calls (default: 100 with a folder or a site, else 10)")
 	f.set.StringVar(&f.lasts, "for", "", "let the grant last this `long` (default: 1h)")

@@ -27,7 +27,7 @@ func (t Tool) MayRead() bool {
 	return t.Class == call.Read || t.ReadWhen != "" || t.Shell != "" || t.SQL != ""
 }
 
-// MayPreview reports whether some calls to one of the server's tools have a preview, whether its entry's or a built-in one.
+// MayPreview reports whether some calls to one of the server's tools have a preview, perhaps a built-in one.
 func (s Server) MayPreview(t Tool) bool {
 	return t.Preview != nil || s.Intents || t.Patch != "" || t.SQL != ""
 }

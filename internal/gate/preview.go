@@ -107,7 +107,7 @@ func (a *attempt) previewAgain(ctx context.Context) *call.Refusal {
 	return nil
 }
 
-// fetchPreview reads what the call would change, and notes whether that is what it was when the call was staged or held.
+// fetchPreview reads what the call would change, and notes whether that has changed since it was staged or held.
 func (a *attempt) fetchPreview(ctx context.Context, from source) (refusal *call.Refusal) {
 	p, refusal := from(ctx)
 	if p.Failed() {

@@ -12,14 +12,17 @@ import (
 
 // pageHelper is the function by which a preview's take finds the page that a browser is on.
 func pageHelper() cel.EnvOption {
-	return function("playwrightTab", cel.MapType(cel.StringType, cel.StringType), cel.UnaryBinding(func(list ref.Val) ref.Val {
-		text, _ := list.(types.String)
-		title, url, ok := currentTab(string(text))
-		if !ok {
-			return unclear()
-		}
-		return types.NewStringStringMap(adapter{}, map[string]string{"title": title, "url": url})
-	}), cel.DynType)
+	tab := cel.MapType(cel.StringType, cel.StringType)
+	return function("playwrightTab", tab, cel.UnaryBinding(playwrightTab), cel.DynType)
+}
+
+func playwrightTab(list ref.Val) ref.Val {
+	text, _ := list.(types.String)
+	title, url, ok := currentTab(string(text))
+	if !ok {
+		return unclear()
+	}
+	return types.NewStringStringMap(adapter{}, map[string]string{"title": title, "url": url})
 }
 
 var currentTabLine = lazyregexp.Compile(`(?m)^- \d+: \(current\) \[(.*)$`)

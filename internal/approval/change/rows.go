@@ -65,7 +65,8 @@ func notesOn(rows sql.Rows) (notes []string) {
 	return append(notes, "What triggers and foreign keys would change is not shown.")
 }
 
-// cell shows one value, and what it becomes if that differs. An expression stands for a new value that is not known yet.
+// cell shows one value, and what it becomes if that differs.
+// An expression stands for a new value that is not known yet.
 func cell(before, after wire.Value, expression string) string {
 	switch {
 	case expression != "":

@@ -96,7 +96,10 @@ func (s sample) paths() map[string][]string {
 	paths := map[string][]string{}
 	eachLeaf(s.facts.Args, "", func(field string, value any) {
 		text, isText := value.(string)
-		if isText && !s.isProgramText(field) && (namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field))) {
+		if !isText || s.isProgramText(field) {
+			return
+		}
+		if namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field)) {
 			paths[field] = append(paths[field], text)
 		}
 	})

@@ -176,8 +176,8 @@ func (s sample) confine(b *Bounds, r Request) error {
 		}
 	}
 	for _, name := range s.scopeArguments() {
-		bounded := slices.Contains(r.Same, name) || b.Sites[name] != ""
-		if !bounded && !s.isProgramText(name) && !slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name }) {
+		hasPath := slices.ContainsFunc(b.Paths, func(field string) bool { return argumentOf(field) == name })
+		if !hasPath && !slices.Contains(r.Same, name) && b.Sites[name] == "" && !s.isProgramText(name) {
 			b.Paths = append(b.Paths, name) // the policy says that it is where the call reaches
 		}
 	}
@@ -205,9 +205,11 @@ func (r Request) checkExtent() error {
 func (r Request) answersFor(causes []string, b Bounds) ([]string, error) {
 	switch misled := slices.Contains(causes, call.ByUntrusted); {
 	case r.DespiteUntrusted && b.Within == "" && len(b.Same)+len(b.Max)+len(b.Sites) == 0:
-		return nil, errors.New("a grant holds despite untrusted input only if it has a bound; fix the destination with --same, --site or --within")
+		return nil, errors.New("a grant holds despite untrusted input only if it has a bound; " +
+			"fix the destination with --same, --site or --within")
 	case misled && !r.DespiteUntrusted:
-		return nil, errors.New("this call was held because its run has read untrusted content; to grant such calls, bound their destination, and tick the box in the web inbox or run `writehold grant ID --despite untrusted`")
+		return nil, errors.New("this call was held because its run has read untrusted content; to grant such calls, " +
+			"bound their destination, and tick the box in the web inbox or run `writehold grant ID --despite untrusted`")
 	case r.DespiteUntrusted && !misled:
 		return append(slices.Clip(causes), call.ByUntrusted), nil
 	}

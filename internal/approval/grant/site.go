@@ -77,7 +77,7 @@ func (s sample) keepSites(b *Bounds, fields []string) error {
 		field = strings.TrimPrefix(field, "args.")
 		site := siteAt(s.facts, field)
 		if site == "" {
-			return fmt.Errorf("this call has nothing at %q; name an argument, or a field of the preview as in preview.url", field)
+			return fmt.Errorf("this call has nothing at %q; name an argument, or a field such as preview.url", field)
 		}
 		if len(site) > maxFixed {
 			return fmt.Errorf("%s is over the limit of %d bytes for a fixed value; choose the bounds yourself", field, maxFixed)
