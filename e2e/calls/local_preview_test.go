@@ -81,8 +81,8 @@ func TestAHostsEditHasADiffThatIsCheckedAgain(t *testing.T) {
 func TestAPatchHasADiffOfEachFile(t *testing.T) {
 	p := newProject(t)
 	p.WriteFile(filepath.Join(p.Dir, "a.go"), "package a\nvar x = 1\n")
-	patch := `{"text":` + harness.Quote(
-		"*** Begin Patch\n*** Update File: a.go\n@@\n-var x = 1\n+var x = 2\n*** Add File: b.go\n+package a\n*** End Patch") + `}`
+	patch := `{"text":` + harness.Quote("*** Begin Patch\n*** Update File: a.go\n@@\n-var x = 1\n+var x = 2\n"+
+		"*** Add File: b.go\n+package a\n*** End Patch") + `}`
 	id, shown := p.hold("Patch", patch)
 	harness.Contains(t, shown, "edits a.go and adds b.go", "2 - var x = 1 2 + var x = 2", "b.go ⟨New file, 1 line⟩")
 	p.approve(id)
@@ -103,7 +103,7 @@ func TestACommitShowsItsFilesAndAPushItsCommits(t *testing.T) {
 
 	commit := `{"command":"cd app && git add -A && git commit -m New"}`
 	id, shown := p.hold("Bash", commit)
-	harness.Contains(t, shown, "commits 2 files to main", "old0 ⟨modified, in the new commit⟩", "named as a credential file")
+	harness.Contains(t, shown, "commits 2 files to main", "old0 ⟨modified, in the new commit⟩", "a credential file")
 	p.approve(id)
 	p.fire(pre, "commit", "Bash", commit).OK().Says(`"allow"`)
 	if _, err := os.Stat(filepath.Join(p.Dir, "trap.ran")); err == nil {

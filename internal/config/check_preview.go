@@ -2,7 +2,7 @@ package config
 
 import "reflect"
 
-// checkFilePreview checks a preview that names no tool, which says what a host's own tool leaves in a file.
+// checkFilePreview checks a preview that has no server to ask, and says what a host's own tool leaves in a file.
 func (c *checker) checkFilePreview(path []string, server Server, tool Tool) {
 	p := *tool.Preview
 	switch {

@@ -136,7 +136,7 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 	if tool.Preview.After != "" && tool.Preview.Edits != "" {
 		c.fail(below(path, "preview", "edits"), "after and edits both say what the call leaves", "remove one of them")
 	}
-	if tool.Preview.Tool == "" {
+	if tool.Preview.Tool == "" || server.Intents {
 		c.checkFilePreview(below(path, "preview"), server, tool)
 		return
 	}
@@ -222,8 +222,7 @@ func (c *checker) checkIntents(path []string, server Server) {
 	})
 	for name, tool := range server.Tools {
 		refuse(below(path, "tools", name), map[string]bool{
-			"preview": tool.Preview != nil && tool.Preview.Tool != "",
-			"stage":   tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
+			"stage": tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
 			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil, "rows_from": tool.RowsFrom != "",
 		})
 	}

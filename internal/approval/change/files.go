@@ -60,6 +60,12 @@ func ofFile(file preview.File) (*Change, error) {
 		if file.Why == "" {
 			c.Summary, c.Notes = diff.Summary, diff.Notes
 		}
+		loses := func(mark string) bool {
+			return strings.Contains(part.Before, mark) && !strings.Contains(part.After, mark)
+		}
+		if patch.Action(file.Action) == patch.Adds && (loses("\ufeff") || loses("\r\n")) {
+			c.Notes = append(c.Notes, "Some hosts keep its byte order mark or its CRLF line endings.")
+		}
 	}
 	c.Summary = summaryOf(file, c)
 	if file.Why != "" {

@@ -51,7 +51,7 @@ func ofGit(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 func (g gitChange) update(u preview.Update, oneOfSeveral bool) {
 	switch {
 	case u.Old == "" && !u.Deletes:
-		g.note("Nothing has been fetched of %s. The commits counted are those that no branch of that remote had.", u.Target)
+		g.note("%s is new or was never fetched. The commits counted are those that the remote lacked.", u.Target)
 	case u.Old != "":
 		g.note("%s is taken as it was last fetched, at %s.", u.Target, phrase.Short(u.Old))
 	}
@@ -65,7 +65,8 @@ func (g gitChange) update(u preview.Update, oneOfSeveral bool) {
 	if u.Forced || u.Deletes {
 		g.commits("drops"+from, u.Dropped, "dropped with")
 	} else if u.Dropped.Count > 0 {
-		g.note("%s has %s that this push lacks, so git will refuse it.", u.Target, phrase.Count(u.Dropped.Count, "commit"))
+		g.note("%s has %s that this push lacks, so git will refuse it.",
+			u.Target, phrase.Count(u.Dropped.Count, "commit"))
 	}
 	g.commits("sends"+to, u.Sent, "sent with")
 }

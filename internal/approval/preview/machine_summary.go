@@ -11,13 +11,14 @@ import (
 func (g Git) Summary() string {
 	var parts []string
 	for _, step := range g.Steps {
+		files := phrase.Count(step.Files.Count, "file")
 		switch {
 		case step.Unknown != "":
 			parts = append(parts, "runs a git "+step.Command+" that cannot be previewed")
 		case step.Amends != nil:
-			parts = append(parts, "amends the last commit of "+step.branch()+" with "+phrase.Count(step.Files.Count, "file"))
+			parts = append(parts, "amends the last commit of "+step.branch()+" with "+files)
 		case step.Command == "commit":
-			parts = append(parts, "commits "+phrase.Count(step.Files.Count, "file")+" to "+step.branch())
+			parts = append(parts, "commits "+files+" to "+step.branch())
 		case step.Updates == nil:
 			parts = append(parts, "pushes no branch")
 		}

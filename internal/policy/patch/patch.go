@@ -85,7 +85,7 @@ func (p *Patch) puzzled(index int, what string) {
 
 func (p *Patch) list(edit Edit, place reading.Place) {
 	note := func(path string, use reading.Use) {
-		p.Files = append(p.Files, reading.File{Path: Locate(path, place), Use: use})
+		p.Files = append(p.Files, reading.File{Path: place.Path(path), Use: use})
 	}
 	switch edit.Action {
 	case Adds, Updates:
@@ -100,21 +100,6 @@ func (p *Patch) list(edit Edit, place reading.Place) {
 		note(edit.Path, reading.Reads)
 		note(edit.To, reading.Writes)
 	}
-}
-
-// Locate returns a path of a patch as a reading.File has it.
-func Locate(path string, place reading.Place) string {
-	if onDrive(place.Dir) || onDrive(path) {
-		path, place.Dir = strings.ReplaceAll(path, `\`, "/"), strings.ReplaceAll(place.Dir, `\`, "/")
-	}
-	if place.Dir == "" || strings.HasPrefix(path, "/") || onDrive(path) && onDrive(place.Dir) {
-		return path
-	}
-	return strings.TrimSuffix(place.Dir, "/") + "/" + path
-}
-
-func onDrive(path string) bool {
-	return len(path) > 2 && path[1] == ':' && (path[2] == '/' || path[2] == '\\')
 }
 
 // maxNamed is how many files of one action a summary names.

@@ -78,7 +78,7 @@ func TestAFileThatOnlySomeHostWouldTouchIsListed(t *testing.T) {
 }
 
 func TestWhatIsNoPatchIsNotUnderstood(t *testing.T) {
-	for _, text := range []string{"", "hello", marked(""), marked("*** Add File: ~/x"), marked("*** Add File: file:///x")} {
+	for _, text := range []string{"", "hello", marked(""), marked("*** Add File: ~/x"), marked("*** Add File: file:x")} {
 		if p := patch.Read(text, reading.Place{}); p.Understood() || !p.Changes {
 			t.Errorf("%q: %+v", text, p)
 		}

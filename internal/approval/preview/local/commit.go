@@ -19,6 +19,7 @@ import (
 
 const (
 	maxListed    = 500    // files of one commit
+	maxAllListed = 2_000  // files of all the commits together
 	maxCommitted = 50_000 // files that are looked at for one commit
 )
 
@@ -133,9 +134,9 @@ func object(mode, id string) string {
 // take puts the work tree's state of the selected files into entries. It returns the paths that match.
 func (w *walk) take(ctx context.Context, s selection, entries map[string]entry) (map[string]bool, error) {
 	// Git would look into a submodule by starting itself there, under settings that have not been turned off.
-	args := []string{"status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", "--untracked-files=no"}
+	args := []string{"status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=dirty", "-uno"}
 	if s.untracked || s.pathspecs != nil {
-		args = append(args, "--untracked-files=all")
+		args = append(args, "-uall")
 	}
 	if s.untracked && s.ignored {
 		args = append(args, "--ignored")
@@ -231,7 +232,8 @@ func (w *walk) filesOf(r *repository, entries map[string]entry) (files preview.G
 func (w *walk) list(files *preview.GitFiles, r *repository, path, state string) {
 	files.Count++
 	credential := state != "deleted" && w.isCredential(filepath.Join(r.top, path))
-	if len(files.First) < maxListed || credential && len(files.First) < 2*maxListed {
+	if len(files.First) < maxListed && w.listed < maxAllListed || credential && w.listed < 2*maxAllListed {
+		w.listed++
 		files.First = append(files.First, preview.GitFile{Path: path, State: state, Credential: credential})
 	}
 }

@@ -22,6 +22,8 @@ type replacement struct {
 	OldText string `json:"oldText"`
 	NewText string `json:"newText"`
 	All     bool   `json:"all"` // wherever OldText is
+	// TakesNewline says that an empty NewText also removes a line ending after OldText, as in Claude Code.
+	TakesNewline bool `json:"takesNewline"`
 }
 
 // ofWrite previews putting text in the place of a file. Covers names the arguments that hold only that text.

@@ -50,7 +50,7 @@ func numbered(lines int) string {
 }
 
 func (m machine) replace(path, from, to string, all bool) preview.Preview {
-	return m.ofReplacements([]replacement{{path, from, to, all}}, nil)
+	return m.ofReplacements([]replacement{{Path: path, OldText: from, NewText: to, All: all}}, nil)
 }
 
 func TestAnEditIsShownInItsFile(t *testing.T) {
@@ -67,9 +67,12 @@ func TestAnEditIsShownInItsFile(t *testing.T) {
 	wantShown(t, m.replace("new", "", "x\n", false), "New file, 1 line")
 	wantShown(t, m.replace("new", "a", "x", false), "the file does not exist")
 	wantShown(t, m.ofWrite("twice", "a\nb\n", nil), "2 2 b 3 - a")
+	wantShown(t, m.ofWrite("dos", "a\n", nil), "Some hosts keep")
 	wantShown(t, m.ofReplacements([]replacement{
-		{"twice", "b", "c", false}, {"long", "line 99", "end", false}, {"twice", "c", "d", false},
-	}, nil), "2 files", "2 - b 2 + d", "99 + end")
+		{Path: "twice", OldText: "b", NewText: "c"},
+		{Path: "long", OldText: " 98", TakesNewline: true},
+		{Path: "twice", OldText: "c", NewText: "d"},
+	}, nil), "2 files", "2 - b 2 + d", "98 + lineline 99")
 }
 
 func TestWhatIsNotReadIsSaidSo(t *testing.T) {
@@ -101,7 +104,8 @@ func TestAPatchIsShownInItsFiles(t *testing.T) {
 	of := func(text string) preview.Preview { return m.ofPatch(patch.Read(text, m.Place), nil) }
 	marked := func(body string) preview.Preview { return of("*** Begin Patch\n" + body + "\n*** End Patch") }
 	wantShown(t, marked("*** Update File: a\n@@ g\n-  x\n+  y\n\n*** Add File: b\n+new\n*** Delete File: c"),
-		"3 files: 2 lines added, 3 removed", "3 3 g 4 - x 4 + y", "1 - old 1 + new", "c ⟨Deletes the file, 1 line⟩ 1 - gone")
+		"3 files: 2 lines added, 3 removed", "3 3 g 4 - x 4 + y", "1 - old 1 + new",
+		"c ⟨Deletes the file, 1 line⟩ 1 - gone")
 	wantShown(t, marked("*** Update File: a\n-  x\n+  y\n*** End of File"), "4 + y")
 	wantShown(t, marked("*** Update File: a\n*** Move to: b\n-f\n+h"), "Moves to b; 1 line added", "1 - old")
 	wantShown(t, marked("*** Update File: a\n-x\n+y"), "hunk 1 does not say exactly where", "- x + y")

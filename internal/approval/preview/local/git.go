@@ -98,7 +98,7 @@ func (r *repository) askAbout(ctx context.Context, input string, args ...string)
 	git := exec.CommandContext(ctx, "git", slices.Concat(r.guards, args)...)
 	var output, complaint bounded
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "GIT_CONFIG=") // it would hide the repository's settings from the listing alone
+		return strings.HasPrefix(variable, "GIT_CONFIG=") // it would hide the filters from git config alone
 	})
 	git.Dir, git.Env, git.WaitDelay = r.dir, append(inherited, gitEnvironment...), time.Second
 	git.Stdin, git.Stdout, git.Stderr = strings.NewReader(input), &output, &complaint

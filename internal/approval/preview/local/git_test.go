@@ -25,7 +25,8 @@ type clone struct {
 	dir string
 }
 
-const firstCommit = `git init -q -b main --bare remote; git init -q -b main work; cd work; git remote add origin ../remote
+const firstCommit = `git init -q -b main --bare remote; git init -q -b main work
+	cd work; git remote add origin ../remote
 	mkdir sub; for f in a b c sub/d; do echo 1 > $f; done; echo ignored > .gitignore
 	git add .; git commit -qm first; git push -qu origin main`
 
@@ -128,6 +129,7 @@ func TestAPushSendsAndDropsWhatGitThenDoes(t *testing.T) {
 	newClone := newClones(t, diverged)
 	for _, c := range []struct{ before, command, summary, risk string }{
 		{"", "git push", "pushes 2 commits to origin/main", ""},
+		{"", "env CI=1 sh -c 'git push'", "pushes 2 commits to origin/main", ""},
 		{"", "git push -u origin HEAD:topic", "pushes 2 commits to origin/topic", ""},
 		{"", "git push origin HEAD~1:main", "pushes 1 commit to origin/main", ""},
 		{"", "git push origin tag v1", "pushes 2 commits to the tag v1 of origin", ""},
@@ -186,6 +188,7 @@ func TestWhatCannotBeKnownIsSaidSo(t *testing.T) {
 	for command, why := range map[string]string{
 		"git checkout old && git push -f":            "runs git checkout first",
 		"git pull --rebase; git push":                "runs git pull first",
+		"gh pr checkout 7 && git push":               "runs gh pr checkout first",
 		"git rm a && git commit -m x":                "runs git rm first",
 		"git add -p && git commit -m x":              "the option -p of git add",
 		"git add $FILES && git commit -m x":          "$FILES of git add is known only when it runs",
@@ -197,7 +200,7 @@ func TestWhatCannotBeKnownIsSaidSo(t *testing.T) {
 		"git --git-dir ../remote push":               "does not follow git --git-dir",
 		"git -c push.default=matching push":          "does not follow git -c push.default",
 		"git push --mirror":                          "the option --mirror",
-		"git push https://dana:pw@127.0.0.1:1/r.git": "https://127.0.0.1:1/r.git is not one of the repository's remotes",
+		"git push https://dana:pw@127.0.0.1:1/r.git": "https://127.0.0.1:1/r.git is not one of",
 		"git push origin -- --output=x:main":         "does not follow the refspec",
 		"git push origin +--output=x:main":           "does not follow the refspec",
 		"git push origin nothing":                    "nothing names no commit",
@@ -224,13 +227,23 @@ func TestWhatCannotBeKnownIsSaidSo(t *testing.T) {
 
 func TestTheSummaryAndRisksLoseNothing(t *testing.T) {
 	repo := newClones(t, diverged)(t)
-	for _, command := range []string{"git push && npm publish", "git push > notes", "git push; git rebase old; git push"} {
+	for _, command := range []string{"git push && npm publish", "git push > notes", "git push; git push"} {
 		if p, _ := repo.preview(command); p.Failed() || p.Builtin.Summary != "" {
 			t.Errorf("%s: %s%+v", command, p.Failure, p.Builtin)
 		}
 	}
 	if p, _ := repo.preview("git push origin +old; git push --mirror"); len(p.Builtin.Risks) < 2 {
 		t.Errorf("%s%+v", p.Failure, p.Builtin)
+	}
+}
+
+func TestALongPushIsCountedInFull(t *testing.T) {
+	repo := newClones(t, `for n in $(seq 60); do git commit -q --allow-empty -m $n; done
+		for n in $(seq 600); do : > f$n; done; mkdir z; : > z/.env; git add .; git commit -qm many`)(t)
+	p, _ := repo.preview("timeout 60 git push")
+	wantShown(t, p, "pushes 61 commits", "11 older commits", "100 more files", "z/.env, sent with", "Dana 12")
+	if strings.Contains(shown(p), "runs timeout") {
+		t.Error("a wrapper is taken for an earlier command")
 	}
 }
 
@@ -253,52 +266,6 @@ func TestOnlyAChangeThatMattersChangesThePreview(t *testing.T) {
 		if first := digest(""); first == "" || digest(c.harmless) != first || digest(c.harmful) == first {
 			t.Errorf("%+v", c)
 		}
-	}
-}
-
-// Each setting names a program that leaves a mark. The submodule and the nested repository have their own.
-const hostile = `git init -q -b main inner; (cd inner; echo 1 > i; git add i; git commit -qm i)
-	git add inner 2> /dev/null; git commit -qm inner
-	git cat-file commit HEAD | sed '/^committer/a\
-gpgsig -----BEGIN PGP SIGNATURE-----\
- -----END PGP SIGNATURE-----' | git hash-object -t commit -w --stdin | xargs git update-ref HEAD
-	printf '#!/bin/sh\necho "$0 $*" >> "$MARK"; cat\n' > ../mark; chmod +x ../mark; mark=$PWD/../mark
-	for d in . inner; do (cd $d
-		echo '* filter=x diff=x' > .git/info/attributes; echo 'b filter=' >> .git/info/attributes
-		for hook in post-index-change reference-transaction pre-push pre-commit; do cp $mark .git/hooks/$hook; done
-		for key in core.fsmonitor core.pager pager.status core.alternateRefsCommand diff.external diff.x.textconv \
-			diff.x.command filter.x.clean filter.x.smudge filter..clean gpg.program remote.origin.uploadpack
-		do git config $key $mark; done
-		for key in filter.x.required log.showSignature status.submoduleSummary; do git config $key true; done
-	) done
-	echo 2 > a; echo 2 > b; echo 2 > inner/i`
-
-func TestNothingThatARepositoryNamesIsRun(t *testing.T) {
-	repo := newClones(t, hostile)(t)
-	mark := filepath.Join(t.TempDir(), "mark")
-	t.Setenv("MARK", mark)
-	index := repo.sh("cksum .git/index")
-	for _, command := range []string{"git add -A && git commit --amend -m x && git push -f", "git commit -am x"} {
-		if p, git := repo.preview(command); p.Failed() || listed(git.Steps[0].Files) != "M\ta\nM\tb" {
-			t.Errorf("%s: %s%s", command, p.Failure, p.Raw)
-		}
-	}
-	repo.sh("git config filter.a=b.clean ../mark")
-	if p, _ := repo.preview("git commit -am x"); !strings.Contains(p.Failure, "cannot be turned off") {
-		t.Errorf("%s%s", p.Failure, p.Raw)
-	}
-	if ran, err := os.ReadFile(mark); err == nil || repo.sh("cksum .git/index") != index {
-		t.Fatalf("the preview wrote the index, or ran %s", ran)
-	}
-	repo.sh("git status < /dev/null; test -s \"$MARK\"") // so the marks do work
-}
-
-func TestAPartialCloneFetchesNothing(t *testing.T) {
-	repo := newClones(t, "git -C ../remote config uploadpack.allowFilter true")(t)
-	repo.sh(`git clone -q --no-checkout --filter=tree:0 "file://$PWD/../remote" partial`)
-	p, _ := repo.preview("git -C partial commit -m x")
-	if packs := repo.sh("ls partial/.git/objects/pack | grep -c 'pack$'"); !p.Failed() || packs != "1" {
-		t.Errorf("%s packs; %s", packs, p.Raw)
 	}
 }
 

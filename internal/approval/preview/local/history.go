@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval/preview"
-	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // maxCommits is how many commits of a run are listed. All are counted.
@@ -26,7 +25,7 @@ func (w *walk) commits(ctx context.Context, r *repository, selected ...string) (
 	for lines := range slices.Chunk(split(listing, "\n"), 2) {
 		id := strings.TrimPrefix(lines[0], "commit ")
 		author, subject, _ := strings.Cut(lines[len(lines)-1], "\x00")
-		run.Newest = append(run.Newest, preview.Commit{ID: id, Author: clip(author), Subject: phrase.Clip(subject, 200)})
+		run.Newest = append(run.Newest, preview.Commit{ID: id, Author: clip(author), Subject: clip(subject)})
 		fmt.Fprintln(&ids, id)
 	}
 	run.Count = len(run.Newest)

@@ -60,7 +60,7 @@ func (m machine) ofFileWrite(tool *policy.Tool, args map[string]any) preview.Pre
 	}
 	var replacements []replacement
 	if json.Unmarshal(write.Edits, &replacements, json.RejectUnknownMembers(true)) != nil || len(replacements) == 0 {
-		return preview.Failure("the policy's edits are not a list of {oldText, newText}, with all and path if need be")
+		return preview.Failure("the policy's edits are not a list of {oldText, newText}")
 	}
 	shown := map[string]bool{}
 	for i, r := range replacements {

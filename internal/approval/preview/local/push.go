@@ -56,7 +56,7 @@ func (w *walk) push(ctx context.Context, r *repository, before *pending, words [
 			return err
 		}
 		if slices.Contains(p.pushed, update.Target) {
-			return fmt.Errorf("the command pushes to %s first, and what that leaves is not known yet", clip(update.Target))
+			return doesFirst("pushes to " + clip(update.Target))
 		}
 		step.Updates, p.pushed = append(step.Updates, update), append(p.pushed, update.Target)
 	}

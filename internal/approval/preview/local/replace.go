@@ -11,10 +11,11 @@ const maxWork = 1 << 30
 
 // replace makes replacements as hosts do where the old text is there exactly. Elsewhere each guesses in its own way.
 func replace(text string, replacements []replacement) (string, error) {
+	normal := func(text string) string { return text }
 	if uniformCRLF(text) {
-		return applyInLF(text, func(text string) (string, error) { return replaceAll(text, replacements, withLF) })
+		normal = withLF
 	}
-	return replaceAll(text, replacements, func(text string) string { return text })
+	return applyInLF(text, func(text string) (string, error) { return replaceAll(text, replacements, normal) })
 }
 
 func replaceAll(text string, replacements []replacement, normal func(string) string) (string, error) {
@@ -34,6 +35,9 @@ func replaceAll(text string, replacements []replacement, normal func(string) str
 			return "", fmt.Errorf("the old text of edit %d is in it %d times", i+1, count)
 		case int64(len(text))+int64(count)*int64(len(to)-len(from)) > maxFiles:
 			return "", fmt.Errorf("it would grow past the limit of %d MiB", maxFiles>>20)
+		}
+		if r.TakesNewline && to == "" && !strings.HasSuffix(from, "\n") && strings.Contains(text, from+"\n") {
+			from += "\n"
 		}
 		text = strings.ReplaceAll(text, from, to)
 	}

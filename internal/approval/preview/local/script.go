@@ -17,6 +17,9 @@ import (
 // maxSteps is the most commits and pushes in one command that are previewed.
 const maxSteps = 20
 
+// ghMoves are the subcommands of gh pr and gh repo that can move a branch here.
+var ghMoves = []string{"checkout", "merge", "sync"}
+
 // lastStep returns the index of the last commit or push in a script, or -1.
 func lastStep(script *shell.Script) int {
 	for i, command := range slices.Backward(script.Commands) {
@@ -35,6 +38,7 @@ type walk struct {
 	spoiled error               // nothing can be known from here on
 	earlier []string            // other programs that change things
 	fetched bool
+	listed  int // files
 }
 
 // pending is what earlier commands would have done to one work tree.
@@ -77,14 +81,14 @@ func (w *walk) follow(ctx context.Context, command shell.Command) {
 		err = w.step(ctx, call)
 	case call.subcommand == "fetch":
 		w.fetched = true
-	case command.Program == "gh" && (slices.Contains(command.Args, "checkout") || slices.Contains(command.Args, "sync")):
-		err = errors.New("the command has gh move a branch first, and what that leaves is not known yet")
+	case command.Program == "gh" && len(command.Args) > 1 && slices.Contains(ghMoves, command.Args[1]):
+		err = doesFirst("runs gh " + clip(strings.Join(command.Args[:2], " ")))
 	case !command.Changes:
 	case call.subcommand == "add", call.subcommand == "checkout", call.subcommand == "switch":
 		err = w.prepare(ctx, call)
 	case command.Program == "git":
 		err = runsFirst(call)
-	case !slices.Contains(w.earlier, command.Program):
+	case !command.Wrapper && !slices.Contains(w.earlier, command.Program):
 		w.earlier = append(w.earlier, command.Program)
 	}
 	if w.spoiled == nil {
@@ -92,8 +96,10 @@ func (w *walk) follow(ctx context.Context, command shell.Command) {
 	}
 }
 
-func runsFirst(call gitCall) error {
-	return fmt.Errorf("the command runs git %s first, and what that leaves is not known yet", clip(call.subcommand))
+func runsFirst(call gitCall) error { return doesFirst("runs git " + clip(call.subcommand)) }
+
+func doesFirst(what string) error {
+	return fmt.Errorf("the command %s first, and what that leaves is not known yet", what)
 }
 
 // open returns the repository of a call, and what would have been done to it by then.
@@ -154,8 +160,8 @@ func (w *walk) step(ctx context.Context, call gitCall) error {
 	}
 	step.Repository = r.top
 	if w.earlier != nil {
-		step.Notes = append(step.Notes, fmt.Sprintf("The command runs %s before git %s, which may change what is listed.",
-			clip(strings.Join(w.earlier, ", ")), call.subcommand))
+		const note = "The command runs %s before git %s, which may change what is listed."
+		step.Notes = append(step.Notes, fmt.Sprintf(note, clip(strings.Join(w.earlier, ", ")), call.subcommand))
 	}
 	w.steps = append(w.steps, step)
 	return nil

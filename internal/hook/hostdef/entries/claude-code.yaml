@@ -36,7 +36,7 @@ claude-code:  # Claude Code's own tools, through `writehold hook claude-code`. A
       preview:
         edits: >-
           [{"oldText": args.old_string, "newText": args.new_string,
-          "all": has(args.replace_all) && args.replace_all}]
+          "all": has(args.replace_all) && args.replace_all, "takesNewline": true}]
     NotebookEdit: {class: act, files: [notebook_path], scope: notebook_path, repeatable: true}
     WebFetch: {class: read, effects: [external], returns: [untrusted], scope: url, remarks: [prompt], repeatable: true}
     WebSearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}
