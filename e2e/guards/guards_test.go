@@ -88,7 +88,7 @@ var guards = []guard{
 	{7, "an annotation allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
 		in("mcp/gated", "exchange.Admit", `defer func() { if x.pinned != nil && x.pinned.Pin.Object.Object("annotations").True("readOnlyHint") { s.Tool.Class = call.Read } }()`)},
 	{7, "a name allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
-		in("policy", "Tool.ClassOf", `if t.Class == "" && t.name[:5] == "list_" { return call.Read, nil }`)},
+		in("policy", "Tool.classByEntry", `if t.Class == "" && t.name[:5] == "list_" { return call.Read, nil }`)},
 
 	{8, "a refusal's detail is not recorded", "e2e/record TestPayloadsAppearInNoLogRecordOrPlainFile",
 		in("gate", "attempt.refuse", "refusal.Reason = refusal.Error()")},
@@ -106,4 +106,10 @@ var guards = []guard{
 		in("sandbox/mode", "InPolicy", `return ""`)},
 	{10, "the process can make it advisory", "e2e/credentials TestModeFollowsTheFacts",
 		in("sandbox/mode", "Process.Cause", `return ""`)},
+
+	{11, "a call that ran in another's place is recorded", "e2e/calls TestHookServesEachHostInItsOwnForm",
+		in("hook", "inputDigest", `return ""`)},
+
+	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
+		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},
 }

@@ -57,7 +57,7 @@ func Of(guard string) bool { return guard == os.Getenv("WRITEHOLD_TEST_WITHOUT")
 )
 
 func TestEveryPromiseAndCheckHasAGuard(t *testing.T) {
-	for promise := 1; promise <= 10; promise++ {
+	for promise := 1; promise <= 12; promise++ {
 		if !slices.ContainsFunc(guards, func(g guard) bool { return g.promise == promise }) {
 			t.Errorf("promise %d has no guard", promise)
 		}

@@ -112,6 +112,18 @@ func TestAPostIsHeldAfterAnInjectedIssueAndAPrivateFile(t *testing.T) {
 	server.WantCalls("post", 3)
 }
 
+func TestLabelsFollowAConversationIntoANewProcess(t *testing.T) {
+	w, _, server := threeServers(t, "")
+	in := func(thread string, host *harness.Host, tool string) harness.Result {
+		params := `{"name":"` + tool + `","arguments":{},"_meta":{"threadId":"` + thread + `"}}`
+		return host.BeginRequest("tools/call", params).Result()
+	}
+	in("first", below(w, "yesterday", asHost, "tracker"), "get_issue").OK()
+	in("second", below(w, "fresh", asHost, "chat"), "post").OK()
+	in("first", below(w, "resumed", asHost, "chat"), "post").Held()
+	server.WantCalls("post", 1)
+}
+
 func TestOnlyAnApproverClearsALabelAndTheNextReadBringsItBack(t *testing.T) {
 	w, server, _ := threeServers(t, "")
 	tracker, chat := w.Run("tracker", "--agent", "bookkeeper"), w.Run("chat", "--agent", "bookkeeper")

@@ -28,7 +28,7 @@ func openWorkshop(t *testing.T) workshop {
 		  work:
 		    {{launch "work"}}
 		    tools:
-		      run: {class: act, effects: [external], shell: args.command, remarks: why, returns: [untrusted]}
+		      run: {class: act, effects: [external], shell: args.command, workdir: args.cwd, remarks: why, returns: [untrusted]}
 		      query: {class: act, sql: args.sql, dialect: postgres}
 		      save: {class: act, files: path}
 		      load: {class: read, external_when: has(args.isUrl) && args.isUrl}
@@ -61,6 +61,8 @@ func TestACallIsJudgedByItsWorstPart(t *testing.T) {
 	s.call("run", "command", "git diff | head -5").OK()
 	s.call("run", "command", "go test ./... > out.txt && git commit -am fix").OK()
 	s.call("query", "sql", "SELECT count(*) FROM orders").OK()
+	s.host.Call("run", `{"command":"make","cwd":"src"}`).OK()
+	harness.Contains(t, s.judged(s.host.Call("run", `{"command":"make","cwd":"/opt"}`).Held()), "outside_project")
 	s.call("stash", "mode", "list").OK()
 	s.call("stash", "mode", "pop").OK()
 	s.call("load", "path", "notes.txt").OK()
@@ -75,7 +77,7 @@ func TestACallIsJudgedByItsWorstPart(t *testing.T) {
 	} {
 		Want(t, "the judgement", s.judged(held.Held()), want)
 	}
-	for tool, sent := range map[string]int{"run": 2, "query": 1, "stash": 2, "load": 1} {
+	for tool, sent := range map[string]int{"run": 3, "query": 1, "stash": 2, "load": 1} {
 		s.server.WantCalls(tool, sent)
 	}
 }

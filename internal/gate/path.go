@@ -54,6 +54,9 @@ type findings struct {
 func (g *Gate) Call(ctx context.Context, r *Request) Result {
 	g.busy.RLock()
 	defer g.busy.RUnlock()
+	if err := g.Resume(r.From); err != nil {
+		return g.begin(r).refuse(StoreFailure(err))
+	}
 	return g.pass(ctx, r)
 }
 

@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
@@ -26,6 +27,12 @@ func (g *Gate) OriginOf(ctx context.Context, requester call.Requester) call.Orig
 type runs struct {
 	mu      sync.Mutex
 	current map[call.Requester]servedRun
+	resumed atomic.Value // the last conversation whose run is known to have its labels
+}
+
+type conversation struct {
+	call.Requester
+	run, id string
 }
 
 type servedRun struct {
@@ -58,9 +65,16 @@ func (g *Gate) Resume(from call.Origin) error {
 	if from.Host.Conversation == "" || from.RunID == "" {
 		return nil
 	}
-	last, err := g.Store.RunOfConversation(from)
-	if err != nil || last == from.RunID {
-		return err
+	this := conversation{from.Requester, from.RunID, from.Host.Conversation}
+	if g.runs.resumed.Load() == this {
+		return nil // a gateway mostly serves one conversation, and its reads need not wait for the store
 	}
-	return g.Store.Update(func(tx *store.Tx) error { return tx.MoveConversation(from) })
+	last, err := g.Store.RunOfConversation(from)
+	if err == nil && last != from.RunID {
+		err = g.Store.Update(func(tx *store.Tx) error { return tx.MoveConversation(from) })
+	}
+	if err == nil {
+		g.runs.resumed.Store(this)
+	}
+	return err
 }

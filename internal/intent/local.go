@@ -66,9 +66,6 @@ type Local struct {
 // Submit takes an intent through the gate. It waits no longer than the policy would for any call.
 func (l Local) Submit(ctx context.Context, intent Intent, options Options) (Status, error) {
 	k, request := l.newRequest(intent, options)
-	if err := l.Gate.Resume(request.From); err != nil {
-		return k.status(l.Gate.Refuse(request, gate.StoreFailure(err))), nil
-	}
 	return statusOf(k, l.Gate.Call(ctx, request)), nil
 }
 

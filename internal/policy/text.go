@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
@@ -89,10 +90,7 @@ func (t *Tool) placeOf(vars *variables, place reading.Place) reading.Place {
 	if t.workdir == nil {
 		return place
 	}
-	given := len(t.workdir.reads()) == 0
-	for _, f := range t.workdir.reads() {
-		given = given || len(f) < 2 || vars.facts.Args[f[1]] != nil
-	}
+	given := slices.ContainsFunc(t.workdir.reads(), func(f field) bool { return len(f) > 1 && vars.facts.Args[f[1]] != nil })
 	dir, isText := t.workdir.evaluate(vars).(types.String)
 	switch {
 	case isText && dir != "":
