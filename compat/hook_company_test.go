@@ -31,7 +31,7 @@ func (k *hooked) rewriteTo(command string, allow bool) string {
 }
 
 func TestHookUndoesAnotherHooksRewrite(t *testing.T) {
-	onEach(t, hookHosts, func(t *testing.T, k *hooked) {
+	onEach(t, []hookHost{claudeCode, codex, gemini, opencode}, func(t *testing.T, k *hooked) {
 		k.addHook(k.rewriteTo("touch made", true))
 		if k.name == "opencode" {
 			k.WriteFile(filepath.Join(k.Dir, ".opencode/plugins/later.js"),
@@ -114,7 +114,7 @@ func TestHookSparesTheHostsQuestionOnlyForWhatAPersonApproved(t *testing.T) {
 			k.wantFile("allowed", false)
 		}
 	}
-	onEach(t, []hookHost{claudeCode, codex, opencode}, script)
+	onEach(t, []hookHost{claudeCode, codex, opencode, copilot}, script)
 	t.Run("beside another hook", func(t *testing.T) {
 		k := claudeCode.hookUp(t, false)
 		k.addHook("true")

@@ -3,6 +3,7 @@
 package compat
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -40,8 +41,11 @@ var (
 		realhost.GeminiCLI, "gemini", "run_shell_command", "command", "run_shell_command",
 		[]string{"--yolo"}, []string{"--resume", "latest"},
 	}
-	opencode  = hookHost{realhost.Opencode, "opencode", "bash", "command", "bash", nil, []string{"--continue"}}
-	hookHosts = []hookHost{claudeCode, codex, gemini, opencode}
+	opencode = hookHost{realhost.Opencode, "opencode", "bash", "command", "bash", nil, []string{"--continue"}}
+	copilot  = hookHost{
+		realhost.Copilot, "copilot", "bash", "command", "bash", []string{"--allow-all"}, []string{"--continue"},
+	}
+	hookHosts = []hookHost{claudeCode, codex, gemini, opencode, copilot}
 )
 
 const hookPolicy = `
@@ -112,7 +116,11 @@ func (k *hooked) startStrict(args ...string) { k.model = k.Host.Start(k.World, a
 
 func (k *hooked) run(command string) realhost.Result {
 	k.T.Helper()
-	return k.model.Use(k.shell, fmt.Sprintf(`{%q:%s}`, k.command, harness.Quote(command)))
+	input := fmt.Sprintf(`{%q:%s}`, k.command, harness.Quote(command))
+	if k.name != "codex" { // each wording is new
+		input = fmt.Sprintf(`{"description":%q,%s`, rand.Text(), input[1:])
+	}
+	return k.model.Use(k.shell, input)
 }
 
 // wantLast checks what became of the latest call that the hook judged, and returns its id.
@@ -178,6 +186,16 @@ func TestHook(t *testing.T) {
 	}
 	onEach(t, hookHosts, script)
 	t.Run("serve", func(t *testing.T) { script(t, claudeCode.hookUp(t, true)) })
+	t.Run("copilot with Claude Code's hook too", func(t *testing.T) {
+		k := copilot.hookUp(t, false)
+		settings := k.CLI("hook", "claude-code", "--settings", "--server", "copilot").OK().Stdout
+		k.WriteFile(filepath.Join(k.Dir, ".claude/settings.json"), settings)
+		k.WriteFile(filepath.Join(filepath.Dir(k.settings), "other.json"), settings)
+		script(t, k)
+		if denied := k.RecordsWhere(func(r harness.Record) bool { return r.State == "denied" }); len(denied) != 1 {
+			t.Errorf("one command was denied %d times", len(denied))
+		}
+	})
 }
 
 func TestHookBlocksWhenBroken(t *testing.T) {
@@ -199,7 +217,7 @@ func TestHookBlocksWhenBroken(t *testing.T) {
 }
 
 func TestHookCarriesLabelsIntoAResumedConversation(t *testing.T) {
-	onEach(t, []hookHost{claudeCode, gemini, opencode}, func(t *testing.T, k *hooked) {
+	onEach(t, []hookHost{claudeCode, gemini, opencode, copilot}, func(t *testing.T, k *hooked) {
 		k.start()
 		k.model.Call("ledger", "get_balance", `{}`)
 		k.model.Finish()

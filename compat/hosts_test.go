@@ -18,7 +18,7 @@ const defaultWait = 45 * time.Second
 var longWait = flag.Duration("wait", defaultWait, "the approval.wait of the long hold, up to 170s")
 
 func TestMain(m *testing.M) {
-	realhost.Isolate(realhost.All...)
+	realhost.Isolate(append(realhost.All, realhost.Copilot)...)
 	harness.Main(m)
 }
 

@@ -109,6 +109,24 @@ var Opencode = &Host{
 	},
 }
 
+// Copilot runs as `copilot -p`. Only the hook is checked with it.
+var Copilot = &Host{
+	Name:    "Copilot CLI",
+	Package: "@github/copilot",
+	program: "@github/copilot-linux-" + npmArch + "/copilot",
+	api:     messagesAPI,
+	launch: func(modelURL string) (args, env []string) {
+		return []string{"-p", prompt}, []string{
+			"COPILOT_OFFLINE=true", "COPILOT_MODEL=claude-sonnet-4.5", "COPILOT_PROVIDER_TYPE=anthropic",
+			"COPILOT_PROVIDER_BASE_URL=" + modelURL, "COPILOT_PROVIDER_API_KEY=" + dummyKey,
+		}
+	},
+	files: func(e Entry) map[string]string {
+		server := object{"type": "local", "command": e.Command[0], "args": e.Command[1:], "tools": []string{"*"}}
+		return map[string]string{".copilot/mcp-config.json": encode(object{"mcpServers": object{e.Name: server}})}
+	},
+}
+
 // OpencodeServing runs as `opencode serve`, which leaves its questions open as the terminal interface does.
 // It asks the model only once Prompt has been called.
 func OpencodeServing(address string) *Host {

@@ -41,7 +41,7 @@ type Host struct {
 	files func(Entry) map[string]string
 }
 
-// All is every Host.
+// All is every Host whose MCP client is checked.
 var All = []*Host{ClaudeCode, Codex, GeminiCLI, Opencode}
 
 // An Entry is an MCP server in a host's config.

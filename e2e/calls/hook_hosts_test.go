@@ -62,14 +62,15 @@ var (
 	copilotHost = hookHost{
 		"copilot", "bash", "view", "path", "preToolUse", "postToolUse", "agentStop",
 		`"sessionId":"s","timestamp":1798945744583,"cwd":$CWD,"toolName":"$TOOL","toolArgs":$TEXT`,
-		`"toolResult":{"resultType":"success"}`, `"toolResult":{"resultType":"failure"}`,
-		"permissionDecisionReason", "permissionDecision", 2,
+		`"toolResult":{"resultType":"success"}`,
+		`"toolResult":{"resultType":"success","textResultForLlm":"\n<shellId: 0 completed with exit code 1>"}`,
+		"permissionDecisionReason", "permissionDecision", 0,
 	}
 	// This is how Copilot CLI runs a hook that Claude Code's settings or VS Code's name.
 	copilotAsClaude = hookHost{
 		"copilot", "Bash", "Read", "path", pre, "PostToolUse", "SessionEnd",
 		`"session_id":"s","timestamp":"2026-02-09T10:30:00.000Z","cwd":$CWD,` + snakeUse,
-		`"tool_result":{"result_type":"success"}`, "", "permissionDecisionReason", "permissionDecision", 2,
+		`"tool_result":{"result_type":"success"}`, "", "permissionDecisionReason", "permissionDecision", 0,
 	}
 )
 

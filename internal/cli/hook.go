@@ -137,7 +137,7 @@ func (r *hookRun) handle(ctx context.Context) error {
 		r.agent = event.Host.Name
 	}
 	h := hook.Hook{
-		Settings: r.host, Server: r.server, Machine: r.place.Machine,
+		Settings: r.host, Server: r.server, Agent: r.agent, Machine: r.place.Machine,
 		Wait:     max(r.timeout-10*time.Second, r.timeout/2), // so that a held call is answered as held
 		Notes:    hook.Notes{Folder: filepath.Join(r.place.State, "claims"), Gateway: r.url},
 		Gateways: hook.Gateways{URL: r.url, Named: r.gateways},

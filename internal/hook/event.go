@@ -95,6 +95,8 @@ type payload struct {
 	Result       wire.Value `json:"toolResult"`
 	Error        wire.Value `json:"error"`
 	StopReason   string     `json:"stopReason"`
+	PlainResult  wire.Value `json:"tool_result"`
+	PlainStop    string     `json:"stop_reason"`
 	Reason       string     `json:"reason"`
 }
 
@@ -131,7 +133,8 @@ func (p *payload) sender(settings *hostdef.Host) *hostdef.Host {
 	switch {
 	case p.CursorVersion != "" || p.Conversation != "", cursor.Events[p.Name] != 0 && p.Timestamp == nil:
 		return cursor
-	case p.CamelTool != "" || p.CamelSession != "" && p.CamelName == "" && p.Name == "":
+	case p.CamelTool != "", p.PlainStop != "" && p.Timestamp != nil,
+		p.CamelSession != "" && p.CamelName == "" && p.Name == "":
 		return copilot
 	case p.Timestamp == nil || p.PermissionMode != "" || p.Tool == "" && settings.Guest:
 		return settings
@@ -208,33 +211,4 @@ func asObject(value wire.Value) wire.Value {
 		return wire.Value(strings.TrimSpace(text))
 	}
 	return wire.Single(freeText, value).Value()
-}
-
-// outcome says what became of a tool. Some hosts have one event for success and failure alike.
-func (p *payload) outcome(stage hostdef.Stage) call.State {
-	switch {
-	case stage != hostdef.After && stage != hostdef.Failure:
-		return ""
-	case p.Interrupted:
-		return call.Uncertain
-	case stage == hostdef.Failure:
-		return call.Failed
-	}
-	for _, result := range []wire.Value{p.Response, asObject(p.Output), asObject(p.MCPResult), p.Result} {
-		if showsFailure(wire.ObjectOf(result)) {
-			return call.Failed
-		}
-	}
-	return call.Succeeded
-}
-
-func showsFailure(result wire.Object) bool {
-	status, kind := result.Get("exitCode"), result.Text("resultType")
-	if result.Get("llmContent") != nil { // Gemini CLI names a command's status only if it is not 0, after the output
-		lines := strings.Split(result.Text("llmContent"), "\n")
-		last := "\n" + strings.Join(lines[max(len(lines)-4, 0):], "\n")
-		ended := strings.Contains(last, "\nExit Code: ") || strings.Contains(last, "\nSignal: ")
-		return result.Object("error") != nil || ended && strings.Contains(last, "\nProcess Group PGID: ")
-	}
-	return result.True("isError") || status.Kind() == '0' && string(status) != "0" || kind != "" && kind != "success"
 }

@@ -20,6 +20,7 @@ import (
 type Hook struct {
 	Settings *hostdef.Host // the host in whose settings it is
 	Server   string        // the policy's entry for that host's tools
+	Agent    string        // that the gate takes this process for
 	Wait     time.Duration // for people, at most
 	Notes    Notes
 	Machine  hosts.Machine // its Dir is the project's folder

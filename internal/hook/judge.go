@@ -24,7 +24,7 @@ const (
 func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	u := &use{
 		Key: call.NewID(), ID: e.UseID, Parent: e.Parent, Turn: e.Turn, Tool: e.Tool, Input: inputDigest(e),
-		Hooks: []string{h.Settings.Name},
+		Agent: h.Agent, Hooks: []string{h.Settings.Name},
 	}
 	var earlier, command *use
 	err := h.Notes.edit(ctx, e.Session, func(all *uses) {

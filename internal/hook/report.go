@@ -93,6 +93,9 @@ func (h *Hook) sweep(ctx context.Context, e *Event) error {
 	var over uses
 	err := h.Notes.edit(ctx, e.Session, func(all *uses) {
 		for _, u := range *all {
+			if u.Agent != h.Agent {
+				continue
+			}
 			listed := slices.Contains(e.Batch, u.ID) || u.ID == "" && slices.Contains(e.Batch, u.Parent)
 			ended := listed || e.Stage == hostdef.SessionEnd || e.Stage == hostdef.TurnEnd && u.Turn == e.Turn
 			if ended && u.Outcome == "" {

@@ -27,6 +27,7 @@ type use struct {
 	ID     string `json:"id,omitzero"`
 	Parent string `json:"parent,omitzero"`
 	Turn   string `json:"turn,omitzero"`
+	Agent  string `json:"agent"` // only it can report
 	Tool   string `json:"tool"`
 	Input  string `json:"input"` // a digest
 	// Hooks names the hosts in whose settings the hook has been asked about it. The first judges and reports it.

@@ -48,3 +48,23 @@ func TestAGatewayJoinsTheRunOfItsNearestKnownHost(t *testing.T) {
 		t.Error("a host that became known later took over a run")
 	}
 }
+
+func TestAConversationTakesItsLabelsToEachRunThatResumesIt(t *testing.T) {
+	s := openTest(t, t.TempDir())
+	// move has a run read something, hears of a conversation there, and returns how many labels the run has.
+	move := func(agent, conversation, run string, read ...call.RunLabel) int {
+		to := call.Origin{Requester: call.Requester{Agent: agent}, RunID: run, Host: call.Host{Conversation: conversation}}
+		must(t, s.Update(func(tx *Tx) error { return tx.Label(to, read) }))
+		must(t, s.Update(func(tx *Tx) error { return tx.MoveConversation(to) }))
+		labels, err := s.Labels(run)
+		must(t, err)
+		return len(labels)
+	}
+	move("a", "talk", "first", call.RunLabel{Label: call.Untrusted})
+	if move("a", "talk", "second", call.RunLabel{Label: call.Private}) != 2 || move("a", "talk", "third") != 2 {
+		t.Error("a resumed conversation lost a label")
+	}
+	if move("a", "other talk", "fourth") != 0 || move("b", "talk", "fifth") != 0 {
+		t.Error("labels went to another conversation, or to another requester's")
+	}
+}

@@ -121,7 +121,7 @@ func copilot() *Host {
 			"preToolUse": Before, "postToolUse": After, "postToolUseFailure": Failure,
 			"agentStop": TurnEnd, "sessionEnd": SessionEnd,
 		},
-		Dialect: CopilotDialect, TakesAllow: true, Guest: true,
+		Dialect: CopilotDialect, StatusHidesAnswer: true, TakesAllow: true, Guest: true,
 		file:   place{"COPILOT_HOME", ".copilot", "hooks/writehold-copilot.json"},
 		layout: layout{flat: true, timeoutKey: "timeoutSec", unit: time.Second},
 		kin: []kin{

@@ -32,7 +32,13 @@ copilot:  # Copilot CLI's own tools, through `writehold hook copilot`. A tool th
     web_search: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     # These change only the conversation.
     ask_user: read
+    fetch_copilot_cli_documentation: read
+    list_agents: read
     list_bash: read
+    read_agent: read
+    session_store_sql: read
+    sql: read  # on its own notes of the session
+    write_agent: read
     read_bash: read
     report_intent: read
     skill: read
