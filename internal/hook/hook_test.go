@@ -29,7 +29,8 @@ func TestSuperviseFailsOnAPanicAHangOrALateAnswer(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			began := time.Now()
 			err := Supervise(ctx, work)
-			if err == nil || strings.Contains(err.Error(), "payload") || time.Since(began) >= time.Minute+hostdef.Margin {
+			if err == nil || strings.Contains(err.Error(), "payload") ||
+				time.Since(began) >= time.Minute+hostdef.Margin {
 				t.Errorf("%s: %v after %s", name, err, time.Since(began))
 			}
 			cancel()
