@@ -1,43 +1,16 @@
 package sql
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
-	"strings"
 
 	"github.com/sqlc-dev/marino/ast"
 	"github.com/sqlc-dev/marino/opcode"
-	"github.com/sqlc-dev/marino/parser"
 
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // mysql reads with marino, which descends from TiDB's parser of MySQL's grammar.
 type mysql struct{}
-
-func (mysql) parse(text string, all tokens) ([]tree, error) {
-	// The parser gets only what scan took for tokens, so that the two cannot differ on a comment.
-	blanked := bytes.Repeat([]byte(" "), len(text))
-	adjacent := 0
-	for _, token := range all {
-		copy(blanked[token.start:], text[token.start:token.end])
-		adjacent++
-		if token.word[0] != '\'' && token.word[0] != '"' {
-			adjacent = 0
-		}
-		if adjacent > maxRun { // which the parser joins in quadratic time
-			return nil, fmt.Errorf("it has more than %d strings in a row", maxRun)
-		}
-	}
-	text = string(blanked)
-	statements, _, err := parser.New().ParseSQL(text)
-	end := 0
-	return each(statements, func(statement ast.StmtNode) tree {
-		end += strings.Index(text[end:], statement.OriginalText()) + len(statement.OriginalText())
-		return tree{statement, end}
-	}), err
-}
 
 func (my mysql) describe(node any) meaning {
 	switch n := node.(type) {

@@ -119,7 +119,7 @@ func (o *outliner) noteNames(m meaning) {
 }
 
 func (o *outliner) noteCredentials(table string) {
-	if o.dialect.knows("credentials", table) {
+	if o.dialect.knows("credentials", lower(table)) {
 		o.actions = append(o.actions, risky(reading.ReadsCredentials, "uses "+table+", which holds passwords"))
 	}
 }

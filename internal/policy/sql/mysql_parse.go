@@ -1,9 +1,81 @@
 package sql
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"strings"
+
+	"github.com/sqlc-dev/marino/ast"
+	"github.com/sqlc-dev/marino/format"
+	"github.com/sqlc-dev/marino/parser"
 )
+
+func (my mysql) parse(text string, all tokens) ([]tree, error) {
+	// The parser gets only what scan took for tokens, so that the two cannot differ on a comment.
+	blanked := bytes.Repeat([]byte(" "), len(text))
+	adjacent := 0
+	for _, token := range all {
+		copy(blanked[token.start:], text[token.start:token.end])
+		adjacent++
+		if token.word[0] != '\'' && token.word[0] != '"' {
+			adjacent = 0
+		}
+		if adjacent > maxRun { // which the parser joins in quadratic time
+			return nil, fmt.Errorf("it has more than %d strings in a row", maxRun)
+		}
+	}
+	text = string(blanked)
+	statements, _, err := parser.New().ParseSQL(text)
+	if err != nil {
+		return nil, err
+	}
+	trees, end := make([]tree, len(statements)), 0
+	for i, statement := range statements {
+		end += strings.Index(text[end:], statement.OriginalText()) + len(statement.OriginalText())
+		trees[i] = tree{statement, end}
+		var own tokens
+		own, all = all.cutStatement(end)
+		if err = my.checkNothingIsLost(statement, own); err != nil {
+			return nil, err
+		}
+	}
+	return trees, nil
+}
+
+// checkNothingIsLost prints a tree back, and looks for the statement's subqueries and unknown functions
+// in that. The parser accepts a few parts and then drops them, such as a WITH in brackets after another.
+func (my mysql) checkNothingIsLost(statement ast.StmtNode, own tokens) error {
+	if my.describe(statement).kind == "" {
+		return nil
+	}
+	var printed strings.Builder
+	err := statement.Restore(format.NewRestoreCtx(format.DefaultRestoreFlags|format.RestoreStringEscapeBackslash, &printed))
+	if err != nil {
+		return err
+	}
+	text := lower(printed.String())
+	spans, err := my.scan(text)
+	if err != nil {
+		return err
+	}
+	lost := map[string]int{}
+	for _, span := range spans {
+		lost[strings.Trim(text[span.start:span.end], "`")]--
+	}
+	for _, token := range own {
+		lost[strings.Trim(token.word, "`")]++
+	}
+	for i, token := range own {
+		name := strings.Trim(token.word, "`")
+		isCall := own.word(i+1) == "(" && (isWordByte(token.word[0]) || name != token.word)
+		excused := own.word(i-1) != "." && (MySQL.isHarmless(name) || MySQL.knows("reworded", token.word))
+		if lost[name] > 0 && (name == "select" || isCall && !excused) {
+			return fmt.Errorf("the parser leaves out the part with %s", name)
+		}
+	}
+	return nil
+}
 
 // scan follows MySQL's and MariaDB's rules for quotes and comments. The parser's
 // own scanner does not give out its tokens, and has other rules for comments.
