@@ -138,7 +138,3 @@ func mysqlQuoted(text string) (length int, err error) {
 	}
 	return length, nil
 }
-
-func isWordByte(b byte) bool {
-	return b == '_' || b == '$' || b >= 0x80 || '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
-}

@@ -116,3 +116,7 @@ func escapesQuote(literal string) bool {
 	}
 	return false
 }
+
+func isWordByte(b byte) bool {
+	return b == '_' || b == '$' || b >= 0x80 || '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+}
