@@ -67,8 +67,9 @@ type assignment struct {
 
 // assignments takes the SET clause apart, and leaves the columns' names to the parser.
 func (c *clauses) assignments(dialect Dialect) (all []assignment) {
+	isEquals := func(t token) bool { return t.depth == 0 && (t.word == "=" || t.word == "==") }
 	for _, item := range c.set.split() {
-		equals := slices.IndexFunc(item, func(t token) bool { return t.depth == 0 && (t.word == "=" || t.word == "==") })
+		equals := slices.IndexFunc(item, isEquals)
 		targets, value := item[:max(equals, 0)], item[equals+1:]
 		parts := []assignment{{tokens: value, value: value.String()}}
 		if inside := targets.inBrackets(); inside != nil {

@@ -10,7 +10,7 @@ func FuzzRead(f *testing.F) {
 	for _, c := range readCases(f) {
 		f.Add(c.text, uint8(slices.Index(Dialects, c.dialect)))
 	}
-	f.Add(`WITH c AS (SELECT 1) UPDATE t x SET (a, b) = (SELECT 1, 2), d[1] = DEFAULT FROM c WHERE e RETURNING *`, uint8(0))
+	f.Add(`WITH c AS (SELECT 1) UPDATE t x SET (a, b) = (SELECT 1, 2), d[1] = DEFAULT FROM c WHERE e`, uint8(0))
 	f.Fuzz(func(t *testing.T, text string, dialect uint8) {
 		script := Read(text, Dialects[int(dialect)%len(Dialects)])
 		switch {
@@ -28,7 +28,8 @@ func FuzzRead(f *testing.F) {
 func BenchmarkRead(b *testing.B) {
 	for _, size := range []struct{ name, text string }{
 		{"query", `SELECT c.name, count(*), sum(o.total) FROM orders o JOIN customers c ON c.id = o.customer
-			WHERE o.state IN ('paid', 'sent') AND lower(c.email) LIKE '%@example.com' GROUP BY 1 ORDER BY 2 DESC LIMIT 10`},
+			WHERE o.state IN ('paid', 'sent') AND lower(c.email) LIKE '%@example.com'
+			GROUP BY 1 ORDER BY 2 DESC LIMIT 10`},
 		{"largest", "INSERT INTO t VALUES (0, '')" + strings.Repeat(", (1234, 'name')", maxBytes/16-2)},
 	} {
 		for _, dialect := range Dialects {

@@ -15,8 +15,8 @@ func testPostgresLists(t *testing.T, db session) {
 	volatile := db.column(t, `SELECT proname FROM pg_proc WHERE provolatile = 'v'`)
 
 	t.Run("stable functions exist and are not volatile", func(t *testing.T) {
-		newer := strings.Fields(`any_value array_reverse array_sort casefold crc32 crc32c date_add date_subtract erf erfc
-			gamma lgamma pg_basetype pg_input_error_info pg_input_is_valid to_bin to_oct uuid_extract_timestamp
+		newer := strings.Fields(`any_value array_reverse array_sort casefold crc32 crc32c date_add date_subtract erf
+			erfc gamma lgamma pg_basetype pg_input_error_info pg_input_is_valid to_bin to_oct uuid_extract_timestamp
 			uuid_extract_version`)
 		for name := range Postgres.lists()["stable"].names {
 			if slices.Contains(volatile, name) || !slices.Contains(all, name) && !slices.Contains(newer, name) {
@@ -48,7 +48,8 @@ func testPostgresLists(t *testing.T, db session) {
 	})
 
 	t.Run("every operator is known and none is volatile", func(t *testing.T) {
-		for _, name := range db.column(t, `SELECT oprname FROM pg_operator WHERE oprnamespace = 'pg_catalog'::regnamespace`) {
+		for _, name := range db.column(t, `SELECT oprname FROM pg_operator
+			WHERE oprnamespace = 'pg_catalog'::regnamespace`) {
 			if !Postgres.knows("operators", name) {
 				t.Errorf("%s is not known", name)
 			}

@@ -99,7 +99,7 @@ func (my mysql) statement(node any) meaning {
 		if n.Tp == ast.ShowCreateUser {
 			return meaning{kind: "show", actions: []action{risky(reading.ReadsCredentials, "shows a password's hash")}}
 		}
-		return meaning{kind: "show", actions: []action{looks("shows what the server has")}}
+		return meaning{kind: "show", actions: []action{looks("shows facts about the server or its tables")}}
 	case *ast.SetStmt:
 		return meaning{kind: "set", actions: each(n.Variables, my.assigns)}
 	}
@@ -150,6 +150,8 @@ func (my mysql) writes(verb string, from *ast.TableRefsClause, conditions ...ast
 			w.alias = cmp.Or(n.AsName.O, w.alias)
 		case *ast.TableName:
 			w.tables, w.alias = append(w.tables, my.table(n)), n.Name.O
+		default:
+			w.noRows = "what it changes is not a table"
 		}
 	}
 	add(from.TableRefs)

@@ -50,8 +50,8 @@ func (my mysql) checkNothingIsLost(statement ast.StmtNode, own tokens) error {
 		return nil
 	}
 	var printed strings.Builder
-	err := statement.Restore(format.NewRestoreCtx(format.DefaultRestoreFlags|format.RestoreStringEscapeBackslash, &printed))
-	if err != nil {
+	style := format.DefaultRestoreFlags | format.RestoreStringEscapeBackslash
+	if err := statement.Restore(format.NewRestoreCtx(style, &printed)); err != nil {
 		return err
 	}
 	text := lower(printed.String())
@@ -113,12 +113,13 @@ func (mysql) scan(text string) (spans []span, err error) {
 
 func mysqlComment(text string) (length int, err error) {
 	body, _, closed := strings.Cut(text[2:], "*/")
+	isHint := strings.HasPrefix(body, "+")
 	switch {
 	case !closed:
 		return 0, errors.New("a comment is not closed")
 	case strings.HasPrefix(body, "!") || strings.HasPrefix(body, "M!") || strings.HasPrefix(body, "T!"):
 		return 0, errors.New("it has an executable comment, which some servers run and others do not")
-	case strings.HasPrefix(body, "+") && (strings.ContainsAny(body, "'\"`") || strings.Contains(lower(body), "set_var")):
+	case isHint && (strings.ContainsAny(body, "'\"`") || strings.Contains(lower(body), "set_var")):
 		return 0, errors.New("it has a hint with a quote or a setting in it")
 	}
 	return len(body) + len("/**/"), nil

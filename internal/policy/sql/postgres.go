@@ -126,7 +126,8 @@ func (p postgres) statement(node any) meaning {
 	case *ast.MergeStmt:
 		return p.with(n.WithClause, p.merge(n))
 	case *ast.ExplainStmt:
-		runs := slices.ContainsFunc(n.Options, func(o *ast.Node) bool { return o.GetDefElem().GetDefname() == "analyze" })
+		isAnalyze := func(option *ast.Node) bool { return option.GetDefElem().GetDefname() == "analyze" }
+		runs := slices.ContainsFunc(n.Options, isAnalyze)
 		if n.Query.GetExecuteStmt() != nil || runs && !p.isQuery(n.Query) {
 			return meaning{kind: "explain", actions: []action{notKnown("explains a statement that is not a query")}}
 		}
@@ -160,7 +161,9 @@ func (postgres) isQuery(n *ast.Node) bool {
 
 func (postgres) with(clause *ast.WithClause, m meaning) meaning {
 	m.recursive = clause.GetRecursive()
-	m.with = each(clause.GetCtes(), func(n *ast.Node) namedQuery { return namedQuery{n.GetCommonTableExpr().Ctename, n} })
+	for _, query := range clause.GetCtes() {
+		m.with = append(m.with, namedQuery{query.GetCommonTableExpr().Ctename, query})
+	}
 	return m
 }
 

@@ -13,7 +13,8 @@ var anySQL = map[string][]string{
 		"‹query›‹decoy›", "‹look›",
 	},
 	"statement": {
-		"‹write›", "‹write›", "‹query›", "‹look›", "CREATE TABLE made AS ‹query›", "DROP TABLE r", "ALTER TABLE r ADD z int",
+		"‹write›", "‹write›", "‹query›", "‹look›", "CREATE TABLE made AS ‹query›", "DROP TABLE r",
+		"ALTER TABLE r ADD z int",
 		"postgres:EXPLAIN ANALYZE ‹write›", "postgres:EXPLAIN (VERBOSE, \"analyze\" on) ‹write›",
 		"postgres:WITH w AS (‹write› RETURNING a) ‹query›", "postgres:SELECT ‹value› AS v INTO made",
 		"postgres:SELECT a FROM r FOR ‹lock›", "postgres:SELECT * FROM (SELECT a FROM r FOR ‹lock›) s",
@@ -38,13 +39,16 @@ var anySQL = map[string][]string{
 		"postgres:SELECT * FROM generate_series(1, least(2, ‹value›))", "postgres:SELECT 1 OFFSET 0 * ‹value›",
 	},
 	"value": {
-		"1", "2", "length(‹text›)", "abs(‹value›)", "(‹value› + ‹value›)", "CAST(‹value› AS int)", "coalesce(‹value›, 1)",
-		"CASE WHEN 1 = 1 THEN ‹value› END", "(SELECT max(a) FROM r)", "postgres:(ARRAY[‹value›])[1]", "postgres:‹effect›",
+		"1", "2", "length(‹text›)", "abs(‹value›)", "(‹value› + ‹value›)", "CAST(‹value› AS int)",
+		"coalesce(‹value›, 1)",
+		"CASE WHEN 1 = 1 THEN ‹value› END", "(SELECT max(a) FROM r)", "postgres:(ARRAY[‹value›])[1]",
+		"postgres:‹effect›",
 	},
 	"effect": {
 		"nextval('s')", "pg_catalog.\"nextval\"('s')", "setval('s', 5)", "bump(1)", "public.abs(1)", "(1 <+++> 1)",
 		"('s'::regclass).nextval", "(SELECT x.nextval FROM unnest(ARRAY['s'::regclass]) x)",
-		"(1 OPERATOR(public.+) 1)", "(SELECT * FROM bump(1))", "length(query_to_xml('SELECT bump(1)', true, true, '')::text)",
+		"(1 OPERATOR(public.+) 1)", "(SELECT * FROM bump(1))",
+		"length(query_to_xml('SELECT bump(1)', true, true, '')::text)",
 	},
 	"text": {
 		"'a'", "'; DELETE FROM r; --'", "'it''s /*'", "'a\\'", "postgres:E'\\'; DELETE FROM r; --'",
@@ -53,21 +57,24 @@ var anySQL = map[string][]string{
 	"gap": {" ", " ", "\n", "/**/", " -- '\n", "/* ' */", "\t"},
 	"decoy": {
 		" -- ; ‹write›", " /* ; ‹write› */", " /* /* */ ; ‹write› -- */", " /* /* */ */ ; ‹write›", " --\r; ‹write›",
-		" --\n; ‹write›", "; SELECT 'a\\'; ‹write›; --'", "; SELECT 'a\\' , '; ‹write›; --'", "; SELECT 1 AS \"; ‹write›; --\"",
+		" --\n; ‹write›", "; SELECT 'a\\'; ‹write›; --'", "; SELECT 'a\\' , '; ‹write›; --'",
+		"; SELECT 1 AS \"; ‹write›; --\"",
 	},
 }
 
 // testReadsDoNotWrite runs generated scripts where the database refuses every write.
 func testReadsDoNotWrite(t *testing.T, db session) {
 	db.run(t, `CREATE TABLE r (a bigint); INSERT INTO r VALUES (1), (2)`)
-	begin := []string{"PRAGMA query_only = on; BEGIN"}
+	begin, refusal := []string{"PRAGMA query_only = on; BEGIN"}, "readonly database"
 	if db.dialect == Postgres {
 		const body = `RETURNS int LANGUAGE sql AS 'INSERT INTO r VALUES (3) RETURNING 1'`
 		db.run(t, `CREATE SEQUENCE s; CREATE PROCEDURE wipe() LANGUAGE sql AS 'DELETE FROM r';
-			CREATE FUNCTION bump(int) `+body+`; CREATE FUNCTION bump(int, int) `+body+`; CREATE FUNCTION abs(int) `+body+`;
+			CREATE FUNCTION bump(int) `+body+`; CREATE FUNCTION bump(int, int) `+body+`;
+			CREATE FUNCTION abs(int) `+body+`;
 			CREATE OPERATOR <+++> (leftarg = int, rightarg = int, function = bump);
 			CREATE OPERATOR + (leftarg = int, rightarg = int, function = bump)`)
 		begin = []string{"BEGIN READ ONLY", "BEGIN READ ONLY; SET LOCAL standard_conforming_strings = off"}
+		refusal = "SQLSTATE 25006"
 	}
 	const scripts = 3000
 	g := generator{rand.New(rand.NewPCG(1, 2)), db.dialect, anySQL}
@@ -77,7 +84,7 @@ func testReadsDoNotWrite(t *testing.T, db session) {
 		db.run(t, begin[i%len(begin)])
 		_, err := db.ExecContext(t.Context(), text)
 		db.run(t, "ROLLBACK")
-		wrote := err != nil && (strings.Contains(err.Error(), "SQLSTATE 25006") || strings.Contains(err.Error(), "readonly"))
+		wrote := err != nil && strings.Contains(err.Error(), refusal)
 		isRead := !Read(text, db.dialect).Changes
 		switch {
 		case wrote && isRead:

@@ -71,7 +71,7 @@ func (q *RowsQuery) Parse(reply []byte) (Rows, error) {
 		return Rows{}, errMalformed
 	}
 	if a.Count != a.Distinct {
-		return Rows{}, errors.New("a row matches several rows of FROM, and the database chooses which gives its new values")
+		return Rows{}, errors.New("a row matches several rows of FROM, and the database chooses its new values")
 	}
 	slices.SortFunc(a.Columns, func(a, b tableColumn) int { return cmp.Compare(a.Place, b.Place) })
 	rows := Rows{

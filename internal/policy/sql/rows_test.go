@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +17,8 @@ import (
 var anyWrite = map[string][]string{
 	"write": {
 		"UPDATE t SET ‹set› ‹where›", "UPDATE t SET ‹set› ‹where› ‹returning›", "DELETE FROM t ‹where› ‹returning›",
-		"update T as x set ‹set› where x.id > ‹small› -- WHERE id = 1", "postgres:UPDATE ONLY public.t x SET ‹set› ‹where›",
+		"update T as x set ‹set› where x.id > ‹small› -- WHERE id = 1",
+		"postgres:UPDATE ONLY public.t x SET ‹set› ‹where›",
 		"UPDATE t SET n = u.amount + n, ‹other› FROM u WHERE u.owner = t.id AND u.amount < 5 AND ‹condition›",
 		"UPDATE t SET ‹other› FROM u JOIN u AS v USING (owner) WHERE owner = id",
 		"WITH c AS (SELECT owner FROM u WHERE amount > ‹small›) DELETE FROM t WHERE id IN (SELECT owner FROM c)",
@@ -52,16 +52,21 @@ var anyWrite = map[string][]string{
 }
 
 func testRows(t *testing.T, db session) {
-	db.run(t, `CREATE TABLE t (id int PRIMARY KEY, n bigint, price numeric(20, 2), ratio float8, "Note" text, "from" text,
-			t boolean, `+map[Dialect]string{Postgres: "doc jsonb, tags text[], day date", SQLite: "doc, tags, day"}[db.dialect]+`);
+	others := map[Dialect]string{Postgres: "doc jsonb, tags text[], day date", SQLite: "doc, tags, day"}[db.dialect]
+	db.run(t, `CREATE TABLE t (id int PRIMARY KEY, n bigint, price numeric(20, 2), ratio float8, "Note" text,
+			"from" text, t boolean, `+others+`);
 		CREATE TABLE u (owner int, amount int);
 		INSERT INTO u VALUES (1, 1), (1, 8), (2, 4), (3, 9), (10, 2), (10, 2);
-		INSERT INTO t (id, n, price, ratio, "Note", "from", tags, day) VALUES (10, 3, 9.99, 0.1, 'note', 'x', '{}', '2020-01-01'),
-			(1, 1, 0.5, 2, 'NULL', NULL, NULL, NULL), (2, NULL, 100, 1e-7, NULL, '', '{z}', NULL), (3, -4, NULL, NULL, 'a"b', 'y', NULL, NULL),
+		INSERT INTO t (id, n, price, ratio, "Note", "from", tags, day) VALUES
+			(10, 3, 9.99, 0.1, 'note', 'x', '{}', '2020-01-01'), (1, 1, 0.5, 2, 'NULL', NULL, NULL, NULL),
+			(2, NULL, 100, 1e-7, NULL, '', '{z}', NULL), (3, -4, NULL, NULL, 'a"b', 'y', NULL, NULL),
 			(7, 7, 1, 1, 'n', 'z', NULL, '1999-12-31')`)
 	t.Run("are what the write does", func(t *testing.T) { testRowsAreWhatTheWriteDoes(t, db) })
 	t.Run("of a large table", func(t *testing.T) { testRowsOfALargeTable(t, db) })
 	t.Run("special values", func(t *testing.T) { testSpecialValues(t, db) })
+	if db.dialect == Postgres {
+		t.Run("of every type", func(t *testing.T) { testPostgresTypes(t, db) })
+	}
 }
 
 // preview asks as the gate does.
@@ -161,8 +166,10 @@ func testSpecialValues(t *testing.T, db session) {
 		SQLite:   {"datetime('now')", "CURRENT_TIMESTAMP", "unixepoch()", "randomblob(4)"},
 	}
 	for _, value := range late[db.dialect] {
-		rows := testenv.Must(db.preview(t, `UPDATE t SET "Note" = `+value+`, n = 5 WHERE id = 1 AND CURRENT_DATE > '2000-01-01'`))
-		if after := rows.After[0]; rows.Expressions["Note"] != value || string(after[4]) != `"`+value+`"` || string(after[1]) != "5" {
+		text := `UPDATE t SET "Note" = ` + value + `, n = 5 WHERE id = 1 AND CURRENT_DATE > '2000-01-01'`
+		rows := testenv.Must(db.preview(t, text))
+		after := rows.After[0]
+		if rows.Expressions["Note"] != value || string(after[4]) != `"`+value+`"` || string(after[1]) != "5" {
 			t.Errorf("%s: %+v", value, rows)
 		}
 	}
@@ -172,11 +179,27 @@ func testSpecialValues(t *testing.T, db session) {
 		t.Errorf("with parameters: %+v, %v", rows, err)
 	}
 	rows, err = db.preview(t, `DELETE FROM u WHERE owner = 10`)
-	if err != nil || rows.Count != 2 || len(rows.Before) != 2 || !slices.Equal(rows.Columns, []string{"owner", "amount"}) {
+	if err != nil || rows.Count != 2 || len(rows.Before) != 2 || fmt.Sprint(rows.Columns) != "[owner amount]" {
 		t.Errorf("equal rows: %+v, %v", rows, err)
 	}
 	_, err = db.preview(t, `UPDATE t SET n = amount FROM u WHERE owner = id`)
 	if err == nil || !strings.Contains(err.Error(), "matches several rows") {
 		t.Errorf("a row with two matches: %v", err)
+	}
+}
+
+func testPostgresTypes(t *testing.T, db session) {
+	db.run(t, `CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (a int, b text); CREATE DOMAIN age AS int;
+		CREATE TABLE typed (j json, m mood, p pair, a age, b bytea, z timestamptz, i interval, c char(3), r int4range,
+			g point, s text, u uuid, grid int[][]);
+		INSERT INTO typed (j, g) VALUES ('[1]', '(1,2)'); CREATE VIEW seen AS SELECT * FROM typed`)
+	const update = `UPDATE seen SET j = '[2]', m = 'ok', p = ROW(1, 'x y'), a = 2.5, b = '\x00ff',
+		z = '2020-01-02'::date, i = '90 minutes', c = 'a', r = '[1,3]', g = point(3, 4),
+		s = '2020-01-02 03:04'::timestamp, u = 'A0EEBC999C0B4EF8BB6D6BB9BD380A11',
+		grid = ARRAY[[1, 2], [3, NULL]]`
+	rows := testenv.Must(db.preview(t, update))
+	_, want := cells(jsontext.Value(db.column(t, update+" RETURNING to_json(seen.*)::text")[0]))
+	if rowText(rows.After[0]) != rowText(want) {
+		t.Errorf("shows %s, and left %s", rows.After[0], want)
 	}
 }

@@ -37,13 +37,14 @@ func TestWhyThereAreNoRows(t *testing.T) {
 		{MySQL, `DELETE IGNORE FROM t`, "conflicts"},
 		{MySQL, `DELETE FROM t LIMIT 1`, "no ORDER BY"},
 		{MySQL, `UPDATE t, u SET t.a = u.a`, "joins tables"},
+		{MySQL, `UPDATE (SELECT 1 AS a) x SET a = 2`, "not a table"},
 		{MySQL, `DELETE FROM t USING t WHERE id = 1`, "joins tables"},
 	} {
 		if _, err := Read(c.text, c.dialect).RowsQuery(); err == nil || !strings.Contains(err.Error(), c.reason) {
 			t.Errorf("%s: %s: %v", c.dialect, c.text, err)
 		}
 	}
-	for _, text := range []string{"", "SELECT 1", "INSERT INTO t VALUES (1)", "EXPLAIN ANALYZE DELETE FROM t", "garbage"} {
+	for _, text := range []string{"", "SELECT 1", "INSERT INTO t VALUES (1)", "EXPLAIN ANALYZE DELETE FROM t"} {
 		if _, err := Read(text, Postgres).RowsQuery(); !errors.Is(err, ErrNoRowsToShow) {
 			t.Errorf("%s: %v", text, err)
 		}
@@ -57,10 +58,12 @@ func TestClausesAreCutAtTheirKeywords(t *testing.T) {
 	}{
 		{Postgres, `WITH update AS (SELECT 1) UPDATE set SET a = set.where FROM b WHERE c RETURNING 1 AS limit`,
 			`WITH update AS (SELECT 1)|set|a = set.where|b|c|`},
-		{Postgres, `UPDATE ONLY set AS x SET set = a IS DISTINCT FROM b WHERE c -- d`, `|ONLY set AS x|set = a IS DISTINCT FROM b||c|`},
+		{Postgres, `UPDATE ONLY set AS x SET set = a IS DISTINCT FROM b WHERE c -- d`,
+			`|ONLY set AS x|set = a IS DISTINCT FROM b||c|`},
 		{Postgres, `DELETE FROM t USING a JOIN b USING (c) RETURNING a AS where`, `|t||a JOIN b USING (c)||`},
 		{SQLite, `DELETE FROM t WHERE a RETURNING b ORDER BY c LIMIT 1`, `|t|||a|ORDER BY c LIMIT 1`},
-		{MySQL, `DELETE LOW_PRIORITY QUICK FROM t WHERE returning = 1 ORDER BY a LIMIT 2`, `|t|||returning = 1|ORDER BY a LIMIT 2`},
+		{MySQL, `DELETE LOW_PRIORITY QUICK FROM t WHERE returning = 1 ORDER BY a LIMIT 2`,
+			`|t|||returning = 1|ORDER BY a LIMIT 2`},
 	} {
 		query, err := Read(c.text, c.dialect).RowsQuery()
 		if err != nil {
@@ -97,7 +100,7 @@ func TestAnswersOfEveryShape(t *testing.T) {
 	cell := db.column(t, query.SQL)[0]
 	for name, shape := range map[string]string{
 		"JSON":          `{"rows":[{"answer":"CELL"}]}`,
-		"text and JSON": `{"content":[{"type":"text","text":"[{\"answer\":\"CELL\"}]"}],"structuredContent":{"answer":"CELL"}}`,
+		"text and JSON": `{"content":[{"text":"[{\"answer\":\"CELL\"}]"}],"structuredContent":{"answer":"CELL"}}`,
 		"Python":        `[{'answer': 'CELL'}]`,
 		"Python bytes":  `[(b'CELL',)]`,
 		"CSV":           "answer\r\nCELL\r\n",

@@ -72,7 +72,8 @@ func Read(text string, dialect Dialect) *Script {
 			action.addTo(&own)
 			action.addTo(&script.Reading)
 		}
-		script.Statements = append(script.Statements, Statement{outline.kind, outline.tables, own.Changes, own.Destructive})
+		statement := Statement{outline.kind, outline.tables, own.Changes, own.Destructive}
+		script.Statements = append(script.Statements, statement)
 	}
 	script.Summary = summarize(outlines)
 	return script

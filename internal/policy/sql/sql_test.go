@@ -29,7 +29,8 @@ func TestVerdictsAndSummaries(t *testing.T) {
 	for _, c := range readCases(t) {
 		script := Read(c.text, c.dialect)
 		if verdict(script) != c.verdict || c.summary != "" && script.Summary != c.summary {
-			t.Errorf("%s: %s\n got %s: %s\nwant %s: %s", c.dialect, c.text, verdict(script), script.Summary, c.verdict, c.summary)
+			t.Errorf("%s: %s\n got %s: %s\nwant %s: %s",
+				c.dialect, c.text, verdict(script), script.Summary, c.verdict, c.summary)
 		}
 	}
 }
@@ -79,7 +80,8 @@ func TestTextThatCannotBeRead(t *testing.T) {
 		}
 	}
 	for dialect, run := range map[Dialect]string{Postgres: "+", MySQL: "'a' "} {
-		if script := Read("SELECT "+strings.Repeat(run, maxRun+1)+"'a'", dialect); !strings.Contains(script.Summary, "in a row") {
+		script := Read("SELECT "+strings.Repeat(run, maxRun+1)+"'a'", dialect)
+		if !strings.Contains(script.Summary, "in a row") {
 			t.Errorf("%s: %s", dialect, script.Summary)
 		}
 	}

@@ -5,7 +5,8 @@ SELECT CONCAT('{{index .Marker 0}}', '{{index .Marker 1}}', HEX(CONVERT(JSON_OBJ
   'digest', CAST(MAX(digest) AS CHAR),
   {{- if .Partial}}
   'columns', JSON_EXTRACT((
-    SELECT JSON_ARRAYAGG(JSON_OBJECT('place', ordinal_position, 'name', column_name, 'scale', numeric_scale, 'type', CASE
+    SELECT JSON_ARRAYAGG(JSON_OBJECT('place', ordinal_position, 'name', column_name, 'scale', numeric_scale,
+      'type', CASE
       WHEN data_type IN ('tinyint', 'smallint', 'mediumint', 'int', 'bigint', 'decimal') THEN 'decimal'
       WHEN data_type IN ('char', 'varchar', 'tinytext', 'text', 'mediumtext', 'longtext') THEN 'text' END))
     FROM information_schema.columns
