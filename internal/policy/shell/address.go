@@ -10,7 +10,7 @@ import (
 
 // address notes a URL that a command fetches. Its scheme may be left out.
 func (c *command) address(arg word) {
-	c.noteURL(arg)
+	c.noteURL("http", arg.text)
 	if arg.secret != "" {
 		c.risk(reading.ReadsCredentials, "puts $"+clip(arg.secret)+" into an address")
 	}
@@ -36,17 +36,47 @@ func (c *command) address(arg word) {
 
 // host notes the machine that a client connects to: a name, a URL, or a connection string.
 func (c *command) host(arg word) {
-	local := namesThisMachine(arg)
 	if arg.known() && strings.HasPrefix(arg.text, "/") { // the folder of a socket
-		local = true
+		return
 	}
-	c.step.External = c.step.External || !local || strings.Contains(arg.text, "host=")
+	c.noteURL("tcp", arg.text)
+	c.step.External = c.step.External || !namesThisMachine(arg) || strings.Contains(arg.text, "host=")
 }
 
-func (r *reader) noteURL(arg word) {
-	if !r.urls[arg.text] {
-		r.urls[arg.text] = true
-		r.URLs = append(r.URLs, arg.text)
+// link notes an argument if it is an address, which for git may be written user@host:path.
+func (c *command) link(arg word) {
+	host, rest, remote := strings.Cut(arg.text, ":")
+	switch {
+	case strings.ContainsAny(arg.text, " \n"):
+	case strings.Contains(arg.lead, "://"):
+		c.noteURL("", arg.text)
+	case remote && strings.ContainsAny(host, ".@") && !strings.Contains(host, "/"):
+		c.noteURL("ssh", host+"/"+rest)
+	}
+}
+
+// otherAddresses notes the URLs that an external command is given where the table expects none.
+func (c *command) otherAddresses(args []word) {
+	for _, arg := range args {
+		text := arg.text
+		if strings.HasPrefix(text, "-") {
+			_, text, _ = strings.Cut(text, "=")
+		}
+		scheme, _, found := strings.Cut(text, "://")
+		if found && !strings.ContainsAny(text, " \n") && !strings.ContainsAny(scheme, "=:/") {
+			c.noteURL("", text)
+		}
+	}
+}
+
+// noteURL lists an address, with a scheme if it has none.
+func (r *reader) noteURL(scheme, address string) {
+	if !strings.Contains(address, "://") {
+		address = scheme + "://" + address
+	}
+	if !r.urls[address] {
+		r.urls[address] = true
+		r.URLs = append(r.URLs, address)
 	}
 }
 

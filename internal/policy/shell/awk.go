@@ -16,7 +16,7 @@ func (c *command) awk(program word) {
 		c.use(literal(name), reading.Writes)
 	}
 	if a.environment {
-		c.risk(reading.ReadsCredentials, "has awk read the environment, which may hold secrets")
+		c.risk(reading.NotUnderstood, "has awk read the environment, which may hold secrets")
 	}
 }
 

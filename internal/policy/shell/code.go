@@ -84,8 +84,10 @@ func (c *command) patch(text word) {
 
 // jq reads a filter of jq or yq, which can print the environment.
 func (c *command) jq(filter word) {
-	bare := strings.TrimSpace(filter.text)
-	if bare == "env" || strings.HasPrefix(bare, "env.") || strings.HasPrefix(bare, "env ") || hasName(bare, "$ENV") {
-		c.risk(reading.ReadsCredentials, "has "+c.Program+" read the environment, which may hold secrets")
+	switch text := strings.TrimSpace(filter.text); {
+	case text == "env" || text == "$ENV":
+		c.show(word{environment: true})
+	case hasName(text, "env") && !strings.Contains(text, `"env"`) || hasName(text, "$ENV"):
+		c.risk(reading.NotUnderstood, "has "+c.Program+" read the environment, which may hold secrets")
 	}
 }

@@ -87,6 +87,9 @@ func (c *command) known(entry *row, args []word) word {
 	c.found = c.hits()
 	around, mark := c.setting, c.mark()
 	output := c.apply()
+	if c.step.External {
+		c.otherAddresses(args)
+	}
 	c.setting = around
 	if !entry.has("builtin") {
 		c.undo(mark)
@@ -101,7 +104,8 @@ func (c *command) asksForHelp(args []word) bool {
 	}
 	last := args[len(args)-1]
 	if len(args) == 1 {
-		return last.is("--help") || last.is("--version")
+		r := c.flagRow(last.text)
+		return last.is("--help") || last.is("--version") || last.shape == exact && r != nil && r.has("alone")
 	}
 	// A task of the project gets the flag, and may ignore it.
 	return last.is("--help") && !c.last().has("build") && !slices.Contains(c.last().names, "*")
@@ -129,7 +133,8 @@ func (c *command) runScript(script word) {
 	c.build()
 	c.file(script, reading.Lists, false)
 	for _, file := range script.files() {
-		if !listed("@setup-scripts", file.Path) && !c.away {
+		// A script from elsewhere on the machine is not the project's code. One in a temporary folder is the agent's.
+		if !listed("@setup-scripts", file.Path) && !isTemporary(file.Path) && !c.away {
 			c.add(reading.File{Path: path.Dir(file.Path), Use: reading.WorksIn, Pattern: file.Pattern})
 		}
 		name := c.belowProject(file.Path)
@@ -146,7 +151,7 @@ func (c *command) argument(arg word) {
 	c.previous = arg.text
 	switch {
 	case strings.Contains(arg.lead, "://"):
-		c.noteURL(arg)
+		c.link(arg)
 	case looksLikePath(arg):
 		c.file(arg, reading.Lists, false)
 	case arg.known() && !selects && !strings.ContainsAny(arg.text, " \n=") && !strings.HasPrefix(arg.text, "-"):

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -127,8 +128,11 @@ func (r *reader) foundBy(s search) word {
 			if !root.Pattern {
 				root.Path = quoteWildcards(root.Path)
 			}
-			inside := reading.File{Path: strings.TrimSuffix(root.Path, "/") + "/" + name.text, Pattern: true}
-			file.names = addNames(file.names, []reading.File{inside})
+			// A pattern stands for one folder only, so .env* is also given as .env, which it would find at any depth.
+			for _, pattern := range slices.Compact([]string{name.text, cmp.Or(strings.TrimRight(name.text, "*"), "*")}) {
+				inside := reading.File{Path: strings.TrimSuffix(root.Path, "/") + "/" + pattern, Pattern: true}
+				file.names = addNames(file.names, []reading.File{inside})
+			}
 		}
 	}
 	file.disposable = file.disposable || s.empty && !s.broad

@@ -57,9 +57,13 @@ func (m *match) distinctFlags() map[string]flag {
 	return given
 }
 
-// negated reports whether a flag such as --dry-run may be switched off again, by --no-dry-run or a start of it.
+// negated reports whether a flag such as --dry-run may be switched off again, by --no-dry-run or a start of it,
+// or by --dry-run=false.
 func (m *match) negated(given map[string]flag, r *row) bool {
 	for _, name := range r.names {
+		if last, found := given[name]; found && !last.sure && r.has("instead") {
+			return true
+		}
 		negation := "--no-" + strings.TrimLeft(name, "-")
 		for end := len("--no-x"); end <= len(negation) && r.has("instead"); end++ {
 			if _, found := given[negation[:end]]; found {

@@ -69,6 +69,7 @@ func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redire
 		case r.isStream(target, use), redirect.Op == syntax.DplOut && isDescriptor(target):
 		case strings.HasPrefix(target.lead, "/dev/tcp/"), strings.HasPrefix(target.lead, "/dev/udp/"):
 			host, _, whole := strings.Cut(target.lead[len("/dev/tcp/"):], "/")
+			r.noteURL(target.lead[len("/dev/"):len("/dev/tcp")], host)
 			s := r.note(redirect.Op.String() + " " + target.asWritten())
 			s.Changes, s.External = true, s.External || !whole || !isLocal(host)
 		default:

@@ -117,6 +117,9 @@ func (c *command) into(target word) {
 func (c *command) remotePath(arg word) bool {
 	host, _, remote := strings.Cut(arg.text, ":")
 	remote = remote && !strings.Contains(host, "/")
+	if remote && !c.trait("local") && !strings.Contains(arg.text, "://") {
+		c.noteURL("ssh", host)
+	}
 	if remote || arg.shape == anything && !strings.Contains(arg.lead, "/") {
 		c.step.External = c.step.External || !c.trait("local")
 	}
@@ -154,9 +157,7 @@ func (c *command) textRole(role string, arg word) {
 			c.host(arg)
 		}
 	case "link":
-		if strings.Contains(arg.lead, "://") {
-			c.noteURL(arg)
-		}
+		c.link(arg)
 	case "patch":
 		c.patch(arg)
 	case "task":
@@ -180,8 +181,10 @@ func (c *command) textRole(role string, arg word) {
 	case "variable":
 		c.assignNamed(arg, c.variableValue())
 	case "secret": // the name of a variable that it prints
-		if !arg.known() || credential.NamesSecret(arg.text) {
-			c.risk(reading.ReadsCredentials, "prints $"+clip(arg.asWritten()))
+		if !arg.known() {
+			c.risk(reading.NotUnderstood, "prints a variable whose name is known only when it runs")
+		} else if credential.NamesSecret(arg.text) {
+			c.risk(reading.ReadsCredentials, "prints the value of "+clip(arg.text))
 		}
 	default:
 		c.effect(role, "")

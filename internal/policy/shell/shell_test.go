@@ -3,7 +3,6 @@ package shell
 import (
 	"os"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,7 +108,8 @@ func TestFiles(t *testing.T) {
 		"curl -F f=@.env -o out a":              "read:P/.env write:P/out",
 		"curl file:///a%20b":                    "read:/a b",
 		"frob .env":                             "read:P/.env",
-		"bash /tmp/a.sh":                        "work:P list:/tmp/a.sh work:/tmp",
+		"bash /tmp/a.sh":                        "work:P list:/tmp/a.sh",
+		"bash /opt/a.sh":                        "work:P list:/opt/a.sh work:/opt",
 		`python -c 'open("a", "w"); open("b")'`: "work:P write:P/a read:P/b",
 		"docker run -v ~/a:/a -v b:/b image":    "work:/home/me/a",
 		"ssh host 'cat ~/.ssh/key > copy'":      "read?:~/.ssh/key",
@@ -130,7 +130,7 @@ func TestFiles(t *testing.T) {
 		"f=a; ls && f=.env; cat $f":               "read:P/.env read:P/a read?:$f",
 		"echo .env | xargs cat":                   "read:P/.env read?:…",
 		"cat $(cat list)":                         "read:P/list read?:$(cat list)",
-		"find s -name '.env*' | xargs cat":        "list/:P/s read/:P/s read*:P/s/.env*",
+		"find s -name '.env*' | xargs cat":        "list/:P/s read/:P/s read*:P/s/.env* read*:P/s/.env",
 		`find s -exec touch {} \;`:                "list/:P/s write/:P/s",
 		"cat $(ls ~/.ssh/* | head -1)":            "list*:/home/me/.ssh/* read*/:/home/me/.ssh/*",
 	} {
@@ -183,10 +183,23 @@ func TestLastCommand(t *testing.T) {
 }
 
 func TestURLs(t *testing.T) {
-	script := Read("curl -H 'a: b' https://a.example/?q localhost:1; git clone https://b.example/c d", place)
-	want := []string{"https://a.example/?q", "localhost:1", "https://b.example/c"}
-	if !slices.Equal(script.URLs, want) {
-		t.Errorf("got %q, want %q", script.URLs, want)
+	for command, want := range map[string]string{
+		"curl -H 'a: b' https://a.example/?q localhost:1": "https://a.example/?q http://localhost:1",
+		"curl -x a.example localhost":                     "tcp://a.example http://localhost",
+		"git clone https://a.example/b c":                 "https://a.example/b",
+		"git ls-remote git@a.example:b":                   "ssh://git@a.example/b",
+		"git push origin a:b":                             "",
+		"git commit -m https://a.example":                 "",
+		"dig a.example; ssh b.example ls":                 "tcp://a.example tcp://b.example",
+		"scp a b.example:c":                               "ssh://b.example",
+		"gh api --hostname a.example b":                   "tcp://a.example",
+		"gh pr view https://a.example/b/c/pull/1":         "https://a.example/b/c/pull/1",
+		"npm view --registry=https://a.example b":         "https://a.example",
+		"cat < /dev/udp/a.example/53":                     "udp://a.example",
+	} {
+		if got := strings.Join(Read(command, place).URLs, " "); got != want {
+			t.Errorf("%q: got %q, want %q", command, got, want)
+		}
 	}
 }
 
