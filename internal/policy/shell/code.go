@@ -55,7 +55,8 @@ func (c *command) codeFiles(code string) {
 				file, rest, _ := strings.Cut(call[1:], call[:1])
 				rest = strings.TrimLeft(rest, `,) '"`)
 				use := reading.Use(r.words[0])
-				mode := strings.IndexAny(rest, "wax") == 0 && strings.IndexAny(rest, `'"b+`) == 1 // as in open(name, "w")
+				// A mode may follow, as in open(name, "w").
+				mode := strings.IndexAny(rest, "wax") == 0 && strings.IndexAny(rest, `'"b+`) == 1
 				if mode || strings.HasPrefix(rest, ".write") {
 					use = reading.Writes
 				}

@@ -129,7 +129,8 @@ func (r *reader) foundBy(s search) word {
 				root.Path = quoteWildcards(root.Path)
 			}
 			// A pattern stands for one folder only, so .env* is also given as .env, which it would find at any depth.
-			for _, pattern := range slices.Compact([]string{name.text, cmp.Or(strings.TrimRight(name.text, "*"), "*")}) {
+			shortest := cmp.Or(strings.TrimRight(name.text, "*"), "*")
+			for _, pattern := range slices.Compact([]string{name.text, shortest}) {
 				inside := reading.File{Path: strings.TrimSuffix(root.Path, "/") + "/" + pattern, Pattern: true}
 				file.names = addNames(file.names, []reading.File{inside})
 			}
