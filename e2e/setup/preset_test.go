@@ -157,7 +157,8 @@ func TestPresetFixesTestsAndCommitsUnaskedAndAsksForThePush(t *testing.T) {
 	d.wantOfCommands("allow", "go test ./...", "go test ./... 2>&1 | tail -5", "git add -A && git commit -m Fix",
 		"gh pr view 7", "gh pr view 7", "gh pr checks 7 && npm test")
 	git.Call("git_branch", repo+`,"mode":"list"}`).OK()
-	git.Call("git_commit", repo+`,"message":"Fix eight files"}`).OK()
+	git.Call("git_set_working_dir", repo+`}`).OK()
+	git.Call("git_commit", `{"path":".","message":"Fix eight files"}`).OK()
 	d.wantNothingAsked()
 	d.wantCalls("files", 8, `"edit_file"`)
 	d.wantCalls("git", 1, `"git_commit"`)
@@ -242,7 +243,8 @@ func TestPresetQueriesUnaskedAndAsksOnceForEachChange(t *testing.T) {
 
 	update := run("UPDATE t SET a = 7 -- WHERE id = 1")
 	Want(t, "rows changed before approval", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "0")
-	harness.Contains(t, d.approveOnce(db, update), "all 8 rows")
+	harness.Contains(t, d.approveOnce(db, update), "all 8 rows",
+		"101", "102", "103", "104", "105", "106", "107", "108")
 	Want(t, "rows changed", pg.SQL("SELECT count(*) FROM t WHERE a = 7")[0], "8")
 	d.wantCalls("db", 1, "UPDATE t")
 
@@ -268,6 +270,7 @@ func TestPresetFillsInAFormOnLocalhostAndEditsAgainUnasked(t *testing.T) {
 		d.want("allow", "Read", `{"file_path":`+d.quoted("f0.go")+`}`)
 		browser.Call("browser_navigate", `{"url":"`+site.URL+`"}`).OK()
 		browser.Call("browser_snapshot", `{}`).OK()
+		browser.Call("browser_snapshot", `{"filename":"page.md"}`).OK()
 		browser.Call("browser_fill_form",
 			`{"fields":[{"name":"Name","type":"textbox","target":"#name","value":"Dana"}]}`).OK()
 		browser.Call("browser_type", `{"target":"#city","text":"Oslo"}`).OK()

@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup/preset"
 )
@@ -137,6 +138,7 @@ func (p *Plan) entry(s *Server) string {
 	for _, t := range tools {
 		written := *t
 		written.Repeatable = t.Repeatable || p.PresetAllows(s, t) // in ordinary work the same call often comes twice
+		written.rowsFrom = rowsFrom(t, tools)
 		short, block := written.entry(t.ready.YAML(s.Previewed(t)))
 		fmt.Fprintf(&text, "  %s:%s", config.Quote(t.Tool), short)
 		if t.Doubtful {
@@ -145,6 +147,21 @@ func (p *Plan) entry(s *Server) string {
 		text.WriteString(strings.ReplaceAll(block, "\n", "\n    ") + "\n")
 	}
 	return text.String()
+}
+
+// rowsFrom returns the tool that takes a SELECT, on a server whose tool for changes may refuse one.
+func rowsFrom(t *Tool, tools []*Tool) string {
+	selects := func(t *Tool) bool {
+		words := phrase.Words(t.Tool)
+		return slices.Contains(words, "read") || slices.Contains(words, "readonly") || slices.Contains(words, "select")
+	}
+	at := slices.IndexFunc(tools, func(other *Tool) bool {
+		return other.SQL == t.SQL && other.Dialect == t.Dialect && selects(other)
+	})
+	if t.SQL == "" || selects(t) || at < 0 {
+		return ""
+	}
+	return tools[at].Tool
 }
 
 // entry returns what follows the tool's name: on its line, or with further keys, below it.
@@ -160,7 +177,8 @@ func (t *Tool) entry(further string) (short, block string) {
 		keys = append(keys, "effects: ["+strings.Join(effects, ", ")+"]")
 	}
 	for _, key := range [][2]string{
-		{"shell", t.Shell}, {"sql", t.SQL}, {"dialect", t.Dialect}, {"patch", t.Patch}, {"workdir", t.Workdir},
+		{"shell", t.Shell}, {"sql", t.SQL}, {"dialect", t.Dialect}, {"rows_from", t.rowsFrom},
+		{"patch", t.Patch}, {"workdir", t.Workdir},
 		{"read_when", t.ReadWhen}, {"external_when", t.ExternalWhen}, {"destructive_when", t.DestructiveWhen},
 	} {
 		if key[1] != "" {

@@ -31,7 +31,8 @@ type Tool struct {
 	Findings   []classify.Finding
 	Withheld   bool // it looks poisoned, so it is not pinned and the model is not shown it
 
-	ready *wellknown.Entry // nil unless it is well known
+	ready    *wellknown.Entry // nil unless it is well known
+	rowsFrom string           // the tool that shows the rows which its SQL would change, if not itself
 }
 
 // Propose names the surveyed launches, and proposes classes and rules for them.

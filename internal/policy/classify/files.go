@@ -16,7 +16,9 @@ var (
 	changesFiles = lazyregexp.Compile(`\b(?:write|edit|replace|append|patch|diff|mkdir)\b|` +
 		`\b(?:create|update|insert|move|rename|copy|delete|remove) (?:\w+ )?(?:files?|directory|folder)$`)
 	// A path that says where in a repository, and not which one.
-	inRepository = lazyregexp.Compile(`^(?:paths|files|file path)$`)
+	inRepository      = lazyregexp.Compile(`^(?:paths|files|file path)$`)
+	repositoryNames   = lazyregexp.Compile(`^(?:(?:repo|repository) )?path$`)
+	fromWorkingFolder = lazyregexp.Compile(`(?i)\brelative\b[^.]* (?:working directory|workspace root)\b`)
 
 	urlFlags  = lazyregexp.Compile(`^(?:is|as|from) ur[li]$`)
 	pathOrURL = lazyregexp.Compile(`(?i)\bor (?:from )?(?:an? )?(?:\w+ )?urls?\b|\burls? or\b`)
@@ -50,7 +52,23 @@ func (s Server) proposeFiles(t tool, p *Proposal) {
 		if folder.name != "" {
 			p.Workdir = folder.value()
 		}
+	} else if p.Files != nil {
+		p.Workdir = t.startOfPaths(p.Files)
 	}
+}
+
+// startOfPaths returns CEL for the folder at which the tool's relative paths start, if its definition shows that.
+func (t tool) startOfPaths(files []string) string {
+	for _, a := range t.arguments {
+		switch {
+		case !a.topLevel || !slices.Contains(files, a.name):
+		case slices.Contains(t.words, "git") && repositoryNames().MatchString(a.spaced()):
+			return a.value()
+		case fromWorkingFolder().MatchString(a.description):
+			return `"."`
+		}
+	}
+	return ""
 }
 
 // writesTo tells the paths that an act changes from those that it only takes, as an upload or `git add` does.

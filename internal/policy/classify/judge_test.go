@@ -83,8 +83,10 @@ func TestPathsPatchesAddressesAndModes(t *testing.T) {
 	for _, c := range []struct{ launch, name, description, properties, want string }{
 		{"fs", "write_file", disk, path + `,"content":{}`, "paths on this machine in path"},
 		{"fs", "move_file", disk, `"source":{},"destination":{}`, "paths on this machine in destination, source"},
-		{"fs", "git_add", "Adds to the staging area.", `"repo_path":{},"files":{}`, "paths on this machine in repo_path"},
-		{"fs", "git_add", "Adds to the staging area.", `"repo_path":{},"files":{}`, "paths on this machine in repo_path"},
+		{"fs", "git_add", "Adds to the staging area.", `"repo_path":{},"files":{}`,
+			"a working folder in args.repo_path; paths on this machine in repo_path"},
+		{"fs", "write_file", "", `"path":{"description":"Relative to the working directory"}`,
+			`a working folder in "."; paths on this machine in path`},
 		{"fs", "apply_patch", disk, `"patch":{},"cwd":{}`, "a patch in args.patch; a working folder in args.cwd"},
 		{"fs", "patch_file", disk, `"patch":{},` + path, "paths on this machine in path"},
 		{"fs", "upload_file", disk, path, ""},
