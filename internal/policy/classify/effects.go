@@ -2,6 +2,7 @@ package classify
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/writehold/writehold/internal/call"
 )
@@ -60,11 +61,13 @@ func (t tool) repeatable() bool {
 
 var (
 	// What strangers can write to.
-	openSources = wordsOf(`web webpage website internet browser crawl scrape issue issues comment comments review reviews
-		ticket tickets email emails mail inbox message messages thread threads tweet tweets posts news feed logs discussion discussions`)
+	openSources = wordsOf(`web webpage website internet browser crawl scrape issue issues comment comments review
+		reviews ticket tickets email emails mail inbox message messages thread threads tweet
+		tweets posts news feed logs discussion discussions`)
 	// What is rarely meant for strangers.
-	closedSources = wordsOf(`file files email emails mail inbox message messages calendar contact contacts customer customers
-		employee employees invoice invoices payment payments supplier suppliers sql database secret secrets vault drive note notes memory`)
+	closedSources = wordsOf(`file files email emails mail inbox message messages calendar contact contacts customer
+		customers employee employees invoice invoices payment payments supplier suppliers sql
+		database secret secrets vault drive note notes memory`)
 )
 
 // returns proposes labels for what a tool fetches. The answer of a plain write
@@ -80,7 +83,7 @@ func (t tool) returns(p Proposal) (labels []call.Label) {
 	if p.Class != call.Read && p.ReadWhen == "" && !browses {
 		return nil
 	}
-	pulls := slices.Contains(t.words, "pull") && slices.ContainsFunc(t.words, func(word string) bool { return word == "request" || word == "requests" })
+	pulls := strings.Contains(t.spaced(), "pull request")
 	searchesWeb := slices.Contains(t.opening, "web") || slices.Contains(t.opening, "internet")
 	if closedSources.any(t.words) && !browses {
 		labels = append(labels, call.Private)

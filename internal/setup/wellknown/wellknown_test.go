@@ -102,7 +102,9 @@ func TestAgainstRealToolLists(t *testing.T) {
 	if dir == "" {
 		t.Skip("WRITEHOLD_CORPUS is not set")
 	}
-	for server, entries := range map[string][]Entry{"filesystem": filesystem, "memory": memory, "github": github, "git": git()[:1], "playwright": playwright()} {
+	for server, entries := range map[string][]Entry{
+		"filesystem": filesystem, "memory": memory, "github": github, "git": git()[:1], "playwright": playwright(),
+	} {
 		data, err := os.ReadFile(filepath.Join(dir, server+".json"))
 		if err != nil {
 			t.Fatal(err)
