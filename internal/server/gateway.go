@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/launch"
@@ -119,9 +119,7 @@ func (g *gateway) startNotifying() (stop func()) {
 
 // tuneRuntime suits Go's runtime to a gateway, unless the usual variables say otherwise.
 func tuneRuntime() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400) // nearly all that a gateway allocates is dead within the call
-	}
+	collector.StayRelaxed() // nearly all that a gateway allocates is dead within the call
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1) // the store's writer keeps its processor through a short sync
 	}
