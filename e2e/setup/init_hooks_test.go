@@ -276,3 +276,12 @@ func TestInitMendsAProjectsHookWhereItIsAndWarnsOfTrackedSettings(t *testing.T) 
 	harness.Lacks(t, d.hostFiles(), "hook claude-code")
 	wantProblems(d.World)
 }
+
+func TestInitMendsAGatewaysHookOnAMachineWithNoStore(t *testing.T) {
+	d := newWorkstation(t, ".claude")
+	printed := d.CLI("hook", "claude-code", "--settings", "--url", "http://127.0.0.1:1").OK().Stdout
+	d.WriteFile(d.settings, strings.ReplaceAll(printed, d.Binary, "/gone/writehold"))
+	d.CLI("doctor").Exits(1).Says("/gone/writehold")
+	d.CLI("init", "--yes").OK()
+	harness.Lacks(t, d.ReadFile(d.settings), "/gone/")
+}

@@ -100,7 +100,7 @@ func (r *initRun) printDryRun() error {
 }
 
 // commit signs the plan, and only then rewrites the hosts' files.
-func (r *initRun) commit(ctx context.Context) error {
+func (r *initRun) commit(ctx context.Context) (err error) {
 	if r.Signs() {
 		err := r.sign(ctx)
 		if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
@@ -112,7 +112,10 @@ func (r *initRun) commit(ctx context.Context) error {
 			return err
 		}
 	}
-	inForce, err := r.authority.Refresh()
+	inForce := r.InForce
+	if r.authority != nil { // there is no store where only a gateway's hook is mended
+		inForce, err = r.authority.Refresh()
+	}
 	if err == nil {
 		err = r.program.Install()
 	}

@@ -142,7 +142,7 @@ func (a *app) moveTokens(move *setup.Move, keep func(question string) error) err
 
 // offerMove is the last step of init. A script moves tokens with `secret move`.
 func (r *initRun) offerMove(inForce *authority.Snapshot) error {
-	if r.signing.yes {
+	if r.signing.yes || inForce.Anchor == "" {
 		return nil
 	}
 	place := r.Paths
