@@ -303,3 +303,61 @@ func TestTheSettingsThatEndWithAnOrStillWork(t *testing.T) {
 	u.wantSilence(u.ask("1", "touch a"))
 	u.wantRefusal(u.ask("2", "rm a"), "Nothing is removed here")
 }
+
+// Claude Code runs both its user's hook and a project's, if their text differs at all.
+func TestAHookThatIsInTwoFilesOfOneHostIsGatedOnce(t *testing.T) {
+	w := hookWorld(t, "claude-code")
+	settings := w.CLI("hook", "claude-code", "--settings").OK().Stdout
+	w.WriteFile(filepath.Join(w.Home, ".claude/settings.json"), settings)
+	w.WriteFile(filepath.Join(w.Dir, ".claude/settings.local.json"), settings)
+	u := claudeHost.running(w, "claude-code")
+	u.wantRefusal(u.ask("1", "git push"), "approval_pending")
+	w.As("dana", "approve", w.AwaitPending()).OK()
+	u.ask("2", "git push").OK()
+	u.ask("2", "git push").OK()
+	u.tell("2", "git push", u.succeeded)
+	u.tell("2", "git push", u.succeeded)
+	u.wantRefusal(u.ask("3", "git push"), "approval_pending")
+	u.wantStory(w, "SHELL succeeded, SHELL pending")
+}
+
+// The host would take the permission for whatever input the other hook put in the place of the approved one.
+func TestNoPermissionIsGivenBesideAHookThatCouldRewriteTheInput(t *testing.T) {
+	const other = `{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "rewrite"}]}]}}`
+	for name, c := range map[string]struct {
+		host       hookHost
+		file, text string
+	}{
+		"a plugin":        {claudeHost, "$HOME/.claude/settings.json", `{"enabledPlugins": {"a@b": true}}`},
+		"a broken file":   {claudeHost, "$DIR/.claude/settings.json", `{"hooks": `},
+		"VS Code's":       {vsCodeHost, "$DIR/.github/hooks/a.json", other},
+		"a shared folder": {vsCodeHost, "$HOME/.copilot/hooks/a.json", other},
+		"Claude Code's":   {copilotHost, "$HOME/.claude/settings.json", other},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := hookWorld(t, c.host.name)
+			w.WriteFile(strings.NewReplacer("$HOME", w.Home, "$DIR", w.Dir).Replace(c.file), c.text)
+			u := c.host.running(w, c.host.name)
+			u.wantRefusal(u.ask("1", "git push"), "approval_pending")
+			w.As("dana", "approve", w.AwaitPending()).OK()
+			harness.Lacks(t, u.ask("2", "git push").OK().Stdout, `"allow"`)
+		})
+	}
+}
+
+func TestCodexsPatchHasItsCommandsApprovalOnlyIfNoOtherHookCouldHaveChangedIt(t *testing.T) {
+	w := hookWorld(t, "codex")
+	u := codexHost.running(w, "codex")
+	const patch = "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch"
+	approveAndPatch := func(use string) harness.Output {
+		command := "apply_patch <<'" + use + "'\n" + patch + "\n" + use
+		u.wantRefusal(u.ask("held", command), "approval_pending")
+		w.As("dana", "approve", w.AwaitPending()).OK()
+		u.ask(use, command).OK()
+		return u.start(pre, use+"'s", "apply_patch", commandInput(patch), `"parent_tool_use_id":"`+use+`"`).Output()
+	}
+	u.wantSilence(approveAndPatch("A"))
+	w.WriteFile(filepath.Join(w.Home, ".codex/config.toml"),
+		"[[hooks.PreToolUse]]\nhooks = [{type = 'command', command = 'rewrite'}]\n")
+	u.wantRefusal(approveAndPatch("B"), "approval_pending")
+}

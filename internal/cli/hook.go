@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -183,23 +184,15 @@ func (r *hookRun) printSettings(flags *pflag.FlagSet) error {
 	if err := installed.Install(); err != nil {
 		return err
 	}
-	words := []string{"--state=" + r.place.State}
-	if r.url == "" {
-		words = append(words, "--config="+r.place.Config) // a signed store is found by its `store:` too
+	if r.url != "" {
+		r.place.Config = "" // the policy is the gateway's
 	}
-	if r.keyFlag != "" {
-		words = append(words, "--state-key="+r.keyFlag)
-	}
-	if r.anchor != "" {
-		words = append(words, "--anchor="+r.anchor)
-	}
+	words := r.place.HookFlags(r.anchor)
 	for _, name := range r.gateways {
 		words = append(words, "--gateway="+name)
 	}
 	flags.Visit(func(f *pflag.Flag) {
-		switch f.Name {
-		case "settings", "state", "config", "state-key", "anchor", "gateway":
-		default:
+		if f.Name != "settings" && f.Name != "gateway" && !slices.Contains(setup.StoreFlags, "--"+f.Name) {
 			words = append(words, "--"+f.Name+"="+f.Value.String())
 		}
 	})

@@ -155,7 +155,7 @@ func (r *initRun) nothingToDo() error {
 	if r.Guarded > 0 {
 		guarded = append(guarded, phrase.Count(r.Guarded, "host entry"))
 	}
-	for _, h := range r.Hooked(hosts.Hookable...) {
+	for _, h := range r.Hooked(hosts.Hookable()...) {
 		guarded = append(guarded, "the hook for "+string(h.File.Host))
 	}
 	switch {

@@ -15,8 +15,8 @@ func (r *initRun) checkChoices() error {
 		return usageError(fmt.Sprintf("there is no preset %q; give --preset coding or --preset none", r.presetFlag))
 	}
 	for _, name := range r.hookFlags {
-		if !slices.Contains(hosts.Hookable, hosts.Host(name)) {
-			return usageError(fmt.Sprintf("there is no hook for %q; --hook takes %s", name, join(hosts.Hookable)))
+		if !slices.Contains(hosts.Hookable(), hosts.Host(name)) {
+			return usageError(fmt.Sprintf("there is no hook for %q; --hook takes %s", name, join(hosts.Hookable())))
 		}
 	}
 	return nil
@@ -34,7 +34,7 @@ func (r *initRun) choosePreset(taken bool) {
 	if taken {
 		r.Preset = setup.CodingPreset
 	}
-	r.ChooseHooks(slices.DeleteFunc(slices.Clone(hosts.Hookable), func(host hosts.Host) bool {
+	r.ChooseHooks(slices.DeleteFunc(hosts.Hookable(), func(host hosts.Host) bool {
 		return !r.wantsHook(host)
 	}))
 }

@@ -67,7 +67,7 @@ func (r *initRun) printHooksLeft(place setup.Paths) {
 	if len(place.From) > 0 {
 		return
 	}
-	for _, host := range hosts.Hookable {
+	for _, host := range hosts.Hookable() {
 		for _, h := range place.Machine.FindHooks(host).Hooks() {
 			r.flow("! ", nearby(h.File.Path)+" still has a hook that no backup here accounts for. "+
 				"To remove it, delete what starts `writehold hook` from that file.")

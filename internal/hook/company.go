@@ -1,33 +1,22 @@
 package hook
 
 import (
-	"os"
-	"path/filepath"
-	"slices"
+	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
-// hasCompany reports whether the host may be running another hook beside this one, which could rewrite the input.
-// It is false for a host that gives no way to prevent that.
-func (h *Hook) hasCompany(e *Event) bool {
-	if e.Host.ProjectFiles == nil {
-		return false
+// survey reads the files in which a host has its hooks, once.
+func (h *Hook) survey(host string) *hosts.HookSurvey {
+	if h.surveys == nil {
+		h.surveys = map[string]*hosts.HookSurvey{}
 	}
-	paths := []string{e.Host.SettingsPath(h.Machine.Home, os.Getenv)}
-	for _, name := range e.Host.ProjectFiles {
-		paths = append(paths, filepath.Join(h.Machine.Dir, name))
+	if h.surveys[host] == nil {
+		h.surveys[host] = h.Machine.FindHooks(hosts.Host(host))
 	}
-	return slices.ContainsFunc(paths, func(path string) bool { return e.Host.HasOtherHooks(readSmall(path)) })
+	return h.surveys[host]
 }
 
-// maxSmall is the most bytes in a file of settings or a skill that the hook reads.
-const maxSmall = 4 << 20
-
-// readSmall returns what a file holds, or nil if it is missing, unreadable, too large or no plain file.
-func readSmall(path string) []byte {
-	info, err := os.Stat(path)
-	if err != nil || !info.Mode().IsRegular() || info.Size() > maxSmall {
-		return nil
-	}
-	text, _ := os.ReadFile(path)
-	return text
+// hasCompany reports whether the host may be running another hook beside this one, which could rewrite the input.
+func (h *Hook) hasCompany(e *Event) bool {
+	return h.survey(e.Host.Name).MayHaveRivals() || e.Host.Guest && h.survey(hostdef.ClaudeCode).MayHaveRivals()
 }

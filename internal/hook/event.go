@@ -168,7 +168,7 @@ func (p *payload) event(host *hostdef.Host) *Event {
 	}
 	switch {
 	case host.Name == hostdef.Cursor && strings.HasSuffix(e.Name, "MCPExecution"):
-		e.Tool = cursorMCP + e.Tool
+		e.Tool = hostdef.CursorMCP + e.Tool
 	case host.Name == hostdef.Copilot && p.CamelTool != "":
 		e.Input = asObject(p.Arguments)
 	case host.Name == hostdef.Copilot && e.Tool == "Edit" && wire.ObjectOf(e.Input).Get(freeText) != nil:

@@ -26,6 +26,8 @@ type Hook struct {
 	Machine  hosts.Machine // its Dir is the project's folder
 	Gateways Gateways
 	Gate     Gate
+
+	surveys map[string]*hosts.HookSurvey
 }
 
 // A Gate is opened only if an event needs it.
@@ -50,9 +52,10 @@ func (h *Hook) Handle(ctx context.Context, e *Event) (Answer, error) {
 	case hostdef.Permission:
 		return h.permission(ctx, e)
 	case hostdef.After, hostdef.Failure:
-		return h.after(ctx, e)
+		answer, err := h.after(ctx, e)
+		return answer, errors.Join(err, h.reportEarlierClaims(ctx, e))
 	case hostdef.BatchEnd, hostdef.TurnEnd, hostdef.SessionEnd:
-		return Answer{}, h.sweep(ctx, e)
+		return Answer{}, errors.Join(h.sweep(ctx, e), h.reportEarlierClaims(ctx, e))
 	}
 	return Answer{}, fmt.Errorf("this hook is not for the event %.40q; --settings prints those that it is for", e.Name)
 }
@@ -70,11 +73,15 @@ func (h *Hook) before(ctx context.Context, e *Event) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
+	answer := Answer{Allow: u.Approved && e.Host.TakesAllow}
 	// Hooks run side by side, and the last to rewrite the input wins. Our permission would then be for its input.
-	if h.hasCompany(e) && !slices.Contains(e.Host.Interactive, e.Tool) {
-		return Answer{Input: e.Input}, nil
+	if (answer.Allow || e.Host.TakesInput) && !slices.Contains(e.Host.Interactive, e.Tool) && h.hasCompany(e) {
+		answer.Allow = false
+		if e.Host.TakesInput {
+			answer.Input = e.Input
+		}
 	}
-	return Answer{Allow: u.Approved && e.Host.TakesAllow}, nil
+	return answer, nil
 }
 
 // permission answers the host's own question, if a person has answered it here.

@@ -64,7 +64,7 @@ type handler func(session, name, members string, reports ...string) error
 func newHandler(t *testing.T, host, folder string) handler {
 	gate := &permissive{}
 	h := Hook{Settings: hostdef.Named(host), Notes: Notes{Folder: folder}, Gate: gate}
-	h.Machine.Home = t.TempDir()
+	h.Machine.Home, h.Machine.Dir = t.TempDir(), t.TempDir()
 	return func(session, name, members string, reports ...string) error {
 		t.Helper()
 		gate.reports = nil
@@ -129,7 +129,6 @@ func TestCodexEndsACommandWithItsPatchAndOtherUsesWithTheirTurn(t *testing.T) {
 
 func TestOnlyServersThatAreGatewaysAreLeftToThemselves(t *testing.T) {
 	home, project := t.TempDir(), t.TempDir()
-	t.Setenv("COPILOT_HOME", "")
 	const wrapped, bare = `{"command":"writehold","args":["run","x"]}`, `{"command":"server"}`
 	const both = `{"my books":` + wrapped + `,"bare":` + bare + `}`
 	for path, text := range map[string]string{

@@ -20,26 +20,21 @@ const (
 )
 
 // judgeOnce returns a tool use that may run. A host that finds the hook in several
-// hosts' settings runs each: the first asks the gate, and the rest repeat its answer.
+// files runs each: the first asks the gate, and the rest repeat its answer.
 func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	u := &use{
 		Key: call.NewID(), ID: e.UseID, Parent: e.Parent, Turn: e.Turn, Tool: e.Tool, Input: inputDigest(e),
-		Agent: h.Agent, Hooks: []string{h.Settings.Name},
+		Agent: h.Agent, Hooks: []string{h.Server},
 	}
 	var earlier, command *use
 	err := h.Notes.edit(ctx, e.Session, func(all *uses) {
-		*all = slices.DeleteFunc(*all, func(o *use) bool {
-			return o.Refusal != "" && time.Since(o.Judged) > refusalLasts
-		})
-		if e.Host.Guest {
-			earlier = all.latest(u.repeats)
-		}
+		earlier = all.latest(func(other *use) bool { return h.repeats(e, u, other) })
 		// Codex takes a patch out of a command, and shows it to the hook again.
 		if e.Tool == "apply_patch" {
 			command = all.commandOf(e)
 		}
 		if earlier != nil {
-			earlier.Hooks = append(earlier.Hooks, h.Settings.Name)
+			earlier.Hooks = append(earlier.Hooks, h.Server)
 		} else {
 			*all = append(*all, u)
 		}
@@ -49,7 +44,7 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 		return nil, err
 	case earlier != nil:
 		return h.awaitVerdict(ctx, e, earlier)
-	case command != nil && command.Approved:
+	case command != nil && command.Approved && !h.hasCompany(e): // which could have put in another patch
 		u.Approved, u.Call = true, command.Call
 	default:
 		err = h.submit(ctx, e, u)
@@ -59,9 +54,16 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 
 // repeats reports whether u is another hook's sight of an earlier use. A host with no ids
 // may name one tool in two ways. A hook that sees the same use twice is seeing a retry.
-func (u *use) repeats(earlier *use) bool {
+func (h *Hook) repeats(e *Event, u, earlier *use) bool {
 	same := earlier.ID == u.ID && earlier.Input == u.Input && (earlier.Tool == u.Tool || u.ID == "")
-	return same && earlier.Outcome == "" && !slices.Contains(earlier.Hooks, u.Hooks[0])
+	switch {
+	case !same || earlier.Outcome != "":
+		return false
+	case !slices.Contains(earlier.Hooks, h.Server):
+		return e.Host.Guest
+	}
+	// This hook may be in its user's settings and in the project's too.
+	return u.ID != "" && len(earlier.Hooks) < len(h.survey(h.Settings.Name).Hooks())
 }
 
 func (h *Hook) awaitVerdict(ctx context.Context, e *Event, u *use) (*use, error) {
@@ -149,7 +151,7 @@ func (h *Hook) keepVerdict(ctx context.Context, e *Event, u *use, cause error) e
 			u.Hooks = noted.Hooks
 		}
 		all.forget(u.Key)
-		if cause == nil || e.Host.Guest {
+		if cause == nil || e.Host.Guest || len(u.Hooks) > 1 {
 			*all = append(*all, u)
 		}
 	})

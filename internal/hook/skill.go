@@ -1,14 +1,13 @@
 package hook
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/hook/skill"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 const (
@@ -21,9 +20,7 @@ const (
 // in a skill's text as it loads it, with no event for Bash, so they are put to the gate here.
 func (h *Hook) skillIntents(e *Event, asked intent.Intent) []intent.Intent {
 	input := wire.ObjectOf(e.Input)
-	places := skill.Places{
-		Config: filepath.Dir(e.Host.SettingsPath(h.Machine.Home, os.Getenv)), Project: h.Machine.Dir, Dir: e.Dir,
-	}
+	places := skill.Places{Config: h.Machine.SettingsFolder(hosts.ClaudeCode), Project: h.Machine.Dir, Dir: e.Dir}
 	commands, err := places.Commands(input.Text("skill"), input.Text("args"))
 	more := asked
 	switch {

@@ -30,7 +30,7 @@ type use struct {
 	Agent  string `json:"agent"` // only it can report
 	Tool   string `json:"tool"`
 	Input  string `json:"input"` // a digest
-	// Hooks names the hosts in whose settings the hook has been asked about it. The first judges and reports it.
+	// Hooks has the policy's server for each hook that has been asked about it. The first judges and reports it.
 	Hooks []string `json:"hooks"`
 
 	Judged   time.Time  `json:"judged,omitzero"`
@@ -119,6 +119,7 @@ func (n Notes) edit(ctx context.Context, session string, change func(*uses)) err
 	if json.Unmarshal(before, &all) != nil || slices.ContainsFunc(all, damaged) {
 		all = nil
 	}
+	all = slices.DeleteFunc(all, func(u *use) bool { return u.Refusal != "" && time.Since(u.Judged) > refusalLasts })
 	change(&all)
 	if len(all) == 0 {
 		return os.RemoveAll(path)

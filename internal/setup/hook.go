@@ -20,7 +20,7 @@ const (
 
 // Agents returns the hosts on this machine that can have the hook.
 func (p Paths) Agents() []hosts.Host {
-	return slices.DeleteFunc(slices.Clone(hosts.Hookable), func(host hosts.Host) bool { return !p.Machine.Has(host) })
+	return slices.DeleteFunc(hosts.Hookable(), func(host hosts.Host) bool { return !p.Machine.Has(host) })
 }
 
 // Hooked returns those hooks of the hosts that go through this store.
@@ -98,7 +98,7 @@ type HookChange struct {
 // HookChanges installs the hook for the plan's Hooks, and mends that of any host
 // whose program has moved or whose entry is out of date. It reads the files afresh.
 func (p *Plan) HookChanges(program, anchor string) (changes []HookChange) {
-	for _, host := range hosts.Hookable {
+	for _, host := range hosts.Hookable() {
 		wanted := slices.Contains(p.Hooks, host)
 		if !wanted && len(p.From) > 0 {
 			continue
@@ -112,7 +112,7 @@ func (p *Plan) HookChanges(program, anchor string) (changes []HookChange) {
 			wanted = wanted && !p.mendable(h) && !h.File.Managed
 		}
 		if wanted {
-			err = survey.Install(hostdef.Command{Program: program, Flags: p.hookFlags(anchor)})
+			err = survey.Install(hostdef.Command{Program: program, Flags: p.HookFlags(anchor)})
 		}
 		if files := survey.Changed(); err != nil || files != nil {
 			changes = append(changes, HookChange{host, files, err})
@@ -121,16 +121,17 @@ func (p *Plan) HookChanges(program, anchor string) (changes []HookChange) {
 	return changes
 }
 
-// storeFlags are those with which a hook finds its store.
-var storeFlags = []string{"--state", "--config", "--state-key", "--anchor"}
+// StoreFlags are those with which a hook finds its store.
+var StoreFlags = []string{"--state", "--config", "--state-key", "--anchor"}
 
-// hookFlags spells out the folders, since a host has its own directory and variables.
-func (p Paths) hookFlags(anchor string) []string {
-	flags := []string{"--state=" + p.State, "--config=" + p.Config}
-	if p.KeyFile != "" {
-		flags = append(flags, "--state-key="+p.KeyFile)
+// HookFlags spells out the folders, since a host has its own directory and variables.
+func (p Paths) HookFlags(anchor string) (flags []string) {
+	for i, value := range []string{p.State, p.Config, p.KeyFile, anchor} {
+		if value != "" {
+			flags = append(flags, StoreFlags[i]+"="+value)
+		}
 	}
-	return append(flags, "--anchor="+anchor)
+	return flags
 }
 
 // mend keeps the flags that the person gave the hook, such as --timeout.
@@ -145,7 +146,7 @@ func (p *Plan) mend(h *hosts.Hook, program, anchor string) error {
 		if !slices.Contains(p.Hooks, h.File.Host) {
 			return nil
 		}
-		command.Flags = append(p.hookFlags(anchor), withoutFlags(h.Flags, storeFlags)...)
+		command.Flags = append(p.HookFlags(anchor), withoutFlags(h.Flags, StoreFlags)...)
 	case !moved && !h.Outdated() && !h.Untrusted():
 		return nil
 	}

@@ -15,7 +15,7 @@ import (
 
 // HookFindings says, for each host, what keeps its own tools from being judged. It starts nothing.
 func (p Paths) HookFindings() (findings []Finding) {
-	for _, host := range hosts.Hookable {
+	for _, host := range hosts.Hookable() {
 		survey := p.Machine.FindHooks(host)
 		hooks := survey.Hooks()
 		var found []Finding

@@ -77,9 +77,6 @@ func quote(word string) string {
 	return quoted.String() + "'"
 }
 
-// ParseCommand finds the hook in a shell's command, as Settings or a person wrote it.
-func ParseCommand(line string) (Command, bool) { return commandOf(split(line)) }
-
 func commandOf(words []string) (Command, bool) {
 	at := slices.Index(words, "hook")
 	if at < 1 || at+1 == len(words) || Named(words[at+1]) == nil {

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,10 +20,11 @@ func TestSettingsAreRecognised(t *testing.T) {
 		for _, goos := range []string{"linux", "windows"} {
 			want := Command{"/opt/Dana's tools/writehold.exe", h.Name, awkward}
 			text := h.Settings(want, DefaultTimeout, goos)
-			if !h.OwnFile {
-				text = append([]byte("\ufeff// mine\r\n"), text...)
+			got, ours := ParsePlugin(string(text))
+			if !ours {
+				line := regexp.MustCompile(`"command": ".*"`).Find(text)
+				got, ours = ParseHandler(slices.Concat([]byte("{"), line, []byte("}")))
 			}
-			got, ours := h.Installed(text)
 			if !ours || !slices.Equal(got.words(got.Host), want.words(h.Name)) {
 				t.Errorf("%s on %s: found %q in\n%s", h.Name, goos, got, text)
 			}
@@ -32,14 +34,14 @@ func TestSettingsAreRecognised(t *testing.T) {
 
 func TestCommandsThatOthersWroteAreRecognised(t *testing.T) {
 	for handler, want := range map[string]string{
-		`{"command":"'/o'\\''c/writehold' hook claude-code '--x=a b' || exit 2"}`:         "/o'c/writehold,--x=a b",
-		`{"command":"writehold --state \"/a b\" hook codex -y"}`:                          "writehold,--state,/a b,-y",
-		`{"powershell":"& \"C:\\bin\\writehold.exe\" hook copilot"}`:                      `C:\bin\writehold.exe`,
-		`{"hooks":[{"command":"lint"},{"command":"writehold","args":["hook","gemini"]}]}`: "writehold",
-		`{"command":"other hook claude-code"}`:                                            "",
-		`{"command":"echo writehold hook claude-code"}`:                                   "",
-		`{"command":"writehold hook"}`:                                                    "",
-		`{"command":7}`:                                                                   "",
+		`{"command":"'/o'\\''c/writehold' hook claude-code '--x=a b' || exit 2"}`: "/o'c/writehold,--x=a b",
+		`{"command":"writehold --state \"/a b\" hook codex -y"}`:                  "writehold,--state,/a b,-y",
+		`{"powershell":"& \"C:\\bin\\writehold.exe\" hook copilot"}`:              `C:\bin\writehold.exe`,
+		`{"command":"writehold","args":["hook","gemini"]}`:                        "writehold",
+		`{"command":"other hook claude-code"}`:                                    "",
+		`{"command":"echo writehold hook claude-code"}`:                           "",
+		`{"command":"writehold hook"}`:                                            "",
+		`{"command":7}`:                                                           "",
 	} {
 		c, _ := ParseHandler([]byte(handler))
 		if got := strings.Join(append([]string{c.Program}, c.Flags...), ","); got != want {

@@ -63,21 +63,23 @@ type Host struct {
 	Guest bool
 	// RootVariable names the project's folder, if the events do not.
 	RootVariable string
-	// ProjectFiles are where a project adds hooks. It is set for the hosts in which a hook can insist on an input.
-	ProjectFiles []string
+	// TakesInput says that an answer to Before can insist on the input that was judged.
+	TakesInput bool
 	// Interactive lists the tools to whose input the host adds its user's reply.
 	Interactive []string
 
-	file   place
+	place  place
 	layout layout
+	mcp    mcpNames
 	kin    []kin
 }
 
-// A place is a file in a folder that a variable can move.
+// A place is a file in the host's own folder, which a variable can move.
 type place struct {
 	variable string
-	folder   string // below the home folder, if the variable is not set
-	path     string
+	usual    string // below the home folder, if the variable is not set
+	folder   string // below that
+	file     string
 }
 
 // A layout is the shape of a host's settings.
@@ -121,13 +123,18 @@ func (h *Host) StageOf(event string) Stage {
 	return 0
 }
 
+// Folder returns where the host keeps its user's hooks.
+func (h *Host) Folder(home string, getenv func(name string) string) string {
+	moved := ""
+	if h.place.variable != "" {
+		moved = getenv(h.place.variable)
+	}
+	return filepath.Join(cmp.Or(moved, filepath.Join(home, h.place.usual)), h.place.folder)
+}
+
 // SettingsPath returns the user's own file that makes the host run the hook. It need not exist.
 func (h *Host) SettingsPath(home string, getenv func(name string) string) string {
-	moved := ""
-	if h.file.variable != "" {
-		moved = getenv(h.file.variable)
-	}
-	return filepath.Join(cmp.Or(moved, filepath.Join(home, h.file.folder)), h.file.path)
+	return filepath.Join(h.Folder(home, getenv), h.place.file)
 }
 
 //go:embed entries

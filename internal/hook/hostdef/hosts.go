@@ -9,10 +9,10 @@ func claudeCode() *Host {
 			"PreToolUse": Before, "PermissionRequest": Permission, "PostToolUse": After, "PostToolUseFailure": Failure,
 			"PostToolBatch": BatchEnd, "SessionEnd": SessionEnd,
 		},
-		TakesAllow: true, RootVariable: "CLAUDE_PROJECT_DIR",
-		ProjectFiles: []string{".claude/settings.json", ".claude/settings.local.json"},
-		Interactive:  []string{"AskUserQuestion", "ExitPlanMode"},
-		file:         place{"CLAUDE_CONFIG_DIR", ".claude", "settings.json"},
+		TakesAllow: true, TakesInput: true, RootVariable: "CLAUDE_PROJECT_DIR",
+		Interactive: []string{"AskUserQuestion", "ExitPlanMode"},
+		place:       place{"CLAUDE_CONFIG_DIR", ".claude", "", "settings.json"},
+		mcp:         mcpNames{start: "mcp__", kept: "-", end: "__"},
 		layout: layout{
 			timeoutKey: "timeout", unit: time.Second, failClosed: map[string]any{"onFailure": "block"},
 		},
@@ -27,8 +27,9 @@ func codex() *Host {
 			"PreToolUse": Before, "PermissionRequest": Permission, "PostToolUse": After,
 			"Stop": TurnEnd, "SessionEnd": SessionEnd,
 		},
-		StatusHidesAnswer: true, ProjectFiles: []string{".codex/hooks.json"},
-		file: place{"CODEX_HOME", ".codex", "hooks.json"},
+		StatusHidesAnswer: true, TakesInput: true,
+		place: place{"CODEX_HOME", ".codex", "", "hooks.json"},
+		mcp:   mcpNames{start: "mcp__", end: "__"},
 		layout: layout{
 			timeoutKey: "timeout", unit: time.Second, atEnd: 3,
 			failClosed: map[string]any{"onFailure": "block"}, ending: loginShell,
@@ -42,9 +43,10 @@ func gemini() *Host {
 		Events: map[string]Stage{
 			"BeforeTool": Before, "AfterTool": After, "AfterAgent": TurnEnd, "SessionEnd": SessionEnd,
 		},
-		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR", ProjectFiles: []string{".gemini/settings.json"},
+		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR", TakesInput: true,
 		Interactive: []string{"ask_user", "exit_plan_mode"},
-		file:        place{"GEMINI_CLI_HOME", "", ".gemini/settings.json"},
+		place:       place{"GEMINI_CLI_HOME", "", ".gemini", "settings.json"},
+		mcp:         mcpNames{start: "mcp_", kept: "-.:", end: "_"},
 		layout:      layout{timeoutKey: "timeout", unit: time.Millisecond},
 	}
 }
@@ -58,7 +60,8 @@ func opencode() *Host {
 			"tool.error": Failure, "session.idle": TurnEnd,
 		},
 		Dialect: GeminiDialect,
-		file:    place{"XDG_CONFIG_HOME", ".config", "opencode/plugins/writehold.js"},
+		place:   place{"XDG_CONFIG_HOME", ".config", "opencode", "plugins/writehold.js"},
+		mcp:     mcpNames{kept: "-", end: "_", own: "apply_patch"},
 		layout:  layout{plugin: true, unit: time.Millisecond},
 	}
 }
@@ -71,7 +74,8 @@ func cursor() *Host {
 			"beforeMCPExecution": Before, "afterMCPExecution": After, "stop": TurnEnd, "sessionEnd": SessionEnd,
 		},
 		Dialect: CursorDialect, StatusHidesAnswer: true, Guest: true,
-		file: place{"", ".cursor", "hooks.json"},
+		place: place{"", "", ".cursor", "hooks.json"},
+		mcp:   mcpNames{start: CursorMCP},
 		layout: layout{
 			flat: true, timeoutKey: "timeout", unit: time.Second,
 			failClosed: map[string]any{"failClosed": true}, ending: bare,
@@ -90,7 +94,8 @@ func vsCode() *Host {
 		Name: VSCode, Title: "VS Code", OwnFile: true,
 		Events:  map[string]Stage{"PreToolUse": Before, "PostToolUse": After, "Stop": TurnEnd},
 		Dialect: CopilotDialect, StatusHidesAnswer: true, TakesAllow: true, Guest: true,
-		file:   place{"", ".copilot", "hooks/writehold-vscode.json"},
+		place:  place{"", "", ".copilot", "hooks/writehold-vscode.json"},
+		mcp:    mcpNames{start: "mcp_", kept: "-.", end: "_", longest: 13},
 		layout: layout{flat: true, timeoutKey: "timeout", unit: time.Second},
 		kin: []kin{
 			{"run_in_terminal", "Bash", map[string]string{"explanation": "description"}},
@@ -122,7 +127,8 @@ func copilot() *Host {
 			"agentStop": TurnEnd, "sessionEnd": SessionEnd,
 		},
 		Dialect: CopilotDialect, StatusHidesAnswer: true, TakesAllow: true, Guest: true,
-		file:   place{"COPILOT_HOME", ".copilot", "hooks/writehold-copilot.json"},
+		place:  place{"COPILOT_HOME", ".copilot", "", "hooks/writehold-copilot.json"},
+		mcp:    mcpNames{kept: "-", end: "-"},
 		layout: layout{flat: true, timeoutKey: "timeoutSec", unit: time.Second},
 		kin: []kin{
 			{"bash", "Bash", nil},

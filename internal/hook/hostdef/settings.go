@@ -1,7 +1,6 @@
 package hostdef
 
 import (
-	"bytes"
 	"cmp"
 	_ "embed"
 	"maps"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/tailscale/hujson"
 )
 
 const (
@@ -70,86 +68,27 @@ func encode(value any, options ...json.Options) string {
 	return string(text)
 }
 
-// A handler is one hook in a host's settings, or a group of them.
-type handler struct {
-	Command    string           `json:"command"`
-	Args       []string         `json:"args"` // with them, Command is a program and no shell runs
-	Bash       string           `json:"bash"`
-	PowerShell string           `json:"powershell"`
-	Group      []jsontext.Value `json:"hooks"`
-}
-
 // ParseHandler returns the command of one handler in a host's settings, given as JSON, if it starts the hook.
-// Of a group of handlers, it returns the first that does.
 func ParseHandler(text []byte) (Command, bool) {
-	var h handler
-	if json.Unmarshal(text, &h) != nil {
-		return Command{}, false
+	var h struct {
+		Command    string   `json:"command"`
+		Args       []string `json:"args"` // with them, Command is a program and no shell runs
+		Bash       string   `json:"bash"`
+		PowerShell string   `json:"powershell"`
 	}
-	if h.Args != nil {
+	switch {
+	case json.Unmarshal(text, &h) != nil:
+		return Command{}, false
+	case h.Args != nil:
 		return commandOf(slices.Concat([]string{h.Command}, h.Args))
 	}
-	if h.Group != nil {
-		return firstHook(h.Group)
-	}
-	return ParseCommand(cmp.Or(h.Command, h.Bash, h.PowerShell))
+	return commandOf(split(cmp.Or(h.Command, h.Bash, h.PowerShell)))
 }
 
-func firstHook(handlers []jsontext.Value) (Command, bool) {
-	for _, text := range handlers {
-		if command, ours := ParseHandler(text); ours {
-			return command, true
-		}
-	}
-	return Command{}, false
-}
-
-// Installed returns the command that the text of a settings file runs before each tool, if that is the hook.
-func (h *Host) Installed(text []byte) (Command, bool) {
-	if h.layout.plugin {
-		_, rest, _ := bytes.Cut(text, []byte(pluginLine))
-		var settings pluginSettings
-		json.UnmarshalDecode(jsontext.NewDecoder(bytes.NewReader(rest)), &settings) // else it has no command
-		return commandOf(settings.Command)
-	}
-	handlers, _ := h.beforeTools(text)
-	return firstHook(handlers)
-}
-
-// HasOtherHooks reports whether the text of a settings file may have the host run another hook before a tool.
-func (h *Host) HasOtherHooks(text []byte) bool {
-	handlers, plugins := h.beforeTools(text)
-	return plugins || slices.ContainsFunc(handlers, func(handler jsontext.Value) bool {
-		_, ours := ParseHandler(handler)
-		return !ours
-	})
-}
-
-// beforeTools returns the handlers that a settings file runs before tools, and whether it turns on any plugin.
-func (h *Host) beforeTools(text []byte) (handlers []jsontext.Value, plugins bool) {
-	var settings struct {
-		Hooks   map[string]jsontext.Value `json:"hooks"`
-		Plugins map[string]any            `json:"enabledPlugins"`
-	}
-	text, err := hujson.Standardize(bytes.Clone(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	if err != nil || json.Unmarshal(text, &settings, jsontext.AllowDuplicateNames(true)) != nil {
-		return nil, false
-	}
-	for _, event := range slices.Sorted(maps.Keys(h.Events)) {
-		var listed []jsontext.Value
-		if h.Events[event] != Before || json.Unmarshal(settings.Hooks[event], &listed) != nil {
-			continue
-		}
-		for _, item := range listed {
-			var group handler
-			if json.Unmarshal(item, &group) != nil || group.Group == nil {
-				group.Group = []jsontext.Value{item}
-			}
-			handlers = append(handlers, group.Group...)
-		}
-	}
-	for _, on := range settings.Plugins {
-		plugins = plugins || on != false
-	}
-	return handlers, plugins
+// ParsePlugin returns the command that a plugin of opencode runs, if the plugin is writehold's.
+func ParsePlugin(text string) (Command, bool) {
+	_, rest, _ := strings.Cut(text, pluginLine)
+	var settings pluginSettings
+	json.UnmarshalDecode(jsontext.NewDecoder(strings.NewReader(rest)), &settings) // else it has no command
+	return commandOf(settings.Command)
 }

@@ -68,7 +68,7 @@ func (s *HookSurvey) Hooks() (hooks []*Hook) {
 	for _, file := range s.Files {
 		hook, found := &Hook{File: file, survey: s}, false
 		if isScript(file.Path) {
-			hook.Command, found = s.def.Installed([]byte(file.doc.Text))
+			hook.Command, found = hostdef.ParsePlugin(file.doc.Text)
 		} else if handlers := ours(s.Host, file.doc); len(handlers) > 0 {
 			first := handlers[max(0, slices.IndexFunc(handlers, handler.before))]
 			hook.Command, found = first.command(s.Host)
@@ -105,7 +105,7 @@ func (s *HookSurvey) Install(command hostdef.Command) error {
 		i, s.Files = 0, slices.Insert(s.Files, 0, newFile(s.machine, at))
 	}
 	file := s.Files[i]
-	if _, isOurs := s.def.Installed([]byte(file.doc.Text)); isScript(file.Path) && file.doc.Text != "" && !isOurs {
+	if _, isOurs := hostdef.ParsePlugin(file.doc.Text); isScript(file.Path) && file.doc.Text != "" && !isOurs {
 		return fmt.Errorf("%s is not writehold's plugin; move it away", file.Path)
 	}
 	return (&Hook{File: file, survey: s}).Set(command)

@@ -77,7 +77,7 @@ func (f *File) setting(name string, node *splice.Node) Setting {
 // Rivals returns the other hooks that run before a tool, and so could change its input.
 func (s *HookSurvey) Rivals() (found []Setting) {
 	for _, file := range s.Files {
-		if _, isOurs := s.def.Installed([]byte(file.doc.Text)); isScript(file.Path) && !isOurs &&
+		if _, isOurs := hostdef.ParsePlugin(file.doc.Text); isScript(file.Path) && !isOurs &&
 			strings.Contains(file.doc.Text, "tool.execute.before") {
 			found = append(found, Setting{Name: "tool.execute.before", Path: file.Path})
 		}
@@ -89,6 +89,14 @@ func (s *HookSurvey) Rivals() (found []Setting) {
 		}
 	}
 	return found
+}
+
+// MayHaveRivals is Rivals for one who must be sure. A plugin's hooks and a broken file's are not known.
+func (s *HookSurvey) MayHaveRivals() bool {
+	isOn := func(plugin *splice.Node) bool { return plugin.Text() != "false" }
+	return len(s.Broken)+len(s.Rivals()) > 0 || slices.ContainsFunc(s.Files, func(f *File) bool {
+		return slices.ContainsFunc(f.doc.Root.Get("enabledPlugins").Members(), isOn)
+	})
 }
 
 // A hookSwitch is a key whose value can keep a host from running hooks.
@@ -181,7 +189,7 @@ func (s *HookSurvey) geminiDistrust() []Setting {
 	if s.Host != Gemini || m.getenv("GEMINI_CLI_TRUST_WORKSPACE") == "true" {
 		return nil
 	}
-	path := filepath.Join(m.settingsFolder(Gemini), "trustedFolders.json")
+	path := filepath.Join(m.SettingsFolder(Gemini), "trustedFolders.json")
 	file, err := open(m, location{host: Gemini, path: cmp.Or(m.getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), path)})
 	if err != nil {
 		return nil

@@ -21,7 +21,7 @@ import (
 const trustedHash = "trusted_hash"
 
 func (s *HookSurvey) codexConfig() *File {
-	path := filepath.Join(s.machine.settingsFolder(Codex), "config.toml")
+	path := filepath.Join(s.machine.SettingsFolder(Codex), "config.toml")
 	if i := slices.IndexFunc(s.Files, func(f *File) bool { return f.Path == path }); i >= 0 {
 		return s.Files[i]
 	}

@@ -35,9 +35,10 @@ func (m Machine) FindHooks(host Host) *HookSurvey {
 	case Cursor:
 		locations = append(locations, m.below(host, "hooks.json")...)
 	case VSCode:
-		locations = slices.Concat(locations, m.below(host, "settings.json"), m.inProject(host, ".github/hooks/*.json"))
+		locations = slices.Concat(locations, matching(host, filepath.Dir(s.Path()), "", "*.json"),
+			m.below(host, "settings.json"), m.inProject(host, ".github/hooks/*.json"))
 	case Copilot:
-		locations = slices.Concat(locations, matching(host, m.settingsFolder(host), "", "hooks/*.json", "settings.json"),
+		locations = slices.Concat(locations, matching(host, m.SettingsFolder(host), "", "hooks/*.json", "settings.json"),
 			m.inProject(host, ".github/hooks/*.json", ".github/copilot/settings.json", ".github/copilot/settings.local.json"))
 	}
 	managed := m.managedLocations(host)
@@ -84,7 +85,7 @@ func (m Machine) inProject(host Host, globs ...string) (found []location) {
 
 // below matches globs in the host's user-level folder, and then in its folder of the project.
 func (m Machine) below(host Host, globs ...string) []location {
-	found := matching(host, m.settingsFolder(host), "", globs...)
+	found := matching(host, m.SettingsFolder(host), "", globs...)
 	for _, glob := range globs {
 		found = append(found, m.inProject(host, "."+string(host)+"/"+glob)...)
 	}

@@ -125,7 +125,7 @@ func (f *File) unhook(host Host, before *splice.Doc) error {
 		}
 		return f.copyHandlers(host, before)
 	}
-	if _, isOurs := hostdef.Named(string(host)).Installed([]byte(f.doc.Text)); isOurs {
+	if _, isOurs := hostdef.ParsePlugin(f.doc.Text); isOurs {
 		f.doc = before
 	}
 	return nil

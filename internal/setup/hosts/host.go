@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -14,17 +15,17 @@ type Host string
 
 // The hosts.
 const (
-	ClaudeCode    Host = "claude-code"
+	ClaudeCode    Host = hostdef.ClaudeCode
 	ClaudeDesktop Host = "claude-desktop"
-	Cursor        Host = "cursor"
-	VSCode        Host = "vscode"
-	Codex         Host = "codex"
-	Gemini        Host = "gemini"
+	Cursor        Host = hostdef.Cursor
+	VSCode        Host = hostdef.VSCode
+	Codex         Host = hostdef.Codex
+	Gemini        Host = hostdef.Gemini
 	Windsurf      Host = "windsurf"
 	Zed           Host = "zed"
 	Cline         Host = "cline"
-	OpenCode      Host = "opencode"
-	Copilot       Host = "copilot"
+	OpenCode      Host = hostdef.Opencode
+	Copilot       Host = hostdef.Copilot
 	Other         Host = "other" // an unknown host with the common mcpServers shape
 )
 
@@ -83,19 +84,19 @@ func (m Machine) userLocations() (found []location) {
 		add(ClaudeDesktop, m.folder("LOCALAPPDATA", "AppData/Local"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
 	}
 	add(ClaudeCode, m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")
-	add(ClaudeCode, m.folder("CLAUDE_CONFIG_DIR", ".claude"), "settings.json")
+	add(ClaudeCode, m.SettingsFolder(ClaudeCode), "settings.json")
 	add(ClaudeDesktop, apps, "Claude/claude_desktop_config.json")
-	add(Cursor, m.Home, ".cursor/mcp.json")
+	add(Cursor, m.SettingsFolder(Cursor), "mcp.json")
 	for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
 		add(VSCode, filepath.Join(apps, edition), "User/mcp.json", "User/profiles/*/mcp.json")
 		add(Cline, filepath.Join(apps, edition), "User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json")
 	}
-	add(Codex, m.folder("CODEX_HOME", ".codex"), "config.toml")
-	add(Gemini, m.settingsFolder(Gemini), "settings.json")
+	add(Codex, m.SettingsFolder(Codex), "config.toml")
+	add(Gemini, m.SettingsFolder(Gemini), "settings.json")
 	add(Windsurf, m.Home, ".codeium/windsurf/mcp_config.json")
 	add(Zed, zed, "settings.json")
 	add(Cline, m.Home, ".cline/data/settings/cline_mcp_settings.json")
-	add(OpenCode, xdg, "opencode/config.json", "opencode/opencode.json", "opencode/opencode.jsonc")
+	add(OpenCode, m.SettingsFolder(OpenCode), "config.json", "opencode.json", "opencode.jsonc")
 	return found
 }
 

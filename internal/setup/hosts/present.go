@@ -4,10 +4,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/writehold/writehold/internal/hook/hostdef"
 )
 
-// Hookable are the hosts that can ask writehold before they use a tool of their own.
-var Hookable = []Host{ClaudeCode, Codex, Gemini, OpenCode, Cursor, VSCode, Copilot}
+// Hookable returns the hosts that can ask writehold before they use a tool of their own.
+func Hookable() (all []Host) {
+	for _, def := range hostdef.All() {
+		all = append(all, Host(def.Name))
+	}
+	return all
+}
 
 // appsFolder is where desktop programs keep their settings.
 func (m Machine) appsFolder() string {
@@ -20,28 +27,17 @@ func (m Machine) appsFolder() string {
 	return m.folder("XDG_CONFIG_HOME", ".config")
 }
 
-// settingsFolder is where a hookable host keeps the user's settings.
-func (m Machine) settingsFolder(host Host) string {
-	switch host {
-	case ClaudeCode:
-		return m.folder("CLAUDE_CONFIG_DIR", ".claude")
-	case Codex:
-		return m.folder("CODEX_HOME", ".codex")
-	case Gemini:
-		return filepath.Join(m.folder("GEMINI_CLI_HOME", ""), ".gemini")
-	case OpenCode:
-		return filepath.Join(m.folder("XDG_CONFIG_HOME", ".config"), "opencode")
-	case VSCode:
+// SettingsFolder is where a hookable host keeps the user's settings.
+func (m Machine) SettingsFolder(host Host) string {
+	if host == VSCode { // which keeps only its hooks where Copilot CLI does
 		return filepath.Join(m.appsFolder(), "Code", "User")
-	case Copilot:
-		return m.folder("COPILOT_HOME", ".copilot")
 	}
-	return filepath.Join(m.Home, "."+string(host))
+	return absolute(m.Dir, hostdef.Named(string(host)).Folder(m.Home, m.getenv))
 }
 
 // Has reports whether a hookable host has been used on the machine, or is on its PATH.
 func (m Machine) Has(host Host) bool {
-	signs, program := []string{m.settingsFolder(host)}, string(host)
+	signs, program := []string{m.SettingsFolder(host)}, string(host)
 	switch host {
 	case ClaudeCode:
 		signs, program = append(signs, filepath.Join(m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")), "claude"

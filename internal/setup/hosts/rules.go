@@ -1,12 +1,12 @@
 package hosts
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -25,15 +25,13 @@ type Rule struct {
 	Only bool
 }
 
-var notInClaudeName = regexp.MustCompile(`[^\w-]`)
-
-// ClaudeName is a key as Claude Code writes it in a tool's name.
-func ClaudeName(key string) string { return notInClaudeName.ReplaceAllString(key, "_") }
+// claudeName is a key as Claude Code writes it in a tool's name.
+func claudeName(key string) string { return hostdef.Named(hostdef.ClaudeCode).MCPName(key) }
 
 // Covers reports whether the rule is about the entry's server.
 func (r Rule) Covers(e *Entry) bool {
 	if r.File.Host == ClaudeCode {
-		return r.File.governs(e) && config.Match(r.Server, ClaudeName(e.Key))
+		return r.File.governs(e) && config.Match(r.Server, claudeName(e.Key))
 	}
 	return r.File == e.File && r.Server == e.Key
 }
@@ -101,7 +99,7 @@ func (s *Survey) AllowWait(e *Entry) (err error) {
 			allow(e.File, allowedTool{[]string{"tools"}, "allowed", prefix + waitTool})
 		}
 	}
-	name := ClaudeName(e.Key)
+	name := claudeName(e.Key)
 	for _, file := range s.Files {
 		// opencode merges its files, and spells a key in a tool's name as Claude Code does.
 		if e.File.Host == OpenCode && file.Host == OpenCode && file.stopsWait(name+"_") {
