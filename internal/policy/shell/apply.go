@@ -20,8 +20,8 @@ func (c *command) apply() word {
 	c.reach()
 	// Folders come first, since the other arguments and the effects are relative to them.
 	c.flagValues(func(name string) bool { return name == "dir" })
-	if c.puzzle != "" {
-		c.strange(c.puzzle, c.operands)
+	if c.unclear != "" {
+		c.notUnderstood(c.unclear, c.operands)
 		return either(c.input)
 	}
 	for _, h := range c.found {
@@ -31,10 +31,13 @@ func (c *command) apply() word {
 	}
 	c.flagValues(func(name string) bool { return name != "dir" })
 	c.applyOperands()
-	if input := c.inputRole(); input != "" && !c.coded && !c.trait("coded") && !c.found[0].replaced {
+	if input := c.inputRole(); input != "" && !c.hasCode && !c.trait("coded") && !c.found[0].replaced {
 		c.runInput(input)
 	}
-	c.weighDoubts()
+	c.weighPossibleFlags()
+	if c.saves {
+		c.noteDownload()
+	}
 	return c.output()
 }
 
@@ -111,25 +114,16 @@ func (c *command) fill(text string, values []word) string {
 	if !strings.Contains(text, "$") {
 		return text
 	}
-	operands := c.operands
-	for _, slot := range []struct {
-		mark  string
-		words []word
-	}{
-		{"$1", operands[:min(1, len(operands))]},
-		{"$2", operands[min(1, len(operands)):]},
-		{"$*", operands},
-		{"$v", values},
-	} {
-		if before, after, found := strings.Cut(text, slot.mark); found {
-			if len(slot.words) == 0 {
-				return ""
-			}
-			// A NUL keeps an argument's own $ from being filled in turn.
-			text = before + strings.ReplaceAll(clip(c.commandLine(slot.words)), "$", "\x00") + after
+	first := min(1, len(c.operands))
+	slots := map[string][]word{"$1": c.operands[:first], "$2": c.operands[first:], "$*": c.operands, "$v": values}
+	pairs := []string{"$0", c.name}
+	for mark, words := range slots {
+		if len(words) == 0 && strings.Contains(text, mark) {
+			return ""
 		}
+		pairs = append(pairs, mark, clip(c.commandLine(words)))
 	}
-	return strings.ReplaceAll(strings.ReplaceAll(text, "$0", c.name), "\x00", "$")
+	return strings.NewReplacer(pairs...).Replace(text)
 }
 
 func (c *command) flagValues(wanted func(role string) bool) {
@@ -209,16 +203,17 @@ func (c *command) runInput(role string) {
 	}
 }
 
-// weighDoubts takes account of arguments that may turn out to be flags.
-func (c *command) weighDoubts() {
-	if len(c.doubts) == 0 || !c.hasFlagThatMatters(c.step.Changes) {
+// weighPossibleFlags takes account of arguments that may turn out to be flags.
+func (c *command) weighPossibleFlags() {
+	if len(c.possibleFlags) == 0 || !c.hasFlagThatMatters(c.step.Changes) {
 		return
 	}
-	at := slices.IndexFunc(c.doubts, func(w word) bool { return w.shape != fileName })
+	at := slices.IndexFunc(c.possibleFlags, func(w word) bool { return w.shape != fileName })
 	if at < 0 {
-		c.work() // a file can be named like a flag, but hardly by mistake
+		c.step.Changes = true // a file can be named like a flag, but hardly by mistake
+		c.work()
 		return
 	}
-	c.risk(reading.NotUnderstood,
-		"gives "+c.name+" "+clip(c.doubts[at].asWritten())+", which is known only when it runs and could be a flag")
+	shown := clip(c.possibleFlags[at].asWritten())
+	c.risk(reading.NotUnderstood, "gives "+c.name+" "+shown+", which is known only when it runs and could be a flag")
 }

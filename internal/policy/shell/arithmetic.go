@@ -39,7 +39,7 @@ func (r *reader) count(target syntax.ArithmExpr) {
 	if name, ok := target.(*syntax.Word); ok && syntax.ValidName(name.Lit()) {
 		r.assign(name.Lit(), number())
 	} else {
-		r.puzzled("sets a variable whose name is worked out when it runs")
+		r.cannotFollow("sets a variable whose name is worked out when it runs")
 	}
 }
 
@@ -54,7 +54,7 @@ func (r *reader) evaluate(value word) {
 	}
 	digits := strings.TrimPrefix(strings.TrimPrefix(value.text, "0x"), "10#")
 	if !value.known() || strings.Trim(digits, "0123456789+-*/%() ") != "" {
-		r.puzzled("does arithmetic on text that may not be a number, which can run commands")
+		r.cannotFollow("does arithmetic on text that may not be a number, which can run commands")
 	}
 }
 
@@ -84,7 +84,7 @@ func (r *reader) test(expression syntax.TestExpr) word {
 	case *syntax.UnaryTest:
 		operand := r.test(e.X)
 		if e.Op == syntax.TsVarSet && !(operand.known() && syntax.ValidName(operand.text)) {
-			r.puzzled("tests a variable whose name is worked out when it runs")
+			r.cannotFollow("tests a variable whose name is worked out when it runs")
 		}
 	case *syntax.BinaryTest:
 		left, right := r.test(e.X), r.test(e.Y)

@@ -43,7 +43,7 @@ func (a *awkProgram) read() bool {
 		if token == "" {
 			continue
 		}
-		divides := isAwkName(token[0]) || token[0] == '"' || token[0] == '/' && len(token) > 1 || token == "]"
+		divides := isNameByte(token[0]) || token[0] == '"' || token[0] == '/' && len(token) > 1 || token == "]"
 		switch token {
 		case "system", "|", "@", "ARGV", "SYMTAB":
 			return false
@@ -92,12 +92,11 @@ func (a *awkProgram) redirect() bool {
 	quoted, found := strings.CutPrefix(strings.TrimLeft(a.rest, " \t"), `"`)
 	name, rest, closed := strings.Cut(quoted, `"`)
 	rest = strings.TrimLeft(rest, " \t")
-	a.rest, a.writes = rest, append(a.writes, name)
 	if !found || !closed || strings.Contains(name, `\`) || strings.HasPrefix(name, "/inet") ||
 		rest != "" && !strings.ContainsAny(rest[:1], ";}\n") {
-		a.writes = a.writes[:len(a.writes)-1]
 		return false
 	}
+	a.rest, a.writes = rest, append(a.writes, name)
 	return true
 }
 
@@ -121,14 +120,14 @@ func (a *awkProgram) next() (token string, ok bool) {
 		length = quotedLength(a.rest)
 	case first >= '0' && first <= '9': // 1system() is two tokens
 		length = len(a.rest) - len(strings.TrimLeft(a.rest, "0123456789."))
-		if length < len(a.rest) && isAwkName(a.rest[length]) && !strings.HasPrefix(a.rest[length:], "e") {
+		if length < len(a.rest) && isNameByte(a.rest[length]) && !strings.HasPrefix(a.rest[length:], "e") {
 			return "", false
 		}
 		if strings.HasPrefix(a.rest[length:], "e") {
 			length = len(a.rest) - len(strings.TrimLeft(a.rest[length+1:], "0123456789"))
 		}
-	case isAwkName(first):
-		for length < len(a.rest) && isAwkName(a.rest[length]) {
+	case isNameByte(first):
+		for length < len(a.rest) && isNameByte(a.rest[length]) {
 			length++
 		}
 	case len(a.rest) > 1 && strings.Contains(" || && ++ -- >> >= <= ", " "+a.rest[:2]+" "):
@@ -158,6 +157,6 @@ func quotedLength(text string) int {
 	return 0
 }
 
-func isAwkName(b byte) bool {
+func isNameByte(b byte) bool {
 	return b == '_' || b >= 'a' && b <= 'z' || b >= 'A' && b <= 'Z' || b >= '0' && b <= '9'
 }

@@ -23,7 +23,7 @@ func (r *reader) call(assignments []*syntax.Assign, args []word) (output word) {
 	if len(args) == 0 {
 		return word{}
 	}
-	r.doubt(mark) // they last for this command, or for good, by the shell and the command
+	r.forget(mark) // they last for this command, or for good, by the shell and the command
 	if defined := r.variables[functionKey(args[0].text)]; defined.function != nil && defined.level == r.level {
 		return r.invoke(defined.function, args[1:])
 	}
@@ -51,7 +51,7 @@ func (r *reader) assignment(a *syntax.Assign) {
 // assignNamed sets the variable that an argument names, as read does.
 func (r *reader) assignNamed(name, value word) {
 	if name.shape != exact || !syntax.ValidName(name.text) {
-		r.puzzled("sets a variable whose name is worked out when it runs")
+		r.cannotFollow("sets a variable whose name is worked out when it runs")
 		return
 	}
 	r.assign(name.text, value)
@@ -76,7 +76,7 @@ func (r *reader) declare(c *syntax.DeclClause) (output word) {
 			argument := r.value(a.Value)
 			flags, named = flags+argument.lead, named || !argument.known()
 			if argument.shape != exact || strings.Trim(argument.text, "-xrgpfFaA") != "" || argument.text == "" {
-				r.puzzled("gives " + c.Variant.Value + " an argument that writehold cannot follow")
+				r.cannotFollow("gives " + c.Variant.Value + " an argument that writehold cannot follow")
 			}
 			continue
 		case !a.Naked:
@@ -86,18 +86,18 @@ func (r *reader) declare(c *syntax.DeclClause) (output word) {
 			r.show(r.lookup(a.Name.Value))
 		case c.Variant.Value != "export":
 			r.arithmetic(a.Index)
-			r.assign(a.Name.Value, blur(r.lookup(a.Name.Value), word{}))
+			r.assign(a.Name.Value, eitherValue(r.lookup(a.Name.Value), word{}))
 		}
 		named = true
 		if len(c.Args) > 1 { // all of its values are expanded before any is assigned
-			r.doubt(mark)
+			r.forget(mark)
 		}
 		if c.Variant.Value == "readonly" || strings.Contains(flags, "r") {
 			r.set(a.Name.Value, variable{value: r.lookup(a.Name.Value), readOnly: true})
 		}
 	}
 	if c.Variant.Value == "nameref" || c.Variant.Value == "local" && !r.inFunction {
-		r.puzzled("uses " + c.Variant.Value + " where bash does not have it")
+		r.cannotFollow("uses " + c.Variant.Value + " where bash does not have it")
 	}
 	return word{shape: anything, environment: !named && !strings.ContainsAny(flags, "fF")}
 }
@@ -105,7 +105,7 @@ func (r *reader) declare(c *syntax.DeclClause) (output word) {
 // checkDeclared refuses a quoted list, which declare expands once more if the variable is an array.
 func (r *reader) checkDeclared(a *syntax.Assign) {
 	if value := r.variables[a.Name.Value].value; a.Array == nil && strings.HasPrefix(value.lead, "(") {
-		r.puzzled("declares " + a.Name.Value + " with text that may be expanded again")
+		r.cannotFollow("declares " + a.Name.Value + " with text that may be expanded again")
 	}
 }
 
@@ -145,12 +145,12 @@ type function struct {
 
 func (r *reader) define(c *syntax.FuncDecl) {
 	if c.Name == nil {
-		r.puzzled("defines a function with no name")
+		r.cannotFollow("defines a function with no name")
 		return
 	}
 	name := c.Name.Value
 	if _, again := r.variables[functionKey(name)]; again && !r.repeated || program(name) != nil {
-		r.puzzled("gives the command " + clip(name) + " a new meaning")
+		r.cannotFollow("gives the command " + clip(name) + " a new meaning")
 	}
 	f := &function{body: c.Body, source: r.source}
 	r.functions = append(r.functions, f)
@@ -161,7 +161,7 @@ func (r *reader) invoke(f *function, args []word) (output word) {
 	f.called = true
 	around := r.setting
 	r.source, r.inFunction, r.input = f.source, true, r.input.shared()
-	r.perhaps(func() {
+	r.inBranch(func() {
 		r.setParameters(args)
 		output = r.statement(f.body)
 	})
@@ -171,7 +171,7 @@ func (r *reader) invoke(f *function, args []word) (output word) {
 
 // readUncalled reads the functions that nothing called, since a host's shell may keep them for a later command.
 func (r *reader) readUncalled() {
-	r.doubt(0)
+	r.forget(0)
 	for i := 0; i < len(r.functions) && !r.stopped; i++ {
 		if f := r.functions[i]; !f.called {
 			r.show(r.invoke(f, nil))

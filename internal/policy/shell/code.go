@@ -10,7 +10,7 @@ import (
 // code reads a program that is written in the command, as for python -c. It is never a read. Like a script of the
 // project it is ordinary, unless it plainly starts programs, uses the network or deletes folders.
 func (c *command) code(text word) {
-	c.coded = true
+	c.hasCode = true
 	c.build()
 	if text.shape == anything && text.lead == "" {
 		c.risk(reading.NotUnderstood, "has "+c.Program+" run code that is known only when it runs")
@@ -35,8 +35,8 @@ func hasName(code, name string) bool {
 			return false
 		}
 		start, end := offset+at, offset+at+len(name)
-		before := start > 0 && isAwkName(name[0]) && (isAwkName(code[start-1]) || code[start-1] == '.')
-		after := end < len(code) && isAwkName(name[len(name)-1]) && isAwkName(code[end])
+		before := start > 0 && isNameByte(name[0]) && (isNameByte(code[start-1]) || code[start-1] == '.')
+		after := end < len(code) && isNameByte(name[len(name)-1]) && isNameByte(code[end])
 		if !before && !after {
 			return true
 		}
@@ -68,7 +68,7 @@ func (c *command) codeFiles(code string) {
 
 // patch reads the patch that apply_patch is given.
 func (c *command) patch(text word) {
-	c.coded, c.step.Changes = true, true
+	c.hasCode, c.step.Changes = true, true
 	if text.shape != exact {
 		c.risk(reading.NotUnderstood, "applies a patch that is known only when it runs")
 		return

@@ -1,11 +1,9 @@
 package shell
 
 import (
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -21,21 +19,17 @@ func (r *reader) run(argv []word) (output word) {
 	folder, hasFolder := strings.CutSuffix(name.text, "/"+c.Program)
 	switch {
 	case !name.known() && !(name.shape == fileName && strings.HasPrefix(name.lead, "./")):
-		c.strange("runs a program whose name is known only when it runs", args)
-	case entry == nil && !hasFolder:
-		c.strange("runs "+clip(name.text)+", a program that writehold does not know", args)
-	case entry != nil && !hasFolder:
+		c.notUnderstood("runs a program whose name is known only when it runs", args)
+	case entry != nil && (!hasFolder || listed("@system-folders", folder) && !entry.has("builtin")):
 		return c.known(entry, args)
-	case entry != nil && listed("@system-folders", folder) && !entry.has("builtin"):
-		return c.known(entry, args)
-	case entry != nil && (listed("@tool-folders", folder) || listed("@project-launchers", name.text)):
+	case entry != nil && (listed("@user-tools", folder) || listed("@project-tools", name.text)):
 		c.build()
 		return either(c.known(entry, args))
 	case entry != nil && !listed("@script-names", c.Program):
-		c.strange("runs "+clip(name.text)+", which may not be the usual "+c.Program, args)
-	case reading.IsAbsolute(name.text) && !r.inProject(name.text) && !isTemporary(name.text),
-		listed("@tool-folders", folder):
-		c.strange("runs "+clip(name.text)+", a program that writehold does not know", args)
+		c.notUnderstood("runs "+clip(name.text)+", which may not be the usual "+c.Program, args)
+	case !hasFolder, listed("@user-tools", folder),
+		reading.IsAbsolute(name.text) && !r.inProject(name.text) && !isTemporary(name.text):
+		c.notUnderstood("runs "+clip(name.text)+", a program that writehold does not know", args)
 	default:
 		c.runScript(name)
 		for _, arg := range args {
@@ -55,13 +49,14 @@ type command struct {
 
 	named    []word // the files that its arguments name
 	inner    word   // what the command that it wraps prints
-	coded    bool   // an argument gives it the code to run, so that its input does not
+	hasCode  bool   // an argument gives it the code to run, so that its input does not
 	previous string // the last argument that it passes on to a script
+	saves    bool   // it keeps what it fetches in a file
 	marker   word   // what xargs replaces with its input
 }
 
-// strange notes a program that is not understood. It may show any file that it is given.
-func (c *command) strange(why string, args []word) {
+// notUnderstood notes a program that is not understood. It may show any file that it is given.
+func (c *command) notUnderstood(why string, args []word) {
 	c.risk(reading.NotUnderstood, why)
 	for _, arg := range args {
 		if strings.Contains(arg.lead, "://") {
@@ -99,7 +94,7 @@ func (c *command) known(entry *row, args []word) word {
 
 // asksForHelp reports whether the command only prints its help or its version.
 func (c *command) asksForHelp(args []word) bool {
-	if len(c.flags) != 1 || len(c.operands) > 0 || c.puzzle != "" || c.path[0].has("raw") {
+	if len(c.flags) != 1 || len(c.operands) > 0 || c.unclear != "" || c.path[0].has("raw") {
 		return false
 	}
 	last := args[len(args)-1]
@@ -113,80 +108,33 @@ func (c *command) asksForHelp(args []word) bool {
 
 // work notes that the command changes files in its folder.
 func (c *command) work() {
-	c.step.Changes = true
+	c.changesFiles()
 	c.file(literal("."), reading.WorksIn, false)
+}
+
+// changesFiles notes a change to files. That of a download is kept apart, since it changes nothing outside.
+func (c *command) changesFiles() {
+	if c.traits["downloads"] {
+		c.saves = true
+	} else {
+		c.step.Changes = true
+	}
+}
+
+// noteDownload makes a step of saving what the command has fetched, as a redirection would.
+func (c *command) noteDownload() {
+	if !c.step.External || c.step.Changes {
+		c.step.Changes = true
+		return
+	}
+	c.note(c.step.shown).Changes = true
+	for _, name := range slices.Concat(c.named, c.operands) {
+		c.downloaded[baseName(name.text)] = true
+	}
 }
 
 // build notes that the command runs the project's own code.
 func (c *command) build() {
 	c.builds = true
 	c.work()
-}
-
-// runScript notes that the command runs a file of the project.
-func (c *command) runScript(script word) {
-	c.coded = true
-	if script.is("-") || c.isStream(script, reading.Reads) || !script.known() && script.shape != fileName {
-		c.risk(reading.NotUnderstood, "runs a script that is known only when it runs")
-		return
-	}
-	c.build()
-	c.file(script, reading.Lists, false)
-	for _, file := range script.files() {
-		// A script from elsewhere on the machine is not the project's code. One in a temporary folder is the agent's.
-		if !listed("@setup-scripts", file.Path) && !isTemporary(file.Path) && !c.away {
-			c.add(reading.File{Path: path.Dir(file.Path), Use: reading.WorksIn, Pattern: file.Pattern})
-		}
-		name := c.belowProject(file.Path)
-		if reading.IsAbsolute(name) {
-			name = path.Base(name)
-		}
-		c.task(literal(name))
-	}
-}
-
-// argument notes what a script of the project is given.
-func (c *command) argument(arg word) {
-	selects := strings.HasPrefix(c.previous, "-") && listed("@selecting-flags", strings.TrimLeft(c.previous, "-"))
-	c.previous = arg.text
-	switch {
-	case strings.Contains(arg.lead, "://"):
-		c.link(arg)
-	case looksLikePath(arg):
-		c.file(arg, reading.Lists, false)
-	case arg.known() && !selects && !strings.ContainsAny(arg.text, " \n=") && !strings.HasPrefix(arg.text, "-"):
-		c.task(arg)
-	}
-}
-
-// task notes a script or a target whose name says that it deploys.
-func (c *command) task(name word) {
-	switch {
-	case name.shape == anything:
-		c.risk(reading.NotUnderstood, "runs a task whose name is known only when it runs")
-	case !strings.Contains(name.text, "=") && namedForDeploying(name.text):
-		c.step.External = true
-		c.risk(reading.Deploys, "runs "+clip(name.text)+", which is named for deploying, publishing or migrating")
-	}
-}
-
-func namedForDeploying(name string) bool {
-	words := phrase.Words(name)
-	if len(words) == 0 {
-		return false
-	}
-	// test_deploy.py and release.test.ts check a deployment, where deploy:test and test-and-deploy make one.
-	base := phrase.Words(path.Base(name))
-	checks := listed("@checking-words", words[0]) || len(base) > 0 && listed("@checking-words", base[0]) ||
-		listed("@checking-names", strings.ToLower(name))
-	if checks && !slices.Contains(words, "and") {
-		return false
-	}
-	for i, word := range words {
-		builds := word == "release" && i > 0 && listed("@building-words", words[i-1])
-		if listed("@deploying-words", word) && !builds || i > 0 && listed("@deploying-words", words[i-1]+"-"+word) {
-			return true
-		}
-	}
-	return false
 }

@@ -44,7 +44,7 @@ func (r *reader) value(w *syntax.Word) word {
 	for i := range f.pieces {
 		f.pieces[i].bare = false
 	}
-	return glue(f.pieces)
+	return concatenate(f.pieces)
 }
 
 func (r *reader) braces(w *syntax.Word) (words []*syntax.Word) {
@@ -158,7 +158,7 @@ func (r *reader) expansion(part syntax.WordPart) (value word) {
 		value = r.parameter(part)
 	case *syntax.CmdSubst:
 		if part.TempFile || part.ReplyVar {
-			r.puzzled("has a substitution that runs in the shell itself")
+			r.cannotFollow("has a substitution that runs in the shell itself")
 		}
 		r.checkBackquotes(part)
 		value = r.substitute(part.Stmts)
@@ -169,10 +169,10 @@ func (r *reader) expansion(part syntax.WordPart) (value word) {
 		r.arithmetic(part.X)
 		value = number()
 	case *syntax.ExtGlob:
-		r.puzzled("has an extended wildcard, which can run commands in zsh")
+		r.cannotFollow("has an extended wildcard, which can run commands in zsh")
 		value = word{shape: anything, splits: true}
 	default:
-		r.puzzled("has a kind of word that writehold does not read")
+		r.cannotFollow("has a kind of word that writehold does not read")
 		value = unknown("")
 	}
 	if !value.known() {
@@ -188,7 +188,7 @@ func (r *reader) expansion(part syntax.WordPart) (value word) {
 func (r *reader) substitute(statements []*syntax.Stmt) (output word) {
 	around := r.setting
 	r.shown, r.input = "", either(r.input)
-	r.apart(func() { output = r.statements(statements) })
+	r.inSubshell(func() { output = r.statements(statements) })
 	r.setting = around
 	r.show(word{environment: output.environment})
 	if output.shape == exact {
@@ -199,7 +199,7 @@ func (r *reader) substitute(statements []*syntax.Stmt) (output word) {
 
 func (r *reader) parameter(p *syntax.ParamExp) word {
 	if p.Param == nil || p.Excl && p.Index == nil && p.Names == 0 {
-		r.puzzled("takes a variable's name from another variable")
+		r.cannotFollow("takes a variable's name from another variable")
 		return unknown("")
 	}
 	name := p.Param.Value
@@ -242,7 +242,7 @@ func (r *reader) operator(name string, value word, e *syntax.Expansion) word {
 	case syntax.AlternateUnset, syntax.AlternateUnsetOrNull:
 		return either(operand)
 	case syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		r.assign(name, blur(value, operand))
+		r.assign(name, eitherValue(value, operand))
 	case syntax.RemSmallSuffix, syntax.RemLargeSuffix:
 		if both {
 			return literal(strings.TrimSuffix(value.text, operand.text))
@@ -253,11 +253,11 @@ func (r *reader) operator(name string, value word, e *syntax.Expansion) word {
 		}
 	case syntax.OtherParamOps:
 		if operand.text == "P" {
-			r.puzzled("expands " + name + " as a prompt, which can run commands")
+			r.cannotFollow("expands " + name + " as a prompt, which can run commands")
 		}
 		return either(value)
 	}
-	return blur(value, operand)
+	return eitherValue(value, operand)
 }
 
 // operand expands the word inside ${…}, which the shell may skip.
@@ -265,13 +265,13 @@ func (r *reader) operand(w *syntax.Word) (value word) {
 	for _, part := range cmp.Or(w, &syntax.Word{}).Parts {
 		// Between double quotes, bash takes these single quotes for ordinary characters.
 		if quoted, ok := part.(*syntax.SglQuoted); ok && strings.ContainsAny(quoted.Value, "$`") {
-			r.puzzled("has single quotes inside ${…} that may not stop a substitution")
+			r.cannotFollow("has single quotes inside ${…} that may not stop a substitution")
 		}
 		text, ok := part.(*syntax.Lit)
 		if ok && (strings.Contains(text.Value, "<(") || strings.Contains(text.Value, ">(")) {
-			r.puzzled("has a process substitution inside ${…}")
+			r.cannotFollow("has a process substitution inside ${…}")
 		}
 	}
-	r.perhaps(func() { value = r.value(w) })
+	r.inBranch(func() { value = r.value(w) })
 	return value
 }

@@ -62,13 +62,13 @@ func (f *fields) source(text string) {
 
 func (f *fields) end() {
 	if len(f.pieces) > 0 {
-		f.done = append(f.done, glue(f.pieces))
+		f.done = append(f.done, concatenate(f.pieces))
 	}
 	f.pieces = nil
 }
 
-// glue makes one word of pieces.
-func glue(pieces []piece) word {
+// concatenate makes one word of pieces.
+func concatenate(pieces []piece) word {
 	var whole word
 	var text, pattern strings.Builder
 	var vague []word      // the pieces that are not known
@@ -116,7 +116,7 @@ func glue(pieces []piece) word {
 	case whole.shape == standIn && varies, whole.shape == plain && whole.lead != "":
 		whole.pattern = glob
 	case whole.shape == fileName && len(vague) == 1:
-		whole.names = around(glob[:before], vague[0].names, glob[after:])
+		whole.names = namesBetween(glob[:before], vague[0].names, glob[after:])
 		whole.disposable = vague[0].disposable && glob == "*"
 		whole.splits = whole.splits || wild
 	case whole.shape > plain || wild:
@@ -147,8 +147,8 @@ func firstWildcard(text string, brackets bool) int {
 	return strings.IndexAny(text, "*?")
 }
 
-// around returns the files that have the names of others between two patterns, as in "out/$f.bak".
-func around(prefix string, names []reading.File, suffix string) []reading.File {
+// namesBetween returns the files that have the names of others between two patterns, as in "out/$f.bak".
+func namesBetween(prefix string, names []reading.File, suffix string) []reading.File {
 	if prefix == "" && suffix == "" {
 		return names
 	}

@@ -25,7 +25,7 @@ func (c *command) find(args []word) {
 	}
 	for len(args) > 0 && strings.IndexAny(args[0].lead, "-(!") != 0 {
 		if args[0].mayBeFlag() {
-			c.doubts = append(c.doubts, args[0])
+			c.possibleFlags = append(c.possibleFlags, args[0])
 		}
 		s.roots, args = append(s.roots, args[0]), args[1:]
 	}
@@ -52,7 +52,7 @@ func (c *command) findTest(s *search, previous, test word, args []word) []word {
 	r := c.flagRow(test.text)
 	switch {
 	case !test.known():
-		c.doubts = append(c.doubts, test)
+		c.possibleFlags = append(c.possibleFlags, test)
 		return args
 	case slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, test.text):
 		return c.findExec(s, test.text, args)
@@ -74,7 +74,7 @@ func (c *command) findTest(s *search, previous, test word, args []word) []word {
 	values := args[:min(len(args), len(r.values))]
 	for i, value := range values {
 		if value.many() {
-			c.doubts = append(c.doubts, value)
+			c.possibleFlags = append(c.possibleFlags, value)
 		}
 		c.applyRole(r.values[i].name, value, nil)
 	}
@@ -91,7 +91,7 @@ func (c *command) findExec(s *search, action string, args []word) []word {
 	end := 0
 	for end < len(args) && !args[end].is(";") && !(args[end].is("+") && end > 0 && args[end-1].is("{}")) {
 		if args[end].shape == anything { // it may be the ; that ends the command, with more actions after it
-			c.doubts = append(c.doubts, args[end])
+			c.possibleFlags = append(c.possibleFlags, args[end])
 		}
 		end++
 	}
@@ -100,7 +100,7 @@ func (c *command) findExec(s *search, action string, args []word) []word {
 	if end < len(args) && args[end].is("+") {
 		argv[end-1].pattern = "*" // it is many files
 	}
-	c.apart(func() {
+	c.inSubshell(func() {
 		if strings.HasSuffix(action, "dir") {
 			c.moveTo(unknown(""))
 		}

@@ -76,7 +76,7 @@ func (m *match) negated(given map[string]flag, r *row) bool {
 
 // meet adds a row and those below it that apply, and reports whether it replaces the row above it.
 func (m *match) meet(found *[]hit, given map[string]flag, r *row, values []word, sure bool) bool {
-	sure = sure && len(m.doubts) == 0
+	sure = sure && len(m.possibleFlags) == 0
 	at := len(*found)
 	*found = append(*found, hit{row: r, values: values, sure: sure})
 	replaced := false

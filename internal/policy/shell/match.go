@@ -13,12 +13,12 @@ type match struct {
 	flags    []flag
 	operands []word
 
-	doubts   []word // arguments that are known only when it runs, and may be flags
-	unlisted string // a flag that the table does not have
-	puzzle   string // why the arguments could not be sorted
+	possibleFlags []word // arguments that are known only when it runs, and may be flags
+	unlisted      string // a flag that the table does not have
+	unclear       string // why the arguments could not be sorted
 
-	ended        bool // no more flags can follow
-	afterStrange bool // the last argument was an unlisted flag, which may take this one for its value
+	ended         bool // no more flags can follow
+	afterUnlisted bool // the last argument was an unlisted flag, which may take this one for its value
 }
 
 // A flag is one that a command was given.
@@ -91,27 +91,27 @@ func matchArguments(entry *row, name string, args []word) *match {
 
 // mayBeValue reports whether a -- may belong to the unlisted flag before it, with more flags after it.
 func (m *match) mayBeValue(rest []word) bool {
-	return m.afterStrange && slices.ContainsFunc(rest, func(w word) bool { return strings.HasPrefix(w.lead, "-") })
+	return m.afterUnlisted && slices.ContainsFunc(rest, func(w word) bool { return strings.HasPrefix(w.lead, "-") })
 }
 
 func (m *match) hasSubcommands() bool { return slices.ContainsFunc(m.last().rows, (*row).isName) }
 
 func (m *match) operand(arg word) {
-	afterStrange := m.afterStrange
-	m.afterStrange = false
+	afterUnlisted := m.afterUnlisted
+	m.afterUnlisted = false
 	if arg.mayBeFlag() {
-		m.doubts = append(m.doubts, arg)
+		m.possibleFlags = append(m.possibleFlags, arg)
 	}
 	at := m.last()
 	if len(m.operands) == 0 && m.hasSubcommands() {
 		subcommand := at.named(arg.text)
 		switch {
 		case !arg.known() && (at.operands == nil || arg.lead == ""):
-			m.puzzle = "runs " + m.name + " with a subcommand that is known only when it runs"
+			m.unclear = "runs " + m.name + " with a subcommand that is known only when it runs"
 		case subcommand == nil && at.operands == nil:
-			m.puzzle = "runs " + m.name + " " + clip(arg.text) + ", which writehold does not know"
-		case afterStrange && subcommand != nil:
-			m.puzzle = m.strangeFlag()
+			m.unclear = "runs " + m.name + " " + clip(arg.text) + ", which writehold does not know"
+		case afterUnlisted && subcommand != nil:
+			m.unclear = m.unlistedFlagText()
 		}
 		if subcommand != nil && arg.known() {
 			m.name = clip(m.name + " " + arg.text)
@@ -125,7 +125,7 @@ func (m *match) operand(arg word) {
 		next := at.operands[min(len(m.operands), len(at.operands)-1)].name
 		m.ended = m.ended || slices.Contains(lastRoles, next)
 		if m.unlisted != "" && next != "script" && next != "module" && slices.Contains(lastRoles, next) {
-			m.puzzle = m.strangeFlag() // it hides where the command starts
+			m.unclear = m.unlistedFlagText() // it hides where the command starts
 		}
 	}
 	m.ended = m.ended || at.has("ordered")
@@ -133,18 +133,18 @@ func (m *match) operand(arg word) {
 }
 
 // lastRoles are those after which every argument belongs to another program.
-var lastRoles = []string{"command", "package", "fed", "line", "script", "module"}
+var lastRoles = []string{"command", "package", "tool", "fed", "line", "script", "module"}
 
-func (m *match) strangeFlag() string {
+func (m *match) unlistedFlagText() string {
 	return "gives " + m.name + " the flag " + clip(m.unlisted) + ", which writehold does not know"
 }
 
 // flag sorts an argument that starts with a dash, and returns the arguments after it and its values.
 func (m *match) flag(arg word, rest []word) []word {
 	if arg.splits {
-		m.doubts = append(m.doubts, arg)
+		m.possibleFlags = append(m.possibleFlags, arg)
 	}
-	sure := !m.afterStrange
+	sure := !m.afterUnlisted
 	if r := m.flagRow(arg.text); r != nil && arg.known() {
 		return m.give(arg.text, r, nil, rest, sure)
 	}
@@ -157,7 +157,7 @@ func (m *match) flag(arg word, rest []word) []word {
 		return m.bundle(arg, rest, sure)
 	}
 	if !hasValue && !arg.known() {
-		m.doubts = append(m.doubts, arg)
+		m.possibleFlags = append(m.possibleFlags, arg)
 		return rest
 	}
 	var attached []word
@@ -202,16 +202,16 @@ func (m *match) bundle(arg word, rest []word, sure bool) []word {
 				attached = []word{arg.from(i + 1)}
 			}
 			if i+1 == len(arg.lead) && !arg.known() && !r.values[0].attached {
-				m.doubts = append(m.doubts, arg) // if it is empty, the next argument is the value
+				m.possibleFlags = append(m.possibleFlags, arg) // if it is empty, the next argument is the value
 			}
 			return m.give(name, r, attached, rest, sure)
 		}
 		m.give(name, r, nil, nil, sure)
 		sure = sure && r != nil
-		m.afterStrange = !sure && m.unlisted != ""
+		m.afterUnlisted = !sure && m.unlisted != ""
 	}
 	if !arg.known() {
-		m.doubts = append(m.doubts, arg)
+		m.possibleFlags = append(m.possibleFlags, arg)
 	}
 	return rest
 }
@@ -219,7 +219,7 @@ func (m *match) bundle(arg word, rest []word, sure bool) []word {
 // give notes a flag, takes the values that it still lacks from rest, and returns what is left.
 func (m *match) give(name string, r *row, attached, rest []word, sure bool) []word {
 	f := flag{name: name, row: r, sure: sure}
-	m.afterStrange = r == nil && attached == nil
+	m.afterUnlisted = r == nil && attached == nil
 	if r == nil {
 		m.unlisted, f.row = name, m.flagRow("-*")
 	} else {
@@ -230,7 +230,7 @@ func (m *match) give(name string, r *row, attached, rest []word, sure bool) []wo
 				break
 			}
 			if rest[0].many() && rest[0].mayBeFlag() {
-				m.doubts = append(m.doubts, rest[0])
+				m.possibleFlags = append(m.possibleFlags, rest[0])
 			}
 			f.values, rest = append(slices.Clip(f.values), rest[0]), rest[1:]
 		}

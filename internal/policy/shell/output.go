@@ -10,7 +10,7 @@ import (
 
 // output returns what is known of what the command prints, by the `prints=` of its rows.
 func (c *command) output() word {
-	if c.inner.shape != exact || c.inner.text != "" || c.Wrapper {
+	if !c.inner.is("") || c.Wrapper {
 		return c.inner
 	}
 	input := c.input
@@ -71,7 +71,7 @@ func (c *command) prints() (kind string) {
 			kind = printed
 		}
 	}
-	if len(c.doubts) > 0 && kind != "words" && kind != "environment" {
+	if len(c.possibleFlags) > 0 && kind != "words" && kind != "environment" {
 		return ""
 	}
 	return kind

@@ -57,17 +57,17 @@ func (s shallowReader) Read(buffer []byte) (int, error) {
 // checkLineEnds notes the characters and continued lines that the parser skips, and bash does not.
 func (r *reader) checkLineEnds(file *syntax.File) {
 	if strings.ContainsAny(r.source, "\r\x00") {
-		r.puzzled("has a carriage return or a NUL, which shells read in different ways")
+		r.cannotFollow("has a carriage return or a NUL, which shells read in different ways")
 	}
 	if strings.Contains(r.source, "$\\\n") {
-		r.puzzled("continues a line right after a $")
+		r.cannotFollow("continues a line right after a $")
 	}
 	if r.stopped || !strings.Contains(r.source, "\\\n") {
 		return
 	}
 	for node := range syntax.Preorder(file) {
 		if comment, ok := node.(*syntax.Comment); ok && strings.HasSuffix(comment.Text, "\\\n") {
-			r.puzzled("ends a comment with a backslash, which shells read in different ways")
+			r.cannotFollow("ends a comment with a backslash, which shells read in different ways")
 		}
 	}
 }
@@ -88,13 +88,13 @@ func (r *reader) checkDocumentEnd(redirect *syntax.Redirect) {
 		unclear = unclear || found && (rest == "\n" || strings.Contains(rest, ")"))
 	}
 	if r.spend(len(body)) && unclear {
-		r.puzzled("has a here-document whose end is not clear")
+		r.cannotFollow("has a here-document whose end is not clear")
 	}
 }
 
 // checkBackquotes notes a backquote between backquotes, where bash pays no heed to other quotes.
 func (r *reader) checkBackquotes(substitution *syntax.CmdSubst) {
 	if substitution.Backquotes && strings.Count(r.written(substitution), "`") != 2 {
-		r.puzzled("has backquotes inside backquotes")
+		r.cannotFollow("has backquotes inside backquotes")
 	}
 }

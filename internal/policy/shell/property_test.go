@@ -20,8 +20,8 @@ import (
 )
 
 var (
-	commandCount = flags.Int("commands", 700, "how many commands TestNoReadWrites generates")
-	commandSeed  = flags.Uint64("seed", 1, "the seed of TestNoReadWrites")
+	commandCount = flags.Int("commands", 700, "how many commands each test of real programs runs")
+	commandSeed  = flags.Uint64("seed", 1, "the seed of those tests")
 )
 
 // A grammar has the alternatives for each name. testdata/grammar.txt describes its format.

@@ -72,6 +72,9 @@ func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redire
 			r.noteURL(target.lead[len("/dev/"):len("/dev/tcp")], host)
 			s := r.note(redirect.Op.String() + " " + target.asWritten())
 			s.Changes, s.External = true, s.External || !whole || !isLocal(host)
+			if s.External { // no command has this effect, so a rule on commands alone would miss it
+				s.risk(reading.NotUnderstood, "talks to "+clip(host)+" over a bare connection")
+			}
 		default:
 			r.file(target, use, false)
 			if use == reading.Writes {
@@ -93,6 +96,7 @@ func (d redirection) finish(r *reader, commands []*step, output word) word {
 		s := r.note("")
 		s.Changes, s.says = true, "writes "+clip(d.file)
 		for _, command := range commands {
+			r.downloaded[baseName(d.file)] = r.downloaded[baseName(d.file)] || command.External
 			if command.Program != "" && !command.External {
 				command.Changes, command.redirected = true, command.redirected || !command.Changes
 			}
@@ -118,7 +122,7 @@ func (r *reader) document(redirect *syntax.Redirect) word {
 	} else {
 		var f fields
 		r.doubleQuoted(&f, redirect.Hdoc.Parts, "$`\\")
-		body = glue(f.pieces)
+		body = concatenate(f.pieces)
 	}
 	if redirect.Op == syntax.DashHdoc && body.shape == exact {
 		var text strings.Builder

@@ -71,7 +71,9 @@ func (c *command) use(arg word, use reading.Use) {
 	if arg.is("-") && (looks || c.last().has("stdout")) || c.isStream(arg, use) {
 		return
 	}
-	c.step.Changes = c.step.Changes || !looks
+	if !looks {
+		c.changesFiles()
+	}
 	c.named = append(c.named, arg)
 	c.file(arg, use, c.trait("below") && use != reading.WorksIn)
 }
@@ -165,7 +167,7 @@ func (c *command) textRole(role string, arg word) {
 	case "argument":
 		c.argument(arg)
 	case "shell":
-		c.subshell(arg)
+		c.shellScript(arg)
 	case "sed":
 		c.sed(arg)
 	case "awk":

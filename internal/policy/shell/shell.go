@@ -1,7 +1,8 @@
 // Package shell works out what a shell command would do, from its text. It runs nothing and does no I/O.
 //
 // walk.go follows the shell's grammar, and expand.go turns its words into arguments. command.go looks each program up
-// in the table in programs/, match.go finds the rows that its arguments meet, and apply.go notes what those rows say.
+// in the table in programs/. match.go sorts its arguments into subcommands, flags and operands, hits.go finds the rows
+// that those meet, and apply.go and roles.go note what the rows say. word.go holds what is known of each argument.
 package shell
 
 import (
@@ -37,8 +38,8 @@ type Command struct {
 	// Steered says that the script has set a variable that changes what programs run or find, such as GIT_DIR.
 	Steered bool
 
-	// A redirection to a file sets Changes unless the command is External, so that the two together
-	// do not describe `gh pr diff > file`.
+	// Changes and External together mean a write to another system. So a command that saves what it fetches,
+	// as `gh pr diff > file` and `curl -o file` do, is only External, and the Script has the change.
 	Changes, External, Destructive bool
 }
 
@@ -81,6 +82,7 @@ const failed = "could not be read, by a fault of writehold's"
 func read(place reading.Place, start func(*reader)) (script *Script) {
 	place = reading.Place{Dir: filepath.ToSlash(place.Dir), Home: filepath.ToSlash(place.Home)}
 	r := &reader{place: place, listed: map[reading.File]bool{}, urls: map[string]bool{}}
+	r.downloaded = map[string]bool{}
 	r.variables = map[string]variable{folderKey: {value: literal(cmp.Or(place.Dir, "."))}}
 	defer func() {
 		if recover() != nil { // the parser is not ours, and the text is a model's
@@ -102,6 +104,8 @@ type reader struct {
 	steps  []*step
 	listed map[reading.File]bool
 	urls   map[string]bool
+
+	downloaded map[string]bool // the names of files that hold what another system has sent
 
 	functions []*function
 	steering  string // a variable that it has set, and that tells programs where to find code
@@ -126,7 +130,7 @@ type setting struct {
 
 func (r *reader) finish() *Script {
 	if r.steering != "" && !r.builds {
-		r.puzzled("sets " + r.steering + ", which changes what other programs run")
+		r.cannotFollow("sets " + r.steering + ", which changes what other programs run")
 	}
 	script := &Script{Reading: r.Reading}
 	for _, s := range r.steps {
@@ -174,8 +178,8 @@ func (r *reader) stop(why string) {
 	r.stopped = true
 }
 
-// puzzled notes something in the shell's own language that cannot be followed.
-func (r *reader) puzzled(why string) {
+// cannotFollow notes something in the shell's own language that cannot be followed.
+func (r *reader) cannotFollow(why string) {
 	if r.spend(0) {
 		r.note("").risk(reading.NotUnderstood, why)
 	}

@@ -3,6 +3,7 @@ package shell
 import (
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -178,6 +179,29 @@ func TestLastCommand(t *testing.T) {
 		commands := Read(command, place).Commands
 		if got := commands[len(commands)-1]; !reflect.DeepEqual(got, want) {
 			t.Errorf("%q:\n got %+v\nwant %+v", command, got, want)
+		}
+	}
+}
+
+// The preset asks if any one command both changes something and is external.
+func TestADownloadIsNoWriteToAnotherSystem(t *testing.T) {
+	for command, want := range map[string]bool{
+		"curl -o a a.example":                  false,
+		"curl -O a.example/a":                  false,
+		"wget -P sub a.example":                false,
+		"timeout 5 curl -o a a.example":        false,
+		"sh -c 'gh pr view && make'":           false,
+		"curl -o a -d b a.example":             true,
+		"curl -o a -T b a.example":             true,
+		"curl -o a *":                          true,
+		"wget --post-data=a a.example":         true,
+		"sh -c 'gh pr view; git push'":         true,
+		"docker -H b.example exec a wget b.cc": true,
+	} {
+		script := Read(command, place)
+		got := slices.ContainsFunc(script.Commands, func(c Command) bool { return c.Changes && c.External })
+		if got != want || !script.Changes || !script.External {
+			t.Errorf("%q is %s, with %+v", command, classOf(script), script.Commands)
 		}
 	}
 }

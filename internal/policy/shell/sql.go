@@ -12,7 +12,7 @@ const sqlCost = 8
 
 // sql reads what a database's client is given to run: SQL, and lines that are the client's own commands.
 func (c *command) sql(dialect sql.Dialect, text word) {
-	c.coded = true
+	c.hasCode = true
 	for _, r := range find("@host-variables").rows {
 		for _, name := range r.names {
 			if v, set := c.variables[name]; set {

@@ -10,7 +10,7 @@ import (
 // A state is what the script has done to its shell so far.
 type state struct {
 	variables map[string]variable
-	changes   []change // so that they can be undone, or put in doubt
+	changes   []change // so that they can be undone or forgotten
 	level     int      // how many shells have been started inside the first
 }
 
@@ -43,7 +43,7 @@ func (s *state) set(name string, v variable) {
 	s.variables[name] = v
 }
 
-// mark names this moment, for undo and doubt.
+// mark names this moment, for undo and forget.
 func (s *state) mark() int { return len(s.changes) }
 
 func (s *state) undo(mark int) {
@@ -57,8 +57,8 @@ func (s *state) undo(mark int) {
 	s.changes = s.changes[:mark]
 }
 
-// doubt forgets the values that were set since mark, since the commands that set them may not have run.
-func (r *reader) doubt(mark int) {
+// forget drops the values that were set since mark, since the commands that set them may not have run.
+func (r *reader) forget(mark int) {
 	for _, c := range r.changes[mark:] {
 		if !r.spend(0) {
 			return
@@ -71,22 +71,22 @@ func (r *reader) doubt(mark int) {
 		if c.name == folderKey || c.name == pushedKey {
 			values = []word{unknown("")}
 		}
-		r.variables[c.name] = variable{value: blur(values...), level: r.level, readOnly: now.readOnly}
+		r.variables[c.name] = variable{value: eitherValue(values...), level: r.level, readOnly: now.readOnly}
 	}
 }
 
-// apart reads commands whose changes to the shell end with them, as in a subshell.
-func (r *reader) apart(read func()) {
+// inSubshell reads commands whose changes to the shell end with them, as in a subshell.
+func (r *reader) inSubshell(read func()) {
 	mark := r.mark()
 	read()
 	r.undo(mark)
 }
 
-// perhaps reads commands that may not run, or may not run to their end.
-func (r *reader) perhaps(read func()) {
+// inBranch reads commands that may not run, or may not run to their end.
+func (r *reader) inBranch(read func()) {
 	mark := r.mark()
 	read()
-	r.doubt(mark)
+	r.forget(mark)
 }
 
 func (r *reader) folder() word { return r.variables[folderKey].value }
@@ -95,7 +95,7 @@ func (r *reader) lookup(name string) word {
 	v, set := r.variables[name]
 	switch {
 	case set && v.level < r.level: // it may not have been exported
-		return blur(v.value)
+		return eitherValue(v.value)
 	case listed("@shell-text", name):
 		return unknown("")
 	case listed("@shell-numbers", name):
@@ -134,15 +134,15 @@ func (r *reader) printedFolder() word {
 func (r *reader) assign(name string, value word) {
 	switch {
 	case r.variables[name].readOnly:
-		r.puzzled("sets " + name + ", which is read-only")
+		r.cannotFollow("sets " + name + ", which is read-only")
 	case listed("@harmless-variables", name):
 	case listed("@search-variables", name):
 		r.steering = name
 	case listed("@program-variables", name) && !(value.shape == exact && isIdle(name, value.text)):
 		r.steering = name
-		r.puzzled("sets " + name + ", which changes what other programs run")
+		r.cannotFollow("sets " + name + ", which changes what other programs run")
 	case listed("@shell-numbers", name) && !value.isNumber():
-		r.puzzled("sets " + name + " to text that the shell evaluates")
+		r.cannotFollow("sets " + name + " to text that the shell evaluates")
 	}
 	r.set(name, variable{value: value})
 }

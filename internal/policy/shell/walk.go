@@ -51,7 +51,7 @@ func (r *reader) statement(s *syntax.Stmt) (output word) {
 	case s.Background:
 		r.undo(mark)
 	case s.Negated || len(s.Redirs) > 0 && !isCall(s, "cd", "pushd", "popd", "read"):
-		r.doubt(mark) // a command does not run if its redirection fails
+		r.forget(mark) // a command does not run if its redirection fails
 	}
 	return output
 }
@@ -71,7 +71,7 @@ func (r *reader) compound(command syntax.Command) (output word) {
 	case *syntax.Block:
 		return r.statements(c.Stmts)
 	case *syntax.Subshell:
-		r.apart(func() { output = r.statements(c.Stmts) })
+		r.inSubshell(func() { output = r.statements(c.Stmts) })
 		return output
 	case *syntax.TimeClause:
 		return either(r.statement(c.Stmt))
@@ -82,12 +82,12 @@ func (r *reader) compound(command syntax.Command) (output word) {
 		return r.chain(c)
 	case *syntax.IfClause:
 		for ; c != nil; c = c.Else {
-			r.perhaps(func() { output = either(output, r.statements(c.Cond), r.statements(c.Then)) })
+			r.inBranch(func() { output = either(output, r.statements(c.Cond), r.statements(c.Then)) })
 		}
 	case *syntax.CaseClause:
 		r.value(c.Word)
 		for _, item := range c.Items {
-			r.perhaps(func() {
+			r.inBranch(func() {
 				for _, pattern := range item.Patterns {
 					r.value(pattern)
 				}
@@ -103,7 +103,7 @@ func (r *reader) compound(command syntax.Command) (output word) {
 	case *syntax.DeclClause:
 		output = r.declare(c)
 	case *syntax.TestClause:
-		r.perhaps(func() { r.test(c.X) })
+		r.inBranch(func() { r.test(c.X) })
 	case *syntax.ArithmCmd:
 		r.arithmetic(c.X)
 	case *syntax.LetClause:
@@ -111,10 +111,10 @@ func (r *reader) compound(command syntax.Command) (output word) {
 			r.arithmetic(expression)
 		}
 	case *syntax.CoprocClause:
-		r.puzzled("starts a coprocess")
-		r.apart(func() { output = r.statement(c.Stmt) })
+		r.cannotFollow("starts a coprocess")
+		r.inSubshell(func() { output = r.statement(c.Stmt) })
 	default:
-		r.puzzled("has a kind of command that writehold does not read")
+		r.cannotFollow("has a kind of command that writehold does not read")
 	}
 	return either(output)
 }
@@ -150,9 +150,9 @@ func (r *reader) pipeline(c *syntax.BinaryCmd) word {
 			r.input, r.piped = output, true
 		}
 		if i < len(list)-1 {
-			r.apart(read)
+			r.inSubshell(read)
 		} else {
-			r.perhaps(read) // zsh runs the last stage in the shell itself
+			r.inBranch(read) // zsh runs the last stage in the shell itself
 		}
 	}
 	return r.input
@@ -168,32 +168,32 @@ func (r *reader) chain(c *syntax.BinaryCmd) (output word) {
 			output = either(output, r.statement(item.Stmt))
 		case exits(item.Stmt):
 			// What follows is reached only if all before it worked.
-			r.apart(func() {
-				r.redoubt(certain)
+			r.inSubshell(func() {
+				r.forgetForNow(certain)
 				output = either(output, r.statement(item.Stmt))
 			})
 			certain = r.mark()
 		default:
-			r.doubt(certain)
+			r.forget(certain)
 			output = either(output, r.statement(item.Stmt))
-			r.doubt(certain)
+			r.forget(certain)
 		}
 		if i == 0 && list[1].operator == syntax.AndStmt {
 			certain = r.mark()
 		}
 	}
-	r.doubt(certain)
+	r.forget(certain)
 	return output
 }
 
-// redoubt is a doubt that can be undone.
-func (r *reader) redoubt(mark int) {
+// forgetForNow forgets the values that were set since mark, in a way that undo can take back.
+func (r *reader) forgetForNow(mark int) {
 	for _, c := range r.changes[mark:] {
 		if r.spend(0) {
 			r.set(c.name, r.variables[c.name])
 		}
 	}
-	r.doubt(mark)
+	r.forget(mark)
 }
 
 // exits reports whether a command ends its shell.
@@ -212,7 +212,7 @@ func isCall(s *syntax.Stmt, names ...string) bool {
 // repeat reads the body of a loop, and again if a later turn would start with other values than the first.
 func (r *reader) repeat(turn func()) {
 	mark := r.mark()
-	r.perhaps(turn)
+	r.inBranch(turn)
 	for range maxDepth {
 		if r.mark() == mark || r.stopped {
 			return
@@ -220,7 +220,7 @@ func (r *reader) repeat(turn func()) {
 		numbers := r.numbersSince(mark)
 		repeated := r.repeated
 		r.repeated = true
-		r.perhaps(turn)
+		r.inBranch(turn)
 		r.repeated = repeated
 		if r.numbersSince(mark) == numbers {
 			return
@@ -255,7 +255,7 @@ func (r *reader) loop(c *syntax.ForClause) (output word) {
 	}
 	items := r.arguments(list.Items)
 	if len(items) > maxTurns {
-		items = []word{blur(items...)}
+		items = []word{eitherValue(items...)}
 	}
 	if len(items) == 0 || c.Select {
 		items = []word{unknown("")}
@@ -264,7 +264,7 @@ func (r *reader) loop(c *syntax.ForClause) (output word) {
 	for _, item := range items {
 		read := r.repeat
 		if item.shape == exact {
-			read = r.perhaps
+			read = r.inBranch
 		}
 		item.splits = false
 		if item.shape == fileName {
@@ -273,6 +273,6 @@ func (r *reader) loop(c *syntax.ForClause) (output word) {
 		r.assign(list.Name.Value, item)
 		read(body)
 	}
-	r.doubt(mark)
+	r.forget(mark)
 	return output
 }

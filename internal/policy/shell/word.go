@@ -109,8 +109,8 @@ func either(words ...word) word {
 	return mixed
 }
 
-// blur returns what is left of a variable that may have any of these values.
-func blur(values ...word) word {
+// eitherValue returns what is left of a variable that may have any of these values.
+func eitherValue(values ...word) word {
 	if slices.ContainsFunc(values, func(w word) bool { return !w.isNumber() }) {
 		return either(values...)
 	}

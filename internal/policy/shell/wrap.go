@@ -14,12 +14,20 @@ func (c *command) commandRole(role string, arg word, rest []word) bool {
 	switch role {
 	case "command":
 		c.wrap(func() word { return c.run(c.assignments(argv())) })
+	case "tool": // as in uv run mytool
+		if arg.shape == exact && !strings.ContainsAny(arg.text, "/.@ =") && program(arg.text) == nil {
+			return c.commandRole("module", arg, rest)
+		}
+		return c.commandRole("package", arg, rest)
 	case "package": // as in npx prettier@3
 		if strings.HasSuffix(arg.text, ".py") {
 			return c.commandRole("script", arg, rest)
 		}
 		if version := strings.LastIndexByte(arg.text, '@'); version > 0 && arg.shape == exact {
 			arg = literal(arg.text[:version])
+		}
+		if arg.shape == exact && strings.HasPrefix(arg.text, "@") {
+			arg = literal(scopedProgram(arg.text))
 		}
 		c.wrap(func() word { return either(c.run(argv())) })
 	case "fed":
@@ -46,6 +54,15 @@ func (c *command) commandRole(role string, arg word, rest []word) bool {
 	return true
 }
 
+// scopedProgram guesses the program of a package such as @biomejs/biome or @railway/cli.
+func scopedProgram(name string) string {
+	scope, name, _ := strings.Cut(name[1:], "/")
+	if name == "cli" || name == "test" {
+		return scope
+	}
+	return baseName(name)
+}
+
 // assignments takes the NAME=value words that env and sudo allow before a command.
 func (c *command) assignments(argv []word) []word {
 	for len(argv) > 0 && c.trait("assigns") {
@@ -64,7 +81,7 @@ func (c *command) assignments(argv []word) []word {
 
 // module reads what follows python -m or yarn: a program that the table has, or else a task of the project.
 func (c *command) module(name word, rest []word) {
-	c.coded = true
+	c.hasCode = true
 	if rest == nil { // it is a flag's value
 		rest, c.operands = c.operands, nil
 	}
@@ -80,7 +97,7 @@ func (c *command) module(name word, rest []word) {
 
 // wrap reads the command that this one runs, and takes on its effects.
 func (c *command) wrap(read func() word) {
-	c.coded = true
+	c.hasCode = true
 	around, first := c.setting, len(c.steps)
 	idle := !c.step.Changes && !c.step.External && c.Program != "find"
 	c.setting.shown = c.step.shown
@@ -94,8 +111,11 @@ func (c *command) wrap(read func() word) {
 	c.setting = around
 	for _, s := range c.steps[first:] {
 		c.step.Changes = c.step.Changes || s.Changes
-		c.step.External = c.step.External || s.External
 		c.step.Destructive = c.step.Destructive || s.Destructive
+	}
+	for _, s := range c.steps[first:] {
+		// A look outside and a local change do not add up to a write to another system.
+		c.step.External = c.step.External || s.External && (s.Changes || !c.step.Changes)
 	}
 	c.Wrapper = c.Wrapper || len(c.steps) > first
 	c.plainWrapper = c.Wrapper && idle
@@ -115,10 +135,10 @@ func (c *command) shell(text word) word {
 	return unknown("")
 }
 
-// subshell reads the script of sh -c, whose further arguments are its $0, $1 and so on.
-func (c *command) subshell(text word) {
+// shellScript reads the script of sh -c, whose further arguments are its $0, $1 and so on.
+func (c *command) shellScript(text word) {
 	c.level++
-	c.apart(func() {
+	c.inSubshell(func() {
 		c.setParameters(c.operands[min(2, len(c.operands)):])
 		c.wrap(func() word { return c.shell(text) })
 	})
@@ -166,7 +186,7 @@ func (r *reader) replace(argv []word, marker string, value word) (replaced []wor
 			}
 			f.quoted(literal(part))
 		}
-		whole := glue(f.pieces)
+		whole := concatenate(f.pieces)
 		whole.written = arg.text
 		replaced = append(replaced, whole)
 	}
