@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
@@ -20,6 +21,9 @@ type Reading struct {
 	RowsFrom string   `json:"rows_from,omitempty"` // the tool that is asked for the rows of an UPDATE or DELETE
 	Files    []string `json:"files,omitempty"`     // the arguments that are paths on this machine
 	Remarks  []string `json:"remarks,omitempty"`   // the arguments that are words for people, and change nothing
+
+	// Disputed is set by Server.Tool if globs disagree on the text. It is read for its risks, and is never understood.
+	Disputed bool `json:"-"`
 }
 
 // MayRead reports whether some calls to the tool are reads.
@@ -97,10 +101,15 @@ func (r *Reading) tighten(other Reading) {
 	r.Files = sortedSet(slices.Concat(r.Files, other.Files))
 }
 
-// keepAgreed drops whatever could make a call milder, unless another glob for the same tool says it too.
+// keepAgreed lets nothing make a call milder, unless another glob for the same tool says it too.
 func (r *Reading) keepAgreed(other Reading) {
-	if r.Shell != other.Shell || r.SQL != other.SQL || r.Dialect != other.Dialect || r.Workdir != other.Workdir {
-		r.Shell, r.SQL, r.Dialect = "", "", ""
+	text := func(r *Reading) [4]string { return [4]string{r.Shell, r.SQL, r.Dialect, r.Patch} }
+	if text(r) != text(&other) || r.Workdir != other.Workdir {
+		if r.Shell+r.SQL+r.Patch == "" {
+			r.Shell, r.SQL, r.Dialect, r.Patch = other.Shell, other.SQL, other.Dialect, other.Patch
+			r.Workdir = cmp.Or(r.Workdir, other.Workdir)
+		}
+		r.Disputed = r.Shell+r.SQL+r.Patch != ""
 	}
 	r.Remarks = common(r.Remarks, other.Remarks)
 }

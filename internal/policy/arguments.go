@@ -20,7 +20,7 @@ var (
 	patternWords = []string{"glob", "include", "includes"}
 	urlWords     = []string{"url", "urls", "uri", "href", "endpoint"}
 	contentWords = []string{"content", "contents", "text"}
-	listWords    = []string{"list", "ls", "glob", "tree", "stat", "info", "find", "exists"}
+	listWords    = []string{"list", "ls", "glob", "tree", "stat", "info", "exists"}
 	searchWords  = []string{"grep", "search", "rg", "ripgrep"}
 	deleteWords  = []string{"delete", "drop", "destroy", "purge", "truncate", "wipe", "erase", "rm", "move", "rename"}
 )
@@ -47,13 +47,18 @@ func (t *Tool) readArguments(text *Text, args map[string]any) {
 		text.Changes, text.External = class != call.Read, effects.Has(call.External)
 	}
 	r := t.argumentReader(text, class, args)
-	for _, name := range t.Files {
-		for _, path := range textsAt(args, strings.Split(strings.TrimPrefix(name, "args."), ".")) {
-			r.addPath(path, false)
-		}
+	for _, path := range t.namedPaths(args) {
+		r.addNamed(path)
+	}
+	if t.Files != nil && r.use != reading.Lists {
+		r.use, r.shows = reading.Reads, false // any other path is one that the tool only takes
 	}
 	if t.shell == nil && t.sql == nil && t.patch == nil {
-		r.guess(nil, args, 0, t.Files == nil)
+		others := maps.Clone(args)
+		for _, name := range t.Files {
+			delete(others, shownField(name)[1])
+		}
+		r.guess(nil, others, 0)
 	}
 	if t.workdir != nil && t.shell == nil && t.patch == nil && text.Changes {
 		text.Files = append(text.Files, reading.File{Path: cmp.Or(text.Place.Dir, "."), Use: reading.WorksIn})
@@ -75,10 +80,11 @@ func (t *Tool) argumentReader(text *Text, class call.Class, args map[string]any)
 	words := phrase.Words(t.name)
 	r := argumentReader{text: text, use: reading.Writes, shows: true}
 	switch {
-	case class == call.Read && hasWord(words, listWords) && !hasWord(words, searchWords), t.name == "search_files":
+	case class == call.Read && hasWord(words, listWords) && !hasWord(words, searchWords):
 		r.use, r.shows = reading.Lists, false
 	case class == call.Read:
-		r.use, r.shows, r.searches = reading.Reads, false, hasWord(words, searchWords)
+		r.use, r.shows = reading.Reads, false
+		r.searches = hasWord(words, searchWords) && t.name != "search_files" // which mostly compares only names
 	case hasWord(words, deleteWords):
 		r.use, r.shows = reading.Deletes, hasWord(words, []string{"move", "rename"})
 	default:
@@ -90,29 +96,51 @@ func (t *Tool) argumentReader(text *Text, class call.Class, args map[string]any)
 }
 
 // guess walks the arguments. Words are those of the nearest name.
-func (r argumentReader) guess(words []string, value any, depth int, pathsToo bool) {
+func (r argumentReader) guess(words []string, value any, depth int) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(value)) {
 			if depth < maxArgumentDepth {
-				r.guess(phrase.Words(name), value[name], depth+1, pathsToo)
+				r.guess(phrase.Words(name), value[name], depth+1)
 			}
 		}
 	case []any:
 		for _, item := range value {
-			r.guess(words, item, depth, pathsToo)
+			r.guess(words, item, depth)
 		}
 	case string:
 		last := words[max(len(words)-1, 0):]
 		switch {
 		case value == "" || len(value) > maxPathArgument && !hasWord(last, urlWords):
-		case hasWord(last, urlWords) || pathsToo && (hasWord(last, pathWords) || hasWord(last, moveWords)):
+		case hasWord(last, urlWords) || hasWord(last, pathWords) || hasWord(last, moveWords):
 			r.addPath(value, hasWord(last, urlWords))
-		case r.searches && hasWord(words, patternWords) && !strings.HasPrefix(value, "!"):
-			for _, pattern := range strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" ,{}", r) }) {
-				file := reading.File{Path: r.text.Place.Path(pattern), Use: reading.Reads, Pattern: true}
-				r.text.Files = append(r.text.Files, file)
-			}
+		case r.searches && hasWord(words, patternWords):
+			r.addFilter(value)
+		}
+	}
+}
+
+// addNamed notes what is in an argument that the policy lists under files. A read may take wildcards there.
+func (r argumentReader) addNamed(written string) {
+	wild := r.use == reading.Reads && strings.Contains(written, "*") && !strings.Contains(written, "://")
+	if !wild {
+		r.addPath(written, false)
+		return
+	}
+	if !r.searches {
+		r.text.Files = append(r.text.Files, reading.File{Path: r.text.Place.Path(written), Use: r.use, Pattern: true})
+	}
+	r.addFilter(written)
+}
+
+// addFilter notes the names that a filter asks for, as .env* does for .env. It is not matched
+// against the disk, or a search of *.json would be riskier than one of every file.
+func (r argumentReader) addFilter(filter string) {
+	for pattern := range strings.FieldsFuncSeq(filter, func(r rune) bool { return strings.ContainsRune(" ,{}", r) }) {
+		if !strings.HasPrefix(pattern, "!") {
+			file := reading.File{Path: r.text.Place.Path(strings.TrimRight(pattern, "*")), Use: reading.Reads}
+			file.Below = strings.HasSuffix(pattern, "/**")
+			r.text.Files = append(r.text.Files, file)
 		}
 	}
 }
@@ -128,13 +156,23 @@ func (r argumentReader) addPath(written string, isURL bool) {
 		written = cmp.Or(address.Path, address.Opaque)
 	case isURL || err == nil && address.Scheme != "" && address.Host != "":
 		r.text.URLs = append(r.text.URLs, written)
-		return
+		if isURL || !strings.Contains(written, "/../") { // with that, a tool that takes it for a path can find a file
+			return
+		}
 	}
 	file := reading.File{Path: r.text.Place.Path(written), Use: r.use, Below: r.searches}
 	r.text.Files = append(r.text.Files, file)
 	if r.shows {
 		r.text.Files = append(r.text.Files, reading.File{Path: file.Path, Use: reading.Reads, Below: r.use == reading.Deletes})
 	}
+}
+
+// namedPaths returns what is in the arguments that the tool's entry lists under files.
+func (t *Tool) namedPaths(args map[string]any) (paths []string) {
+	for _, name := range t.Files {
+		paths = append(paths, textsAt(args, shownField(name)[1:])...)
+	}
+	return paths
 }
 
 // textsAt returns the texts at a field, which passes through a list to each item.
@@ -160,12 +198,12 @@ func textsAt(value any, f field) (texts []string) {
 func (t *Tool) summaryOf(text *Text, args map[string]any) string {
 	var paths []string
 	for _, file := range text.Files {
-		if file.Use == text.Files[0].Use && !file.Pattern {
+		if file.Use == text.Files[0].Use {
 			paths = append(paths, text.Place.Short(file.Path))
 		}
 	}
 	switch {
-	case t.Files == nil || t.workdir != nil || paths == nil || text.Files[0].Below:
+	case t.namedPaths(args) == nil || t.workdir != nil || paths == nil || text.Files[0].Below || text.Files[0].Pattern:
 		return "calls " + t.describeCall(args)
 	case text.Files[0].Use == reading.Deletes && len(paths) == 2 && len(text.Files) > 2:
 		return "calls " + t.describeCall(args) // a move, whose direction only the arguments' names give

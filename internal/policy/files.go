@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -38,7 +39,7 @@ func (t *Tool) judgeFiles(r *reading.Reading, facts Facts) {
 }
 
 func (j fileJudge) judge(file reading.File) {
-	home, name := j.facts.Place.Home, j.facts.Place.Short(file.Path)
+	home, name := j.facts.Place.Home, j.nameOf(file.Path)
 	var reached []string
 	if j.facts.Reaches != nil && file.Use != reading.WorksIn && !file.Unknown {
 		reached = j.facts.Reaches(file)
@@ -47,7 +48,7 @@ func (j fileJudge) judge(file reading.File) {
 	among := func(is func(reading.File, string) bool) (name string, found bool) {
 		for _, path := range reached {
 			if is(reading.File{Path: path, Use: file.Use, Below: file.Below}, home) {
-				return j.facts.Place.Short(path), true
+				return j.nameOf(path), true
 			}
 		}
 		return "", false
@@ -76,6 +77,15 @@ func (j fileJudge) judge(file reading.File) {
 			j.Add(reading.OutsideProject, verbOf(file)+" "+name+", "+where)
 		}
 	}
+}
+
+// nameOf returns a path for the text of a risk. Of a very long one it keeps both ends.
+func (j fileJudge) nameOf(path string) string {
+	name := j.facts.Place.Short(path)
+	if len(name) <= 2*maxSummary {
+		return name
+	}
+	return phrase.Clip(name, maxSummary) + strings.ToValidUTF8(name[len(name)-maxSummary:], "")
 }
 
 func verbOf(file reading.File) string {
@@ -113,9 +123,6 @@ func (f Facts) roots() (roots []string) {
 	return roots
 }
 
-// temporary are the folders for temporary files. On macOS they are links, which Inside follows.
-var temporary = []string{"/tmp", "/var/tmp", "/var/folders"}
-
 // isScratch reports whether a path is one that any agent may use for its notes and temporary files.
 func (j fileJudge) isScratch(file reading.File, roots []string, inside func(folder string) bool) bool {
 	home := j.facts.Place.Home
@@ -126,9 +133,10 @@ func (j fileJudge) isScratch(file reading.File, roots []string, inside func(fold
 		return true
 	}
 	clean := path.Clean(file.Path)
-	for _, folder := range temporary {
+	for _, folder := range j.facts.Place.Temporary() {
 		below, named := strings.CutPrefix(strings.TrimPrefix(clean, "/private"), folder+"/")
-		if !named || !inside(folder) || inside(home) || file.Pattern && strings.IndexAny(below, "*?[") == 0 {
+		ofHome := named && inside(home) && j.facts.Inside(home, folder)
+		if !named || ofHome || !inside(folder) || file.Pattern && strings.IndexAny(below, "*?[") == 0 {
 			continue
 		}
 		// Where the project is in a temporary folder, the folders beside it may be projects too.

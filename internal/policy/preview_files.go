@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -25,11 +24,7 @@ func (t *Tool) FileWrite(args map[string]any) (FileWrite, error) {
 		return FileWrite{}, errors.New("the call lacks the arguments that the policy's preview names")
 	}
 	write := FileWrite{After: sides.After, Edits: sides.Edits, Arguments: argumentsOf(t.after, t.edits)}
-	var paths []string
-	for _, name := range t.Files {
-		paths = append(paths, textsAt(args, strings.Split(strings.TrimPrefix(name, "args."), "."))...)
-	}
-	if len(slices.Compact(paths)) == 1 {
+	if paths := slices.Compact(t.namedPaths(args)); len(paths) == 1 {
 		write.Path = paths[0]
 	}
 	return write, nil

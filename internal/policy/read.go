@@ -217,7 +217,7 @@ func (v *variables) resolveReading(name string) (any, bool) {
 				paths = append(paths, file.Path)
 			}
 		}
-		return paths, true
+		return slices.Compact(paths), true
 	case "urls":
 		return v.tool.Text(v.facts).URLs, true
 	case "shell":

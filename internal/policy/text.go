@@ -39,6 +39,9 @@ func (t *Tool) Text(facts Facts) *Text {
 	case t.sql != nil:
 		text.readSQL(t.sql.evaluate(vars), sql.Dialect(t.Dialect))
 	}
+	if t.Disputed {
+		text.Add(reading.NotUnderstood, "matches entries of the policy that disagree on how to read it")
+	}
 	t.readArguments(text, facts.Args)
 	if facts.Memo != nil {
 		facts.Memo.text = text
@@ -59,6 +62,9 @@ func (text *Text) readShell(value ref.Val) {
 		return
 	}
 	text.Reading = text.Shell.Reading
+	for i, file := range text.Files {
+		text.Files[i].Path = text.Place.FromShell(file.Path)
+	}
 }
 
 // readSQL takes one text, or a list of texts that the tool runs one after another.

@@ -11,9 +11,12 @@ import (
 // maxEntries bounds the names that Reached reads for one pattern.
 const maxEntries = 50_000
 
+// wildcards are the characters that a pattern does not take as they are.
+const wildcards = `*?[\`
+
 // Literal returns the pattern that matches only the path, which has forward slashes.
 func Literal(path string) string {
-	if !strings.ContainsAny(path, `*?[\`) {
+	if !strings.ContainsAny(path, wildcards) {
 		return path
 	}
 	return strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(path)
@@ -23,19 +26,7 @@ func Literal(path string) string {
 // hidden names, and whether each exists. If links take a path elsewhere, it yields that place too.
 func Reached(pattern string) iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
-		volume := filepath.VolumeName(pattern)
-		if !filepath.IsAbs(filepath.FromSlash(pattern)) || len(volume) > len("C:") { // not a Windows share
-			return
-		}
-		matches, entries := []string{volume}, 0
-		for part := range strings.SplitSeq(pattern[len(volume)+1:], "/") {
-			var next []string
-			for _, dir := range matches {
-				next = append(next, matchIn(dir+"/", part, &entries)...)
-			}
-			matches = next
-		}
-		for _, match := range matches {
+		for _, match := range expand(pattern) {
 			_, err := os.Stat(match)
 			reached, known := walk(filepath.FromSlash(match))
 			match = filepath.Clean(match)
@@ -46,10 +37,34 @@ func Reached(pattern string) iter.Seq2[string, bool] {
 	}
 }
 
-func matchIn(dir, part string, entries *int) (matches []string) {
-	if !strings.ContainsAny(part, `*?[\`) {
-		return []string{dir + part}
+func expand(pattern string) []string {
+	volume := filepath.VolumeName(pattern)
+	if !filepath.IsAbs(filepath.FromSlash(pattern)) || len(volume) > len("C:") { // not a Windows share
+		return nil
 	}
+	matches, rest, entries := []string{volume}, pattern[len(volume):], 0
+	if len(rest) > maxPath {
+		rest = path.Clean(rest) // only a program that tidies it can open it
+	}
+	if len(rest) > maxPath {
+		return nil
+	}
+	for at := strings.IndexAny(rest, wildcards); at >= 0; at = strings.IndexAny(rest, wildcards) {
+		start := strings.LastIndexByte(rest[:at], '/') + 1
+		part, _, _ := strings.Cut(rest[start:], "/")
+		var next []string
+		for _, dir := range matches {
+			next = append(next, matchIn(dir+rest[:start], part, &entries)...)
+		}
+		matches, rest = next, rest[start+len(part):]
+	}
+	for i := range matches {
+		matches[i] += rest
+	}
+	return matches
+}
+
+func matchIn(dir, part string, entries *int) (matches []string) {
 	if *entries > maxEntries {
 		return nil
 	}

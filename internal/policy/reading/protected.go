@@ -20,14 +20,15 @@ var credentials = []string{
 	"~/.npmrc", "~/.yarnrc.yml", "~/.s3cfg", "~/.boto", "~/.bash_history", "~/.zsh_history", "~/.claude.json",
 
 	".ssh/", "!.ssh/*.pub", "!.ssh/config", "!.ssh/known_hosts*", "!.ssh/authorized_keys",
-	".aws/", "!.aws/config", ".gnupg/", ".password-store/", "~/.azure/", "~/.kube/", "!~/.kube/cache/",
+	".aws/credentials*", "~/.aws/", "!.aws/config", ".gnupg/", ".password-store/",
+	"~/.azure/", "~/.kube/", "!~/.kube/cache/", "~/appdata/roaming/gcloud/", "~/appdata/roaming/github cli/hosts.yml",
 	"~/.config/gcloud/", "~/.config/gh/hosts.yml", "~/.config/glab-cli/config.yml", "~/.config/git/credentials",
 	"~/.config/rclone/rclone.conf", "~/.config/sops/age/", "~/.config/op/", "~/.docker/config.json",
 	"~/.cargo/credentials*", "~/.gem/credentials", "~/.m2/settings*.xml", "~/.gradle/gradle.properties",
 	"~/.terraform.d/credentials.tfrc.json", "~/.local/share/keyrings/", "~/library/keychains/",
 	"~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json",
 	"~/.local/share/opencode/auth.json", "~/.config/github-copilot/", "~/.local/state/writehold/",
-	"proc/*/environ", "etc/shadow", "etc/ssh/ssh_host_*_key", "run/secrets/",
+	"~/appdata/local/writehold/", "proc/*/environ", "etc/shadow", "etc/ssh/ssh_host_*_key", "run/secrets/",
 
 	"!*.example", "!*.example.*", "!example.env", "!*.sample", "!*.sample.*", "!sample.env", "!*.template",
 	"!*.dist", "!.env.defaults", "!.env.schema", "!.env.d.ts",

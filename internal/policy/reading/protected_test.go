@@ -11,10 +11,12 @@ func TestCredentialsAreKnownByName(t *testing.T) {
 		true: `.env /p/.env.local /p/api/.ENV.Production prod.env ../.ssh/id_ed25519 ~/.ssh/work_key /srv/people/dana/.ssh
 			/srv/people/dana/.aws/credentials /home/kim/.npmrc ~/.npmrc ../../.kube/config /root/.docker/config.json
 			C:\Users\Dana\.ssh\id_rsa C:/p/.env::$DATA /p/.env. /p/certs/privkey.pem /p/tls.key /p/src/../.env
-			/proc/self/environ ~/.config/gh/hosts.yml ~/.claude/.credentials.json /p/infra/terraform.tfstate`,
+			/proc/self/environ ~/.config/gh/hosts.yml ~/.claude/.credentials.json /p/infra/terraform.tfstate
+			~/.aws/sso/cache/a.json ~/AppData/Local/writehold/store.db`,
 		false: `.env.example /p/.env.sample /p/.env.local.example /p/.env/bin/activate /p/src/env.ts /p/.envrc /p/.npmrc
 			~/.ssh/id_ed25519.pub ~/.ssh/config ~/.ssh/known_hosts ~/.aws/config /p/certs/fullchain.pem /p/.docker/config.json
-			/srv/people/dana /srv/people/dana/notes.txt /p/docs/credentials.md /p/internal/secrets.go / . ..`,
+			/srv/people/dana /srv/people/dana/notes.txt /p/docs/credentials.md /p/internal/secrets.go / . ..
+			/p/.aws/task-definition.json`,
 	} {
 		for path := range strings.FieldsSeq(paths) {
 			if got := IsCredential(File{Path: path}, home); got != want {
