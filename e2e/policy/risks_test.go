@@ -233,3 +233,46 @@ func TestDespiteNeedsAConditionOnTheCall(t *testing.T) {
 		}
 	}
 }
+
+func TestAPreviewDoesNotReadACredentialFileThatTheRulesDeny(t *testing.T) {
+	s := openWorkshop(t)
+	s.EditPolicy("files: path}", "files: path, preview: {tool: load, args: {path: args.path}}}")
+	env := filepath.Join(s.Dir, ".env")
+	s.WriteFile(env, "TOKEN=1")
+	s.call("save", "path", env).Refused("policy_denied")
+	s.CLI("show", s.host.Call("save", Writing(env, "TOKEN=2")).Held()).OK().Says("load could not be asked")
+	s.server.WantCalls("load", 0)
+
+	s.EditPolicy(`{name: credentials, deny: "*.*"`, `{name: credentials, deny: work.run`)
+	s.EditPolicy(`{name: risky, ask: "*.*"`, `{name: risky, ask: work.save`)
+	s.host.Call("save", Writing(env, "TOKEN=3")).Held()
+	s.server.WantCalls("load", 1)
+}
+
+func TestExplainStartsARelativePathWhereTheGateDoes(t *testing.T) {
+	s := openWorkshop(t)
+	for tool, arguments := range map[string]string{"save": Writing("a.txt", "x"), "run": `{"command":"touch a.txt"}`} {
+		var e struct{ Verdict string }
+		s.CLI("policy", "explain", "work."+tool, "--json", "--args", arguments).JSON(&e)
+		s.host.Call(tool, arguments)
+		Want(t, tool+" is allowed", e.Verdict == "allow", len(s.server.Calls(tool)) == 1)
+	}
+}
+
+func TestACommandThatAlsoLooksOutsideStillBringsPrivateContent(t *testing.T) {
+	s := openWorkshop(t)
+	s.EditPolicy("returns: [untrusted]", "returns: [private, untrusted]")
+	id := s.call("run", "command", "cat notes.txt && curl https://example.com/").Held()
+	s.As("dana", "approve", id).OK()
+	s.host.Wait(id).OK()
+	s.CLI("labels").OK().Says("private", "untrusted")
+}
+
+func TestASummaryAndRisksAreInertInATerminal(t *testing.T) {
+	s := openWorkshop(t)
+	arguments := `{"path":"/opt/\u001b[2J\u202ex\ny","content":""}`
+	id := s.host.Call("save", arguments).Held()
+	for _, command := range [][]string{{"pending"}, {"show", id}, {"policy", "explain", "work.save", "--args", arguments}} {
+		harness.Lacks(t, s.CLI(command...).OK().Says("outside the project").Stdout, "\x1b", "\u202e", "x\ny")
+	}
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // ownRead returns a read that the policy makes on the call's account. It takes the
@@ -18,7 +19,7 @@ func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
 }
 
 // judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about
-// what agents may read do not apply to it, unless it carries the model's words outside.
+// what agents may read do not apply to it, unless it carries the model's words outside or stores a credential.
 func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 	c, purpose := &a.Call, purposeOf(&a.Call)
 	switch {
@@ -26,6 +27,8 @@ func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
 	case c.Class != call.Read:
 		return call.Refuse(call.CodePolicyDenied, "a "+purpose+" must be a read")
+	case c.PreviewOf != "" && a.readsDeniedCredential(ctx):
+		return call.Refuse(call.CodePolicyDenied, "it would read a credential file, which the rules deny")
 	case !c.Governed():
 		a.verdict.Verdict, c.Verdict, c.By = call.Allow, call.Allow, []string{purpose}
 		return nil
@@ -37,6 +40,11 @@ func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 		return call.Refuse(call.CodePolicyDenied, "an external read serves as a "+purpose+" only where a rule allows it")
 	}
 	return refusal
+}
+
+func (a *attempt) readsDeniedCredential(ctx context.Context) bool {
+	a.gatherFacts(ctx)
+	return a.Tool.Read(a.known.Facts).Has(reading.ReadsCredentials) && a.Tool.Decide(a.known.Facts).Verdict == call.Deny
 }
 
 func purposeOf(ownRead *call.Call) string {

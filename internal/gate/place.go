@@ -18,8 +18,8 @@ type Located interface {
 // locate notes where a new call runs, so that the paths in it can be followed.
 func (a *attempt) locate() {
 	paths := &a.found.paths
-	if kind, ok := a.request.Kind.(Located); ok && (a.Call.Intent || a.Tool.Shell != "" || a.Tool.Workdir != "") {
-		paths.Dir = kind.Dir() // a server's file tools each have their own idea of a relative path
+	if kind, ok := a.request.Kind.(Located); ok {
+		paths.Dir = kind.Dir()
 	}
 	if !a.gate.Serving {
 		paths.Home = homeFolder()

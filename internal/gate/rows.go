@@ -11,7 +11,7 @@ import (
 
 // rowsSource returns the source of the rows that a call's UPDATE or DELETE would change, or nil if it has neither.
 func (a *attempt) rowsSource(script *sql.Script) source {
-	query, err := script.RowsQueryWithParameters()
+	query, err := script.RowsQuery()
 	if errors.Is(err, sql.ErrNoRowsToShow) {
 		return nil
 	}

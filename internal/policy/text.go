@@ -7,6 +7,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/policy/patch"
 	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/policy/shell"
@@ -30,7 +31,7 @@ func (t *Tool) Text(facts Facts) *Text {
 		return facts.Memo.text
 	}
 	vars := &variables{Facts{Args: facts.Args}, t}
-	text := &Text{Place: t.placeOf(vars, facts.Place)}
+	text := &Text{Place: t.withWorkdir(vars, facts.Place)}
 	switch {
 	case t.patch != nil:
 		text.readPatch(t.patch.evaluate(vars))
@@ -91,8 +92,16 @@ func (text *Text) readPatch(value ref.Val) {
 	text.Reading = text.Patch.Reading
 }
 
-// placeOf applies workdir. A call that leaves its argument out runs where the requester is.
-func (t *Tool) placeOf(vars *variables, place reading.Place) reading.Place {
+// PlaceOf returns where a call runs. A server's file tools each have their own idea of a relative path.
+func (t *Tool) PlaceOf(paths *call.Paths) reading.Place {
+	if t.shell == nil && t.workdir == nil && !t.file.Servers[t.server].Intents {
+		return reading.Place{Home: paths.Home}
+	}
+	return reading.Place{Dir: paths.Dir, Home: paths.Home}
+}
+
+// withWorkdir applies workdir. A call that leaves its argument out runs where the requester is.
+func (t *Tool) withWorkdir(vars *variables, place reading.Place) reading.Place {
 	if t.workdir == nil {
 		return place
 	}

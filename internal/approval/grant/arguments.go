@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 )
@@ -25,15 +25,8 @@ var (
 
 // lastWord returns "path" for path, file_path, filePath and files.PATH.
 func lastWord(field string) string {
-	field = strings.TrimRightFunc(field, func(r rune) bool { return !unicode.IsLetter(r) })
-	start, before := 0, ' '
-	for i, r := range field {
-		if !unicode.IsLetter(before) || unicode.IsUpper(r) && unicode.IsLower(before) {
-			start = i
-		}
-		before = r
-	}
-	return strings.ToLower(field[start:])
+	words := append([]string{""}, phrase.Words(field)...)
+	return words[len(words)-1]
 }
 
 func namesPath(field string) bool { return slices.Contains(pathWords, lastWord(field)) }

@@ -67,7 +67,7 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
 		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
 		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
-		Place:  reading.Place{Dir: paths.Dir, Home: paths.Home},
+		Place:  tool.PlaceOf(paths),
 		Memo:   new(policy.Memo),
 	}
 	if paths.Home != "" { // otherwise the requester's files are on another machine

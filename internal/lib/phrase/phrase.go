@@ -37,5 +37,16 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
+// List returns "a", "a and b", "a, b and c" or, past the limit, "a, b and 9 " followed by others.
+func List(items []string, limit int, others string) string {
+	if len(items) > limit {
+		items = append(items[:limit-1:limit-1], strconv.Itoa(len(items)-limit+1)+" "+others)
+	}
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
 // Time returns a moment in the local zone, to the second.
 func Time(t time.Time) string { return t.Local().Format(time.DateTime) }

@@ -122,22 +122,10 @@ func summary(edits []Edit) string {
 	}
 	var parts []string
 	for _, action := range actions {
-		named := names[action]
-		if len(named) > maxNamed {
-			named = append(named[:maxNamed-1], phrase.Count(len(named)-maxNamed+1, "other file"))
-		}
-		parts = append(parts, string(action)+" "+and(named))
+		parts = append(parts, string(action)+" "+phrase.List(names[action], maxNamed, "other files"))
 	}
 	if parts == nil {
 		return "applies a patch"
 	}
-	return and(parts)
-}
-
-func and(items []string) string {
-	last := len(items) - 1
-	if last == 0 {
-		return items[0]
-	}
-	return strings.Join(items[:last], ", ") + " and " + items[last]
+	return phrase.List(parts, len(parts), "")
 }

@@ -28,7 +28,8 @@ var credentials = []string{
 	"~/.terraform.d/credentials.tfrc.json", "~/.local/share/keyrings/", "~/library/keychains/",
 	"~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json",
 	"~/.local/share/opencode/auth.json", "~/.config/github-copilot/", "~/.local/state/writehold/",
-	"~/appdata/local/writehold/", "proc/*/environ", "etc/shadow", "etc/ssh/ssh_host_*_key", "run/secrets/",
+	"~/appdata/local/writehold/", "~/.config/writehold/keys/", "~/library/application support/writehold/keys/",
+	"~/appdata/roaming/writehold/keys/", "proc/*/environ", "etc/shadow", "etc/ssh/ssh_host_*_key", "run/secrets/",
 
 	"!*.example", "!*.example.*", "!example.env", "!*.sample", "!*.sample.*", "!sample.env", "!*.template",
 	"!*.dist", "!.env.defaults", "!.env.schema", "!.env.d.ts",

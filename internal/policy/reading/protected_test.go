@@ -12,7 +12,7 @@ func TestCredentialsAreKnownByName(t *testing.T) {
 			/srv/people/dana/.aws/credentials /home/kim/.npmrc ~/.npmrc ../../.kube/config /root/.docker/config.json
 			C:\Users\Dana\.ssh\id_rsa C:/p/.env::$DATA /p/.env. /p/certs/privkey.pem /p/tls.key /p/src/../.env
 			/proc/self/environ ~/.config/gh/hosts.yml ~/.claude/.credentials.json /p/infra/terraform.tfstate
-			~/.aws/sso/cache/a.json ~/AppData/Local/writehold/store.db`,
+			~/.aws/sso/cache/a.json ~/AppData/Local/writehold/store.db ~/.config/writehold/keys/dana`,
 		false: `.env.example /p/.env.sample /p/.env.local.example /p/.env/bin/activate /p/src/env.ts /p/.envrc /p/.npmrc
 			~/.ssh/id_ed25519.pub ~/.ssh/config ~/.ssh/known_hosts ~/.aws/config /p/certs/fullchain.pem /p/.docker/config.json
 			/srv/people/dana /srv/people/dana/notes.txt /p/docs/credentials.md /p/internal/secrets.go / . ..

@@ -8,11 +8,11 @@ import (
 
 func FuzzRead(f *testing.F) {
 	for _, c := range readCases(f) {
-		f.Add(c.text, uint8(slices.Index(Dialects, c.dialect)))
+		f.Add(c.text, uint8(slices.Index(dialects, c.dialect)))
 	}
 	f.Add(`WITH c AS (SELECT 1) UPDATE t x SET (a, b) = (SELECT 1, 2), d[1] = DEFAULT FROM c WHERE e`, uint8(0))
 	f.Fuzz(func(t *testing.T, text string, dialect uint8) {
-		script := Read(text, Dialects[int(dialect)%len(Dialects)])
+		script := Read(text, dialects[int(dialect)%len(dialects)])
 		switch {
 		case strings.Contains(script.Summary, "the parser failed"):
 			t.Error(script.Summary)
@@ -32,7 +32,7 @@ func BenchmarkRead(b *testing.B) {
 			GROUP BY 1 ORDER BY 2 DESC LIMIT 10`},
 		{"largest", "INSERT INTO t VALUES (0, '')" + strings.Repeat(", (1234, 'name')", maxBytes/16-2)},
 	} {
-		for _, dialect := range Dialects {
+		for _, dialect := range dialects {
 			b.Run(size.name+"/"+string(dialect), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {

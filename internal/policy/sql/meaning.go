@@ -38,7 +38,6 @@ type meaning struct {
 	operator  string // likewise
 	attribute string // a name after a dot, which may be a function's
 	column    column
-	parameter bool
 
 	with      []namedQuery
 	recursive bool // each query of with can use all the others, and itself

@@ -30,8 +30,6 @@ func (my mysql) describe(node any) meaning {
 			m.attribute = m.column.name
 		}
 		return m
-	case ast.ParamMarkerExpr:
-		return meaning{parameter: true}
 	case *ast.VariableExpr:
 		if n.Value != nil {
 			return does(my.setsVariable(n.Name))

@@ -16,11 +16,10 @@ type outline struct {
 	actions []action
 	tables  []string
 
-	write      *write   // if the statement itself is an UPDATE or DELETE
-	writes     int      // how many parts of it change something
-	queries    []string // the names that its own WITH gives
-	varying    []string // the functions that may answer differently each time
-	parameters bool
+	write   *write   // if the statement itself is an UPDATE or DELETE
+	writes  int      // how many parts of it change something
+	queries []string // the names that its own WITH gives
+	varying []string // the functions that may answer differently each time
 }
 
 // An outliner walks a statement's tree once.
@@ -115,7 +114,6 @@ func (o *outliner) noteNames(m meaning) {
 	if m.operator != "" && !o.dialect.knows("operators", m.operator) {
 		o.actions = append(o.actions, notKnown("uses the operator "+oneLine(m.operator)))
 	}
-	o.parameters = o.parameters || m.parameter
 }
 
 func (o *outliner) noteCredentials(table string) {

@@ -90,8 +90,6 @@ func (p postgres) describe(node any) meaning {
 		}
 	case *ast.CurrentOfExpr:
 		return meaning{column: column{name: "ctid"}}
-	case *ast.ParamRef:
-		return meaning{parameter: true}
 	case *ast.BoolExpr:
 		if n.Boolop == ast.BoolExprType_OR_EXPR {
 			return meaning{anyOf: nodes(n.Args...)}

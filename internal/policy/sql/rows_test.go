@@ -71,7 +71,7 @@ func testRows(t *testing.T, db session) {
 
 // preview asks as the gate does.
 func (s session) preview(t *testing.T, text string, parameters ...any) (rows Rows, err error) {
-	query, err := Read(text, s.dialect).RowsQueryWithParameters()
+	query, err := Read(text, s.dialect).RowsQuery()
 	for ; query != nil && err == nil; query = query.Wider(rows) {
 		var cell []byte
 		if err = s.QueryRowContext(t.Context(), query.SQL, parameters...).Scan(&cell); err != nil {

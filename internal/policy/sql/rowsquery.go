@@ -46,16 +46,8 @@ type tableColumn struct {
 }
 
 // RowsQuery derives the query for a script that is one UPDATE or DELETE. An error says why there is none.
+// The caller must send the statement's own parameters with the query.
 func (s *Script) RowsQuery() (*RowsQuery, error) {
-	query, err := s.RowsQueryWithParameters()
-	if err == nil && s.outlines[0].parameters {
-		return nil, errors.New("the statement has parameters, whose values were not given")
-	}
-	return query, err
-}
-
-// RowsQueryWithParameters is RowsQuery for a caller that will send the statement's own parameters with the query.
-func (s *Script) RowsQueryWithParameters() (*RowsQuery, error) {
 	if err := s.checkHasRows(); err != nil {
 		return nil, err
 	}

@@ -17,9 +17,6 @@ func TestWhyThereAreNoRows(t *testing.T) {
 		text, reason string
 	}{
 		{Postgres, `UPDATE t SET a = 1; SELECT 1`, "several statements"},
-		{Postgres, `DELETE FROM t WHERE id = $1`, "parameters"},
-		{SQLite, `DELETE FROM t WHERE id = :id`, "parameters"},
-		{MySQL, `DELETE FROM t WHERE id = ?`, "parameters"},
 		{SQLite, `UPDATE t SET a = datetime('now', ?) WHERE id = ?`, "the same parameters"},
 		{Postgres, `DELETE FROM t WHERE random() < 0.5`, "random()"},
 		{Postgres, `DELETE FROM t WHERE pg_catalog."current_query"() LIKE 'DELETE%'`, "current_query()"},

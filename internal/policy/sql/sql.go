@@ -25,9 +25,6 @@ const (
 	MySQL    Dialect = "mysql"
 )
 
-// Dialects lists every dialect.
-var Dialects = []Dialect{Postgres, SQLite, MySQL}
-
 // Text beyond these limits is not understood.
 const (
 	maxBytes = 256 << 10

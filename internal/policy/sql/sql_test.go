@@ -43,7 +43,7 @@ func TestStatements(t *testing.T) {
 		{"delete", []string{"x", "y"}, true, false},
 		{"drop", []string{"z"}, true, true},
 	}
-	for _, dialect := range Dialects {
+	for _, dialect := range dialects {
 		if script := Read(text, dialect); !reflect.DeepEqual(script.Statements, want) {
 			t.Errorf("%s: %+v (%s)", dialect, script.Statements, script.Summary)
 		}
@@ -72,7 +72,7 @@ func TestTextThatCannotBeRead(t *testing.T) {
 		"brackets":      "SELECT " + strings.Repeat("substring(", 30) + "1" + strings.Repeat(", 1)", 30),
 		"deeply nested": "SELECT 1" + strings.Repeat("+1", 20_000),
 	} {
-		for _, dialect := range Dialects {
+		for _, dialect := range dialects {
 			script := Read(text, dialect)
 			if script.Understood() || !script.Changes || !strings.Contains(script.Summary, reason) {
 				t.Errorf("%s, %s: %+v", dialect, reason, script.Reading)
@@ -91,10 +91,12 @@ func TestTextThatCannotBeRead(t *testing.T) {
 }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
-	for _, dialect := range Dialects {
+	for _, dialect := range dialects {
 		script := Read("\ufeff-- the count\r\nSELECT count(*)\r\nFROM t;\r\n", dialect)
 		if script.Changes || script.Summary != "reads t" {
 			t.Errorf("%s: %+v", dialect, script.Reading)
 		}
 	}
 }
+
+var dialects = []Dialect{Postgres, SQLite, MySQL}

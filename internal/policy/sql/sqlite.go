@@ -49,8 +49,6 @@ func (s sqlite) describe(node any) meaning {
 		return meaning{skip: nodes(n.Op)}
 	case *ast.CollateExpr:
 		return meaning{skip: nodes(n.Name)}
-	case *ast.BindParam:
-		return meaning{parameter: true}
 	case *ast.BinaryExpr:
 		if n.Op == ast.OpOr {
 			return meaning{anyOf: nodes(n.X, n.Y)}

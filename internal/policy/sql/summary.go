@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -54,14 +55,4 @@ func (a action) rank() int {
 	return len(reading.Kinds)
 }
 
-// listed returns "a", "a and b", "a, b and c", or "a, b, c and 9 more".
-func listed(names []string) string {
-	if len(names) > maxListed {
-		names = append(slices.Clone(names[:maxListed-1]), fmt.Sprintf("%d more", len(names)-maxListed+1))
-	}
-	names = each(names, oneLine)
-	if last := len(names) - 1; last > 0 {
-		return strings.Join(names[:last], ", ") + " and " + names[last]
-	}
-	return strings.Join(names, "")
-}
+func listed(names []string) string { return phrase.List(each(names, oneLine), maxListed, "more") }
