@@ -272,7 +272,8 @@ func TestASummaryAndRisksAreInertInATerminal(t *testing.T) {
 	s := openWorkshop(t)
 	arguments := `{"path":"/opt/\u001b[2J\u202ex\ny","content":""}`
 	id := s.host.Call("save", arguments).Held()
-	for _, command := range [][]string{{"pending"}, {"show", id}, {"policy", "explain", "work.save", "--args", arguments}} {
+	explain := []string{"policy", "explain", "work.save", "--args", arguments}
+	for _, command := range [][]string{{"pending"}, {"show", id}, explain} {
 		harness.Lacks(t, s.CLI(command...).OK().Says("outside the project").Stdout, "\x1b", "\u202e", "x\ny")
 	}
 }

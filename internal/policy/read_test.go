@@ -81,7 +81,9 @@ func TestToolsFindCredentialsHoweverTheyAreNamed(t *testing.T) {
 
 func TestAFilterDoesNotMakeASearchRiskier(t *testing.T) {
 	p := load(t, filesPolicy)
-	for tool, args := range map[string]string{"grep": `{"glob":"*.json"}`, "grep_search": `{"includePattern":"*.json"}`} {
+	for tool, args := range map[string]string{
+		"grep": `{"glob":"*.json"}`, "grep_search": `{"includePattern":"*.json"}`,
+	} {
 		if r := p.Tool("work", tool).Read(at(t, shop, args, shop.Dir+"/credentials.json")); r.Risks != nil {
 			t.Errorf("%s: %v", tool, r.Risks)
 		}
