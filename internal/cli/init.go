@@ -132,6 +132,9 @@ func (r *initRun) run(ctx context.Context) error {
 		r.Propose()
 	}
 	r.OfferImports()
+	if err := r.OfferAdditions(r.store); err != nil {
+		return err
+	}
 	if err := r.review(); err != nil {
 		return err
 	}

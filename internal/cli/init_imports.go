@@ -15,7 +15,7 @@ const shownRules = 8
 func (r *initRun) printImport(lead string, imported *setup.Import, all bool) {
 	texts := ruleTexts(imported.Permissions, all || r.dryRun)
 	r.flow(fmt.Sprintf("%s%-6s ", lead, imported.Verdict), fmt.Sprintf("%s: %s", imported.From.Host, texts))
-	state := map[bool]string{true: "taken", false: "not taken"}[imported.Taken] + "; from " + nearby(imported.From.Path)
+	state := takenOrNot(imported.Taken) + "; from " + nearby(imported.From.Path)
 	if imported.Verdict == call.Allow {
 		state += "; never for a call with a risk"
 	}

@@ -24,6 +24,7 @@ type item struct {
 	tool     *setup.Tool
 	offer    *setup.Offer
 	imported *setup.Import
+	addition *setup.Addition
 }
 
 func (i item) name() string { return i.server.Name + "." + i.tool.Tool }
@@ -57,6 +58,9 @@ func (r *initRun) review() error {
 	for _, imported := range r.Imports {
 		numbered = append(numbered, item{imported: imported})
 	}
+	for _, addition := range r.Additions {
+		numbered = append(numbered, item{addition: addition})
+	}
 	if r.Signs() {
 		r.printProposal(numbered)
 	} else {
@@ -68,9 +72,9 @@ func (r *initRun) review() error {
 	if len(r.Servers) > 0 {
 		r.say("")
 		r.flow("  ", "To change it, type read, stage, act, take, drop or show, and then numbers or tools' names, as in: act 1 list_*")
-	} else if len(r.Imports) > 0 {
+	} else if len(r.Imports)+len(r.Additions) > 0 {
 		r.say("")
-		r.flow("  ", "To change a rule, type take, drop or show, and then its number.")
+		r.flow("  ", "To change an offer, type take, drop or show, and then its number.")
 	}
 	for {
 		answer, err := r.ask(r.question())
@@ -104,6 +108,8 @@ func (r *initRun) printProposal(numbered []item) {
 		heading := "Rules"
 		if it.tool != nil {
 			heading = "Check these first"
+		} else if it.addition != nil {
+			heading = "Keys for the servers that you have, so that the preset can judge their calls"
 		}
 		if heading != section {
 			section = heading
@@ -131,6 +137,17 @@ func (r *initRun) printItem(lead string, it item) {
 		return
 	}
 	margin := strings.Repeat(" ", len(lead))
+	if a := it.addition; a != nil {
+		r.flow(lead, a.Server+": "+takenOrNot(a.Taken))
+		tools := map[string][]string{}
+		for _, tool := range slices.Sorted(maps.Keys(a.Keys)) {
+			tools[join(a.Keys[tool])] = append(tools[join(a.Keys[tool])], tool)
+		}
+		for _, keys := range slices.Sorted(maps.Keys(tools)) {
+			r.flow(margin+"  ", join(tools[keys])+": "+keys)
+		}
+		return
+	}
 	if o := it.offer; o != nil {
 		var names []string
 		for _, t := range o.Tools {
@@ -141,7 +158,7 @@ func (r *initRun) printItem(lead string, it item) {
 			who, why = string(o.From.Host), "from "+nearby(o.From.Path)
 		}
 		r.flow(fmt.Sprintf("%s%-6s ", lead, o.Verdict), fmt.Sprintf("%s on %s: %s", who, o.Server.Name, join(names)))
-		r.flow(margin+"       ", map[bool]string{true: "taken", false: "not taken"}[o.Taken]+"; "+why)
+		r.flow(margin+"       ", takenOrNot(o.Taken)+"; "+why)
 		return
 	}
 	t, class := it.tool, cmp.Or(string(it.tool.Class), "-")
@@ -159,6 +176,13 @@ func (r *initRun) printItem(lead string, it item) {
 	for _, line := range t.ByArguments() {
 		r.flow(margin, line)
 	}
+}
+
+func takenOrNot(taken bool) string {
+	if taken {
+		return "taken"
+	}
+	return "not taken"
 }
 
 func (r *initRun) printServer(s *setup.Server) {
@@ -252,6 +276,8 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 		case verb == "show":
 		case (verb == "take" || verb == "drop") && it.imported != nil:
 			it.imported.Taken = verb == "take"
+		case (verb == "take" || verb == "drop") && it.addition != nil:
+			it.addition.Taken = verb == "take"
 		case (verb == "take" || verb == "drop") && it.offer != nil:
 			it.offer.Taken = verb == "take"
 		case verb == "take" || verb == "drop":

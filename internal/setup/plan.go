@@ -57,6 +57,8 @@ type Plan struct {
 	Imports      []*Import          // set by OfferImports
 	Untranslated []hosts.Permission // likewise
 
+	Additions []*Addition // set by OfferAdditions
+
 	Servers []*Server // set by Propose
 	Offers  []*Offer  // likewise
 

@@ -57,6 +57,11 @@ func WithApprover(text []byte, name string, approver config.Approver) ([]byte, e
 
 // PolicyText returns text with the plan's servers and rules added, and what it then means.
 func (p *Plan) PolicyText(text []byte) ([]byte, *config.File, error) {
+	for _, a := range p.Additions {
+		if a.Taken && p.Preset != "" { // the review can drop either
+			text, _ = config.FillTools(text, a.proposal, keysToAdd)
+		}
+	}
 	added, err := p.newServers()
 	if err == nil {
 		text, err = config.AddServers(text, added...)
@@ -100,14 +105,18 @@ func (p *Plan) newServers() (added []config.NewServer, err error) {
 		name := string(host)
 		entry, listed := p.File.Servers[name]
 		if !listed {
-			_, text, _ := strings.Cut(hostdef.Named(name).PolicyEntry(), ":")
-			added = append(added, config.NewServer{Name: name, YAML: text})
+			added = append(added, entryOfHost(hostdef.Named(name)))
 		} else if !entry.Intents {
 			return nil, fmt.Errorf("the hook for %s needs that name in the policy, where an MCP server has it; "+
 				"rename that server, or name the other hosts with --hook", name)
 		}
 	}
 	return added, nil
+}
+
+func entryOfHost(host *hostdef.Host) config.NewServer {
+	_, text, _ := strings.Cut(host.PolicyEntry(), ":")
+	return config.NewServer{Name: host.Name, YAML: text}
 }
 
 func (p *Plan) entry(s *Server) string {
@@ -127,13 +136,18 @@ func (p *Plan) entry(s *Server) string {
 	if slices.ContainsFunc(s.Launches, (*Launch).exposed) {
 		text.WriteString("allow_http: true  # its credentials cross the network unencrypted\n")
 	}
+	return text.String() + p.toolsYAML(s)
+}
+
+func (p *Plan) toolsYAML(s *Server) string {
 	tools := slices.DeleteFunc(slices.Clone(s.Tools), func(t *Tool) bool { return t.Withheld || !s.Classable(t) })
 	strictness := func(t *Tool) int { return slices.Index([]call.Class{call.Read, call.Stage, call.Act}, t.Class) }
 	slices.SortFunc(tools, func(a, b *Tool) int { return cmp.Or(strictness(a)-strictness(b), strings.Compare(a.Tool, b.Tool)) })
 	tools = slices.CompactFunc(tools, func(a, b *Tool) bool { return a.Tool == b.Tool })
 	if len(tools) == 0 {
-		return text.String() + "tools: {}\n"
+		return "tools: {}\n"
 	}
+	var text strings.Builder
 	text.WriteString("tools:\n")
 	for _, t := range tools {
 		written := *t

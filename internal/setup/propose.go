@@ -55,12 +55,18 @@ func (p *Plan) Propose() {
 		}
 		if !s.Listed {
 			p.offerRules(s)
-			p.offerReady(s)
+			s.findWellKnown()
+			p.offerWorkspace(s)
 		}
 	}
 }
 
-func baseName(l *Launch) string { return hosts.ServerName(l.Entries[0].Key) }
+func baseName(l *Launch) string {
+	if l.Entries == nil {
+		return l.Name
+	}
+	return hosts.ServerName(l.Entries[0].Key)
+}
 
 func (l *Launch) classifier() classify.Server {
 	var tools []wire.Object
@@ -138,10 +144,14 @@ func (t *Tool) SetClass(class call.Class, reason string) {
 // AssumeTheWorst is for a set-up that nobody reviews: each doubtful tool becomes an act.
 func (p *Plan) AssumeTheWorst() {
 	for _, s := range p.Servers {
-		for _, t := range s.Tools {
-			if t.Doubtful && s.Classable(t) && (t.Class != call.Act || t.ReadWhen != "") {
-				t.SetClass(call.Act, "unreviewed; "+t.Reason)
-			}
+		s.assumeTheWorst()
+	}
+}
+
+func (s *Server) assumeTheWorst() {
+	for _, t := range s.Tools {
+		if t.Doubtful && s.Classable(t) && (t.Class != call.Act || t.ReadWhen != "") {
+			t.SetClass(call.Act, "unreviewed; "+t.Reason)
 		}
 	}
 }

@@ -104,24 +104,29 @@ func (o *Offer) rules() []config.Rule {
 	return []config.Rule{rule}
 }
 
-// offerReady finds the server's well-known writes, and offers to keep those
-// that go to this machine's disk inside the workspace.
-func (p *Plan) offerReady(s *Server) {
+// findWellKnown gives the server's well-known writes their ready keys.
+func (s *Server) findWellKnown() {
 	schemas := map[string]wire.Value{}
 	for _, t := range s.Tools {
 		schemas[t.Tool] = t.Definition.Object.Get("inputSchema")
 	}
-	offer := &Offer{Verdict: call.Deny, Server: s, Taken: true}
 	for _, t := range s.Tools {
 		t.ready = wellknown.For(t.Tool, schemas)
 		if t.ready != nil && t.ready.DestructiveWhen != "" && !t.Effects.Has(call.Destructive) {
 			t.DestructiveWhen = strings.TrimPrefix(t.DestructiveWhen+" || "+t.ready.DestructiveWhen, " || ")
 		}
+	}
+	s.proposePreviewReads()
+}
+
+// offerWorkspace offers to keep the well-known writes that go to this machine's disk inside the workspace.
+func (p *Plan) offerWorkspace(s *Server) {
+	offer := &Offer{Verdict: call.Deny, Server: s, Taken: true}
+	for _, t := range s.Tools {
 		if t.ready != nil && t.ready.OnDisk {
 			offer.Tools = append(offer.Tools, t)
 		}
 	}
-	s.proposePreviewReads()
 	for _, l := range s.Launches {
 		if len(l.expanded.Command) == 0 {
 			return // the disk may be another machine's
