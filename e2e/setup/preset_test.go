@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -326,4 +327,27 @@ func TestPresetTakesInLaterServersAndKeepsThePersonsEdits(t *testing.T) {
 	policy := d.ReadFile(d.Config)
 	d.As("dana", "init", "--preset", "coding").OK()
 	Want(t, "the policy after one more init", d.ReadFile(d.Config), policy)
+}
+
+// The rules name a server of the policy, so one that they take for this machine's must not stand for another's too.
+func TestPresetDoesNotCoverANamesakeThatRunsElsewhere(t *testing.T) {
+	filesystem := harness.ReferenceServer(t, "filesystem")
+	for name, later := range map[string]bool{"in one set-up": false, "in a later one": true} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t)
+			server := append(slices.Clone(filesystem), d.Dir)
+			if later {
+				d.setUp(Local("files", server...))
+			} else {
+				d.List(d.Claude, Local("files", server...))
+			}
+			d.List(d.Cursor, Local("files", append([]string{"sh", "-c", `exec "$@"`, "ssh"}, server...)...))
+			d.As("dana", "init", "--preset", "coding").OK()
+			if !later {
+				d.AnswerAtOnce()
+			}
+			d.Connect(d.Claude, "files").Call("write_file", Writing(d.path("a.go"), "x")).OK()
+			d.Connect(d.Cursor, "files").Call("write_file", Writing(d.path("b.go"), "x")).Held()
+		})
+	}
 }

@@ -59,3 +59,13 @@ func TestALaterServerJoinsThePresetHoweverTheFileIsLaidOut(t *testing.T) {
 		t.Errorf("a rule that the person renamed came back:\n%s", text)
 	}
 }
+
+func TestThePresetAllowsNoShellThatThePolicyPlacesElsewhere(t *testing.T) {
+	const others = `  url: {url: "https://box.example.com/mcp", tools: {run: {class: act, shell: args.command}}}
+  sometimes: {tools: {run: {class: act, shell: args.command, external_when: has(args.host)}}}
+`
+	_, rules := withPreset(t, strings.Replace(oneShell, "  a:", others+"  a:", 1), "")
+	if len(rules) != 1 || !slices.Equal(rules[0].Tools, []string{"a.run"}) {
+		t.Errorf("the rules are %v", rules)
+	}
+}

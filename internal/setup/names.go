@@ -74,7 +74,9 @@ func (p *Plan) serverFor(l *Launch, base string, tools []*Tool) *Server {
 		keeps := l.named && name == l.Name
 		if i := slices.IndexFunc(p.Servers, func(s *Server) bool { return strings.EqualFold(s.Name, name) }); i >= 0 {
 			s := p.Servers[i]
-			if s.Name == name && (keeps || reflect.DeepEqual(s.Launches[0].oauth(), l.oauth()) && sameDefinitions(s.Launches[0].Definitions, l.Definitions)) {
+			first := s.Launches[0]
+			alike := reflect.DeepEqual(first.oauth(), l.oauth()) && sameDefinitions(first.Definitions, l.Definitions)
+			if s.Name == name && (keeps || alike && maps.Equal(placesOf(p.toolsOf(first)), placesOf(tools))) {
 				return s
 			}
 		} else if keeps || p.suits(name, l) && p.agrees(name, tools) && !p.reserved(name) {
@@ -94,6 +96,20 @@ func (p *Plan) reserved(name string) bool {
 	hooked := func(host hosts.Host) bool { return strings.EqualFold(string(host), name) }
 	return slices.ContainsFunc(p.Hooks, hooked) ||
 		slices.ContainsFunc(p.Untrusted(), func(l *Launch) bool { return l.named && strings.EqualFold(l.Name, name) })
+}
+
+// A place is what a tool's entry assumes of its launch, and its definition does not show.
+type place struct {
+	thisMachine bool
+	dialect     string
+}
+
+func placesOf(tools []*Tool) map[string]place {
+	places := map[string]place{}
+	for _, t := range tools {
+		places[t.Tool] = place{t.Shell+t.Patch != "" || t.Files != nil, t.Dialect}
+	}
+	return places
 }
 
 func sameDefinitions(a, b []*pin.Definition) bool {
@@ -120,6 +136,12 @@ func (p *Plan) agrees(name string, tools []*Tool) bool {
 	}
 	if slices.ContainsFunc(p.InForce.PinnedTools(name), lacks) {
 		return false
+	}
+	for tool, is := range placesOf(tools) {
+		entry, _ := p.File.Servers[name].Tool(tool)
+		if entry.NamesFiles() && !is.thisMachine || entry.Dialect != "" && entry.Dialect != is.dialect {
+			return false
+		}
 	}
 	// A tool that was revoked or withheld must not come back under another name.
 	return !slices.ContainsFunc(tools, func(t *Tool) bool {

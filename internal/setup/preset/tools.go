@@ -17,13 +17,14 @@ type tool struct {
 	config.Tool
 	name   string
 	ofHost bool // it is an agent host's own
+	byURL  bool // its server's files may be another machine's
 }
 
 func toolsOf(serverName string, server config.Server) (tools []tool) {
 	ofHost := server.Intents && hostdef.Named(serverName) != nil
 	for _, name := range slices.Sorted(maps.Keys(server.Tools)) {
 		if !config.IsGlob(name) {
-			tools = append(tools, tool{server.Tools[name], name, ofHost})
+			tools = append(tools, tool{server.Tools[name], name, ofHost, server.URL != ""})
 		}
 	}
 	return tools
@@ -34,7 +35,7 @@ func (t tool) named(pattern lazyregexp.Regexp) bool {
 }
 
 func (t tool) changesThisMachine() bool {
-	return t.Class == call.Act && !t.Effects.Has(call.External) && (t.Files != nil || t.Patch != "")
+	return !t.byURL && t.Class == call.Act && !t.Effects.Has(call.External) && (t.Files != nil || t.Patch != "")
 }
 
 var (
@@ -58,7 +59,8 @@ func (t tool) editsFiles() bool {
 	return edits && t.changesThisMachine() && !t.named(discardNames)
 }
 
-func (t tool) runsCommands() bool { return t.Shell != "" }
+// runsCommands leaves out a tool with external_when, which the parts of a command do not show to a rule.
+func (t tool) runsCommands() bool { return t.Shell != "" && !t.byURL && t.ExternalWhen == "" }
 
 func (t tool) isLocalGit() bool {
 	return t.changesThisMachine() && t.named(localGitNames) && !t.Effects.Has(call.Destructive)
