@@ -87,18 +87,15 @@ func TestFreezeStopsAMethodThatIsWaitingForItsServer(t *testing.T) {
 	ledger.Restart()
 	harness.Eventually(t, "the server is gone", func() bool { return ledger.Connections() == 0 })
 
-	var requests []harness.Open
+	// Reads start it again, since a write could still meet the dying program and end as uncertain.
 	harness.Eventually(t, "the server is starting", func() bool {
-		requests = append(requests, host.BeginRequest("ledger/close", `{}`)) // the first may find it resting
+		host.Begin("get_balance", `{}`)
 		return len(ledger.Requests("initialize")) > greetings
 	})
+	request := host.BeginRequest("ledger/close", `{}`)
 	w.CLI("freeze").OK()
 	resume()
-	var answers string
-	for _, request := range requests {
-		answers += request.Response().Raw
-	}
-	harness.Contains(t, answers, "frozen")
+	harness.Contains(t, request.Response().Raw, "frozen")
 	Want(t, "the number sent", len(ledger.Requests("ledger/close")), 0)
 }
 

@@ -106,6 +106,7 @@ func TestAPostIsHeldAfterAnInjectedIssueAndAPrivateFile(t *testing.T) {
 		harness.Eventually(t, "the read's record", func() bool { return len(RecordsOf(w, "read")) == 3 })
 		Want(t, "the call that brought "+l.Label, w.Show(l.Call).Server+"."+w.Show(l.Call).Tool, l.Tool)
 	}
+	w.CLI("show", id).OK().Says("The rule chatter allows this call, but not after untrusted content")
 	w.CLI("status").Says("1 run read untrusted")
 	w.As("dana", "approve", id).OK()
 	chat.Wait(id).OK()

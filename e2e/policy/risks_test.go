@@ -202,6 +202,7 @@ func TestOnlyACommandThatReachesOutsideBringsUntrustedContent(t *testing.T) {
 	s.As("dana", "approve", id).OK()
 	s.host.Wait(id).OK()
 	s.CLI("labels").OK().Says("untrusted")
+	s.CLI("show", s.call("query", "sql", "DROP TABLE t").Held()).Says("A rule asks about this call. This run has read")
 }
 
 func TestExplainGivesTheSummaryAndRisks(t *testing.T) {

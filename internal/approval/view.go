@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -125,6 +126,11 @@ func (s Service) viewOfRecord(id string) (*View, error) {
 func (k *Case) Cautions() (lines []string) {
 	for _, found := range k.Decision.Credentials {
 		lines = append(lines, fmt.Sprintf("%s holds what looks like %s.", found.Place, found.Kind))
+	}
+	allows := func(rule call.RuleResult) bool { return rule.Result == string(call.Allow) }
+	if i := slices.IndexFunc(k.Decision.Rules, allows); i >= 0 && slices.Equal(k.Decision.By, []string{call.ByUntrusted}) {
+		lines = append(lines, fmt.Sprintf("The rule %s allows this call, but not after untrusted content. "+
+			"If its condition is narrow enough, give it `despite: [untrusted]`.", k.Decision.Rules[i].Name))
 	}
 	if check := k.Payload.Guards.Check; check.Verdict == call.Ask || check.Verdict == call.Deny {
 		lines = append(lines, "The external check: "+cmp.Or(check.Reason, string(check.Verdict)))

@@ -134,6 +134,8 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 		if err != nil {
 			return tui.Step{}, err
 		}
+		// The terms that are shown before the signature say so.
+		request.DespiteUntrusted = slices.Contains(v.Case.Decision.By, call.ByUntrusted)
 		draft, err := a.grants().Draft(v.Case, request)
 		if err != nil {
 			return tui.Step{}, err

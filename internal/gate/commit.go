@@ -34,6 +34,9 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	if a.verdict.Refusal == nil {
 		a.known.FindNeeds(g.Store.Reader)
 	}
+	if a.verdict.Verdict != call.Allow {
+		a.Tool.Read(a.known.Facts) // so that the store's one writer does not wait for the disk to learn the risks
+	}
 	request := a.sealRequest()
 
 	e := entry{call: a.Call}

@@ -19,25 +19,25 @@ import (
 // addressHelpers are the functions over URLs and mail addresses. Text that
 // programs could read in two ways is an error, which is strict in every rule.
 func addressHelpers() []cel.EnvOption {
-	one := func(read nameReader) cel.OverloadOpt {
+	one := func(read nameReader, wanted string) cel.OverloadOpt {
 		return cel.UnaryBinding(func(text ref.Val) ref.Val {
 			if names, ok := namesIn(text, read); ok && len(names) == 1 {
 				return types.String(names[0])
 			}
-			return unclear()
+			return unclear(wanted)
 		})
 	}
 	return []cel.EnvOption{
-		function("host", cel.StringType, one(hostsOf), cel.StringType),
-		function("mailDomain", cel.StringType, one(mailDomainsOf), cel.StringType),
+		function("host", cel.StringType, one(hostsOf, aURL), cel.StringType),
+		function("mailDomain", cel.StringType, one(mailDomainsOf, anAddress), cel.StringType),
 		function("mailDomains", textList, cel.UnaryBinding(func(addresses ref.Val) ref.Val {
 			if domains, ok := namesIn(addresses, mailDomainsOf); ok {
 				return types.NewStringList(adapter{}, domains)
 			}
-			return unclear()
+			return unclear(anAddress)
 		}), cel.DynType),
-		function("hostIn", cel.BoolType, cel.BinaryBinding(allIn(hostsOf)), cel.DynType, cel.DynType),
-		function("mailIn", cel.BoolType, cel.BinaryBinding(allIn(mailDomainsOf)), cel.DynType, cel.DynType),
+		function("hostIn", cel.BoolType, cel.BinaryBinding(allIn(hostsOf, aURL)), cel.DynType, cel.DynType),
+		function("mailIn", cel.BoolType, cel.BinaryBinding(allIn(mailDomainsOf, anAddress)), cel.DynType, cel.DynType),
 	}
 }
 
@@ -45,7 +45,16 @@ func function(name string, result *cel.Type, binding cel.OverloadOpt, operands .
 	return cel.Function(name, cel.Overload(name, operands, result, binding))
 }
 
-func unclear() ref.Val { return types.NewErr("not text, or not text that can be read in only one way") }
+func unclear(wanted string) ref.Val {
+	return types.NewErr("it needs %s, written so that all programs read it alike", wanted)
+}
+
+// What the helpers need.
+const (
+	aURL      = "an http, https, ws or wss URL"
+	anAddress = "a mail address"
+	aPath     = "an absolute path that can be followed"
+)
 
 // textsOf takes one text for a list of one.
 func textsOf(value ref.Val) (texts []string, ok bool) {
@@ -77,12 +86,12 @@ func namesIn(value ref.Val, read nameReader) (all []string, ok bool) {
 	return all, ok
 }
 
-func allIn(read nameReader) func(value, allowed ref.Val) ref.Val {
+func allIn(read nameReader, wanted string) func(value, allowed ref.Val) ref.Val {
 	return func(value, allowed ref.Val) ref.Val {
 		names, clear := namesIn(value, read)
 		patterns, valid := namesIn(allowed, patternsOf)
 		if !clear || !valid {
-			return unclear()
+			return unclear(wanted)
 		}
 		return types.Bool(!slices.ContainsFunc(names, func(name string) bool { return !matchesAny(patterns, name) }))
 	}
@@ -112,7 +121,7 @@ func inside(operands ...ref.Val) ref.Val {
 	folders, areTexts := textsOf(operands[1])
 	d, isDisk := operands[2].(disk)
 	if !isText || !areTexts || !isDisk {
-		return unclear()
+		return unclear(aPath)
 	}
 	holds := func(folder string) bool { return d.inside(string(path), folder) }
 	if slices.ContainsFunc(folders, holds) {
@@ -121,7 +130,7 @@ func inside(operands ...ref.Val) ref.Val {
 	// A path that cannot be followed is not even inside itself. It may still lead
 	// into the folder, so false would let it past a deny.
 	if !holds(string(path)) {
-		return unclear()
+		return unclear(aPath)
 	}
 	return types.False
 }

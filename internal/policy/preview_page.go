@@ -20,7 +20,7 @@ func playwrightTab(list ref.Val) ref.Val {
 	text, _ := list.(types.String)
 	title, url, ok := currentTab(string(text))
 	if !ok {
-		return unclear()
+		return unclear("a list of tabs")
 	}
 	return types.NewStringStringMap(adapter{}, map[string]string{"title": title, "url": url})
 }

@@ -6,6 +6,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -175,7 +176,7 @@ func (r *Result) tighten(f *finding) {
 				r.By = append(slices.Clip(r.By), cause)
 			}
 		}
-		r.Reason = strings.TrimSpace(r.Reason + " " + f.reason)
+		r.Reason = strings.TrimSpace(cmp.Or(r.Reason, "A rule asks about this call.") + " " + f.reason)
 	}
 	r.InPerson = r.InPerson || f.inPerson
 	r.Credentials = append(r.Credentials, f.credentials...)

@@ -94,6 +94,9 @@ func namesOf(file, home string) names {
 		n.inHome = len(own)
 	case first == "home" || first == "users":
 		n.inHome = 2
+		if home != "" {
+			return n // the person's own is elsewhere, so this may as well be a project
+		}
 	case first == "root" || first == "":
 		n.inHome = 1
 	}

@@ -29,7 +29,7 @@ func TestCredentialsAreKnownByName(t *testing.T) {
 func TestAFolderIsACredentialIfItIsKnownToHoldOne(t *testing.T) {
 	for want, paths := range map[bool]string{
 		true:  `/ /home /home/dana ~ /home/dana/.config /home/dana/.ssh/ /home/dana/shop/..`,
-		false: `. /home/dana/shop /home/dana/shop/.config /home/dana/shop/.claude /usr/include`,
+		false: `. /home/dana/shop /home/dana/shop/.config /home/dana/shop/.claude /usr/include /home/shop`,
 	} {
 		for path := range strings.FieldsSeq(paths) {
 			if got := IsCredential(File{Path: path, Below: true}, "/home/dana"); got != want {
