@@ -39,8 +39,10 @@ func (c *command) host(arg word) {
 	if arg.known() && strings.HasPrefix(arg.text, "/") { // the folder of a socket
 		return
 	}
-	c.noteURL("tcp", arg.text)
-	c.step.External = c.step.External || !namesThisMachine(arg) || strings.Contains(arg.text, "host=")
+	if !namesThisMachine(arg) || strings.Contains(arg.text, "host=") {
+		c.noteURL("tcp", arg.text)
+		c.step.External = true
+	}
 }
 
 // link notes an argument if it is an address, which for git may be written user@host:path.

@@ -35,6 +35,9 @@ func (c *command) apply() word {
 		c.runInput(input)
 	}
 	c.weighPossibleFlags()
+	if c.step.Changes && c.path[0].has("server") {
+		c.step.External = true // its host may come from the environment, and even a local one may be a tunnel
+	}
 	if c.saves {
 		c.noteDownload()
 	}

@@ -97,10 +97,10 @@ func (c *command) data(arg word) {
 func (c *command) into(target word) {
 	sources := c.named
 	c.use(target, reading.Writes)
-	name := path.Base(target.text)
-	if target.shape != exact || !strings.HasSuffix(target.text, "/") && path.Ext(name) != "" && path.Ext(name) != name {
+	if target.shape != exact {
 		return
 	}
+	isFolder := strings.HasSuffix(target.text, "/") || len(c.operands) > 2
 	for _, source := range sources {
 		for _, file := range source.files() {
 			folder := strings.TrimSuffix(target.text, "/")
@@ -108,11 +108,17 @@ func (c *command) into(target word) {
 				folder = quoteWildcards(folder)
 			}
 			file.Path, file.Use, file.Below = folder+"/"+path.Base(file.Path), reading.Writes, c.trait("below")
-			if !c.away && c.spend(len(file.Path)) {
+			// The target may be a file after all, so a mere guess is listed only if it would be protected.
+			if !c.away && c.spend(len(file.Path)) && (isFolder || file.Pattern || file.Below || c.isProtected(file)) {
 				c.add(file)
 			}
 		}
 	}
+}
+
+func (r *reader) isProtected(file reading.File) bool {
+	file = r.locate(file)
+	return reading.IsRunLater(file, r.place.Home) || reading.IsCredential(file, r.place.Home)
 }
 
 // remotePath reports whether an argument of scp or rsync names a place on another machine, or may.

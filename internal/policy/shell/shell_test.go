@@ -71,6 +71,8 @@ func TestSummary(t *testing.T) {
 		"git rebase -x make main":           "runs git rebase -x make main, then make",
 		"frob a":                            "runs frob, a program that writehold does not know (frob a)",
 		"a=1":                               "runs no program",
+
+		"npm run migrate": "runs npm run migrate, which is named for deploying, publishing or migrating",
 	} {
 		if got := Read(command, place).Summary; got != want {
 			t.Errorf("%q:\n got %s\nwant %s", command, got, want)
@@ -104,6 +106,10 @@ func TestFiles(t *testing.T) {
 		"git show HEAD:.env":                    "read:P/.env",
 		"git -C sub commit -F m":                "work:P/sub read:P/sub/m",
 		"cp settings.json .claude":              "read:P/settings.json write:P/.claude write:P/.claude/settings.json",
+		"cp .env.example .env":                  "read:P/.env.example write:P/.env",
+		"cp a b c":                              "read:P/a read:P/b write:P/c write:P/c/a write:P/c/b",
+		"git add -f .env":                       "work:P read:P/.env",
+		"sh .husky/a; sh ../b/c":                "work:P list:P/.husky/a list:P/../b/c work:P/../b",
 		"mv a b.txt":                            "read:P/a delete:P/a write:P/b.txt",
 		"rm -r a":                               "delete/:P/a",
 		"curl -F f=@.env -o out a":              "read:P/.env write:P/out",
@@ -212,6 +218,7 @@ func TestURLs(t *testing.T) {
 		"curl -x a.example localhost":                     "tcp://a.example http://localhost",
 		"git clone https://a.example/b c":                 "https://a.example/b",
 		"git ls-remote git@a.example:b":                   "ssh://git@a.example/b",
+		"psql -h 127.0.0.1 -l":                            "",
 		"git push origin a:b":                             "",
 		"git commit -m https://a.example":                 "",
 		"dig a.example; ssh b.example ls":                 "tcp://a.example tcp://b.example",

@@ -115,6 +115,9 @@ func (r *reader) lookup(name string) word {
 		return word{shape: plain}
 	}
 	value := unknown("")
+	if !r.away && listed("@address-variables", name) {
+		value = word{shape: plain}
+	}
 	if name == strings.ToUpper(name) && name != "PWD" && credential.NamesSecret(name) {
 		value.secret = name
 	}

@@ -25,7 +25,8 @@ func (c *command) runScript(script word) {
 	c.file(script, reading.Lists, false)
 	for _, file := range script.files() {
 		// A script from elsewhere on the machine is not the project's code. One in a temporary folder is the agent's.
-		if !listed("@setup-scripts", file.Path) && !isTemporary(file.Path) && !c.away {
+		ours := c.inProject(path.Clean(c.locate(file).Path)) && !c.locate(file).Unknown
+		if !ours && !listed("@setup-scripts", file.Path) && !isTemporary(file.Path) && !c.away {
 			c.add(reading.File{Path: path.Dir(file.Path), Use: reading.WorksIn, Pattern: file.Pattern})
 		}
 		name := c.belowProject(file.Path)
@@ -57,7 +58,11 @@ func (c *command) task(name word) {
 		c.risk(reading.NotUnderstood, "runs a task whose name is known only when it runs")
 	case !strings.Contains(name.text, "=") && namedForDeploying(name.text):
 		c.step.External = true
-		c.risk(reading.Deploys, "runs "+clip(name.text)+", which is named for deploying, publishing or migrating")
+		shown := name.text
+		if c.match != nil {
+			shown = c.name + " " + shown
+		}
+		c.risk(reading.Deploys, "runs "+clip(shown)+", which is named for deploying, publishing or migrating")
 	}
 }
 
