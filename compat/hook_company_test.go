@@ -115,6 +115,12 @@ func TestHookSparesTheHostsQuestionOnlyForWhatAPersonApproved(t *testing.T) {
 		}
 	}
 	onEach(t, []hookHost{claudeCode, codex, opencode, copilot}, script)
+	// Codex wants "allow" with the input that the hook insists on, and must not take that for a permission.
+	t.Run("beside another hook of Codex", func(t *testing.T) {
+		k := codex.hookUp(t, false)
+		k.addHook("true")
+		script(t, k)
+	})
 	t.Run("beside another hook", func(t *testing.T) {
 		k := claudeCode.hookUp(t, false)
 		k.addHook("true")
