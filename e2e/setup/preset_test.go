@@ -212,6 +212,7 @@ func TestPresetKeepsCredentialsAndAsksForWhatRunsLater(t *testing.T) {
 		write(name).OK()
 	}
 	d.wantNothingAsked()
+	files.Call("move_file", `{"source":`+d.quoted("f0.go")+`,"destination":"ssh://example.com/f0.go"}`).Held()
 	for _, name := range []string{
 		".git/hooks/pre-commit", ".github/workflows/ci.yml", ".claude/settings.json", "../notes.txt",
 	} {

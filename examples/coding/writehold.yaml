@@ -41,7 +41,7 @@ rules:
   # The coding preset. A deny beats an ask, and an ask beats an allow. With "despite", a rule
   # holds even after the agent has read something that a stranger may have written.
   #
-  # No tool reads keys, tokens or .env files. "writehold exception ID" lifts this for a while.
+  # No tool reads keys, tokens or .env files. "writehold exception ID --reason TEXT" lifts this for a while.
   - name: coding-credentials
     deny: ["*.*", "*.resources/read"]
     when: '"reads_credentials" in risks'
@@ -67,7 +67,7 @@ rules:
   # Edits in the project.
   - name: coding-edits
     allow: [browser.browser_snapshot, claude-code.Write]
-    when: 'size(risks) == 0 && size(paths) > 0 && !("external" in effects)'
+    when: 'size(risks) == 0 && size(paths) > 0 && size(urls) == 0 && !("external" in effects)'
     despite: [untrusted]
 
   # Builds, tests and local git, and looks such as "gh pr view". A push asks.

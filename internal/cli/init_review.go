@@ -219,29 +219,27 @@ func (r *initRun) printServer(s *setup.Server) {
 		}
 	}
 	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int { return strings.Compare(a.fate+a.marks, b.fate+b.marks) }) {
-		r.flow(fmt.Sprintf("    %-6s  ", g.fate), strings.TrimPrefix(g.marks+": ", ": ")+join(groups[g]))
+		r.flow(fmt.Sprintf("    %-6s  ", g.fate), strings.TrimSuffix(join(groups[g])+" ("+g.marks+")", " ()"))
 	}
 }
 
 // marks says what sets a tool apart from a plain read or act.
 func marks(s *setup.Server, t *setup.Tool) string {
-	text := join(slices.DeleteFunc(slices.Clone(t.Effects), func(e call.Effect) bool { return e == call.Mutating }))
-	if t.Class == call.Stage {
-		text += ", stage"
+	var marks []string
+	mark := func(applies bool, text string) {
+		if applies {
+			marks = append(marks, text)
+		}
 	}
-	if s.Previewed(t) {
-		text += ", previewed"
-	}
-	if t.Returns != nil {
-		text += ", returns " + join(t.Returns)
-	}
-	if t.Repeatable {
-		text += ", repeatable"
-	}
-	if t.ReadWhen+t.Shell+t.SQL != "" {
-		text += ", unless it only reads"
-	}
-	return strings.TrimPrefix(text, ", ")
+	mark(t.ReadWhen+t.Shell+t.SQL != "", "unless the call only reads")
+	mark(t.Class == call.Stage, "only prepares a change")
+	mark(t.Effects.Has(call.Destructive), "can destroy data")
+	mark(t.Effects.Has(call.External), "reaches outside")
+	mark(s.Previewed(t), "shown with a preview")
+	mark(slices.Contains(t.Returns, call.Private), "may show private data")
+	mark(slices.Contains(t.Returns, call.Untrusted), "may show a stranger's text")
+	mark(t.Repeatable, "may be repeated")
+	return strings.Join(marks, "; ")
 }
 
 // amend carries out one line of the review: a verb, and what it is for.

@@ -28,7 +28,8 @@ func coding() []Rule {
 		{
 			Comment: "The coding preset. A deny beats an ask, and an ask beats an allow. With \"despite\", a rule\n" +
 				"holds even after the agent has read something that a stranger may have written.\n\n" +
-				"No tool reads keys, tokens or .env files. \"writehold exception ID\" lifts this for a while.",
+				"No tool reads keys, tokens or .env files. " +
+				"\"writehold exception ID --reason TEXT\" lifts this for a while.",
 			Rule: config.Rule{
 				Name: "coding-credentials", Verdict: call.Deny, Tools: []string{"*.*", "*.resources/read"},
 				When: `"reads_credentials" in risks`, Exceptions: true,
@@ -51,7 +52,7 @@ func coding() []Rule {
 		allow("coding-searches", "After that too, a search, and fetching from this machine.",
 			`class == "read" && hostIn(urls, `+localhost+`)`, tool.searchesOrFetches),
 		allow("coding-edits", "Edits in the project.",
-			`size(risks) == 0 && size(paths) > 0 && !("external" in effects)`, tool.editsFiles),
+			`size(risks) == 0 && size(paths) > 0 && size(urls) == 0 && !("external" in effects)`, tool.editsFiles),
 		allow("coding-commands", "Builds, tests and local git, and looks such as \"gh pr view\". A push asks.",
 			`size(risks) == 0 && hostIn(urls, `+localhost+`) &&`+"\n"+
 				`shell.commands.all(c, c.class == "read" || !("external" in c.effects))`, tool.runsCommands),
