@@ -19,6 +19,10 @@ type workshop struct {
 
 func openWorkshop(t *testing.T) workshop {
 	t.Parallel()
+	return newWorkshop(t)
+}
+
+func newWorkshop(t testing.TB) workshop {
 	w := harness.New(t)
 	server := StandIn(w, "work", "run", "query", "save", "load", "upload", "stash")
 	w.TrustConfig(`
