@@ -16,6 +16,8 @@ import (
 // It refuses only if there is nothing to ask a person about. Any other refusal is in the verdict.
 func (a *attempt) judge(ctx context.Context) *call.Refusal {
 	c := &a.Call
+	a.found.paths.Inside, a.found.paths.Reaches = nil, nil // a call that has waited for its turn is judged again
+	a.known.Facts.Memo.ForgetDisk()
 	if c.Own() {
 		return a.judgeOwnRead(ctx)
 	}
@@ -39,11 +41,10 @@ func (a *attempt) judge(ctx context.Context) *call.Refusal {
 // Most calls need neither labels nor roots, so those are looked up only when a rule asks.
 func (a *attempt) gatherFacts(ctx context.Context) {
 	c, earlier, now := &a.Call, a.known.Facts, call.Now()
-	a.found.paths.Inside, a.found.paths.Reaches = nil, nil
 	facts := check.NewFacts(c, a.Tool, earlier.Args, a.found.preview, &a.found.paths, now)
 	facts.Seen, facts.Labels, facts.Guards.Check = a.gate.Store.Seen(c, now), a.Labels, earlier.Guards.Check
 	facts.Roots = func() ([]string, bool) { return a.roots(ctx) }
-	facts.Memo.Inherit(earlier.Memo)
+	facts.Memo = earlier.Memo
 	c.Class, c.Effects = a.Tool.ClassOf(facts)
 	if c.Effects.Has(call.External) {
 		facts.Guards.Held = a.gate.Credentials.Find(facts.Args)

@@ -34,15 +34,11 @@ func (p *Policy) readingExpressions(r config.Reading, placed *placedExpressions)
 // A Memo keeps what has been worked out about one call to one tool, for all copies of its Facts.
 type Memo struct {
 	text   *Text
-	judged *reading.Reading
+	judged *reading.Reading // the text, with the risks of its files
 }
 
-// Inherit spares parsing the same call again. What depends on the disk is worked out afresh.
-func (m *Memo) Inherit(earlier *Memo) {
-	if earlier != nil {
-		m.text = earlier.text
-	}
-}
+// ForgetDisk has the call's files judged afresh, without parsing it again.
+func (m *Memo) ForgetDisk() { m.judged = nil }
 
 // maxSummary is in bytes.
 const maxSummary = 200
@@ -50,21 +46,25 @@ const maxSummary = 200
 // Read returns what the call would do: what its Text says, and the risks of the files that it names.
 // The caller must not change it.
 func (t *Tool) Read(facts Facts) *reading.Reading {
-	if facts.Memo != nil && facts.Memo.judged != nil {
-		return facts.Memo.judged
-	}
-	text := t.Text(facts)
-	r := text.Reading
-	r.Risks = slices.Clone(r.Risks)
-	t.judgeFiles(&r, facts)
-	if t.NamesFiles() && r.Changes && facts.Place.Dir == "" {
-		shorten(&r, facts)
-	}
+	r := *t.judged(facts)
 	facts.Builtin.Sharpen(&r)
 	slices.SortStableFunc(r.Risks, func(a, b reading.Risk) int {
 		return slices.Index(reading.Kinds, a.Kind) - slices.Index(reading.Kinds, b.Kind)
 	})
 	r.Summary = strings.Join(strings.Fields(phrase.Clip(r.Summary, maxSummary)), " ")
+	return &r
+}
+
+func (t *Tool) judged(facts Facts) *reading.Reading {
+	if facts.Memo != nil && facts.Memo.judged != nil {
+		return facts.Memo.judged
+	}
+	r := t.Text(facts).Reading
+	r.Risks = slices.Clone(r.Risks)
+	t.judgeFiles(&r, facts)
+	if t.NamesFiles() && r.Changes && facts.Place.Dir == "" {
+		shorten(&r, facts)
+	}
 	if facts.Memo != nil {
 		facts.Memo.judged = &r
 	}
@@ -87,7 +87,7 @@ func shorten(r *reading.Reading, facts Facts) {
 // ClassOf returns the class and effects of one call.
 func (t *Tool) ClassOf(facts Facts) (call.Class, call.Effects) {
 	class, effects := t.ClassOfText(facts)
-	if class.Acts() && t.NamesFiles() && t.Read(facts).Has(reading.OutsideProject) {
+	if class.Acts() && t.NamesFiles() && t.judged(facts).Has(reading.OutsideProject) {
 		effects = effects.With(call.Destructive)
 	}
 	return class, effects

@@ -155,10 +155,23 @@ func (n names) fit(pattern string, folder bool) bool {
 
 func fitAt(pattern string, names []string) bool {
 	for part := range strings.SplitSeq(pattern, "/") {
-		if fits, _ := path.Match(part, names[0]); !fits {
+		if !fits(part, names[0]) {
 			return false
 		}
 		names = names[1:]
 	}
 	return true
+}
+
+// fits is path.Match, for which few names get past the text before the first * and after the last.
+func fits(pattern, name string) bool {
+	first, last := strings.IndexByte(pattern, '*'), strings.LastIndexByte(pattern, '*')
+	if first < 0 {
+		return pattern == name
+	}
+	if !strings.HasPrefix(name, pattern[:first]) || !strings.HasSuffix(name, pattern[last+1:]) {
+		return false
+	}
+	matches, _ := path.Match(pattern, name)
+	return matches
 }
