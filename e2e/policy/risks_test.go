@@ -150,6 +150,7 @@ func TestCommandsAndFileToolsMeetTheSameProtections(t *testing.T) {
 		}
 	}
 	harness.Contains(t, s.judged(s.host.Call("save", Writing("main.go", "x")).Held()), "outside_project") // relative to what?
+	harness.Contains(t, s.judged(s.call("save", "target_file", "/opt/x").Held()), "not_understood")
 	s.server.WantCalls("save", sent)
 	s.server.WantCalls("run", sent)
 }

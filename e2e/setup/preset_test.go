@@ -147,6 +147,9 @@ func TestPresetFixesTestsAndCommitsUnaskedAndAsksForThePush(t *testing.T) {
 		d.tapped("git", harness.Node(t, "node_modules/@cyanheads/git-mcp-server/dist/index.js")))
 	files, git, repo := d.Connect(d.Claude, "files"), d.Connect(d.Claude, "git"), `{"path":`+harness.Quote(d.Dir)
 
+	d.wantOfCommands("ask", "node upload.js https://example.com/")
+	d.As("dana", "reject", d.AwaitPending(), "--reason", "No").OK()
+	d.wantOfCommands("allow", "git clone https://example.com/a.git")
 	d.want("allow", "WebFetch", `{"url":"https://example.com/docs"}`) // the run is untrusted from here on
 	for i := range 8 {
 		path := d.quoted(fmt.Sprintf("f%d.go", i))
@@ -175,7 +178,8 @@ func TestPresetFixesTestsAndCommitsUnaskedAndAsksForThePush(t *testing.T) {
 
 	d.wantOfCommands("ask", "git reset --hard", "npm test && gh pr create --fill", "./deploy.sh", "frobnicate")
 	d.want("ask", "WebFetch", `{"url":"https://example.com/?fixed=8"}`)
-	d.wantOfCommands("ask", "curl https://example.com/?fixed=8", "curl https://example.com/?fixed=8 && npm test")
+	d.wantOfCommands("ask", "curl https://example.com/?fixed=8", "curl https://example.com/?fixed=8 && npm test",
+		"git clone https://example.com/fixed-8.git")
 	git.Call("git_stash", repo+`,"mode":"clear"}`).Held()
 	git.Call("git_reset", repo+`,"mode":"hard"}`).Held()
 	git.Call("git_checkout", repo+`,"target":"f1.go"}`).Held()

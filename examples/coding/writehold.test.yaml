@@ -14,6 +14,11 @@ cases:
       - {tool: claude-code.Bash, args: {command: npm test}, expect: allow}
       - {tool: git.git_commit, args: {path: /srv/shop, message: Fix the cart}, expect: allow}
 
+  - name: a download passes
+    tool: claude-code.Bash
+    args: {command: "curl -o lib.tgz https://example.com/lib.tgz && tar xzf lib.tgz"}
+    expect: {verdict: allow, rule: coding-downloads}
+
   - name: a push asks, also after a test
     tool: claude-code.Bash
     args: {command: npm test && git push}

@@ -78,6 +78,13 @@ rules:
       shell.commands.all(c, c.class == "read" || !("external" in c.effects))
     despite: [untrusted]
 
+  # Downloads and clones, until the agent has read untrusted content.
+  - name: coding-downloads
+    allow: [claude-code.Bash]
+    when: >-
+      size(risks) == 0 && !("untrusted" in labels) && shell.commands.all(c, c.class == "read" ||
+      !("external" in c.effects) && (c.program == "git" || !c.args.exists(a, a.contains("://"))))
+
   # Local git through a server.
   - name: coding-git
     allow: [git.git_commit, git.git_reset]

@@ -47,7 +47,8 @@ func (t *Tool) readArguments(text *Text, args map[string]any) {
 		text.Changes, text.External = class != call.Read, effects.Has(call.External)
 	}
 	r := t.argumentReader(text, class, args)
-	for _, path := range t.namedPaths(args) {
+	listed := t.namedPaths(args)
+	for _, path := range listed {
 		r.addNamed(path)
 	}
 	if t.Files != nil && r.use != reading.Lists {
@@ -59,6 +60,9 @@ func (t *Tool) readArguments(text *Text, args map[string]any) {
 			delete(others, shownField(name)[1])
 		}
 		r.guess(nil, others, 0)
+		if t.Files != nil && t.workdir == nil && text.Changes && len(listed) == 0 && len(text.Files) > 0 {
+			text.Add(reading.NotUnderstood, "names a file in an argument that the policy does not list under files")
+		}
 	}
 	if t.workdir != nil && t.shell == nil && t.patch == nil && text.Changes {
 		text.Files = append(text.Files, reading.File{Path: cmp.Or(text.Place.Dir, "."), Use: reading.WorksIn})

@@ -48,7 +48,7 @@ var runLater = []string{
 	".agents/", ".opencode/", "opencode.json*", "~/.config/opencode/", ".copilot/", ".github/hooks/", ".devcontainer/",
 	".vscode/tasks.json", ".vscode/settings.json", ".vscode/mcp.json", "writehold.yaml",
 	"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".cursorrules",
-	".github/copilot-instructions.md", ".github/instructions/",
+	".github/copilot/", ".github/copilot-instructions.md", ".github/instructions/",
 }
 
 // IsCredential reports whether a file is named as one that holds credentials. A folder that is meant with all

@@ -43,7 +43,8 @@ func TestFilesThatRunLaterAreKnownByName(t *testing.T) {
 	for want, paths := range map[bool]string{
 		true: `/p/.git/hooks/pre-commit /p/.GIT/config /p/.git /p/.github/workflows/ci.yml /p/.claude/settings.json
 			/p/.claude/skills/x/SKILL.md /p/.mcp.json /p/CLAUDE.md /p/web/AGENTS.md /p/.vscode/tasks.json ~/.zshrc /p/.envrc
-			/p/.claude/worktrees/fix/.claude/settings.json /p/.claude/worktrees/fix/.git /p/.claude/plans/../settings.json`,
+			/p/.claude/worktrees/fix/.claude/settings.json /p/.claude/worktrees/fix/.git /p/.claude/plans/../settings.json
+			/p/.github/copilot/settings.json`,
 		false: `/p/.gitignore /p/.git/index.lock /p/.github/CODEOWNERS /p/.github /p/.claude/plans/p.md
 			/p/.claude/worktrees/fix/main.go /p/.claude/worktrees/fix ~/.codex/worktrees/a1/shop/main.go /p/src/profile.ts`,
 	} {

@@ -56,6 +56,15 @@ func coding() []Rule {
 		allow("coding-commands", "Builds, tests and local git, and looks such as \"gh pr view\". A push asks.",
 			`size(risks) == 0 && hostIn(urls, `+localhost+`) &&`+"\n"+
 				`shell.commands.all(c, c.class == "read" || !("external" in c.effects))`, tool.runsCommands),
+		{
+			Comment: "Downloads and clones, until the agent has read untrusted content.",
+			Rule: config.Rule{
+				Name: "coding-downloads", Verdict: call.Allow,
+				When: `size(risks) == 0 && !("untrusted" in labels) && shell.commands.all(c, c.class == "read" ||` + "\n" +
+					`!("external" in c.effects) && (c.program == "git" || !c.args.exists(a, a.contains("://"))))`,
+			},
+			names: tool.runsCommands,
+		},
 		allow("coding-git", "Local git through a server.",
 			`size(risks) == 0 && !("external" in effects) && !("destructive" in effects)`, tool.isLocalGit),
 		allow("coding-browser", "Opening pages on this machine, and arranging the browser.",
