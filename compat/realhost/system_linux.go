@@ -10,14 +10,20 @@ import (
 )
 
 func runWithoutNetwork(cmd *exec.Cmd) error {
+	root, ids := os.Geteuid() == 0, 1
+	if root {
+		ids = 1 << 16 // PostgreSQL runs as another user
+	}
 	same := func(id int) []syscall.SysProcIDMap {
-		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
+		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: ids}}
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: same(os.Getuid()),
 		GidMappings: same(os.Getgid()),
 		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN}, // for raiseLoopback
+
+		GidMappingsEnableSetgroups: root,
 	}
 	if err := cmd.Start(); err != nil {
 		return fmt.Errorf("making a network namespace, which needs unprivileged user namespaces: %w", err)
