@@ -105,7 +105,7 @@ type hookUser struct {
 	commands map[string]string // by event, in lower case
 }
 
-func (h hookHost) running(w *harness.World, settingsOf string) hookUser {
+func (h hookHost) running(w *harness.World, settingsOf string, flags ...string) hookUser {
 	type handler struct{ Command string }
 	var settings struct {
 		Hooks map[string][]struct {
@@ -113,7 +113,8 @@ func (h hookHost) running(w *harness.World, settingsOf string) hookUser {
 			Hooks []handler
 		}
 	}
-	if err := json.Unmarshal([]byte(w.CLI("hook", settingsOf, "--settings").OK().Stdout), &settings); err != nil {
+	printed := w.CLI(append([]string{"hook", settingsOf, "--settings"}, flags...)...).OK().Stdout
+	if err := json.Unmarshal([]byte(printed), &settings); err != nil {
 		w.T.Fatal(err)
 	}
 	u := hookUser{w, h, map[string]string{}}
@@ -264,6 +265,18 @@ func TestAHostThatRunsTwoHooksIsGatedOnce(t *testing.T) {
 			own.wantStory(w, "SHELL succeeded, SHELL succeeded, SHELL denied")
 		})
 	}
+}
+
+func TestTwoHooksThatNameOneServerGateAUseOnce(t *testing.T) {
+	w := hookWorld(t, "copilot")
+	both := []hookUser{copilotHost.running(w, "copilot"), copilotAsClaude.running(w, "claude-code", "--server", "copilot")}
+	for _, u := range both {
+		u.wantSilence(u.ask("1", "touch a"))
+	}
+	for _, u := range both {
+		u.tell("1", "touch a", u.succeeded).OK()
+	}
+	both[0].wantStory(w, "SHELL succeeded")
 }
 
 func TestAHostWithNoEntryIsJudgedAsTheHostWhoseHookItRuns(t *testing.T) {

@@ -24,7 +24,7 @@ const (
 func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	u := &use{
 		Key: call.NewID(), ID: e.UseID, Parent: e.Parent, Turn: e.Turn, Tool: e.Tool, Input: inputDigest(e),
-		Agent: h.Agent, Hooks: []string{h.Server},
+		Agent: h.Agent, Hooks: []string{h.identity()},
 	}
 	var earlier, command *use
 	err := h.Notes.edit(ctx, e.Session, func(all *uses) {
@@ -34,7 +34,7 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 			command = all.commandOf(e)
 		}
 		if earlier != nil {
-			earlier.Hooks = append(earlier.Hooks, h.Server)
+			earlier.Hooks = append(earlier.Hooks, h.identity())
 		} else {
 			*all = append(*all, u)
 		}
@@ -52,6 +52,9 @@ func (h *Hook) judgeOnce(ctx context.Context, e *Event) (*use, error) {
 	return u, h.keepVerdict(ctx, e, u, err)
 }
 
+// identity tells this hook from the others that a host may run for the same tool use.
+func (h *Hook) identity() string { return h.Settings.Name + " " + h.Server }
+
 // repeats reports whether u is another hook's sight of an earlier use. A host with no ids
 // may name one tool in two ways. A hook that sees the same use twice is seeing a retry.
 func (h *Hook) repeats(e *Event, u, earlier *use) bool {
@@ -59,7 +62,7 @@ func (h *Hook) repeats(e *Event, u, earlier *use) bool {
 	switch {
 	case !same || earlier.Outcome != "":
 		return false
-	case !slices.Contains(earlier.Hooks, h.Server):
+	case !slices.Contains(earlier.Hooks, h.identity()):
 		return e.Host.Guest
 	}
 	// This hook may be in its user's settings and in the project's too.

@@ -19,7 +19,7 @@ func (h *Hook) after(ctx context.Context, e *Event) (answer Answer, err error) {
 	var over uses
 	var replaced *use
 	err = h.Notes.edit(ctx, e.Session, func(all *uses) {
-		u := all.endedBy(e, input, h.Server)
+		u := all.endedBy(e, input, h.identity())
 		if u == nil {
 			return
 		}

@@ -30,7 +30,7 @@ type use struct {
 	Agent  string `json:"agent"` // only it can report
 	Tool   string `json:"tool"`
 	Input  string `json:"input"` // a digest
-	// Hooks has the policy's server for each hook that has been asked about it. The first judges and reports it.
+	// Hooks has the identity of each hook that has been asked about it. The first judges and reports it.
 	Hooks []string `json:"hooks"`
 
 	Judged   time.Time  `json:"judged,omitzero"`
