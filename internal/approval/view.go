@@ -128,7 +128,8 @@ func (k *Case) Cautions() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s holds what looks like %s.", found.Place, found.Kind))
 	}
 	allows := func(rule call.RuleResult) bool { return rule.Result == string(call.Allow) }
-	if i := slices.IndexFunc(k.Decision.Rules, allows); i >= 0 && slices.Equal(k.Decision.By, []string{call.ByUntrusted}) {
+	onlyLabels := slices.Equal(k.Decision.By, []string{call.ByUntrusted})
+	if i := slices.IndexFunc(k.Decision.Rules, allows); i >= 0 && onlyLabels {
 		lines = append(lines, fmt.Sprintf("The rule %s allows this call, but not after untrusted content. "+
 			"If its condition is narrow enough, give it `despite: [untrusted]`.", k.Decision.Rules[i].Name))
 	}

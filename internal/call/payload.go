@@ -70,7 +70,7 @@ type Paths struct {
 	Inside map[string]map[string]bool `json:"paths,omitempty"` // by path and folder: is it inside?
 
 	Dir     string              `json:"dir,omitzero"`      // where the call runs, if that is known
-	Home    string              `json:"home,omitzero"`     // the requester's home folder, if it is on the gateway's machine
+	Home    string              `json:"home,omitzero"`     // the requester's home folder, if it is on this machine
 	Reaches map[string][]string `json:"reaches,omitempty"` // by path or pattern: the protected files that it leads to
 }
 

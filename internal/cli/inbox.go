@@ -49,7 +49,8 @@ func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter tim
 	a.store.Watch()
 	var known approval.Descriptions
 	rows := func() ([]tui.Row, int, error) { return a.inboxRows(&known) }
-	err := tui.Run(ctx, tui.Options{Queue: rows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter})
+	options := tui.Options{Queue: rows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter}
+	err := tui.Run(ctx, options)
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; without one, use `writehold pending` and `writehold approve`", err)
 	}

@@ -79,7 +79,8 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 // withSecondStep adds a last field to an action that approves.
 func withSecondStep(action tui.Action, risks []reading.Risk) tui.Action {
 	prepare, last := action.Prepare, len(action.Fields)
-	action.Fields = append(slices.Clip(action.Fields), tui.Field{Label: `It is risky. To go ahead, type "` + acceptingWord + `"`})
+	accept := tui.Field{Label: `It is risky. To go ahead, type "` + acceptingWord + `"`}
+	action.Fields = append(slices.Clip(action.Fields), accept)
 	action.Prepare = func(values []string) (tui.Step, error) {
 		if !acceptsRisks(values[last]) {
 			return tui.Step{}, errors.New(secondStep(risks))

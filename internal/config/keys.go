@@ -158,7 +158,8 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 	readingKeys(k, &t.Reading)
 	field(k, "purpose", "What approvers are told that the tool does.", text, &t.Purpose)
 	field(k, "show", "Fields that are safe in records and notifications.", textSet, &t.Show)
-	field(k, "scope", "The arguments or fields of the preview that say where a call reaches, for approvers, grants and the record.", fieldSet, &t.Scope)
+	field(k, "scope", "The fields that say where a call reaches, for approvers, grants and the record.",
+		fieldSet, &t.Scope)
 	field(k, "preview", "A read whose result shows what a call would change.", pointer(previewShape), &t.Preview)
 	field(k, "stage", "Also offer stage_TOOL, which prepares a call for writehold_submit.", boolean, &t.Stage)
 	field(k, "always_ask", "Ask even if a rule allows the call.", boolean, &t.AlwaysAsk)

@@ -69,7 +69,8 @@ func (c *checker) checkReading(path []string, tool Tool) {
 	case len(texts) > 1:
 		c.fail(below(path, texts[1]), "a tool has both "+texts[0]+" and "+texts[1], "keep the one that it runs")
 	case len(texts) == 1 && !tool.Class.Acts():
-		c.fail(below(path, texts[0]), "a call whose "+texts[0]+" cannot be read gets the tool's class, and must be a write",
+		c.fail(below(path, texts[0]),
+			"a call whose "+texts[0]+" cannot be read gets the tool's class, and must be a write",
 			"make the class act; calls that only look are then reads")
 	case len(texts) == 1 && tool.ReadWhen != "":
 		c.fail(below(path, "read_when"), texts[0]+" says which calls are reads, so read_when would overrule it",
@@ -82,7 +83,8 @@ func (c *checker) checkReading(path []string, tool Tool) {
 	case tool.RowsFrom != "" && (tool.SQL == "" || tool.Preview != nil):
 		c.fail(below(path, "rows_from"), "rows are read only for a tool that has sql and no preview", "remove rows_from")
 	case tool.Workdir != "" && !tool.NamesFiles():
-		c.fail(below(path, "workdir"), "workdir means nothing without shell, patch or files", "add one, or remove workdir")
+		c.fail(below(path, "workdir"), "workdir means nothing without shell, patch or files",
+			"add one, or remove workdir")
 	case tool.DestructiveWhen != "" && tool.Class == call.Read:
 		c.fail(below(path, "destructive_when"), "a read cannot be destructive", "make the class act")
 	}

@@ -15,8 +15,10 @@ import (
 
 // Words in the names of arguments and tools. They find paths and addresses where the policy names none.
 var (
-	pathWords    = []string{"path", "paths", "file", "files", "filename", "filepath", "dir", "directory", "folder"}
-	moveWords    = []string{"source", "src", "destination", "dest", "dst"}
+	pathWords = []string{
+		"path", "paths", "file", "files", "filename", "filenames", "filepath", "filepaths", "pathname", "dir", "dirs",
+		"dirname", "directory", "directories", "folder", "folders", "source", "sources", "src", "destination", "dest", "dst",
+	}
 	patternWords = []string{"glob", "include", "includes"}
 	urlWords     = []string{"url", "urls", "uri", "href", "endpoint"}
 	contentWords = []string{"content", "contents", "text"}
@@ -24,6 +26,9 @@ var (
 	searchWords  = []string{"grep", "search", "rg", "ripgrep"}
 	deleteWords  = []string{"delete", "drop", "destroy", "purge", "truncate", "wipe", "erase", "rm", "move", "rename"}
 )
+
+// IsPathWord reports whether an argument whose name ends in the word holds a path.
+func IsPathWord(word string) bool { return slices.Contains(pathWords, word) }
 
 func hasWord(words, among []string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(among, word) })
@@ -116,7 +121,7 @@ func (r argumentReader) guess(words []string, value any, depth int) {
 		last := words[max(len(words)-1, 0):]
 		switch {
 		case value == "" || len(value) > maxPathArgument && !hasWord(last, urlWords):
-		case hasWord(last, urlWords) || hasWord(last, pathWords) || hasWord(last, moveWords):
+		case hasWord(last, urlWords) || hasWord(last, pathWords):
 			r.addPath(value, hasWord(last, urlWords))
 		case r.searches && hasWord(words, patternWords):
 			r.addFilter(value)
@@ -167,7 +172,8 @@ func (r argumentReader) addPath(written string, isURL bool) {
 	file := reading.File{Path: r.text.Place.Path(written), Use: r.use, Below: r.searches}
 	r.text.Files = append(r.text.Files, file)
 	if r.shows {
-		r.text.Files = append(r.text.Files, reading.File{Path: file.Path, Use: reading.Reads, Below: r.use == reading.Deletes})
+		shown := reading.File{Path: file.Path, Use: reading.Reads, Below: r.use == reading.Deletes}
+		r.text.Files = append(r.text.Files, shown)
 	}
 }
 

@@ -41,7 +41,8 @@ func checkRiskKinds(tree *ast.AST) (err error) {
 		if in.FunctionName() != operators.In || in.Args()[1].AsIdent() != "risks" {
 			return
 		}
-		if kind, ok := in.Args()[0].AsLiteral().(types.String); ok && !slices.Contains(reading.Kinds, reading.Kind(kind)) {
+		kind, written := in.Args()[0].AsLiteral().(types.String)
+		if written && !slices.Contains(reading.Kinds, reading.Kind(kind)) {
 			kinds := texts(reading.Kinds)
 			hint := config.DidYouMean(string(kind), kinds, "the kinds are "+strings.Join(kinds, ", "))
 			err = fmt.Errorf("there is no risk %q (%s)", kind, hint)

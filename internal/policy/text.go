@@ -105,7 +105,9 @@ func (t *Tool) withWorkdir(vars *variables, place reading.Place) reading.Place {
 	if t.workdir == nil {
 		return place
 	}
-	given := slices.ContainsFunc(t.workdir.reads(), func(f field) bool { return len(f) > 1 && vars.facts.Args[f[1]] != nil })
+	given := slices.ContainsFunc(t.workdir.reads(), func(f field) bool {
+		return len(f) > 1 && vars.facts.Args[f[1]] != nil
+	})
 	dir, isText := t.workdir.evaluate(vars).(types.String)
 	switch {
 	case isText && dir != "":

@@ -12,11 +12,10 @@ import (
 	"github.com/writehold/writehold/internal/policy"
 )
 
-// What the last word of an argument's name says that it holds. Only pathWords
+// What the last word of an argument's name says that it holds. Only paths
 // bear on what a signed grant covers, and only to narrow it; the rest shape proposals.
 var (
-	pathWords = strings.Fields(`path paths file files filename filenames filepath filepaths pathname dir dirs dirname
-		directory directories folder folders cwd workdir root source sources src destination dest dst target targets`)
+	placeWords   = strings.Fields(`cwd workdir root target targets`) // may be paths, beside those that the policy knows
 	amountWords  = strings.Fields(`amount total price cost sum quantity qty cents`)
 	commandWords = strings.Fields(`command cmd`)
 	reachWords   = strings.Fields(`code function script expression command url urls uri href`)
@@ -29,7 +28,10 @@ func lastWord(field string) string {
 	return words[len(words)-1]
 }
 
-func namesPath(field string) bool { return slices.Contains(pathWords, lastWord(field)) }
+func namesPath(field string) bool {
+	word := lastWord(field)
+	return policy.IsPathWord(word) || slices.Contains(placeWords, word)
+}
 
 // looksLikePath reports whether text begins with a folder that this machine
 // has, which "/* a comment */" and "/api/v1" do not.

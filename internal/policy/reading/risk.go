@@ -13,7 +13,7 @@ type Kind string
 
 // The kinds of risk.
 const (
-	DropsData        Kind = "drops_data"        // in a database or another system: DROP, DELETE with no WHERE, kubectl delete
+	DropsData        Kind = "drops_data"        // in a database or another system: DROP, or kubectl delete
 	LosesWork        Kind = "loses_work"        // on this machine: git reset --hard, rm -r of sources
 	RewritesHistory  Kind = "rewrites_history"  // that others may have: a forced push, a deleted remote branch
 	OutsideProject   Kind = "outside_project"   // changes this machine beyond the project's folders
@@ -26,7 +26,8 @@ const (
 
 // Kinds lists every kind of risk, the gravest first.
 var Kinds = []Kind{
-	DropsData, RewritesHistory, LosesWork, ReadsCredentials, Privileged, OutsideProject, Deploys, RunsLater, NotUnderstood,
+	DropsData, RewritesHistory, LosesWork, ReadsCredentials, Privileged,
+	OutsideProject, Deploys, RunsLater, NotUnderstood,
 }
 
 func (k Kind) destroys() bool {
