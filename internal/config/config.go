@@ -24,6 +24,7 @@ type File struct {
 	Notify    Notify              `json:"notify,omitzero"`
 
 	Guardrails Guardrails `json:"guardrails,omitzero"`
+	Exec       Exec       `json:"exec,omitzero"`
 
 	Store    string   `json:"-"` // where the policy is kept, and so no part of it
 	Issuers  []Issuer `json:"issuers,omitempty"`
@@ -83,10 +84,11 @@ type Launch struct {
 	Sandbox   *Sandbox          `json:"sandbox,omitzero"`
 }
 
-// A Server is one MCP server. Its Launch may be empty when hosts give it on
+// A Server is one MCP server, or a site. Its Launch may be empty when hosts give it on
 // the command line.
 type Server struct {
 	Launch
+	Site
 	Timeout  Duration        `json:"timeout,omitzero"`
 	Approval Approval        `json:"approval,omitzero"`
 	Tools    map[string]Tool `json:"tools,omitempty"`   // by name or glob

@@ -33,7 +33,7 @@ func (t Tool) MayRead() bool {
 
 // MayPreview reports whether some calls to one of the server's tools have a preview, perhaps a built-in one.
 func (s Server) MayPreview(t Tool) bool {
-	return t.Preview != nil || s.Intents || t.Patch != "" || t.SQL != ""
+	return t.Preview != nil || s.Intents || s.IsSite() || t.Patch != "" || t.SQL != ""
 }
 
 // HasText reports whether a call's own words say what it does: a command, SQL, a patch or paths.

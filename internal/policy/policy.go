@@ -59,6 +59,7 @@ type Tool struct {
 	index  func() *index // of those rules, made at the first call
 	terms  terms         // for a call that no ask rule holds
 	file   *config.File
+	site   config.Site
 	limits []limit // those that name it
 	entryExpressions
 }
@@ -127,6 +128,7 @@ func (p *Policy) lookup(key toolKey) *Tool {
 
 func (p *Policy) resolve(key toolKey) *Tool {
 	t := &Tool{toolKey: key, file: p.File, terms: p.terms(key.server, config.Approval{})}
+	t.site = p.File.Servers[key.server].Site
 	switch {
 	case !key.method:
 		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)

@@ -95,6 +95,9 @@ func (t *Tool) ClassOf(facts Facts) (call.Class, call.Effects) {
 
 // ClassOfText is ClassOf without a look at the roots or the disk, which can only add the effect destructive.
 func (t *Tool) ClassOfText(facts Facts) (call.Class, call.Effects) {
+	if t.site.IsSite() {
+		return t.classOfRequest(facts)
+	}
 	if t.shell == nil && t.sql == nil {
 		return t.classByEntry(facts.Args)
 	}
@@ -102,6 +105,22 @@ func (t *Tool) ClassOfText(facts Facts) (call.Class, call.Effects) {
 	class, effects := classOfPart(text.Changes, text.External, text.Destructive)
 	if !text.Understood() {
 		effects = effects.With(t.Effects...)
+	}
+	return class, t.withConditional(class, effects, facts.Args)
+}
+
+// classOfRequest goes by the protocol, unless the tool's entry has a class. A write to a site is always external.
+func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
+	text := t.Text(facts)
+	class, effects := classOfPart(text.Changes, false, false)
+	if t.Class != "" {
+		class, effects = t.classByEntry(facts.Args)
+	}
+	if class != call.Read {
+		effects = effects.With(call.External)
+	}
+	if class != call.Read && text.Destructive {
+		effects = effects.With(call.Destructive)
 	}
 	return class, t.withConditional(class, effects, facts.Args)
 }

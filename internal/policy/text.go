@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/policy/patch"
 	"github.com/writehold/writehold/internal/policy/reading"
+	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/policy/shell"
 	"github.com/writehold/writehold/internal/policy/sql"
 )
@@ -33,6 +34,8 @@ func (t *Tool) Text(facts Facts) *Text {
 	vars := &variables{Facts{Args: facts.Args}, t}
 	text := &Text{Place: t.withWorkdir(vars, facts.Place)}
 	switch {
+	case t.site.IsSite():
+		text.Reading = request.Read(t.site.Speaks, t.name, facts.Args)
 	case t.patch != nil:
 		text.readPatch(t.patch.evaluate(vars))
 	case t.shell != nil:
@@ -43,7 +46,9 @@ func (t *Tool) Text(facts Facts) *Text {
 	if t.Disputed {
 		text.Add(reading.NotUnderstood, "matches entries of the policy that disagree on how to read it")
 	}
-	t.readArguments(text, facts.Args)
+	if !t.site.IsSite() {
+		t.readArguments(text, facts.Args)
+	}
 	if facts.Memo != nil {
 		facts.Memo.text = text
 	}

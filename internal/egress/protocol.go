@@ -1,0 +1,67 @@
+// Package egress makes an agent's HTTP request a kind of call. A site is a server, and a request is a call to it.
+//
+// It knows plain HTTP. What a site speaks besides is a Protocol, each in a package below this one.
+package egress
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/call"
+)
+
+// A Protocol gives some of a site's requests names and arguments of their own.
+// It keeps nothing between requests that a call depends on: a held call may be
+// previewed again, and sent, on the strength of its stored tool and arguments.
+type Protocol interface {
+	// Name returns nil for a request that is not this protocol's, which is then plain HTTP.
+	// It refuses one that is, and is past a limit or cannot be sent as it would be shown.
+	Name(context.Context, Site, *Request) (*Named, *call.Refusal)
+	// Preview returns nil if the call has none. It is a gate.Previewer's, and does no I/O itself.
+	Preview(tool string, args map[string]any) (look func(context.Context, Site) preview.Preview)
+	// Outcome says whether a write's answer means that it succeeded or failed, or leaves that open.
+	// Body is the start of the answer, decompressed. The empty state leaves it to the status.
+	Outcome(tool string, args map[string]any, status int, body []byte) call.State
+	// Refuse answers a request that was not sent, in the form that this protocol's clients print.
+	// The headers that name the call are set. It reports false to leave the answer to plain HTTP.
+	Refuse(w http.ResponseWriter, r *Request, status int, message string) bool
+}
+
+// A Request is an agent's request, without its credentials and the headers of one hop.
+type Request struct {
+	Method string
+	Host   string   // as dialled, in lower case, with its port unless that is the scheme's own
+	URL    *url.URL // only its path and query, as they were sent
+	Header http.Header
+	Body   Body // nil if it has none
+}
+
+// A Body is all of a request's body. A large one is on the disk.
+type Body interface {
+	io.ReaderAt
+	Size() int64
+}
+
+// Named is a request as a call.
+type Named struct {
+	Tool string
+	// Args are added to those of plain HTTP. Their values are as wire.Decode gives them.
+	Args map[string]any
+	// Build, if set, returns what is sent in place of the agent's request, from the call's stored arguments.
+	// Those then leave out plain HTTP's body and headers, so the call's twin may have other bytes.
+	Build func(ctx context.Context, site Site, args map[string]any) (*Request, error)
+	// Rewrite, if set, changes the site's answer to a read before the agent gets it.
+	Rewrite func(*http.Response) error
+}
+
+// A Site is a Protocol's only way to the site that a request is for.
+type Site interface {
+	// Read makes a request of writehold's own through the gate, with the read credential, and
+	// refuses one that is not a read. The caller closes the answer's body.
+	Read(context.Context, *Request) (*http.Response, error)
+	// Cache returns a folder that is this site's alone, lasts between runs, and is out of the agent's reach.
+	Cache() (string, error)
+}
