@@ -97,6 +97,7 @@ func (w *World) onTerminal(argv []string) *Terminal {
 	}
 	check(w.T, err)
 	defer inner.Close()
+	w.handOver(inner.Name())
 	w.T.Cleanup(func() { outer.Close() })
 	cmd := w.command(argv)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner

@@ -3,8 +3,10 @@
 package harness
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 )
 
@@ -17,4 +19,26 @@ func withoutRoot(cmd *exec.Cmd) error {
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	return os.Chown(cmd.Dir, nobody, nobody)
+}
+
+// dropRoot has cmd run as the World's user, who first gets whatever the test has put in the World.
+func (w *World) dropRoot(cmd *exec.Cmd) {
+	if !w.ofNobody {
+		return
+	}
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	filepath.WalkDir(w.root, func(path string, _ fs.DirEntry, _ error) error {
+		w.handOver(path)
+		return nil
+	})
+}
+
+// handOver gives a file to the World's user. One that has gone meanwhile is no error.
+func (w *World) handOver(path string) {
+	if !w.ofNobody {
+		return
+	}
+	if info, err := os.Lstat(path); err == nil && info.Sys().(*syscall.Stat_t).Uid != nobody {
+		os.Lchown(path, nobody, nobody)
+	}
 }

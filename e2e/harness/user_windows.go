@@ -3,3 +3,7 @@ package harness
 import "os/exec"
 
 func withoutRoot(*exec.Cmd) error { return nil }
+
+func (*World) dropRoot(*exec.Cmd) {}
+
+func (*World) handOver(string) {}

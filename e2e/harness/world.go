@@ -30,6 +30,7 @@ type World struct {
 	Postgres *PostgresServer // nil unless the store is there
 
 	root      string
+	ofNobody  bool // see NewUser
 	servers   map[string]*Server
 	processes []*Process
 }
@@ -144,6 +145,7 @@ func (w *World) WriteFile(path, text string) {
 	w.T.Helper()
 	check(w.T, os.MkdirAll(filepath.Dir(path), 0o700))
 	check(w.T, os.WriteFile(path+".new", []byte(text), 0o600))
+	w.handOver(path + ".new")
 	check(w.T, os.Rename(path+".new", path))
 }
 
