@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/front"
 	"github.com/writehold/writehold/internal/server/monitor"
 )
@@ -59,7 +60,7 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 	}
 	defer stopInbox()
 
-	listener, err := net.Listen("tcp", h.local.String())
+	listener, err := web.Listen(h.local.String())
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
@@ -135,7 +136,7 @@ func (g *gateway) startMonitor(address string) (health *monitor.Health, stop fun
 	if address == "" {
 		return health, monitor.Observe(g.store, g.log, nil), nil
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := web.Listen(address)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w; choose another address with --metrics", err)
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const (
@@ -58,7 +60,7 @@ func (c *Client) Login(ctx context.Context, open func(authorizationURL string) e
 		scopes = union(scopes, []string{offlineAccess})
 	}
 
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.RedirectPort)))
+	listener, err := web.Listen(net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.RedirectPort)))
 	if err != nil {
 		return fmt.Errorf("listen for the browser: %w; free the port or change oauth.redirect_port", err)
 	}

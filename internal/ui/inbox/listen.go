@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority/passkey"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -24,14 +25,11 @@ type Endpoint struct {
 	Origin  string // empty for http://localhost:PORT
 }
 
-// The ports that stores share out. Systems hand out higher ones for outgoing connections.
-const firstPort, ports = 20000, 10000
-
 // Home returns a store's own place on this machine. The port follows from the
 // store's key, so it never changes, and two stores seldom want the same one.
 func Home(s *store.Store) Endpoint {
 	sum := sha256.Sum256([]byte(s.Key.Public()))
-	address := fmt.Sprintf("localhost:%d", firstPort+binary.BigEndian.Uint32(sum[:])%ports)
+	address := fmt.Sprintf("localhost:%d", web.FirstInboxPort+binary.BigEndian.Uint32(sum[:])%web.InboxPorts)
 	return Endpoint{address, "http://" + address}
 }
 
@@ -70,7 +68,7 @@ func Listen(p Endpoint) (*Site, error) {
 	if local {
 		host = "127.0.0.1"
 	}
-	first, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	first, err := web.Listen(net.JoinHostPort(host, port))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +78,7 @@ func Listen(p Endpoint) (*Site, error) {
 		site.Origin, _ = passkey.ParseOrigin("http://localhost:" + port)
 	}
 	if local && hasIPv6() {
-		second, err := net.Listen("tcp", net.JoinHostPort("::1", port))
+		second, err := web.Listen(net.JoinHostPort("::1", port))
 		if err != nil {
 			first.Close()
 			return nil, err

@@ -1,0 +1,129 @@
+// Package network gives a box its only way out, which is the gate.
+//
+// The box has a loopback of its own, and one link. At the link's far end is a second, empty network that takes
+// every address for its own, and in which this process listens. Each name gets a made-up address there, so the
+// address that a program dials tells which name it meant. Nothing is routed any further.
+package network
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/config"
+)
+
+// A Plan is all that a box's network follows from.
+type Plan struct {
+	Sites   []Site
+	Exec    config.Exec
+	CA      []byte   // the gate's certificate, as PEM
+	Environ []string // the variables outside
+	Project string   // the folder whose SSH remotes are sent over HTTPS; empty for none
+}
+
+// A Site is what the network needs of a site's entry.
+type Site struct {
+	config.Site
+	URL string // where it really is, if not at its names
+}
+
+// A Box makes sockets in its own network, and in the empty one beside it.
+type Box interface {
+	Socket(domain, kind, protocol int) (*os.File, error)
+	FarSocket(domain, kind, protocol int) (*os.File, error)
+}
+
+// A Gate serves the connections that leave a box. Each function returns when it is done with its connection.
+type Gate struct {
+	Dialled func(ctx context.Context, conn net.Conn, hostPort string)
+	Proxy   func(ctx context.Context, conn net.Conn) // for CONNECT and absolute-form requests
+}
+
+// An endpoint is a host, by name or address, and a port.
+type endpoint struct {
+	host string
+	port uint16
+}
+
+func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) }
+
+// proxy is where a program that insists on a proxy finds the gate.
+var proxy = endpoint{"writehold.internal", 3128}
+
+// webPorts lead to the gate at every host.
+var webPorts = []uint16{80, 443}
+
+// endpointsOf reads HOST or HOST:PORT.
+func endpointsOf(hostPort string) []endpoint {
+	u := url.URL{Host: strings.ToLower(hostPort)}
+	host := u.Hostname()
+	if address, err := netip.ParseAddr(host); err == nil {
+		host = address.Unmap().String()
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); err == nil {
+		return []endpoint{{host, uint16(port)}}
+	}
+	return []endpoint{{host, 80}, {host, 443}}
+}
+
+func (p Plan) siteEndpoints() (all []endpoint) {
+	for _, site := range p.Sites {
+		for _, host := range site.Hosts {
+			all = append(all, endpointsOf(host)...)
+		}
+	}
+	return all
+}
+
+// proxyEndpoints includes the person's own proxies. Their names linger in the settings
+// of npm, Maven and the like, and inside the box the gate stands in for them.
+func (p Plan) proxyEndpoints() []endpoint {
+	all := []endpoint{proxy}
+	for _, variable := range p.Environ {
+		name, value, _ := strings.Cut(variable, "=")
+		if !isProxyVariable(name) || strings.Contains(strings.ToLower(name), "no_proxy") {
+			continue
+		}
+		if !strings.Contains(value, "://") {
+			value = "http://" + value
+		}
+		if u, err := url.Parse(value); err == nil && u.Scheme == "http" && u.Hostname() != "" {
+			all = append(all, endpointsOf(u.Host)[0])
+		}
+	}
+	return all
+}
+
+func isProxyVariable(name string) bool {
+	name = strings.TrimPrefix(strings.ToLower(name), "npm_config_")
+	return slices.Contains([]string{"http_proxy", "https_proxy", "all_proxy", "ftp_proxy", "no_proxy", "proxy"}, name)
+}
+
+var loopbacks = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
+
+// loopbacksOf returns the addresses of a host that is on the box's own loopback, and nil for any other.
+func loopbacksOf(host string) []netip.Addr {
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		return loopbacks
+	}
+	if address, err := netip.ParseAddr(host); err == nil && address.IsLoopback() {
+		return []netip.Addr{address}
+	}
+	return nil
+}
+
+// lookup returns the value of a variable, or "".
+func lookup(environ []string, name string) string {
+	for _, variable := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,129 @@
+package network
+
+import (
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
+)
+
+// maxPrefixes bounds the variables that a project's files can add.
+const maxPrefixes = 64
+
+// sshPrefix matches an SSH address up to its path, with the host as its first or second group.
+var sshPrefix = lazyregexp.Compile(`^(?:(?:git\+)?ssh://(?:[\w.-]{1,64}@)?([\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?/` +
+	`|(?:[\w.-]{1,64}@)?([\w.-]+|\[[\da-f:]+\]):/?)`)
+
+// gitVariables are settings, which outrank git's files and reach submodules. They follow any that env has.
+func (p Plan) gitVariables(env []string) (variables []string) {
+	count, _ := strconv.Atoi(lookup(env, "GIT_CONFIG_COUNT"))
+	set := func(key, value string) {
+		variables = append(variables,
+			fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", count, key), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", count, value))
+		count++
+	}
+	set("http.proxy", "")
+	for _, r := range p.rewrites() {
+		set("url."+r.web+".insteadOf", r.ssh)
+	}
+	return append(variables, "GIT_CONFIG_COUNT="+strconv.Itoa(count))
+}
+
+type rewrite struct{ ssh, web string }
+
+// rewrites sends sites' SSH addresses over HTTPS. Git matches only whole prefixes, so
+// besides the usual spellings they have each user and port that the project's remotes do.
+func (p Plan) rewrites() (all []rewrite) {
+	bases := map[string]string{}
+	for _, site := range p.Sites {
+		if !slices.Contains(site.Speaks, config.SpeaksGit) {
+			continue
+		}
+		for _, hostPort := range site.Hosts {
+			host := endpointsOf(hostPort)[0].host
+			if strings.Contains(host, ":") {
+				host = "[" + host + "]"
+			}
+			if bases[host] != "" {
+				continue
+			}
+			bases[host] = site.base(hostPort)
+			for _, form := range []string{"git@%s:", "git@%s:/", "ssh://git@%s/", "git+ssh://git@%s/", "ssh://git@%s:22/"} {
+				all = append(all, rewrite{fmt.Sprintf(form, host), bases[host]})
+			}
+		}
+	}
+	if len(all) == 0 {
+		return nil
+	}
+	limit := len(all) + maxPrefixes
+	for _, remote := range remotesOf(p.Project) {
+		match := sshPrefix().FindStringSubmatch(remote)
+		if match == nil {
+			continue
+		}
+		found := rewrite{match[0], bases[strings.ToLower(match[1]+match[2])]}
+		if found.web != "" && len(all) < limit && !slices.Contains(all, found) {
+			all = append(all, found)
+		}
+	}
+	return all
+}
+
+// base is the address of a site by one of its names.
+func (s Site) base(hostPort string) string {
+	if u, err := url.Parse(s.URL); err == nil && u.Scheme == "http" && strings.EqualFold(u.Host, hostPort) {
+		return "http://" + hostPort + "/"
+	}
+	return "https://" + hostPort + "/"
+}
+
+// remotesOf returns the addresses in a repository's settings and its submodules'.
+// It reads the files itself, since running git there would run what the agent configured.
+func remotesOf(project string) (remotes []string) {
+	if project == "" {
+		return nil
+	}
+	git := commonFolder(filepath.Join(project, ".git"))
+	files := []string{filepath.Join(git, "config"), filepath.Join(project, ".gitmodules")}
+	filepath.WalkDir(filepath.Join(git, "modules"), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && (entry.Name() == "objects" || entry.Name() == "refs" || entry.Name() == "logs"):
+			return fs.SkipDir
+		case entry.Name() == "config":
+			files = append(files, path)
+		}
+		return nil
+	})
+	for _, file := range files {
+		for line := range strings.Lines(string(readSmall(file))) {
+			key, value, _ := strings.Cut(line, "=")
+			if strings.HasSuffix(strings.ToLower(strings.TrimSpace(key)), "url") {
+				remotes = append(remotes, strings.Trim(value, "\" \t\r\n"))
+			}
+		}
+	}
+	return remotes
+}
+
+// commonFolder follows a linked worktree's .git to the folder that has the settings.
+func commonFolder(git string) string {
+	follow := func(from string, to []byte) {
+		path := strings.TrimSpace(strings.TrimPrefix(string(to), "gitdir:"))
+		if filepath.IsAbs(path) {
+			git = path
+		} else if path != "" {
+			git = filepath.Join(from, path)
+		}
+	}
+	follow(filepath.Dir(git), readSmall(git))
+	follow(git, readSmall(filepath.Join(git, "commondir")))
+	return git
+}

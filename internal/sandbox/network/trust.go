@@ -1,0 +1,135 @@
+package network
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha1"
+	"encoding/binary"
+	"encoding/pem"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	addedPath  = "/run/writehold/ca.pem"     // the gate's certificate, and those that the person added
+	bundlePath = "/run/writehold/bundle.pem" // the same, and the system's roots
+	javaPath   = "/run/writehold/cacerts"    // the bundle as a Java trust store
+)
+
+// systemBundles are where Debian, Fedora, openSUSE, Arch and Alpine keep their roots.
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+	"/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
+
+// bundleVariables each replace some program's roots, so they must name the real roots too.
+var bundleVariables = []string{
+	"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+	"npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "CONDA_SSL_VERIFY", "HEX_CACERTS_PATH",
+}
+
+// addingVariables add to roots that are built in. Node reads its file at every start, so that one is kept short.
+var addingVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
+
+func trustVariables(env []string) (variables []string) {
+	for _, name := range bundleVariables {
+		variables = append(variables, name+"="+bundlePath)
+	}
+	for _, name := range addingVariables {
+		variables = append(variables, name+"="+addedPath)
+	}
+	java := lookup(env, "JAVA_TOOL_OPTIONS") + " -Djavax.net.ssl.trustStore=" + javaPath
+	return append(variables, "JAVA_TOOL_OPTIONS="+strings.TrimSpace(java))
+}
+
+// trustFiles also puts the bundle at the system's own path, for programs that are started without the variables.
+func (p Plan) trustFiles() []File {
+	var system []string
+	for _, path := range systemBundles {
+		if real, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(system, real) {
+			system = append(system, real)
+		}
+	}
+	var all certificates
+	all.add(p.CA)
+	all.addFiles(p.filesNamedBy(addingVariables))
+	added := slices.Clone(all.text)
+	all.addFiles(slices.Concat(system, p.filesNamedBy(bundleVariables)))
+
+	files := []File{{addedPath, added}, {bundlePath, all.text}, {javaPath, javaStore(all.list)}}
+	for _, path := range system {
+		files = append(files, File{path, all.text})
+	}
+	return files
+}
+
+// filesNamedBy finds a company's own roots, which an unopened site's certificate may need.
+func (p Plan) filesNamedBy(variables []string) (paths []string) {
+	for _, name := range variables {
+		if path := cmp.Or(lookup(p.Environ, name), lookup(p.Environ, strings.ToUpper(name))); path != "" {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// certificates gathers certificates, once each. Nothing else is taken from a file, which may also hold a key.
+type certificates struct {
+	list [][]byte        // as DER
+	text []byte          // as PEM
+	seen map[string]bool // certificates, and paths
+}
+
+func (c *certificates) addFiles(paths []string) {
+	for _, path := range paths {
+		if c.isNew(path) {
+			c.add(readSmall(path))
+		}
+	}
+}
+
+func (c *certificates) add(text []byte) {
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type == "CERTIFICATE" && c.isNew(string(block.Bytes)) {
+			c.list = append(c.list, block.Bytes)
+			c.text = append(c.text, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
+		}
+	}
+}
+
+func (c *certificates) isNew(key string) bool {
+	if c.seen[key] {
+		return false
+	}
+	if c.seen == nil {
+		c.seen = map[string]bool{}
+	}
+	c.seen[key] = true
+	return true
+}
+
+// javaStore writes a JKS file, which every Java reads, and reads without a password.
+func javaStore(certificates [][]byte) []byte {
+	const magic, version, trustedCertificate = 0xfeedfeed, 2, 2
+	var store []byte
+	number := func(n uint32) { store = binary.BigEndian.AppendUint32(store, n) }
+	text := func(s string) { store = append(binary.BigEndian.AppendUint16(store, uint16(len(s))), s...) }
+	number(magic)
+	number(version)
+	number(uint32(len(certificates)))
+	for i, der := range certificates {
+		number(trustedCertificate)
+		text("root" + strconv.Itoa(i))
+		store = binary.BigEndian.AppendUint64(store, 0) // its date
+		text("X.509")
+		number(uint32(len(der)))
+		store = append(store, der...)
+	}
+	// The checksum is for programs that give the usual password, "changeit", here in UTF-16. The phrase is the format's.
+	sum := sha1.Sum(append([]byte("\x00c\x00h\x00a\x00n\x00g\x00e\x00i\x00tMighty Aphrodite"), store...))
+	return append(store, sum[:]...)
+}
