@@ -14,7 +14,7 @@ import (
 
 const (
 	addedPath  = "/run/writehold/ca.pem"     // the gate's certificate, and those that the person added
-	bundlePath = "/run/writehold/bundle.pem" // the same, and the system's roots
+	BundlePath = "/run/writehold/bundle.pem" // the same, and the system's roots
 	javaPath   = "/run/writehold/cacerts"    // the bundle as a Java trust store
 )
 
@@ -36,7 +36,7 @@ var addingVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
 
 func trustVariables(env []string) (variables []string) {
 	for _, name := range bundleVariables {
-		variables = append(variables, name+"="+bundlePath)
+		variables = append(variables, name+"="+BundlePath)
 	}
 	for _, name := range addingVariables {
 		variables = append(variables, name+"="+addedPath)
@@ -59,7 +59,7 @@ func (p Plan) trustFiles() []File {
 	added := slices.Clone(all.text)
 	all.addFiles(slices.Concat(system, p.filesNamedBy(bundleVariables)))
 
-	files := []File{{addedPath, added}, {bundlePath, all.text}, {javaPath, javaStore(all.list)}}
+	files := []File{{addedPath, added}, {BundlePath, all.text}, {javaPath, javaStore(all.list)}}
 	for _, path := range system {
 		files = append(files, File{path, all.text})
 	}
