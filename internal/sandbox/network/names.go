@@ -1,6 +1,7 @@
 package network
 
 import (
+	"container/list"
 	"net"
 	"net/netip"
 	"strings"
@@ -22,55 +23,52 @@ const maxNames = 256 * 254
 
 // names gives each name an address, and asks nobody: a lookup outside would carry the name out before any verdict.
 type names struct {
-	mu     sync.Mutex
-	slots  []slot
-	byName map[string]int
-	hand   int // the next slot to consider taking back
+	mu        sync.Mutex
+	recent    list.List // of *lease, the last to be asked for or dialled first
+	byName    map[string]*list.Element
+	byAddress map[netip.Addr]*list.Element
 }
 
-type slot struct {
-	name string
-	used bool // since the hand last passed
+type lease struct {
+	name    string
+	address netip.Addr
 }
 
-// address returns name's address. When none is free, it takes one that has not been asked for or dialled lately.
+// address returns name's address. When none is free, it takes the one that has gone unused for longest.
 func (n *names) address(name string) netip.Addr {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	i, known := n.byName[name]
-	switch {
-	case known:
-		n.slots[i].used = true
-	case len(n.slots) < maxNames:
-		i = len(n.slots)
-		n.slots = append(n.slots, slot{name: name})
-	default:
-		for ; n.slots[n.hand].used; n.hand = (n.hand + 1) % maxNames {
-			n.slots[n.hand].used = false
-		}
-		i, n.hand = n.hand, (n.hand+1)%maxNames
-		delete(n.byName, n.slots[i].name)
-		n.slots[i].name = name
-	}
 	if n.byName == nil {
-		n.byName = map[string]int{}
+		n.byName, n.byAddress = map[string]*list.Element{}, map[netip.Addr]*list.Element{}
 	}
-	n.byName[name] = i
-	return netip.AddrFrom4([4]byte{198, 18, byte(i / 254), byte(i%254 + 1)})
+	element, count := n.byName[name], n.recent.Len()
+	switch {
+	case element != nil:
+	case count < maxNames:
+		address := netip.AddrFrom4([4]byte{198, 18, byte(count / 254), byte(count%254 + 1)})
+		element = n.recent.PushFront(&lease{address: address})
+		n.byAddress[address] = element
+	default:
+		element = n.recent.Back()
+		delete(n.byName, element.Value.(*lease).name)
+	}
+	n.byName[name] = element
+	n.recent.MoveToFront(element)
+	given := element.Value.(*lease)
+	given.name = name
+	return given.address
 }
 
 // endpoint returns what a program meant by dialling an address: a name, or else the address itself.
 func (n *names) endpoint(dialled netip.AddrPort) endpoint {
-	address := dialled.Addr().Unmap()
-	if b := address.AsSlice(); address.Is4() && b[0] == 198 && b[1] == 18 && b[3] != 0 && b[3] != 255 {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if i := int(b[2])*254 + int(b[3]) - 1; i < len(n.slots) {
-			n.slots[i].used = true
-			return endpoint{n.slots[i].name, dialled.Port()}
-		}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	element := n.byAddress[dialled.Addr()]
+	if element == nil {
+		return endpoint{dialled.Addr().String(), dialled.Port()}
 	}
-	return endpoint{address.String(), dialled.Port()}
+	n.recent.MoveToFront(element)
+	return endpoint{element.Value.(*lease).name, dialled.Port()}
 }
 
 // serve answers queries until conn is closed. Each answer fits a datagram, so no resolver needs TCP.

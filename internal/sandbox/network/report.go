@@ -124,7 +124,7 @@ func (r *report) serverLines(p Plan) (lines []string) {
 var otherProtocols = []uint16{21, 25, 53, 465, 587, 1433, 1521, 3306, 5432, 5672, 6379, 9092, 11211, 26257, 27017}
 
 func (r refusal) advice() string {
-	name := strings.Trim(strings.NewReplacer(".", "-", ":", "-", "_", "-").Replace(r.host), "-")
+	name := serverName(r.host)
 	switch {
 	case r.udp:
 		return fmt.Sprintf("Refused UDP to %v. Nothing allows that: only HTTP passes the gate.", r.endpoint)
@@ -138,4 +138,14 @@ func (r refusal) advice() string {
 	}
 	return fmt.Sprintf("Refused %v. If it speaks HTTP, to allow it: servers: {%s: {site: [%q]}}",
 		r.endpoint, name, r.String())
+}
+
+// serverName proposes a name for a host's entry: "example" for git.example.com.
+func serverName(host string) string {
+	labels := strings.Split(host, ".")
+	name := labels[max(0, len(labels)-2)]
+	if name == "" || len(name) > 20 || name == "internet" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") != "" {
+		return "site"
+	}
+	return name
 }

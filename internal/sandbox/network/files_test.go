@@ -1,0 +1,117 @@
+package network
+
+import (
+	"bytes"
+	"encoding/pem"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/web"
+)
+
+func site(hosts ...string) Site {
+	return Site{Site: config.Site{Hosts: hosts, Speaks: []string{config.SpeaksGit}}}
+}
+
+func write(t *testing.T, path, text string) string {
+	t.Helper()
+	os.MkdirAll(filepath.Dir(path), 0o700)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestHostsKeepsOnlyTheLoopbacksNames(t *testing.T) {
+	outside := "127.0.0.1 localhost App.test # mine\r\n10.0.0.5 db.corp\n::1 ip6-loopback\n127.0.0.1 forge.test\n#127.0.0.1 no"
+	got := Plan{Sites: []Site{site("forge.test:3000")}}.hosts([]byte(outside), "laptop")
+	want := "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 app.test\n::1 ip6-loopback\n127.0.0.1 laptop\n"
+	if string(got) != want {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestNsswitchAsksNoService(t *testing.T) {
+	got := nsswitch([]byte("passwd: files sss\n hosts : mdns4_minimal [NOTFOUND=return] resolve [!UNAVAIL=return] dns\n"))
+	if string(got) != "hosts: files dns\npasswd: files sss\n" {
+		t.Errorf("got\n%s", got)
+	}
+}
+
+func TestEnvDropsProxiesAndKeepsThePersonsOptions(t *testing.T) {
+	env := Plan{}.Env([]string{
+		"HTTPS_PROXY=http://me:secret@proxy.test:8080", "no_proxy=.corp", "npm_config_https_proxy=x", "GOPROXY=direct",
+		"NPM_CONFIG_CAFILE=/home/me/ca.pem", "JAVA_TOOL_OPTIONS=-Xmx1g",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=a.b", "GIT_CONFIG_VALUE_0=c",
+	})
+	for name, want := range map[string]string{
+		"HTTPS_PROXY": "", "no_proxy": "", "npm_config_https_proxy": "", "NPM_CONFIG_CAFILE": "", "GOPROXY": "direct",
+		"JAVA_TOOL_OPTIONS": "-Xmx1g -Djavax.net.ssl.trustStore=" + javaPath,
+		"GIT_CONFIG_COUNT":  "2", "GIT_CONFIG_KEY_0": "a.b", "GIT_CONFIG_KEY_1": "http.proxy",
+	} {
+		if got := lookup(env, name); got != want {
+			t.Errorf("%s is %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestTrustTakesACompanysRootsAndNoKey(t *testing.T) {
+	block := func(kind, content string) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(content)}) }
+	gate, company, key := block("CERTIFICATE", "the gate's"), block("CERTIFICATE", "a company's"), block("PRIVATE KEY", "a key")
+	saved := "\ufeff" + strings.ReplaceAll(string(slices.Concat(company, key, company)), "\n", "\r\n")
+	path := write(t, filepath.Join(t.TempDir(), "company.pem"), saved)
+	for _, file := range (Plan{CA: gate, Environ: []string{"NODE_EXTRA_CA_CERTS=" + path}}).trustFiles() {
+		if file.Path == javaPath {
+			continue
+		}
+		if !bytes.HasPrefix(file.Text, gate) || bytes.Count(file.Text, company) != 1 || bytes.Contains(file.Text, key) {
+			t.Errorf("%s begins\n%.300s", file.Path, file.Text)
+		}
+	}
+}
+
+func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir+"/main/.git/config", "[remote \"origin\"]\r\n\tURL = \"ssh://gitea@Forge.test:2222/a/b.git\"\r\n"+
+		"\tpushurl = org-7@forge.test:a/b\n\turl = git@other.test:a/b\n\turl = https://forge.test/a/b\n")
+	write(t, dir+"/main/.git/modules/lib/config", "url = ssh://forge.test:7999/a/lib\n")
+	write(t, dir+"/main/.git/worktrees/side/commondir", "../..\n")
+	write(t, dir+"/side/.git", "gitdir: ../main/.git/worktrees/side\n")
+	write(t, dir+"/side/.gitmodules", "url = forge.test:/a/c\n")
+	var got []string
+	for _, r := range (Plan{Sites: []Site{site("forge.test:3000")}, Project: dir + "/side"}).rewrites() {
+		if r.web != "https://forge.test:3000/" {
+			t.Errorf("%s goes to %s", r.ssh, r.web)
+		}
+		got = append(got, r.ssh)
+	}
+	want := []string{"ssh://gitea@Forge.test:2222/", "org-7@forge.test:", "forge.test:/", "ssh://forge.test:7999/"}
+	if !slices.Contains(got, "git@forge.test:") || !slices.Equal(got[len(got)-len(want):], want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestWhichPortsArePublished(t *testing.T) {
+	usual := Plan{
+		Sites:   []Site{site("localhost:3001"), {URL: "http://127.0.0.1:3002"}},
+		Exec:    config.Exec{Ports: []int{3003}},
+		Environ: []string{"OPENAI_BASE_URL=http://localhost:8000/v1", "OTHER=localhost:51730"},
+	}
+	listed, none := usual, usual
+	listed.Exec.Publish = []int{3001, 3002, 3003, 7413, 8000, 9000, web.FirstInboxPort + 1}
+	none.Exec.Publish = []int{}
+	ports := []uint16{3000, 3001, 3002, 3003, 5173, 5432, 7413, 8000, 8080, 9000, web.FirstInboxPort + 1}
+	for _, c := range []struct {
+		plan Plan
+		want []uint16
+	}{{usual, []uint16{3000, 5173}}, {listed, []uint16{8000, 9000}}, {none, nil}} {
+		got := slices.DeleteFunc(slices.Clone(ports), func(port uint16) bool { return !c.plan.publishes(port) })
+		if !slices.Equal(got, c.want) {
+			t.Errorf("with publish: %v, got %v", c.plan.Exec.Publish, got)
+		}
+	}
+}
