@@ -14,7 +14,7 @@ var layers = strings.Fields(`
 	changetoken collector lazyregexp escape phrase web fspath atomicfile wire signature statekey passkey terminal sandbox
 	credential protocol schema pin call reading patch sql shell request config policy preview change local classify network wellknown hostdef preset hosts
 	audit backup store tracing
-	bearer oauth sso opinion upstream front connect mint lease launch mode
+	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
 	authority agents catalog check approval grant gate gated
 	relay intent hook notify evidence monitor receipt report trial remote inbox tui setup ledger demo
 	server cli`)

@@ -19,6 +19,9 @@ func (c *checker) checkCredentials(serverPath []string, server Server) {
 		if credential.Exchange != nil && !c.damaged {
 			c.checkExchange(below(path, "exchange"), credential.Exchange)
 		}
+		if credential.Kubeconfig != nil && !server.IsSite() {
+			c.fail(below(path, "kubeconfig"), "a kubeconfig is the credential of a site", "add site and speaks: [kubernetes]")
+		}
 		if credential.ChangeToken != nil { // it has a delivery of its own
 			c.checkChangeToken(below(path, "change_token"), use, credential)
 		} else {
@@ -37,13 +40,14 @@ func (c *checker) checkCredentials(serverPath []string, server Server) {
 func (c *checker) checkProvider(path []string, credential *Credential) {
 	named := 0
 	for _, set := range []bool{
-		credential.Secret != "", credential.Command != nil, credential.Vault != nil, credential.Exchange != nil, credential.GitHubApp != nil, credential.ChangeToken != nil,
+		credential.Secret != "", credential.Command != nil, credential.Vault != nil, credential.Exchange != nil,
+		credential.GitHubApp != nil, credential.ChangeToken != nil, credential.Kubeconfig != nil,
 	} {
 		if set {
 			named++
 		}
 	}
-	const choice = "give one of secret, command, vault, exchange, github_app and change_token"
+	const choice = "give one of secret, command, vault, exchange, github_app, change_token and kubeconfig"
 	switch {
 	case named > 1:
 		c.fail(path, "a credential has more than one provider", choice)

@@ -91,6 +91,11 @@ servers:
       read: {secret: "${env:R}", headers: {X-Key: "{token}"}}
       stage: {vault: {address: "https://example.com", token: "${env:V}", path: a/b, namespace: n, parameters: {ttl: 1m}}, env: {P: "{password}"}}
       write: {github_app: {app: a, private_key: "${file:/g}", installation: 1, permissions: {contents: write}, api_url: "https://example.com", owner: o, repo: r}}
+  cluster:
+    site: cluster.example.com
+    speaks: kubernetes
+    server_name: api
+    credentials: {write: {kubeconfig: {context: c, file: /k}}}
   remote:
     url: https://example.com/mcp
     transport: sse

@@ -24,6 +24,7 @@ type Credential struct {
 	Exchange    *Exchange    `json:"exchange,omitzero"`
 	GitHubApp   *GitHubApp   `json:"github_app,omitzero"`
 	ChangeToken *ChangeToken `json:"change_token,omitzero"`
+	Kubeconfig  *Kubeconfig  `json:"kubeconfig,omitzero"`
 
 	// Each value is a template, in which {token} or another {field} of the lease is filled in.
 	Env     map[string]string `json:"env,omitempty"`
@@ -43,6 +44,7 @@ var credentialShape = object(func(k *keys, c *Credential) {
 	field(k, "exchange", "An OAuth token for the caller, in exchange for theirs.", pointer(exchangeShape), &c.Exchange)
 	field(k, "github_app", "A GitHub App's token for the call's repository.", pointer(gitHubAppShape), &c.GitHubApp)
 	field(k, "change_token", "A token that writehold signs for this one call.", pointer(changeTokenShape), &c.ChangeToken)
+	field(k, "kubeconfig", "The credential of a context in a kubeconfig.", pointer(kubeconfigShape), &c.Kubeconfig)
 	field(k, "env", "The variables that a program gets it in, such as TOKEN: \"{token}\".", byName(verbatim), &c.Env)
 	field(k, "headers", "The headers that it is sent in. Left out, it is a bearer token.", byName(verbatim), &c.Headers)
 })

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -53,6 +54,23 @@ var gitHubAppShape = object(func(k *keys, g *GitHubApp) {
 	field(k, "owner", "The argument that names the repository's owner. Left out, it is owner.", text, &g.Owner)
 	field(k, "repo", "The argument that names the repository. Left out, it is repo.", text, &g.Repo)
 }).requiring("app", "private_key", "installation", "permissions")
+
+// A Kubeconfig names the credential of one context.
+type Kubeconfig struct {
+	Context string `json:"context"`
+	File    string `json:"file,omitempty"` // or several, as in KUBECONFIG; empty is ~/.kube/config
+}
+
+var kubeconfigShape = object(func(k *keys, c *Kubeconfig) {
+	field(k, "context", "The context's name.", text, &c.Context)
+	field(k, "file", "The file, or several as in KUBECONFIG. Left out, it is ~/.kube/config.", fullPaths, &c.File)
+}).requiring("context")
+
+var fullPaths = passing(anyString, "a full path", "begin it with / or ~/", func(list string) bool {
+	return !slices.ContainsFunc(filepath.SplitList(list), func(path string) bool {
+		return !filepath.IsAbs(path) && !strings.HasPrefix(path, "/") && !strings.HasPrefix(path, "~/")
+	})
+})
 
 var digits = passing(anyScalar, "a number", "write digits only", onlyDigits)
 

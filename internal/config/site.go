@@ -7,6 +7,8 @@ type Site struct {
 	Speaks   []string `json:"speaks,omitempty"` // protocols besides plain HTTP
 	CA       string   `json:"ca,omitempty"`     // whom to trust there, in place of the system's roots
 	Unopened bool     `json:"unopened,omitzero"`
+
+	ServerName string `json:"server_name,omitempty"` // on its certificate, if that is not the name in its URL
 }
 
 // IsSite reports whether the entry is of a site.
@@ -24,5 +26,6 @@ func siteKeys(k *keys, s *Site) {
 	field(k, "speaks", "What the site speaks besides plain HTTP.",
 		set(oneOf(SpeaksGit, SpeaksGitHub, SpeaksKubernetes)), &s.Speaks)
 	field(k, "ca", "The certificates to trust at the site, in place of the system's.", text, &s.CA)
+	field(k, "server_name", "The name on the site's certificate, if its url has another.", text, &s.ServerName)
 	field(k, "unopened", "Connections to the site pass unread, as a model's API needs.", boolean, &s.Unopened)
 }

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"crypto/tls"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,6 +15,8 @@ import (
 type Pass struct {
 	Env    []string          // for a child, as NAME=value
 	Header map[string]string // for each HTTP request, by canonical name
+
+	Certificate *tls.Certificate // for a site, on connections that nothing else uses
 
 	refused atomic.Bool
 }

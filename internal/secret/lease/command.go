@@ -63,7 +63,6 @@ func (c command) Revoke(ctx context.Context, handle Secret) error {
 	return err
 }
 
-// run discards the program's standard error, which may hold the credential.
 func (c command) run(ctx context.Context, o commandInput) (output string, err error) {
 	words := slices.Clone(c.words)
 	for i := range words {
@@ -76,12 +75,18 @@ func (c command) run(ctx context.Context, o commandInput) (output string, err er
 	if err != nil {
 		return "", err
 	}
+	return runIssuer(ctx, words, nil, append(input, '\n'))
+}
+
+// runIssuer discards the program's standard error, which may hold the credential.
+func runIssuer(ctx context.Context, words, env []string, input []byte) (output string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
 	defer cancel()
 	var printed boundedOutput
 	program := exec.CommandContext(ctx, words[0], words[1:]...)
-	program.Stdin, program.Stdout, program.WaitDelay = bytes.NewReader(append(input, '\n')), &printed, time.Second
+	program.Stdin, program.Stdout, program.WaitDelay = bytes.NewReader(input), &printed, time.Second
 	program.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "WRITEHOLD_") })
+	program.Env = append(program.Env, env...)
 	program.Dir = string(os.PathSeparator) // the working directory may be the agent's, with scripts of its making
 	switch err := program.Run(); {
 	case err != nil && ctx.Err() != nil:

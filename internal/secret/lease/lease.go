@@ -3,6 +3,7 @@ package lease
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"time"
@@ -39,6 +40,8 @@ type Lease struct {
 	ExpiresAt time.Time         // zero if it does not end by itself
 	Handle    Secret            // what Revoke needs; empty if it cannot be revoked
 
+	Certificate *tls.Certificate // a client's, beside the Fields or in place of them
+
 	// ChangeToken is for protocol.Request. A lease that has it has no Fields, and needs no process of its own.
 	ChangeToken func(round int) (string, error)
 }
@@ -68,6 +71,8 @@ func New(c config.Credential, server string, s *store.Store) (p Provider, kind s
 		return exchange{*c.Exchange}, "exchange", nil
 	case c.GitHubApp != nil:
 		return gitHubApp{*c.GitHubApp}, "github_app", nil
+	case c.Kubeconfig != nil:
+		return kubeContext{*c.Kubeconfig}, "kubeconfig", nil
 	case c.Secret != "":
 		return fixedSecret(c.Secret), "secret", nil
 	}

@@ -151,7 +151,10 @@ func escape(field string) string { return strings.ReplaceAll(url.QueryEscape(fie
 
 // pass fills in the templates. In a URL a field is escaped, so that it stays one part of it.
 func (s *Source) pass(lease *Lease) (*upstream.Pass, error) {
-	pass := &upstream.Pass{Header: map[string]string{}}
+	pass := &upstream.Pass{Header: map[string]string{}, Certificate: lease.Certificate}
+	if lease.Certificate != nil && len(lease.Fields) == 0 {
+		return pass, nil
+	}
 	for name, template := range s.templates {
 		var failure error
 		value := config.TemplateField().ReplaceAllStringFunc(template, func(field string) string {
