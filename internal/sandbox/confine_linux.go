@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"os/exec"
 	"runtime"
@@ -49,7 +48,7 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 	}
 
 	cmd.Args = slices.Concat([]string{launcherName, string(s.network()), strconv.FormatBool(len(s.Write) > 0), cmd.Path}, cmd.Args)
-	cmd.Path, cmd.ExtraFiles = "/proc/self/exe", []*os.File{ruleset}
+	cmd.Path, cmd.ExtraFiles = ownProgram, []*os.File{ruleset}
 	cmd.Env = append(slices.Clone(cmd.Env), "TMPDIR="+scratch) // of two, exec takes the last
 	for i, variable := range cmd.Env {
 		cmd.Env[i] = variablePrefix + variable
@@ -57,39 +56,22 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 	return scratch, nil
 }
 
-// LaunchIfAsked never returns if Confine started this process. A program that
-// calls Confine calls this first.
-func LaunchIfAsked() {
-	if len(os.Args) < 5 || os.Args[0] != launcherName {
-		return
-	}
-	fmt.Fprintln(os.Stderr, "writehold: sandbox:", launch(network(os.Args[1]), os.Args[2] == "true", os.Args[3], os.Args[4:]))
-	os.Exit(126)
-}
-
 // launch confines one thread. That is enough, since exec ends the others.
-func launch(net network, writes bool, program string, args []string) error {
+func launch(words []string) error {
+	if len(words) < 4 {
+		return errors.New("only writehold starts this")
+	}
+	net, writes, program, args := network(words[0]), words[1] == "true", words[2], words[3:]
 	runtime.LockOSThread()
 	// Only this process can name its own folder, and exec keeps it.
 	if err := allowPath(rulesetFD, grant{fspath.Real("/proc/self"), reading}); err != nil {
 		return err
 	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("cannot forbid new privileges: %w", err)
-	}
-	var none [2]unix.CapUserData // for root, whose capabilities reach past Landlock
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
-		return fmt.Errorf("cannot drop capabilities: %w", err)
+	if err := restrictThread(serverFilter(net, writes)); err != nil {
+		return err
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, rulesetFD, 0, 0); errno != 0 {
 		return fmt.Errorf("cannot enforce Landlock: %w", errno)
-	}
-	// Landlock does not apply to what is open already, and writehold may have inherited anything.
-	if err := unix.CloseRange(rulesetFD, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC); err != nil {
-		return fmt.Errorf("cannot close inherited files: %w", err)
-	}
-	if err := filterCalls(net, writes); err != nil {
-		return fmt.Errorf("cannot enforce seccomp: %w", err)
 	}
 	var env []string
 	for _, variable := range os.Environ() {

@@ -34,9 +34,10 @@ var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": 
 type code = []bpf.Instruction
 
 var (
-	allow  = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}}
-	deny   = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}}
-	absent = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}} // programs then do without
+	allow    = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}}
+	deny     = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)}}
+	absent   = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}} // programs then do without
+	noFamily = code{bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.EAFNOSUPPORT)}}
 )
 
 // The fields of struct seccomp_data. Each argument that is looked at is an int, so its low half is all of it.
@@ -45,8 +46,14 @@ var (
 	architecture = code{bpf.LoadAbsolute{Off: 4, Size: 4}}
 )
 
+const whole = ^uint32(0)
+
 func argument(n, mask uint32) code {
-	return code{bpf.LoadAbsolute{Off: 16 + 8*n, Size: 4}, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask}}
+	return masked(code{bpf.LoadAbsolute{Off: 16 + 8*n, Size: 4}}, mask)
+}
+
+func masked(field code, mask uint32) code {
+	return slices.Concat(field, code{bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: mask}})
 }
 
 // when runs then, which must return, if the field has one of the values.
@@ -72,9 +79,54 @@ func metadataCalls() []uint32 {
 	return calls
 }
 
-// filter closes the ways out that Landlock leaves open.
-func filter(net network, writes bool) code {
-	const whole, typeBits, x32Bit = ^uint32(0), 0xf, 0x40000000
+// An abi is one of the ways in which a program can call the kernel, each with its own numbers.
+type abi struct {
+	architecture  uint32
+	ioctl, socket uint32
+	keyrings      []uint32 // add_key, request_key and keyctl
+	socketcall    []uint32 // if it has that
+}
+
+var (
+	native = abi{architectures[runtime.GOARCH], unix.SYS_IOCTL, unix.SYS_SOCKET,
+		is(unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL), nil}
+	i386  = abi{unix.AUDIT_ARCH_I386, 54, 359, is(286, 287, 288), is(102)}
+	arm32 = abi{unix.AUDIT_ARCH_ARM, 54, 281, is(309, 310, 311), nil}
+)
+
+// always is what no confined program may do.
+func (a abi) always() code {
+	const x32Bit = 0x40000000
+	return slices.Concat(
+		when(masked(callNumber, x32Bit), is(x32Bit), absent),
+		// These type into a terminal.
+		when(callNumber, is(a.ioctl), when(argument(1, whole), is(unix.TIOCSTI, unix.TIOCLINUX), deny), allow),
+		// io_uring makes sockets without a system call. Its numbers are the same everywhere.
+		when(callNumber, is(unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER), absent),
+		// A key can be reached by its number from any namespace.
+		when(callNumber, a.keyrings, absent),
+	)
+}
+
+// boxFilter closes the ways out that namespaces leave open.
+func boxFilter() (filter code) {
+	// These end at the network namespace. Others, such as vsock and Bluetooth, need not.
+	families := is(unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK, unix.AF_PACKET)
+	const makeSocket = 1 // for socketcall, which keeps the family where a filter cannot look
+	for _, a := range []abi{native, i386, arm32} {
+		filter = append(filter, when(architecture, is(a.architecture),
+			a.always(),
+			when(callNumber, is(a.socket), when(argument(0, whole), families, allow), noFamily),
+			when(callNumber, a.socketcall, when(argument(0, whole), is(makeSocket), absent), allow),
+			allow,
+		)...)
+	}
+	return append(filter, absent...)
+}
+
+// serverFilter closes the ways out that Landlock leaves open.
+func serverFilter(net network, writes bool) code {
+	const typeBits = 0xf
 	family, kind, protocol := argument(0, whole), argument(1, typeBits), argument(2, whole)
 
 	// No Unix socket under any setting: the desktop's bus or Docker's would run anything.
@@ -93,21 +145,19 @@ func filter(net network, writes bool) code {
 	}
 	// Landlock ignores metadata and a filter cannot see paths, so it is all files or
 	// none. A program that writes needs these calls: Git cannot start a repository without.
-	var readOnly code
+	var metadata code
 	if !writes {
-		readOnly = when(callNumber, metadataCalls(), deny)
+		metadata = when(callNumber, metadataCalls(), deny)
 	}
 	return slices.Concat(when(architecture, is(architectures[runtime.GOARCH]),
-		when(append(slices.Clone(callNumber), bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: x32Bit}), is(x32Bit), absent),
+		native.always(),
 		when(callNumber, is(unix.SYS_SOCKET), sockets, deny),
 		// A pair is how runtimes talk to their children, but a pair for datagrams can send to any address.
 		when(callNumber, is(unix.SYS_SOCKETPAIR), when(family, is(unix.AF_UNIX), when(kind, is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allow), deny), deny),
 		portsOnly,
-		readOnly,
-		// io_uring makes sockets without a system call.
-		when(callNumber, is(unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER), absent),
-		// The user's keyrings, and what other processes share outside the file system.
-		when(callNumber, is(unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
+		metadata,
+		// What other processes share outside the file system.
+		when(callNumber, is(unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
 			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMCTL, unix.SYS_SEMTIMEDOP), absent),
 		allow,
@@ -115,8 +165,8 @@ func filter(net network, writes bool) code {
 }
 
 // filterCalls puts the filter on this thread.
-func filterCalls(net network, writes bool) error {
-	raw, err := bpf.Assemble(filter(net, writes))
+func filterCalls(filter code) error {
+	raw, err := bpf.Assemble(filter)
 	if err != nil {
 		return err
 	}
