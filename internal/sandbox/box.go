@@ -49,6 +49,8 @@ const (
 	// Overlay shows the folder Source and keeps changes in Upper. Boxes that run at the same time get
 	// separate changes. Where the file systems allow no overlay, the folder starts empty.
 	Overlay
+	// Pin keeps what is already at Path inside, even a link, from being renamed, removed or replaced.
+	Pin
 )
 
 // A Status says how a command ended.

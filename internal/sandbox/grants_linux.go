@@ -45,7 +45,7 @@ func (s *Spec) grants(cmd *exec.Cmd) ([]grant, error) {
 		}
 		grants = append(grants, g)
 	}
-	files, folders := installation(cmd)
+	files, folders := Installation(cmd)
 	files = append(files, slices.DeleteFunc(folders, func(folder string) bool { return s.ownLink(folder, maxLinks) != "" })...)
 	for _, pattern := range system {
 		matches, _ := filepath.Glob(pattern)
@@ -99,9 +99,6 @@ func among(files []os.FileInfo, path string) bool {
 	return err == nil && slices.ContainsFunc(files, func(file os.FileInfo) bool { return os.SameFile(file, info) })
 }
 
-// maxLinks is how many the kernel follows.
-const maxLinks = 40
-
 // ownLink returns a link on the way to path that lies in a writable folder, or
 // "". With one, a server would choose what it may reach at its next start.
 func (s *Spec) ownLink(path string, links int) string {
@@ -120,17 +117,4 @@ func (s *Spec) ownLink(path string, links int) string {
 		}
 	}
 	return ""
-}
-
-// follow returns where a link leads, in one step.
-func follow(link string) (string, error) {
-	target, err := os.Readlink(link)
-	return from(fspath.Real(filepath.Dir(link)), target), err
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }

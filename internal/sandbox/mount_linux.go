@@ -70,6 +70,10 @@ func copyOfMount(dir int, path string, attributes uint64) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(source)
+	return copyOfOpen(source, attributes)
+}
+
+func copyOfOpen(source int, attributes uint64) (int, error) {
 	const whole = unix.AT_EMPTY_PATH | unix.AT_RECURSIVE
 	mount, err := unix.OpenTree(source, "", whole|unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {

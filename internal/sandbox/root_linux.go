@@ -158,6 +158,8 @@ func (r *root) add(m Mount) error {
 		return r.link(m.Path, m.Source)
 	case Overlay:
 		return r.overlay(source, m.Upper, m.Path)
+	case Pin:
+		return r.pin(filepath.Clean(m.Path))
 	}
 	return fmt.Errorf("there is no mount of kind %d", m.Kind)
 }
@@ -173,6 +175,21 @@ func (r *root) bind(dir int, source, path string, attributes uint64) error {
 		return err
 	}
 	return r.attach(mount, path)
+}
+
+func (r *root) pin(path string) error {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	point, err := unix.Openat2(r.top, path[1:], &how)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(point)
+	mount, err := copyOfOpen(point, noDevices)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	return moveMount(mount, point)
 }
 
 func (r *root) empty(path string, sealed bool) error {
@@ -230,8 +247,13 @@ func (r *root) overlay(source, store, path string) error {
 		return err
 	}
 	defer unix.Close(work)
+	// Unless it is volatile, the Box's end syncs the whole disk. The last mount has left a mark that refuses the next.
+	if folder, err := os.OpenRoot(pathOf(work)); err == nil {
+		_ = folder.RemoveAll("work")
+		folder.Close()
+	}
 	mount, err := newMount("overlay", noDevices,
-		"userxattr", "lowerdir="+pathOf(lower), "upperdir="+pathOf(upper), "workdir="+pathOf(work))
+		"userxattr", "volatile", "lowerdir="+pathOf(lower), "upperdir="+pathOf(upper), "workdir="+pathOf(work))
 	if err != nil {
 		return r.bind(changes, "upper", path, noDevices)
 	}

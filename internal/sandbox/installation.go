@@ -11,14 +11,17 @@ import (
 	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
+// maxLinks is how many the kernel follows.
+const maxLinks = 40
+
 // maxInterpreters is how deep the kernel lets scripts run scripts.
 const maxInterpreters = 5
 
 var scriptEndings = []string{".js", ".mjs", ".cjs", ".ts", ".py", ".jar"}
 
-// installation returns what belongs to cmd's program: the program, its
+// Installation returns what belongs to cmd's program: the program, its
 // interpreters, the script that it is given, and their libraries. Some may not exist.
-func installation(cmd *exec.Cmd) (files, folders []string) {
+func Installation(cmd *exec.Cmd) (files, folders []string) {
 	dir := fspath.Real(cmd.Dir)
 	program := from(dir, cmd.Path)
 	for range maxInterpreters {
@@ -85,4 +88,17 @@ func interpreter(script string, env []string) string {
 		}
 	}
 	return ""
+}
+
+// follow returns where a link leads, in one step.
+func follow(link string) (string, error) {
+	target, err := os.Readlink(link)
+	return from(fspath.Real(filepath.Dir(link)), target), err
+}
+
+func from(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
 }
