@@ -7,22 +7,27 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/writehold/writehold/internal/sandbox"
 )
 
-// A File is to be shown inside, read-only, over whatever is at its path.
-type File struct {
-	Path string
-	Text []byte
-}
-
-// Files returns what makes programs ask the box's name server, and trust the gate.
-func (p Plan) Files() []File {
+// Mounts make programs ask the box's name server, and trust the gate. They go over all others.
+func (p Plan) Mounts() []sandbox.Mount {
 	machine, _ := os.Hostname()
 	return append(p.trustFiles(),
-		File{"/etc/resolv.conf", []byte("nameserver " + nameServer.String() + "\noptions ndots:0\n")},
-		File{"/etc/hosts", p.hosts(readSmall("/etc/hosts"), machine)},
-		File{"/etc/nsswitch.conf", nsswitch(readSmall("/etc/nsswitch.conf"))},
+		file("/etc/resolv.conf", []byte("nameserver "+nameServer.String()+"\n")),
+		optional(file("/etc/hosts", p.hosts(readSmall("/etc/hosts"), machine))),
+		optional(file("/etc/nsswitch.conf", nsswitch(readSmall("/etc/nsswitch.conf")))),
 	)
+}
+
+func file(path string, content []byte) sandbox.Mount {
+	return sandbox.Mount{Kind: sandbox.File, Path: path, Content: content}
+}
+
+func optional(m sandbox.Mount) sandbox.Mount {
+	m.Optional = true
+	return m
 }
 
 // Env returns the variables of a box, given those that it would otherwise have.
@@ -78,14 +83,16 @@ func nsswitch(outside []byte) []byte {
 
 // readSmall returns nil for what cannot be read. An agent may have left a pipe, or a link to a device, in a project.
 func readSmall(path string) []byte {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil
 	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	text, _ := io.ReadAll(io.LimitReader(file, 8<<20))
-	return text
+	text := make([]byte, min(info.Size(), 8<<20))
+	size, _ := io.ReadFull(f, text)
+	return text[:size]
 }

@@ -60,7 +60,9 @@ func TestEnvDropsProxiesAndKeepsThePersonsOptions(t *testing.T) {
 }
 
 func TestTrustTakesACompanysRootsAndNoKey(t *testing.T) {
-	block := func(kind, content string) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(content)}) }
+	block := func(kind, content string) []byte {
+		return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(content)})
+	}
 	gate, company, key := block("CERTIFICATE", "the gate's"), block("CERTIFICATE", "a company's"), block("PRIVATE KEY", "a key")
 	saved := "\ufeff" + strings.ReplaceAll(string(slices.Concat(company, key, company)), "\n", "\r\n")
 	path := write(t, filepath.Join(t.TempDir(), "company.pem"), saved)
@@ -68,8 +70,8 @@ func TestTrustTakesACompanysRootsAndNoKey(t *testing.T) {
 		if file.Path == javaPath {
 			continue
 		}
-		if !bytes.HasPrefix(file.Text, gate) || bytes.Count(file.Text, company) != 1 || bytes.Contains(file.Text, key) {
-			t.Errorf("%s begins\n%.300s", file.Path, file.Text)
+		if !bytes.HasPrefix(file.Content, gate) || bytes.Count(file.Content, company) != 1 || bytes.Contains(file.Content, key) {
+			t.Errorf("%s begins\n%.300s", file.Path, file.Content)
 		}
 	}
 }
@@ -113,5 +115,11 @@ func TestWhichPortsArePublished(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("with publish: %v, got %v", c.plan.Exec.Publish, got)
 		}
+	}
+}
+
+func BenchmarkMounts(b *testing.B) {
+	for b.Loop() {
+		Plan{}.Mounts()
 	}
 }

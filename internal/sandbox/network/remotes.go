@@ -102,8 +102,8 @@ func remotesOf(project string) (remotes []string) {
 		}
 		return nil
 	})
-	for _, file := range files {
-		for line := range strings.Lines(string(readSmall(file))) {
+	for _, path := range files {
+		for line := range strings.Lines(string(readSmall(path))) {
 			key, value, _ := strings.Cut(line, "=")
 			if strings.HasSuffix(strings.ToLower(strings.TrimSpace(key)), "url") {
 				remotes = append(remotes, strings.Trim(value, "\" \t\r\n"))

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/writehold/writehold/internal/sandbox"
 )
 
 const (
@@ -46,7 +48,7 @@ func trustVariables(env []string) (variables []string) {
 }
 
 // trustFiles also puts the bundle at the system's own path, for programs that are started without the variables.
-func (p Plan) trustFiles() []File {
+func (p Plan) trustFiles() []sandbox.Mount {
 	var system []string
 	for _, path := range systemBundles {
 		if real, err := filepath.EvalSymlinks(path); err == nil && !slices.Contains(system, real) {
@@ -56,12 +58,13 @@ func (p Plan) trustFiles() []File {
 	var all certificates
 	all.add(p.CA)
 	all.addFiles(p.filesNamedBy(addingVariables))
-	added := slices.Clone(all.text)
+	added := slices.Clone(all.text.Bytes())
 	all.addFiles(slices.Concat(system, p.filesNamedBy(bundleVariables)))
+	bundle := all.text.Bytes()
 
-	files := []File{{addedPath, added}, {BundlePath, all.text}, {javaPath, javaStore(all.list)}}
+	files := []sandbox.Mount{file(addedPath, added), file(BundlePath, bundle), file(javaPath, javaStore(all.list))}
 	for _, path := range system {
-		files = append(files, File{path, all.text})
+		files = append(files, optional(file(path, bundle)))
 	}
 	return files
 }
@@ -79,7 +82,7 @@ func (p Plan) filesNamedBy(variables []string) (paths []string) {
 // certificates gathers certificates, once each. Nothing else is taken from a file, which may also hold a key.
 type certificates struct {
 	list [][]byte        // as DER
-	text []byte          // as PEM
+	text bytes.Buffer    // as PEM
 	seen map[string]bool // certificates, and paths
 }
 
@@ -93,10 +96,11 @@ func (c *certificates) addFiles(paths []string) {
 
 func (c *certificates) add(text []byte) {
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	c.text.Grow(len(text))
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" && c.isNew(string(block.Bytes)) {
 			c.list = append(c.list, block.Bytes)
-			c.text = append(c.text, pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes})...)
+			pem.Encode(&c.text, &pem.Block{Type: block.Type, Bytes: block.Bytes})
 		}
 	}
 }
@@ -115,7 +119,9 @@ func (c *certificates) isNew(key string) bool {
 // javaStore writes a JKS file, which every Java reads, and reads without a password.
 func javaStore(certificates [][]byte) []byte {
 	const magic, version, trustedCertificate = 0xfeedfeed, 2, 2
-	var store []byte
+	// The checksum begins with the usual password, "changeit", in UTF-16, and a phrase that the format fixes.
+	const salt = "\x00c\x00h\x00a\x00n\x00g\x00e\x00i\x00tMighty Aphrodite"
+	store := append(make([]byte, 0, 1536*len(certificates)), salt...)
 	number := func(n uint32) { store = binary.BigEndian.AppendUint32(store, n) }
 	text := func(s string) { store = append(binary.BigEndian.AppendUint16(store, uint16(len(s))), s...) }
 	number(magic)
@@ -129,7 +135,6 @@ func javaStore(certificates [][]byte) []byte {
 		number(uint32(len(der)))
 		store = append(store, der...)
 	}
-	// The checksum is for programs that give the usual password, "changeit", here in UTF-16. The phrase is the format's.
-	sum := sha1.Sum(append([]byte("\x00c\x00h\x00a\x00n\x00g\x00e\x00i\x00tMighty Aphrodite"), store...))
-	return append(store, sum[:]...)
+	sum := sha1.Sum(store)
+	return append(store[len(salt):], sum[:]...)
 }
