@@ -18,6 +18,8 @@ func rendererOf(kind string) renderer {
 		return ofFiles
 	case preview.KindGit:
 		return ofGit
+	case preview.KindSubject:
+		return ofSubject
 	case preview.KindRows:
 		return ofRows
 	default:

@@ -12,7 +12,9 @@ import (
 type reader func(tool string, args map[string]any) (reading.Reading, bool)
 
 // readers are by the word that a site's entry has under speaks.
-var readers = map[string]reader{}
+var readers = map[string]reader{
+	"github": readGitHub,
+}
 
 // Read returns what a call to a site that speaks those protocols would do.
 func Read(speaks []string, tool string, args map[string]any) reading.Reading {
