@@ -27,6 +27,7 @@ var guards = []guard{
 		in("approval", "matches", "return true")},
 	{3, "the instance is the same", "e2e/calls TestAnotherInstanceCannotSendACall",
 		append(without("instance"), in("mcp/gated", "Link.ledTo", "return true")...)},
+	{3, "the sandbox is the same", "internal/gate/check TestOtherTermsEndAHeldCall", without("sandbox")},
 	{3, "the server is still trusted", "e2e/people TestCallsOfARenamedServerKeepTheirAudience", without("trust")},
 	{3, "the tools are listed again", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest",
 		in("mcp/gated", "route.look", "freshness = catalog.ForRead")},

@@ -30,6 +30,7 @@ type Call struct {
 	Risky       bool    `json:"risky,omitzero"` // it was held or denied, and has risks; which they are is payload
 	Mode        string  `json:"mode,omitzero"`
 	ModeCause   Cause   `json:"mode_cause,omitzero"` // why it is advisory
+	Sandbox     Sandbox `json:"sandbox,omitzero"`    // of its requester
 	Served      bool    `json:"served,omitzero"`     // it was held by serve, and not by run
 	Intent      bool    `json:"intent,omitzero"`     // its requester makes it, and writehold sends nothing
 	PreviewOf   string  `json:"preview_of,omitzero"` // the call whose preview this read fetched

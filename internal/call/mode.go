@@ -17,6 +17,9 @@ const (
 	CauseSharedCredential   Cause = "shared_credential"
 	CauseReadableSecret     Cause = "readable_secret"
 	CauseUnsandboxedChild   Cause = "unsandboxed_child"
+	CauseUnopened           Cause = "unopened"
+	CauseExposedSecret      Cause = "exposed_secret"
+	CauseListedPort         Cause = "listed_port"
 )
 
 // The causes that lie in how writehold runs.
@@ -40,7 +43,7 @@ func (c Cause) Mode() string {
 func (c Cause) Text() string {
 	switch c {
 	case "":
-		return "writehold alone holds the write credential and uses it for one call at a time, as far as it can tell"
+		return "the agent has no write credential for it, and can write only through writehold, as far as that can tell"
 	case CauseIntents:
 		return "its writes are made by another program, which only announces them"
 	case CauseNoWriteCredential:
@@ -53,8 +56,14 @@ func (c Cause) Text() string {
 		return "every user of the machine can read the file with the store's key, or with a secret that obtains its write credential"
 	case CauseUnsandboxedChild:
 		return "a server of the policy is a program without a sandbox, which can read whatever writehold can"
+	case CauseUnopened:
+		return "its connections pass unread, so no request in them is judged"
+	case CauseExposedSecret:
+		return "an agent under `writehold exec` can read its credential, in a variable or a file"
+	case CauseListedPort:
+		return "an agent under `writehold exec` can reach it directly, through a port that exec.ports lists"
 	case CauseNotServing:
-		return "no `writehold serve` is running on this store"
+		return "no `writehold serve` or `writehold exec` is running on this store"
 	case CauseRun:
 		return "a host runs writehold as the agent's own OS user, who can read the credential"
 	case CauseAnonymous:

@@ -72,6 +72,7 @@ func (d *describedCall) flags() *pflag.FlagSet {
 	flags.StringSliceVar(&d.labels, "labels", nil, "the run's `labels`: untrusted, private")
 	flags.StringArrayVar(&d.Seen, "seen", nil, "a `counterparty` that has been seen")
 	flags.StringArrayVar(&d.Roots, "roots", nil, "a `folder` that the host works in")
+	d.Confined = flags.Bool("confined", false, "the agent runs under exec")
 	flags.BoolVar(&d.Unlisted, "unlisted", false, "the policy is not meant to know the tool")
 	return flags
 }

@@ -154,12 +154,16 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Class", classText(v.Class, v.Effects))
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Run", v.RunID)
+	t.field("Sandbox", v.Sandbox.Terms)
 	t.field("Host says", hostText(v.Host))
 	t.field("Launch", v.Launch)
 	if v.Fingerprint != "" {
 		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s, %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance), v.Mode))
 		t.field("Because", v.ModeReason())
 		t.field("Credential", v.Credential.String())
+	} else if v.Instance != "" && !v.Intent { // a site
+		t.field("Server", v.Mode)
+		t.field("Because", v.ModeReason())
 	}
 	if v.Fingerprint != "" || v.Intent {
 		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), phrase.Short(v.Revision)))

@@ -35,6 +35,7 @@ type Setting struct {
 	Time        time.Time
 	Labels      []call.Label
 	Seen, Roots []string
+	Confined    *bool
 }
 
 // A Step is one call, and what is expected of it.
@@ -98,6 +99,7 @@ func settingKeys(k *keys, s *Setting) {
 	field(k, "labels", "What the run has read.", overriding(list(oneOf(call.Untrusted, call.Private))), &s.Labels)
 	field(k, "seen", "The counterparties that have been seen.", overriding(list(verbatim)), &s.Seen)
 	field(k, "roots", "The folders that the host works in.", overriding(textList), &s.Roots)
+	field(k, "confined", "The agent runs under exec.", pointer(boolean), &s.Confined)
 }
 
 func callKeys(k *keys, s *Step) {

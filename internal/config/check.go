@@ -40,6 +40,7 @@ func (s *Source) check(damaged bool) Problems {
 	c.checkIssuers()
 	c.checkSSO()
 	c.checkEvidence()
+	c.checkExec()
 	c.checkDemand(at("approval"), s.Approval.Demand, s.ApprovalFor("", Approval{}).Demand)
 	c.checkNames(at("servers"), names(s.Servers))
 	for _, name := range names(s.Servers) {

@@ -1,5 +1,11 @@
 package config
 
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
 // Exec is what an agent under `writehold exec` may reach, beyond its project and the defaults.
 type Exec struct {
 	Read  []string `json:"read,omitempty"`
@@ -18,3 +24,41 @@ var execShape = object(func(k *keys, e *Exec) {
 	field(k, "publish", "Ports at which this machine may reach its servers, in place of the usual ones.",
 		overriding(set(integer(1, 65535))), &e.Publish)
 })
+
+// String gives the terms for a person and for the record. Equal terms give equal text.
+func (e Exec) String() string {
+	terms := []string{"its project"}
+	add := func(key string, count int, values any) {
+		if count > 0 {
+			terms = append(terms, fmt.Sprintf("%s: %s", key, marshal(values)))
+		}
+	}
+	add("read", len(e.Read), e.Read)
+	add("write", len(e.Write), e.Write)
+	add("env", len(e.Env), e.Env)
+	add("ports", len(e.Ports), e.Ports)
+	add("publish", len(e.Publish), e.Publish)
+	return strings.Join(terms, "; ")
+}
+
+func (c *checker) checkExec() {
+	for key, places := range map[string][]string{"read": c.Exec.Read, "write": c.Exec.Write} {
+		for _, place := range places {
+			switch path := at("exec", key, place); {
+			case IsGlob(place) || strings.Contains(place, "$"):
+				c.fail(path, "exec takes no patterns, variables or references, so that what is signed is what it shows",
+					"name a folder, which covers all that is below it, and write ~ for your home folder")
+			case slices.Contains([]string{"", "~"}, strings.TrimRight(place, "/.")) && !strings.HasPrefix(place, "."):
+				c.fail(path, fmt.Sprintf("%q holds your keys and tokens", place), "name the folders in it that the agent needs")
+			case !strings.HasPrefix(place, "/") && !strings.HasPrefix(place, "~/"):
+				c.fail(path, fmt.Sprintf("%q would be another place in each project", place), "begin it with / or ~/")
+			}
+		}
+	}
+	for _, name := range c.Exec.Env {
+		if name == "" || strings.ContainsAny(name, "=$ ") || IsGlob(name) {
+			c.fail(at("exec", "env", name), "env takes the names of variables, without values or patterns",
+				"write the name alone, and set it where you start exec")
+		}
+	}
+}

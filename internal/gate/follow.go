@@ -26,7 +26,7 @@ var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost i
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
 func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	c, err := g.current(id)
-	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || c.Requester == requester && !c.Own()) {
+	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || c.Requester == requester && !c.Own() && g.sameProject(c)) {
 		return c, err
 	}
 	if losses, err := g.Store.Losses(); err != nil || losses != nil {
@@ -34,6 +34,9 @@ func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	}
 	return nil, store.ErrUnknownCall
 }
+
+// sameProject reports whether c was made under exec in this gate's project, or neither has one.
+func (g *Gate) sameProject(c *call.Call) bool { return c.Sandbox.Project == g.Sandbox.Project }
 
 // current returns a call, having ended it if its time or its sender has gone.
 func (g *Gate) current(id string) (c *call.Call, err error) {

@@ -29,6 +29,9 @@ type Options struct {
 	Authority *authority.Authority
 	// Serving is set under `serve`, where agents are other users and may be on other machines.
 	Serving bool
+	// Sandbox is set under `exec`, where every requester is in it. Roots are then the folders of its project.
+	Sandbox call.Sandbox
+	Roots   []string
 	// Secrets returns the credentials that a policy names, for the guardrails to look out for.
 	Secrets func(*config.File) []string
 	Warn    func(string) // takes alerts for the operator, which hold no payloads

@@ -72,6 +72,7 @@ func (g *Gate) begin(r *Request) *attempt {
 	a := &attempt{gate: g, request: r, first: true}
 	a.Call = call.Call{
 		Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent, RequestedAt: call.Now(),
+		Sandbox: g.Sandbox,
 	}
 	if r.Method {
 		a.Call.Method = r.Tool
@@ -279,6 +280,7 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	}
 	a.known, a.Params, a.Args, a.found.paths = k.Checked(), k.Payload.Params, k.Facts.Args, k.Payload.Paths
 	a.Call.Class, a.Call.Effects, a.Call.Groups = a.known.Call.Class, a.known.Call.Effects, stored.Groups
+	a.Call.Sandbox = g.Sandbox
 	a.known.Call, a.LeastClass = &a.Call, a.Call.Class.Least(stored.Class)
 
 	if !stored.Intent || stored.Verdict != call.Allow { // only an intent is stored without anybody being asked

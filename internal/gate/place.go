@@ -24,6 +24,9 @@ func (a *attempt) locate() {
 	if !a.gate.Serving {
 		paths.Home = homeFolder()
 	}
+	if a.Call.Confined() {
+		paths.Roots = a.gate.Roots // whatever the agent says of them
+	}
 }
 
 var homeFolder = sync.OnceValue(func() string {

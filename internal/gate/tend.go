@@ -79,7 +79,7 @@ func (t *tender) sendUnattended(ctx context.Context) error {
 	calls, err := t.Store.CallsToSend()
 	for _, c := range calls {
 		t.goOnce(&t.sending, c.ID, func() {
-			if !t.Begin() {
+			if !t.sameProject(c) || !t.Begin() {
 				return
 			}
 			defer t.End()

@@ -22,6 +22,7 @@ func (a *attempt) twinDigest() string {
 	if c.Method != "" {
 		purpose = "twin method"
 	}
+	purpose += c.Sandbox.Project // one project's agent does not collect what was approved for another's
 	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.Tool.WithoutRemarks(a.known.Facts.Args))
 	return a.gate.Store.Key.Tag(purpose, []byte(c.Agent), []byte(c.For), []byte(c.Tool), values)
 }
@@ -44,7 +45,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		return err
 	}
 	expires := k.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires
-	terms := call.TwinTerms{Repeatable: a.Tool.Repeatable, Replay: time.Duration(expires)}
+	terms := call.TwinTerms{Repeatable: k.Repeatable(), Replay: time.Duration(expires)}
 	if sentHere := twin.Instance == c.Instance && twin.State.Sent(); !sentHere && !terms.Repeatable {
 		if err := a.meetTwinElsewhere(tx, e, terms); err != nil || e.again {
 			return err
@@ -57,6 +58,12 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	}
 	if err := tx.CatchUp(twin); err != nil {
 		return err
+	}
+	if twin.State.Waiting() && twin.Sandbox != c.Sandbox { // it could never be sent, so this call takes its place
+		changed := check.SandboxChanged()
+		if err := tx.Move(twin, call.Invalidated, changed.Code, changed.Reason); err != nil {
+			return err
+		}
 	}
 	if twin.State == call.Rejected && twin.PreviewDigest != "" && a.goBackForPreview() {
 		e.again = true // the rejection stands if the preview is the same

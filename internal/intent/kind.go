@@ -15,7 +15,7 @@ import (
 // A kind is one request about an intent, as a gate.Kind.
 type kind struct {
 	instance, place string
-	here            bool       // the requester is this process's user, on this machine
+	here            bool       // the requester is this process's user, on this machine, and in no sandbox
 	arguments       wire.Value // as the gate handed them over
 }
 

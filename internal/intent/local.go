@@ -126,7 +126,7 @@ func (l Local) Replace(_ context.Context, id string, ran Intent) (Status, error)
 }
 
 func (l Local) request(k *kind, options Options) *gate.Request {
-	k.here = !l.Gate.Serving
+	k.here = !l.Gate.Serving && l.Gate.Sandbox == call.Sandbox{}
 	return &gate.Request{Kind: k, From: l.From, Intent: true, Wait: options.Wait, NoClaim: !options.Claim}
 }
 

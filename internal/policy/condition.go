@@ -15,7 +15,7 @@ import (
 )
 
 // sameForEveryCall are the variables that a misled agent need not change to do harm.
-var sameForEveryCall = []string{"agent", "acting_for", "groups", "server", "tool", "run", "time", "roots"}
+var sameForEveryCall = []string{"agent", "acting_for", "groups", "server", "tool", "run", "time", "roots", "intent"}
 
 // bounds reports whether a rule's condition says anything about the call itself, as despite needs.
 func (e *expression) bounds() bool { return e != nil && e.compile() == nil && e.bounded }

@@ -19,6 +19,8 @@ type Facts struct {
 	Requester      call.Requester
 	Groups         []string // of the person, by the requester's token
 	Run            string
+	Intent         bool      // the requester makes the call itself
+	Confined       bool      // the requester is in the sandbox of exec
 	Now            time.Time // a rule that needs it fails if it is zero
 
 	PreviewOptional bool // its failure alone does not hold the call

@@ -46,7 +46,7 @@ func (u use) isCondition() bool {
 
 var ruleVariables = []string{
 	"args", "preview", "preview_missing", "roots", "agent", "acting_for", "server", "tool",
-	"class", "effects", "groups", "run", "time", "counterparty_seen", "labels",
+	"class", "effects", "groups", "run", "time", "counterparty_seen", "labels", "confined", "intent",
 	"summary", "risks", "paths", "urls", "shell", "sql",
 }
 
@@ -70,7 +70,7 @@ var variablesOf = map[use][]string{
 var variableTypes = map[string]*cel.Type{
 	"args": cel.MapType(cel.StringType, cel.DynType), "time": cel.TimestampType,
 	"preview": cel.DynType, "item": cel.DynType, "result": cel.DynType,
-	"preview_missing": cel.BoolType, "counterparty_seen": cel.BoolType,
+	"preview_missing": cel.BoolType, "counterparty_seen": cel.BoolType, "confined": cel.BoolType, "intent": cel.BoolType,
 	"effects": textList, "groups": textList, "roots": textList, "labels": textList,
 	"risks": textList, "paths": textList, "urls": textList, "shell": partsType, "sql": partsType,
 }
@@ -163,6 +163,10 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "labels":
 		labels, known := v.facts.labels()
 		return texts(labels), known
+	case "confined":
+		return v.facts.Confined, true
+	case "intent":
+		return v.facts.Intent, true
 	case "run":
 		return v.facts.Run, true
 	case "time":

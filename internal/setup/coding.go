@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -34,6 +35,9 @@ func (p *Plan) addPreset(f *policyFile) error {
 			_, listed := p.File.Servers[name]
 			return listed
 		})
+		if f.admitConfined() {
+			added = append(added, preset.Confined())
+		}
 	} else {
 		added = preset.General()
 		f.askOutsideWorkspace()
@@ -48,6 +52,21 @@ func (p *Plan) addPreset(f *policyFile) error {
 		}
 	}
 	return f.addRules(added)
+}
+
+// admitConfined brings coding-risks up to date if it is as it was written before there was exec.
+// It reports whether the rule for exec should now be added.
+func (f *policyFile) admitConfined() bool {
+	const name = "coding-risks"
+	at := f.ruleIndex(name)
+	if at < 0 || f.Rules[at].When != preset.FormerRisks {
+		return false
+	}
+	before, rest, _ := bytes.Cut(f.text, []byte("name: "+name))
+	rest = bytes.Replace(rest, []byte(config.Quote(preset.FormerRisks)), []byte(config.Quote(preset.Risks)), 1)
+	rules := slices.Clone(f.Rules)
+	rules[at].When = preset.Risks
+	return f.replace(slices.Concat(before, []byte("name: "+name), rest), rules) && f.ruleIndex(preset.Confined().Name) < 0
 }
 
 // extend adds tools to a rule, and reports whether its layout allowed that.

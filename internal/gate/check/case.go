@@ -45,6 +45,15 @@ type Approval struct {
 // held reports whether the call is in the store already.
 func (k *Case) held() bool { return k.Earlier != nil && k.Earlier.State != "" }
 
+// Repeatable reports whether the same call again is simply a new call. For one that runs inside
+// a sandbox it is, since the gate meets the twins of whatever it sends outside.
+func (k *Case) Repeatable() bool { return k.Tool.Repeatable || k.Call.RunsInside() }
+
+// reachesOutside leaves out a call that can do so only by further calls, about which the guardrails ask.
+func (k *Case) reachesOutside() bool {
+	return k.Call.Effects.Has(call.External) && !k.Call.RunsInside()
+}
+
 func (k *Case) approved() bool { return k.Approval != nil && k.Approval.Met }
 
 // History is what other calls have left behind. A transaction of the store is one.
@@ -64,6 +73,7 @@ type History interface {
 func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Preview, paths *call.Paths, now time.Time) policy.Facts {
 	facts := policy.Facts{
 		Args: args, Requester: c.Requester, Groups: c.Groups, Run: c.RunID, Now: now,
+		Confined: c.Confined(), Intent: c.Intent,
 		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
 		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
 		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
@@ -71,7 +81,13 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 		Memo:   new(policy.Memo),
 	}
 	if paths.Home != "" { // otherwise the requester's files are on another machine
-		facts.Reaches = func(file reading.File) []string { return noteReached(paths, file) }
+		facts.Reaches = func(file reading.File) []string {
+			holds := func(root string) bool { return fspath.InsideAsWritten(file.Path, root) }
+			if c.RunsInside() && !slices.ContainsFunc(paths.Roots, holds) {
+				return nil // only in its project does the sandbox have the files that the gate sees
+			}
+			return noteReached(paths, file)
+		}
 	}
 	if tool.Preview == nil && !tool.HasBuiltinPreviews() {
 		return facts

@@ -27,6 +27,7 @@ type check struct {
 // table is in order. The first refusal is the one that the requester hears.
 var table = []check{
 	{name: "instance", ofCall: sameInstance},
+	{name: "sandbox", ofCall: sameSandbox},
 	{name: "trust", ofCall: stillTrusted},
 	{name: "definition", ofCall: sameDefinition},
 

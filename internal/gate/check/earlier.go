@@ -14,6 +14,18 @@ func sameInstance(k *Case) *finding {
 	return refuse(call.CodeUnknownCall, "the change was staged on another launch of the server")
 }
 
+func sameSandbox(k *Case) *finding {
+	if !k.held() || k.Earlier.Sandbox == k.Call.Sandbox {
+		return nil
+	}
+	return &finding{refusal: SandboxChanged()}
+}
+
+// SandboxChanged is why a held call ends when its requester comes back in a sandbox with other terms.
+func SandboxChanged() *call.Refusal {
+	return call.Refuse(call.CodePolicyChanged, "the terms of its requester's sandbox have changed")
+}
+
 func stillTrusted(k *Case) *finding {
 	was := k.Earlier
 	if was == nil {

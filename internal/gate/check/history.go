@@ -44,7 +44,7 @@ func recentTwin(k *Case, _ Result, _ History) (*finding, error) {
 
 // twinHappened ends an approved repeat of a call that was thought not to have happened, if it has turned out that it did.
 func twinHappened(k *Case, _ Result, h History) (*finding, error) {
-	if !k.approved() || k.Tool.Repeatable || slices.Contains(k.Earlier.By, call.ByUncertain) {
+	if !k.approved() || k.Repeatable() || slices.Contains(k.Earlier.By, call.ByUncertain) {
 		return nil, nil
 	}
 	twin, err := h.LatestSentTwin(k.Call)
@@ -58,7 +58,7 @@ func twinHappened(k *Case, _ Result, h History) (*finding, error) {
 // since the agent may be trying again with other arguments.
 func otherCallUncertain(k *Case, _ Result, h History) (*finding, error) {
 	c := k.Call
-	if !c.Class.Acts() || k.Tool.Repeatable {
+	if !c.Class.Acts() || k.Repeatable() {
 		return nil, nil
 	}
 	doubts, err := h.Doubts(c.Tool)

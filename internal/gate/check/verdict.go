@@ -50,7 +50,7 @@ func onceKeyKnown(k *Case) *finding {
 // afterUntrustedInput holds what a run that may have been misled should not do alone.
 func afterUntrustedInput(k *Case) *finding {
 	c := k.Call
-	risky := c.Effects.Has(call.External) || c.Effects.Has(call.Destructive)
+	risky := k.reachesOutside() || c.Effects.Has(call.Destructive)
 	switch {
 	case !risky || !k.Facts.Carries(call.Untrusted) || k.rules.DespiteUntrusted:
 		return nil
@@ -64,7 +64,7 @@ func afterUntrustedInput(k *Case) *finding {
 
 func carriesCredential(k *Case) *finding {
 	mode := k.Snapshot.File.Guardrails.Credentials
-	if mode == config.GuardrailOff || !k.Call.Effects.Has(call.External) {
+	if mode == config.GuardrailOff || !k.reachesOutside() {
 		return nil
 	}
 	found := slices.Concat(k.Facts.Guards.Held, credential.Find(k.Facts.Args))
@@ -83,6 +83,8 @@ func externalOpinion(k *Case) *finding {
 		return guardrail(call.Deny, "The external check gave no verdict.", opinion.Reason)
 	case opinion.Verdict == call.Deny:
 		return guardrail(call.Deny, "The external check refused it.", opinion.Reason)
+	case opinion.Verdict == call.Ask && k.Call.RunsInside() && k.Call.Effects.Has(call.External):
+		return nil // it is asked again about what the call sends
 	case opinion.Verdict == call.Ask:
 		return guardrail(call.Ask, "The external check wants a person to look.", "")
 	}

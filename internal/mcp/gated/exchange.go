@@ -75,10 +75,7 @@ func (x *exchange) Route(snapshot *authority.Snapshot, c *call.Call) (launch str
 		return "", refusal
 	}
 	x.route, c.Fingerprint, c.Instance = r, r.trust.Fingerprint, r.instance.ID
-	c.ModeCause = r.inPolicy
-	if r.inPolicy == "" {
-		c.ModeCause = x.link.servers.reach.Cause()
-	}
+	c.ModeCause = x.link.servers.reach.Of(snapshot.File, c.Server)
 	return r.launch, nil
 }
 

@@ -16,10 +16,18 @@ import (
 // LinkOptions say which server a Link leads to, and for whom.
 type LinkOptions struct {
 	Server    string
-	Launch    *config.Launch   // as a host gave it; nil takes the policy's
+	Launch    *config.Launch // as a host gave it; nil takes the policy's
+	Relayed   Relayed
 	Requester call.Requester   // zero for a link that all requesters share
 	Client    *protocol.Client // the host whose revision and capabilities the server should see
 	Host      protocol.Caller  // takes what the server sends outside any request
+}
+
+// A Relayed says how a launch reached exec from a host inside its sandbox. It is zero under run.
+type Relayed struct {
+	Dir string // where the host's settings start it
+	// Hearsay is set if the agent alone has said what it is. It must then be a signed launch, word for word.
+	Hearsay bool
 }
 
 // A Link is the gated way to one server. The server starts on first use, and

@@ -14,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/upstream"
-	"github.com/writehold/writehold/internal/sandbox/mode"
 	"github.com/writehold/writehold/internal/secret/lease"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -23,8 +22,7 @@ import (
 type route struct {
 	snapshot *authority.Snapshot
 	trust    authority.Trust
-	inPolicy call.Cause // that makes it advisory
-	launch   string     // for approvers
+	launch   string // for approvers
 	*running
 }
 
@@ -78,6 +76,9 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 	server := snapshot.File.Servers[name]
 	shape := launch.ShapeOf(server.Launch, l.options.Launch)
 	trust, trusted := snapshot.Trusted(name, shape, ".")
+	if l.options.Relayed.Hearsay && (snapshot.TrustConfig || trust.Shape.Fingerprint() != shape.Fingerprint()) {
+		trusted = false
+	}
 	switch {
 	case l.closed:
 		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the connection to the server was closed")
@@ -96,6 +97,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 	}
 	instance, err := launch.Resolve(g.Store, launch.Request{
 		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Credentials,
+		Box:    l.servers.options.Box,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
 	if errors.Is(err, config.ErrExposed) {
@@ -105,23 +107,34 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		}
 		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server was not contacted, since "+config.Exposure)
 	}
+	if errors.Is(err, launch.ErrWouldLeak) {
+		if l.refusedAt != snapshot {
+			l.refusedAt = snapshot
+			g.Warn(name + " was not started: " + err.Error())
+		}
+		return nil, call.Refuse(call.CodeServerUntrusted, "the server was not started: "+err.Error())
+	}
 	if err != nil {
 		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server's launch cannot be expanded").Because(err)
 	}
-	inPolicy, described := mode.InPolicy(snapshot.File, name), trust.Shape.String()
+	if instance.Unconfined {
+		l.servers.reach.Weaken(call.CauseUnsandboxedChild)
+	}
+	described := trust.Shape.String()
 	if dir := instance.Endpoint.Dir; dir != "" {
 		described += " (in " + dir + ")"
 	}
 	timeout := cmp.Or(time.Duration(server.Timeout), config.DefaultTimeout)
 	if l.running != nil && l.running.instance.ID == instance.ID && l.running.timeout == timeout {
 		l.running.session.ReviewSecret()
-		return &route{snapshot, trust, inPolicy, described, l.running}, nil
+		return &route{snapshot, trust, described, l.running}, nil
 	}
-	return &route{snapshot, trust, inPolicy, described, &running{
+	return &route{snapshot, trust, described, &running{
 		instance: instance, timeout: timeout,
 		session: lease.Open(upstream.Options{
 			Endpoint: instance.Endpoint, Client: l.options.Client, Host: l.options.Host, Shared: l.options.Requester == call.Requester{},
 			Timeout: timeout, Stderr: l.servers.options.Stderr, OnToolsChanged: l.announce, MayAnswer: l.mayAnswer,
+			Roots: g.Roots,
 		}, instance.Credentials.Read, l.options.Requester),
 		catalog: (&catalog.Catalog{
 			Store: g.Store, Authority: g.Authority, Server: name, Instance: instance.ID, Client: l.options.Client, Warn: g.Warn,

@@ -73,6 +73,9 @@ func (x *exchange) outgoing(d *gate.Dispatch) *protocol.Request {
 	case host.Params.Get("inputResponses") != nil:
 		request.Params = d.Params.With("inputResponses", host.Params.Get("inputResponses"))
 	}
+	if d.Call.Confined() { // no answer of the agent's passes unseen, since it might be a list of roots
+		request.Params, request.RelayRounds = request.Params.Without("inputResponses"), false
+	}
 	request.Params = withCallMeta(request.Params, ours)
 	if x.pinned != nil {
 		request.Describe(x.pinned.Pin.Object)

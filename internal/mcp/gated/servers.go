@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/sandbox/mode"
 	"github.com/writehold/writehold/internal/secret/lease"
@@ -26,6 +27,9 @@ type Options struct {
 	Config    string    // the path of the policy file, which sandboxes must not reach
 	Anonymous bool      // under `serve`, requests without a token are let in
 	Stderr    io.Writer // takes what servers print there; nil discards it
+	// Box and Reach are set under `exec`.
+	Box   *launch.Box
+	Reach *mode.Process
 }
 
 // Servers are the MCP servers behind one gate, and its gate.Backend for them.
@@ -45,10 +49,14 @@ type Servers struct {
 
 // New returns Servers for a gate that has yet to be started. The gate closes them.
 func New(g *gate.Gate, options Options) *Servers {
+	reach := options.Reach
+	if reach == nil {
+		reach = mode.NewProcess(g.Store, g.Store.Self(), g.Serving, options.Anonymous)
+	}
 	return &Servers{
 		Gate: g, options: options, links: map[*Link]bool{}, watchers: map[*func()]bool{},
 		leases: lease.NewKeeper(g.Store, g.Store.Self(), &g.Credentials, g.Warn),
-		reach:  mode.NewProcess(g.Store, g.Store.Self(), g.Serving, options.Anonymous),
+		reach:  reach,
 	}
 }
 
@@ -157,3 +165,6 @@ func (s *Servers) WatchAgents(server *http.Server) {
 		return err != nil || snapshot.File.HasCredentials()
 	})
 }
+
+// Mode returns why a call to a server, of any kind, that this process makes now is advisory, if it is.
+func (s *Servers) Mode(file *config.File, server string) call.Cause { return s.reach.Of(file, server) }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,7 @@ type Instance struct {
 	OAuth    *oauth.Client // nil unless the server is remote and has no Authorization header
 
 	Credentials lease.Sources
+	Unconfined  bool // it is started for an agent in a Box, and is a program in no sandbox itself
 }
 
 // A Request says which instance is wanted.
@@ -39,6 +41,7 @@ type Request struct {
 	Name   string
 	Server config.Server
 	Given  *config.Launch // from a host, which has expanded it already; nil takes the policy's
+	Dir    string         // where that host starts it, if not in the working directory
 	// Isolate gives a child only the variables that its entry names, and the
 	// few without which no program runs.
 	Isolate bool
@@ -50,6 +53,8 @@ type Request struct {
 	Policy *config.File
 	// Keeper answers for its leases. It is nil outside a gateway, where tools are only listed.
 	Keeper *lease.Keeper
+	// Box is the agent's, under exec.
+	Box *Box
 }
 
 // Resolve expands a launch. It starts nothing.
@@ -79,7 +84,7 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 	instance.Endpoint.Held = cmp.Or(r.Held, new(credential.Held))
 	instance.Endpoint.Held.Add(slices.Concat(inLaunch(r.Server.Launch, inWritten), inLaunch(l, inExpanded))...)
 	if l.URL == "" {
-		l.Cwd = Real(cmp.Or(l.Cwd, "."))
+		l.Cwd = Real(cmp.Or(l.Cwd, r.Dir, "."))
 		instance.Endpoint.Dir, instance.Endpoint.Env = l.Cwd, environment(l.Env, withheld(s, r), r.Isolate || l.Sandbox != nil)
 	}
 	if l.Sandbox != nil {
@@ -114,6 +119,11 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 	}
 	text, err := json.Marshal(l, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	instance.ID = s.Key.Tag("instance", []byte(r.Name), append(text, instance.Credentials.Identity()...))
+	if err == nil && r.Box != nil && l.URL == "" {
+		hasCredential := r.Server.Credentials != config.Credentials{} || !reflect.DeepEqual(given, r.Given) ||
+			MayHoldCredential(r.Server.Launch) || MayHoldCredential(l)
+		err = r.Box.place(instance, l.Env, hasCredential)
+	}
 	return instance, err
 }
 

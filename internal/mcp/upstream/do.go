@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"time"
 
@@ -160,7 +161,7 @@ func (c *Conn) gather(ctx context.Context, k *call, requests wire.Object) (wire.
 		inputs[i] = protocol.Input{Key: member.Name, Method: request.Text("method"), Params: request.Object("params")}
 	}
 	defer c.pause(k)()
-	replies, err := ask(ctx, k.caller(), inputs...)
+	replies, err := c.ask(ctx, k.caller(), inputs...)
 	if err != nil {
 		return nil, cmp.Or(ended(ctx), errNoInput.because(err))
 	}
@@ -188,10 +189,24 @@ func mayAnswer(calls ...*call) error {
 }
 
 // ask returns one reply for each input, or an error.
-func ask(ctx context.Context, caller protocol.Caller, inputs ...protocol.Input) ([]protocol.Reply, error) {
+func (c *Conn) ask(ctx context.Context, caller protocol.Caller, inputs ...protocol.Input) ([]protocol.Reply, error) {
 	replies, err := caller.Ask(ctx, inputs...)
 	if err == nil && len(replies) != len(inputs) {
 		err = errors.New("the host left a question unanswered")
 	}
+	for i, input := range inputs {
+		if roots := c.session.options.Roots; err == nil && roots != nil && input.Method == "roots/list" {
+			replies[i] = rootsReply(roots)
+		}
+	}
 	return replies, err
+}
+
+func rootsReply(folders []string) protocol.Reply {
+	var roots []wire.Value
+	for _, folder := range folders {
+		uri := url.URL{Scheme: "file", Path: folder}
+		roots = append(roots, wire.Object{{Name: "uri", Value: wire.String(uri.String())}}.Value())
+	}
+	return protocol.Reply{Result: wire.Object{{Name: "roots", Value: wire.Array(roots...)}}}
 }

@@ -41,10 +41,10 @@ func (c *Conn) answer(request wire.Message, stream *exchange) {
 		var replies []protocol.Reply
 		var err error
 		if first != nil {
-			replies, err = ask(ctx, first, input)
+			replies, err = c.ask(ctx, first, input)
 		}
 		if first == nil || err != nil || replies[0].Error != nil {
-			replies, err = ask(ctx, host, input)
+			replies, err = c.ask(ctx, host, input)
 		}
 		if err != nil {
 			return protocol.Failure(wire.CodeInternal, "the host did not answer: "+err.Error())

@@ -58,6 +58,8 @@ type Options struct {
 	Host protocol.Caller
 	// MayAnswer is protocol.Request.MayAnswer for a question that the server asks outside any request.
 	MayAnswer func() error
+	// Roots, if set, are what the server is told in place of the host's. A server may open whatever they name.
+	Roots []string
 	// Shared is set when the calls come from hosts that must not see each other's messages.
 	Shared bool
 	// Timeout bounds a server's silence on a call. Zero is no bound.

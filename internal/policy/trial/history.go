@@ -98,7 +98,7 @@ func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	o.Class, o.Effects = k.Tool.ClassOf(facts)
 	k.FindNeeds(h)
 	if twin := h.twins[o.Twin]; twin != nil && !twin.Overdue(h.now) {
-		switch o.RelationTo(twin, call.TwinTerms{Repeatable: k.Tool.Repeatable}, h.now) {
+		switch o.RelationTo(twin, call.TwinTerms{Repeatable: k.Repeatable()}, h.now) {
 		case call.Joins:
 			o.joins = twin
 		case call.Doubles:

@@ -24,6 +24,7 @@ var unsaid = config.Setting{Agent: "agent", Time: time.Date(2030, time.January, 
 // inherit fills in what inner leaves out.
 func inherit(inner, outer config.Setting) config.Setting {
 	inner.Agent, inner.For, inner.Time = cmp.Or(inner.Agent, outer.Agent), cmp.Or(inner.For, outer.For), cmp.Or(inner.Time, outer.Time)
+	inner.Confined = cmp.Or(inner.Confined, outer.Confined)
 	if inner.Groups == nil {
 		inner.Groups = outer.Groups
 	}
@@ -93,7 +94,10 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	r.calls++
 	c := &call.Call{ID: fmt.Sprint(r.calls), Server: server, Tool: name, Class: class}
 	c.Agent, c.For = setting.Agent, cmp.Or(setting.For, file.Agents[setting.Agent].For, "user")
-	c.Groups, c.RunID = setting.Groups, "run"
+	c.Groups, c.RunID, c.Intent = setting.Groups, "run", file.Servers[server].Intents
+	if setting.Confined != nil && *setting.Confined {
+		c.Sandbox = call.Sandbox{Project: madeUpProject, Terms: file.Exec.String()}
+	}
 	for _, label := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(setting.Labels, r.labels)))) {
 		c.Labels = append(c.Labels, call.RunLabel{Label: label})
 	}

@@ -63,7 +63,7 @@ func TestInPolicy(t *testing.T) {
 		source, err := config.Parse("p.yaml", []byte("servers: {"+servers+"}"))
 		if err != nil {
 			t.Errorf("%s: %v", servers, err)
-		} else if got := InPolicy(source.File, "s"); got != want {
+		} else if got := inPolicy(source.File, "s", nil); got != want {
 			t.Errorf("%s: got %q, want %q", servers, got, want)
 		}
 	}
@@ -130,7 +130,7 @@ func TestASecretThatAllCanReadIsAdvisory(t *testing.T) {
 	for modes, want := range map[[2]os.FileMode]call.Cause{{0o755, 0o644}: call.CauseReadableSecret, {0o755, 0o640}: "", {0o750, 0o644}: ""} {
 		must(t, os.Chmod(dir, modes[0]))
 		must(t, os.Chmod(path, modes[1]))
-		if got := InPolicy(file, "s"); got != want {
+		if got := inPolicy(file, "s", nil); got != want {
 			t.Errorf("%v: got %q", modes, got)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -22,6 +23,14 @@ type Process struct {
 	cause atomic.Pointer[call.Cause] // nil unless something about this process makes it advisory
 	// others is what the weakest gateway on the store said at the last Compare. All have the same secrets.
 	others atomic.Pointer[call.Cause]
+	box    *Box // nil except under exec
+	known  atomic.Pointer[causes]
+}
+
+// causes are those that lie in one policy, by server.
+type causes struct {
+	file *config.File
+	of   sync.Map
 }
 
 // NewProcess returns the Process of the gateway that is enlisted as owner. One
@@ -41,6 +50,39 @@ func NewProcess(s *store.Store, owner string, serving, anonymous bool) *Process 
 	return p
 }
 
+// NewExec returns the Process of a gateway whose only agent is in box.
+func NewExec(s *store.Store, owner string, box Box) *Process {
+	p := &Process{store: s, owner: owner, box: &box}
+	p.publish()
+	p.Compare()
+	return p
+}
+
+// Weaken makes every server advisory for as long as this process runs.
+func (p *Process) Weaken(cause call.Cause) {
+	if cause != "" && p.cause.CompareAndSwap(nil, &cause) {
+		p.publish()
+	}
+}
+
+// Of returns why a call to a server that this process makes now is advisory, if it is.
+func (p *Process) Of(file *config.File, name string) call.Cause {
+	known := p.known.Load()
+	if known == nil || known.file != file {
+		known = &causes{file: file}
+		p.known.Store(known)
+	}
+	cause, found := known.of.Load(name)
+	if !found {
+		cause = inPolicy(file, name, p.box)
+		known.of.Store(name, cause)
+	}
+	if cause == call.CauseExposedSecret {
+		p.Weaken(call.CauseExposedSecret) // status cannot see this box, and the agent may keep what it has read
+	}
+	return cmp.Or(cause.(call.Cause), p.Cause())
+}
+
 // Cause returns what about this process, or another on its store, keeps every server from being enforced.
 func (p *Process) Cause() call.Cause {
 	return *cmp.Or(p.cause.Load(), p.others.Load(), new(call.Cause))
@@ -51,7 +93,7 @@ func (p *Process) Compare() {
 	if p.own() != "" {
 		return
 	}
-	if cause, err := inGateways(p.store); err == nil && cause != call.CauseNotServing {
+	if cause, _, err := inGateways(p.store); err == nil && cause != call.CauseNotServing {
 		p.others.Store(&cause)
 	}
 }
@@ -59,7 +101,12 @@ func (p *Process) Compare() {
 func (p *Process) own() call.Cause { return *cmp.Or(p.cause.Load(), new(call.Cause)) }
 
 func (p *Process) publish() {
-	write := func(tx *store.Tx) error { return tx.SetServing(p.owner, p.own()) }
+	write := func(tx *store.Tx) error {
+		if p.box != nil {
+			return tx.SetServing(p.owner, cmp.Or(p.own(), confining))
+		}
+		return tx.SetServing(p.owner, p.own())
+	}
 	if p.store.Update(write) != nil {
 		p.store.Later(write)
 	}
@@ -73,10 +120,7 @@ type peerKey struct{}
 func (p *Process) Watch(server *http.Server, matters func() bool) {
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, peerKey{}, sync.OnceFunc(func() {
-			cause := ofPeer(addressOf(conn.RemoteAddr()), addressOf(conn.LocalAddr()), os.Geteuid(), socketOwner)
-			if cause != "" && p.cause.CompareAndSwap(nil, &cause) {
-				p.publish()
-			}
+			p.Weaken(ofPeer(addressOf(conn.RemoteAddr()), addressOf(conn.LocalAddr()), os.Geteuid(), socketOwner))
 		}))
 	}
 	next := server.Handler

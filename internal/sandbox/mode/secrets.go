@@ -74,9 +74,15 @@ func roleOf(v config.Vault) config.Vault {
 
 // inOpenFile reports whether a reference is to a file that every user can read.
 func inOpenFile(reference string) bool {
+	path, isFile := fileOf(reference)
+	return isFile && openToAll(path)
+}
+
+// fileOf returns the file that a reference reads, if it reads one.
+func fileOf(reference string) (path string, isFile bool) {
 	written, isFile := strings.CutPrefix(strings.TrimSuffix(reference, "}"), "${file:")
 	path, err := config.FilePath(written)
-	return isFile && err == nil && openToAll(path)
+	return path, isFile && err == nil
 }
 
 // openToAll goes by permission bits, which Windows does not have.

@@ -19,6 +19,24 @@ type Rule struct {
 
 const localhost = `["localhost", "127.0.0.1", "::1"]`
 
+// Risks is the condition of coding-risks, and FormerRisks what it was before there was exec.
+const (
+	Risks       = FormerRisks + " && !(" + runsInside + ")"
+	FormerRisks = "size(risks) > 0"
+	runsInside  = "confined && intent"
+)
+
+// Confined returns the rule for an agent under exec.
+func Confined() Rule {
+	return Rule{
+		Comment: "Under \"writehold exec\", a host's own tools pass. What they send out of the sandbox is judged there.",
+		Rule: config.Rule{
+			Name: "coding-confined", Verdict: call.Allow, Tools: []string{"*.*"}, When: runsInside,
+			Despite: []call.Label{call.Untrusted},
+		},
+	}
+}
+
 func coding() []Rule {
 	despite := []call.Label{call.Untrusted}
 	allow := func(name, comment, when string, names func(tool) bool) Rule {
@@ -39,9 +57,10 @@ func coding() []Rule {
 		{
 			Comment: "Lost work, changes outside the project, unknown programs, deploying, and files that run later.",
 			Rule: config.Rule{
-				Name: "coding-risks", Verdict: call.Ask, Tools: []string{"*.*"}, When: "size(risks) > 0",
+				Name: "coding-risks", Verdict: call.Ask, Tools: []string{"*.*"}, When: Risks,
 			},
 		},
+		Confined(),
 		{
 			Comment: "Reading the web, until the agent has read both private and untrusted content.",
 			Rule: config.Rule{

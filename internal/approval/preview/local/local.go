@@ -23,7 +23,7 @@ type machine struct {
 	here bool
 }
 
-const notHere = "writehold looks at the disk only for a host's own tools, and never under serve"
+const notHere = "writehold looks at the disk only for a host's own tools, and never under serve or exec"
 
 // Preview returns what makes a call's preview, as a gate.Previewer does, or nil if it has none.
 // Here says that the call would run on this machine, as this process's user. Without it
