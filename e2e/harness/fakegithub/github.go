@@ -40,6 +40,7 @@ func New(t testing.TB) *GitHub {
 	Schema(t)
 	g := &GitHub{t: t}
 	g.add("User", "U_dana", object{"login": "dana"})
+	g.add("Team", "T_web", object{"name": "Web"})
 	for _, name := range []string{"shop", "vault"} {
 		repo := g.add("Repository", "R_"+name, object{
 			"name": name, "nameWithOwner": "acme/" + name, "owner": object{"login": "acme"}, "hasIssuesEnabled": true,

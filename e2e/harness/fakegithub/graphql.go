@@ -2,6 +2,7 @@ package fakegithub
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/validator"
+	"github.com/vektah/gqlparser/v2/validator/rules"
 
 	"github.com/writehold/writehold/internal/testenv"
 )
@@ -68,11 +70,19 @@ func execute(body []byte, query, mutation object) (object, error) {
 	if err := json.Unmarshal(body, &r); err != nil {
 		return nil, err
 	}
-	document, problems := gqlparser.LoadQueryWithRules(schema, r.Query, nil)
+	// GitHub lets fields of one name have different types in fragments on different types, and gh relies on it.
+	checks := rules.NewDefaultRules()
+	checks.RemoveRule(rules.OverlappingFieldsCanBeMergedRule.Name)
+	document, problems := gqlparser.LoadQueryWithRules(schema, r.Query, checks)
 	if problems != nil {
 		return nil, problems
 	}
 	operation := document.Operations.ForName(r.OperationName)
+	for _, definition := range operation.VariableDefinitions {
+		if _, isText := r.Variables[definition.Variable].(string); isText && definition.Type.NamedType == "Int" {
+			return nil, fmt.Errorf("$%s is text, which gqlparser would take for a number", definition.Variable)
+		}
+	}
 	variables, err := validator.VariableValues(schema, operation, r.Variables)
 	if err != nil {
 		return nil, err

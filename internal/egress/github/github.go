@@ -7,6 +7,7 @@ package github
 import (
 	"bytes"
 	"context"
+	stdjson "encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -16,7 +17,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
@@ -46,9 +46,10 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 
 // Variables returns what gh needs in its environment to start, for a site with these hosts.
 // The token is a placeholder: the gateway drops it, and adds the site's own credential.
+// Gh's telemetry is off, since each report would be a write that waits for a person.
 func Variables(hosts []string) []string {
 	const placeholder = "=writehold-adds-the-token"
-	variables := []string{"GH_TOKEN" + placeholder, "GH_NO_UPDATE_NOTIFIER=1"}
+	variables := []string{"GH_TOKEN" + placeholder, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false"}
 	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(h string) bool { return strings.HasSuffix(h, "github.com") }) {
 		return variables
 	}
@@ -136,6 +137,10 @@ func newRequest(method, host string, target *url.URL, args map[string]any, body 
 	r := &egress.Request{Method: method, Host: host, URL: target, Header: http.Header{
 		"Accept": {"application/vnd.github+json"}, "User-Agent": {"writehold"},
 	}}
+	if strings.HasSuffix(target.Path, "/graphql") { // as gh asks, for Enterprise Servers that still need it
+		r.Header.Set("Accept", "application/vnd.github.merge-info-preview+json")
+		r.Header.Set("Graphql-Features", usualHeaders["Graphql-Features"])
+	}
 	kept, _ := args["options"].(map[string]any)
 	for name, value := range kept {
 		r.Header.Set(name, fmt.Sprint(value))
@@ -143,7 +148,7 @@ func newRequest(method, host string, target *url.URL, args map[string]any, body 
 	if body == nil {
 		return r, nil
 	}
-	text, err := jsonv1.Marshal(body)
+	text, err := stdjson.Marshal(body) // the package that knows wire's numbers
 	r.Header.Set("Content-Type", "application/json; charset=utf-8")
 	r.Body = bytes.NewReader(text)
 	return r, err

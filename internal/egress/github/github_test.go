@@ -20,6 +20,7 @@ import (
 
 	"github.com/writehold/writehold/e2e/harness/fakegithub"
 	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -199,18 +200,11 @@ func TestAMergeNamesItsCommitAndShowsItsDiff(t *testing.T) {
 		g := fakegithub.New(t)
 		s := site{handler: g}
 		named, _ := Protocol{}.Name(t.Context(), s, r)
-		named.Args["host"], named.Args["path"] = r.Host, r.URL.Path
-		look := Protocol{}.Preview(named.Tool, named.Args)
+		look := lookAt(named)
 		before := look(t.Context(), s)
-		shown := fmt.Sprintf("%+v", change.Of(&policy.Tool{}, testenv.Must(json.Marshal(named.Args)), before))
-		for _, part := range []string{
+		wantShown(t, named, before,
 			"acme/shop#12: Round the total", "agent/round of acme/shop", "1 file: 1 line added, 1 removed",
-			"Kind:added Old:0 New:4 Text:\treturn round(sum)", fakegithub.Head,
-		} {
-			if !strings.Contains(shown, part) {
-				t.Errorf("%s lacks %q: %s", named.Tool, part, shown)
-			}
-		}
+			"Kind:added Old:0 New:4 Text:\treturn round(sum)", fakegithub.Head)
 		g.Set("PullRequest_shop_12", "headRefOid", strings.Repeat("2", 40))
 		if slices.Equal(before.Digested(), look(t.Context(), s).Digested()) {
 			t.Errorf("%s has the same preview after a push", named.Tool)
@@ -218,6 +212,36 @@ func TestAMergeNamesItsCommitAndShowsItsDiff(t *testing.T) {
 		s.send(testenv.Must(named.Build(t.Context(), s, named.Args)))
 		if sent := fmt.Sprint(g.Writes()); !strings.Contains(sent, fakegithub.Head) {
 			t.Errorf("%s does not name the commit that was shown: %s", named.Tool, sent)
+		}
+	}
+}
+
+func TestAPreviewSaysWhatIDsNameAndShowsTheText(t *testing.T) {
+	s := site{handler: fakegithub.New(t)}
+	for body, parts := range map[string][]string{
+		mutation(`addComment(input: {subjectId: "Issue_shop_7", body: "One\n\u001b[2JTwo"})`): {
+			"issue acme/shop#7: Totals are off by a cent", "Text:One", `Text:⟨\u001b⟩[2JTwo`,
+		},
+		mutation(`requestReviews(input: {pullRequestId: "PullRequest_shop_12", teamIds: "T_web", userIds: ["U_dana", "x"]})`): {
+			"team Web", "user dana", "x names nothing that the read credential can see",
+		},
+	} {
+		named, _ := Protocol{}.Name(t.Context(), s, requestOf(post, body))
+		wantShown(t, named, lookAt(named)(t.Context(), s), parts...)
+	}
+}
+
+func lookAt(named *egress.Named) func(context.Context, egress.Site) preview.Preview {
+	named.Args["host"], named.Args["path"] = "api.github.com", "/"
+	return Protocol{}.Preview(named.Tool, named.Args)
+}
+
+func wantShown(t *testing.T, named *egress.Named, p preview.Preview, parts ...string) {
+	t.Helper()
+	shown := fmt.Sprintf("%+v", change.Of(&policy.Tool{}, testenv.Must(json.Marshal(named.Args)), p))
+	for _, part := range parts {
+		if !strings.Contains(shown, part) {
+			t.Errorf("%s lacks %q: %s", named.Tool, part, shown)
 		}
 	}
 }

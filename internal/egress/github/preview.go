@@ -94,6 +94,7 @@ func (at api) addNames(ctx context.Context, d *description, tool string, args ma
 			d.add(r.member, r.id+" names nothing that the read credential can see")
 			continue
 		}
+		at.addScopedName(ctx, r.id, r.node)
 		kind, text := r.node.describe()
 		d.add(r.member, kind+" "+text)
 		thread = cmp.Or(thread, r.node.thread())

@@ -47,9 +47,8 @@ fragment node on Node {
   ... on Label { name repository { nameWithOwner } }
   ... on Milestone { title repository { nameWithOwner } }
   ... on BranchProtectionRule { pattern owner: repository { nameWithOwner } }
-  ... on ProjectV2 { title }
-  ... on Team { name }
-  ... on Actor { login }
+  ... on User { login }
+  ... on Bot { login }
 }`
 
 const nodesQuery = `query($ids: [ID!]!) { nodes(ids: $ids) { ...node } }` + nodeFragment
@@ -57,6 +56,19 @@ const nodesQuery = `query($ids: [ID!]!) { nodes(ids: $ids) { ...node } }` + node
 const issueQuery = `query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) { issue: issueOrPullRequest(number: $number) { ...node } }
 }` + nodeFragment
+
+// scopedFields name the nodes of these types. GitHub refuses a whole query that mentions
+// one if the token lacks its scope, as gh's own does for projects, so each is asked for apart.
+var scopedFields = map[string]string{"ProjectV2": "title", "Team": "name", "Organization": "login"}
+
+// addScopedName names a node of such a type, if the token may see that.
+func (at api) addScopedName(ctx context.Context, id string, n *node) {
+	if field := scopedFields[n.Type]; field != "" {
+		document := fmt.Sprintf(`query($id: ID!) { node(id: $id) { ... on %s { name: %s } } }`, n.Type, field)
+		data, _ := query[struct{ Node node }](ctx, at, document, map[string]any{"id": id})
+		n.Name = data.Node.Name
+	}
+}
 
 // maxIDs is as many as GitHub looks up at once.
 const maxIDs = 100
