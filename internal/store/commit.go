@@ -48,6 +48,8 @@ type committer struct {
 	since   time.Time // when the first of those came
 	closing bool
 
+	committing sync.Mutex // see Still
+
 	kick    chan struct{}
 	stopped chan struct{}
 	queued  atomic.Int64
@@ -104,6 +106,14 @@ func (s *Store) Expect() (done func()) {
 // Later queues f to run in a moment, before any later Update of this process,
 // and again after each failure until it commits.
 func (s *Store) Later(f func(*Tx) error) { s.writer.enqueue(write{run: f}) }
+
+// Still runs f between two of this process's transactions. A process that is
+// stopped inside one keeps every other from writing.
+func (s *Store) Still(f func()) {
+	s.writer.committing.Lock()
+	defer s.writer.committing.Unlock()
+	f()
+}
 
 // Ready returns an error while the store is failing, and waits while the queue
 // is full. It is the check before a read, whose record is written afterwards.
@@ -168,7 +178,9 @@ func (c *committer) loop() {
 
 		switch {
 		case ready:
+			c.committing.Lock()
 			c.commit(batch, closing)
+			c.committing.Unlock()
 		case needed:
 			timer.Reset(time.Until(due))
 		}
