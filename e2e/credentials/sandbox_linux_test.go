@@ -67,7 +67,7 @@ func TestSandboxedFilesystemServerStaysInItsFolders(t *testing.T) {
 	for _, path := range []string{diary, token, w.Config, w.Key("dana"), filepath.Join(w.State, "writehold.db")} {
 		harness.Contains(t, read(path).Text, "EACCES")
 	}
-	harness.Contains(t, write(notes).Text, "EACCES")
+	harness.Contains(t, write(notes).Text, "EROFS")
 	Want(t, "the read-only file", w.ReadFile(notes), "text of notes")
 	logged := func(lines ...string) {
 		for _, line := range lines {

@@ -106,8 +106,9 @@ func (b *Box) Run(c Command) error {
 	b.pause = c.Pause
 	catch(b.signals, forwarded...)
 	catch(b.signals, unix.SIGWINCH, unix.SIGCONT)
-	run := runOrder{Args: c.Args, Env: c.Env, Dir: c.Dir, Mounts: c.Mounts, Terminal: b.terminal.describe()}
-	answer, master, err := b.ask(order{Run: &run})
+	run := c.order()
+	run.Terminal = b.terminal.describe()
+	answer, master, err := b.ask(order{Run: run})
 	switch {
 	case err != nil:
 		return err

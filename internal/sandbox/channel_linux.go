@@ -33,6 +33,8 @@ type runOrder struct {
 	Terminal  *terminalOrder // nil for none
 }
 
+func (c Command) order() *runOrder { return &runOrder{Args: c.Args, Env: c.Env, Dir: c.Dir, Mounts: c.Mounts} }
+
 type terminalOrder struct {
 	Streams    [3]bool // which of them it is
 	Modes      unix.Termios

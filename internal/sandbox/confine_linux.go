@@ -24,7 +24,8 @@ const (
 )
 
 // Confine changes cmd, which has not started, to run inside the sandbox. The
-// caller closes cmd.ExtraFiles once it has, and removes scratch, the program's
+// caller keeps what is in cmd.SysProcAttr, closes cmd.ExtraFiles once it has started,
+// and removes scratch, the program's
 // temporary folder, once it has ended.
 func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 	if cmd.Err != nil {
@@ -47,7 +48,19 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 		return "", errors.Join(fmt.Errorf("its sandbox cannot be enforced: %w", err), os.Remove(scratch))
 	}
 
-	cmd.Args = slices.Concat([]string{launcherName, string(s.network()), strconv.FormatBool(len(s.Write) > 0), cmd.Path}, cmd.Args)
+	// A program that writes nothing needs no mounts: the filter refuses it every change of metadata.
+	var mounted []string
+	if len(s.Write) > 0 && canMount() {
+		cmd.SysProcAttr = inUserNamespace(unix.CLONE_NEWNS)
+		mounted = []string{scratch}
+		for _, g := range grants {
+			if g.access == writing && g.path != os.DevNull {
+				mounted = append(mounted, g.path)
+			}
+		}
+	}
+	cmd.Args = slices.Concat([]string{launcherName, string(s.network()), strconv.FormatBool(len(s.Write) > 0)},
+		outermost(mounted), []string{"--", cmd.Path}, cmd.Args)
 	cmd.Path, cmd.ExtraFiles = ownProgram, []*os.File{ruleset}
 	cmd.Env = append(slices.Clone(cmd.Env), "TMPDIR="+scratch) // of two, exec takes the last
 	for i, variable := range cmd.Env {
@@ -58,11 +71,17 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 
 // launch confines one thread. That is enough, since exec ends the others.
 func launch(words []string) error {
-	if len(words) < 4 {
+	end := slices.Index(words, "--")
+	if end < 2 || len(words) < end+3 {
 		return errors.New("only writehold starts this")
 	}
-	net, writes, program, args := network(words[0]), words[1] == "true", words[2], words[3:]
+	net, writes, mounted, program, args := network(words[0]), words[1] == "true", words[2:end], words[end+1], words[end+2:]
 	runtime.LockOSThread()
+	if len(mounted) > 0 {
+		if err := readOnlyExcept(mounted); err != nil {
+			return fmt.Errorf("cannot make other files read-only: %w", err)
+		}
+	}
 	// Only this process can name its own folder, and exec keeps it.
 	if err := allowPath(rulesetFD, grant{fspath.Real("/proc/self"), reading}); err != nil {
 		return err

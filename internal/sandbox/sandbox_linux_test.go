@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,6 +29,9 @@ func TestMain(m *testing.M) {
 		}
 		unix.Exit(0) // os.Exit would wait for the race detector
 	}
+	if len(os.Args) == 3 && os.Args[1] == "box" {
+		runBox(os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 
@@ -37,6 +41,9 @@ func try(verb, target string) (err error) {
 		_, err = os.ReadFile(target)
 	case "write":
 		err = os.WriteFile(os.ExpandEnv(target), nil, 0o600)
+	case "rename":
+		from, to, _ := strings.Cut(target, " ")
+		err = os.Rename(from, to)
 	case "truncate":
 		err = os.Truncate(target, 0)
 	case "chmod":
@@ -88,6 +95,8 @@ func run(t testing.TB, s *Spec, command ...string) (string, error) {
 	return string(out), err
 }
 
+var denied = regexp.MustCompile("(permission denied|read-only file system)$")
+
 // expect has a confined program take each step, which must work or be denied.
 func expect(t *testing.T, s *Spec, works map[string]bool) {
 	t.Helper()
@@ -101,7 +110,7 @@ func expect(t *testing.T, s *Spec, works map[string]bool) {
 		t.Fatalf("%v:\n%s", err, out)
 	}
 	for i, step := range command[2:] {
-		if works[step] && results[i] != "<nil>" || !works[step] && !strings.HasSuffix(results[i], "permission denied") {
+		if works[step] && results[i] != "<nil>" || !works[step] && !denied.MatchString(results[i]) {
 			t.Errorf("with network %s, %s: %s", s.network(), step, results[i])
 		}
 	}
@@ -135,14 +144,30 @@ func TestFiles(t *testing.T) {
 	expect(t, &Spec{Read: []string{"/proc"}}, map[string]bool{proc + "cmdline": true, proc + "environ": false, proc + "mem": false})
 }
 
-func TestOnlyAProgramThatWritesChangesMetadata(t *testing.T) {
-	root := tree(t, "r/a", "other/a")
+func TestMetadataChangesOnlyWhereAProgramWrites(t *testing.T) {
+	root := tree(t, "r/a", "other/a", "w/a", "w/a2", "w/inner/a")
 	steps := map[string]bool{"write $TMPDIR/a": true}
 	for _, verb := range []string{"chmod ", "chown ", "touch ", "xattr "} {
 		steps[verb+root+"/r/a"], steps[verb+root+"/other/a"] = false, false
 	}
 	expect(t, &Spec{Read: []string{root + "/r"}}, steps)
-	expect(t, &Spec{Write: []string{root + "/r"}}, map[string]bool{"chmod " + root + "/r/a": true, "touch " + root + "/r/a": true})
+
+	testenv.Need(t, "user namespaces", Check())
+	for _, verb := range []string{"chmod ", "chown ", "touch "} {
+		steps[verb+root+"/w/a"] = true
+	}
+	steps["rename "+root+"/w/a2 "+root+"/w/inner/a2"] = true
+	expect(t, &Spec{Read: []string{root + "/r"}, Write: []string{root + "/w/inner", root + "/w"}}, steps)
+}
+
+func TestAServerIsConfinedWithoutUserNamespaces(t *testing.T) {
+	defer func(before func() bool) { canMount = before }(canMount)
+	canMount = func() bool { return false }
+	root := tree(t, "w/a", "other/a")
+	expect(t, &Spec{Write: []string{root + "/w"}}, map[string]bool{
+		"write " + root + "/w/new": true, "chmod " + root + "/w/a": true,
+		"read " + root + "/other/a": false, "write " + root + "/other/a": false,
+	})
 }
 
 func TestNetwork(t *testing.T) {

@@ -143,8 +143,8 @@ func serverFilter(net network, writes bool) code {
 			when(callNumber, is(unix.SYS_SENDMSG), when(argument(2, unix.MSG_FASTOPEN), is(0), allow), deny),
 		)
 	}
-	// Landlock ignores metadata and a filter cannot see paths, so it is all files or
-	// none. A program that writes needs these calls: Git cannot start a repository without.
+	// Landlock ignores metadata and a filter cannot see paths, so here it is all files or none.
+	// A program that writes needs these calls, as Git does to start a repository; mounts limit it.
 	var metadata code
 	if !writes {
 		metadata = when(callNumber, metadataCalls(), deny)

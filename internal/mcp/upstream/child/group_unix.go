@@ -38,7 +38,10 @@ func startInGroup(cmd *exec.Cmd, scratch string) (*group, error) {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
+	if cmd.SysProcAttr == nil { // a sandbox may have set it
+		cmd.SysProcAttr = new(syscall.SysProcAttr)
+	}
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, g.id
 	if err := cmd.Start(); err != nil {
 		if g.watchdog != nil {
 			g.kill()
