@@ -44,18 +44,23 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 	return at.nameREST(ctx, r, segments)
 }
 
-// Variables returns what gh needs in its environment to start, for a site with these hosts.
+// Variables returns what gh needs in its environment to start, given the hosts of all sites that speak github.
 // The token is a placeholder: the gateway drops it, and adds the site's own credential.
 // Gh's telemetry is off, since each report would be a write that waits for a person.
 func Variables(hosts []string) []string {
 	const placeholder = "=writehold-adds-the-token"
-	variables := []string{"GH_TOKEN" + placeholder, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false"}
-	if len(hosts) == 0 || slices.ContainsFunc(hosts, func(h string) bool { return strings.HasSuffix(h, "github.com") }) {
+	if len(hosts) == 0 {
+		return nil
+	}
+	variables := []string{
+		"GH_TOKEN" + placeholder, "GH_ENTERPRISE_TOKEN" + placeholder, "GH_NO_UPDATE_NOTIFIER=1", "GH_TELEMETRY=false",
+	}
+	if slices.ContainsFunc(hosts, func(host string) bool { return strings.HasSuffix("."+host, ".github.com") }) {
 		return variables
 	}
 	// Without a login, gh takes only this host's remotes for GitHub's.
 	host := slices.MinFunc(hosts, func(a, b string) int { return len(a) - len(b) })
-	return append(variables, "GH_ENTERPRISE_TOKEN"+placeholder, "GH_HOST="+strings.TrimPrefix(host, "api."))
+	return append(variables, "GH_HOST="+strings.TrimPrefix(host, "api."))
 }
 
 // An api is where one GitHub answers.

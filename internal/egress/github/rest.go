@@ -51,9 +51,9 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 		}
 		args["repo"] = strings.ToLower(repo.FullName)
 	case !byID && len(segments) >= 3 && strings.EqualFold(segments[0], "repos"):
-		args["repo"] = strings.ToLower(segments[1] + "/" + segments[2])
+		args["repo"] = repoName(segments[1], segments[2])
 	case args["owner"] != nil:
-		args["repo"] = strings.ToLower(args["owner"].(string) + "/" + args["repo"].(string))
+		args["repo"] = repoName(args["owner"].(string), args["repo"].(string))
 	}
 	delete(args, "owner")
 	if found == nil {
@@ -77,6 +77,11 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 		return newRequest(found.Method, r.Host, r.URL, args, args["input"])
 	}
 	return named, nil
+}
+
+// repoName gives one spelling to each repository. None has a name that ends in .git.
+func repoName(owner, name string) string {
+	return strings.TrimSuffix(strings.ToLower(owner+"/"+name), ".git")
 }
 
 // readInput puts a write's JSON body into args.
