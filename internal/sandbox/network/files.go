@@ -15,7 +15,7 @@ import (
 func (p Plan) Mounts() []sandbox.Mount {
 	machine, _ := os.Hostname()
 	return append(p.trustFiles(),
-		file("/etc/resolv.conf", []byte("nameserver "+nameServer.String()+"\n")),
+		file("/etc/resolv.conf", []byte("nameserver "+nameServer.String()+"\noptions timeout:1 attempts:5\n")),
 		optional(file("/etc/hosts", p.hosts(readSmall("/etc/hosts"), machine))),
 		optional(file("/etc/nsswitch.conf", nsswitch(readSmall("/etc/nsswitch.conf")))),
 	)

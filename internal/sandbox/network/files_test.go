@@ -123,3 +123,17 @@ func BenchmarkMounts(b *testing.B) {
 		Plan{}.Mounts()
 	}
 }
+
+func FuzzRemotes(f *testing.F) {
+	f.Add("url = ssh://git@forge.test:2222/a/b")
+	f.Add("pushurl = \"me@FORGE.test:a\"\r\n")
+	project := f.TempDir()
+	f.Fuzz(func(t *testing.T, settings string) {
+		write(t, project+"/.gitmodules", settings)
+		for _, r := range (Plan{Sites: []Site{site("forge.test")}, Project: project}).rewrites() {
+			if r.web != "https://forge.test/" || strings.ContainsAny(r.ssh, "\x00\n ") {
+				t.Errorf("%q goes to %q", r.ssh, r.web)
+			}
+		}
+	})
+}
