@@ -182,7 +182,7 @@ func (n *Network) toMachine(conn net.Conn) {
 	reset(conn)
 }
 
-// accept serves a listener's connections until the network is closed, or release is called.
+// accept hands over a listener's connections until the network is closed, or release is called.
 func (n *Network) accept(listener net.Listener, serve func(net.Conn)) (release func()) {
 	n.running.Go(func() {
 		for {
@@ -195,11 +195,12 @@ func (n *Network) accept(listener net.Listener, serve func(net.Conn)) (release f
 			}
 			select {
 			case n.connections <- struct{}{}:
-				n.running.Go(func() {
-					defer func() { <-n.connections }()
-					defer n.keep(conn)()
-					serve(conn)
+				closeConn := n.keep(conn)
+				release := sync.OnceFunc(func() {
+					closeConn()
+					<-n.connections
 				})
+				n.running.Go(func() { serve(counted{conn.(*net.TCPConn), release}) })
 			default:
 				n.report.note(fmt.Sprintf("Refused connections while %d were open, which is the limit.", maxConnections))
 				reset(conn)
@@ -207,4 +208,15 @@ func (n *Network) accept(listener net.Listener, serve func(net.Conn)) (release f
 		}
 	})
 	return n.keep(listener)
+}
+
+// A counted connection makes room for another when it is closed.
+type counted struct {
+	*net.TCPConn
+	release func()
+}
+
+func (c counted) Close() error {
+	c.release()
+	return nil
 }

@@ -39,7 +39,7 @@ type Box interface {
 	FarSocket(domain, kind, protocol int) (*os.File, error)
 }
 
-// A Gate serves the connections that leave a box. Each function returns when it is done with its connection.
+// A Gate takes over the connections that leave a box, and closes each when it is done with it.
 type Gate struct {
 	Dialled func(ctx context.Context, conn net.Conn, hostPort string)
 	Proxy   func(ctx context.Context, conn net.Conn) // for CONNECT and absolute-form requests

@@ -90,13 +90,15 @@ func (m socketMaker) dial(to netip.AddrPort) (net.Conn, error) {
 
 // relay copies both ways, within the kernel, until both have ended. It passes on a half-close and a reset.
 func relay(a, b net.Conn) {
+	defer a.Close()
+	defer b.Close()
 	copyTo := func(to, from net.Conn) {
-		if _, err := io.Copy(to, from); err != nil {
+		if _, err := io.Copy(tcp(to), tcp(from)); err != nil {
 			reset(to)
 			reset(from)
 			return
 		}
-		to.(*net.TCPConn).CloseWrite()
+		tcp(to).CloseWrite()
 	}
 	done := make(chan struct{})
 	go func() {
@@ -109,11 +111,18 @@ func relay(a, b net.Conn) {
 
 // reset ends a connection so that its other side sees a failure, and not an empty answer.
 func reset(conn net.Conn) {
-	conn.(*net.TCPConn).SetLinger(0)
+	tcp(conn).SetLinger(0)
 	conn.Close()
 }
 
 func localAddress(conn net.Conn) netip.AddrPort {
 	a := conn.LocalAddr().(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(a.Addr().Unmap(), a.Port())
+}
+
+func tcp(conn net.Conn) *net.TCPConn {
+	if c, ok := conn.(counted); ok {
+		return c.TCPConn
+	}
+	return conn.(*net.TCPConn)
 }
