@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A pattern in these lists matches the last names of a path, in any case, with * for any text in one name.
@@ -62,6 +63,27 @@ func IsCredential(file File, home string) bool {
 func IsRunLater(file File, home string) bool {
 	n := namesOf(file.Path, home).inWorktree()
 	return n.match(runLater) || (file.Below || file.Use == Deletes) && n.holds(runLater)
+}
+
+// MayRunLater is a quick test of a file's name. If it is false, IsRunLater is too, but below a hidden folder.
+func MayRunLater(name string) bool {
+	name = strings.ToLower(name)
+	return strings.HasPrefix(name, ".") || slices.ContainsFunc(plainRunLater(), func(p string) bool { return fits(p, name) })
+}
+
+var plainRunLater = sync.OnceValue(func() []string {
+	return slices.DeleteFunc(slices.Clone(runLater), func(pattern string) bool { return strings.IndexAny(pattern, ".~!") == 0 })
+})
+
+// CredentialsInHome returns the patterns of the files and folders of credentials that have a fixed place in
+// the home folder, relative to that.
+func CredentialsInHome() (patterns []string) {
+	for _, pattern := range credentials {
+		if rest, found := strings.CutPrefix(pattern, "~/"); found {
+			patterns = append(patterns, strings.TrimSuffix(rest, "/"))
+		}
+	}
+	return patterns
 }
 
 // names is a path in lower case, taken apart.

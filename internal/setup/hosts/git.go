@@ -16,10 +16,10 @@ import (
 // Tracked reports whether git tracks the file or what it links to. It reads the
 // index itself, because git runs programs that a repository's config names.
 func (f *File) Tracked() (bool, error) {
-	if tracked, err := tracked(f.Path); tracked || err != nil {
+	if tracked, err := Tracked(f.Path); tracked || err != nil {
 		return tracked, err
 	}
-	return tracked(f.target)
+	return Tracked(f.target)
 }
 
 // repository returns the top of the work tree that holds dir and its git folder, if there is one.
@@ -40,7 +40,8 @@ func repository(dir string) (top, gitDir string) {
 
 var sha256Repository = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*"?sha256`)
 
-func tracked(path string) (bool, error) {
+// Tracked is File.Tracked for one path.
+func Tracked(path string) (bool, error) {
 	top, gitDir := repository(filepath.Dir(path))
 	if top == "" {
 		return false, nil

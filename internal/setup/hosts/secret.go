@@ -157,3 +157,11 @@ func mask(secret string) string {
 	}
 	return "****"
 }
+
+// HideSecrets returns a value of a host's file, which name introduces, with nothing left of its secrets.
+func HideSecrets(name, text string) string {
+	for _, s := range slices.Backward(Other.secrets(name, text)) {
+		text = text[:s.start] + credential.Hidden + text[s.end:]
+	}
+	return text
+}
