@@ -6,9 +6,11 @@ import (
 
 	"github.com/writehold/writehold/internal/cli"
 	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/layout"
 )
 
 func main() {
 	sandbox.LaunchIfAsked()
+	layout.SweepIfAsked()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -258,7 +258,7 @@ func (j *journal) releaseGit(folder *gitFolder) {
 }
 
 func (j *journal) carryConfig(folder *gitFolder) error {
-	text, err := readBelow(j.run(folder.Dir+"/"+asideFolder), "config")
+	text, err := j.readStaged(folder.Dir + "/" + asideConfig)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && text == folder.Shown {
 		return nil
 	}
