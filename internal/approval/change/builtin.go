@@ -20,6 +20,8 @@ func rendererOf(kind string) renderer {
 		return ofGit
 	case preview.KindSubject:
 		return ofSubject
+	case preview.KindKubernetes:
+		return ofKubernetes
 	case preview.KindRows:
 		return ofRows
 	default:

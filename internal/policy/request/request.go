@@ -13,7 +13,8 @@ type reader func(tool string, args map[string]any) (reading.Reading, bool)
 
 // readers are by the word that a site's entry has under speaks.
 var readers = map[string]reader{
-	"github": readGitHub,
+	"github":     readGitHub,
+	"kubernetes": readKubernetes,
 }
 
 // Read returns what a call to a site that speaks those protocols would do.
