@@ -10,7 +10,7 @@ func TestTheManualsChangesToThePresetPassWhatTheySayAndNoMore(t *testing.T) {
 	d := newDesk(t)
 	d.setUp()
 	d.EditPolicy("name: coding-risks\n", "name: replaced\n")
-	d.EditPolicy(`"size(risks) > 0"`, `"false"`)
+	d.EditPolicy(`"size(risks) > 0 && !(confined && intent)"`, `"false"`)
 	d.EditPolicy("servers:\n", "servers:\n  git: {tools: {git_push: act}}\n")
 	recipes := regexp.MustCompile("(?s)\nrules:\n(.*?)```").FindAllStringSubmatch(d.ReadFile("../../docs/preset.md"), -1)
 	for _, recipe := range recipes {

@@ -51,7 +51,13 @@ rules:
   # Lost work, changes outside the project, unknown programs, deploying, and files that run later.
   - name: coding-risks
     ask: ["*.*"]
-    when: "size(risks) > 0"
+    when: "size(risks) > 0 && !(confined && intent)"
+
+  # Under "writehold exec", a host's own tools pass. What they send out of the sandbox is judged there.
+  - name: coding-confined
+    allow: ["*.*"]
+    when: "confined && intent"
+    despite: [untrusted]
 
   # Reading the web, until the agent has read both private and untrusted content.
   - name: coding-web

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
@@ -26,6 +27,7 @@ type app struct {
 	out, errOut io.Writer
 	started     bool // the command line was accepted, so an error is the command's own
 	asJSON      bool
+	status      sandbox.Status // how to end if there is no error
 
 	configFlag, stateFlag, anchor string
 	trustConfig                   bool

@@ -12,11 +12,12 @@ import (
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/store/backup"
 )
 
 func (a *app) backUp(ctx context.Context, args []string) error {
-	ctx, stop := untilSignal(ctx)
+	ctx, stop := server.UntilSignal(ctx)
 	defer stop()
 	a.trustConfig = false // the store alone will do
 	if _, err := a.inForce(ctx); err != nil {

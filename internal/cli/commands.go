@@ -32,6 +32,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"classify FILE", one, a.classifyCommand, "Propose a class for each tool of a saved tools/list result"},
 	})
 	a.addGroup(root, "Be the gateway", append([]commandRow{
+		{"exec [--agent NAME] -- COMMAND…", many, a.execCommand, "Run an agent in a sandbox whose only way out is the gate"},
 		{"run [NAME] [-- COMMAND…]", many, a.runCommand, "Be the gateway on standard input and output"},
 		{"serve", none, a.serveCommand, "Be the gateway on HTTP"},
 		{"connect URL", one, a.connectCommand, "Relay standard input and output to a team's gateway"},
@@ -43,6 +44,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"show ID", one, a.showCommand, "Show one call, with what it would change"},
 		{"approve ID", one, a.approveCommand, "Show a waiting call, and sign its approval"},
 		{"reject ID --reason TEXT", one, a.rejectCommand, "Reject a waiting call, or take back an unused approval"},
+		{"wait ID", one, a.waitCommand, "Wait for the decision on a call, and exit with 0 if it is approved"},
 		{"resolve ID --happened|--not-happened", one, a.resolveCommand, "Say what became of an uncertain call"},
 	})
 	a.addGroup(root, "Govern", []commandRow{
@@ -156,6 +158,9 @@ func (a *app) newCommand(row commandRow) *cobra.Command {
 	run := row.define(command)
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		a.started = true
+		if err := refuseInside(command); err != nil {
+			return err
+		}
 		return run(command.Context(), args)
 	}
 	return command

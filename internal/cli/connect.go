@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/connect"
+	"github.com/writehold/writehold/internal/server"
 )
 
 func (a *app) connectCommand(command *cobra.Command) runFunc {
@@ -49,7 +50,7 @@ login: run the same command once with --login.`
 		if err != nil {
 			return err
 		}
-		ctx, stop := untilSignal(ctx)
+		ctx, stop := server.UntilSignal(ctx)
 		defer stop()
 		// An idle connection is dropped before a balancer would, lest a call be lost in the race.
 		transport := http.DefaultTransport.(*http.Transport).Clone()

@@ -29,7 +29,7 @@ so that you can connect your own agent to the ledger.`
 			options.Browse = browse
 		}
 		options.Color = colorful()
-		ctx, stop := untilSignal(ctx)
+		ctx, stop := server.UntilSignal(ctx)
 		defer stop()
 		return demo.Run(ctx, options)
 	}

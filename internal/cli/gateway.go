@@ -35,6 +35,9 @@ Without NAME it offers every server of the policy, as server__tool.`
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", *agent)); err != nil {
 			return err
 		}
+		if server.Inside() {
+			return server.Outside{}.Relay(ctx, name, given, os.Stdin, os.Stdout)
+		}
 		a.exposed = true
 		options.Stderr = a.errOut
 		options.Config, _ = a.configPath()

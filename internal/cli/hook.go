@@ -21,11 +21,15 @@ import (
 	"github.com/writehold/writehold/internal/hook"
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/intent"
+	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/setup"
 )
 
 // A blocked error ends the process with 2, the one status at which a host does not run the tool.
 type blocked struct{ error }
+
+// notesInside is in the sandbox's own /tmp, since the state folder is not in there.
+const notesInside = "/tmp/.writehold/claims"
 
 // A hookRun is one start of the hook.
 type hookRun struct {
@@ -114,7 +118,7 @@ func (r *hookRun) reply(cause error) error {
 // supervise returns in time, and with an error unless all went well, whatever becomes of the work.
 func (r *hookRun) supervise(ctx context.Context) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := untilSignal(ctx)
+	ctx, stop := server.UntilSignal(ctx)
 	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("there was no answer within %s", r.timeout))
 	defer cancel()
@@ -144,7 +148,9 @@ func (r *hookRun) handle(ctx context.Context) error {
 		Gateways: hook.Gateways{URL: r.url, Named: r.gateways},
 		Gate:     remoteGate{r},
 	}
-	if r.url == "" {
+	if server.Inside() {
+		h.Gate, h.Notes = server.Outside{}, hook.Notes{Folder: notesInside}
+	} else if r.url == "" {
 		gate := r.localGate(ctx)
 		defer gate.close()
 		h.Gate = gate

@@ -138,7 +138,7 @@ func (a *app) webInbox(ctx context.Context, signing *signing, lockAfter time.Dur
 	if err != nil {
 		return err
 	}
-	ctx, cancel := untilSignal(ctx)
+	ctx, cancel := server.UntilSignal(ctx)
 	defer cancel()
 	a.store.Watch()
 	a.say("Open %s and type the code. The page signs as %s until Ctrl-C, or %s without use.", site.Origin, signer.Approver, until(call.Now().Add(lockAfter)))

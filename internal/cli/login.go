@@ -11,6 +11,7 @@ import (
 
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/mcp/launch"
+	"github.com/writehold/writehold/internal/server"
 )
 
 func (a *app) loginCommand(command *cobra.Command) runFunc {
@@ -27,7 +28,7 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 		if name == "" {
 			return usageError("name the server to sign in to")
 		}
-		ctx, stop := untilSignal(ctx)
+		ctx, stop := server.UntilSignal(ctx)
 		defer stop()
 		snapshot, err := a.inForce(ctx)
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
 
@@ -28,8 +27,11 @@ func Main(args []string) int {
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(context.Background())
 	err = errors.Join(err, a.close())
+	if err == nil && a.status.Signal != 0 {
+		a.status.Exit() // a shell tells a program that was interrupted by how it ends
+	}
 	if err == nil {
-		return 0
+		return a.status.Code
 	}
 	_, misused := errors.AsType[usageError](err)
 	if a.logsJSON && !misused {
@@ -109,13 +111,9 @@ func CheckLine(args []string) error {
 	return nil
 }
 
-func untilSignal(ctx context.Context) (_ context.Context, stop func()) {
-	return signal.NotifyContext(ctx, server.StopSignals()...)
-}
-
 // interruptible runs work so that Ctrl-C ends what it has started.
 func interruptible(ctx context.Context, work func(context.Context)) error {
-	ctx, stop := untilSignal(ctx)
+	ctx, stop := server.UntilSignal(ctx)
 	defer stop()
 	work(ctx)
 	if ctx.Err() != nil {

@@ -23,6 +23,7 @@ import (
 // A Client is the Service of a gateway elsewhere.
 type Client struct {
 	base, token string
+	transport   http.RoundTripper // nil for the usual one
 }
 
 // NewClient takes the address that a gateway listens on, and an agent's token.
@@ -34,7 +35,12 @@ func NewClient(address, token string) (*Client, error) {
 	if !config.Confidential(u) {
 		return nil, errors.New("the token and the arguments would cross the network unencrypted; use https://")
 	}
-	return &Client{strings.TrimRight(address, "/") + root, token}, nil
+	return &Client{strings.TrimRight(address, "/") + root, token, nil}, nil
+}
+
+// ClientOver returns a Client whose transport leads to one gateway, which knows who is asking.
+func ClientOver(transport http.RoundTripper) *Client {
+	return &Client{base: "http://writehold" + root, transport: transport}
 }
 
 // Submit is Local.Submit.
@@ -68,7 +74,7 @@ func (c *Client) post(ctx context.Context, path string, body []byte) (Status, er
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	client := http.Client{CheckRedirect: web.NoRedirect}
+	client := http.Client{Transport: c.transport, CheckRedirect: web.NoRedirect}
 	response, err := client.Do(request)
 	if err != nil {
 		return Status{}, err

@@ -4,6 +4,7 @@ package sandbox
 
 import (
 	"errors"
+	"net"
 	"os"
 )
 
@@ -21,3 +22,9 @@ func (*Box) Run(Command) error                       { return errNoBox }
 func (*Box) Wait() (Status, error)                   { return Status{}, errNoBox }
 func (*Box) Close()                                  {}
 func (s Status) Exit()                               { os.Exit(s.Code) }
+
+// Listen is never reached.
+func (b *Box) Listen(string) (net.Listener, error) { return nil, errors.ErrUnsupported }
+
+// FullScreen is never reached.
+func (b *Box) FullScreen() bool { return false }

@@ -24,6 +24,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/relay"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/sandbox/mode"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/ui/inbox"
 	"github.com/writehold/writehold/internal/ui/notify"
@@ -52,6 +53,7 @@ type gateway struct {
 	launch    *config.Launch // given on the command line, in place of the policy's
 	serving   bool           // agents come over HTTP, so they need not be this process's user
 	anonymous bool
+	confined  confinement
 	log       *slog.Logger // nil unless serving
 
 	store     *store.Store
@@ -68,11 +70,18 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	g.gate, err = gate.New(gate.Options{Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn})
+	g.gate, err = gate.New(gate.Options{
+		Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn,
+		Sandbox: g.confined.sandbox, Roots: g.confined.roots,
+	})
 	if err != nil {
 		return err
 	}
-	g.servers = gated.New(g.gate, gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr})
+	options := gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr, Box: g.confined.servers}
+	if g.confined.reach != nil {
+		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)
+	}
+	g.servers = gated.New(g.gate, options)
 	g.gate.Start(g.servers)
 	return nil
 }
@@ -80,13 +89,19 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 // run starts every part, calls serve, and then stops them. The context given to
 // serve ends after a signal, once the gate has drained.
 func (g *gateway) run(ctx context.Context, serve func(context.Context) error) (err error) {
-	// A host that closes our output must not end the process before its records are written.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	var running atomic.Pointer[gate.Gate]
 	ctx, stop := g.untilDrained(ctx, &running)
 	defer stop()
 	tuneRuntime()
+	return g.runParts(ctx, &running, serve)
+}
 
+// runParts is run for a caller that looks after signals. Running gets the gate once there is one.
+func (g *gateway) runParts(
+	ctx context.Context, running *atomic.Pointer[gate.Gate], serve func(context.Context) error,
+) (err error) {
+	// A host that closes our output must not end the process before its records are written.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if err := g.openGate(ctx); err != nil {
 		return err
 	}
@@ -174,16 +189,23 @@ func (g *gateway) untilDrained(ctx context.Context, running *atomic.Pointer[gate
 			promptly(func() { g.log.Info("draining", "at_most", g.Drain.String()) })
 		}
 		if left := running.Load().Drain(draining); left > 0 {
-			promptly(func() {
-				g.Warn("stopping with " + phrase.Count(left, "request") + " unfinished; " +
-					"a write among them is now uncertain, and `writehold pending` lists it")
-			})
+			promptly(func() { g.Warn(unfinished(left)) })
 		}
 	}()
 	return ctx, func() {
 		cancel()
 		signal.Stop(signals)
 	}
+}
+
+func unfinished(requests int) string {
+	return "stopping with " + phrase.Count(requests, "request") + " unfinished; " +
+		"a write among them is now uncertain, and `writehold pending` lists it"
+}
+
+// UntilSignal returns a context that ends at one of StopSignals.
+func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
+	return signal.NotifyContext(ctx, StopSignals()...)
 }
 
 // promptly keeps a log that nobody reads from holding the end of the process up.

@@ -14,6 +14,8 @@ type Observer struct {
 	Moved func(*call.Call)
 	// Reads has Moved told of plain reads too.
 	Reads bool
+	// Joins has Moved told too of a call that a later request has joined.
+	Joins bool
 	// Committed is told of each transaction, and why it failed if it did.
 	Committed func(took time.Duration, err error)
 }
@@ -24,7 +26,7 @@ func (s *Store) Observe(o Observer) { s.observer.Store(&o) }
 // noted returns what the Observer is to hear of a record, or nil.
 func (s *Store) noted(r *audit.Record) *call.Call {
 	o := s.observer.Load()
-	if o == nil || r.Event != string(r.State) && (r.Event != audit.Read || !o.Reads) {
+	if o == nil || r.Event != string(r.State) && (r.Event != audit.Read || !o.Reads) && (r.Event != audit.Joined || !o.Joins) {
 		return nil
 	}
 	c := r.Call

@@ -120,3 +120,17 @@ func TestOnceKeyThatCannotBeWorkedOutAsksInPerson(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 }
+
+func TestOtherTermsEndAHeldCall(t *testing.T) {
+	k := caseOf(load(t, "servers: {s: {intents: true}}"), "t", policy.Facts{})
+	k.Call.Sandbox = call.Sandbox{Project: "p", Terms: "its project"}
+	held := *k.Call
+	held.State, k.Earlier = call.Approved, &held
+	if refusal := Judge(k).Refusal; refusal != nil {
+		t.Fatalf("under the same terms: %v", refusal)
+	}
+	k.Call.Sandbox.Terms += "; ports: [5432]"
+	if refusal := Judge(k).Refusal; refusal == nil || refusal.Code != call.CodePolicyChanged {
+		t.Errorf("under other terms: %v", refusal)
+	}
+}

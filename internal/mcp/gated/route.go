@@ -97,7 +97,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 	}
 	instance, err := launch.Resolve(g.Store, launch.Request{
 		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Credentials,
-		Box:    l.servers.options.Box,
+		Box: l.servers.options.Box, Dir: l.options.Relayed.Dir,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
 	if errors.Is(err, config.ErrExposed) {

@@ -28,7 +28,7 @@ var ErrWouldLeak = errors.New("its launch has a credential and also uses files t
 // Named are the variables of its entry.
 func (b *Box) place(i *Instance, named map[string]string, hasCredential bool) error {
 	e := &i.Endpoint
-	if b.isUsedBy(e.Command, named, e.Dir) {
+	if b.IsUsedBy(e.Command, named, e.Dir) {
 		if hasCredential {
 			return ErrWouldLeak
 		}
@@ -70,8 +70,8 @@ var projectRunners = strings.Fields(`npm:run npm:start pnpm:run pnpm:start yarn:
 	uv:run poetry:run pdm:run pipenv:run hatch:run pixi:run bundle:exec cargo:run dotnet:run mix:run
 	make: just: mvn: gradle: direnv:exec docker:compose`)
 
-// isUsedBy reports whether a launch in dir names a file that the agent can write.
-func (b *Box) isUsedBy(command []string, named map[string]string, dir string) bool {
+// IsUsedBy reports whether a launch in dir names a file that the agent can write.
+func (b *Box) IsUsedBy(command []string, named map[string]string, dir string) bool {
 	if len(command) == 0 {
 		return false
 	}

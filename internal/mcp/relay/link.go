@@ -48,7 +48,10 @@ type link struct {
 func (r *Relay) newLink(key owner, client *protocol.Client) *link {
 	l := &link{owner: key, client: client, closed: make(chan struct{}), subscriptions: map[string]map[subscriber]bool{}}
 	l.ctx, l.cancel = context.WithCancel(r.ctx)
-	l.gated = r.servers.Link(gated.LinkOptions{Server: key.server, Launch: r.options.Launch, Requester: key.requester, Client: client, Host: l})
+	l.gated = r.servers.Link(gated.LinkOptions{
+		Server: key.server, Launch: r.options.Launch, Relayed: r.options.Relayed,
+		Requester: key.requester, Client: client, Host: l,
+	})
 	return l
 }
 

@@ -22,6 +22,7 @@ import (
 type Options struct {
 	// Launch is the one server's, from `run NAME -- COMMAND`. Nil takes the policy's.
 	Launch  *config.Launch
+	Relayed gated.Relayed
 	Tracer  *tracing.Tracer // nil makes no spans
 	Version string          // writehold's own
 }

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writehold/writehold/internal/server"
+)
+
+func (a *app) waitCommand(command *cobra.Command) runFunc {
+	command.Long = `Waits until people have decided on a call, or it has expired. It sends nothing:
+once the call is approved, repeat the command that made it.
+
+The exit status is 0 if the call is approved or has been sent, and 1 otherwise.
+It works inside "writehold exec" too, for the agent's own calls.`
+	command.Example = `  writehold wait 5xq0v3k2m9d7b1ta && git push`
+	return func(ctx context.Context, args []string) error {
+		decision, err := a.awaitDecision(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		a.say("%s", decision.Text)
+		if !decision.Approved {
+			a.status.Code = 1
+		}
+		return nil
+	}
+}
+
+func (a *app) awaitDecision(ctx context.Context, id string) (server.Decision, error) {
+	if server.Inside() {
+		return server.Outside{}.AwaitDecision(ctx, id)
+	}
+	if err := a.openCurrent(ctx); err != nil {
+		return server.Decision{}, err
+	}
+	view, err := a.approvals().View(id)
+	if err != nil {
+		return server.Decision{}, err
+	}
+	return server.AwaitDecision(ctx, a.store, view.ID)
+}

@@ -1,0 +1,155 @@
+package server
+
+import (
+	"context"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/layout"
+	"github.com/writehold/writehold/internal/sandbox/network"
+	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// Exec says what runs in a sandbox whose only way out is the gate, and as whom.
+type Exec struct {
+	Agent   string
+	Run     string
+	Command []string
+	Machine hosts.Machine // as exec was started
+	Private []string      // writehold's own files, besides the store's and those that the policy names
+	// Again, with the variables in Environ, starts another exec on the same store, as this agent and run.
+	Again, Environ []string
+}
+
+// An execution is the gateway of one sandbox.
+type execution struct {
+	gateway
+	Exec
+	box      *sandbox.Box
+	file     *config.File // the policy at the start, whose terms last as long as the box
+	layout   *layout.Layout
+	from     call.Origin
+	report   *report
+	launches func() []hostLaunch
+}
+
+// RunExec runs a command in a sandbox, and is its gateway until it ends. Options.Open must
+// refuse a store with no policy. Options.Warn also takes the report at the end.
+func RunExec(ctx context.Context, options Options, e Exec) (status sandbox.Status, err error) {
+	box, err := sandbox.Start(os.Stdin, os.Stdout, os.Stderr) // first, since it starts while the store opens
+	if err != nil {
+		return status, err
+	}
+	defer box.Close()
+	x := &execution{gateway: gateway{Options: options}, Exec: e, box: box, report: newReport(options.Warn)}
+	x.Warn = x.report.warn
+	defer x.report.finish()
+	tuneRuntime()
+
+	s, inForce, err := options.Open(ctx)
+	if err != nil {
+		return status, err
+	}
+	x.Open = func(context.Context) (*store.Store, *authority.Authority, error) { return s, inForce, nil }
+	snapshot, err := inForce.Current()
+	if err != nil {
+		return status, err
+	}
+	x.file, x.from = snapshot.File, call.Origin{Requester: agents.Requester(inForce, e.Agent), RunID: e.Run}
+	x.launches = x.readLaunches()
+	if err := x.layOut(s); err != nil {
+		return status, err
+	}
+	defer func() { x.report.add(x.layout.Finish()...) }()
+	if err := x.keepApart(); err != nil {
+		return status, err
+	}
+
+	s.Observe(store.Observer{Moved: x.report.moved, Joins: true, Committed: func(time.Duration, error) {}})
+	err = x.runParts(ctx, new(atomic.Pointer[gate.Gate]), func(ctx context.Context) (err error) {
+		status, err = x.serve(ctx)
+		return err
+	})
+	x.report.addCalls(s)
+	return status, err
+}
+
+// serve runs the command, and returns when all that it has begun is on the record.
+func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error) {
+	stopInbox, err := x.serveInbox(ctx)
+	if err != nil {
+		return status, err
+	}
+	defer stopInbox()
+	plan, err := x.planNetwork()
+	if err != nil {
+		return status, err
+	}
+	wire, err := plan.Start(ctx, x.box, network.Gate{
+		Dialled: func(_ context.Context, conn net.Conn, address string) {},
+		Proxy:   func(_ context.Context, conn net.Conn) {},
+	})
+	if err != nil {
+		return status, err
+	}
+	defer func() { x.report.add(wire.Close()...) }()
+	stopRelaying, err := x.serveRelay(ctx)
+	if err != nil {
+		return status, err
+	}
+	defer stopRelaying()
+
+	x.launches() // they are read before the agent can change anything
+	for _, note := range x.layout.Notes {
+		x.Warn(note)
+	}
+	if err := x.box.Run(x.command(plan)); err != nil {
+		return status, err
+	}
+	stopTelling := Background(ctx, func(ctx context.Context) { x.report.tell(ctx, x.box) })
+	status, err = x.box.Wait()
+	stopTelling()
+	x.box.Close()
+	x.drain(ctx)
+	return status, err
+}
+
+// drain lets the writes that are being sent end, until the time is up or the person interrupts.
+func (x *execution) drain(ctx context.Context) {
+	ctx, stop := UntilSignal(ctx)
+	defer stop()
+	ctx, giveUp := context.WithTimeout(ctx, x.Drain)
+	defer giveUp()
+	if left := x.gate.Drain(ctx); left > 0 {
+		x.report.add(unfinished(left))
+	}
+}
+
+func (x *execution) planNetwork() (network.Plan, error) {
+	plan := network.Plan{Exec: x.file.Exec, Environ: x.Machine.Env, Project: x.layout.Project}
+	for _, name := range slices.Sorted(maps.Keys(x.file.Servers)) {
+		if server := x.file.Servers[name]; server.IsSite() {
+			url, _ := config.Expand(server.URL) // a request to the site says what is wrong with it
+			plan.Sites = append(plan.Sites, network.Site{Site: server.Site, URL: url})
+		}
+	}
+	return plan, nil
+}
+
+// ownFolder returns a folder in the state folder that is for exec alone.
+func ownFolder(s *store.Store, name string) string {
+	dir, _ := filepath.Abs(filepath.Join(s.Dir, name)) // the working directory has been read already
+	return dir
+}

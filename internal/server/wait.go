@@ -1,0 +1,59 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A Decision is what became of a call that waited for people.
+type Decision struct {
+	Approved bool
+	Text     string // says what to do next
+}
+
+// AwaitDecision returns once a call no longer waits for people. It sends nothing.
+func AwaitDecision(ctx context.Context, s *store.Store, id string) (Decision, error) {
+	s.Watch()
+	for {
+		changed := s.Changed()
+		c, err := s.Call(id)
+		if err == nil && s.Stale(c, call.Now()) {
+			err = s.Update(func(tx *store.Tx) (err error) {
+				c, err = tx.CurrentCall(id)
+				return err
+			})
+		}
+		if err != nil {
+			return Decision{}, err
+		}
+		if c.State != call.Pending {
+			return decisionOn(c), nil
+		}
+		select {
+		case <-changed:
+		case <-time.After(min(gate.ProgressInterval, time.Until(c.Deadline()))):
+		case <-ctx.Done():
+			return Decision{}, context.Cause(ctx)
+		}
+	}
+}
+
+func decisionOn(c *call.Call) Decision {
+	switch {
+	case c.State == call.Approved:
+		return Decision{true, fmt.Sprintf("Call %s is approved, and has not been sent. "+
+			"Repeat the same command before %s to send it.", c.ID, c.CollectBy.Format(time.RFC3339))}
+	case c.State.Sent():
+		return Decision{true, fmt.Sprintf("Call %s was allowed, and has been sent already (%s).", c.ID, c.TrueState())}
+	}
+	text := fmt.Sprintf("Call %s was not sent (%s).", c.ID, c.State)
+	if c.Reason != "" {
+		text += " The reason: " + c.Reason
+	}
+	return Decision{false, text}
+}
