@@ -15,7 +15,7 @@ var layers = strings.Fields(`
 	credential protocol schema pin call reading patch sql shell request config policy preview change local classify network wellknown hostdef preset hosts layout
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
-	authority agents catalog check approval grant gate gated
+	authority agents catalog check approval grant gate gated egress
 	relay intent hook notify evidence monitor receipt report trial remote inbox tui setup ledger demo
 	server cli`)
 

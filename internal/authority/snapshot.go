@@ -93,7 +93,7 @@ func (s *Snapshot) Trusted(server string, shape launch.Shape, dir string) (Trust
 
 // StillTrusted reports whether a trust that covered a call has not been revoked.
 func (s *Snapshot) StillTrusted(server, fingerprint string) bool {
-	if s.File.Servers[server].Intents {
+	if !s.File.IsMCP(server) {
 		return fingerprint == "" // it has no launch
 	}
 	return s.vouchesFor(server) || slices.ContainsFunc(s.Trusts(server), func(t Trust) bool { return t.Fingerprint == fingerprint })
@@ -118,7 +118,7 @@ func (s *Snapshot) Locked(server string) bool { return s.lock.of(server) != nil 
 
 // Pinned reports whether that definition of a tool is accepted.
 func (s *Snapshot) Pinned(server, tool, digest string) bool {
-	if s.File.Servers[server].Intents {
+	if !s.File.IsMCP(server) {
 		return digest == "" // its tools have no definitions
 	}
 	return slices.Contains(s.Pins(server)[tool], digest)
@@ -166,7 +166,7 @@ func (s *Snapshot) Shape(server string, given *config.Launch) launch.Shape {
 // TrustedAnywhere reports whether a server may be used from some folder.
 func (s *Snapshot) TrustedAnywhere(server string) bool {
 	shape := s.Shape(server, nil)
-	return s.TrustConfig || s.File.Servers[server].Intents ||
+	return s.TrustConfig || !s.File.IsMCP(server) ||
 		slices.ContainsFunc(s.Trusts(server), func(t Trust) bool { return shape.Empty() || t.Shape.Fits(shape) })
 }
 
@@ -210,7 +210,7 @@ type Removal struct {
 // in force and the entry has not been put back. Otherwise it returns nil.
 func (s *Snapshot) Removed(server, revision string) *Removal {
 	removal, removed := s.removals[server]
-	if _, named := s.File.Servers[server]; named || !removed || slices.Contains(removal.since, revision) {
+	if _, named := s.File.Server(server); named || !removed || slices.Contains(removal.since, revision) {
 		return nil
 	}
 	return &removal

@@ -98,6 +98,8 @@ access token of one of the policy's issuers.`
 	flags.StringSliceVar(&h.Hosts, "allow-host", nil,
 		"a host `name` that agents use, besides loopback names and those in --listen and --public-url")
 	flags.StringSliceVar(&h.Origins, "allow-origin", nil, "a browser `origin` that may connect, besides loopback ones")
+	flags.StringVar(&h.Proxy, "proxy", "",
+		"also be agents' HTTPS proxy to the policy's sites, on this `address`; its certificate is at /ca.pem")
 	flags.StringVar(&h.Metrics, "metrics", "",
 		"serve Prometheus metrics at /metrics on this `address`, without authentication")
 	format := flags.String("log-format", "text", "the `format` of the log on standard error: text or json")

@@ -24,6 +24,7 @@ func (c *checker) checkServer(name string, server Server) {
 	c.checkSandbox(path, server)
 	c.checkKeptFromKey(path, server)
 	c.checkIntents(path, server)
+	c.checkSite(name, server)
 	c.checkDemand(below(path, "approval"), server.Approval.Demand, c.ApprovalFor(name, Approval{}).Demand)
 	for entry := range server.Tools {
 		c.checkTool(below(path, "tools", entry), server, server.Tools[entry])
@@ -206,24 +207,37 @@ func (c *checker) checkIntents(path []string, server Server) {
 	if !server.Intents {
 		return
 	}
-	refuse := func(path []string, set map[string]bool) {
-		for _, key := range names(set) {
-			if set[key] {
-				c.fail(below(path, key), key+" does nothing with intents: true, since writehold never talks to this server", "remove "+key+", or intents")
-			}
+	const why, other = "with intents: true, since writehold never talks to this server", "remove intents"
+	c.refuseKeys(path, why, other, server.keysOfMCP())
+	c.refuseKeys(path, why, other, map[string]bool{"url": server.URL != "", "credentials": server.Credentials != Credentials{}})
+	for name, tool := range server.Tools {
+		c.refuseKeys(below(path, "tools", name), why, other, tool.keysOfMCP())
+		c.refuseKeys(below(path, "tools", name), why, other, map[string]bool{"redact": len(tool.Redact) > 0})
+	}
+}
+
+// refuseKeys fails on each key that is set. OtherFix may be empty.
+func (c *checker) refuseKeys(path []string, why, otherFix string, set map[string]bool) {
+	for _, key := range names(set) {
+		if set[key] {
+			c.fail(below(path, key), key+" does nothing "+why, strings.TrimSuffix("remove "+key+", or "+otherFix, ", or "))
 		}
 	}
-	refuse(path, map[string]bool{
-		"command": server.Command != nil, "url": server.URL != "", "transport": server.Transport != "", "cwd": server.Cwd != "",
-		"env": len(server.Env) > 0, "headers": len(server.Headers) > 0, "oauth": server.OAuth != nil,
-		"pins": server.Pins != "", "shared": server.Shared, "bridge": server.Bridge, "methods": len(server.Methods) > 0,
-		"credentials": server.Credentials != Credentials{}, "sandbox": server.Sandbox != nil,
-		"resources": len(server.Resources.Returns)+len(server.Resources.Redact) > 0,
-	})
-	for name, tool := range server.Tools {
-		refuse(below(path, "tools", name), map[string]bool{
-			"stage": tool.Stage, "ignore": len(tool.Ignore) > 0, "redact": len(tool.Redact) > 0,
-			"call_id": tool.CallID != "", "reconcile": tool.Reconcile != nil, "rows_from": tool.RowsFrom != "",
-		})
+}
+
+// keysOfMCP says which are set of the keys that only an MCP server can use.
+func (s Server) keysOfMCP() map[string]bool {
+	return map[string]bool{
+		"command": s.Command != nil, "transport": s.Transport != "", "cwd": s.Cwd != "", "env": len(s.Env) > 0,
+		"headers": len(s.Headers) > 0, "oauth": s.OAuth != nil, "pins": s.Pins != "", "shared": s.Shared,
+		"bridge": s.Bridge, "methods": len(s.Methods) > 0, "sandbox": s.Sandbox != nil,
+		"resources": len(s.Resources.Returns)+len(s.Resources.Redact) > 0,
+	}
+}
+
+func (t Tool) keysOfMCP() map[string]bool {
+	return map[string]bool{
+		"stage": t.Stage, "ignore": len(t.Ignore) > 0, "call_id": t.CallID != "", "reconcile": t.Reconcile != nil,
+		"rows_from": t.RowsFrom != "",
 	}
 }

@@ -54,6 +54,7 @@ notify:
     hook: {webhook: "https://example.com/${env:P}", secret: "${env:S}"}
     phone: {ntfy: "https://example.com/topic", token: "${env:T}", escalate: 5m}
     team: {slack: C01}
+exec: {read: ~/sdk, write: ~/out, env: KEY, ports: 5432, publish: 3000}
 servers:
   local:
     command: [x, "a b", "it's \"so\"", "", "null", "\u202e\n", "-", "*"]
@@ -76,6 +77,8 @@ servers:
       edit: {class: act, stage: true, counterparty: args.x, once_per: args.x, once_with: local.edit, errors: uncertain, reconcile: {tool: get, args: {id: call_id}, when: result.a},
         preview: {tool: get, edits: args.x}}
   outside: {intents: true}
+  forge: {site: [example.com, "*.example.com:8443"], speaks: git, ca: /ca.pem}
+  model: {site: model.example, unopened: true}
   traded:
     credentials:
       write: {exchange: {issuer: "https://example.com", client_id: c, client_secret: "${env:S}", resource: r, audience: a, scopes: s, details: none}}

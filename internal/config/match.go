@@ -47,7 +47,7 @@ func (f *File) ToolGlob(target, server string) (glob string, ok bool) {
 		return "*", true
 	}
 	for i := strings.LastIndexByte(target, '.'); i > 0; i = strings.LastIndexByte(target[:i], '.') {
-		if _, known := f.Servers[target[:i]]; known || target[:i] == server {
+		if _, known := f.Server(target[:i]); known || target[:i] == server {
 			return target[i+1:], target[:i] == server
 		}
 	}

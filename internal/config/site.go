@@ -1,5 +1,16 @@
 package config
 
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
 // A Site is the part of a server's entry that makes it a system which agents reach over HTTP,
 // through `exec` or the proxy. The entry's URL, if it has one, is where the site really is.
 type Site struct {
@@ -22,10 +33,158 @@ const (
 )
 
 func siteKeys(k *keys, s *Site) {
-	field(k, "site", "It is no MCP server: agents reach it over HTTP, by these names.", filled(textSet), &s.Hosts)
+	field(k, "site", "It is no MCP server: agents reach it over HTTP, by these names.", filled(set(siteName)), &s.Hosts)
 	field(k, "speaks", "What the site speaks besides plain HTTP.",
 		set(oneOf(SpeaksGit, SpeaksGitHub, SpeaksKubernetes)), &s.Speaks)
 	field(k, "ca", "The certificates to trust at the site, in place of the system's.", text, &s.CA)
 	field(k, "server_name", "The name on the site's certificate, if its url has another.", text, &s.ServerName)
 	field(k, "unopened", "Connections to the site pass unread, as a model's API needs.", boolean, &s.Unopened)
+}
+
+// Internet is the built-in site of every host that no other names. It needs no entry.
+const Internet = "internet"
+
+// Server returns a server's entry, with what is built in if it is Internet.
+// An entry of that name which has a launch, or names of its own, is a server like any other.
+func (f *File) Server(name string) (server Server, exists bool) {
+	server, exists = f.Servers[name]
+	if name != Internet || server.IsSite() || server.Intents || server.Command != nil || server.URL != "" {
+		return server, exists
+	}
+	server.Hosts = anyHost
+	return server, true
+}
+
+var anyHost = []string{"*"}
+
+// IsInternet reports whether the site is the built-in one.
+func (s Site) IsInternet() bool { return slices.Equal(s.Hosts, anyHost) }
+
+// IsMCP reports whether writehold launches the server, and so needs trust in that launch and pins of its tools.
+// For a site, and for a server that takes intents, the entry in the policy is all the trust there is.
+func (s Server) IsMCP() bool { return !s.Intents && !s.IsSite() }
+
+// IsMCP is Server.IsMCP by name. A server without an entry is one whose launch a host gives.
+func (f *File) IsMCP(name string) bool {
+	server, _ := f.Server(name)
+	return server.IsMCP()
+}
+
+// SiteAt returns the site that has a host, as SiteHost spells it, or else Internet.
+// An exact name beats a wildcard, and a longer wildcard a shorter.
+func (f *File) SiteAt(host string) string {
+	found, longest := Internet, 0
+	for name, server := range f.Servers {
+		for _, pattern := range server.Hosts {
+			if pattern == host {
+				return name
+			}
+			if pattern[0] == '*' && len(pattern) > longest && strings.HasSuffix(host, pattern[1:]) {
+				found, longest = name, len(pattern)
+			}
+		}
+	}
+	return found
+}
+
+// SiteHost gives a host name or IP address, with or without a port, its one spelling: in lower
+// case, without a final dot, and without the port if that is among the usual ones.
+func SiteHost(address string, usualPorts ...string) (host string, ok bool) {
+	name, port, err := net.SplitHostPort(address)
+	if err != nil {
+		name, port = strings.TrimSuffix(strings.TrimPrefix(address, "["), "]"), ""
+	}
+	host = strings.TrimSuffix(strings.ToLower(name), ".")
+	if !isHostName(host) {
+		ip, err := netip.ParseAddr(host)
+		if err != nil || ip.Zone() != "" {
+			return "", false
+		}
+		host = ip.Unmap().String()
+		if ip.Unmap().Is6() {
+			host = "[" + host + "]"
+		}
+	}
+	if port == "" {
+		return host, true
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	port = strconv.FormatUint(number, 10)
+	if !slices.Contains(usualPorts, port) {
+		host += ":" + port
+	}
+	return host, err == nil && number != 0
+}
+
+func isHostName(name string) bool {
+	for label := range strings.SplitSeq(name, ".") {
+		if label == "" || len(label) > 63 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {
+			return false
+		}
+	}
+	return len(name) <= 253
+}
+
+var siteName = single(anyString, "a host name", func(s string) (string, string) {
+	name, wild := strings.CutPrefix(strings.TrimSpace(s), "*.")
+	host, ok := SiteHost(name, "80", "443")
+	if !ok {
+		return "", `write it like example.com, example.com:8443 or "*.example.com", in ASCII and with no scheme or path`
+	}
+	if wild {
+		host = "*." + host
+	}
+	return host, ""
+})
+
+// checkSite refuses what would do nothing on a site, and what only a site can use on any other server.
+func (c *checker) checkSite(name string, written Server) {
+	path := at("servers", name)
+	server, _ := c.Server(name)
+	if !server.IsSite() {
+		c.refuseKeys(path, "without site:, which lists the names that agents dial", "add site", map[string]bool{
+			"speaks": server.Speaks != nil, "ca": server.CA != "", "server_name": server.ServerName != "",
+"unopened": server.Unopened,
+		})
+		return
+	}
+	const why, other = "on a site", ""
+	c.refuseKeys(path, why, other, server.keysOfMCP())
+	c.refuseKeys(path, why, other, map[string]bool{"intents": server.Intents, "allow_unsandboxed": server.AllowUnsandboxed})
+	c.refuseKeys(below(path, "credentials"), why, other, map[string]bool{UseStage: server.Credentials.Stage != nil})
+	for use, credential := range server.Credentials.All() {
+		c.refuseKeys(below(path, "credentials", use), why, other, map[string]bool{
+			"env": len(credential.Env) > 0, "change_token": credential.ChangeToken != nil,
+		})
+	}
+	for entry, tool := range server.Tools {
+		c.refuseKeys(below(path, "tools", entry), why, other, tool.keysOfMCP())
+		c.refuseKeys(below(path, "tools", entry), why, other, map[string]bool{
+			"shell": tool.Shell != "", "sql": tool.SQL != "", "patch": tool.Patch != "", "workdir": tool.Workdir != "",
+			"files": tool.Files != nil, "preview": tool.Preview != nil, "class": tool.Class == call.Stage,
+			"redact": server.Unopened && tool.Redact != nil,
+		})
+	}
+	opened := map[string]bool{
+		"speaks": server.Speaks != nil, "ca": server.CA != "", "credentials": server.Credentials != Credentials{},
+		"allow_http": server.AllowHTTP, "server_name": server.ServerName != "",
+	}
+	switch {
+	case server.IsInternet():
+		opened["unopened"] = server.Unopened
+		c.refuseKeys(path, "on the built-in server of the hosts that no site names", "give the site another name", opened)
+	case server.Unopened:
+		c.refuseKeys(path, "with unopened: true, since writehold never reads these connections", "remove unopened", opened)
+	}
+	c.checkReferences(below(path, "ca"), server.CA)
+	if u, err := WebURL(server.URL); err == nil && (u.User != nil || u.RawQuery != "" || u.Fragment != "") {
+		c.fail(below(path, "url"), "a site's url has a user, ? or #", "write it like https://example.com:8443")
+	}
+	for _, other := range names(c.Servers) {
+		for _, host := range written.Hosts {
+			if other < name && slices.Contains(c.Servers[other].Hosts, host) {
+				c.fail(below(path, "site"), fmt.Sprintf("%s is also a name of the site %q", host, other), "give it to one site")
+			}
+		}
+	}
 }

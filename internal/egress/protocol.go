@@ -19,6 +19,8 @@ import (
 type Protocol interface {
 	// Name returns nil for a request that is not this protocol's, which is then plain HTTP.
 	// It refuses one that is, and is past a limit or cannot be sent as it would be shown.
+	// It is not asked about a request whose method, host or path is in doubt. By naming one, it says
+	// that it has understood the rest: an encoded slash, a repeated query key, the body, an upgrade.
 	Name(context.Context, Site, *Request) (*Named, *call.Refusal)
 	// Preview returns nil if the call has none. It is a gate.Previewer's, and does no I/O itself.
 	Preview(tool string, args map[string]any) (look func(context.Context, Site) preview.Preview)
@@ -34,7 +36,7 @@ type Protocol interface {
 type Request struct {
 	Method string
 	Host   string   // as dialled, in lower case, with its port unless that is the scheme's own
-	URL    *url.URL // only its path and query, as they were sent
+	URL    *url.URL // only its path and query
 	Header http.Header
 	Body   Body // nil if it has none
 }
@@ -48,19 +50,29 @@ type Body interface {
 // Named is a request as a call.
 type Named struct {
 	Tool string
-	// Args are added to those of plain HTTP. Their values are as wire.Decode gives them.
+	// Args are added to those of plain HTTP, of which they can replace only body. Their values are as wire.Decode gives them.
 	Args map[string]any
 	// Build, if set, returns what is sent in place of the agent's request, from the call's stored arguments.
-	// Those then leave out plain HTTP's body and headers, so the call's twin may have other bytes.
+	// Those then leave out plain HTTP's method, body and headers, so the call's twin may have other bytes.
 	Build func(ctx context.Context, site Site, args map[string]any) (*Request, error)
 	// Rewrite, if set, changes the site's answer to a read before the agent gets it.
+	// The body that it gets is decompressed.
 	Rewrite func(*http.Response) error
+	// Preview, if set, is used in place of the Protocol's, for a preview that needs the request's body.
+	Preview func(context.Context, Site) preview.Preview
+	// Explain, if set, gives the record's reason for a write's outcome from the start of its answer. It holds no payload.
+	Explain func(body []byte) string
+	// Close, if set, is called when the request is over.
+	Close func()
+	// BasicUser, if set, has a credential that names no headers sent as this user's password, and not as a bearer token.
+	BasicUser string
 }
 
 // A Site is a Protocol's only way to the site that a request is for.
 type Site interface {
 	// Read makes a request of writehold's own through the gate, with the read credential, and
-	// refuses one that is not a read. The caller closes the answer's body.
+	// refuses one that is not a read. The caller closes the answer's body, which is decompressed.
+	// A request without a Host goes to that of the agent's.
 	Read(context.Context, *Request) (*http.Response, error)
 	// Cache returns a folder that is this site's alone, lasts between runs, and is out of the agent's reach.
 	Cache() (string, error)

@@ -110,6 +110,8 @@ type Subject struct {
 	LeastClass call.Class
 	// Labels returns what its run has read.
 	Labels func() (labels []call.Label, known bool)
+
+	attempt *attempt
 }
 
 // An Answer is what came of Execute.

@@ -18,6 +18,14 @@ func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
 	}
 }
 
+// Read takes a read that a Kind needs for the call down the path, as a preview of it.
+// Only r's Kind, Tool and Params count.
+func (s *Subject) Read(ctx context.Context, r Request) Result {
+	return s.attempt.gate.pass(ctx, &Request{
+		Kind: r.Kind, From: s.Call.Origin, Server: s.Call.Server, Tool: r.Tool, Params: r.Params, previewOf: &s.Call,
+	})
+}
+
 // judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about
 // what agents may read do not apply to it, unless it carries the model's words outside or stores a credential.
 func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {

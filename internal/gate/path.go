@@ -203,7 +203,7 @@ func (a *attempt) route() (refusal *call.Refusal) {
 		return refusal
 	}
 	c.Revision, c.Mode = snapshot.Revision, c.ModeCause.Mode()
-	a.Tool, a.Labels = snapshot.Policy.For(c), a.runLabels
+	a.Tool, a.Labels, a.attempt = snapshot.Policy.For(c), a.runLabels, a
 	a.known.Call, a.known.Tool, a.known.Snapshot = c, a.Tool, snapshot
 	return nil
 }

@@ -128,7 +128,8 @@ func (p *Policy) lookup(key toolKey) *Tool {
 
 func (p *Policy) resolve(key toolKey) *Tool {
 	t := &Tool{toolKey: key, file: p.File, terms: p.terms(key.server, config.Approval{})}
-	t.site = p.File.Servers[key.server].Site
+	server, _ := p.File.Server(key.server)
+	t.site = server.Site
 	switch {
 	case !key.method:
 		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)
@@ -137,6 +138,9 @@ func (p *Policy) resolve(key toolKey) *Tool {
 		t.Class, t.Returns, t.Redact = call.Read, resources.Returns, resources.Redact
 	default:
 		t.Class = call.Act
+	}
+	if t.site.IsSite() {
+		t.addSiteDefaults()
 	}
 	if t.Class != call.Read && t.Class != call.Stage && !t.Effects.Has(call.Mutating) {
 		t.Effects = t.Effects.With(call.Mutating)

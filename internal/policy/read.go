@@ -109,22 +109,6 @@ func (t *Tool) ClassOfText(facts Facts) (call.Class, call.Effects) {
 	return class, t.withConditional(class, effects, facts.Args)
 }
 
-// classOfRequest goes by the protocol, unless the tool's entry has a class. A write to a site is always external.
-func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
-	text := t.Text(facts)
-	class, effects := classOfPart(text.Changes, false, false)
-	if t.Class != "" {
-		class, effects = t.classByEntry(facts.Args)
-	}
-	if class != call.Read {
-		effects = effects.With(call.External)
-	}
-	if class != call.Read && text.Destructive {
-		effects = effects.With(call.Destructive)
-	}
-	return class, t.withConditional(class, effects, facts.Args)
-}
-
 // classByEntry is for a tool whose calls have no text to parse.
 func (t *Tool) classByEntry(args map[string]any) (call.Class, call.Effects) {
 	class, effects := t.Class, t.Effects

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -54,12 +55,14 @@ type gateway struct {
 	serving   bool           // agents come over HTTP, so they need not be this process's user
 	anonymous bool
 	confined  confinement
-	log       *slog.Logger // nil unless serving
+	sites     *egress.Options // nil unless agents reach sites through it
+	log       *slog.Logger    // nil unless serving
 
 	store     *store.Store
 	authority *authority.Authority
 	gate      *gate.Gate
 	servers   *gated.Servers
+	proxy     *egress.Proxy // nil without sites
 	relay     *relay.Relay
 	tracer    *tracing.Tracer // nil unless tracing is on
 }
@@ -82,7 +85,12 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)
 	}
 	g.servers = gated.New(g.gate, options)
-	g.gate.Start(g.servers)
+	if g.sites == nil {
+		g.gate.Start(g.servers)
+		return nil
+	}
+	g.proxy = g.newProxy()
+	g.gate.Start(g.proxy, g.servers) // in this order, since the servers close the keeper of credentials
 	return nil
 }
 

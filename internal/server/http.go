@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/front"
 	"github.com/writehold/writehold/internal/server/monitor"
@@ -26,12 +28,13 @@ type HTTP struct {
 	Anonymous      bool     // let requests without a token in
 	ServerStderr   bool     // copy what servers print on standard error to the log
 	Metrics        string   // the address for Prometheus; empty for none
+	Proxy          string   // the address at which agents reach sites; empty for none
 	Log            *slog.Logger
 }
 
 // ServeHTTP is the gateway of every agent that can reach it.
 func ServeHTTP(ctx context.Context, options Options, h HTTP) error {
-	if err := h.check(); err != nil {
+	if err := cmp.Or(h.check(), h.checkProxy()); err != nil {
 		return err
 	}
 	if h.Anonymous && h.exposed {
@@ -45,6 +48,9 @@ func ServeHTTP(ctx context.Context, options Options, h HTTP) error {
 		options.Stderr = warnWriter(options.Warn)
 	}
 	g := &gateway{Options: options, serving: true, anonymous: h.Anonymous, log: h.Log}
+	if h.Proxy != "" {
+		g.sites = new(egress.Options)
+	}
 	return g.run(ctx, func(ctx context.Context) error { return g.serveHTTP(ctx, h, secure) })
 }
 
@@ -75,6 +81,11 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 	}
 
 	authenticator := agents.NewAuthenticator(g.authority, resource, h.Anonymous, g.Warn)
+	stopProxy, err := g.serveProxy(h, secure, authenticator)
+	if err != nil {
+		return err
+	}
+	defer stopProxy()
 	options := front.HTTPOptions{
 		Authenticate: authenticator.Authenticate, Hosts: slices.Concat(h.Hosts, h.hosts), Origins: h.Origins,
 	}

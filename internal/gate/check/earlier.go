@@ -31,7 +31,7 @@ func stillTrusted(k *Case) *finding {
 	if was == nil {
 		return nil
 	}
-	_, trusted := k.Snapshot.File.Servers[was.Server] // which is all the trust there is for a server without a launch
+	_, trusted := k.Snapshot.File.Server(was.Server) // which is all the trust there is for a server without a launch
 	if was.Fingerprint != "" || was.Intent {
 		trusted = k.Snapshot.StillTrusted(was.Server, was.Fingerprint)
 	}

@@ -86,6 +86,8 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		return nil, call.Refuse(call.CodeServerUntrusted, authority.ErrNoPolicy.Error())
 	case server.Intents:
 		return nil, call.Refuse(call.CodeServerUntrusted, "this server takes only intents, and is never started")
+	case !snapshot.File.IsMCP(name):
+		return nil, call.Refuse(call.CodeServerUntrusted, "this server is a site, which agents reach over HTTP")
 	case shape.Empty():
 		return nil, call.Refuse(call.CodeServerUntrusted, "the policy has no command or URL for this server")
 	case !trusted:

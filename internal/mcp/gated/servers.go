@@ -140,7 +140,8 @@ func (s *Servers) Names() (names []string) {
 		return nil
 	}
 	for _, name := range snapshot.Servers() {
-		if entry := snapshot.File.Servers[name]; len(entry.Command) > 0 || entry.URL != "" {
+		entry := snapshot.File.Servers[name]
+		if entry.IsMCP() && (len(entry.Command) > 0 || entry.URL != "") {
 			names = append(names, name)
 		}
 	}
@@ -155,7 +156,7 @@ func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
 		return entry, true
 	}
 	entry, exists = snapshot.File.Servers[name]
-	return entry, exists
+	return entry, exists && !entry.IsSite()
 }
 
 // WatchAgents has an HTTP server find out which users its agents run as.
@@ -168,3 +169,6 @@ func (s *Servers) WatchAgents(server *http.Server) {
 
 // Mode returns why a call to a server, of any kind, that this process makes now is advisory, if it is.
 func (s *Servers) Mode(file *config.File, server string) call.Cause { return s.reach.Of(file, server) }
+
+// Leases returns the keeper of this process's credentials, which Close closes.
+func (s *Servers) Leases() *lease.Keeper { return s.leases }

@@ -57,7 +57,7 @@ func (r *remote) configure(c *Conn) error {
 	}
 	r.address.Store(&address{location, location.RequestURI()})
 	if location.User != nil {
-		r.authorization = httpconn.BasicAuthorization(location.User)
+		r.authorization = web.BasicAuthorization(location.User)
 	}
 	agent := "writehold"
 	for name, values := range endpoint.Header {

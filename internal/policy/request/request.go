@@ -3,10 +3,38 @@
 package request
 
 import (
+	"cmp"
+	"fmt"
 	"net/http"
 
 	"github.com/writehold/writehold/internal/policy/reading"
 )
+
+// The tools of plain HTTP, beside its methods. Each has a name of its own, so that no rule about GET covers it.
+const (
+	Upgrade    = "UPGRADE"    // turns the connection into another protocol, such as WebSocket
+	Connect    = "CONNECT"    // a connection to an unopened site
+	Unreadable = "UNREADABLE" // the site may take it for another request than it seems to be
+)
+
+// The arguments of plain HTTP.
+const (
+	Method    = "method"
+	Scheme    = "scheme" // only if it is http
+	Host      = "host"
+	Path      = "path"
+	Query     = "query"
+	Headers   = "headers"
+	Body      = "body"
+	UpgradeTo = "upgrade"
+	Flaws     = "unreadable" // why it is Unreadable; each follows "It"
+	Wire      = "wire"       // its exact spelling, and the headers that change with each attempt. Twins may differ in it
+)
+
+// OnlyLooks reports whether a tool is one of plain HTTP's reads.
+func OnlyLooks(tool string) bool {
+	return tool == http.MethodGet || tool == http.MethodHead || tool == http.MethodOptions || tool == Connect
+}
 
 // A reader reads the calls of one protocol, and reports false for a tool that is not that protocol's.
 type reader func(tool string, args map[string]any) (reading.Reading, bool)
@@ -20,8 +48,9 @@ var readers = map[string]reader{
 // Read returns what a call to a site that speaks those protocols would do.
 func Read(speaks []string, tool string, args map[string]any) reading.Reading {
 	for _, protocol := range speaks {
-		if read := readers[protocol]; read != nil {
+		if read := readers[protocol]; read != nil && tool != Unreadable {
 			if r, ours := read(tool, args); ours {
+				r.Changes = r.Changes || args[UpgradeTo] != nil
 				return r
 			}
 		}
@@ -29,19 +58,28 @@ func Read(speaks []string, tool string, args map[string]any) reading.Reading {
 	return readPlain(tool, args)
 }
 
-// readPlain reads a request whose tool is its method.
-func readPlain(method string, args map[string]any) (r reading.Reading) {
-	host, _ := args["host"].(string)
-	path, _ := args["path"].(string)
-	r.Summary = method + " " + host + path
-	switch method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions:
-	case http.MethodPost, http.MethodPut, http.MethodPatch:
+// readPlain reads a request of plain HTTP.
+func readPlain(tool string, args map[string]any) (r reading.Reading) {
+	host, _ := args[Host].(string)
+	path, _ := args[Path].(string)
+	method, _ := args[Method].(string)
+	r.Summary = "sends " + cmp.Or(method, tool) + " " + host + path
+	switch {
+	case OnlyLooks(tool):
+	case tool == http.MethodPost, tool == http.MethodPut, tool == http.MethodPatch:
 		r.Changes = true
-	case http.MethodDelete:
+	case tool == http.MethodDelete:
 		r.Add(reading.DropsData, "deletes "+host+path)
+	case tool == Upgrade:
+		r.Add(reading.NotUnderstood, "opens a two-way connection, whose messages writehold does not read")
 	default:
-		r.Add(reading.NotUnderstood, "is a request that writehold cannot read")
+		flaws, _ := args[Flaws].([]any)
+		for _, flaw := range flaws {
+			r.Add(reading.NotUnderstood, fmt.Sprint(flaw))
+		}
+		if len(flaws) == 0 {
+			r.Add(reading.NotUnderstood, "is a request that writehold cannot read")
+		}
 	}
 	return r
 }

@@ -17,7 +17,7 @@ import (
 func inPolicy(file *config.File, name string, box *Box) call.Cause {
 	server := file.Servers[name]
 	// A site's requests get their credentials from the gateway, so no agent or program holds even the one for reads.
-	site := server.IsSite() || name == "internet"
+	site := server.IsSite() || name == config.Internet
 	switch write := server.Credentials.Write; {
 	case server.Intents:
 		return call.CauseIntents

@@ -125,7 +125,8 @@ func (p *Process) Watch(server *http.Server, matters func() bool) {
 	}
 	next := server.Handler
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if p.own() == "" && r.Header.Get("Authorization") != "" && matters() {
+		hasToken := r.Header.Get("Authorization") != "" || r.Header.Get("Proxy-Authorization") != ""
+		if p.own() == "" && hasToken && matters() {
 			r.Context().Value(peerKey{}).(func())()
 		}
 		next.ServeHTTP(w, r)

@@ -28,6 +28,7 @@ type Held struct {
 type set struct {
 	values []value
 	sieve
+	finder func() *finder // made at its first use
 }
 
 type value struct {
@@ -106,6 +107,7 @@ func (h *Held) change(texts []string, edit func(*value)) {
 		next.values = append(next.values, v)
 		next.add(longestRun(v.unescaped, word))
 	}
+	next.finder = sync.OnceValue(func() *finder { return newFinder(next.values) })
 	h.set.Store(next)
 }
 

@@ -79,9 +79,9 @@ type Credential struct {
 	Record      call.Credential // what the record says of it
 	Pass        *upstream.Pass
 	ChangeToken func(round int) (string, error) // if set, Pass is empty
+	Lease       *Lease                          // as it was issued
 
 	release func()
-	token   Secret      // as it was issued
 	invalid atomic.Bool // it was revoked or replaced while it was in use
 }
 
@@ -93,13 +93,16 @@ func (l *Credential) Release() {
 	}
 }
 
+// Refused notes that the server did not take the credential, so that one which is Renewed is replaced.
+func (l *Credential) Refused() { l.invalid.Store(true) }
+
 // track stores a new lease, so that it will be revoked. Even with an error the credential must be released.
 //
 // A crash before this commits leaves a credential that no process has seen, and
 // that lasts until it expires.
 func (k *Keeper) track(s *Source, need Need, lease *Lease, issuedAt time.Time) (*Credential, error) {
-	release := k.held.Hold(lease.secrets()...)
-	cred := &Credential{release: release, token: lease.Fields[Token], ChangeToken: lease.ChangeToken}
+	release := k.held.Hold(lease.Secrets()...)
+	cred := &Credential{release: release, Lease: lease, ChangeToken: lease.ChangeToken}
 	cred.Record = call.Credential{
 		Use: s.use, Kind: s.kind, ID: k.held.Hide(lease.ID),
 		IssuedAt: issuedAt, ExpiresAt: lease.ExpiresAt.UTC().Truncate(time.Microsecond),

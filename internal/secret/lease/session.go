@@ -19,14 +19,20 @@ import (
 const maxMargin = 5 * time.Minute
 
 // A Session is a long-running connection to a server, with its read credential.
-//
-// The credential is replaced by the first request in the last third of its
-// life, and not by a timer: only a request has its caller's token.
 type Session struct {
-	upstream  *upstream.Session
+	*Renewed
+	upstream *upstream.Session
+}
+
+// Renewed is a read credential that serves many calls.
+//
+// It is replaced by the first request in the last third of its
+// life, and not by a timer: only a request has its caller's token.
+type Renewed struct {
 	source    *Source // nil if the server has no read credential
 	requester call.Requester
 	shared    bool
+	present   func(*Credential) // is given each new one before any request is
 	current   atomic.Pointer[readCredential]
 
 	turn      *semaphore.Weighted // held while renewing or closing
@@ -59,33 +65,51 @@ func (t *readCredential) usable() bool { return t != nil && t.lastsPast(t.Record
 // Open returns a Session for one requester, or for a zero one that serves all.
 // Source may be nil. Nothing is started or issued before Connect.
 func Open(options upstream.Options, source *Source, requester call.Requester) *Session {
-	s := &Session{upstream: upstream.New(options), source: source, requester: requester, shared: options.Shared}
-	s.turn = semaphore.NewWeighted(1)
+	s := &Session{upstream: upstream.New(options)}
+	s.Renewed = Renew(source, requester, func(cred *Credential) { s.upstream.Present(cred.Pass) })
+	s.shared = options.Shared
+	return s
+}
+
+// Renew returns a read credential that is issued when it is first needed. Source may be nil.
+func Renew(source *Source, requester call.Requester, present func(*Credential)) *Renewed {
+	s := &Renewed{source: source, requester: requester, present: present, turn: semaphore.NewWeighted(1)}
 	s.open, s.end = context.WithCancel(context.Background())
 	return s
+}
+
+// Current returns a credential with life left in it, or nil if there is no source. The caller does not release it.
+func (s *Renewed) Current(ctx context.Context) (*Credential, error) {
+	if s.source == nil {
+		return nil, nil
+	}
+	if !s.current.Load().fresh() {
+		if err := s.renew(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.current.Load().Credential, nil
 }
 
 // Connect is upstream's, with a credential that has life left in it. If none
 // can be had, the error is a *call.Refusal.
 func (s *Session) Connect(ctx context.Context) (*upstream.Conn, error) {
-	if s.source != nil && !s.current.Load().fresh() {
-		if err := s.renew(ctx); err != nil {
-			return nil, err
-		}
+	if _, err := s.Current(ctx); err != nil {
+		return nil, err
 	}
 	return s.upstream.Connect(ctx)
 }
 
 // ReviewSecret has the next request replace a fixed secret that has been changed or removed.
-func (s *Session) ReviewSecret() {
+func (s *Renewed) ReviewSecret() {
 	if t := s.current.Load(); t != nil && s.source.settings.Secret != "" {
-		if value, _ := config.Expand(s.source.settings.Secret); Secret(value) != t.token {
+		if value, _ := config.Expand(s.source.settings.Secret); Secret(value) != t.Lease.Fields[Token] {
 			t.invalid.Store(true)
 		}
 	}
 }
 
-func (s *Session) renew(ctx context.Context) error {
+func (s *Renewed) renew(ctx context.Context) error {
 	if s.shared && s.source.settings.Exchange != nil {
 		return call.Refuse(call.CodeCredentialUnavailable, "the read credential is now each caller's own, and this connection is shared; connect again")
 	}
@@ -108,7 +132,7 @@ func (s *Session) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.upstream.Present(cred.Pass)
+	s.present(cred)
 	s.current.Store(newReadCredential(cred, call.Now()))
 	if old != nil {
 		s.releasing.Go(func() { s.retire(old) })
@@ -117,7 +141,7 @@ func (s *Session) renew(ctx context.Context) error {
 }
 
 // retire leaves a replaced credential to the reads under way, until it expires or the session is closed.
-func (s *Session) retire(old *readCredential) {
+func (s *Renewed) retire(old *readCredential) {
 	if old.usable() {
 		select {
 		case <-time.After(time.Until(old.Record.ExpiresAt)):
@@ -130,6 +154,11 @@ func (s *Session) retire(old *readCredential) {
 // Close stops the server, and then revokes what it had.
 func (s *Session) Close() {
 	s.upstream.Close()
+	s.Renewed.Close()
+}
+
+// Close revokes the credential.
+func (s *Renewed) Close() {
 	s.turn.Acquire(context.Background(), 1) // only a context's end can fail it
 	defer s.turn.Release(1)
 	s.end()

@@ -184,8 +184,8 @@ func (s *Source) pass(lease *Lease) (*upstream.Pass, error) {
 // A role's name is how a database's own log leads back to the call.
 var publicField = lazyregexp.Compile(`(?i)^(user(name)?|host|port|database|dbname|region|arn|ttl)$`)
 
-// secrets returns the texts that must reach no result or log.
-func (l *Lease) secrets() (texts []string) {
+// Secrets returns the texts that must reach no result or log.
+func (l *Lease) Secrets() (texts []string) {
 	for name, value := range l.Fields {
 		if !publicField().MatchString(name) {
 			texts = append(append(texts, string(value), escape(string(value))), credential.InSetting(name, string(value))...)

@@ -5,25 +5,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
-	"errors"
-	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/net/proxy"
-
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const dialLimit = 30 * time.Second
-
-var errProxyAddress = errors.New("the proxy in HTTP_PROXY or HTTPS_PROXY is not an http, https or socks5 URL")
 
 // A conn is one connection to the origin.
 type conn struct {
@@ -77,33 +69,12 @@ func (p *Pool) secure(c *conn, peer *url.URL) error {
 	return secured.Handshake()
 }
 
-func (p *Pool) crossProxy(c *conn) error {
-	switch p.Proxy.Scheme {
-	case "socks5", "socks5h":
-		dialer, err := proxy.FromURL(p.Proxy, dialed{c.stream})
-		if err == nil {
-			_, err = dialer.Dial("tcp", web.HostPort(p.Origin))
-		}
-		return err
-	case "https":
-		if err := p.secure(c, p.Proxy); err != nil {
-			return err
-		}
-	case "http":
-	default:
-		return errProxyAddress
-	}
+func (p *Pool) crossProxy(c *conn) (err error) {
+	address := web.HostPort(p.Origin)
 	if p.forwarded() {
-		return nil
+		address = ""
 	}
-	head := fmt.Appendf(nil, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n", web.HostPort(p.Origin))
-	if _, err := c.stream.Write(append(p.appendProxyAuthorization(head), "\r\n"...)); err != nil {
-		return err
-	}
-	response, err := c.readResponse()
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy answered HTTP %d", response.StatusCode)
-	}
+	c.stream, err = web.CrossProxy(c.stream, p.Proxy, p.TLS, address)
 	return err
 }
 
@@ -116,16 +87,5 @@ func (p *Pool) appendProxyAuthorization(head []byte) []byte {
 	if p.Proxy.User == nil {
 		return head
 	}
-	return appendField(head, "Proxy-Authorization", BasicAuthorization(p.Proxy.User))
-}
-
-// dialed hands the SOCKS client a connection that is already open.
-type dialed struct{ conn net.Conn }
-
-func (d dialed) Dial(string, string) (net.Conn, error) { return d.conn, nil }
-
-// BasicAuthorization returns the Authorization value for the user of a URL.
-func BasicAuthorization(user *url.Userinfo) string {
-	password, _ := user.Password()
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password))
+	return appendField(head, "Proxy-Authorization", web.BasicAuthorization(p.Proxy.User))
 }

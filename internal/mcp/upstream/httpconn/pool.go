@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const (
@@ -40,7 +42,7 @@ type Pool struct {
 func NewPool(target *url.URL, onDrop func()) (*Pool, error) {
 	proxy, err := http.ProxyFromEnvironment(&http.Request{URL: target})
 	if err != nil {
-		return nil, errProxyAddress // err would quote the proxy's password
+		return nil, web.ErrProxyAddress // err would quote the proxy's password
 	}
 	return &Pool{Origin: target, Proxy: proxy, OnDrop: onDrop}, nil
 }

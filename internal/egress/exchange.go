@@ -1,0 +1,248 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/request"
+)
+
+// An exchange is one request of an agent, as a gate.Kind.
+type exchange struct {
+	proxy        *Proxy
+	from         call.Origin
+	server       string
+	scheme, host string   // that the agent dialled
+	request      *Request // the agent's; nil if it is not there, or its connection is unopened
+	own          bool     // a Protocol makes it, and reads the answer
+
+	route    *route
+	protocol Protocol // that named it; nil for plain HTTP
+	named    Named
+	outgoing *Request // what leaves, unless the protocol builds that
+
+	response *http.Response // the site's, with our credentials hidden
+	filter   *filter        // that hid them
+	gathered bool           // all of it has come
+	cancel   func()         // ends a write's connection; nil for a read
+	tunnel   net.Conn       // to an unopened site
+}
+
+// serve takes a request through the gate, and answers it.
+func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, host string) {
+	ctx, from := p.origin(r.Context(), a)
+	x := &exchange{proxy: p, from: from, scheme: scheme, host: host}
+	var refusal *call.Refusal
+	x.server, x.route, refusal = p.routeTo(host)
+	if refusal == nil && x.route.entry.Unopened {
+		x.forwardUnopened(ctx, w, r)
+		return
+	}
+	if refusal == nil {
+		x.request, refusal = requestOf(r, scheme, host, x.route.site)
+	}
+	if refusal == nil {
+		x.request.Body, refusal = p.takeBody(r)
+		defer discard(x.request.Body)
+	}
+	// A gateway that is told to stop still delivers the outcome, but waits for no stream.
+	awaited := p.gate.Begin()
+	result := x.call(ctx, refusal)
+	if awaited && x.isStream(result) {
+		p.gate.End()
+	} else if awaited {
+		defer p.gate.End()
+	}
+	x.answer(w, r, result)
+}
+
+// call puts the request to the gate, or only records it if it has been refused already.
+func (x *exchange) call(ctx context.Context, refusal *call.Refusal) gate.Result {
+	r := &gate.Request{Kind: x, From: x.from, Server: x.server, Wait: gate.PolicyWait}
+	if refusal == nil {
+		r.Params, refusal = x.name(ctx)
+	}
+	r.Tool = cmp.Or(x.named.Tool, request.Unreadable)
+	if refusal != nil {
+		return x.proxy.gate.Refuse(r, refusal)
+	}
+	for {
+		result := x.proxy.gate.Call(ctx, r)
+		// The answer to a read is not kept, so one that waited beside its twin must be made in its own right.
+		missed := !result.Executed && result.Refusal == nil && result.Call.Class == call.Read && result.Call.State.Sent()
+		if !missed || !result.Tool.Repeatable || result.Reply != nil || ctx.Err() != nil {
+			return result
+		}
+		if result.Receipt != nil {
+			result.Receipt(true)
+		}
+	}
+}
+
+// Route leads to nothing that could be started: the entry in the policy is all the trust there is.
+func (x *exchange) Route(snapshot *authority.Snapshot, c *call.Call) (launch string, refusal *call.Refusal) {
+	if snapshot.File.SiteAt(x.host) != c.Server {
+		return "", call.Refuse(call.CodePolicyChanged, "the host now belongs to another site")
+	}
+	r, refusal := x.proxy.routeUnder(snapshot, c.Server)
+	if refusal != nil {
+		return "", refusal
+	}
+	if x.route != nil && x.route.instance != r.instance {
+		return "", call.Refuse(call.CodePolicyChanged, "the site's entry has changed since the request was read")
+	}
+	x.route, c.Instance = r, r.instance
+	if x.proxy.Mode != nil {
+		c.ModeCause = x.proxy.Mode(snapshot.File, c.Server)
+	}
+	return r.launch, nil
+}
+
+// Admit refuses what could never be sent, before anybody is asked. It looks up no name.
+func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
+	entry := &x.route.entry
+	if entry.IsInternet() && leadsInward(x.host) {
+		return notPublic
+	}
+	if entry.Unopened {
+		return nil
+	}
+	x.outgoing = x.request
+	if s.Held && s.Params.True(builtMark) != (x.named.Build != nil) {
+		return call.Refuse(call.CodeInvalidArguments, "the request is no longer read as it was when it was held")
+	}
+	if s.Held && x.named.Build == nil {
+		restored, err := restore(s, x.request)
+		if err != nil {
+			return call.Refuse(call.CodeInvalidArguments, "the request's body is not the one that was held").Because(err)
+		}
+		x.outgoing = restored
+	}
+	exposed := entry.Credentials != config.Credentials{} && !entry.AllowHTTP
+	if exposed && !config.Confidential(x.route.locate(x.scheme, x.outgoing)) {
+		refusal := call.Refuse(call.CodePolicyDenied, "the site was not contacted, since "+config.Exposure)
+		return refusal.Because(errors.New("use https://"))
+	}
+	if s.Held { // an approval is not spent on a call that is sure to lack its credential
+		source := x.route.sources.Read
+		if x.hasOwnCredential(s) {
+			source = x.route.sources.Write
+		}
+		return source.Unready(ctx, s.Call.Requester)
+	}
+	return nil
+}
+
+// hasOwnCredential reports whether a claimed call gets the write credential. Any other goes with the read credential.
+func (x *exchange) hasOwnCredential(s *gate.Subject) bool {
+	return s.LeastClass != call.Read && x.route.sources.Write != nil
+}
+
+// Preview makes exchange a gate.Previewer.
+func (x *exchange) Preview(s *gate.Subject, _ policy.Facts) func(context.Context) preview.Preview {
+	if look := x.named.Preview; look != nil {
+		return func(ctx context.Context) preview.Preview { return look(ctx, access{x, s}) }
+	}
+	for _, protocol := range x.route.protocols {
+		if look := protocol.Preview(s.Call.Tool, s.Args); look != nil {
+			return func(ctx context.Context) preview.Preview { return look(ctx, access{x, s}) }
+		}
+	}
+	return nil
+}
+
+// Reach returns a way to send a held request that is whole in the store.
+func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
+	snapshot, refusal := p.gate.InForce()
+	if refusal != nil || c.Intent {
+		return nil, nil
+	}
+	r, refusal := p.routeUnder(snapshot, c.Server)
+	if refusal != nil {
+		return nil, nil
+	}
+	stored, _ := p.gate.Store.Request(c)
+	payload, err := call.DecodePayload(stored)
+	if err != nil || r.instance != c.Instance || !isWhole(payload.Params) {
+		return nil, nil
+	}
+	args := payload.Params.Object("arguments")
+	x := &exchange{proxy: p, from: c.Origin, server: c.Server, route: r}
+	x.scheme, x.host = cmp.Or(args.Text(request.Scheme), "https"), args.Text(request.Host)
+	// The protocol has a say in how it is sent, and in what its answer means.
+	x.request, err = restore(&gate.Subject{Params: payload.Params}, nil)
+	if err != nil {
+		return nil, nil
+	}
+	if _, refusal := x.name(p.serving); refusal != nil {
+		x.close()
+		return nil, nil
+	}
+	return x, x.close
+}
+
+func (x *exchange) close() {
+	if x.response != nil {
+		x.response.Body.Close()
+	}
+	if x.named.Close != nil {
+		x.named.Close()
+	}
+	if x.cancel != nil {
+		x.cancel()
+	}
+}
+
+// access is a Protocol's Site. Subject is nil while the request is being named.
+type access struct {
+	*exchange
+	subject *gate.Subject
+}
+
+func (a access) Cache() (string, error) {
+	return a.proxy.folder(fmt.Sprintf("%.12x", sha256.Sum256([]byte(a.route.instance))))
+}
+
+func (a access) Read(ctx context.Context, given *Request) (*http.Response, error) {
+	r := *given
+	r.Method, r.Host = cmp.Or(r.Method, http.MethodGet), cmp.Or(r.Host, a.host)
+	if r.Header == nil {
+		r.Header = http.Header{}
+	}
+	x := &exchange{
+		proxy: a.proxy, from: a.from, server: a.server, scheme: a.scheme, host: r.Host, route: a.route, request: &r, own: true,
+	}
+	params, refusal := x.name(ctx)
+	if x.named.Close != nil {
+		defer x.named.Close()
+	}
+	if refusal != nil {
+		return nil, refusal
+	}
+	read := gate.Request{Kind: x, From: a.from, Server: a.server, Tool: x.named.Tool, Params: params}
+	var result gate.Result
+	if a.subject != nil {
+		result = a.subject.Read(ctx, read)
+	} else { // there is no call yet that it could be the preview of
+		read.OnlyRead = call.Refuse(call.CodePolicyDenied, "writehold needs a read of the site that the policy does not allow")
+		result = a.proxy.gate.Call(ctx, &read)
+	}
+	switch {
+	case x.response != nil:
+		return x.response, nil
+	case result.Refusal != nil:
+		return nil, result.Refusal
+	}
+	return nil, &call.Refusal{Code: result.Call.Code, Reason: result.Call.Reason, Detail: result.Detail}
+}

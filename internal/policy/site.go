@@ -1,0 +1,41 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy/request"
+)
+
+// addSiteDefaults fills in what holds for every tool of a site, with or without an entry.
+func (t *Tool) addSiteDefaults() {
+	t.Remarks = append(slices.Clip(t.Remarks), request.Wire)
+	if t.Scope == nil {
+		t.Scope = []string{request.Host}
+	}
+	// Programs fetch a page twice, and open a connection again, as a matter of course.
+	looks := t.Class == "" && request.OnlyLooks(t.name) || t.Class == call.Read
+	t.Repeatable = t.Repeatable || looks || t.name == request.Upgrade
+}
+
+// classOfRequest goes by the protocol, unless the tool's entry has a class. A write to a site is always external.
+func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
+	text := t.Text(facts)
+	class, effects := classOfPart(text.Changes, false, false)
+	switch {
+	case t.name == request.Unreadable: // no entry, such as "*", can vouch for it
+	case t.Class != "":
+		class, effects = t.classByEntry(facts.Args)
+	case t.readWhen != nil && class != call.Read:
+		if reads, _ := t.readWhen.holds(&variables{Facts{Args: facts.Args}, t}); reads {
+			class, effects = classOfPart(false, false, false)
+		}
+	}
+	if class != call.Read || t.site.IsInternet() || t.Effects.Has(call.External) {
+		effects = effects.With(call.External)
+	}
+	if class != call.Read && (text.Destructive || t.Effects.Has(call.Destructive)) {
+		effects = effects.With(call.Destructive)
+	}
+	return class, t.withConditional(class, effects, facts.Args)
+}
