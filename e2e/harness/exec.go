@@ -1,11 +1,16 @@
 package harness
 
 import (
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // NewUser is New for tests of `writehold exec`, and skips them where there is no such thing. If the tests
@@ -54,3 +59,30 @@ func (w *World) Outside(script string) Output {
 
 // Stdout returns what the program has written there so far.
 func (p *Program) Stdout() string { return p.stdout.String() }
+
+// ShellOnTerminal starts an interactive bash, whose prompt is "ready>", and in which $EXEC stands for `writehold exec --`.
+func (w *World) ShellOnTerminal() *Terminal {
+	w.T.Helper()
+	return w.onTerminal([]string{"env", "PS1=ready>", "TERM=dumb", "EXEC=" + strings.Join(w.ExecArgv(), " "),
+		testenv.Program(w.T, "bash"), "--norc", "--noediting", "-i"})
+}
+
+// Await waits for new text that matches a regular expression. It leaves what follows that for the next Await.
+func (term *Terminal) Await(text string) *Terminal {
+	term.t.Helper()
+	pattern := regexp.MustCompile(text)
+	Eventually(term.t, "the text "+text, func() bool {
+		match := pattern.FindStringIndex(term.Stderr()[term.seen:])
+		if match != nil {
+			term.seen += match[1]
+		}
+		return match != nil
+	})
+	return term
+}
+
+// HangUp closes the terminal's window.
+func (term *Terminal) HangUp() {
+	term.t.Helper()
+	check(term.t, term.keyboard.(io.Closer).Close())
+}

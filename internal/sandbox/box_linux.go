@@ -41,8 +41,9 @@ func Start(stdin, stdout, stderr *os.File) (*Box, error) {
 	b.init.SysProcAttr = inUserNamespace(boxNamespaces)
 	b.init.SysProcAttr.Setsid = true // or kill(0, …) inside would reach our process group
 	for _, stream := range streams {
-		if info, err := stream.Stat(); err == nil && info.IsDir() {
-			return nil, errors.New("a standard stream is a folder, which would lead out of the sandbox; redirect from a file")
+		if leadsOut(descriptor(stream)) {
+			return nil, errors.New("a standard stream is a folder or a network socket, " +
+				"which would lead out of the sandbox; use a file or a pipe")
 		}
 	}
 	if passes(stdin) {
@@ -74,6 +75,17 @@ func Start(stdin, stdout, stderr *os.File) (*Box, error) {
 	}
 	b.reap = sync.OnceValue(b.init.Wait)
 	return b, nil
+}
+
+// leadsOut reports whether an open file reaches more than itself. Most sockets can be pointed at another address.
+func leadsOut(fd int) bool {
+	family, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	if err != nil {
+		return isFolder(fd)
+	}
+	kind, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
+	_, err = unix.Getpeername(fd)
+	return family != unix.AF_UNIX || kind == unix.SOCK_DGRAM || err != nil
 }
 
 // passes reports whether the command gets the stream itself. It never gets a terminal of ours.

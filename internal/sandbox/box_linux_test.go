@@ -218,6 +218,22 @@ func TestSocketsAreOfTheBoxsNetwork(t *testing.T) {
 	}
 }
 
+func TestAStreamThatLeadsOutIsRefused(t *testing.T) {
+	for kind, want := range map[int]bool{unix.SOCK_STREAM: false, unix.SOCK_DGRAM: true} {
+		pair := testenv.Must(unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0))
+		if leadsOut(pair[0]) != want {
+			t.Errorf("a pair of kind %d", kind)
+		}
+		unix.Close(pair[0])
+		unix.Close(pair[1])
+	}
+	tcp := os.NewFile(uintptr(testenv.Must(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0))), "tcp")
+	defer tcp.Close()
+	if _, err := Start(tcp, nil, nil); !strings.Contains(fmt.Sprint(err), "would lead out") {
+		t.Error(err)
+	}
+}
+
 func TestTheFilterOfEveryABI(t *testing.T) {
 	vm := testenv.Must(bpf.NewVM(boxFilter()))
 	check := func(want code, architecture, number uint32, args ...uint32) {

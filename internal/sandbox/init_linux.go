@@ -3,6 +3,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -77,10 +78,36 @@ func (in *boxInit) prepare() (err error) {
 	if in.root, err = newRoot(); err != nil {
 		return err
 	}
+	protectInput()
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("bring up loopback: %w", err)
 	}
 	return nil
+}
+
+// protectInput opens a file that is the standard input again, on a read-only mount. The command could otherwise
+// write to it as /dev/stdin. One that cannot be reached by name, such as a shell's here-document, is left.
+func protectInput() {
+	given, err := os.Stdin.Stat()
+	if err != nil || !given.Mode().IsRegular() {
+		return
+	}
+	path, _ := os.Readlink(pathOf(0))
+	mount, err := copyOfMount(unix.AT_FDCWD, path, readOnly)
+	if err != nil {
+		return
+	}
+	defer unix.Close(mount)
+	file, err := os.Open(pathOf(mount))
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	if opened, err := file.Stat(); err == nil && os.SameFile(given, opened) {
+		offset, _ := os.Stdin.Seek(0, io.SeekCurrent)
+		_, _ = file.Seek(offset, io.SeekStart)
+		_ = unix.Dup3(descriptor(file), 0, 0)
+	}
 }
 
 func (in *boxInit) obey(o order) (answer report, file *os.File) {

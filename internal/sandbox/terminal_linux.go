@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -140,11 +141,26 @@ func (t *terminal) take() bool {
 	}
 	t.keys, t.modes = keys, modes
 	t.makeRaw()
-	go func() {
-		defer keys.Close()
-		_, _ = io.Copy(struct{ io.Writer }{t.master}, keys)
-	}()
+	go t.pass(keys)
 	return true
+}
+
+// pass copies keys until they are released, or the person's terminal is hung up. It then hangs up the command's.
+func (t *terminal) pass(keys cancelreader.CancelReader) {
+	defer keys.Close()
+	buffer := make([]byte, 4<<10)
+	for {
+		n, err := keys.Read(buffer)
+		if errors.Is(err, cancelreader.ErrCanceled) {
+			return
+		}
+		// The end of input is also what Ctrl-D gives, while another program has changed the modes.
+		if err != nil && (err != io.EOF || !term.IsTerminal(descriptor(t.in))) {
+			t.master.Close()
+			return
+		}
+		_, _ = t.master.Write(buffer[:n]) // fails once the Box has ended
+	}
 }
 
 func (t *terminal) makeRaw() {
