@@ -5,16 +5,13 @@ import (
 	"bytes"
 	"compress/gzip"
 	_ "embed"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/cgi"
-	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
@@ -23,14 +20,12 @@ import (
 
 // A shop is a site with pages, git repositories, a Go module and an npm package.
 type shop struct {
-	url, ca, repositories string
-
-	mu    sync.Mutex
-	paths []string
+	*harness.Site
+	repositories string
 }
 
 func newShop(t *testing.T, w *harness.World) *shop {
-	s := &shop{ca: filepath.Join(filepath.Dir(w.Config), "shop.pem"), repositories: filepath.Join(w.Home, "served")}
+	s := &shop{repositories: filepath.Join(w.Home, "served")}
 	mux := http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "page", r.URL.Path) })
 	mux.Handle("/acme/", &cgi.Handler{Path: testenv.Program(t, "git"), Args: []string{"http-backend"}, Env: []string{
@@ -55,27 +50,21 @@ func newShop(t *testing.T, w *harness.World) *shop {
 		zipped.Write(packed.Bytes())
 		zipped.Close()
 	})
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.mu.Lock()
-		s.paths = append(s.paths, r.URL.Path)
-		s.mu.Unlock()
-		mux.ServeHTTP(w, r)
-	}))
-	t.Cleanup(server.Close)
-	s.url = server.URL
-	w.WriteFile(s.ca, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	s.Site = w.Site(mux.ServeHTTP)
 	return s
 }
 
 // entry is a server's entry, by which the shop has these names.
 func (s *shop) entry(names string) string {
-	return fmt.Sprintf("{site: [%s], speaks: [git], url: %q, ca: %q}", names, s.url, s.ca)
+	return fmt.Sprintf("{site: [%s], speaks: [git], %s}", names, s.At())
 }
 
-func (s *shop) requests() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.paths)
+func (s *shop) requests() (paths []string) {
+	for _, r := range s.Received() {
+		path, _, _ := strings.Cut(r.Target, "?")
+		paths = append(paths, path)
+	}
+	return paths
 }
 
 // addRepository serves acme/NAME.git, with a file of that name and whatever the script adds.
@@ -142,7 +131,8 @@ func TestSitesAreReachedByAddressPortAndLocalhost(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)
 	s := newShop(t, w)
-	names := []string{"shop.test:3300", "192.0.2.7", "192.0.2.7:6443", "localhost:3301", "127.0.0.1:3302"}
+	names := []string{"shop.test:3300", "192.0.2.7", "192.0.2.7:6443", "localhost:3301", "127.0.0.1:3301",
+		"a.localhost:3301", "127.0.0.1:3302"}
 	if hasIPv6() {
 		names = append(names, "[2001:db8::7]:6443", "[::1]:3303")
 	}
@@ -171,8 +161,8 @@ func TestAnUnopenedSiteIsTrustedByTheRootsOutside(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)
 	s := newShop(t, w)
-	w.Env = append(w.Env, "SSL_CERT_FILE="+s.ca)
-	w.TrustConfig(fmt.Sprintf("servers: {model: {site: [example.com], url: %q, unopened: true}}", s.url))
+	w.Env = append(w.Env, "SSL_CERT_FILE="+s.CA)
+	w.TrustConfig(fmt.Sprintf("servers: {model: {site: [example.com], url: %q, unopened: true}}", s.URL))
 	w.Exec("curl -fsSv https://example.com/model").OK().Says("page /model", "issuer: O=Acme Co")
 }
 

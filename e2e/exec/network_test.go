@@ -171,10 +171,10 @@ func TestASitesPortStaysBehindTheGateEvenIfListed(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)
 	s := newShop(t, w)
-	name := strings.TrimPrefix(s.url, "https://")
+	name := strings.TrimPrefix(s.URL, "https://")
 	w.TrustConfig(fmt.Sprintf("servers: {shop: %s}\nexec: {ports: [%s]}\nrules: [{deny: shop.POST}]",
 		s.entry(strconv.Quote(name)), name[strings.Index(name, ":")+1:]))
-	w.Exec("curl -sSk -d x -w '%{http_code}' " + s.url + "/order").OK().Says("403")
+	w.Exec("curl -sSk -d x -w '%{http_code}' " + s.URL + "/order").OK().Says("403")
 	if got := s.requests(); got != nil {
 		t.Errorf("the site got %q", got)
 	}

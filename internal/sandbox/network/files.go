@@ -48,9 +48,9 @@ func (p Plan) Env(env []string) []string {
 // may go by. Every other name, and each site's, is left to the name server.
 func (p Plan) hosts(outside []byte, machine string) []byte {
 	text := []byte("127.0.0.1 localhost\n::1 localhost\n")
-	taken := map[string]bool{"localhost": true}
-	for _, e := range slices.Concat(p.siteEndpoints(), p.proxyEndpoints()) {
-		taken[e.host] = true
+	gated := slices.Concat(p.siteEndpoints(), p.proxyEndpoints())
+	taken := func(name string) bool {
+		return name == "localhost" || slices.ContainsFunc(gated, func(e endpoint) bool { return e.hasHost(name) })
 	}
 	for line := range strings.Lines(string(outside) + "\n127.0.0.1 " + machine) {
 		line, _, _ = strings.Cut(line, "#")
@@ -62,7 +62,7 @@ func (p Plan) hosts(outside []byte, machine string) []byte {
 			continue
 		}
 		for _, field := range fields[1:] {
-			if name, ok := hostName(field); ok && !taken[name] {
+			if name, ok := hostName(field); ok && !taken(name) {
 				text = append(text, fields[0]+" "+name+"\n"...)
 			}
 		}

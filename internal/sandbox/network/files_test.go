@@ -97,6 +97,22 @@ func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
 	}
 }
 
+func TestRewritesOfAWildcardAndOfAnAddress(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir+"/.gitmodules", "url = git@a.forge.test:b/c\nurl = git@forge.test:b/c\n")
+	plain := site("localhost:3000")
+	plain.URL = "http://localhost:3000"
+	got := Plan{Sites: []Site{site("*.forge.test:8443", "[::1]"), plain}, Project: dir}.rewrites()
+	for _, want := range []rewrite{
+		{"git@a.forge.test:", "https://a.forge.test:8443/"}, {"ssh://git@[::1]/", "https://[::1]/"},
+		{"git@localhost:", "http://localhost:3000/"},
+	} {
+		if !slices.Contains(got, want) || len(got) != 11 {
+			t.Errorf("got %q, want %q among 11", got, want)
+		}
+	}
+}
+
 func TestWhichPortsArePublished(t *testing.T) {
 	usual := Plan{
 		Sites:   []Site{site("localhost:3001"), {URL: "http://127.0.0.1:3002"}},

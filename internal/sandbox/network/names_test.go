@@ -5,8 +5,9 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/writehold/writehold/internal/testenv"
 	"golang.org/x/net/dns/dnsmessage"
+
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func query(name string, kind dnsmessage.Type) []byte {

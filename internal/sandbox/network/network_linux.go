@@ -8,11 +8,13 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
@@ -117,7 +119,7 @@ func (n *Network) toGate(conn net.Conn, to endpoint) {
 	switch {
 	case slices.Contains(n.proxies, to):
 		n.gate.Proxy(n.ctx, conn)
-	case slices.Contains(webPorts, to.port) || slices.Contains(n.sites, to):
+	case slices.Contains(webPorts, to.port) || n.isSite(to):
 		n.gate.Dialled(n.ctx, conn, to.String())
 	default:
 		n.report.refuse(refusal{to, false})
@@ -148,7 +150,7 @@ func (n *Network) listenNear() error {
 		return loopbacksOf(e.host) == nil
 	})
 	for _, e := range gated {
-		take(e, func(conn net.Conn) { n.toGate(conn, e) })
+		take(e, func(conn net.Conn) { n.toGate(conn, n.loopbackSite(conn, e)) })
 	}
 	for _, port := range n.plan.Exec.Ports {
 		if !slices.ContainsFunc(gated, func(e endpoint) bool { return int(e.port) == port }) {
@@ -156,6 +158,31 @@ func (n *Network) listenNear() error {
 		}
 	}
 	return errors.Join(failures...)
+}
+
+// saidLoopback finds a name of the loopback in a Host header, or as the server name of a TLS hello.
+var saidLoopback = lazyregexp.Compile(`(?is)(?:\r\nhost: *|\x00\x00.)((?:[\w-]+\.)*localhost)`)
+
+// loopbackSite tells apart the sites that share a port of the loopback, where the address does not.
+// It only looks at the connection's first bytes, since the gate checks the name in each request.
+func (n *Network) loopbackSite(conn net.Conn, first endpoint) endpoint {
+	dialled := endpoint{localAddress(conn).Addr().String(), first.port}
+	if slices.Contains(n.proxies, first) {
+		return first
+	}
+	if match := saidLoopback().FindSubmatch(peek(conn)); match != nil {
+		if said := (endpoint{strings.ToLower(string(match[1])), first.port}); n.isSite(said) {
+			return said
+		}
+	}
+	if n.isSite(dialled) {
+		return dialled
+	}
+	return first
+}
+
+func (n *Network) isSite(e endpoint) bool {
+	return slices.ContainsFunc(n.sites, func(site endpoint) bool { return site.covers(e) })
 }
 
 // toMachine relays a connection to the same port of the machine's loopback.

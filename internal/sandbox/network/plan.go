@@ -7,6 +7,7 @@ package network
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"net/url"
@@ -53,19 +54,27 @@ type endpoint struct {
 
 func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(int(e.port))) }
 
+// bracketed is the host as a URL has it.
+func (e endpoint) bracketed() string { return strings.TrimSuffix(e.String(), fmt.Sprint(":", e.port)) }
+
+// covers reports whether a site's endpoint, which may begin with "*.", stands for another.
+func (e endpoint) covers(other endpoint) bool { return e.port == other.port && e.hasHost(other.host) }
+
+func (e endpoint) hasHost(host string) bool {
+	suffix, wild := strings.CutPrefix(e.host, "*")
+	return e.host == host || wild && strings.HasSuffix(host, suffix)
+}
+
 // proxy is where a program that insists on a proxy finds the gate.
 var proxy = endpoint{"writehold.internal", 3128}
 
 // webPorts lead to the gate at every host.
 var webPorts = []uint16{80, 443}
 
-// endpointsOf reads HOST or HOST:PORT.
+// endpointsOf reads HOST or HOST:PORT, as the policy spells them.
 func endpointsOf(hostPort string) []endpoint {
 	u := url.URL{Host: strings.ToLower(hostPort)}
 	host := u.Hostname()
-	if address, err := netip.ParseAddr(host); err == nil {
-		host = address.Unmap().String()
-	}
 	if port, err := strconv.ParseUint(u.Port(), 10, 16); err == nil {
 		return []endpoint{{host, uint16(port)}}
 	}

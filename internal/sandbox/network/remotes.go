@@ -40,48 +40,44 @@ type rewrite struct{ ssh, web string }
 // rewrites sends sites' SSH addresses over HTTPS. Git matches only whole prefixes, so
 // besides the usual spellings they have each user and port that the project's remotes do.
 func (p Plan) rewrites() (all []rewrite) {
-	bases := map[string]string{}
-	for _, site := range p.Sites {
-		if !slices.Contains(site.Speaks, config.SpeaksGit) {
-			continue
-		}
-		for _, hostPort := range site.Hosts {
-			host := endpointsOf(hostPort)[0].host
-			if strings.Contains(host, ":") {
-				host = "[" + host + "]"
-			}
-			if bases[host] != "" {
-				continue
-			}
-			bases[host] = site.base(hostPort)
-			for _, form := range []string{"git@%s:", "git@%s:/", "ssh://git@%s/", "git+ssh://git@%s/", "ssh://git@%s:22/"} {
-				all = append(all, rewrite{fmt.Sprintf(form, host), bases[host]})
-			}
+	var usual []string
+	for _, e := range p.siteEndpoints() {
+		for _, form := range []string{"git@%s:", "git@%s:/", "ssh://git@%s/", "git+ssh://git@%s/", "ssh://git@%s:22/"} {
+			usual = append(usual, fmt.Sprintf(form, e.bracketed()))
 		}
 	}
-	if len(all) == 0 {
+	if usual == nil {
 		return nil
 	}
-	limit := len(all) + maxPrefixes
-	for _, remote := range remotesOf(p.Project) {
+	for _, remote := range slices.Concat(usual, remotesOf(p.Project)) {
 		match := sshPrefix().FindStringSubmatch(remote)
 		if match == nil {
 			continue
 		}
-		found := rewrite{match[0], bases[strings.ToLower(match[1]+match[2])]}
-		if found.web != "" && len(all) < limit && !slices.Contains(all, found) {
+		found := rewrite{match[0], p.gitBase(strings.ToLower(match[1] + match[2]))}
+		if found.web != "" && len(all) < len(usual)+maxPrefixes && !slices.Contains(all, found) {
 			all = append(all, found)
 		}
 	}
 	return all
 }
 
-// base is the address of a site by one of its names.
-func (s Site) base(hostPort string) string {
-	if u, err := url.Parse(s.URL); err == nil && u.Scheme == "http" && strings.EqualFold(u.Host, hostPort) {
-		return "http://" + hostPort + "/"
+// gitBase returns the address at which a host speaks git, or "".
+func (p Plan) gitBase(host string) string {
+	for _, site := range p.Sites {
+		for _, name := range site.Hosts {
+			e := endpointsOf(name)[0]
+			if !slices.Contains(site.Speaks, config.SpeaksGit) || !e.hasHost(strings.Trim(host, "[]")) {
+				continue
+			}
+			hostPort := strings.Replace(name, e.bracketed(), host, 1)
+			if u, err := url.Parse(site.URL); err == nil && u.Scheme == "http" && strings.EqualFold(u.Host, hostPort) {
+				return "http://" + hostPort + "/"
+			}
+			return "https://" + hostPort + "/"
+		}
 	}
-	return "https://" + hostPort + "/"
+	return ""
 }
 
 // remotesOf returns the addresses in a repository's settings and its submodules'.

@@ -129,9 +129,8 @@ func (r refusal) advice() string {
 	case r.udp:
 		return fmt.Sprintf("Refused UDP to %v. Nothing allows that: only HTTP passes the gate.", r.endpoint)
 	case r.port == 22 || r.port == 2222 || r.port == 9418:
-		host := strings.TrimSuffix(r.String(), fmt.Sprint(":", r.port))
 		return fmt.Sprintf("Refused %v, since only HTTP passes the gate. For git over HTTPS: "+
-			"servers: {%s: {site: [%q], speaks: [git]}}", r.endpoint, name, host)
+			"servers: {%s: {site: [%q], speaks: [git]}}", r.endpoint, name, r.bracketed())
 	case slices.Contains(otherProtocols, r.port):
 		return fmt.Sprintf("Refused %v, since only HTTP passes the gate. To allow it unjudged, "+
 			"forward a port of this machine to it, and list that: exec: {ports: [%d]}", r.endpoint, r.port)

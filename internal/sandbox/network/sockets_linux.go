@@ -115,6 +115,18 @@ func reset(conn net.Conn) {
 	conn.Close()
 }
 
+// peek waits for a connection's first bytes, and leaves them to be read.
+func peek(conn net.Conn) []byte {
+	start, size := make([]byte, 4096), 0
+	if raw, err := tcp(conn).SyscallConn(); err == nil {
+		raw.Read(func(fd uintptr) (done bool) {
+			size, _, err = unix.Recvfrom(int(fd), start, unix.MSG_PEEK)
+			return err != unix.EAGAIN
+		})
+	}
+	return start[:max(size, 0)]
+}
+
 func localAddress(conn net.Conn) netip.AddrPort {
 	a := conn.LocalAddr().(*net.TCPAddr).AddrPort()
 	return netip.AddrPortFrom(a.Addr().Unmap(), a.Port())
