@@ -19,7 +19,7 @@ func ofKubernetes(p preview.Preview, arguments wire.Object) (c *Change, shown []
 		return nil, nil, errors.New("the object in the preview cannot be read")
 	}
 	// The path says all these again.
-	shown = []string{"method", "group", "version", "resource", "subresource", "namespace", "name", "dry_run", "request"}
+	shown = []string{"group", "version", "resource", "subresource", "namespace", "name", "dry_run", "request"}
 	sides := wire.ObjectOf(p.Raw)
 	before, after := sides.Get("before"), sides.Get("after")
 	if k.After != nil && (k.DryRun || arguments.Get("unread") == nil) {

@@ -26,13 +26,12 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 		return nil, call.Refuse(call.CodeInvalidArguments,
 			"the cluster might read its path or query in another way; send it without empty, escaped or dot segments")
 	}
-	upgrades := r.Header.Get("Upgrade") != ""
-	verb, target := parse(r.Method, parts, query, upgrades)
+	verb, target := parse(r.Method, parts, query, r.Header.Get("Upgrade") != "")
 	as := impersonation(r.Header)
 	named := &egress.Named{Tool: verb, Args: target.Args()}
 	named.Args["dry_run"] = false
 	reads := verb == "get" || verb == "list" || verb == "watch"
-	if reads && as == nil && !upgrades {
+	if reads && as == nil {
 		return named, nil
 	}
 

@@ -96,7 +96,7 @@ func TestReadsAreToldFromWrites(t *testing.T) {
 		{"GET " + shop + "pods", "list reads: lists pods in shop []"},
 		{"GET " + shop + "pods?watch=", "watch reads"},
 		{"GET " + shop + "pods?watch=False&watch=1", "list reads"},
-		{"GET " + shop + "pods?watch=1 | Upgrade: websocket", "watch reads"},
+		{"GET " + shop + "pods?watch=1 | Upgrade: websocket", "request writes"},
 		{"GET " + shop + "pods/a/log?follow=true", "get reads: gets the log of pod a in shop []"},
 		{"GET " + shop + "pods/exec", "get reads: gets pod exec in shop []"},
 		{"GET /api/v1/namespaces/secrets/status", "get reads: gets the status of namespace secrets []"},

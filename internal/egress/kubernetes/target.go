@@ -72,23 +72,22 @@ func parse(method string, parts []string, query url.Values, upgrades bool) (verb
 		return "proxy", t
 	case connections[t.Subresource] != "":
 		return connections[t.Subresource], t
-	case len(parts) > 3:
+	case len(parts) > 3, upgrades:
 		return unknown, t
 	case reads:
-		return readVerb(t, prefix == "watch" || t.Name == "" && isTrue(query["watch"]), upgrades), t
-	case upgrades, prefix != "":
+		return readVerb(t, prefix == "watch" || t.Name == "" && isTrue(query["watch"])), t
+	case prefix != "":
 		return unknown, t
 	}
 	return writeVerb(method, t), t
 }
 
-func readVerb(t request.KubernetesTarget, watches, upgrades bool) string {
+func readVerb(t request.KubernetesTarget, watches bool) string {
 	looks := slices.Contains(stored, t.Subresource) || t.Subresource == "approval" ||
+		t.Is("pods") && t.Subresource == "log" ||
 		strings.HasSuffix(t.Group, ".metrics.k8s.io") // there it is a metric's name
 	switch {
-	case t.Is("pods") && t.Subresource == "log":
-		return "get"
-	case !looks, upgrades && !watches:
+	case !looks:
 		return unknown
 	case watches:
 		return "watch"
