@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/egress/github"
+	"github.com/writehold/writehold/internal/egress/kubernetes"
 	"github.com/writehold/writehold/internal/lib/web"
 
 	"github.com/writehold/writehold/internal/auth/agents"
@@ -16,7 +17,8 @@ import (
 // protocols returns what sites may speak besides plain HTTP, by the word that their entries have under speaks.
 func protocols() map[string]egress.Protocol {
 	return map[string]egress.Protocol{
-		config.SpeaksGitHub: github.Protocol{},
+		config.SpeaksGitHub:     github.Protocol{},
+		config.SpeaksKubernetes: kubernetes.Protocol{},
 	}
 }
 
