@@ -136,8 +136,12 @@ func TestAServerOfTheAgentsFilesIsConfinedToo(t *testing.T) {
 	harness.Contains(t, refusal.Raw, "could take the credential")
 }
 
-// bashHook is the command line with which Claude Code, under exec, asks its hook about a command.
 func bashHook(w *harness.World, use, command string) string {
+	return hookLine(w, use, "Bash", `{"command":`+harness.Quote(command)+`}`)
+}
+
+// hookLine is the command line with which Claude Code asks its hook about a tool use.
+func hookLine(w *harness.World, use, tool, input string) string {
 	settings := w.ReadFile(filepath.Join(w.Home, ".claude", "settings.json"))
 	var hooks struct {
 		Hooks map[string][]struct{ Hooks []struct{ Command string } }
@@ -146,7 +150,7 @@ func bashHook(w *harness.World, use, command string) string {
 		w.T.Fatal(err)
 	}
 	w.WriteFile(filepath.Join(w.Dir, use), fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":"PreToolUse",
-		"tool_name":"Bash","tool_use_id":%q,"tool_input":{"command":%q}}`, w.Dir, use, command))
+		"tool_name":%q,"tool_use_id":%q,"tool_input":%s}`, w.Dir, tool, use, input))
 	return "(exec < " + use + "; " + hooks.Hooks["PreToolUse"][0].Hooks[0].Command + ")"
 }
 
@@ -178,15 +182,14 @@ func TestUnderExecThePresetPassesAllThatRunsInside(t *testing.T) {
 	explain := []string{"policy", "explain", "claude-code.Bash", "--args", `{"command":"git reset --hard"}`, "--json"}
 	w.CLI(explain...).OK().Says(`"verdict": "ask"`)
 	w.CLI(append(explain, "--confined")...).OK().Says(`"verdict": "allow"`)
-	w.EditPolicy(`when: "confined && intent"`, `when: "!confined && confined"`)
-	w.CLI("policy", "replay").Says("git reset --hard")
+	w.CLI("policy", "replay").Says("Replayed 7 retained calls: 0 loosened, 0 tightened")
 }
 
 func TestInitBringsAnEarlierPresetUpToDate(t *testing.T) {
 	w := withPreset(t)
 	w.EditPolicy(" && !(confined && intent)", "")
 	w.EditPolicy("name: coding-confined", "name: mine")
-	w.EditPolicy(`when: "confined && intent"`, `when: "false"`)
+	w.EditPolicy(`when: "confined && intent"`, `when: 'class == "stage"'`)
 	w.As("dana", "apply").OK()
 	w.Exec(bashHook(w, "before", "./deploy")).Exits(2)
 	w.As("dana", "init", "--preset", "coding").OK()
@@ -195,10 +198,10 @@ func TestInitBringsAnEarlierPresetUpToDate(t *testing.T) {
 
 func TestAHeldToolUseShowsNothingFromOutside(t *testing.T) {
 	w := withPreset(t)
-	w.EditPolicy("\nrules:\n", "\nrules:\n  - {name: look-first, ask: claude-code.Bash}\n")
+	w.EditPolicy("\nrules:\n", "\nrules:\n  - {name: look-first, ask: claude-code.Write}\n")
 	w.As("dana", "apply").OK()
 	notes := filepath.Join(w.Home, "notes")
 	w.WriteFile(notes, "a-private-note\n")
-	w.Exec(bashHook(w, "use", "echo new > "+notes)).Exits(2)
+	w.Exec(hookLine(w, "use", "Write", fmt.Sprintf(`{"file_path":%q,"content":"new"}`, notes))).Exits(2)
 	harness.Lacks(t, w.CLI("show", w.AwaitPending()).OK().Says("never under serve or exec").Text(), "a-private-note")
 }

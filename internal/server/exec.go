@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/sandbox/layout"
@@ -78,6 +80,7 @@ func RunExec(ctx context.Context, options Options, e Exec) (status sandbox.Statu
 	}
 
 	s.Observe(store.Observer{Moved: x.report.moved, Joins: true, Committed: func(time.Duration, error) {}})
+	x.sites = &egress.Options{Stopped: x.report.stopped}
 	err = x.runParts(ctx, new(atomic.Pointer[gate.Gate]), func(ctx context.Context) (err error) {
 		status, err = x.serve(ctx)
 		return err
@@ -98,8 +101,8 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, err
 	}
 	wire, err := plan.Start(ctx, x.box, network.Gate{
-		Dialled: func(_ context.Context, conn net.Conn, address string) {},
-		Proxy:   func(_ context.Context, conn net.Conn) {},
+		Dialled: func(_ context.Context, conn net.Conn, address string) { x.proxy.ServeConn(conn, address, x.from) },
+		Proxy:   func(_ context.Context, conn net.Conn) { x.proxy.ServeProxyConn(conn, x.from) },
 	})
 	if err != nil {
 		return status, err
@@ -144,6 +147,11 @@ func (x *execution) planNetwork() (network.Plan, error) {
 			url, _ := config.Expand(server.URL) // a request to the site says what is wrong with it
 			plan.Sites = append(plan.Sites, network.Site{Site: server.Site, URL: url})
 		}
+	}
+	var err error
+	plan.CA, err = x.proxy.Certificate()
+	if err != nil {
+		return plan, fmt.Errorf("cannot make the gate's certificate: %w", err)
 	}
 	return plan, nil
 }

@@ -1,16 +1,20 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/sandbox"
@@ -85,6 +89,32 @@ func nameOf(c *call.Call) string { return escape.Line(c.Server + "." + c.Name())
 
 func waits(c *call.Call) string {
 	return fmt.Sprintf("%s waits for a person. Decide with `writehold approve %s`, or in `writehold inbox`.", nameOf(c), c.ID)
+}
+
+// stopped is told of each request that did not reach its host.
+func (r *report) stopped(stop egress.Stop) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if stop.Code != call.CodeApprovalPending {
+		note(&r.refused, refusalOf(stop))
+	} else if len(r.hosts) < maxNoted {
+		r.hosts[stop.CallID] = allowing(stop)
+	}
+}
+
+func refusalOf(stop egress.Stop) string {
+	text := escape.Line(fmt.Sprintf("%s to %s was refused (%s).", stop.Tool, stop.Host, stop.Code))
+	return text + cmp.Or(allowing(stop), " `writehold log` has the reason.")
+}
+
+// allowing returns the line that would let a request to a host that no site names pass.
+func allowing(stop egress.Stop) string {
+	if stop.Server != config.Internet {
+		return ""
+	}
+	name, _, _ := strings.Cut(stop.Host, ":")
+	return escape.Line(fmt.Sprintf(" To make %s a site, whose reads pass, add under servers: %s: {site: [%s]}",
+		stop.Host, config.Quote(strings.ReplaceAll(name, ".", "-")), config.Quote(stop.Host)))
 }
 
 // tell lets the person know of each call that waits, until ctx ends. A program that has
