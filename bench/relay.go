@@ -20,6 +20,7 @@ type workload struct {
 	server  string // in the policy
 	inputs  []input
 	callers int
+	inside  bool // the host runs under exec
 	halved  bool // its load lasts half as long
 }
 
@@ -60,6 +61,9 @@ func (r *rig) startRelay(ctx context.Context, s side, w workload) (*relay, error
 
 func (r *rig) startStdio(ctx context.Context, s side, w workload) (*relay, error) {
 	cmd := r.writehold(ctx, "run", w.server)
+	if w.inside {
+		cmd = r.inProject(ctx, ours, r.path("writehold"), "run", w.server)
+	}
 	if s == base {
 		cmd = r.command(ctx, "bare", r.path("echo"))
 	}
