@@ -27,16 +27,17 @@ const (
 
 // A gitFolder is one that existed when the exec began.
 type gitFolder struct {
-	Dir   string
-	Own   []string // the digests of the person's settings in it
-	Aside bool     // its config is a link, as above
-	Shown string   // the copy that the inside began with
+	Dir      string
+	Identity string
+	Own      []string // the digests of the person's settings in it
+	Aside    bool     // its config is a link, as above
+	Shown    string   // the copy that the inside began with
 
 	inUse *os.File // locked, so that only the last exec puts the config back
 }
 
 func knownGit(dir string) gitFolder {
-	folder := gitFolder{Dir: dir}
+	folder := gitFolder{Dir: dir, Identity: identity(dir)}
 	for _, name := range []string{"/config", "/config.worktree"} {
 		for _, entry := range readGitConfig(dir + name).Entries {
 			folder.Own = append(folder.Own, digestOf(entry))

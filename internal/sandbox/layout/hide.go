@@ -61,6 +61,9 @@ func (l *Layout) hideSecrets(ofSystem []string) {
 		}
 	}
 	for _, path := range l.private {
+		if exists(path) {
+			delete(l.journal.Guarded, path) // the person may well save a new one
+		}
 		// Git would show the inside a tracked file anyway, and commit an emptied one.
 		if !l.isTracked(path) {
 			l.hide(path)
@@ -87,6 +90,7 @@ func (l *Layout) hide(path string) {
 			m.kind = blank
 		}
 		l.view.add(m)
+		l.journal.Hidden[path] = identity(path)
 		l.journal.Shadows = slices.DeleteFunc(l.journal.Shadows, func(folder string) bool { return folder == place })
 	}
 }

@@ -22,6 +22,7 @@ type journal struct {
 
 	Roots   []string          // the folders in which the inside works
 	Guarded map[string]string // the identity of each path that must not change, which is empty if it must not appear
+	Hidden  map[string]string // the identity of each file that a mount covers
 	Shadows []string          // folders whose changes are not kept
 	Gits    []gitFolder
 

@@ -87,7 +87,7 @@ func Prepare(request Request) (*Layout, error) {
 		return nil, fmt.Errorf("cannot make the project's private folder: %w", err)
 	}
 	l.journal = journal{Started: time.Now(), Project: l.Project, Home: l.home, Slot: l.slot.dir}
-	l.journal.Guarded = map[string]string{}
+	l.journal.Guarded, l.journal.Hidden = map[string]string{}, map[string]string{}
 	l.stopSyncing, l.stopSweeper = func() {}, func() {}
 	if err := l.build(); err != nil {
 		l.Finish()
@@ -113,6 +113,7 @@ func (l *Layout) build() error {
 	l.guardProject(repository)
 	l.hideSecrets(<-systemSecrets)
 	l.placeCopies()
+	l.explainMissing(repository)
 	l.Env = l.variables()
 	l.Mounts = l.view.mounts()
 	l.check(l.journal.save())
@@ -199,6 +200,9 @@ func (l *Layout) showListed() error {
 	return nil
 }
 
+// Roots returns the project's folder, and those of its repository and worktrees that lie elsewhere.
+func (l *Layout) Roots() []string { return l.journal.Roots }
+
 // Reads reports whether the inside can read what a file outside holds.
 func (l *Layout) Reads(path string) bool {
 	path = fspath.Real(path)
@@ -244,15 +248,18 @@ func (l *Layout) Explain(path string) string {
 	path = l.canonical(path)
 	info, err := os.Stat(path)
 	_, copied := l.copies[path]
-	if err != nil || copied || l.Reads(path) || l.view[path].kind != absent {
+	if err != nil || !info.IsDir() && !info.Mode().IsRegular() || within(path, "/proc") || path == "/tmp" {
+		return ""
+	}
+	if copied || l.Reads(path) || l.view[path].kind != absent {
 		return ""
 	}
 	short := l.journal.short(path)
 	if err := l.mayShow(fspath.Real(path)); err != nil {
 		return escape.Line(fmt.Sprintf("%s is not inside, since %v.", short, err))
 	}
-	if !info.IsDir() && !info.Mode().IsRegular() {
-		return ""
+	if l.isCredential(path) {
+		return escape.Line(short + " is not inside, since it holds credentials.")
 	}
 	return escape.Line(fmt.Sprintf("%s is not inside. To show it, add to the policy: exec: {read: [%q]}", short, short))
 }

@@ -59,9 +59,11 @@ func (l *Layout) showProject() (common string) {
 	switch {
 	case own == "":
 		return ""
-	case pointedAt(own+"/gitdir", "") == l.Project+"/.git" && pointedAt(own+"/commondir", "") == up(own, 2):
+	case within(own, l.Project):
+	case pointedAt(own+"/gitdir", "") == l.Project+"/.git" && filepath.Base(up(own, 1)) == "worktrees" &&
+		pointedAt(own+"/commondir", "") == up(own, 2) && exists(up(own, 2)+"/objects"):
 		common = up(own, 2)
-	case within(own, l.Project), l.view.writes(own), l.isListed(own):
+	case l.isListed(own):
 	case fspath.Real(from(own, readGitConfig(own+"/config").Get("core.worktree"))) != l.Project:
 		l.note("Git cannot work inside, since %s does not name this project as its work tree. If it is this "+
 			"project's, add to the policy: exec: {write: [%q]}", l.journal.short(own), l.journal.short(own))
@@ -80,6 +82,34 @@ func (l *Layout) showProject() (common string) {
 		}
 	}
 	return common
+}
+
+// explainMissing tells of the paths that the command or the project plainly needs, and that are not inside.
+func (l *Layout) explainMissing(common string) {
+	var needed []string
+	for _, word := range l.request.Command {
+		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "../") {
+			needed = append(needed, word)
+		}
+	}
+	if common != "" {
+		text, _ := readFile(common + "/objects/info/alternates")
+		for line := range strings.Lines(text) {
+			needed = append(needed, from(common+"/objects", strings.TrimSpace(line)))
+		}
+	}
+	entries, _ := os.ReadDir(l.Project)
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			needed = append(needed, fspath.Real(l.Project+"/"+entry.Name()))
+		}
+	}
+	const most = 5
+	for _, path := range needed {
+		if text := l.Explain(path); text != "" && len(l.Notes) < most {
+			l.note("%s", text)
+		}
+	}
 }
 
 func (l *Layout) isListed(path string) bool {

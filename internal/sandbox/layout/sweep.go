@@ -29,6 +29,11 @@ func (j *journal) sweep() {
 			j.setSettingsAside(path)
 		}
 	}
+	for path, was := range j.Hidden {
+		if exists(path) && identity(path) != was {
+			j.say("%s was replaced from outside while the sandbox ran, and was within its reach from then on.", j.short(path))
+		}
+	}
 	found := &finds{busy: make(chan struct{}, runtime.GOMAXPROCS(0))}
 	for _, root := range j.Roots {
 		j.search(root, found)
@@ -255,7 +260,8 @@ func rename(path string) (to string, err error) {
 func (j *journal) sweepGitFolder(dir string) {
 	j.openUp(j.rootOf(dir), dir+"/hooks")
 	var folder gitFolder
-	if i := slices.IndexFunc(j.Gits, func(known gitFolder) bool { return known.Dir == dir }); i >= 0 {
+	i := slices.IndexFunc(j.Gits, func(known gitFolder) bool { return known.Dir == dir })
+	if i >= 0 && j.Gits[i].Identity == identity(dir) {
 		folder = j.Gits[i]
 	}
 	moved := folder.Dir == "" && j.changed(dir)

@@ -2,7 +2,8 @@
 # A path may hold * and ${VARIABLE:-default}. One that does not exist is passed over.
 
 system: [/usr, /bin, /sbin, /lib, /lib32, /lib64, /libx32, /etc, /opt, /nix/store, /gnu/store, /snap,
-  /home/linuxbrew/.linuxbrew, /run/current-system/sw, /var/cache/fontconfig, /var/lib/dpkg, /var/lib/ca-certificates]
+  /home/linuxbrew/.linuxbrew, /run/current-system/sw, /var/cache/fontconfig, /var/lib/dpkg, /var/lib/ca-certificates,
+  /sys/devices/system/cpu, /sys/fs/cgroup]
 
 # These are searched for files that are named as credentials, or that not everybody may read.
 searched: [/etc, /usr/local/etc]
