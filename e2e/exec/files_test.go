@@ -20,7 +20,7 @@ func filesWorld(t *testing.T, more string) *harness.World {
 	t.Parallel()
 	testenv.Program(t, "git")
 	w := harness.NewUser(t)
-	w.Signed("version: 1\napprovers: {dana: {keys: [{{key \"dana\"}}]}}\n" + more)
+	w.Signed("approvers: {dana: {key: {{key \"dana\"}} }}\n" + more)
 	plant(w, w.Home, map[string]string{
 		".gitconfig": "[user]\nname = Dana Doe\nemail = dana@example.com\n[init]\ndefaultBranch = main\n",
 	})
@@ -86,7 +86,7 @@ func TestAProjectThatHoldsTooMuchIsRefusedOrMasked(t *testing.T) {
 	}
 
 	w.Dir, w.State, w.Config = project, project+"/deep/state", project+"/deep/writehold.yaml"
-	w.Signed("version: 1 # " + marker + "\napprovers: {dana: {keys: [{{key \"dana\"}}]}}")
+	w.Signed("# " + marker + "\napprovers: {dana: {key: {{key \"dana\"}} }}")
 	plant(w, w.State, map[string]string{"planted": "SECRET"})
 	out := w.Exec(`mv deep other && echo renamed-it; echo x > deep/writehold.yaml && echo changed-it
 		touch deep/state/x && echo changed-it; touch deep/mine` + searchInside(w)).OK().Says("searched")

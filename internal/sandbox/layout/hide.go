@@ -13,7 +13,13 @@ import (
 )
 
 // secretsOfSystem finds what this user can read of the system's settings, and the inside should not.
-func secretsOfSystem() (found []string) {
+func secretsOfSystem() []string {
+	found := append(secretsIn(table().Searched), table().Hidden...)
+	return slices.DeleteFunc(found, func(path string) bool { return !mayRead(path) })
+}
+
+// secretsIn returns the sockets, what is named as a credential, and what not everybody may read.
+func secretsIn(folders []string) (found []string) {
 	var search func(folder string)
 	search = func(folder string) {
 		entries, _ := os.ReadDir(folder)
@@ -34,10 +40,10 @@ func secretsOfSystem() (found []string) {
 			}
 		}
 	}
-	for _, folder := range table().Searched {
+	for _, folder := range folders {
 		search(folder)
 	}
-	return slices.DeleteFunc(append(found, table().Hidden...), func(path string) bool { return !mayRead(path) })
+	return found
 }
 
 // hideSecrets covers each known secret that something else has brought along.

@@ -15,10 +15,12 @@ var (
 	addressLogin = lazyregexp.Compile(`(?i)\b(https?|sparse\+https|socks5h?)://[^/\s"'<>]*@`)
 	otherLogin   = lazyregexp.Compile(`(://[^/:@\s]*):[^/\s]*@`)
 	xmlLogins    = lazyregexp.Compile(`(?is)<!--.*?-->|<servers>.*?</servers>|<password>.*?</password>` +
-		`|<passphrase>.*?</passphrase>|<packageSourceCredentials>.*?</packageSourceCredentials>|<apikeys>.*?</apikeys>`)
+		`|<passphrase>.*?</passphrase>|<packageSourceCredentials>.*?</packageSourceCredentials>|<apikeys>.*?</apikeys>` +
+		`|<add\s+key="[^"]*password"[^>]*>`)
 	xmlValue = lazyregexp.Compile(`<([\w.-]+)>[^<]+</[\w.-]+>`)
 	// A setting's name, also after npm's //host/: and inside a table that is on one line.
-	settingName = lazyregexp.Compile(`([A-Za-z_][\w.-]*)["']?\s*(=|:\s|\s["'])`)
+	settingName = lazyregexp.Compile(`([A-Za-z_][\w.-]*)["']?\s*(=|:\s|\s["'])|^\s*([\w.-]+)[: ]`)
+	condaToken  = lazyregexp.Compile(`(://[^/\s]+)/t/[\w-]{16,}`)
 )
 
 // withoutLogins takes the login out of each web address, and the password out of any other.
@@ -57,7 +59,7 @@ func (l *Layout) withoutSecrets(text string) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		plain := withoutLogins(line)
+		plain := condaToken().ReplaceAllString(withoutLogins(line), "$1")
 		switch {
 		case slices.Contains(l.agent.Variables, name):
 			out.WriteString(line)
@@ -82,7 +84,7 @@ func setsSecret(line string) bool {
 		}
 	}
 	return slices.ContainsFunc(settingName().FindAllStringSubmatch(line, -1), func(match []string) bool {
-		return namesSecret(match[1])
+		return namesSecret(match[1] + match[3])
 	})
 }
 
@@ -151,17 +153,17 @@ func (l *Layout) harmlessValue(name, value string) (string, bool) {
 	switch {
 	case leadsOutside, l.holdsSecret(value):
 		return "", false
-	case isPlain(value):
+	case isPlain(name, value), name == "LS_COLORS":
 		return value, true
 	}
 	return value, !namesSecret(name) && len(credential.InSetting(name, value)) == 0 &&
 		credential.HideShapes(value) == value && !(strings.ContainsAny(value, "=:") && setsSecret(value))
 }
 
-// isPlain reports whether a value is a switch or a small number, as that of MAX_TOKENS is.
-func isPlain(value string) bool {
-	_, err := strconv.ParseUint(value, 10, 8)
-	return err == nil || value == "" || value == "true" || value == "false"
+// isPlain reports whether a value is a switch or a count.
+func isPlain(name, value string) bool {
+	number, err := strconv.ParseUint(value, 10, 24)
+	return err == nil && (number < 256 || strings.HasSuffix(name, "TOKENS")) || value == "" || value == "true" || value == "false"
 }
 
 func (l *Layout) holdsSecret(text string) bool {
