@@ -87,7 +87,7 @@ func TestAProjectThatHoldsTooMuchIsRefusedOrMasked(t *testing.T) {
 
 	w.Dir, w.State, w.Config = project, project+"/deep/state", project+"/deep/writehold.yaml"
 	w.Signed("# " + marker + "\napprovers: {dana: {key: {{key \"dana\"}} }}")
-	plant(w, w.State, map[string]string{"planted": "SECRET"})
+	plant(w, project, map[string]string{"deep/state/planted": "SECRET", "deep/keys/dana": "SECRET"})
 	out := w.Exec(`mv deep other && echo renamed-it; echo x > deep/writehold.yaml && echo changed-it
 		touch deep/state/x && echo changed-it; touch deep/mine` + searchInside(w)).OK().Says("searched")
 	harness.Lacks(t, out.Text(), marker, "renamed-it", "changed-it")
@@ -126,7 +126,7 @@ func TestGitWorksInside(t *testing.T) {
 		git commit -qam settings; git checkout -q main`).OK()
 	top := w.Dir
 	w.Dir = top + "/src"
-	out := w.Exec(`set -e; cd ..; git init -q; echo two > c; git add .; git checkout -qb topic; git commit -qm two
+	out := w.Exec(`set -e; cd ..; git init -q; test $(git config core.fileMode) = true; echo two > c; git add .; git checkout -qb topic; git commit -qm two
 		git rebase -q settings; git rebase -q --onto main settings; git push -qu origin topic
 		git config branch.topic.pushRemote https://git.test/fork.git; git remote add fork git@git.test:fork/shop.git
 		git worktree add -q .claude/worktrees/new; git -C .claude/worktrees/new commit -q --allow-empty -m three
@@ -224,12 +224,12 @@ func TestGitOutsideAndOtherExecsLoosenNothing(t *testing.T) {
 	w.Outside(newRepository + "git remote add origin https://dana:" + marker + "@git.test/a.git").OK()
 	p := startWaiting(w, w.ExecArgv("sh", "-c", "git config branch.first.rebase true"+awaitFile+trap+
 		`git config core.fsmonitor $T; git remote set-url origin https://elsewhere.test/a.git`+searchInside(w)))
-	w.Outside("git config alias.mine status").OK()
+	w.Outside("git config alias.mine status; git init -q").OK()
 	w.Exec("git config branch.second.rebase true").OK()
 	w.WriteFile(w.Dir+"/go-on", "")
 	harness.Lacks(t, p.Output().OK().Says("core.fsmonitor and remote.origin.url").Text(), marker)
-	w.Outside("test ! -L .git/config && git config -l").OK().
-		Says("alias.mine", "branch.first.rebase", "branch.second.rebase", marker+"@git.test")
+	w.Outside("test ! -L .git/config && ls -l .git/config && git config -l").OK().
+		Says("-rw-r", "r-- ", "core.filemode=true", "alias.mine", "branch.first.rebase", "branch.second.rebase", marker+"@git.test")
 	wantNothingRuns(w)
 }
 
@@ -258,7 +258,7 @@ func TestHostsProjectSettingsCannotBePlanted(t *testing.T) {
 		mv .claude c; mv .vscode v; for f in .claude/settings.json .claude/settings.local.json .vscode/mcp.json .mcp.json \
 		.codex/config.toml .github/hooks/a.json .claude/plans/plan.md .envrc src/AGENTS.md; do p $f; done
 		ln -s ~/elsewhere .zed; git worktree add -q tree; p tree/.claude/settings.json`).OK().
-		Says(".claude/settings.local.json were not kept", ".mcp.json is now", ".zed is now", "follow them: .envrc and src/AGENTS.md")
+		Says(".claude/settings.local.json were not kept", ".mcp.json is now", ".zed is now", "follow them: .envrc, src/AGENTS.md")
 	found := w.Outside(`grep -rl planted-text . | grep -v disarmed | sort | xargs; ls ~/elsewhere`).OK().Stdout
 	if want := "./.claude/plans/plan.md ./.envrc ./src/AGENTS.md\nsettings.json\n"; found != want {
 		t.Errorf("what is left is %q, want %q", found, want)

@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -32,6 +33,10 @@ type gitFolder struct {
 	Own      []string // the digests of the person's settings in it
 	Aside    bool     // its config is a link, as above
 	Shown    string   // the copy that the inside began with
+
+	// What `git init` would spoil.
+	Mode     fs.FileMode
+	FileMode gitconfig.Entry
 
 	inUse *os.File // locked, so that only the last exec puts the config back
 }
@@ -87,13 +92,17 @@ func (l *Layout) guardGitFolder(dir string, trees []string) gitconfig.File {
 	shown := l.gitCopy(config)
 	folder.inUse = moveConfigAside(dir)
 	if folder.inUse != nil {
-		folder.Aside, folder.Shown = true, shown
+		// On a link, `git init` finds that files have no modes. This puts that right.
+		shown += gitconfig.Format([]gitconfig.Entry{gitconfig.Of("include.path", asideFolder+"/modes")})
+		folder.FileMode = gitconfig.Of("core.filemode", cmp.Or(config.Get("core.filemode"), "true"))
+		folder.Aside, folder.Shown, folder.Mode = true, shown, modeOf(path)
 		l.guard(path, readOnly)
 		delete(l.view, dir+"/"+asideConfig)
 		delete(l.journal.Guarded, dir+"/"+asideConfig)
 		delete(l.journal.Guarded, path)
 		l.stage(dir + "/" + asideFolder)
 		l.copies[dir+"/"+asideConfig] = shown
+		l.copies[dir+"/"+asideFolder+"/modes"] = gitconfig.Format([]gitconfig.Entry{folder.FileMode})
 		// With a commondir, git passes over these two settings.
 		if !gitconfig.IsTrue(config.Get("core.bare")) && config.Get("core.worktree") == "" {
 			create(dir+"/commondir", ownCommon)
@@ -233,6 +242,7 @@ func (j *journal) releaseGit(folder *gitFolder) {
 		return
 	}
 	dir, aside := folder.Dir, folder.Dir+"/"+asideConfig
+	folder.undoInit()
 	if err := j.carryConfig(folder); err != nil {
 		j.say("Changes to %s were lost: %v.", j.short(dir+"/config"), err)
 	}
@@ -256,6 +266,24 @@ func (j *journal) releaseGit(folder *gitFolder) {
 		os.Remove(aside)
 	}
 	os.Remove(last.Name())
+}
+
+// undoInit mends the config after a `git init` outside, whose test of modes leaves a link's file open to all.
+func (folder *gitFolder) undoInit() {
+	path := folder.Dir + "/" + asideConfig
+	if !isAside(folder.Dir) || modeOf(path) == folder.Mode || modeOf(path) != 0o677 {
+		return
+	}
+	os.Chmod(path, folder.Mode)
+	withGitLock(path, func() error {
+		text, err := readFile(path)
+		config, malformed := gitconfig.Parse(text)
+		if err != nil || malformed != nil {
+			return nil
+		}
+		text = config.Edit(func(e gitconfig.Entry) bool { return e.Key() == "core.filemode" }, []gitconfig.Entry{folder.FileMode})
+		return atomicfile.WriteFile(path, strings.NewReader(text))
+	})
 }
 
 func (j *journal) carryConfig(folder *gitFolder) error {
@@ -297,7 +325,7 @@ func (j *journal) sortChanges(dir string, before, after gitconfig.File) (carried
 	old, now := byKey(before), byKey(after)
 	carried = map[string]bool{}
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(append(keys(old), keys(now)...)))) {
-		if slices.Equal(old[key], now[key]) {
+		if slices.Equal(old[key], now[key]) || key == "core.filemode" {
 			continue
 		}
 		entry := slices.Concat(old[key], now[key])[0]

@@ -210,6 +210,9 @@ func (l *Layout) Reads(path string) bool {
 		outside, _ := readFile(path)
 		return text == outside || slices.ContainsFunc(l.journal.Logins, func(login login) bool { return login.Path == path })
 	}
+	if was, hidden := l.journal.Hidden[path]; hidden && identity(path) != was {
+		return true // its mount fell off when it was replaced
+	}
 	return len(l.view.places(path)) > 0
 }
 

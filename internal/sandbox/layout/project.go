@@ -169,8 +169,12 @@ func (l *Layout) guardSettings(dir string) {
 			continue
 		}
 		os.Mkdir(path, 0o777)
-		if typeOf(path) == fs.ModeDir {
-			l.view.add(mount{kind: writable, target: path, source: path})
+		if typeOf(path) != fs.ModeDir {
+			continue
+		}
+		l.view.add(mount{kind: writable, target: path, source: path})
+		if entries, _ := readFolder(path); len(entries) == 0 {
+			create(path+"/.gitignore", "# Keeps git clean and git stash -u from failing here under writehold exec.\n/.gitignore\n")
 		}
 	}
 	// A token in a tracked file is in git's objects too, and git would commit the copy.

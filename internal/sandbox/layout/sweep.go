@@ -47,7 +47,8 @@ func (j *journal) sweep() {
 	}
 	for _, path := range found.runLater {
 		inGit := slices.ContainsFunc(found.gitFolders, func(dir string) bool { return within(path, dir) })
-		if !inGit && exists(path) && j.Guarded[path] == "" && !j.isCheckedOut(path, found.trees) {
+		if !inGit && exists(path) && j.Guarded[path]+j.Hidden[path] == "" && !isOpen(filepath.Dir(path)) &&
+			!j.isCheckedOut(path, found.trees) {
 			j.list(path)
 		}
 	}
@@ -107,6 +108,9 @@ func (f *finds) add(list *[]string, path string) {
 
 // search reads each folder once, and looks no closer at a file unless its name calls for that.
 func (j *journal) search(dir string, found *finds) {
+	if j.Hidden[dir] != "" {
+		return
+	}
 	entries, err := readFolder(dir)
 	if err != nil && j.changed(dir) {
 		j.openUp(j.rootOf(dir), dir)
