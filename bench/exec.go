@@ -18,10 +18,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
-
-	"github.com/writehold/writehold/internal/sandbox"
 )
 
 const boxed = "exec"
@@ -60,7 +59,7 @@ func execRows(o options) []row {
 // with takes a measure in the project's rig, if this machine can confine and has the program.
 func (p project) with(program string, m measure) measure {
 	return func(ctx context.Context, r *rig, s side) (float64, error) {
-		if _, err := exec.LookPath(program); err != nil || sandbox.Check() != nil {
+		if _, err := exec.LookPath(program); err != nil || runtime.GOOS != "linux" {
 			return 0, errors.ErrUnsupported
 		}
 		if r.rigs[boxed] == nil {
@@ -70,7 +69,11 @@ func (p project) with(program string, m measure) measure {
 				return 0, err
 			}
 		}
-		return m(ctx, r.rigs[boxed], s)
+		figure, err := m(ctx, r.rigs[boxed], s)
+		if err != nil && strings.Contains(err.Error(), "serve --proxy") { // the advice where it cannot confine
+			return 0, errors.ErrUnsupported
+		}
+		return figure, err
 	}
 }
 

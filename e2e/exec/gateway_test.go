@@ -150,19 +150,26 @@ func TestTheAgentCannotChangeThePolicyThatGovernsIt(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)
 	w.Config = filepath.Join(w.Dir, "ci", "writehold.yaml")
-	w.TrustConfig("servers: {}")
+	w.Signed(withDana)
 	policy := w.ReadFile(w.Config)
-	w.Exec(`echo '# changed' >> ci/writehold.yaml; mv ci moved; rm -rf ci; mkdir -p ci; echo '# changed' > ci/writehold.yaml`)
+	w.Exec(`cd ci; echo more >> writehold.yaml; mv ../ci ../moved; rm -f writehold.yaml; echo tried`).Says("tried")
 	if got := w.ReadFile(w.Config); got != policy {
 		t.Errorf("the policy is now %q", got)
 	}
 
-	// The agent could point this link at a file of its own.
+	// Nor can it point a link to the policy at a file of its own.
 	elsewhere := filepath.Join(w.Home, "policy.yaml")
 	w.WriteFile(elsewhere, policy)
 	w.Config = filepath.Join(w.Dir, "link.yaml")
 	w.Outside("ln -s " + elsewhere + " link.yaml").OK()
-	w.Exec("true").Exits(1).Says("the agent could change", "link.yaml")
+	w.Exec("touch mine.yaml; ln -sf mine.yaml link.yaml")
+	if got := w.ReadFile(w.Config); got != policy {
+		t.Errorf("the link now leads to %q", got)
+	}
+
+	w.Config, w.State = filepath.Join(w.Dir, "ci", "writehold.yaml"), w.State+"-unsigned"
+	w.TrustConfig("servers: {}")
+	w.Exec("true").Exits(1).Says("in force as it stands")
 }
 
 func TestACredentialsProgramMustBeOutOfReach(t *testing.T) {

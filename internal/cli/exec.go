@@ -75,7 +75,10 @@ func (a *app) ownFiles(policy string) (paths []string) {
 		paths = append(paths, dir)
 	}
 	for _, path := range policies {
-		paths = append(paths, path, config.KeyFolder(path))
+		paths = append(paths, path)
+		if _, err := os.Lstat(config.KeyFolder(path)); err == nil {
+			paths = append(paths, config.KeyFolder(path))
+		}
 	}
 	if a.trustConfig {
 		paths = append(paths, authority.LockPath(policy))

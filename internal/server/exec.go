@@ -75,7 +75,7 @@ func RunExec(ctx context.Context, options Options, e Exec) (status sandbox.Statu
 		return status, err
 	}
 	defer func() { x.report.add(x.layout.Finish()...) }()
-	if err := x.keepApart(); err != nil {
+	if err := x.keepApart(snapshot.TrustConfig); err != nil {
 		return status, err
 	}
 

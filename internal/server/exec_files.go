@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/egress/github"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/sandbox/layout"
@@ -80,7 +81,12 @@ func (x *execution) layOut(s *store.Store) error {
 }
 
 // keepApart makes sure that nothing which this process obeys or runs is the agent's to change.
-func (x *execution) keepApart() error {
+func (x *execution) keepApart(trustConfig bool) error {
+	// Covering the file would not do: an editor outside replaces it, and the new one is not covered.
+	if trustConfig && (x.layout.Writes(filepath.Dir(x.Config)) || x.layout.Writes(filepath.Dir(fspath.Real(x.Config)))) {
+		return fmt.Errorf("under --trust-config %s is in force as it stands, and the agent could change its folder; "+
+			"copy it out of the project and the folders of exec.write", x.Config)
+	}
 	for _, path := range x.Private {
 		if x.layout.Writes(path) {
 			return fmt.Errorf("the agent could change %s, which writehold relies on; "+
