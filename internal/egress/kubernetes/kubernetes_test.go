@@ -210,7 +210,7 @@ func TestARepeatedCommandIsTheSameCall(t *testing.T) {
 	}
 }
 
-func text(value any) string { return string(wire.AppendCanonical(nil, value)) }
+func text(value any) string { return string(encode(value)) }
 
 func TestProtobufThatIsNotWhollyReadSaysSo(t *testing.T) {
 	nested := func(number byte, inner string) string { return string([]byte{number<<3 | 2, byte(len(inner))}) + inner }

@@ -27,11 +27,11 @@ func applySteps(object any, steps []any) any {
 	if slices.ContainsFunc(steps, func(step any) bool { return request.At(step, "op") == "copy" }) {
 		return nil
 	}
-	patch, err := jsonpatch.DecodePatch(wire.AppendCanonical(nil, steps))
+	patch, err := jsonpatch.DecodePatch(encode(steps))
 	if err != nil {
 		return nil
 	}
-	text, err := patch.Apply(wire.AppendCanonical(nil, object))
+	text, err := patch.Apply(encode(object))
 	if err != nil {
 		return nil
 	}

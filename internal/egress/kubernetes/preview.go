@@ -40,7 +40,7 @@ func (Protocol) Preview(tool string, args map[string]any) func(context.Context, 
 		if err != nil {
 			return preview.Failure(err.Error())
 		}
-		return preview.Builtin(policy.BuiltinPreview{Kind: preview.KindKubernetes}, k)
+		return preview.Builtin(policy.BuiltinPreview{Kind: preview.KindKubernetes}, encode(k))
 	}
 }
 

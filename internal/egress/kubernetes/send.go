@@ -3,6 +3,7 @@ package kubernetes
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"io"
 	"mime"
@@ -179,7 +180,7 @@ func storedRequest(args map[string]any, now string) (*egress.Request, error) {
 	if args["body"] != nil {
 		value := clone(args["body"])
 		replaceRestart(value, func(text string) bool { return text == timeOfSending }, now)
-		r.Body = bytes.NewReader(wire.AppendCanonical(nil, value))
+		r.Body = bytes.NewReader(encode(value))
 	}
 	return r, nil
 }
@@ -202,6 +203,12 @@ func valuesOf(argument any) url.Values {
 }
 
 func clone(value any) any {
-	copied, _ := wire.Decode(wire.AppendCanonical(nil, value)) // it was decoded before
+	copied, _ := wire.Decode(encode(value)) // it was decoded before
 	return copied
+}
+
+// encode keeps the spelling of numbers: to the server, 1e2 is no integer.
+func encode(value any) wire.Value {
+	text, _ := json.Marshal(value) // it is made of decoded JSON
+	return text
 }

@@ -28,7 +28,7 @@ func fromYAML(body []byte) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return wire.Decode(wire.AppendCanonical(nil, value)) // for its limits
+	return wire.Decode(encode(value)) // for its limits
 }
 
 func fromNode(node *yaml.Node) (any, error) {
