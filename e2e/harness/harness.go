@@ -30,7 +30,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -58,8 +60,23 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	}
 	code := m.Run()
+	for _, end := range slices.Backward(atEnd.ends) {
+		end()
+	}
 	os.RemoveAll(binDir)
 	os.Exit(code)
+}
+
+var atEnd struct {
+	sync.Mutex
+	ends []func()
+}
+
+// afterTests is Cleanup for what all of a package's tests share.
+func afterTests(end func()) {
+	atEnd.Lock()
+	defer atEnd.Unlock()
+	atEnd.ends = append(atEnd.ends, end)
 }
 
 // Eventually polls until done reports true, and fails the test after Patience.
