@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -55,7 +56,7 @@ func ofFile(file preview.File) (*Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		renumber(diff.Hunks, part.Line)
+		renumber(diff.Hunks, part)
 		c.Hunks, c.Added, c.Removed = append(c.Hunks, diff.Hunks...), c.Added+diff.Added, c.Removed+diff.Removed
 		if file.Why == "" {
 			c.Summary, c.Notes = diff.Summary, diff.Notes
@@ -66,6 +67,9 @@ func ofFile(file preview.File) (*Change, error) {
 		if patch.Action(file.Action) == patch.Adds && (loses("\ufeff") || loses("\r\n")) {
 			c.Notes = append(c.Notes, "Some hosts keep its byte order mark or its CRLF line endings.")
 		}
+	}
+	if len(file.Parts) > 1 && file.Why == "" {
+		c.Summary = fmt.Sprintf("%s added, %d removed", phrase.Count(c.Added, "line"), c.Removed)
 	}
 	c.Summary = summaryOf(file, c)
 	if file.Why != "" {
@@ -113,17 +117,41 @@ func wholeLines(before, after string) (_, _ string) {
 	return before + "\n", after
 }
 
-// renumber makes lines count from first, or takes their numbers away if that is 0.
-func renumber(hunks []Hunk, first int) {
-	shift := func(n int) int {
-		if n == 0 || first <= 0 {
+// renumber makes lines count from where the part is, or takes their numbers away if that is not known.
+func renumber(hunks []Hunk, part preview.Part) {
+	move := func(n, further int) int {
+		if n == 0 || part.Line <= 0 {
 			return 0
 		}
-		return n + first - 1
+		return n + part.Line - 1 + further
 	}
 	for _, hunk := range hunks {
 		for i, line := range hunk.Lines {
-			hunk.Lines[i].Old, hunk.Lines[i].New = shift(line.Old), shift(line.New)
+			hunk.Lines[i].Old, hunk.Lines[i].New = move(line.Old, 0), move(line.New, part.Shift)
 		}
 	}
+}
+
+// Parts returns the pieces in which two texts differ, with the lines around them, so that no more is kept than is shown.
+func Parts(before, after string) (parts []preview.Part) {
+	before, after, skipped := Middle(before, after)
+	old, lines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
+	if len(old)+len(lines) > maxLines || ending(before) != ending(after) { // ofText has words for these
+		return []preview.Part{{Line: skipped + 1, Before: before, After: after}}
+	}
+	spans := align(old, lines)
+	for i := 0; i < len(spans); i++ {
+		first := spans[i]
+		for i+1 < len(spans) && spans[i+1].Start-spans[i].End <= 2*contextLines {
+			i++
+		}
+		last := spans[i]
+		lead, tail := min(contextLines, first.Start), min(contextLines, len(old)-last.End)
+		parts = append(parts, preview.Part{
+			Line: skipped + first.Start - lead + 1, Shift: first.ReplStart - first.Start,
+			Before: strings.Join(old[first.Start-lead:last.End+tail], ""),
+			After:  strings.Join(lines[first.ReplStart-lead:last.ReplEnd+tail], ""),
+		})
+	}
+	return parts
 }

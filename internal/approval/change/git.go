@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/patch"
 )
 
 // A gitChange gathers the commits of a command as rows, and their files as a list.
@@ -18,13 +20,14 @@ type gitChange struct {
 	files map[string]int // the index in Files of each path
 }
 
-// ofGit shows the commits and pushes of a shell command.
+// ofGit shows a push to a site, or the commits and pushes of a shell command.
 func ofGit(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 	var git preview.Git
 	if json.Unmarshal(p.Raw, &git) != nil || len(git.Steps) == 0 {
 		return nil, nil, errDamaged
 	}
 	g := gitChange{&Change{Kind: KindFiles, Summary: visible("It " + git.Summary())}, map[string]int{}}
+	var shown []string
 	for _, step := range git.Steps {
 		if step.Unknown != "" {
 			g.note("What git %s would do is not shown, because %s.", step.Command, step.Unknown)
@@ -35,25 +38,36 @@ func ofGit(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 			g.field("remote", url)
 		}
 		if step.Amends != nil {
-			g.commits("amends", preview.Commits{Count: 1, Newest: []preview.Commit{*step.Amends}}, "kept from")
+			g.commits("amends", preview.Commits{Count: 1, Newest: []preview.Commit{*step.Amends}}, "kept from", true)
 		}
 		g.list(step.Files, "in the new commit")
 		for _, update := range step.Updates {
 			g.update(update, len(step.Updates) > 1)
+			if update.Exact {
+				shown = []string{"method", "host", "path", "repo", "refs", "options", "atomic", "sideband"}
+			}
+		}
+		for _, option := range step.Options {
+			g.field("option", option)
 		}
 		for _, note := range step.Notes {
 			g.note("%s", note)
 		}
 	}
-	return g.Change, nil, nil
+	return g.Change, shown, nil
 }
 
 func (g gitChange) update(u preview.Update, oneOfSeveral bool) {
 	switch {
+	case u.Exact:
+		g.field(u.Target, cmp.Or(short(u.Old), "nothing")+" → "+cmp.Or(short(u.New), "nothing"))
 	case u.Old == "" && !u.Deletes:
 		g.note("%s is new or was never fetched. The commits counted are those that the remote lacked.", u.Target)
 	case u.Old != "":
 		g.note("%s is taken as it was last fetched, at %s.", u.Target, phrase.Short(u.Old))
+	}
+	if u.Unknown != "" {
+		g.note("The commits for %s are not shown, because %s.", u.Target, u.Unknown)
 	}
 	if u.Unmade > 0 {
 		g.note("The command first makes %s of those for %s.", phrase.Count(u.Unmade, "commit"), u.Target)
@@ -63,23 +77,87 @@ func (g gitChange) update(u preview.Update, oneOfSeveral bool) {
 		to, from = " to "+u.Target, " from "+u.Target
 	}
 	if u.Forced || u.Deletes {
-		g.commits("drops"+from, u.Dropped, "dropped with")
+		g.commits("drops"+from, u.Dropped, "dropped with", u.Diff == nil)
 	} else if u.Dropped.Count > 0 {
 		g.note("%s has %s that this push lacks, so git will refuse it.",
 			u.Target, phrase.Count(u.Dropped.Count, "commit"))
 	}
-	g.commits("sends"+to, u.Sent, "sent with")
+	g.commits("sends"+to, u.Sent, "sent with", u.Diff == nil)
+	if u.Diff != nil {
+		g.diff(u, to)
+	}
+	for _, commit := range u.Sent.Newest {
+		g.text("Message of "+short(commit.ID), "after its subject", commit.Body)
+	}
+	g.text("Text of "+u.Target, "an annotated tag", u.Tag)
 }
 
-func (g gitChange) commits(action string, run preview.Commits, how string) {
+func short(id string) string { return id[:min(len(id), 8)] }
+
+// diff adds what becomes of the target's files. To names the target if there are several.
+func (g gitChange) diff(u preview.Update, to string) {
+	if u.Old == "" && u.Diff.Base != "" && u.Diff.Count > 0 {
+		g.note("The files of %s are compared with %s, where it leaves the default branch.", u.Target, short(u.Diff.Base))
+	}
+	for _, file := range u.Diff.Files {
+		diff := g.compared(file)
+		if to != "" {
+			diff.Summary += "; sent" + to
+		}
+		g.Added, g.Removed = g.Added+diff.Added, g.Removed+diff.Removed
+		g.Files = append(g.Files, File{visible(file.Path), visible(diff.Summary), diff.Hunks})
+	}
+	if more := u.Diff.Count - len(u.Diff.Files); more > 0 {
+		g.note("Not listed: %s of %s.", phrase.Count(more, "more changed file"), u.Target)
+	}
+	for _, passing := range u.Diff.Passing {
+		summary := "Added by " + short(passing.Commit) + " and taken away later, but it stays in the history"
+		if passing.File.Why != "" {
+			summary += "; not shown, because " + passing.File.Why
+		}
+		g.Files = append(g.Files, File{visible(passing.File.Path), visible(summary), g.compared(passing.File).Hunks})
+	}
+}
+
+// compared returns a file's diff, whose Summary says why there is none.
+func (g gitChange) compared(file preview.File) *Change {
+	why := file.Why
+	diff, err := ofFile(file)
+	if err != nil {
+		diff, why = &Change{}, err.Error()
+	}
+	if why == "" && file.Parts == nil && file.Mode != "" && file.Version != preview.Missing {
+		diff.Summary = "Gets the mode " + strings.TrimPrefix(file.Mode, "100")
+	}
+	if why != "" {
+		verbs := map[patch.Action]string{patch.Adds: "New file", patch.Deletes: "Deletes the file"}
+		diff.Summary = cmp.Or(verbs[patch.Action(file.Action)], "Changes the file") + "; not shown, because " + why
+	}
+	return diff
+}
+
+// text adds words that leave with the commits.
+func (g gitChange) text(title, summary, text string) {
+	if text != "" {
+		lines := g.compared(preview.File{Parts: []preview.Part{{After: text + "\n"}}})
+		g.Files = append(g.Files, File{visible(title), summary, lines.Hunks})
+	}
+}
+
+func (g gitChange) commits(action string, run preview.Commits, how string, withFiles bool) {
 	for _, commit := range run.Newest {
-		id := commit.ID[:min(len(commit.ID), 8)]
+		id := short(commit.ID)
 		g.Columns = []string{"action", "commit", "author", "subject"}
 		g.Rows = append(g.Rows, []string{visible(action), visible(id), visible(commit.Author), visible(commit.Subject)})
-		g.list(commit.Files, how+" "+id)
+		if withFiles {
+			g.list(commit.Files, how+" "+id)
+		}
 	}
-	if more := run.Count - len(run.Newest); more > 0 {
+	switch more := run.Count - len(run.Newest); {
+	case more > 0 && withFiles:
 		g.note("It also %s %s, whose files are not listed either.", action, phrase.Count(more, "older commit"))
+	case more > 0:
+		g.note("It also %s %s, which the diff covers but the list leaves out.", action, phrase.Count(more, "older commit"))
 	}
 }
 

@@ -21,7 +21,7 @@ func ofSubject(p preview.Preview, arguments wire.Object) (*Change, []string, err
 	for _, fact := range subject.Facts {
 		g.field(fact.Name, fact.Value)
 	}
-	g.commits("brings", subject.Commits, "")
+	g.commits("brings", subject.Commits, "", true)
 	for _, text := range subject.Texts {
 		lines, err := ofText("", strings.TrimSuffix(text.Value, "\n")+"\n")
 		if err != nil {

@@ -33,12 +33,13 @@ const Missing = "missing"
 
 // A Part is a piece of a file, before and after.
 type Part struct {
-	Line   int    `json:"line,omitzero"` // the number of its first line; 0 if that is not known
+	Line   int    `json:"line,omitzero"`  // the number of its first line; 0 if that is not known
+	Shift  int    `json:"shift,omitzero"` // how many lines further down it is afterwards
 	Before string `json:"before"`
 	After  string `json:"after"`
 }
 
-// Git is what the commits and pushes in a shell command would do.
+// Git is what a push to a site, or the commits and pushes in a shell command, would do.
 type Git struct {
 	Steps []GitStep `json:"steps"`
 }
@@ -59,6 +60,7 @@ type GitStep struct {
 	// Of a push.
 	URLs    []string `json:"urls,omitempty"`
 	Updates []Update `json:"updates,omitempty"`
+	Options []string `json:"options,omitempty"`
 }
 
 // GitFiles are the files that a commit changes.
@@ -75,18 +77,40 @@ type GitFile struct {
 	Credential bool   `json:"credential,omitzero"`
 }
 
-// An Update is what a push does to one branch or tag of a remote, as that was last fetched.
+// An Update is what a push does to one branch or tag of a remote.
 type Update struct {
 	Target  string `json:"target"`       // such as origin/main
 	Old     string `json:"old,omitzero"` // the commit that it is at; empty if it is new or was never fetched
 	New     string `json:"new,omitzero"` // the last commit that exists already
 	Forced  bool   `json:"forced,omitzero"`
 	Deletes bool   `json:"deletes,omitzero"`
+	// Exact says that the remote itself was asked. Otherwise it is taken as it was last fetched.
+	Exact bool `json:"exact,omitzero"`
+	// Unknown says why its commits are not shown, and follows "because".
+	Unknown string `json:"unknown,omitzero"`
 
 	Unmade int     `json:"unmade,omitzero"` // how many commits it sends that the same command makes first
 	Sent   Commits `json:"sent"`
 	// Dropped are the commits that Target has and would not keep. Unless it is forced, the push then fails.
 	Dropped Commits `json:"dropped"`
+
+	Diff *GitDiff `json:"diff,omitzero"`
+	Tag  string   `json:"tag,omitzero"` // the text of an annotated tag
+}
+
+// A GitDiff is what an update does to the files of its target.
+type GitDiff struct {
+	Base  string `json:"base,omitzero"` // the commit that it compares with; empty for none
+	Count int    `json:"count"`
+	Files []File `json:"files,omitempty"`
+	// Passing are what commits add and later ones take away again, which stays in the history.
+	Passing []Passing `json:"passing,omitempty"`
+}
+
+// A Passing is the lines that only one commit's version of a file has.
+type Passing struct {
+	Commit string `json:"commit"`
+	File   File   `json:"file"`
 }
 
 // Commits are a run of commits.
@@ -100,5 +124,6 @@ type Commit struct {
 	ID      string   `json:"id"`
 	Author  string   `json:"author"`
 	Subject string   `json:"subject"`
+	Body    string   `json:"body,omitzero"` // the rest of its message, and any unusual headers
 	Files   GitFiles `json:"files,omitzero"`
 }

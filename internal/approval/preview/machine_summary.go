@@ -26,6 +26,9 @@ func (g Git) Summary() string {
 			parts = append(parts, update.summary())
 		}
 	}
+	if len(g.Steps) == 1 && len(parts) > 0 && g.Steps[0].Updates != nil && g.Steps[0].Updates[0].Exact {
+		return phrase.List(parts, 4, "more refs")
+	}
 	return strings.Join(parts, ", then ")
 }
 
@@ -36,9 +39,13 @@ func (u Update) summary() string {
 	switch {
 	case u.Deletes:
 		return u.Risk()
+	case u.Unknown != "":
+		return cmp.Or(u.Risk(), "pushes to "+u.Target)
+	case u.Exact && u.Old == "":
+		return "creates " + u.Target + " with " + phrase.Count(u.Sent.Count, "new commit")
 	case u.Forced && u.Dropped.Count > 0:
 		return pushes + ", dropping " + phrase.Count(u.Dropped.Count, "commit")
-	case u.Forced:
+	case u.Forced && !u.Exact:
 		return pushes + " by force"
 	}
 	return pushes
@@ -48,16 +55,20 @@ func (u Update) summary() string {
 func (u Update) Risk() string {
 	dropping := ", dropping " + phrase.Count(u.Dropped.Count, "commit")
 	switch {
-	case u.Deletes && u.Old == "":
+	case u.Deletes && (u.Old == "" || u.Unknown != ""):
 		return "deletes " + u.Target + ", dropping whatever it holds"
+	case u.Deletes && u.Dropped.Count == 0 && u.Exact:
+		return "deletes " + u.Target + ", whose commits stay on other branches or tags"
 	case u.Deletes && u.Dropped.Count == 0:
 		return "deletes " + u.Target + ", whose commits were on other branches when last fetched"
 	case u.Deletes:
 		return "deletes " + u.Target + dropping
 	case !u.Forced:
 		return ""
-	case u.Old == "":
+	case u.Old == "" && !u.Exact, u.Unknown != "":
 		return "overwrites " + u.Target + ", dropping whatever it holds"
+	case u.Dropped.Count == 0 && u.Exact:
+		return "sets " + u.Target + " by force, dropping no commit"
 	case u.Dropped.Count == 0:
 		return "overwrites " + u.Target + ", dropping whatever has reached it since the last fetch"
 	}

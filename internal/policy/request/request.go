@@ -43,6 +43,7 @@ type reader func(tool string, args map[string]any) (reading.Reading, bool)
 var readers = map[string]reader{
 	"github":     readGitHub,
 	"kubernetes": readKubernetes,
+	"git":        readGit,
 }
 
 // Read returns what a call to a site that speaks those protocols would do.
