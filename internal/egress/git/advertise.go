@@ -1,0 +1,80 @@
+package git
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/policy/request"
+)
+
+// offered is what git may ask for in a push. With no-thin its pack needs no object of the site's to be read.
+const offered = "report-status delete-refs side-band-64k quiet atomic ofs-delta push-options no-thin"
+
+// nameAdvertisement serves a push's first request, for which a site wants the right to push, from a fetch's.
+func nameAdvertisement(ctx context.Context, t target, from *remote) *egress.Named {
+	named := from.fetchInstead(t, "")
+	named.Rewrite = func(response *http.Response) error {
+		if response.StatusCode != http.StatusOK {
+			return nil
+		}
+		a, err := readAdvertisement(response.Body)
+		if err == nil && a.capabilities == nil { // an older git says nothing of an empty repository, except in version 2
+			a, err = from.advertisement(ctx, true)
+		}
+		if err == nil {
+			replaceBody(response, mediaType(receivePack, "advertisement"), forPush(a))
+		}
+		return err
+	}
+	return named
+}
+
+func forPush(a advertisement) string {
+	f := formatIn(a.capabilities)
+	lines := slices.DeleteFunc(a.refs, func(line string) bool {
+		_, name, _ := strings.Cut(line, " ")
+		return name == "HEAD" || strings.HasPrefix(name, "refs/pull/") || strings.HasPrefix(name, "refs/merge-requests/")
+	})
+	if len(lines) == 0 {
+		lines = []string{f.zero() + " capabilities^{}"}
+	}
+	lines[0] += "\x00" + offered + " object-format=" + string(f)
+	return packets("# service="+receivePack) + flush + packets(lines...) + flush
+}
+
+// isProbe reports whether git only tries its credential, as it does before it streams a large push.
+func isProbe(r *egress.Request) bool {
+	start := make([]byte, len(flush))
+	r.Body.ReadAt(start, 0)
+	return r.Body.Size() == int64(len(flush)) && string(start) == flush
+}
+
+func nameProbe(t target, from *remote) *egress.Named {
+	named := from.fetchInstead(t, flush)
+	named.Rewrite = func(response *http.Response) error {
+		if response.StatusCode == http.StatusOK {
+			replaceBody(response, mediaType(receivePack, "result"), "")
+		}
+		return nil
+	}
+	return named
+}
+
+// fetchInstead names a request for which one of upload-pack's is sent.
+func (r *remote) fetchInstead(t target, body string) *egress.Named {
+	named := t.named(request.GitFetch)
+	named.Build = func(context.Context, egress.Site, map[string]any) (*egress.Request, error) {
+		return r.request(uploadPack, body), nil
+	}
+	return named
+}
+
+func replaceBody(response *http.Response, kind, body string) {
+	response.Body.Close()
+	response.Body = io.NopCloser(strings.NewReader(body))
+	response.Header.Set("Content-Type", kind)
+}

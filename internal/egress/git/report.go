@@ -1,0 +1,89 @@
+package git
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy/request"
+)
+
+// Outcome reads the site's report, since it answers 200 also to a push that it turns down.
+func (Protocol) Outcome(tool string, args map[string]any, status int, body []byte) call.State {
+	switch {
+	case tool != request.GitPush:
+		return ""
+	case status >= http.StatusInternalServerError: // the site may have moved the refs before it broke
+		return call.Uncertain
+	case status >= http.StatusMultipleChoices:
+		return call.Failed
+	}
+	state, _ := readReport(args, body)
+	return state
+}
+
+// readReport returns what an answer says of a push, and a reason for the record if that adds anything.
+func readReport(args map[string]any, body []byte) (call.State, string) {
+	var report io.Reader = bytes.NewReader(body)
+	if args["sideband"] == true {
+		report = &dataBand{from: report}
+	}
+	lines, err := readSection(report)
+	if len(lines) == 0 || !strings.HasPrefix(lines[0], "unpack ") {
+		return call.Uncertain, ""
+	}
+	said := map[string]string{}
+	for _, line := range lines[1:] {
+		if fields := strings.Fields(line); len(fields) >= 2 {
+			said[fields[1]] = fields[0]
+		}
+	}
+	refs, _ := args["refs"].([]any)
+	count := map[string]int{}
+	for _, item := range refs {
+		ref, _ := item.(map[string]any)
+		name, _ := ref["name"].(string)
+		count[said[name]]++
+	}
+	switch taken, refused := count["ok"], count["ng"]; {
+	case taken == len(refs):
+		return call.Succeeded, ""
+	case taken > 0 && taken+refused == len(refs):
+		return call.Succeeded, fmt.Sprintf("the site took only %d of its %s", taken, phrase.Count(len(refs), "ref"))
+	case refused == len(refs), taken == 0 && err == nil && lines[0] != "unpack ok":
+		return call.Failed, "the site turned the push down"
+	}
+	return call.Uncertain, "the site's report leaves out some of the refs"
+}
+
+// refusedReport returns what makes git print a message, and a short reason beside each ref.
+func refusedReport(r *egress.Request, message, reason string) string {
+	c := commands{sideband: true}
+	if body, err := content(r); err == nil {
+		c, _ = readCommands(body)
+	}
+	if !c.sideband {
+		reason = oneLine(message)
+	}
+	lines := []string{"unpack ok"}
+	if c.updates == nil {
+		lines[0] = "unpack " + reason
+	}
+	for _, u := range c.updates {
+		lines = append(lines, "ng "+u.name+" writehold: "+strings.TrimPrefix(reason, "writehold: "))
+	}
+	report := packets(lines...) + flush
+	if !c.sideband {
+		return report
+	}
+	return inBand(bandProgress, message+"\n") + inBand(bandData, report) + flush
+}
+
+func oneLine(message string) string {
+	return phrase.Clip(strings.Join(strings.Fields(message), " "), 2000)
+}
