@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/egress/git"
 	"github.com/writehold/writehold/internal/egress/github"
 	"github.com/writehold/writehold/internal/egress/kubernetes"
 	"github.com/writehold/writehold/internal/lib/web"
@@ -17,6 +18,7 @@ import (
 // protocols returns what sites may speak besides plain HTTP, by the word that their entries have under speaks.
 func protocols() map[string]egress.Protocol {
 	return map[string]egress.Protocol{
+		config.SpeaksGit:        git.Protocol{},
 		config.SpeaksGitHub:     github.Protocol{},
 		config.SpeaksKubernetes: kubernetes.Protocol{},
 	}
