@@ -42,12 +42,13 @@ func (c *checker) checkProvider(path []string, credential *Credential) {
 	for _, set := range []bool{
 		credential.Secret != "", credential.Command != nil, credential.Vault != nil, credential.Exchange != nil,
 		credential.GitHubApp != nil, credential.ChangeToken != nil, credential.Kubeconfig != nil,
+		credential.GitHelper != "",
 	} {
 		if set {
 			named++
 		}
 	}
-	const choice = "give one of secret, command, vault, exchange, github_app, change_token and kubeconfig"
+	const choice = "give one of secret, command, git_helper, vault, exchange, github_app, change_token and kubeconfig"
 	switch {
 	case named > 1:
 		c.fail(path, "a credential has more than one provider", choice)
@@ -90,7 +91,7 @@ func (c *checker) checkDelivery(path []string, server Server, credential *Creden
 }
 
 func (c *checker) checkTemplates(path []string, templates map[string]string, credential *Credential) {
-	onlyToken := credential.Vault == nil && credential.Command == nil
+	onlyToken := credential.Vault == nil && credential.Command == nil && credential.GitHelper == ""
 	filled := len(templates) == 0
 	for name, template := range templates {
 		path := below(path, name)

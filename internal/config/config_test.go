@@ -89,6 +89,7 @@ servers:
       run: {class: act, shell: args.command, workdir: args.cwd, remarks: description}
       query: {class: act, sql: args.sql, dialect: sqlite, rows_from: query}
       apply: {class: act, patch: args.patch}
+  helped: {credentials: {read: {git_helper: "https://example.com"}}}
   keyed:
     credentials:
       read: {secret: "${env:R}", headers: {X-Key: "{token}"}}

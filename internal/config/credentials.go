@@ -20,6 +20,7 @@ type Credentials struct {
 type Credential struct {
 	Secret      string       `json:"secret,omitempty"` // a reference
 	Command     []string     `json:"command,omitempty"`
+	GitHelper   string       `json:"git_helper,omitempty"` // the address that git's helpers know it by
 	Vault       *Vault       `json:"vault,omitzero"`
 	Exchange    *Exchange    `json:"exchange,omitzero"`
 	GitHubApp   *GitHubApp   `json:"github_app,omitzero"`
@@ -40,6 +41,7 @@ var credentialsShape = object(func(k *keys, c *Credentials) {
 var credentialShape = object(func(k *keys, c *Credential) {
 	field(k, "secret", "A reference to a standing secret.", secret, &c.Secret)
 	field(k, "command", "A program that prints a credential.", commandShape, &c.Command)
+	field(k, "git_helper", "An address, whose password git's own credential helper has.", gitAddress, &c.GitHelper)
 	field(k, "vault", "A dynamic secret of Vault or OpenBao.", pointer(vaultShape), &c.Vault)
 	field(k, "exchange", "An OAuth token for the caller, in exchange for theirs.", pointer(exchangeShape), &c.Exchange)
 	field(k, "github_app", "A GitHub App's token for the call's repository.", pointer(gitHubAppShape), &c.GitHubApp)
@@ -47,6 +49,11 @@ var credentialShape = object(func(k *keys, c *Credential) {
 	field(k, "kubeconfig", "The credential of a context in a kubeconfig.", pointer(kubeconfigShape), &c.Kubeconfig)
 	field(k, "env", "The variables that a program gets it in, such as TOKEN: \"{token}\".", byName(verbatim), &c.Env)
 	field(k, "headers", "The headers that it is sent in. Left out, it is a bearer token.", byName(verbatim), &c.Headers)
+})
+
+var gitAddress = passing(anyString, "an address", "write it like https://git.example.com", func(s string) bool {
+	_, err := WebURL(s)
+	return err == nil
 })
 
 // The uses of a credential, which are also its key.

@@ -30,6 +30,13 @@ func (f *File) YAML() string {
 	return out.String()
 }
 
+// YAML renders a server's entry, as it goes below its name.
+func (s Server) YAML() string {
+	var out strings.Builder
+	fromJSON("", marshal(s)).writeEntries(&out, "", "")
+	return out.String()
+}
+
 func maskSecrets(server *node) {
 	mask := func(secret string) string { return "(secret " + Revision([]byte(secret))[:8] + ")" }
 	for _, setting := range server.children {

@@ -63,6 +63,8 @@ func New(c config.Credential, server string, s *store.Store) (p Provider, kind s
 	switch {
 	case c.Command != nil:
 		return command{c.Command, server}, "command", nil
+	case c.GitHelper != "":
+		return gitHelper(c.GitHelper), "git_helper", nil
 	case c.Vault != nil:
 		return vault{*c.Vault}, "vault", nil
 	case c.ChangeToken != nil:
