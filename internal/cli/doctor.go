@@ -17,7 +17,7 @@ func (a *app) doctorCommand(command *cobra.Command) runFunc {
 	command.Long = `Looks for servers and agents that bypass writehold, host entries and hooks that
 cannot work or are switched off, secrets in host files, edits that are not in
 force, and tools that have no class or differ from their pins or from
-writehold.lock.
+writehold.lock. It says whether "writehold exec" can confine an agent here.
 
 It starts the trusted servers to list their tools, and calls none of them.`
 	a.jsonFlag(command)
@@ -59,6 +59,9 @@ func (a *app) printDiagnosis(d *setup.Diagnosis) error {
 		a.say("No problem was found.\n")
 	}
 	a.printFindings(d.Findings)
+	if d.Confines {
+		a.say("This machine can confine an agent, with `writehold exec`.\n")
+	}
 	a.printModes(d.Servers)
 	return nil
 }

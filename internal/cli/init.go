@@ -24,6 +24,8 @@ type initRun struct {
 
 	presetFlag string
 	hookFlags  []string
+	execFlag   *bool    // nil if it is not given
+	loginFlags []string // the sites that may use the person's credentials
 
 	numbered []*setup.Launch // as they were listed
 	dropped  []hosts.Host    // in the review, so they get no hook
@@ -40,12 +42,16 @@ through "writehold run", and installs a hook for each agent's own tools.
 The coding preset lets ordinary work pass, and holds the dangerous call. Without
 it, only a host that --hook names gets the hook.
 
+For "writehold exec" it offers sites: your agents' models, this project's remotes,
+your clusters and your package registries. It asks before it uses a credential.
+
 Run it again to take in new servers, or after writehold has moved. With --yes
 nobody reviews: there is no preset unless --preset names it, each doubtful tool
 becomes an act, and a file that git tracks is left unless --from names it.`
 	command.Example = `  writehold init
   writehold init --dry-run
-  writehold init --yes --key ci-key --preset coding
+  writehold init --exec
+  writehold init --yes --key ci-key --preset coding --exec --use-credentials github
   writehold init --yes --key ci-key --from .mcp.json
   writehold init --undo`
 	r := &initRun{app: a, signing: a.signing(command)}
@@ -53,10 +59,16 @@ becomes an act, and a file that git tracks is left unless --from names it.`
 	command.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the changes as a diff, and write nothing")
 	command.Flags().StringVar(&r.presetFlag, "preset", "", "take the rules of this `name`: coding, or none")
 	command.Flags().StringSliceVar(&r.hookFlags, "hook", nil, "install the hook for this `host` only (repeatable)")
+	forExec := command.Flags().Bool("exec", false, "add the sites that an agent under \"writehold exec\" needs")
+	command.Flags().StringSliceVar(&r.loginFlags, "use-credentials", nil,
+		"let this `site` use your own credential, without asking (repeatable)")
 	undo := command.Flags().Bool("undo", false, "restore the hosts' files; the policy and the record stay")
 	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
+		}
+		if command.Flags().Changed("exec") {
+			r.execFlag = forExec
 		}
 		if err := r.checkChoices(); err != nil {
 			return err
@@ -104,6 +116,9 @@ func (r *initRun) read(ctx context.Context, place setup.Paths) (err error) {
 func (r *initRun) run(ctx context.Context) error {
 	r.Unreviewed = r.signing.yes
 	r.choosePreset(r.presetFlag == setup.CodingPreset || r.offersPreset())
+	if err := r.findSites(ctx); err != nil {
+		return err
+	}
 	signsUnseen := func() bool { return r.signing.yes && !r.dryRun && (len(r.Untrusted()) > 0 || r.Signs()) }
 	// A script must prove that it has a key before any server is started for it.
 	if r.signing.key != "" || signsUnseen() {
@@ -133,6 +148,9 @@ func (r *initRun) run(ctx context.Context) error {
 	}
 	r.OfferImports()
 	if err := r.OfferAdditions(r.store); err != nil {
+		return err
+	}
+	if err := r.askAboutLogins(); err != nil {
 		return err
 	}
 	if err := r.review(); err != nil {

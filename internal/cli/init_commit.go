@@ -164,6 +164,7 @@ func (r *initRun) printDone(saved []string, hooked []setup.HookChange) {
 		if r.Signs() {
 			r.say("\nThe policy in %s is in force. No host was changed.", nearby(r.Config))
 		}
+		r.printExec()
 		return
 	}
 	r.section("Behind the gate")
@@ -194,4 +195,5 @@ func (r *initRun) printDone(saved []string, hooked []setup.HookChange) {
 	r.say("  writehold pending       see what waits")
 	r.say("  writehold approve ID    let one call run")
 	r.say("  writehold init --undo   put your hosts back")
+	r.printExec()
 }

@@ -125,6 +125,7 @@ func (r *initRun) printProposal(numbered []item) {
 		r.printServer(s)
 	}
 	r.printHooks()
+	r.printSites()
 	if r.Edited() {
 		r.heading("Also signed: what %s already has", nearby(r.Config))
 		r.say("\n%s", strings.TrimRight(udiff.Unified("in force", "the file", r.InForce.File.YAML(), r.File.YAML()), "\n"))
@@ -250,7 +251,7 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 	verb := strings.ToLower(typed[0])
 	var items []item
 	for _, word := range typed[1:] {
-		if (verb == "take" || verb == "drop") && r.amendHooks(word, verb == "take") {
+		if (verb == "take" || verb == "drop") && (r.amendHooks(word, verb == "take") || r.amendSites(word, verb == "take")) {
 			continue
 		}
 		found := slices.DeleteFunc(r.tools(func(*setup.Tool) bool { return true }), func(it item) bool {

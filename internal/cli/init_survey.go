@@ -106,29 +106,37 @@ func (r *initRun) askAboutSharedFiles() (err error) {
 // chooseLaunches asks which to start. Numbers are those that printLaunches showed.
 func (r *initRun) chooseLaunches() (chosen []*setup.Launch, err error) {
 	untrusted := r.Untrusted()
-	for !r.signing.yes {
-		answer, err := r.ask(fmt.Sprintf("Start %s to list the tools? [y/N, or the numbers to start]", phrase.Count(len(untrusted), "server")))
+	if r.signing.yes {
+		return untrusted, nil
+	}
+	question := "Start " + phrase.Count(len(untrusted), "server") + " to list the tools? [y/N, or the numbers to start]"
+	return choose(r, question, r.numbered, untrusted)
+}
+
+// choose asks until the answer is no, yes for all, or numbers of the list.
+func choose[T any](r *initRun, question string, numbered, all []T) (chosen []T, err error) {
+	for {
+		answer, err := r.ask(question)
 		switch {
 		case r.dryRun && errors.Is(err, terminal.ErrNone):
 			return nil, nil
 		case err != nil, answer == "n", answer == "":
 			return nil, err
 		case answer == "y":
-			return untrusted, nil
+			return all, nil
 		}
 		chosen = nil
 		typed := typedItems(answer)
 		for _, word := range typed {
-			if n, _ := strconv.Atoi(word); 1 <= n && n <= len(r.numbered) {
-				chosen = append(chosen, r.numbered[n-1])
+			if n, _ := strconv.Atoi(word); 1 <= n && n <= len(numbered) {
+				chosen = append(chosen, numbered[n-1])
 			}
 		}
 		if len(chosen) == len(typed) {
 			return chosen, nil
 		}
-		r.say("Answer y, n, or numbers from 1 to %d.", len(r.numbered))
+		r.say("Answer y, n, or numbers from 1 to %d.", len(numbered))
 	}
-	return untrusted, nil
 }
 
 // survey starts what the person agrees to, and takes out of the plan what fails.
@@ -140,7 +148,8 @@ func (r *initRun) survey(ctx context.Context) (started bool, err error) {
 	switch {
 	case err != nil, len(chosen) == 0 && r.dryRun:
 		return false, err
-	case len(chosen) == 0 && len(r.Untrusted()) == len(r.Launches) && r.presetFlag != setup.CodingPreset:
+	case len(chosen) == 0 && len(r.Untrusted()) == len(r.Launches) && r.presetFlag != setup.CodingPreset &&
+		!r.askedForExec():
 		return false, errStopped
 	}
 	r.LeaveUnchosen(chosen)

@@ -44,6 +44,7 @@ const (
 	LostEnd        = "lost_end"
 	Disproved      = "disproved"
 	EvidenceUnsent = "evidence_unsent"
+	CannotConfine  = "cannot_confine"
 )
 
 // AfterLostEnd is what to do about a store that has lost its end.
@@ -55,6 +56,7 @@ type Diagnosis struct {
 	Problems int            `json:"problems"`
 	Findings []Finding      `json:"findings"`
 	Servers  []ServerStatus `json:"servers"`
+	Confines bool           `json:"confines"` // `writehold exec` can run here
 }
 
 // Diagnose starts nothing. It judges a server by its listings, or else by what gateways have seen.
@@ -67,6 +69,7 @@ func (p Paths) Diagnose(s *store.Store, listings []*Listing) (*Diagnosis, error)
 		return nil, err
 	}
 	d.add(p.HostFindings()...)
+	p.diagnoseConfinement(d)
 	return d, nil
 }
 

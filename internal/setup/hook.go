@@ -77,7 +77,7 @@ func (p *Plan) obstacle(host hosts.Host) error {
 
 // Signs reports whether the plan has anything to put in force.
 func (p *Plan) Signs() bool {
-	if len(p.Servers) > 0 || p.Preset != "" && !p.HasPreset() {
+	if len(p.Servers)+len(p.TakenSites()) > 0 || p.Preset != "" && !p.HasPreset() {
 		return true
 	}
 	if p.Preset == "" && len(p.Hooks) == 0 {

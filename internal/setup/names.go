@@ -60,7 +60,7 @@ func (p *Plan) suits(name string, l *Launch) bool {
 		}
 	}
 	entry, listed := p.File.Servers[name]
-	return !listed || !entry.Intents && !hasLaunch(entry) && reflect.DeepEqual(entry.OAuth, l.oauth())
+	return !listed || entry.IsMCP() && !hasLaunch(entry) && reflect.DeepEqual(entry.OAuth, l.oauth())
 }
 
 // serverFor returns the server that the launch joins, under the first of its

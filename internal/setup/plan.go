@@ -24,6 +24,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup/hosts"
+	"github.com/writehold/writehold/internal/setup/sites"
 )
 
 // Paths says where a set-up happens.
@@ -58,6 +59,9 @@ type Plan struct {
 	Untranslated []hosts.Permission // likewise
 
 	Additions []*Addition // set by OfferAdditions
+
+	Sites   []*SiteOffer  // set by OfferSites
+	NoSites []*sites.Site // likewise: those that have a Problem
 
 	Servers []*Server // set by Propose
 	Offers  []*Offer  // likewise

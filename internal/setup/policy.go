@@ -75,7 +75,7 @@ func (p *Plan) PolicyText(text []byte) ([]byte, *config.File, error) {
 	}
 	f := &policyFile{text, source}
 	var offered []preset.Rule
-	for _, rule := range p.rules() {
+	for _, rule := range append(p.rules(), p.siteRules()...) {
 		offered = append(offered, preset.Rule{Rule: rule})
 	}
 	err = f.addRules(offered)
@@ -110,6 +110,9 @@ func (p *Plan) newServers() (added []config.NewServer, err error) {
 			return nil, fmt.Errorf("the hook for %s needs that name in the policy, where an MCP server has it; "+
 				"rename that server, or name the other hosts with --hook", name)
 		}
+	}
+	for _, s := range p.TakenSites() {
+		added = append(added, s.newServer())
 	}
 	return added, nil
 }

@@ -100,7 +100,8 @@ func (p *Plan) Sign(signer Signer, options SignOptions) error {
 	if err := p.apply(service.Authority, file, signer.Signer); err != nil {
 		return err
 	}
-	return errors.Join(p.Trust(service.Authority, signer.Signer), service.Review())
+	return errors.Join(
+		p.Trust(service.Authority, signer.Signer), p.copyLogins(service.Authority, signer.Signer), service.Review())
 }
 
 // saveKey moves aside any key that is in the new one's place. An agent could have

@@ -176,7 +176,7 @@ func (h *Hook) SwitchedOff() (found []Setting) {
 		OpenCode:   {"OPENCODE_PURE"},
 	}
 	for _, name := range variables[s.Host] {
-		if value := strings.ToLower(s.machine.getenv(name)); value == "1" || value == "true" {
+		if value := strings.ToLower(s.machine.Getenv(name)); value == "1" || value == "true" {
 			found = append(found, Setting{Name: "the variable " + name})
 		}
 	}
@@ -186,11 +186,11 @@ func (h *Hook) SwitchedOff() (found []Setting) {
 // geminiDistrust finds an answer that the working folder is not trusted. In such a folder Gemini CLI runs no hook.
 func (s *HookSurvey) geminiDistrust() []Setting {
 	m := s.machine
-	if s.Host != Gemini || m.getenv("GEMINI_CLI_TRUST_WORKSPACE") == "true" {
+	if s.Host != Gemini || m.Getenv("GEMINI_CLI_TRUST_WORKSPACE") == "true" {
 		return nil
 	}
 	path := filepath.Join(m.SettingsFolder(Gemini), "trustedFolders.json")
-	file, err := open(m, location{host: Gemini, path: cmp.Or(m.getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), path)})
+	file, err := open(m, location{host: Gemini, path: cmp.Or(m.Getenv("GEMINI_CLI_TRUSTED_FOLDERS_PATH"), path)})
 	if err != nil {
 		return nil
 	}

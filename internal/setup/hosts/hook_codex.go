@@ -31,7 +31,7 @@ func (s *HookSurvey) codexConfig() *File {
 // codexState returns the path of a handler's state in config.toml.
 func (s *HookSurvey) codexState(file *File, h handler) []string {
 	path := file.Path
-	if file.Project == "" && s.machine.getenv("CODEX_HOME") != "" { // only then does Codex follow links
+	if file.Project == "" && s.machine.Getenv("CODEX_HOME") != "" { // only then does Codex follow links
 		path = filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path))
 	}
 	return []string{"hooks", "state", fmt.Sprintf("%s:%s:%d:%d", path, snakeCase(h.event), h.item, h.inner)}

@@ -56,10 +56,11 @@ func (m Machine) FindHooks(host Host) *HookSurvey {
 func (s *HookSurvey) Path() string { return s.machine.hookPath(s.Host) }
 
 func (m Machine) hookPath(host Host) string {
-	return absolute(m.Dir, hostdef.Named(string(host)).SettingsPath(m.Home, m.getenv))
+	return absolute(m.Dir, hostdef.Named(string(host)).SettingsPath(m.Home, m.Getenv))
 }
 
-func (m Machine) getenv(name string) string {
+// Getenv returns a variable of the machine, or "".
+func (m Machine) Getenv(name string) string {
 	value, _ := m.lookup(name)
 	return value
 }
@@ -112,7 +113,7 @@ func (m Machine) managedLocations(host Host) []location {
 		return system("/etc/codex", "/etc/codex", `C:\ProgramData\OpenAI\Codex`,
 			"config.toml", "hooks.json", "managed_config.toml", "requirements.toml")
 	case Gemini:
-		if path := m.getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"); path != "" {
+		if path := m.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"); path != "" {
 			return []location{{host: host, path: absolute(m.Dir, path)}}
 		}
 		return system("/etc/gemini-cli", "/Library/Application Support/GeminiCli", `C:\ProgramData\gemini-cli`,

@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -32,15 +33,20 @@ func (m Machine) SettingsFolder(host Host) string {
 	if host == VSCode { // which keeps only its hooks where Copilot CLI does
 		return filepath.Join(m.appsFolder(), "Code", "User")
 	}
-	return absolute(m.Dir, hostdef.Named(string(host)).Folder(m.Home, m.getenv))
+	return absolute(m.Dir, hostdef.Named(string(host)).Folder(m.Home, m.Getenv))
+}
+
+// Program returns the name by which a hookable host is started.
+func (h Host) Program() string {
+	return cmp.Or(map[Host]string{ClaudeCode: "claude", VSCode: "code"}[h], string(h))
 }
 
 // Has reports whether a hookable host has been used on the machine, or is on its PATH.
 func (m Machine) Has(host Host) bool {
-	signs, program := []string{m.SettingsFolder(host)}, string(host)
+	signs := []string{m.SettingsFolder(host)}
 	switch host {
 	case ClaudeCode:
-		signs, program = append(signs, filepath.Join(m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")), "claude"
+		signs = append(signs, filepath.Join(m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json"))
 	case Copilot: // VS Code's hook is in its folder too
 		others := slices.DeleteFunc(matching(host, signs[0], "", "*", "hooks/*"), func(at location) bool {
 			return filepath.Base(at.path) == "hooks" || at.path == m.hookPath(VSCode)
@@ -49,12 +55,12 @@ func (m Machine) Has(host Host) bool {
 			signs = nil
 		}
 	case VSCode:
-		signs, program = append(signs, filepath.Join(m.appsFolder(), "Code - Insiders", "User")), "code"
+		signs = append(signs, filepath.Join(m.appsFolder(), "Code - Insiders", "User"))
 	}
 	path, _ := m.lookup("PATH")
 	for _, dir := range filepath.SplitList(path) {
 		if filepath.IsAbs(dir) {
-			name := filepath.Join(dir, program)
+			name := filepath.Join(dir, host.Program())
 			signs = append(signs, name, name+".exe", name+".cmd")
 		}
 	}

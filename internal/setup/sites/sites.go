@@ -1,0 +1,104 @@
+// Package sites finds what an agent under `writehold exec` needs to reach from this machine: its model, the
+// project's remotes, the person's clusters and their package registries. It contacts none of them.
+package sites
+
+import (
+	"context"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/setup/hosts"
+)
+
+// A Site is an entry that the policy could have.
+type Site struct {
+	Name  string
+	Why   string        // it is wanted, such as "the remote origin"
+	Entry config.Server // without credentials
+	// Denied is the condition of a rule that denies some of its calls, and Reason what the agent is then told.
+	Denied, Reason string
+	Login          *Login // nil if the person has none for it
+
+	Problem error // why it cannot be a site, in which case it has only a Name
+}
+
+// A Login is a credential of the person's own, which a site could use.
+type Login struct {
+	From       string // where it is, such as "your gh login"
+	Credential config.Credential
+	Writes     bool // it is for writes as well as reads
+	Needed     bool // the site is of no use without it
+	// Copy, if set, is its value, since no provider can ask for it where it is. It goes into the store.
+	Copy string
+}
+
+// Find returns the sites whose names no entry of the file has yet.
+func Find(ctx context.Context, m hosts.Machine, file *config.File) (found []*Site) {
+	finders := []func(context.Context, hosts.Machine) []*Site{models, remotes, clusters, registries}
+	lists := make([][]*Site, len(finders))
+	var finding sync.WaitGroup
+	for i, find := range finders {
+		finding.Go(func() { lists[i] = find(ctx, m) })
+	}
+	finding.Wait()
+
+	var named []string
+	for _, server := range file.Servers {
+		named = append(named, server.Hosts...)
+	}
+	for _, s := range slices.Concat(lists...) {
+		s.Entry.Hosts = slices.DeleteFunc(s.Entry.Hosts, func(host string) bool {
+			taken := host == "" || slices.Contains(named, host)
+			named = append(named, host)
+			return taken
+		})
+		if len(s.Entry.Hosts) > 0 || s.Problem != nil {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// hostOf returns the name that a program dials for a web address, or "" if it is none.
+func hostOf(address *url.URL) string {
+	host, ok := config.SiteHost(address.Host, "80", "443")
+	if !ok || address.Scheme != "http" && address.Scheme != "https" {
+		return ""
+	}
+	return host
+}
+
+// patience bounds each program that is asked about its settings.
+const patience = 10 * time.Second
+
+// ask returns what one of the person's programs prints in dir, or "" if it is missing or fails.
+func ask(ctx context.Context, m hosts.Machine, dir string, words ...string) string {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, words[0], words[1:]...)
+	// Nothing is downloaded for the sake of an answer, and no line of it is folded.
+	command.Env = append(slices.Clip(m.Env), "COREPACK_ENABLE_NETWORK=0", "GOTOOLCHAIN=local", "COLUMNS=1000",
+		"npm_config_update_notifier=false", "PIP_DISABLE_PIP_VERSION_CHECK=1")
+	command.Dir, command.WaitDelay = dir, time.Second
+	printed, err := command.Output()
+	if err != nil {
+		return ""
+	}
+	return string(printed)
+}
+
+// nowhere is a folder of no project, in which a program has only the person's own settings.
+func nowhere(m hosts.Machine) string { return filepath.VolumeName(m.Home) + string(filepath.Separator) }
+
+// readFile returns "" for a file that cannot be read.
+func readFile(path ...string) string {
+	text, _ := os.ReadFile(filepath.Join(path...))
+	return strings.TrimPrefix(string(text), "\ufeff")
+}
