@@ -46,7 +46,7 @@ func (w *World) start(cmd *exec.Cmd) *Process {
 	if cmd.Stderr == nil {
 		cmd.Stderr = &p.stderr
 	}
-	w.dropRoot(cmd)
+	w.DropRoot(cmd)
 	check(w.T, cmd.Start())
 	go func() {
 		cmd.Wait()

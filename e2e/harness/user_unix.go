@@ -21,8 +21,8 @@ func withoutRoot(cmd *exec.Cmd) error {
 	return os.Chown(cmd.Dir, nobody, nobody)
 }
 
-// dropRoot has cmd run as the World's user, who first gets whatever the test has put in the World.
-func (w *World) dropRoot(cmd *exec.Cmd) {
+// DropRoot has cmd run as the World's user, who first gets whatever the test has put in the World.
+func (w *World) DropRoot(cmd *exec.Cmd) {
 	if !w.ofNobody {
 		return
 	}

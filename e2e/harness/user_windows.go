@@ -4,6 +4,6 @@ import "os/exec"
 
 func withoutRoot(*exec.Cmd) error { return nil }
 
-func (*World) dropRoot(*exec.Cmd) {}
+func (*World) DropRoot(*exec.Cmd) {}
 
 func (*World) handOver(string) {}
