@@ -93,6 +93,18 @@ func (w *World) MortalRun(fault Fault, args ...string) *Mortal {
 	return m
 }
 
+// MortalProxy starts an anonymous `writehold serve --proxy`. Its steps count from when it listens.
+func (w *World) MortalProxy(fault Fault) (*Mortal, *Proxy) {
+	w.T.Helper()
+	m := w.startMortal(&Mortal{fault: fault}, []string{"serve", "--anonymous", "--listen", "127.0.0.1:0", "--proxy", "127.0.0.1:0"})
+	Eventually(w.T, "serve to listen", func() bool { return listening.MatchString(m.Stderr()) })
+	p := w.proxyOf(&Gateway{Process: m.Process})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.armed = true
+	return m, p
+}
+
 func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	t := w.T
 	t.Helper()

@@ -102,7 +102,12 @@ func (w *World) ServeProxy(args ...string) *Proxy {
 	if args == nil {
 		args = []string{"--anonymous"}
 	}
-	p := &Proxy{Gateway: w.Serve(append([]string{"--proxy", "127.0.0.1:0"}, args...)...)}
+	return w.proxyOf(w.Serve(append([]string{"--proxy", "127.0.0.1:0"}, args...)...))
+}
+
+func (w *World) proxyOf(g *Gateway) *Proxy {
+	w.T.Helper()
+	p := &Proxy{Gateway: g}
 	p.Address, p.CA = proxying.FindStringSubmatch(p.Stderr())[1], filepath.Join(w.root, "sites", "proxy.pem")
 	response, err := http.Get(p.Address + "/ca.pem")
 	check(w.T, err)
@@ -130,15 +135,20 @@ func (p *Proxy) Env() []string {
 	}
 }
 
-// Client returns one that uses the proxy, speaks HTTP/2 and follows no redirect.
-func (p *Proxy) Client() *http.Client {
+// Roots returns the authority that the proxy's clients must trust.
+func (p *Proxy) Roots() *x509.CertPool {
 	p.t.Helper()
 	certificate, err := os.ReadFile(p.CA)
 	check(p.t, err)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
+	return roots
+}
+
+// Client returns one that uses the proxy, speaks HTTP/2 and follows no redirect.
+func (p *Proxy) Client() *http.Client {
 	transport := &http.Transport{
-		Proxy: http.ProxyURL(p.url()), TLSClientConfig: &tls.Config{RootCAs: roots},
+		Proxy: http.ProxyURL(p.url()), TLSClientConfig: &tls.Config{RootCAs: p.Roots()},
 		ForceAttemptHTTP2: true, DisableCompression: true,
 	}
 	p.t.Cleanup(transport.CloseIdleConnections)

@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -26,6 +27,10 @@ type Service struct {
 	Store     *store.Store
 	Authority *authority.Authority
 }
+
+// ErrSendPart refuses to send a request to a site that is not whole in the store.
+var ErrSendPart = errors.New("this request needs its agent, for its connection or for a body that was not stored; " +
+	"approve it without sending, and the agent can repeat its command")
 
 // ErrSendIntent refuses to send a call that only its requester can make.
 var ErrSendIntent = errors.New("this call is an intent: its agent makes it, so writehold cannot send it; approve it without sending, and the agent can claim it")
@@ -186,6 +191,9 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 	record.Approvers, record.Reason = []string{decision.Approver}, answer.Reason
 	if answer.Send && c.Intent {
 		return Tally{}, ErrSendIntent
+	}
+	if answer.Send && k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params) {
+		return Tally{}, ErrSendPart
 	}
 	if err := errors.Join(tx.PutDecision(c.ID, decision), tx.Record(record)); err != nil {
 		return Tally{}, err

@@ -160,6 +160,9 @@ func (s *Snapshot) Overtaken(tx *store.Tx) bool {
 
 // Shape returns the shape of a server's launch in the policy or, if given is not nil, as a host gave it.
 func (s *Snapshot) Shape(server string, given *config.Launch) launch.Shape {
+	if given == nil && !s.File.IsMCP(server) {
+		return launch.Shape{} // a site's url is no launch
+	}
 	return launch.ShapeOf(s.File.Servers[server].Launch, given)
 }
 

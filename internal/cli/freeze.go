@@ -32,7 +32,8 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 		if err != nil {
 			return err
 		}
-		if servers := snapshot.Servers(); f.Server != "" && !slices.Contains(servers, f.Server) {
+		servers := snapshot.Servers()
+		if f.Server != "" && f.Server != config.Internet && !slices.Contains(servers, f.Server) {
 			return fmt.Errorf("nothing was frozen: there is no server %q; %s", f.Server, config.DidYouMean(f.Server, servers, "the servers are "+join(servers)))
 		}
 		f.Since = call.Now()

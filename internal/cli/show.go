@@ -164,8 +164,9 @@ func (a *app) printFacts(v *approval.View) error {
 	} else if v.Instance != "" && !v.Intent { // a site
 		t.field("Server", v.Mode)
 		t.field("Because", v.ModeReason())
+		t.field("Credential", v.Credential.String())
 	}
-	if v.Fingerprint != "" || v.Intent {
+	if v.Instance != "" || v.Intent {
 		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), phrase.Short(v.Revision)))
 	}
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))

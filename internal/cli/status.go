@@ -77,9 +77,13 @@ func (a *app) printStatus(s *setup.Status) error {
 		return err
 	}
 	for _, server := range s.Servers {
-		if server.Trusted {
+		switch {
+		case server.Site != nil:
+			a.heading("%s: a site, %s", server.Name, server.Mode)
+			a.flow("  ", join(server.Site))
+		case server.Trusted:
 			a.heading("%s: trusted, %s pinned, %s", server.Name, phrase.Count(server.Pinned, "tool"), server.Mode)
-		} else {
+		default:
 			a.heading("%s: not trusted; review it with `writehold trust`", server.Name)
 		}
 		for _, trust := range server.Trusts {

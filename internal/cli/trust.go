@@ -75,6 +75,9 @@ For a server that a host launches, give the launch just as it is given to "run".
 }
 
 func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name string, request trustRequest) error {
+	if !snapshot.File.IsMCP(name) {
+		return errors.New("it is no MCP server, so it has no launch or tools to trust; its entry in the policy is all that it needs")
+	}
 	shape := snapshot.Shape(name, request.given)
 	if shape.Empty() {
 		return fmt.Errorf("the policy in force has no command or URL for it; %s", config.DidYouMean(name, snapshot.Servers(), "add one and run `writehold apply`, or give it after --"))

@@ -141,13 +141,22 @@ func (c *checker) checkTarget(path []string, target string, denies bool) (server
 	}
 	var entries []string
 	glob, matched := rest, false
-	for name, server := range c.Servers {
+	known := names(c.Servers)
+	if first == Internet && !slices.Contains(known, Internet) {
+		known = append(known, Internet)
+	}
+	for _, name := range known {
 		part, ok := c.ToolGlob(target, name)
 		if !ok {
 			continue
 		}
+		server, _ := c.Server(name)
+		if server.IsSite() && !server.MayName(part) && len(target) == len(name+"."+part) && strings.HasPrefix(target, name) {
+			c.failSiteTool(path, name, part, server.Site)
+			return nil
+		}
 		glob, servers = part, append(servers, name)
-		matched = matched || NamesMethod(glob) || server.mayHave(glob)
+		matched = matched || NamesMethod(glob) || server.IsSite() || server.mayHave(glob)
 		if !matched {
 			entries = append(entries, names(server.Tools)...)
 		}
@@ -160,7 +169,7 @@ func (c *checker) checkTarget(path []string, target string, denies bool) (server
 		// A host may name a server on the command line that the file does not
 		// list, but a near miss is likely a typing error, and a deny would then never match.
 		message, fix := fmt.Sprintf("%q names no server in this file", target), "list the server under servers:"
-		if near := Suggest(first, names(c.Servers)); near != "" {
+		if near := Suggest(first, append(known, Internet)); near != "" {
 			c.fail(path, message, fmt.Sprintf("did you mean %q? If not, %s", near, fix))
 		} else {
 			c.warn(path, message, fix)

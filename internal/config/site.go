@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // A Site is the part of a server's entry that makes it a system which agents reach over HTTP,
@@ -68,6 +69,24 @@ func (s Server) IsMCP() bool { return !s.Intents && !s.IsSite() }
 func (f *File) IsMCP(name string) bool {
 	server, _ := f.Server(name)
 	return server.IsMCP()
+}
+
+// plainTools returns the tools that the site has whatever it speaks.
+func (s Site) plainTools() []string {
+	if s.Unopened {
+		return []string{request.Connect}
+	}
+	return slices.Concat(request.Methods, []string{request.Upgrade, request.Unreadable})
+}
+
+// MayName reports whether a glob can match one of the site's tools. Those of its protocols are not listed here.
+func (s Site) MayName(glob string) bool {
+	return s.Speaks != nil || slices.ContainsFunc(s.plainTools(), func(tool string) bool { return Match(glob, tool) })
+}
+
+func (c *checker) failSiteTool(path []string, server, tool string, s Site) {
+	c.fail(path, fmt.Sprintf("the site %q has no tool %q", server, tool),
+		"its tools are "+strings.Join(s.plainTools(), ", ")+"; others come with speaks:")
 }
 
 // SiteAt returns the site that has a host, as SiteHost spells it, or else Internet.
@@ -144,7 +163,7 @@ func (c *checker) checkSite(name string, written Server) {
 	if !server.IsSite() {
 		c.refuseKeys(path, "without site:, which lists the names that agents dial", "add site", map[string]bool{
 			"speaks": server.Speaks != nil, "ca": server.CA != "", "server_name": server.ServerName != "",
-"unopened": server.Unopened,
+			"unopened": server.Unopened,
 		})
 		return
 	}
@@ -158,6 +177,9 @@ func (c *checker) checkSite(name string, written Server) {
 		})
 	}
 	for entry, tool := range server.Tools {
+		if !server.MayName(entry) {
+			c.failSiteTool(below(path, "tools", entry), name, entry, server.Site)
+		}
 		c.refuseKeys(below(path, "tools", entry), why, other, tool.keysOfMCP())
 		c.refuseKeys(below(path, "tools", entry), why, other, map[string]bool{
 			"shell": tool.Shell != "", "sql": tool.SQL != "", "patch": tool.Patch != "", "workdir": tool.Workdir != "",

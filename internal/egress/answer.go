@@ -3,6 +3,8 @@ package egress
 import (
 	"bytes"
 	"context"
+	"crypto/sha1"
+	"encoding/base64"
 	"io"
 	"maps"
 	"net/http"
@@ -110,13 +112,6 @@ func (x *exchange) refuse(w http.ResponseWriter, result gate.Result, notice *gat
 	}.Value(), '\n'))
 }
 
-// report tells Stopped of a request that was not sent.
-func (x *exchange) report(result gate.Result, code call.Code) {
-	if c := result.Call; x.proxy.Stopped != nil && !c.State.Sent() {
-		x.proxy.Stopped(Stop{Server: x.server, Host: x.host, Tool: c.Tool, CallID: c.ID, Code: code, Class: c.Class})
-	}
-}
-
 // relay passes the site's answer on as it comes. Its error is the agent's failure to take it.
 func (x *exchange) relay(w http.ResponseWriter, r *http.Request) error {
 	response := x.response
@@ -182,6 +177,11 @@ func (x *exchange) switchProtocols(w http.ResponseWriter, r *http.Request, upgra
 	header := x.response.Header
 	header.Set("Connection", "Upgrade")
 	header.Set("Upgrade", upgrade)
+	key := x.request.Header.Get("Sec-Websocket-Key")
+	if key != "" && header["Sec-Websocket-Accept"] != nil { // a held call leaves with the key of its first attempt
+		proof := sha1.Sum([]byte(key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"))
+		header.Set("Sec-Websocket-Accept", base64.StdEncoding.EncodeToString(proof[:]))
+	}
 	var head bytes.Buffer
 	head.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
 	header.Write(&head)

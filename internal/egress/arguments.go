@@ -17,12 +17,6 @@ import (
 	"github.com/writehold/writehold/internal/policy/request"
 )
 
-// The members of a call's params beside its arguments. No signature covers them, so neither can change what leaves.
-const (
-	storedBody = "body"  // in base64; the arguments have its digest
-	builtMark  = "built" // a Protocol builds what is sent
-)
-
 // attemptHeaders change each time that a command is repeated, or a client tries again. One that ends in - is a prefix.
 var attemptHeaders = []string{
 	"date", "idempotency-key", "x-idempotency-key", "sec-websocket-key", "kubectl-session", "npm-session",
@@ -81,7 +75,7 @@ func (x *exchange) name(ctx context.Context) (wire.Object, *call.Refusal) {
 	}
 	params := wire.Object{{Name: "name", Value: wire.String(x.named.Tool)}}
 	if x.named.Build != nil {
-		params = params.With(builtMark, wire.Bool(true))
+		params = params.With(request.Built, wire.Bool(true))
 		delete(args, request.Method)
 		if args[request.UpgradeTo] != nil { // a client that falls back from one kind to another makes a twin
 			args[request.UpgradeTo] = true
@@ -89,7 +83,7 @@ func (x *exchange) name(ctx context.Context) (wire.Object, *call.Refusal) {
 	} else if err := describe(r, body, args); err != nil {
 		return nil, call.Refuse(call.CodeStoreUnavailable, "the request's body could not be read back").Because(err)
 	} else if content, ok := r.Body.(inline); ok {
-		params = params.With(storedBody, wire.String(base64.StdEncoding.EncodeToString(content)))
+		params = params.With(request.StoredBody, wire.String(base64.StdEncoding.EncodeToString(content)))
 	}
 	arguments, err := encodeArguments(args)
 	if err != nil {
@@ -254,7 +248,7 @@ func restore(s *gate.Subject, twin *Request) (*Request, error) {
 	if exact.Get("sha256") == nil {
 		return r, nil
 	}
-	if content, err := base64.StdEncoding.DecodeString(s.Params.Text(storedBody)); err == nil && len(content) > 0 {
+	if content, err := base64.StdEncoding.DecodeString(s.Params.Text(request.StoredBody)); err == nil && len(content) > 0 {
 		r.Body = inline(content)
 	} else if twin != nil {
 		r.Body = twin.Body
@@ -264,12 +258,4 @@ func restore(s *gate.Subject, twin *Request) (*Request, error) {
 		err = errors.New("its bytes have another digest")
 	}
 	return r, err
-}
-
-// isWhole reports whether a stored call can be sent without its requester.
-func isWhole(params wire.Object) bool {
-	args := params.Object("arguments")
-	hasBody := args.Object(request.Wire).Get("sha256") != nil
-	needsClient := args.Get(request.UpgradeTo) != nil || params.Text("name") == request.Connect
-	return !needsClient && !params.True(builtMark) && (!hasBody || params.Get(storedBody) != nil)
 }

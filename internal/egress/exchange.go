@@ -119,7 +119,7 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return nil
 	}
 	x.outgoing = x.request
-	if s.Held && s.Params.True(builtMark) != (x.named.Build != nil) {
+	if s.Held && s.Params.True(request.Built) != (x.named.Build != nil) {
 		return call.Refuse(call.CodeInvalidArguments, "the request is no longer read as it was when it was held")
 	}
 	if s.Held && x.named.Build == nil {
@@ -174,7 +174,7 @@ func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
 	}
 	stored, _ := p.gate.Store.Request(c)
 	payload, err := call.DecodePayload(stored)
-	if err != nil || r.instance != c.Instance || !isWhole(payload.Params) {
+	if err != nil || r.instance != c.Instance || !request.IsWhole(payload.Params) {
 		return nil, nil
 	}
 	args := payload.Params.Object("arguments")

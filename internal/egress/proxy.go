@@ -35,14 +35,6 @@ type Options struct {
 	Dial    func(ctx context.Context, address string) (net.Conn, error)
 }
 
-// A Stop is a request that was not sent.
-type Stop struct {
-	Server, Host, Tool string
-	CallID             string
-	Code               call.Code
-	Class              call.Class // empty if it was refused before it was read
-}
-
 // A Proxy takes agents' connections, and makes a call of each request. It is the gate's Backend for sites.
 type Proxy struct {
 	Options

@@ -10,6 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // isOfOneHop reports whether a header is about one connection, or how a message is framed on it.
@@ -47,7 +48,7 @@ func dropHop(header http.Header) (upgrade string) {
 
 // requestOf returns an agent's request as it would leave, but for its body. It takes over r's header.
 func requestOf(r *http.Request, scheme, host string, s *site) (*Request, *call.Refusal) {
-	header := r.Header
+	header, wantsTrailers := r.Header, r.Header.Get("Te") == "trailers"
 	// Java offers h2c with every plain request, and does as well without.
 	if upgrade := dropHop(header); upgrade != "" && !strings.EqualFold(upgrade, "h2c") {
 		header.Set("Upgrade", upgrade)
@@ -66,13 +67,16 @@ func requestOf(r *http.Request, scheme, host string, s *site) (*Request, *call.R
 	if named, _ := hostOf(scheme, r.Host); named != host && r.Host != "" && !areLoopback(named, host) {
 		header.Set("Host", r.Host)
 	}
-	request := &Request{Method: r.Method, Host: host, Header: header, URL: &url.URL{RawQuery: r.URL.RawQuery}}
-	request.URL.RawPath = plainPath(r.URL.EscapedPath())
-	request.URL.Path, _ = url.PathUnescape(request.URL.RawPath) // it was escaped by the same package
-	if !valid || r.URL.Opaque != "" || !strings.HasPrefix(request.URL.Path, "/") || r.Method == http.MethodConnect {
-		return request, call.Refuse(call.CodeInvalidArguments, "the request has no path, or a query or header that is not UTF-8")
+	if wantsTrailers { // as gRPC must say
+		header.Set("Te", "trailers")
 	}
-	return request, nil
+	out := &Request{Method: r.Method, Host: host, Header: header, URL: &url.URL{RawQuery: r.URL.RawQuery}}
+	out.URL.RawPath = plainPath(r.URL.EscapedPath())
+	out.URL.Path, _ = url.PathUnescape(out.URL.RawPath) // it was escaped by the same package
+	if !valid || r.URL.Opaque != "" || !strings.HasPrefix(out.URL.Path, "/") || r.Method == http.MethodConnect {
+		return out, call.Refuse(call.CodeInvalidArguments, "the request has no path, or a query or header that is not UTF-8")
+	}
+	return out, nil
 }
 
 // plainPath undoes the escapes that mean nothing, so that a rule about /admin also meets /%61dmin.
@@ -96,8 +100,6 @@ func plainPath(path string) string {
 	}
 }
 
-var methods = []string{"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
-
 // overrideHeaders make some servers act on another method, path or host than the request's.
 var overrideHeaders = []string{
 	"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Method", "X-Forwarded-Method",
@@ -109,10 +111,10 @@ const overridesMethod = "has the field _method, which makes some servers act on 
 // doubts returns why a site may take the request for one with another method, host or path.
 // Each follows "It". No protocol is asked about such a request.
 func (r *Request) doubts() (flaws []string) {
-	if !slices.Contains(methods, r.Method) {
+	if !slices.Contains(request.Methods, r.Method) {
 		flaws = append(flaws, "has a method that writehold does not know")
 	}
-	if r.Body != nil && slices.Contains(methods[:3], r.Method) {
+	if r.Body != nil && request.OnlyLooks(r.Method) {
 		flaws = append(flaws, "is a "+r.Method+" with a body")
 	}
 	if r.Header["Host"] != nil {

@@ -211,10 +211,10 @@ func (a *attempt) take(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err 
 			return err
 		}
 	}
-	if a.Held {
-		return nil // follow has labelled the run that collects it
+	if a.request.unattended {
+		return nil // follow labels the run that comes for the outcome
 	}
-	return tx.Label(c.Origin, labelsFrom(a.Tool, c))
+	return tx.Label(a.request.From, a.labels(c))
 }
 
 // passesAsRead reports whether the call is a plain read that needs no claim, and

@@ -24,7 +24,7 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	}
 	a.identify(call.NewReadID(c.RequestedAt))
 	// The run is labelled before the read leaves, so that progress, questions and errors are covered too.
-	if refusal := g.label(&c.Origin, labelsFrom(a.Tool, c)); refusal != nil {
+	if refusal := g.label(&c.Origin, a.labels(c)); refusal != nil {
 		return a.refuse(refusal), true
 	}
 	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})

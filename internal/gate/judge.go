@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
@@ -131,14 +132,19 @@ func labelsOf(r store.Reader, from call.Origin) (call.Labels, error) {
 }
 
 // labelsFrom returns the labels that come with any answer to c. Tool is the policy for it.
-func labelsFrom(tool *policy.Tool, c *call.Call) (labels call.Labels) {
+func labelsFrom(tool *policy.Tool, c *call.Call, more ...call.Label) (labels call.Labels) {
 	if c.Own() {
 		return nil // no agent sees the answer
 	}
-	for _, name := range tool.LabelsOf(c) {
+	for _, name := range slices.Concat(tool.LabelsOf(c), more) {
 		labels = append(labels, call.RunLabel{Label: name, Call: c.ID, Tool: c.Server + "." + c.Tool})
 	}
 	return labels
+}
+
+// labels is labelsFrom for a call whose arguments are at hand.
+func (a *attempt) labels(c *call.Call) call.Labels {
+	return labelsFrom(a.Tool, c, a.Tool.LabelsOfRequest(a.known.Facts)...)
 }
 
 // label returns when a run's new labels are on disk. It asks the store

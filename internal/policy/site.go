@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/policy/request"
 )
 
@@ -38,4 +39,15 @@ func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
 		effects = effects.With(call.Destructive)
 	}
 	return class, t.withConditional(class, effects, facts.Args)
+}
+
+// IsOfSite reports whether the tool's calls are requests to a site.
+func (t *Tool) IsOfSite() bool { return t.site.IsSite() }
+
+// LabelsOfRequest returns those that a run gets from a site's answer because of what it asked for, such as a secret.
+func (t *Tool) LabelsOfRequest(facts Facts) []call.Label {
+	if t.site.IsSite() && t.Text(facts).Has(reading.ReadsCredentials) {
+		return []call.Label{call.Private}
+	}
+	return nil
 }

@@ -44,6 +44,7 @@ type Status struct {
 // A ServerStatus is how far one server is trusted, pinned and classed.
 type ServerStatus struct {
 	Name         string            `json:"name"`
+	Site         []string          `json:"site,omitempty"` // the names that agents dial, if it is one
 	Trusted      bool              `json:"trusted"`
 	Trusts       []authority.Trust `json:"trusts"`
 	Pinned       int               `json:"pinned"`
@@ -125,6 +126,8 @@ func (p Paths) serverStatus(s *store.Store, name string) (ServerStatus, error) {
 		Name: name, Trusted: snapshot.TrustedAnywhere(name), Trusts: snapshot.Trusts(name),
 		Mode: cause.Mode(), ModeCause: cause, ModeReason: cause.Text(),
 	}
+	entry, _ := snapshot.File.Server(name)
+	server.Site = entry.Hosts
 	for _, tool := range snapshot.PinnedTools(name) {
 		server.Pinned++
 		if snapshot.Policy.Tool(name, tool).Class == "" {

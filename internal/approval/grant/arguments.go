@@ -56,7 +56,8 @@ type sample struct {
 	texts    []string    // the arguments that make up a shell command, SQL or a patch
 	remarks  []string    // the arguments that only describe the call
 
-	onPreview bool // the call acts on what its preview shows, such as a draft
+	onPreview     bool // the call acts on what its preview shows, such as a draft
+	ofSite, reads bool
 }
 
 // names returns every argument that a call like this one may have, sorted.

@@ -52,7 +52,11 @@ func (r Request) UsualUses() int {
 // addresses on their site, amounts at or below what they are, and everything else as it is.
 func (s sample) propose() Request {
 	r := Request{Max: map[string]string{}, For: defaultFor}
-	if s.texts != nil { // any other word, folder or input could make it do something else
+	if s.ofSite && s.reads { // one page, or one install, makes many requests
+		r.Same, r.Uses = s.scopeArguments(), maxUses
+		return r
+	}
+	if s.texts != nil || s.ofSite { // any other word, folder or input could make it do something else
 		r.Same = slices.DeleteFunc(s.names(), func(name string) bool {
 			return slices.Contains(s.remarks, name) && !slices.Contains(s.texts, name)
 		})

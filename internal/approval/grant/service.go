@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -38,8 +39,10 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	if !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest) {
 		return sample{}, errors.New("no grant can be made: the tool's definition is no longer accepted")
 	}
-	var declared wire.Object // an intent has no schema
-	if !c.Intent {
+	var declared wire.Object // only an MCP server's tool has a schema
+	if k.Tool.IsOfSite() {
+		declared = wire.Single(request.Wire, wire.Value("{}")) // which a request has only if there is something to spell
+	} else if !c.Intent {
 		definition, err := catalog.Stored(s.Store, c.ToolDigest)
 		if err != nil {
 			return sample{}, err
@@ -57,7 +60,7 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	p := k.Tool.Preview
 	return sample{
 		facts: k.Facts, scope: scope, raw: raw, declared: declared, texts: k.Tool.TextArguments(), remarks: k.Tool.Remarks,
-		onPreview: p != nil && p.After == "" && p.Edits == "",
+		onPreview: p != nil && p.After == "" && p.Edits == "", ofSite: k.Tool.IsOfSite(), reads: c.Class == call.Read,
 	}, err
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -30,6 +31,23 @@ const (
 	Flaws     = "unreadable" // why it is Unreadable; each follows "It"
 	Wire      = "wire"       // its exact spelling, and the headers that change with each attempt. Twins may differ in it
 )
+
+// Methods are those that are tools of plain HTTP.
+var Methods = []string{"GET", "HEAD", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"}
+
+// The members of a call's params beside its arguments. No signature covers them, so neither can change what leaves.
+const (
+	StoredBody = "body"  // in base64; Wire has its digest
+	Built      = "built" // a protocol builds what is sent, from its agent's request
+)
+
+// IsWhole reports whether a stored call can be sent without its agent.
+func IsWhole(params wire.Object) bool {
+	args := params.Object("arguments")
+	hasBody := args.Object(Wire).Get("sha256") != nil
+	isConnection := args.Get(UpgradeTo) != nil || params.Text("name") == Connect
+	return !isConnection && !params.True(Built) && (!hasBody || params.Get(StoredBody) != nil)
+}
 
 // OnlyLooks reports whether a tool is one of plain HTTP's reads.
 func OnlyLooks(tool string) bool {

@@ -66,6 +66,8 @@ func classFrom(file *config.File, o *outcome) string {
 	_, entries := file.Servers[o.Server].Tool(o.Tool)
 	tool := o.known.Tool
 	switch {
+	case tool.IsOfSite() && tool.Class == "":
+		return "the request itself"
 	case entries == nil:
 		return "no entry under tools: names it, so it counts as an act"
 	case (tool.Shell != "" || tool.SQL != "") && tool.Text(o.known.Facts).Understood():

@@ -132,7 +132,8 @@ func (r *run) carryOut(o *outcome, approved bool) {
 		r.hold(o, r.now.Add(o.result.Expires))
 	case o.Verdict != call.Deny:
 		r.send(o, call.Succeeded)
-		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.known.Tool.LabelsOf(&o.Call)))))
+		r.labels = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.labels, o.known.Tool.LabelsOf(&o.Call),
+			o.known.Tool.LabelsOfRequest(o.known.Facts)))))
 		for _, id := range o.known.Needs.Counterparties {
 			r.seen[id] = true
 		}
@@ -168,7 +169,8 @@ func findTool(file *config.File, step config.Step) (server, name string, err err
 	if server == "" || name == "" || config.IsGlob(step.Tool) {
 		return "", "", fmt.Errorf("%q is not one tool; write server.tool", step.Tool)
 	}
-	if _, entries := file.Servers[server].Tool(name); entries != nil || step.Unlisted {
+	entry, _ := file.Server(server)
+	if _, entries := entry.Tool(name); entries != nil || step.Unlisted || entry.IsSite() && entry.MayName(name) {
 		return server, name, nil
 	}
 	var known []string

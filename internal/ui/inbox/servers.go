@@ -138,6 +138,7 @@ type toolsPage struct {
 }
 
 type inventory struct {
+	Site       string // the names that agents dial, if it is one
 	Name       string
 	Cause      call.Cause // that makes it advisory
 	Trusted    bool
@@ -162,6 +163,8 @@ func (s *server) toolsPage(v *visit) (string, any, error) {
 			return "", nil, err
 		}
 		inv := inventory{Name: name, Cause: cause, Trusted: v.Snapshot.TrustedAnywhere(name)}
+		entry, _ := v.Snapshot.File.Server(name)
+		inv.Site = strings.Join(entry.Hosts, ", ")
 		if v.Admin {
 			inv.Trusts = v.Snapshot.Trusts(name)
 		}
