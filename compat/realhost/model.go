@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -64,7 +65,13 @@ func (h *Host) Start(w *harness.World, more ...string) *Model {
 	t.Cleanup(server.Close)
 
 	args, env := h.launch(server.URL)
-	cmd := exec.CommandContext(t.Context(), filepath.Join(folder, "node_modules", h.program), append(args, more...)...)
+	argv := slices.Concat([]string{filepath.Join(folder, "node_modules", h.program)}, args, more)
+	if h.policy != "" {
+		port := server.Listener.Addr().(*net.TCPAddr).Port
+		w.Signed(fmt.Sprintf("%s\nexec: {ports: [%d], env: [MODEL_KEY, OPENCODE_CONFIG_CONTENT]}", h.policy, port))
+		argv, env = w.ExecArgv(argv...), append(env, "WRITEHOLD_DESKTOP=off", "WRITEHOLD_INBOX=off")
+	}
+	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Dir, output, output
 	cmd.Env = slices.Concat([]string{"HOME=" + w.Home, "TMPDIR=" + scratch, "PATH=" + filepath.Dir(node) + ":/usr/bin:/bin"}, env, w.Env)
 	endWithChildren(cmd)
@@ -217,3 +224,6 @@ func (m *Model) check(err error) {
 		m.t.Fatalf("%s: %v", m.host.Name, err)
 	}
 }
+
+// Request returns the request that the host is waiting on, as it was sent.
+func (m *Model) Request() string { return m.open.raw }

@@ -39,6 +39,15 @@ type Host struct {
 	launch func(modelURL string) (args, env []string)
 	// files returns the config files for an entry, by their paths below HOME.
 	files func(Entry) map[string]string
+	// policy is empty unless the host runs under `writehold exec`.
+	policy string
+}
+
+// Confined returns the host as it runs under `writehold exec`. Start signs the policy, with exec's terms added.
+func (h *Host) Confined(policy string) *Host {
+	confined := *h
+	confined.policy = policy
+	return &confined
 }
 
 // All is every Host whose MCP client is checked.

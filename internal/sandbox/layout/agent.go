@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,7 @@ func (l *Layout) showAgent() {
 	if host := hostdef.Named(name); host != nil {
 		folder := l.canonical(from(l.Dir, host.Folder(l.home, func(name string) string { return l.words[name] })))
 		l.words["FOLDER"] = folder
+		l.words["NAME"] = shortName(folder+"/projects.json", l.Dir)
 		l.stageFor(folder)
 	}
 	for _, file := range l.agent.Files {
@@ -61,7 +63,7 @@ func (l *Layout) showAgent() {
 		}
 	}
 	for _, pattern := range l.expand(l.agent.History...) {
-		if l.view.at(pattern).kind != staged {
+		if l.view.at(pattern).kind != staged || strings.Contains(pattern, noName) {
 			continue
 		}
 		l.journal.History = append(l.journal.History, pattern)
@@ -80,6 +82,25 @@ func (l *Layout) showAgent() {
 			l.copies[path] = text
 		}
 	}
+}
+
+// noName stands for a short name that another project has.
+const noName = "\x00"
+
+// shortName returns the name that Gemini CLI's list of projects has for a folder, or would give it.
+func shortName(list, dir string) string {
+	text, _ := readFile(list)
+	var known struct{ Projects map[string]string }
+	json.Unmarshal([]byte(text), &known) // else it knows none
+	if name := known.Projects[dir]; name != "" && name == slug(name) {
+		return name
+	}
+	words := strings.FieldsFunc(slug(filepath.Base(dir)), func(r rune) bool { return r == '-' })
+	name := strings.ToLower(strings.Join(words, "-"))
+	if name == "" || slices.Contains(slices.Collect(maps.Values(known.Projects)), name) {
+		return noName
+	}
+	return name
 }
 
 // stageFor makes sure of a folder in which the agent can replace its files.

@@ -152,8 +152,10 @@ func (l *Layout) guardNamed(config gitconfig.File, dir string, trees []string, d
 func (l *Layout) guardIncluded(path string, trees []string, depth int) {
 	l.guard(path, readOnly)
 	config := readGitConfig(path)
-	if slices.ContainsFunc(config.Entries, l.staysOutside) && !l.isTracked(path) && l.view.at(path).shows() {
-		l.copies[path] = l.gitCopy(config)
+	if !l.view.at(path).shows() {
+		l.showGitFile(l.canonical(path), depth)
+	} else if shown := l.gitCopy(config); shown != gitconfig.Format(config.Entries) && !l.isTracked(path) {
+		l.copies[path] = shown
 	}
 	l.guardNamed(config, up(path, 1), trees, depth)
 }

@@ -174,7 +174,7 @@ func (l *Layout) showListed() error {
 		paths []string
 		kind  kind
 	}{{"write", l.request.Write, writable}, {"read", l.request.Read, readOnly}} {
-		for _, written := range list.paths {
+		for _, written := range slices.Sorted(slices.Values(list.paths)) {
 			path := l.fromHome(written)
 			if !filepath.IsAbs(path) {
 				path = filepath.Join(l.Project, path)
@@ -187,12 +187,17 @@ func (l *Layout) showListed() error {
 				return fmt.Errorf("exec.%s cannot have %s, since %w: list only what the agent needs",
 					list.key, escape.Line(written), err)
 			case missing != nil:
-				l.note("exec.%s has %s, which does not exist.", list.key, written)
+				l.note("exec.%s has %s, which does not exist. Make it, and it will be inside next time.", list.key, written)
 			case l.view.at(path).kind == writable: // the agent may have made it a link
 				if list.kind == readOnly {
 					l.guard(path, readOnly)
 				}
+			case source != path && l.isCredential(source) && !l.isCredential(path):
+				l.note("exec.%s has %s, which is left out, since it leads to credentials.", list.key, written)
 			default:
+				if above := l.view.at(path); above.shows() || above.kind == link {
+					path = source // the links on the way are inside too
+				}
 				l.view.add(mount{kind: list.kind, target: path, source: source, listed: true})
 			}
 		}

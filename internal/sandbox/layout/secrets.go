@@ -116,7 +116,6 @@ func (l *Layout) learnWords() {
 	}
 	l.words["GOPATH"], _, _ = strings.Cut(l.words["GOPATH"], ":")
 	l.words["SLUG"] = slug(l.Dir)
-	l.words["NAME"] = strings.ToLower(slug(l.Dir[strings.LastIndexByte(l.Dir, '/')+1:]))
 }
 
 // variables returns the variables of the inside, in order of their names.

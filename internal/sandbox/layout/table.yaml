@@ -82,7 +82,7 @@ project:
     .vscode/mcp.json, opencode.json, opencode.jsonc]
   open: [.claude/worktrees, .claude/plans, .codex/worktrees, .cursor/worktrees, .cursor/plans, .opencode/plans]
 
-# ${FOLDER} is the host's own folder, ${NAME} the name of the working folder, and ${SLUG} its path with dashes.
+# ${FOLDER} is the host's own folder, ${SLUG} the working folder with dashes, and ${NAME} its short name.
 agents:
   claude-code:
     commands: [claude, claude-code]
@@ -124,6 +124,7 @@ agents:
       - {path: "${FOLDER}/oauth_creds.json", login: [access_token, refresh_token, id_token, token_type, scope, expiry_date]}
       - {path: "${FOLDER}/google_accounts.json", login: [active, old]}
       - {path: "${FOLDER}/settings.json", remember: [security/auth/selectedType]}
+      - {path: "${FOLDER}/projects.json"}
       - {path: "${FOLDER}/trustedFolders.json", remember: ["*"]}
   opencode:
     commands: [opencode, opencode-ai]

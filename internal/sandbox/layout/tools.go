@@ -102,8 +102,8 @@ func (l *Layout) showCache(path string, warm bool) {
 	if above.kind == writable || above.listed || above.target == path || l.mayShow(source) != nil {
 		return
 	}
-	if above.kind == readOnly && (source != path || !isFolder(path)) || above.kind == link {
-		return // there is no folder to mount it on
+	if above.shows() && (source != path || !isFolder(path)) || above.kind == link {
+		return // there is no folder to mount it on, and perhaps no right to make one
 	}
 	m := mount{kind: cache, target: path, source: l.journal.kept("cache", path)}
 	switch {
@@ -244,7 +244,7 @@ func (l *Layout) showLinked(path string) {
 	for range maxLinks {
 		above := l.view.at(path)
 		text, err := os.Readlink(path)
-		if err != nil || above.kind == writable {
+		if err != nil || above.kind == writable || isFolder(path) {
 			l.show(path)
 			return
 		}
