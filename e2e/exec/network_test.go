@@ -172,7 +172,7 @@ func TestASitesPortStaysBehindTheGateEvenIfListed(t *testing.T) {
 	w := harness.NewUser(t)
 	s := newShop(t, w)
 	name := strings.TrimPrefix(s.URL, "https://")
-	w.TrustConfig(fmt.Sprintf("servers: {shop: %s}\nexec: {ports: [%s]}\nrules: [{deny: shop.POST}]",
+	w.TrustConfig(fmt.Sprintf("servers: {shop: %s}\nexec: {ports: [%s]}\nrules: [{name: no-posts, deny: shop.POST}]",
 		s.entry(strconv.Quote(name)), name[strings.Index(name, ":")+1:]))
 	w.Exec("curl -sSk -d x -w '%{http_code}' " + s.URL + "/order").OK().Says("403")
 	if got := s.requests(); got != nil {
