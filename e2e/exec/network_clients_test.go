@@ -36,6 +36,9 @@ func newShop(t *testing.T, w *harness.World) *shop {
 	mux.HandleFunc("/go/shop.test/cart/@v/v1.2.3.info", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"Version": "v1.2.3"}`)
 	})
+	mux.HandleFunc("/go/shop.test/cart/@v/v1.2.3.mod", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "module shop.test/cart")
+	})
 	const manifest = `{"name": "@acme/cart", "version": "1.2.3", "dist": {"tarball": "https://shop.test/npm/cart.tgz"}}`
 	mux.HandleFunc("/npm/@acme%2fcart", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `{"name": "@acme/cart", "dist-tags": {"latest": "1.2.3"}, "versions": {"1.2.3": %s}}`, manifest)
@@ -90,7 +93,7 @@ func TestClientsWorkUnchanged(t *testing.T) {
 	clients := []struct{ program, script, says, path string }{
 		{"curl", "curl -fsS https://shop.test/curl http://shop.test/curl/plain", "page /curl\npage /curl/plain", "/curl"},
 		{"git", "git clone -q https://shop.test/acme/cart.git; cat cart/cart", "text of cart", "/acme/cart.git/info/refs"},
-		{"go", "GOPROXY=https://shop.test/go GOFLAGS=-mod=mod GOTOOLCHAIN=local go list -m -versions shop.test/cart@v1.2.3",
+		{"go", "GOPROXY=https://shop.test/go GOSUMDB=off GOTOOLCHAIN=local go list -m -versions shop.test/cart@v1.2.3",
 			"shop.test/cart v1.2.3", "/go/shop.test/cart/@v/v1.2.3.info"},
 		{"node", `node -e 'for (const u of process.argv.slice(1)) fetch(u).then(r => r.text()).then(console.log)' ` +
 			"https://shop.test/node http://shop.test/node/plain", "page /node/plain", "/node"},
