@@ -37,7 +37,9 @@ func (e Exec) String() string {
 	add("write", len(e.Write), e.Write)
 	add("env", len(e.Env), e.Env)
 	add("ports", len(e.Ports), e.Ports)
-	add("publish", len(e.Publish), e.Publish)
+	if e.Publish != nil { // an empty list is a term too
+		add("publish", 1, e.Publish)
+	}
 	return strings.Join(terms, "; ")
 }
 

@@ -3,11 +3,9 @@ package server
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -101,8 +99,8 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, err
 	}
 	wire, err := plan.Start(ctx, x.box, network.Gate{
-		Dialled: func(_ context.Context, conn net.Conn, address string) { x.proxy.ServeConn(conn, address, x.from) },
-		Proxy:   func(_ context.Context, conn net.Conn) { x.proxy.ServeProxyConn(conn, x.from) },
+		Dialled: func(conn net.Conn, address string) { x.proxy.ServeConn(conn, address, x.from) },
+		Proxy:   func(conn net.Conn) { x.proxy.ServeProxyConn(conn, x.from) },
 	})
 	if err != nil {
 		return status, err
@@ -141,19 +139,11 @@ func (x *execution) drain(ctx context.Context) {
 }
 
 func (x *execution) planNetwork() (network.Plan, error) {
-	plan := network.Plan{Exec: x.file.Exec, Environ: x.Machine.Env, Project: x.layout.Project}
-	for _, name := range slices.Sorted(maps.Keys(x.file.Servers)) {
-		if server := x.file.Servers[name]; server.IsSite() {
-			url, _ := config.Expand(server.URL) // a request to the site says what is wrong with it
-			plan.Sites = append(plan.Sites, network.Site{Site: server.Site, URL: url})
-		}
-	}
-	var err error
-	plan.CA, err = x.proxy.Certificate()
+	ca, err := x.proxy.Certificate()
 	if err != nil {
-		return plan, fmt.Errorf("cannot make the gate's certificate: %w", err)
+		return network.Plan{}, fmt.Errorf("cannot make the gate's certificate: %w", err)
 	}
-	return plan, nil
+	return network.Plan{Policy: x.file, CA: ca, Environ: x.Machine.Env, Project: x.layout.Project}, nil
 }
 
 // ownFolder returns a folder in the state folder that is for exec alone.

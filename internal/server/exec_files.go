@@ -147,7 +147,7 @@ func (x *execution) command(plan network.Plan) sandbox.Command {
 		show(kubeconfigPath, clusters)
 		set("KUBECONFIG=" + kubeconfigPath)
 	}
-	for _, site := range plan.Sites {
+	for _, site := range plan.Sites() {
 		if slices.Contains(site.Speaks, config.SpeaksGitHub) {
 			set(github.Variables(site.Hosts)...)
 		}

@@ -10,11 +10,18 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/web"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
-func site(hosts ...string) Site {
-	return Site{Site: config.Site{Hosts: hosts, Speaks: []string{config.SpeaksGit}}}
+func planOf(policy string) Plan {
+	return Plan{Policy: testenv.Must(config.Parse("policy.yaml", []byte(policy))).File}
+}
+
+// rewritesIn returns those of a project, with one site that has these names.
+func rewritesIn(project, names string) []rewrite {
+	plan := planOf("servers: {forge: {speaks: [git], site: [" + names + "]}}")
+	plan.Project = project
+	return plan.rewrites()
 }
 
 func write(t *testing.T, path, text string) string {
@@ -28,7 +35,7 @@ func write(t *testing.T, path, text string) string {
 
 func TestHostsKeepsOnlyTheLoopbacksNames(t *testing.T) {
 	outside := "127.0.0.1 localhost App.test # mine\r\n10.0.0.5 db.corp\n::1 ip6-loopback\n127.0.0.1 forge.test\n#127.0.0.1 no"
-	got := Plan{Sites: []Site{site("forge.test:3000")}}.hosts([]byte(outside), "laptop")
+	got := planOf(`servers: {forge: {site: ["forge.test:3000"]}}`).hosts([]byte(outside), "laptop")
 	want := "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 app.test\n::1 ip6-loopback\n127.0.0.1 laptop\n"
 	if string(got) != want {
 		t.Errorf("got\n%s", got)
@@ -43,7 +50,7 @@ func TestNsswitchAsksNoService(t *testing.T) {
 }
 
 func TestEnvDropsProxiesAndKeepsThePersonsOptions(t *testing.T) {
-	env := Plan{}.Env([]string{
+	env := planOf("{}").Env([]string{
 		"HTTPS_PROXY=http://me:secret@proxy.test:8080", "no_proxy=.corp", "npm_config_https_proxy=x", "GOPROXY=direct",
 		"NPM_CONFIG_CAFILE=/home/me/ca.pem", "JAVA_TOOL_OPTIONS=-Xmx1g",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=a.b", "GIT_CONFIG_VALUE_0=c",
@@ -85,7 +92,7 @@ func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
 	write(t, dir+"/side/.git", "gitdir: ../main/.git/worktrees/side\n")
 	write(t, dir+"/side/.gitmodules", "url = forge.test:/a/c\n")
 	var got []string
-	for _, r := range (Plan{Sites: []Site{site("forge.test:3000")}, Project: dir + "/side"}).rewrites() {
+	for _, r := range rewritesIn(dir+"/side", `"forge.test:3000"`) {
 		if r.web != "https://forge.test:3000/" {
 			t.Errorf("%s goes to %s", r.ssh, r.web)
 		}
@@ -100,9 +107,8 @@ func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
 func TestRewritesOfAWildcardAndOfAnAddress(t *testing.T) {
 	dir := t.TempDir()
 	write(t, dir+"/.gitmodules", "url = git@a.forge.test:b/c\nurl = git@forge.test:b/c\n")
-	plain := site("localhost:3000")
-	plain.URL = "http://localhost:3000"
-	got := Plan{Sites: []Site{site("*.forge.test:8443", "[::1]"), plain}, Project: dir}.rewrites()
+	plain := planOf(`servers: {forge: {speaks: [git], site: ["localhost:3000"], url: "http://localhost:3000"}}`)
+	got := append(rewritesIn(dir, `"*.forge.test:8443", "[::1]"`), plain.rewrites()...)
 	for _, want := range []rewrite{
 		{"git@a.forge.test:", "https://a.forge.test:8443/"}, {"ssh://git@[::1]/", "https://[::1]/"},
 		{"git@localhost:", "http://localhost:3000/"},
@@ -114,29 +120,24 @@ func TestRewritesOfAWildcardAndOfAnAddress(t *testing.T) {
 }
 
 func TestWhichPortsArePublished(t *testing.T) {
-	usual := Plan{
-		Sites:   []Site{site("localhost:3001"), {URL: "http://127.0.0.1:3002"}},
-		Exec:    config.Exec{Ports: []int{3003}},
-		Environ: []string{"OPENAI_BASE_URL=http://localhost:8000/v1", "OTHER=localhost:51730"},
-	}
-	listed, none := usual, usual
-	listed.Exec.Publish = []int{3001, 3002, 3003, 7413, 8000, 9000, web.FirstInboxPort + 1}
-	none.Exec.Publish = []int{}
-	ports := []uint16{3000, 3001, 3002, 3003, 5173, 5432, 7413, 8000, 8080, 9000, web.FirstInboxPort + 1}
-	for _, c := range []struct {
-		plan Plan
-		want []uint16
-	}{{usual, []uint16{3000, 5173}}, {listed, []uint16{8000, 9000}}, {none, nil}} {
-		got := slices.DeleteFunc(slices.Clone(ports), func(port uint16) bool { return !c.plan.publishes(port) })
-		if !slices.Equal(got, c.want) {
-			t.Errorf("with publish: %v, got %v", c.plan.Exec.Publish, got)
+	const servers = `
+servers:
+  forge: {site: ["localhost:3001"]}
+  tools: {url: "http://127.0.0.1:3002/mcp"}
+  plain: {site: ["wiki.test:4200"], allow_http: true}
+  far: {site: ["shop.test:3000"]}`
+	ports := []uint16{3000, 3001, 3002, 3003, 4200, 5173, 5432, 7413, 8000, 8080, 9000, 20001}
+	for publish, want := range map[string][]uint16{
+		"":              {3000, 5173},
+		", publish: []": nil,
+		", publish: [3001, 3002, 3003, 4200, 7413, 8000, 9000, 20001]": {8000, 9000},
+	} {
+		plan := planOf("exec: {ports: [3003]" + publish + "}" + servers)
+		plan.Environ = []string{"OPENAI_BASE_URL=http://localhost:8000/v1", "OTHER=localhost:51730"}
+		got := slices.DeleteFunc(slices.Clone(ports), func(port uint16) bool { return !plan.publishes(port) })
+		if !slices.Equal(got, want) {
+			t.Errorf("with %q, got %v", publish, got)
 		}
-	}
-}
-
-func BenchmarkMounts(b *testing.B) {
-	for b.Loop() {
-		Plan{}.Mounts()
 	}
 }
 
@@ -146,7 +147,7 @@ func FuzzRemotes(f *testing.F) {
 	project := f.TempDir()
 	f.Fuzz(func(t *testing.T, settings string) {
 		write(t, project+"/.gitmodules", settings)
-		for _, r := range (Plan{Sites: []Site{site("forge.test")}, Project: project}).rewrites() {
+		for _, r := range rewritesIn(project, "forge.test") {
 			if r.web != "https://forge.test/" || strings.ContainsAny(r.ssh, "\x00\n ") {
 				t.Errorf("%q goes to %q", r.ssh, r.web)
 			}

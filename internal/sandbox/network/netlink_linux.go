@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,7 +52,24 @@ func join(box Box) error {
 		return err
 	}
 	connect(boxAddress6) // a machine may lack IPv6, which only sites named by such an address need
-	return connect(boxAddress)
+	return errors.Join(connect(boxAddress), far.awaitRunning(farIndex), near.awaitRunning(nearIndex))
+}
+
+// awaitRunning waits for the kernel to notice that a link is up. Until then it drops what is sent there.
+func (n netlink) awaitRunning(index int32) error {
+	for range 5000 {
+		answers, err := n.ask(unix.RTM_GETLINK, unix.NLM_F_ACK, pack(unix.IfInfomsg{Index: index}))
+		if err != nil {
+			return err
+		}
+		var link unix.IfInfomsg
+		binary.Decode(slices.Concat(answers...), binary.NativeEndian, &link)
+		if link.Flags&unix.IFF_RUNNING != 0 {
+			return nil
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return errors.New("the link to the gate did not come up")
 }
 
 // linkEnd describes an end of the link. Both have one hardware address, so neither need ask for the other's.

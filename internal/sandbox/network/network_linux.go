@@ -118,9 +118,9 @@ func (n *Network) listenFar() error {
 func (n *Network) toGate(conn net.Conn, to endpoint) {
 	switch {
 	case slices.Contains(n.proxies, to):
-		n.gate.Proxy(n.ctx, conn)
+		n.gate.Proxy(conn)
 	case slices.Contains(webPorts, to.port) || n.isSite(to):
-		n.gate.Dialled(n.ctx, conn, to.String())
+		n.gate.Dialled(conn, to.String())
 	default:
 		n.report.refuse(refusal{to, false})
 		reset(conn)
@@ -152,7 +152,7 @@ func (n *Network) listenNear() error {
 	for _, e := range gated {
 		take(e, func(conn net.Conn) { n.toGate(conn, n.loopbackSite(conn, e)) })
 	}
-	for _, port := range n.plan.Exec.Ports {
+	for _, port := range n.plan.Policy.Exec.Ports {
 		if !slices.ContainsFunc(gated, func(e endpoint) bool { return int(e.port) == port }) {
 			take(endpoint{"localhost", uint16(port)}, n.toMachine)
 		}

@@ -6,8 +6,8 @@
 package network
 
 import (
-	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"net/url"
@@ -21,17 +21,10 @@ import (
 
 // A Plan is all that a box's network follows from.
 type Plan struct {
-	Sites   []Site
-	Exec    config.Exec
+	Policy  *config.File
 	CA      []byte   // the gate's certificate, as PEM
 	Environ []string // the variables outside
 	Project string   // the folder whose SSH remotes are sent over HTTPS; empty for none
-}
-
-// A Site is what the network needs of a site's entry.
-type Site struct {
-	config.Site
-	URL string // where it really is, if not at its names
 }
 
 // A Box makes sockets in its own network, and in the empty one beside it.
@@ -42,8 +35,8 @@ type Box interface {
 
 // A Gate takes over the connections that leave a box, and closes each when it is done with it.
 type Gate struct {
-	Dialled func(ctx context.Context, conn net.Conn, hostPort string)
-	Proxy   func(ctx context.Context, conn net.Conn) // for CONNECT and absolute-form requests
+	Dialled func(conn net.Conn, hostPort string)
+	Proxy   func(conn net.Conn) // for CONNECT and absolute-form requests
 }
 
 // An endpoint is a host, by name or address, and a port.
@@ -81,8 +74,19 @@ func endpointsOf(hostPort string) []endpoint {
 	return []endpoint{{host, 80}, {host, 443}}
 }
 
+// Sites returns their entries in the order of their names, each with its URL expanded.
+func (p Plan) Sites() (all []config.Server) {
+	for _, name := range slices.Sorted(maps.Keys(p.Policy.Servers)) {
+		if site := p.Policy.Servers[name]; site.IsSite() {
+			site.URL, _ = config.Expand(site.URL) // a request to the site says what is wrong with it
+			all = append(all, site)
+		}
+	}
+	return all
+}
+
 func (p Plan) siteEndpoints() (all []endpoint) {
-	for _, site := range p.Sites {
+	for _, site := range p.Sites() {
 		for _, host := range site.Hosts {
 			all = append(all, endpointsOf(host)...)
 		}

@@ -49,12 +49,13 @@ func (p Plan) rewrites() (all []rewrite) {
 	if usual == nil {
 		return nil
 	}
+	sites := p.Sites()
 	for _, remote := range slices.Concat(usual, remotesOf(p.Project)) {
 		match := sshPrefix().FindStringSubmatch(remote)
 		if match == nil {
 			continue
 		}
-		found := rewrite{match[0], p.gitBase(strings.ToLower(match[1] + match[2]))}
+		found := rewrite{match[0], gitBase(sites, strings.ToLower(match[1]+match[2]))}
 		if found.web != "" && len(all) < len(usual)+maxPrefixes && !slices.Contains(all, found) {
 			all = append(all, found)
 		}
@@ -63,8 +64,8 @@ func (p Plan) rewrites() (all []rewrite) {
 }
 
 // gitBase returns the address at which a host speaks git, or "".
-func (p Plan) gitBase(host string) string {
-	for _, site := range p.Sites {
+func gitBase(sites []config.Server, host string) string {
+	for _, site := range sites {
 		for _, name := range site.Hosts {
 			e := endpointsOf(name)[0]
 			if !slices.Contains(site.Speaks, config.SpeaksGit) || !e.hasHost(strings.Trim(host, "[]")) {

@@ -99,9 +99,10 @@ func (r *report) localLines(p Plan, listeningOutside func() []netip.AddrPort) (l
 		case web.IsOurs(port):
 			lines = append(lines, fmt.Sprintf("Refused localhost:%d, where a writehold listens. Nothing allows that.", port))
 		case p.isSitePort(port):
-			lines = append(lines, fmt.Sprintf("Refused localhost:%d, which is a site's port. Use a name under its `site`.", port))
+			lines = append(lines, fmt.Sprintf("Refused localhost:%d, where a site is. Use the site's name.", port))
 		default:
-			lines = append(lines, fmt.Sprintf("Refused localhost:%d of this machine. To allow it: exec: {ports: [%[1]d]}", port))
+			lines = append(lines, fmt.Sprintf(
+				"Refused localhost:%d of this machine. To allow it: exec: {ports: [%[1]d]}", port))
 		}
 	}
 	return lines
@@ -109,10 +110,8 @@ func (r *report) localLines(p Plan, listeningOutside func() []netip.AddrPort) (l
 
 func (r *report) serverLines(p Plan) (lines []string) {
 	for _, port := range slices.Sorted(maps.Keys(r.servers)) {
-		listed := p
-		listed.Exec.Publish = []int{int(port)}
 		meant := r.servers[port] >= lasting && port < firstEphemeral
-		if meant && !p.publishes(port) && listed.publishes(port) && len(lines) < maxTold {
+		if meant && !p.publishes(port) && p.mayPublish(port) && len(lines) < maxTold {
 			lines = append(lines, fmt.Sprintf(
 				"The server at port %d inside was closed to this machine. To open it: exec: {publish: [%[1]d]}", port))
 		}

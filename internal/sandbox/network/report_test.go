@@ -18,7 +18,7 @@ func TestOnlyWhatWasMeantForTheMachineIsTold(t *testing.T) {
 	r.served(9000, time.Minute)
 	r.served(9001, time.Second)
 	r.served(40000, time.Minute)
-	got := r.lines(Plan{}, func() []netip.AddrPort {
+	got := r.lines(planOf("{}"), func() []netip.AddrPort {
 		return []netip.AddrPort{netip.MustParseAddrPort("[::]:5432"), netip.MustParseAddrPort("127.0.0.1:9000")}
 	})
 	want := []string{
@@ -35,7 +35,7 @@ func TestAScanIsToldInFewLines(t *testing.T) {
 	for port := range uint16(5000) {
 		r.refuse(refusal{endpoint{"db.test", port}, false})
 	}
-	if got := r.lines(Plan{}, nil); len(got) != maxTold+1 || !strings.Contains(got[maxTold], "more hosts") {
+	if got := r.lines(planOf("{}"), nil); len(got) != maxTold+1 || !strings.Contains(got[maxTold], "more hosts") {
 		t.Errorf("got %q", got)
 	}
 }
