@@ -94,7 +94,8 @@ func running(text string) (n int) {
 func TestNothingOutlivesExec(t *testing.T) {
 	w := bareWorld(t)
 	length := fmt.Sprint("600.", os.Getpid())
-	w.WriteFile(filepath.Join(w.Dir, "daemon"), `trap '' HUP TERM; (setsid sleep `+length+` &); until test -e "$1"; do sleep 0.02; done`)
+	w.WriteFile(filepath.Join(w.Dir, "daemon"), `trap '' HUP TERM; (setsid sleep `+length+` &)
+		until test -e "$1"; do sleep 0.02; done`)
 	started := func() { harness.Eventually(t, "the daemon", func() bool { return running(length) > 0 }) }
 
 	p := w.StartExec("sh daemon end")
@@ -112,7 +113,8 @@ func TestNothingOutlivesExec(t *testing.T) {
 func TestTheAgentHasNoHoldOnOtherProcesses(t *testing.T) {
 	w := bareWorld(t)
 	w.WriteFile(filepath.Join(w.Dir, "inside"), failing+`
-		no kill -0 $1; no ls /proc/$1; no cat /proc/1/environ; no cat /proc/1/mem; no ls /proc/1/root/; no readlink /proc/1/fd/0
+		no kill -0 $1; no ls /proc/$1; no cat /proc/1/environ; no cat /proc/1/mem
+		no ls /proc/1/root/; no readlink /proc/1/fd/0
 		for task in /proc/1/task/*; do no cat $task/environ; done
 		trap '' USR1; kill -USR1 0
 		for s in HUP INT QUIT TERM USR1 USR2 TSTP STOP KILL; do kill -$s 1; done
@@ -141,12 +143,14 @@ func TestANestedSandboxWorksAndUndoesNothing(t *testing.T) {
 	w := bareWorld(t)
 	w.Outside("git init -q").OK()
 	w.WriteFile(filepath.Join(w.Dir, "nested"), failing+`
-		no umount .git/config; no umount -l .git/config; no umount -l /etc/hosts; no mount -o remount,bind,rw .git/config
-		mkdir /tmp/under; no mount --bind .git /tmp/under; no sh -c 'echo >> .git/config'
+		for path in .git/hooks /etc/hosts /usr; do no umount $path; no umount -l $path; done
+		no mount -o remount,bind,rw /etc/hosts; no test -w /etc/hosts; no rm .git/config; no mv .git moved
+		mkdir /tmp/under /tmp/lower; no mount --bind .git /tmp/under
+		no mount -t overlay -o userxattr,lowerdir=/tmp/lower,upperdir=.git,workdir=$(mktemp -dp .) own /tmp/under
 		mount -t tmpfs own /tmp/under && id -u`)
 	wantWords(t, w.Exec(`
 		bwrap --unshare-all --die-with-parent --new-session --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp \
-			--bind "$PWD" "$PWD" sh -c 'echo $$ > made'; cat made
+			--bind "$PWD" "$PWD" sh -c 'echo $$ > made; ! rm .git/config'; cat made
 		unshare -Urmpfn --mount-proc sh nested`), "2 0")
 }
 
@@ -160,6 +164,6 @@ func TestExecSaysHowToTurnNamespacesOn(t *testing.T) {
 
 func TestExecWorksForRoot(t *testing.T) {
 	w := bareWorld(t)
-	wantWords(t, w.Outside(`unshare -Ur $EXEC sh -c 'id -u; touch made; grep CapEff /proc/self/status; touch /usr/a || ls'`),
-		"0 CapEff: 0000000000000000 made")
+	wantWords(t, w.Outside(`unshare -Ur $EXEC sh -c 'id -u; touch made
+		grep CapEff /proc/self/status; test -w /usr || ls'`), "0 CapEff: 0000000000000000 made")
 }

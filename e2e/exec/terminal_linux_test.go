@@ -39,7 +39,8 @@ const runAgent = "$EXEC /usr/bin/python3 agent.py"
 
 func TestAFullScreenProgramWorks(t *testing.T) {
 	_, term := shellWithAgent(t)
-	term.Resize(100, 30).Type("$EXEC sh -c 'stty size; tty; echo to it > /dev/tty'\n").Await(`30 100\s+/dev/pts/0\s+to it\s+ready>`)
+	term.Resize(100, 30).Type("$EXEC sh -c 'stty size; tty; echo to it > /dev/tty'\n")
+	term.Await(`30 100\s+/dev/pts/0\s+to it\s+ready>`)
 	term.Type(runAgent + "\n").Await("<drawn>\r\n")
 	term.Type("\x03\r\x13").Await(`<key 03>\s+<key 0d>\s+<key 13>`)
 	term.Resize(90, 20).Await("<size 90 20>")

@@ -60,7 +60,8 @@ func (w *World) Outside(script string) Output {
 // Stdout returns what the program has written there so far.
 func (p *Program) Stdout() string { return p.stdout.String() }
 
-// ShellOnTerminal starts an interactive bash, whose prompt is "ready>", and in which $EXEC stands for `writehold exec --`.
+// ShellOnTerminal starts an interactive bash, whose prompt is "ready>".
+// In it, $EXEC stands for `writehold exec --`.
 func (w *World) ShellOnTerminal() *Terminal {
 	w.T.Helper()
 	return w.onTerminal([]string{"env", "PS1=ready>", "TERM=dumb", "EXEC=" + strings.Join(w.ExecArgv(), " "),

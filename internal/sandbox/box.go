@@ -46,8 +46,8 @@ const (
 	Empty                     // a new folder in memory
 	File                      // a read-only file that holds Content
 	Link                      // a symbolic link whose text is Source
-	// Overlay shows the folder Source and keeps changes in Upper. Boxes that run at the same time get
-	// separate changes. Where the file systems allow no overlay, the folder starts empty.
+	// Overlay shows the folder Source and keeps changes in Upper. Boxes that run at the same time must
+	// not share that. Where the file systems allow no overlay, the folder starts empty.
 	Overlay
 	// Pin keeps what is already at Path inside, even a link, from being renamed, removed or replaced.
 	Pin

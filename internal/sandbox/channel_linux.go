@@ -33,7 +33,9 @@ type runOrder struct {
 	Terminal  *terminalOrder // nil for none
 }
 
-func (c Command) order() *runOrder { return &runOrder{Args: c.Args, Env: c.Env, Dir: c.Dir, Mounts: c.Mounts} }
+func (c Command) order() *runOrder {
+	return &runOrder{Args: c.Args, Env: c.Env, Dir: c.Dir, Mounts: c.Mounts}
+}
 
 type terminalOrder struct {
 	Streams    [3]bool // which of them it is

@@ -32,7 +32,8 @@ func (s *Spec) Confine(cmd *exec.Cmd) (scratch string, err error) {
 		return "", cmd.Err
 	}
 	if err := s.enforceable(landlockVersion()); err != nil {
-		return "", fmt.Errorf("its sandbox cannot be enforced: %w; use another machine, or remove sandbox: from its entry", err)
+		return "", fmt.Errorf("its sandbox cannot be enforced: %w; "+
+			"use another machine, or remove sandbox: from its entry", err)
 	}
 	grants, err := s.grants(cmd)
 	if err != nil {

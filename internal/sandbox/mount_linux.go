@@ -30,10 +30,13 @@ func openExactly(dir int, path string) (int, error) {
 // pathOf names an open file to a call that takes no descriptor.
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
-func isFolder(fd int) bool {
+func typeOf(fd int) uint32 {
 	var info unix.Stat_t
-	return unix.Fstat(fd, &info) == nil && info.Mode&unix.S_IFMT == unix.S_IFDIR
+	_ = unix.Fstat(fd, &info) // what is not open has no type
+	return info.Mode & unix.S_IFMT
 }
+
+func isFolder(fd int) bool { return typeOf(fd) == unix.S_IFDIR }
 
 // newMount returns a new file system that is not yet mounted anywhere.
 func newMount(kind string, attributes int, options ...string) (mount int, err error) {

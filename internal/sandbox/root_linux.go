@@ -184,7 +184,11 @@ func (r *root) pin(path string) error {
 		return err
 	}
 	defer unix.Close(point)
-	mount, err := copyOfOpen(point, noDevices)
+	attributes := uint64(noDevices)
+	if typeOf(point) == unix.S_IFLNK {
+		attributes = readOnly // or a nested bubblewrap tries to make it so, follows the link, and fails
+	}
+	mount, err := copyOfOpen(point, attributes)
 	if err != nil {
 		return err
 	}
@@ -232,11 +236,12 @@ func (r *root) overlay(source, store, path string) error {
 	if store == "" {
 		changes, err = folderBelow(r.staging, r.stagingName())
 	} else {
-		changes, err = lockFreeFolder(store)
+		changes, err = openExactly(unix.AT_FDCWD, store)
 	}
 	if err != nil {
 		return err
 	}
+	defer unix.Close(changes)
 	upper, err := folderBelow(changes, "upper")
 	if err != nil {
 		return err
@@ -258,27 +263,6 @@ func (r *root) overlay(source, store, path string) error {
 		return r.bind(changes, "upper", path, noDevices)
 	}
 	return r.attach(mount, path)
-}
-
-// lockFreeFolder returns the first numbered folder in store that no other Box uses, since two overlays
-// with one upper folder damage it. The lock lasts as long as this process.
-func lockFreeFolder(store string) (int, error) {
-	parent, err := openExactly(unix.AT_FDCWD, store)
-	if err != nil {
-		return -1, err
-	}
-	defer unix.Close(parent)
-	for n := 0; ; n++ {
-		name := strconv.Itoa(n)
-		if err := unix.Mkdirat(parent, name, 0o700); err != nil && err != unix.EEXIST {
-			return -1, err
-		}
-		folder, err := unix.Openat(parent, name, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
-		if err != nil || unix.Flock(folder, unix.LOCK_EX|unix.LOCK_NB) != unix.EWOULDBLOCK {
-			return folder, err
-		}
-		unix.Close(folder)
-	}
 }
 
 // attach puts a mount at path, which it makes if need be, and closes the mount's descriptor.

@@ -69,8 +69,8 @@ func is(values ...uint32) []uint32 { return values }
 
 // metadataCalls returns the calls that change a file's mode, owner, times or attributes.
 func metadataCalls() []uint32 {
-	calls := is(unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT,
-		unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
+	calls := is(unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT,
+		unix.SYS_UTIMENSAT, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT, unix.SYS_FILE_SETATTR,
 		unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT)
 	if runtime.GOARCH == "amd64" { // arm64 never had these, so they have no names there
 		const chmod, chown, lchown, utime, utimes, futimesat = 90, 92, 94, 132, 235, 261
@@ -153,7 +153,8 @@ func serverFilter(net network, writes bool) code {
 		native.always(),
 		when(callNumber, is(unix.SYS_SOCKET), sockets, deny),
 		// A pair is how runtimes talk to their children, but a pair for datagrams can send to any address.
-		when(callNumber, is(unix.SYS_SOCKETPAIR), when(family, is(unix.AF_UNIX), when(kind, is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allow), deny), deny),
+		when(callNumber, is(unix.SYS_SOCKETPAIR),
+			when(family, is(unix.AF_UNIX), when(kind, is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET), allow), deny), deny),
 		portsOnly,
 		metadata,
 		// What other processes share outside the file system.
@@ -175,7 +176,8 @@ func filterCalls(filter code) error {
 		instructions[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
 	program := unix.SockFprog{Len: uint16(len(instructions)), Filter: &instructions[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		return errno
 	}
 	return nil

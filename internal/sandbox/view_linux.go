@@ -35,7 +35,8 @@ func outermost(paths []string) (kept []string) {
 	return kept
 }
 
-// readOnlyExcept makes every mount read-only but for these paths. Unlike Landlock, that covers modes, times and attributes.
+// readOnlyExcept makes every mount read-only but for these paths.
+// Unlike Landlock, that covers modes, times and attributes.
 func readOnlyExcept(writable []string) error {
 	dir, dirErr := unix.Getwd()
 	if err := keepMountsPrivate(); err != nil {

@@ -110,7 +110,7 @@ func (j *journal) short(path string) string {
 func (j *journal) tellDiscarded() {
 	for _, folder := range j.Shadows {
 		var changed []string
-		upper := j.Slot + "/run/upper/" + digest(folder) + "/0/upper"
+		upper := j.Slot + "/run/upper/" + digest(folder) + "/upper"
 		filepath.WalkDir(upper, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return nil
