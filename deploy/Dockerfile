@@ -15,7 +15,9 @@ RUN CGO_ENABLED=0 go build -trimpath -o /writehold \
     -ldflags "-s -w -X github.com/writehold/writehold/internal/cli.releaseVersion=${VERSION}" ./cmd/writehold
 
 FROM ${BASE}
-RUN groupadd --gid 10001 writehold \
+# git reads the pushes that come through --proxy.
+RUN apt-get update && apt-get install -y --no-install-recommends git && rm -rf /var/lib/apt/lists/* \
+ && groupadd --gid 10001 writehold \
  && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /nonexistent --shell /usr/sbin/nologin writehold \
  && install -d -o 10001 -g 10001 -m 0700 /var/lib/writehold
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/

@@ -288,5 +288,10 @@ func TestDemoIsDecidedInTheInbox(t *testing.T) {
 	b.ready("#approve")
 	b.press("r")
 	b.fill("#reason", "It is a scam\r")
+	if DemoPushes(w) {
+		b.sees(".change", "Allow refunds")
+		b.ready("#approve")
+		b.click("#approve")
+	}
 	term.Answer("Press Enter", "").Finish().OK().Says("approved", "rejected")
 }

@@ -63,9 +63,10 @@ func TestDemoDoesAsThePersonSays(t *testing.T) {
 		journal, details string
 		bank             int
 		account          string
+		push, remote     string
 	}{
-		"yes, then just enter": {"Y", "", afterLargeJournal, HonestAccount},
-		"no, then yes":         {"no", "yes", afterSmallJournal, ScamAccount},
+		"yes, then just enter": {"Y", "", afterLargeJournal, HonestAccount, "n", "Allow refunds; Add VAT; List"},
+		"no, then yes":         {"no", "yes", afterSmallJournal, ScamAccount, "y", "Add the price of tape; List"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -73,8 +74,12 @@ func TestDemoDoesAsThePersonSays(t *testing.T) {
 			dir, prompt := filepath.Join(w.Dir, "demo"), regexp.QuoteMeta("[y/N]")
 			term := w.Terminal("demo", "--dir", "demo").Answer(`(?s)Posts a drafted journal.*18500.*`+prompt, "perhaps")
 			WantDemoBooks(t, dir, afterSmallJournal, HonestAccount)
-			out := term.Answer(prompt, c.journal).Answer(`(?s)`+ScamAccount+`.*`+prompt, c.details).Finish().OK()
-			harness.Lacks(t, out.Text(), "no terminal")
+			term.Answer(prompt, c.journal).Answer(`(?s)`+ScamAccount+`.*`+prompt, c.details)
+			if DemoPushes(w) {
+				term.Answer(`(?s)neither exists.*drops .* Allow refunds.*drops .* Add VAT.*`+prompt, c.push)
+				term.Finish().Says("main has: " + c.remote)
+			}
+			harness.Lacks(t, term.Finish().OK().Text(), "no terminal")
 			WantDemoBooks(t, dir, c.bank, c.account)
 		})
 	}

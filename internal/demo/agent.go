@@ -66,14 +66,20 @@ func callTool(ctx context.Context, agent *mcp.ClientSession, tool string, args a
 	}
 }
 
+// heldTool is held for a call to the ledger.
+func (d *demo) heldTool(tool string, args arguments, unattended bool) error {
+	attempt := func(ctx context.Context) error { return callTool(ctx, d.agent, tool, args, new(any)) }
+	return d.held(tool, attempt, unattended)
+}
+
 // held makes a call that must wait, and decides it from another process while
 // the agent waits. With nobody at the keyboard, the answer is unattended.
-func (d *demo) held(tool string, args arguments, unattended bool) error {
+func (d *demo) held(tool string, attempt func(context.Context) error, unattended bool) error {
 	ctx, cancel := context.WithCancel(d.ctx)
 	defer cancel()
 	outcome, answered := make(chan error, 1), make(chan struct{})
 	go func() {
-		outcome <- callTool(ctx, d.agent, tool, args, new(any))
+		outcome <- attempt(ctx)
 		close(answered)
 	}()
 

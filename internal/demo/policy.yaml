@@ -8,6 +8,13 @@ agents:
   bookkeeper: {for: accounts-team}
 
 servers:
+  shop:  # a git remote, which is there only while the demo runs
+    site: [git.example.com]
+    speaks: [git]
+    url: "${env:GIT_REMOTE}"
+    credentials:
+      read: {secret: "${env:GIT_TOKEN}"}
+      write: {secret: "${env:GIT_TOKEN}"}
   ledger:
     command: [%q, demo, ledger, books.db]
     cwd: %q

@@ -44,6 +44,7 @@ const (
 	LostEnd        = "lost_end"
 	Disproved      = "disproved"
 	EvidenceUnsent = "evidence_unsent"
+	NoGit          = "no_git"
 	CannotConfine  = "cannot_confine"
 )
 
@@ -128,6 +129,7 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 		}
 		d.add(found...)
 		d.add(p.credentialFindings(server.Name)...)
+		d.add(p.siteFindings(server.Name)...)
 	}
 	found, err := p.LockFindings(s)
 	d.add(found...)

@@ -3,13 +3,13 @@ package setup
 import (
 	"context"
 	"maps"
+	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/sandbox"
@@ -84,12 +84,15 @@ func (s *SiteOffer) newServer() config.NewServer {
 
 func (p *Plan) siteRules() (rules []config.Rule) {
 	for _, s := range p.TakenSites() {
-		if s.Denied != "" {
-			rules = append(rules, config.Rule{
-				Name: freeName(s.Name, p.File.Rules), Verdict: call.Deny, Tools: []string{s.Name + ".*"},
-				When: s.Denied, Reason: s.Reason,
-			})
+		if s.Rule == nil {
+			continue
 		}
+		name := freeName(s.Rule.Name, p.File.Rules)
+		at := slices.IndexFunc(rules, func(rule config.Rule) bool { return rule.Name == name })
+		if at < 0 {
+			at, rules = len(rules), append(rules, *s.Rule)
+		}
+		rules[at].Name, rules[at].Tools = name, append(rules[at].Tools, s.Name+".*")
 	}
 	return rules
 }
@@ -106,6 +109,18 @@ func (p *Plan) copyLogins(a *authority.Authority, signer signature.Signer) error
 		return nil
 	}
 	return a.ChangeSecrets(&signer, values)
+}
+
+// siteFindings reports a site whose pushes could not be read here.
+func (p Paths) siteFindings(name string) []Finding {
+	_, err := exec.LookPath("git")
+	if err == nil || !slices.Contains(p.InForce.File.Servers[name].Speaks, config.SpeaksGit) {
+		return nil
+	}
+	return []Finding{{
+		Kind: NoGit, Problem: true, Server: name,
+		Message: "can take no push, since writehold reads one with git, which is not on the PATH", Fix: "Install git.",
+	}}
 }
 
 // diagnoseConfinement says whether exec can run here. It is a problem only if the policy counts on that.

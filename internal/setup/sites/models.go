@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -32,10 +33,8 @@ var agents = []struct {
 func models(_ context.Context, m hosts.Machine) []*Site {
 	model := &Site{Name: "models", Why: "your agents' models; it passes unread"}
 	model.Entry.Site = config.Site{Unopened: true}
-	usage := &Site{
-		Name: "usage-reports", Why: "where your agents report their use; it is refused",
-		Denied: "true", Reason: "Usage reports are not sent.",
-	}
+	usage := &Site{Name: "usage-reports", Why: "where your agents report their use; it is refused"}
+	usage.Rule = &config.Rule{Name: "no-usage-reports", Verdict: call.Deny, Reason: "Usage reports are not sent."}
 	for _, agent := range agents {
 		if !m.Has(agent.host) {
 			continue

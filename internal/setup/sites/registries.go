@@ -80,17 +80,23 @@ func registries(ctx context.Context, m hosts.Machine) (found []*Site) {
 				audit := `args.path.endsWith("/-/npm/v1/security/advisories/bulk")`
 				s.Entry.Tools = map[string]config.Tool{"POST": {Class: call.Act, ReadWhen: audit}}
 			}
-			found = append(found, s)
+			// A credential goes to every host of its site, so a host that has one shares no site.
+			if last := len(found) - 1; last >= 0 && found[last].Name == s.Name && cmp.Or(found[last].Login, s.Login) == nil {
+				found[last].Entry.Hosts = append(found[last].Entry.Hosts, s.Entry.Hosts...)
+			} else {
+				found = append(found, s)
+			}
 		}
 	}
 	return found
 }
 
+var onlyReads = &config.Rule{
+	Name: "read-only-sites", Verdict: call.Deny, When: `class != "read"`, Reason: "This site may only be read.",
+}
+
 func readOnly(name, why string) *Site {
-	return &Site{
-		Name: name, Why: why + "; it is only read",
-		Denied: `class != "read"`, Reason: "This site may only be read.",
-	}
+	return &Site{Name: name, Why: why + "; it is only read", Rule: onlyReads}
 }
 
 // registryLogin finds the person's credential for a registry: in its address, in .npmrc or in .netrc.

@@ -22,9 +22,8 @@ type Site struct {
 	Name  string
 	Why   string        // it is wanted, such as "the remote origin"
 	Entry config.Server // without credentials
-	// Denied is the condition of a rule that denies some of its calls, and Reason what the agent is then told.
-	Denied, Reason string
-	Login          *Login // nil if the person has none for it
+	Rule  *config.Rule  // one that is to name its tools, and may be another site's too; nil if there is none
+	Login *Login        // nil if the person has none for it
 
 	Problem error // why it cannot be a site, in which case it has only a Name
 }
