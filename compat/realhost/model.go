@@ -75,6 +75,7 @@ func (h *Host) Start(w *harness.World, more ...string) *Model {
 	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Dir, output, output
 	cmd.Env = slices.Concat([]string{"HOME=" + w.Home, "TMPDIR=" + scratch, "PATH=" + filepath.Dir(node) + ":/usr/bin:/bin"}, env, w.Env)
 	endWithChildren(cmd)
+	w.DropRoot(cmd)
 	m.check(cmd.Start())
 	go func() {
 		m.exit = cmd.Wait()
