@@ -32,7 +32,9 @@ func newShop(t *testing.T, w *harness.World) *shop {
 		"GIT_PROJECT_ROOT=" + s.repositories, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_GLOBAL=" + s.repositories + "/config",
 	}})
 	w.WriteFile(s.repositories+"/config", "[safe]\ndirectory = *\n")
-	mux.HandleFunc("/go/shop.test/cart/@v/list", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "v1.2.3") })
+	mux.HandleFunc("/go/shop.test/cart/@v/list", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "v1.2.3")
+	})
 	mux.HandleFunc("/go/shop.test/cart/@v/v1.2.3.info", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"Version": "v1.2.3"}`)
 	})
@@ -99,7 +101,8 @@ func TestClientsWorkUnchanged(t *testing.T) {
 			"https://shop.test/node http://shop.test/node/plain", "page /node/plain", "/node"},
 		{"npm", "npm install --registry https://shop.test/npm --no-audit --no-update-notifier @acme/cart; " +
 			"cat node_modules/@acme/cart/package.json", `"version": "1.2.3"`, "/npm/cart.tgz"},
-		{"python3", "python3 ../get.py https://shop.test/python http://shop.test/python/plain", "page /python/plain", "/python"},
+		{"python3", "python3 ../get.py https://shop.test/python http://shop.test/python/plain",
+			"page /python/plain", "/python"},
 		{"java", "java -XX:TieredStopAtLevel=1 $JAVA_PROXY ../Get.java https://shop.test/java",
 			"page /java/new\npage /java/old", "/java/old"},
 	}
@@ -187,7 +190,8 @@ func TestSSHRemotesAndSubmodulesGoOverHTTPS(t *testing.T) {
 		git config -f .gitmodules submodule.lib.url ssh://gitea@shop.test:2222/acme/lib.git; git add .gitmodules
 		git update-index --add --cacheinfo "160000,$(git -C ../lib rev-parse HEAD),lib"`)
 	w.WriteFile(w.Home+"/.gitconfig", "[url \"git@shop.test:\"]\ninsteadOf = https://shop.test/\n")
-	w.Outside("git clone -q " + s.repositories + "/acme/cart.git . && git remote set-url origin git@shop.test:acme/cart.git").OK()
+	w.Outside("git clone -q " + s.repositories + "/acme/cart.git .").OK()
+	w.Outside("git remote set-url origin git@shop.test:acme/cart.git").OK()
 	w.TrustConfig("servers: {shop: " + s.entry("shop.test") + "}")
 	w.Exec(`set -e; git fetch origin
 		for remote in ssh://git@shop.test/acme/lib.git https://shop.test/acme/lib.git; do git ls-remote $remote; done

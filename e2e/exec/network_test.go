@@ -150,7 +150,7 @@ func TestListedPortsReachTheMachineButNoWritehold(t *testing.T) {
 	other := harness.New(t)
 	other.TrustConfig("")
 	gateway := other.Serve("--anonymous").URL
-	ports := []string{gateway[strings.LastIndex(gateway, ":")+1:]}
+	ports := []string{gateway[strings.LastIndex(gateway, ":")+1:], freePort()}
 	var targets []string
 	for _, host := range loopbackHosts() {
 		port := portOf(newCounter(t, "tcp", net.JoinHostPort(host, "0")).Addr())
@@ -161,10 +161,29 @@ func TestListedPortsReachTheMachineButNoWritehold(t *testing.T) {
 	}
 	w := harness.NewUser(t)
 	w.TrustConfig("exec: {ports: [" + strings.Join(ports, ", ") + "]}")
-	out := try(w, append(targets, "tcp=127.0.0.1:"+ports[0])...).Says(ports[0]+" failed: ", "a writehold listens there")
+	w.Env = append(w.Env, "WRITEHOLD_INBOX=localhost:"+ports[1])
+	out := try(w, append(targets, "tcp=127.0.0.1:"+ports[0], "tcp=127.0.0.1:"+ports[1])...)
+	for _, port := range ports[:2] {
+		out.Says(port+" failed: ", port+", although exec.ports lists it: a writehold listens there")
+	}
 	if strings.Count(out.Stdout, "got 3000000 bytes") != len(targets) {
 		t.Errorf("not all were answered after they had closed their half:\n%s", out.Stdout)
 	}
+}
+
+func TestConnectionsPastTheLimitAreRefusedUntilOthersEnd(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "python3")
+	w := harness.NewUser(t)
+	w.TrustConfig("servers: {shop: " + newShop(t, w).entry("shop.test") + "}")
+	w.WriteFile(w.Dir+"/many.py", `import resource, socket
+resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+proxy = socket.gethostbyname("writehold.internal"), 3128
+held = [socket.create_connection(proxy) for _ in range(4096)]
+try: socket.create_connection(proxy).recv(1)
+except ConnectionResetError: print("one too many")`)
+	w.Exec("python3 many.py && until curl -fs https://shop.test/again; do sleep 0.02; done").OK().
+		Says("one too many", "while 4096 were open", "page /again")
 }
 
 func TestASitesPortStaysBehindTheGateEvenIfListed(t *testing.T) {

@@ -63,6 +63,10 @@ var guards = []guard{
 	{5, "a rule's ask is heeded", "e2e/calls TestReadPassesAndWriteWaitsForAPerson", without("rules")},
 	{5, "an intent needs its rule or grant at the claim", "e2e/calls TestAnIntentIsCheckedAgainAtItsClaim", without("still_allowed")},
 	{5, "a supervised agent asks", "e2e/policy TestSupervisedAgentAsksForEveryActAndTakesNoGrant", without("supervised")},
+	{5, "an agent under exec reaches no inbox", "e2e/exec TestListedPortsReachTheMachineButNoWritehold",
+		in("lib/web", "IsOurs", "return false")},
+	{5, "an agent's server takes no inbox's port", "internal/sandbox/network TestWhichPortsArePublished",
+		in("lib/web", "IsReserved", "return false")},
 	{5, "approvers are not worn down", "e2e/calls TestRepeatedRejectionsSlowARequesterDown", without("approvers")},
 
 	{6, "a request expires", "e2e/calls TestApprovalThatIsNotCollectedExpires",

@@ -34,7 +34,8 @@ func write(t *testing.T, path, text string) string {
 }
 
 func TestHostsKeepsOnlyTheLoopbacksNames(t *testing.T) {
-	outside := "127.0.0.1 localhost App.test # mine\r\n10.0.0.5 db.corp\n::1 ip6-loopback\n127.0.0.1 forge.test\n#127.0.0.1 no"
+	outside := "127.0.0.1 localhost App.test # mine\r\n10.0.0.5 db.corp\n" +
+		"::1 ip6-loopback\n127.0.0.1 forge.test\n#127.0.0.1 no"
 	got := planOf(`servers: {forge: {site: ["forge.test:3000"]}}`).hosts([]byte(outside), "laptop")
 	want := "127.0.0.1 localhost\n::1 localhost\n127.0.0.1 app.test\n::1 ip6-loopback\n127.0.0.1 laptop\n"
 	if string(got) != want {
@@ -70,14 +71,16 @@ func TestTrustTakesACompanysRootsAndNoKey(t *testing.T) {
 	block := func(kind, content string) []byte {
 		return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: []byte(content)})
 	}
-	gate, company, key := block("CERTIFICATE", "the gate's"), block("CERTIFICATE", "a company's"), block("PRIVATE KEY", "a key")
+	gate, company := block("CERTIFICATE", "the gate's"), block("CERTIFICATE", "a company's")
+	key := block("PRIVATE KEY", "a key")
 	saved := "\ufeff" + strings.ReplaceAll(string(slices.Concat(company, key, company)), "\n", "\r\n")
 	path := write(t, filepath.Join(t.TempDir(), "company.pem"), saved)
 	for _, file := range (Plan{CA: gate, Environ: []string{"NODE_EXTRA_CA_CERTS=" + path}}).trustFiles() {
 		if file.Path == javaPath {
 			continue
 		}
-		if !bytes.HasPrefix(file.Content, gate) || bytes.Count(file.Content, company) != 1 || bytes.Contains(file.Content, key) {
+		text := file.Content
+		if !bytes.HasPrefix(text, gate) || bytes.Count(text, company) != 1 || bytes.Contains(text, key) {
 			t.Errorf("%s begins\n%.300s", file.Path, file.Content)
 		}
 	}
