@@ -195,6 +195,31 @@ func TestNothingThatGitRunsCanBePlanted(t *testing.T) {
 	}
 }
 
+func TestNothingCanBePlantedOverSeveralExecs(t *testing.T) {
+	for name, steps := range map[string][]string{
+		"half a repository": {`evil x; rm -r x/HEAD x/refs; mv x .git`, `mkdir .git/refs; git init -q`},
+		"a hard link":       {`git init -q; ln .git/config same`, `printf '[core]\nfsmonitor = %s\n' $T >> same`},
+		"a folder as a remote": {newRepository, `evil ~/.cache/x; cp $T ~/.cache/x/hooks/pre-receive
+			git remote add up "$PWD/up"; git config branch.main.remote up; git config branch.main.merge refs/heads/main`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := filesWorld(t, "")
+			for _, step := range steps {
+				w.Exec(trap + step + "\necho tried").OK().Says("tried")
+			}
+			w.Outside("git status && ! git config branch.main.remote").OK()
+			wantNothingRuns(w)
+		})
+	}
+}
+
+func TestSourcesThatResembleARepositoryAreLeftAlone(t *testing.T) {
+	w := filesWorld(t, "")
+	if out := w.Exec("mkdir -p src/objects src/refs src/config src/hooks/useShop").OK(); out.Stderr != "" {
+		t.Error(out.Stderr)
+	}
+}
+
 func TestTheTrapWorksOutsideTheSandbox(t *testing.T) {
 	w := filesWorld(t, "")
 	w.Outside(newRepository + trap + `git config core.fsmonitor $T; git status; test -e ~/ran`).OK()

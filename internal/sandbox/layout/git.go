@@ -41,6 +41,11 @@ type gitFolder struct {
 	inUse *os.File // locked, so that only the last exec puts the config back
 }
 
+// isGitFolder reports whether git could take a folder for a repository's or a worktree's.
+func isGitFolder(dir string) bool {
+	return exists(dir+"/HEAD") && (exists(dir+"/commondir") || exists(dir+"/objects") && exists(dir+"/refs"))
+}
+
 func knownGit(dir string) gitFolder {
 	folder := gitFolder{Dir: dir, Identity: identity(dir)}
 	for _, name := range []string{"/config", "/config.worktree"} {
@@ -57,7 +62,9 @@ func digestOf(entry gitconfig.Entry) string { return digest(entry.Key() + "\n" +
 func (l *Layout) guardRepository(common string, trees []string) {
 	config := l.guardGitFolder(common, trees)
 	for _, folder := range glob(common + "/worktrees/*") {
-		l.journal.Gits = append(l.journal.Gits, knownGit(folder))
+		if isGitFolder(folder) { // or the last sweep has passed it over
+			l.journal.Gits = append(l.journal.Gits, knownGit(folder))
+		}
 	}
 	// Any other worktree is not held by mounts, so that it can be removed.
 	for _, tree := range trees {
@@ -75,7 +82,7 @@ func (l *Layout) guardSubmodules(folder string) {
 	if typeOf(folder) != fs.ModeDir {
 		return
 	}
-	if exists(folder+"/HEAD") && exists(folder+"/config") {
+	if isGitFolder(folder) {
 		tree := from(folder, readGitConfig(folder+"/config").Get("core.worktree"))
 		l.guardRepository(folder, []string{tree})
 		return
@@ -90,6 +97,7 @@ func (l *Layout) guardGitFolder(dir string, trees []string) gitconfig.File {
 	folder, path := knownGit(dir), dir+"/config"
 	config := readGitConfig(path)
 	shown := l.gitCopy(config)
+	unshare(path)
 	folder.inUse = moveConfigAside(dir)
 	if folder.inUse != nil {
 		// On a link, `git init` finds that files have no modes. This puts that right.
@@ -325,6 +333,12 @@ func (j *journal) carryConfig(folder *gitFolder) error {
 // sortChanges divides the keys whose values differ into those that may leave the sandbox and the rest.
 func (j *journal) sortChanges(dir string, before, after gitconfig.File) (carried map[string]bool, refused []string) {
 	old, now := byKey(before), byKey(after)
+	remotes := remotesOf(before, func(gitconfig.Entry) bool { return true })
+	for _, name := range remotesOf(after, func(gitconfig.Entry) bool { return false }) {
+		if len(now["remote."+name+".url"]) == 1 { // or another of its addresses could keep all from being carried
+			remotes = append(remotes, name)
+		}
+	}
 	carried = map[string]bool{}
 	for _, key := range slices.Compact(slices.Sorted(slices.Values(append(keys(old), keys(now)...)))) {
 		if slices.Equal(old[key], now[key]) || key == "core.filemode" {
@@ -332,10 +346,12 @@ func (j *journal) sortChanges(dir string, before, after gitconfig.File) (carried
 		}
 		entry := slices.Concat(old[key], now[key])[0]
 		harmless := !slices.ContainsFunc(slices.Concat(old[key], now[key]), func(e gitconfig.Entry) bool {
-			return !j.isHarmless(dir, e)
+			return !j.isHarmless(dir, e, remotes)
 		})
-		// The person's next push must go where it did, and under their name.
-		redirects := isAddress(entry) && len(now[key]) > 0 && len(old[entry.Section+"."+entry.Subsection+".url"]) > 0
+		// The person's next push must go where it did, so a remote of theirs is neither changed nor removed.
+		url := entry.Section + "." + entry.Subsection + ".url"
+		redirects := entry.Section == "remote" && len(old[url]) > 0 && (isAddress(entry) || len(now[url]) == 0) ||
+			isAddress(entry) && len(old[key]) > 0 && len(now[key]) > 0
 		if harmless && !redirects && !slices.Contains(onlyInNewRepositories, entry.Kind()) {
 			carried[key] = true
 		} else {

@@ -27,10 +27,7 @@ var onlyInNewRepositories = []string{
 	"extensions.refstorage", "remote.*.mirror", "user.name", "user.email", "commit.gpgsign", "init.defaultbranch",
 }
 
-var (
-	remoteName    = lazyregexp.Compile(`^(\.|\w[\w.-]*)$`)
-	remoteAddress = lazyregexp.Compile(`^((https?|ssh|git)://[\w\[]|(\w[\w.-]*@)?\w[\w.-]*:[\w~]|\w[\w.-]*@\w[\w.-]*:/)`)
-)
+var remoteAddress = lazyregexp.Compile(`^((https?|ssh|git)://[\w\[]|\w[\w.-]*:[\w~]|\w[\w.-]*@\w[\w.-]*:[\w~/])`)
 
 func isAddress(e gitconfig.Entry) bool {
 	return slices.Contains([]string{"remote.*.url", "remote.*.pushurl", "submodule.*.url"}, e.Kind())
@@ -40,15 +37,25 @@ func isInclude(e gitconfig.Entry) bool {
 	return e.Kind() == "include.path" || e.Kind() == "includeif.*.path"
 }
 
-// isHarmless reports whether the inside may leave a setting in the git folder dir.
-func (j *journal) isHarmless(dir string, e gitconfig.Entry) bool {
-	// A push to a folder runs that folder's hooks, so it has to be one that is swept.
-	isLocal := strings.HasPrefix(e.Value, "/") && j.isSwept(e.Value)
+// remotesOf returns the names of the remotes that have an address on the network, or one of the person's.
+func remotesOf(config gitconfig.File, isOwn func(gitconfig.Entry) bool) []string {
+	names := []string{"."}
+	for _, e := range config.Entries {
+		if e.Kind() == "remote.*.url" && (isOwn(e) || remoteAddress().MatchString(e.Value)) {
+			names = append(names, e.Subsection)
+		}
+	}
+	return names
+}
+
+// isHarmless reports whether the inside may leave a setting in the git folder dir. No remote may be a folder,
+// since a push runs that folder's hooks, and git takes the name of a missing remote for one.
+func (j *journal) isHarmless(dir string, e gitconfig.Entry, remotes []string) bool {
 	switch kind := e.Kind(); {
 	case isAddress(e):
-		return isLocal || remoteAddress().MatchString(e.Value)
+		return remoteAddress().MatchString(e.Value)
 	case kind == "branch.*.remote", kind == "branch.*.pushremote":
-		return isLocal || remoteAddress().MatchString(e.Value) || remoteName().MatchString(e.Value)
+		return remoteAddress().MatchString(e.Value) || slices.Contains(remotes, e.Value)
 	case kind == "core.worktree":
 		return j.isSwept(from(dir, e.Value)) && !within(from(dir, e.Value), dir) && gitFolderOf(from(dir, e.Value)) == dir
 	default:

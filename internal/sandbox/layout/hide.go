@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/setup/hosts"
@@ -48,7 +49,7 @@ func secretsIn(folders []string) (found []string) {
 
 // hideSecrets covers each known secret that something else has brought along.
 func (l *Layout) hideSecrets(ofSystem []string) {
-	known := ofSystem
+	known := slices.Clone(ofSystem)
 	for _, pattern := range reading.CredentialsInHome() {
 		pattern = l.home + "/" + pattern
 		if l.view.at(pattern).shows() {
@@ -141,10 +142,21 @@ func (l *Layout) guardFrom(path string, how kind, links int) {
 				l.journal.Shadows = append(l.journal.Shadows, m.source)
 			}
 		}
+		unshare(m.source)
 		l.view.add(m)
 		l.journal.Guarded[m.source] = identity(m.source)
 		l.guardLinksIn(m.source, how, links)
 		return
+	}
+}
+
+// unshare parts a file from its hard links, through which the inside could change it.
+func unshare(path string) {
+	if !hasHardLinks(path) {
+		return
+	}
+	if text, err := readFile(path); err == nil {
+		atomicfile.WriteFile(path, strings.NewReader(text)) // else the inside cannot write there either
 	}
 }
 

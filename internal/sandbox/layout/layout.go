@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -62,8 +63,14 @@ type Layout struct {
 	stopSyncing, stopSweeper func()
 }
 
+// Warm begins the part of Prepare that needs no request, so that it runs while the caller opens its store.
+func Warm() { go systemSecrets() }
+
+var systemSecrets = sync.OnceValue(secretsOfSystem)
+
 // Prepare lays out the inside. Unless it fails, Finish must be called once the command has ended.
 func Prepare(request Request) (*Layout, error) {
+	Warm()
 	request.Home = filepath.Clean(request.Home)
 	l := &Layout{request: request, Dir: fspath.Real(request.Dir), home: fspath.Real(request.Home)}
 	l.view, l.copies = view{}, map[string]string{}
@@ -97,9 +104,6 @@ func Prepare(request Request) (*Layout, error) {
 }
 
 func (l *Layout) build() error {
-	systemSecrets := make(chan []string, 1)
-	go func() { systemSecrets <- secretsOfSystem() }()
-
 	l.showSystem()
 	l.stage(l.home)
 	repository := l.showProject()
@@ -111,7 +115,7 @@ func (l *Layout) build() error {
 	l.showPrograms()
 	l.showGitSettings()
 	l.guardProject(repository)
-	l.hideSecrets(<-systemSecrets)
+	l.hideSecrets(systemSecrets())
 	l.placeCopies()
 	l.explainMissing(repository)
 	l.Env = l.variables()

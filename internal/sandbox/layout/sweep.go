@@ -39,6 +39,15 @@ func (j *journal) sweep() {
 		j.search(root, found)
 	}
 	found.searches.Wait()
+	// Git needs less of a folder that another names, and the next exec takes any .git for the person's.
+	for _, tree := range found.trees {
+		found.gitFolders = append(found.gitFolders, gitFolderOf(tree))
+	}
+	for _, dir := range found.gitFolders {
+		found.gitFolders = append(found.gitFolders, pointedAt(dir+"/commondir", ""))
+	}
+	slices.Sort(found.gitFolders)
+	found.gitFolders = slices.DeleteFunc(slices.Compact(found.gitFolders), func(dir string) bool { return !j.isSwept(dir) })
 	for _, dir := range found.gitFolders {
 		j.sweepGitFolder(dir)
 	}
@@ -122,7 +131,7 @@ func (j *journal) search(dir string, found *finds) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), name) })
 	}
-	if has("objects") && has("refs") || has("commondir") && has("HEAD") {
+	if has("HEAD") && isGitFolder(dir) {
 		found.add(&found.gitFolders, dir)
 	}
 	if has(".git") {
@@ -156,7 +165,7 @@ func (j *journal) searchSoon(dir string, found *finds) {
 
 // readFolder is os.ReadDir without the sorting.
 func readFolder(dir string) ([]fs.DirEntry, error) {
-	folder, err := os.Open(dir)
+	folder, err := openFolder(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -317,8 +326,10 @@ func (j *journal) disarmConfig(dir, path string, own []string) {
 		return
 	}
 	var removed []string
+	isOwn := func(entry gitconfig.Entry) bool { return slices.Contains(own, digestOf(entry)) }
+	remotes := remotesOf(config, isOwn)
 	kept := slices.DeleteFunc(config.Entries, func(entry gitconfig.Entry) bool {
-		if j.isHarmless(dir, entry) || slices.Contains(own, digestOf(entry)) {
+		if j.isHarmless(dir, entry, remotes) || isOwn(entry) {
 			return false
 		}
 		removed = append(removed, entry.Key())

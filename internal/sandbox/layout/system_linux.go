@@ -47,3 +47,17 @@ func lock(file *os.File, shared bool) bool {
 	}
 	return unix.Flock(int(file.Fd()), how) == nil
 }
+
+// openFolder saves the four system calls with which os.Open finds that a folder cannot be polled.
+func openFolder(path string) (*os.File, error) {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func hasHardLinks(path string) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1
+}

@@ -25,6 +25,7 @@ type knowledge struct {
 }
 
 type tool struct {
+	Programs []string // unless one is on the PATH, it gets only the caches that exist outside; none means always
 	Read     []string // shown read-only
 	Settings []string // copied in without their secrets
 	Cache    []string // folders of the project's own, which start empty

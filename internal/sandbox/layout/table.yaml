@@ -7,7 +7,8 @@ system: [/usr, /bin, /sbin, /lib, /lib32, /lib64, /libx32, /etc, /opt, /nix/stor
 
 # These are searched for files that are named as credentials, or that not everybody may read.
 searched: [/etc, /usr/local/etc]
-unsearched: [/etc/alternatives, /etc/ssl/certs, /etc/ca-certificates, /etc/pki/ca-trust, /etc/fonts, /etc/selinux]
+unsearched: [/etc/alternatives, /etc/ssl/certs, /etc/ca-certificates, /etc/pki/ca-trust, /etc/fonts, /etc/selinux,
+  /etc/X11, /etc/apparmor.d, /etc/pam.d, /etc/xdg, /etc/brltty, /etc/sane.d]
 hidden: [/etc/apt/auth.conf, /etc/apt/auth.conf.d, /etc/rancher, /etc/kubernetes, /etc/docker, /etc/containers/auth.json,
   /etc/mysql/debian.cnf, /etc/krb5.keytab, /etc/wireguard, /etc/boto.cfg, /etc/ssl/private, /etc/writehold]
 
@@ -28,18 +29,28 @@ tools:
       "${SDKMAN_DIR:-~/.sdkman}/{bin,src,libexec,candidates}"]
     settings: ["${XDG_CONFIG_HOME}/mise/config.toml"]
   go:
+    programs: [go]
     read: ["${GOROOT}", ~/sdk/go1*]
     settings: ["${GOENV:-${XDG_CONFIG_HOME}/go/env}"]
     warm: ["${GOCACHE:-${XDG_CACHE_HOME}/go-build}", "${GOMODCACHE:-${GOPATH:-~/go}/pkg/mod}"]
     cache: ["${GOPATH:-~/go}/pkg/sumdb", "${GOMODCACHE:-${GOPATH:-~/go}/pkg/mod}/cache/vcs"] # clones may hold tokens
   node:
+    programs: [node]
     read: ["${NVM_DIR:-~/.nvm}/{versions,alias,nvm.sh,nvm-exec}", "${XDG_DATA_HOME}/fnm",
       "${VOLTA_HOME:-~/.volta}/{bin,tools}", ~/.bun/install/global, "${XDG_DATA_HOME}/pnpm/{global,.tools}"]
     settings: ["${NPM_CONFIG_USERCONFIG:-~/.npmrc}", /etc/npmrc, /usr/etc/npmrc, /usr/local/etc/npmrc, ~/.yarnrc,
       ~/.yarnrc.yml, ~/.bunfig.toml, "${XDG_CONFIG_HOME}/pnpm/rc", "${NVM_DIR:-~/.nvm}/versions/node/*/etc/npmrc"]
-    warm: ["${npm_config_cache:-~/.npm}/_cacache", "${XDG_CACHE_HOME}/{yarn,node/corepack,ms-playwright}",
-      "${XDG_DATA_HOME}/pnpm/store", ~/.yarn/berry/cache, ~/.bun/install/cache]
+    warm: ["${npm_config_cache:-~/.npm}/_cacache", "${XDG_CACHE_HOME}/{yarn,node/corepack,ms-playwright}"]
     cache: ["${npm_config_cache:-~/.npm}"]
+  pnpm:
+    programs: [pnpm]
+    warm: ["${XDG_DATA_HOME}/pnpm/store"]
+  yarn:
+    programs: [yarn]
+    warm: [~/.yarn/berry/cache]
+  bun:
+    programs: [bun]
+    warm: [~/.bun/install/cache]
   python:
     read: ["${PYENV_ROOT:-~/.pyenv}/{bin,libexec,shims,versions,version,plugins,pyenv.d}", "${VIRTUAL_ENV}",
       "${XDG_DATA_HOME}/{uv/python,uv/tools,pipx/venvs,pypoetry/venv}", ~/.local/pipx/venvs]
@@ -48,11 +59,13 @@ tools:
     warm: ["${PIP_CACHE_DIR:-${XDG_CACHE_HOME}/pip}/wheels"] # its cache of HTTP answers may hold tokens
     cache: ["${PIP_CACHE_DIR}", "${UV_CACHE_DIR}"]
   rust:
+    programs: [cargo]
     read: ["${RUSTUP_HOME:-~/.rustup}/{toolchains,settings.toml}", "${CARGO_HOME:-~/.cargo}/{bin,env}"]
     settings: ["${CARGO_HOME:-~/.cargo}/{config,config.toml}"]
     warm: ["${CARGO_HOME:-~/.cargo}/registry"]
     cache: ["${CARGO_HOME:-~/.cargo}/git"]
   java:
+    programs: [java]
     read: ["${JAVA_HOME}", ~/.jdks, "${GRADLE_USER_HOME:-~/.gradle}/jdks"]
     settings: [~/.m2/settings.xml, ~/.m2/toolchains.xml, /etc/maven/settings.xml,
       "${GRADLE_USER_HOME:-~/.gradle}/{gradle.properties,init.gradle,init.d/*}"]
@@ -61,6 +74,7 @@ tools:
     read: ["${RBENV_ROOT:-~/.rbenv}/{bin,libexec,shims,versions,version,rbenv.d}", ~/.rvm/rubies, ~/.rvm/gems, ~/.gem/ruby]
     settings: [~/.gemrc, ~/.bundle/config]
   dotnet:
+    programs: [dotnet]
     read: ["${DOTNET_ROOT}"]
     settings: [~/.nuget/NuGet/NuGet.Config]
     warm: [~/.nuget/packages]

@@ -74,8 +74,12 @@ func (l *Layout) showTools(tools []tool) {
 	warm := map[string]bool{}
 	var caches []string
 	for _, tool := range tools {
-		caches = append(caches, l.expand(tool.Cache...)...)
-		for _, path := range l.expand(tool.Warm...) {
+		find := l.existing
+		if len(tool.Programs) == 0 || slices.ContainsFunc(tool.Programs, func(name string) bool { return l.lookPath(name) != "" }) {
+			find = l.expand
+		}
+		caches = append(caches, find(tool.Cache...)...)
+		for _, path := range find(tool.Warm...) {
 			caches, warm[path] = append(caches, path), true
 		}
 	}
