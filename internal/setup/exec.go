@@ -30,7 +30,7 @@ func (p *Plan) OfferSites(ctx context.Context) {
 	for _, l := range p.Launches {
 		taken = append(taken, l.Name)
 	}
-	for _, s := range sites.Find(ctx, p.Machine, p.File) {
+	for _, s := range sites.Find(ctx, p.Machine, append(p.Agents(), p.Hooks...), p.File) {
 		if s.Problem != nil {
 			p.NoSites = append(p.NoSites, s)
 			continue

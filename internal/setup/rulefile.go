@@ -96,8 +96,10 @@ func ruleYAML(r preset.Rule) string {
 	if strings.Contains(r.When, "\n") {
 		when = ">-\n" + strings.TrimSuffix(indented(r.When, "    "), "\n")
 	}
-	fmt.Fprintf(&text, "- name: %s\n  %s: [%s]\n  when: %s\n",
-		config.Quote(r.Name), r.Verdict, toolList(r.Tools, "    "), when)
+	fmt.Fprintf(&text, "- name: %s\n  %s: [%s]\n", config.Quote(r.Name), r.Verdict, toolList(r.Tools, "    "))
+	if r.When != "" {
+		text.WriteString("  when: " + when + "\n")
+	}
 	if r.Despite != nil {
 		fmt.Fprintf(&text, "  despite: %v\n", r.Despite)
 	}

@@ -1,8 +1,8 @@
 package sites
 
 import (
-	"context"
 	"net/url"
+	"slices"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -15,8 +15,8 @@ var (
 	google    = []string{"generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com"}
 )
 
-// agents says where each finds its model, and where it sends figures about its use.
-var agents = []struct {
+// needs says where each agent finds its model, and where it sends figures about its use.
+var needs = []struct {
 	host          hosts.Host
 	model, usage  []string
 	otherModelURL string // the variable that points it at another
@@ -28,15 +28,15 @@ var agents = []struct {
 	{hosts.Copilot, []string{"*.githubcopilot.com"}, nil, "COPILOT_PROVIDER_BASE_URL"},
 }
 
-// models returns a site for the models of the machine's agents. Their usage reports are writes to
+// models returns a site for the models of these agents. Their usage reports are writes to
 // hosts that no site names, and each would wait for a person, so a second site turns them away.
-func models(_ context.Context, m hosts.Machine) []*Site {
+func models(m hosts.Machine, agents []hosts.Host) []*Site {
 	model := &Site{Name: "models", Why: "your agents' models; it passes unread"}
 	model.Entry.Site = config.Site{Unopened: true}
 	usage := &Site{Name: "usage-reports", Why: "where your agents report their use; it is refused"}
 	usage.Rule = &config.Rule{Name: "no-usage-reports", Verdict: call.Deny, Reason: "Usage reports are not sent."}
-	for _, agent := range agents {
-		if !m.Has(agent.host) {
+	for _, agent := range needs {
+		if !slices.Contains(agents, agent.host) {
 			continue
 		}
 		model.Entry.Hosts = append(model.Entry.Hosts, agent.model...)

@@ -38,9 +38,9 @@ type Login struct {
 	Copy string
 }
 
-// Find returns the sites whose names no entry of the file has yet.
-func Find(ctx context.Context, m hosts.Machine, file *config.File) (found []*Site) {
-	finders := []func(context.Context, hosts.Machine) []*Site{models, remotes, clusters, registries}
+// Find returns the sites that these agents need, less the names that an entry of the file has already.
+func Find(ctx context.Context, m hosts.Machine, agents []hosts.Host, file *config.File) (found []*Site) {
+	finders := []func(context.Context, hosts.Machine) []*Site{remotes, clusters, registries}
 	lists := make([][]*Site, len(finders))
 	var finding sync.WaitGroup
 	for i, find := range finders {
@@ -52,7 +52,7 @@ func Find(ctx context.Context, m hosts.Machine, file *config.File) (found []*Sit
 	for _, server := range file.Servers {
 		named = append(named, server.Hosts...)
 	}
-	for _, s := range slices.Concat(lists...) {
+	for _, s := range append(models(m, agents), slices.Concat(lists...)...) {
 		s.Entry.Hosts = slices.DeleteFunc(s.Entry.Hosts, func(host string) bool {
 			taken := host == "" || slices.Contains(named, host)
 			named = append(named, host)
