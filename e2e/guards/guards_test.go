@@ -25,6 +25,8 @@ var guards = []guard{
 		in("mcp/gated", "exchange.outgoing", `v := d.Params.Get("arguments").Clone(); v.Canonicalize(); d.Params = d.Params.With("arguments", v)`)},
 	{3, "they match the signed digest", "internal/approval TestEveryStoredFormatStillOpensWhole",
 		in("approval", "matches", "return true")},
+	{3, "a merge names the commit that was shown", "internal/egress/github TestAMergeNamesItsCommitAndShowsItsDiff",
+		in("egress/github", "pinHead", "return")},
 	{3, "the instance is the same", "e2e/calls TestAnotherInstanceCannotSendACall",
 		append(without("instance"), in("mcp/gated", "Link.ledTo", "return true")...)},
 	{3, "the sandbox is the same", "internal/gate/check TestOtherTermsEndAHeldCall", without("sandbox")},

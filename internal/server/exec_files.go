@@ -147,10 +147,12 @@ func (x *execution) command(plan network.Plan) sandbox.Command {
 		show(kubeconfigPath, clusters)
 		set("KUBECONFIG=" + kubeconfigPath)
 	}
+	var githubHosts []string
 	for _, site := range plan.Sites() {
 		if slices.Contains(site.Speaks, config.SpeaksGitHub) {
-			set(github.Variables(site.Hosts)...)
+			githubHosts = append(githubHosts, site.Hosts...)
 		}
 	}
+	set(github.Variables(githubHosts)...)
 	return sandbox.Command{Args: x.Command, Env: env, Dir: x.layout.Dir, Mounts: mounts, Pause: x.store.Still}
 }

@@ -46,7 +46,8 @@ func New(t testing.TB) *GitHub {
 			"name": name, "nameWithOwner": "acme/" + name, "owner": object{"login": "acme"}, "hasIssuesEnabled": true,
 			"viewerPermission": "WRITE", "defaultBranchRef": object{"name": "main"},
 		})
-		for member, kind := range map[string]string{"pullRequests": "PullRequest", "issues": "Issue", "labels": "Label"} {
+		lists := map[string]string{"pullRequests": "PullRequest", "issues": "Issue", "labels": "Label"}
+		for member, kind := range lists {
 			repo[member] = func(args object) any {
 				nodes := g.all(object{"__typename": kind, "in": name, "headRefName": args["headRefName"]})
 				return object{"nodes": nodes, "totalCount": len(nodes)}
@@ -199,7 +200,7 @@ func (g *GitHub) mutate(name string, input object) any {
 		}
 		pull["state"] = "MERGED"
 	case "addComment":
-		return object{"commentEdge": object{"node": object{"url": "https://github.com/acme/shop/pull/12#issuecomment-1"}}}
+		return object{"commentEdge": object{"node": object{"url": "https://github.com/acme/shop/pull/12#1"}}}
 	}
 	return object{}
 }

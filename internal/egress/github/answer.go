@@ -2,9 +2,9 @@ package github
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -68,13 +68,16 @@ func hasResult(start []byte) bool {
 	return true
 }
 
-// Refuse implements egress.Protocol. With GraphQL too, gh prints the message of an answer that is not a 200.
+// Refuse implements egress.Protocol.
+// With GraphQL too, gh prints the message of a 403, and only a 401 makes it ask for a login.
 func (Protocol) Refuse(w http.ResponseWriter, r *egress.Request, status int, message string) bool {
 	if _, _, ours := locate(nil, r.Host, r.URL.EscapedPath()); !ours {
 		return false
 	}
 	if w.Header().Get("Writehold-Code") == string(call.CodeApprovalPending) {
-		message += laterStep(r)
+		if command := laterStep(r); command != "" {
+			message += " If the command would now skip this step, run `" + command + "` in its place."
+		}
 	}
 	w.Header().Set("Content-Type", "application/json; charset=utf-8")
 	w.WriteHeader(status)
@@ -84,42 +87,70 @@ func (Protocol) Refuse(w http.ResponseWriter, r *egress.Request, status int, mes
 
 // laterSteps are the mutations that gh makes after it has opened a pull request or an issue.
 var laterSteps = []string{
-	"updatePullRequest", "requestReviews", "requestReviewsByLogin", "replaceActorsForAssignable", "addProjectV2ItemById",
+	"updatePullRequest", "requestReviews", "requestReviewsByLogin",
+	"replaceActorsForAssignable", "addProjectV2ItemById",
 }
 
-// maxCommand bounds the body in a command that a message quotes.
+// maxCommand bounds a command that a message quotes.
 const maxCommand = 1000
 
-// laterStep says how to collect a write that gh does not come back to: when its command
-// is repeated, it finds the pull request opened or merged already, and stops.
-func laterStep(r *egress.Request) string {
+// laterStep returns a command that collects a write which gh does not come back to: when its
+// own is repeated, it finds the pull request opened or merged already, and stops.
+func laterStep(r *egress.Request) (command string) {
 	at, path, _ := locate(nil, r.Host, r.URL.EscapedPath())
-	gh := "gh api"
+	words := []string{"gh", "api"}
 	if at.host != "api.github.com" {
-		gh += " --hostname " + quote(strings.TrimPrefix(at.host, "api."))
+		words = append(words, "--hostname", strings.TrimPrefix(at.host, "api."))
 	}
-	const advice = " If the command would now skip this step, send the step alone: "
-	if r.Method == http.MethodDelete && strings.Contains(path, "/git/refs/") {
-		return advice + gh + " -X DELETE " + quote(path[1:])
-	}
-	if path != "/graphql" || r.Body == nil || r.Body.Size() > maxCommand {
+	switch {
+	case r.Method == http.MethodDelete && strings.Contains(path, "/git/refs/"):
+		words = append(words, "-X", "DELETE", path[1:])
+	case path == "/graphql":
+		tool, args, _ := readGraphQL(r)
+		if !slices.Contains(laterSteps, tool) || args["variables"] != nil {
+			return ""
+		}
+		words = append(words, "graphql", "-f", fmt.Sprint("query=", args["document"]))
+		words = appendFields(words, "input", args["input"])
+	default:
 		return ""
 	}
-	tool, args, _ := readGraphQL(r)
-	if !slices.Contains(laterSteps, tool) {
+	for i, word := range words {
+		quoted, err := syntax.Quote(word, syntax.LangPOSIX)
+		if err != nil || strings.ContainsAny(quoted, "\"\\`") { // gh prints some messages with these escaped
+			return ""
+		}
+		words[i] = quoted
+	}
+	command = strings.Join(words, " ")
+	if len(command) > maxCommand {
 		return ""
 	}
-	step, err := at.buildGraphQL(context.Background(), nil, args)
-	if err != nil {
-		return ""
-	}
-	body, _ := readBody(step)
-	return fmt.Sprintf("%sprintf %%s %s | %s graphql --input -", advice, quote(string(body)), gh)
+	return command
 }
 
-func quote(word string) string {
-	quoted, _ := syntax.Quote(word, syntax.LangBash) // it fails only for a NUL, which neither JSON nor a path has
-	return quoted
+// appendFields appends the flags that give a value to `gh api`.
+func appendFields(words []string, name string, value any) []string {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, member := range slices.Sorted(maps.Keys(value)) {
+			words = appendFields(words, name+"["+member+"]", value[member])
+		}
+		return words
+	case []any:
+		if len(value) == 0 {
+			return append(words, "-f", name+"[]")
+		}
+		for _, item := range value {
+			words = appendFields(words, name+"[]", item)
+		}
+		return words
+	case string:
+		return append(words, "-f", name+"="+value)
+	case nil:
+		return append(words, "-F", name+"=null")
+	}
+	return append(words, "-F", fmt.Sprint(name, "=", value))
 }
 
 // hideCloneTokens blanks the token that GitHub puts into its description of a private repository.

@@ -79,12 +79,18 @@ const (
 	comment = `addComment(input: {subjectId: "Issue_shop_7", body: "Hi"}) { clientMutationId }`
 )
 
-func mutation(fields string) string { return graphQL("mutation { "+fields+" }", "") }
+// mutation makes a request of fields, and gives the last a selection if it has none.
+func mutation(fields string) string {
+	if strings.HasSuffix(fields, ")") {
+		fields += " { __typename }"
+	}
+	return graphQL("mutation { "+fields+" }", "")
+}
 
 func TestRequestsAreNamed(t *testing.T) {
-	const merged, commented = "mergePullRequest act: Merge acme/shop#12", "addComment act: Comment on acme/shop#7"
-	const unreadable = "graphql act: Send GraphQL that writehold cannot read [not_understood]"
-	const queried = "query read: Query GitHub"
+	const merged, commented = "mergePullRequest act: merges acme/shop#12", "addComment act: comments on acme/shop#7"
+	const unreadable = "graphql act: sends GraphQL that writehold cannot read [not_understood]"
+	const queried = "query read: queries GitHub"
 	for _, c := range []struct{ line, body, want string }{
 		{post, graphQL(`{ viewer { login } }`, ""), queried},
 		{post, graphQL("\ufeff# mutation { x }\r\nquery { mutation: viewer { login } }", ""), queried},
@@ -103,48 +109,50 @@ func TestRequestsAreNamed(t *testing.T) {
 			fragment f on AddCommentPayload { clientMutationId @include(if: $with) }`,
 			`,"variables":"{\"id\":\"Issue_shop_7\",\"with\":true}"`), commented},
 		{post, mutation(`addComment(input: {subjectId: "unseen", body: "Hi"}) { __typename }`),
-			"addComment act: Comment on (unknown)"},
-		{post, mutation(`addLabelsToLabelable(input: {labelableId: "Issue_vault_7", labelIds: ["LA_shop"]}) { __typename }`),
-			"addLabelsToLabelable act: Add labels to (unknown)"},
+			"addComment act: comments on (unknown)"},
+		{post, mutation(`addLabelsToLabelable(input: {labelableId: "Issue_vault_7", labelIds: ["LA_shop"]})`),
+			"addLabelsToLabelable act: adds labels to (unknown)"},
 		{post, mutation(`updateRef(input: {refId: "REF_shop", oid: "1", force: true}) { __typename }`),
-			"updateRef act: Move refs/heads/main of acme/shop [rewrites_history]"},
-		{post, mutation(`updateRefs(input: {repositoryId: "R_shop", refUpdates: {name: "a", afterOid: "00"}}) { __typename }`),
-			"updateRefs act: Move branches or tags of acme/shop [rewrites_history]"},
+			"updateRef act: moves refs/heads/main of acme/shop [rewrites_history]"},
+		{post, mutation(`updateRefs(input: {repositoryId: "R_shop", refUpdates: {name: "a", afterOid: "00"}})`),
+			"updateRefs act: moves branches or tags of acme/shop [rewrites_history]"},
 		{post, mutation(`deleteEnvironment(input: {id: "x"}) { __typename }`),
-			"deleteEnvironment act: Delete environment [drops_data privileged]"},
+			"deleteEnvironment act: asks GitHub to delete environment [drops_data privileged]"},
 
 		{post, graphQL("{ viewer {", ""), unreadable},
 		{post, graphQL("subscription { a }", ""), unreadable},
 		{post, `{"extensions":{"persistedQuery":{"sha256Hash":"ab"}}}`, unreadable},
 
 		{post, mutation(comment + merge), "refused: it makes 2 mutations"},
-		{post, graphQL("mutation { "+comment+" ...a } fragment a on Mutation { "+merge+" }", ""), "refused: it makes 2"},
+		{post, graphQL("mutation { "+comment+" ...a } fragment a on Mutation { "+merge+" }", ""),
+			"refused: it makes 2"},
 		{post, "[" + mutation(merge) + "]", "refused: it is a batch"},
 		{post, `{"query":"{a}","query":"mutation{b}"}`, "refused: its body is not one strict JSON"},
 		{post, graphQL("query a { b } mutation a { "+merge+" }", `,"operationName":"a"`), "refused: its operationName"},
 		{post, graphQL("{ a } mutation { "+merge+" }", ""), "refused: its operationName"},
 		{post + "?query=mutation", graphQL("{ a }", ""), "refused: GraphQL must be all in"},
-		{"GET /graphql?query=" + url.QueryEscape("mutation {"+merge+"}"), "", "refused: a mutation must be sent with POST"},
+		{"GET /graphql?query=" + url.QueryEscape("mutation {"+merge+"}"), "", "refused: a mutation must be"},
 		{post, mutation(`query(input: {})`), "refused: it is not in the form"},
 		{post, mutation(`mergePullRequest(input: {pullRequestId: "unseen"})`), "refused: writehold could not look up"},
 		{post, graphQL(`{ a { ...f } } fragment f on R { name: tempCloneToken }`, ""), "refused: tempCloneToken"},
-		{post, graphQL(strings.Repeat("{a", 200)+strings.Repeat("}", 200), ""), "refused: its GraphQL is nested deeper"},
+		{post, graphQL(strings.Repeat("{a", 200)+strings.Repeat("}", 200), ""), "refused: its GraphQL is nested"},
 		{post, graphQL(strings.Repeat("{a", 9000), ""), "refused: its GraphQL is nested deeper"},
 		{post, graphQL("{"+strings.Repeat("a ", maxTokens)+"}", ""), "refused: its GraphQL is over the limit"},
 		{post, strings.Repeat(" ", maxBody+1), "refused: its body is over the limit of 4.0 MiB"},
 
-		{"PUT /repos/Acme/Shop/pulls/012/merge/", "", "pulls/merge act: Merge acme/shop#12"},
-		{"PUT git.acme.test/api/v3/repos/acme/shop/pulls/12/%6derge", "{}", "pulls/merge act: Merge acme/shop#12"},
-		{"DELETE /repositories/1", "", "repos/delete act: Delete the repository acme/shop [drops_data]"},
-		{"POST /repos/acme/shop", `{"private":false}`, "repos/update act: Change the settings of acme/shop [privileged]"},
+		{"PUT /repos/Acme/Shop/pulls/012/merge/", "", "pulls/merge act: merges acme/shop#12"},
+		{"PUT git.acme.test/api/v3/repos/acme/shop/pulls/12/%6derge", "{}", "pulls/merge act: merges acme/shop#12"},
+		{"DELETE /repositories/1", "", "repos/delete act: deletes the repository acme/shop [drops_data]"},
+		{"POST /repos/acme/shop", `{"private":false}`,
+			"repos/update act: changes the settings of acme/shop [privileged]"},
 		{"PATCH /repos/acme/shop/git/refs/heads%2Fa/b", `{"force":"true"}`,
-			"git/update-ref act: Move refs/heads/a/b of acme/shop [rewrites_history]"},
+			"git/update-ref act: moves refs/heads/a/b of acme/shop [rewrites_history]"},
 		{"POST uploads.github.com/repos/acme/shop/releases/1/assets?name=a.zip", "PK",
-			"repos/upload-release-asset act: Add a file to a release of acme/shop [deploys]"},
+			"repos/upload-release-asset act: adds a file to a release of acme/shop [deploys]"},
 		{"POST /markdown", `{"text":"a"}`, "markdown/render read"},
 		{"GET /repos/acme/shop/pulls", "", "GET read"},
 		{"GET /repos/acme/shop/secret-scanning/alerts", "", "secret-scanning/list-alerts-for-repo act"},
-		{"POST /repos/acme/shop/autolinks", "{}", "POST act"},
+		{"POST /repos/acme/shop/autolinks", "{}", "not ours"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a?force=true", "{}", "refused: it has parameters in its URL"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a", `{"force":false,"force":true}`, "refused: its body is not strict"},
 		{"DELETE /repos/acme/shop/labels/..%2F..%2Fvault", "", "refused: its path could be read"},
@@ -161,7 +169,8 @@ func TestRequestsAreNamed(t *testing.T) {
 			for _, risk := range r.Risks {
 				kinds = append(kinds, risk.Kind)
 			}
-			got = fmt.Sprintf("%s %s: %s %v", named.Tool, map[bool]string{true: "act", false: "read"}[r.Changes], r.Summary, kinds)
+			class := map[bool]string{true: "act", false: "read"}[r.Changes]
+			got = fmt.Sprintf("%s %s: %s %v", named.Tool, class, r.Summary, kinds)
 		}
 		if !strings.HasPrefix(got, c.want) {
 			t.Errorf("%s %.200s\n got %s\nwant %s", c.line, c.body, got, c.want)
@@ -171,7 +180,8 @@ func TestRequestsAreNamed(t *testing.T) {
 		}
 		s.send(testenv.Must(named.Build(t.Context(), s, named.Args)))
 		writes := g.Writes()
-		if read(named).Changes != (len(writes) == 1) || request.IsGitHubMutation(named.Tool) && writes[0].Write != named.Tool {
+		if read(named).Changes != (len(writes) == 1) ||
+			request.IsGitHubMutation(named.Tool) && writes[0].Write != named.Tool {
 			t.Errorf("%s %s was named %s, and GitHub ran %v", c.line, c.body, named.Tool, writes)
 		}
 	}
@@ -222,7 +232,8 @@ func TestAPreviewSaysWhatIDsNameAndShowsTheText(t *testing.T) {
 		mutation(`addComment(input: {subjectId: "Issue_shop_7", body: "One\n\u001b[2JTwo"})`): {
 			"issue acme/shop#7: Totals are off by a cent", "Text:One", `Text:⟨\u001b⟩[2JTwo`,
 		},
-		mutation(`requestReviews(input: {pullRequestId: "PullRequest_shop_12", teamIds: "T_web", userIds: ["U_dana", "x"]})`): {
+		mutation(`requestReviews(input: {pullRequestId: "PullRequest_shop_12", teamIds: "T_web",
+			userIds: ["U_dana", "x"]})`): {
 			"team Web", "user dana", "x names nothing that the read credential can see",
 		},
 	} {
@@ -316,7 +327,8 @@ func TestTheTableAgreesWithGitHub(t *testing.T) {
 	}
 	for _, definition := range fakegithub.Schema(t).Types {
 		for _, field := range definition.Fields {
-			if definition.Kind == ast.InputObject && field.Type.Name() == "ID" && references(nil, field.Name, "x") == nil {
+			if definition.Kind == ast.InputObject && field.Type.Name() == "ID" &&
+				references(nil, field.Name, "x") == nil {
 				t.Errorf("%s.%s holds an id that would not be looked up", definition.Name, field.Name)
 			}
 		}
@@ -327,7 +339,8 @@ func TestTheTableAgreesWithGitHub(t *testing.T) {
 func FuzzGraphQL(f *testing.F) {
 	for _, seed := range []string{
 		"{ a }", "mutation { " + merge + " }", "query { a(b: \"mutation\\n\\u0001\") } # c",
-		`mutation($v: [Int] = [1, 2e3]) { ...f } fragment f on M { aB(input: {c: $v}) @include(if: true) { d(e: $v) } }`,
+		`mutation($v: [Int] = [1, 2e3]) { ...f }
+		fragment f on M { aB(input: {c: $v}) @include(if: true) { d(e: $v) } }`,
 	} {
 		f.Add(seed)
 	}

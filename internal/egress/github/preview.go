@@ -17,8 +17,8 @@ import (
 
 // Preview implements egress.Protocol. It holds only what a decision rests on, since a change of it voids an approval.
 func (Protocol) Preview(tool string, args map[string]any) func(context.Context, egress.Site) preview.Preview {
-	if !request.IsGitHubMutation(tool) && (!strings.Contains(tool, "/") || args["input"] == nil && args["number"] == nil) {
-		return nil
+	if !request.IsGitHubMutation(tool) && args["number"] == nil && texts(args) == nil {
+		return nil // its arguments say it all
 	}
 	return func(ctx context.Context, site egress.Site) preview.Preview {
 		at, _, _ := locate(site, fmt.Sprint(args["host"]), fmt.Sprint(args["path"]))
@@ -30,6 +30,17 @@ func (Protocol) Preview(tool string, args map[string]any) func(context.Context, 
 	}
 }
 
+// texts returns the members of a call's input that people will read.
+func texts(args map[string]any) (found []preview.Fact) {
+	input, _ := args["input"].(map[string]any)
+	for _, name := range []string{"body", "commitBody", "commit_message"} {
+		if text, _ := input[name].(string); text != "" {
+			found = append(found, preview.Fact{Name: name, Value: text})
+		}
+	}
+	return found
+}
+
 type description struct{ preview.Subject }
 
 func (d *description) add(name, value string) {
@@ -37,20 +48,18 @@ func (d *description) add(name, value string) {
 }
 
 func (at api) describe(ctx context.Context, tool string, args map[string]any) (preview.Subject, error) {
-	d := &description{preview.Subject{Covers: []string{"document", "method", "path", "repo", "number", "base"}}}
+	d := &description{preview.Subject{Covers: []string{"query", "document", "path", "repo", "number", "base"}}}
 	if !request.IsGitHubMutation(tool) && args["number"] == nil {
-		d.Covers = nil
+		d.Covers = []string{"query"}
 	}
 	input, _ := args["input"].(map[string]any)
 	thread, err := at.addNames(ctx, d, tool, args)
 	if err != nil {
 		return d.Subject, err
 	}
-	for _, name := range []string{"body", "commitBody", "commit_message"} {
-		if text, _ := input[name].(string); text != "" {
-			d.Texts = append(d.Texts, preview.Fact{Name: name, Value: text})
-			d.CoversInput = append(d.CoversInput, name)
-		}
+	d.Texts = texts(args)
+	for _, text := range d.Texts {
+		d.CoversInput = append(d.CoversInput, text.Name)
 	}
 	if !merges(tool) {
 		return d.Subject, nil
@@ -145,7 +154,8 @@ func (at api) addDiff(ctx context.Context, d *description, repo, base, head stri
 	for i := len(comparison.Commits) - 1; i >= 0 && len(d.Commits.Newest) < maxCommits; i-- {
 		c := comparison.Commits[i]
 		subject, _, _ := strings.Cut(c.Commit.Message, "\n")
-		d.Commits.Newest = append(d.Commits.Newest, preview.Commit{ID: c.SHA, Author: c.Commit.Author.Name, Subject: subject})
+		d.Commits.Newest = append(d.Commits.Newest,
+			preview.Commit{ID: c.SHA, Author: c.Commit.Author.Name, Subject: subject})
 	}
 	room, unshown := maxPatches, 0
 	for _, file := range comparison.Files {

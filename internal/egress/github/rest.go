@@ -42,9 +42,12 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 		id, segments = segments[1], append([]string{"repos", "", ""}, segments[2:]...)
 	}
 	found, args := findRoute(r.Method, segments)
+	if found == nil && (r.Method != http.MethodGet || r.Header["Upgrade"] != nil) {
+		return nil, nil
+	}
 	named := &egress.Named{Tool: r.Method, Args: args, Rewrite: hideCloneTokens}
 	switch {
-	case byID && (found != nil || r.Method != http.MethodGet):
+	case byID && found != nil:
 		var repo struct{ FullName string }
 		if err := at.get(ctx, "/repositories/"+url.PathEscape(id), &repo); err != nil {
 			return nil, lookupFailed(err)

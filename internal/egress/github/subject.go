@@ -27,7 +27,7 @@ type node struct {
 	HeadRepository                       *node
 
 	Repository, Issue, PullRequest *node // what it is a part of
-	Owner                          *node // its repository, where the schema lets that be null, and so wants another name for it
+	Owner                          *node // its repository, for a type in which that may be null
 }
 
 // Ids are looked up and never decoded, since only GitHub knows what it would take one for.

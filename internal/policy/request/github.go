@@ -40,7 +40,8 @@ var GitHubOperations = sync.OnceValue(func() (operations []GitHubOperation) {
 		}
 		method, path, _ := strings.Cut(strings.TrimSpace(cells[1]), " ")
 		operations = append(operations, GitHubOperation{
-			Names: strings.Fields(cells[0]), Method: method, Path: strings.Replace(path, "~", "/repos/{owner}/{repo}", 1),
+			Names: strings.Fields(cells[0]), Method: method,
+			Path:  strings.Replace(path, "~", "/repos/{owner}/{repo}", 1),
 			Reads: strings.TrimSpace(cells[2]) == "read", risks: strings.Fields(cells[2]),
 			summary: strings.TrimSpace(cells[3]),
 		})
@@ -52,7 +53,7 @@ var (
 	mutationName = lazyregexp.Compile(`^[a-z]+[A-Z][A-Za-z0-9]*$`)
 	capital      = lazyregexp.Compile(`[A-Z]`)
 	placeholder  = lazyregexp.Compile(`\{\w+\}`)
-	aboutAccess  = lazyregexp.Compile(`Enterprise|Protection|Ruleset|Collaborator|IpAllowList|Migrat|Team|Environment|Domain`)
+	aboutAccess  = lazyregexp.Compile(`Enterprise|Protection|Ruleset|Collaborator|IpAllowList|Migrat|Team|Environment`)
 )
 
 // IsGitHubMutation reports whether name has the form that all of GitHub's mutations have.
@@ -62,10 +63,11 @@ func IsGitHubMutation(name string) bool { return mutationName().MatchString(name
 func readGitHub(tool string, args map[string]any) (r reading.Reading, ours bool) {
 	switch tool {
 	case GitHubQuery:
-		return reading.Reading{Summary: "Query GitHub"}, true
+		return reading.Reading{Summary: "queries GitHub"}, true
 	case GitHubUnreadable:
-		r.Summary = "Send GraphQL that writehold cannot read"
-		r.Add(reading.NotUnderstood, "could make any change, since "+cmp.Or(githubValue(args, "why"), "it was not read"))
+		r.Summary = "sends GraphQL that writehold cannot read"
+		why := cmp.Or(githubValue(args, "why"), "it was not read")
+		r.Add(reading.NotUnderstood, "could make any change, since "+why)
 		return r, true
 	}
 	if !strings.Contains(tool, "/") && !IsGitHubMutation(tool) {
@@ -86,7 +88,7 @@ func readGitHub(tool string, args map[string]any) (r reading.Reading, ours bool)
 	addInputRisks(&r, tool, input, cmp.Or(githubValue(args, "it"), "a repository"))
 	for _, kind := range operation.risks {
 		if !r.Has(reading.Kind(kind)) {
-			r.Add(reading.Kind(kind), thirdPerson(r.Summary))
+			r.Add(reading.Kind(kind), r.Summary)
 		}
 	}
 	return r, true
@@ -103,7 +105,7 @@ func githubOperation(tool string) (o GitHubOperation, known bool) {
 		return o, false
 	}
 	words := Words(tool)
-	o.summary = strings.ToUpper(words[:1]) + words[1:]
+	o.summary = "asks GitHub to " + words
 	if strings.HasPrefix(words, "delete ") {
 		o.risks = append(o.risks, string(reading.DropsData))
 	}
@@ -173,13 +175,4 @@ func githubValue(args map[string]any, name string) string {
 		return fmt.Sprint(input[name])
 	}
 	return ""
-}
-
-// thirdPerson turns "Delete the branch" into "deletes the branch".
-func thirdPerson(summary string) string {
-	verb, rest, _ := strings.Cut(summary, " ")
-	if strings.HasSuffix(verb, "s") || strings.HasSuffix(verb, "h") {
-		verb += "e"
-	}
-	return strings.ToLower(verb) + "s " + rest
 }
