@@ -132,9 +132,15 @@ func TestNothingIsPrintedOverAFullScreenProgram(t *testing.T) {
 }
 
 func TestTheReportGivesTheLineThatAllowsAHost(t *testing.T) {
-	s := newStall(t, nil, `rules: [{name: ask-first, ask: "internet.*"}]`)
+	s := newStall(t, nil, "")
 	// It is held, so the name is neither looked up nor dialled.
-	s.Exec(`curl -so /dev/null https://docs.example/secret-page`).Says(`docs-example: {site: [docs.example]}`)
+	s.Exec(`curl -so /dev/null https://docs.example/`).Says("internet.GET waits", "add under", `"docs.example"`)
+
+	_, line, _ := strings.Cut(s.Exec(postOrder).Stderr, "add under rules: ")
+	s.EditPolicy("servers:", "rules:\n"+line+"servers:")
+	s.As("dana", "apply").OK()
+	s.Exec(strings.Replace(postOrder, `"n":1`, `"n":2`, 1)).OK()
+	s.site.Want("POST", 1)
 }
 
 func TestCommandsInsideExplainThemselves(t *testing.T) {
@@ -175,7 +181,7 @@ func TestTheAgentCannotChangeThePolicyThatGovernsIt(t *testing.T) {
 func TestACredentialsProgramMustBeOutOfReach(t *testing.T) {
 	s := newStall(t, nil, "")
 	s.WriteFile(filepath.Join(s.Dir, "token.sh"), "echo token")
-	s.EditPolicy(`secret: "${env:SHOP_TOKEN}"`, `command: [sh, token.sh]`)
+	s.EditPolicy(`secret: "${env:SHOP_TOKEN}"`, `command: [sh, `+filepath.Join(s.Dir, "token.sh")+`]`)
 	s.As("dana", "apply").OK()
 	s.Exec("true").Exits(1).Says("gives shop its credential")
 }

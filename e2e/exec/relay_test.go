@@ -205,3 +205,43 @@ func TestAHeldToolUseShowsNothingFromOutside(t *testing.T) {
 	w.Exec(hookLine(w, "use", "Write", fmt.Sprintf(`{"file_path":%q,"content":"new"}`, notes))).Exits(2)
 	harness.Lacks(t, w.CLI("show", w.AwaitPending()).OK().Says("never under serve or exec").Text(), "a-private-note")
 }
+
+func TestTheReportNamesAFileThatAToolWantedAndDidNotFind(t *testing.T) {
+	w := withPreset(t)
+	w.WriteFile(filepath.Join(w.Home, "sdk", "api.h"), "")
+	w.Exec(bashHook(w, "use", "cat ~/sdk/api.h ~/sdk/missing.h")).OK().Says(`exec: {read: ["~/sdk/api.h"]}`)
+}
+
+func TestARemoteServersMovedTokenGoesOnlyWhereItsEntrySays(t *testing.T) {
+	t.Parallel()
+	w := harness.NewUser(t)
+	w.NeedsSQLite()
+	ledger, other := w.Ledger("ledger"), w.Ledger("other")
+	const token = "ghp_0123456789abcdefghijklmnopqrstuvwxyz"
+	file := filepath.Join(w.Dir, ".mcp.json")
+	w.WriteFile(file, fmt.Sprintf(`{"mcpServers": {"ledger": {"type": "http", "url": %q,
+		"headers": {"Authorization": "Bearer %s"}}}}`, ledger.URL, token))
+	w.As("dana", "init").OK()
+	w.As("dana", "secret", "move").OK()
+
+	var written struct {
+		MCPServers map[string]struct {
+			Args []string
+			Env  map[string]string
+		}
+	}
+	if err := json.Unmarshal([]byte(w.ReadFile(file)), &written); err != nil {
+		t.Fatal(err)
+	}
+	entry := written.MCPServers["ledger"]
+	variables := []string{"WRITEHOLD_HEADER_AUTHORIZATION=" + entry.Env["WRITEHOLD_HEADER_AUTHORIZATION"]}
+	harness.Contains(t, variables[0], "writehold-secret-")
+	runInside(w, variables, entry.Args[1:]...).Initialize("{}").Call("get_balance", "{}").OK()
+	harness.Contains(t, ledger.WantCalls("get_balance", 1)[0].Header.Get("Authorization"), token)
+
+	entry.Args[slices.Index(entry.Args, ledger.URL)] = other.URL
+	runInside(w, variables, entry.Args[1:]...).Initialize("{}").Call("get_balance", "{}").Refused("server_untrusted")
+	if received := other.Received(); len(received) > 0 {
+		t.Errorf("the other server received %d messages", len(received))
+	}
+}

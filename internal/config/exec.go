@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // Exec is what an agent under `writehold exec` may reach, beyond its project and the defaults.
@@ -28,17 +30,9 @@ var execShape = object(func(k *keys, e *Exec) {
 // String gives the terms for a person and for the record. Equal terms give equal text.
 func (e Exec) String() string {
 	terms := []string{"its project"}
-	add := func(key string, count int, values any) {
-		if count > 0 {
-			terms = append(terms, fmt.Sprintf("%s: %s", key, marshal(values)))
-		}
-	}
-	add("read", len(e.Read), e.Read)
-	add("write", len(e.Write), e.Write)
-	add("env", len(e.Env), e.Env)
-	add("ports", len(e.Ports), e.Ports)
-	if e.Publish != nil { // an empty list is a term too
-		add("publish", 1, e.Publish)
+	keys, _ := wire.ParseObject(marshal(e)) // so that no key can be left out
+	for _, key := range keys {
+		terms = append(terms, key.Name+": "+string(key.Value))
 	}
 	return strings.Join(terms, "; ")
 }
@@ -52,8 +46,8 @@ func (c *checker) checkExec() {
 					"name a folder, which covers all that is below it, and write ~ for your home folder")
 			case slices.Contains([]string{"", "~"}, strings.TrimRight(place, "/.")) && !strings.HasPrefix(place, "."):
 				c.fail(path, fmt.Sprintf("%q holds your keys and tokens", place), "name the folders in it that the agent needs")
-			case !strings.HasPrefix(place, "/") && !strings.HasPrefix(place, "~/"):
-				c.fail(path, fmt.Sprintf("%q would be another place in each project", place), "begin it with / or ~/")
+			case strings.HasPrefix(place, "~") && !strings.HasPrefix(place, "~/"):
+				c.fail(path, "~ stands only for your own home folder", "write ~/FOLDER, or the whole path")
 			}
 		}
 	}

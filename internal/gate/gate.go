@@ -32,6 +32,7 @@ type Options struct {
 	// Sandbox is set under `exec`, where every requester is in it. Roots are then the folders of its project.
 	Sandbox call.Sandbox
 	Roots   []string
+	Named   func(path string) // hears of the files that calls which run in there name, since it may lack them
 	// Secrets returns the credentials that a policy names, for the guardrails to look out for.
 	Secrets func(*config.File) []string
 	Warn    func(string) // takes alerts for the operator, which hold no payloads

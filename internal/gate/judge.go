@@ -29,6 +29,7 @@ func (a *attempt) judge(ctx context.Context) *call.Refusal {
 	if a.verdict.Refusal == nil && c.PreviewDigest == call.PreviewFailed && ctx.Err() != nil {
 		a.verdict.Refusal = cancelled() // or people would be asked about a call that a rule might have allowed
 	}
+	a.tellOfFiles()
 	if shown := a.Tool.Shown(a.known.Facts); len(shown) > 0 {
 		c.Shown = shown.Value()
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/policy/reading"
 )
 
 // A Located Kind knows the folder in which its calls run.
@@ -65,3 +67,17 @@ var WorkingRoots = sync.OnceValue(func() []string {
 	}
 	return []string{dir}
 })
+
+// tellOfFiles leaves out credentials, which nobody should be prompted to show to an agent.
+func (a *attempt) tellOfFiles() {
+	if a.gate.Named == nil || !a.Call.RunsInside() {
+		return
+	}
+	for _, file := range a.Tool.Read(a.known.Facts).Files {
+		inProject := func(root string) bool { return fspath.InsideAsWritten(file.Path, root) }
+		plain := !file.Unknown && !file.Pattern && !reading.IsCredential(file, a.found.paths.Home)
+		if plain && !slices.ContainsFunc(a.gate.Roots, inProject) {
+			a.gate.Named(file.Path)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -37,12 +38,16 @@ type Exec struct {
 type execution struct {
 	gateway
 	Exec
-	box      *sandbox.Box
-	file     *config.File // the policy at the start, whose terms last as long as the box
-	layout   *layout.Layout
-	from     call.Origin
-	report   *report
+	box    *sandbox.Box
+	file   *config.File // the policy at the start, whose terms last as long as the box
+	layout *layout.Layout
+	from   call.Origin
+	report *report
+	ready  atomic.Pointer[egress.Proxy] // set before the command runs
+
+	// These wait for work that runs beside the rest of the start.
 	launches func() []hostLaunch
+	network  func() (*network.Network, error)
 }
 
 // RunExec runs a command in a sandbox, and is its gateway until it ends. Options.Open must
@@ -68,7 +73,8 @@ func RunExec(ctx context.Context, options Options, e Exec) (status sandbox.Statu
 		return status, err
 	}
 	x.file, x.from = snapshot.File, call.Origin{Requester: agents.Requester(inForce, e.Agent), RunID: e.Run}
-	x.launches = x.readLaunches()
+	x.launches, x.network = x.readLaunches(), x.startNetwork(ctx)
+	defer x.stopNetwork()
 	if err := x.layOut(s); err != nil {
 		return status, err
 	}
@@ -84,6 +90,7 @@ func RunExec(ctx context.Context, options Options, e Exec) (status sandbox.Statu
 		return err
 	})
 	x.report.addCalls(s)
+	x.report.addPaths(x.layout.Explain)
 	return status, err
 }
 
@@ -94,18 +101,15 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, err
 	}
 	defer stopInbox()
-	plan, err := x.planNetwork()
+	plan := network.Plan{Policy: x.file, Environ: x.Machine.Env, Project: x.layout.Project}
+	plan.CA, err = x.proxy.Certificate()
 	if err != nil {
+		return status, fmt.Errorf("cannot make the gate's certificate: %w", err)
+	}
+	x.ready.Store(x.proxy)
+	if _, err := x.network(); err != nil {
 		return status, err
 	}
-	wire, err := plan.Start(ctx, x.box, network.Gate{
-		Dialled: func(conn net.Conn, address string) { x.proxy.ServeConn(conn, address, x.from) },
-		Proxy:   func(conn net.Conn) { x.proxy.ServeProxyConn(conn, x.from) },
-	})
-	if err != nil {
-		return status, err
-	}
-	defer func() { x.report.add(wire.Close()...) }()
 	stopRelaying, err := x.serveRelay(ctx)
 	if err != nil {
 		return status, err
@@ -120,6 +124,9 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, err
 	}
 	stopTelling := Background(ctx, func(ctx context.Context) { x.report.tell(ctx, x.box) })
+	for name := range x.file.Servers {
+		x.servers.Mode(x.file, name) // so that status hears of an exposed credential before any call is made
+	}
 	status, err = x.box.Wait()
 	stopTelling()
 	x.box.Close()
@@ -138,12 +145,23 @@ func (x *execution) drain(ctx context.Context) {
 	}
 }
 
-func (x *execution) planNetwork() (network.Plan, error) {
-	ca, err := x.proxy.Certificate()
-	if err != nil {
-		return network.Plan{}, fmt.Errorf("cannot make the gate's certificate: %w", err)
+// startNetwork needs no gate yet, since nothing connects before the command runs.
+func (x *execution) startNetwork(ctx context.Context) func() (*network.Network, error) {
+	plan := network.Plan{Policy: x.file, Environ: x.Machine.Env}
+	started := sync.OnceValues(func() (*network.Network, error) {
+		return plan.Start(ctx, x.box, network.Gate{
+			Dialled: func(conn net.Conn, to string) { x.ready.Load().ServeConn(conn, to, x.from) },
+			Proxy:   func(conn net.Conn) { x.ready.Load().ServeProxyConn(conn, x.from) },
+		})
+	})
+	go started()
+	return started
+}
+
+func (x *execution) stopNetwork() {
+	if running, err := x.network(); err == nil {
+		x.report.add(running.Close()...)
 	}
-	return network.Plan{Policy: x.file, CA: ca, Environ: x.Machine.Env, Project: x.layout.Project}, nil
 }
 
 // ownFolder returns a folder in the state folder that is for exec alone.

@@ -24,6 +24,7 @@ import (
 type confinement struct {
 	sandbox call.Sandbox
 	roots   []string
+	named   func(path string)
 	servers *launch.Box
 	reach   *mode.Box
 }
@@ -70,7 +71,8 @@ func (x *execution) layOut(s *store.Store) error {
 	l := x.layout
 	x.confined = confinement{
 		sandbox: call.Sandbox{Project: s.Key.Tag("project", []byte(l.Project))[:16], Terms: terms.String()},
-		roots:   []string{l.Project},
+		roots:   l.Roots(),
+		named:   x.report.named,
 		reach:   &mode.Box{Ports: terms.Ports, Reads: l.Reads, Sees: l.Sees},
 		servers: &launch.Box{
 			Writes: l.Writes, Dir: l.Dir, Path: os.Getenv("PATH"), Empty: ownFolder(s, "servers"),
@@ -100,7 +102,7 @@ func (x *execution) keepApart(trustConfig bool) error {
 			if credential.Kubeconfig != nil {
 				command = strings.Fields(kubeconfig.Plugin(*credential.Kubeconfig))
 			}
-			if box.IsUsedBy(command, nil, x.layout.Dir) {
+			if box.IsUsedBy(command, nil, "/") { // which is where it runs
 				return fmt.Errorf("the program that gives %s its credential uses files that the agent could change; "+
 					"keep them outside the project and the folders of exec.write", name)
 			}

@@ -7,13 +7,11 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -23,6 +21,8 @@ import (
 
 // An agent can be refused without end, so a report keeps maxNoted things of each kind, and prints maxListed.
 const maxNoted, maxListed = 1000, 8
+
+const maxPath = 4096
 
 // A report is all that exec tells the person: in passing while the command runs, and at its end.
 type report struct {
@@ -35,6 +35,7 @@ type report struct {
 	calls   []string          // the ids of those that were held, or became uncertain
 	hosts   map[string]string // by call
 	refused []string
+	paths   []string // outside the project, that the host's tools have named
 }
 
 func newReport(print func(string)) *report {
@@ -85,6 +86,28 @@ func (r *report) moved(c *call.Call) {
 	}
 }
 
+func (r *report) named(path string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(path) <= maxPath {
+		note(&r.paths, path)
+	}
+}
+
+// addPaths lists those that the agent wanted and did not find.
+func (r *report) addPaths(explain func(path string) string) {
+	r.mu.Lock()
+	paths := slices.Clone(r.paths)
+	r.mu.Unlock()
+	var missing []string
+	for _, path := range paths {
+		if text := explain(path); text != "" && len(missing) < maxListed {
+			note(&missing, text)
+		}
+	}
+	r.add(missing...)
+}
+
 func nameOf(c *call.Call) string { return escape.Line(c.Server + "." + c.Name()) }
 
 func waits(c *call.Call) string {
@@ -107,14 +130,13 @@ func refusalOf(stop egress.Stop) string {
 	return text + cmp.Or(allowing(stop), " `writehold log` has the reason.")
 }
 
-// allowing returns the line that would let a request to a host that no site names pass.
+// allowing gives the line that would let such a request pass, if one line would.
 func allowing(stop egress.Stop) string {
-	if stop.Server != config.Internet {
+	key, line := stop.Remedy()
+	if line == "" {
 		return ""
 	}
-	name, _, _ := strings.Cut(stop.Host, ":")
-	return escape.Line(fmt.Sprintf(" To make %s a site, whose reads pass, add under servers: %s: {site: [%s]}",
-		stop.Host, config.Quote(strings.ReplaceAll(name, ".", "-")), config.Quote(stop.Host)))
+	return "\n  To let such requests pass, add under " + key + ": " + escape.Line(line)
 }
 
 // tell lets the person know of each call that waits, until ctx ends. A program that has

@@ -75,7 +75,7 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	}
 	g.gate, err = gate.New(gate.Options{
 		Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn,
-		Sandbox: g.confined.sandbox, Roots: g.confined.roots,
+		Sandbox: g.confined.sandbox, Roots: g.confined.roots, Named: g.confined.named,
 	})
 	if err != nil {
 		return err

@@ -158,3 +158,37 @@ func TestAGatewayIsNoStrongerThanTheWeakestOnItsStore(t *testing.T) {
 		}
 	}
 }
+
+func TestASiteIsEnforcedIfTheBoxReachesNeitherItNorItsCredential(t *testing.T) {
+	t.Setenv("W", "a-write-secret-1")
+	t.Setenv("COPY_OF_W", "a-write-secret-1")
+	dir := t.TempDir()
+	const (
+		site  = `site: [s.example], `
+		token = `credentials: {read: {secret: "${env:W}"}, write: {secret: "${env:W}"}}`
+	)
+	inFile := `credentials: {write: {secret: "${file:` + filepath.ToSlash(dir) + `/token}"}}`
+	for _, c := range []struct {
+		exec, server  string
+		boxed, served call.Cause
+	}{
+		{``, site + token, "", ""},
+		{``, site, "", call.CauseNoWriteCredential},
+		{``, site + `unopened: true`, call.CauseUnopened, call.CauseUnopened},
+		{`env: [COPY_OF_W]`, site + token, call.CauseExposedSecret, ""},
+		{`read: [` + filepath.ToSlash(dir) + `]`, site + inFile, call.CauseExposedSecret, ""},
+		{`ports: [3000]`, site + `url: "http://localhost:3000", ` + token, call.CauseListedPort, ""},
+		{`ports: [443]`, site + `url: "https://[::1]", ` + token, call.CauseListedPort, ""},
+		{`ports: [443]`, site + token, "", ""},
+		{``, site + token + `}, o: {command: [x]`, call.CauseUnsandboxedChild, call.CauseUnsandboxedChild},
+	} {
+		source, err := config.Parse("policy", []byte(`{exec: {`+c.exec+`}, servers: {s: {`+c.server+`}}}`))
+		if err != nil {
+			t.Fatalf("%v: %v", c, err)
+		}
+		boxed, served := inPolicy(source.File, "s", boxOf(source.Exec)), inPolicy(source.File, "s", nil)
+		if boxed != c.boxed || served != c.served {
+			t.Errorf("%v: got %q under exec, and %q under serve", c, boxed, served)
+		}
+	}
+}
