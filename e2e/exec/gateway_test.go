@@ -134,13 +134,10 @@ func TestNothingIsPrintedOverAFullScreenProgram(t *testing.T) {
 func TestTheReportGivesTheLineThatAllowsAHost(t *testing.T) {
 	s := newStall(t, nil, "")
 	// It is held, so the name is neither looked up nor dialled.
-	s.Exec(`curl -so /dev/null https://docs.example/`).Says("internet.GET waits", "add under", `"docs.example"`)
-
-	_, line, _ := strings.Cut(s.Exec(postOrder).Stderr, "add under rules: ")
+	out := s.Exec(`curl -so /dev/null https://docs.example/`).Says("internet.GET waits")
+	_, line, _ := strings.Cut(out.Stderr, "add under rules: ")
 	s.EditPolicy("servers:", "rules:\n"+line+"servers:")
-	s.As("dana", "apply").OK()
-	s.Exec(strings.Replace(postOrder, `"n":1`, `"n":2`, 1)).OK()
-	s.site.Want("POST", 1)
+	s.CLI("policy", "explain", s.AwaitPending(), "--json").OK().Says(`"verdict": "allow"`)
 }
 
 func TestCommandsInsideExplainThemselves(t *testing.T) {

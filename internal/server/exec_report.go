@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/term"
 
@@ -22,24 +23,27 @@ import (
 // An agent can be refused without end, so a report keeps maxNoted things of each kind, and prints maxListed.
 const maxNoted, maxListed = 1000, 8
 
-const maxPath = 4096
+const (
+	maxPath   = 4096
+	tellAfter = 300 * time.Millisecond
+)
 
 // A report is all that exec tells the person: in passing while the command runs, and at its end.
 type report struct {
 	print func(string)
 	held  chan string // says of each call that it waits
 
-	mu      sync.Mutex
-	running bool              // the command has the screen
-	lines   []string          // for the end
-	calls   []string          // the ids of those that were held, or became uncertain
-	hosts   map[string]string // by call
-	refused []string
-	paths   []string // outside the project, that the host's tools have named
+	mu       sync.Mutex
+	running  bool              // the command has the screen
+	lines    []string          // for the end
+	calls    []string          // the ids of those that were held, or became uncertain
+	remedies map[string]string // what would allow it, by call
+	refused  []string
+	paths    []string // outside the project, that the host's tools have named
 }
 
 func newReport(print func(string)) *report {
-	return &report{print: print, held: make(chan string, 16), hosts: map[string]string{}}
+	return &report{print: print, held: make(chan string, 16), remedies: map[string]string{}}
 }
 
 // note adds an item to a list, and reports whether it was new and there was room.
@@ -120,8 +124,8 @@ func (r *report) stopped(stop egress.Stop) {
 	defer r.mu.Unlock()
 	if stop.Code != call.CodeApprovalPending {
 		note(&r.refused, refusalOf(stop))
-	} else if len(r.hosts) < maxNoted {
-		r.hosts[stop.CallID] = allowing(stop)
+	} else if stop.Class == call.Read && len(r.remedies) < maxNoted { // that a write waits is no fault to mend
+		r.remedies[stop.CallID] = allowing(stop)
 	}
 }
 
@@ -147,18 +151,24 @@ func (r *report) tell(ctx context.Context, box *sandbox.Box) {
 	r.running = onTerminal
 	r.mu.Unlock()
 	for {
+		var text string
 		select {
 		case <-ctx.Done():
 			return
-		case text := <-r.held:
-			switch {
-			case !onTerminal:
-				r.print(text)
-			case box.FullScreen():
-				fmt.Fprintf(os.Stderr, "\x1b]9;writehold: %s\x1b\\\a", text)
-			default:
-				fmt.Fprintf(os.Stderr, "writehold: %s\r\n", text)
-			}
+		case text = <-r.held:
+		}
+		select {
+		case <-ctx.Done(): // the command gave up at once, and the report says the same
+			return
+		case <-time.After(tellAfter):
+		}
+		switch {
+		case !onTerminal:
+			r.print(text)
+		case box.FullScreen():
+			fmt.Fprintf(os.Stderr, "\x1b]9;writehold: %s\x1b\\\a", text)
+		default:
+			fmt.Fprintf(os.Stderr, "writehold: %s\r\n", text)
 		}
 	}
 }
@@ -166,7 +176,7 @@ func (r *report) tell(ctx context.Context, box *sandbox.Box) {
 // addCalls lists what still needs somebody, and what was refused.
 func (r *report) addCalls(s *store.Store) {
 	r.mu.Lock()
-	ids, refused, hosts := slices.Clone(r.calls), slices.Clone(r.refused), maps.Clone(r.hosts)
+	ids, refused, remedies := slices.Clone(r.calls), slices.Clone(r.refused), maps.Clone(r.remedies)
 	r.mu.Unlock()
 	var open []string
 	for _, id := range ids {
@@ -174,7 +184,7 @@ func (r *report) addCalls(s *store.Store) {
 		switch {
 		case err != nil:
 		case c.State == call.Pending:
-			open = append(open, waits(c)+" Then repeat the command."+hosts[id])
+			open = append(open, waits(c)+" Then repeat the command."+remedies[id])
 		case c.State == call.Approved:
 			open = append(open, fmt.Sprintf("%s is approved (call %s). Repeat the command to send it.", nameOf(c), id))
 		case c.State == call.Uncertain:
