@@ -119,4 +119,8 @@ var guards = []guard{
 
 	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
 		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},
+	{12, "a dry run is asked for where the server looks", "internal/egress/kubernetes TestOnlyACertainDryRunIsARead",
+		in("egress/kubernetes", "asksForDryRun", `return query.Has("dryRun") || b.value != nil`)},
+	{12, "a dry run goes to a server that honours it", "internal/egress/kubernetes TestOnlyACertainDryRunIsARead",
+		in("egress/kubernetes", "honoursDryRun", "return true")},
 }

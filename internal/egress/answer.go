@@ -50,6 +50,9 @@ func (x *exchange) answer(w http.ResponseWriter, r *http.Request, result gate.Re
 		for _, ours := range []string{HeaderCall, HeaderCode, HeaderReplay} {
 			delete(header, ours)
 		}
+		if x.named.NoRetry && result.Call.Class != call.Read {
+			delete(header, "Retry-After")
+		}
 		if result.Call.Governed() {
 			header.Set(HeaderCall, result.Call.ID)
 		}
@@ -130,7 +133,7 @@ func (x *exchange) relay(w http.ResponseWriter, r *http.Request) error {
 	buffer, flusher := buffers.Get().(*buffer), http.NewResponseController(w)
 	defer buffers.Put(buffer)
 	streams := response.ContentLength < 0 && !x.gathered
-	if streams && web.HasType(header, "text/event-stream") {
+	if streams && (x.protocol != nil || web.HasType(header, "text/event-stream")) { // it may be long in starting
 		flusher.Flush()
 	}
 	for {

@@ -62,6 +62,8 @@ type Named struct {
 	Preview func(context.Context, Site) preview.Preview
 	// Explain, if set, gives the record's reason for a write's outcome from the start of its answer. It holds no payload.
 	Explain func(body []byte) string
+	// NoRetry takes Retry-After from the answer to a write. Its client would send it again unasked, as a new call.
+	NoRetry bool
 	// Close, if set, is called when the request is over.
 	Close func()
 	// BasicUser, if set, has a credential that names no headers sent as this user's password, and not as a bearer token.

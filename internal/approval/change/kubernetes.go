@@ -2,6 +2,7 @@ package change
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -98,6 +99,9 @@ func yamlNode(value wire.Value) *yaml.Node {
 	case '"':
 		node.Value, _ = wire.Unquote(value)
 		node.Tag = "!!str"
+		if slices.Contains([]string{"y", "n", "yes", "no", "on", "off"}, strings.ToLower(node.Value)) {
+			node.Style = yaml.SingleQuotedStyle // Kubernetes would read it as true or false
+		}
 	}
 	return node
 }

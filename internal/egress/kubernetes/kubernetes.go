@@ -28,7 +28,7 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 	}
 	verb, target := parse(r.Method, parts, query, r.Header.Get("Upgrade") != "")
 	as := impersonation(r.Header)
-	named := &egress.Named{Tool: verb, Args: target.Args()}
+	named := &egress.Named{Tool: verb, Args: target.Args(), NoRetry: true}
 	named.Args["dry_run"] = false
 	reads := verb == "get" || verb == "list" || verb == "watch"
 	if reads && as == nil {
@@ -99,7 +99,6 @@ func (Protocol) Refuse(w http.ResponseWriter, _ *egress.Request, status int, mes
 	} else { // clients answer 409, 422 and 429 by trying again, or by deleting the object to make it anew
 		status = http.StatusForbidden
 	}
-	w.Header().Del("Retry-After")
 	web.Reply(w, status, wire.Object{}.
 		With("kind", wire.String("Status")).With("apiVersion", wire.String("v1")).With("status", wire.String("Failure")).
 		With("message", wire.String(message)).With("reason", wire.String(reason)).With("code", wire.Int(int64(status))).

@@ -52,7 +52,10 @@ type write struct {
 	args   map[string]any
 }
 
-var errHidden = errors.New("the read credential may not get the object")
+var (
+	errHidden  = errors.New("the read credential may not get the object")
+	errNowhere = errors.New("its namespace does not exist yet")
+)
 
 // current returns the object as it is, or nil if there is none.
 func (w write) current(ctx context.Context) (any, error) {
@@ -84,6 +87,10 @@ func (w write) change(ctx context.Context) (k preview.Kubernetes, err error) {
 	}
 	k.After, err = w.dryRun(ctx)
 	k.DryRun = err == nil
+	// The same command may be about to make its namespace. A preview would then change, and void the approval.
+	if errors.Is(err, errNowhere) && !w.target.Is("secrets") {
+		return k, err
+	}
 	if err != nil {
 		k.WhyNot = err.Error()
 		if k.After, err = w.estimate(k.Before, k.Hidden); err != nil {
@@ -114,10 +121,13 @@ func (w write) dryRun(ctx context.Context) (any, error) {
 		return nil, errors.New("it is not certain that the server would change nothing in one")
 	}
 	a, err := read(ctx, w.site, r)
-	if err == nil && a.status/100 != 2 {
-		err = w.refusal(a)
+	switch {
+	case err != nil, a.status/100 == 2:
+		return a.value, err
+	case a.status == http.StatusNotFound && w.verb == "create" && request.At(a.value, "details", "kind") == "namespaces":
+		return nil, errNowhere
 	}
-	return a.value, err
+	return nil, w.refusal(a)
 }
 
 // refusal returns the server's words, unless they may quote a secret.

@@ -212,6 +212,8 @@ func (c *kubernetesCall) readAuthority() {
 		c.Add(reading.Privileged, "changes who may do what in the cluster")
 	case t.Group == "admissionregistration.k8s.io", t.Group == "apiregistration.k8s.io":
 		c.Add(reading.Privileged, "changes what checks or answers the cluster's requests")
+	case t.Subresource == "ephemeralcontainers":
+		c.Add(reading.Privileged, "starts a container with the rights and secrets of "+t.String())
 	case t.Group == "certificates.k8s.io" && t.Subresource != "":
 		c.Add(reading.Privileged, "decides on a certificate that can sign in to the cluster")
 	}
