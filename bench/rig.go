@@ -31,6 +31,7 @@ type workshop struct {
 	log           *os.File        // what the programs write to stderr
 	rigs          map[string]*rig // by the name of their setting
 	cleanUp       []func()
+	site          string // the URL of the HTTPS site, once it runs
 }
 
 // A rig is a folder in which writehold is set up as a user would set it up.

@@ -81,7 +81,8 @@ func allRows(o options) []row {
 		}
 		return rows
 	}
-	return slices.Concat(into(targets, targetRows(o.size)), into(inputs, inputRows(o.corpus)), into(waits, waitRows(o.size)),
+	return slices.Concat(into(targets, targetRows(o.size)), into(targets, egressRows()),
+		into(inputs, inputRows(o.corpus)), into(waits, waitRows(o.size)),
 		into(boxed, execRows(o)))
 }
 

@@ -50,6 +50,7 @@ rules:
 type setting struct {
 	name             string
 	tools            []tool
+	servers          string // further entries of the policy
 	rest             string // of the policy: further rules, and then further keys
 	events, modern   bool   // how the server replies
 	ownToken, issued bool   // the agent presents a token of writehold's, or of an issuer's
@@ -180,6 +181,7 @@ func (r *rig) editPolicy() error {
 	for _, t := range r.tools {
 		fmt.Fprintf(&classes, "      %s: %s\n", t.name, t.class)
 	}
+	classes.WriteString(r.servers)
 	return os.WriteFile(r.own("writehold.yaml"), fmt.Appendf(nil, policy, approver, colleague, r.path("echo"), r.address, &classes, time.Now().UnixNano(), r.rest), 0o600)
 }
 

@@ -2,6 +2,7 @@
 //
 //	bare -url URL          relay HTTP, from a free loopback port
 //	bare COMMAND [ARG...]  relay stdio
+//	bare -url URL -pem F   be an intercepting proxy to a site that has the certificate and key in F
 package main
 
 import (
@@ -21,9 +22,12 @@ import (
 
 func main() {
 	target := flag.String("url", "", "the server to relay HTTP to")
+	pem := flag.String("pem", "", "the `file` with a certificate and key, for an intercepting proxy")
 	flag.Parse()
 	err := errors.New("give -url or a command")
 	switch {
+	case *pem != "":
+		err = intercept(*target, *pem)
 	case *target != "":
 		err = relayHTTP(*target)
 	case flag.NArg() > 0:

@@ -29,10 +29,14 @@ func main() {
 		s.tools = skim.Append(s.tools, []byte(","), bytes.Trim(more, "[] \r\n"))
 		return err
 	})
+	pem := flag.String("site", "", "be an HTTPS site instead, with the certificate and key in this `file`")
 	flag.Parse()
 	serve := s.serveStdio
 	if *address != "" {
 		serve = func() error { return s.serveHTTP(*address) }
+	}
+	if *pem != "" {
+		serve = func() error { return serveSite(*pem) }
 	}
 	if err := serve(); err != nil {
 		log.Fatal(err)
