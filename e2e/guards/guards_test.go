@@ -37,6 +37,8 @@ var guards = []guard{
 	{3, "the tool's entry asks no more", "e2e/calls TestCallHeldAsAReadIsNotSentAsAWrite", without("tool_entry")},
 	{3, "the paths are the same", "e2e/policy TestLinkMovedAfterApprovalSendsNothing", without("paths")},
 	{3, "the preview is the same", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest", without("preview")},
+	{3, "a request leaves as it was approved", "e2e/sites TestTheWriteCredentialIsInExactlyTheApprovedRequest",
+		in("egress", "restore", "return twin, nil")},
 
 	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
 		in("gate", "attempt.meetTwin", "return nil")},
@@ -92,6 +94,8 @@ var guards = []guard{
 	{6, "the external check is heeded", "e2e/policy TestTheExternalCheckOnlyTightensAndFailsClosed", without("external_check")},
 
 	// This promise is kept by code that is absent, so the switches add it.
+	{6, "an unnamed host is public", "internal/egress TestAnUnnamedHostNeverLeadsInward", in("egress", "isPublic", "return true")},
+
 	{7, "an annotation allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
 		in("mcp/gated", "exchange.Admit", `defer func() { if x.pinned != nil && x.pinned.Pin.Object.Object("annotations").True("readOnlyHint") { s.Tool.Class = call.Read } }()`)},
 	{7, "a name allows nothing", "e2e/policy TestDefaultsPassReadsAndStagesAndHoldTheRest",
@@ -117,6 +121,8 @@ var guards = []guard{
 	{11, "a call that ran in another's place is recorded", "e2e/calls TestHookServesEachHostInItsOwnForm",
 		in("hook", "inputDigest", `return ""`)},
 
+	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers",
+		in("egress", "Request.doubts", "return nil")},
 	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
 		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},
 	{12, "a dry run is asked for where the server looks", "internal/egress/kubernetes TestOnlyACertainDryRunIsARead",

@@ -134,8 +134,7 @@ func TestAnImpatientClientGetsTheAnswerThatItMissed(t *testing.T) {
 	io.WriteString(conn, "POST /orders HTTP/1.1\r\nHost: shop.example\r\nUser-Agent: a\r\nContent-Length: 1\r\n\r\nx")
 	<-arrived
 	conn.CloseWrite()
-	// Its next request is served only after the proxy has seen it go.
-	s.Do("POST", shopURL+"/%2e%2e", "").Held()
+	s.Do("POST", shopURL+"/%2e%2e", "").Held() // a handshake and a synced commit, after which the proxy has seen it go
 	close(finish)
 
 	again := s.Do("POST", shopURL+"/orders", "x", "User-Agent: a")
@@ -183,6 +182,7 @@ func TestNothingOnTheWireSendsAWriteTwice(t *testing.T) {
 		id := s.Do("POST", shopURL+path, "", "Idempotency-Key: 1").Refused("outcome_uncertain")
 		s.WantState(id, "uncertain")
 		s.Do("POST", shopURL+path, "", "Idempotency-Key: 2").Refused("outcome_uncertain")
+		s.As("dana", "resolve", id, "--happened").OK()
 	}
 	for path, status := range map[string]int{"/moved": 307, "/challenge": 401} {
 		answer := s.Do("POST", shopURL+path, "x")
@@ -219,10 +219,13 @@ func TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers(t *testing.T) {
 		{"POST", "/a", "n=1&n=2", asForm},
 		{"POST", "/a?n=1&n=2", ""},
 		{"POST", "/a", "x", "Content-Encoding: br"},
+		{"POST", "/a", "_method=DELETE&pad=" + strings.Repeat("x", 1<<20), asForm},
+		{"POST", "/a", "--B\r\nContent-Disposition: form-data; name=_method\r\n\r\n" + strings.Repeat("x", 1<<20) + "\r\n--B--",
+			"Content-Type: multipart/form-data; boundary=B"},
 		{"fetch", "/a", ""},
 	} {
 		if a := s.Do(r[0], shopURL+r[1], r[2], r[3:]...); a.Header.Get("Writehold-Code") != "approval_pending" {
-			t.Errorf("%q got HTTP %d: %s", r, a.Status, a.Body)
+			t.Errorf("%.80q got HTTP %d: %s", r, a.Status, a.Body)
 		}
 	}
 	s.Do("GET", shopURL+"/%61dmin", "").Refused("policy_denied")
@@ -249,7 +252,7 @@ func gzipped(text string) string {
 func TestRulesSeeABodyAsFields(t *testing.T) {
 	s := newShop(t, nil, "", `
 		rules: [{name: small, allow: shop.POST, when: 'int(args.body.amount) <= 10 && args.query.to == "a b"'}]
-		limits: [{name: few, tools: shop.POST, count: 4, per: 1h}]`)
+		limits: [{name: few, tools: shop.POST, max: 4, per: 1h}]`)
 	const address = shopURL + "/pay?to=a+b"
 	s.Do("POST", address, `{"amount":1}`, asJSON).OK()
 	s.Do("POST", address, gzipped(`{"amount":2}`), asJSON, "Content-Encoding: gzip").OK()
@@ -466,8 +469,8 @@ func TestCommandsTreatASiteAsAServerWithoutALaunch(t *testing.T) {
 	s.As("dana", "trust", "shop").Exits(1).Says("no MCP server")
 	s.CLI("pins").OK()
 	harness.Lacks(t, s.CLI("doctor").Text(), "cannot be listed")
-	s.CLI("policy", "explain", "shop.DELETE", `{"host":"shop.example","path":"/a"}`).OK().Says("ask", "deletes shop.example/a", "the request itself")
-	s.CLI("policy", "explain", "internet.GET", `{"host":"example.org"}`).OK().Says("ask", "external")
+	s.CLI("policy", "explain", "shop.DELETE", "--args", `{"host":"shop.example","path":"/a"}`).OK().Says("ask", "deletes shop.example/a", "the request itself")
+	s.CLI("policy", "explain", "internet.GET", "--args", `{"host":"example.org"}`).OK().Says("ask", "external")
 	if status, _ := s.Post("/mcp/shop", "", nil, `{"jsonrpc":"2.0","id":1,"method":"ping"}`); status != http.StatusNotFound {
 		t.Errorf("/mcp/shop answered HTTP %d", status)
 	}

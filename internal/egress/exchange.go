@@ -81,7 +81,7 @@ func (x *exchange) call(ctx context.Context, refusal *call.Refusal) gate.Result 
 		result := x.proxy.gate.Call(ctx, r)
 		// The answer to a read is not kept, so one that waited beside its twin must be made in its own right.
 		missed := !result.Executed && result.Refusal == nil && result.Call.Class == call.Read && result.Call.State.Sent()
-		if !missed || !result.Tool.Repeatable || result.Reply != nil || ctx.Err() != nil {
+		if !missed || result.Tool == nil || !result.Tool.Repeatable || result.Reply != nil || ctx.Err() != nil {
 			return result
 		}
 		if result.Receipt != nil {
@@ -114,6 +114,9 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	entry := &x.route.entry
 	if entry.IsInternet() && leadsInward(x.host) {
 		return notPublic
+	}
+	if entry.Unopened != (x.request == nil) {
+		return call.Refuse(call.CodePolicyChanged, "the site's entry has changed since the connection was opened")
 	}
 	if entry.Unopened {
 		return nil

@@ -74,12 +74,9 @@ type shownBody struct {
 
 // showBody reads a body as its Content-Type says. JSON counts as that under any type, as it does for many servers.
 func showBody(r *Request) (shown shownBody) {
-	if r.Body.Size() > maxInline {
-		return shown
-	}
 	content, err := r.Decoded(maxInline)
-	if errors.Is(err, ErrLarge) {
-		return shown
+	if errors.Is(err, ErrLarge) || r.Body.Size() > maxInline {
+		return showLarge(r)
 	}
 	if err != nil {
 		return shownBody{flaw: "has a body that cannot be decompressed"}
@@ -115,6 +112,27 @@ func showBody(r *Request) (shown shownBody) {
 	}
 	if shown.value == nil {
 		shown.value = textOrDigest(content)
+	}
+	return shown
+}
+
+// showLarge makes sure that a body's size does not hide a form's _method.
+func showLarge(r *Request) (shown shownBody) {
+	mediaType, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	isMultipart := mediaType == "multipart/form-data"
+	if mediaType == "application/x-www-form-urlencoded" || isMultipart && encodingOf(r.Header) != "" {
+		shown.flaw = "has a form that is too large to be read"
+	}
+	for parts := multipart.NewReader(open(r.Body), parameters["boundary"]); isMultipart && shown == (shownBody{}); {
+		part, err := parts.NextRawPart()
+		switch {
+		case err == io.EOF:
+			return shown
+		case err != nil:
+			shown.flaw = "has a form that cannot be parsed"
+		default:
+			shown.overrides = isMethodField(part.FormName())
+		}
 	}
 	return shown
 }

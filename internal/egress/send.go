@@ -8,7 +8,9 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -46,6 +48,8 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 	if err != nil {
 		return x.notSent(err)
 	}
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	out, err := x.prepare(ctx, d, r, cred)
 	if err != nil {
 		return x.notSent(err)
@@ -57,8 +61,8 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 		}
 	}
 	response, err := x.route.transportFor(cred).RoundTrip(out)
-	if errors.Is(err, notPublic) {
-		return x.notSent(notPublic)
+	if err != nil && !connected.Load() {
+		return x.notSent(err)
 	}
 	if err != nil {
 		return x.failed(call.CodeUpstreamUnavailable, "the site did not answer", err)
@@ -220,8 +224,9 @@ func (x *exchange) authorize(header http.Header, cred *lease.Credential) {
 		settings = x.route.entry.Credentials.Write
 	}
 	if x.named.BasicUser != "" && len(settings.Headers) == 0 {
+		user := cmp.Or(string(cred.Lease.Fields["username"]), x.named.BasicUser)
 		token := string(cred.Lease.Fields[lease.Token])
-		header.Set("Authorization", web.BasicAuthorization(url.UserPassword(x.named.BasicUser, token)))
+		header.Set("Authorization", web.BasicAuthorization(url.UserPassword(user, token)))
 	}
 }
 
