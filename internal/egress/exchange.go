@@ -165,7 +165,17 @@ func (x *exchange) Preview(s *gate.Subject, _ policy.Facts) func(context.Context
 	return nil
 }
 
-// Reach returns a way to send a held request that is whole in the store.
+// Probe makes exchange a gate.Prober.
+func (x *exchange) Probe(ctx context.Context, s *gate.Subject) (proved bool, e call.Evidence, err error) {
+	for _, protocol := range x.route.protocols {
+		if prober, probes := protocol.(Prober); probes {
+			return prober.Probe(ctx, access{x, s}, s.Args)
+		}
+	}
+	return false, e, errors.New("the site speaks nothing that has a probe")
+}
+
+// Reach returns a way to probe an uncertain call, or to send a held request that is whole in the store.
 func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
 	snapshot, refusal := p.gate.InForce()
 	if refusal != nil || c.Intent {
@@ -177,12 +187,18 @@ func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
 	}
 	stored, _ := p.gate.Store.Request(c)
 	payload, err := call.DecodePayload(stored)
-	if err != nil || r.instance != c.Instance || !request.IsWhole(payload.Params) {
+	if err != nil || r.instance != c.Instance {
 		return nil, nil
 	}
 	args := payload.Params.Object("arguments")
 	x := &exchange{proxy: p, from: c.Origin, server: c.Server, route: r}
 	x.scheme, x.host = cmp.Or(args.Text(request.Scheme), "https"), args.Text(request.Host)
+	if c.State == call.Uncertain { // it is only probed
+		return x, x.close
+	}
+	if !request.IsWhole(payload.Params) {
+		return nil, nil
+	}
 	// The protocol has a say in how it is sent, and in what its answer means.
 	x.request, err = restore(&gate.Subject{Params: payload.Params}, nil)
 	if err != nil {

@@ -32,6 +32,11 @@ type Protocol interface {
 	Refuse(w http.ResponseWriter, r *Request, status int, message string) bool
 }
 
+// A Prober is a Protocol that can look whether an uncertain call happened. See gate.Prober and Tool.HasProbe.
+type Prober interface {
+	Probe(ctx context.Context, site Site, args map[string]any) (proved bool, e call.Evidence, err error)
+}
+
 // A Request is an agent's request, without its credentials and the headers of one hop.
 type Request struct {
 	Method string

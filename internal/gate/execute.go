@@ -61,7 +61,7 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 		answer.Release() // last, so that no other write waits for a credential to be revoked
 	}
 
-	if c.State == call.Uncertain && a.Tool.Reconcile != nil {
+	if c.State == call.Uncertain && a.Tool.HasProbe() {
 		if settled := g.awaitProbe(ctx, c); settled != nil {
 			return g.stored(a.Tool, settled, c.RequestedAt)
 		}

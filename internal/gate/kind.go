@@ -48,6 +48,13 @@ type Previewer interface {
 	Preview(*Subject, policy.Facts) (look func(context.Context) preview.Preview)
 }
 
+// A Prober is a Kind that looks for itself whether an uncertain call happened, if the tool's entry has no probe.
+type Prober interface {
+	// Probe says what it finds, in words that follow the name of its read. It has proved the write only
+	// if it saw before sending that the write was not there. An error means that it could not look.
+	Probe(context.Context, *Subject) (proved bool, e call.Evidence, err error)
+}
+
 // An Attended Kind can reach its requester while the request lasts.
 type Attended interface {
 	// Roots returns the folders that the requester works in, or nil if it was asked and did not say.

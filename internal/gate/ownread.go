@@ -18,12 +18,16 @@ func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
 	}
 }
 
-// Read takes a read that a Kind needs for the call down the path, as a preview of it.
+// Read takes a read that a Kind needs for the call down the path, as a preview or a probe of it.
 // Only r's Kind, Tool and Params count.
 func (s *Subject) Read(ctx context.Context, r Request) Result {
-	return s.attempt.gate.pass(ctx, &Request{
-		Kind: r.Kind, From: s.Call.Origin, Server: s.Call.Server, Tool: r.Tool, Params: r.Params, previewOf: &s.Call,
-	})
+	read := &Request{Kind: r.Kind, From: s.Call.Origin, Server: s.Call.Server, Tool: r.Tool, Params: r.Params}
+	if s.Call.State == call.Uncertain {
+		read.probeOf = &s.Call
+	} else {
+		read.previewOf = &s.Call
+	}
+	return s.attempt.gate.pass(ctx, read)
 }
 
 // judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about

@@ -38,6 +38,9 @@ const (
 func (a *attempt) probe(ctx context.Context) (sighting, call.Evidence) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
+	if a.Tool.Reconcile == nil {
+		return a.probeByKind(ctx)
+	}
 	c, args, reconcile := &a.Call, a.known.Facts.Args, a.Tool.Reconcile
 	e := call.Evidence{At: call.Now(), Tool: reconcile.Tool, When: reconcile.When}
 	arguments, err := a.Tool.ProbeArguments(args, c.ID)
@@ -79,6 +82,24 @@ func (a *attempt) probe(ctx context.Context) (sighting, call.Evidence) {
 	return met, e
 }
 
+func (a *attempt) probeByKind(ctx context.Context) (sighting, call.Evidence) {
+	kind, probes := a.request.Kind.(Prober)
+	if !probes {
+		return unanswered, call.Evidence{At: call.Now(), Finding: "was not asked"}
+	}
+	a.Args = a.known.Facts.Args
+	proved, e, err := kind.Probe(ctx, &a.Subject)
+	e.At = call.Now()
+	switch {
+	case err != nil:
+		e.Finding = "could not be asked: " + a.gate.Credentials.Hide(err.Error())
+		return unanswered, e
+	case proved:
+		return met, e
+	}
+	return unmet, e
+}
+
 // takeBaseline probes before a call is claimed. A condition that holds already,
 // or may, will prove nothing afterwards. Whatever it finds, the call goes ahead.
 func (a *attempt) takeBaseline(ctx context.Context) {
@@ -110,7 +131,7 @@ func (g *Gate) reconcile(ctx context.Context, snapshot *authority.Snapshot, inHa
 	calls, err := g.Store.CallsToProbe(call.Now())
 	byInstance := map[string][]*call.Call{}
 	for _, c := range calls {
-		if c.State == call.Uncertain && c.Class != call.Read && snapshot.Policy.For(c).Reconcile != nil {
+		if c.State == call.Uncertain && c.Class != call.Read && snapshot.Policy.For(c).HasProbe() {
 			byInstance[c.Instance] = append(byInstance[c.Instance], c)
 		}
 	}
@@ -135,7 +156,7 @@ func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
 	}
 	defer done()
 	a := &attempt{gate: g, request: request, Subject: Subject{Call: *c}}
-	if a.route() != nil || a.Call.Instance != c.Instance || a.Tool.Reconcile == nil || ctx.Err() != nil {
+	if a.route() != nil || a.Call.Instance != c.Instance || !a.Tool.HasProbe() || ctx.Err() != nil {
 		return nil
 	}
 	var number int

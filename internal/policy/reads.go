@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // Creates reports whether the arguments alone say that there is nothing to preview yet.
@@ -88,6 +90,9 @@ func (t *Tool) Sides(facts Facts) (s Sides, err error) {
 // Reconciles reports whether any tool of the policy has a probe.
 func (p *Policy) Reconciles() bool {
 	for _, server := range p.File.Servers {
+		if slices.Contains(server.Speaks, config.SpeaksGit) {
+			return true
+		}
 		for _, tool := range server.Tools {
 			if tool.Reconcile != nil {
 				return true
@@ -95,6 +100,12 @@ func (p *Policy) Reconciles() bool {
 		}
 	}
 	return false
+}
+
+// HasProbe reports whether a read can tell that an uncertain call happened: its entry's, or a look at a push's refs.
+func (t *Tool) HasProbe() bool {
+	isPush := t.name == request.GitPush && slices.Contains(t.file.Servers[t.server].Speaks, config.SpeaksGit)
+	return t.Reconcile != nil || isPush
 }
 
 // ProbeArguments returns the arguments of the read that looks for a call's write.

@@ -180,3 +180,17 @@ func (c commands) args() map[string]any {
 	}
 	return map[string]any{"refs": refs, "options": options, "atomic": c.atomic, "sideband": c.sideband}
 }
+
+// updatesIn returns the updates of a call's arguments.
+func updatesIn(args map[string]any) (updates []update) {
+	refs, _ := args["refs"].([]any)
+	for _, item := range refs {
+		ref, _ := item.(map[string]any)
+		text := func(name string) string {
+			value, _ := ref[name].(string)
+			return value
+		}
+		updates = append(updates, update{text("name"), text("old"), text("new"), ref["force"] == true})
+	}
+	return updates
+}

@@ -2,6 +2,8 @@ package git
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
 )
 
@@ -43,12 +46,9 @@ func readReport(args map[string]any, body []byte) (call.State, string) {
 			said[fields[1]] = fields[0]
 		}
 	}
-	refs, _ := args["refs"].([]any)
-	count := map[string]int{}
-	for _, item := range refs {
-		ref, _ := item.(map[string]any)
-		name, _ := ref["name"].(string)
-		count[said[name]]++
+	refs, count := updatesIn(args), map[string]int{}
+	for _, u := range refs {
+		count[said[u.name]]++
 	}
 	switch taken, refused := count["ok"], count["ng"]; {
 	case taken == len(refs):
@@ -59,6 +59,38 @@ func readReport(args map[string]any, body []byte) (call.State, string) {
 		return call.Failed, "the site turned the push down"
 	}
 	return call.Uncertain, "the site's report leaves out some of the refs"
+}
+
+// Probe looks whether every ref is where a push would have put it. Before it was sent, each was seen at its old id.
+func (Protocol) Probe(ctx context.Context, site egress.Site, args map[string]any) (bool, call.Evidence, error) {
+	e := call.Evidence{Tool: request.GitFetch, When: "every ref is where the push puts it"}
+	host, _ := args["host"].(string)
+	path, _ := args["path"].(string)
+	r := &remote{site: site, host: host, path: strings.TrimSuffix(path, "/"+receivePack), format: formatSHA1}
+	updates := updatesIn(args)
+	var names []string
+	moves := false
+	for _, u := range updates {
+		names, moves = append(names, u.name), moves || u.old != u.new
+		if formatSHA256.isID(cmp.Or(u.new, u.old)) {
+			r.format = formatSHA256
+		}
+	}
+	refs, err := r.refs(ctx, names)
+	var found wire.Object
+	landed := 0
+	for _, u := range updates {
+		found = append(found, wire.Member{Name: u.name, Value: wire.String(refs[u.name])})
+		if refs[u.name] == u.new {
+			landed++
+		}
+	}
+	if err != nil {
+		return false, e, err
+	}
+	e.Result = found.Value()
+	e.Finding = fmt.Sprintf("shows %d of %s where the push puts them", landed, phrase.Count(len(updates), "ref"))
+	return moves && landed == len(updates), e, nil
 }
 
 // refusedReport returns what makes git print a message, and a short reason beside each ref.
