@@ -94,7 +94,8 @@ func (l *look) finish(step preview.GitStep) preview.Preview {
 	}
 	step.Notes = l.notes
 	git := preview.Git{Steps: []preview.GitStep{step}}
-	about := policy.BuiltinPreview{Kind: preview.KindGit, Summary: l.push.repo + ": " + git.Summary(), Risks: l.found.Risks}
+	about := policy.BuiltinPreview{Kind: preview.KindGit, Risks: l.found.Risks}
+	about.Summary = git.Summary() + ", in " + l.push.repo
 	return preview.Builtin(about, git)
 }
 

@@ -20,7 +20,7 @@ func story(t *testing.T, b *bench) {
 	}{
 		{`sed -i 's/^3$/three/; s/^28$/last/' a.txt; sed -i 5d a.txt; mkdir -p src/deep; echo hello > src/deep/b.go
 			commit "Spell it out"; git push origin main`, false, []string{
-			"shop: pushes 1 commit to main", "Spell it out", "- 3", "+ three", "   27 + last", "New file, 1 line",
+			"pushes 1 commit to main, in shop", "Spell it out", "- 3", "+ three", "   27 + last", "New file, 1 line",
 			"2 lines added, 3 removed", "not args.refs",
 		}},
 		{`git checkout -qb topic; echo more >> src/deep/b.go; commit "Say more"; git push origin topic`, false,
