@@ -39,6 +39,8 @@ var guards = []guard{
 	{3, "the preview is the same", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest", without("preview")},
 	{3, "a request leaves as it was approved", "e2e/sites TestTheWriteCredentialIsInExactlyTheApprovedRequest",
 		in("egress", "restore", "return twin, nil")},
+	{3, "a push's refs are where it says", "internal/egress/git TestForceCannotBeFaked",
+		in("egress/git", "push.checkRefs", "return nil, nil")},
 
 	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
 		in("gate", "attempt.meetTwin", "return nil")},

@@ -86,7 +86,8 @@ var sharedGitea = sync.OnceValues(func() (*GiteaServer, error) {
 	g := &GiteaServer{URL: "http://" + listener.Addr().String(), dir: dir}
 	settings := fmt.Appendf(nil, giteaSettings, listener.Addr().(*net.TCPAddr).Port)
 	// Gitea adds its secrets to the file. Only its user can enter the folder.
-	err = errors.Join(os.WriteFile(filepath.Join(dir, "app.ini"), settings, 0o600), os.Chmod(filepath.Join(dir, "app.ini"), 0o666))
+	file := filepath.Join(dir, "app.ini")
+	err = errors.Join(os.WriteFile(file, settings, 0o600), os.Chmod(file, 0o666))
 	password := rand.Text()
 	for _, args := range [][]string{
 		{"migrate"},
@@ -101,7 +102,8 @@ var sharedGitea = sync.OnceValues(func() (*GiteaServer, error) {
 		return nil, err
 	}
 	token := func(scopes string) string {
-		answer, failure := g.request(password, "POST", "users/"+GiteaUser+"/tokens", `{"name":"`+rand.Text()+`","scopes":`+scopes+`}`)
+		answer, failure := g.request(password, "POST", "users/"+GiteaUser+"/tokens",
+			`{"name":"`+rand.Text()+`","scopes":`+scopes+`}`)
 		err = cmp.Or(err, failure)
 		return TextAt(answer, "sha1")
 	}
@@ -110,7 +112,8 @@ var sharedGitea = sync.OnceValues(func() (*GiteaServer, error) {
 })
 
 func (g *GiteaServer) command(args ...string) *exec.Cmd {
-	cmd := exec.Command("gitea", append([]string{"--work-path", g.dir, "--config", filepath.Join(g.dir, "app.ini")}, args...)...)
+	flags := []string{"--work-path", g.dir, "--config", filepath.Join(g.dir, "app.ini")}
+	cmd := exec.Command("gitea", append(flags, args...)...)
 	cmd.Dir, cmd.Env = g.dir, []string{"HOME=" + g.dir, "USER=gitea", "PATH=" + os.Getenv("PATH")}
 	if err := withoutRoot(cmd); err != nil {
 		cmd.Err = err

@@ -50,7 +50,8 @@ func newGitWorld(t *testing.T, world func(testing.TB) *harness.World, wait strin
 		    when: args.refs.exists(r, r.name.startsWith("refs/tags/"))
 		    reason: People make the tags.`)
 	w.Outside(`git config --global user.name Ada; git config --global user.email ada@example.com
-		git clone -q ` + w.DirectURL() + ` . && git remote set-url origin https://git.acme.test/` + w.Name + `.git`).OK()
+		git clone -q ` + w.DirectURL() + ` .
+		git remote set-url origin https://git.acme.test/` + w.Name + `.git`).OK()
 	return w
 }
 
@@ -75,7 +76,8 @@ func (w gitWorld) head() string {
 // asColleague pushes a commit to main past the gate.
 func (w gitWorld) asColleague(subject string) {
 	w.T.Helper()
-	w.Outside(gitHelpers + `cd "$(mktemp -d -p "$HOME")"; git clone -q ` + w.DirectURL() + ` .; commit "` + subject + `"; git push -q`).OK()
+	w.Outside(gitHelpers + `cd "$(mktemp -d -p "$HOME")"
+		git clone -q ` + w.DirectURL() + ` .; commit "` + subject + `"; git push -q`).OK()
 }
 
 // pushes counts those that Gitea has received, and checks that they alone had the write credential.
@@ -86,7 +88,8 @@ func (w gitWorld) pushes() (n int) {
 		if strings.Contains(r.Target, "git-receive-pack") {
 			token, n = w.WriteToken, n+1
 		}
-		if r.Header.Get("Authorization") != "Basic "+base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token)) {
+		basic := "Basic " + base64.StdEncoding.EncodeToString([]byte("x-access-token:"+token))
+		if r.Header.Get("Authorization") != basic {
 			w.T.Errorf("%s %s came with the wrong credential", r.Method, r.Target)
 		}
 	}
@@ -157,7 +160,8 @@ func TestGitForcedPushNamesWhatItDrops(t *testing.T) {
 	w := newGitWorld(t, harness.NewUser, "0s")
 	w.inside(`commit "Add the tax"; commit "Test the tax"; git push origin HEAD:agent/tax`).OK()
 	id := w.held(`git reset -q --hard HEAD~2; commit "Start again"; git push --force origin HEAD:agent/tax`)
-	w.CLI("show", id).OK().Says("rewrites agent/tax, dropping 2 commits", "Add the tax", "- Test the tax", "+ Start again")
+	w.CLI("show", id).OK().Says("rewrites agent/tax, dropping 2 commits",
+		"Add the tax", "- Test the tax", "+ Start again")
 	w.As("dana", "reject", id, "--reason", "Keep the tests").OK()
 	w.inside(`git push --force origin HEAD:agent/tax`).Exits(1).Says("Keep the tests", "rejected "+id)
 
@@ -215,12 +219,14 @@ func TestGitPushWhoseAnswerIsLostIsSettledFromTheRefs(t *testing.T) {
 		return all
 	}
 	arrives.Store(true)
-	w.inside(`commit "Add the tax"; git push origin HEAD:agent/tax || true; git push origin HEAD:agent/tax`).OK().Says("up-to-date")
+	w.inside(`commit "Add the tax"; git push origin HEAD:agent/tax || true
+		git push origin HEAD:agent/tax`).OK().Says("up-to-date")
 	harness.Contains(t, strings.Join(states(), " "), "uncertain happened")
 	w.wantPushes(1)
 
 	arrives.Store(false)
-	w.inside(`commit "Test the tax"; git push origin HEAD:agent/tax || git push origin HEAD:agent/tax`).Exits(1).Says("outcome_uncertain")
+	w.inside(`commit "Test the tax"; git push origin HEAD:agent/tax ||
+		git push origin HEAD:agent/tax`).Exits(1).Says("outcome_uncertain")
 	Want(t, "how often the refs settled a push", strings.Count(strings.Join(states(), " "), "happened"), 1)
 	w.wantPushes(2)
 }

@@ -132,7 +132,7 @@ func renumber(hunks []Hunk, part preview.Part) {
 	}
 }
 
-// Parts returns the pieces in which two texts differ, with the lines around them, so that no more is kept than is shown.
+// Parts returns the pieces in which two texts differ, with the lines that are shown around them.
 func Parts(before, after string) (parts []preview.Part) {
 	before, after, skipped := Middle(before, after)
 	old, lines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))

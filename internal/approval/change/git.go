@@ -44,7 +44,7 @@ func ofGit(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 		for _, update := range step.Updates {
 			g.update(update, len(step.Updates) > 1)
 			if update.Exact {
-				shown = []string{"method", "host", "path", "repo", "refs", "options", "atomic", "sideband"}
+				shown = []string{"host", "path", "query", "repo", "refs", "options", "atomic", "sideband"}
 			}
 		}
 		for _, option := range step.Options {
@@ -97,7 +97,8 @@ func short(id string) string { return id[:min(len(id), 8)] }
 // diff adds what becomes of the target's files. To names the target if there are several.
 func (g gitChange) diff(u preview.Update, to string) {
 	if u.Old == "" && u.Diff.Base != "" && u.Diff.Count > 0 {
-		g.note("The files of %s are compared with %s, where it leaves the default branch.", u.Target, short(u.Diff.Base))
+		g.note("The files of %s are compared with %s, where it leaves the default branch.",
+			u.Target, short(u.Diff.Base))
 	}
 	for _, file := range u.Diff.Files {
 		diff := g.compared(file)
@@ -157,7 +158,7 @@ func (g gitChange) commits(action string, run preview.Commits, how string, withF
 	case more > 0 && withFiles:
 		g.note("It also %s %s, whose files are not listed either.", action, phrase.Count(more, "older commit"))
 	case more > 0:
-		g.note("It also %s %s, which the diff covers but the list leaves out.", action, phrase.Count(more, "older commit"))
+		g.note("It also %s %s, which the diff covers too.", action, phrase.Count(more, "older commit"))
 	}
 }
 

@@ -22,7 +22,8 @@ func nameAdvertisement(ctx context.Context, t target, from *remote) *egress.Name
 			return nil
 		}
 		a, err := readAdvertisement(response.Body)
-		if err == nil && a.capabilities == nil { // an older git says nothing of an empty repository, except in version 2
+		// An older git says nothing of an empty repository, except in version 2.
+		if err == nil && a.capabilities == nil {
 			a, err = from.advertisement(ctx, true)
 		}
 		if err == nil {
@@ -37,7 +38,8 @@ func forPush(a advertisement) string {
 	f := formatIn(a.capabilities)
 	lines := slices.DeleteFunc(a.refs, func(line string) bool {
 		_, name, _ := strings.Cut(line, " ")
-		return name == "HEAD" || strings.HasPrefix(name, "refs/pull/") || strings.HasPrefix(name, "refs/merge-requests/")
+		return name == "HEAD" || strings.HasPrefix(name, "refs/pull/") ||
+			strings.HasPrefix(name, "refs/merge-requests/")
 	})
 	if len(lines) == 0 {
 		lines = []string{f.zero() + " capabilities^{}"}

@@ -122,8 +122,8 @@ func parseUpdate(line string, f format) (u update, err error) {
 	if !isRefName(fields[2]) {
 		return u, fmt.Errorf("%q is not the full name of a ref", phrase.Clip(fields[2], 100))
 	}
-	zero := f.zero()
-	return update{name: fields[2], old: strings.TrimPrefix(fields[0], zero), new: strings.TrimPrefix(fields[1], zero)}, nil
+	u.name, u.old, u.new = fields[2], strings.TrimPrefix(fields[0], f.zero()), strings.TrimPrefix(fields[1], f.zero())
+	return u, nil
 }
 
 // isRefName follows git check-ref-format, so that a name which starts as a rule says cannot lead elsewhere.

@@ -99,14 +99,14 @@ func (l *look) showFiles(edits []edit, diff *preview.GitDiff) {
 	for _, e := range edits {
 		if reading.IsRunLater(reading.File{Path: "/repository/" + e.path}, "") {
 			verb := map[string]string{"added": "adds", "deleted": "deletes", "modified": "changes"}[e.state()]
-			l.found.Add(reading.RunsLater, verb+" "+phrase.Clip(e.path, 200)+", which runs by itself later or steers agents")
+			l.found.Add(reading.RunsLater, verb+" "+e.short()+", which runs by itself later or steers agents")
 		}
 	}
 	edits, fetched := l.admit(edits)
 	for _, e := range edits {
 		file, before, after := l.sides(e, fetched)
 		if file.Why == "" {
-			l.search(linesOnlyIn(after, before), e.path)
+			l.search(linesOnlyIn(after, before), e.short())
 			l.show(&file, change.Parts(before, after))
 		}
 		diff.Files = append(diff.Files, file)
@@ -141,7 +141,7 @@ func (l *look) showPassing(commits []string, whole []edit, shown *preview.Update
 			if lines == "" && (e.before.id != "" || final[e.path].id != "") {
 				continue
 			}
-			l.search(lines, e.path+" as of "+by[e][:8])
+			l.search(lines, e.short()+" as of "+by[e][:8])
 			l.show(&file, []preview.Part{{After: lines}})
 		}
 		shown.Diff.Passing = append(shown.Diff.Passing, preview.Passing{Commit: by[e], File: file})
@@ -170,10 +170,13 @@ func (l *look) compareEach(commits []string, listed []preview.Commit) (each []*c
 func listOf(edits []edit) preview.GitFiles {
 	files := preview.GitFiles{Count: len(edits)}
 	for _, e := range edits[:min(len(edits), maxFiles/maxListed)] {
-		files.First = append(files.First, preview.GitFile{Path: e.path, State: e.state(), Credential: e.sendsCredential()})
+		file := preview.GitFile{Path: e.path, State: e.state(), Credential: e.sendsCredential()}
+		files.First = append(files.First, file)
 	}
 	return files
 }
+
+func (e edit) short() string { return phrase.Clip(e.path, 200) }
 
 func (e edit) isCredential() bool {
 	return reading.IsCredential(reading.File{Path: "/repository/" + e.path}, "")
@@ -188,7 +191,7 @@ func (l *look) admit(edits []edit) (within []edit, fetched bool) {
 	ids := set{}
 	for i, e := range edits {
 		if e.sendsCredential() {
-			l.found.Add(reading.ReadsCredentials, "sends "+phrase.Clip(e.path, 200)+", which is named as a credential file")
+			l.found.Add(reading.ReadsCredentials, "sends "+e.short()+", which is named as a credential file")
 		}
 		for _, side := range []entry{e.before, e.after} {
 			if i < len(within) && side.isBlob() && !e.isCredential() {
@@ -307,7 +310,7 @@ func (l *look) show(file *preview.File, parts []preview.Part) {
 // search notes what looks like a credential in text that leaves.
 func (l *look) search(text, where string) {
 	for _, finding := range credential.Find(map[string]any{"": text}) {
-		l.found.Add(reading.ReadsCredentials, "sends what looks like "+finding.Kind+" in "+phrase.Clip(where, 200))
+		l.found.Add(reading.ReadsCredentials, "sends what looks like "+finding.Kind+" in "+where)
 	}
 }
 

@@ -2,6 +2,7 @@ package git
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 )
@@ -75,7 +76,17 @@ func (o *objects) between(wants set, haves []string) (set, error) {
 	if len(wants) == 0 {
 		return set{}, nil
 	}
-	return o.fetch(wish{wants: wants.sorted(), haves: haves})
+	question := fmt.Sprint(wants.sorted(), haves)
+	if o.answered[question] == nil {
+		found, err := o.fetch(wish{wants: wants.sorted(), haves: haves})
+		if err != nil {
+			return nil, err
+		}
+		o.answered[question] = found
+	} else if err := o.need(maps.Clone(o.answered[question])); err != nil { // the mirror may have been trimmed since
+		return nil, err
+	}
+	return maps.Clone(o.answered[question]), nil
 }
 
 // leadsTo reports whether commits that the site has lead to old. Only a chain of parents that was seen counts.
@@ -106,7 +117,7 @@ func (o *objects) gained(tip, base string, packed set) (gained span, shared set,
 		if err != nil {
 			return own, nil, err
 		}
-		lacking, _ := o.walk(tip, func(id string) bool { return packed[id] && id != base && !common[id] }) // all were read
+		lacking, _ := o.walk(tip, func(id string) bool { return packed[id] && id != base && !common[id] })
 		// A site may have commits that no ref leads to, and not give them out.
 		if gained, err := o.extend(tip, lacking, haves); err == nil || len(lacking.commits) == len(own.commits) {
 			return gained, lacking.edge, err

@@ -259,7 +259,8 @@ func parseTree(data []byte, f format) map[string]entry {
 		octal, name, _ := strings.Cut(string(head), " ")
 		mode, err := strconv.ParseUint(octal, 8, 16)
 		known := slices.Contains([]uint64{modeFolder, modeFile, modeLink, modeSubmodule}, mode&modeKind)
-		if err != nil || !known || len(rest) < size || name == "" || strings.Contains(name, "/") || entries[name].id != "" {
+		ambiguous := name == "" || strings.Contains(name, "/") || entries[name].id != ""
+		if err != nil || !known || len(rest) < size || ambiguous {
 			return nil
 		}
 		entries[name], data = entry{uint32(mode), hex.EncodeToString(rest[:size])}, rest[size:]

@@ -60,11 +60,12 @@ func (p *push) preview(ctx context.Context, _ egress.Site) preview.Preview {
 	step := preview.GitStep{Command: "push", Repository: p.remote.host + p.remote.path, Options: p.options}
 	for i, u := range gravestFirst(p.updates) {
 		shown := preview.Update{
-			Target: request.GitTarget(u.name), Old: u.old, New: u.new, Forced: u.force, Deletes: u.new == "", Exact: true,
+			Target: request.GitTarget(u.name), Old: u.old, New: u.new,
+			Forced: u.force, Deletes: u.new == "", Exact: true,
 		}
 		if i >= maxLookups {
 			shown.Unknown = fmt.Sprintf("writehold looks at %d refs of one push", maxLookups)
-			l.found.Add(reading.NotUnderstood, "has "+phrase.Count(len(p.updates)-maxLookups, "ref")+" that nobody looked at")
+			l.found.Add(reading.NotUnderstood, "has refs whose commits are not shown")
 		} else if err := l.update(u, &shown); err != nil {
 			return preview.Failure(err.Error())
 		}
@@ -84,7 +85,7 @@ func gravestFirst(updates []update) []update {
 
 func (l *look) finish(step preview.GitStep) preview.Preview {
 	if l.unshown > 0 {
-		l.leaveOut(phrase.Count(l.unshown, "changed file")+" in its commits", "each is binary, or past a limit of the preview")
+		l.leaveOut(phrase.Count(l.unshown, "changed file"), "each is binary, or past a limit of the preview")
 	}
 	if l.push.atomic {
 		l.notes = append(l.notes, "It is atomic: the site takes all of its refs or none.")

@@ -25,9 +25,11 @@ func story(t *testing.T, b *bench) {
 		}},
 		{`git checkout -qb topic; echo more >> src/deep/b.go; commit "Say more"; git push origin topic`, false,
 			[]string{"creates topic with 1 new commit", "+ more", "not Spell it out"}},
-		{`git push origin topic:main`, false, []string{"pushes 1 commit to main", "Say more", "+ more"}}, // an empty pack
+		{`git push origin topic:main`, false,
+			[]string{"pushes 1 commit to main", "Say more", "+ more"}}, // an empty pack
 		{`git reset -q --hard main~1; echo other > c.txt; commit Other; git push -f origin topic`, true, []string{
-			"rewrites_history: rewrites topic, dropping 2 commits", "drops", "Spell it out", "Say more", "+ other", "- hello",
+			"rewrites_history: rewrites topic, dropping 2 commits",
+			"drops", "Spell it out", "Say more", "+ other", "- hello",
 		}},
 		{`git push origin :topic`, false, []string{"deletes topic, dropping 1 commit", "Other", "c.txt"}},
 		{`git tag -a v1 -m "The first release" main; git push origin v1`, false,
@@ -79,7 +81,8 @@ func TestPreviewFetchesOnlyWhatChanges(t *testing.T) {
 
 func TestLargePushIsProbedAndStreamed(t *testing.T) {
 	b := newBench(t, "")
-	b.sh(`head -c 1500000 /dev/urandom > big; commit big; git push origin main; git -C ../Shop.git cat-file -e main:big`)
+	b.sh(`head -c 1500000 /dev/urandom > big; commit big
+		git push origin main; git -C ../Shop.git cat-file -e main:big`)
 	want(t, b.shown(), "New file; not shown, because it is binary, with 1.4 MiB")
 }
 
@@ -96,7 +99,8 @@ func TestTwinsHaveOnePreviewWhateverTheirPacks(t *testing.T) {
 			first = b.last
 			want(t, b.shown(), "pushes 3 commits to main", "+ side", "+ 31")
 		}
-		if fmt.Sprint(first.args) != fmt.Sprint(b.last.args) || !bytes.Equal(first.preview.Digested(), b.last.preview.Digested()) {
+		if fmt.Sprint(first.args) != fmt.Sprint(b.last.args) ||
+			!bytes.Equal(first.preview.Digested(), b.last.preview.Digested()) {
 			t.Errorf("with the pack of main %s it is another call:\n%s", known, b.shown())
 		}
 	}
@@ -121,7 +125,8 @@ func TestForceCannotBeFaked(t *testing.T) {
 	want(t, b.post(first, tip, "refs/heads/main", pack), "main has moved on the site")
 	want(t, b.post(formatSHA1.zero(), tip, "refs/heads/main", pack), "main has moved on the site")
 	want(t, b.post(tip, formatSHA1.zero(), "refs/heads/main", "true"), "main has moved on the site")
-	late := b.sh(`git cat-file commit main | sed '/^committer/a parent ` + old + `' | git hash-object -w -t commit --literally --stdin`)
+	late := b.sh(`git cat-file commit main | sed '/^committer/a parent ` + old + `' |
+		git hash-object -w -t commit --literally --stdin`)
 	want(t, b.post(old, late, "refs/heads/main", `echo `+late+` | git pack-objects -q --stdout`), "is damaged")
 	if b.last.args != nil {
 		t.Fatalf("one became a call: %v", b.last.args)
@@ -145,7 +150,8 @@ func TestOptionsAndSeveralRefs(t *testing.T) {
 	b.sh(`commit third; git push -o repo.private=false origin main`)
 	want(t, b.shown(), "not_understood: has the push option repo.private=false", "by force, dropping no commit")
 
-	b.sh(`printf '#!/bin/sh\ntest $1 != refs/heads/main\n' > ../Shop.git/hooks/update; chmod +x ../Shop.git/hooks/update`)
+	b.sh(`printf '#!/bin/sh\ntest $1 != refs/heads/main\n' > ../Shop.git/hooks/update
+		chmod +x ../Shop.git/hooks/update`)
 	b.try(`commit fourth; git push origin main main:one`)
 	want(t, fmt.Sprint(b.last.state, " ", b.last.reason), "succeeded the site took only 1 of its 2 refs")
 	b.try(`git push origin main`)
@@ -176,7 +182,8 @@ func TestTreesThatStandForBillionsOfFiles(t *testing.T) {
 	b := newBench(t, "")
 	b.with(func() { b.hold = true })
 	tip := b.sh(`id=$(git rev-parse main:a.txt); kind="100644 blob"
-		for depth in $(seq 12); do id=$(for n in $(seq 10); do printf "$kind $id\td$n\n"; done | git mktree); kind="040000 tree"; done
+		for depth in $(seq 12); do
+			id=$(for n in $(seq 10); do printf "$kind $id\td$n\n"; done | git mktree); kind="040000 tree"; done
 		git commit-tree -p main -m many $id`)
 	b.try(`git push origin ` + tip + `:main`)
 	want(t, b.shown(), "Not shown: the files of main", "not_understood: sends more than the preview shows")
@@ -185,12 +192,14 @@ func TestTreesThatStandForBillionsOfFiles(t *testing.T) {
 func TestLongDiffSaysWhatItLeavesOut(t *testing.T) {
 	b := newBench(t, "")
 	b.sh(`seq 100000 > long.txt; for i in $(seq 52); do commit "number $i"; done; git push origin main`)
-	want(t, b.shown(), "pushes 52 commits", "2 older commits", "its diff is over the limit of 256 KiB", "Not shown: 1 changed file")
+	want(t, b.shown(), "pushes 52 commits", "2 older commits",
+		"its diff is over the limit of 256 KiB", "Not shown: 1 changed file")
 }
 
 func TestGitPrintsARefusal(t *testing.T) {
 	b := newBench(t, "")
 	b.with(func() { b.hold = true })
 	out, err := b.try(`commit second; git push origin main`)
-	want(t, fmt.Sprint(out, err), "remote: it is held", "[remote rejected] main -> main (writehold: refused)", "exit status 1")
+	want(t, fmt.Sprint(out, err), "remote: it is held",
+		"[remote rejected] main -> main (writehold: refused)", "exit status 1")
 }

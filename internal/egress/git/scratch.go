@@ -36,6 +36,7 @@ type scratch struct {
 	cache, dir string
 	mirror     string // a folder of objects that came from the site itself, which outlasts the push
 	format     format
+	answered   map[string]set // what lies between commits, which force and each preview ask alike
 }
 
 func newScratch(cache string, r *remote) (*scratch, error) {
@@ -44,6 +45,7 @@ func newScratch(cache string, r *remote) (*scratch, error) {
 	}
 	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(r.host+r.path+" "+string(r.format))))
 	s := &scratch{cache: cache, mirror: filepath.Join(cache, "git-mirror", name), format: r.format}
+	s.answered = map[string]set{}
 	s.removeAbandoned()
 	var err error
 	if s.dir, err = os.MkdirTemp(cache, "git-push-"); err != nil {
@@ -98,7 +100,8 @@ func run(cmd *exec.Cmd, input io.Reader, output io.Writer) error {
 // index stores a pack in a folder of objects, and returns their ids. Git works out each id from the content.
 func (s *scratch) index(ctx context.Context, folder string, pack io.Reader) (set, error) {
 	var output bytes.Buffer
-	if err := run(s.git(ctx, []string{"GIT_OBJECT_DIRECTORY=" + folder}, "index-pack", "--stdin"), pack, &output); err != nil {
+	cmd := s.git(ctx, []string{"GIT_OBJECT_DIRECTORY=" + folder}, "index-pack", "--stdin")
+	if err := run(cmd, pack, &output); err != nil {
 		return nil, err
 	}
 	name, _, _ := strings.Cut(strings.TrimPrefix(output.String(), "pack\t"), "\n")

@@ -52,7 +52,8 @@ type seen struct {
 
 var gitVariables = []string{
 	"GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_TERMINAL_PROMPT=0", "PATH=" + os.Getenv("PATH"),
-	"GIT_AUTHOR_NAME=Ada", "GIT_AUTHOR_EMAIL=ada@example.com", "GIT_COMMITTER_NAME=Ada", "GIT_COMMITTER_EMAIL=ada@example.com",
+	"GIT_AUTHOR_NAME=Ada", "GIT_AUTHOR_EMAIL=ada@example.com",
+	"GIT_COMMITTER_NAME=Ada", "GIT_COMMITTER_EMAIL=ada@example.com",
 }
 
 // newBench has a site whose main holds a.txt, and a clone of it. Options are for git init.
@@ -68,7 +69,8 @@ func newBench(t *testing.T, options string) *bench {
 	b.url = server.URL + "/Shop.git"
 	testenv.Must(0, os.Mkdir(filepath.Join(b.dir, "work"), 0o700))
 	b.sh(`git init -q --bare -b main ` + options + ` ../Shop.git; git init -q -b main ` + options + `
-		git -C ../Shop.git config uploadpack.allowFilter true; git -C ../Shop.git config receive.advertisePushOptions true
+		git -C ../Shop.git config uploadpack.allowFilter true
+		git -C ../Shop.git config receive.advertisePushOptions true
 		git remote add origin ` + b.url + `; git remote add direct ../Shop.git
 		seq 30 > a.txt; commit first; git push -q direct main`)
 	return b
