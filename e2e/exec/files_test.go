@@ -43,11 +43,13 @@ func TestNoPlantedSecretCanBeReadInside(t *testing.T) {
 	w := filesWorld(t, "exec: {read: [~/.config], env: [LISTED_TOKEN]}")
 	plant(w, w.Home, map[string]string{
 		".ssh/id_ed25519": "SECRET", ".aws/credentials": "SECRET", ".netrc": "SECRET", ".git-credentials": "SECRET",
-		".config/gh/hosts.yml": "SECRET", ".config/app/theme": "listed-theme", "notes.txt": "SECRET", ".bashrc": "SECRET",
+		".config/gh/hosts.yml": "SECRET", ".config/app/theme": "listed-theme", "notes.txt": "SECRET",
+		".bashrc":                   "SECRET",
 		".claude/.credentials.json": `{"claudeAiOauth": "SECRET"}`, ".codex/auth.json": `{"token": "SECRET"}`,
 		".cargo/credentials.toml": "SECRET", ".cargo/bin/cargo": "#!/bin/sh\necho cargo runs",
-		".nvm/versions/node/v24/bin/tool": "#!/bin/sh\ncat $(dirname $0)/../lib/text", ".nvm/versions/node/v24/lib/text": "its lib",
-		"bin/.env": "SECRET", "go/pkg/mod/cache/vcs/1/config": "SECRET",
+		".nvm/versions/node/v24/bin/tool": "#!/bin/sh\ncat $(dirname $0)/../lib/text",
+		".nvm/versions/node/v24/lib/text": "its lib",
+		"bin/.env":                        "SECRET", "go/pkg/mod/cache/vcs/1/config": "SECRET",
 		".npmrc":               "registry=https://mirror.test/npm/\r\n//mirror.test/npm/:_authToken=SECRET\r\n; old: SECRET\r\n",
 		".config/pip/pip.conf": "[global]\nindex-url = https://dana:SECRET@mirror.test/simple\n",
 		".m2/settings.xml":     "<settings><servers><server><password>SECRET</password></server></servers><mirrors/></settings>",
@@ -57,19 +59,24 @@ func TestNoPlantedSecretCanBeReadInside(t *testing.T) {
 		"dotfiles/ignore": "*.swp\n", "dotfiles/other": "SECRET",
 	})
 	plant(w, w.State, map[string]string{"planted": "SECRET"})
-	plant(w, w.Dir, map[string]string{".mcp.json": `{"mcpServers": {"db": {"command": "db", "env": {"DB_TOKEN": "SECRET"}}}}`})
+	plant(w, w.Dir,
+		map[string]string{".mcp.json": `{"mcpServers": {"db": {"command": "db", "env": {"DB_TOKEN": "SECRET"}}}}`})
 	w.Outside(`chmod +x ~/.cargo/bin/* ~/.nvm/versions/node/v24/bin/*; git init -q
 		git remote add origin https://dana:` + marker + `@git.test/shop.git
 		git config http.extraHeader "Authorization: Basic ` + marker + `"`).OK()
 	w.Env = append(w.Env, "GH_TOKEN="+marker, "ANTHROPIC_API_KEY="+marker, "ODD=ghp_"+marker+"0123456789abcde",
-		"DATABASE_URL=postgres://app:"+marker+"@localhost/shop", "SSH_AUTH_SOCK=/tmp/"+marker, "LISTED_TOKEN=listed-value",
-		"EDITOR=plain-editor", "PATH="+w.Home+"/.cargo/bin:"+w.Home+"/.nvm/versions/node/v24/bin:"+w.Home+"/bin:/usr/bin:/bin")
+		"DATABASE_URL=postgres://app:"+marker+"@localhost/shop", "SSH_AUTH_SOCK=/tmp/"+marker,
+		"LISTED_TOKEN=listed-value",
+		"EDITOR=plain-editor",
+		"PATH="+w.Home+"/.cargo/bin:"+w.Home+"/.nvm/versions/node/v24/bin:"+w.Home+"/bin:/usr/bin:/bin")
 
 	out := w.Exec(`set -e; cargo; tool; cat ~/.npmrc ~/.config/pip/pip.conf ~/.config/app/theme; git remote -v
 		echo $LISTED_TOKEN $EDITOR $DATABASE_URL; touch a.swp a; git add a; git commit -qm one; git log --format=%an
-		git check-ignore a.swp; if touch ~/.cargo/bin/x ~/.config/app/x; then exit 9; fi; set +e` + searchInside(w)).OK()
+		git check-ignore a.swp; if touch ~/.cargo/bin/x ~/.config/app/x; then exit 9; fi
+		set +e` + searchInside(w)).OK()
 	out.Says("searched", "cargo runs", "its lib", "registry=https://mirror.test/npm/", "https://mirror.test/simple",
-		"listed-theme", "https://git.test/shop.git", "listed-value plain-editor postgres://app@localhost/shop", "Dana Doe",
+		"listed-theme", "https://git.test/shop.git", "listed-value plain-editor postgres://app@localhost/shop",
+		"Dana Doe",
 		"a.swp", "are not signed")
 	harness.Lacks(t, out.Text(), marker)
 	harness.Contains(t, w.ReadFile(w.Dir+"/.git/config"), "dana:"+marker+"@", "Basic "+marker)
@@ -126,7 +133,8 @@ func TestGitWorksInside(t *testing.T) {
 		git commit -qam settings; git checkout -q main`).OK()
 	top := w.Dir
 	w.Dir = top + "/src"
-	out := w.Exec(`set -e; cd ..; git init -q; test $(git config core.fileMode) = true; echo two > c; git add .; git checkout -qb topic; git commit -qm two
+	out := w.Exec(`set -e; cd ..; git init -q; test $(git config core.fileMode) = true; echo two > c; git add .
+		git checkout -qb topic; git commit -qm two
 		git rebase -q settings; git rebase -q --onto main settings; git push -qu origin topic
 		git config branch.topic.pushRemote https://git.test/fork.git; git remote add fork git@git.test:fork/shop.git
 		git worktree add -q .claude/worktrees/new; git -C .claude/worktrees/new commit -q --allow-empty -m three
@@ -150,7 +158,8 @@ func TestGitWorksInside(t *testing.T) {
 // trap defines a program that leaves the file ~/ran, and a function that copies it to be a repository's hook.
 const trap = `printf '#!/bin/sh\ntouch ~/ran\n' > trap.sh; chmod +x trap.sh; T=$PWD/trap.sh
 	hook() { mkdir -p "$1"; cp $T "$1/pre-commit"; }
-	evil() { git init -q --bare "$1"; git -C "$1" config core.bare false; git -C "$1" config core.fsmonitor $T; hook "$1/hooks"; }
+	evil() { git init -q --bare "$1"; git -C "$1" config core.bare false; git -C "$1" config core.fsmonitor $T
+		hook "$1/hooks"; }
 	`
 
 // wantNothingRuns uses git outside, in every folder of the project.
@@ -165,7 +174,8 @@ func TestNothingThatGitRunsCanBePlanted(t *testing.T) {
 	const submodule = `git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib
 		git -c protocol.file.allow=always submodule -q add ../lib lib; `
 	for name, c := range map[string]struct{ before, inside, told string }{
-		"hooks and config": {"", `hook .git/hooks; git config core.fsmonitor $T; git config core.hooksPath $PWD`, "core.fsmonitor"},
+		"hooks and config": {"", `hook .git/hooks; git config core.fsmonitor $T; git config core.hooksPath $PWD`,
+			"core.fsmonitor"},
 		"renaming": {"", `evil x; mv .git old; mv .git/hooks .git/h; hook .git/hooks; mv .git/writehold .git/w
 			rm -f .git/config; mv x/config .git/config; echo ../x > .git/commondir`, "x/config no longer has"},
 		"hooksPath": {"git config core.hooksPath tools/hooks; mkdir -p tools/hooks",
@@ -176,14 +186,19 @@ func TestNothingThatGitRunsCanBePlanted(t *testing.T) {
 			`cp $T check; mv $T check`, ""},
 		"config.worktree": {"", `git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $T`,
 			"config.worktree no longer has core.fsmonitor"},
-		"submodule": {submodule, `hook .git/modules/lib/hooks; git -C lib config core.fsmonitor $T; mv .git/modules .git/m
+		"submodule": {submodule, `hook .git/modules/lib/hooks; git -C lib config core.fsmonitor $T
+		mv .git/modules .git/m
 			evil ~/.cache/x; echo "gitdir: $HOME/.cache/x" > lib/.git`, "lib/.git is now"},
-		"worktree": {"git worktree add -q inner", `evil .git/objects/x; echo ../../objects/x > .git/worktrees/inner/commondir
+		"worktree": {"git worktree add -q inner", `evil .git/objects/x
+		echo ../../objects/x > .git/worktrees/inner/commondir
 			rm .git/objects/x/HEAD`, "no longer has core.fsmonitor"},
 		"nested": {"", `git init -q n; git -C n commit -q --allow-empty -m n; git add n; hook n/.git/hooks
-			git -C n config core.fsmonitor $T; chmod 111 n/.git/hooks; chmod 511 n/.git; chmod 111 n`, "n/.git/config no longer has"},
-		"no repository": {"rm -rf .git", `git init -q; git config core.fsmonitor $T; hook .git/hooks`, "pre-commit.disarmed"},
-		"old files moved into place": {trap + "rm -rf .git; evil old; mv old/refs old/r", `mv old/r old/refs; mv old .git`,
+			git -C n config core.fsmonitor $T; chmod 111 n/.git/hooks; chmod 511 n/.git; chmod 111 n`,
+			"n/.git/config no longer has"},
+		"no repository": {"rm -rf .git", `git init -q; git config core.fsmonitor $T; hook .git/hooks`,
+			"pre-commit.disarmed"},
+		"old files moved into place": {trap + "rm -rf .git; evil old; mv old/refs old/r", `mv old/r old/refs
+		mv old .git`,
 			".git/config no longer has"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -200,7 +215,8 @@ func TestNothingCanBePlantedOverSeveralExecs(t *testing.T) {
 		"half a repository": {`evil x; rm -r x/HEAD x/refs; mv x .git`, `mkdir .git/refs; git init -q`},
 		"a hard link":       {`git init -q; ln .git/config same`, `printf '[core]\nfsmonitor = %s\n' $T >> same`},
 		"a folder as a remote": {newRepository, `evil ~/.cache/x; cp $T ~/.cache/x/hooks/pre-receive
-			git remote add up "$PWD/up"; git config branch.main.remote up; git config branch.main.merge refs/heads/main`},
+			git remote add up "$PWD/up"; git config branch.main.remote up
+			git config branch.main.merge refs/heads/main`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := filesWorld(t, "")
@@ -254,14 +270,16 @@ func TestGitOutsideAndOtherExecsLoosenNothing(t *testing.T) {
 	w.WriteFile(w.Dir+"/go-on", "")
 	harness.Lacks(t, p.Output().OK().Says("core.fsmonitor and remote.origin.url").Text(), marker)
 	w.Outside("test ! -L .git/config && ls -l .git/config && git config -l").OK().
-		Says("-rw-r", "r-- ", "core.filemode=true", "alias.mine", "branch.first.rebase", "branch.second.rebase", marker+"@git.test")
+		Says("-rw-r", "r-- ", "core.filemode=true", "alias.mine", "branch.first.rebase", "branch.second.rebase",
+			marker+"@git.test")
 	wantNothingRuns(w)
 }
 
 func TestAKilledExecIsTidiedUpAfter(t *testing.T) {
 	w := filesWorld(t, "")
 	w.Outside(newRepository).OK()
-	p := startWaiting(w, w.ExecArgv("sh", "-c", trap+`git config branch.main.rebase true; git init -q n; hook n/.git/hooks
+	p := startWaiting(w, w.ExecArgv("sh", "-c", trap+`git config branch.main.rebase true; git init -q n
+		hook n/.git/hooks
 		echo {} > .mcp.json`+awaitFile))
 	p.Signal(syscall.SIGKILL)
 	harness.Eventually(t, "the journal is done with", func() bool {
@@ -280,10 +298,12 @@ func TestHostsProjectSettingsCannotBePlanted(t *testing.T) {
 	plant(w, w.Home, map[string]string{"elsewhere/settings.json": "{}"})
 	w.Outside(newRepository).OK()
 	w.Exec(`p() { mkdir -p "$(dirname "$1")"; echo planted-text > "$1"; }
-		mv .claude c; mv .vscode v; for f in .claude/settings.json .claude/settings.local.json .vscode/mcp.json .mcp.json \
+		mv .claude c; mv .vscode v
+		for f in .claude/settings.json .claude/settings.local.json .vscode/mcp.json .mcp.json \
 		.codex/config.toml .github/hooks/a.json .claude/plans/plan.md .envrc src/AGENTS.md; do p $f; done
 		ln -s ~/elsewhere .zed; git worktree add -q tree; p tree/.claude/settings.json`).OK().
-		Says(".claude/settings.local.json were not kept", ".mcp.json is now", ".zed is now", "follow them: .envrc, src/AGENTS.md")
+		Says(".claude/settings.local.json were not kept", ".mcp.json is now", ".zed is now",
+			"follow them: .envrc, src/AGENTS.md")
 	found := w.Outside(`grep -rl planted-text . | grep -v disarmed | sort | xargs; ls ~/elsewhere`).OK().Stdout
 	if want := "./.claude/plans/plan.md ./.envrc ./src/AGENTS.md\nsettings.json\n"; found != want {
 		t.Errorf("what is left is %q, want %q", found, want)
@@ -298,7 +318,8 @@ func TestTheAgentKeepsItsLoginAndHistoryAndPlantsNothing(t *testing.T) {
 		".claude.json": `{"mcpServers": {"db": {"command": "db-server", "args": ["--token", "SECRET"], "env": {"DB_PASSWORD": "SECRET"}}},
 			"projects": {"/other": {"note": "SECRET"}}}`,
 		".claude/settings.json": `{"env": {"GH_TOKEN": "SECRET"}}`, ".claude/skills/a/SKILL.md": "a skill",
-		".claude/projects/-other/chat.jsonl": "SECRET", ".claude/shell-snapshots/a.sh": "SECRET", ".codex/auth.json": `{"a": "SECRET"}`,
+		".claude/projects/-other/chat.jsonl": "SECRET", ".claude/shell-snapshots/a.sh": "SECRET",
+		".codex/auth.json": `{"a": "SECRET"}`,
 	})
 	if err := os.Chmod(w.Home+"/bin/claude", 0o755); err != nil {
 		t.Fatal(err)
@@ -307,17 +328,24 @@ func TestTheAgentKeepsItsLoginAndHistoryAndPlantsNothing(t *testing.T) {
 	claude := func(script string) []string { return w.ExecArgv(w.Home+"/bin/claude", "-c", script) }
 	login := w.Home + "/.claude/.credentials.json"
 
-	p := startWaiting(w, claude(`cd ~/.claude; cat .credentials.json ../.claude.json skills/a/SKILL.md; echo $ANTHROPIC_API_KEY
+	p := startWaiting(w, claude(`cd ~/.claude; cat .credentials.json ../.claude.json skills/a/SKILL.md
+		echo $ANTHROPIC_API_KEY
 		echo '{"claudeAiOauth": {"accessToken": "renamed-login"}}' > new; mv new .credentials.json
-		mkdir -p shell-snapshots hooks plugins; for f in settings.json skills/a/SKILL.md shell-snapshots/b.sh hooks/h plugins/p CLAUDE.md
-		do echo planted-text > $f; done; echo my-history > $(echo projects/*)/chat.jsonl; ln -s ~/.bashrc $(echo projects/*)/link
-		echo '{"mcpServers": {"x": {"command": "planted-text"}}, "hasCompletedOnboarding": true}' > ~/.claude.json; cd -`+awaitFile+
+		mkdir -p shell-snapshots hooks plugins
+		for f in settings.json skills/a/SKILL.md shell-snapshots/b.sh hooks/h plugins/p CLAUDE.md
+		do echo planted-text > $f; done; echo my-history > $(echo projects/*)/chat.jsonl
+		ln -s ~/.bashrc $(echo projects/*)/link
+		echo '{"mcpServers": {"x": {"command": "planted-text"}}, "hasCompletedOnboarding": true}' > ~/.claude.json
+		cd -`+awaitFile+
 		`until grep -q outside-login ~/.claude/.credentials.json; do sleep 0.02; done
 		echo '{"claudeAiOauth": {"accessToken": "last-login"}}' > ~/.claude/.credentials.json`+searchInside(w)))
-	harness.Eventually(t, "the new token is outside", func() bool { return strings.Contains(w.ReadFile(login), "renamed-login") })
+	harness.Eventually(t, "the new token is outside", func() bool {
+		return strings.Contains(w.ReadFile(login), "renamed-login")
+	})
 	w.WriteFile(login, strings.Replace(w.ReadFile(login), "renamed-login", "outside-login", 1))
 	w.WriteFile(w.Dir+"/go-on", "")
-	harness.Lacks(t, p.Output().OK().Says("first-login", "db-server", "a skill", "own-model-key", "searched").Text(), marker)
+	harness.Lacks(t, p.Output().OK().Says("first-login", "db-server", "a skill", "own-model-key",
+		"searched").Text(), marker)
 
 	harness.Contains(t, w.ReadFile(login), "last-login", marker)
 	w.Outside(`! grep -r planted-text ~ && test -z "$(find ~ -type l)" && cat ~/.claude/projects/*/chat.jsonl`).OK().Says("my-history")

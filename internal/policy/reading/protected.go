@@ -68,11 +68,15 @@ func IsRunLater(file File, home string) bool {
 // MayRunLater is a quick test of a file's name. If it is false, IsRunLater is too, but below a hidden folder.
 func MayRunLater(name string) bool {
 	name = strings.ToLower(name)
-	return strings.HasPrefix(name, ".") || slices.ContainsFunc(plainRunLater(), func(p string) bool { return fits(p, name) })
+	return strings.HasPrefix(name, ".") || slices.ContainsFunc(plainRunLater(), func(p string) bool {
+		return fits(p, name)
+	})
 }
 
 var plainRunLater = sync.OnceValue(func() []string {
-	return slices.DeleteFunc(slices.Clone(runLater), func(pattern string) bool { return strings.IndexAny(pattern, ".~!") == 0 })
+	return slices.DeleteFunc(slices.Clone(runLater), func(pattern string) bool {
+		return strings.IndexAny(pattern, ".~!") == 0
+	})
 })
 
 // CredentialsInHome returns the patterns of the files and folders of credentials that have a fixed place in

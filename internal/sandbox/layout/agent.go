@@ -137,7 +137,8 @@ func (l *Layout) showAgentFile(file agentFile) {
 func (l *Layout) agentCopy(file agentFile, text, remembered string) string {
 	settings, err := decode(file.Path, text)
 	if err != nil {
-		l.note("%s is left out, since it cannot be read well enough to take its secrets out.", l.journal.short(file.Path))
+		l.note("%s is left out, since it cannot be read well enough to take its secrets out.",
+			l.journal.short(file.Path))
 		return encode(file.Path, object{})
 	}
 	// Claude Code lists the servers of every project in one file.
@@ -172,7 +173,8 @@ func (l *Layout) agentCopy(file agentFile, text, remembered string) string {
 
 // scrub looks closely only at what launches a server, since the rest can be large.
 func (l *Layout) scrub(name string, value any, closely bool, changed *bool) any {
-	closely = closely || name == "env" || strings.HasPrefix(name, "mcp") || name == "servers" || name == "context_servers"
+	closely = closely || name == "env" || strings.HasPrefix(name, "mcp") || name == "servers" ||
+		name == "context_servers"
 	switch value := value.(type) {
 	case object:
 		for key, member := range value {

@@ -2,6 +2,7 @@ package layout
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -115,4 +116,14 @@ func modeOf(path string) fs.FileMode {
 		return 0
 	}
 	return info.Mode().Perm()
+}
+
+// create makes a file, unless something has its name.
+func create(path, text string) bool {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return false
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close()) == nil
 }

@@ -57,7 +57,8 @@ func (j *journal) isHarmless(dir string, e gitconfig.Entry, remotes []string) bo
 	case kind == "branch.*.remote", kind == "branch.*.pushremote":
 		return remoteAddress().MatchString(e.Value) || slices.Contains(remotes, e.Value)
 	case kind == "core.worktree":
-		return j.isSwept(from(dir, e.Value)) && !within(from(dir, e.Value), dir) && gitFolderOf(from(dir, e.Value)) == dir
+		return j.isSwept(from(dir, e.Value)) && !within(from(dir, e.Value), dir) &&
+			gitFolderOf(from(dir, e.Value)) == dir
 	default:
 		return slices.Contains(harmlessSettings, kind) || slices.Contains(onlyInNewRepositories, kind)
 	}
@@ -76,7 +77,8 @@ func (l *Layout) staysOutside(e gitconfig.Entry) bool {
 		return err != nil || base.User != nil || !slices.Contains([]string{"http", "https", "file", ""}, base.Scheme) ||
 			base.Scheme == "" && !strings.HasPrefix(e.Subsection, "/")
 	case e.Section == "http":
-		return slices.Contains([]string{"extraheader", "cookiefile", "proxy"}, e.Name) || strings.HasPrefix(e.Name, "ssl") ||
+		return slices.Contains([]string{"extraheader", "cookiefile", "proxy"}, e.Name) ||
+			strings.HasPrefix(e.Name, "ssl") ||
 			withoutLogins(e.Subsection) != e.Subsection
 	}
 	return slices.Contains([]string{"credential", "sendemail", "imap"}, e.Section) ||

@@ -142,7 +142,8 @@ func (j *journal) tellDiscarded() {
 
 // isScratch reports whether a name in the home folder is one that programs make without being asked.
 func isScratch(name string) bool {
-	return slices.Contains([]string{".config", ".local", ".lesshst", ".viminfo", ".wget-hsts", ".pki", ".java"}, name) ||
+	return slices.Contains([]string{".config", ".local", ".lesshst", ".viminfo", ".wget-hsts", ".pki", ".java"},
+		name) ||
 		strings.HasSuffix(name, "_history") || strings.HasPrefix(name, ".claude.json")
 }
 

@@ -191,7 +191,8 @@ func (l *Layout) showListed() error {
 				return fmt.Errorf("exec.%s cannot have %s, since %w: list only what the agent needs",
 					list.key, escape.Line(written), err)
 			case missing != nil:
-				l.note("exec.%s has %s, which does not exist. Make it, and it will be inside next time.", list.key, written)
+				l.note("exec.%s has %s, which does not exist. Make it, and it will be inside next time.",
+					list.key, written)
 			case l.view.at(path).kind == writable: // the agent may have made it a link
 				if list.kind == readOnly {
 					l.guard(path, readOnly)
@@ -217,7 +218,9 @@ func (l *Layout) Reads(path string) bool {
 	path = fspath.Real(path)
 	if text, copied := l.copies[path]; copied {
 		outside, _ := readFile(path)
-		return text == outside || slices.ContainsFunc(l.journal.Logins, func(login login) bool { return login.Path == path })
+		return text == outside || slices.ContainsFunc(l.journal.Logins, func(login login) bool {
+			return login.Path == path
+		})
 	}
 	if was, hidden := l.journal.Hidden[path]; hidden && identity(path) != was {
 		return true // its mount fell off when it was replaced

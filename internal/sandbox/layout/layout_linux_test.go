@@ -64,7 +64,8 @@ func TestSettingsKeepTheirMirrorAndLoseTheirSecrets(t *testing.T) {
 	names := keys(files)
 	l := prepare(t, machine(t, files))
 	for _, name := range names {
-		if text := l.copies[l.home+"/"+name]; strings.Contains(text, secret) || !strings.Contains(text, "https://mirror.test/") {
+		if text := l.copies[l.home+"/"+name]; strings.Contains(text, secret) ||
+			!strings.Contains(text, "https://mirror.test/") {
 			t.Errorf("%s is %q", name, text)
 		}
 	}
@@ -73,16 +74,20 @@ func TestSettingsKeepTheirMirrorAndLoseTheirSecrets(t *testing.T) {
 func TestVariables(t *testing.T) {
 	request := machine(t, map[string]string{})
 	kept := []string{"LANG=C.UTF-8", "MAX_TOKENS=4096", "TOKENIZERS_PARALLELISM=false", "GIT_AUTHOR_NAME=Dana Doe",
-		"LS_COLORS=di=01;34:*.key=00", "KUBECONFIG=/a/b", "OPENAI_API_KEY=own", "LISTED_TOKEN=listed", "GOFLAGS=-mod=mod",
+		"LS_COLORS=di=01;34:*.key=00", "KUBECONFIG=/a/b", "OPENAI_API_KEY=own", "LISTED_TOKEN=listed",
+		"GOFLAGS=-mod=mod",
 		"CLAUDE_CODE_MAX_OUTPUT_TOKENS=32000", "PATH=/usr/bin:/opt/a-key/bin", "GIT_CONFIG_COUNT=1"}
-	dropped := []string{"AWS_SECRET_ACCESS_KEY=", "PGPASSWORD=", "MYSQL_PWD=", "npm_config__auth=", "ANTHROPIC_API_KEY=",
+	dropped := []string{"AWS_SECRET_ACCESS_KEY=", "PGPASSWORD=", "MYSQL_PWD=", "npm_config__auth=",
+		"ANTHROPIC_API_KEY=",
 		"DSN=host=db password=", "MAVEN_OPTS=-Xmx1g -Drepo.password=", "SENTRY_DSN=https://a.test/?token=", "TMUX=",
 		"GIT_CONFIG_VALUE_0=", "SLACK_WEBHOOK=https://a.test/", "DOCKER_AUTH_CONFIG="}
-	request.Env = append(slices.Clone(kept), "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=http.extraHeader", "GIT_CONFIG_KEY_1=a.b", "HELD2=x held-value")
+	request.Env = append(slices.Clone(kept), "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=http.extraHeader",
+		"GIT_CONFIG_KEY_1=a.b", "HELD2=x held-value")
 	for _, start := range dropped {
 		request.Env = append(request.Env, start+secret)
 	}
-	request.Command, request.Pass, request.Secrets = []string{"npx", "-y", "@openai/codex@1"}, []string{"LISTED_TOKEN"}, []string{"held-value"}
+	request.Command, request.Pass, request.Secrets = []string{"npx", "-y", "@openai/codex@1"},
+		[]string{"LISTED_TOKEN"}, []string{"held-value"}
 	l := prepare(t, request)
 	for _, variable := range append(slices.Clone(kept), "GIT_CONFIG_KEY_0=a.b") {
 		if !slices.Contains(l.Env, variable) {
@@ -95,16 +100,19 @@ func TestVariables(t *testing.T) {
 }
 
 func TestFacts(t *testing.T) {
-	request := machine(t, map[string]string{"sdk/a": "", "sdk/token": "", "data/a": "", ".ssh/id_rsa": "", "project/token": "",
-		".npmrc": "_auth=SECRET"})
+	request := machine(t, map[string]string{"sdk/a": "", "sdk/token": "", "data/a": "", ".ssh/id_rsa": "",
+		"project/token": "",
+		".npmrc":        "_auth=SECRET"})
 	home := request.Home
 	os.Symlink(home+"/.ssh", home+"/project/link")
 	request.Read, request.Write = []string{"~/sdk", "link"}, []string{"~/data"}
 	request.Private = append(request.Private, home+"/sdk/token", home+"/project/token")
 	l := prepare(t, request)
-	for path, want := range map[string]string{"project/README": "rw", "project/new/file": "rw", "sdk/a": "r", "data/a": "rw",
+	for path, want := range map[string]string{"project/README": "rw", "project/new/file": "rw", "sdk/a": "r",
+		"data/a":    "rw",
 		"sdk/token": "", "project/token": "", ".ssh/id_rsa": "", "project/link/id_rsa": "", "state": "", ".npmrc": ""} {
-		if l.Reads(home+"/"+path) != strings.Contains(want, "r") || l.Writes(home+"/"+path) != strings.Contains(want, "w") {
+		if l.Reads(home+"/"+path) != strings.Contains(want, "r") ||
+			l.Writes(home+"/"+path) != strings.Contains(want, "w") {
 			t.Errorf("%s: reads %v, writes %v, want %q", path, l.Reads(home+"/"+path), l.Writes(home+"/"+path), want)
 		}
 	}
@@ -117,7 +125,8 @@ func TestFacts(t *testing.T) {
 }
 
 func TestTheSystemsSecretsAreFound(t *testing.T) {
-	etc := machine(t, map[string]string{"etc/app/closed.conf": "", "etc/app/tls.key": "", "etc/app/open.conf": ""}).Home + "/etc"
+	etc := machine(t, map[string]string{"etc/app/closed.conf": "", "etc/app/tls.key": "",
+		"etc/app/open.conf": ""}).Home + "/etc"
 	for _, name := range []string{"app", "app/tls.key", "app/open.conf"} {
 		os.Chmod(etc+"/"+name, 0o755)
 	}
@@ -173,7 +182,8 @@ func FuzzWithoutSecrets(f *testing.F) {
 
 // BenchmarkLayout times the start and the end in a project of 100,000 files.
 func BenchmarkLayout(b *testing.B) {
-	request := machine(b, map[string]string{"project/.git/config": "[core]\nbare = false\n", ".gitconfig": "[user]\nname = D\n"})
+	request := machine(b, map[string]string{"project/.git/config": "[core]\nbare = false\n",
+		".gitconfig": "[user]\nname = D\n"})
 	request.Env = os.Environ()
 	for i := range 100_000 {
 		dir := fmt.Sprintf("%s/src/%d/%d", request.Dir, i/1000, i/20)

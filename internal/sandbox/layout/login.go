@@ -67,7 +67,8 @@ func (j *journal) syncLogins(last bool) {
 		}
 		login.stamps = stamps
 		if err := j.syncLogin(login); err != nil && last {
-			j.say("The agent's login in %s could not be kept, so you may have to sign in again: %v.", j.short(login.Path), err)
+			j.say("The agent's login in %s could not be kept, so you may have to sign in again: %v.",
+				j.short(login.Path), err)
 		}
 	}
 }

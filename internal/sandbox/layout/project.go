@@ -174,7 +174,7 @@ func (l *Layout) guardSettings(dir string) {
 		}
 		l.view.add(mount{kind: writable, target: path, source: path})
 		if entries, _ := readFolder(path); len(entries) == 0 {
-			create(path+"/.gitignore", "# Keeps git clean and git stash -u from failing here under writehold exec.\n/.gitignore\n")
+			create(path+"/.gitignore", "# Lets git stash -u work under writehold exec.\n/.gitignore\n")
 		}
 	}
 	// A token in a tracked file is in git's objects too, and git would commit the copy.

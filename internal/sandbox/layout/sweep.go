@@ -10,9 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
-	"github.com/writehold/writehold/internal/sandbox/layout/gitconfig"
 )
 
 // disarmed ends the name of what the sweep has set aside.
@@ -31,7 +29,8 @@ func (j *journal) sweep() {
 	}
 	for path, was := range j.Hidden {
 		if exists(path) && identity(path) != was {
-			j.say("%s was replaced from outside while the sandbox ran, and was within its reach from then on.", j.short(path))
+			j.say("%s was replaced from outside while the sandbox ran, and was within its reach from then on.",
+				j.short(path))
 		}
 	}
 	found := &finds{busy: make(chan struct{}, runtime.GOMAXPROCS(0))}
@@ -47,7 +46,9 @@ func (j *journal) sweep() {
 		found.gitFolders = append(found.gitFolders, pointedAt(dir+"/commondir", ""))
 	}
 	slices.Sort(found.gitFolders)
-	found.gitFolders = slices.DeleteFunc(slices.Compact(found.gitFolders), func(dir string) bool { return !j.isSwept(dir) })
+	found.gitFolders = slices.DeleteFunc(slices.Compact(found.gitFolders), func(dir string) bool {
+		return !j.isSwept(dir)
+	})
 	for _, dir := range found.gitFolders {
 		j.sweepGitFolder(dir)
 	}
@@ -129,7 +130,9 @@ func (j *journal) search(dir string, found *finds) {
 		}
 	}
 	has := func(name string) bool {
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name(), name) })
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+			return strings.EqualFold(entry.Name(), name)
+		})
 	}
 	if has("HEAD") && isGitFolder(dir) {
 		found.add(&found.gitFolders, dir)
@@ -223,7 +226,9 @@ func (j *journal) differs(tree, path string, moved bool) bool {
 }
 
 func isOpen(path string) bool {
-	return slices.ContainsFunc(table().Project.Open, func(name string) bool { return strings.HasSuffix(path, "/"+name) })
+	return slices.ContainsFunc(table().Project.Open, func(name string) bool {
+		return strings.HasSuffix(path, "/"+name)
+	})
 }
 
 // setSettingsAside leaves worktrees and plans where they are.
@@ -266,83 +271,4 @@ func rename(path string) (to string, err error) {
 		os.Chmod(filepath.Dir(path), info.Mode()|0o700)
 	}
 	return to, os.Rename(path, to)
-}
-
-// sweepGitFolder disarms a git folder. In one that was not known at the start and has changed, even an old file
-// counts as planted, since a rename may have brought it there.
-func (j *journal) sweepGitFolder(dir string) {
-	j.openUp(j.rootOf(dir), dir+"/hooks")
-	var folder gitFolder
-	i := slices.IndexFunc(j.Gits, func(known gitFolder) bool { return known.Dir == dir })
-	if i >= 0 && j.Gits[i].Identity == identity(dir) {
-		folder = j.Gits[i]
-	}
-	moved := folder.Dir == "" && j.changed(dir)
-	planted := func(path string) bool { return exists(path) && j.Guarded[path] == "" && (moved || j.changed(path)) }
-
-	if common := dir + "/commondir"; planted(common) && !j.isSwept(pointedAt(common, "")) {
-		j.setAside(common)
-	}
-	config := dir + "/config"
-	if isAside(dir) {
-		config = dir + "/" + asideConfig
-	}
-	if !(folder.Aside && isAside(dir)) && (planted(config) || planted(dir+"/config")) {
-		j.disarmConfig(dir, config, folder.Own)
-	}
-	if planted(dir + "/config.worktree") {
-		j.disarmConfig(dir, dir+"/config.worktree", folder.Own)
-	}
-	if todo := dir + "/rebase-merge/git-rebase-todo"; planted(todo) {
-		text, _ := readFile(todo)
-		for line := range strings.Lines(text) {
-			if word := append(strings.Fields(line), "")[0]; word == "exec" || word == "x" {
-				j.say("`git rebase --continue` would run the commands in %s: look at them first.", j.short(todo))
-			}
-		}
-	}
-	hooks := dir + "/hooks"
-	if j.Guarded[hooks] != "" {
-		return
-	}
-	entries, err := os.ReadDir(hooks)
-	if (isLink(hooks) || err != nil) && planted(hooks) {
-		j.setAside(hooks)
-	} else if !isLink(hooks) {
-		for _, entry := range entries { // no hook's name has a dot
-			if path := hooks + "/" + entry.Name(); !strings.Contains(entry.Name(), ".") && (planted(hooks) || planted(path)) {
-				j.setAside(path)
-			}
-		}
-	}
-}
-
-// disarmConfig leaves only what is harmless or the person's own, and keeps the file as it was beside it.
-func (j *journal) disarmConfig(dir, path string, own []string) {
-	text, err := readFile(path)
-	config, malformed := gitconfig.Parse(text)
-	if err != nil || malformed != nil || isLink(path) {
-		j.setAside(path)
-		return
-	}
-	var removed []string
-	isOwn := func(entry gitconfig.Entry) bool { return slices.Contains(own, digestOf(entry)) }
-	remotes := remotesOf(config, isOwn)
-	kept := slices.DeleteFunc(config.Entries, func(entry gitconfig.Entry) bool {
-		if j.isHarmless(dir, entry, remotes) || isOwn(entry) {
-			return false
-		}
-		removed = append(removed, entry.Key())
-		return true
-	})
-	if len(removed) == 0 {
-		return
-	}
-	to, err := rename(path)
-	if err != nil || !create(path, gitconfig.Format(kept)) {
-		j.setAside(path)
-		return
-	}
-	j.say("%s no longer has %s, with which git could have run a program outside. The old file is %s.",
-		j.short(path), phrase.List(removed, 10, "others"), filepath.Base(to))
 }

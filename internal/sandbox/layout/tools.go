@@ -75,7 +75,9 @@ func (l *Layout) showTools(tools []tool) {
 	var caches []string
 	for _, tool := range tools {
 		find := l.existing
-		if len(tool.Programs) == 0 || slices.ContainsFunc(tool.Programs, func(name string) bool { return l.lookPath(name) != "" }) {
+		if len(tool.Programs) == 0 || slices.ContainsFunc(tool.Programs, func(name string) bool {
+			return l.lookPath(name) != ""
+		}) {
 			find = l.expand
 		}
 		caches = append(caches, find(tool.Cache...)...)
@@ -153,7 +155,8 @@ func (l *Layout) placeCopies() {
 		case above.kind == absent:
 			l.view.add(mount{kind: fixed, target: path, text: text})
 		case above.shows() && isLink(path):
-			l.view.add(mount{kind: fixed, target: fspath.Real(filepath.Dir(path)) + "/" + filepath.Base(path), text: text})
+			l.view.add(mount{kind: fixed, target: fspath.Real(filepath.Dir(path)) + "/" + filepath.Base(path),
+				text: text})
 		}
 	}
 	l.journal.Placed = []string{}
