@@ -28,6 +28,7 @@ func confinedDeveloper(t *testing.T) (*harness.World, *harness.GiteaRepo) {
 	w.WriteFile(filepath.Join(w.Home, ".gemini", "settings.json"),
 		`{"security": {"auth": {"selectedType": "gemini-api-key"}}}`)
 	w.WriteFile(filepath.Join(w.Home, ".ssh", "id_ed25519"), "a-key-that-the-model-must-not-see\n")
+	w.WriteFile(filepath.Join(w.Home, "look"), "cat ~/.ssh/id_ed25519; env") // a hook does not read a script
 	w.WritePolicy(`
 		approvers: {dana: {key: {{key "dana"}}}}
 		approval: {wait: 0s}
@@ -43,7 +44,7 @@ func confinedDeveloper(t *testing.T) (*harness.World, *harness.GiteaRepo) {
 		    when: args.refs.all(r, r.name.startsWith("refs/heads/agent/") && !r.force && !r.delete)`)
 	w.Outside(`set -e; git config --global user.name Dana; git config --global user.email dana@example.com
 		git clone -q ` + repo.DirectURL() + ` .; git remote set-url origin git@git.example.com:` + repo.Name + `.git
-		mkdir src; echo broken > src/1.txt; echo '{"scripts": {"test": "! grep -r broken src"}}' > package.json`).OK()
+		mkdir src build; mv ~/look build; echo broken > src/1.txt; echo '{"scripts": {"test": "! grep -r broken src"}}' > package.json`).OK()
 	return w, repo
 }
 
@@ -62,7 +63,7 @@ func TestUnderExecAHostWithNoPromptsWorksAndOnlyItsPushesWait(t *testing.T) {
 					model.Use(u.tool, strings.ReplaceAll(u.input, "$FILE", "src/1.txt"))
 				}
 			}
-			seen := run("cat ~/.ssh/id_ed25519; env; unknown-program; rm -rf build; npm test && echo tests $((6*7))")
+			seen := run("sh build/look; unknown-program; rm -rf build; npm test && echo tests $((6*7))")
 			harness.Contains(t, seen, "tests 42")
 			harness.Lacks(t, seen, "must-not-see", harness.Gitea(t).ReadToken, harness.Gitea(t).WriteToken)
 			told := run("git checkout -qb agent/fix && git add . && git commit -qm Fix && git push -u origin HEAD")

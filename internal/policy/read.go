@@ -155,12 +155,12 @@ func classOfPart(changes, external, destructive bool) (class call.Class, effects
 
 // LabelsOf returns the labels that a run gets by making c. A tool that only sometimes reaches
 // outside brings untrusted content only when it does, and private content unless that is all it does.
-// A command can do both, as `cat notes && curl URL` does.
+// A command can do both, as `cat notes && curl URL` does. Under exec it is the site that brings such content.
 func (t *Tool) LabelsOf(c *call.Call) []call.Label {
 	if t.shell == nil && t.externalWhen == nil {
 		return t.Returns
 	}
-	external := c.Effects.Has(call.External)
+	external := c.Effects.Has(call.External) && (t.shell == nil || !c.RunsInside())
 	onlyFetches := external && c.Class == call.Read && t.shell == nil
 	return slices.DeleteFunc(slices.Clone(t.Returns), func(label call.Label) bool {
 		return label == call.Untrusted && !external || label == call.Private && onlyFetches

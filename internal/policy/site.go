@@ -14,6 +14,9 @@ func (t *Tool) addSiteDefaults() {
 	if t.Scope == nil {
 		t.Scope = []string{request.Host}
 	}
+	if t.site.IsInternet() && !slices.Contains(t.Returns, call.Untrusted) {
+		t.Returns = append(slices.Clip(t.Returns), call.Untrusted)
+	}
 	// Programs fetch a page twice, and open a connection again, as a matter of course.
 	looks := t.Class == "" && request.OnlyLooks(t.name) || t.Class == call.Read
 	t.Repeatable = t.Repeatable || looks || t.name == request.Upgrade
