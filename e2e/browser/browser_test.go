@@ -23,17 +23,25 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // A tab is one person's browser, with an authenticator of its own. An exception
 // or a breach of the content security policy in it fails the test.
 type tab struct {
-	t   *testing.T
-	ctx context.Context
+	t    *testing.T
+	ctx  context.Context
+	size size
 }
 
 // chromium starts a browser, and returns a function that opens a tab with a fresh profile.
 func chromium(t *testing.T) func() *tab {
 	t.Helper()
+	browser := startChromium(t)
+	return func() *tab { return newTab(t, browser, desktop, chromedp.WithNewBrowserContext()) }
+}
+
+func startChromium(t *testing.T) context.Context {
+	t.Helper()
 	testenv.Slow(t)
 	path := testenv.Program(t, "chromium")
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Env("HOME="+t.TempDir()),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
+		chromedp.Flag("ignore-certificate-errors-spki-list", harness.NginxKeyDigest(t)),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -45,13 +53,16 @@ func chromium(t *testing.T) func() *tab {
 	if err := chromedp.Do(browser); err != nil {
 		t.Fatal(err)
 	}
-	return func() *tab { return newTab(t, browser) }
+	return browser
 }
 
-func newTab(t *testing.T, browser context.Context) *tab {
+// another opens a second tab in the same profile. It shares the first one's storage, but not its passkey.
+func (b *tab) another() *tab { b.t.Helper(); return newTab(b.t, b.ctx, b.size) }
+
+func newTab(t *testing.T, parent context.Context, at size, options ...chromedp.ContextOption) *tab {
 	t.Helper()
-	ctx, stop := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
-	b, console := &tab{t, ctx}, chromedp.Console(ctx)
+	ctx, stop := chromedp.NewContext(parent, options...)
+	b, console := &tab{t: t, ctx: ctx}, chromedp.Console(ctx)
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for m, err := range console {
@@ -73,7 +84,7 @@ func newTab(t *testing.T, browser context.Context) *tab {
 	b.check(chromedp.Call(ctx, webauthn.AddVirtualAuthenticator, webauthn.AddVirtualAuthenticatorParams{Options: &webauthn.VirtualAuthenticatorOptions{
 		Protocol: "ctap2", Transport: "internal", HasResidentKey: true, HasUserVerification: true, IsUserVerified: true, AutomaticPresenceSimulation: true,
 	}}))
-	b.do(chromedp.EmulateViewport(1280, 800))
+	b.resize(at)
 	return b
 }
 
@@ -104,9 +115,13 @@ func (b *tab) eval(expression string) string {
 	return value
 }
 
+// until waits for an expression to be true. An error is not yet, since the tab may be between two pages.
 func (b *tab) until(expression string) {
 	b.t.Helper()
-	harness.Eventually(b.t, expression, func() bool { return b.eval("Boolean("+expression+")") == "true" })
+	harness.Eventually(b.t, expression, func() bool {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
+		return err == nil && holds
+	})
 }
 
 func find(selector string) string { return "document.querySelector(" + harness.Quote(selector) + ")" }
@@ -174,6 +189,13 @@ func (b *tab) signIn(w *harness.World, person, path string) *tab {
 	b.enrol(w, person)
 	b.open(address(w) + path)
 	b.click("#sign-in button")
-	b.sees("#approver", person)
+	b.signedInAs(person)
 	return b
+}
+
+// signedInAs waits until the inbox is open, and is that person's.
+func (b *tab) signedInAs(person string) {
+	b.t.Helper()
+	b.until(find("#app") + ".checkVisibility() && " + find("#page") + ".firstChild && " +
+		find("#approver") + ".textContent.startsWith(" + harness.Quote(person) + ")")
 }

@@ -4,8 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/writehold/writehold/e2e/harness"
 )
 
@@ -26,9 +24,9 @@ func TestALinkLeadsThroughTheIssuerToTheCall(t *testing.T) {
 	b.sees("#sign-in", "company account")
 	b.inspect("sso-door")
 	b.click("#sign-in button")
-	b.arrives(find("[name=login]"))
+	b.until(find("[name=login]"))
 	b.fill("[name=login]", "kim\r")
-	b.arrives(find("#approve"))
+	b.until(find("#approve"))
 	b.sees("#approver", "kim@example.com")
 	b.sees(".timeline", "Opened by kim@example.com")
 	b.inspect("sso-call")
@@ -44,21 +42,12 @@ func TestALinkLeadsThroughTheIssuerToTheCall(t *testing.T) {
 
 	// A page that is loaded afresh has no token, and goes to the issuer by itself.
 	b.eval(`location.assign("/tools")`)
-	b.arrives(find("[name=login]"))
+	b.until(find("[name=login]"))
 	b.fill("[name=login]", "kim\r")
-	b.arrives(find("#freeze"))
+	b.until(find("#freeze"))
 	b.click("#freeze")
 	b.sees("#page", "Frozen: every agent")
 	b.inspect("sso-frozen")
 	b.click("#sign-out")
 	b.sees("#sign-in", "Sign in")
-}
-
-// arrives is until for a tab that is on its way to another page, when nothing can be evaluated.
-func (b *tab) arrives(expression string) {
-	b.t.Helper()
-	harness.Eventually(b.t, expression, func() bool {
-		there, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
-		return err == nil && there
-	})
 }

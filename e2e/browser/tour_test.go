@@ -7,45 +7,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
-
-// The faults that a page must not have at any width.
-const faults = `[
-	...[document.documentElement, ...document.querySelectorAll("#page, #queue, .top nav")].filter(e => e.scrollWidth > e.clientWidth + 1).map(e => "too wide: " + (e.id || e.tagName)),
-	...[...document.querySelectorAll("button, a[href], input:not([type=hidden])")]
-		.filter(e => !(e.textContent.trim() || e.ariaLabel || e.labels?.length)).map(e => "no name: " + e.outerHTML),
-].join("; ")`
-
-// inspect checks the page at desktop and phone width. If WRITEHOLD_SCREENSHOTS
-// names a folder, it saves each there, in light and dark.
-func (b *tab) inspect(name string) {
-	b.t.Helper()
-	dir := os.Getenv("WRITEHOLD_SCREENSHOTS")
-	for _, size := range []struct {
-		name          string
-		width, height int64
-	}{{"phone", 390, 844}, {"desktop", 1280, 800}} {
-		b.do(chromedp.EmulateViewport(size.width, size.height, chromedp.EmulateScale(1.5)))
-		if found := b.eval(faults); found != "" {
-			b.t.Errorf("%s on a %s: %s", name, size.name, found)
-		}
-		for _, scheme := range []string{"dark", "light"} {
-			if dir == "" {
-				continue
-			}
-			b.until(`!document.querySelector("[aria-disabled]")`)
-			b.check(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
-			image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-			b.check(nil, err)
-			b.check(nil, os.WriteFile(filepath.Join(dir, name+"-"+size.name+"-"+scheme+".png"), image, 0o600))
-		}
-	}
-}
 
 const checkout = `import { charge } from "./payments.js";
 

@@ -36,6 +36,7 @@ type OIDCOptions struct {
 	People        map[string]Person
 	Scopes        []string // of its resources, besides "writehold"
 	RedirectPaths []string
+	InboxURL      string // an https origin that InboxClient is sent back to, in place of 127.0.0.1
 }
 
 // A Provider is a running oidc-provider, from npm.
@@ -55,12 +56,19 @@ func OIDC(t testing.TB, options OIDCOptions) *Provider {
 	}
 	type client = map[string]any
 	code, none := []string{"authorization_code", "refresh_token"}, []string{}
+	// Only a native client's port may vary (RFC 8252).
+	inboxType, inboxRedirects := "native", redirects
+	if options.InboxURL != "" {
+		inboxType, inboxRedirects = "web", []string{options.InboxURL + "/callback"}
+	}
 	settings, err := json.Marshal(map[string]any{
 		"people": options.People,
 		"scopes": slices.Concat([]string{"writehold"}, options.Scopes),
 		"clients": []client{
-			// Only a native client's port may vary (RFC 8252).
-			{"client_id": InboxClient, "client_secret": ClientSecret, "application_type": "native", "grant_types": code, "redirect_uris": redirects},
+			{
+				"client_id": InboxClient, "client_secret": ClientSecret, "application_type": inboxType,
+				"grant_types": code, "redirect_uris": inboxRedirects,
+			},
 			{"client_id": CLIClient, "token_endpoint_auth_method": "none", "application_type": "native", "grant_types": code, "redirect_uris": redirects},
 			{"client_id": WorkloadClient, "client_secret": ClientSecret, "grant_types": []string{"client_credentials"}, "response_types": none},
 			{"client_id": ExchangeClient, "client_secret": ClientSecret, "grant_types": []string{"urn:ietf:params:oauth:grant-type:token-exchange"}, "response_types": none},
