@@ -88,11 +88,7 @@ func (a *app) inboxRow(item approval.Item) tui.Row {
 		if c.State.Waiting() {
 			left = until(c.Deadline())
 		}
-		about := gist(*c)
-		if c.Does == "" {
-			about = strings.TrimSpace(about + " " + strings.TrimSpace(scopeText(c.Scope)+" "+scopeText(c.Shown)))
-		}
-		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, about}
+		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, gist(*c)}
 		row.Open = func(width int) (tui.Page, error) { return a.callPage(c.ID, width) }
 	case d != nil:
 		row.Status, row.Cells = "changed", []string{"", d.Server, "", "", phrase.Count(len(d.Tools), "definition") + " to review"}

@@ -82,20 +82,6 @@ func (s *callSource) ownKey() (string, error) {
 	return filepath.Join(folder, entries[0].Name()), nil
 }
 
-func (s *callSource) pending(ctx context.Context) ([]approval.Summary, error) {
-	if s.gateway != "" {
-		if err := s.dial(); err != nil {
-			return nil, err
-		}
-		return s.client.Pending(ctx)
-	}
-	if err := s.app.openCurrent(ctx); err != nil {
-		return nil, err
-	}
-	open, err := s.app.store.OpenCalls()
-	return s.app.approvals().Listed(open), err
-}
-
 // view returns a call, with the salt of its digests.
 func (s *callSource) view(ctx context.Context, id string) (*remote.Shown, error) {
 	if s.gateway == "" {

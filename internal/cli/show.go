@@ -22,37 +22,6 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 )
 
-func (a *app) pendingCommand(command *cobra.Command) runFunc {
-	a.jsonFlag(command)
-	calls := a.readOnlySource(command)
-	return func(ctx context.Context, _ []string) error {
-		summaries, err := calls.pending(ctx)
-		if err != nil {
-			return err
-		}
-		headings := []string{"ID", "STATE", "CALL", "AGENT", "FOR", "EXPIRES IN", "SHOWN"}
-		return printList(a, summaries, "Nothing is waiting.", headings, func(t table, s approval.Summary) {
-			expires := "-"
-			if s.State.Waiting() {
-				expires = until(s.Deadline())
-			}
-			about := strings.TrimSpace(gist(s) + " " + string(s.Shown))
-			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, about)
-		})
-	}
-}
-
-// gist is what a list says of a call beside the fields that the policy shows.
-func gist(s approval.Summary) string {
-	switch {
-	case len(s.Risks) > 0:
-		return "RISKY: " + s.Risks[0].Text
-	case s.Risky:
-		return strings.TrimSpace("RISKY " + s.Does)
-	}
-	return s.Does
-}
-
 func (a *app) showCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
 	calls := a.readOnlySource(command)

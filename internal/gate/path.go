@@ -15,8 +15,6 @@ import (
 	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/record/audit"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // maxText bounds each text on a record that a host or model chose.
@@ -322,16 +320,4 @@ func (a *attempt) identify(id string) {
 	if c := &a.Call; c.ID == "" {
 		c.ID, c.ArgumentsDigest = id, a.gate.Store.Key.Digest(id, a.arguments())
 	}
-}
-
-// refuse records a new call that ends before it is stored.
-func (a *attempt) refuse(refusal *call.Refusal) Result {
-	a.identify(call.NewID())
-	s, record := a.gate.Store, &audit.Record{Event: string(call.Denied), Call: a.Call}
-	record.State, record.Verdict, record.Code, record.Reason = call.Denied, call.Deny, refusal.Code, refusal.Reason
-	record.Tool, record.Method = phrase.Clip(record.Tool, maxText), phrase.Clip(record.Method, maxText)
-	if s.Ready() != nil || s.Update(func(tx *store.Tx) error { return tx.Record(record) }) != nil {
-		s.RecordIfRoom(record)
-	}
-	return Result{Call: &record.Call, Refusal: refusal}
 }

@@ -27,7 +27,7 @@ func (g *Gate) Replace(id string, judged *call.Call, r *Request) (*call.Call, er
 	c.Reason = "its requester ran this without asking, in the place of a call that had been judged"
 	err := g.Store.Update(func(tx *store.Tx) error {
 		record := &audit.Record{Event: audit.RanUnjudged, Call: *c, ForCall: phrase.Clip(id, maxText)}
-		return errors.Join(tx.Record(record), tx.Label(c.Origin, labelsFrom(a.Tool, c)))
+		return errors.Join(tx.RecordUnjudged(record, store.Detail{}), tx.Label(c.Origin, labelsFrom(a.Tool, c)))
 	})
 	if err != nil || judged == nil || judged.State != call.Sending {
 		return judged, err

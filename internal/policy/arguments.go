@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -202,62 +201,4 @@ func textsAt(value any, f field) (texts []string) {
 		}
 	}
 	return texts
-}
-
-// summaryOf is for a call with no text to parse.
-func (t *Tool) summaryOf(text *Text, args map[string]any) string {
-	var paths []string
-	for _, file := range text.Files {
-		if file.Use == text.Files[0].Use {
-			paths = append(paths, text.Place.Short(file.Path))
-		}
-	}
-	switch {
-	case t.namedPaths(args) == nil || t.workdir != nil || paths == nil || text.Files[0].Below || text.Files[0].Pattern:
-		return "calls " + t.describeCall(args)
-	case text.Files[0].Use == reading.Deletes && len(paths) == 2 && len(text.Files) > 2:
-		return "calls " + t.describeCall(args) // a move, whose direction only the arguments' names give
-	}
-	return fmt.Sprintf("%ss %s", text.Files[0].Use, strings.Join(paths, ", "))
-}
-
-// maxDescribed is how many bytes of one value a summary has.
-const maxDescribed = 80
-
-// describeCall names the tool and its plain arguments, those of its scope first.
-func (t *Tool) describeCall(args map[string]any) string {
-	names := slices.Sorted(maps.Keys(t.WithoutRemarks(args)))
-	rank := func(name string) int {
-		if slices.Contains(t.Scope, name) || slices.Contains(t.Files, name) {
-			return 0
-		}
-		text, _ := args[name].(string)
-		return 1 + min(len(text)/maxDescribed, 1)
-	}
-	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
-	var described []string
-	for _, name := range names[:min(len(names), maxSummary/len("a 1, "))] {
-		described = append(described, phrase.Clip(name, maxDescribed)+" "+describeValue(args[name]))
-	}
-	if described == nil {
-		return t.name
-	}
-	return t.name + " with " + strings.Join(described, ", ")
-}
-
-func describeValue(value any) string {
-	switch value := value.(type) {
-	case nil:
-		return "null"
-	case string:
-		return `"` + phrase.Clip(value, maxDescribed) + `"`
-	case []any:
-		if len(value) == 1 {
-			return describeValue(value[0])
-		}
-		return "(" + phrase.Count(len(value), "item") + ")"
-	case map[string]any:
-		return "(" + phrase.Count(len(value), "field") + ")"
-	}
-	return phrase.Clip(fmt.Sprint(value), maxDescribed)
 }

@@ -59,7 +59,7 @@ const notShown = " bytes, not shown)"
 func LeftOut(value wire.Value) bool { return strings.HasSuffix(string(value), notShown+`"`) }
 
 // ScopeOf returns the arguments that the tool's scope names, under those names.
-func (t *Tool) ScopeOf(facts Facts) wire.Object { return t.fields(t.Scope, facts) }
+func (t *Tool) ScopeOf(facts Facts) wire.Object { return t.fields(fromBeforeTo(t.Scope), facts) }
 
 func (t *Tool) fields(names []string, facts Facts) wire.Object {
 	var shown wire.Object

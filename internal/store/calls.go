@@ -59,6 +59,17 @@ func (tx *Tx) move(c *call.Call, record *audit.Record) error {
 	return nil
 }
 
+// unjudged is what a call's row has for a state if no rule ever saw the call.
+const unjudged call.State = "unjudged"
+
+// RecordUnjudged appends the one record of a write that ended before any rule saw it.
+// It also gets a row, which is how lists find it among the many reads.
+func (tx *Tx) RecordUnjudged(record *audit.Record, request Detail) error {
+	row := record.Call
+	row.State, row.Tracking = unjudged, call.Tracking{Seq: tx.head.Seq + 1, LastSeq: tx.head.Seq + 1}
+	return errors.Join(tx.insertCall(&row), tx.Record(record), tx.Keep(&row, request))
+}
+
 // filedAs returns the state under which c's row is found. A call whose resolution
 // proved wrong is filed with the uncertain ones, so that every queue shows it.
 func filedAs(c *call.Call) call.State {
@@ -164,14 +175,14 @@ func (r Reader) firstCall(where string, args ...any) (*call.Call, error) {
 	return calls[0], nil
 }
 
-// Call returns the stored call with the given id. A read that passed and a
-// call that was refused before it was judged have only their record.
+// Call returns the stored call with the given id. A plain read that passed or was
+// refused before it was judged, and a write that ran unjudged, have only their record.
 func (r Reader) Call(id string) (*call.Call, error) {
 	if err := r.flushed(); err != nil {
 		return nil, err
 	}
 	c, err := r.firstCall(`c.seq IN (SELECT seq FROM records WHERE call_id = ?)`, id)
-	if err == nil && (c == nil || c.ID != id) {
+	if err == nil && (c == nil || c.ID != id || c.State == "") {
 		return nil, ErrUnknownCall
 	}
 	return c, err

@@ -55,8 +55,12 @@ func NewClient(address string, roots *x509.CertPool) (*Client, error) {
 }
 
 // Pending returns the calls that wait for the approver.
-func (c *Client) Pending(ctx context.Context) (calls []approval.Summary, err error) {
-	err = c.do(ctx, http.MethodGet, "calls", nil, &calls)
+func (c *Client) Pending(ctx context.Context, search string) (calls []approval.Summary, err error) {
+	path := "calls"
+	if search != "" {
+		path += "?search=" + url.QueryEscape(search)
+	}
+	err = c.do(ctx, http.MethodGet, path, nil, &calls)
 	for _, s := range calls {
 		if s.Call == nil {
 			return nil, errGarbled

@@ -100,7 +100,7 @@ func TestOnlyAJudgeSeesAndDecidesAndOnlyAsOfNow(t *testing.T) {
 	_, address, id := gateway(t)
 	ctx, dana, lena, approve := t.Context(), client(address, "dana"), client(address, "lena"), approval.Answer{Verdict: approval.Approve}
 	shown := testenv.Must(dana.Show(ctx, id[:8]))
-	if string(shown.View.Arguments) != arguments || len(testenv.Must(dana.Pending(ctx))) != 1 || len(testenv.Must(lena.Pending(ctx))) != 0 {
+	if string(shown.View.Arguments) != arguments || len(testenv.Must(dana.Pending(ctx, ""))) != 1 || len(testenv.Must(lena.Pending(ctx, ""))) != 0 {
 		t.Errorf("dana should be shown the call as it was sent, and lena nothing: %s", shown.View.Arguments)
 	}
 	_, showErr := lena.Show(ctx, id)

@@ -38,8 +38,9 @@ func Handler(service approval.Service, host string) http.Handler {
 // A request is one that an approver's key has signed.
 type request struct {
 	approval.Access
-	id   string
-	body []byte
+	id     string
+	search string
+	body   []byte
 }
 
 func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc {
@@ -101,12 +102,13 @@ func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed req
 		return signed, http.StatusUnauthorized, errors.New("that request has been made before")
 	}
 	s.Store.Sweep() // if this fails, so will deciding, and that is reported
-	return request{s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey), r.PathValue("id"), body}, http.StatusOK, nil
+	access := s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey)
+	return request{access, r.PathValue("id"), r.URL.Query().Get("search"), body}, http.StatusOK, nil
 }
 
 func (s server) pending(r request) (any, error) {
 	open, err := r.OpenCalls()
-	return s.Listed(open), err
+	return s.Listed(open, approval.NewSearch(r.search)), err
 }
 
 func (s server) show(r request) (any, error) {

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writehold/writehold/internal/approval"
+)
+
+func (a *app) pendingCommand(command *cobra.Command) runFunc {
+	command.Example = "  writehold pending --search 'drop table'"
+	a.jsonFlag(command)
+	search := command.Flags().String("search", "", "only the calls whose summary, arguments or preview have all these `words`")
+	calls := a.readOnlySource(command)
+	return func(ctx context.Context, _ []string) error {
+		summaries, err := calls.pending(ctx, *search)
+		if err != nil {
+			return err
+		}
+		none := "Nothing is waiting."
+		if *search != "" {
+			none = "No waiting call has those words."
+		}
+		headings := []string{"ID", "STATE", "CALL", "AGENT", "FOR", "EXPIRES IN", "ABOUT"}
+		return printList(a, summaries, none, headings, func(t table, s approval.Summary) {
+			expires := "-"
+			if s.State.Waiting() {
+				expires = until(s.Deadline())
+			}
+			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, gist(s))
+		})
+	}
+}
+
+func (s *callSource) pending(ctx context.Context, search string) ([]approval.Summary, error) {
+	if s.gateway != "" {
+		if err := s.dial(); err != nil {
+			return nil, err
+		}
+		return s.client.Pending(ctx, search)
+	}
+	if err := s.app.openCurrent(ctx); err != nil {
+		return nil, err
+	}
+	open, err := s.app.store.OpenCalls()
+	return s.app.approvals().Listed(open, approval.NewSearch(search)), err
+}
+
+// gist is what a line in a terminal says of a call.
+func gist(s approval.Summary) string {
+	var parts []string
+	switch {
+	case len(s.Risks) > 0:
+		parts = append(parts, "RISKY: "+s.Risks[0].Text)
+	case s.Risky:
+		parts = append(parts, "RISKY")
+	}
+	if !s.GistSaysAll() {
+		parts = append(parts, scopeText(s.Scope))
+	}
+	parts = append(parts, s.Gist, string(s.Shown))
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}

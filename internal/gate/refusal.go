@@ -1,0 +1,34 @@
+package gate
+
+import (
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// refuse records a new call that ends before the rules have judged it.
+func (a *attempt) refuse(refusal *call.Refusal) Result {
+	a.identify(call.NewID())
+	s, record := a.gate.Store, &audit.Record{Event: string(call.Denied), Call: a.Call}
+	record.State, record.Verdict, record.Code, record.Reason = call.Denied, call.Deny, refusal.Code, refusal.Reason
+	record.Tool, record.Method = phrase.Clip(record.Tool, maxText), phrase.Clip(record.Method, maxText)
+	write := func(tx *store.Tx) error { return tx.Record(record) }
+	if a.Call.Governed() && !a.Call.Own() {
+		request := a.sealRefused(refusal.Code)
+		write = func(tx *store.Tx) error { return tx.RecordUnjudged(record, request) }
+	}
+	if s.Ready() != nil || s.Update(write) != nil {
+		s.RecordIfRoom(record)
+	}
+	return Result{Call: &record.Call, Refusal: refusal}
+}
+
+// sealRefused keeps the arguments of a write that did not fit its tool, since they show what the agent tried.
+func (a *attempt) sealRefused(code call.Code) store.Detail {
+	misfit := code == call.CodeInvalidArguments || code == call.CodeDefinitionChanged || code == call.CodeUnknownTool
+	if !misfit || a.Args == nil {
+		return store.Detail{}
+	}
+	return a.sealRequest()
+}
