@@ -29,6 +29,10 @@ type Case struct {
 	Preview  preview.Preview
 	Facts    policy.Facts // as they were when the call was made, but for the time and who has been seen
 	Decision check.Result
+	DryRun   bool // it asks its tool to change nothing
+
+	// UntoldOfSend is set by whatever shows the case to a person, if nobody had asked for it to be sent by then.
+	UntoldOfSend bool
 
 	store       string
 	lacksCallID bool // today's policy names an argument for the id, and the stored call does not have it there
@@ -80,6 +84,7 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	}
 	k.Preview, k.Facts = shown, check.NewFacts(c, k.Tool, arguments, shown, &k.Payload.Paths, call.Now())
 	k.Facts.Seen, k.Facts.Guards = r.Seen(c, k.Facts.Now), k.Payload.Guards
+	k.DryRun = asksForDryRun(r, k)
 	return k, nil
 }
 
@@ -173,6 +178,9 @@ func (k *Case) Tally(r store.Reader) (Tally, error) {
 			continue
 		}
 		signers, t.Approvers, t.Send = append(signers, m), append(t.Approvers, m.Name), t.Send || s.Send
+		if s.Send {
+			t.SendBy = append(t.SendBy, m.Name)
+		}
 		if s.SignedAt.After(t.Latest) {
 			t.Latest = s.SignedAt
 		}

@@ -77,6 +77,7 @@ func (k *Case) Permits(m config.Member, verdict Verdict) error {
 // Decide signs an answer to the case that the signer was shown and stores it.
 // It returns the call as it then stands, and the approvals so far.
 func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c *call.Call, tally Tally, err error) {
+	answer = answer.Plain()
 	if err := answer.check(); err != nil {
 		return nil, tally, err
 	}
@@ -85,13 +86,23 @@ func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c 
 	if err != nil {
 		return nil, tally, err
 	}
-	return s.submit(shown.Call.ID, decision, answer)
+	return s.submit(shown.Call.ID, decision, answer, shown.UntoldOfSend)
+}
+
+// Plain drops what does not belong to the verdict, such as a reason that was typed for a rejection and then cancelled.
+func (a Answer) Plain() Answer {
+	if a.Verdict == Approve {
+		return Answer{Verdict: Approve, Send: a.Send}
+	}
+	return Answer{Verdict: a.Verdict, Reason: a.Reason}
 }
 
 func (a Answer) check() error {
 	switch {
 	case !slices.Contains([]Verdict{Approve, Reject, Happened, NotHappened}, a.Verdict):
 		return errors.New("that is not a verdict")
+	case a != a.Plain():
+		return errors.New("an approval takes no reason, and only an approval can ask for sending")
 	case len(a.Reason) > MaxReason:
 		return fmt.Errorf("the reason is over the limit of %d bytes", MaxReason)
 	}
@@ -114,10 +125,12 @@ func (s Service) Submit(id string, decision store.Decision) (*call.Call, Tally, 
 	if err := signed.Answer.check(); err != nil {
 		return nil, Tally{}, err
 	}
-	return s.submit(id, decision, signed.Answer)
+	return s.submit(id, decision, signed.Answer, false)
 }
 
-func (s Service) submit(id string, decision store.Decision, answer Answer) (c *call.Call, tally Tally, err error) {
+func (s Service) submit(
+	id string, decision store.Decision, answer Answer, untoldOfSend bool,
+) (c *call.Call, tally Tally, err error) {
 	for {
 		snapshot, err := s.Authority.Refresh()
 		if err != nil {
@@ -132,6 +145,9 @@ func (s Service) submit(id string, decision store.Decision, answer Answer) (c *c
 			c = k.Call
 			var m config.Member
 			m, refused = k.check(decision, answer.Verdict)
+			if refused == nil && untoldOfSend {
+				refused = k.checkNoSend(tx.Reader, answer)
+			}
 			if refused == nil {
 				tally, err = k.take(tx, decision, m, answer)
 			}
@@ -184,11 +200,29 @@ func (k *Case) check(decision store.Decision, verdict Verdict) (config.Member, e
 	return m, nil
 }
 
+// checkNoSend refuses an approval that would send the call at once, from somebody who was not shown that it would.
+func (k *Case) checkNoSend(r store.Reader, answer Answer) error {
+	if answer.Verdict != Approve || answer.Send || k.Call.State != call.Pending {
+		return nil
+	}
+	tally, err := k.Tally(r)
+	if err == nil && tally.Send {
+		return fmt.Errorf("%s has just asked for this call to be sent without the agent, so your approval was not taken; "+
+			"look at it again", names(tally.SendBy))
+	}
+	return err
+}
+
 // take stores and records a sound decision, and moves the call if it settles it.
 func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answer Answer) (Tally, error) {
 	c := k.Call
 	record := &audit.Record{Event: audit.Decision, Call: *c, Statement: decision.Statement, Signatures: []signature.Signature{decision.Signature}}
 	record.Approvers, record.Reason = []string{decision.Approver}, answer.Reason
+	// An approval taken back before it was used, or a request taken back by its own person.
+	withdraws := answer.Verdict == Reject && (c.State == call.Approved || !k.Judges(m))
+	if withdraws {
+		record.Code = call.CodeWithdrawn
+	}
 	if answer.Send && c.Intent {
 		return Tally{}, ErrSendIntent
 	}
@@ -206,8 +240,7 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 	case answer.Verdict == Happened, answer.Verdict == NotHappened:
 		outcome := call.Outcome{State: call.State(answer.Verdict), Witness: call.FromPerson, Refusal: call.Refusal{Reason: answer.Reason}}
 		return Tally{}, tx.Finish(c, outcome, store.Detail{})
-	case c.State == call.Approved || !k.Judges(m):
-		// An approval taken back before it was used, or a request taken back by its own person.
+	case withdraws:
 		return Tally{}, tx.Move(c, call.Withdrawn, call.CodeWithdrawn, answer.Reason)
 	}
 	return Tally{}, tx.Move(c, call.Rejected, call.CodeRejected, answer.Reason)
@@ -216,8 +249,12 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 func (k *Case) approve(tx *store.Tx) (Tally, error) {
 	c := k.Call
 	tally, err := k.Tally(tx.Reader)
-	if err != nil || !tally.Met() {
+	if err != nil {
 		return tally, err
+	}
+	if !tally.Met() {
+		tx.Wake() // the call does not move, but its other approvers have news
+		return tally, tx.RewriteMessages(c.ID)
 	}
 	if c.State == call.Pending {
 		c.Approvers, c.DecidedAt, c.CollectBy = tally.Approvers, tx.Now, tally.Latest.Add(k.Decision.Collect)
@@ -246,7 +283,7 @@ func (s Service) Review() error {
 		for _, c := range some {
 			if k, err := Open(s.Store.Reader, snapshot, c); err == nil {
 				if objection := k.Objection(); objection != nil {
-					overtaken = append(overtaken, ending{c.ID, objection})
+					overtaken = append(overtaken, ending{id: c.ID, why: objection})
 				}
 			}
 		}
@@ -261,7 +298,7 @@ func (s Service) Review() error {
 
 // Invalidate ends a waiting call, unless it has moved on.
 func (s Service) Invalidate(c *call.Call, why *call.Refusal) error {
-	return s.invalidate(ending{c.ID, why})
+	return s.invalidate(ending{id: c.ID, why: why})
 }
 
 type ending struct {

@@ -1,6 +1,8 @@
 package approval
 
 import (
+	"strings"
+
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
@@ -31,5 +33,9 @@ func (k *Case) Description() Description {
 		return Description{} // its payloads have gone
 	}
 	r := k.Tool.Read(k.Facts)
-	return Description{r.Summary, r.Risks}
+	d := Description{Does: r.Summary, Risks: r.Risks}
+	if k.DryRun {
+		d.Does = strings.TrimSuffix("asks for a dry run of a call that "+d.Does, " of a call that ")
+	}
+	return d
 }

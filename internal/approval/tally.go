@@ -1,7 +1,9 @@
 package approval
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/config"
@@ -37,6 +39,18 @@ func (n Need) Who() []string {
 	return who
 }
 
+// String says who is needed and who of them has approved: "2 of dana, lena; dana approved".
+func (n Need) String() string {
+	if len(n.Who()) == 0 {
+		return "somebody whom the policy does not have: the person for whom the agent acts may answer only as `operator`"
+	}
+	text := fmt.Sprintf("%d of %s", max(1, n.Quorum), strings.Join(n.Who(), ", "))
+	if len(n.Signed) > 0 {
+		text += "; " + strings.Join(n.Signed, ", ") + " approved"
+	}
+	return text
+}
+
 // Met reports whether enough people have signed.
 func (n Need) Met() bool { return len(n.Signed) >= max(1, n.Quorum) }
 
@@ -46,6 +60,15 @@ type Tally struct {
 	Approvers []string
 	Latest    time.Time // when the last of them was signed
 	Send      bool      // one of them asked for it to be sent without its requester
+	SendBy    []string  // those who did
+}
+
+// SendWarning tells a further approver that theirs may be the approval that sends the call. It is "" if nobody asked.
+func (t Tally) SendWarning() string {
+	if !t.Send {
+		return ""
+	}
+	return fmt.Sprintf("As %s asked, it is sent as soon as it has its approvals, even if the agent has gone.", names(t.SendBy))
 }
 
 // Met reports whether every demand is met.

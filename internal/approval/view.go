@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -23,6 +24,13 @@ import (
 // Reply and Evidence are a server's or a model's text: whatever displays them must make them inert.
 type View struct {
 	Summary `json:",embed"`
+
+	Standing  Standing       `json:"standing,omitzero"`
+	Deeds     Deeds          `json:"decisions,omitempty"`
+	Obstacles []Obstacle     `json:"obstacles,omitempty"`
+	SendBy    []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
+	DryRun    bool           `json:"dry_run,omitzero"`
+	Drift     *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
 
 	Launch    string         `json:"launch,omitzero"`
 	Title     string         `json:"title,omitzero"`
@@ -53,47 +61,80 @@ func (s Service) View(prefix string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.Authority.Refresh()
+	v := &View{Summary: s.summarizeNow(c)}
+	v.Deeds, err = s.Deeds(c)
+	if err == nil {
+		err = s.addPayloads(v)
+	}
 	if err != nil {
 		return nil, err
 	}
-	v := &View{Summary: Summarize(c), Purpose: snapshot.Policy.For(c).Purpose}
-	if definition, err := catalog.Stored(s.Store, c.ToolDigest); err == nil {
+	v.Standing = v.standing()
+	return v, nil
+}
+
+// addPayloads adds what is not on the record, unless that has been erased.
+func (s Service) addPayloads(v *View) error {
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return err
+	}
+	v.Purpose = snapshot.Policy.For(v.Call).Purpose
+	if definition, err := catalog.Stored(s.Store, v.ToolDigest); err == nil {
 		v.Title = definition.Title()
 	}
-	v.Case, err = Open(s.Store.Reader, snapshot, c)
+	k, err := Open(s.Store.Reader, snapshot, v.Call)
 	if errors.Is(err, ErrErased) {
-		return v, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
-	v.Launch, v.Arguments, v.Preview = v.Case.Payload.Launch, v.Case.Payload.Arguments(), v.Case.Payload.Preview
-	v.Description, v.Cautions = v.Case.Description(), v.Case.Cautions()
-	if c.PreviewDigest != "" && v.Arguments != nil {
-		v.Change = change.Of(v.Case.Tool, v.Arguments, v.Case.Preview)
+	v.Case, v.Launch, v.Arguments, v.Preview = k, k.Payload.Launch, k.Payload.Arguments(), k.Payload.Preview
+	v.Description, v.Cautions, v.DryRun = k.Description(), k.Cautions(), k.DryRun
+	if v.PreviewDigest != "" && v.Arguments != nil {
+		v.Change = change.Of(k.Tool, v.Arguments, k.Preview)
 	}
-	if c.State.Waiting() {
-		v.Cautions = append(v.Cautions, linkCautions(v.Arguments)...)
-		v.Limits, err = v.Case.limitUses(s.Store.Reader)
-		if err != nil {
-			return nil, err
-		}
-		tally, err := v.Case.Tally(s.Store.Reader)
-		v.Needs = tally.Needs
-		return v, err
+	if v.DryRun && v.Change != nil && v.Change.Differs() {
+		v.Change.Summary = "Dry run. A real run: " + v.Change.Summary
 	}
-	evidence, err := s.Store.Evidence(c)
+	if v.State.Waiting() {
+		return s.addProspects(v)
+	}
+	return s.addResults(v)
+}
+
+// addProspects adds what bears on whether a waiting call will be sent.
+func (s Service) addProspects(v *View) error {
+	var limitsErr, obstaclesErr error
+	v.Limits, limitsErr = v.Case.limitUses(s.Store.Reader)
+	v.Obstacles, obstaclesErr = s.Obstacles(v.Case)
+	tally, err := v.Case.Tally(s.Store.Reader)
+	v.Needs, v.SendBy, v.Case.UntoldOfSend = tally.Needs, tally.SendBy, !tally.Send
+	if v.DryRun {
+		v.Cautions = append(v.Cautions, dryRunCaution)
+	}
+	v.Cautions = append(v.Cautions, linkCautions(v.Arguments)...)
+	if tally.Send && v.State == call.Pending {
+		v.Cautions = append(v.Cautions, tally.SendWarning())
+	}
+	return errors.Join(limitsErr, obstaclesErr, err)
+}
+
+// addResults adds what came of a call that no longer waits.
+func (s Service) addResults(v *View) error {
+	evidence, err := s.Store.Evidence(v.Call)
 	if evidence != nil && err == nil {
 		err = json.Unmarshal(evidence, &v.Evidence)
 	}
-	if err != nil {
-		return nil, err
-	}
-	reply, err := s.Store.Reply(c)
+	reply, replyErr := s.Store.Reply(v.Call)
 	if object, parseErr := wire.ParseObject(reply); parseErr == nil {
 		v.Reply = object.Without("jsonrpc", "id").Value()
 	}
-	return v, err
+	drift, driftErr := s.Store.Drift(v.Call)
+	if last, parseErr := call.DecodePayload(drift); drift != nil && parseErr == nil {
+		v.Drift = change.Drift(v.Case.Tool, v.Case.Facts.Args, v.Case.Preview, preview.Stored(last))
+	}
+	return errors.Join(err, replyErr, driftErr)
 }
 
 // NeedsSecondStep reports whether approving takes more than a yes, since the call has risks.
@@ -118,7 +159,10 @@ func (s Service) viewOfRecord(id string) (*View, error) {
 		return nil, err
 	}
 	entry, err := audit.ParseEntry(lines[len(lines)-1])
-	return &View{Summary: Summarize(&entry.Call)}, err
+	if err != nil {
+		return nil, err
+	}
+	return &View{Summary: Summarize(&entry.Call), Standing: StandingOf(&entry.Call)}, nil
 }
 
 // Cautions says in words what the guardrails found. They quote a model's keys

@@ -21,6 +21,9 @@ type tender struct {
 	reconciles bool     // some tool has a probe, under that snapshot
 	sending    sync.Map // the calls that sendUnattended has in hand
 	probing    sync.Map // the instances that reconcile has in hand
+
+	looking sync.Map             // the calls that answerLooks has in hand
+	looked  map[string]time.Time // when the last question that it took about each was asked
 }
 
 func (g *Gate) tend(ctx context.Context) {
@@ -67,6 +70,9 @@ func (t *tender) round(ctx context.Context, due bool) error {
 	}
 	if err == nil {
 		err = t.sendUnattended(ctx)
+	}
+	if err == nil {
+		err = t.answerLooks(ctx)
 	}
 	if err == nil && t.reconciles {
 		err = t.reconcile(ctx, snapshot, &t.probing)

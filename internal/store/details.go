@@ -25,6 +25,12 @@ func (r Reader) SealReply(c *call.Call, reply []byte, retain time.Duration) Deta
 	return Detail{r.Key.Seal(replyLabel(c), reply), retain}
 }
 
+// SealDrift encrypts the preview whose difference from the stored one ends a waiting call.
+func (r Reader) SealDrift(c *call.Call, preview []byte, retain time.Duration) Detail {
+	return Detail{r.Key.Seal(driftLabel(c), preview), retain}
+}
+
+func driftLabel(c *call.Call) string   { return "last preview of call " + c.ID }
 func requestLabel(c *call.Call) string { return "request of call " + c.ID }
 func replyLabel(c *call.Call) string   { return "reply to call " + c.ID }
 
@@ -45,10 +51,18 @@ func (r Reader) Request(c *call.Call) ([]byte, error) {
 
 // Reply returns what SealReply was given, or nil if there is none or it has been erased.
 func (r Reader) Reply(c *call.Call) ([]byte, error) {
-	if c.LastSeq == c.Seq {
+	if c.LastSeq == c.Seq || c.State == call.Invalidated {
 		return nil, nil
 	}
 	return r.sealed(replyLabel(c), selectDetail, c.LastSeq)
+}
+
+// Drift returns what SealDrift was given, or nil if there is none or it has been erased.
+func (r Reader) Drift(c *call.Call) ([]byte, error) {
+	if c.State != call.Invalidated {
+		return nil, nil
+	}
+	return r.sealed(driftLabel(c), selectDetail, c.LastSeq)
 }
 
 // The request of a call that is still open is needed to send or resolve it.

@@ -38,8 +38,7 @@ func (tx *Tx) queueNotice(event, subject string) error {
 // are out of date, and queues one if the call now needs a person.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 	if c.NeedsResolving() || c.State != "" && c.Verdict == call.Ask {
-		err = errors.Join(tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID),
-			tx.exec(`UPDATE outbox SET due_at = ? WHERE subject = ? AND due_at = 0`, micros(tx.Now), c.ID))
+		err = errors.Join(tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID), tx.RewriteMessages(c.ID))
 	}
 	switch {
 	case err == nil && to == call.Pending:
@@ -48,6 +47,11 @@ func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 		return tx.queueNotice(NoticeUncertain, c.ID)
 	}
 	return err
+}
+
+// RewriteMessages brings the messages that have been posted about a call up to date.
+func (tx *Tx) RewriteMessages(id string) error {
+	return tx.exec(`UPDATE outbox SET due_at = ? WHERE subject = ? AND due_at = 0`, micros(tx.Now), id)
 }
 
 // PutNotice adds a notice, unless there is one with its id.

@@ -110,3 +110,6 @@ func frozen(k *Case) *finding {
 	}
 	return refuse(call.CodeFrozen, "acts are frozen")
 }
+
+// Frozen reports whether a freeze stops the call.
+func Frozen(k *Case) bool { return frozen(k) != nil }

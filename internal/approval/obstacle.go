@@ -1,0 +1,114 @@
+package approval
+
+import (
+	"context"
+	"slices"
+
+	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/approval/preview/local"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// An ObstacleKind is a reason why a waiting call would not be sent now, even with its approvals.
+type ObstacleKind string
+
+// The kinds of obstacle.
+const (
+	Frozen    ObstacleKind = "frozen"
+	Outdated  ObstacleKind = "outdated" // its preview or a path has changed
+	NoGateway ObstacleKind = "no_gateway"
+)
+
+// An Obstacle is a warning. It decides nothing: the gate finds out for itself at the claim.
+type Obstacle struct {
+	Kind ObstacleKind `json:"kind"`
+	Text string       `json:"text"`
+}
+
+var obstacleTexts = map[ObstacleKind]string{
+	Frozen: "This agent's writes to this server are frozen, so it cannot be sent until an admin lifts the freeze.",
+	Outdated: "What it would change has changed since it was held, so it will not be sent as it is. " +
+		"The agent has to ask again.",
+	NoGateway: "No running gateway has this server, so nothing can send it until one starts.",
+}
+
+// Obstacles returns what is known to stand in the way of a waiting call.
+func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
+	c := k.Call
+	if !c.State.Waiting() {
+		return nil, nil
+	}
+	looks, err := s.looks(c)
+	if err != nil {
+		return nil, err
+	}
+	add := func(kind ObstacleKind, applies bool) {
+		if applies {
+			found = append(found, Obstacle{kind, obstacleTexts[kind]})
+		}
+	}
+	add(Frozen, check.Frozen(new(k.Checked())))
+	add(Outdated, looks.outdated || s.filesChanged(k))
+	add(NoGateway, !c.Intent && looks.unreachable)
+	return found, nil
+}
+
+// filesChanged looks at the files of a host's own tool, which no gateway has, if they are on this machine.
+func (s Service) filesChanged(k *Case) bool {
+	c := k.Call
+	if !c.Intent || c.Served || c.Sandbox != (call.Sandbox{}) || s.Store.Shared() {
+		return false
+	}
+	if k.Preview.Builtin.Kind != preview.KindFiles {
+		return false
+	}
+	again := local.Preview(k.Tool, k.Facts, true)
+	return again != nil && again(context.Background()).Digest(s.Store.Key, c.ID) != c.PreviewDigest
+}
+
+// looks is what the gateways have said of a call, since only they can reach its server.
+type looks struct {
+	outdated    bool // by the latest look at its preview
+	unreachable bool // every gateway that runs has said that it lacks the server, or none runs
+	answered    bool // the latest question needs no further answer
+}
+
+func (s Service) looks(c *call.Call) (l looks, err error) {
+	gateways, err := s.Store.Gateways()
+	if err != nil {
+		return l, err
+	}
+	answers, err := s.Store.LookAnswers(c.ID)
+	lacking := 0
+	for _, answer := range answers {
+		switch {
+		case answer.Finding != store.FoundNoServer:
+			l.outdated, l.answered = answer.Finding == store.FoundChanged, answer.Current
+		case answer.Current && s.Store.Alive(answer.Gateway):
+			lacking++
+		}
+	}
+	l.unreachable = lacking >= gateways
+	l.answered = l.answered || l.unreachable
+	return l, err
+}
+
+// Faces reports whether there is an obstacle of a kind.
+func (v *View) Faces(kind ObstacleKind) bool {
+	return slices.ContainsFunc(v.Obstacles, func(o Obstacle) bool { return o.Kind == kind })
+}
+
+// FreezeText says what a freeze stops.
+func FreezeText(f authority.Freeze) string {
+	whose, where := "Every agent's writes", ""
+	if f.Agent != "" {
+		whose = "The writes of " + f.Agent
+	}
+	if f.Server != "" {
+		where = " to " + f.Server
+	}
+	return whose + where + " are frozen."
+}

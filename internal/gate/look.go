@@ -1,0 +1,68 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// answerLooks tells the people who have just opened a waiting call whether it could still be sent.
+func (t *tender) answerLooks(ctx context.Context) error {
+	questions, err := t.Store.Questions()
+	taken := make(map[string]time.Time, len(questions))
+	for _, q := range questions {
+		taken[q.Call] = t.looked[q.Call]
+		if _, busy := t.looking.Load(q.Call); busy || q.AskedAt.Equal(taken[q.Call]) {
+			continue
+		}
+		taken[q.Call] = q.AskedAt
+		t.goOnce(&t.looking, q.Call, func() {
+			c, err := t.Store.Call(q.Call)
+			if err != nil || !c.State.Waiting() || !t.Begin() {
+				return
+			}
+			defer t.End()
+			found := t.look(ctx, c)
+			t.Store.Later(func(tx *store.Tx) error { return tx.AnswerLook(c.ID, found) })
+		})
+	}
+	t.looked = taken
+	return err
+}
+
+// look makes the checks of a claim that need the call's server or this machine's disk. It ends no call,
+// since anybody who may see a call can ask for it, and what has changed may change back.
+func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
+	if !g.sameProject(c) {
+		return store.FoundNoServer
+	}
+	request, done := g.reach(c)
+	if request == nil {
+		return store.FoundNoServer
+	}
+	defer done()
+	a := &attempt{gate: g, request: request, Subject: Subject{Call: *c, Held: true}}
+	a.reopen(ctx) // which refuses a call that lacks its approvals
+	switch {
+	case a.known.Earlier == nil, c.SendNow: // it could not be opened, or its sender is looking just now
+		return store.FoundNothing
+	case check.PathsChanged(a.found.paths):
+		return store.FoundChanged
+	case c.PreviewDigest == "", a.previewSpends(), request.Kind.Admit(ctx, &a.Subject) != nil:
+		return store.FoundNothing
+	case a.previewAgain(ctx) == nil && a.known.PreviewChanged:
+		return store.FoundChanged
+	}
+	return store.FoundNothing
+}
+
+// previewSpends reports whether the call's preview is an external read, which the claim may need the last of a limit for.
+func (a *attempt) previewSpends() bool {
+	if a.Tool.Preview == nil {
+		return false
+	}
+	return a.known.Snapshot.Policy.Tool(a.Call.Server, a.Tool.Preview.Tool).Effects.Has(call.External)
+}
