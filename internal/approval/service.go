@@ -296,14 +296,15 @@ func (s Service) Review() error {
 	return nil
 }
 
-// Invalidate ends a waiting call, unless it has moved on.
-func (s Service) Invalidate(c *call.Call, why *call.Refusal) error {
-	return s.invalidate(ending{id: c.ID, why: why})
+// Invalidate ends a waiting call, unless it has moved on. Drift may be zero; see Store.SealDrift.
+func (s Service) Invalidate(c *call.Call, why *call.Refusal, drift store.Detail) error {
+	return s.invalidate(ending{c.ID, why, drift})
 }
 
 type ending struct {
-	id  string
-	why *call.Refusal
+	id    string
+	why   *call.Refusal
+	drift store.Detail
 }
 
 func (s Service) invalidate(endings ...ending) error {
@@ -311,7 +312,7 @@ func (s Service) invalidate(endings ...ending) error {
 		for _, e := range endings {
 			c, err := tx.CurrentCall(e.id)
 			if err == nil && c.State.Waiting() {
-				err = tx.Move(c, call.Invalidated, e.why.Code, e.why.Reason)
+				err = errors.Join(tx.Move(c, call.Invalidated, e.why.Code, e.why.Reason), tx.Keep(c, e.drift))
 			}
 			if err != nil {
 				return err

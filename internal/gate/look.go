@@ -66,3 +66,13 @@ func (a *attempt) previewSpends() bool {
 	}
 	return a.known.Snapshot.Policy.Tool(a.Call.Server, a.Tool.Preview.Tool).Effects.Has(call.External)
 }
+
+// sealDrift encrypts a held call's new preview, if that has changed, so that its approvers can be shown how.
+func (a *attempt) sealDrift() store.Detail {
+	if !a.known.PreviewChanged {
+		return store.Detail{}
+	}
+	var last call.Payload
+	a.found.preview.KeepIn(&last)
+	return a.gate.Store.SealDrift(&a.Call, last.Encode(), time.Duration(a.Tool.Retain))
+}

@@ -175,7 +175,7 @@ func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (resu
 	case refusal.Temporary():
 		return Result{Call: stored, Refusal: refusal}, true // the approval stands until its deadline
 	}
-	if err := g.approvals.Invalidate(stored, refusal); err != nil {
+	if err := g.approvals.Invalidate(stored, refusal, a.sealDrift()); err != nil {
 		return Result{Call: stored, Refusal: StoreFailure(err)}, true
 	}
 	return result, false
