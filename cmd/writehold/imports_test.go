@@ -16,7 +16,7 @@ var layers = strings.Fields(`
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
 	authority agents catalog check approval grant gate gated egress
-	relay intent hook notify evidence monitor receipt report trial remote inbox tui sites setup ledger demo
+	relay intent hook notify evidence history monitor receipt report trial remote inbox tui sites setup ledger demo
 	server cli`)
 
 // importers lists all that may import the packages which reach a server.

@@ -37,8 +37,8 @@ func (s Service) Access(snapshot *authority.Snapshot, m config.Member, via strin
 // Owns reports whether the call's agent acts for them.
 func (a Access) Owns(c *call.Call) bool { return a.Approver && a.Snapshot.File.Is(a.Member, c.For) }
 
-// seesAll is true of auditors, and of the one person who holds a store alone.
-func (a Access) seesAll() bool {
+// SeesAll is true of auditors, and of the one person who holds a store alone.
+func (a Access) SeesAll() bool {
 	return a.Auditor || a.Approver && a.Snapshot.File.SSO == nil && a.Snapshot.File.SoleApprover()
 }
 
@@ -47,13 +47,13 @@ func (a Access) seesAll() bool {
 // It does not read the store.
 func (a Access) SeesRecord(c *call.Call) bool {
 	if c.ID == "" && c.For == "" {
-		return a.seesAll() || a.Admin
+		return a.SeesAll() || a.Admin
 	}
-	return a.seesAll() || a.among(c.For, demandsOnRecord(a.Snapshot, c))
+	return a.SeesAll() || a.among(c.For, demandsOnRecord(a.Snapshot, c))
 }
 
 // Sees is SeesRecord for a call as it stands. While one is open, today's policy says who judges it.
-func (a Access) Sees(c *call.Call) bool { return a.seesAll() || a.among(c.For, a.demandsToday(c)) }
+func (a Access) Sees(c *call.Call) bool { return a.SeesAll() || a.among(c.For, a.demandsToday(c)) }
 
 // among reports whether they are the person, or may answer one of the demands on that person's call.
 func (a Access) among(person string, demands []call.Demand) bool {
@@ -91,7 +91,7 @@ func (a Access) Queue(x *Index, offset, limit int) (Queue, error) {
 	if err != nil {
 		return Queue{}, err
 	}
-	if a.seesAll() {
+	if a.SeesAll() {
 		return a.service.queueAfter(items, offset, limit)
 	}
 	open, err := a.OpenSummaries(x)

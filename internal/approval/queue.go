@@ -83,6 +83,30 @@ func (s Service) queueAfter(items []Item, offset, limit int) (Queue, error) {
 	return q, nil
 }
 
+// SearchQueue returns the first calls of the queue that they may see and that have every word.
+func (a Access) SearchQueue(search Search, limit int) (rows []Summary, more bool, err error) {
+	const batch = 500
+	for _, state := range queueOrder {
+		for skip, full := 0, true; full; skip += batch {
+			calls, err := a.service.Store.CallsIn(state, skip, batch)
+			if err != nil {
+				return nil, false, err
+			}
+			full = len(calls) == batch
+			for _, c := range slices.DeleteFunc(calls, func(c *call.Call) bool { return !a.Sees(c) }) {
+				row, found := a.service.Find(a.Snapshot, c, search)
+				if found && len(rows) == limit {
+					return rows, true, nil
+				}
+				if found {
+					rows = append(rows, row)
+				}
+			}
+		}
+	}
+	return rows, false, nil
+}
+
 // ServerItems returns the part of the queue that is for admins: launches and definitions.
 func (s Service) ServerItems() (items []Item, err error) {
 	snapshot, err := s.Authority.Refresh()
@@ -159,7 +183,7 @@ type audience struct {
 // just moved may be left out.
 func (a Access) OpenSummaries(x *Index) ([]store.CallSummary, error) {
 	open, err := a.service.Store.OpenSummaries()
-	if err != nil || a.seesAll() {
+	if err != nil || a.SeesAll() {
 		return open, err
 	}
 	x.mu.Lock()

@@ -64,17 +64,10 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 		if err := cmp.Or(checkPeriod(*period), a.openExisting(ctx)); err != nil {
 			return err
 		}
-		// An export is wanted most when the store is in trouble, so neither failure stops it.
-		a.store.Sweep()
-		var archived int64
-		if signed, err := evidence.Signed(a.store); err == nil && signed.ArchivedThrough() > 0 {
-			archived = signed.ArchivedThrough()
+		if archived := evidence.ArchivedThrough(a.store); archived > 0 {
 			a.warn(fmt.Sprintf("records up to %d are in archives, which `writehold audit verify` lists", archived))
 		}
-		if *format == "jsonl" && filter.Period == (evidence.Period{}) && len(filter.Conditions) == 0 {
-			return evidence.Export(a.store, archived, a.out)
-		}
-		return evidence.Select(a.store, filter, *format == "csv", a.out)
+		return evidence.Write(a.store, filter, *format == "csv", a.out)
 	}
 }
 

@@ -31,6 +31,9 @@ func GlobSieve(glob string) *Sieve {
 
 // Passes is false only if the line's values do not hold the text.
 func (s *Sieve) Passes(line []byte) bool {
+	if len(s.fragments) == 0 {
+		return true
+	}
 	s.lower = appendLower(s.lower[:0], line)
 	return !slices.ContainsFunc(s.fragments, func(f []byte) bool { return !bytes.Contains(s.lower, f) })
 }

@@ -57,7 +57,11 @@ func (p Period) Holds(line []byte) bool {
 	if p.Since.IsZero() && p.Until.IsZero() {
 		return true
 	}
-	t := audit.TimeOf(line)
+	return p.Contains(audit.TimeOf(line))
+}
+
+// Contains reports whether a moment is in the period.
+func (p Period) Contains(t time.Time) bool {
 	return !t.Before(p.Since) && (p.Until.IsZero() || t.Before(p.Until))
 }
 
@@ -108,14 +112,25 @@ type Condition struct {
 	Globs []string
 }
 
+// Where returns a condition on the one of Fields that has that name.
+func Where(name string, globs ...string) Condition {
+	fields := Fields()
+	return Condition{fields[slices.IndexFunc(fields, func(f Field) bool { return f.Name == name })], globs}
+}
+
+// Meets reports whether a record meets every condition, whatever its time.
+func (f Filter) Meets(e *audit.Entry) bool {
+	return !slices.ContainsFunc(f.Conditions, func(c Condition) bool { return !c.met(e) })
+}
+
 func (c Condition) met(e *audit.Entry) bool {
 	return slices.ContainsFunc(c.Field.values(e), func(value string) bool {
 		return value != "" && slices.ContainsFunc(c.Globs, func(glob string) bool { return config.Match(strings.ToLower(glob), strings.ToLower(value)) })
 	})
 }
 
-// sieve returns a test that spares most lines which cannot meet the conditions a parse.
-func (f Filter) sieve() func(line []byte) bool {
+// Sieve returns a test that spares most lines which cannot meet the conditions a parse.
+func (f Filter) Sieve() func(line []byte) bool {
 	sieves := make([][]*audit.Sieve, len(f.Conditions))
 	for i, c := range f.Conditions {
 		for _, glob := range c.Globs {
@@ -132,6 +147,26 @@ func (f Filter) sieve() func(line []byte) bool {
 	}
 }
 
+// Write writes what `audit export` prints. With no filter and as JSON Lines that is an Export of all
+// that is in no archive, and otherwise what Select writes.
+func Write(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
+	// An export is wanted most when the store is in trouble, so a failure here does not stop it.
+	s.Sweep()
+	if asCSV || filter.Period != (Period{}) || len(filter.Conditions) > 0 {
+		return Select(s, filter, asCSV, file)
+	}
+	return Export(s, ArchivedThrough(s), file)
+}
+
+// ArchivedThrough returns the last record that an admin signed into an archive, or 0 if none is known.
+func ArchivedThrough(s *store.Store) int64 {
+	signed, err := Signed(s)
+	if err != nil {
+		return 0
+	}
+	return signed.ArchivedThrough()
+}
+
 // Select writes the records in the store that a filter picks, as JSON Lines or
 // CSV. It verifies all of the log as it goes.
 func Select(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
@@ -139,7 +174,7 @@ func Select(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
 	if asCSV {
 		writeRow(out, func(c column) string { return c.name })
 	}
-	mayMatch := filter.sieve()
+	mayMatch := filter.Sieve()
 	_, err := Verify(s, func(line []byte) error {
 		if !filter.Holds(line) || !mayMatch(line) {
 			return nil
@@ -151,7 +186,7 @@ func Select(s *store.Store, filter Filter, asCSV bool, file io.Writer) error {
 		switch {
 		case err != nil:
 			return &audit.Fault{Seq: audit.SeqOf(line), Problem: "cannot be read"}
-		case slices.ContainsFunc(filter.Conditions, func(c Condition) bool { return !c.met(e) }):
+		case !filter.Meets(e):
 			return nil
 		case asCSV:
 			return writeRow(out, func(c column) string { return c.value(e) })

@@ -43,7 +43,7 @@ func (s *section) row(cells ...any) {
 
 func (r *Report) sections() []*section {
 	return []*section{
-		r.summary(), r.servers(), r.tools(), r.rules(), r.limits(), r.approvals(),
+		r.summary(), r.outcomes(), r.held(), r.tools(), r.servers(), r.rules(), r.limits(), r.approvals(),
 		r.Drift.section("Drift", "Definitions that changed, or were pinned with no signature."),
 		r.Changes.section("Changes of control", "Policy, trust, pins, grants, freezes, archives and disclosures."),
 	}
@@ -57,13 +57,18 @@ func moment(t time.Time, otherwise string) string {
 }
 
 func (r *Report) summary() *section {
-	s := &section{Title: "Summary", Note: "Controls are those in force today. Counts are of the period's records.", Columns: []string{"Subject", "Finding"}}
+	s := &section{Title: "Summary", Columns: []string{"Subject", "Finding"}}
+	s.Note = "Controls are those in force today. Counts are of the calls made in the period, each once, as it stands today."
 	now := moment(r.MadeAt, "")
 	s.row("Period", moment(r.Since, "the first record")+" to "+moment(r.Until, now))
 	s.row("Record", fmt.Sprintf("all %d records verified on %s; %d are in the period", r.Verified, now, r.Records))
 	if r.Archived > 0 {
 		s.row("Archived", fmt.Sprintf("%d records have left for archives, and are in no count here", r.Archived))
 	}
+	s.row("Calls", fmt.Sprintf("%d by agents, of which %d were writes and %d were held for people",
+		r.Totals.Calls, r.Writes.Calls, r.Held.Calls))
+	s.row("Writes", fmt.Sprintf("%d sent, of which %d succeeded and %d failed; %d uncertain, %d not sent, %d still open",
+		r.Writes.Sent, r.Writes.Succeeded, r.Writes.Failed, r.Writes.Uncertain, r.Writes.Unsent, r.Writes.Open))
 	s.row("Store's key", r.PublicKey)
 	s.row("Tree's root", r.Root)
 	if r.TrustConfig {
@@ -104,10 +109,52 @@ func (r *Report) servers() *section {
 	return s
 }
 
+func (r *Report) outcomes() *section {
+	s := &section{
+		Title: "Outcomes",
+		Note: "A call that was sent succeeded or failed; for one that its agent makes, that is the agent's word. " +
+			"An uncertain one may have taken effect. An open one waits, or has no answer yet.",
+		Columns: []string{"Tool", "Calls", "Sent", "Succeeded", "Failed", "Uncertain", "Not sent", "Open"},
+	}
+	row := func(name string, n Counts) {
+		if n.Calls > 0 {
+			s.row(name, n.Calls, n.Sent, n.Succeeded, n.Failed, n.Uncertain, n.Unsent, n.Open)
+		}
+	}
+	for _, t := range r.Tools {
+		row(t.Server+"."+t.Name, t.Counts)
+	}
+	row("All calls", r.Totals)
+	row("Of those, writes", r.Writes)
+	row("Of those, held", r.Held)
+	return s
+}
+
+func (r *Report) held() *section {
+	s := &section{
+		Title: "Held calls",
+		Note: "Each is in one column. A lapsed call expired or was invalidated, " +
+			"and a withdrawn one was taken back, whether or not it had been approved.",
+		Columns: []string{"Tool", "Held", "Approved", "By a later grant", "Rejected", "Withdrawn", "Lapsed", "Waiting"},
+	}
+	row := func(name string, n Counts) {
+		if n.Asked > 0 {
+			s.row(name, n.Asked, n.Approved, n.GrantedLater, n.Rejected, n.Withdrawn, n.Lapsed, n.Waiting)
+		}
+	}
+	for _, t := range r.Tools {
+		row(t.Server+"."+t.Name, t.Counts)
+	}
+	row("All calls", r.Totals)
+	return s
+}
+
 func (r *Report) tools() *section {
 	s := &section{
-		Title: "Tools", Note: "Allowed calls needed nobody. Lapsed ones expired, or were invalidated or withdrawn.",
-		Columns: []string{"Tool", "Class", "Allowed", "By grant", "Denied", "Asked", "Approved", "Rejected", "Lapsed", "Uncertain"},
+		Title: "Tools",
+		Note: "Allowed calls needed nobody. An unjudged one ran in the place of a call that had been judged. " +
+			"Own reads are writehold's previews and probes, and are not among the calls.",
+		Columns: []string{"Tool", "Class", "Calls", "Allowed", "By grant", "Denied", "Held", "Unjudged", "Own reads"},
 	}
 	for _, t := range r.Tools {
 		class := []string{cmp.Or(string(t.Class), "none")}
@@ -117,7 +164,7 @@ func (r *Report) tools() *section {
 		if t.AlwaysAsk {
 			class = append(class, "always asks")
 		}
-		s.row(t.Server+"."+t.Name, class, t.Allowed, t.Granted, t.Denied, t.Asked, t.Approved, t.Rejected, t.Lapsed, t.Uncertain)
+		s.row(t.Server+"."+t.Name, class, t.Calls, t.Allowed, t.Granted, t.Denied, t.Asked, t.Unjudged, t.Own)
 	}
 	return s
 }
@@ -147,11 +194,16 @@ func (r *Report) limits() *section {
 
 func (r *Report) approvals() *section {
 	s := &section{
-		Title: "Approvals", Note: "Times run from the request to the signature.",
-		Columns: []string{"Approver", "Tool", "Approved", "Rejected", "Resolved", "Fastest", "Median", "Slowest"},
+		Title: "Approvals",
+		Note: "What people did in the period, so a call that needs two of them counts for each. " +
+			"Times run from the request to the approval or rejection.",
+		Columns: []string{
+			"Approver", "Tool", "Approved", "Rejected", "Withdrew", "Asked to send", "Resolved", "Fastest", "Median", "Slowest",
+		},
 	}
 	for _, a := range r.Approvals {
-		s.row(a.Approver, a.Server+"."+a.Tool, a.Approved, a.Rejected, a.Resolved, wait(a.Fastest), wait(a.Median), wait(a.Slowest))
+		s.row(a.Approver, a.Server+"."+a.Tool, a.Approved, a.Rejected, a.Withdrew, a.AskedToSend, a.Resolved,
+			wait(a.Fastest), wait(a.Median), wait(a.Slowest))
 	}
 	return s
 }

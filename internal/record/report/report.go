@@ -33,6 +33,11 @@ type Report struct {
 	Archived    int64           `json:"archived"` // records that have left the store, and are in no count
 	Evidence    []notify.Status `json:"evidence"`
 
+	// The calls that agents made in the period, as they stand today.
+	Totals Counts `json:"totals"`
+	Writes Counts `json:"writes"` // those of them that are not plain reads
+	Held   Counts `json:"held"`   // those of them that waited for people
+
 	Servers   []*Server   `json:"servers"`
 	Tools     []*Tool     `json:"tools"`
 	Rules     []*Rule     `json:"rules"`
@@ -58,14 +63,8 @@ type Tool struct {
 	Effects   call.Effects `json:"effects"`
 	AlwaysAsk bool         `json:"always_ask"`
 
-	Allowed   int `json:"allowed"` // by a rule or by default
-	Granted   int `json:"granted"`
-	Denied    int `json:"denied"`
-	Asked     int `json:"asked"`
-	Approved  int `json:"approved"`
-	Rejected  int `json:"rejected"`
-	Lapsed    int `json:"lapsed"` // expired, invalidated or withdrawn
-	Uncertain int `json:"uncertain"`
+	Counts `json:",embed"`
+	Own    int `json:"own_reads"` // the previews and probes that writehold made with it, which are in no other count
 }
 
 // A Rule is a threshold, and how many calls met it.
@@ -84,15 +83,17 @@ type Limit struct {
 
 // An Approval is what one person said of one tool's calls, and how long after the request.
 type Approval struct {
-	Approver string  `json:"approver"`
-	Server   string  `json:"server"`
-	Tool     string  `json:"tool"`
-	Approved int     `json:"approved"`
-	Rejected int     `json:"rejected"`
-	Resolved int     `json:"resolved"`
-	Fastest  float64 `json:"fastest_seconds"`
-	Median   float64 `json:"median_seconds"`
-	Slowest  float64 `json:"slowest_seconds"`
+	Approver    string  `json:"approver"`
+	Server      string  `json:"server"`
+	Tool        string  `json:"tool"`
+	Approved    int     `json:"approved"`
+	Rejected    int     `json:"rejected"`
+	Withdrew    int     `json:"withdrew"`      // an approval, or their own agent's request
+	AskedToSend int     `json:"asked_to_send"` // a call that they or others had approved already
+	Resolved    int     `json:"resolved"`
+	Fastest     float64 `json:"fastest_seconds"`
+	Median      float64 `json:"median_seconds"`
+	Slowest     float64 `json:"slowest_seconds"`
 
 	waits []float64
 }
@@ -115,6 +116,7 @@ type Event struct {
 
 // Make verifies the whole log, and reports on a period of it.
 func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) (*Report, error) {
+	s.Sweep() // so that a call past its deadline does not count as waiting; a store that is read-only still gets its report
 	r := &Report{
 		Period: period, MadeAt: call.Now(), PublicKey: s.Key.InForce().Public(), Revision: snapshot.Revision, TrustConfig: snapshot.TrustConfig,
 		Admins: snapshot.File.AdminDemand(), Approval: snapshot.File.ApprovalFor("", config.Approval{}),
@@ -137,6 +139,7 @@ func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) 
 	if err != nil {
 		return nil, fmt.Errorf("the record does not verify, so nothing is reported from it: %w", err)
 	}
+	t.closeAll()
 	r.Verified, r.Root, r.Archived = v.Seq, v.Root().String(), v.Absent
 	r.Servers, r.Tools, r.Approvals = sorted(t.servers), sorted(t.tools), sorted(t.approvals)
 	for _, a := range r.Approvals {

@@ -16,7 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-func TestReportCountsItsPeriod(t *testing.T) {
+func TestReportCountsControlsAndTimesApprovals(t *testing.T) {
 	w := New(t)
 	w.Apply(func(file *config.File) {
 		file.Rules = []config.Rule{{Name: "large", Verdict: call.Ask, Tools: []string{"bank.refund"}, When: "args.amount > 1000"}}
@@ -26,38 +26,35 @@ func TestReportCountsItsPeriod(t *testing.T) {
 	for _, verdict := range []approval.Verdict{approval.Approve, approval.Approve, approval.Reject} {
 		w.Answer(w.Hold(`{}`, `{}`), Person("lena"), verdict)
 	}
-	refund := call.Call{
-		ID: "r", Server: "bank", Tool: "refund", Verdict: call.Ask, State: call.Pending, OverLimits: []string{"daily"},
-		Rules: []call.RuleResult{{Name: "large", Result: string(call.Ask)}},
-	}
-	w.Record(&audit.Record{Event: "pending", Call: refund})
 	for _, minutes := range []time.Duration{90, 10, 30} {
-		refund.Approvers, refund.RequestedAt = []string{"dana"}, call.Now().Add(-minutes*time.Minute)
+		refund := call.Call{
+			ID: call.NewID(), Server: "bank", Tool: "refund", Verdict: call.Ask, State: call.Pending, OverLimits: []string{"daily"},
+			Rules: []call.RuleResult{{Name: "large", Result: string(call.Ask)}}, RequestedAt: call.Now().Add(-minutes * time.Minute),
+		}
+		w.Record(&audit.Record{Event: "pending", Call: refund})
+		refund.Approvers = []string{"dana"}
 		w.Record(&audit.Record{Event: audit.Decision, Call: refund, Statement: `{"verdict":"approve"}`})
 	}
-	w.Record(&audit.Record{Event: "restored"})
-	allowedIntent := call.Call{ID: "i", Server: "bank", Tool: "refund", Verdict: call.Allow, State: call.Approved}
-	w.Record(&audit.Record{Event: "approved", Call: allowedIntent})
-	refund.State = call.Sending
-	w.Record(&audit.Record{Event: "sending", Call: refund}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
+	w.Record(&audit.Record{Event: "restored"}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
 
 	r := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
 	want := []*Tool{
-		{Server: "bank", Name: "balance", Allowed: 3},
-		{Server: "bank", Name: "pay", Asked: 3, Approved: 2, Rejected: 1},
-		{Server: "bank", Name: "refund", Asked: 1},
+		{Server: "bank", Name: "balance", Counts: Counts{Calls: 3, Allowed: 3, Sent: 3, Succeeded: 3}},
+		{Server: "bank", Name: "pay", Counts: Counts{Calls: 3, Asked: 3, Approved: 2, Rejected: 1, Open: 2, Unsent: 1}},
+		{Server: "bank", Name: "refund", Counts: Counts{Calls: 3, Asked: 3, Waiting: 3, Open: 3}},
 	}
 	if !reflect.DeepEqual(r.Tools, want) {
-		t.Errorf("tools: %v", r.tools().Rows)
+		t.Errorf("tools: %v %v", r.tools().Rows, r.outcomes().Rows)
 	}
 	dana, lena := r.Approvals[0], r.Approvals[1]
 	if !(dana.Fastest < dana.Median && dana.Median < dana.Slowest) || dana.Median < 1800 || dana.Median > 3600 || lena.Approved != 2 || lena.Rejected != 1 {
 		t.Errorf("approvals: %v", r.approvals().Rows)
 	}
-	if r.Rules[0].Matched != 1 || r.Limits[0].Exceeded != 1 || r.Drift.Total != 1 || r.Changes.Total != 4 || r.Servers[0].Modes[call.Advisory] != 6 {
+	if r.Rules[0].Matched != 3 || r.Limits[0].Exceeded != 3 || r.Drift.Total != 1 || r.Changes.Total != 4 || r.Servers[0].Modes[call.Advisory] != 6 {
 		t.Errorf("%+v", r)
 	}
-	if later := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)})); later.Records != 0 || len(later.Approvals) != 0 {
+	later := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)}))
+	if later.Records != 0 || len(later.Approvals) != 0 || later.Totals != (Counts{}) {
 		t.Errorf("a period with no records: %+v", later)
 	}
 	w.SQL(`DELETE FROM records WHERE seq = 6`)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -33,10 +34,14 @@ type tally struct {
 	approvals map[key]*Approval
 	rules     map[string]*Rule
 	limits    map[string]*Limit
+	stories   map[string]*story // by id: the calls of which the log may say more
 }
 
 func newTally(r *Report, snapshot *authority.Snapshot) *tally {
-	t := &tally{r, snapshot, map[key]*Server{}, map[key]*Tool{}, map[key]*Approval{}, map[string]*Rule{}, map[string]*Limit{}}
+	t := &tally{
+		Report: r, snapshot: snapshot, servers: map[key]*Server{}, tools: map[key]*Tool{}, approvals: map[key]*Approval{},
+		rules: map[string]*Rule{}, limits: map[string]*Limit{}, stories: map[string]*story{},
+	}
 	for _, rule := range snapshot.File.Rules {
 		t.rules[rule.Name] = &Rule{Rule: rule, Needs: needs(snapshot, rule)}
 		r.Rules = append(r.Rules, t.rules[rule.Name])
@@ -85,54 +90,54 @@ func (t *tally) tool(server, name string) *Tool {
 }
 
 func (t *tally) count(line []byte) error {
-	if !t.Holds(line) {
-		return nil
+	if err := t.follow(line); err != nil || !t.Holds(line) {
+		return err
 	}
 	t.Records++
-	switch string(audit.EventOf(line)) {
-	case string(call.Succeeded), string(call.Failed), audit.Joined, audit.Replayed:
-		return nil // they are many, and say nothing of a control
+	switch event := string(audit.EventOf(line)); {
+	case isOfCall(event), event == audit.Joined, event == audit.Replayed, event == audit.Opened:
+		return nil // they are many, and are no change of a control
 	}
-	e, err := audit.ParseEntry(line)
-	if err != nil {
-		return &audit.Fault{Seq: audit.SeqOf(line), Problem: "cannot be read"}
-	}
+	e, err := parse(line)
 	switch {
-	case e.Event == audit.Decision:
-		t.countDecision(e)
-	case e.Event == audit.Read, e.Event == string(e.State):
-		t.countCall(e)
+	case err != nil:
 	case e.Event == audit.DefinitionChanged, e.Event == audit.PinsAccepted && len(e.Approvers) == 0:
 		t.Drift.add(e)
 	case e.Statement != "", e.Event == audit.GrantRevoked, e.Event == audit.Disclosed, e.Event == audit.KeyRotated,
 		e.Event == store.Restored, e.Event == store.LostEnd:
 		t.Changes.add(e)
 	}
-	return nil
+	return err
 }
 
-func (t *tally) countCall(e *audit.Entry) {
-	tool := t.tool(e.Server, e.Name())
-	switch {
-	case e.State == call.Denied:
-		tool.Denied++
-	case e.State == call.Pending:
-		tool.Asked++
-	case e.State == call.Approved && e.Verdict != call.Ask:
-		return // an allowed intent, which nobody approved. It counts at its claim
-	case e.State == call.Sending && e.Grant != "":
-		tool.Granted++
-	case e.Event == audit.Read, e.State == call.Sending && e.Verdict != call.Ask:
-		tool.Allowed++
-	default:
-		tool.countLater(e.State)
+func parse(line []byte) (*audit.Entry, error) {
+	e, err := audit.ParseEntry(line)
+	if err != nil {
+		return nil, &audit.Fault{Seq: audit.SeqOf(line), Problem: "cannot be read"}
+	}
+	return e, nil
+}
+
+// countCall counts a call once, when the log has no more to say of it.
+func (t *tally) countCall(s *story) {
+	c := s.judged
+	tool := t.tool(c.Server, c.Name())
+	if c.Own() {
+		tool.Own++
 		return
 	}
-	// This is the record at which the call was judged.
-	if e.Mode != "" {
-		t.server(e.Server).Modes[e.Mode]++
+	tool.add(s)
+	t.Totals.add(s)
+	if c.Governed() {
+		t.Writes.add(s)
 	}
-	for _, result := range e.Rules {
+	if s.held {
+		t.Held.add(s)
+	}
+	if c.Mode != "" {
+		t.server(c.Server).Modes[c.Mode]++
+	}
+	for _, result := range c.Rules {
 		switch rule := t.rules[result.Name]; {
 		case rule == nil, result.Result == call.NoMatch:
 		case result.Result == call.RuleError:
@@ -141,42 +146,34 @@ func (t *tally) countCall(e *audit.Entry) {
 			rule.Matched++
 		}
 	}
-	for _, name := range e.OverLimits {
+	for _, name := range c.OverLimits {
 		if limit := t.limits[name]; limit != nil {
 			limit.Exceeded++
 		}
 	}
 }
 
-func (tool *Tool) countLater(state call.State) {
-	switch state {
-	case call.Approved:
-		tool.Approved++
-	case call.Rejected:
-		tool.Rejected++
-	case call.Expired, call.Invalidated, call.Withdrawn:
-		tool.Lapsed++
-	case call.Uncertain:
-		tool.Uncertain++
+func (t *tally) countDeed(c *call.Call, d approval.Deed) {
+	if d.Kind == approval.DidGrant || !t.Contains(d.At) {
+		return // a grant is among the changes of control
 	}
-}
-
-func (t *tally) countDecision(e *audit.Entry) {
-	k := key{strings.Join(e.Approvers, ", "), e.Server, e.Tool}
+	k := key{strings.Join(d.Who, ", "), c.Server, c.Tool}
 	if t.approvals[k] == nil {
-		t.approvals[k] = &Approval{Approver: k[0], Server: e.Server, Tool: e.Tool}
+		t.approvals[k] = &Approval{Approver: k[0], Server: c.Server, Tool: c.Tool}
 	}
-	a := t.approvals[k]
-	switch e.Answer() {
-	case "approve":
-		a.Approved++
-	case "reject":
-		a.Rejected++
+	a, waited := t.approvals[k], d.At.Sub(c.RequestedAt).Seconds()
+	switch d.Kind {
+	case approval.DidApprove, approval.DidApproveAndSend:
+		a.Approved, a.waits = a.Approved+1, append(a.waits, waited)
+	case approval.DidReject:
+		a.Rejected, a.waits = a.Rejected+1, append(a.waits, waited)
+	case approval.DidWithdraw:
+		a.Withdrew++
+	case approval.DidAskToSend:
+		a.AskedToSend++
 	default:
 		a.Resolved++
-		return
 	}
-	a.waits = append(a.waits, e.Time.Sub(e.RequestedAt).Seconds())
 }
 
 func (events *Events) add(e *audit.Entry) {

@@ -29,6 +29,8 @@ type Detail struct {
 	Decides, Own, Signed, Grantable bool
 	Barred                          string // why the person can give no answer at all, if they cannot
 
+	Downloads bool // the person may have its receipt
+
 	Timeline []*audit.Entry
 	Run      []*call.Call
 }
@@ -41,7 +43,7 @@ func (s *server) open(v *visit, id string) (*Detail, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	d := &Detail{View: view, Own: v.Owns(view.Call)}
+	d := &Detail{View: view, Own: v.Owns(view.Call), Downloads: v.SeesAll()}
 	if view.Case != nil {
 		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), []byte(view.Case.Snapshot.Revision))
 		d.Decides = view.Case.Permits(v.Member, approval.Approve) == nil

@@ -1,113 +1,141 @@
 package inbox
 
 import (
-	"math"
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/record/history"
 )
 
-// One request reads at most searchWindow lines, however long the log is, and
-// the page asks for a few more windows by itself. An index would tax every call instead.
-const (
-	historyRows  = 50
-	searchWindow = 4000
-	// parseBudget bounds the visible lines that hold the words somewhere and so must be parsed.
-	parseBudget = 500
-)
+const historyRows = 50
 
 type historyPage struct {
-	Query      string
-	Everything bool // every record, not only stage, act and held calls
-	Events     []*audit.Entry
-	Older      string    // the link to what comes next, if anything does
-	Searching  bool      // the window ended before the page was full
-	Reached    time.Time // how far back it then went
-	First      bool
+	history.Page
+	Form      url.Values
+	Problem   string // with what was filled in
+	OfRecords bool
+	Filtered  bool
+	First     bool
+	Older     string // the link to what comes next, if anything does
+	Downloads bool
+
+	Scopes, Outcomes []option
+	Agents, People   []string // to suggest: those of the rows, and no others, which might be secret
 }
 
-func (s *server) historyPage(v *visit) (string, any, error) {
-	query := v.URL.Query()
-	p := historyPage{Query: query.Get("q"), Everything: query.Has("all")}
-	before, err := strconv.ParseInt(query.Get("before"), 10, 64)
-	p.First = err != nil
-	if p.First {
-		before = math.MaxInt64
-	}
-	if found, err := s.byID(v, p.Query); err != nil || found != nil {
-		p.Events = found
-		return "history", p, err
-	}
+// An option is one choice of a select.
+type option struct {
+	Value, Label string
+	Chosen       bool
+}
 
-	words := strings.Fields(strings.ToLower(p.Query))
-	sieve := audit.NewSieve(p.Query)
-	visitLines, read, parsed := s.Store.VisitCalls, 0, 0
-	if p.Everything {
-		visitLines = s.Store.VisitRecords
+var scopes = map[string]history.Scope{"": history.Writes, "calls": history.Calls, "records": history.Records}
+
+func (s *server) historyPage(v *visit) (string, any, error) {
+	form := v.URL.Query()
+	if form.Has("all") { // a short form, for links
+		form.Set("show", "records")
 	}
-	var last []byte
-	err = visitLines(before, searchWindow, func(seq int64, line []byte) bool {
-		before, read, last = seq, read+1, append(last[:0], line...)
-		if !sieve.Passes(line) {
-			return true
-		}
-		// Where a search stops must not depend on what matches in calls that the person may not see.
-		if entry, err := audit.ParseEntry(line); err == nil && v.SeesRecord(&entry.Call) {
-			parsed++
-			if holdsAll(searchText(entry), words) {
-				p.Events = append(p.Events, entry)
-			}
-		}
-		return len(p.Events) < historyRows && parsed < parseBudget
-	})
-	if full := len(p.Events) == historyRows; full || read == searchWindow || parsed == parseBudget {
-		query.Set("before", strconv.FormatInt(before, 10))
-		p.Older, p.Searching = "/history?"+query.Encode(), !full
-		if entry, err := audit.ParseEntry(last); err == nil && p.Everything {
-			p.Reached = entry.Time
-		} else if err == nil {
-			p.Reached = entry.RequestedAt
+	p := historyPage{Form: form, Downloads: v.SeesAll(), First: !form.Has("before")}
+	p.Scopes = choose(form.Get("show"), option{Label: "Writes"}, option{Value: "calls", Label: "Writes and reads"},
+		option{Value: "records", Label: "Every record"})
+	p.Outcomes = choose(form.Get("outcome"), outcomeOptions()...)
+	q, err := historyQuery(form)
+	if err != nil {
+		p.Problem = sentence(err.Error())
+		return "history", p, nil
+	}
+	q.Viewer, q.Limit = &v.Access, historyRows
+	p.OfRecords = q.Scope == history.Records
+	p.Filtered = q.Words+q.Person+q.Outcome != "" || q.Conditions != nil || q.Period != evidence.Period{}
+	p.Page, err = history.List(s.Service, v.Snapshot, q)
+	if p.Next != 0 {
+		form.Set("before", strconv.FormatInt(p.Next, 10))
+		p.Older = "/history?" + form.Encode()
+	}
+	for _, row := range p.Rows {
+		p.Agents, p.People = append(p.Agents, row.Agent), append(p.People, row.For)
+		for _, deed := range row.Deeds {
+			p.People = append(p.People, deed.Who...)
 		}
 	}
+	p.Agents, p.People = distinct(p.Agents), distinct(p.People)
 	return "history", p, err
 }
 
-// byID finds a whole id at once, however old its call is.
-func (s *server) byID(v *visit, query string) ([]*audit.Entry, error) {
-	if len(strings.TrimSpace(query)) < len(call.NewID()) {
-		return nil, nil
+func historyQuery(form url.Values) (q history.Query, err error) {
+	field := func(name string) string { return strings.TrimSpace(form.Get(name)) }
+	q = history.Query{Scope: scopes[field("show")], Words: field("q"), Person: field("person"), Outcome: field("outcome")}
+	q.Before, _ = strconv.ParseInt(field("before"), 10, 64) // without one it begins at the newest
+	if agent := field("agent"); agent != "" {
+		q.Conditions = []evidence.Condition{evidence.Where("agent", agent)}
 	}
-	id, err := s.Store.FindID(query)
-	if err != nil {
-		return nil, nil // it is not an id, so it is searched for
+	if !slices.ContainsFunc(outcomeOptions(), func(o option) bool { return o.Value == q.Outcome }) {
+		return q, errors.New("that is not an outcome; choose one from the list")
 	}
-	entries, err := s.timeline(id)
-	if err != nil {
-		return nil, err
-	}
-	entries = slices.DeleteFunc(entries, func(e *audit.Entry) bool { return e.Event == audit.Opened })
-	last := entries[len(entries)-1]
-	if !v.Sees(&last.Call) {
-		return nil, nil
-	}
-	return []*audit.Entry{last}, nil
+	q.Period, err = periodOf(form)
+	return q, err
 }
 
-// searchText is what a search sees of a record.
-func searchText(e *audit.Entry) string {
-	parts := []string{e.ID, e.Server + "." + e.Tool, e.Agent, e.For, e.RunID, e.Event, e.Reason, e.Viewer.Name}
-	parts = append(append(parts, e.Approvers...), string(e.State), string(e.Code), string(e.Class))
-	for _, f := range facts(e.Scope, e.Shown) {
-		parts = append(parts, f.Value)
+// periodOf reads the days from and to, which are both in the period. They are in UTC,
+// unless the page's script has added when they begin and end for the reader, as since and until.
+func periodOf(form url.Values) (p evidence.Period, err error) {
+	read := func(instant, day string, daysLater int) (time.Time, error) {
+		text, layout := form.Get(instant), time.RFC3339
+		if text == "" {
+			text, layout = form.Get(day), time.DateOnly
+		} else {
+			daysLater = 0
+		}
+		if text == "" {
+			return time.Time{}, nil
+		}
+		t, err := time.Parse(layout, text)
+		if err != nil {
+			return t, fmt.Errorf("%q is not a date; write one like 2027-01-31", text)
+		}
+		return t.AddDate(0, 0, daysLater), nil
 	}
-	return strings.Join(parts, " ")
+	var sinceErr, untilErr error
+	p.Since, sinceErr = read("since", "from", 0)
+	p.Until, untilErr = read("until", "to", 1)
+	err = cmp.Or(sinceErr, untilErr)
+	if err == nil && !p.Until.IsZero() && !p.Since.Before(p.Until) {
+		err = errors.New("the first day is after the last; change one of them")
+	}
+	return p, err
 }
 
-func holdsAll(text string, words []string) bool {
-	text = strings.ToLower(text)
-	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+func outcomeOptions() []option {
+	options := []option{{Label: "Any"}}
+	for _, fate := range approval.Fates {
+		options = append(options, option{Value: string(fate), Label: fate.Heading()})
+	}
+	for _, state := range []call.State{call.Denied, call.Rejected, call.Withdrawn, call.Expired, call.Invalidated} {
+		options = append(options, option{Value: string(state), Label: approval.StateText(&call.Call{State: state})})
+	}
+	return options
 }
+
+func choose(value string, options ...option) []option {
+	for i := range options {
+		options[i].Chosen = options[i].Value == value
+	}
+	return options
+}
+
+func distinct(names []string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+}
+
+func holdsAll(text string, words []string) bool { return len(approval.Search(words).NotIn(text)) == 0 }

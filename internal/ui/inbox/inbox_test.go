@@ -22,6 +22,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/history"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/testenv"
 )
@@ -214,7 +215,7 @@ func TestQueueAndSearchReachEverythingPageByPage(t *testing.T) {
 	w := newWorld(t)
 	oldest := w.hold(1, `{"to":"Müller \"Bau\""}`)
 	w.hold(queueRows, "{}")
-	w.reads(searchWindow)
+	w.reads(history.MaxLines)
 	dana := w.signIn("dana")
 	first, second := dana.page("/queue"), dana.page("/queue?page=9")
 	if strings.Count(first, "<li") != queueRows || strings.Count(second, "<li") != 2 || !strings.Contains(first, oldest) {

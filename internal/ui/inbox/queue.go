@@ -19,6 +19,9 @@ type queuePage struct {
 	Calls       []approval.Summary
 	Total       int
 	Page, Pages int
+
+	Search string
+	More   bool // calls match than are listed
 }
 
 func (s *server) queuePage(v *visit) (string, any, error) {
@@ -28,6 +31,11 @@ func (s *server) queuePage(v *visit) (string, any, error) {
 	if err == nil && p.Page > p.Pages {
 		p.Page = p.Pages
 		q, err = v.Queue(&s.index, (p.Page-1)*queueRows, queueRows)
+	}
+	p.Search = v.FormValue("q")
+	if search := approval.NewSearch(p.Search); err == nil && len(search) > 0 {
+		q.Items, p.Page, p.Pages = nil, 1, 1
+		p.Calls, p.More, err = v.SearchQueue(search, queueRows)
 	}
 	for _, item := range q.Items {
 		if item.Call != nil {

@@ -79,6 +79,7 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 	} {
 		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}
+	mux.HandleFunc("POST /api/download", s.signedIn(s.download))
 	mux.HandleFunc("GET /ui/queue", s.signedIn(page(s.queuePage).serve))
 	mux.HandleFunc("GET /api/changes", s.signedIn(s.changes))
 	return s, mux

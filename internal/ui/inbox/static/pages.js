@@ -132,7 +132,8 @@ let latestQueueLoad;
 
 /** @param {number} [number] */
 export async function loadQueue(number = queuePage, byItself = false) {
-  latestQueueLoad = queue.load(`/queue?page=${(queuePage = number)}`, { keep: true, byItself });
+  const words = /** @type {HTMLInputElement | null} */ (document.getElementById("queue-search"))?.value ?? "";
+  latestQueueLoad = queue.load(`/queue?page=${(queuePage = number)}&q=${encodeURIComponent(words)}`, { keep: true, byItself });
   // An overtaken load draws nothing, and callers choose what to open from what is drawn.
   for (let awaited; awaited !== latestQueueLoad; ) await (awaited = latestQueueLoad);
   markPlace();
