@@ -17,6 +17,9 @@ const (
 	takePatience = 10 * time.Second
 )
 
+// PageLookPatience is how long an inbox waits for Look before it draws a call.
+const PageLookPatience = time.Second
+
 // Follow returns the view of a call that has just been decided, once it has its outcome. It returns
 // at once if nothing is about to send the call, and otherwise when patience or ctx ends at the latest.
 // The caller must have recorded that the person opened the call.
@@ -34,8 +37,8 @@ func (s Service) Follow(ctx context.Context, id string, patience time.Duration) 
 				return false, err
 			}
 		}
-		fate, err := s.outlookOf(c)
-		return fate != FateUnderway || time.Since(began) > takePatience, err
+		standing, err := s.Outlook(c)
+		return standing.Fate != FateUnderway || time.Since(began) > takePatience, err
 	})
 	if err != nil {
 		return nil, err
@@ -43,17 +46,18 @@ func (s Service) Follow(ctx context.Context, id string, patience time.Duration) 
 	return s.View(id)
 }
 
-func (s Service) outlookOf(c *call.Call) (Fate, error) {
+// Outlook returns the standing of an approved call, without the cost of a View.
+func (s Service) Outlook(c *call.Call) (Standing, error) {
 	snapshot, err := s.Authority.Refresh()
 	if err != nil {
-		return "", err
+		return Standing{}, err
 	}
 	k, err := Load(s.Store.Reader, snapshot, c)
 	if err != nil {
-		return "", err
+		return Standing{}, err
 	}
 	obstacles, err := s.Obstacles(k)
-	return outlook(s.summarizeNow(c), obstacles).Fate, err
+	return outlook(s.summarizeNow(c), obstacles), err
 }
 
 // Look has the gateways look at waiting calls again, since a person is about to decide on them.
@@ -77,6 +81,17 @@ func (s Service) Look(ctx context.Context, patience time.Duration, calls ...*cal
 	return nil
 }
 
+// ViewAfterLook is Look for one call, and returns its view afresh.
+func (s Service) ViewAfterLook(ctx context.Context, v *View, patience time.Duration) (*View, error) {
+	if v.Intent || !v.State.Waiting() {
+		return v, nil
+	}
+	if err := s.Look(ctx, patience, v.Call); err != nil {
+		return nil, err
+	}
+	return s.View(v.ID)
+}
+
 func (s Service) askForLook(calls ...*call.Call) error {
 	if len(calls) == 0 {
 		return nil
@@ -96,7 +111,7 @@ func (s Service) askForLook(calls ...*call.Call) error {
 func (s Service) await(ctx context.Context, id string, settled func(*call.Call) (bool, error)) error {
 	for watching := false; ; watching = true {
 		changed := s.Store.Changed()
-		c, err := s.current(id)
+		c, err := s.Current(id)
 		if err != nil {
 			return err
 		}
@@ -116,8 +131,8 @@ func (s Service) await(ctx context.Context, id string, settled func(*call.Call) 
 	}
 }
 
-// current returns a call, having ended it if its time or its sender has gone.
-func (s Service) current(id string) (c *call.Call, err error) {
+// Current returns a call, having ended it if its time or its sender has gone.
+func (s Service) Current(id string) (c *call.Call, err error) {
 	c, err = s.Store.Call(id)
 	if err != nil || !s.Store.Stale(c, call.Now()) {
 		return c, err

@@ -63,7 +63,7 @@ func (k *Case) Row() Summary {
 	}
 	facts := k.Facts
 	facts.Inside, facts.Reaches = nil, nil
-	row.Does, row.Gist = k.Tool.Read(facts).Summary, k.Tool.Gist(k.Call, facts)
+	row.Does, row.Gist = k.does(k.Tool.Read(facts).Summary), k.Tool.Gist(k.Call, facts)
 	return row
 }
 

@@ -2,7 +2,9 @@ package approval
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/approval/preview/local"
@@ -99,6 +101,29 @@ func (s Service) looks(c *call.Call) (l looks, err error) {
 // Faces reports whether there is an obstacle of a kind.
 func (v *View) Faces(kind ObstacleKind) bool {
 	return slices.ContainsFunc(v.Obstacles, func(o Obstacle) bool { return o.Kind == kind })
+}
+
+// Warnings returns what somebody must know before they approve. Send says that they ask for the call to be sent.
+func (v *View) Warnings(send bool) (lines []string) {
+	for _, o := range v.Obstacles {
+		if o.Kind != NoGateway || send || v.SendBy != nil { // an agent that comes back brings its gateway
+			lines = append(lines, o.Text)
+		}
+	}
+	if v.SendBy != nil && v.State == call.Pending {
+		const text = "As %s asked, it is sent as soon as it has its approvals, even if the agent has gone."
+		lines = append(lines, fmt.Sprintf(text, names(v.SendBy)))
+	}
+	return lines
+}
+
+// FreezesText says what is frozen, and is "" if nothing is.
+func FreezesText(snapshot *authority.Snapshot) string {
+	var sentences []string
+	for _, f := range snapshot.Freezes() {
+		sentences = append(sentences, FreezeText(f))
+	}
+	return strings.Join(sentences, " ")
 }
 
 // FreezeText says what a freeze stops.

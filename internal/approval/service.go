@@ -35,6 +35,10 @@ var ErrSendPart = errors.New("this request needs its agent, for its connection o
 // ErrSendIntent refuses to send a call that only its requester can make.
 var ErrSendIntent = errors.New("this call is an intent: its agent makes it, so writehold cannot send it; approve it without sending, and the agent can claim it")
 
+// ErrSendUntold refuses an approval from somebody who was not shown that it would send the call at once.
+var ErrSendUntold = errors.New("another approver has just asked for this call to be sent without the agent, " +
+	"so your approval was not taken; look at it again")
+
 // Takes returns why c cannot take the verdict in its present state, if it cannot.
 func Takes(c *call.Call, verdict Verdict) error {
 	state := c.State
@@ -200,15 +204,14 @@ func (k *Case) check(decision store.Decision, verdict Verdict) (config.Member, e
 	return m, nil
 }
 
-// checkNoSend refuses an approval that would send the call at once, from somebody who was not shown that it would.
+// checkNoSend is for a signer who was shown that nobody had asked for the call to be sent.
 func (k *Case) checkNoSend(r store.Reader, answer Answer) error {
 	if answer.Verdict != Approve || answer.Send || k.Call.State != call.Pending {
 		return nil
 	}
 	tally, err := k.Tally(r)
 	if err == nil && tally.Send {
-		return fmt.Errorf("%s has just asked for this call to be sent without the agent, so your approval was not taken; "+
-			"look at it again", names(tally.SendBy))
+		return ErrSendUntold
 	}
 	return err
 }

@@ -33,9 +33,13 @@ func (k *Case) Description() Description {
 		return Description{} // its payloads have gone
 	}
 	r := k.Tool.Read(k.Facts)
-	d := Description{Does: r.Summary, Risks: r.Risks}
-	if k.DryRun {
-		d.Does = strings.TrimSuffix("asks for a dry run of a call that "+d.Does, " of a call that ")
+	return Description{k.does(r.Summary), r.Risks}
+}
+
+// does keeps a dry run from reading as the change that it tries out.
+func (k *Case) does(summary string) string {
+	if !k.DryRun {
+		return summary
 	}
-	return d
+	return strings.TrimSuffix("asks for a dry run of a call that "+summary, " of a call that ")
 }

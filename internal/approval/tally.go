@@ -63,14 +63,6 @@ type Tally struct {
 	SendBy    []string  // those who did
 }
 
-// SendWarning tells a further approver that theirs may be the approval that sends the call. It is "" if nobody asked.
-func (t Tally) SendWarning() string {
-	if !t.Send {
-		return ""
-	}
-	return fmt.Sprintf("As %s asked, it is sent as soon as it has its approvals, even if the agent has gone.", names(t.SendBy))
-}
-
 // Met reports whether every demand is met.
 func (t Tally) Met() bool {
 	return len(t.Needs) > 0 && !slices.ContainsFunc(t.Needs, func(n Need) bool { return !n.Met() })

@@ -114,9 +114,6 @@ func (s Service) addProspects(v *View) error {
 		v.Cautions = append(v.Cautions, dryRunCaution)
 	}
 	v.Cautions = append(v.Cautions, linkCautions(v.Arguments)...)
-	if tally.Send && v.State == call.Pending {
-		v.Cautions = append(v.Cautions, tally.SendWarning())
-	}
 	return errors.Join(limitsErr, obstaclesErr, err)
 }
 

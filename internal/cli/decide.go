@@ -5,17 +5,22 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 func (a *app) approveCommand(command *cobra.Command) runFunc {
 	calls, answer := a.callSource(command), approval.Answer{Verdict: approval.Approve}
 	command.Flags().BoolVar(&answer.Send, "send", false, "have a running gateway send it now, even if the agent has gone")
+	command.Flags().DurationVar(&calls.patience, "wait", 30*time.Second,
+		"wait at most this `long` for the outcome of a call that is being sent")
 	withGrant := command.Flags().Bool("grant", false, "also allow calls like it, within the bounds given or proposed")
 	bounds := addGrantFlags(command)
 	return func(ctx context.Context, args []string) error {
@@ -64,7 +69,11 @@ func (a *app) resolveCommand(command *cobra.Command) runFunc {
 func (s *callSource) decide(
 	ctx context.Context, id, question string, answer approval.Answer, bounds *grantFlags,
 ) error {
-	shown, err := s.view(ctx, id)
+	open := s.view
+	if answer.Verdict == approval.Approve {
+		open = s.viewToApprove
+	}
+	shown, err := open(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -92,7 +101,7 @@ func (s *callSource) decide(
 	if err := a.printView(view, shownLines); err != nil {
 		return err
 	}
-	a.say("")
+	a.printObstacles(view, answer)
 	if draft != nil {
 		a.printGrant(draft)
 	}
@@ -106,31 +115,55 @@ func (s *callSource) decide(
 		}
 		a.saySigned(draft)
 	}
-	c, tally, err := a.approvals().Decide(view.Case, signer, answer)
+	c, _, err := a.approvals().Decide(view.Case, signer, answer)
 	if err != nil {
 		return err
 	}
-	a.sayDecided(signer.Approver, approval.Summarize(c), tally)
+	s.tellOutcome(ctx, answer.Deed(signer.Approver, view.State, c.State), c)
 	if c.State == call.Approved && draft == nil {
 		a.hintAtGrant(view.Case)
 	}
 	return nil
 }
 
-func (a *app) sayDecided(approver string, c approval.Summary, tally approval.Tally) {
-	switch {
-	case c.State == call.Pending:
-		a.say("Signed by %s. The call still waits.%s", approver, unmet("\nIt needs %s.", tally.Needs))
-	case c.State != call.Approved:
-		a.say("Signed by %s. The call is now %s.", approver, c.State)
-	case c.Intent:
-		a.say("Approved. Its agent may claim it once, within %s, and makes the call itself.", until(c.CollectBy))
-	case tally.Send:
-		a.say("Approved. Any running gateway that has this server sends it now.")
-	case c.AgentWaiting:
-		a.say("Approved. The agent is waiting, so it is sent now.")
-	default:
-		a.say("Approved. It is sent when the agent comes back for it, within %s.\nTo send it without the agent: writehold approve %s --send", until(c.CollectBy), c.ID)
+// printObstacles warns just above the question, since the facts may be a long change further up.
+func (a *app) printObstacles(v *approval.View, answer approval.Answer) {
+	a.say("")
+	if answer.Verdict != approval.Approve {
+		return
+	}
+	for _, warning := range v.Warnings(answer.Send) {
+		a.say("Warning: %s", escape.Line(warning))
+	}
+}
+
+// tellOutcome says what has just been signed and, for an approval, what comes of it.
+func (s *callSource) tellOutcome(ctx context.Context, deed approval.Deed, c *call.Call) {
+	a := s.app
+	a.say("%s", escape.Line(phrase.Sentence(deed.String())))
+	if !c.State.Waiting() {
+		a.say("%s", escape.Line(approval.StandingOf(c).Text))
+		return
+	}
+	v, err := s.follow(ctx, c.ID)
+	if err != nil { // the decision stands, so this must not read as its failure
+		a.warn(fmt.Sprintf("what became of the call cannot be told: %v; see `writehold show %s`", err, c.ID))
+		return
+	}
+	a.say("%s", escape.Line(v.Standing.String()))
+	a.printDrift(v)
+	switch fate := v.Standing.Fate; {
+	case fate == approval.FateUnsent:
+		a.status.Code = 1
+	case fate == approval.FateUnderway:
+		a.say("To see how it ends: writehold show %s", v.ID)
+	case fate == approval.FateUnknown:
+		a.say("Find out, and then say which: writehold resolve %s", v.ID)
+	case fate == approval.FateReady:
+		a.say("The approval lasts for %s.", until(v.CollectBy))
+		if !v.Standing.Blocked && !v.Intent {
+			a.say("To send it without the agent: writehold approve %s --send", v.ID)
+		}
 	}
 }
 
@@ -149,8 +182,10 @@ func likelySigners(view *approval.View, verdict approval.Verdict) []string {
 func unmet(format string, needs []approval.Need) (text string) {
 	for _, need := range needs {
 		if !need.Met() {
-			text += fmt.Sprintf(format, needText(need))
+			text += fmt.Sprintf(format, need)
 		}
 	}
 	return text
 }
+
+func needText(need approval.Need) string { return need.String() }

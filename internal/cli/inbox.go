@@ -50,11 +50,21 @@ func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter tim
 	var known approval.Descriptions
 	rows := func() ([]tui.Row, int, error) { return a.inboxRows(&known) }
 	options := tui.Options{Queue: rows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter}
+	options.Warning = a.freezesText
 	err := tui.Run(ctx, options)
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; without one, use `writehold pending` and `writehold approve`", err)
 	}
 	return err
+}
+
+// freezesText says what is frozen, since an empty queue would pass for all being well.
+func (a *app) freezesText() string {
+	snapshot, err := a.authority.Refresh()
+	if err != nil {
+		return "" // reading the queue says why
+	}
+	return approval.FreezesText(snapshot)
 }
 
 func (a *app) inboxRows(known *approval.Descriptions) (rows []tui.Row, total int, err error) {

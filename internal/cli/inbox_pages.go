@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,6 +30,9 @@ func confirmed(key, label, question string, do func(signature.Signer) (string, e
 
 func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	v, err := a.openView(id)
+	if err == nil {
+		v, err = a.approvals().ViewAfterLook(context.Background(), v, approval.PageLookPatience)
+	}
 	if err != nil {
 		return page, err
 	}
@@ -36,7 +40,7 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 		p.say("%s", escape.Line(fmt.Sprintf("%s.%s · %s · %s, for %s", v.Server, v.Tool, classText(v.Class, v.Effects), v.Agent, v.For)))
 		p.printDescription(v.Description)
 		p.say("%s", escape.Line(strings.TrimSpace(v.Purpose+" "+v.Reason)))
-		for _, caution := range v.Cautions {
+		for _, caution := range slices.Concat(v.Warnings(false), v.Cautions) {
 			p.say("%s", escape.Line(caution))
 		}
 		p.printPayloads(v, math.MaxInt)
@@ -47,14 +51,14 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 		return page, err
 	}
 	name := fmt.Sprintf("%s.%s (%s)", v.Server, v.Tool, v.ID[:6])
-	send := []tui.Action{confirmed("s", "approve and send now", "Approve "+name+", and send it even if the agent has gone?",
-		a.answering(v, approval.Answer{Verdict: approval.Approve, Send: true}))}
+	sendQuestion := "Approve " + name + ", and send it even if the agent has gone?"
+	send := []tui.Action{a.approving(v, true, "s", "approve and send now", sendQuestion)}
 	if v.Intent {
 		send = nil
 	}
 	switch {
 	case v.State == call.Pending:
-		page.Actions = []tui.Action{confirmed("a", "approve", "Approve "+name+"?", a.answering(v, approval.Answer{Verdict: approval.Approve}))}
+		page.Actions = []tui.Action{a.approving(v, false, "a", "approve", "Approve "+name+"?")}
 		if proposal, err := a.grants().Propose(v.Case); err == nil {
 			page.Actions = append(page.Actions, a.grantAction(v, name, proposal))
 		}
@@ -93,11 +97,38 @@ func withSecondStep(action tui.Action, risks []reading.Risk) tui.Action {
 // answering returns the signing of one answer to just the call that v shows.
 func (a *app) answering(v *approval.View, answer approval.Answer) func(signature.Signer) (string, error) {
 	return func(signer signature.Signer) (string, error) {
-		c, tally, err := a.approvals().Decide(v.Case, signer, answer)
+		c, _, err := a.approvals().Decide(v.Case, signer, answer)
 		if err != nil {
 			return "", err
 		}
-		return fmt.Sprintf("Call %s is %s.%s", c.ID[:6], c.State, unmet(" It needs %s.", tally.Needs)), nil
+		said := fmt.Sprintf("Call %s: %s.", c.ID[:6], answer.Deed(signer.Approver, v.State, c.State))
+		if c.State.Waiting() {
+			return said, nil // following tells the rest
+		}
+		return said + " " + approval.StandingOf(c).Text, nil
+	}
+}
+
+// approving returns an action whose question begins with the warnings, and which follows the call to its end.
+func (a *app) approving(v *approval.View, send bool, key, label, question string) tui.Action {
+	step := tui.Step{
+		Question: strings.Join(append(v.Warnings(send), question), " "),
+		Do:       a.answering(v, approval.Answer{Verdict: approval.Approve, Send: send}),
+		Follow:   a.following(v.ID),
+	}
+	return tui.Action{Key: key, Label: label, Prepare: func([]string) (tui.Step, error) { return step, nil }}
+}
+
+// inboxPatience is how long the terminal inbox follows a call, which holds nothing else up.
+const inboxPatience = time.Hour
+
+func (a *app) following(id string) func(context.Context) tui.Result {
+	return func(ctx context.Context) tui.Result {
+		v, err := a.approvals().Follow(ctx, id, inboxPatience)
+		if err != nil {
+			return tui.Result{Text: fmt.Sprintf("What became of call %s cannot be told: %v", id[:6], err), Bad: true}
+		}
+		return tui.Result{Text: fmt.Sprintf("Call %s: %s. %s", id[:6], v.Deeds, v.Standing), Bad: !v.Standing.Fine()}
 	}
 }
 
@@ -142,7 +173,9 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 			return tui.Step{}, err
 		}
 		text := a.printed(0, func(p *app) { p.printGrant(draft) })
-		return tui.Step{Question: "Approve " + name + ", and sign this grant?", Text: text, Do: func(signer signature.Signer) (string, error) {
+		question := strings.Join(append(v.Warnings(false), "Approve "+name+", and sign this grant?"), " ")
+		follow := a.following(v.ID)
+		return tui.Step{Question: question, Text: text, Follow: follow, Do: func(signer signature.Signer) (string, error) {
 			signed, err := a.signGrantWithApproval(v.ID, draft, signer)
 			if err != nil {
 				return "", err
@@ -192,7 +225,7 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 }
 
 func grantText(g *grant.View) string {
-	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, unmet(" It needs %s.", g.Needs))
+	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, approval.Unmet(g.Needs))
 }
 
 func (a *app) definitionsPage(d *approval.Definitions, width int) (tui.Page, error) {

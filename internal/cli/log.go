@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -110,14 +111,14 @@ func recordText(e *audit.Entry) string {
 			parts = append(parts, "risky")
 		}
 	case e.Event == audit.Decision:
-		parts = append(parts, e.Answer())
+		// Its code is that of the call as it stood.
 	case e.ID == "" && e.Server == "" && e.Revision != "":
 		parts = append(parts, "revision "+phrase.Short(e.Revision))
 	case e.Code != "" && string(e.Code) != e.Event:
 		parts = append(parts, string(e.Code))
 	}
-	if len(e.Approvers) > 0 && !call.State(e.Event).Sent() {
-		parts = append(parts, "signed by "+join(e.Approvers))
+	if credit := approval.Credit(e); credit != "" {
+		parts = append(parts, credit)
 	}
 	if e.Reason != "" {
 		parts = append(parts, e.Reason)

@@ -45,6 +45,9 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 	if err := s.app.openCurrent(ctx); err != nil {
 		return nil, err
 	}
+	if frozen := s.app.freezesText(); frozen != "" {
+		s.app.warn(frozen)
+	}
 	open, err := s.app.store.OpenCalls()
 	return s.app.approvals().Listed(open, approval.NewSearch(search)), err
 }

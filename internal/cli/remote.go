@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ import (
 type callSource struct {
 	*signing
 	gateway, ca string
+	patience    time.Duration  // how long an approved call is followed
 	client      *remote.Client // set by dial
 }
 
@@ -97,6 +99,32 @@ func (s *callSource) view(ctx context.Context, id string) (*remote.Shown, error)
 	return s.client.Show(ctx, id)
 }
 
+// lookPatience is how long a command waits for the gateways to look at a call, before it asks the person.
+const lookPatience = 10 * time.Second
+
+// viewToApprove is view with fresh warnings, unless nobody is there to be warned.
+func (s *callSource) viewToApprove(ctx context.Context, id string) (*remote.Shown, error) {
+	if s.gateway != "" && !s.yes {
+		if err := s.dial(); err != nil {
+			return nil, err
+		}
+		return s.client.Look(ctx, id, lookPatience)
+	}
+	shown, err := s.view(ctx, id)
+	if err == nil && !s.yes {
+		shown.View, err = s.app.approvals().ViewAfterLook(ctx, shown.View, lookPatience)
+	}
+	return shown, err
+}
+
+// follow returns a call that has just been approved, once it has its outcome or is not about to.
+func (s *callSource) follow(ctx context.Context, id string) (*approval.View, error) {
+	if s.gateway != "" {
+		return s.client.Follow(ctx, id, s.patience)
+	}
+	return s.app.approvals().Follow(ctx, id, s.patience)
+}
+
 // decideAtGateway is the rest of decide, for a call that a gateway has shown.
 func (s *callSource) decideAtGateway(
 	ctx context.Context, shown *remote.Shown, question string, answer approval.Answer,
@@ -109,13 +137,13 @@ func (s *callSource) decideAtGateway(
 		// The gateway drew that diff, and only the arguments can be checked here.
 		a.printPayload("Arguments, which are what you sign", view.Arguments)
 	}
-	a.say("")
+	a.printObstacles(view, answer)
 	if err := s.confirm(question); err != nil {
 		return err
 	}
 	outcome, err := s.client.Decide(ctx, shown, answer)
 	if err == nil {
-		a.sayDecided(shown.Approver, outcome.Call, approval.Tally{Needs: outcome.Needs, Send: outcome.Send})
+		s.tellOutcome(ctx, answer.Deed(shown.Approver, view.State, outcome.Call.State), outcome.Call.Call)
 	}
 	return err
 }

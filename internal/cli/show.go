@@ -117,6 +117,8 @@ func stateText(c *call.Call) string {
 
 func (a *app) printFacts(v *approval.View) error {
 	t := a.table()
+	t.field("Outcome", v.Standing.String())
+	t.field("Decisions", v.Deeds.String())
 	t.field("Title", v.Title)
 	t.field("Purpose", v.Purpose)
 	t.field("Scope", scopeText(v.Scope))
@@ -155,9 +157,11 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Exception", join(v.Exceptions))
 	t.field("Grant", v.Grant)
 	t.field("Staged as", v.Staged)
-	t.field("Signed by", join(v.Approvers))
+	for _, obstacle := range v.Obstacles {
+		t.field("In its way", obstacle.Text)
+	}
 	for _, need := range v.Needs {
-		t.field("Needs", needText(need))
+		t.field("Needs", need.String())
 	}
 	if v.State.Waiting() {
 		t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), phrase.Time(v.Deadline())))
@@ -184,6 +188,7 @@ func (a *app) printPayloads(v *approval.View, lines int) {
 	if v.Change != nil {
 		a.say("\nThe arguments and preview as JSON: writehold show %s --raw", v.ID)
 	}
+	a.printDrift(v)
 	a.printPayload("Reply", v.Reply)
 	a.printPayload("Evidence", v.EvidenceJSON())
 }
@@ -197,15 +202,25 @@ func (a *app) printChange(v *approval.View, lines int) {
 	if lines < math.MaxInt {
 		c = change.Head(c, lines)
 	}
+	a.printDiff("Change", c)
+	if c.Omitted != "" {
+		a.say("  To see all of it: writehold show %s --full", v.ID)
+	}
+}
+
+func (a *app) printDrift(v *approval.View) {
+	if v.Drift != nil {
+		a.printDiff("What changed after it was held", change.Head(v.Drift, shownLines))
+	}
+}
+
+func (a *app) printDiff(heading string, c *change.Change) {
 	text := change.Text
 	width, colored := a.screen()
 	if colored {
 		text = change.ColorText
 	}
-	fmt.Fprint(a.out, "\nChange\n", text(c, width)) // it is inert already, and say would spell out its colours
-	if c.Omitted != "" {
-		a.say("  To see all of it: writehold show %s --full", v.ID)
-	}
+	fmt.Fprint(a.out, "\n", heading, "\n", text(c, width)) // it is inert already, and say would spell out its colours
 }
 
 func scopeText(scope wire.Value) string {
@@ -260,15 +275,4 @@ func causesText(c *call.Call) string {
 		}
 	}
 	return cmp.Or(join(causes), "the gate")
-}
-
-func needText(need approval.Need) string {
-	if len(need.Who()) == 0 {
-		return "somebody whom the policy does not have: the person for whom the agent acts may answer only as `operator`"
-	}
-	text := fmt.Sprintf("%d of %s", max(1, need.Quorum), join(need.Who()))
-	if len(need.Signed) > 0 {
-		text += "; " + join(need.Signed) + " approved"
-	}
-	return text
 }

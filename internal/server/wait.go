@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/store"
@@ -21,13 +22,7 @@ func AwaitDecision(ctx context.Context, s *store.Store, id string) (Decision, er
 	s.Watch()
 	for {
 		changed := s.Changed()
-		c, err := s.Call(id)
-		if err == nil && s.Stale(c, call.Now()) {
-			err = s.Update(func(tx *store.Tx) (err error) {
-				c, err = tx.CurrentCall(id)
-				return err
-			})
-		}
+		c, err := approval.Service{Store: s}.Current(id)
 		if err != nil {
 			return Decision{}, err
 		}
@@ -50,6 +45,8 @@ func decisionOn(c *call.Call) Decision {
 			"Repeat the same command before %s to send it.", c.ID, c.CollectBy.Format(time.RFC3339))}
 	case c.State.Sent():
 		return Decision{true, fmt.Sprintf("Call %s was allowed, and has been sent already (%s).", c.ID, c.TrueState())}
+	case approval.FateOf(c) == approval.FateUnknown:
+		return Decision{false, fmt.Sprintf("Call %s has ended. %s", c.ID, approval.StandingOf(c).Text)}
 	}
 	text := fmt.Sprintf("Call %s was not sent (%s).", c.ID, c.State)
 	if c.Reason != "" {

@@ -71,17 +71,38 @@ func (c *Client) Pending(ctx context.Context, search string) (calls []approval.S
 
 // Show returns a call whose arguments and preview match the digests that Decide would sign.
 func (c *Client) Show(ctx context.Context, prefix string) (*Shown, error) {
+	return c.show(ctx, prefix, "")
+}
+
+// Look is Show after approval.Service.Look.
+func (c *Client) Look(ctx context.Context, prefix string, patience time.Duration) (*Shown, error) {
+	return c.show(ctx, prefix, "?look="+url.QueryEscape(patience.String()))
+}
+
+// Follow is approval.Service.Follow. The gateway may have less patience.
+func (c *Client) Follow(ctx context.Context, id string, patience time.Duration) (*approval.View, error) {
+	shown, err := c.show(ctx, id, "?follow="+url.QueryEscape(patience.String()))
+	if err != nil {
+		return nil, err
+	}
+	return shown.View, nil
+}
+
+func (c *Client) show(ctx context.Context, prefix, query string) (*Shown, error) {
 	prefix = strings.ToLower(strings.TrimSpace(prefix))
 	if strings.Trim(prefix, "./") == "" {
 		return nil, approval.ErrHidden
 	}
 	var shown Shown
-	if err := c.do(ctx, http.MethodGet, "calls/"+url.PathEscape(prefix), nil, &shown); err != nil {
+	if err := c.do(ctx, http.MethodGet, "calls/"+url.PathEscape(prefix)+query, nil, &shown); err != nil {
 		return nil, err
 	}
 	v := shown.View
 	if v == nil || v.Call == nil || v.Call.ID != v.ID || !strings.HasPrefix(v.ID, prefix) {
 		return nil, errors.New("the gateway answered with another call than the one that was asked for")
+	}
+	if v.Standing.Fate == "" { // from a gateway of an earlier release
+		v.Standing = approval.StandingOf(v.Call)
 	}
 	v.Arguments, v.Preview = nil, nil
 	if shown.Payload == nil {
@@ -102,6 +123,7 @@ func (c *Client) Decide(ctx context.Context, shown *Shown, answer approval.Answe
 		return o, approval.ErrErased
 	}
 	d := decision{Statement: approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())}
+	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && shown.View.SendBy == nil
 	d.Signature, err = c.Key.Sign(d.Statement)
 	if err != nil {
 		return o, err

@@ -56,6 +56,8 @@ type Shown struct {
 type decision struct {
 	Statement string `json:"statement"`
 	Signature string `json:"signature"`
+	// UntoldOfSend says that the signer was shown nobody's request to send the call.
+	UntoldOfSend bool `json:"untold_of_send,omitzero"`
 }
 
 // An Outcome is a call after a decision.

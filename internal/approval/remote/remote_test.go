@@ -112,7 +112,7 @@ func TestOnlyAJudgeSeesAndDecidesAndOnlyAsOfNow(t *testing.T) {
 		"no verdict": approval.Statement(shown.Store, shown.View.Call, "dana", approval.Answer{Verdict: "maybe"}, call.Now()),
 		"for lena":   approval.Statement(shown.Store, shown.View.Call, "lena", approve, call.Now()),
 	} {
-		if dana.do(ctx, "POST", "calls/"+id+"/decision", testenv.Must(json.Marshal(decision{statement, testenv.Must(dana.Key.Sign(statement))})), new(Outcome)) == nil {
+		if dana.do(ctx, "POST", "calls/"+id+"/decision", testenv.Must(json.Marshal(decision{Statement: statement, Signature: testenv.Must(dana.Key.Sign(statement))})), new(Outcome)) == nil {
 			t.Errorf("%s: it was taken", name)
 		}
 	}

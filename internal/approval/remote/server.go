@@ -2,10 +2,12 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,9 +40,10 @@ func Handler(service approval.Service, host string) http.Handler {
 // A request is one that an approver's key has signed.
 type request struct {
 	approval.Access
-	id     string
-	search string
-	body   []byte
+	ctx   context.Context
+	id    string
+	query url.Values
+	body  []byte
 }
 
 func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc {
@@ -103,16 +106,33 @@ func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed req
 	}
 	s.Store.Sweep() // if this fails, so will deciding, and that is reported
 	access := s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey)
-	return request{access, r.PathValue("id"), r.URL.Query().Get("search"), body}, http.StatusOK, nil
+	return request{access, r.Context(), r.PathValue("id"), r.URL.Query(), body}, http.StatusOK, nil
 }
 
 func (s server) pending(r request) (any, error) {
 	open, err := r.OpenCalls()
-	return s.Listed(open, approval.NewSearch(r.search)), err
+	return s.Listed(open, approval.NewSearch(r.query.Get("search"))), err
+}
+
+// maxPatience is less than proxies wait for an answer.
+const maxPatience = 50 * time.Second
+
+// await does the waiting that a request asks for, and returns the call as it then stands.
+func (s server) await(r request, view *approval.View) (*approval.View, error) {
+	if patience, err := time.ParseDuration(r.query.Get("follow")); err == nil {
+		return s.Follow(r.ctx, view.ID, min(patience, maxPatience))
+	}
+	if patience, err := time.ParseDuration(r.query.Get("look")); err == nil {
+		return s.ViewAfterLook(r.ctx, view, min(patience, maxPatience))
+	}
+	return view, nil
 }
 
 func (s server) show(r request) (any, error) {
 	view, err := r.View(r.id)
+	if err == nil {
+		view, err = s.await(r, view)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -135,6 +155,9 @@ func (s server) decide(r request) (any, error) {
 	view, err := r.View(r.id)
 	if err != nil {
 		return nil, err
+	}
+	if d.UntoldOfSend && view.SendBy != nil && view.State == call.Pending {
+		return nil, approval.ErrSendUntold
 	}
 	c, tally, err := s.Submit(view.ID, store.Decision{Statement: d.Statement, Signature: signature.Signature{Approver: r.Name, Armored: d.Signature}})
 	if err != nil {

@@ -24,6 +24,7 @@ type message struct {
 
 	call    *call.Call
 	reused  *call.Call // whose change token came a second time
+	account []string   // who has decided what about call, and where it stands
 	shown   wire.Object
 	tools   []string   // that are new or changed
 	parts   []*message // of a digest
@@ -58,6 +59,12 @@ func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, 
 		return &message{parts: parts, link: inbox}, nil
 	}
 	m := parts[0]
+	if m.call != nil {
+		m.account, err = n.Approvals.Account(m.call)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if withButtons && m.call != nil && m.call.State == call.Pending {
 		k, err := approval.Open(n.store.Reader, snapshot, m.call)
 		if err == nil {
@@ -121,12 +128,10 @@ func (m *message) title() string {
 	}
 	what := "Approval needed"
 	switch state := m.call.State; {
-	case m.call.Disproved:
-		what = "Resolved wrongly"
 	case state == call.Uncertain:
 		what = "Outcome uncertain"
 	case state != call.Pending:
-		what = strings.ToUpper(string(state[:1])) + strings.ReplaceAll(string(state[1:]), "_", " ")
+		what = approval.StateText(m.call)
 	case m.Event == eventReminder:
 		what = "Still waiting"
 	case m.Event == eventEscalated:
@@ -161,17 +166,11 @@ func (m *message) lines() (lines []string) {
 	}
 	c := m.call
 	lines = append(lines, fmt.Sprintf("Call %s by %s, for %s", c.ID, name(c.Agent), name(c.For)))
-	switch {
-	case c.State == call.Pending:
+	if c.State == call.Pending {
 		lines = append(lines, "Expires "+c.ExpiresAt.Local().Format("Jan 2 15:04 MST"))
-	case c.Disproved:
-		lines = append(lines, "It was resolved as not having happened, but it did take effect. Check that it was not repeated.")
-	case c.State == call.Uncertain:
-		lines = append(lines, "It may or may not have happened, and will not be sent again.")
-	case c.SettledBy == call.FromProbe, c.SettledBy == call.FromLateAnswer:
-		lines = append(lines, "Settled by writehold, on the server's word.")
-	case len(c.Approvers) > 0:
-		lines = append(lines, "Decided by "+strings.Join(listed(c.Approvers, name), ", "))
+	}
+	for _, line := range m.account {
+		lines = append(lines, plain(line))
 	}
 	return lines
 }

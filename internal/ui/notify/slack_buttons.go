@@ -38,8 +38,12 @@ func (n *notifier) buttonsFor(k *approval.Case) (b buttons) {
 	if b.withheld == nil && !fitsSlack(fields(shown)) {
 		b.withheld = errors.New("its `show` fields are too long for Slack")
 	}
+	purpose := "slack button"
+	if tally, err := k.Tally(n.store.Reader); err != nil || tally.Send { // the message then says that it is sent at once
+		purpose += " that sends"
+	}
 	if b.withheld == nil {
-		b.approve = c.ID + " " + n.store.Key.Tag("slack button", []byte(c.ID), []byte(c.Server), []byte(c.Tool), shown.Value())
+		b.approve = c.ID + " " + n.store.Key.Tag(purpose, []byte(c.ID), []byte(c.Server), []byte(c.Tool), shown.Value())
 	}
 	return b
 }
@@ -114,19 +118,28 @@ func (p press) approve(button string) (reply string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if b := p.buttonsFor(k); button != b.approve {
-		return "", cmp.Or(b.withheld, errors.New("that message does not show the fields that the policy now names; approve it in the inbox or a terminal"))
-	}
-	// A press must not replace what they have signed with their own key.
-	if tally, err := k.Tally(p.store.Reader); err != nil || slices.Contains(tally.Approvers, signer.Approver) {
+	before, err := k.Tally(p.store.Reader)
+	if err != nil || slices.Contains(before.Approvers, signer.Approver) {
+		// A press must not replace what they have signed with their own key.
 		return "You have approved this call already, and count once.", err
 	}
+	switch b := p.buttonsFor(k); {
+	case button == b.approve:
+	case b.withheld == nil && before.Send:
+		return "", approval.ErrSendUntold
+	default:
+		return "", cmp.Or(b.withheld, errOtherFields)
+	}
+	k.UntoldOfSend = !before.Send
 	_, tally, err := p.Approvals.Decide(k, signer, approval.Answer{Verdict: approval.Approve})
 	if err != nil || tally.Met() {
 		return "", err
 	}
-	return "Your approval is recorded. The call needs others too.", nil
+	return "Your approval is recorded." + approval.Unmet(tally.Needs), nil
 }
+
+var errOtherFields = errors.New("that message does not show the fields that the policy now names; " +
+	"approve it in the inbox or a terminal")
 
 func (p press) askForReason(ctx context.Context, id string) error {
 	k, _, err := p.open(id, approval.Reject)

@@ -98,6 +98,9 @@ func (m *model) unlocked(signer signature.Signer, err error) {
 // finish signs, and moves on to the next item.
 func (m *model) finish() {
 	outcome, err := m.dialog.step.Do(*m.signer)
+	if follow := m.dialog.step.Follow; follow != nil && err == nil {
+		m.followers.start(follow)
+	}
 	m.dialog = nil
 	decided, next := m.selected.Key, ""
 	if i := m.cursor(); i >= 0 && i+1 < len(m.rows) {

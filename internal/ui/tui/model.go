@@ -17,6 +17,8 @@ const (
 	lookInterval = time.Second
 	// calmInterval keeps a busy store from having the queue read without pause.
 	calmInterval = 100 * time.Millisecond
+	// presence is how long after a key the person is taken to be there. Opening a page goes on the record as theirs.
+	presence = time.Minute
 )
 
 type model struct {
@@ -44,6 +46,10 @@ type model struct {
 	dialog *dialog // while there is one, the selection and the page stand still
 	notice string
 	failed bool // the notice is an error
+
+	warning   string
+	followers followers
+	alerts    []string // bad results that the person has not cleared
 }
 
 func newModel(options Options, signer signature.Signer, now func() time.Time) *model {
@@ -63,6 +69,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case look:
 		changed := m.Changed()
 		m.refresh()
+		m.takeResults()
 		return m, func() tea.Msg {
 			time.Sleep(calmInterval)
 			select {
@@ -92,6 +99,10 @@ func (m *model) refresh() {
 		m.fail(err)
 		return
 	}
+	if m.Warning != nil {
+		m.warning = m.Warning()
+	}
+	present := m.now().Sub(m.lastKey) < presence
 	movedAt, wasEmpty := map[string]time.Time{}, len(m.rows) == 0
 	for i, row := range rows {
 		movedAt[row.Key] = m.now()
@@ -103,6 +114,8 @@ func (m *model) refresh() {
 
 	switch i := m.cursor(); {
 	case m.dialog != nil:
+	case i >= 0 && rows[i].Status != m.selected.Status && !present:
+		m.deselect()
 	case i >= 0 && rows[i].Status != m.selected.Status:
 		m.show(i, m.now())
 	case i >= 0:
@@ -110,7 +123,7 @@ func (m *model) refresh() {
 	case m.selected.Key != "":
 		m.deselect()
 		m.tell("That item has left the queue.")
-	case wasEmpty && len(rows) > 0:
+	case wasEmpty && len(rows) > 0 && present:
 		m.show(0, m.now())
 	}
 }
@@ -164,6 +177,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.pressInDialog(key)
 	case name == "q":
 		return tea.Quit
+	case name == "esc":
+		m.alerts = nil
 	case name == "l":
 		m.signer = nil
 	case name == "down", name == "j":

@@ -24,6 +24,8 @@ type Options struct {
 	Queue func() (rows []Row, total int, err error)
 	// Changed returns a channel that closes when the queue may have changed.
 	Changed func() <-chan struct{}
+	// Warning, if set, returns what must stay in view, or "".
+	Warning func() string
 	// Unlock asks for the passphrase. It has the terminal to itself.
 	Unlock    func() (signature.Signer, error)
 	LockAfter time.Duration // without a key press
@@ -59,6 +61,14 @@ type Step struct {
 	Question string
 	Text     string // if set, shown in place of the page; already escaped
 	Do       func(signature.Signer) (outcome string, err error)
+	// Follow, if set, runs in the background after Do, until it knows what came of it.
+	Follow func(context.Context) Result
+}
+
+// A Result is what came of a step. A bad one stays on the screen until the person clears it.
+type Result struct {
+	Text string
+	Bad  bool
 }
 
 // Run unlocks the key and shows the inbox until the person leaves. Keys come
@@ -76,6 +86,7 @@ func Run(ctx context.Context, options Options) error {
 	}
 	// The wall clock, since the other stops while a laptop sleeps.
 	m := newModel(options, signer, func() time.Time { return time.Now().Round(0) })
+	defer m.followers.stop()
 	// The program ends for each unlocking and starts again: coming back from
 	// tea.Exec races with a change of the window's size.
 	for {

@@ -104,7 +104,7 @@ func (m *model) footer() []string {
 	if m.failed {
 		style = red
 	}
-	lines := m.fit(style, m.notice)
+	lines := append(m.troubles(), m.fit(style, m.notice)...)
 	switch d := m.dialog; {
 	case d == nil:
 		var keys [][2]string
@@ -121,6 +121,27 @@ func (m *model) footer() []string {
 		}
 		return slices.Concat(lines, m.form(), m.keys(keys...))
 	}
+}
+
+// maxAlerts leaves room for the page.
+const maxAlerts = 3
+
+// troubles returns the lines that no key press takes away in passing.
+func (m *model) troubles() (lines []string) {
+	if m.warning != "" {
+		lines = m.fit(red, m.warning)
+	}
+	hidden := max(0, len(m.alerts)-maxAlerts)
+	for _, alert := range m.alerts[hidden:] {
+		lines = append(lines, m.fit(red, alert)...)
+	}
+	switch {
+	case hidden > 0:
+		lines = append(lines, m.fit(faint, fmt.Sprintf("And %d before these; see `writehold log`. Esc clears them.", hidden))...)
+	case len(m.alerts) > 0:
+		lines = append(lines, m.fit(faint, "Esc clears this.")...)
+	}
+	return lines
 }
 
 func (m *model) form() (lines []string) {
