@@ -51,7 +51,7 @@ func TestResolutionThatProvesWrongTakesBackKeyAndBudgetAndReachesAPerson(t *test
 	w.CLI("pending").OK().Says(id[:8], "did take effect")
 	w.CLI("doctor", "--no-start").Exits(1).Says("Call " + id + " was resolved")
 	_, disproof, _ := strings.Cut(w.CLI("trace", id).OK().Stdout, "answered_late")
-	harness.Lacks(t, disproof, "signed by")
+	harness.Lacks(t, disproof, " by dana")
 	harness.Eventually(t, "the notification", func() bool {
 		posts := receiver.Posts("/hook")
 		return len(posts) > 0 && strings.Contains(posts[len(posts)-1].Body, `"disproved":true`)

@@ -90,7 +90,7 @@ func TestGoingRoundTheGatewayToTheDemoLedgerFails(t *testing.T) {
 			return harness.Get(p.Body, "type") == `"token.reused"` && harness.Get(p.Body, "data", "id") == harness.Quote(id)
 		})
 	})
-	trace := w.CLI("trace", id).OK().Says("anonymous", "signed by dana", "token_redeemed").Stdout
+	trace := w.CLI("trace", id).OK().Says("anonymous", "approved by dana", "token_redeemed").Stdout
 	Want(t, "the number of records of reuse", strings.Count(trace, "token_reused"), 1)
 	harness.Lacks(t, w.CLI("audit", "export").OK().Stdout+w.Logs()+host.Transcript(), token, old)
 }

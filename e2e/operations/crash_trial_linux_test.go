@@ -207,7 +207,7 @@ func (tr *trial) ask() (answer harness.Result, answered bool) {
 
 // acknowledges reports whether a command said that its decision was taken, even if it then died.
 func acknowledges(output harness.Output) bool {
-	return output.Code == 0 || strings.Contains(output.Stdout, "\nApproved. ") || strings.Contains(output.Stdout, "\nSigned by dana. ")
+	return output.Code == 0 || strings.Contains(output.Stdout, " by dana.\n")
 }
 
 func (tr *trial) sign(fault harness.Fault, id string, command ...string) (*harness.Mortal, harness.Output) {

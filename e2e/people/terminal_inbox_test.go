@@ -73,7 +73,7 @@ func TestTerminalInboxDecidesWithOnePassphraseUntilItIsLocked(t *testing.T) {
 	host := Bookkeeper(w)
 	first := host.Call("post_entry", `{"amount":7,"memo":"\u001b]0;owned\u0007\u202e"}`).Held()
 	s.shows(`\u202e`)
-	s.begin("r", "Reason").then("\r", "say why").then("wrong month\r", "Reject ledger").then("y", "is rejected")
+	s.begin("r", "Reason").then("\r", "say why").then("wrong month\r", "Reject ledger").then("y", "rejected by pia")
 	harness.Contains(t, host.Wait(first).Refused("rejected").Text, "wrong month")
 	harness.Lacks(t, s.Stderr(), "\x1b]0;owned", "\u202e")
 
@@ -90,7 +90,7 @@ func TestTerminalInboxDecidesWithOnePassphraseUntilItIsLocked(t *testing.T) {
 	s.shows("wrong passphrase")
 	w.WantState(third, "pending")
 	s.Type("y").Answer("passphrase for.*: ", Passphrase)
-	s.shows("is approved")
+	s.shows("approved by pia")
 	host.Wait(third).OK()
 	s.Type("q").Finish().OK()
 	ledger.WantCalls("post_entry", 3)
@@ -105,7 +105,7 @@ func TestTerminalInboxResolvesAcceptsAndTrusts(t *testing.T) {
 	w.As("lena", "approve", id).OK()
 	host.Wait(id).Refused("outcome_uncertain")
 	s.shows("it happened")
-	s.begin("h", "How you know").then("\r", "Sign that").then("y", "is happened")
+	s.begin("h", "How you know").then("\r", "Sign that").then("y", "resolved as having happened by pia")
 	w.WantState(id, "happened")
 
 	WithTool("get_news", `,"description":"Brand new."`)(w, ledger)
@@ -128,7 +128,7 @@ func TestTerminalInboxAsksAgainAboutARiskyCall(t *testing.T) {
 	s.shows("RISK: it discards something: delete_books with year 2019")
 	s.begin("a", "It is risky").then("y\r", "year 2019. To go ahead")
 	w.WantState(id, "pending")
-	s.then("\x15approve\r", "Approve ledger").then("y", "is approved")
+	s.then("\x15approve\r", "Approve ledger").then("y", "approved by pia")
 	host.Wait(id).OK()
 	ledger.WantCalls("delete_books", 1)
 }

@@ -174,7 +174,12 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 		}
 		text := a.printed(0, func(p *app) { p.printGrant(draft) })
 		question := strings.Join(append(v.Warnings(false), "Approve "+name+", and sign this grant?"), " ")
-		follow := a.following(v.ID)
+		var granted string
+		follow := func(ctx context.Context) tui.Result {
+			result := a.following(v.ID)(ctx)
+			result.Text += " " + granted
+			return result
+		}
 		return tui.Step{Question: question, Text: text, Follow: follow, Do: func(signer signature.Signer) (string, error) {
 			signed, err := a.signGrantWithApproval(v.ID, draft, signer)
 			if err != nil {
@@ -184,7 +189,8 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 			if err != nil {
 				return "", fmt.Errorf("%s The call was not approved: %w", grantText(signed), err)
 			}
-			return approved + " " + grantText(signed), nil
+			granted = grantText(signed)
+			return approved + " " + granted, nil
 		}}, nil
 	}}
 }
