@@ -30,7 +30,9 @@ func TestALinkLeadsThroughTheIssuerToTheCall(t *testing.T) {
 	b.sees("#approver", "kim@example.com")
 	b.sees(".timeline", "Opened by kim@example.com")
 	b.inspect("sso-call")
-	if kept := b.eval("document.cookie + Object.values(localStorage) + Object.values(sessionStorage)"); len(strings.TrimSpace(kept)) > len("yes") {
+	// A token is the browser's name, a dot, and a sealed login, which alone is longer than this.
+	kept := b.eval("document.cookie + Object.values(localStorage) + Object.values(sessionStorage)")
+	if len(kept) > 40 || strings.Contains(kept, ".") {
 		t.Errorf("the browser stores %q", kept)
 	}
 	b.click("#approve")

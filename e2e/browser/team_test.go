@@ -79,7 +79,7 @@ func (w *team) people() string {
 	approver := harness.Person{Groups: []string{"finance"}}
 	provider := harness.OIDC(w.T, harness.OIDCOptions{InboxURL: w.URL, People: map[string]harness.Person{
 		"dana": {Groups: []string{"finance", "platform"}}, "lena": approver, "omar": approver, "lana": approver,
-		"audrey": {Groups: []string{"audit"}},
+		"audrey": {Groups: []string{"audit"}}, "dnaa": approver, // whom the inbox takes for a misspelt dana
 	}})
 	w.Env = append(w.Env, "SSO_SECRET="+harness.ClientSecret)
 	return text + `

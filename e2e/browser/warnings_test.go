@@ -40,7 +40,7 @@ func TestSearchStopsAfterTenRequestsUntilItIsAskedForMore(t *testing.T) {
 	// A log without end, which a store would take too long to fill.
 	b.eval(`(real => { window.asked = 0; window.fetch = (path, options) => !path.includes("absent") ? real(path, options) : Promise.resolve(new Response(
 		'<ol class="events"></ol><div id="rest"><a id="older" href="/history?q=absent&before=' + ++asked + '" data-searching>Searching</a></div>',
-		{headers: {"Content-Type": "text/html"}})) })(fetch)`)
+		{headers: {"Content-Type": "text/html", "Inbox-Reply": "1"}})) })(fetch)`)
 	b.eval(`(input => { input.value = "absent"; input.dispatchEvent(new Event("input", {bubbles: true})) })(` + find("#search") + `)`)
 	b.until(`asked == 10 && older.innerText == "Search older"`)
 	b.click("#older")

@@ -31,6 +31,8 @@ func (a *app) inboxCommand(command *cobra.Command) runFunc {
 	lockAfter := command.Flags().Duration("lock-after", 10*time.Minute, "lock the key again after this `long` without use")
 	web := command.Flags().Bool("web", false, "serve the inbox to your browser, which then needs no passkey")
 	noBrowser := command.Flags().Bool("no-browser", false, "with --web, print the address and open no browser")
+	keepCode := command.Flags().Bool("keep-code", false, "with --web, let the first code sign in every tab, for the demo")
+	command.Flags().MarkHidden("keep-code")
 	return func(ctx context.Context, _ []string) error {
 		if *lockAfter <= 0 {
 			return usageError("--lock-after must be above zero, as in --lock-after 5m")
@@ -39,7 +41,7 @@ func (a *app) inboxCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		if *web {
-			return a.webInbox(ctx, signing, *lockAfter, !*noBrowser)
+			return a.webInbox(ctx, signing, webOptions{lockAfter: *lockAfter, openBrowser: !*noBrowser, keepCode: *keepCode})
 		}
 		return a.terminalInbox(ctx, signing, *lockAfter)
 	}
@@ -131,8 +133,14 @@ func (a *app) inboxAddress() string {
 // sweepInterval is how often `inbox --web` ends overdue calls, as no gateway may be running.
 const sweepInterval = 2 * time.Second
 
+// webOptions are the flags of `inbox --web`.
+type webOptions struct {
+	lockAfter             time.Duration
+	openBrowser, keepCode bool
+}
+
 // webInbox serves a page that signs with a key unlocked here, until it is locked.
-func (a *app) webInbox(ctx context.Context, signing *signing, lockAfter time.Duration, openBrowser bool) error {
+func (a *app) webInbox(ctx context.Context, signing *signing, options webOptions) error {
 	if err := shieldMemory(); err != nil {
 		a.warn(fmt.Sprintf("cannot keep debuggers from this process: %v", err))
 	}
@@ -147,15 +155,17 @@ func (a *app) webInbox(ctx context.Context, signing *signing, lockAfter time.Dur
 	ctx, cancel := server.UntilSignal(ctx)
 	defer cancel()
 	a.store.Watch()
-	a.say("Open %s and type the code. The page signs as %s until Ctrl-C, or %s without use.", site.Origin, signer.Approver, until(call.Now().Add(lockAfter)))
+	a.say("Open %s and type the code. The page signs as %s until Ctrl-C, or %s without use.",
+		site.Origin, signer.Approver, until(call.Now().Add(options.lockAfter)))
 	heading := ""
-	key := inbox.Unlock(signer.Approver, signer.Key.(signature.Key), lockAfter, func(code string) {
+	key := inbox.Unlock(signer.Approver, signer.Key.(signature.Key), options.lockAfter, func(code string) {
 		a.say("%s\n  Code: %s", heading, code)
 		heading = "\nA browser signed in. If it was not yours, press Ctrl-C. For another tab, or after a reload:\n"
 	})
+	key.KeepsCode = options.keepCode
 	defer key.Forget()
 	defer server.Background(ctx, func(ctx context.Context) { site.Serve(ctx, inbox.NewUnlocked(a.approvals(), site.Origin, key)) })()
-	if openBrowser {
+	if options.openBrowser {
 		browse(site.Origin) // without the code: other processes can read a browser's arguments
 	}
 	for tick := time.Tick(sweepInterval); ctx.Err() == nil; {

@@ -194,7 +194,7 @@ var inboxLines = regexp.MustCompile(`(?s)(http://\S+).*Code: (\S+)\n`)
 // browser's arguments, since the demo's key has no passphrase anyway.
 func (f *folder) serveInbox(ctx context.Context) (link string, stop func(), err error) {
 	ctx, cancel := context.WithCancel(ctx)
-	cmd := f.command(ctx, "inbox", "--web", "--no-browser", "--lock-after", "8h", "--key", f.path(keyFile))
+	cmd := f.command(ctx, "inbox", "--web", "--no-browser", "--keep-code", "--lock-after", "8h", "--key", f.path(keyFile))
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -84,13 +84,17 @@ func (c *Client) discover(ctx context.Context, settings *config.SSO) (*oidc.Prov
 	return d.provider, client, nil
 }
 
-// AuthURL returns the issuer's page at which an attempt begins.
-func (c *Client) AuthURL(ctx context.Context, settings *config.SSO, a Attempt) (string, error) {
+// AuthURL returns the issuer's page at which an attempt begins. With askWho, the issuer
+// is told to ask who this is even if it has a session, so that the account can change.
+func (c *Client) AuthURL(ctx context.Context, settings *config.SSO, a Attempt, askWho bool) (string, error) {
 	_, client, err := c.discover(ctx, settings)
 	if err != nil {
 		return "", err
 	}
 	options := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)}
+	if askWho {
+		options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+	}
 	if settings.MaxAge > 0 {
 		options = append(options, oauth2.SetAuthURLParam("max_age", strconv.Itoa(int(time.Duration(settings.MaxAge).Seconds()))))
 	}

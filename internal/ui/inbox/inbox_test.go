@@ -140,7 +140,8 @@ func TestUnlockedKeyTakesEachCodeOnce(t *testing.T) {
 	if got := b.approve(b.shown(id)); got.Error != "" {
 		t.Error(got.Error)
 	}
-	b.want(200, "POST", "/api/lock", "")
+	withPasskey.want(403, "POST", "/api/sign-out", "")
+	b.want(200, "POST", "/api/sign-out", "")
 	b.want(401, "GET", "/ui/queue", "")
 	b.want(403, "POST", "/api/sign-in", "code=")
 }
@@ -153,8 +154,8 @@ func TestUnlockedKeyIsForgottenThoughThePageRefreshes(t *testing.T) {
 		token := testenv.Must(key.signIn(&http.Request{PostForm: map[string][]string{"code": {code}}}))
 		for i, step := range []struct{ active, want bool }{{true, true}, {false, true}, {true, false}} {
 			time.Sleep(6 * time.Minute)
-			if _, ok := key.person(snapshot, token, step.active); ok != step.want {
-				t.Errorf("request %d: signed in is %t", i+1, ok)
+			if _, err := key.person(snapshot, token, step.active); (err == nil) != step.want {
+				t.Errorf("request %d: %v", i+1, err)
 			}
 		}
 		<-key.Forgotten()

@@ -9,14 +9,12 @@
 package inbox
 
 import (
-	"crypto/rand"
 	"embed"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
@@ -38,20 +36,22 @@ type server struct {
 
 // New returns the inbox at origin, for approvers who have passkeys.
 func New(service approval.Service, origin string) http.Handler {
-	passkeys := &passkeySessions{Service: service, origin: origin, process: rand.Text(), spent: map[string]time.Time{}}
+	passkeys := newPasskeySessions(service, origin)
 	s, mux := newServer(service, passkeys, "passkey")
-	mux.HandleFunc("POST /api/challenge", passkeys.challenge)
+	mux.HandleFunc("POST /api/challenge", signInStep(passkeys.challenge))
 	mux.HandleFunc("POST /api/sign-in", throttled(passkeys.signIn))
-	mux.HandleFunc("POST /api/assertion", s.takeAssertion)
+	mux.HandleFunc("POST /api/sign-out", signInStep(passkeys.signOut))
+	// A prompt that is still open when its browser signs out can no longer be answered.
+	mux.HandleFunc("POST /api/assertion", s.signedIn(func(v *visit) { s.takeAssertion(v.w, v.Request) }))
 	mux.HandleFunc("GET /enrol", shell("enrol-remote"))
 	return guard(origin, mux)
 }
 
 // NewUnlocked returns the inbox at origin for the one approver whose key is unlocked.
 func NewUnlocked(service approval.Service, origin string, key *Unlocked) http.Handler {
-	s, mux := newServer(service, key, "code")
+	_, mux := newServer(service, key, "code")
 	mux.HandleFunc("POST /api/sign-in", throttled(key.signIn))
-	mux.HandleFunc("POST /api/lock", s.signedIn(func(*visit) { key.Forget() }))
+	mux.HandleFunc("POST /api/sign-out", signInStep(key.lock))
 	return guard(origin, mux)
 }
 
@@ -81,6 +81,7 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 	}
 	mux.HandleFunc("POST /api/download", s.signedIn(s.download))
 	mux.HandleFunc("GET /ui/queue", s.signedIn(page(s.queuePage).serve))
+	mux.HandleFunc("GET /api/session", s.signedIn(func(v *visit) { reply(v.w, true) }))
 	mux.HandleFunc("GET /api/changes", s.signedIn(s.changes))
 	return s, mux
 }
@@ -110,6 +111,7 @@ func guard(origin string, next http.Handler) http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
+		h.Set("Inbox-Reply", "1") // by which the page tells the inbox's words from a proxy's
 		from, reads := r.Header.Get("Origin"), r.Method == http.MethodGet || r.Method == http.MethodHead
 		switch {
 		case !strings.EqualFold(r.Host, host):

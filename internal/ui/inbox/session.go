@@ -1,12 +1,8 @@
 package inbox
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -15,22 +11,19 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/time/rate"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // sessions are one way of knowing who is at the browser.
 type sessions interface {
-	// person returns whose token that is. Active says that they made this request themselves.
-	person(snapshot *authority.Snapshot, token string, active bool) (person, bool)
+	// person returns whose token that is, or errSignedOut. Active says that they made this request themselves.
+	person(snapshot *authority.Snapshot, token string, active bool) (person, error)
 }
 
 // A person is somebody who has signed in.
@@ -49,7 +42,10 @@ type visit struct {
 	w http.ResponseWriter
 }
 
-var errUnreadable = errors.New("the store cannot be read; see `writehold status`")
+var (
+	errUnreadable = errors.New("the store cannot be read; see `writehold status`")
+	errSignedOut  = errors.New("sign in first")
+)
 
 func bearer(r *http.Request) string {
 	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
@@ -62,9 +58,13 @@ func (s *server) signedIn(next func(*visit)) http.HandlerFunc {
 			http.Error(w, sentence(errUnreadable.Error()), http.StatusServiceUnavailable)
 			return
 		}
-		p, ok := s.sessions.person(snapshot, bearer(r), r.Header.Get("Inbox-Refresh") == "")
-		if !ok {
-			http.Error(w, "Sign in first.", http.StatusUnauthorized)
+		p, err := s.sessions.person(snapshot, bearer(r), r.Header.Get("Inbox-Refresh") == "")
+		if err != nil {
+			status := http.StatusServiceUnavailable // a store that is down for a moment signs nobody out
+			if errors.Is(err, errSignedOut) {
+				status = http.StatusUnauthorized
+			}
+			http.Error(w, sentence(err.Error()), status)
 			return
 		}
 		w.Header().Set("Inbox-Approver", url.PathEscape(escape.Line(p.member.Name)))
@@ -119,95 +119,4 @@ func signInStep[T any](attempt func(*http.Request) (T, error)) http.HandlerFunc 
 	}
 }
 
-const (
-	challengeLife = 5 * time.Minute
-	sessionLife   = 12 * time.Hour
-)
-
-// passkeySessions give tokens that can read but not sign. A token is sealed
-// with the store's key, so it outlasts the process that made it.
-type passkeySessions struct {
-	approval.Service
-	origin  string
-	process string // ties each challenge to the process that remembers its use
-
-	mu    sync.Mutex
-	spent map[string]time.Time // challenges that have signed somebody in
-}
-
-// seal returns text in a form that unseal accepts for one purpose, for a while.
-func (p *passkeySessions) seal(purpose, text string, life time.Duration) string {
-	body := fmt.Sprintf("%d.%s", call.Now().Add(life).Unix(), text)
-	return p.tag(purpose, body) + "." + body
-}
-
-func (p *passkeySessions) unseal(purpose, sealed string) (text string, ok bool) {
-	tag, body, _ := strings.Cut(sealed, ".")
-	expiry, text, _ := strings.Cut(body, ".")
-	end, err := strconv.ParseInt(expiry, 10, 64)
-	return text, err == nil && call.Now().Unix() < end && equal(tag, p.tag(purpose, body))
-}
-
-func (p *passkeySessions) tag(purpose, body string) string {
-	return p.Store.Key.Stamp("inbox", []byte(purpose), []byte(p.origin), []byte(body))
-}
-
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }
-
-// signInStatement is not JSON, so it can never pass for a decision.
-func signInStatement(nonce string) string { return "sign in to the writehold inbox " + nonce }
-
-// challenge keeps nothing, so a flood of requests displaces nobody's.
-func (p *passkeySessions) challenge(w http.ResponseWriter, _ *http.Request) {
-	nonce := p.seal(p.process, rand.Text(), challengeLife)
-	reply(w, prompt{Ticket: nonce, Challenge: passkey.Challenge(signInStatement(nonce))})
-}
-
-func (p *passkeySessions) signIn(r *http.Request) (string, error) {
-	var a answer
-	if err := json.UnmarshalRead(r.Body, &a); err != nil {
-		return "", errors.New("that is not a passkey's answer")
-	}
-	snapshot, err := p.Authority.Refresh()
-	if err != nil {
-		return "", errUnreadable
-	}
-	enrolled, ok := snapshot.Passkey(a.Assertion.ID)
-	if !ok {
-		return "", errors.New("this passkey is not enrolled here, or it has lapsed; enrol one with `writehold passkey add`")
-	}
-	if err := enrolled.Verify(a.Assertion, signInStatement(a.Ticket)); err != nil {
-		return "", err
-	}
-	if !p.spend(a.Ticket) {
-		return "", errors.New("that sign-in is stale; try again")
-	}
-	return p.seal("session", sessionText(enrolled), sessionLife), nil
-}
-
-func (p *passkeySessions) spend(nonce string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	maps.DeleteFunc(p.spent, func(_ string, at time.Time) bool { return call.Now().Sub(at) > challengeLife })
-	_, fresh := p.unseal(p.process, nonce)
-	if _, used := p.spent[nonce]; used || !fresh {
-		return false
-	}
-	p.spent[nonce] = call.Now()
-	return true
-}
-
-func (p *passkeySessions) person(snapshot *authority.Snapshot, token string, _ bool) (person, bool) {
-	if text, ok := p.unseal("session", token); ok {
-		for _, enrolled := range snapshot.Passkeys() {
-			if text == sessionText(enrolled) {
-				return person{member: snapshot.Keyholder(enrolled.Approver), via: approval.ViaPasskey, passkey: enrolled.ID}, true
-			}
-		}
-	}
-	return person{}, false
-}
-
-func sessionText(p authority.Passkey) string {
-	return fmt.Sprintf("%x.%x", p.Approver, sha256.Sum256(p.ID))
-}

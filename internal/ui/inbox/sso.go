@@ -1,13 +1,10 @@
 package inbox
 
 import (
-	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/auth/sso"
@@ -15,7 +12,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // callbackPath is where the issuer sends people back to.
@@ -27,7 +23,7 @@ var TeamPaths = []string{"/{$}", callbackPath, "/calls/", "/servers/", "/togethe
 // NewTeam returns the inbox at origin for people who sign in at the policy's
 // issuer. It keeps nothing in the process, so any replica may take any request.
 func NewTeam(service approval.Service, origin string) http.Handler {
-	logins := &ssoSessions{Service: service, origin: origin, client: sso.NewClient(origin + callbackPath)}
+	logins := &ssoSessions{tokens{service.Store, origin}, service.Authority, sso.NewClient(origin + callbackPath)}
 	s, mux := newServer(service, logins, "sso")
 	s.news = s.queueDigest
 	mux.HandleFunc("GET "+callbackPath, shell("sso"))
@@ -37,12 +33,11 @@ func NewTeam(service approval.Service, origin string) http.Handler {
 	return guard(origin, mux)
 }
 
-// ssoSessions give tokens that can decide, which a page keeps only in memory. A
-// token is a sealed login, and is good while the store has its mark.
+// ssoSessions give tokens that can decide, which a page keeps only in memory.
 type ssoSessions struct {
-	approval.Service
-	origin string
-	client *sso.Client
+	tokens
+	authority *authority.Authority
+	client    *sso.Client
 }
 
 // An issuerRedirect sends a browser to the issuer. The tab keeps the ticket until it
@@ -59,31 +54,8 @@ type ticket struct {
 
 const ticketLife = 10 * time.Minute
 
-type session struct {
-	Login config.Login `json:"login"`
-	Since time.Time    `json:"since"`
-}
-
-// label holds a stamp, so that a secret that has been rotated out can seal no session.
-func (p *ssoSessions) label(purpose string) string {
-	return p.Store.Key.Stamp("inbox seal", []byte(purpose), []byte(p.origin))
-}
-
-func (p *ssoSessions) seal(purpose string, value any) (string, error) {
-	text, err := json.Marshal(value)
-	return base64.RawURLEncoding.EncodeToString(p.Store.Key.Seal(p.label(purpose), text)), err
-}
-
-func (p *ssoSessions) unseal(purpose, text string, into any) bool {
-	sealed, err := base64.RawURLEncoding.Strict().DecodeString(text)
-	if err == nil {
-		sealed, err = p.Store.Key.Open(p.label(purpose), sealed)
-	}
-	return err == nil && json.Unmarshal(sealed, into) == nil
-}
-
 func (p *ssoSessions) policy() (*config.File, error) {
-	snapshot, err := p.Authority.Refresh()
+	snapshot, err := p.authority.Refresh()
 	switch {
 	case err != nil:
 		return nil, errUnreadable
@@ -99,7 +71,7 @@ func (p *ssoSessions) begin(r *http.Request) (d issuerRedirect, err error) {
 		return d, err
 	}
 	attempt := sso.NewAttempt()
-	d.URL, err = p.client.AuthURL(r.Context(), file.SSO, attempt)
+	d.URL, err = p.client.AuthURL(r.Context(), file.SSO, attempt, r.PostFormValue("ask") != "")
 	if err == nil {
 		d.Ticket, err = p.seal("ticket", ticket{attempt, call.Now().Add(ticketLife)})
 	}
@@ -123,48 +95,19 @@ func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return p.open(login, file.SSO.SessionLife())
-}
-
-func (p *ssoSessions) open(login config.Login, life time.Duration) (token string, err error) {
-	token, err = p.seal("session", session{login, call.Now()})
-	if err != nil {
-		return "", err
-	}
-	err = p.Store.Update(func(tx *store.Tx) error {
-		_, err := tx.SetMark(p.mark(token), life)
-		return err
-	})
-	if err != nil {
-		return "", errors.New("the store cannot be written; see `writehold status`")
-	}
-	return token, nil
-}
-
-// mark is stamped, so that rotating the store's key ends every session.
-func (p *ssoSessions) mark(token string) store.Mark {
-	return p.Store.MarkOf("session", p.Store.Key.Stamp("session", []byte(token)))
-}
-
-func (p *ssoSessions) signOut(r *http.Request) (done bool, err error) {
-	token := bearer(r)
-	if p.unseal("session", token, new(session)) && p.Store.Update(func(tx *store.Tx) error { return tx.ClearMark(p.mark(token)) }) != nil {
-		return false, errors.New("the store cannot be written, so the session has not ended")
-	}
-	return true, nil
+	return p.open(session{Login: login}, r.Header.Get(browserHeader), file.SSO.SessionLife())
 }
 
 // person asks today's policy at each request, so a role that it drops is gone at once.
-func (p *ssoSessions) person(snapshot *authority.Snapshot, token string, _ bool) (person, bool) {
-	var s session
-	if !p.unseal("session", token, &s) {
-		return person{}, false
+func (p *ssoSessions) person(snapshot *authority.Snapshot, token string, _ bool) (person, error) {
+	s, err := p.session(token)
+	if err != nil {
+		return person{}, err
 	}
 	m, err := authority.SignedIn(snapshot.File, s.Login)
 	if err != nil || call.Now().Sub(s.Since) >= snapshot.File.SSO.SessionLife() {
-		return person{}, false
+		return person{}, errSignedOut
 	}
-	open, err := p.Store.Marked(p.mark(token))
-	signer := signature.Signer{Key: authority.LoginAttester{Key: p.Store.Key, Login: s.Login}}
-	return person{member: m, via: approval.ViaSSO, signer: signer}, open && err == nil
+	signer := signature.Signer{Key: authority.LoginAttester{Key: p.store.Key, Login: s.Login}}
+	return person{member: m, via: approval.ViaSSO, signer: signer}, nil
 }

@@ -58,7 +58,7 @@ func login(name string, groups ...string) config.Login {
 
 // as skips the visit to the issuer.
 func (w *world) as(l config.Login) browser {
-	return browser{world: w, token: testenv.Must((&ssoSessions{Service: w.Service, origin: w.origin}).open(l, time.Hour))}
+	return browser{world: w, token: testenv.Must(tokens{w.Store, w.origin}.open(session{Login: l}, "", time.Hour))}
 }
 
 func (w *world) approvers(id string) []string {

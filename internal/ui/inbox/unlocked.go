@@ -33,6 +33,9 @@ var errWrongCode = errors.New("that is not the latest code in your terminal")
 
 // Unlocked is an approver's key while a page may sign with it.
 type Unlocked struct {
+	// KeepsCode lets the first code sign in any number of tabs. It is for a key that is no secret, as the demo's is.
+	KeepsCode bool
+
 	approver  string
 	idle      time.Duration
 	announce  func(code string)
@@ -96,22 +99,44 @@ func (u *Unlocked) signIn(r *http.Request) (string, error) {
 		return "", errWrongCode
 	}
 	token := rand.Text()
-	u.code, u.tokens = newCode(), append(u.tokens, token)
+	u.tokens = append(u.tokens, token)
 	u.touch()
-	u.announce(u.code)
+	if !u.KeepsCode {
+		u.code = newCode()
+		u.announce(u.code)
+	}
 	return token, nil
 }
 
-func (u *Unlocked) person(snapshot *authority.Snapshot, token string, active bool) (person, bool) {
+func (u *Unlocked) knows(token string) bool {
+	return slices.ContainsFunc(u.tokens, func(known string) bool { return equal(known, token) })
+}
+
+// lock asks nothing of the store, so that it works when that is down.
+func (u *Unlocked) lock(r *http.Request) (done bool, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.key != nil && !u.knows(bearer(r)) {
+		return false, errSignedOut
+	}
+	u.forget()
+	return true, nil
+}
+
+func (u *Unlocked) person(snapshot *authority.Snapshot, token string, active bool) (person, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.forgetIfIdle()
-	if !slices.ContainsFunc(u.tokens, func(known string) bool { return equal(known, token) }) || snapshot.File.Approvers[u.approver].Key != u.key.Public() {
-		return person{}, false
+	if !u.knows(token) {
+		return person{}, errSignedOut
+	}
+	if snapshot.File.Approvers[u.approver].Key != u.key.Public() {
+		u.forget() // it can sign nothing any more
+		return person{}, errSignedOut
 	}
 	if active {
 		u.touch()
 	}
 	signer := signature.Signer{Key: u.key}
-	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, signer: signer}, true
+	return person{member: snapshot.Keyholder(u.approver), via: approval.ViaKey, signer: signer}, nil
 }

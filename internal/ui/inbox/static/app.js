@@ -1,78 +1,9 @@
 // The inbox's links, forms and keys.
-import { all, byId, fields, message, tellTimes, visible } from "./dom.js";
-import { clear, currentItem, disarm, go, items, loadQueue, refresh, restOn, showOlder } from "./pages.js";
-import { SignedOut, leaveForIssuer, perform, request, resume, signIn, signOut, signedIn, withIssuer } from "./session.js";
-
-let toastTimer = 0;
-
-/** @param {string} text */
-function toast(text, failed = false) {
-  [byId("toast").textContent, byId("toast").className] = [text, failed ? "failed" : ""];
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (byId("toast").textContent = ""), failed ? 10000 : 4000);
-}
-
-/** @param {unknown} error */
-function report(error) {
-  if (error instanceof SignedOut) showDoor();
-  else toast(error instanceof TypeError ? "The inbox cannot be reached." : message(error), true);
-}
-
-let watching = new AbortController();
-
-/** Follows the store while the tab is in view: a browser allows a site only six connections. */
-async function watch() {
-  watching.abort();
-  const { signal } = (watching = new AbortController());
-  for (let seen = "", pause = 150; signedIn() && !document.hidden && !signal.aborted; ) {
-    try {
-      seen = await (await request(`/api/changes?seen=${seen}`, { signal, headers: { "Inbox-Refresh": "1" } })).json();
-      await refresh();
-      [byId("offline").hidden, pause] = [true, 150];
-    } catch (error) {
-      if (error instanceof SignedOut) return showDoor();
-      if (signal.aborted) return;
-      byId("offline").hidden = pause < 500; // another gateway takes over sooner than that
-      [seen, pause] = ["", Math.min(2 * pause, 5000)];
-    }
-    await new Promise((resolve) => setTimeout(resolve, pause));
-  }
-}
-
-function showDoor() {
-  watching.abort();
-  clear();
-  [byId("door").hidden, byId("app").hidden] = [false, true];
-  all("[autofocus]")[0].focus();
-}
-
-async function enter() {
-  await loadQueue();
-  [byId("door").hidden, byId("app").hidden] = [true, false];
-  await go(location.pathname + location.search);
-  watch();
-}
-
-/**
- * @param {string} code
- * @param {boolean} [exposed]
- */
-async function knock(code, exposed) {
-  try {
-    if (withIssuer) return await leaveForIssuer();
-    await signIn(code, exposed);
-    byId("door-error").textContent = "";
-    await enter();
-  } catch (error) {
-    turnAway(error);
-  }
-}
-
-/** @param {unknown} error */
-function turnAway(error) {
-  showDoor();
-  byId("door-error").textContent = message(error);
-}
+import { all, byId, fields, tellTimes, visible } from "./dom.js";
+import { followLink, knock, report, signOut, start } from "./door.js";
+import { currentItem, disarm, go, items, loadQueue, refresh, restOn, showOlder } from "./pages.js";
+import { perform, signedIn } from "./session.js";
+import { toast } from "./toast.js";
 
 /**
  * Sends a form that signs, and then moves on to whatever came after it in the queue.
@@ -106,7 +37,7 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   const form = /** @type {HTMLFormElement} */ (event.target);
   if (form === byId("sign-in")) knock(fields(form).get("code") ?? "").then(() => form.reset());
-  else if (form.hasAttribute("method")) act(form, event.submitter).catch(report);
+  else if (form.hasAttribute("method")) act(form, event.submitter).catch((error) => report(error, event.submitter));
   else go(target(form), { keep: "follows" in form.dataset }).catch(report);
 });
 
@@ -137,7 +68,8 @@ document.addEventListener("click", (event) => {
     if (event.metaKey || event.ctrlKey || event.shiftKey) return;
     event.preventDefault();
     (hit.id === "older" ? showOlder() : go(hit.pathname + hit.search + hit.hash)).catch(report);
-  } else if (hit?.id === "sign-out") signOut().then(showDoor);
+  } else if (hit?.id === "sign-out") signOut();
+  else if (hit?.id === "other-account") knock("", { askWho: true });
   else if (hit?.id === "show-keys") /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
   else if (hit?.dataset.queuePage) loadQueue(Number(hit.dataset.queuePage)).catch(report);
   else if (hit?.matches("[data-rejects], [data-leaves]")) rejecting(hit.matches("[data-rejects]"));
@@ -167,14 +99,8 @@ document.addEventListener("keydown", (event) => {
   if (control) event.preventDefault();
 });
 
-addEventListener("popstate", () => go(location.pathname + location.search).catch(report));
-document.addEventListener("visibilitychange", watch);
+addEventListener("popstate", () => {
+  if (!followLink() && signedIn()) go(location.pathname + location.search).catch(report);
+});
 setInterval(tellTimes, 1000);
-
-const linkedCode = new URLSearchParams(location.hash.slice(1)).get("code");
-if (withIssuer) resume().then((inside) => (inside ? enter() : showDoor())).catch(turnAway);
-else if (linkedCode) {
-  history.replaceState(null, "", location.pathname);
-  knock(linkedCode, true);
-} else if (signedIn()) enter().catch((error) => ((byId("app").hidden = false), report(error)));
-else showDoor();
+start();

@@ -60,16 +60,19 @@ function span(seconds) {
 }
 
 const whole = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "long" });
-const today = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
-const earlier = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const clock = /** @type {const} */ ({ hour: "numeric", minute: "2-digit", timeZoneName: "short" });
+const today = new Intl.DateTimeFormat(undefined, { ...clock, second: "2-digit" });
+const thisYear = new Intl.DateTimeFormat(undefined, { ...clock, month: "short", day: "numeric" });
+const otherYear = new Intl.DateTimeFormat(undefined, { ...clock, year: "numeric", month: "short", day: "numeric" });
 
-/** Writes every time in the reader's own zone, so that a page stays the same while time passes. */
+/** Writes every time in the reader's own zone, which it names. A page thus stays the same while time passes. */
 export function tellTimes() {
   const now = new Date();
   for (const time of document.querySelectorAll("time")) {
     const at = new Date(time.dateTime);
     const ahead = (at.getTime() - now.getTime()) / 1000;
-    let text = (at.toDateString() === now.toDateString() ? today : earlier).format(at);
+    const dated = at.getFullYear() === now.getFullYear() ? thisYear : otherYear;
+    let text = (at.toDateString() === now.toDateString() ? today : dated).format(at);
     if (time.dataset.as === "ago") text = ahead > -60 ? "just now" : `${span(-ahead)} ago`;
     if (time.dataset.as === "left") text = ahead > 0 ? `in ${span(ahead)}` : "now";
     if (time.textContent !== text) [time.textContent, time.title] = [text, whole.format(at)];

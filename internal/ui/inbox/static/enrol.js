@@ -1,6 +1,7 @@
 // The page that makes a passkey for `writehold passkey add`.
 import { byId, fields, message } from "./dom.js";
 import { create } from "./passkey.js";
+import { Unreachable, post } from "./send.js";
 
 const form = /** @type {HTMLFormElement} */ (byId("enrol"));
 const toTerminal = document.body.dataset.mode === "enrol"; // or else the person pastes it there
@@ -9,8 +10,7 @@ const toTerminal = document.body.dataset.mode === "enrol"; // or else the person
 async function hand(made) {
   const body = fields(form);
   body.set("made", made);
-  const response = await fetch("/api/enrol", { method: "POST", body });
-  if (!response.ok) throw new Error(await response.text());
+  await post("/api/enrol", body);
 }
 
 form.addEventListener("submit", async (event) => {
@@ -24,6 +24,7 @@ form.addEventListener("submit", async (event) => {
     [form.hidden, byId("made").hidden] = [true, false];
     byId("made").focus();
   } catch (error) {
-    byId("door-error").textContent = message(error);
+    const ended = "The command that served this page has ended. Run writehold passkey add again.";
+    byId("door-error").textContent = error instanceof Unreachable ? ended : message(error);
   }
 });
