@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -117,6 +118,34 @@ func TestAMisspeltIdentityMakesNoSecondPerson(t *testing.T) {
 		}
 		if signIn(entry, "audit") != nil || signIn(entry+", other: {oidc: dana@example.com}", "finance") != nil {
 			t.Errorf("beside %s, an auditor or somebody with an entry was refused", listed)
+		}
+	}
+}
+
+func TestAnotherShortNameIsNoMisspelling(t *testing.T) {
+	for _, c := range []struct {
+		entry, listed, arrives string
+		admitted               bool
+	}{
+		{"dana", "dana@example.com", "lana@example.com", true},
+		{"d.smith", "dana@example.com", "lana@example.com", true},
+		{"lena", "lena@example.com", "lana@example.com", true},
+		{"l.smith", "lena@example.com", "lana@example.com", false}, // nothing confirms the e
+		{"dana", "dana@example.com", "dnaa@example.com", false},
+		{"dana", "dana@example.com", "danna@example.com", false},
+		{"dana", "dana@example.com", "dana@examp1e.com", false},
+		{"dana", "dana@example.com", "d\u0430na@example.com", false},
+		{"lena", "lena@example.com", "1ena@example.com", false},
+		{"lena", "lena@example.com", "iena@example.com", false},
+		{"erik", "erik@example.com", "eric@example.com", false},
+		{"jon", "jon@example.com", "john@example.com", false},
+		{"dana.smith", "dana.smith@example.com", "dana.smoth@example.com", false},
+	} {
+		f := mustParse(t, issuer+"approvers: {"+c.entry+": {key: "+keyA+", oidc: "+c.listed+"}}").File
+		login := config.Login{Issuer: f.SSO.Issuer, Subject: "1", Identity: c.arrives, Groups: []string{"finance"}}
+		m, err := SignedIn(f, login)
+		if c.admitted && m.Name != c.arrives || !c.admitted && !strings.Contains(fmt.Sprint(err), "looks like") {
+			t.Errorf("%s beside %s (%s): %q, %v", c.arrives, c.entry, c.listed, m.Name, err)
 		}
 	}
 }

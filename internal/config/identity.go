@@ -69,22 +69,6 @@ func (f *File) mayBe(m Member, person string) bool {
 	return issuer != nil && len(f.identitiesAt(issuer, m.Name)) == 0
 }
 
-// Lookalike returns an approver whose entry was likely meant to list an address that none lists.
-func (f *File) Lookalike(address string) (approver string, found bool) {
-	user, _, isAddress := strings.Cut(address, "@")
-	if !isAddress {
-		return "", false // subjects are often a digit apart
-	}
-	for _, name := range names(f.Approvers) {
-		if strings.EqualFold(name, user) || slices.ContainsFunc(f.identitiesAt(nil, name), func(listed string) bool {
-			return strings.HasPrefix(listed, user+"@") || distance([]rune(listed), []rune(address)) == 1
-		}) {
-			return name, true
-		}
-	}
-	return "", false
-}
-
 var oidcIdentity = single(anyScalar, "an identity", func(s string) (string, string) {
 	s = strings.TrimSpace(s)
 	if !SoundIdentity(s) {
