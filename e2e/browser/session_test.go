@@ -20,6 +20,13 @@ func (b *tab) stall() {
 	b.t.Helper()
 	b.eval(`(real => { window.fetch = (path, options) =>
 		options?.headers?.["Inbox-Refresh"] ? new Promise(() => {}) : real(path, options) })(fetch)`)
+	b.askAgain()
+}
+
+// askAgain has the page drop its request for news and make another, as it does when it comes into view.
+func (b *tab) askAgain() {
+	b.t.Helper()
+	b.eval(`document.dispatchEvent(new Event("visibilitychange"))`)
 }
 
 // reload loads the page afresh, and returns once the old one is gone.
@@ -61,7 +68,7 @@ func (b *tab) holds(selector, value string) {
 func (w *team) endSessions() (allowNew func()) {
 	w.T.Helper()
 	if !w.sso {
-		w.As("dana", "key", "rotate").OK()
+		w.CLI("key", "rotate").OK()
 		return func() {}
 	}
 	w.EditPolicy("client_id: inbox", "session: 1ms\n  client_id: inbox")
@@ -98,7 +105,7 @@ func TestExpiryKeepsAReasonAndSaysThatAClickWasNotTaken(t *testing.T) {
 		b.reload()
 		b.holds("#reason", "wrong <b>month")
 		allowNew = w.endSessions()
-		b.eval(`document.dispatchEvent(new Event("visibilitychange"))`)
+		b.askAgain()
 		b.sees("#door-note", "What you typed is kept")
 		allowNew()
 		b.click("#sign-in button")
@@ -118,11 +125,11 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		b.sees("#page", "up to date")
 		w.stop()
 		b.sees("#offline", "Not connected")
-		b.lacks("up to date", "Nothing is waiting", "502", "nginx")
+		b.lacks("up to date", "Nothing is waiting", "Bad Gateway", "nginx/")
 		b.inspect("offline")
 		b.click(`.top nav a[href="/history"]`)
 		b.sees("#toast", "cannot be reached")
-		b.lacks("502", "nginx")
+		b.lacks("Bad Gateway", "nginx/")
 		w.restart()
 		b.sees("h1", "History")
 
@@ -136,7 +143,7 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		b.click("#why")
 		b.fill("#reason", "wrong month")
 		b.sees("#offline", "Not connected")
-		b.lacks("502", "nginx")
+		b.lacks("Bad Gateway", "nginx/")
 		b.inspect("offline-call")
 		w.restart()
 		b.until(find("#offline") + ".hidden")

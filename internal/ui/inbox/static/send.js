@@ -16,7 +16,8 @@ export class Unreachable extends Error {
  * @param {RequestInit} options
  */
 export async function send(path, options) {
-  const response = await fetch(path, options).catch((cause) => {
+  // With its cache, a browser has two tabs that wait for news at one address take turns.
+  const response = await fetch(path, { ...options, cache: "no-store" }).catch((cause) => {
     throw new Unreachable("", { cause });
   });
   if (response.headers.has("Inbox-Reply")) return response;
