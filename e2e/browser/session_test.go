@@ -133,7 +133,8 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		w.restart()
 		b.sees("h1", "History")
 
-		id := w.agent("bookkeeper", "ledger").Call("post_entry", `{"amount":5}`).Held()
+		host := w.agent("bookkeeper", "ledger")
+		id, other := host.Call("post_entry", `{"amount":5}`).Held(), host.Call("post_entry", `{"amount":6}`).Held()
 		b.click(`.top nav a[href="/"]`)
 		b.click(`#queue a[href$="` + id + `"]`)
 		b.ready("#approve")
@@ -150,6 +151,16 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		b.holds("#reason", "wrong month")
 		w.WantState(id, "pending")
 
+		// A link that failed is followed once the gateway is back, and the reason does not go along.
+		w.stop()
+		b.eval(find(`#queue a[href$="`+other+`"]`) + ".click()")
+		b.sees("#toast", "cannot be reached")
+		w.restart()
+		b.sees(".facts", other)
+		b.click("#why")
+		b.holds("#reason", "")
+		b.fill("#reason", "twice")
+
 		// When the post leaves and its answer is lost, the page claims neither outcome.
 		b.eval(`(real => { window.fetch = async (path, options) => {
 			const response = await real(path, options)
@@ -160,7 +171,7 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		b.click("#reject")
 		b.sees("#toast", "“Reject” may or may not have been taken")
 		if w.sso {
-			w.AwaitState(id, "rejected")
+			w.AwaitState(other, "rejected")
 		}
 		ledger.WantCalls("post_entry", 0)
 	})

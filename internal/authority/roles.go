@@ -45,7 +45,7 @@ func SignedIn(f *config.File, login config.Login) (config.Member, error) {
 	m, approving := f.Listed(name), theirs(f.SSO.Approvers)
 	if !linked && len(approving) > 0 {
 		if other, alike := f.Lookalike(name); alike {
-			return config.Member{}, fmt.Errorf("%s looks like the approver %s, who must not count twice; "+
+			return config.Member{}, fmt.Errorf("the account %s looks like the approver %s, who must not count twice; "+
 				"an admin lists it under that entry's oidc, or gives it an entry of its own", name, other)
 		}
 	}
@@ -53,7 +53,8 @@ func SignedIn(f *config.File, login config.Login) (config.Member, error) {
 	m.Approver = linked || len(approving) > 0
 	m.Auditor, m.Admin = len(theirs(f.SSO.Auditors)) > 0, len(theirs(f.SSO.Admins)) > 0
 	if !m.Approver && !m.Auditor && !m.Admin {
-		return config.Member{}, fmt.Errorf("%s is in no group that has a role here; an admin lists those under sso", name)
+		return config.Member{}, fmt.Errorf("the account %s is in no group that has a role here; "+
+			"an admin lists those under sso", name)
 	}
 	return m, nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/record/report"
@@ -123,6 +124,10 @@ func (m timeFlag) Set(text string) (err error) {
 	var ago config.Duration
 	if ago.UnmarshalText([]byte(text)) == nil {
 		*m.Time = time.Now().Add(-time.Duration(ago))
+		return nil
+	}
+	*m.Time, err = phrase.ParseTime(text)
+	if err == nil {
 		return nil
 	}
 	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {

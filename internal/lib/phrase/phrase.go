@@ -48,5 +48,16 @@ func List(items []string, limit int, others string) string {
 	return strings.Join(items, "")
 }
 
-// Time returns a moment in the local zone, to the second.
-func Time(t time.Time) string { return t.Local().Format(time.DateTime) }
+// timeLayout gives the zone as a number, since a short name such as IST can mean several.
+const timeLayout = time.DateTime + " UTC-07:00"
+
+// Time returns a moment in the local zone, to the second, and says which zone that is.
+func Time(t time.Time) string { return strings.TrimSuffix(t.Local().Format(timeLayout), "+00:00") }
+
+// ParseTime reads what Time wrote, on any machine.
+func ParseTime(text string) (time.Time, error) {
+	if strings.HasSuffix(text, " UTC") {
+		text += "+00:00"
+	}
+	return time.Parse(timeLayout, text)
+}

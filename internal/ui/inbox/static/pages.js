@@ -112,6 +112,9 @@ export async function go(url, { replace = false, keep = false } = {}) {
   navigating++;
   try {
     if (!(await page.load(here(), { keep }))) return;
+  } catch (error) {
+    if (page.url === here()) disarm();
+    throw error;
   } finally {
     navigating--;
   }
@@ -145,7 +148,8 @@ export async function refresh() {
   // A draft would only move its own deadline, and a search would lose its place.
   const still = page.element.querySelector(".bounds, [data-extended]") || (location.pathname === "/history" && location.search);
   const before = offer();
-  if (!navigating && !still && (await page.load(here(), { keep: true, byItself: true }))) {
+  const keep = page.url === here(); // not after a link that failed, or one call's reason would turn up under another
+  if (!navigating && !still && (await page.load(here(), { keep, byItself: true }))) {
     if (offer() === before) markArmed();
     else disarm();
   }
