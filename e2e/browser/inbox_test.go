@@ -174,7 +174,7 @@ func TestQuorumOwnApprovalAndRejection(t *testing.T) {
 	dana.press("t")
 	dana.sees("h1", "2 calls together")
 	dana.click("#approve")
-	dana.sees("#toast", "Signed 2 of 2")
+	dana.sees("#toast", "Signed for 2 calls")
 	for _, id := range together {
 		host.Wait(id).OK()
 		w.WantEvents(id, "pending", "decision", "approved", "sending", "succeeded")

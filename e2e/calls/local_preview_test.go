@@ -159,3 +159,25 @@ servers:
 	host.Call("apply", diff)
 	Want(t, "the calls that the server got", len(server.Calls("apply")), 1)
 }
+
+func TestAHostsEditsToDifferentLinesOfOneFileAllPass(t *testing.T) {
+	p := newProject(t)
+	path := filepath.Join(p.Dir, "todo.txt")
+	edit := func(from, to string) string {
+		return `{"file_path":` + harness.Quote(path) + `,"old_string":"` + from + `","new_string":"` + to + `"}`
+	}
+	p.WriteFile(path, "one\ntwo and a half\nthree\n")
+	edits := []string{edit("one", "1"), edit("two", "2"), edit("half", "bit")}
+	args := []string{"approve"}
+	for i, input := range edits {
+		p.fire(pre, "held", "Edit", input).Says("approval_pending")
+		args = append(args, p.Pending()[i].ID)
+	}
+	p.As("dana", args...).OK()
+	for i, after := range []string{"1\ntwo and a half\nthree\n", "1\n2 and a half\nthree\n"} {
+		p.fire(pre, args[i+1], "Edit", edits[i]).OK().Says(`"allow"`)
+		p.WriteFile(path, after)
+		p.passes("PostToolUse", args[i+1], "Edit", edits[i])
+	}
+	p.wantStale(args[3], "Edit", edits[2]) // its line is no longer the one that was shown
+}

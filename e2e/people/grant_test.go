@@ -206,13 +206,13 @@ func TestGrantEndsWhenRevokedOrExpiredWhateverItsRowSays(t *testing.T) {
 	w.CLI("audit", "verify").Exits(1)
 }
 
-func TestGrantLapsesWithItsRevisionAndApplyOffersToRenewIt(t *testing.T) {
+func TestGrantLapsesWithItsToolsEntryAndApplyOffersToRenewIt(t *testing.T) {
 	w, ledger := Books{Signed: true}.Open(t)
 	host := Bookkeeper(w)
 	id := GrantEntries(w, host, "--uses", "3")
 	host.Call("post_entry", Amount(1)).OK()
 
-	w.EditPolicy("Books a prepared draft.", "Books it.")
+	w.EditPolicy("post_entry: act", "post_entry: {class: act, show: [memo]}")
 	w.As("dana", "apply").OK().Says("writehold grant renew " + id)
 	Want(t, "its state", GrantsOf(w)[0].State, "lapsed")
 	host.Call("post_entry", Amount(2)).Held()
@@ -220,7 +220,7 @@ func TestGrantLapsesWithItsRevisionAndApplyOffersToRenewIt(t *testing.T) {
 	w.As("dana", "grant", "renew", id).Exits(1)
 	host.Call("post_entry", Amount(3)).OK()
 
-	w.EditPolicy("Books it.", "Books a draft.")
+	w.EditPolicy("show: [memo]", "show: [amount]")
 	w.Terminal("apply", "--key", w.Key("dana")).Answer(confirm, "y").Answer("Renew it.*"+confirm, "y").Finish().OK()
 	host.Call("post_entry", Amount(4)).OK()
 	host.Call("post_entry", Amount(5)).Held()
@@ -231,9 +231,9 @@ func TestReturningToARevisionRevivesNoGrant(t *testing.T) {
 	w, ledger := Books{Signed: true}.Open(t)
 	host := Bookkeeper(w)
 	id := GrantEntries(w, host)
-	w.EditPolicy("Books a prepared draft.", "Books it.")
+	w.EditPolicy("post_entry: act", "post_entry: {class: act, show: [memo]}")
 	w.As("dana", "apply").OK()
-	w.EditPolicy("Books it.", "Books a prepared draft.")
+	w.EditPolicy("post_entry: {class: act, show: [memo]}", "post_entry: act")
 	w.As("dana", "apply").OK()
 	Want(t, "its state", GrantsOf(w)[0].State, "lapsed")
 	host.Call("post_entry", Amount(1)).Held()

@@ -68,7 +68,7 @@ func (s Service) filesChanged(k *Case) bool {
 		return false
 	}
 	again := local.Preview(k.Tool, k.Facts, true)
-	return again != nil && again(context.Background()).Digest(s.Store.Key, c.ID) != c.PreviewDigest
+	return again != nil && !k.StillShows(s.Store.Reader, again(context.Background()))
 }
 
 // looks is what the gateways have said of a call, since only they can reach its server.

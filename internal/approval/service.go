@@ -8,13 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -81,16 +78,11 @@ func (k *Case) Permits(m config.Member, verdict Verdict) error {
 // Decide signs an answer to the case that the signer was shown and stores it.
 // It returns the call as it then stands, and the approvals so far.
 func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c *call.Call, tally Tally, err error) {
-	answer = answer.Plain()
-	if err := answer.check(); err != nil {
-		return nil, tally, err
-	}
-	decision := store.Decision{Statement: shown.statement(signer.Approver, answer, call.Now())}
-	decision.Signature, err = signer.Sign(decision.Statement)
+	b, err := sign([]*Case{shown}, signer, answer, nil)
 	if err != nil {
 		return nil, tally, err
 	}
-	return s.submit(shown.Call.ID, decision, answer, shown.UntoldOfSend)
+	return s.submitOne(b)
 }
 
 // Plain drops what does not belong to the verdict, such as a reason that was typed for a rejection and then cancelled.
@@ -118,53 +110,11 @@ const MaxSkew = 2 * time.Minute
 
 // Submit is Decide for a statement about a call that has just been signed elsewhere.
 func (s Service) Submit(id string, decision store.Decision) (*call.Call, Tally, error) {
-	var signed statement
-	if json.Unmarshal([]byte(decision.Statement), &signed) != nil || authority.Attested(decision.Signature) {
-		return nil, Tally{}, errors.New("that is not a decision signed by an approver's key")
-	}
-	// The time of signing says how long an approval lasts, so it is not the signer's to choose.
-	if call.Now().Sub(signed.SignedAt).Abs() > MaxSkew {
-		return nil, Tally{}, fmt.Errorf("it was not signed within %s of the gateway's time; check your clock", MaxSkew)
-	}
-	if err := signed.Answer.check(); err != nil {
+	b, err := received([]string{id}, []store.Decision{decision})
+	if err != nil {
 		return nil, Tally{}, err
 	}
-	return s.submit(id, decision, signed.Answer, false)
-}
-
-func (s Service) submit(
-	id string, decision store.Decision, answer Answer, untoldOfSend bool,
-) (c *call.Call, tally Tally, err error) {
-	for {
-		snapshot, err := s.Authority.Refresh()
-		if err != nil {
-			return nil, tally, err
-		}
-		var refused error
-		err = s.Store.Update(func(tx *store.Tx) error {
-			k, err := reopen(tx, snapshot, id)
-			if err != nil {
-				return err
-			}
-			c = k.Call
-			var m config.Member
-			m, refused = k.check(decision, answer.Verdict)
-			if refused == nil && untoldOfSend {
-				refused = k.checkNoSend(tx.Reader, answer)
-			}
-			if refused == nil {
-				tally, err = k.take(tx, decision, m, answer)
-			}
-			return err
-		})
-		if errors.Is(err, store.ErrUnavailable) && refused == nil {
-			// Somebody who is told only that it failed would take the call for still held.
-			return nil, Tally{}, fmt.Errorf("%w; the decision may have been kept all the same, so look at the call again", err)
-		}
-		if !errors.Is(err, errStale) {
-			return c, tally, cmp.Or(err, refused)
-		}
-	}
+	return s.submitOne(b)
 }
 
 var errStale = errors.New("the policy changed meanwhile")
@@ -225,12 +175,6 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 	withdraws := answer.Verdict == Reject && (c.State == call.Approved || !k.Judges(m))
 	if withdraws {
 		record.Code = call.CodeWithdrawn
-	}
-	if answer.Send && c.Intent {
-		return Tally{}, ErrSendIntent
-	}
-	if answer.Send && k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params) {
-		return Tally{}, ErrSendPart
 	}
 	if err := errors.Join(tx.PutDecision(c.ID, decision), tx.Record(record)); err != nil {
 		return Tally{}, err

@@ -97,6 +97,7 @@ func (s *Snapshot) changePolicy(st statement, e *entry) error {
 	s.removals = s.removalsAfter(file, st.Revision)
 	s.File, s.Policy = file, nil
 	s.revisions++
+	s.remember()
 	return err
 }
 

@@ -27,6 +27,7 @@ type Snapshot struct {
 	restore   string // the id of the latest
 	exposed   bool   // see Options.Exposed
 	revisions int64
+	recent    []pastPolicy // the last of which is in force
 	servers   map[string]serverState
 	removals  map[string]Removal // by server
 	passkeys  []Passkey

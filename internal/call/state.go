@@ -38,10 +38,10 @@ var next = map[State][]State{
 // CanBecome reports whether a call may move from s to state.
 func (s State) CanBecome(state State) bool { return slices.Contains(next[s], state) }
 
-// CanBecome reports whether c may move to state. Beside what any call can do, an intent
-// that was stored as allowed can be held for people, if its claim finds a cause to ask.
+// CanBecome reports whether c may move to state. Beside what any call can do, one that a rule or
+// a grant let through, and that has no approver, can be held for people if its claim finds a cause to ask.
 func (c *Call) CanBecome(state State) bool {
-	return c.State.CanBecome(state) || c.State == Approved && c.Seq == c.LastSeq && state == Pending
+	return c.State.CanBecome(state) || c.State == Approved && len(c.Approvers) == 0 && state == Pending
 }
 
 // Ended reports whether s never changes.

@@ -70,6 +70,7 @@ func (a *app) apply(file *config.File, signing *signing) error {
 	if err != nil {
 		return err
 	}
+	standing := a.standingGrants()
 	err = a.authority.Apply(before, file, signer)
 	if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, phrase.Short(revision), shortfall)
@@ -85,30 +86,5 @@ func (a *app) apply(file *config.File, signing *signing) error {
 	if err := a.approvals().Review(); err != nil {
 		return fmt.Errorf("the waiting calls could not be reviewed: %w", err)
 	}
-	return a.offerRenewals(before.Revision, signing)
-}
-
-// offerRenewals follows `apply`. Its --yes was about the policy, so it renews nothing.
-func (a *app) offerRenewals(before string, signing *signing) error {
-	views, err := a.grants().List()
-	for _, v := range views {
-		if v.Revision != before {
-			continue
-		}
-		if v.Exception != nil {
-			a.say("\nException %s ended with the old revision.", v.ID)
-			continue
-		}
-		a.say("\nGrant %s ended with the old revision, with %s left.", v.ID, phrase.Count(v.Uses-v.Used, "use"))
-		renewal, err := a.grants().Renewal(v)
-		if err == nil && signing.yes {
-			a.say("To renew it: writehold grant renew %s", v.ID)
-		} else if err == nil {
-			err = a.signGrant(renewal, "Renew it?", signing)
-		}
-		if err != nil {
-			a.say("It was not renewed: %v.", err)
-		}
-	}
-	return err
+	return a.offerRenewals(standing, signing)
 }

@@ -42,8 +42,9 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"inbox", none, a.inboxCommand, "Decide on all that waits, with the key unlocked once"},
 		{"pending", none, a.pendingCommand, "List the calls that wait, and those whose outcome is uncertain"},
 		{"show ID", one, a.showCommand, "Show one call, with what it would change"},
-		{"approve ID", one, a.approveCommand, "Show a waiting call, and sign its approval"},
-		{"reject ID --reason TEXT", one, a.rejectCommand, "Reject a waiting call, or take back an unused approval"},
+		{"approve ID...", cobra.MinimumNArgs(1), a.approveCommand, "Show waiting calls, and sign their approval"},
+		{"reject ID... --reason TEXT", cobra.MinimumNArgs(1), a.rejectCommand,
+			"Reject waiting calls, or take back unused approvals"},
 		{"wait ID", one, a.waitCommand, "Wait for the decision on a call, and exit with 0 if it is approved"},
 		{"resolve ID --happened|--not-happened", one, a.resolveCommand, "Say what became of an uncertain call"},
 	})

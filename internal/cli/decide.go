@@ -27,11 +27,17 @@ func (a *app) approveCommand(command *cobra.Command) runFunc {
 		if *withGrant && calls.gateway != "" {
 			return usageError("a grant cannot be made through --gateway; approve the call alone")
 		}
+		if *withGrant && len(args) > 1 {
+			return usageError("a grant is made from one call, and answers the like calls that wait; give one id")
+		}
 		if *withGrant {
 			return calls.decide(ctx, args[0], "Approve this call, and sign this grant?", answer, bounds)
 		}
 		if givenFlag(bounds.set) != "" {
 			return usageError("bounds are for a grant; add --grant")
+		}
+		if len(args) > 1 {
+			return calls.decideMany(ctx, args, "Approve", answer)
 		}
 		return calls.decide(ctx, args[0], "Approve this call?", answer, nil)
 	}
@@ -43,6 +49,9 @@ func (a *app) rejectCommand(command *cobra.Command) runFunc {
 	return func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(answer.Reason) == "" {
 			return usageError("say why with --reason, so that the model can change course")
+		}
+		if len(args) > 1 {
+			return calls.decideMany(ctx, args, "Reject", answer)
 		}
 		return calls.decide(ctx, args[0], "Reject this call?", answer, nil)
 	}
@@ -98,10 +107,9 @@ func (s *callSource) decide(
 			return err
 		}
 	}
-	if err := a.printView(view, shownLines); err != nil {
+	if err := s.printToSign(view, answer); err != nil {
 		return err
 	}
-	a.printObstacles(view, answer)
 	if draft != nil {
 		a.printGrant(draft)
 	}
@@ -109,13 +117,12 @@ func (s *callSource) decide(
 	if err != nil {
 		return err
 	}
-	if draft != nil {
-		if draft, err = a.signGrantWithApproval(view.ID, draft, signer); err != nil {
-			return err
-		}
-		a.saySigned(draft)
+	var c *call.Call
+	if draft == nil {
+		c, _, err = a.approvals().Decide(view.Case, signer, answer)
+	} else {
+		c, err = a.grantAndApprove(draft, signer, view.Case, answer.Send)
 	}
-	c, _, err := a.approvals().Decide(view.Case, signer, answer)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -32,7 +34,8 @@ func (a *app) draftGrant(k *approval.Case, flags *grantFlags) (*grant.View, erro
 
 func (a *app) grantCommand(command *cobra.Command) runFunc {
 	command.Long = `Signs a grant for calls like the one with this id: the same agent, server launch
-and tool, held by the same rules. It does not approve that call itself.
+and tool, held by the same rules. It does not approve that call itself, but
+it answers the other waiting calls that it covers, and lists them first.
 
 With none of --within, --max and --same, writehold proposes the bounds. With any
 of them, every other argument is unbounded. Either way it shows them first.`
@@ -74,22 +77,24 @@ func (a *app) signGrant(v *grant.View, question string, signing *signing) error 
 	return err
 }
 
-// signGrantWithApproval signs the grant of `approve --grant`. It comes before the
-// approval, so that it is there for the agent's very next call.
-func (a *app) signGrantWithApproval(callID string, draft *grant.View, signer signature.Signer) (*grant.View, error) {
-	c, err := a.store.Call(callID)
-	if err == nil {
-		err = approval.Takes(c, approval.Approve) // somebody may have rejected it while the signer read
-	}
+// grantAndApprove does the signing of `approve --grant`, and returns the call as it then stands.
+func (a *app) grantAndApprove(
+	draft *grant.View, signer signature.Signer, k *approval.Case, send bool,
+) (*call.Call, error) {
+	signed, err := a.grants().SignAndApprove(draft, signer, k, send)
 	if err != nil {
 		return nil, err
 	}
-	return a.grants().Sign(draft, signer)
+	a.saySigned(signed)
+	return a.store.Call(k.Call.ID)
 }
 
 func (a *app) saySigned(v *grant.View) {
 	if v.State == grant.Live { // and so every need is met
 		a.say("Grant %s is live. To end it: writehold grant revoke %[1]s", v.ID)
+	}
+	if v.Answered != nil {
+		a.say("It has answered %s.", phrase.Count(len(v.Answered), "waiting call"))
 	}
 	for _, need := range slices.DeleteFunc(v.Needs, approval.Need.Met) {
 		a.say("Grant %s is not yet live. It needs %s: writehold grant sign %[1]s", v.ID, needText(need))
@@ -107,6 +112,35 @@ func (a *app) printGrant(v *grant.View) {
 	}
 	t.end()
 	a.say("")
+	a.printAnswered(v)
+}
+
+// printAnswered lists the waiting calls that a grant will let through.
+func (a *app) printAnswered(v *grant.View) {
+	waiting, err := a.grants().Waiting(v)
+	if err != nil {
+		a.say("It also answers the waiting calls that it covers, which cannot be listed: %v\n", err)
+	}
+	if waiting.Answered == nil {
+		return
+	}
+	a.say("%s:", waiting.Heading())
+	t := a.table()
+	for _, row := range waiting.Rows() {
+		t.row("  "+row.ID, gist(row))
+	}
+	t.end()
+	a.say("")
+}
+
+// tellOfUnsignedGrants uses standard error, so that a list of calls stays just that.
+func (a *app) tellOfUnsignedGrants() {
+	views, _ := a.grants().List() // `grant list` reports a failure
+	for _, v := range views {
+		if v.State == grant.Unsigned {
+			a.warn(fmt.Sprintf("Grant %s waits for %s: writehold grant sign %[1]s", v.ID, strings.Join(v.Awaited(), " or ")))
+		}
+	}
 }
 
 // hintAtGrant tells whoever has approved a call how to be asked less.
@@ -186,7 +220,11 @@ func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 				return err
 			}
 		}
-		a.say("Revoked %s.", phrase.Count(len(views), "grant"))
+		if *all {
+			a.say("Revoked %s.", phrase.Count(len(views), "grant"))
+		} else {
+			a.say("Revoked 1 grant. %s", escape.Line(a.grants().AfterRevoking(views[0])))
+		}
 		return nil
 	}
 }

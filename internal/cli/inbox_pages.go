@@ -181,16 +181,12 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 			return result
 		}
 		return tui.Step{Question: question, Text: text, Follow: follow, Do: func(signer signature.Signer) (string, error) {
-			signed, err := a.signGrantWithApproval(v.ID, draft, signer)
+			signed, err := a.grants().SignAndApprove(draft, signer, v.Case, false)
 			if err != nil {
 				return "", err
 			}
-			approved, err := a.answering(v, approval.Answer{Verdict: approval.Approve})(signer)
-			if err != nil {
-				return "", fmt.Errorf("%s The call was not approved: %w", grantText(signed), err)
-			}
 			granted = grantText(signed)
-			return approved + " " + granted, nil
+			return fmt.Sprintf("Call %s: approved by %s. %s", v.ID[:6], signer.Approver, granted), nil
 		}}, nil
 	}}
 }
@@ -225,7 +221,10 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 			return grantText(after), nil
 		}),
 		confirmed("r", "revoke", "Revoke grant "+g.ID[:6]+"?", func(signer signature.Signer) (string, error) {
-			return "Revoked.", a.grants().Revoke(g.ID, signer.Approver)
+			if err := a.grants().Revoke(g.ID, signer.Approver); err != nil {
+				return "", err
+			}
+			return "Revoked. " + a.grants().AfterRevoking(g), nil
 		}),
 	}}
 }

@@ -48,6 +48,7 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 	if frozen := s.app.freezesText(); frozen != "" {
 		s.app.warn(frozen)
 	}
+	s.app.tellOfUnsignedGrants()
 	open, err := s.app.store.OpenCalls()
 	return s.app.approvals().Listed(open, approval.NewSearch(search)), err
 }

@@ -48,6 +48,9 @@ func (a *app) readOnlySource(command *cobra.Command) *callSource {
 
 // dial unlocks a key for the gateway. Nothing of it is kept for a later command.
 func (s *callSource) dial() (err error) {
+	if s.client != nil {
+		return nil
+	}
 	var roots *x509.CertPool // the system's
 	if s.ca != "" {
 		roots = x509.NewCertPool()
@@ -125,19 +128,27 @@ func (s *callSource) follow(ctx context.Context, id string) (*approval.View, err
 	return s.app.approvals().Follow(ctx, id, s.patience)
 }
 
+// printToSign shows a call that is about to get an answer.
+func (s *callSource) printToSign(view *approval.View, answer approval.Answer) error {
+	if err := s.app.printView(view, shownLines); err != nil {
+		return err
+	}
+	if s.gateway != "" && view.Change != nil && view.Change.Kind != change.KindArguments {
+		// The gateway drew that diff, and only the arguments can be checked here.
+		s.app.printPayload("Arguments, which are what you sign", view.Arguments)
+	}
+	s.app.printObstacles(view, answer)
+	return nil
+}
+
 // decideAtGateway is the rest of decide, for a call that a gateway has shown.
 func (s *callSource) decideAtGateway(
 	ctx context.Context, shown *remote.Shown, question string, answer approval.Answer,
 ) error {
-	a, view := s.app, shown.View
-	if err := a.printView(view, shownLines); err != nil {
+	view := shown.View
+	if err := s.printToSign(view, answer); err != nil {
 		return err
 	}
-	if view.Change != nil && view.Change.Kind != change.KindArguments {
-		// The gateway drew that diff, and only the arguments can be checked here.
-		a.printPayload("Arguments, which are what you sign", view.Arguments)
-	}
-	a.printObstacles(view, answer)
 	if err := s.confirm(question); err != nil {
 		return err
 	}

@@ -116,6 +116,8 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	if a.known.Approval == nil { // an approved call keeps the causes that its approvers answered
 		c.Verdict, c.By, c.Rules = verdict.Verdict, verdict.By, a.Call.Rules
 		c.Repeats, c.OverLimits, c.Grant, c.Approvers = verdict.Repeats, verdict.OverLimits, "", nil
+	} else if c.Grant != "" { // people have since approved what a grant had answered
+		c.Grant, c.Approvers = "", a.known.Approval.Approvers
 	}
 	if use != nil {
 		c.Grant, c.Approvers = use.ID, use.Approvers
@@ -132,7 +134,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 		return errors.Join(tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason), tx.Keep(c, request))
 	case verdict.Unanswered:
 		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
-		c.WaitingUntil, c.Served = a.waitingUntil(), a.gate.Serving
+		c.WaitingUntil, c.Served, c.DecidedAt = a.waitingUntil(), a.gate.Serving, time.Time{}
 		err = tx.Move(c, call.Pending, call.CodeApprovalPending, verdict.Reason)
 	case a.request.NoClaim:
 		// It holds its limits and its once_per key until it is claimed, but no use of a grant.

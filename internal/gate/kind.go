@@ -85,6 +85,9 @@ type Request struct {
 	From call.Origin
 	Wait time.Duration // the most that it stays for people to decide
 
+	// AskedAt is when the request arrived, if that was a moment ago and others may have overtaken it since.
+	AskedAt time.Time
+
 	// These describe a new call.
 	Server, Tool string
 	Params       wire.Object // what is stored and sent. The call's arguments are its member "arguments"

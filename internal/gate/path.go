@@ -69,8 +69,8 @@ func (g *Gate) Refuse(r *Request, refusal *call.Refusal) Result {
 func (g *Gate) begin(r *Request) *attempt {
 	a := &attempt{gate: g, request: r, first: true}
 	a.Call = call.Call{
-		Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent, RequestedAt: call.Now(),
-		Sandbox: g.Sandbox,
+		Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent,
+		RequestedAt: cmp.Or(r.AskedAt, call.Now()), Sandbox: g.Sandbox,
 	}
 	if r.Method {
 		a.Call.Method = r.Tool
@@ -161,7 +161,11 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (result Result, done bool) {
 	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true}}
 	var turn *turn
-	refusal := a.reopen(ctx)
+	leave, refusal := g.waitInLine(ctx, stored)
+	defer leave()
+	if refusal == nil {
+		refusal = a.reopen(ctx)
+	}
 	if refusal == nil {
 		turn, refusal = a.takeTurn(ctx)
 	}
@@ -276,23 +280,36 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	if err != nil {
 		return StoreFailure(err)
 	}
-	a.known, a.Params, a.Args, a.found.paths = k.Checked(), k.Payload.Params, k.Facts.Args, k.Payload.Paths
+	a.known, a.Params, a.Args = k.Checked(), k.Payload.Params, k.Facts.Args
 	a.Call.Class, a.Call.Effects, a.Call.Groups = a.known.Call.Class, a.known.Call.Effects, stored.Groups
 	a.Call.Sandbox = g.Sandbox
 	a.known.Call, a.LeastClass = &a.Call, a.Call.Class.Least(stored.Class)
 
-	if !stored.Intent || stored.Verdict != call.Allow { // only an intent is stored without anybody being asked
-		tally, err := k.Tally(g.Store.Reader)
-		if err != nil {
-			return StoreFailure(err)
-		}
-		a.known.Approval = &check.Approval{Met: tally.Met(), Latest: tally.Latest, Unattended: a.request.unattended && !tally.Send}
+	a.known.Approval, err = a.approvalOf(k)
+	if err != nil {
+		return StoreFailure(err)
 	}
 	refusal := cmp.Or(a.decide(ctx), a.verdict.Refusal)
+	a.found.paths = k.Payload.Paths // a grant's folder is looked at as a rule's is
 	if refusal == nil || refusal.Temporary() {
 		return cmp.Or(k.Objection(), refusal)
 	}
 	return refusal
+}
+
+// approvalOf returns the signatures that a held call rests on, or nil if it rests on a rule or a grant.
+func (a *attempt) approvalOf(k *approval.Case) (*check.Approval, error) {
+	c, unattended := k.Call, a.request.unattended
+	if c.Intent && c.Verdict == call.Allow { // only an intent is stored without anybody being asked
+		return nil, nil
+	}
+	tally, err := k.Tally(a.gate.Store.Reader)
+	if err != nil || c.Grant != "" && !tally.Met() && !unattended {
+		return nil, err
+	}
+	return &check.Approval{
+		Met: tally.Met(), Approvers: tally.Approvers, Latest: tally.Latest, Unattended: unattended && !tally.Send,
+	}, nil
 }
 
 // lookAgain finds out whether a held call's definition, paths and preview are what they were.

@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A source fetches one call's preview. The refusal is set if a read could not be made or got no answer.
@@ -115,9 +117,21 @@ func (a *attempt) fetchPreview(ctx context.Context, from source) (refusal *call.
 	}
 	a.found.preview = p
 	if earlier := a.known.Earlier; earlier != nil {
-		a.known.PreviewChanged = p.Digest(a.gate.Store.Key, earlier.ID) != earlier.PreviewDigest
+		a.known.PreviewChanged = !a.stillShows(a.gate.Store.Reader, earlier)
 	}
 	return refusal
+}
+
+// stillShows reports whether the preview that this attempt has fetched leaves an earlier call as it was shown.
+func (a *attempt) stillShows(r store.Reader, earlier *call.Call) bool {
+	if a.found.preview.Digest(r.Key, earlier.ID) == earlier.PreviewDigest {
+		return true
+	}
+	if !earlier.State.Waiting() {
+		return false
+	}
+	k, err := approval.Load(r, a.known.Snapshot, earlier)
+	return err == nil && k.StillShows(r, a.found.preview)
 }
 
 // configuredPreview is the source of a preview that the tool's entry describes.

@@ -103,7 +103,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	}
 	comparable := twin.PreviewDigest != "" && c.PreviewDigest != "" && !a.found.preview.Failed() &&
 		(twin.PreviewDigest != call.PreviewFailed || a.Tool.NeedsPreview(c.Class))
-	if twin.State.Waiting() && comparable && alike.PreviewDigest != twin.PreviewDigest {
+	if twin.State.Waiting() && comparable && !a.stillShows(tx.Reader, twin) {
 		stale := check.StalePreview()
 		return tx.Move(twin, call.Invalidated, stale.Code, stale.Reason)
 	}

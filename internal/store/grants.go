@@ -19,6 +19,12 @@ func (tx *Tx) PutGrant(about *call.Call, grant []byte) error {
 		about.ID, about.Agent, about.Instance, about.Tool, micros(about.ExpiresAt), tx.Key.Seal(grantLabel(about.ID), grant))
 }
 
+// NoticeGrant is the event of a grant that waits for more signatures. Its subject is the grant's id.
+const NoticeGrant = "grant.waiting"
+
+// NoticeUnsignedGrant queues a NoticeGrant.
+func (tx *Tx) NoticeUnsignedGrant(id string) error { return tx.queueNotice(NoticeGrant, id) }
+
 // DropGrant removes a grant that has ended. Its records stay.
 func (tx *Tx) DropGrant(id string) error {
 	tx.Wake()

@@ -73,7 +73,7 @@ func (f *Finder) Exceptions(r store.Reader, snapshot *authority.Snapshot, ask As
 		return nil, err
 	}
 	for _, g := range open {
-		if g.Exception == nil || g.Exception.Run != ask.Call.RunID || !g.isFor(snapshot, ask.Call) {
+		if g.Exception == nil || g.Exception.Run != ask.Call.RunID || !g.stands || !g.isFor(ask.Call) {
 			continue
 		}
 		ask.Facts.Guards.Lifted = g.Exception.Rules

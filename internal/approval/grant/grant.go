@@ -109,11 +109,6 @@ func (t Terms) demands(file *config.File) (demands []config.Demand) {
 	return demands
 }
 
-// madeUnder reports whether the policy has not changed since t was drawn up, not even away and back.
-func (t Terms) madeUnder(snapshot *authority.Snapshot) bool {
-	return t.Revision == snapshot.Revision && t.RevisionNumber == snapshot.RevisionNumber()
-}
-
 // A history is what the log says of a grant.
 type history struct {
 	used    int
@@ -137,10 +132,17 @@ func (t Terms) history(r store.Reader) (history, error) {
 
 // record begins one of the grant's own records, which are filed under its id.
 func (t Terms) record(event string, used int) *audit.Record {
-	return &audit.Record{Event: event, Used: used, Call: call.Call{
-		ID: t.ID, Grant: t.ID, Origin: call.Origin{Requester: t.Requester}, Server: t.Server, Instance: t.Instance,
-		Tool: t.Tool, ToolDigest: t.ToolDigest, Revision: t.Revision, ExpiresAt: t.ExpiresAt,
-	}}
+	record := &audit.Record{Event: event, Used: used, Call: *t.calls()}
+	record.ID, record.Grant, record.Revision, record.ExpiresAt = t.ID, t.ID, t.Revision, t.ExpiresAt
+	return record
+}
+
+// calls returns what all the calls that t is for have in common.
+func (t Terms) calls() *call.Call {
+	return &call.Call{
+		Origin: call.Origin{Requester: t.Requester}, Server: t.Server, Instance: t.Instance,
+		Tool: t.Tool, ToolDigest: t.ToolDigest,
+	}
 }
 
 // termsFrom begins the terms of a grant for calls like k, which lasts from now.

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
@@ -33,7 +31,7 @@ func (s Service) Propose(k *approval.Case) (Request, error) {
 
 func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	c := k.Call
-	if err := (Ask{c, k.Tool, k.Facts, k.Decision.Decision}).grantable(); err != nil {
+	if err := askOf(k).grantable(); err != nil {
 		return sample{}, fmt.Errorf("no grant can be made: %w", err)
 	}
 	if !k.Snapshot.Pinned(c.Server, c.Tool, c.ToolDigest) {
@@ -119,78 +117,6 @@ func (s Service) Renewal(old *View) (*View, error) {
 	return terms.view(snapshot, nil, history{}), nil
 }
 
-// Sign signs the grant that the signer was shown, and returns it as it then stands.
-func (s Service) Sign(shown *View, signer signature.Signer) (*View, error) {
-	if err := shown.permits(signer.Approver); err != nil {
-		return nil, err
-	}
-	statement := shown.statement(s.Store.Key)
-	signed, err := signer.Sign(statement)
-	if err != nil {
-		return nil, err
-	}
-	// Every use verifies it again, so a change of policy from here on does no harm.
-	snapshot, err := s.Authority.Refresh()
-	if err != nil {
-		return nil, err
-	}
-	if !shown.madeUnder(snapshot) {
-		return nil, errors.New("the policy has changed since this grant was drawn up; make it again")
-	}
-	if err := snapshot.Verify(signed, statement); err != nil {
-		return nil, err
-	}
-	var after *View
-	err = s.Store.Update(func(tx *store.Tx) (err error) {
-		after, err = addSignature(tx, snapshot, shown.Terms, signed)
-		return err
-	})
-	return after, err
-}
-
-func addSignature(tx *store.Tx, snapshot *authority.Snapshot, terms Terms, signed signature.Signature) (*View, error) {
-	g, h, err := load(tx.Reader, terms.ID)
-	isNew := errors.Is(err, errUnknown)
-	switch {
-	case !tx.Now.Before(terms.ExpiresAt):
-		return nil, errors.New("this grant has expired")
-	case isNew:
-		g, err = &Grant{Terms: terms}, retireRenewed(tx, terms)
-	case err == nil && (h.revoked || g.statement(tx.Key) != terms.statement(tx.Key)):
-		err = ErrEnded
-	}
-	if err != nil {
-		return nil, err
-	}
-	g.Signatures = append(slices.DeleteFunc(g.Signatures, func(s signature.Signature) bool { return s.Approver == signed.Approver }), signed)
-	v := g.view(snapshot, g.signers(tx.Key, snapshot), h)
-
-	record := g.record(audit.GrantSigned, h.used)
-	if v.State == Live {
-		record.Event = audit.Granted
-	}
-	record.ForCall, record.Approvers, record.Statement, record.Signatures = g.From, v.Approvers, g.statement(tx.Key), g.Signatures
-	if g.Exception != nil {
-		record.RunID, record.By, record.Reason = g.Exception.Run, g.Exception.Rules, g.Exception.Reason
-	}
-	return v, errors.Join(tx.PutGrant(&record.Call, encode(g)), tx.Record(record))
-}
-
-// retireRenewed revokes the grant that terms renew, so that its uses are not had twice.
-func retireRenewed(tx *store.Tx, terms Terms) error {
-	if terms.Renews == "" {
-		return nil
-	}
-	old, h, err := load(tx.Reader, terms.Renews)
-	if err != nil {
-		return err
-	}
-	if h.revoked || old.Uses-h.used != terms.Uses {
-		return errors.New("the grant to be renewed has been used or revoked meanwhile; see `writehold grant list`")
-	}
-	return revoke(tx, old, h, "it was renewed as "+terms.ID)
-}
-
 // Revoke ends a grant. That only tightens, so it takes no signature; by says who asked.
 func (s Service) Revoke(id, by string) error {
 	return s.Store.Update(func(tx *store.Tx) error {
@@ -200,6 +126,38 @@ func (s Service) Revoke(id, by string) error {
 		}
 		return revoke(tx, g, h, "revoked by "+by)
 	})
+}
+
+// AfterRevoking says in a sentence what becomes of the calls that a grant was for, now that it has been revoked.
+func (s Service) AfterRevoking(v *View) string {
+	if v.State != Live {
+		return "It was not in force."
+	}
+	open, err := s.List()
+	if err != nil {
+		return "Whether another grant covers such calls cannot be told: " + err.Error() + "."
+	}
+	var others []string
+	for _, other := range open {
+		if other.State == Live && other.isFor(v.calls()) && other.run() == v.run() {
+			others = append(others, fmt.Sprintf("%s (%s)", other.ID, other.Brief()))
+		}
+	}
+	switch {
+	case others != nil:
+		return "Such calls are still covered within the bounds of grant " + strings.Join(others, " and ") + "."
+	case v.Exception != nil:
+		return "Such calls are denied again."
+	}
+	return "Such calls ask again."
+}
+
+// run returns the run that an exception is for, and is empty for any other grant.
+func (t Terms) run() string {
+	if t.Exception == nil {
+		return ""
+	}
+	return t.Exception.Run
 }
 
 func revoke(tx *store.Tx, g *Grant, h history, reason string) error {

@@ -22,6 +22,8 @@ type Ask struct {
 	Decision policy.Decision
 }
 
+func askOf(k *approval.Case) Ask { return Ask{k.Call, k.Tool, k.Facts, k.Decision.Decision} }
+
 // grantable returns why no grant may answer the ask, if none may.
 func (a Ask) grantable() error {
 	switch {
@@ -45,6 +47,7 @@ func (a Ask) grantable() error {
 type Valid struct {
 	Terms
 	Approvers []string
+	stands    bool // no change of policy has ended it
 }
 
 // A Finder finds the grants that answer an ask. The zero Finder is ready.
@@ -85,19 +88,26 @@ func (f *Finder) verify(r store.Reader, snapshot *authority.Snapshot, stored []b
 	if err != nil {
 		return nil, err
 	}
-	valid := &Valid{g.Terms, g.signers(r.Key, snapshot)}
+	signers := g.signers(r.Key, snapshot)
+	valid := &Valid{g.Terms, signers, g.stands(snapshot, signers)}
 	f.verified[string(stored)] = valid
 	return valid, nil
 }
 
 // answers reports whether g was made for this ask, by the people who would have to approve it.
 func (g *Valid) answers(snapshot *authority.Snapshot, ask Ask) bool {
-	further := func(cause string) bool { return !slices.Contains(g.Answers, cause) }
-	unseen := func(risk reading.Kind) bool { return !slices.Contains(g.Risks, risk) }
-	return g.Exception == nil && g.isFor(snapshot, ask.Call) &&
-		!slices.ContainsFunc(ask.Decision.By, further) && !slices.ContainsFunc(risksOf(ask.Tool, ask.Facts), unseen) &&
-		approval.TallyOf(snapshot.File, ask.Decision.Demands, g.For, g.Approvers).Met() &&
-		g.Bounds.cover(ask.Facts)
+	return g.stands && approval.TallyOf(snapshot.File, ask.Decision.Demands, g.For, g.Approvers).Met() && g.covers(ask)
+}
+
+// covers reports whether an ask is within t, whoever has signed.
+func (t Terms) covers(ask Ask) bool {
+	unseen := func(risk reading.Kind) bool { return !slices.Contains(t.Risks, risk) }
+	return t.Exception == nil && t.isFor(ask.Call) && t.answersAll(ask.Decision.By) &&
+		!slices.ContainsFunc(risksOf(ask.Tool, ask.Facts), unseen) && t.Bounds.cover(ask.Facts)
+}
+
+func (t Terms) answersAll(causes []string) bool {
+	return !slices.ContainsFunc(causes, func(cause string) bool { return !slices.Contains(t.Answers, cause) })
 }
 
 // risksOf returns the kinds of risk that a call has, the gravest first.
@@ -106,9 +116,9 @@ func risksOf(tool *policy.Tool, facts policy.Facts) []reading.Kind {
 	return slices.DeleteFunc(slices.Clone(reading.Kinds), func(kind reading.Kind) bool { return !r.Has(kind) })
 }
 
-func (t Terms) isFor(snapshot *authority.Snapshot, c *call.Call) bool {
+func (t Terms) isFor(c *call.Call) bool {
 	return t.Requester == c.Requester && t.Instance == c.Instance && t.Server == c.Server &&
-		t.Tool == c.Tool && t.ToolDigest == c.ToolDigest && t.madeUnder(snapshot)
+		t.Tool == c.Tool && t.ToolDigest == c.ToolDigest
 }
 
 // A Use is the next use of a grant. It is good only in the transaction that found it.

@@ -19,7 +19,7 @@ type State string
 const (
 	Unsigned State = "unsigned" // it lacks signatures
 	Live     State = "live"
-	Lapsed   State = "lapsed" // the policy has changed since, or its pin is no longer accepted
+	Lapsed   State = "lapsed" // a change of policy concerns it, or its pin is no longer accepted
 )
 
 // A View is all that a person is shown of a grant. Its bounds quote a model's
@@ -30,6 +30,8 @@ type View struct {
 	Used      int             `json:"used"`
 	Approvers []string        `json:"approvers"`
 	Needs     []approval.Need `json:"needs"`
+
+	Answered []string `json:"-"` // the waiting calls that it answered, if Sign has just made it live
 }
 
 func (t Terms) view(snapshot *authority.Snapshot, signers []string, h history) *View {
@@ -39,7 +41,7 @@ func (t Terms) view(snapshot *authority.Snapshot, signers []string, h history) *
 	}
 	tally := approval.TallyOf(snapshot.File, demands, t.For, signers)
 	v := &View{Terms: t, State: Unsigned, Used: h.used, Approvers: signers, Needs: tally.Needs}
-	if !t.madeUnder(snapshot) || !snapshot.Pinned(t.Server, t.Tool, t.ToolDigest) {
+	if !t.stands(snapshot, signers) || !snapshot.Pinned(t.Server, t.Tool, t.ToolDigest) {
 		v.State = Lapsed
 	} else if tally.Met() {
 		v.State = Live

@@ -119,12 +119,7 @@ func (c *Client) show(ctx context.Context, prefix, query string) (*Shown, error)
 
 // Decide signs an answer to what Show returned. No text to sign comes from the gateway.
 func (c *Client) Decide(ctx context.Context, shown *Shown, answer approval.Answer) (o Outcome, err error) {
-	if shown.Payload == nil {
-		return o, approval.ErrErased
-	}
-	d := decision{Statement: approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())}
-	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && shown.View.SendBy == nil
-	d.Signature, err = c.Key.Sign(d.Statement)
+	d, err := c.signDecision(shown, answer)
 	if err != nil {
 		return o, err
 	}
@@ -136,6 +131,16 @@ func (c *Client) Decide(ctx context.Context, shown *Shown, answer approval.Answe
 		err = errGarbled
 	}
 	return o, err
+}
+
+func (c *Client) signDecision(shown *Shown, answer approval.Answer) (d decision, err error) {
+	if shown.Payload == nil {
+		return d, approval.ErrErased
+	}
+	d.Statement = approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())
+	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && shown.View.SendBy == nil
+	d.Signature, err = c.Key.Sign(d.Statement)
+	return d, err
 }
 
 var errGarbled = errors.New("the gateway's answer is cut off or malformed; look at the call again")

@@ -20,7 +20,8 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-const maxRequest = 64 << 10
+// maxRequest has room for approval.MaxTogether decisions, each with its reason.
+const maxRequest = 256 << 10
 
 type server struct {
 	approval.Service
@@ -34,6 +35,7 @@ func Handler(service approval.Service, host string) http.Handler {
 	mux.HandleFunc("GET "+Prefix+"calls", s.forApprovers(s.pending))
 	mux.HandleFunc("GET "+Prefix+"calls/{id}", s.forApprovers(s.show))
 	mux.HandleFunc("POST "+Prefix+"calls/{id}/decision", s.forApprovers(s.decide))
+	mux.HandleFunc("POST "+Prefix+"decisions", s.forApprovers(s.decideAll))
 	return mux
 }
 
@@ -152,16 +154,26 @@ func (s server) decide(r request) (any, error) {
 	if json.Unmarshal(r.body, &d) != nil {
 		return nil, errors.New("that is not a decision")
 	}
-	view, err := r.View(r.id)
+	id, signed, err := r.decisionOn(r.id, d)
 	if err != nil {
 		return nil, err
 	}
-	if d.UntoldOfSend && view.SendBy != nil && view.State == call.Pending {
-		return nil, approval.ErrSendUntold
-	}
-	c, tally, err := s.Submit(view.ID, store.Decision{Statement: d.Statement, Signature: signature.Signature{Approver: r.Name, Armored: d.Signature}})
+	c, tally, err := s.Submit(id, signed)
 	if err != nil {
 		return nil, err
 	}
 	return Outcome{approval.Summarize(c), tally.Needs, tally.Send}, nil
+}
+
+// decisionOn returns a call's whole id, if the approver may see it, and their decision as the store takes it.
+func (r request) decisionOn(prefix string, d decision) (id string, signed store.Decision, err error) {
+	view, err := r.View(prefix)
+	if err != nil {
+		return "", signed, err
+	}
+	if d.UntoldOfSend && view.SendBy != nil && view.State == call.Pending {
+		return "", signed, approval.ErrSendUntold
+	}
+	signed.Statement, signed.Signature = d.Statement, signature.Signature{Approver: r.Name, Armored: d.Signature}
+	return view.ID, signed, nil
 }

@@ -39,6 +39,8 @@ type Assertion struct {
 	AuthenticatorData []byte `json:"authenticator_data"`
 	ClientData        []byte `json:"client_data"`
 	Signature         []byte `json:"signature"`
+
+	Batch *Membership `json:"batch,omitzero"` // nil if it signed one statement alone
 }
 
 // Challenge returns what a passkey is asked to sign for a statement.
@@ -146,10 +148,11 @@ func (c Credential) Verify(a Assertion, statement string) error {
 		return fmt.Errorf("the passkey's answer cannot be read: %w", err)
 	}
 	party := sha256.Sum256([]byte(site.Hostname()))
+	challenge := base64.RawURLEncoding.EncodeToString(a.challengeFor(statement))
 	switch {
 	case len(data) < minData || !signed:
 		return errors.New("the signature is not the passkey's")
-	case client.Type != "webauthn.get" || client.Challenge != base64.RawURLEncoding.EncodeToString(Challenge(statement)):
+	case client.Type != "webauthn.get" || challenge == "" || client.Challenge != challenge:
 		return errors.New("the passkey signed something else")
 	case client.Origin != c.Origin || client.CrossOrigin || !bytes.HasPrefix(data, party[:]):
 		return fmt.Errorf("the passkey is enrolled for %s, and was used elsewhere", c.Origin)

@@ -76,6 +76,30 @@ func (s Signer) Sign(statement string) (Signature, error) {
 	return Signature{s.Approver, armored}, err
 }
 
+// A BatchKey can sign several statements while troubling its owner only once.
+type BatchKey interface {
+	SignAll(statements []string) (armored []string, err error)
+}
+
+// SignAll returns a signature for each statement, or for none.
+func (s Signer) SignAll(statements []string) (signatures []Signature, err error) {
+	if key, ok := s.Key.(BatchKey); ok {
+		all, err := key.SignAll(statements)
+		for _, armored := range all {
+			signatures = append(signatures, Signature{s.Approver, armored})
+		}
+		return signatures, err
+	}
+	for _, statement := range statements {
+		signed, err := s.Sign(statement)
+		if err != nil {
+			return nil, err
+		}
+		signatures = append(signatures, signed)
+	}
+	return signatures, nil
+}
+
 // NewKey makes a key and the OpenSSH file that holds it. An empty passphrase
 // leaves the file unencrypted.
 func NewKey(comment string, passphrase []byte) (Key, []byte, error) {

@@ -37,7 +37,8 @@ type Case struct {
 
 // An Approval is the valid signatures on a call.
 type Approval struct {
-	Met        bool      // they are enough for today's policy
+	Met        bool // they are enough for today's policy
+	Approvers  []string
 	Latest     time.Time // when the last was made
 	Unattended bool      // the requester is not there, and none of them asked for it to be sent all the same
 }
@@ -65,6 +66,7 @@ type History interface {
 	Used(budget, callID string) (used *big.Rat, own *call.Charge, err error)
 	PendingCount(agent string) (int, error)
 	Rejections(c *call.Call, limit int) ([]*call.Call, error)
+	Request(c *call.Call) (payload []byte, err error)
 }
 
 // NewFacts returns what rules may know of c at a given time. They see the labels that c carries

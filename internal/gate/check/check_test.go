@@ -61,6 +61,7 @@ func (p past) LatestSentTwin(*call.Call) (*call.Call, error)    { return nil, ni
 func (p past) Doubts(string) ([]*call.Call, error)              { return p.doubts, nil }
 func (p past) KeyHolder(string, *call.Call) (*call.Call, error) { return p.holder, nil }
 func (p past) PendingCount(string) (int, error)                 { return 0, nil }
+func (p past) Request(*call.Call) ([]byte, error)               { return nil, nil }
 func (p past) Rejections(*call.Call, int) ([]*call.Call, error) { return nil, nil }
 func (p past) Used(string, string) (*big.Rat, *call.Charge, error) {
 	return big.NewRat(p.used, 1), nil, nil

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/policy"
@@ -25,8 +24,9 @@ func notSpent(k *Case, _ Result, h History) (*finding, error) {
 }
 
 // stillAllowed ends a call that was stored as allowed, if the rule or grant that allowed it has gone.
+// One that was held, and then answered by a grant, goes back to waiting.
 func stillAllowed(k *Case, soFar Result, _ History) (*finding, error) {
-	if !k.held() || k.Approval != nil || !soFar.Unanswered {
+	if !k.held() || k.Approval != nil || !soFar.Unanswered || k.Earlier.Verdict == call.Ask {
 		return nil, nil
 	}
 	return refuse(call.CodePolicyChanged, "no rule or grant allows it any longer"), nil
@@ -136,47 +136,4 @@ func fits(k *Case, charge policy.Charge, h History) (bool, error) {
 	reserved := own != nil && k.approved() && !charge.Denies() && !slices.Contains(c.OverLimits, charge.Limit.Name) &&
 		own.Amount.Cmp(charge.Amount) >= 0 && own.Max.Cmp(charge.Max) <= 0
 	return reserved || charge.Fits(used), nil
-}
-
-// MaxPending is how many calls of one agent may wait for a decision.
-const MaxPending = 1000
-
-// After freeRejections of one tool within rejectionMemory, each further one
-// doubles the time before that requester may ask for it again.
-const (
-	freeRejections  = 3
-	rejectionMemory = 10 * time.Minute
-	firstCoolOff    = 15 * time.Second
-	maxDoublings    = 5
-)
-
-// spareApprovers refuses a request that would only wear people down.
-func spareApprovers(k *Case, soFar Result, h History) (*finding, error) {
-	c, now := k.Call, k.Facts.Now
-	if !soFar.Unanswered {
-		return nil, nil
-	}
-	pending, err := h.PendingCount(c.Agent)
-	if err != nil {
-		return nil, err
-	}
-	if pending >= MaxPending {
-		reason := fmt.Sprintf("this agent has reached the limit of %d calls waiting for approval", MaxPending)
-		return refuse(call.CodeLimitExceeded, reason), nil
-	}
-	rejected, err := h.Rejections(c, freeRejections+maxDoublings)
-	rejected = slices.DeleteFunc(rejected, func(r *call.Call) bool {
-		return r.For != c.For || now.Sub(r.ChangedAt) > rejectionMemory
-	})
-	if err != nil || len(rejected) < freeRejections {
-		return nil, err
-	}
-	latest := slices.MaxFunc(rejected, func(a, b *call.Call) int { return a.ChangedAt.Compare(b.ChangedAt) })
-	left := latest.ChangedAt.Add(firstCoolOff << (len(rejected) - freeRejections)).Sub(now)
-	if left <= 0 {
-		return nil, nil
-	}
-	reason := fmt.Sprintf("people have rejected %d calls to this tool lately, so nobody will be asked again for %s",
-		len(rejected), left.Truncate(time.Second)+time.Second)
-	return refuse(call.CodeLimitExceeded, reason), nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -34,7 +35,7 @@ var hopKeys = []string{"progressToken", protocol.MetaVersion, protocol.MetaCapab
 
 // read puts a request into the neutral form, or refuses it.
 func (x *exchange) read(m wire.Message) (refusal protocol.Reply) {
-	x.request = protocol.Request{Method: m.Method, Params: m.Params}
+	x.request = protocol.Request{Method: m.Method, Params: m.Params, ReadAt: call.Now()}
 	if err := checkParams(m.Params); err != nil {
 		return invalidParams(err.Error())
 	}

@@ -36,7 +36,7 @@ type exchange struct {
 // newRequest returns the gate's request for a host's, and the exchange that serves it.
 func (l *Link) newRequest(from call.Origin, tool string, r *protocol.Request) (*gate.Request, *exchange) {
 	x := &exchange{link: l, request: r}
-	request := &gate.Request{Kind: x, From: from, Tool: tool, Params: r.Params, Wait: gate.PolicyWait}
+	request := &gate.Request{Kind: x, From: from, Tool: tool, Params: r.Params, Wait: gate.PolicyWait, AskedAt: r.ReadAt}
 	if l != nil {
 		request.Server = l.options.Server
 	}

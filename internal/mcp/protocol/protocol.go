@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -105,6 +106,8 @@ type Request struct {
 	// Params are as the host sent them, less the _meta members that belong to
 	// one hop: the modern protocol keys (see Client) and progressToken.
 	Params wire.Object
+	// ReadAt is when the host's message was read, before anything that could put two out of order.
+	ReadAt time.Time
 	Client *Client
 	Caller Caller // nil for writehold's own requests: a server's questions are then refused
 	// WantsProgress is set when the host sent a progressToken.

@@ -63,6 +63,7 @@ func (h *history) LatestSentTwin(*call.Call) (*call.Call, error)    { return nil
 func (h *history) Doubts(string) ([]*call.Call, error)              { return nil, nil }
 func (h *history) PendingCount(string) (int, error)                 { return 0, nil }
 func (h *history) Rejections(*call.Call, int) ([]*call.Call, error) { return nil, nil }
+func (h *history) Request(*call.Call) ([]byte, error)               { return nil, nil }
 
 func (h *history) Used(budget, _ string) (*big.Rat, *call.Charge, error) {
 	return h.budgets[budget].used(h.now), nil, nil

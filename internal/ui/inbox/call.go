@@ -192,33 +192,3 @@ func (s *server) earlierInRun(v *visit, run string, before int64) (rows []*call.
 	slices.Reverse(rows)
 	return rows, err
 }
-
-// maxTogether bounds the calls on one page, so that each can still be read.
-const maxTogether = 20
-
-type togetherPage struct {
-	Calls   []*Detail
-	Dropped int // those that no longer wait for this person
-}
-
-func (s *server) togetherPage(v *visit) (string, any, error) {
-	var p togetherPage
-	ids := v.URL.Query()["id"]
-	if len(ids) > maxTogether {
-		return "", nil, fmt.Errorf("choose at most %d calls to decide together", maxTogether)
-	}
-	for _, id := range ids {
-		d, err := s.open(v, id)
-		if err != nil || !d.Decides || d.Signed || d.State != call.Pending {
-			p.Dropped++
-			continue
-		}
-		d.layOut(nil)
-		d.Like, err = s.like(v, d.Call)
-		if err != nil {
-			return "", nil, err
-		}
-		p.Calls = append(p.Calls, d)
-	}
-	return "together", p, nil
-}

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority/passkey"
-	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 // An action is what a form asks for. It returns what to tell the person, even if it also fails.
@@ -45,10 +46,14 @@ type answer struct {
 type outcome struct {
 	Done  string `json:"done"`
 	Error string `json:"error"`
+	Stay  bool   `json:"stay,omitzero"` // there is more to read, so the page does not go on to the next thing
 }
 
-// perform runs an action. Its reply is lines of JSON: a prompt for each
-// signature that a passkey must make, and then the outcome.
+// errStay ends an action that has been done, and whose result the person has yet to see.
+var errStay = errors.New("stay on the page")
+
+// perform runs an action. Its reply is lines of JSON: a prompt if
+// a passkey must sign, and then the outcome.
 func (act action) perform(v *visit) {
 	if err := v.ParseForm(); err != nil {
 		http.Error(v.w, "The form is malformed or too large.", http.StatusBadRequest)
@@ -56,8 +61,8 @@ func (act action) perform(v *visit) {
 	}
 	v.w.Header().Set("X-Accel-Buffering", "no") // a proxy must pass each prompt on at once
 	done, err := act(v)
-	result := outcome{Done: done}
-	if err != nil {
+	result := outcome{Done: done, Stay: errors.Is(err, errStay)}
+	if err != nil && !result.Stay {
 		result.Error = sentence(err.Error())
 	}
 	reply(v.w, result)
@@ -82,65 +87,104 @@ type browserKey struct {
 }
 
 func (k browserKey) Sign(statement string) (string, error) {
+	assertion, err := k.ask(passkey.Challenge(statement))
+	return assertion.Armor(), err
+}
+
+// SignAll makes it a signature.BatchKey.
+func (k browserKey) SignAll(statements []string) ([]string, error) {
+	return passkey.SignAll(statements, k.ask)
+}
+
+func (k browserKey) ask(challenge []byte) (none passkey.Assertion, err error) {
 	ticket, answered := rand.Text(), make(chan passkey.Assertion, 1)
 	k.prompts.Store(ticket, answered)
 	defer k.prompts.Delete(ticket)
-	reply(k.w, prompt{ticket, passkey.Challenge(statement), k.passkey})
+	reply(k.w, prompt{ticket, challenge, k.passkey})
 	if err := http.NewResponseController(k.w).Flush(); err != nil {
-		return "", err
+		return none, err
 	}
 	ctx, cancel := context.WithTimeout(k.Context(), challengeLife)
 	defer cancel()
 	select {
 	case assertion := <-answered:
-		return assertion.Armor(), nil
+		return assertion, nil
 	case <-ctx.Done():
-		return "", errors.New("the passkey did not answer")
+		return none, errors.New("the passkey did not answer, so nothing was signed")
 	}
 }
 
-// decide gives one answer to each call of a form, each under its own signature.
-// It stops at the first that fails.
+// decide gives one answer to all the calls of a form, or to none.
 func (s *server) decide(v *visit) (done string, err error) {
 	form := v.PostForm
-	answer := approval.Answer{Verdict: approval.Verdict(form.Get("verdict")), Reason: strings.TrimSpace(form.Get("reason"))}
-	answer.Send = form.Has("send") && answer.Verdict == approval.Approve
+	answer := approval.Answer{Verdict: approval.Verdict(form.Get("verdict")), Send: form.Has("send")}
+	answer.Reason = strings.TrimSpace(form.Get("reason"))
 	switch calls := form["call"]; {
 	case answer.Verdict == approval.Reject && answer.Reason == "":
 		return "", errors.New("say why, so that the agent can change course")
-	case len(calls) == 0 || len(calls) > maxTogether:
-		return "", fmt.Errorf("decide from 1 to %d calls at once", maxTogether)
+	case len(calls) == 0 || len(calls) > approval.MaxTogether:
+		return "", fmt.Errorf("decide from 1 to %d calls at once", approval.MaxTogether)
 	}
-	if answer.Verdict == approval.Approve && len(form["call"]) > 1 {
-		if err := s.allAccepted(v, form["call"]); err != nil {
+	var cases []*approval.Case
+	for _, shown := range form["call"] {
+		d, err := s.reopen(v, shown)
+		if err == nil {
+			err = d.takes(v, answer.Verdict)
+		}
+		if err != nil && len(form["call"]) > 1 {
+			id, _, _ := strings.Cut(shown, ".")
+			err = approval.NothingSigned(id, err)
+		}
+		if err != nil {
 			return "", err
 		}
+		cases = append(cases, d.Case)
 	}
-	for i, shown := range form["call"] {
-		d, err := s.reopen(v, shown)
-		if err != nil {
-			return done, err
-		}
-		said, err := s.answer(v, d, answer)
-		if err != nil {
-			return done, err
-		}
-		done = said
-		if len(form["call"]) > 1 {
-			done = fmt.Sprintf("Signed %d of %d.", i+1, len(form["call"]))
-		}
+	if err := s.DecideAll(cases, v.signer, answer, nil); err != nil {
+		return "", err
 	}
-	return done, nil
+	return s.tell(v, answer, cases...)
 }
 
-// allAccepted keeps a box that was not ticked from stopping several approvals halfway.
-func (s *server) allAccepted(v *visit, calls []string) error {
-	for _, shown := range calls {
-		if d, err := s.reopen(v, shown); err == nil && d.unaccepted(v) != nil { // any other error shows in its turn
-			return d.unaccepted(v)
+// takes returns why the person cannot give a verdict on the call, if they cannot.
+// The service checks most of this too, but only after the passkey has been troubled.
+func (d *Detail) takes(v *visit, verdict approval.Verdict) error {
+	err := errors.Join(approval.Takes(d.Call, verdict), d.Case.Permits(v.Member, verdict))
+	if err == nil && verdict == approval.Approve {
+		return d.unaccepted(v)
+	}
+	return err
+}
+
+// outcomePatience is how long an answer waits for the outcomes of its calls. The page shows any that come later.
+const outcomePatience = 5 * time.Second
+
+// tell says what has become of calls that have just been given an answer. It fails if an approved one went wrong.
+func (s *server) tell(v *visit, answer approval.Answer, cases ...*approval.Case) (done string, err error) {
+	var ids []string
+	for _, k := range cases {
+		ids = append(ids, k.Call.ID)
+	}
+	views, err := s.FollowAll(v.Context(), ids, outcomePatience)
+	if err != nil {
+		return "", err
+	}
+	signed, became := "Signed for "+count(len(views), "call")+".", approval.Outcomes(views)
+	if len(views) == 1 {
+		signed = sentence(answer.Plain().Deed(v.Name, cases[0].Call.State, views[0].State).String())
+		became = escape.Line(views[0].Standing.String())
+	}
+	var unfinished error
+	for _, view := range views {
+		switch {
+		case answer.Verdict != approval.Approve, view.Standing.Fine():
+		case view.Standing.Fate == approval.FateUnderway:
+			unfinished = errStay
+		default:
+			return signed, errors.New(became)
 		}
 	}
-	return nil
+	return signed + " " + became, unfinished
 }
 
 // unaccepted refuses an approval whose second step is missing.
@@ -148,7 +192,7 @@ func (d *Detail) unaccepted(v *visit) error {
 	if !d.NeedsSecondStep() || slices.Contains(v.PostForm["risks"], d.ID) {
 		return nil
 	}
-	return errors.New("a risky call needs its box ticked, under its risks; nothing was signed")
+	return errors.New("a risky call needs its box ticked, under its risks, before anything is signed")
 }
 
 var errNotAsShown = errors.New("this has changed since the page showed it, so nothing was signed for it; look at it again")
@@ -166,28 +210,4 @@ func (s *server) reopen(v *visit, shown string) (*Detail, error) {
 		return nil, errNotAsShown
 	}
 	return d, nil
-}
-
-func (s *server) answer(v *visit, d *Detail, answer approval.Answer) (done string, err error) {
-	// Decide checks these too, but only after the passkey has been troubled.
-	if err := errors.Join(approval.Takes(d.Call, answer.Verdict), d.Case.Permits(v.Member, answer.Verdict)); err != nil {
-		return "", err
-	}
-	if err := d.unaccepted(v); err != nil && answer.Verdict == approval.Approve {
-		return "", err
-	}
-	c, tally, err := s.Decide(d.Case, v.signer, answer)
-	switch {
-	case err != nil:
-		return "", err
-	case c.State == call.Pending:
-		return "Signed. It waits for another approver.", nil
-	case c.State == call.Approved && (tally.Send || approval.Summarize(c).AgentWaiting):
-		return "Approved. It is being sent.", nil
-	case c.State == call.Approved:
-		return "Approved. It is sent when the agent comes back for it.", nil
-	case answer.Verdict == approval.Reject:
-		return stateWords(string(c.State)) + ". Nothing was sent, and the agent is told why.", nil
-	}
-	return "Recorded: " + strings.ToLower(stateWords(string(c.State))) + ".", nil
 }

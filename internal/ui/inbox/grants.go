@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -11,8 +12,8 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
-	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 type draftPage struct {
@@ -24,6 +25,7 @@ type draftPage struct {
 	Fixable []string // the arguments that are proposed to stay the same
 	Misled  bool     // its run has read untrusted content, which a grant answers only if its signer says so
 	Draft   *grant.View
+	Waiting grant.Waiting
 	Digest  string
 	Problem string
 }
@@ -50,10 +52,11 @@ func (s *server) draft(d *Detail, form url.Values) (draftPage, error) {
 	p.Draft, err = s.grants.Draft(d.Case, r)
 	if err != nil {
 		p.Problem = err.Error()
-	} else {
-		p.Digest = s.Store.Key.Tag("bounds", fmt.Appendf(nil, "%q %q", p.Draft.Bounds, p.Draft.Answers))
+		return p, nil
 	}
-	return p, nil
+	p.Digest = s.Store.Key.Tag("bounds", fmt.Appendf(nil, "%q %q", p.Draft.Bounds, p.Draft.Answers))
+	p.Waiting, err = s.grants.Waiting(p.Draft)
+	return p, err
 }
 
 func (s *server) draftPage(v *visit) (string, any, error) {
@@ -73,7 +76,7 @@ func (s *server) draftPage(v *visit) (string, any, error) {
 	return "draft", p, cmp.Or(err, draftErr)
 }
 
-// makeGrant signs the grant that the page showed, and then approves the call that it was made from.
+// makeGrant signs the grant that the page showed, and approves the call that it was made from.
 func (s *server) makeGrant(v *visit) (string, error) {
 	d, err := s.reopen(v, v.PostForm.Get("call"))
 	if err != nil {
@@ -81,58 +84,89 @@ func (s *server) makeGrant(v *visit) (string, error) {
 	}
 	form, queryErr := url.ParseQuery(v.PostForm.Get("request"))
 	p, err := s.draft(d, form)
-	if err := errors.Join(queryErr, err, approval.Takes(d.Call, approval.Approve), d.unaccepted(v)); err != nil {
+	if err := errors.Join(queryErr, err, d.takes(v, approval.Approve)); err != nil {
 		return "", err
 	}
 	if p.Draft == nil || p.Digest != v.PostForm.Get("bounds") {
 		return "", errNotAsShown
 	}
-	done, err := s.signGrant(p.Draft, v.signer)
+	after, err := s.grants.SignAndApprove(p.Draft, v.signer, d.Case, false)
 	if err != nil {
 		return "", err
 	}
-	approved, err := s.answer(v, d, approval.Answer{Verdict: approval.Approve})
-	return strings.TrimSpace(approved + " " + done), err
+	approved, err := s.tell(v, approval.Answer{Verdict: approval.Approve}, d.Case)
+	return strings.TrimSpace(signedText(after) + " " + approved), err
 }
 
-func (s *server) signGrant(shown *grant.View, signer signature.Signer) (string, error) {
-	after, err := s.grants.Sign(shown, signer)
+func signedText(g *grant.View) string {
 	switch {
-	case err != nil:
-		return "", err
-	case after.State != grant.Live:
-		return "The grant waits for " + strings.Join(after.Awaited(), " or ") + ".", nil
-	case after.Exception != nil:
-		return "The exception is in force.", nil
+	case g.State != grant.Live:
+		return "The grant waits for " + strings.Join(g.Awaited(), " or ") + "."
+	case g.Exception != nil:
+		return "The exception is in force."
+	case g.Answered != nil:
+		return fmt.Sprintf("The grant allows %s, and has answered %d that waited.", count(g.Uses, "call"), len(g.Answered))
 	}
-	return "The grant allows " + count(after.Uses, "more call") + ".", nil
+	return "The grant allows " + count(g.Uses, "more call") + "."
 }
 
 type grantRow struct {
 	*grant.View
 	Awaits    bool // this person's signature
 	Revocable bool
+	Waiting   grant.Waiting // only on the grant's own page
 }
 
 func (v *visit) concerns(g *grant.View) bool {
 	return v.Approver && (v.Snapshot.File.Is(v.Member, g.For) || slices.Contains(g.Approvers, v.Name) || slices.Contains(g.Awaited(), v.Name))
 }
 
-func (s *server) grantsPage(v *visit) (string, any, error) {
+// grantRows returns the open grants that the person may see.
+func (s *server) grantRows(v *visit) (rows []grantRow, err error) {
 	grants, err := s.grants.List()
-	var rows []grantRow
 	for _, g := range grants {
 		if v.concerns(g) || v.Auditor {
-			rows = append(rows, grantRow{g, g.State == grant.Unsigned && v.Login == nil && slices.Contains(g.Awaited(), v.Name), v.concerns(g)})
+			awaits := g.State == grant.Unsigned && v.Login == nil && slices.Contains(g.Awaited(), v.Name)
+			rows = append(rows, grantRow{View: g, Awaits: awaits, Revocable: v.concerns(g)})
 		}
 	}
+	return rows, err
+}
+
+// awaitedGrants returns the grants that wait for the person's signature.
+func (s *server) awaitedGrants(v *visit) ([]grantRow, error) {
+	rows, err := s.grantRows(v)
+	return slices.DeleteFunc(rows, func(row grantRow) bool { return !row.Awaits }), err
+}
+
+func (s *server) grantsPage(v *visit) (string, any, error) {
+	rows, err := s.grantRows(v)
 	return "grants", rows, err
 }
+
+// grantPage is where a further signer reads a grant, and what it would answer.
+func (s *server) grantPage(v *visit) (string, any, error) {
+	rows, err := s.grantRows(v)
+	if err != nil {
+		return "", nil, err
+	}
+	i := slices.IndexFunc(rows, func(row grantRow) bool { return row.ID == v.PathValue("id") })
+	if i < 0 {
+		return "", nil, refusal{http.StatusNotFound, errNoGrant.Error()}
+	}
+	row := rows[i]
+	if row.Awaits {
+		row.Waiting, err = s.grants.Waiting(row.View)
+	}
+	return "grant", row, err
+}
+
+var errNoGrant = errors.New("no open grant that concerns you has that id")
 
 func (s *server) grantOf(v *visit) (*grant.View, error) {
 	g, err := s.grants.Find(v.PostForm.Get("id"))
 	if err != nil || !v.concerns(g) {
-		return nil, errors.New("no open grant that concerns you has that id")
+		return nil, errNoGrant
 	}
 	return g, nil
 }
@@ -142,7 +176,11 @@ func (s *server) cosignGrant(v *visit) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.signGrant(g, v.signer)
+	after, err := s.grants.Sign(g, v.signer)
+	if err != nil {
+		return "", err
+	}
+	return signedText(after), nil
 }
 
 func (s *server) revokeGrant(v *visit) (string, error) {
@@ -150,5 +188,8 @@ func (s *server) revokeGrant(v *visit) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return doneUnless(s.grants.Revoke(g.ID, v.Name), "Revoked. Such calls ask again.")
+	if err := s.grants.Revoke(g.ID, v.Name); err != nil {
+		return "", err
+	}
+	return "Revoked. " + escape.Line(s.grants.AfterRevoking(g)), nil
 }

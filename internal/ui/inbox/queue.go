@@ -16,6 +16,7 @@ const queueRows = 50
 
 type queuePage struct {
 	Servers     []approval.Item
+	Grants      []grantRow // that wait for the person's signature
 	Calls       []approval.Summary
 	Total       int
 	Page, Pages int
@@ -45,7 +46,10 @@ func (s *server) queuePage(v *visit) (string, any, error) {
 			p.Servers = append(p.Servers, item)
 		}
 	}
-	p.Total = q.Total
+	if err == nil {
+		p.Grants, err = s.awaitedGrants(v)
+	}
+	p.Total = q.Total + len(p.Grants)
 	return "queue", p, err
 }
 
@@ -103,11 +107,15 @@ func (s *server) queueDigest(v *visit) (string, error) {
 	for _, item := range items {
 		state = fmt.Append(state, " ", item.Key)
 	}
+	grants, grantsErr := s.awaitedGrants(v)
+	for _, g := range grants {
+		state = fmt.Append(state, " ", g.ID, len(g.Approvers))
+	}
 	open, openErr := v.OpenSummaries(&s.index)
 	now := call.Now()
 	for _, g := range open {
 		// A signature that leaves a call pending does not move it.
 		state = fmt.Appendf(state, " %d %d %t", g.LastSeq, g.Decisions, g.State.Waiting() && g.WaitingUntil.After(now))
 	}
-	return s.Store.Key.Tag("outlook", state), cmp.Or(itemsErr, openErr)
+	return s.Store.Key.Tag("outlook", state), cmp.Or(itemsErr, grantsErr, openErr)
 }

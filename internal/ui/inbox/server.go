@@ -64,6 +64,7 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 		"/{$}":              func(*visit) (string, any, error) { return "home", nil, nil },
 		"/calls/{id}":       s.callPage,
 		"/calls/{id}/grant": s.draftPage,
+		"/grants/{id}":      s.grantPage,
 		"/together":         s.togetherPage,
 		"/servers/{key}":    s.serverPage,
 		"/history":          s.historyPage,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -23,8 +24,9 @@ type message struct {
 	link string // to the web inbox; empty if there is none
 
 	call    *call.Call
-	reused  *call.Call // whose change token came a second time
-	account []string   // who has decided what about call, and where it stands
+	reused  *call.Call  // whose change token came a second time
+	account []string    // who has decided what about call, and where it stands
+	grant   *grant.View // that waits for a signature
 	shown   wire.Object
 	tools   []string   // that are new or changed
 	parts   []*message // of a digest
@@ -88,6 +90,9 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 		}
 		return m, nil
 	}
+	if notice.Event == store.NoticeGrant {
+		return n.describeGrant(m)
+	}
 	if inbox != "" {
 		m.link += "/calls/" + mint.CallOf(notice.Subject) // which is a call's id, or a token's
 	}
@@ -123,6 +128,8 @@ func (m *message) title() string {
 		return "writehold: this channel works"
 	case m.reused != nil:
 		return "Change token used twice: " + name(m.reused.Server) + "." + name(m.reused.Tool)
+	case m.grant != nil:
+		return "Grant needs a signature: " + name(m.grant.Server) + "." + name(m.grant.Tool)
 	case m.call == nil:
 		return "Tool definitions changed: " + name(m.Subject)
 	}
@@ -161,6 +168,8 @@ func (m *message) lines() (lines []string) {
 		return []string{"Nothing waits for you. This came from: writehold notify test"}
 	case m.reused != nil:
 		return []string{"The second use was refused. Something besides the gateway has had the token.", "See: writehold trace " + m.reused.ID}
+	case m.grant != nil:
+		return grantLines(m.grant)
 	case m.call == nil:
 		return append([]string{"New or changed, until an admin reviews them with: writehold pins"}, listed(m.tools, name)...)
 	}

@@ -49,6 +49,10 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 		data = webhookData{ID: c.ID, Server: c.Server, Tool: c.Tool, Agent: c.Agent, For: c.For, Shown: c.Shown, ExpiresAt: c.Deadline(), URL: m.link}
 		data.Disproved = c.Disproved
 	}
+	if g := m.grant; g != nil {
+		data = webhookData{ID: g.ID, Server: g.Server, Tool: g.Tool, Agent: g.Agent, For: g.For, ExpiresAt: g.ExpiresAt}
+		data.URL = m.link
+	}
 	text, err := json.Marshal(webhookEvent{m.Event, time.Now().UTC(), data}, jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return "", err

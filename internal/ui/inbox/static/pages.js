@@ -1,4 +1,5 @@
 // Shows the page that the address names, and keeps it and the queue current.
+import { reviewAfter, showTicks } from "./choice.js";
 import { all, byId, paint, visible } from "./dom.js";
 import { request } from "./session.js";
 
@@ -78,6 +79,7 @@ function markPlace() {
   for (const a of tabs) a.ariaCurrent = a === (tab ?? tabs[0]) ? "page" : null;
   const current = currentItem();
   for (const a of items()) a.ariaCurrent = a === current ? "true" : null;
+  showTicks();
   const total = Number(document.getElementById("choice")?.dataset.total ?? 0);
   [byId("total").textContent, byId("total").hidden] = [total.toLocaleString(), total === 0];
   document.title = total ? `(${total}) writehold` : "writehold";
@@ -92,6 +94,15 @@ let decided = "";
 export async function restOn(path) {
   await go(path);
   decided = path;
+}
+
+/**
+ * Draws the review of several calls again, now that some ticks have changed. Nothing can be signed meanwhile.
+ * @param {HTMLInputElement[]} changed
+ */
+export async function reviewAgain(changed) {
+  const url = reviewAfter(changed);
+  if (url) await go(url, { replace: true, keep: true });
 }
 
 /** Where the queue is beside the page, the inbox opens on the first thing to decide. */
@@ -192,3 +203,8 @@ export function clear() {
   page.clear();
   document.title = "writehold";
 }
+
+// While a review is open, what its buttons sign follows the ticks at once.
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLInputElement && target.matches("#choice [name=id], [data-includes]")) reviewAgain([target]);
+});

@@ -1,0 +1,81 @@
+package gate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// How long a call waits for one ahead of it that no live process has taken up.
+const (
+	// expectedWithin is for a call that is due to be taken up. It outlasts a lost wake-up.
+	expectedWithin = ProgressInterval + time.Second
+	// absentWithin is for a call whose requester is not there, but may be coming back for both at once.
+	absentWithin = time.Second
+)
+
+// waitInLine returns once the calls that were approved together with c, and asked for before it, have
+// an outcome or nobody to send them. The caller must call leave when it has sent c or given up.
+//
+// A call waits only for earlier ones, and holds nothing while it does, so no two wait for each other.
+func (g *Gate) waitInLine(ctx context.Context, c *call.Call) (leave func(), refusal *call.Refusal) {
+	leave = func() {}
+	if c.DecidedAt.IsZero() {
+		return leave, nil // a rule allowed it
+	}
+	others, err := g.Store.ApprovedWith(c)
+	if err != nil {
+		return leave, StoreFailure(err)
+	}
+	slices.SortFunc(others, call.ByOrderAsked)
+	place, _ := slices.BinarySearchFunc(others, c, call.ByOrderAsked)
+	if place < len(others) {
+		g.Store.Later(func(tx *store.Tx) error { return tx.MarkCollecting(c) })
+		leave = func() { g.Store.Later(func(tx *store.Tx) error { return tx.MarkNotCollecting(c) }) }
+	}
+	arrived := time.Now()
+	for _, ahead := range others[:place] {
+		if refusal := g.waitFor(ctx, ahead.ID, arrived); refusal != nil {
+			return leave, refusal
+		}
+	}
+	return leave, nil
+}
+
+// waitFor waits until one call is out of the way of another, which joined the line at the given time.
+func (g *Gate) waitFor(ctx context.Context, id string, arrived time.Time) *call.Refusal {
+	var pause backOff
+	for began := time.Now(); ; {
+		ahead, err := g.current(id)
+		switch {
+		case err != nil:
+			return StoreFailure(err)
+		case !g.isInTheWay(ahead, time.Since(arrived)):
+			return nil
+		case time.Since(began) > turnPatience || g.Draining():
+			return call.Refuse(call.CodeUpstreamUnavailable,
+				"call "+id+", which was approved with it and asked for first, has not finished")
+		case !pause.wait(ctx):
+			return cancelled()
+		}
+	}
+}
+
+// isInTheWay reports whether a call that has waited so long must go on waiting for ahead.
+func (g *Gate) isInTheWay(ahead *call.Call, waited time.Duration) bool {
+	switch {
+	case ahead.State != call.Approved && ahead.State != call.Sending:
+		return false
+	case g.Store.Alive(ahead.Owner):
+		return true
+	case ahead.State == call.Sending:
+		// It is an intent, and a host may claim several before it runs the first.
+		return waited < expectedWithin
+	case ahead.SendNow, ahead.WaitingUntil.After(call.Now()):
+		return waited < expectedWithin
+	}
+	return waited < absentWithin
+}
