@@ -2,30 +2,19 @@ package manual
 
 import (
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
+	"time"
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
-
-// example puts an example policy in force. Only its keys and commands are
-// replaced: a server is the World's own of that name, unless it is the demo ledger.
-func example(w *harness.World, name string) {
-	policy := w.ReadFile(filepath.Join("..", "..", "examples", name, "writehold.yaml"))
-	policy = strings.Replace(policy, "command: [writehold,", `"command": [`+harness.Quote(harness.Binary(w.T))+",", 1)
-	policy = regexp.MustCompile(`(\w+):\r?\n    command: .*`).ReplaceAllString(policy, "$1:\n    {{launch \"$1\"}}")
-	policy = regexp.MustCompile(`(\w+): \{key: "[^"]+"`).ReplaceAllString(policy, `$1: {key: {{key "$1"}}`)
-	w.TrustConfig(strings.Replace(policy, "approval: {approvers", "approval: {wait: 0s, approvers", 1))
-}
 
 func TestRepairExampleRunsUnattendedAfterReadingUntrustedLogs(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
 	w.Env = append(w.Env, "REPAIR_TOKEN=made-up-for-this-test")
 	github := StandIn(w, "github", "get_job_logs", "create_branch", "push_files", "create_pull_request")
-	example(w, "ci-repair")
+	w.TrustConfig(Example(w, "ci-repair"))
 	host := w.Run("github")
 	const here, change = `{"owner":"example","repo":"shop",`, `"message":"Fix","files":[{"path":"cart.js","content":"fixed"}]}`
 	host.Call("get_job_logs", here+`"job_id":7}`).OK()
@@ -40,18 +29,20 @@ func TestRepairExampleRunsUnattendedAfterReadingUntrustedLogs(t *testing.T) {
 func TestFinanceExamplePaysOneInvoiceUnderTwoDraftsOnce(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
-	example(w, "finance")
+	w.TrustConfig(Example(w, "finance"))
 	w.WriteFile(filepath.Join(w.Dir, "keys.json"), w.CLI("token", "keys").OK().Stdout)
 	host := Bookkeeper(w)
-	pay := func(invoice string) harness.Result {
-		drafted := host.Call("draft_payment_batch", `{"date":"2026-03-02","memo":"`+invoice+`","payments":[{"supplier_id":"S-2","amount":900}]}`).OK()
-		return host.Call("release_payment_batch", `{"draft_id":`+drafted.Get("result", "structuredContent", "id")+`}`)
-	}
-	first := pay("INV-16").Held() // nothing has been paid to that account yet
+	first := PayInvoice(host, "INV-16").Held() // nothing has been paid to that account yet
 	w.As("dana", "approve", first).OK()
 	host.Wait(first).OK()
 
-	paid := pay("INV-17").OK()
-	harness.Contains(t, pay("INV-17").Refused("duplicate").Text, paid.Call.ID)
+	paid := PayInvoice(host, "INV-17").OK()
+	harness.Contains(t, PayInvoice(host, "INV-17").Refused("duplicate").Text, paid.Call.ID)
 	harness.Contains(t, host.Call("search_suppliers", `{"query":"S-2"}`).OK().Text, `"owed":5400`) // of 7200
+
+	t.Log("Seven years on, a receipt still shows what the approver saw.")
+	host.Close()
+	w.SQL(`UPDATE details SET erase_at = erase_at - ?`, (7 * 366 * 24 * time.Hour).Microseconds())
+	receipt := w.CLI("audit", "receipt", first, "--view").OK().Stdout
+	w.CLIWithInput(receipt, "audit", "verify", "-").OK().Says("dana: approve", "pay_to", "INV-16")
 }

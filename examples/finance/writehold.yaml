@@ -1,18 +1,31 @@
 # A finance agent on the demo ledger. It posts small journals and pays small
 # invoices to known accounts, within a daily sum. The people are made up.
+# README.md says how to run it, and how the lines marked "#sso" add single sign-on.
 
 approvers:  # put your own here
-  dana: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAINoUbUvxl8F+Sc+X+W7ddv+tQ+gzqL+sjIIJFucWIGdF", groups: [finance]}
-  lena: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGDqfPpqPzlqNuMb3EqJ4Kvn66CIYmOTVJq/qh3nQY1O", groups: [finance]}
+  dana: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAINoUbUvxl8F+Sc+X+W7ddv+tQ+gzqL+sjIIJFucWIGdF", oidc: dana@example.com, groups: [finance]}
+  lena: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIGDqfPpqPzlqNuMb3EqJ4Kvn66CIYmOTVJq/qh3nQY1O", oidc: lena@example.com, groups: [finance]}
 approval: {approvers: [finance]}
+
+#sso sso:
+#sso   issuer: https://login.example.com
+#sso   client_id: writehold
+#sso   client_secret: "${env:SSO_SECRET}"
+#sso   approvers: [finance]
+#sso   auditors: [internal-audit]
+
+# The arguments and previews that approvers saw stay for audits. They would go after 7 days.
+retention: {details: 10y}
 
 autonomy: read_only  # for every agent but this one
 agents:
-  bookkeeper: {for: omar, autonomy: bounded}
+  bookkeeper: {for: omar@example.com, autonomy: bounded}
 
 servers:
   ledger:
     command: [writehold, demo, ledger, books.db]
+    #sso cwd: books
+    #sso sandbox: {write: .}  # so that it cannot read the key that vouches for sign-ins
     credentials:  # first: writehold token keys > keys.json, beside books.db
       write: {change_token: {audience: demo-ledger}}
     tools:
@@ -27,7 +40,7 @@ servers:
         class: act
         effects: [external, destructive]
         preview: *draft
-        show: [draft_id, preview.total]
+        show: [draft_id, preview.lines.0.supplier, preview.memo, preview.total]
         counterparty: "preview.lines[0].pay_to"
         # This ledger keeps the invoice number in the memo, which the agent writes.
         # So the key stops a repeat, and the limit bounds an invented invoice.

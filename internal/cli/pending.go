@@ -57,6 +57,8 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 func gist(s approval.Summary) string {
 	var parts []string
 	switch {
+	case len(s.Risks) > 0 && s.Risks[0].Text == s.Gist:
+		return strings.TrimSuffix("RISKY: "+s.Gist+"; "+string(s.Shown), "; ")
 	case len(s.Risks) > 0:
 		parts = append(parts, "RISKY: "+s.Risks[0].Text)
 	case s.Risky:

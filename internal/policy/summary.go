@@ -169,7 +169,24 @@ func describeValue(value any) string {
 		}
 		return "(" + phrase.Count(len(value), "item") + ")"
 	case map[string]any:
-		return "(" + phrase.Count(len(value), "field") + ")"
+		return describeObject(value)
 	}
 	return phrase.Clip(fmt.Sprint(value), maxDescribed)
+}
+
+// describeObject gives the members of a small object, such as one payment, and only the size of any other.
+func describeObject(object map[string]any) string {
+	size := "(" + phrase.Count(len(object), "field") + ")"
+	if len(object) == 0 || len(object) > 4 {
+		return size
+	}
+	var members []string
+	for _, name := range fromBeforeTo(slices.Sorted(maps.Keys(object))) {
+		switch object[name].(type) {
+		case []any, map[string]any:
+			return size
+		}
+		members = append(members, phrase.Clip(name, maxDescribed)+" "+describeValue(object[name]))
+	}
+	return "(" + phrase.Clip(strings.Join(members, ", "), maxDescribed) + ")"
 }

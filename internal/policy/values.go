@@ -51,7 +51,7 @@ func evaluateArguments(of string, arguments map[string]*expression, vars *variab
 }
 
 // Shown returns the fields that the tool's show list names, under those names.
-func (t *Tool) Shown(facts Facts) wire.Object { return t.fields(t.Show, facts) }
+func (t *Tool) Shown(facts Facts) wire.Object { return t.fields(fromBeforeTo(t.Show), facts) }
 
 const notShown = " bytes, not shown)"
 

@@ -65,8 +65,8 @@ func (r *Report) summary() *section {
 	if r.Archived > 0 {
 		s.row("Archived", fmt.Sprintf("%d records have left for archives, and are in no count here", r.Archived))
 	}
-	s.row("Calls", fmt.Sprintf("%d by agents, of which %d were writes and %d were held for people",
-		r.Totals.Calls, r.Writes.Calls, r.Held.Calls))
+	s.row("Calls", fmt.Sprintf("%d by agents, with %s among them; %d held for people",
+		r.Totals.Calls, phrase.Count(r.Writes.Calls, "write"), r.Held.Calls))
 	s.row("Writes", fmt.Sprintf("%d sent, of which %d succeeded and %d failed; %d uncertain, %d not sent, %d still open",
 		r.Writes.Sent, r.Writes.Succeeded, r.Writes.Failed, r.Writes.Uncertain, r.Writes.Unsent, r.Writes.Open))
 	s.row("Store's key", r.PublicKey)
