@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
@@ -26,6 +27,9 @@ type tab struct {
 	t    *testing.T
 	ctx  context.Context
 	size size
+
+	strict    atomic.Bool // any error in the console fails the test, even a request that is refused
+	inspected []string    // the paths of the pages that inspect has checked
 }
 
 // chromium starts a browser, and returns a function that opens a tab with a fresh profile.
@@ -66,7 +70,7 @@ func newTab(t *testing.T, parent context.Context, at size, options ...chromedp.C
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for m, err := range console {
-			if err == nil && (m.IsException() || m.Source == "security") {
+			if err == nil && (m.IsException() || m.Source == "security" || b.strict.Load() && m.Type == chromedp.ConsoleError) {
 				t.Errorf("the browser's console: %s", m)
 			}
 		}

@@ -1,6 +1,7 @@
 package browser
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,18 +40,11 @@ func (b *tab) reload() {
 // back presses the browser's button.
 func (b *tab) back() { b.t.Helper(); b.eval("history.back()") }
 
-// setHidden puts the tab behind another, or in front again.
+// setHidden tells the page that it is out of view, or back. A headless browser never hides a tab by itself.
 func (b *tab) setHidden(hidden bool) {
 	b.t.Helper()
-	focused := emulation.SetFocusEmulationEnabledParams{Enabled: !hidden}
-	b.check(chromedp.Call(b.ctx, emulation.SetFocusEmulationEnabled, focused))
-	if hidden {
-		front := b.another()
-		b.check(chromedp.Call(front.ctx, page.BringToFront, struct{}{}))
-		b.until("document.hidden")
-	} else {
-		b.until("!document.hidden")
-	}
+	b.eval(fmt.Sprintf(`Object.defineProperty(document, "hidden", {value: %t, configurable: true})`, hidden))
+	b.askAgain()
 }
 
 // lacks fails the test if the page shows any of parts.
@@ -125,6 +119,7 @@ func TestARestartBehindNginxDrawsNo502AndLosesNothing(t *testing.T) {
 		b.sees("#page", "up to date")
 		w.stop()
 		b.sees("#offline", "Not connected")
+		b.sees("#unknown", "cannot tell whether something waits")
 		b.lacks("up to date", "Nothing is waiting", "Bad Gateway", "nginx/")
 		b.inspect("offline")
 		b.click(`.top nav a[href="/history"]`)

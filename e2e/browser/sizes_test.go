@@ -50,6 +50,7 @@ const faults = `[
 func (b *tab) inspect(name string) {
 	b.t.Helper()
 	own := b.size
+	b.inspected = append(b.inspected, b.eval("location.pathname"))
 	for _, at := range sizes {
 		b.resize(at)
 		if found := b.eval(faults); found != "" {

@@ -18,7 +18,10 @@ import (
 const callbackPath = "/callback"
 
 // TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given.
-var TeamPaths = []string{"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/ui/", "/api/", "/static/"}
+var TeamPaths = []string{
+	"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/grants/",
+	"/ui/", "/api/", "/static/",
+}
 
 // NewTeam returns the inbox at origin for people who sign in at the policy's
 // issuer. It keeps nothing in the process, so any replica may take any request.

@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/secret/mint"
@@ -176,7 +177,7 @@ func (m *message) lines() (lines []string) {
 	c := m.call
 	lines = append(lines, fmt.Sprintf("Call %s by %s, for %s", c.ID, name(c.Agent), name(c.For)))
 	if c.State == call.Pending {
-		lines = append(lines, "Expires "+c.ExpiresAt.Local().Format("Jan 2 15:04 MST"))
+		lines = append(lines, "Expires "+phrase.Time(c.ExpiresAt))
 	}
 	for _, line := range m.account {
 		lines = append(lines, plain(line))
