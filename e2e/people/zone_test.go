@@ -11,7 +11,7 @@ import (
 var timeOfDay = regexp.MustCompile(`[ T>]\d\d:\d\d(?::\d\d)?(.{0,10})`)
 
 func TestEveryTimeNamesItsZone(t *testing.T) {
-	s := openWorkspace(t, "wait: 0s")
+	s := openWorkspace(t, "")
 	s.Env = append(s.Env, "TZ=Asia/Kolkata")
 	id, message := s.hold(s.connect(), "pay", `{"amount":5}`)
 	log := s.CLI("log").OK().Stdout
