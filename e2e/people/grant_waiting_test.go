@@ -2,6 +2,7 @@ package people
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -97,6 +98,24 @@ func TestAPolicyChangeThatDoesNotConcernAGrantLeavesItAlone(t *testing.T) {
 	w.As("dana", "apply").OK().Says("7 uses left", "grant renew")
 	host.Call("post_entry", Amount(4)).Held()
 	ledger.WantCalls("post_entry", 3)
+}
+
+func TestAGrantEndsWithItsSignersKey(t *testing.T) {
+	w, ledger := Books{Signed: true}.Open(t)
+	host := Bookkeeper(w)
+	w.As("lena", "grant", host.Call("post_entry", Entry).Held()).OK()
+	w.EditPolicy("approvers:", "approvers:\n  kim: {key: {{key \"kim\"}}}")
+	w.As("dana", "apply").OK()
+	host.Call("post_entry", Amount(1)).OK()
+
+	old, replaced := strings.TrimSpace(w.ReadFile(w.Key("lena")+".pub")), strings.TrimSpace(w.ReadFile(w.Key("new")+".pub"))
+	for _, change := range [][2]string{{old, replaced}, {replaced, old}} {
+		w.EditPolicy(change[0], change[1])
+		w.As("dana", "apply").OK().Says("is in force")
+		Want(t, "its state", GrantsOf(w)[0].State, "lapsed")
+	}
+	host.Call("post_entry", Amount(2)).Held()
+	ledger.WantCalls("post_entry", 1)
 }
 
 func TestASecondSignerIsToldOfAGrant(t *testing.T) {

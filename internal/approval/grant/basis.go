@@ -18,11 +18,11 @@ type basis struct {
 	tool       config.Tool
 	conditions map[string]string // of the rules that it answers or lifts, by name
 	demands    []config.Demand
-	keys       []string // its signers'
-	enough     bool     // they meet the demands
+	keys       []string   // of those who could sign it at first
+	eligible   [][]string // those of them who may answer each demand
 }
 
-func (t Terms) basisIn(file *config.File, signers []string) basis {
+func (t Terms) basisIn(file *config.File, people []string) basis {
 	b := basis{conditions: map[string]string{}, demands: t.demands(file)}
 	b.server, b.named = file.Server(t.Server)
 	b.tool, _ = b.server.Tool(t.Tool)
@@ -36,21 +36,23 @@ func (t Terms) basisIn(file *config.File, signers []string) basis {
 			b.conditions[rule.Name] = rule.When
 		}
 	}
-	for _, name := range signers {
+	for _, name := range people {
 		b.keys = append(b.keys, file.Approvers[name].Key)
 	}
-	b.enough = approval.TallyOf(file, b.demands, t.For, signers).Met()
+	for _, need := range approval.TallyOf(file, b.demands, t.For, people).Needs {
+		b.eligible = append(b.eligible, need.Signed)
+	}
 	return b
 }
 
 // stands reports whether nothing that concerns t has changed since it was drawn up, not even away and back.
-// Signers are those whose signatures count today.
-func (t Terms) stands(snapshot *authority.Snapshot, signers []string) bool {
+func (t Terms) stands(snapshot *authority.Snapshot) bool {
 	files := snapshot.PoliciesSince(t.Revision, t.RevisionNumber)
 	if len(files) < 2 {
 		return len(files) == 1
 	}
-	first := t.basisIn(files[0], signers)
-	differs := func(file *config.File) bool { return !reflect.DeepEqual(t.basisIn(file, signers), first) }
+	people := approval.TallyOf(files[0], t.demands(files[0]), t.For, nil).Eligible()
+	first := t.basisIn(files[0], people)
+	differs := func(file *config.File) bool { return !reflect.DeepEqual(t.basisIn(file, people), first) }
 	return !slices.ContainsFunc(files[1:], differs)
 }

@@ -50,7 +50,7 @@ type signing struct {
 func (s *signing) Statement() string { return s.shown.statement(s.service.Store.Key) }
 
 func (s *signing) Verify(snapshot *authority.Snapshot, signed signature.Signature) (err error) {
-	if !s.shown.stands(snapshot, s.shown.Approvers) {
+	if !s.shown.stands(snapshot) {
 		return errors.New("the policy has changed since this grant was drawn up; make it again")
 	}
 	if err := snapshot.Verify(signed, s.Statement()); err != nil {

@@ -88,8 +88,7 @@ func (f *Finder) verify(r store.Reader, snapshot *authority.Snapshot, stored []b
 	if err != nil {
 		return nil, err
 	}
-	signers := g.signers(r.Key, snapshot)
-	valid := &Valid{g.Terms, signers, g.stands(snapshot, signers)}
+	valid := &Valid{g.Terms, g.signers(r.Key, snapshot), g.stands(snapshot)}
 	f.verified[string(stored)] = valid
 	return valid, nil
 }

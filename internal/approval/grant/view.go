@@ -41,7 +41,7 @@ func (t Terms) view(snapshot *authority.Snapshot, signers []string, h history) *
 	}
 	tally := approval.TallyOf(snapshot.File, demands, t.For, signers)
 	v := &View{Terms: t, State: Unsigned, Used: h.used, Approvers: signers, Needs: tally.Needs}
-	if !t.stands(snapshot, signers) || !snapshot.Pinned(t.Server, t.Tool, t.ToolDigest) {
+	if !t.stands(snapshot) || !snapshot.Pinned(t.Server, t.Tool, t.ToolDigest) {
 		v.State = Lapsed
 	} else if tally.Met() {
 		v.State = Live
