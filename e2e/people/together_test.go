@@ -104,6 +104,21 @@ func TestCallsSentWithoutTheirAgentKeepTheirOrder(t *testing.T) {
 	wantAmounts(t, ledger, "1 2 3 4 5 6 7 8")
 }
 
+func TestCallsApprovedDuringAFreezeKeepTheirOrder(t *testing.T) {
+	w, ledger := Books{Signed: true}.Open(t)
+	host := Bookkeeper(w)
+	var ids []string
+	for i := range 5 {
+		ids = append(ids, host.Call("post_entry", Amount(i+1)).Held())
+	}
+	w.CLI("freeze").OK()
+	approveAll(w, ids, "--send").Says("5 are approved but cannot be sent now.")
+	host.Wait(ids[4]).Refused("frozen")
+	w.As("dana", "unfreeze").OK()
+	ledger.AwaitCalls("post_entry", 5)
+	wantAmounts(t, ledger, "1 2 3 4 5")
+}
+
 func TestManyCallsAreDecidedThroughAGateway(t *testing.T) {
 	w, ledger := Books{Signed: true}.Open(t)
 	token := AddAgent(w, "payer", "omar")

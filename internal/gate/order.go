@@ -38,22 +38,22 @@ func (g *Gate) waitInLine(ctx context.Context, c *call.Call) (leave func(), refu
 	}
 	arrived := time.Now()
 	for _, ahead := range others[:place] {
-		if refusal := g.waitFor(ctx, ahead.ID, arrived); refusal != nil {
+		if refusal := g.waitFor(ctx, c, ahead.ID, arrived); refusal != nil {
 			return leave, refusal
 		}
 	}
 	return leave, nil
 }
 
-// waitFor waits until one call is out of the way of another, which joined the line at the given time.
-func (g *Gate) waitFor(ctx context.Context, id string, arrived time.Time) *call.Refusal {
+// waitFor waits until the call with that id is out of the way of c, which joined the line at the given time.
+func (g *Gate) waitFor(ctx context.Context, c *call.Call, id string, arrived time.Time) *call.Refusal {
 	var pause backOff
 	for began := time.Now(); ; {
 		ahead, err := g.current(id)
 		switch {
 		case err != nil:
 			return StoreFailure(err)
-		case !g.isInTheWay(ahead, time.Since(arrived)):
+		case !g.isInTheWay(ahead, c, time.Since(arrived)):
 			return nil
 		case time.Since(began) > turnPatience || g.Draining():
 			return call.Refuse(call.CodeUpstreamUnavailable,
@@ -64,8 +64,8 @@ func (g *Gate) waitFor(ctx context.Context, id string, arrived time.Time) *call.
 	}
 }
 
-// isInTheWay reports whether a call that has waited so long must go on waiting for ahead.
-func (g *Gate) isInTheWay(ahead *call.Call, waited time.Duration) bool {
+// isInTheWay reports whether c, having waited so long, must go on waiting for ahead.
+func (g *Gate) isInTheWay(ahead, c *call.Call, waited time.Duration) bool {
 	switch {
 	case ahead.State != call.Approved && ahead.State != call.Sending:
 		return false
@@ -74,6 +74,8 @@ func (g *Gate) isInTheWay(ahead *call.Call, waited time.Duration) bool {
 	case ahead.State == call.Sending:
 		// It is an intent, and a host may claim several before it runs the first.
 		return waited < expectedWithin
+	case ahead.SendNow && ahead.Instance == c.Instance && g.sameProject(ahead):
+		return true // this very process keeps trying to send it
 	case ahead.SendNow, ahead.WaitingUntil.After(call.Now()):
 		return waited < expectedWithin
 	}

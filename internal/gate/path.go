@@ -161,10 +161,11 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (result Result, done bool) {
 	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true}}
 	var turn *turn
-	leave, refusal := g.waitInLine(ctx, stored)
-	defer leave()
+	refusal := a.reopen(ctx)
 	if refusal == nil {
-		refusal = a.reopen(ctx)
+		var leave func()
+		leave, refusal = g.waitInLine(ctx, stored)
+		defer leave()
 	}
 	if refusal == nil {
 		turn, refusal = a.takeTurn(ctx)

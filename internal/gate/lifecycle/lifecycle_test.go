@@ -66,7 +66,7 @@ func TestGateAgreesWithTheModel(t *testing.T) {
 	t.Log("reached:", reached)
 	for _, what := range strings.Fields(`pending approved rejected withdrawn expired invalidated succeeded failed uncertain
 		happened not_happened policy_denied policy_changed definition_changed frozen
-		duplicate stale_preview over_limit granted disproved asked_at_claim settled_late uncertain_method`) {
+		duplicate stale_preview over_limit granted answered_by_grant disproved asked_at_claim settled_late uncertain_method`) {
 		if reached[what] == 0 && !t.Failed() {
 			t.Errorf("no sequence reached %s", what)
 		}
@@ -283,9 +283,13 @@ func (p *pair) grant(t *rapid.T, e *entry) {
 	if e.tool != post || m.rule.verdict != call.Ask || m.grant.left > 0 {
 		return
 	}
+	for range evenly(t, 4) { // for the grant to answer
+		p.invoice++
+		p.make(t, request{post, 1, p.invoice})
+	}
 	t.Logf("grant from %s", e.id)
 	p.system.grant(t, e.id, people[:m.rule.quorum])
-	m.grant = standingGrant{grantUses, e.definition, m.now + grantLife}
+	p.reached["answered_by_grant"] += m.makeGrant(e)
 	for _, other := range m.entries {
 		if other.tool == post && other.state == call.Uncertain { // which would keep the grant from being used
 			p.resolve(t, other)

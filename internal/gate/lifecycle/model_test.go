@@ -61,6 +61,7 @@ type entry struct {
 	quorum                      int // 0 for an intent that nobody was asked about
 	signed                      map[string]time.Duration
 	overLimit                   bool
+	alarmed, answered           bool   // it was held by more than the rule; a grant has answered it
 	repeats                     *entry // the failed call with its key that approvers were shown
 	before                      *entry // its twin that was sent
 	beforeHappened, heldInDoubt bool   // as approvers were shown
@@ -159,10 +160,10 @@ func (m *model) call(r request, claim bool) answer {
 	e.before = m.latest(func(e *entry) bool { return e.request == r && e.sent > 0 })
 	e.beforeHappened = e.before != nil && e.before.trueState() == call.Happened
 	asks, granted := m.ruleFor(r).verdict == call.Ask, m.grants(e)
-	alarmed := m.inDoubt(e) || e.before != nil && m.doubles(e.before) || e.repeats != nil || e.overLimit
+	e.alarmed = m.inDoubt(e) || e.before != nil && m.doubles(e.before) || e.repeats != nil || e.overLimit
 	m.entries = append(m.entries, e)
 	switch {
-	case alarmed || asks && !granted:
+	case e.alarmed || asks && !granted:
 		m.hold(e)
 	case !claim:
 		m.move(e, call.Approved, "")
@@ -179,7 +180,35 @@ func (m *model) call(r request, claim bool) answer {
 func (m *model) hold(e *entry) {
 	m.move(e, call.Pending, call.CodeApprovalPending)
 	e.quorum, e.expiresAt = max(1, m.ruleFor(e.request).quorum), m.now+expires
-	e.deadline, e.heldInDoubt = e.expiresAt, m.inDoubt(e)
+	e.deadline, e.heldInDoubt, e.answered = e.expiresAt, m.inDoubt(e), false
+	clear(e.signed)
+}
+
+// makeGrant puts a grant in force, which answers the like calls that wait.
+func (m *model) makeGrant(from *entry) (answered int) {
+	m.grant = standingGrant{grantUses, from.definition, m.now + grantLife}
+	for _, e := range m.entries {
+		if e != from && e.state == call.Pending && m.grants(e) && !e.alarmed && !m.objects(e) && answered < grantUses {
+			m.move(e, call.Approved, "")
+			e.answered, e.deadline = true, m.now+collect
+			answered++
+		}
+	}
+	return answered
+}
+
+// sendByGrant is the claim of a call that a grant has answered. It is judged as a new call would be.
+func (m *model) sendByGrant(e *entry) {
+	asks := m.rule.verdict == call.Ask
+	e.alarmed = m.inDoubt(e)
+	if e.alarmed || asks && !m.grants(e) {
+		m.hold(e)
+		return
+	}
+	if asks {
+		m.grant.left--
+	}
+	m.send(e)
 }
 
 func (m *model) grants(e *entry) bool {
@@ -241,15 +270,17 @@ func (m *model) follow(e *entry, claim bool) answer {
 	if e.state == call.Sending {
 		return answer{e, call.CodeDuplicate}
 	}
-	holder := m.holder(e)
+	holder, unsigned := m.holder(e), len(e.signed) < m.needs(e)
 	switch {
 	case e.state != call.Approved || !claim:
-	case m.objects(e), len(e.signed) < m.needs(e):
+	case m.objects(e), unsigned && !e.answered:
 		m.move(e, call.Invalidated, call.CodePolicyChanged)
 	case m.frozen:
 		return answer{e, call.CodeFrozen}
 	case e.pinned() && (!m.look() || e.definition != m.definition):
 		m.move(e, call.Invalidated, call.CodeDefinitionChanged)
+	case unsigned:
+		m.sendByGrant(e)
 	case e.tool == pay && e.draft != m.draft:
 		m.move(e, call.Invalidated, call.CodeStalePreview)
 	case e.quorum > 0 && !e.heldInDoubt && e.before != nil && e.before.trueState() == call.Happened && !e.beforeHappened:
