@@ -51,7 +51,7 @@ func TestManyCallsAreDecidedWithOnePromptAndUntickedOnesAreLeft(t *testing.T) {
 		b := open().signIn(w, "dana", "/")
 		b.countPrompts()
 		b.click("#tick-all")
-		b.inspect("ticked")
+		b.screenshot("ticked")
 		b.click("#together")
 		b.sees("#approve", "Approve 9")
 
@@ -132,7 +132,7 @@ func TestAGrantListsWhatWaitsAndItsSecondSignerIsTold(t *testing.T) {
 
 		lena := open().signIn(w, "lena", "/")
 		lena.sees("#total", "6")
-		lena.inspect("grant-in-queue")
+		lena.screenshot("grant-in-queue")
 		lena.click(`#queue a[href^="/grants/"]`)
 		lena.sees(".purpose", "dana signed it, and it waits for your signature")
 		lena.sees("#answered", "It also answers 3 waiting calls")

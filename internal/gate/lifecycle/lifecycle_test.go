@@ -56,7 +56,7 @@ func TestGateAgreesWithTheModel(t *testing.T) {
 		grant := p.on(p.grant, func(e *entry) bool { return e.tool == post })
 		steps := slices.Concat(
 			slices.Repeat([]func(*rapid.T){p.call, p.call, approve, approve, wait, wait, resolve, report, p.mend}, 3),
-			[]func(*rapid.T){late, late, grant, grant, reject, p.jump, p.apply, p.apply, p.freeze, p.drift, p.editDraft, p.restart})
+			[]func(*rapid.T){late, late, grant, grant, reject, reject, p.jump, p.apply, p.apply, p.freeze, p.drift, p.editDraft, p.restart})
 		t.Repeat(map[string]func(*rapid.T){"": p.compare, "step": func(t *rapid.T) { steps[evenly(t, len(steps))](t) }})
 		clear(p.ended)
 		p.compare(t)
