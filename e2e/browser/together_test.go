@@ -173,10 +173,10 @@ func TestAPhoneShowsThePayeeAndStaysOnThePaymentThatWasApproved(t *testing.T) {
 	ledger := w.Ledger("ledger")
 	payees := [][2]string{{"Northwind Paper", "XX00 DEMO 0000 0001"}, {"Northwind Papers", "XX00 DEMO 9999 9999"}}
 	for i, payee := range payees {
-		ledger.SetDraft(fmt.Sprint("D-", i), fmt.Sprintf(`{"id":"D-%d","kind":"payment_batch","posted":false,
-			"date":"2026-03-02","memo":"INV-17","total":900,"lines":[
-			{"account":"2000","name":"Accounts payable","debit":900,"supplier_id":"S-1","supplier":%q,"pay_to":%q},
-			{"account":"1000","name":"Bank","credit":900}]}`, i, payee[0], payee[1]))
+		draft := `{"id":"D-%d","kind":"payment_batch","posted":false,"date":"2026-03-02","memo":"INV-17","total":900,` +
+			`"lines":[{"account":"2000","name":"Accounts payable","debit":900,"supplier_id":"S-1","supplier":%q,"pay_to":%q},` +
+			`{"account":"1000","name":"Bank","credit":900}]}`
+		ledger.SetDraft(fmt.Sprint("D-", i), fmt.Sprintf(draft, i, payee[0], payee[1]))
 	}
 	w.Signed(people + `
 		approval: {wait: 5m}
