@@ -2,12 +2,14 @@ package browser
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
-
-	"github.com/chromedp/chromedp"
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
@@ -25,7 +27,36 @@ export async function checkout(cart, customer) {
 }
 `
 
-func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
+// pageRoute is a row in one of the inbox's tables of pages.
+var pageRoute = regexp.MustCompile(`"(/[^"]*)": +(?:s\.\w+Page\b|func\(\S* ?\*?visit)`)
+
+// wantEveryPageInspected keeps a new page from being left out of the tour.
+func (b *tab) wantEveryPageInspected() {
+	b.t.Helper()
+	sources, _ := filepath.Glob("../../internal/ui/inbox/*.go")
+	mux, routes := http.NewServeMux(), []string{}
+	for _, source := range sources {
+		text, err := os.ReadFile(source)
+		b.check(nil, err)
+		for _, match := range pageRoute.FindAllStringSubmatch(string(text), -1) {
+			mux.Handle(match[1], http.NotFoundHandler())
+			routes = append(routes, match[1])
+		}
+	}
+	if !slices.Contains(routes, "/calls/{id}") {
+		b.t.Fatalf("the inbox's pages were not found in its source: %v", routes)
+	}
+	for _, path := range b.inspected {
+		_, route := mux.Handler(httptest.NewRequest(http.MethodGet, path, nil))
+		routes = slices.DeleteFunc(routes, func(other string) bool { return other == route })
+	}
+	if len(routes) > 0 {
+		b.t.Errorf("the tour leaves out %v", routes)
+	}
+}
+
+// With WRITEHOLD_SCREENSHOTS set to a folder, this saves a picture of every page there.
+func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	open, w := chromium(t), newWorld(t)
 	shop, err := os.MkdirTemp("", "shop") // a shorter path than the test's own, for the pictures
 	if plain := filepath.Join(os.TempDir(), "shop"); err == nil && os.Getenv("WRITEHOLD_SCREENSHOTS") != "" && os.Rename(shop, plain) == nil {
@@ -69,6 +100,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	w.WriteFile(filepath.Join(w.Dir, "keys.json"), w.CLI("token", "keys").OK().Stdout)
 	coder, books, mailer := w.Run("files", "--agent", "coder"), w.Run("ledger", "--agent", "bookkeeper"), w.Run("mail", "--agent", "bookkeeper")
 	b := open()
+	b.strict.Store(true)
 	url, _ := invitation(t, w.Terminal("passkey", "add", "--no-browser", "--key", w.Key("dana")))
 	b.open(url)
 	b.inspect("enrol")
@@ -138,8 +170,13 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	}
 	b.press("?")
 	b.inspect("keys")
-	b.do(chromedp.EmulateViewport(390, 844))
+	b.press("\x1b")
+	b.open(address(w) + "/grants/" + strings.TrimPrefix(b.eval(find(".revoke")+".id"), "revoke-"))
+	b.sees("h1", "A grant")
+	b.inspect("one-grant")
+	b.resize(phone)
 	b.open(address(w))
 	b.sees("#queue", "Waiting")
 	b.inspect("queue")
+	b.wantEveryPageInspected()
 }
