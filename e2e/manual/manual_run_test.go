@@ -22,7 +22,7 @@ type reader struct {
 }
 
 // notTyped are the lines that need a network, Go or another set-up, or that do not end. The demo has tests of its own.
-var notTyped = regexp.MustCompile(`^go |npx|ci-key|writehold (demo|run|serve|trust files|doctor --trust-config)\b`)
+var notTyped = regexp.MustCompile(`^go |npx|ci-key|-- claude|writehold (demo|run|serve|trust files|doctor --trust-config)\b`)
 
 func TestManualsCommandsRun(t *testing.T) {
 	if runtime.GOOS != "linux" {
