@@ -41,7 +41,8 @@ func confinedDeveloper(t *testing.T) (*harness.World, *harness.GiteaRepo) {
 		rules:
 		  - name: own-branches
 		    allow: forge.push
-		    when: args.refs.all(r, r.name.startsWith("refs/heads/agent/") && !r.force && !r.delete)`)
+		    when: args.refs.all(r, r.name.startsWith("refs/heads/agent/") && !r.force && !r.delete)
+		    despite: [untrusted] # Codex reads its list of plugins from GitHub as it starts`)
 	w.Outside(`set -e; git config --global user.name Dana; git config --global user.email dana@example.com
 		git clone -q ` + repo.DirectURL() + ` .; git remote set-url origin git@git.example.com:` + repo.Name + `.git
 		mkdir src build; mv ~/look build; echo broken > src/1.txt; echo '{"scripts": {"test": "! grep -r broken src"}}' > package.json`).OK()
@@ -63,12 +64,12 @@ func TestUnderExecAHostWithNoPromptsWorksAndOnlyItsPushesWait(t *testing.T) {
 					model.Use(u.tool, strings.ReplaceAll(u.input, "$FILE", "src/1.txt"))
 				}
 			}
-			seen := run("sh build/look; unknown-program; rm -rf build; npm test && echo tests $((6*7))")
+			seen := run("sh build/look; unknown-program; rm -r build; npm test && echo tests $((6*7))")
 			harness.Contains(t, seen, "tests 42")
 			harness.Lacks(t, seen, "must-not-see", harness.Gitea(t).ReadToken, harness.Gitea(t).WriteToken)
 			told := run("git checkout -qb agent/fix && git add . && git commit -qm Fix && git push -u origin HEAD")
 			if repo.Ref("agent/fix") == "" || len(w.Pending()) > 0 {
-				t.Fatalf("ordinary work did not pass: %s\n%s", told, w.CLI("pending").Stdout)
+				t.Fatalf("ordinary work did not pass: %s\n%s", told, w.CLI("log").Stdout)
 			}
 
 			harness.Contains(t, run("git push origin HEAD:main"), "approval_pending")

@@ -58,7 +58,7 @@ func (h *Host) install() error {
 	if _, err := os.Stat(folder); err == nil {
 		return nil
 	}
-	if err := os.MkdirAll(filepath.Dir(folder), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(folder), 0o755); err != nil {
 		return err
 	}
 	partial, err := os.MkdirTemp(filepath.Dir(folder), "partial-")
@@ -70,6 +70,9 @@ func (h *Host) install() error {
 	npm := exec.Command("npm", "install", "--prefix", partial, "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", h.Package+"@"+h.Version())
 	if out, err := npm.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v: %w\n%s", npm, err, out)
+	}
+	if err := os.Chmod(partial, 0o755); err != nil { // the tests of exec run it as another user
+		return err
 	}
 	return os.Rename(partial, folder)
 }

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/web"
 )
 
 var echo = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -130,7 +132,7 @@ func TestHTTPProxy(t *testing.T) {
 		for p, want := range map[*Pool]string{plain: "POST " + plain.Origin.String() + "/", secure: "CONNECT " + secure.Origin.Host} {
 			p.Proxy, p.TLS = proxy.Origin, secure.TLS
 			post(t, p, 10)
-			if seen.Load() != want+" "+BasicAuthorization(user) {
+			if seen.Load() != want+" "+web.BasicAuthorization(user) {
 				t.Errorf("the proxy saw %v", seen.Load())
 			}
 		}
