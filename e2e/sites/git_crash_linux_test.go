@@ -97,10 +97,3 @@ func TestCrashesAtEachStepOfAPush(t *testing.T) {
 		})
 	}
 }
-
-// reasonOf returns the code and the call that git prints beside a ref that writehold did not send.
-func reasonOf(printed string) string {
-	_, reason, _ := strings.Cut(printed, "(writehold: ")
-	reason, _, _ = strings.Cut(reason, ")")
-	return reason
-}

@@ -64,9 +64,17 @@ func (w gitWorld) inside(script string) harness.Output {
 func (w gitWorld) held(script string) string {
 	w.T.Helper()
 	output := w.inside(script).Exits(1).Says("[remote rejected]", "approval_pending")
-	id := w.AwaitPending()
+	id := strings.TrimPrefix(reasonOf(output.Stderr), "approval_pending ")
+	w.WantState(id, "pending")
 	output.Says("writehold wait " + id)
 	return id
+}
+
+// reasonOf returns the code and the call that git prints beside a ref that writehold did not send.
+func reasonOf(printed string) string {
+	_, reason, _ := strings.Cut(printed, "(writehold: ")
+	reason, _, _ = strings.Cut(reason, ")")
+	return reason
 }
 
 func (w gitWorld) head() string {
@@ -128,7 +136,12 @@ func TestGitPushToMainShowsItsDiffAndLandsOnce(t *testing.T) {
 	w := newGitWorld(t, harness.NewUser, "0s")
 	id := w.held(`commit "Round the total"; git push origin main`)
 	Want(t, "the call that a repeat joins", w.held(`git -c pack.compression=0 push --quiet origin main`), id)
-	w.CLI("show", id).OK().Says("pushes 1 commit to main", "notes.txt", "+ Round the total")
+	shown := w.CLI("show", id).OK().Says("pushes 1 commit to main", "notes.txt", "+ Round the total")
+	harness.Lacks(t, shown.Stdout, "args.")
+	harness.Eventually(t, "the preview's reads to be on the record as that", func() bool {
+		return w.RecordsWhere(func(r harness.Record) bool { return strings.Contains(r.Line, `"preview_of"`) }) != nil
+	})
+	w.As("dana", "approve", id, "--send").Exits(1).Says("needs its agent")
 	w.wantPushes(0)
 
 	w.As("dana", "approve", id).OK()
@@ -229,4 +242,57 @@ func TestGitPushWhoseAnswerIsLostIsSettledFromTheRefs(t *testing.T) {
 		git push origin HEAD:agent/tax`).Exits(1).Says("outcome_uncertain")
 	Want(t, "how often the refs settled a push", strings.Count(strings.Join(states(), " "), "happened"), 1)
 	w.wantPushes(2)
+}
+
+func TestGitPushThatIsKnownToBeStaleCannotBeApproved(t *testing.T) {
+	w := newGitWorld(t, harness.NewUser, "0s")
+	elsewhere := w.held(`commit "Round the total"; git push origin HEAD:release`)
+	w.As("dana", "approve", elsewhere).OK()
+	first := w.held(`git push origin main`)
+	w.asColleague("Work of a colleague")
+	w.inside(`git push origin main`).Exits(1).Says("fetch first")
+	w.WantState(first, "invalidated")
+	w.As("dana", "approve", first).Exits(1)
+	w.WantState(elsewhere, "approved")
+
+	// Of two that start from one commit, the one that lands ends the other.
+	second := w.held(`git fetch -q; git reset -q --hard origin/main; commit "Add the tax"; git push origin main`)
+	w.As("dana", "approve", second).OK()
+	third := w.held(`git commit -q --amend -m "Add the VAT"; git push origin main`)
+	w.As("dana", "approve", third).OK()
+	w.inside(`git push origin main`).OK()
+	w.WantState(second, "invalidated")
+	w.wantPushes(1)
+}
+
+// Here the one token may write, as many a person's does, so only writehold keeps a read from writing.
+func TestGitIsNoNameForOtherRequests(t *testing.T) {
+	w := newGitWorld(t, harness.New, "0s")
+	w.EditPolicy("env:READ_TOKEN", "env:WRITE_TOKEN")
+	w.EditPolicy("rules:", "rules:\n  - {name: fetches, allow: gitea.fetch}")
+	w.As("dana", "apply").OK()
+	p := w.ServeProxy()
+	repo := "https://git.acme.test/" + w.Name + ".git"
+	files := "https://git.acme.test/api/v1/repos/" + w.Name + "/contents"
+	const lfs = "Content-Type: application/vnd.git-lfs+json"
+	for _, r := range [][]string{
+		{"POST", "POST", files + "/git-upload-pack", "0000", "Content-Type: application/x-git-upload-pack-request"},
+		{"POST", "POST", files + "/a.git/info/lfs/locks/verify", `{"ref":"main"}`, lfs},
+		{"UNREADABLE", "POST", repo + "/info/lfs/objects/batch", `{"operation":"download","Operation":"upload"}`, lfs},
+	} {
+		Want(t, r[2], w.Show(p.Do(r[1], r[2], r[3], r[4:]...).Held()).Tool, r[0])
+	}
+	for _, path := range []string{"/socket", "/info/refs"} {
+		id := p.Do("GET", strings.Replace(repo, "https", "http", 1)+path, "", "Upgrade: websocket").Held()
+		Want(t, path, w.Show(id).Tool, "UPGRADE")
+	}
+
+	// As plain HTTP, these pushes would have no diff, and would not meet the rule about tags.
+	push := func(options, address string) harness.Output {
+		return w.Outside("git tag -f v1; " + strings.Join(p.Env(), " ") + " git " + options + " push " + address + " v1")
+	}
+	push("-c http.extraHeader=X-Host:a", repo).Exits(128).Says("invalid_arguments", "the header X-Host")
+	push("", strings.Replace(repo, ".test/", ".test//", 1)).Exits(128).Says("invalid_arguments", "doubled slash")
+	p.Do("POST", repo+"/git-receive-pack", "x", "X-Host: a").Refused("invalid_arguments")
+	Want(t, "what Gitea received", len(w.site.Received()), 0)
 }

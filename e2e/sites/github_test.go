@@ -183,3 +183,42 @@ func TestMutationThatGitHubRefusesIsRecordedAsFailed(t *testing.T) {
 	w.WantState(id, "failed")
 	w.wantWrites("mergePullRequest")
 }
+
+func TestApproversSendWritesToGitHubWithoutTheAgent(t *testing.T) {
+	w := newGitHubWorld(t, "github.com", "api.github.com")
+	p := w.ServeProxy()
+	const merge = `{"query": "mutation { mergePullRequest(input: {pullRequestId: \"PullRequest_shop_12\"}) { __typename } }"}`
+	for _, r := range [][3]string{{"POST", "/graphql", merge}, {"PATCH", "/repos/acme/shop/issues/7", `{"title": "Cents"}`}} {
+		id := p.Do(r[0], "https://api.github.com"+r[1], r[2]).Held()
+		w.As("dana", "approve", id, "--send").OK()
+		w.AwaitState(id, "succeeded")
+		Want(t, "the replay", p.Do(r[0], "https://api.github.com"+r[1], r[2]).OK().Header.Get("Writehold-Replay"), "true")
+	}
+	w.wantWrites("mergePullRequest", "PATCH /repos/acme/shop/issues/7")
+	Want(t, "the commit that was merged", w.Writes()[0].Input["expectedHeadOid"], any(fakegithub.Head))
+	Want(t, "the title", w.Writes()[1].Input["title"], any("Cents"))
+}
+
+func TestGitHubsRulesHoldBesideGitAndABroadAllow(t *testing.T) {
+	w := newGitHubWorld(t, "github.com", "api.github.com")
+	w.EditPolicy("speaks: [github]", "speaks: [git, github]\n    tools: {query: {returns: [untrusted]}}")
+	w.EditPolicy("rules:", "rules:\n  - {name: all, allow: github.*}\n  - {name: refs, deny: github.git/delete-ref}")
+	w.As("dana", "apply").OK()
+	p := w.ServeProxy()
+	const api = "https://api.github.com"
+	p.Do("DELETE", api+"/repos/acme/shop.git/git/refs/heads/main", "").Refused("policy_denied")
+	p.Do("DELETE", api+"/repos/acme/shop", "", "X-Host: a").Refused("invalid_arguments")
+	p.Do("DELETE", api+"/repos/acme%2Fshop", "").Held()
+	p.Do("POST", api+"/graphql", `{"query": "mutation { deleteRef"}`).Held()
+	w.wantWrites()
+
+	// The answer to a write has a token too, whether or not the write has a name.
+	harness.Lacks(t, p.Do("PATCH", api+"/repos/acme/shop", "{}").OK().Body, fakegithub.CloneToken)
+	answer := p.Do("POST", api+"/repos/acme/shop/generate", "{}").OK().Body
+	harness.Contains(t, answer, `"temp_clone_token":"xx`)
+
+	// Writehold looks the pull request up with a query, of which the agent sees nothing.
+	p.Do("PUT", api+"/repos/acme/shop/pulls/12/merge", "").OK()
+	p.Do("POST", api+"/graphql", `{"query": "{ viewer { login } }"}`).OK()
+	p.Do("PUT", api+"/repos/acme/vault/pulls/12/merge", "").Held()
+}

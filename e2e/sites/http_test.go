@@ -196,8 +196,8 @@ func TestNothingOnTheWireSendsAWriteTwice(t *testing.T) {
 	s.WantState(s.Do("POST", shopURL+"/down", "x").Refused("upstream_unavailable"), "not_sent")
 }
 
-func TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers(t *testing.T) {
-	s := newShop(t, nil, "", `rules: [{name: all, allow: [shop.GET, shop.POST]}, {name: admin, deny: shop.GET, when: args.path.startsWith("/admin")}]`)
+func TestWhatCannotBeReadIsAWriteThatNoRuleAboutOtherToolsAllows(t *testing.T) {
+	s := newShop(t, nil, "", `rules: [{name: all, allow: "shop.*"}, {name: admin, deny: shop.GET, when: args.path.startsWith("/admin")}]`)
 	const asForm = "Content-Type: application/x-www-form-urlencoded"
 	for _, r := range [][]string{
 		{"GET", "/a", "", "Host: other.example"},

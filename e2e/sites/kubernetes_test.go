@@ -27,6 +27,7 @@ func TestKubernetes(t *testing.T) {
 		"estimates": kubeEstimatesAgreeWithTheServer, "protobuf": kubeProtobufIsReadAsTheServerReadsIt,
 		"dry": kubeDryRunsChangeNothing, "secrets": kubeSecretsArePrivate, "signin": kubeCredentialsOfEachKind,
 		"verbs": kubeVerbsAreTheServersOwn, "patient": kubeExecGoesOnOnceDecided, "confined": kubeUnderExec,
+		"sent": kubeApproversSendWithoutTheAgent,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -237,7 +238,8 @@ func kubeDeleteAndExecWait(k *kubeWorld) {
 	k.kubectl("reader", "port-forward web-1 :80").Exits(1).Says("writehold", "Ask Dana.")
 
 	id = k.held(k.kubectl("reader", "delete pod nowhere").Says("Error from server (Forbidden): writehold"))
-	k.CLI("show", id).Says("deletes pod nowhere in ns-waits", "Deletes this object")
+	shown := k.CLI("show", id).Says("deletes pod nowhere in ns-waits", "Deletes this object")
+	harness.Lacks(k.T, shown.Stdout, "args.query")
 	k.As("dana", "approve", id).OK()
 	k.kubectl("reader", "delete pod nowhere").OK().Says("deleted")
 
@@ -412,6 +414,23 @@ func kubeSecretsArePrivate(k *kubeWorld) {
 	k.send("reader", "GET", secret, "json", "").OK()
 	k.send("reader", "GET", k.core+"/pods/web-1", "json", "").Refused("policy_denied")
 	k.wantWrites()
+}
+
+func kubeApproversSendWithoutTheAgent(k *kubeWorld) {
+	k.serve(nil, `rules: [{name: after, deny: reader.get, when: '"private" in labels'}]`)
+	k.admin("POST", k.core+"/secrets", `{"metadata": {"name": "db"}, "stringData": {"password": "a"}}`)
+	label := func() harness.SiteAnswer {
+		return k.send("reader", "PATCH", k.core+"/secrets/db", "merge-patch+json", `{"metadata": {"labels": {"a": "b"}}}`)
+	}
+	id := label().Held()
+	k.As("dana", "approve", id, "--send").OK()
+	k.AwaitState(id, "succeeded")
+	k.send("reader", "GET", k.core+"/pods/web-1", "json", "").OK()
+	harness.Contains(k.T, label().OK().Body, `"labels":{"a":"b"}`, "password") // the stored answer, which is private
+	k.send("reader", "GET", k.core+"/pods/web-1", "json", "").Refused("policy_denied")
+
+	k.As("dana", "approve", k.held(k.kubectl("trier", "exec web-1 -- date")), "--send").Exits(1).Says("needs its agent")
+	k.wantWrites("patch secrets")
 }
 
 func kubeCredentialsOfEachKind(k *kubeWorld) {

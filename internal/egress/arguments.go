@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
 )
@@ -42,14 +41,8 @@ func (x *exchange) name(ctx context.Context) (wire.Object, *call.Refusal) {
 	if body.overrides {
 		flaws = append(flaws, overridesMethod)
 	}
-	for i := 0; flaws == nil && x.protocol == nil && i < len(x.route.protocols); i++ {
-		named, refusal := x.route.protocols[i].Name(ctx, access{exchange: x}, r)
-		if named != nil {
-			x.protocol, x.named = x.route.protocols[i], *named
-		}
-		if refusal != nil {
-			return nil, refusal
-		}
+	if refusal := x.askProtocols(ctx, flaws); refusal != nil {
+		return nil, refusal
 	}
 	if x.protocol == nil {
 		flaws = append(flaws, plainFlaws(r, query, body)...)
@@ -90,6 +83,30 @@ func (x *exchange) name(ctx context.Context) (wire.Object, *call.Refusal) {
 		return nil, call.Refuse(call.CodeInvalidArguments, "the request cannot be shown").Because(err)
 	}
 	return params.With("arguments", arguments), nil
+}
+
+// askProtocols lets what the site speaks name the request. One that is in doubt is refused, since
+// as plain HTTP it might be a push or a merge that no rule about those meets, and that has no preview.
+func (x *exchange) askProtocols(ctx context.Context, doubts []string) *call.Refusal {
+	if doubts != nil && x.route.protocols != nil {
+		refusal := call.Refuse(call.CodeInvalidArguments, "the site might take the request for another")
+		return refusal.Because(errors.New("it " + doubts[0] + ". Send it without that"))
+	}
+	for _, protocol := range x.route.protocols {
+		named, refusal := protocol.Name(ctx, access{exchange: x}, x.request)
+		if refusal != nil {
+			return refusal
+		}
+		if named == nil {
+			continue
+		}
+		x.named = *named
+		if named.Tool != "" {
+			x.protocol = protocol
+		}
+		break
+	}
+	return nil
 }
 
 // reserved are the arguments that say what leaves, which no protocol can set.
@@ -228,8 +245,8 @@ func textOrList(values []string) wire.Value {
 
 // restore returns the request that a stored call's arguments describe. A body that
 // was too large to be stored is that of its twin, which may be nil, if it has the same digest.
-func restore(s *gate.Subject, twin *Request) (*Request, error) {
-	args := s.Params.Object("arguments")
+func restore(params wire.Object, twin *Request) (*Request, error) {
+	args := params.Object("arguments")
 	exact := args.Object(request.Wire)
 	r := &Request{Method: args.Text(request.Method), Host: args.Text(request.Host), Header: http.Header{}}
 	r.URL = &url.URL{RawPath: args.Text(request.Path), RawQuery: exact.Text(request.Query)}
@@ -248,7 +265,7 @@ func restore(s *gate.Subject, twin *Request) (*Request, error) {
 	if exact.Get("sha256") == nil {
 		return r, nil
 	}
-	if content, err := base64.StdEncoding.DecodeString(s.Params.Text(request.StoredBody)); err == nil && len(content) > 0 {
+	if content, err := base64.StdEncoding.DecodeString(params.Text(request.StoredBody)); err == nil && len(content) > 0 {
 		r.Body = inline(content)
 	} else if twin != nil {
 		r.Body = twin.Body

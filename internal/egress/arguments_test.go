@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/testenv"
 )
@@ -56,7 +55,7 @@ func FuzzWhatLeavesFollowsFromTheArguments(f *testing.F) {
 		if given == nil {
 			return
 		}
-		got, err := restore(&gate.Subject{Params: params}, nil)
+		got, err := restore(params, nil)
 		if err != nil || got.Method != given.Method || got.URL.RequestURI() != given.URL.RequestURI() ||
 			!reflect.DeepEqual(got.Header, given.Header) || string(testenv.Must(io.ReadAll(open(got.Body)))) != body {
 			t.Errorf("%v became %v through %s: %v", given, got, params.Value(), err)
@@ -66,7 +65,7 @@ func FuzzWhatLeavesFollowsFromTheArguments(f *testing.F) {
 
 func TestAStoredBodyMustHaveItsSignedDigest(t *testing.T) {
 	_, params := named(t, "POST / HTTP/1.1", "one")
-	if _, err := restore(&gate.Subject{Params: params.With("body", wire.String("dHdv"))}, nil); err == nil {
+	if _, err := restore(params.With("body", wire.String("dHdv")), nil); err == nil {
 		t.Error("another body was taken")
 	}
 }

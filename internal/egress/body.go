@@ -134,9 +134,12 @@ func digestOf(r io.Reader) (digest string, size int64, err error) {
 // ErrLarge is Decoded's error for a body past its limit.
 var ErrLarge = errors.New("the body is too large to be read")
 
-// Decoded returns the body without its Content-Encoding, if that is at most limit bytes.
+// Content returns the body from its start, without its Content-Encoding.
+func (r *Request) Content() (io.Reader, error) { return decoding(r.Header, open(r.Body)) }
+
+// Decoded returns all of the Content, if that is at most limit bytes.
 func (r *Request) Decoded(limit int64) ([]byte, error) {
-	plain, err := decoding(r.Header, open(r.Body))
+	plain, err := r.Content()
 	if err != nil {
 		return nil, err
 	}

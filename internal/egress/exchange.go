@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"time"
 
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/request"
 )
@@ -26,6 +28,7 @@ type exchange struct {
 	scheme, host string   // that the agent dialled
 	request      *Request // the agent's; nil if it is not there, or its connection is unopened
 	own          bool     // a Protocol makes it, and reads the answer
+	began        time.Time
 
 	route    *route
 	protocol Protocol // that named it; nil for plain HTTP
@@ -42,7 +45,7 @@ type exchange struct {
 // serve takes a request through the gate, and answers it.
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, host string) {
 	ctx, from := p.origin(r.Context(), a)
-	x := &exchange{proxy: p, from: from, scheme: scheme, host: host}
+	x := &exchange{proxy: p, from: from, scheme: scheme, host: host, began: call.Now()}
 	var refusal *call.Refusal
 	x.server, x.route, refusal = p.routeTo(host)
 	if refusal == nil && x.route.entry.Unopened {
@@ -126,7 +129,7 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return call.Refuse(call.CodeInvalidArguments, "the request is no longer read as it was when it was held")
 	}
 	if s.Held && x.named.Build == nil {
-		restored, err := restore(s, x.request)
+		restored, err := restore(s.Params, x.request)
 		if err != nil {
 			return call.Refuse(call.CodeInvalidArguments, "the request's body is not the one that was held").Because(err)
 		}
@@ -185,30 +188,45 @@ func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
 	if refusal != nil {
 		return nil, nil
 	}
-	stored, _ := p.gate.Store.Request(c)
-	payload, err := call.DecodePayload(stored)
+	params, err := p.gate.ParamsOf(c)
 	if err != nil || r.instance != c.Instance {
 		return nil, nil
 	}
-	args := payload.Params.Object("arguments")
+	args := params.Object("arguments")
 	x := &exchange{proxy: p, from: c.Origin, server: c.Server, route: r}
 	x.scheme, x.host = cmp.Or(args.Text(request.Scheme), "https"), args.Text(request.Host)
 	if c.State == call.Uncertain { // it is only probed
 		return x, x.close
 	}
-	if !request.IsWhole(payload.Params) {
-		return nil, nil
-	}
-	// The protocol has a say in how it is sent, and in what its answer means.
-	x.request, err = restore(&gate.Subject{Params: payload.Params}, nil)
-	if err != nil {
-		return nil, nil
-	}
-	if _, refusal := x.name(p.serving); refusal != nil {
+	if !request.IsWhole(params) || !x.recall(c.Tool, params) {
 		x.close()
 		return nil, nil
 	}
 	return x, x.close
+}
+
+// recall makes x what it was when a stored call was named, and reports whether it could.
+// The protocol has a say in how the call is sent, and in what its answer means.
+func (x *exchange) recall(tool string, params wire.Object) bool {
+	r, err := restore(params, nil)
+	args, errArgs := wire.DecodeObject(params.Get("arguments"))
+	if err != nil || errArgs != nil {
+		return false
+	}
+	x.request = r
+	if !params.True(request.Built) {
+		_, refusal := x.name(x.proxy.serving)
+		return refusal == nil
+	}
+	for _, protocol := range x.route.protocols {
+		if recaller, recalls := protocol.(Recaller); recalls {
+			if named := recaller.Recall(tool, args); named != nil {
+				x.protocol, x.named = protocol, *named
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (x *exchange) close() {
@@ -233,6 +251,14 @@ func (a access) Cache() (string, error) {
 	return a.proxy.folder(fmt.Sprintf("%.12x", sha256.Sum256([]byte(a.route.instance))))
 }
 
+// EndStale spares calls that were made after this request began, since they may know better.
+func (a access) EndStale(tool string, isStale func(args map[string]any) bool) {
+	suspect := func(c *call.Call) bool {
+		return c.Instance == a.route.instance && c.Tool == tool && c.RequestedAt.Before(a.began)
+	}
+	a.proxy.gate.EndStale(suspect, isStale)
+}
+
 func (a access) Read(ctx context.Context, given *Request) (*http.Response, error) {
 	r := *given
 	r.Method, r.Host = cmp.Or(r.Method, http.MethodGet), cmp.Or(r.Host, a.host)
@@ -255,6 +281,7 @@ func (a access) Read(ctx context.Context, given *Request) (*http.Response, error
 		result = a.subject.Read(ctx, read)
 	} else { // there is no call yet that it could be the preview of
 		read.OnlyRead = call.Refuse(call.CodePolicyDenied, "writehold needs a read of the site that the policy does not allow")
+		read.Unseen = true
 		result = a.proxy.gate.Call(ctx, &read)
 	}
 	switch {

@@ -57,11 +57,11 @@ func (f *filter) apply(response *http.Response) error {
 	header := response.Header
 	f.relocate(header)
 	delete(header, "Alt-Svc") // which would lead round the proxy, or nowhere
+	if sources := f.site.sources; sources.Read != nil || sources.Write != nil {
+		delete(header, "Set-Cookie") // a session is as good as the credential that opened it
+	}
 	if !f.opens() {
 		return nil
-	}
-	if f.margin > 0 {
-		delete(header, "Set-Cookie") // a session is as good as the credential that opened it
 	}
 	f.applyToHeader(header)
 	if response.StatusCode == http.StatusSwitchingProtocols {

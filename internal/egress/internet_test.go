@@ -158,8 +158,16 @@ func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing
 	newWorld(t, writeRemedy).want("POST", "docs.example", "/", "", "lookup docs.example.", "dial 11.0.0.1:80", "POST /")
 }
 
-func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
+func TestAnUnnamedHostsAnswerIsUntrusted(t *testing.T) {
 	w := newWorld(t, `rules: [{name: all, allow: "internet.*"}]`)
+	w.want("POST", "docs.example", "/a", "", "lookup docs.example.", "dial 11.0.0.1:80", "POST /a")
+	w.want("POST", "docs.example", "/b", call.CodeApprovalPending)
+}
+
+const allowAll = `rules: [{name: all, allow: "internet.*", when: 'args.host != ""', despite: [untrusted]}]`
+
+func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
+	w := newWorld(t, allowAll)
 	for _, method := range []string{"GET", "POST"} {
 		w.want(method, "inner.example", "/", call.CodePolicyDenied, "lookup inner.example.")
 		w.want(method, "both.example", "/", call.CodePolicyDenied, "lookup both.example.")
@@ -174,7 +182,7 @@ func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
 }
 
 func TestAnUnnamedHostDoesNotLeadInwardThroughThePersonsProxy(t *testing.T) {
-	w := newWorld(t, `rules: [{name: all, allow: "internet.*"}]`)
+	w := newWorld(t, allowAll)
 	t.Setenv("HTTP_PROXY", "http://10.0.0.9:3128")
 	w.want("GET", "inner.example", "/", call.CodePolicyDenied, "lookup inner.example.")
 	for _, method := range []string{"GET", "POST"} {

@@ -37,6 +37,12 @@ type Prober interface {
 	Probe(ctx context.Context, site Site, args map[string]any) (proved bool, e call.Evidence, err error)
 }
 
+// A Recaller is a Protocol that can send a call of its own without the agent's request. See request.IsWhole.
+type Recaller interface {
+	// Recall returns what Name did for a call that has a Build, but for its Args. It is nil for any other call.
+	Recall(tool string, args map[string]any) *Named
+}
+
 // A Request is an agent's request, without its credentials and the headers of one hop.
 type Request struct {
 	Method string
@@ -54,19 +60,19 @@ type Body interface {
 
 // Named is a request as a call.
 type Named struct {
+	// Tool, if empty, leaves the request to plain HTTP, with only Rewrite and BasicUser added.
 	Tool string
 	// Args are added to those of plain HTTP, of which they can replace only body. Their values are as wire.Decode gives them.
 	Args map[string]any
 	// Build, if set, returns what is sent in place of the agent's request, from the call's stored arguments.
 	// Those then leave out plain HTTP's method, body and headers, so the call's twin may have other bytes.
 	Build func(ctx context.Context, site Site, args map[string]any) (*Request, error)
-	// Rewrite, if set, changes the site's answer to a read before the agent gets it.
-	// The body that it gets is decompressed.
+	// Rewrite, if set, changes the site's answer before the agent gets it. The body that it gets is decompressed.
 	Rewrite func(*http.Response) error
 	// Preview, if set, is used in place of the Protocol's, for a preview that needs the request's body.
 	Preview func(context.Context, Site) preview.Preview
-	// Explain, if set, gives the record's reason for a write's outcome from the start of its answer. It holds no payload.
-	Explain func(body []byte) string
+	// Answered, if set, is given the start of a write's answer. It returns a reason for the record, with no payload.
+	Answered func(body []byte) string
 	// NoRetry takes Retry-After from the answer to a write. Its client would send it again unasked, as a new call.
 	NoRetry bool
 	// Close, if set, is called when the request is over.
@@ -83,4 +89,6 @@ type Site interface {
 	Read(context.Context, *Request) (*http.Response, error)
 	// Cache returns a folder that is this site's alone, lasts between runs, and is out of the agent's reach.
 	Cache() (string, error)
+	// EndStale ends those of the site's waiting calls of a tool that what this request has seen makes stale.
+	EndStale(tool string, isStale func(args map[string]any) bool)
 }

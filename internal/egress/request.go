@@ -109,7 +109,7 @@ var overrideHeaders = []string{
 const overridesMethod = "has the field _method, which makes some servers act on another method"
 
 // doubts returns why a site may take the request for one with another method, host or path.
-// Each follows "It". No protocol is asked about such a request.
+// Each follows "It".
 func (r *Request) doubts() (flaws []string) {
 	if !slices.Contains(request.Methods, r.Method) {
 		flaws = append(flaws, "has a method that writehold does not know")

@@ -70,13 +70,7 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 	if response.StatusCode == http.StatusUnauthorized && cred != nil {
 		cred.Refused()
 	}
-	err = x.filter.apply(response)
-	if err == nil && x.named.Rewrite != nil {
-		err = x.named.Rewrite(response)
-		response.Header.Del("Content-Length")
-		response.ContentLength = -1
-	}
-	if err != nil {
+	if err := x.edit(response); err != nil {
 		response.Body.Close()
 		return x.failed(call.CodeInvalidResult, "the site's answer cannot be passed on", err)
 	}
@@ -85,6 +79,14 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 		return gate.Answer{Outcome: outcomeOfStatus(response.StatusCode, call.Failed)}
 	}
 	return gate.Answer{Outcome: call.Outcome{State: call.Succeeded, Answered: true}}
+}
+
+// edit makes of the site's answer what the agent may have.
+func (x *exchange) edit(response *http.Response) error {
+	if err := x.filter.apply(response); err != nil || x.named.Rewrite == nil {
+		return err
+	}
+	return x.named.Rewrite(response)
 }
 
 // write has a connection to itself. Nothing of the request has left if that cannot be
@@ -233,7 +235,7 @@ func (x *exchange) authorize(header http.Header, cred *lease.Credential) {
 // conclude reads enough of a write's answer to say what it means, and keeps a whole one for its twins.
 func (x *exchange) conclude(ctx context.Context, d *gate.Dispatch, response *http.Response) gate.Answer {
 	status := response.StatusCode
-	unusable := x.filter.apply(response)
+	unusable := x.edit(response)
 	var start gathered
 	if unusable == nil && status != http.StatusSwitchingProtocols {
 		start = gather(response, x.protocol != nil)
@@ -247,8 +249,8 @@ func (x *exchange) conclude(ctx context.Context, d *gate.Dispatch, response *htt
 		state = x.protocol.Outcome(d.Call.Tool, d.Args, status, start.text)
 	}
 	answer := gate.Answer{Outcome: outcomeOfStatus(status, state)}
-	if x.named.Explain != nil {
-		answer.Reason = cmp.Or(x.named.Explain(start.text), answer.Reason)
+	if x.named.Answered != nil {
+		answer.Reason = cmp.Or(x.named.Answered(start.text), answer.Reason)
 	}
 	if err := errors.Join(unusable, start.err); err != nil && answer.Code == "" {
 		answer.Refusal = *x.because(call.CodeInvalidResult, "the site's answer cannot be passed on", err)

@@ -61,6 +61,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	case e.twin == nil && e.refusal != nil:
 		return Result{Call: &e.call, Refusal: e.refusal}, true
 	}
+	a.request.labels = a.Tool.LabelsOfRequest(a.known.Facts)
 	return g.follow(ctx, a.request, cmp.Or(e.twin, &e.call), a.Call.RequestedAt, a.waitingUntil()), true
 }
 

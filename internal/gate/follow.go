@@ -94,7 +94,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		}
 		tool := snapshot.Policy.For(c)
 		if c.State == call.Approved || c.State.Sent() { // this run takes the outcome, and may not be the one that made the call
-			if refusal := g.label(&r.From, labelsFrom(tool, c)); refusal != nil {
+			if refusal := g.label(&r.From, labelsFrom(tool, c, r.labels...)); refusal != nil {
 				return Result{Call: c, Refusal: refusal}
 			}
 		}

@@ -145,6 +145,9 @@ func labelsFrom(tool *policy.Tool, c *call.Call, more ...call.Label) (labels cal
 
 // labels is labelsFrom for a call whose arguments are at hand.
 func (a *attempt) labels(c *call.Call) call.Labels {
+	if a.request.Unseen {
+		return nil
+	}
 	return labelsFrom(a.Tool, c, a.Tool.LabelsOfRequest(a.known.Facts)...)
 }
 

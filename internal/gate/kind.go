@@ -93,6 +93,8 @@ type Request struct {
 
 	// OnlyRead, if set, is the refusal for anything but a plain read that is allowed.
 	OnlyRead *call.Refusal
+	// Unseen says that the answer is for the Kind, so it labels no run.
+	Unseen bool
 	// NoClaim leaves a call that may be sent for a later request to claim.
 	NoClaim bool
 
@@ -102,7 +104,8 @@ type Request struct {
 	wantsPreview       bool       // an earlier attempt found a use for a preview that it had put off
 	submits            *call.Call // the staged change
 	previewOf, probeOf *call.Call
-	roots              []string // so that the host is asked for them only once
+	roots              []string     // so that the host is asked for them only once
+	labels             []call.Label // that its arguments bring, which a stored twin does not say
 }
 
 // A Subject is a call on its way through the gate.

@@ -186,6 +186,10 @@ func (p *Policy) names(r rule, key toolKey) bool {
 		if !ok || !config.Match(glob, key.name) {
 			return false
 		}
+		if r.Verdict == call.Allow && config.IsGlob(glob) && isUnreadable(key.name) {
+			server, _ := p.File.Server(key.server)
+			return !key.method && !server.IsSite()
+		}
 		// A condition on server.* was written for tools' arguments, and would
 		// fail on every resource.
 		return !key.method || IsFetch(key.name) && r.Verdict == call.Deny && (strings.Contains(glob, "/") || glob == "*" && r.when == nil)

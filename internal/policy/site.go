@@ -27,7 +27,7 @@ func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
 	text := t.Text(facts)
 	class, effects := classOfPart(text.Changes, false, false)
 	switch {
-	case t.name == request.Unreadable: // no entry, such as "*", can vouch for it
+	case isUnreadable(t.name): // no entry, such as "*", can vouch for it
 	case t.Class != "":
 		class, effects = t.classByEntry(facts.Args)
 	case t.readWhen != nil && class != call.Read:
@@ -42,6 +42,12 @@ func (t *Tool) classOfRequest(facts Facts) (call.Class, call.Effects) {
 		effects = effects.With(call.Destructive)
 	}
 	return class, t.withConditional(class, effects, facts.Args)
+}
+
+// isUnreadable reports whether a site's tool stands for requests that could be any other.
+// A rule allows those only by name, or `allow: shop.*` would be a way round `deny: shop.DELETE`.
+func isUnreadable(tool string) bool {
+	return tool == request.Unreadable || tool == request.GitHubUnreadable
 }
 
 // IsOfSite reports whether the tool's calls are requests to a site.

@@ -140,6 +140,9 @@ func (g *GitHub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method != http.MethodGet && path != "/markdown":
 		seen.Write = r.Method + " " + path
 		json.Unmarshal(body, &seen.Input)
+		if path == "/repos/acme/shop" || strings.HasSuffix(path, "/generate") {
+			answer = object{"temp_clone_token": CloneToken}
+		}
 	case strings.Contains(r.Header.Get("Accept"), "diff"):
 		w.Header().Set("Content-Type", "text/plain")
 		fmt.Fprintf(w, "diff --git a/cart.go b/cart.go\n--- a/cart.go\n+++ b/cart.go\n%s\n", patch)

@@ -21,6 +21,9 @@ func ofKubernetes(p preview.Preview, arguments wire.Object) (c *Change, shown []
 	}
 	// The path says all these again.
 	shown = []string{"group", "version", "resource", "subresource", "namespace", "name", "dry_run", "request"}
+	if len(arguments.Object("query")) == 0 {
+		shown = append(shown, "query")
+	}
 	sides := wire.ObjectOf(p.Raw)
 	before, after := sides.Get("before"), sides.Get("after")
 	if k.After != nil && (k.DryRun || arguments.Get("unread") == nil) {

@@ -27,11 +27,22 @@ func nameAdvertisement(ctx context.Context, t target, from *remote) *egress.Name
 			a, err = from.advertisement(ctx, true)
 		}
 		if err == nil {
+			from.endOvertaken(a.placeOf)
 			replaceBody(response, mediaType(receivePack, "advertisement"), forPush(a))
 		}
 		return err
 	}
 	return named
+}
+
+// placeOf returns the id of a ref, which is empty if the site has none of that name.
+func (a advertisement) placeOf(ref string) (id string, known bool) {
+	for _, line := range a.refs {
+		if id, name, _ := strings.Cut(line, " "); name == ref {
+			return id, true
+		}
+	}
+	return "", true
 }
 
 func forPush(a advertisement) string {
@@ -69,7 +80,8 @@ func nameProbe(t target, from *remote) *egress.Named {
 // fetchInstead names a request for which one of upload-pack's is sent.
 func (r *remote) fetchInstead(t target, body string) *egress.Named {
 	named := t.named(request.GitFetch)
-	named.Build = func(context.Context, egress.Site, map[string]any) (*egress.Request, error) {
+	named.Build = func(_ context.Context, site egress.Site, _ map[string]any) (*egress.Request, error) {
+		r.site = site // any further read is on this call's account
 		return r.request(uploadPack, body), nil
 	}
 	return named
@@ -77,6 +89,7 @@ func (r *remote) fetchInstead(t target, body string) *egress.Named {
 
 func replaceBody(response *http.Response, kind, body string) {
 	response.Body.Close()
-	response.Body = io.NopCloser(strings.NewReader(body))
+	response.Body, response.ContentLength = io.NopCloser(strings.NewReader(body)), -1
+	response.Header.Del("Content-Length")
 	response.Header.Set("Content-Type", kind)
 }

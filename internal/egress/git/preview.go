@@ -39,7 +39,8 @@ type look struct {
 	unshown                                          int // versions of files
 }
 
-func (p *push) preview(ctx context.Context, _ egress.Site) preview.Preview {
+func (p *push) preview(ctx context.Context, site egress.Site) preview.Preview {
+	p.remote.site = site // its reads are now the call's preview
 	ctx, cancel := context.WithTimeout(ctx, previewPatience)
 	defer cancel()
 	others := []string{"HEAD"}

@@ -7,7 +7,6 @@ package git
 import (
 	"bufio"
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
 )
@@ -47,10 +47,20 @@ type target struct {
 	end  string // empty if the path is not plainly one of git's
 }
 
+// apiPath is that of a forge's API, as Gitea, GitLab, GitHub Enterprise, Bitbucket and Azure have it.
+var apiPath = lazyregexp.Compile(`(?i)^(/[^/]+)?/api/(v?[0-9][0-9.]*|latest|uploads)/|/_apis/`)
+
+// mayBeGits reports whether a request can be git's. An API has paths that end in any file's name, such as
+// git-upload-pack, and a POST to one makes that file. So nothing that is sent to an API is a fetch.
+func mayBeGits(r *egress.Request) bool {
+	label, _, _ := strings.Cut(r.Host, ".")
+	return label != "api" && label != "uploads" && !apiPath().MatchString(r.URL.Path) && r.Header["Upgrade"] == nil
+}
+
 func targetOf(r *egress.Request) target {
 	for _, end := range []string{infoRefs, "/" + uploadPack, "/" + receivePack, lfsBatch, lfsVerify} {
 		repository, found := strings.CutSuffix(r.URL.Path, end)
-		if found && isPlain(r.URL.EscapedPath()) {
+		if found && isPlain(r.URL.EscapedPath()) && mayBeGits(r) {
 			return target{repository, end}
 		}
 	}
@@ -88,8 +98,8 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 		return namePush(ctx, t, from, r)
 	case mayPush(r):
 		return nil, refusal(errors.New("its address or method is not the plain one that git uses"))
-	case strings.Contains(r.URL.Path, ".git/"):
-		return &egress.Named{Tool: r.Method, BasicUser: tokenUser}, nil
+	case strings.Contains(r.URL.Path, ".git/") && mayBeGits(r):
+		return &egress.Named{BasicUser: tokenUser}, nil
 	}
 	return nil, nil
 }
@@ -106,15 +116,8 @@ func content(r *egress.Request) (*bufio.Reader, error) {
 	if r.Body == nil {
 		return nil, errors.New("it is empty")
 	}
-	body := bufio.NewReader(io.NewSectionReader(r.Body, 0, r.Body.Size()))
-	switch encoding := strings.Join(r.Header.Values("Content-Encoding"), ","); encoding {
-	case "":
-		return body, nil
-	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(body)
-		return bufio.NewReader(unzipped), err
-	}
-	return nil, errors.New("it is compressed in a way that git does not use")
+	body, err := r.Content()
+	return bufio.NewReader(body), err
 }
 
 // onlyAsks reports whether a body is one of upload-pack's. Its path alone might be any API's.
@@ -180,13 +183,13 @@ func (Protocol) Refuse(w http.ResponseWriter, r *egress.Request, status int, mes
 	t, posts := targetOf(r), r.Method == http.MethodPost
 	kind, answer := "text/plain; charset=utf-8", message+"\n"
 	switch {
-	case t.end == infoRefs:
+	case strings.HasSuffix(r.URL.Path, infoRefs):
 	case posts && t.end == "/"+uploadPack:
 		status, kind, answer = http.StatusOK, mediaType(uploadPack, "result"), packets("ERR "+oneLine(message))
 	case posts && t.end == "/"+receivePack:
 		status, kind = http.StatusOK, mediaType(receivePack, "result")
-		code := cmp.Or(w.Header().Get("Writehold-Code"), "refused")
-		answer = refusedReport(r, message, strings.TrimSpace(fmt.Sprint(code, " ", w.Header().Get("Writehold-Call"))))
+		code := cmp.Or(w.Header().Get(egress.HeaderCode), "refused")
+		answer = refusedReport(r, message, strings.TrimSpace(fmt.Sprint(code, " ", w.Header().Get(egress.HeaderCall))))
 	default:
 		return false
 	}

@@ -40,11 +40,36 @@ func namePush(ctx context.Context, t target, to *remote, r *egress.Request) (*eg
 	}
 	maps.Copy(named.Args, p.args())
 	named.Build, named.Preview, named.Close = p.build, p.preview, p.close
-	named.Explain = func(answer []byte) string {
-		_, reason := readReport(named.Args, answer)
+	named.Answered = func(answer []byte) string {
+		state, reason := readReport(named.Args, answer)
+		if state == call.Succeeded && reason == "" { // it took every ref
+			to.endOvertaken(p.movedTo)
+		}
 		return reason
 	}
 	return named, nil
+}
+
+// movedTo returns where the push puts a ref, if it is one of its own.
+func (p *push) movedTo(ref string) (id string, known bool) {
+	for _, u := range p.updates {
+		if u.name == ref {
+			return u.new, true
+		}
+	}
+	return "", false
+}
+
+// endOvertaken ends the waiting pushes to this repository that start from where a ref no longer is.
+func (r *remote) endOvertaken(placeOf func(ref string) (id string, known bool)) {
+	path := r.request(receivePack, flush).URL.EscapedPath()
+	moved := func(u update) bool {
+		id, known := placeOf(u.name)
+		return known && id != u.old
+	}
+	r.site.EndStale(request.GitPush, func(args map[string]any) bool {
+		return args[request.Host] == r.host && args[request.Path] == path && slices.ContainsFunc(updatesIn(args), moved)
+	})
 }
 
 func (p *push) close() {

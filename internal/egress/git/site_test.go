@@ -104,6 +104,8 @@ func (b *bench) Cache() (string, error) {
 	return filepath.Join(b.dir, "cache"), os.MkdirAll(filepath.Join(b.dir, "cache"), 0o700)
 }
 
+func (b *bench) EndStale(string, func(map[string]any) bool) {}
+
 func (b *bench) Read(ctx context.Context, r *egress.Request) (*http.Response, error) {
 	if named, _ := (Protocol{}).Name(ctx, b, r); named == nil || named.Tool != request.GitFetch {
 		b.t.Errorf("writehold's own request to %s is no fetch", r.URL)
@@ -158,7 +160,7 @@ func (b *bench) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	if named.Tool == request.GitPush {
 		b.last.sent = bytesOf(r)
 		b.last.state = Protocol{}.Outcome(named.Tool, named.Args, answer.Code, answer.Body.Bytes())
-		b.last.reason = named.Explain(answer.Body.Bytes())
+		b.last.reason = named.Answered(answer.Body.Bytes())
 	}
 	if named.Rewrite != nil {
 		testenv.Must(0, named.Rewrite(response))

@@ -74,7 +74,7 @@ func (Protocol) Refuse(w http.ResponseWriter, r *egress.Request, status int, mes
 	if _, _, ours := locate(nil, r.Host, r.URL.EscapedPath()); !ours {
 		return false
 	}
-	if w.Header().Get("Writehold-Code") == string(call.CodeApprovalPending) {
+	if w.Header().Get(egress.HeaderCode) == string(call.CodeApprovalPending) {
 		if command := laterStep(r); command != "" {
 			message += " If the command would now skip this step, run `" + command + "` in its place."
 		}

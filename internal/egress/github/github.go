@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"context"
 	stdjson "encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // Protocol is what a site with `speaks: github` speaks.
@@ -42,6 +44,20 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 		return at.nameGraphQL(ctx, r)
 	}
 	return at.nameREST(ctx, r, segments)
+}
+
+// Recall implements egress.Recaller.
+func (Protocol) Recall(tool string, args map[string]any) *egress.Named {
+	if tool == request.GitHubQuery || request.IsGitHubMutation(tool) {
+		at, _, _ := locate(nil, fmt.Sprint(args[request.Host]), fmt.Sprint(args[request.Path]))
+		return &egress.Named{Tool: tool, Build: at.buildGraphQL}
+	}
+	for _, operation := range request.GitHubOperations() {
+		if operation.Names[0] == tool {
+			return &egress.Named{Tool: tool, Build: route{GitHubOperation: operation}.build, Rewrite: hideCloneTokens}
+		}
+	}
+	return nil
 }
 
 // Variables returns what gh needs in its environment to start, given the hosts of all sites that speak github.
@@ -105,15 +121,12 @@ func split(path string) (segments []string, err error) {
 func invalid(reason string) *call.Refusal { return call.Refuse(call.CodeInvalidArguments, reason) }
 
 func readBody(r *egress.Request) ([]byte, *call.Refusal) {
-	if r.Body == nil {
-		return nil, nil
-	}
-	if r.Body.Size() > maxBody {
+	body, err := r.Decoded(maxBody)
+	if errors.Is(err, egress.ErrLarge) {
 		return nil, invalid("its body is over the limit of " + humanize.IBytes(maxBody) +
 			" for GitHub's API; send large files with git push")
 	}
-	body := make([]byte, r.Body.Size())
-	if n, err := r.Body.ReadAt(body, 0); n < len(body) {
+	if err != nil {
 		return nil, invalid("its body could not be read").Because(err)
 	}
 	return body, nil

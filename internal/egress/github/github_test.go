@@ -160,10 +160,11 @@ func TestRequestsAreNamed(t *testing.T) {
 	} {
 		g := fakegithub.New(t)
 		s, got := site{handler: g}, "not ours"
-		named, refusal := Protocol{}.Name(t.Context(), s, requestOf(c.line, c.body))
+		r := requestOf(c.line, c.body)
+		named, refusal := Protocol{}.Name(t.Context(), s, r)
 		if refusal != nil {
 			got = "refused: " + refusal.Error()
-		} else if named != nil {
+		} else if named != nil && named.Tool != "" {
 			r := read(named)
 			var kinds []reading.Kind
 			for _, risk := range r.Risks {
@@ -178,7 +179,8 @@ func TestRequestsAreNamed(t *testing.T) {
 		if named == nil || named.Build == nil {
 			continue
 		}
-		s.send(testenv.Must(named.Build(t.Context(), s, named.Args)))
+		named.Args[request.Host], named.Args[request.Path] = r.Host, r.URL.EscapedPath()
+		s.send(testenv.Must(Protocol{}.Recall(named.Tool, named.Args).Build(t.Context(), s, named.Args)))
 		writes := g.Writes()
 		if read(named).Changes != (len(writes) == 1) ||
 			request.IsGitHubMutation(named.Tool) && writes[0].Write != named.Tool {

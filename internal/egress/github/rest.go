@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -42,10 +43,11 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 		id, segments = segments[1], append([]string{"repos", "", ""}, segments[2:]...)
 	}
 	found, args := findRoute(r.Method, segments)
+	named := &egress.Named{Rewrite: hideCloneTokens}
 	if found == nil && (r.Method != http.MethodGet || r.Header["Upgrade"] != nil) {
-		return nil, nil
+		return named, nil
 	}
-	named := &egress.Named{Tool: r.Method, Args: args, Rewrite: hideCloneTokens}
+	named.Tool, named.Args = r.Method, args
 	switch {
 	case byID && found != nil:
 		var repo struct{ FullName string }
@@ -76,10 +78,16 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 		}
 		pinHead(args, "sha", pull)
 	}
-	named.Build = func(_ context.Context, _ egress.Site, args map[string]any) (*egress.Request, error) {
-		return newRequest(found.Method, r.Host, r.URL, args, args["input"])
-	}
+	named.Build = found.build
 	return named, nil
+}
+
+func (r route) build(_ context.Context, _ egress.Site, args map[string]any) (*egress.Request, error) {
+	target, err := url.ParseRequestURI(fmt.Sprint(args[request.Path]))
+	if err != nil {
+		return nil, err
+	}
+	return newRequest(r.Method, fmt.Sprint(args[request.Host]), target, args, args["input"])
 }
 
 // repoName gives one spelling to each repository. None has a name that ends in .git.

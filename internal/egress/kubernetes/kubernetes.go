@@ -41,9 +41,7 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 	}
 	b.keepIn(named.Args)
 	keepRequest(named.Args, verb, r)
-	named.Build = func(_ context.Context, _ egress.Site, args map[string]any) (*egress.Request, error) {
-		return build(args, r)
-	}
+	named.Build = builder(r)
 	switch {
 	case verb == "create" && target.Name == "": // a rule about a name should hold for creating it too
 		named.Args["name"], _ = request.At(b.value, "metadata", "name").(string)
@@ -61,6 +59,17 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 		}
 	}
 	return named, nil
+}
+
+// Recall implements egress.Recaller.
+func (Protocol) Recall(tool string, _ map[string]any) *egress.Named {
+	return &egress.Named{Tool: tool, Build: builder(new(egress.Request))}
+}
+
+func builder(collecting *egress.Request) func(context.Context, egress.Site, map[string]any) (*egress.Request, error) {
+	return func(_ context.Context, _ egress.Site, args map[string]any) (*egress.Request, error) {
+		return build(args, collecting)
+	}
 }
 
 // impersonation returns what the headers that name another identity say, or nil.

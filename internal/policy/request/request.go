@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
@@ -41,12 +42,13 @@ const (
 	Built      = "built" // a protocol builds what is sent, from its agent's request
 )
 
-// IsWhole reports whether a stored call can be sent without its agent.
+// IsWhole reports whether a stored call can be sent without its agent. A push's pack is not stored.
 func IsWhole(params wire.Object) bool {
 	args := params.Object("arguments")
 	hasBody := args.Object(Wire).Get("sha256") != nil
 	isConnection := args.Get(UpgradeTo) != nil || params.Text("name") == Connect
-	return !isConnection && !params.True(Built) && (!hasBody || params.Get(StoredBody) != nil)
+	isGits := params.True(Built) && slices.Contains([]string{GitPush, GitFetch}, params.Text("name"))
+	return !isConnection && !isGits && (!hasBody || params.Get(StoredBody) != nil)
 }
 
 // OnlyLooks reports whether a tool is one of plain HTTP's reads.
