@@ -1,10 +1,12 @@
 package sites
 
 import (
+	"net/http"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -20,13 +22,25 @@ type githubWorld struct {
 	*harness.World
 	*fakegithub.GitHub
 	repo, ghDir string
+	status      *atomic.Int32 // if set, the site answers with nothing else
 }
+
+const hangsUp = -1
 
 func newGitHubWorld(t *testing.T, hosts ...string) githubWorld {
 	t.Parallel()
 	gh := testenv.Must(filepath.EvalSymlinks(testenv.Program(t, "gh")))
-	w := githubWorld{harness.NewUser(t), fakegithub.New(t), hosts[0] + "/acme/shop", filepath.Dir(gh)}
-	site := w.Site(w.ServeHTTP)
+	w := githubWorld{harness.NewUser(t), fakegithub.New(t), hosts[0] + "/acme/shop", filepath.Dir(gh), new(atomic.Int32)}
+	site := w.Site(func(out http.ResponseWriter, r *http.Request) {
+		switch status := int(w.status.Load()); status {
+		case 0:
+			w.ServeHTTP(out, r)
+		case hangsUp:
+			panic(http.ErrAbortHandler)
+		default:
+			out.WriteHeader(status)
+		}
+	})
 	w.Env = append(w.Env, "READ_TOKEN="+githubReadToken, "WRITE_TOKEN="+githubWriteToken)
 	w.Signed(People + `
 		approval: {wait: 0s}
@@ -221,4 +235,22 @@ func TestGitHubsRulesHoldBesideGitAndABroadAllow(t *testing.T) {
 	p.Do("PUT", api+"/repos/acme/shop/pulls/12/merge", "").OK()
 	p.Do("POST", api+"/graphql", `{"query": "{ viewer { login } }"}`).OK()
 	p.Do("PUT", api+"/repos/acme/vault/pulls/12/merge", "").Held()
+}
+
+func TestAnApprovalOutlivesASiteThatIsDownForItsPreview(t *testing.T) {
+	w := newGitHubWorld(t, "github.com", "api.github.com")
+	p := w.ServeProxy()
+	edit := func() harness.SiteAnswer {
+		return p.Do("PATCH", "https://api.github.com/repos/acme/shop/issues/7", `{"body": "By a cent."}`)
+	}
+	id := edit().Held()
+	w.As("dana", "approve", id).OK()
+	for _, status := range []int32{hangsUp, http.StatusServiceUnavailable} {
+		w.status.Store(status)
+		edit().Refused("upstream_unavailable")
+		w.WantState(id, "approved")
+	}
+	w.status.Store(0)
+	edit().OK()
+	w.wantWrites("PATCH /repos/acme/shop/issues/7")
 }

@@ -70,6 +70,10 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 	if response.StatusCode == http.StatusUnauthorized && cred != nil {
 		cred.Refused()
 	}
+	if status := response.StatusCode; x.own && http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout {
+		response.Body.Close() // it says nothing of what was asked, so it must not void an approval
+		return x.failed(call.CodeUpstreamUnavailable, "the site is down", fmt.Errorf("it answered HTTP %d", status))
+	}
 	if err := x.edit(response); err != nil {
 		response.Body.Close()
 		return x.failed(call.CodeInvalidResult, "the site's answer cannot be passed on", err)

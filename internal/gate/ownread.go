@@ -19,7 +19,7 @@ func (a *attempt) ownRead(tool string, arguments wire.Value) *Request {
 }
 
 // Read takes a read that a Kind needs for the call down the path, as a preview or a probe of it.
-// Only r's Kind, Tool and Params count.
+// Only r's Kind, Tool and Params count. A Kind makes one at a time.
 func (s *Subject) Read(ctx context.Context, r Request) Result {
 	read := &Request{Kind: r.Kind, From: s.Call.Origin, Server: s.Call.Server, Tool: r.Tool, Params: r.Params}
 	if s.Call.State == call.Uncertain {
@@ -27,7 +27,11 @@ func (s *Subject) Read(ctx context.Context, r Request) Result {
 	} else {
 		read.previewOf = &s.Call
 	}
-	return s.attempt.gate.pass(ctx, read)
+	result := s.attempt.gate.pass(ctx, read)
+	if why := call.Refuse(result.Call.Code, result.Call.Reason); why.Temporary() {
+		s.attempt.found.unanswered = why
+	}
+	return result
 }
 
 // judgeOwnRead makes sure that a preview or a probe is no way round the gate. Rules about

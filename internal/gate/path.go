@@ -47,7 +47,8 @@ type findings struct {
 	grants     []*grant.Valid // that cover it, if the rules ask
 	baseline   string         // set if its probe's condition was false before it was claimed
 
-	previewPutOff bool // it has a built-in preview, for which there has been no use so far
+	unanswered    *call.Refusal // why a read for its built-in preview got no answer, if that may pass
+	previewPutOff bool          // it has a built-in preview, for which there has been no use so far
 }
 
 // Call takes a new call through the gate. Every way out leaves a record.

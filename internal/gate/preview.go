@@ -33,7 +33,14 @@ func (a *attempt) previewSource() source {
 	if look == nil {
 		return nil
 	}
-	return func(ctx context.Context) (preview.Preview, *call.Refusal) { return look(ctx), nil }
+	return func(ctx context.Context) (preview.Preview, *call.Refusal) {
+		a.found.unanswered = nil
+		p := look(ctx)
+		if ctx.Err() != nil {
+			return p, cancelled()
+		}
+		return p, a.found.unanswered
+	}
 }
 
 // previewNew gathers the facts of a new call, with its preview if it has one and that is of any use.

@@ -152,6 +152,7 @@ func TestRequestsAreNamed(t *testing.T) {
 		{"POST /markdown", `{"text":"a"}`, "markdown/render read"},
 		{"GET /repos/acme/shop/pulls", "", "GET read"},
 		{"GET /repos/acme/shop/secret-scanning/alerts", "", "secret-scanning/list-alerts-for-repo act"},
+		{"GET /organizations/7/secret-scanning/alerts", "", "secret-scanning/list-alerts-for-org act"},
 		{"POST /repos/acme/shop/autolinks", "{}", "not ours"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a?force=true", "{}", "refused: it has parameters in its URL"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a", `{"force":false,"force":true}`, "refused: its body is not strict"},

@@ -42,6 +42,9 @@ func (at api) nameREST(ctx context.Context, r *egress.Request, segments []string
 	if byID {
 		id, segments = segments[1], append([]string{"repos", "", ""}, segments[2:]...)
 	}
+	if len(segments) >= 2 && segments[0] == "organizations" { // by its id, as in links to further pages
+		segments[0] = "orgs"
+	}
 	found, args := findRoute(r.Method, segments)
 	named := &egress.Named{Rewrite: hideCloneTokens}
 	if found == nil && (r.Method != http.MethodGet || r.Header["Upgrade"] != nil) {
