@@ -82,7 +82,7 @@ func TestNoPlantedSecretCanBeReadInside(t *testing.T) {
 	harness.Contains(t, w.ReadFile(w.Dir+"/.git/config"), "dana:"+marker+"@", "Basic "+marker)
 }
 
-func TestAProjectThatHoldsTooMuchIsRefusedOrMasked(t *testing.T) {
+func TestAProjectThatHoldsTooMuchIsRefused(t *testing.T) {
 	w := filesWorld(t, "")
 	project := w.Dir
 	w.Dir = w.Home
@@ -92,13 +92,24 @@ func TestAProjectThatHoldsTooMuchIsRefusedOrMasked(t *testing.T) {
 		out.Says("holds your whole home folder")
 	}
 
-	w.Dir, w.State, w.Config = project, project+"/deep/state", project+"/deep/writehold.yaml"
-	w.Signed("# " + marker + "\napprovers: {dana: {key: {{key \"dana\"}} }}")
-	plant(w, project, map[string]string{"deep/state/planted": "SECRET", "deep/keys/dana": "SECRET"})
+	w.Dir, w.Config = project, project+"/deep/writehold.yaml"
+	const policy = "# " + marker + "\napprovers: {dana: {key: {{key \"dana\"}} }}\n"
+	w.Signed(policy)
 	out := w.Exec(`mv deep other && echo renamed-it; echo x > deep/writehold.yaml && echo changed-it
-		touch deep/state/x && echo changed-it; touch deep/mine` + searchInside(w)).OK().Says("searched")
+		touch deep/mine` + searchInside(w)).OK().Says("searched")
 	harness.Lacks(t, out.Text(), marker, "renamed-it", "changed-it")
 	w.ReadFile(project + "/deep/mine")
+
+	refused := func(path string) { w.Exec("true").Exits(1).Says("could get at "+path, "keep it outside the project") }
+	plant(w, project, map[string]string{"deep/keys/dana": "SECRET", ".claude/token": "SECRET"})
+	refused(project + "/deep/keys")
+	w.Outside("rm -r deep/keys").OK()
+	w.Signed(policy + `servers: {shop: {site: [shop.test], credentials: {read: {secret: "${file:` + project +
+		`/.claude/token}"}}}}`)
+	refused(project + "/.claude/token")
+	w.State = project + "/deep/state"
+	w.Signed(policy)
+	refused(w.State)
 }
 
 func TestCachesAreWarmAndPrivate(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -54,6 +55,18 @@ func TestExecSaysNothingOfItsOwnAndEndsAsItsCommandDoes(t *testing.T) {
 	s.CLI("exec", "--agent", "ci", "sh", "-c", "exit 3").Exits(3)
 	s.CLI("exec", "--", "no-such-program").Exits(127).Says("exec.read")
 	s.CLI("exec").Exits(2).Says("give the command")
+}
+
+func TestCallsAreRecordedUnderTheCommandsName(t *testing.T) {
+	s := newStall(t, nil, "")
+	s.Outside(`ln -s "$(command -v curl)" claude`).OK()
+	for agent, words := range map[string][]string{
+		"curl": {"curl"}, "claude-code": {"./claude"}, "ci": {"--agent", "ci", "./claude"},
+	} {
+		s.CLI(slices.Concat([]string{"exec"}, words, []string{"-fsS", "https://shop.example/"})...).OK()
+		reads := s.RecordsWhere(func(r harness.Record) bool { return r.Event == "read" })
+		harness.Contains(t, reads[len(reads)-1].Line, `"agent":"`+agent+`"`)
+	}
 }
 
 func TestExecNeedsAPolicy(t *testing.T) {
@@ -135,9 +148,9 @@ func TestTheReportGivesTheLineThatAllowsAHost(t *testing.T) {
 	s := newStall(t, nil, "")
 	// It is held, so the name is neither looked up nor dialled.
 	out := s.Exec(`curl -so /dev/null https://docs.example/`).Says("internet.GET waits")
-	_, line, _ := strings.Cut(out.Stderr, "add under rules: ")
-	s.EditPolicy("servers:", "rules:\n"+line+"servers:")
-	s.CLI("policy", "explain", s.AwaitPending(), "--json").OK().Says(`"verdict": "allow"`)
+	_, line, _ := strings.Cut(out.Stderr, "add under servers: ")
+	s.EditPolicy("servers:", "servers:\n  "+line)
+	s.CLI("policy", "explain", "docs.example.GET", "--json").OK().Says(`"verdict": "allow"`)
 }
 
 func TestCommandsInsideExplainThemselves(t *testing.T) {

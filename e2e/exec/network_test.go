@@ -128,6 +128,17 @@ func TestNothingOutsideIsReachedButThroughTheGate(t *testing.T) {
 	}
 }
 
+func TestNamesAreAnsweredInsideAndNoServiceOfTheMachineIsThere(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "getent")
+	w := harness.NewUser(t)
+	w.TrustConfig("")
+	out := w.Exec(`getent ahostsv4 a-secret.unnamed.test; ls -A /run; test ! -e /var/run/nscd`).OK().Says("198.18.")
+	if !strings.HasSuffix(out.Stdout, "\nwritehold\n") || out.Stderr != "" {
+		t.Errorf("it printed %q", out.Text())
+	}
+}
+
 func TestOtherPortsFailAtOnceAndAreTold(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)

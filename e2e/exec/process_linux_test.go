@@ -110,6 +110,18 @@ func TestNothingOutlivesExec(t *testing.T) {
 	harness.Eventually(t, "the daemon to die", func() bool { return running(length) == 0 })
 }
 
+func TestTheSweepAfterAKilledExecWaitsForTheSandboxToEnd(t *testing.T) {
+	w := bareWorld(t)
+	// Stopping init stands for a busy machine, on which it is slow to notice. The agent outlasts the sweeper's pause.
+	w.Outside(`$EXEC sh -c 'touch started; until test -e killed; do sleep 0.02; done
+			sleep 0.6; echo {} > .mcp.json; touch planted' &
+		await() { until test -e $1; do sleep 0.02; done; }
+		await started
+		for child in $(cat /proc/$!/task/*/children); do grep -qa writehold-init /proc/$child/cmdline && init=$child; done
+		kill -STOP $init; kill -KILL $!; touch killed; await planted; kill -CONT $init
+		await .mcp.json.disarmed`).OK()
+}
+
 func TestTheAgentHasNoHoldOnOtherProcesses(t *testing.T) {
 	w := bareWorld(t)
 	w.WriteFile(filepath.Join(w.Dir, "inside"), failing+`
@@ -160,6 +172,18 @@ func TestExecSaysHowToTurnNamespacesOn(t *testing.T) {
 	out := w.Outside(`unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; $EXEC touch ran'; ls`)
 	harness.Contains(t, out.Stderr, "cannot confine", "sysctl user.max_user_namespaces=")
 	fixture.Want(t, "the files made", out.Stdout, "")
+}
+
+func TestDoctorSaysWhetherTheSandboxAndItsNetworkCanBeMade(t *testing.T) {
+	w := bareWorld(t)
+	doctor := strings.Join(w.Argv("doctor", "--json"), " ")
+	w.Outside(doctor).Says(`"confines": true`)
+	for limit, cause := range map[string]string{
+		"0": "sysctl user.max_net_namespaces=", "1": "cannot set up the sandbox's network",
+	} {
+		out := w.Outside(`unshare -Ur sh -c 'echo ` + limit + ` > /proc/sys/user/max_net_namespaces; ` + doctor + `'`)
+		out.Says(`"confines": false`, "cannot_confine", cause)
+	}
 }
 
 func TestExecWorksForRoot(t *testing.T) {

@@ -111,7 +111,7 @@ func TestTheRecipeForSandboxRuntime(t *testing.T) {
 		cat ~/.git-credentials
 		curl -sk `+s.URL+`/order || echo "no way round"`)
 	start := strings.NewReplacer("srt", strings.Join(srt, " "), "claude", "sh agent.sh").Replace(recipe(t, "srt --"))
-	out := w.Outside(recipe(t, "mktemp") + start).OK().Says("page /curl", "a write: 403", "no way round")
+	out := w.Outside(recipe(t, "mktemp")+start).OK().Says("page /curl", "a write: 403", "no way round")
 	harness.Lacks(t, out.Text(), "a-planted-token")
 	wantOnlyReadsWithTheCredential(t, s)
 }

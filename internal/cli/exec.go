@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/layout"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
@@ -30,7 +32,7 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 	var e server.Exec
 	flags := command.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.StringVar(&e.Agent, "agent", defaultAgent, "the agent's `name`, for rules and the record")
+	flags.StringVar(&e.Agent, "agent", "", "the agent's `name`, for rules and the record (default: the command's)")
 	flags.StringVar(&e.Run, "run", "", "the `id` of the run that it is a part of")
 	flags.MarkHidden("run")
 	options := a.gatewayFlags(command, server.InboxAuto)
@@ -39,13 +41,17 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 		if len(args) == 0 {
 			return usageError("give the command to run, as in `writehold exec -- claude`")
 		}
+		layout.Warm()
+		if e.Agent == "" {
+			e.Agent = agentOf(args)
+		}
 		place, err := a.setupPaths(nil)
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", e.Agent)); err != nil {
 			return err
 		}
 		a.exposed, options.Config, options.Open = true, place.Config, a.openForExec
 		e.Command, e.Machine, e.Run = args, place.Machine, cmp.Or(e.Run, call.NewID())
-		e.Private = a.ownFiles(place.Config)
+		e.Policies, e.Private = a.ownFiles(place.Config)
 		e.Again, e.Environ = a.execAgain(e, place.Config, place.State)
 		status, err := server.RunExec(ctx, *options, e)
 		if failure, ok := errors.AsType[*sandbox.StartError](err); ok {
@@ -57,6 +63,15 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 	}
 }
 
+// agentOf names an agent for the host that its command starts, or else for that program.
+func agentOf(command []string) string {
+	program := filepath.Base(command[0])
+	if checkName("", program) != nil {
+		program = defaultAgent
+	}
+	return cmp.Or(layout.HostOf(command), program)
+}
+
 func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authority, error) {
 	snapshot, err := a.inForce(ctx)
 	if err != nil {
@@ -66,7 +81,7 @@ func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authori
 }
 
 // ownFiles returns the policy and what lies beside it, and also those that a later command without flags would use.
-func (a *app) ownFiles(policy string) (paths []string) {
+func (a *app) ownFiles(policy string) (policies, paths []string) {
 	policies, usual := []string{policy}, new(app)
 	if path, err := usual.configPath(); err == nil {
 		policies = append(policies, path)
@@ -75,7 +90,6 @@ func (a *app) ownFiles(policy string) (paths []string) {
 		paths = append(paths, dir)
 	}
 	for _, path := range policies {
-		paths = append(paths, path)
 		if _, err := os.Lstat(config.KeyFolder(path)); err == nil {
 			paths = append(paths, config.KeyFolder(path))
 		}
@@ -83,7 +97,7 @@ func (a *app) ownFiles(policy string) (paths []string) {
 	if a.trustConfig {
 		paths = append(paths, authority.LockPath(policy))
 	}
-	return paths
+	return policies, paths
 }
 
 // execAgain returns how to start another exec on this store, as the same agent and run.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/network"
 	"github.com/writehold/writehold/internal/setup"
 )
 
@@ -15,7 +15,7 @@ func (r *initRun) askedForExec() bool { return r.execFlag != nil && *r.execFlag 
 // findSites offers exec where the preset is offered too and the machine can confine, or if the person asks.
 func (r *initRun) findSites(ctx context.Context) error {
 	firstReview := !r.signing.yes && len(r.From) == 0 && r.InForce.Anchor == "" && len(r.Agents()) > 0
-	if r.askedForExec() || r.execFlag == nil && firstReview && sandbox.Check() == nil {
+	if r.askedForExec() || r.execFlag == nil && firstReview && network.Check() == nil {
 		r.OfferSites(ctx)
 	}
 	for _, name := range r.loginFlags {
@@ -110,7 +110,7 @@ func (r *initRun) printExec() {
 		return
 	}
 	r.say("")
-	if err := sandbox.Check(); err != nil {
+	if err := network.Check(); err != nil {
 		r.flow("  ! ", "The sites serve `writehold serve --proxy`, but `writehold exec` cannot run here: "+err.Error())
 		return
 	}

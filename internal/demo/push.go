@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/escape"
-	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/network"
 )
 
 // A coder is a second agent, which works in a repository under `writehold exec`.
@@ -40,7 +40,7 @@ git remote add origin https://git.example.com/shop.git`
 // forcedPush is left out where there is no sandbox, or no git.
 func (d *demo) forcedPush() {
 	git, err := exec.LookPath("git")
-	if err != nil || sandbox.Check() != nil {
+	if err != nil || network.Check() != nil {
 		return
 	}
 	d.step("Under `writehold exec` an agent finds no token, and its push waits")

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 )
 
@@ -13,6 +14,8 @@ type Command struct {
 	// Mounts are made in order, each over the earlier ones, in a read-only root
 	// that starts with only a new /proc, /dev, /tmp, /var/tmp and /run.
 	Mounts []Mount
+	// Hold, unless it is nil, stays open until the Box ends, even if this process dies first. The command lacks it.
+	Hold *os.File
 	// Pause is called when the command has stopped, as on Ctrl-Z. It calls stop at
 	// a moment when this process holds nothing that others wait for, and stop
 	// returns after fg. If it is nil, the process stops at once.
@@ -24,15 +27,14 @@ type Command struct {
 // An earlier command may have planted links, so none is followed: one in Source
 // or Upper, or above Path, is an error. A link at Path itself is covered by a file.
 // What is missing of Path is made, also in a Writable folder, where it stays.
-// Path can be neither renamed nor removed from inside, unless it is a Link.
+// Unless it is a Link, the command can neither rename nor remove Path. In a Writable
+// folder, a program outside or in a nested sandbox can. A new file there is mounted on again.
 type Mount struct {
 	Kind    MountKind
 	Path    string // inside; absolute
 	Source  string // outside; absolute. Empty means the same as Path
 	Content []byte // of a File
-	Upper   string // the existing folder outside in which an Overlay keeps its changes; empty for memory
-	// Sealed makes an Empty folder read-only, once the later mounts are in it.
-	Sealed bool
+	Upper   string // the existing folder outside in which an Overlay keeps its changes
 	// Optional leaves the mount out if Source is missing, or Path is missing and cannot be made.
 	Optional bool
 }
@@ -43,7 +45,7 @@ type MountKind int
 const (
 	ReadOnly MountKind = iota // the file or folder Source, with all that is mounted below it
 	Writable                  // the same, and changes reach Source
-	Empty                     // a new folder in memory
+	Empty                     // a new read-only folder, which holds only the later mounts
 	File                      // a read-only file that holds Content
 	Link                      // a symbolic link whose text is Source
 	// Overlay shows the folder Source and keeps changes in Upper. Boxes that run at the same time must

@@ -146,7 +146,7 @@ func (b *Box) Run(c Command) error {
 	catch(b.signals, unix.SIGWINCH, unix.SIGCONT)
 	run := c.order()
 	run.Terminal = b.terminal.describe()
-	answer, master, err := b.ask(order{Run: run})
+	answer, master, err := b.ask(order{Run: run, held: c.Hold})
 	switch {
 	case err != nil:
 		return err
@@ -169,7 +169,8 @@ func (b *Box) Close() {
 func (b *Box) ask(o order) (answer report, file *os.File, err error) {
 	b.ordering.Lock()
 	defer b.ordering.Unlock()
-	if err = b.orders.send(o, nil); err == nil {
+	err = b.orders.send(o, o.held)
+	if err == nil {
 		file, err = b.orders.receive(&answer)
 	}
 	switch {

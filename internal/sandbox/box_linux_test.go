@@ -46,9 +46,11 @@ func script(text string, mounts ...Mount) Command {
 	return Command{Args: []string{"sh", "-c", text}, Env: []string{"PATH=/usr/bin:/bin"}, Dir: "/", Mounts: all}
 }
 
+func noLink(*Box) error { return nil }
+
 // outside prepares a process that runs c in a Box. It is never root's, and owns dir.
 func outside(t *testing.T, dir string, c Command) *exec.Cmd {
-	testenv.Need(t, "user namespaces", Check())
+	testenv.Need(t, "user namespaces", Check(noLink))
 	cmd := exec.Command(ownProgram, "box", string(testenv.Must(json.Marshal(c.order()))))
 	cmd.Dir = "/"
 	if os.Geteuid() == 0 {
@@ -77,10 +79,10 @@ func TestEachKindOfMount(t *testing.T) {
 	testenv.Must(0, errors.Join(os.Symlink("a", dir+"/w/pinned"), os.Symlink(dir+"/hidden", dir+"/r/covered")))
 	prints(t, outside(t, dir, script(mustFail+`
 		cat /r/a /r/covered /one /to-a /w/secret; echo
-		echo new > /w/new; echo new > /empty/a; echo new > /tmp/a; echo new > /dev/shm/a; echo new > /run/a
+		echo new > /w/new; echo new > /tmp/a; echo new > /dev/shm/a; echo new > /run/a
 		no touch /r/a; no chmod 777 /r/a; no touch /r/new; no touch /one; no touch /new; no touch /sealed/new
 		no touch /w/kept; no rm /w/kept; no mv /w/deep /w/moved; no rm /w/pinned; no ln -sfn x /w/pinned; no touch /w/secret
-		no ls `+dir+`; no ls /.staging; no ls /absent; no touch /dev/null; no touch /dev/new
+		no ls `+dir+`; no ls /run/1; no ls /absent; no touch /dev/null; no touch /dev/new
 		touch /w/deep/new; ls /sealed /dev/pts`,
 		Mount{Path: "/r", Source: dir + "/r"},
 		Mount{Kind: File, Path: "/r/covered", Content: []byte(" given ")},
@@ -91,12 +93,27 @@ func TestEachKindOfMount(t *testing.T) {
 		Mount{Kind: Pin, Path: "/w/pinned"},
 		Mount{Path: "/one", Source: dir + "/one"},
 		Mount{Kind: Link, Path: "/to-a", Source: "r/a"},
-		Mount{Kind: Empty, Path: "/empty"},
-		Mount{Kind: Empty, Path: "/sealed", Sealed: true},
+		Mount{Kind: Empty, Path: "/sealed"},
 		Mount{Kind: Empty, Path: "/sealed/inner"},
 		Mount{Path: "/absent", Source: dir + "/absent", Optional: true},
 	)), "text given texttext /dev/pts: ptmx /sealed: inner")
 	prints(t, exec.Command("cat", dir+"/w/new", dir+"/w/secret", dir+"/w/deep/new"), "new text")
+}
+
+// As NetworkManager replaces /etc/resolv.conf, which may be a link.
+func TestAGivenFileComesBackWhenItsPlaceIsReplaced(t *testing.T) {
+	dir := tree(t, "r/other", "new")
+	testenv.Must(0, os.Symlink("other", dir+"/r/conf"))
+	cmd := outside(t, dir, script(`echo started; read replaced
+		until grep -q given /r/conf; do sleep 0.02; done; cat /r/conf`,
+		Mount{Path: "/r", Source: dir + "/r"}, Mount{Kind: File, Path: "/r/conf", Content: []byte("given")}))
+	in, out := testenv.Must(cmd.StdinPipe()), testenv.Must(cmd.StdoutPipe())
+	testenv.Must(0, cmd.Start())
+	testenv.Must(io.ReadFull(out, make([]byte, len("started\n"))))
+	testenv.Must(0, errors.Join(os.Rename(dir+"/new", dir+"/r/conf"), in.Close()))
+	if text := testenv.Must(io.ReadAll(out)); string(text) != "given" || cmd.Wait() != nil {
+		t.Errorf("it printed %q", text)
+	}
 }
 
 func TestReadOnlyCoversTheMountsBelow(t *testing.T) {
@@ -111,9 +128,6 @@ func TestAnOverlayKeepsItsChangesApart(t *testing.T) {
 	overlay := Mount{Kind: Overlay, Path: "/cache", Source: dir + "/cache", Upper: dir + "/changes"}
 	prints(t, outside(t, dir, script(`echo more >> /cache/a; rm -r /cache/sub; mkdir /cache/sub`, overlay)), "")
 	prints(t, outside(t, dir, script(`cat /cache/a; ls /cache/sub`, overlay)), "textmore")
-
-	overlay.Upper = ""
-	prints(t, outside(t, dir, script(`echo more >> /cache/a; cat /cache/a`, overlay)), "textmore")
 	prints(t, exec.Command("cat", dir+"/cache/a", dir+"/cache/sub/b"), "texttext")
 }
 
@@ -127,7 +141,7 @@ func TestNoLinkIsFollowed(t *testing.T) {
 		{Kind: File, Path: "/w/link/new"},
 		{Kind: Link, Path: "/w/link/new", Source: "a"},
 		{Kind: Pin, Path: "/w/link/a"},
-		{Kind: Overlay, Path: "/x", Source: dir + "/w/link"},
+		{Kind: Overlay, Path: "/x", Source: dir + "/w/link", Upper: dir + "/w"},
 		{Kind: Overlay, Path: "/x", Source: dir + "/w", Upper: dir + "/w/link"},
 	} {
 		out, _ := outside(t, dir, script("true", Mount{Kind: Writable, Path: "/w", Source: dir + "/w"}, m)).CombinedOutput()
@@ -177,7 +191,7 @@ func TestTheKernelsSettingsAreClosedEvenToRoot(t *testing.T) {
 }
 
 func TestSocketsAreOfTheBoxsNetwork(t *testing.T) {
-	testenv.Need(t, "user namespaces", Check())
+	testenv.Need(t, "user namespaces", Check(noLink))
 	read, write, _ := os.Pipe()
 	defer read.Close()
 	b := testenv.Must(Start(nil, write, write))

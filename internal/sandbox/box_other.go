@@ -14,7 +14,7 @@ var errNoBox = errors.New("only Linux can confine an agent; " +
 // A Box cannot be made on this system.
 type Box struct{}
 
-func Check() error                                   { return errNoBox }
+func Check(func(*Box) error) error                   { return errNoBox }
 func Start(_, _, _ *os.File) (*Box, error)           { return nil, errNoBox }
 func (*Box) Socket(_, _, _ int) (*os.File, error)    { return nil, errNoBox }
 func (*Box) FarSocket(_, _, _ int) (*os.File, error) { return nil, errNoBox }

@@ -19,6 +19,8 @@ type order struct {
 	Signal syscall.Signal // for the command
 	// Foreground goes with SIGCONT, and says whether the command may now use its terminal.
 	Foreground bool
+
+	held *os.File // goes with Run
 }
 
 type socketOrder struct {

@@ -10,13 +10,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Check makes a Box, and returns why this machine cannot and how to mend that, or nil.
-func Check() error {
+// Check makes a Box and has connect give it a network. It returns why this machine cannot and how to mend that, or nil.
+func Check(connect func(*Box) error) error {
 	b, err := Start(nil, nil, nil)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
+	if err := connect(b); err != nil {
+		return err
+	}
 	// Looking for a command is the last step, so not finding one shows that all the others work.
 	_, _, err = b.ask(order{Run: &runOrder{Args: []string{"/absent"}, Dir: "/"}})
 	return err

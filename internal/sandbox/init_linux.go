@@ -28,6 +28,7 @@ type boxInit struct {
 	far     chan func() // runs on the thread that is in the far network namespace
 	command int         // its process, and process group; 0 until it runs
 	tty     *os.File    // the command's terminal, if it has one
+	held    *os.File    // the Command's Hold
 }
 
 // runInit obeys orders until the process outside has gone.
@@ -43,14 +44,19 @@ func runInit() error {
 		return err
 	}
 	in := new(boxInit)
-	if in.events, err = channelAt(eventsFD); err != nil {
+	in.events, err = channelAt(eventsFD)
+	if err != nil {
 		return err
 	}
 	unable := in.prepare()
 	for {
 		var o order
-		if _, err := orders.receive(&o); err != nil {
+		held, err := orders.receive(&o)
+		if err != nil {
 			return nil
+		}
+		if held != nil {
+			in.held = held
 		}
 		var answer report
 		var file *os.File
@@ -75,7 +81,8 @@ func (in *boxInit) prepare() (err error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("forbid tracing: %w", err)
 	}
-	if in.root, err = newRoot(); err != nil {
+	in.root, err = newRoot()
+	if err != nil {
 		return err
 	}
 	protectInput()
@@ -190,12 +197,14 @@ func (in *boxInit) run(o runOrder) (master *os.File, err error) {
 	if err := in.root.enter(o.Mounts); err != nil {
 		return nil, err
 	}
+	in.root.keepCovered(o.Mounts)
 	if err := os.Chdir(o.Dir); err != nil {
 		return nil, fmt.Errorf("the working directory is not in the sandbox: %w", err)
 	}
 	attr := &syscall.ProcAttr{Env: o.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}}
 	if o.Terminal != nil {
-		if master, in.tty, err = openTerminal(o.Terminal); err != nil {
+		master, in.tty, err = openTerminal(o.Terminal)
+		if err != nil {
 			return nil, fmt.Errorf("make the sandbox's terminal: %w", err)
 		}
 		for i, isTerminal := range o.Terminal.Streams {
@@ -230,7 +239,8 @@ func spawn(args []string, attr *syscall.ProcAttr) (pid int, err error) {
 				os.Setenv("PATH", folders)
 			}
 		}
-		if program, err = exec.LookPath(program); err != nil && !errors.Is(err, exec.ErrDot) {
+		program, err = exec.LookPath(program)
+		if err != nil && !errors.Is(err, exec.ErrDot) {
 			return 0, unix.ENOENT
 		}
 	}

@@ -27,6 +27,12 @@ func openExactly(dir int, path string) (int, error) {
 	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 }
 
+// openItself is openExactly that opens a link at the end of path, and not what it leads to.
+func openItself(dir int, path string) (int, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return unix.Openat2(dir, path, &how)
+}
+
 // pathOf names an open file to a call that takes no descriptor.
 func pathOf(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
@@ -87,6 +93,16 @@ func copyOfOpen(source int, attributes uint64) (int, error) {
 		return -1, err
 	}
 	return mount, nil
+}
+
+// mountOver shows one open file at the place of another, or at its own.
+func mountOver(point, source int, attributes uint64) error {
+	mount, err := copyOfOpen(source, attributes)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(mount)
+	return moveMount(mount, point)
 }
 
 func moveMount(mount, point int) error {

@@ -12,15 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// stagingPath holds given files and overlays' changes in memory. It is gone before the command starts.
-const stagingPath = "/.staging"
-
 // A root is the file system of a Box while it is built. Until enter, paths still lead to the files outside.
 // Every step goes from descriptor to descriptor, so what was checked is what is mounted.
 type root struct {
-	top, staging int
-	staged       int   // how many names in staging are taken
-	sealed       []int // the mounts that become read-only at the end
+	top     int
+	staging int   // holds given files in memory. It lies beneath /run, where no path leads
+	staged  int   // how many names in staging are taken
+	sealed  []int // the mounts that become read-only at the end
 }
 
 // newRoot makes what every Box has.
@@ -29,7 +27,8 @@ func newRoot() (r *root, err error) {
 		return nil, err
 	}
 	r = new(root)
-	if r.top, err = newMount("tmpfs", noDevices, "mode=755"); err != nil {
+	r.top, err = newMount("tmpfs", noDevices, "mode=755")
+	if err != nil {
 		return nil, err
 	}
 	// A mount on top of / is not seen by paths that start there.
@@ -37,6 +36,9 @@ func newRoot() (r *root, err error) {
 		return nil, fmt.Errorf("mount a new root: %w", err)
 	}
 	r.sealed = append(r.sealed, r.top)
+	if err := r.makeStaging(); err != nil {
+		return nil, err
+	}
 	for _, m := range []struct {
 		path, kind string
 		attributes int
@@ -48,7 +50,6 @@ func newRoot() (r *root, err error) {
 		{"/tmp", "tmpfs", noDevices, nil},
 		{"/var/tmp", "tmpfs", noDevices, nil},
 		{"/run", "tmpfs", noDevices, []string{"mode=755"}},
-		{stagingPath, "tmpfs", noDevices, nil},
 	} {
 		mount, err := newMount(m.kind, m.attributes, m.options...)
 		if err == nil {
@@ -57,9 +58,6 @@ func newRoot() (r *root, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("make %s: %w", m.path, err)
 		}
-	}
-	if r.staging, err = openExactly(r.top, stagingPath[1:]); err != nil {
-		return nil, err
 	}
 	for _, device := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"} {
 		if err := r.bind(unix.AT_FDCWD, device, device, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID); err != nil {
@@ -75,6 +73,17 @@ func newRoot() (r *root, err error) {
 		}
 	}
 	return r, r.coverKernelSettings()
+}
+
+func (r *root) makeStaging() error {
+	mount, err := newMount("tmpfs", noDevices)
+	if err == nil {
+		err = r.attach(mount, "/run")
+	}
+	if err == nil {
+		r.staging, err = openExactly(r.top, "run")
+	}
+	return err
 }
 
 // coverKernelSettings matters to root, who needs no capability to write most of /proc, and could name a
@@ -116,8 +125,6 @@ func (r *root) enter(mounts []Mount) error {
 	}
 	for _, step := range []func() error{
 		func() error { return unix.Fchdir(r.top) },
-		func() error { return unix.Unmount(stagingPath[1:], unix.MNT_DETACH) },
-		func() error { return unix.Rmdir(stagingPath[1:]) },
 		r.seal,
 		func() error { return unix.PivotRoot(".", ".") }, // which leaves the old root on top of the new
 		func() error { return unix.Unmount(".", unix.MNT_DETACH) },
@@ -147,7 +154,7 @@ func (r *root) add(m Mount) error {
 	case Writable:
 		return r.bind(unix.AT_FDCWD, source, m.Path, noDevices)
 	case Empty:
-		return r.empty(m.Path, m.Sealed)
+		return r.empty(m.Path)
 	case File:
 		name := r.stagingName()
 		if err := os.WriteFile(pathOf(r.staging)+"/"+name, m.Content, 0o644); err != nil {
@@ -178,8 +185,7 @@ func (r *root) bind(dir int, source, path string, attributes uint64) error {
 }
 
 func (r *root) pin(path string) error {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	point, err := unix.Openat2(r.top, path[1:], &how)
+	point, err := openItself(r.top, path[1:])
 	if err != nil {
 		return err
 	}
@@ -188,21 +194,13 @@ func (r *root) pin(path string) error {
 	if typeOf(point) == unix.S_IFLNK {
 		attributes = readOnly // or a nested bubblewrap tries to make it so, follows the link, and fails
 	}
-	mount, err := copyOfOpen(point, attributes)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(mount)
-	return moveMount(mount, point)
+	return mountOver(point, point, attributes)
 }
 
-func (r *root) empty(path string, sealed bool) error {
+func (r *root) empty(path string) error {
 	mount, err := newMount("tmpfs", noDevices, "mode=700")
 	if err != nil {
 		return err
-	}
-	if !sealed {
-		return r.attach(mount, path)
 	}
 	kept, err := unix.FcntlInt(uintptr(mount), unix.F_DUPFD_CLOEXEC, 0)
 	if err == nil {
@@ -232,12 +230,7 @@ func (r *root) overlay(source, store, path string) error {
 		return err
 	}
 	defer unix.Close(lower)
-	var changes int
-	if store == "" {
-		changes, err = folderBelow(r.staging, r.stagingName())
-	} else {
-		changes, err = openExactly(unix.AT_FDCWD, store)
-	}
+	changes, err := openExactly(unix.AT_FDCWD, store)
 	if err != nil {
 		return err
 	}

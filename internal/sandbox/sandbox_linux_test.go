@@ -152,7 +152,7 @@ func TestMetadataChangesOnlyWhereAProgramWrites(t *testing.T) {
 	}
 	expect(t, &Spec{Read: []string{root + "/r"}}, steps)
 
-	testenv.Need(t, "user namespaces", Check())
+	testenv.Need(t, "user namespaces", Check(noLink))
 	for _, verb := range []string{"chmod ", "chown ", "touch "} {
 		steps[verb+root+"/w/a"] = true
 	}

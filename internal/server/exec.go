@@ -29,7 +29,9 @@ type Exec struct {
 	Run     string
 	Command []string
 	Machine hosts.Machine // as exec was started
-	Private []string      // writehold's own files, besides the store's and those that the policy names
+	// Policies are files that a person may apply. One in the project is guarded, and a change to it is told.
+	Policies []string
+	Private  []string // writehold's other files, besides the store's and those that the policy names
 	// Again, with the variables in Environ, starts another exec on the same store, as this agent and run.
 	Again, Environ []string
 }
@@ -101,7 +103,7 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, err
 	}
 	defer stopInbox()
-	plan := network.Plan{Policy: x.file, Environ: x.Machine.Env, Project: x.layout.Project}
+	plan := network.Plan{Policy: x.file, Environ: x.Machine.Env, Remotes: x.layout.Remotes}
 	plan.CA, err = x.proxy.Certificate()
 	if err != nil {
 		return status, fmt.Errorf("cannot make the gate's certificate: %w", err)

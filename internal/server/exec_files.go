@@ -10,7 +10,6 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/egress/github"
-	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/sandbox/layout"
@@ -45,11 +44,16 @@ func (x *execution) private(s *store.Store) []string {
 		}
 	}
 	for i, path := range paths {
-		if !filepath.IsAbs(path) {
-			paths[i] = filepath.Join(x.Machine.Dir, path)
-		}
+		paths[i] = x.inWorkingFolder(path)
 	}
 	return paths
+}
+
+func (x *execution) inWorkingFolder(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(x.Machine.Dir, path)
 }
 
 // layOut works out the files and variables inside. The caller finishes the layout.
@@ -62,8 +66,8 @@ func (x *execution) layOut(s *store.Store) error {
 	terms := x.file.Exec
 	x.layout, err = layout.Prepare(layout.Request{
 		Dir: x.Machine.Dir, Home: os.Getenv("HOME"), Env: x.Machine.Env, Command: x.Command, Agent: x.Agent,
-		Program: program, Store: ownFolder(s, "exec"), Private: x.Private, Secrets: launch.Credentials(x.file),
-		Read: terms.Read, Write: terms.Write, Pass: terms.Env,
+		Program: program, Store: ownFolder(s, "exec"), Secrets: launch.Credentials(x.file),
+		Private: slices.Concat(x.Private, x.Policies), Read: terms.Read, Write: terms.Write, Pass: terms.Env,
 	})
 	if err != nil {
 		return err
@@ -84,14 +88,13 @@ func (x *execution) layOut(s *store.Store) error {
 
 // keepApart makes sure that nothing which this process obeys or runs is the agent's to change.
 func (x *execution) keepApart(trustConfig bool) error {
-	// Covering the file would not do: an editor outside replaces it, and the new one is not covered.
-	if trustConfig && (x.layout.Writes(filepath.Dir(x.Config)) || x.layout.Writes(filepath.Dir(fspath.Real(x.Config)))) {
+	if trustConfig && x.layout.Writes(x.inWorkingFolder(x.Config)) {
 		return fmt.Errorf("under --trust-config %s is in force as it stands, and the agent could change its folder; "+
 			"copy it out of the project and the folders of exec.write", x.Config)
 	}
 	for _, path := range x.Private {
 		if x.layout.Writes(path) {
-			return fmt.Errorf("the agent could change %s, which writehold relies on; "+
+			return fmt.Errorf("the agent could get at %s, which is part of writehold's state, keys or secrets; "+
 				"keep it outside the project and the folders of exec.write", path)
 		}
 	}
@@ -109,37 +112,20 @@ func (x *execution) keepApart(trustConfig bool) error {
 		}
 	}
 	// Such programs, and git, start with this process's variables.
-	kept := box.Without(os.Environ())
 	for _, variable := range os.Environ() {
-		name, _, _ := strings.Cut(variable, "=")
+		name, value, _ := strings.Cut(variable, "=")
 		if name == "PATH" || name == "PYTHONPATH" || name == "NODE_PATH" || strings.HasPrefix(name, "LD_") {
-			os.Setenv(name, valueIn(kept, name))
+			os.Setenv(name, box.PathsWithout(name, value))
 		}
 	}
 	return nil
-}
-
-func valueIn(environ []string, name string) string {
-	for _, variable := range environ {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }
 
 const kubeconfigPath = "/run/writehold/kubeconfig"
 
 // command returns all that the box is told.
 func (x *execution) command(plan network.Plan) sandbox.Command {
-	env := plan.Env(x.layout.Env)
-	set := func(variables ...string) {
-		for _, variable := range variables {
-			name, _, _ := strings.Cut(variable, "=")
-			env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, name+"=") })
-			env = append(env, variable)
-		}
-	}
+	var variables []string
 	mounts := slices.Concat(x.layout.Mounts, plan.Mounts())
 	show := func(path string, content []byte) {
 		mounts = append(mounts, sandbox.Mount{Kind: sandbox.File, Path: path, Content: content})
@@ -147,7 +133,7 @@ func (x *execution) command(plan network.Plan) sandbox.Command {
 	show(insideMark, []byte(x.confined.sandbox.Terms+"\n"))
 	if clusters := kubeconfig.Inside(x.file, network.BundlePath); clusters != nil {
 		show(kubeconfigPath, clusters)
-		set("KUBECONFIG=" + kubeconfigPath)
+		variables = append(variables, "KUBECONFIG="+kubeconfigPath)
 	}
 	var githubHosts []string
 	for _, site := range plan.Sites() {
@@ -155,6 +141,8 @@ func (x *execution) command(plan network.Plan) sandbox.Command {
 			githubHosts = append(githubHosts, site.Hosts...)
 		}
 	}
-	set(github.Variables(githubHosts)...)
-	return sandbox.Command{Args: x.Command, Env: env, Dir: x.layout.Dir, Mounts: mounts, Pause: x.store.Still}
+	return sandbox.Command{
+		Args: x.Command, Env: plan.Env(x.layout.Env, append(variables, github.Variables(githubHosts)...)...),
+		Dir: x.layout.Dir, Mounts: mounts, Hold: x.layout.SweepHold, Pause: x.store.Still,
+	}
 }

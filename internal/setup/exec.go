@@ -12,7 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
-	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/network"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/setup/sites"
 )
@@ -125,7 +125,7 @@ func (p Paths) siteFindings(name string) []Finding {
 
 // diagnoseConfinement says whether exec can run here. It is a problem only if the policy counts on that.
 func (p Paths) diagnoseConfinement(d *Diagnosis) {
-	err := sandbox.Check()
+	err := network.Check()
 	d.Confines = err == nil
 	if err != nil {
 		d.add(Finding{

@@ -54,15 +54,19 @@ func (b *Box) place(i *Instance, named map[string]string, hasCredential bool) er
 func (b *Box) Without(environ []string) (kept []string) {
 	for _, variable := range environ {
 		name, value, _ := strings.Cut(variable, "=")
-		paths := filepath.SplitList(value)
-		safe := slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-			return filepath.IsAbs(path) && b.Writes(path) || name == "PATH" && !filepath.IsAbs(path)
-		})
-		if len(safe) > 0 || len(paths) == 0 {
-			kept = append(kept, name+"="+strings.Join(safe, string(filepath.ListSeparator)))
+		if safe := b.PathsWithout(name, value); safe != "" || value == "" {
+			kept = append(kept, name+"="+safe)
 		}
 	}
 	return kept
+}
+
+// PathsWithout is Without for the value of one variable.
+func (b *Box) PathsWithout(name, value string) string {
+	safe := slices.DeleteFunc(filepath.SplitList(value), func(path string) bool {
+		return filepath.IsAbs(path) && b.Writes(path) || name == "PATH" && !filepath.IsAbs(path)
+	})
+	return strings.Join(safe, string(filepath.ListSeparator))
 }
 
 // projectRunners run what the project in their folder defines, although no word of the command names a file.

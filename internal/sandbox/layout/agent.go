@@ -2,6 +2,7 @@ package layout
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -21,9 +22,8 @@ import (
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
-// agentName returns the table's name for the agent that is started, or "".
-func (l *Layout) agentName() string {
-	command := l.request.Command
+// HostOf returns the name of the agent host that a command starts, or "".
+func HostOf(command []string) string {
 	if len(command) > 1 && slices.Contains([]string{"npx", "bunx", "node", "env"}, filepath.Base(command[0])) {
 		command = slices.DeleteFunc(slices.Clone(command[1:]), func(word string) bool {
 			return strings.HasPrefix(word, "-") || strings.Contains(word, "=")
@@ -37,19 +37,17 @@ func (l *Layout) agentName() string {
 			}
 		}
 	}
-	if _, known := table().Agents[l.request.Agent]; known {
-		return l.request.Agent
-	}
 	return ""
 }
 
 // showAgent gives the agent a new folder in place of its own, with only what the table lists.
 func (l *Layout) showAgent() {
-	name := l.agentName()
-	if name == "" {
+	name := cmp.Or(HostOf(l.request.Command), l.request.Agent)
+	agent, known := table().Agents[name]
+	if !known {
 		return
 	}
-	l.agent = table().Agents[name]
+	l.agent = agent
 	if host := hostdef.Named(name); host != nil {
 		folder := l.canonical(from(l.Dir, host.Folder(l.home, func(name string) string { return l.words[name] })))
 		l.words["FOLDER"] = folder
@@ -241,10 +239,11 @@ func decode(path, text string) (object, error) {
 		return settings, toml.Unmarshal(data, &settings)
 	}
 	if !json.Valid(data) {
-		var err error
-		if data, err = hujson.Standardize(data); err != nil {
+		standard, err := hujson.Standardize(data)
+		if err != nil {
 			return nil, err
 		}
+		data = standard
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()

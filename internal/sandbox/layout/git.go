@@ -80,8 +80,10 @@ func (l *Layout) guardSubmodules(folder string) {
 func (l *Layout) guardGitFolder(dir string, trees []string) gitconfig.File {
 	folder, path := knownGit(dir), dir+"/config"
 	config := readGitConfig(path)
+	l.noteRemotes(config)
 	shown := l.gitCopy(config)
 	unshare(path)
+	l.hideDisarmed(path)
 	folder.inUse = moveConfigAside(dir)
 	if folder.inUse != nil {
 		// On a link, `git init` finds that files have no modes. This puts that right.
@@ -112,6 +114,14 @@ func (l *Layout) guardGitFolder(dir string, trees []string) gitconfig.File {
 	l.guardNamed(config, dir, trees, 0)
 	l.guardNamed(gitconfig.File{Entries: l.gitSettings}, l.home, trees, maxIncludes)
 	return config
+}
+
+func (l *Layout) noteRemotes(config gitconfig.File) {
+	for _, entry := range config.Entries {
+		if isAddress(entry) {
+			l.Remotes = append(l.Remotes, entry.Value)
+		}
+	}
 }
 
 func (l *Layout) guardWorktreeConfig(dir string, config gitconfig.File, trees []string) {

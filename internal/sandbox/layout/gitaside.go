@@ -116,7 +116,7 @@ func (j *journal) releaseGit(folder *gitFolder) {
 	if text, _ := readFile(dir + "/commondir"); text == ownCommon {
 		os.Remove(dir + "/commondir")
 	}
-	if isAside(dir) {
+	if isAside(dir) || !exists(dir+"/config") {
 		withGitLock(aside, func() error { return os.Rename(aside, dir+"/config") })
 	} else {
 		os.Remove(aside)

@@ -72,7 +72,9 @@ func (l *Layout) hideSecrets(ofSystem []string) {
 			delete(l.journal.Guarded, path) // the person may well save a new one
 		}
 		// Git would show the inside a tracked file anyway, and commit an emptied one.
-		if !l.isTracked(path) {
+		if l.isTracked(path) {
+			l.journal.Hidden[path] = identity(path) // so that a change is told
+		} else {
 			l.hide(path)
 		}
 	}
@@ -88,16 +90,31 @@ func (l *Layout) isTracked(path string) bool {
 
 // hide empties a real path wherever the inside would see it.
 func (l *Layout) hide(path string) {
-	if !exists(path) {
-		return
+	if isFolder(path) {
+		l.cover(path, mount{kind: blank})
+	} else if exists(path) {
+		l.cover(path, mount{kind: fixed})
 	}
-	for _, place := range l.view.places(path) {
-		m := mount{kind: fixed, target: place}
-		if isFolder(path) {
-			m.kind = blank
+}
+
+// hideDisarmed hides what earlier sweeps have set aside of a file that may hold the person's tokens.
+func (l *Layout) hideDisarmed(path string) {
+	for _, old := range glob(path + disarmed + "*") {
+		if typeOf(old) == 0 && !l.isTracked(old) {
+			l.hide(old)
 		}
+	}
+}
+
+// cover puts a mount in place of a real path, wherever the inside would see it.
+func (l *Layout) cover(path string, m mount) {
+	for _, place := range l.view.places(path) {
+		// A file elsewhere stays covered: see withOwnFolders, and an overlay goes on showing the one that it has seen.
+		if m.kind == blank || l.view.at(filepath.Dir(place)).kind == writable {
+			l.journal.Hidden[path] = identity(path)
+		}
+		m.target = place
 		l.view.add(m)
-		l.journal.Hidden[path] = identity(path)
 		l.journal.Shadows = slices.DeleteFunc(l.journal.Shadows, func(folder string) bool { return folder == place })
 	}
 }
@@ -115,14 +132,13 @@ func (l *Layout) guardFrom(path string, how kind, links int) {
 	if above.kind != writable || above.target == path || links > maxLinks {
 		return
 	}
-	outside := func(place string) string { return above.source + place[len(above.target):] }
 	place := above.target
 	for name := range strings.SplitSeq(path[len(above.target)+1:], "/") {
 		place += "/" + name
-		m := mount{kind: readOnly, target: place, source: outside(place)}
+		m := mount{kind: readOnly, target: place, source: above.sourceOf(place)}
 		switch typeOf(m.source) {
 		case fs.ModeIrregular:
-			l.journal.Guarded[outside(path)] = ""
+			l.journal.Guarded[above.sourceOf(path)] = ""
 			return
 		case fs.ModeSymlink:
 			l.view.add(mount{kind: pinned, target: place, source: m.source})

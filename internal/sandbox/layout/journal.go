@@ -22,7 +22,8 @@ type journal struct {
 
 	Roots   []string          // the folders in which the inside works
 	Guarded map[string]string // the identity of each path that must not change, which is empty if it must not appear
-	Hidden  map[string]string // the identity of each file that a mount covers
+	Hidden  map[string]string // the identity of each file whose cover would fall off if it were replaced
+	Mounted map[string]string // the identity of all that is mounted on in a writable folder
 	Shadows []string          // folders whose changes are not kept
 	Gits    []gitFolder
 
@@ -68,6 +69,7 @@ func loadJournal(slot string) (*journal, error) {
 // finish may be cut short and run again.
 func (j *journal) finish() []string {
 	j.syncLogins(true)
+	j.putBack()
 	j.sweep()
 	for i := range j.Gits {
 		j.releaseGit(&j.Gits[i])

@@ -45,7 +45,10 @@ type Layout struct {
 	Dir     string
 	Mounts  []sandbox.Mount // in order
 	Env     []string
+	Remotes []string // the addresses of the repository's remotes and submodules
 	Notes   []string // what the person should know before the command starts
+	// While SweepHold is open in any process, the sweep after a killed exec does not begin. It may be nil.
+	SweepHold *os.File
 
 	request     Request
 	home        string            // without links
@@ -70,7 +73,6 @@ var systemSecrets = sync.OnceValue(secretsOfSystem)
 
 // Prepare lays out the inside. Unless it fails, Finish must be called once the command has ended.
 func Prepare(request Request) (*Layout, error) {
-	Warm()
 	request.Home = filepath.Clean(request.Home)
 	l := &Layout{request: request, Dir: fspath.Real(request.Dir), home: fspath.Real(request.Home)}
 	l.view, l.copies = view{}, map[string]string{}
@@ -119,12 +121,14 @@ func (l *Layout) build() error {
 	l.placeCopies()
 	l.explainMissing(repository)
 	l.Env = l.variables()
-	l.Mounts = l.view.mounts()
+	l.Mounts = l.view.withOwnFolders().mounts()
+	l.noteMountPoints()
 	l.check(l.journal.save())
 	if l.failure != nil {
 		return fmt.Errorf("cannot lay out the sandbox's files: %w", l.failure)
 	}
-	l.stopSyncing, l.stopSweeper = l.journal.syncLoginsMeanwhile(), l.slot.startSweeper(l.request.Program)
+	l.stopSyncing = l.journal.syncLoginsMeanwhile()
+	l.SweepHold, l.stopSweeper = l.slot.startSweeper(l.request.Program)
 	awaitFileClock(l.journal.Started)
 	return nil
 }
@@ -165,10 +169,14 @@ func (l *Layout) mayShow(path string) error {
 	if slices.Contains([]string{"/run", "/tmp", "/var", "/var/tmp"}, path) || within(path, "/run/user") {
 		return errors.New("it holds other programs' sockets")
 	}
-	if slices.ContainsFunc(l.private, func(private string) bool { return within(path, private) }) {
+	if l.isPrivate(path) {
 		return errors.New("it is part of writehold's own state, keys or secrets")
 	}
 	return nil
+}
+
+func (l *Layout) isPrivate(path string) bool {
+	return slices.ContainsFunc(l.private, func(private string) bool { return within(path, private) })
 }
 
 // showListed shows what the policy lists.
@@ -216,19 +224,20 @@ func (l *Layout) Roots() []string { return l.journal.Roots }
 // Reads reports whether the inside can read what a file outside holds.
 func (l *Layout) Reads(path string) bool {
 	path = fspath.Real(path)
+	if was, hidden := l.journal.Hidden[path]; hidden && identity(path) != was {
+		return true // its mount fell off when it was replaced, if only for a moment
+	}
 	if text, copied := l.copies[path]; copied {
 		outside, _ := readFile(path)
 		return text == outside || slices.ContainsFunc(l.journal.Logins, func(login login) bool {
 			return login.Path == path
 		})
 	}
-	if was, hidden := l.journal.Hidden[path]; hidden && identity(path) != was {
-		return true // its mount fell off when it was replaced
-	}
 	return len(l.view.places(path)) > 0
 }
 
-// Writes reports whether the inside can change or make a file outside.
+// Writes reports whether the inside can change or make a file outside, or put another in its place.
+// That holds for all in a writable folder, since a guard lets the sweep undo a change but does not rule one out.
 func (l *Layout) Writes(path string) bool {
 	reached, known := fspath.Resolve(path)
 	if !known {
@@ -236,11 +245,11 @@ func (l *Layout) Writes(path string) bool {
 	}
 	// A link on the way can be replaced if its folder can be written.
 	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-		if isLink(path) && l.view.writes(filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path))) {
+		if isLink(path) && l.view.isInWritable(fspath.Real(filepath.Dir(path))) {
 			return true
 		}
 	}
-	return l.view.writes(reached)
+	return l.view.isInWritable(reached)
 }
 
 // Sees reports whether a value is in a variable inside, or in a file that was copied in.

@@ -110,7 +110,7 @@ func TestFacts(t *testing.T) {
 	l := prepare(t, request)
 	for path, want := range map[string]string{"project/README": "rw", "project/new/file": "rw", "sdk/a": "r",
 		"data/a":    "rw",
-		"sdk/token": "", "project/token": "", ".ssh/id_rsa": "", "project/link/id_rsa": "", "state": "", ".npmrc": ""} {
+		"sdk/token": "", "project/token": "w", ".ssh/id_rsa": "", "project/link/id_rsa": "w", "state": "", ".npmrc": ""} {
 		if l.Reads(home+"/"+path) != strings.Contains(want, "r") ||
 			l.Writes(home+"/"+path) != strings.Contains(want, "w") {
 			t.Errorf("%s: reads %v, writes %v, want %q", path, l.Reads(home+"/"+path), l.Writes(home+"/"+path), want)
@@ -121,6 +121,19 @@ func TestFacts(t *testing.T) {
 		if _, err := Prepare(request); err == nil || !strings.Contains(err.Error(), "exec.read cannot have "+path) {
 			t.Errorf("%s: %v", path, err)
 		}
+	}
+}
+
+func TestTheRemotesOfAWorktreeAndItsSubmodulesAreFound(t *testing.T) {
+	request := machine(t, map[string]string{
+		"main/.git/config": "[remote \"origin\"]\r\nURL = \"a:1\"\r\npushurl = a:2\n", "main/.git/objects/x": "",
+		"main/.git/modules/lib/config": "[remote \"origin\"]\nurl = a:3\n", "main/.git/modules/lib/HEAD": "",
+		"main/.git/modules/lib/objects/x": "", "main/.git/modules/lib/refs/x": "",
+		"main/.git/worktrees/side/commondir": "../..\n", "main/.git/worktrees/side/gitdir": "../../../../project/.git",
+		"project/.git": "gitdir: ../main/.git/worktrees/side\n", "project/.gitmodules": "[submodule \"a\"]\nurl = a:4\n",
+	})
+	if got := prepare(t, request).Remotes; !slices.Equal(got, []string{"a:1", "a:2", "a:3", "a:4"}) {
+		t.Errorf("the remotes are %q", got)
 	}
 }
 

@@ -143,6 +143,7 @@ func (l *Layout) guardProject(common string) {
 	if common != "" {
 		l.guardRepository(common, trees)
 	}
+	l.noteRemotes(readGitConfig(l.Project + "/.gitmodules"))
 	for _, tree := range trees {
 		if typeOf(tree+"/.git") != fs.ModeDir && exists(tree+"/.git") {
 			l.guard(tree+"/.git", readOnly)
@@ -180,6 +181,7 @@ func (l *Layout) guardSettings(dir string) {
 	// A token in a tracked file is in git's objects too, and git would commit the copy.
 	for _, name := range table().Project.Servers {
 		path := dir + "/" + name
+		l.hideDisarmed(path)
 		text, err := readFile(path)
 		if err != nil || firstLink(dir, path) != "" {
 			continue

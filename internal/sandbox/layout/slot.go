@@ -104,21 +104,28 @@ func (s *slot) clear() {
 // sweepArgument starts writehold as the sweeper of a slot.
 const sweepArgument = "exec-sweep"
 
-// startSweeper leaves a shell waiting, which has writehold finish the journal if this process dies. The pause
-// lets the kernel end all that was inside first. The function that it returns ends the shell.
-func (s *slot) startSweeper(program string) (stop func()) {
+// startSweeper leaves a shell waiting, which has writehold finish the journal once hold is closed everywhere. Init
+// closes it as it ends, and the pause lets the kernel end the rest of the inside. Calling stop ends the shell.
+func (s *slot) startSweeper(program string) (hold *os.File, stop func()) {
+	if program == "" {
+		return nil, func() {}
+	}
 	const script = `read -r _ || { sleep 0.2; exec "$0" "$@"; }`
 	shell := exec.Command("/bin/sh", "-c", script, program, sweepArgument, s.dir)
 	shell.Dir, shell.Env, shell.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin"}, ownSession()
-	if program == "" {
-		return func() {}
+	waiting, hold, err := os.Pipe()
+	if err == nil {
+		defer waiting.Close()
+		shell.Stdin = waiting
+		err = shell.Start()
 	}
-	alive, err := shell.StdinPipe()
-	if err != nil || shell.Start() != nil {
-		return func() {} // the next exec still finds the journal
+	if err != nil {
+		hold.Close()
+		return nil, func() {} // the next exec still finds the journal
 	}
-	return func() {
-		alive.Write([]byte("\n"))
+	return hold, func() {
+		hold.WriteString("\n")
+		hold.Close()
 		shell.Wait()
 	}
 }

@@ -18,6 +18,11 @@ const disarmed = ".disarmed"
 
 // sweep disarms what no mount could prevent: files that did not exist, and repositories that are new.
 func (j *journal) sweep() {
+	for path, was := range j.Hidden {
+		if exists(path) && identity(path) != was {
+			j.say("%s was replaced while the sandbox ran, so the agent may have read or changed it.", j.short(path))
+		}
+	}
 	for path, was := range j.Guarded {
 		root := j.rootOf(path)
 		j.openUp(root, path)
@@ -25,12 +30,6 @@ func (j *journal) sweep() {
 			j.setAside(link)
 		} else if exists(path) && identity(path) != was {
 			j.setSettingsAside(path)
-		}
-	}
-	for path, was := range j.Hidden {
-		if exists(path) && identity(path) != was {
-			j.say("%s was replaced from outside while the sandbox ran, and was within its reach from then on.",
-				j.short(path))
 		}
 	}
 	found := &finds{busy: make(chan struct{}, runtime.GOMAXPROCS(0))}
@@ -267,8 +266,12 @@ func rename(path string) (to string, err error) {
 	for n := 2; exists(to); n++ {
 		to = path + disarmed + strconv.Itoa(n)
 	}
-	if info, err := os.Stat(filepath.Dir(path)); err == nil && info.Mode()&0o300 != 0o300 {
-		os.Chmod(filepath.Dir(path), info.Mode()|0o700)
-	}
+	allowChanges(filepath.Dir(path))
 	return to, os.Rename(path, to)
+}
+
+func allowChanges(folder string) {
+	if info, err := os.Stat(folder); err == nil && info.Mode()&0o300 != 0o300 {
+		os.Chmod(folder, info.Mode()|0o700)
+	}
 }

@@ -29,7 +29,9 @@ func (j *journal) sweepGitFolder(dir string) {
 	if isAside(dir) {
 		config = dir + "/" + asideConfig
 	}
-	if !(folder.Aside && isAside(dir)) && (planted(config) || planted(dir+"/config")) {
+	aside := dir + "/" + asideFolder
+	outOfReach := folder.Aside && isAside(dir) && identity(aside) == j.Mounted[aside]
+	if !outOfReach && (folder.Aside && isAside(dir) || planted(config) || planted(dir+"/config")) {
 		j.disarmConfig(dir, config, folder.Own)
 	}
 	if planted(dir + "/config.worktree") {

@@ -66,7 +66,8 @@ var table = sync.OnceValue(func() *knowledge {
 func (l *Layout) expand(patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
 		for _, path := range alternatives(l.substitute(pattern)) {
-			if path = l.fromHome(path); filepath.IsAbs(path) {
+			path = l.fromHome(path)
+			if filepath.IsAbs(path) {
 				paths = append(paths, l.canonical(path))
 			}
 		}

@@ -128,8 +128,7 @@ func (l *Layout) showCache(path string, warm bool) {
 // original reads a file of the person's, of which the inside is to get a copy.
 func (l *Layout) original(path string) (text string, ok bool) {
 	source := fspath.Real(path)
-	if l.view.at(path).kind == writable && !l.view.at(path).listed ||
-		slices.ContainsFunc(l.private, func(private string) bool { return within(source, private) }) {
+	if l.view.at(path).kind == writable && !l.view.at(path).listed || l.isPrivate(source) {
 		return "", false
 	}
 	text, err := readFile(source)
@@ -145,9 +144,7 @@ func (l *Layout) placeCopies() {
 			continue
 		}
 		if outside, _ := readFile(path); outside != text {
-			for _, place := range l.view.places(fspath.Real(path)) {
-				l.view.add(mount{kind: fixed, target: place, text: text})
-			}
+			l.cover(fspath.Real(path), mount{kind: fixed, text: text})
 		}
 		switch {
 		case above.kind == staged:

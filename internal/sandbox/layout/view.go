@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -31,10 +32,14 @@ type mount struct {
 	upper          string // of an overlay
 	text           string // of a fixed file
 	listed         bool   // the policy lists it
+	optional       bool   // the source may go before it is mounted
 }
 
 // shows reports whether the mount lets the inside read the person's own files.
 func (m mount) shows() bool { return m.kind == readOnly || m.kind == writable || m.kind == overlay }
+
+// sourceOf returns the path outside of what the mount shows at a place.
+func (m mount) sourceOf(place string) string { return m.source + place[len(m.target):] }
 
 // A view is the mounts by their targets. The deepest one above a path decides what is there.
 type view map[string]mount
@@ -68,11 +73,51 @@ func (v view) writes(path string) bool {
 	return slices.ContainsFunc(v.places(path), func(place string) bool { return v.at(place).kind == writable })
 }
 
+// isInWritable is writes without regard to the mounts that guard parts of a writable folder.
+func (v view) isInWritable(path string) bool {
+	for _, m := range v {
+		if m.kind == writable && within(path, m.source) {
+			return true
+		}
+	}
+	return false
+}
+
+// withOwnFolders returns the view with a folder of our own in place of each read-only one in which a file is covered.
+// It shows the same, entry by entry. A cover on the person's own file would fall off when they replaced that file.
+func (v view) withOwnFolders() view {
+	own := maps.Clone(v)
+	for target, m := range v {
+		folder := filepath.Dir(target)
+		above := v.at(folder)
+		if m.kind != fixed || above.kind != readOnly || own[folder].kind == blank {
+			continue
+		}
+		entries, err := readFolder(above.sourceOf(folder))
+		if err != nil {
+			continue
+		}
+		own.add(mount{kind: blank, target: folder})
+		for _, entry := range entries {
+			place := folder + "/" + entry.Name()
+			shown := mount{kind: readOnly, target: place, source: above.sourceOf(place), optional: true}
+			if entry.Type() == fs.ModeSymlink {
+				shown.kind = link
+				shown.source, _ = os.Readlink(shown.source)
+			}
+			if own[place].kind == absent || own[place].kind == pinned {
+				own.add(shown)
+			}
+		}
+	}
+	return own
+}
+
 // mounts puts each folder before what is in it.
 func (v view) mounts() (all []sandbox.Mount) {
 	for _, target := range slices.Sorted(maps.Keys(v)) {
 		m := v[target]
-		made := sandbox.Mount{Path: target, Source: m.source}
+		made := sandbox.Mount{Path: target, Source: m.source, Optional: m.optional}
 		switch m.kind {
 		case readOnly:
 			made.Kind = sandbox.ReadOnly
@@ -83,7 +128,7 @@ func (v view) mounts() (all []sandbox.Mount) {
 		case fixed:
 			made.Kind, made.Content = sandbox.File, []byte(m.text)
 		case blank:
-			made.Kind, made.Sealed = sandbox.Empty, true
+			made.Kind = sandbox.Empty
 		case link:
 			made.Kind = sandbox.Link
 		case pinned:

@@ -30,10 +30,10 @@ func optional(m sandbox.Mount) sandbox.Mount {
 	return m
 }
 
-// Env returns the variables of a box, given those that it would otherwise have.
+// Env returns the variables of a box, given those that it would otherwise have and more that replace them.
 // None names a proxy: every program reaches the gate without one, and they disagree about what NO_PROXY means.
-func (p Plan) Env(env []string) []string {
-	ours := append(trustVariables(env), p.gitVariables(env)...)
+func (p Plan) Env(env []string, more ...string) []string {
+	ours := slices.Concat(trustVariables(env), p.gitVariables(env), more)
 	kept := slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return isProxyVariable(name) || slices.ContainsFunc(ours, func(our string) bool {

@@ -18,9 +18,9 @@ func planOf(policy string) Plan {
 }
 
 // rewritesIn returns those of a project, with one site that has these names.
-func rewritesIn(project, names string) []rewrite {
+func rewritesIn(remotes []string, names string) []rewrite {
 	plan := planOf("servers: {forge: {speaks: [git], site: [" + names + "]}}")
-	plan.Project = project
+	plan.Remotes = remotes
 	return plan.rewrites()
 }
 
@@ -86,16 +86,11 @@ func TestTrustTakesACompanysRootsAndNoKey(t *testing.T) {
 	}
 }
 
-func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
-	dir := t.TempDir()
-	write(t, dir+"/main/.git/config", "[remote \"origin\"]\r\n\tURL = \"ssh://gitea@Forge.test:2222/a/b.git\"\r\n"+
-		"\tpushurl = org-7@forge.test:a/b\n\turl = git@other.test:a/b\n\turl = https://forge.test/a/b\n")
-	write(t, dir+"/main/.git/modules/lib/config", "url = ssh://forge.test:7999/a/lib\n")
-	write(t, dir+"/main/.git/worktrees/side/commondir", "../..\n")
-	write(t, dir+"/side/.git", "gitdir: ../main/.git/worktrees/side\n")
-	write(t, dir+"/side/.gitmodules", "url = forge.test:/a/c\n")
+func TestRewritesFollowTheProjectsRemotes(t *testing.T) {
+	remotes := []string{"ssh://gitea@Forge.test:2222/a/b.git", "org-7@forge.test:a/b", "git@other.test:a/b",
+		"https://forge.test/a/b", "forge.test:/a/c", "ssh://forge.test:7999/a/lib"}
 	var got []string
-	for _, r := range rewritesIn(dir+"/side", `"forge.test:3000"`) {
+	for _, r := range rewritesIn(remotes, `"forge.test:3000"`) {
 		if r.web != "https://forge.test:3000/" {
 			t.Errorf("%s goes to %s", r.ssh, r.web)
 		}
@@ -108,10 +103,9 @@ func TestRewritesFollowTheRemotesOfAWorktreeAndItsSubmodules(t *testing.T) {
 }
 
 func TestRewritesOfAWildcardAndOfAnAddress(t *testing.T) {
-	dir := t.TempDir()
-	write(t, dir+"/.gitmodules", "url = git@a.forge.test:b/c\nurl = git@forge.test:b/c\n")
+	remotes := []string{"git@a.forge.test:b/c", "git@forge.test:b/c"}
 	plain := planOf(`servers: {forge: {speaks: [git], site: ["localhost:3000"], url: "http://localhost:3000"}}`)
-	got := append(rewritesIn(dir, `"*.forge.test:8443", "[::1]"`), plain.rewrites()...)
+	got := append(rewritesIn(remotes, `"*.forge.test:8443", "[::1]"`), plain.rewrites()...)
 	for _, want := range []rewrite{
 		{"git@a.forge.test:", "https://a.forge.test:8443/"}, {"ssh://git@[::1]/", "https://[::1]/"},
 		{"git@localhost:", "http://localhost:3000/"},
@@ -145,12 +139,10 @@ servers:
 }
 
 func FuzzRemotes(f *testing.F) {
-	f.Add("url = ssh://git@forge.test:2222/a/b")
-	f.Add("pushurl = \"me@FORGE.test:a\"\r\n")
-	project := f.TempDir()
-	f.Fuzz(func(t *testing.T, settings string) {
-		write(t, project+"/.gitmodules", settings)
-		for _, r := range rewritesIn(project, "forge.test") {
+	f.Add("ssh://git@forge.test:2222/a/b")
+	f.Add("me@FORGE.test:a\r\n")
+	f.Fuzz(func(t *testing.T, remote string) {
+		for _, r := range rewritesIn([]string{remote}, "forge.test") {
 			if r.web != "https://forge.test/" || strings.ContainsAny(r.ssh, "\x00\n ") {
 				t.Errorf("%q goes to %q", r.ssh, r.web)
 			}

@@ -24,7 +24,7 @@ type Plan struct {
 	Policy  *config.File
 	CA      []byte   // the gate's certificate, as PEM
 	Environ []string // the variables outside
-	Project string   // the folder whose SSH remotes are sent over HTTPS; empty for none
+	Remotes []string // the project's git addresses, of which those for SSH are sent over HTTPS
 }
 
 // A Box makes sockets in its own network, and in the empty one beside it.

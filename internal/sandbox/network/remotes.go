@@ -2,9 +2,7 @@ package network
 
 import (
 	"fmt"
-	"io/fs"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +48,7 @@ func (p Plan) rewrites() (all []rewrite) {
 		return nil
 	}
 	sites := p.Sites()
-	for _, remote := range slices.Concat(usual, remotesOf(p.Project)) {
+	for _, remote := range slices.Concat(usual, p.Remotes) {
 		match := sshPrefix().FindStringSubmatch(remote)
 		if match == nil {
 			continue
@@ -79,48 +77,4 @@ func gitBase(sites []config.Server, host string) string {
 		}
 	}
 	return ""
-}
-
-// remotesOf returns the addresses in a repository's settings and its submodules'.
-// It reads the files itself, since running git there would run what the agent configured.
-func remotesOf(project string) (remotes []string) {
-	if project == "" {
-		return nil
-	}
-	git := commonFolder(filepath.Join(project, ".git"))
-	files := []string{filepath.Join(git, "config"), filepath.Join(project, ".gitmodules")}
-	filepath.WalkDir(filepath.Join(git, "modules"), func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-		case entry.IsDir() && (entry.Name() == "objects" || entry.Name() == "refs" || entry.Name() == "logs"):
-			return fs.SkipDir
-		case entry.Name() == "config":
-			files = append(files, path)
-		}
-		return nil
-	})
-	for _, path := range files {
-		for line := range strings.Lines(string(readSmall(path))) {
-			key, value, _ := strings.Cut(line, "=")
-			if strings.HasSuffix(strings.ToLower(strings.TrimSpace(key)), "url") {
-				remotes = append(remotes, strings.Trim(value, "\" \t\r\n"))
-			}
-		}
-	}
-	return remotes
-}
-
-// commonFolder follows a linked worktree's .git to the folder that has the settings.
-func commonFolder(git string) string {
-	follow := func(from string, to []byte) {
-		path := strings.TrimSpace(strings.TrimPrefix(string(to), "gitdir:"))
-		if filepath.IsAbs(path) {
-			git = path
-		} else if path != "" {
-			git = filepath.Join(from, path)
-		}
-	}
-	follow(filepath.Dir(git), readSmall(git))
-	follow(git, readSmall(filepath.Join(git, "commondir")))
-	return git
 }
