@@ -71,9 +71,12 @@ func TestCrashesAtEachStepOfAHeldRequest(t *testing.T) {
 			switch {
 			case sent > 1, sent == 1 && !slices.Contains(events, "sending"), sent == 0 && slices.Contains(events, "succeeded"):
 				t.Errorf("it was sent %d times, and the record has %v", sent, events)
-			case answer.Status == http.StatusOK && sent == 1, heard:
-			case !strings.Contains(answer.Body, "outcome_uncertain"):
+			case sent == 1 && (heard || answer.Status == http.StatusOK):
+			case heard, !slices.Contains(events, "sending"), !strings.Contains(answer.Body, "outcome_uncertain"):
 				t.Errorf("it was sent %d times, and its agent was told: %s", sent, answer.Body)
+			}
+			for _, r := range s.site.Received() {
+				harness.Contains(t, r.Header.Get("Authorization")+" "+r.Body, shopWriteToken+" once")
 			}
 			s.CLI("audit", "verify").OK()
 		})

@@ -170,7 +170,8 @@ const smallWrite = 4096
 func (x *exchange) switchProtocols(w http.ResponseWriter, r *http.Request, upgrade string) error {
 	site, ok := x.response.Body.(io.ReadWriteCloser)
 	if !ok || x.request.Header["Upgrade"] == nil {
-		http.Error(w, "writehold: the site switched protocols, which the request had not asked for.", http.StatusBadGateway)
+		http.Error(w, "writehold: the site switched protocols, which the request had not asked for.",
+			http.StatusBadGateway)
 		return nil
 	}
 	conn, in, err := hijack(w)
@@ -213,6 +214,7 @@ func decodeReply(text []byte) *http.Response {
 		return nil
 	}
 	return &http.Response{
-		StatusCode: r.Status, Header: r.Header, ContentLength: int64(len(r.Body)), Body: io.NopCloser(bytes.NewReader(r.Body)),
+		StatusCode: r.Status, Header: r.Header, ContentLength: int64(len(r.Body)),
+		Body: io.NopCloser(bytes.NewReader(r.Body)),
 	}
 }

@@ -265,7 +265,8 @@ func restore(params wire.Object, twin *Request) (*Request, error) {
 	if exact.Get("sha256") == nil {
 		return r, nil
 	}
-	if content, err := base64.StdEncoding.DecodeString(params.Text(request.StoredBody)); err == nil && len(content) > 0 {
+	content, err := base64.StdEncoding.DecodeString(params.Text(request.StoredBody))
+	if err == nil && len(content) > 0 {
 		r.Body = inline(content)
 	} else if twin != nil {
 		r.Body = twin.Body

@@ -157,8 +157,8 @@ func (d *dialer) publicAddresses(ctx context.Context, name string) (addresses []
 	own, _ := net.InterfaceAddrs() // a server's own address may be public, and its ports no more so than loopback's
 	for i, ip := range addresses {
 		addresses[i] = ip.Unmap()
-		isOwn := slices.ContainsFunc(own, func(a net.Addr) bool { return strings.HasPrefix(a.String(), addresses[i].String()+"/") })
-		if isOwn || !isPublic(ip) {
+		isIt := func(a net.Addr) bool { return strings.HasPrefix(a.String(), addresses[i].String()+"/") }
+		if slices.ContainsFunc(own, isIt) || !isPublic(ip) {
 			return nil, notPublic
 		}
 	}
@@ -167,8 +167,9 @@ func (d *dialer) publicAddresses(ctx context.Context, name string) (addresses []
 
 // special are the ranges that are not of the public internet, beside those that netip knows.
 var special = sync.OnceValue(func() (ranges []netip.Prefix) {
-	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24
-		198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 2001::/23 2001:db8::/32 2002::/16 3fff::/20`) {
+	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24
+		192.88.99.0/24 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
+		2001::/23 2001:db8::/32 2002::/16 3fff::/20`) {
 		ranges = append(ranges, netip.MustParsePrefix(text))
 	}
 	return ranges

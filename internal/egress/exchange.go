@@ -83,7 +83,8 @@ func (x *exchange) call(ctx context.Context, refusal *call.Refusal) gate.Result 
 	for {
 		result := x.proxy.gate.Call(ctx, r)
 		// The answer to a read is not kept, so one that waited beside its twin must be made in its own right.
-		missed := !result.Executed && result.Refusal == nil && result.Call.Class == call.Read && result.Call.State.Sent()
+		c := result.Call
+		missed := !result.Executed && result.Refusal == nil && c.Class == call.Read && c.State.Sent()
 		if !missed || result.Tool == nil || !result.Tool.Repeatable || result.Reply != nil || ctx.Err() != nil {
 			return result
 		}
@@ -131,7 +132,8 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	if s.Held && x.named.Build == nil {
 		restored, err := restore(s.Params, x.request)
 		if err != nil {
-			return call.Refuse(call.CodeInvalidArguments, "the request's body is not the one that was held").Because(err)
+			refusal := call.Refuse(call.CodeInvalidArguments, "the request's body is not the one that was held")
+			return refusal.Because(err)
 		}
 		x.outgoing = restored
 	}
@@ -266,7 +268,8 @@ func (a access) Read(ctx context.Context, given *Request) (*http.Response, error
 		r.Header = http.Header{}
 	}
 	x := &exchange{
-		proxy: a.proxy, from: a.from, server: a.server, scheme: a.scheme, host: r.Host, route: a.route, request: &r, own: true,
+		proxy: a.proxy, from: a.from, server: a.server, scheme: a.scheme, host: r.Host, route: a.route,
+		request: &r, own: true,
 	}
 	params, refusal := x.name(ctx)
 	if x.named.Close != nil {
@@ -280,7 +283,8 @@ func (a access) Read(ctx context.Context, given *Request) (*http.Response, error
 	if a.subject != nil {
 		result = a.subject.Read(ctx, read)
 	} else { // there is no call yet that it could be the preview of
-		read.OnlyRead = call.Refuse(call.CodePolicyDenied, "writehold needs a read of the site that the policy does not allow")
+		read.OnlyRead = call.Refuse(call.CodePolicyDenied,
+			"writehold needs a read of the site that the policy does not allow")
 		read.Unseen = true
 		result = a.proxy.gate.Call(ctx, &read)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"mime"
 	"mime/multipart"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -72,6 +73,8 @@ type shownBody struct {
 	overrides bool   // it has the field _method
 }
 
+var usualCharsets = []string{"", "utf-8", "utf8", "us-ascii", "iso-8859-1"}
+
 // showBody reads a body as its Content-Type says. JSON counts as that under any type, as it does for many servers.
 func showBody(r *Request) (shown shownBody) {
 	content, err := r.Decoded(maxInline)
@@ -86,7 +89,7 @@ func showBody(r *Request) (shown shownBody) {
 	start := bytes.TrimLeft(content, "\ufeff \t\r\n")
 	var form fields
 	switch {
-	case len(r.Header["Content-Type"]) > 1 || !strings.Contains(" utf-8 utf8 us-ascii iso-8859-1 ", charset):
+	case len(r.Header["Content-Type"]) > 1 || !slices.Contains(usualCharsets, charset):
 		shown.flaw = "has a body of two types, or in an unusual character set"
 	case mediaType == "application/json" || strings.HasSuffix(mediaType, "+json"):
 		shown = showJSON(content)
@@ -195,7 +198,8 @@ func multipartFields(content []byte, boundary string) (fields, error) {
 			return nil, err
 		}
 		content, err := io.ReadAll(part)
-		encoded := !strings.Contains(" binary 8bit 7bit ", strings.ToLower(part.Header.Get("Content-Transfer-Encoding")))
+		encoding := strings.ToLower(part.Header.Get("Content-Transfer-Encoding"))
+		encoded := !slices.Contains([]string{"", "binary", "8bit", "7bit"}, encoding)
 		if err != nil || encoded || part.FormName() == "" || !utf8.ValidString(part.FormName()+part.FileName()) {
 			return nil, errors.New("a part is cut short, is encoded or has no name")
 		}

@@ -59,13 +59,15 @@ func proxyToken(header http.Header) string {
 // serveOwn answers a request that is meant for the proxy itself.
 func (p *Proxy) serveOwn(w http.ResponseWriter, r *http.Request) {
 	if r.URL.Path != CertificatePath {
-		http.Error(w, "This is writehold's proxy. Set HTTPS_PROXY to it, and trust the certificate at "+CertificatePath+".",
+		http.Error(w,
+			"This is writehold's proxy. Set HTTPS_PROXY to it, and trust the certificate at "+CertificatePath+".",
 			http.StatusNotFound)
 		return
 	}
 	certificate, err := p.Certificate()
 	if err != nil {
-		http.Error(w, "writehold cannot read its certificate from the store; try again later.", http.StatusServiceUnavailable)
+		http.Error(w, "writehold cannot read its certificate from the store; try again later.",
+			http.StatusServiceUnavailable)
 		return
 	}
 	w.Header().Set("Content-Type", "application/x-pem-file")

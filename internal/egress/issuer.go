@@ -133,7 +133,8 @@ func (i *issuer) leaf(name string) (*tls.Certificate, error) {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	signed, err := x509.CreateCertificate(rand.Reader, template, i.authority.Leaf, i.leafKey.Public(), i.authority.PrivateKey)
+	ca := i.authority
+	signed, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, i.leafKey.Public(), ca.PrivateKey)
 	if err != nil {
 		return nil, err
 	}

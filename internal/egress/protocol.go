@@ -62,7 +62,8 @@ type Body interface {
 type Named struct {
 	// Tool, if empty, leaves the request to plain HTTP, with only Rewrite and BasicUser added.
 	Tool string
-	// Args are added to those of plain HTTP, of which they can replace only body. Their values are as wire.Decode gives them.
+	// Args are added to those of plain HTTP, of which they can replace only body.
+	// Their values are as wire.Decode gives them.
 	Args map[string]any
 	// Build, if set, returns what is sent in place of the agent's request, from the call's stored arguments.
 	// Those then leave out plain HTTP's method, body and headers, so the call's twin may have other bytes.
@@ -77,7 +78,7 @@ type Named struct {
 	NoRetry bool
 	// Close, if set, is called when the request is over.
 	Close func()
-	// BasicUser, if set, has a credential that names no headers sent as this user's password, and not as a bearer token.
+	// BasicUser, if set, has a credential that names no headers sent as this user's password.
 	BasicUser string
 }
 

@@ -74,7 +74,8 @@ func requestOf(r *http.Request, scheme, host string, s *site) (*Request, *call.R
 	out.URL.RawPath = plainPath(r.URL.EscapedPath())
 	out.URL.Path, _ = url.PathUnescape(out.URL.RawPath) // it was escaped by the same package
 	if !valid || r.URL.Opaque != "" || !strings.HasPrefix(out.URL.Path, "/") || r.Method == http.MethodConnect {
-		return out, call.Refuse(call.CodeInvalidArguments, "the request has no path, or a query or header that is not UTF-8")
+		return out, call.Refuse(call.CodeInvalidArguments,
+			"the request has no path, or a query or header that is not UTF-8")
 	}
 	return out, nil
 }

@@ -49,7 +49,8 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 		return x.notSent(err)
 	}
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	gotConn := func(httptrace.GotConnInfo) { connected.Store(true) }
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: gotConn})
 	out, err := x.prepare(ctx, d, r, cred)
 	if err != nil {
 		return x.notSent(err)
@@ -193,13 +194,16 @@ func (s *site) dialAlone(ctx context.Context, out *http.Request, cred *lease.Cre
 }
 
 // prepare returns a request as it leaves, and notes what must be done to its answer. Cred may be nil.
-func (x *exchange) prepare(ctx context.Context, d *gate.Dispatch, r *Request, cred *lease.Credential) (*http.Request, error) {
+func (x *exchange) prepare(
+	ctx context.Context, d *gate.Dispatch, r *Request, cred *lease.Credential,
+) (*http.Request, error) {
 	to := x.route.locate(x.scheme, r)
 	ctx, err := x.route.dialer.prepare(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	out := &http.Request{Method: r.Method, URL: to, Host: r.Header.Get("Host"), Header: make(http.Header, len(r.Header)+2)}
+	out := &http.Request{Method: r.Method, URL: to, Host: r.Header.Get("Host")}
+	out.Header = make(http.Header, len(r.Header)+2)
 	out.Header["User-Agent"] = nil // or Go would name itself
 	maps.Copy(out.Header, r.Header)
 	if r.Body != nil {
@@ -313,5 +317,6 @@ func (x *exchange) uncertain(ctx context.Context, err error) gate.Answer {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		reason, err = "the site had not answered when writehold stopped waiting", errors.New("")
 	}
-	return gate.Answer{Outcome: call.Outcome{State: call.Uncertain, Refusal: *x.because(call.CodeOutcomeUncertain, reason, err)}}
+	refusal := x.because(call.CodeOutcomeUncertain, reason, err)
+	return gate.Answer{Outcome: call.Outcome{State: call.Uncertain, Refusal: *refusal}}
 }

@@ -93,7 +93,8 @@ func (p *Proxy) routeUnder(snapshot *authority.Snapshot, server string) (*route,
 		p.retired.Go(known.(*route).close)
 	}
 	s.reviewSecrets(entry.Credentials)
-	r := &route{snapshot: snapshot, entry: entry, site: s, timeout: cmp.Or(time.Duration(entry.Timeout), config.DefaultTimeout)}
+	r := &route{snapshot: snapshot, entry: entry, site: s}
+	r.timeout = cmp.Or(time.Duration(entry.Timeout), config.DefaultTimeout)
 	r.launch = "a request to the site " + strings.Join(entry.Hosts, ", ")
 	switch {
 	case entry.IsInternet():
@@ -135,13 +136,16 @@ func (p *Proxy) newSite(server string, entry config.Server) (*site, error) {
 	}
 	s.dialer = newDialer(p.Options, entry.IsInternet())
 	s.transport = &http.Transport{
-		Proxy: s.dialer.proxyFor, DialContext: s.dialer.dial, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: entry.ServerName},
+		Proxy: s.dialer.proxyFor, DialContext: s.dialer.dial,
+		TLSClientConfig:   &tls.Config{RootCAs: roots, ServerName: entry.ServerName},
 		ForceAttemptHTTP2: true, DisableCompression: true, TLSHandshakeTimeout: dialLimit,
 		MaxIdleConns: 512, MaxIdleConnsPerHost: 256, IdleConnTimeout: 90 * time.Second, MaxResponseHeaderBytes: 1 << 20,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second}, // a connection does not outlive a laptop's sleep
 	}
 	// A further name does not make it another site: each call has its own.
-	where, _ := json.Marshal([]any{address, entry.Speaks, entry.CA, entry.ServerName, entry.Unopened, entry.IsInternet()})
+	where, _ := json.Marshal([]any{
+		address, entry.Speaks, entry.CA, entry.ServerName, entry.Unopened, entry.IsInternet(),
+	})
 	s.instance = p.gate.Store.Key.Tag("site", []byte(server), where, s.sources.Identity())
 	return s, nil
 }
@@ -193,7 +197,8 @@ func (r *route) readCredential(ctx context.Context, requester call.Requester) (*
 	read := r.reads[requester]
 	if read == nil {
 		s := r.site
-		read = lease.Renew(r.sources.Read, requester, func(cred *lease.Credential) { s.secrets.Add(cred.Lease.Secrets()...) })
+		hide := func(cred *lease.Credential) { s.secrets.Add(cred.Lease.Secrets()...) }
+		read = lease.Renew(r.sources.Read, requester, hide)
 		r.reads[requester] = read
 	}
 	r.mu.Unlock()
@@ -220,7 +225,7 @@ func (s *site) transportFor(cred *lease.Credential) *http.Transport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.certified != cred {
-		s.certified, s.certifiedTransport = cred, s.presenting(cred) // the last one's connections end once they are idle
+		s.certified, s.certifiedTransport = cred, s.presenting(cred) // the last one's connections end when idle
 	}
 	return s.certifiedTransport
 }
@@ -236,7 +241,8 @@ func (s *site) close() {
 
 // locate returns where a request really goes.
 func (s *site) locate(scheme string, r *Request) *url.URL {
-	to := &url.URL{Scheme: scheme, Host: r.Host, Path: r.URL.Path, RawPath: r.URL.EscapedPath(), RawQuery: r.URL.RawQuery}
+	to := &url.URL{Scheme: scheme, Host: r.Host, RawQuery: r.URL.RawQuery}
+	to.Path, to.RawPath = r.URL.Path, r.URL.EscapedPath()
 	if s.address != nil {
 		to.Scheme, to.Host = s.address.Scheme, s.address.Host
 		to.Path = strings.TrimSuffix(s.address.Path, "/") + to.Path

@@ -28,7 +28,8 @@ func (x *exchange) report(result gate.Result, code call.Code) {
 	}
 	stop := Stop{Server: x.server, Host: x.host, Tool: c.Tool, CallID: c.ID, Code: code, Class: c.Class}
 	stop.lacksRule = slices.Equal(c.By, []string{call.ByDefault}) && c.Tool != request.Unreadable
-	stop.lacksSite = x.server == config.Internet && (c.Reason == notPublic.Reason || stop.lacksRule && c.Class == call.Read)
+	onlyReads := stop.lacksRule && c.Class == call.Read
+	stop.lacksSite = x.server == config.Internet && (onlyReads || c.Reason == notPublic.Reason)
 	x.proxy.Stopped(stop)
 }
 
@@ -39,7 +40,8 @@ func (s Stop) Remedy() (key, line string) {
 	case s.lacksSite:
 		return "servers", fmt.Sprintf("%q: {site: [%[1]q]}", s.Host)
 	case s.lacksRule:
-		return "rules", fmt.Sprintf("- {name: %q, allow: %q, when: 'args.host == %q'}", s.Tool+" "+s.Host, s.Server+"."+s.Tool, s.Host)
+		const rule = "- {name: %q, allow: %q, when: 'args.host == %q'}"
+		return "rules", fmt.Sprintf(rule, s.Tool+" "+s.Host, s.Server+"."+s.Tool, s.Host)
 	}
 	return "", ""
 }

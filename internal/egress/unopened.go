@@ -38,7 +38,8 @@ func (p *Proxy) turnAway(c *client, refusal *call.Refusal) {
 // passUnopened joins a connection to its site, as one call.
 func (p *Proxy) passUnopened(c *client) {
 	if c.scheme == "https" && !c.greetsItsHost() {
-		p.turnAway(c, call.Refuse(call.CodeInvalidArguments, "the connection's TLS names another host than the one that it dialled"))
+		p.turnAway(c, call.Refuse(call.CodeInvalidArguments,
+			"the connection's TLS names another host than the one that it dialled"))
 		return
 	}
 	c.SetReadDeadline(time.Time{})
@@ -110,7 +111,8 @@ func (x *exchange) connect(ctx context.Context) gate.Answer {
 func (x *exchange) forwardUnopened(ctx context.Context, w http.ResponseWriter, r *http.Request) {
 	if x.scheme != "http" {
 		w.Header().Set("Connection", "close")
-		http.Error(w, "writehold: this site is unopened, so it needs a TLS connection of its own. Connect again, with CONNECT.",
+		http.Error(w,
+			"writehold: this site is unopened, so it needs a TLS connection of its own. Connect again, with CONNECT.",
 			http.StatusMisdirectedRequest)
 		return
 	}

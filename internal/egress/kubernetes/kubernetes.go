@@ -109,8 +109,9 @@ func (Protocol) Refuse(w http.ResponseWriter, _ *egress.Request, status int, mes
 		status = http.StatusForbidden
 	}
 	web.Reply(w, status, wire.Object{}.
-		With("kind", wire.String("Status")).With("apiVersion", wire.String("v1")).With("status", wire.String("Failure")).
-		With("message", wire.String(message)).With("reason", wire.String(reason)).With("code", wire.Int(int64(status))).
+		With("kind", wire.String("Status")).With("apiVersion", wire.String("v1")).
+		With("status", wire.String("Failure")).With("message", wire.String(message)).
+		With("reason", wire.String(reason)).With("code", wire.Int(int64(status))).
 		Value())
 	return true
 }

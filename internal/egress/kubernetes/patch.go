@@ -46,7 +46,8 @@ var mergeKeys = map[string]string{
 	"imagePullSecrets": "name", "secrets": "name", "webhooks": "name", "matchConditions": "name", "variables": "name",
 	"resourceClaims": "name", "schedulingGates": "name", "volumeMounts": "mountPath", "volumeDevices": "devicePath",
 	"hostAliases": "ip", "topologySpreadConstraints": "topologyKey", "ownerReferences": "uid", "conditions": "type",
-	"containers.ports": "containerPort", "initContainers.ports": "containerPort", "spec.ports": "port", "finalizers": "",
+	"containers.ports": "containerPort", "initContainers.ports": "containerPort",
+	"spec.ports": "port", "finalizers": "",
 }
 
 // A merger applies a merge patch. A strategic one also merges lists, and obeys the names that begin with $.
@@ -87,7 +88,8 @@ func (m merger) merge(name string, before, patch any) any {
 		items, isList := after[list].([]any)
 		if gone, _ := change.([]any); m.strategic && isList && directive == "$deleteFromPrimitiveList" {
 			unwanted := positions(gone, "")
-			after[list] = slices.DeleteFunc(slices.Clone(items), func(item any) bool { return unwanted[keyOf(item, "")] > 0 })
+			isUnwanted := func(item any) bool { return unwanted[keyOf(item, "")] > 0 }
+			after[list] = slices.DeleteFunc(slices.Clone(items), isUnwanted)
 		}
 	}
 	return after

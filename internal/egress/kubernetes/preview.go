@@ -124,7 +124,8 @@ func (w write) dryRun(ctx context.Context) (any, error) {
 	switch {
 	case err != nil, a.status/100 == 2:
 		return a.value, err
-	case a.status == http.StatusNotFound && w.verb == "create" && request.At(a.value, "details", "kind") == "namespaces":
+	case a.status == http.StatusNotFound && w.verb == "create" &&
+		request.At(a.value, "details", "kind") == "namespaces":
 		return nil, errNowhere
 	}
 	return nil, w.refusal(a)

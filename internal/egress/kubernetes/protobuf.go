@@ -95,7 +95,8 @@ func (d *protobufDecoder) message(fields message, data []byte) map[string]any {
 		switch {
 		case !known && !value.isZero(maxZeroDepth):
 			d.fail(errors.New("it has protobuf fields that are not known, which are shown by their numbers"))
-			object["#"+strconv.Itoa(int(number))] = cmp.Or(strings.ToValidUTF8(string(value.bytes), "?"), fmt.Sprint(value.number))
+			text := strings.ToValidUTF8(string(value.bytes), "?")
+			object["#"+strconv.Itoa(int(number))] = cmp.Or(text, fmt.Sprint(value.number))
 		case !known, f.name == "-":
 		case seen[number] && !f.list && !f.isMap: // the server would merge the two
 			d.fail(errProtobuf)

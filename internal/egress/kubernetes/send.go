@@ -37,7 +37,8 @@ func readBody(r *egress.Request, verb string) (b body, refusal *call.Refusal) {
 		return b, nil
 	}
 	if r.Body.Size() > maxBody {
-		return b, call.Refuse(call.CodeInvalidArguments, "its body is over the limit of 3 MiB for Kubernetes; make it smaller")
+		return b, call.Refuse(call.CodeInvalidArguments,
+			"its body is over the limit of 3 MiB for Kubernetes; make it smaller")
 	}
 	b.raw = make([]byte, r.Body.Size())
 	if _, err := io.ReadFull(io.NewSectionReader(r.Body, 0, r.Body.Size()), b.raw); err != nil {

@@ -30,7 +30,7 @@ const (
 	Body      = "body"
 	UpgradeTo = "upgrade"
 	Flaws     = "unreadable" // why it is Unreadable; each follows "It"
-	Wire      = "wire"       // its exact spelling, and the headers that change with each attempt. Twins may differ in it
+	Wire      = "wire"       // its exact spelling, and the headers of each attempt. Twins may differ in it
 )
 
 // Methods are those that are tools of plain HTTP.
