@@ -290,7 +290,7 @@ func TestDemoIsDecidedInTheInbox(t *testing.T) {
 	b.fill("#reason", "It is a scam\r")
 	if DemoPushes(w) {
 		b.sees(".change", "Allow refunds")
-		b.ready("#approve")
+		b.click("[name=risks]")
 		b.click("#approve")
 	}
 	term.Answer("Press Enter", "").Finish().OK().Says("approved", "rejected")

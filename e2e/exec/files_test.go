@@ -300,7 +300,12 @@ func TestAKilledExecIsTidiedUpAfter(t *testing.T) {
 	})
 	w.Outside("test ! -e .mcp.json -a ! -L .git/config && git config branch.main.rebase").OK()
 	wantNothingRuns(w)
-	w.Exec("true").OK().Says("was cut short", ".mcp.json is now .mcp.json.disarmed")
+	var told string
+	harness.Eventually(t, "an exec that starts once the tidying has ended", func() bool {
+		told = w.Exec("true").OK().Text()
+		return told != ""
+	})
+	harness.Contains(t, told, "was cut short", ".mcp.json is now .mcp.json.disarmed")
 }
 
 func TestHostsProjectSettingsCannotBePlanted(t *testing.T) {

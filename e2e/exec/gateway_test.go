@@ -148,9 +148,25 @@ func TestTheReportGivesTheLineThatAllowsAHost(t *testing.T) {
 	s := newStall(t, nil, "")
 	// It is held, so the name is neither looked up nor dialled.
 	out := s.Exec(`curl -so /dev/null https://docs.example/`).Says("internet.GET waits")
-	_, line, _ := strings.Cut(out.Stderr, "add under servers: ")
-	s.EditPolicy("servers:", "servers:\n  "+line)
-	s.CLI("policy", "explain", "docs.example.GET", "--json").OK().Says(`"verdict": "allow"`)
+	_, line, _ := strings.Cut(out.Stderr, "add to the policy: ")
+	s.WritePolicy(line)
+	s.CLI("policy", "explain", "docs-example.GET", "--json").OK().Says(`"verdict": "allow"`)
+}
+
+func TestTheReportAdvisesNoRuleForAWriteThatWasRejected(t *testing.T) {
+	s := newStall(t, nil, "")
+	s.As("dana", "reject", s.hold(), "--reason", "no").OK()
+	harness.Lacks(t, s.Exec(postOrder).Says("was refused (rejected)").Text(), "To let such requests pass")
+}
+
+func TestWaitPromisesNoSendThatWouldNotHappen(t *testing.T) {
+	s := newStall(t, nil, "")
+	id := s.hold()
+	s.As("dana", "approve", id).OK()
+	s.CLI("wait", id).OK().Says("same command under `writehold exec`")
+	s.EditPolicy("servers:", "exec: {env: [OTHER]}\nservers:")
+	s.As("dana", "apply").OK()
+	s.Exec(s.Binary + " wait " + id).Exits(1).Says("other terms")
 }
 
 func TestCommandsInsideExplainThemselves(t *testing.T) {

@@ -148,9 +148,9 @@ func TestOtherPortsFailAtOnceAndAreTold(t *testing.T) {
 		targets = append(targets, "udp=clock.test:123")
 	}
 	out := try(w, targets...).Says(
-		`Refused forge.test:22, since`, `servers: {forge: {site: ["forge.test"], speaks: [git]}}`,
+		`Refused forge.test:22, since`, `servers: {forge-test: {site: ["forge.test"], speaks: [git]}}`,
 		`Refused db.test:5432, since`, `exec: {ports: [5432]}`,
-		`servers: {wiki: {site: ["wiki.test:8443"]}}`, `Refused 192.0.2.9:81.`, `Refused UDP to clock.test:123.`)
+		`servers: {wiki-test-8443: {site: ["wiki.test:8443"]}}`, `Refused 192.0.2.9:81.`, `Refused UDP to clock.test:123.`)
 	if strings.Count(out.Stdout, " failed: ") != len(targets) {
 		t.Errorf("not all failed:\n%s", out.Stdout)
 	}

@@ -116,7 +116,7 @@ var guards = []guard{
 		in("mcp/gated", "withCallMeta", `if ours != nil { object = object.Without("_meta") }`)},
 
 	{10, "the policy can make a server advisory", "internal/sandbox/mode TestInPolicy",
-		in("sandbox/mode", "InPolicy", `return ""`)},
+		in("sandbox/mode", "inPolicy", `return ""`)},
 	{10, "the process can make it advisory", "e2e/credentials TestModeFollowsTheFacts",
 		in("sandbox/mode", "Process.Cause", `return ""`)},
 

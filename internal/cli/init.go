@@ -187,7 +187,8 @@ func (r *initRun) nothingToDo() error {
 			"To gate the commands and edits of "+join(r.Agents())+", run `writehold init --preset coding`.")
 	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
 		r.flow("", "No MCP server was found, at user level or in this project, and no coding agent. "+
-			"Name a host's file with --from or an agent with --hook, or try `writehold demo`.")
+			"Name a host's file with --from or an agent with --hook. To run any other agent in a sandbox, "+
+			"use `writehold init --exec`. Or try `writehold demo`.")
 	case r.dryRun:
 		r.say("Nothing would be changed.")
 	default:

@@ -77,7 +77,7 @@ func (r *initRun) printSites() {
 		r.flow("  !       ", oneLine(s.Name+" is left out, since "+s.Problem.Error()))
 	}
 	r.say("")
-	r.flow("  ", "Reads of these pass, and a write waits for you. "+
+	r.flow("  ", "Reads of these pass. A write waits for you, or is denied at a site that is only read. "+
 		"Type `drop` and a site's name to leave it out, or `drop exec` for all.")
 }
 

@@ -96,6 +96,9 @@ func (r *initRun) question() string {
 		files = append(files, paths(change.Files)...)
 	}
 	count := phrase.Count(len(slices.Compact(slices.Sorted(slices.Values(files)))), "host file")
+	if r.Signs() && len(files) == 0 {
+		return "Sign this? [y/N, or a change]"
+	}
 	if r.Signs() || r.offersPreset() {
 		return "Sign this and rewrite " + count + "? [y/N, or a change]"
 	}

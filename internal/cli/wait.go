@@ -14,7 +14,7 @@ once the call is approved, repeat the command that made it.
 
 The exit status is 0 if the call is approved or has been sent, and 1 otherwise.
 It works inside "writehold exec" too, for the agent's own calls.`
-	command.Example = `  writehold wait 5xq0v3k2m9d7b1ta && git push`
+	command.Example = `  writehold wait 5xq0v3k2m9d7b1ta && writehold exec -- git push`
 	return func(ctx context.Context, args []string) error {
 		decision, err := a.awaitDecision(ctx, args[0])
 		if err != nil {

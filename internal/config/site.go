@@ -135,6 +135,21 @@ func SiteHost(address string, usualPorts ...string) (host string, ok bool) {
 	return host, err == nil && number != 0
 }
 
+// SiteName makes a server's name of a host's.
+func SiteName(host string) string {
+	isOther := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(host), isOther), "-")
+}
+
+// SiteLine returns the line of a policy that makes a host a site.
+func SiteLine(host string, speaks ...string) string {
+	entry := fmt.Sprintf("site: [%q]", host)
+	if speaks != nil {
+		entry += ", speaks: [" + strings.Join(speaks, ", ") + "]"
+	}
+	return fmt.Sprintf("servers: {%s: {%s}}", SiteName(host), entry)
+}
+
 func isHostName(name string) bool {
 	for label := range strings.SplitSeq(name, ".") {
 		if label == "" || len(label) > 63 || strings.Trim(label, "abcdefghijklmnopqrstuvwxyz0123456789-_") != "" {

@@ -133,8 +133,7 @@ func (w *world) want(method, host, path string, code call.Code, network ...strin
 func (w *world) lastRemedy() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	key, line := w.stops[len(w.stops)-1].Remedy()
-	return key + ":\n  " + line
+	return w.stops[len(w.stops)-1].Remedy
 }
 
 func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing.T) {
@@ -142,7 +141,9 @@ func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing
 	id := w.want("GET", "docs.example", "/a?q=1", call.CodeApprovalPending)
 	readRemedy := w.lastRemedy()
 	w.want("POST", "docs.example", "/a", call.CodeApprovalPending)
-	writeRemedy := w.lastRemedy()
+	if remedy := w.lastRemedy(); remedy != "" {
+		t.Errorf("a write is advised %q", remedy)
+	}
 
 	grants := grant.Service{Store: w.gate.Store, Authority: w.gate.Authority}
 	snapshot := testenv.Must(w.gate.Authority.Current())
@@ -155,7 +156,6 @@ func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing
 	w.want("GET", "docs.example", "/b/..", call.CodeApprovalPending)
 
 	newWorld(t, readRemedy).want("GET", "docs.example", "/", "", "dial docs.example:80", "GET /")
-	newWorld(t, writeRemedy).want("POST", "docs.example", "/", "", "lookup docs.example.", "dial 11.0.0.1:80", "POST /")
 }
 
 func TestAnUnnamedHostsAnswerIsUntrusted(t *testing.T) {

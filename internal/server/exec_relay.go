@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -97,12 +98,16 @@ func answering[Q, A any](answer func(context.Context, Q) (A, error)) http.Handle
 
 // awaitOwn is AwaitDecision for the calls that this agent has made in this project, and no others.
 func (x *execution) awaitOwn(ctx context.Context, id string) (Decision, error) {
-	_, err := x.gate.Find(x.from.Requester, id)
+	c, err := x.gate.Find(x.from.Requester, id)
 	if errors.Is(err, store.ErrUnknownCall) {
 		return Decision{}, errors.New("this agent has made no call with that id in this project; give the whole id")
 	}
 	if err != nil {
 		return Decision{}, err
+	}
+	if c.State.Waiting() && c.Sandbox != x.confined.sandbox {
+		return Decision{Text: fmt.Sprintf("Call %s was made in a sandbox with other terms, and cannot be sent from this one. "+
+			"Repeat the command, and a person is asked afresh.", c.ID)}, nil
 	}
 	return AwaitDecision(ctx, x.store, id)
 }

@@ -124,7 +124,7 @@ func (r *report) stopped(stop egress.Stop) {
 	defer r.mu.Unlock()
 	if stop.Code != call.CodeApprovalPending {
 		note(&r.refused, refusalOf(stop))
-	} else if stop.Class == call.Read && len(r.remedies) < maxNoted { // that a write waits is no fault to mend
+	} else if len(r.remedies) < maxNoted {
 		r.remedies[stop.CallID] = allowing(stop)
 	}
 }
@@ -136,11 +136,10 @@ func refusalOf(stop egress.Stop) string {
 
 // allowing gives the line that would let such a request pass, if one line would.
 func allowing(stop egress.Stop) string {
-	key, line := stop.Remedy()
-	if line == "" {
+	if stop.Remedy == "" {
 		return ""
 	}
-	return "\n  To let such requests pass, add under " + key + ": " + escape.Line(line)
+	return "\n  To let such requests pass, add to the policy: " + escape.Line(stop.Remedy)
 }
 
 // tell lets the person know of each call that waits, until ctx ends. A program that has

@@ -46,8 +46,12 @@ func AwaitDecision(ctx context.Context, s *store.Store, id string) (Decision, er
 func decisionOn(c *call.Call) Decision {
 	switch {
 	case c.State == call.Approved:
+		where := ""
+		if c.Sandbox != (call.Sandbox{}) {
+			where = " under `writehold exec`" // outside, it would go round the gate
+		}
 		return Decision{true, fmt.Sprintf("Call %s is approved, and has not been sent. "+
-			"Repeat the same command before %s to send it.", c.ID, c.CollectBy.Format(time.RFC3339))}
+			"Repeat the same command%s before %s to send it.", c.ID, where, c.CollectBy.Format(time.RFC3339))}
 	case c.State.Sent():
 		return Decision{true, fmt.Sprintf("Call %s was allowed, and has been sent already (%s).", c.ID, c.TrueState())}
 	}

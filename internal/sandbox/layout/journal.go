@@ -129,16 +129,20 @@ func (j *journal) tellDiscarded() {
 		}
 	}
 	var made []string
+	advice := "Have the agent write in the project."
 	entries, _ := os.ReadDir(j.run(j.Home))
 	for _, entry := range entries {
 		name := entry.Name()
 		if j.Placed != nil && !slices.Contains(j.Placed, name) && !isScratch(name) {
 			made = append(made, "~/"+name)
+			if entry.IsDir() {
+				advice = fmt.Sprintf("To share a folder, make it and add to the policy: exec: {write: [%q]}", "~/"+name)
+			}
 		}
 	}
 	if len(made) > 0 {
-		j.say("The home folder inside is a temporary one, so this was not kept: %s. To share a folder, add to "+
-			"the policy: exec: {write: [%q]}", phrase.List(made, 5, "others"), made[0])
+		j.say("The home folder inside is a temporary one, so this was not kept: %s. %s",
+			phrase.List(made, 5, "others"), advice)
 	}
 }
 

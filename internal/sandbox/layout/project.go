@@ -87,8 +87,9 @@ func (l *Layout) showProject() (common string) {
 // explainMissing tells of the paths that the command or the project plainly needs, and that are not inside.
 func (l *Layout) explainMissing(common string) {
 	var needed []string
-	for _, word := range l.request.Command {
-		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "../") {
+	// An argument may be one path with spaces, or a script that names several.
+	for _, word := range slices.Concat(l.request.Command, strings.Fields(strings.Join(l.request.Command, " "))) {
+		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "../") || strings.HasPrefix(word, "~/") {
 			needed = append(needed, word)
 		}
 	}

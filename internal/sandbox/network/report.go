@@ -5,10 +5,10 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
@@ -112,38 +112,33 @@ func (r *report) serverLines(p Plan) (lines []string) {
 	for _, port := range slices.Sorted(maps.Keys(r.servers)) {
 		meant := r.servers[port] >= lasting && port < firstEphemeral
 		if meant && !p.publishes(port) && p.mayPublish(port) && len(lines) < maxTold {
-			lines = append(lines, fmt.Sprintf(
-				"The server at port %d inside was closed to this machine. To open it: exec: {publish: [%[1]d]}", port))
+			lines = append(lines, fmt.Sprintf("The server at port %d inside was closed to this machine. %s", port,
+				howToPublish(p.Policy.Exec.Publish, port)))
 		}
 	}
 	return lines
+}
+
+func howToPublish(listed []int, port uint16) string {
+	if listed == nil {
+		return fmt.Sprintf("To open it, in place of the usual ports: exec: {publish: [%d]}", port)
+	}
+	return "To open it, add it to exec.publish."
 }
 
 // otherProtocols are the usual ports of what is not HTTP, and so cannot be a site.
 var otherProtocols = []uint16{21, 25, 53, 465, 587, 1433, 1521, 3306, 5432, 5672, 6379, 9092, 11211, 26257, 27017}
 
 func (r refusal) advice() string {
-	name := serverName(r.host)
 	switch {
 	case r.udp:
 		return fmt.Sprintf("Refused UDP to %v. Nothing allows that: only HTTP passes the gate.", r.endpoint)
 	case r.port == 22 || r.port == 2222 || r.port == 9418:
-		return fmt.Sprintf("Refused %v, since only HTTP passes the gate. For git over HTTPS: "+
-			"servers: {%s: {site: [%q], speaks: [git]}}", r.endpoint, name, r.bracketed())
+		return fmt.Sprintf("Refused %v, since only HTTP passes the gate. For git over HTTPS: %s",
+			r.endpoint, config.SiteLine(r.bracketed(), config.SpeaksGit))
 	case slices.Contains(otherProtocols, r.port):
 		return fmt.Sprintf("Refused %v, since only HTTP passes the gate. To allow it unjudged, "+
 			"forward a port of this machine to it, and list that: exec: {ports: [%d]}", r.endpoint, r.port)
 	}
-	return fmt.Sprintf("Refused %v. If it speaks HTTP, to allow it: servers: {%s: {site: [%q]}}",
-		r.endpoint, name, r.String())
-}
-
-// serverName proposes a name for a host's entry: "example" for git.example.com.
-func serverName(host string) string {
-	labels := strings.Split(host, ".")
-	name := labels[max(0, len(labels)-2)]
-	if name == "" || len(name) > 20 || name == "internet" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") != "" {
-		return "site"
-	}
-	return name
+	return fmt.Sprintf("Refused %v. If it speaks HTTP, to allow it: %s", r.endpoint, config.SiteLine(r.String()))
 }

@@ -23,7 +23,8 @@ func TestOnlyWhatWasMeantForTheMachineIsTold(t *testing.T) {
 	})
 	want := []string{
 		"Refused localhost:5432 of this machine. To allow it: exec: {ports: [5432]}",
-		"The server at port 9000 inside was closed to this machine. To open it: exec: {publish: [9000]}",
+		"The server at port 9000 inside was closed to this machine. " +
+			"To open it, in place of the usual ports: exec: {publish: [9000]}",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)

@@ -85,10 +85,7 @@ func (d *document) propose(settings config.Kubeconfig) (s config.Server, err err
 
 // serverName makes a name that is also a DNS label of a context's, which may be as long as an ARN.
 func serverName(context string, taken map[string]bool) string {
-	words := strings.FieldsFunc(strings.ToLower(context[strings.LastIndexByte(context, '/')+1:]), func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < '0' || r > '9')
-	})
-	base := strings.Join(append([]string{"kube"}, words...), "-")
+	base := config.SiteName("kube-" + context[strings.LastIndexByte(context, '/')+1:])
 	base = strings.TrimSuffix(base[:min(len(base), 50)], "-")
 	name := base
 	for n := 2; taken[name]; n++ {

@@ -28,7 +28,7 @@ func remotes(ctx context.Context, m hosts.Machine) (found []*Site) {
 		if host == "" {
 			return
 		}
-		s := &Site{Name: strings.ToLower(strings.ReplaceAll(address.Hostname(), ".", "-")), Why: why}
+		s := &Site{Name: config.SiteName(address.Hostname()), Why: why}
 		s.Entry.Site = config.Site{Hosts: []string{host}, Speaks: []string{config.SpeaksGit}}
 		if host == gitHub || slices.Contains(signedIn, host) {
 			s.Entry.Speaks = append(s.Entry.Speaks, config.SpeaksGitHub)
