@@ -123,7 +123,7 @@ var guards = []guard{
 	{11, "a call that ran in another's place is recorded", "e2e/calls TestHookServesEachHostInItsOwnForm",
 		in("hook", "inputDigest", `return ""`)},
 
-	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers",
+	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutOtherToolsAllows",
 		in("egress", "Request.doubts", "return nil")},
 	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
 		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},

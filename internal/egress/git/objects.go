@@ -97,7 +97,8 @@ func (o *objects) read(id string) (found object, err error) {
 
 func (o *objects) startReader() (err error) {
 	cmd := o.git(o.ctx, o.withMirror(), "cat-file", "--batch")
-	if o.questions, err = cmd.StdinPipe(); err != nil {
+	o.questions, err = cmd.StdinPipe()
+	if err != nil {
 		return err
 	}
 	answers, err := cmd.StdoutPipe()

@@ -179,7 +179,8 @@ func (p *push) prepare(ctx context.Context) error {
 // writeBody packs afresh those of the agent's objects that the commits reach, so no other byte of its pack leaves.
 func (p *push) writeBody(ctx context.Context, commits, annotated []string) (err error) {
 	s := p.scratch
-	if p.body, err = os.Create(filepath.Join(s.dir, "request")); err != nil {
+	p.body, err = os.Create(filepath.Join(s.dir, "request"))
+	if err != nil {
 		return err
 	}
 	if _, err := p.body.WriteString(p.commands.String()); err != nil || !p.hasPack() {

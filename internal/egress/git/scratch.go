@@ -48,7 +48,8 @@ func newScratch(cache string, r *remote) (*scratch, error) {
 	s.answered = map[string]set{}
 	s.removeAbandoned()
 	var err error
-	if s.dir, err = os.MkdirTemp(cache, "git-push-"); err != nil {
+	s.dir, err = os.MkdirTemp(cache, "git-push-")
+	if err != nil {
 		return nil, err
 	}
 	settings := "[core]\nrepositoryformatversion=1\nbare=true\nbigFileThreshold=8m\ndeltaBaseCacheLimit=32m\n" +

@@ -55,7 +55,8 @@ func name(r *egress.Request) *egress.Named {
 	}
 	query := map[string]any{}
 	for key, values := range r.URL.Query() {
-		if query[key] = anyList(values); len(values) == 1 {
+		query[key] = anyList(values)
+		if len(values) == 1 {
 			query[key] = values[0]
 		}
 	}

@@ -93,7 +93,8 @@ func (w write) change(ctx context.Context) (k preview.Kubernetes, err error) {
 	}
 	if err != nil {
 		k.WhyNot = err.Error()
-		if k.After, err = w.estimate(k.Before, k.Hidden); err != nil {
+		k.After, err = w.estimate(k.Before, k.Hidden)
+		if err != nil {
 			return k, fmt.Errorf("%w, and there is no dry run because %s", err, k.WhyNot)
 		}
 	} else {
@@ -168,7 +169,8 @@ func (w write) estimate(before any, hidden bool) (any, error) {
 }
 
 func (w write) deletion(ctx context.Context) (k preview.Kubernetes, err error) {
-	if k.Before, err = w.current(ctx); err != nil {
+	k.Before, err = w.current(ctx)
+	if err != nil {
 		return k, err
 	}
 	if w.target.Is("namespaces") && k.Before != nil {

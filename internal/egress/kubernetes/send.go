@@ -51,16 +51,19 @@ func readBody(r *egress.Request, verb string) (b body, refusal *call.Refusal) {
 		if object != nil {
 			b.value = object
 		}
-		if b.unread = err; strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), "/status") {
+		b.unread = err
+		if strings.HasSuffix(strings.TrimSuffix(r.URL.Path, "/"), "/status") {
 			b.unread = errors.New("a status in protobuf is not shown")
 		}
 		return b, nil
 	case media == "application/yaml", media == applyPatch:
-		if b.value, b.unread = wire.Decode(b.raw); b.unread != nil {
+		b.value, b.unread = wire.Decode(b.raw)
+		if b.unread != nil {
 			b.value, b.unread = fromYAML(b.raw)
 		}
 	case media == "", strings.HasSuffix(media, "json"):
-		if b.value, b.unread = wire.Decode(b.raw); b.unread != nil {
+		b.value, b.unread = wire.Decode(b.raw)
+		if b.unread != nil {
 			b.value, b.unread = nil, errors.New("it is not strict JSON")
 		}
 	default:
@@ -149,7 +152,8 @@ func build(args map[string]any, collecting *egress.Request) (*egress.Request, er
 		for _, value := range collecting.Header.Values(name) {
 			for word := range strings.SplitSeq(value, ",") {
 				// A browser's way to send a token, which the agent may not.
-				if word = strings.TrimSpace(word); !strings.HasPrefix(word, "base64url.bearer.") {
+				word = strings.TrimSpace(word)
+				if !strings.HasPrefix(word, "base64url.bearer.") {
 					r.Header.Add(name, word)
 				}
 			}
@@ -168,7 +172,8 @@ func storedRequest(args map[string]any, now string) (*egress.Request, error) {
 	r.Host, _ = args["host"].(string)
 	path, _ := args["path"].(string)
 	var err error
-	if r.URL, err = url.ParseRequestURI(path); err != nil {
+	r.URL, err = url.ParseRequestURI(path)
+	if err != nil {
 		return nil, errors.New("the call's path cannot be read")
 	}
 	r.URL.RawQuery = valuesOf(args["query"]).Encode()

@@ -44,7 +44,8 @@ func fromNode(node *yaml.Node) (any, error) {
 	items := make([]any, len(node.Content))
 	for i, child := range node.Content {
 		var err error
-		if items[i], err = fromNode(child); err != nil {
+		items[i], err = fromNode(child)
+		if err != nil {
 			return nil, err
 		}
 	}
