@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 	"github.com/writehold/writehold/internal/testenv"
 )
@@ -24,7 +25,7 @@ func newDeveloper(t *testing.T) workstation {
 		"registry=https://npm.corp.example/all/\r\n//npm.corp.example/all/:_authToken=the-token-of-npm\r\n")
 	d.WriteFile(filepath.Join(d.Home, ".netrc"), "machine other.example login a password the-other-password\n"+
 		"machine go.corp.example\n  login dana\n  password the-password-of-go\n")
-	d.Env = append(d.Env, "GOPROXY=https://go.corp.example:8443/all,direct", "GOSUMDB=off", "GOTELEMETRY=off")
+	d.Env = append(d.Env, "GOPROXY=https://go.corp.example:8443/all,direct", "GOSUMDB=off")
 	d.WriteFile(filepath.Join(d.Dir, ".npmrc"), "registry=https://chosen-by-the-project.example/\n")
 	d.Program("", "sh", "-ec", `git init -q; git config --global credential.helper store
 		git remote add origin git@github.com:acme/shop.git
@@ -54,9 +55,8 @@ func TestInitForExecUsesNoCredentialThatAScriptDoesNotName(t *testing.T) {
 	} {
 		d.CLI("policy", "explain", call[0], "--args", call[1], "--json").OK().Says(`"verdict": "` + verdict + `"`)
 	}
-	unchanged := d.Unchanged()
-	d.As("dana", "init", "--exec", "--use-credentials", "go-registry").OK().Says("othing was changed")
-	unchanged()
+	d.As("dana", "init", "--exec", "--use-credentials", "go-registry").OK().Says("Nothing was changed")
+	Want(t, "the policy", d.ReadFile(d.Config), policy)
 	d.CLI("doctor").OK().Says("can confine")
 }
 

@@ -116,7 +116,7 @@ func TestInitTakesNoPresetAndNoHookThatNobodyChose(t *testing.T) {
 	d.As("dana", "init", "--preset", "codign").Exits(2).Says(`no preset "codign"`, "--preset coding")
 	d.As("dana", "init", "--hook", "claude").Exits(2).Says("claude-code, codex")
 	d.As("dana", "init").OK().Says("--preset coding")
-	d.Terminal("init").Answer(ReviewPrompt, "drop coding").Answer(ReviewPrompt, "y").Finish().OK()
+	d.Terminal("init", "--exec=false").Answer(ReviewPrompt, "drop coding").Answer(ReviewPrompt, "y").Finish().OK()
 	d.List(d.Claude, Local("books", d.Ledger.Command...))
 	d.As("dana", "init").OK()
 	d.As("dana", "init", "--preset", "none").OK()

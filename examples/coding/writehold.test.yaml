@@ -45,6 +45,12 @@ cases:
     args: {file_path: /srv/shop-notes/todo.txt, content: x}
     expect: ask
 
+  - name: under exec, a command that loses work passes
+    tool: claude-code.Bash
+    args: {command: git reset --hard}
+    confined: true
+    expect: allow
+
   - name: a git hook asks
     tool: claude-code.Write
     args: {file_path: /srv/shop/.git/hooks/pre-commit, content: x}

@@ -180,6 +180,8 @@ func (r *initRun) nothingToDo() error {
 		guarded = append(guarded, "the hook for "+string(h.File.Host))
 	}
 	switch {
+	case r.askedForExec() && r.InForce.Anchor != "" && len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
+		r.flow("", "Nothing was changed. No site for `writehold exec` was found that the policy lacks.")
 	case guarded != nil && (r.Guarded > 0 || len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0):
 		r.flow("", "Nothing was changed. Already set up: "+join(slices.Compact(guarded))+".")
 	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0 && len(r.Agents()) > 0:

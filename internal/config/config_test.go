@@ -292,7 +292,7 @@ func TestCanonicalForm(t *testing.T) {
 
 func TestEveryFieldIsReadAndDocumented(t *testing.T) {
 	var manual []byte
-	for _, page := range []string{"policy.md", "limits.md", "notifications.md", "guardrails.md", "credentials.md", "agents.md", "providers.md", "change-tokens.md", "evidence.md"} {
+	for _, page := range []string{"policy.md", "limits.md", "notifications.md", "guardrails.md", "credentials.md", "agents.md", "providers.md", "change-tokens.md", "evidence.md", "exec.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)
