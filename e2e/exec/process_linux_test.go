@@ -117,7 +117,8 @@ func TestTheSweepAfterAKilledExecWaitsForTheSandboxToEnd(t *testing.T) {
 			sleep 0.6; echo {} > .mcp.json; touch planted' &
 		await() { until test -e $1; do sleep 0.02; done; }
 		await started
-		for child in $(cat /proc/$!/task/*/children); do grep -qa writehold-init /proc/$child/cmdline && init=$child; done
+		for child in $(cat /proc/$!/task/*/children)
+		do grep -qa writehold-init /proc/$child/cmdline && init=$child; done
 		kill -STOP $init; kill -KILL $!; touch killed; await planted; kill -CONT $init
 		await .mcp.json.disarmed`).OK()
 }

@@ -109,11 +109,11 @@ func (l *Layout) hideDisarmed(path string) {
 // cover puts a mount in place of a real path, wherever the inside would see it.
 func (l *Layout) cover(path string, m mount) {
 	for _, place := range l.view.places(path) {
-		// A file elsewhere stays covered: see withOwnFolders, and an overlay goes on showing the one that it has seen.
-		if m.kind == blank || l.view.at(filepath.Dir(place)).kind == writable {
+		m.target = place
+		// An overlay goes on showing the file that it has seen, with its cover.
+		if !l.view.getsOwnFolder(m) && l.view.at(filepath.Dir(place)).kind != overlay {
 			l.journal.Hidden[path] = identity(path)
 		}
-		m.target = place
 		l.view.add(m)
 		l.journal.Shadows = slices.DeleteFunc(l.journal.Shadows, func(folder string) bool { return folder == place })
 	}

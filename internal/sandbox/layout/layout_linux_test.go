@@ -110,7 +110,8 @@ func TestFacts(t *testing.T) {
 	l := prepare(t, request)
 	for path, want := range map[string]string{"project/README": "rw", "project/new/file": "rw", "sdk/a": "r",
 		"data/a":    "rw",
-		"sdk/token": "", "project/token": "w", ".ssh/id_rsa": "", "project/link/id_rsa": "w", "state": "", ".npmrc": ""} {
+		"sdk/token": "", "project/token": "w", ".ssh/id_rsa": "", "project/link/id_rsa": "w",
+		"state": "", ".npmrc": ""} {
 		if l.Reads(home+"/"+path) != strings.Contains(want, "r") ||
 			l.Writes(home+"/"+path) != strings.Contains(want, "w") {
 			t.Errorf("%s: reads %v, writes %v, want %q", path, l.Reads(home+"/"+path), l.Writes(home+"/"+path), want)
@@ -134,6 +135,17 @@ func TestTheRemotesOfAWorktreeAndItsSubmodulesAreFound(t *testing.T) {
 	})
 	if got := prepare(t, request).Remotes; !slices.Equal(got, []string{"a:1", "a:2", "a:3", "a:4"}) {
 		t.Errorf("the remotes are %q", got)
+	}
+}
+
+func TestOnlyAHiddenFileMakesAFolderOfOurOwnOfEtc(t *testing.T) {
+	for isCopy, want := range map[bool]kind{true: readOnly, false: blank} {
+		v := view{}
+		v.add(mount{kind: readOnly, target: "/etc", source: "/etc"})
+		v.add(mount{kind: fixed, target: "/etc/passwd", isCopy: isCopy})
+		if got := v.withOwnFolders(); got["/etc"].kind != want || got["/etc/passwd"].kind != fixed {
+			t.Errorf("for a copy %v, /etc is %+v", isCopy, got["/etc"])
+		}
 	}
 }
 

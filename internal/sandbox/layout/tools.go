@@ -144,7 +144,7 @@ func (l *Layout) placeCopies() {
 			continue
 		}
 		if outside, _ := readFile(path); outside != text {
-			l.cover(fspath.Real(path), mount{kind: fixed, text: text})
+			l.cover(fspath.Real(path), mount{kind: fixed, text: text, isCopy: true})
 		}
 		switch {
 		case above.kind == staged:
@@ -153,7 +153,7 @@ func (l *Layout) placeCopies() {
 			l.view.add(mount{kind: fixed, target: path, text: text})
 		case above.shows() && isLink(path):
 			l.view.add(mount{kind: fixed, target: fspath.Real(filepath.Dir(path)) + "/" + filepath.Base(path),
-				text: text})
+				text: text, isCopy: true})
 		}
 	}
 	l.journal.Placed = []string{}

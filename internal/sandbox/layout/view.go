@@ -32,6 +32,7 @@ type mount struct {
 	upper          string // of an overlay
 	text           string // of a fixed file
 	listed         bool   // the policy lists it
+	isCopy         bool   // the text is what is left of the person's own file
 	optional       bool   // the source may go before it is mounted
 }
 
@@ -90,7 +91,7 @@ func (v view) withOwnFolders() view {
 	for target, m := range v {
 		folder := filepath.Dir(target)
 		above := v.at(folder)
-		if m.kind != fixed || above.kind != readOnly || own[folder].kind == blank {
+		if !v.getsOwnFolder(m) || own[folder].kind == blank {
 			continue
 		}
 		entries, err := readFolder(above.sourceOf(folder))
@@ -111,6 +112,12 @@ func (v view) withOwnFolders() view {
 		}
 	}
 	return own
+}
+
+// getsOwnFolder leaves out copies in /etc. Nearly every machine has one, and its many entries would slow each start.
+func (v view) getsOwnFolder(m mount) bool {
+	folder := filepath.Dir(m.target)
+	return m.kind == fixed && v.at(folder).kind == readOnly && !(m.isCopy && folder == "/etc")
 }
 
 // mounts puts each folder before what is in it.
