@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -57,16 +56,12 @@ func TestExecSaysNothingOfItsOwnAndEndsAsItsCommandDoes(t *testing.T) {
 	s.CLI("exec").Exits(2).Says("give the command")
 }
 
-func TestCallsAreRecordedUnderTheCommandsName(t *testing.T) {
+func TestAnotherProgramInALaterExecCollectsTheCall(t *testing.T) {
 	s := newStall(t, nil, "")
-	s.Outside(`ln -s "$(command -v curl)" claude`).OK()
-	for agent, words := range map[string][]string{
-		"curl": {"curl"}, "claude-code": {"./claude"}, "ci": {"--agent", "ci", "./claude"},
-	} {
-		s.CLI(slices.Concat([]string{"exec"}, words, []string{"-fsS", "https://shop.example/"})...).OK()
-		reads := s.RecordsWhere(func(r harness.Record) bool { return r.Event == "read" })
-		harness.Contains(t, reads[len(reads)-1].Line, `"agent":"`+agent+`"`)
-	}
+	id := s.hold()
+	s.As("dana", "approve", id).OK()
+	s.CLI("exec", "env", "sh", "-c", postOrder).OK()
+	s.WantState(id, "succeeded")
 }
 
 func TestExecNeedsAPolicy(t *testing.T) {

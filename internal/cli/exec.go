@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 	var e server.Exec
 	flags := command.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.StringVar(&e.Agent, "agent", "", "the agent's `name`, for rules and the record (default: the command's)")
+	flags.StringVar(&e.Agent, "agent", defaultAgent, "the agent's `name`, for rules and the record")
 	flags.StringVar(&e.Run, "run", "", "the `id` of the run that it is a part of")
 	flags.MarkHidden("run")
 	options := a.gatewayFlags(command, server.InboxAuto)
@@ -42,9 +41,6 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 			return usageError("give the command to run, as in `writehold exec -- claude`")
 		}
 		layout.Warm()
-		if e.Agent == "" {
-			e.Agent = agentOf(args)
-		}
 		place, err := a.setupPaths(nil)
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", e.Agent)); err != nil {
 			return err
@@ -61,15 +57,6 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 		a.status = status
 		return err
 	}
-}
-
-// agentOf names an agent for the host that its command starts, or else for that program.
-func agentOf(command []string) string {
-	program := filepath.Base(command[0])
-	if checkName("", program) != nil {
-		program = defaultAgent
-	}
-	return cmp.Or(layout.HostOf(command), program)
 }
 
 func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authority, error) {

@@ -22,8 +22,8 @@ import (
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
-// HostOf returns the name of the agent host that a command starts, or "".
-func HostOf(command []string) string {
+// hostOf returns the name of the agent host that a command starts, or "".
+func hostOf(command []string) string {
 	if len(command) > 1 && slices.Contains([]string{"npx", "bunx", "node", "env"}, filepath.Base(command[0])) {
 		command = slices.DeleteFunc(slices.Clone(command[1:]), func(word string) bool {
 			return strings.HasPrefix(word, "-") || strings.Contains(word, "=")
@@ -42,7 +42,7 @@ func HostOf(command []string) string {
 
 // showAgent gives the agent a new folder in place of its own, with only what the table lists.
 func (l *Layout) showAgent() {
-	name := cmp.Or(HostOf(l.request.Command), l.request.Agent)
+	name := cmp.Or(hostOf(l.request.Command), l.request.Agent)
 	agent, known := table().Agents[name]
 	if !known {
 		return
