@@ -28,19 +28,20 @@ var systemBundles = []string{
 
 // bundleVariables each replace some program's roots, so they must name the real roots too.
 var bundleVariables = []string{
-	"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-	"npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
+	"SSL_CERT_FILE", "NIX_SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT",
+	"CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "CLOUDSDK_CORE_CUSTOM_CA_CERTS_FILE",
 	"GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "CONDA_SSL_VERIFY", "HEX_CACERTS_PATH",
 }
 
-// addingVariables add to roots that are built in. Node reads its file at every start, so that one is kept short.
-var addingVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT"}
+// shortVariables name a file without the system's roots, which take tens of milliseconds to parse, and npm parses
+// them for each connection. Node and Deno have roots built in. Git and npm meet no certificate but the gate's.
+var shortVariables = []string{"NODE_EXTRA_CA_CERTS", "DENO_CERT", "GIT_SSL_CAINFO", "npm_config_cafile"}
 
 func trustVariables(env []string) (variables []string) {
 	for _, name := range bundleVariables {
 		variables = append(variables, name+"="+BundlePath)
 	}
-	for _, name := range addingVariables {
+	for _, name := range shortVariables {
 		variables = append(variables, name+"="+addedPath)
 	}
 	java := lookup(env, "JAVA_TOOL_OPTIONS") + " -Djavax.net.ssl.trustStore=" + javaPath
@@ -57,7 +58,7 @@ func (p Plan) trustFiles() []sandbox.Mount {
 	}
 	var all certificates
 	all.add(p.CA)
-	all.addFiles(p.filesNamedBy(addingVariables))
+	all.addFiles(p.filesNamedBy(shortVariables))
 	added := slices.Clone(all.text.Bytes())
 	all.addFiles(slices.Concat(system, p.filesNamedBy(bundleVariables)))
 	bundle := all.text.Bytes()
