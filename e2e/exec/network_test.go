@@ -128,6 +128,17 @@ func TestNothingOutsideIsReachedButThroughTheGate(t *testing.T) {
 	}
 }
 
+func TestNamesAreAnsweredInsideAndNoServiceOfTheMachineIsThere(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "getent")
+	w := harness.NewUser(t)
+	w.TrustConfig("")
+	out := w.Exec(`getent ahostsv4 a-secret.unnamed.test; ls -A /run; test ! -e /var/run/nscd`).OK().Says("198.18.")
+	if !strings.HasSuffix(out.Stdout, "\nwritehold\n") || out.Stderr != "" {
+		t.Errorf("it printed %q", out.Text())
+	}
+}
+
 func TestOtherPortsFailAtOnceAndAreTold(t *testing.T) {
 	t.Parallel()
 	w := harness.NewUser(t)
@@ -137,9 +148,9 @@ func TestOtherPortsFailAtOnceAndAreTold(t *testing.T) {
 		targets = append(targets, "udp=clock.test:123")
 	}
 	out := try(w, targets...).Says(
-		`Refused forge.test:22, since`, `servers: {forge: {site: ["forge.test"], speaks: [git]}}`,
+		`Refused forge.test:22, since`, `servers: {forge-test: {site: ["forge.test"], speaks: [git]}}`,
 		`Refused db.test:5432, since`, `exec: {ports: [5432]}`,
-		`servers: {wiki: {site: ["wiki.test:8443"]}}`, `Refused 192.0.2.9:81.`, `Refused UDP to clock.test:123.`)
+		`servers: {wiki-test-8443: {site: ["wiki.test:8443"]}}`, `Refused 192.0.2.9:81.`, `Refused UDP to clock.test:123.`)
 	if strings.Count(out.Stdout, " failed: ") != len(targets) {
 		t.Errorf("not all failed:\n%s", out.Stdout)
 	}

@@ -116,14 +116,14 @@ var guards = []guard{
 		in("mcp/gated", "withCallMeta", `if ours != nil { object = object.Without("_meta") }`)},
 
 	{10, "the policy can make a server advisory", "internal/sandbox/mode TestInPolicy",
-		in("sandbox/mode", "InPolicy", `return ""`)},
+		in("sandbox/mode", "inPolicy", `return ""`)},
 	{10, "the process can make it advisory", "e2e/credentials TestModeFollowsTheFacts",
 		in("sandbox/mode", "Process.Cause", `return ""`)},
 
 	{11, "a call that ran in another's place is recorded", "e2e/calls TestHookServesEachHostInItsOwnForm",
 		in("hook", "inputDigest", `return ""`)},
 
-	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers",
+	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutOtherToolsAllows",
 		in("egress", "Request.doubts", "return nil")},
 	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
 		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},

@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/sandbox"
+	"github.com/writehold/writehold/internal/sandbox/layout"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/store/statekey"
@@ -39,13 +40,14 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 		if len(args) == 0 {
 			return usageError("give the command to run, as in `writehold exec -- claude`")
 		}
+		layout.Warm()
 		place, err := a.setupPaths(nil)
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", e.Agent)); err != nil {
 			return err
 		}
 		a.exposed, options.Config, options.Open = true, place.Config, a.openForExec
 		e.Command, e.Machine, e.Run = args, place.Machine, cmp.Or(e.Run, call.NewID())
-		e.Private = a.ownFiles(place.Config)
+		e.Policies, e.Private = a.ownFiles(place.Config)
 		e.Again, e.Environ = a.execAgain(e, place.Config, place.State)
 		status, err := server.RunExec(ctx, *options, e)
 		if failure, ok := errors.AsType[*sandbox.StartError](err); ok {
@@ -66,7 +68,7 @@ func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authori
 }
 
 // ownFiles returns the policy and what lies beside it, and also those that a later command without flags would use.
-func (a *app) ownFiles(policy string) (paths []string) {
+func (a *app) ownFiles(policy string) (policies, paths []string) {
 	policies, usual := []string{policy}, new(app)
 	if path, err := usual.configPath(); err == nil {
 		policies = append(policies, path)
@@ -75,7 +77,6 @@ func (a *app) ownFiles(policy string) (paths []string) {
 		paths = append(paths, dir)
 	}
 	for _, path := range policies {
-		paths = append(paths, path)
 		if _, err := os.Lstat(config.KeyFolder(path)); err == nil {
 			paths = append(paths, config.KeyFolder(path))
 		}
@@ -83,7 +84,7 @@ func (a *app) ownFiles(policy string) (paths []string) {
 	if a.trustConfig {
 		paths = append(paths, authority.LockPath(policy))
 	}
-	return paths
+	return policies, paths
 }
 
 // execAgain returns how to start another exec on this store, as the same agent and run.

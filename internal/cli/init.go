@@ -180,6 +180,8 @@ func (r *initRun) nothingToDo() error {
 		guarded = append(guarded, "the hook for "+string(h.File.Host))
 	}
 	switch {
+	case r.askedForExec() && r.InForce.Anchor != "" && len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
+		r.flow("", "Nothing was changed. No site for `writehold exec` was found that the policy lacks.")
 	case guarded != nil && (r.Guarded > 0 || len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0):
 		r.flow("", "Nothing was changed. Already set up: "+join(slices.Compact(guarded))+".")
 	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0 && len(r.Agents()) > 0:
@@ -187,7 +189,8 @@ func (r *initRun) nothingToDo() error {
 			"To gate the commands and edits of "+join(r.Agents())+", run `writehold init --preset coding`.")
 	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
 		r.flow("", "No MCP server was found, at user level or in this project, and no coding agent. "+
-			"Name a host's file with --from or an agent with --hook, or try `writehold demo`.")
+			"Name a host's file with --from or an agent with --hook. To run any other agent in a sandbox, "+
+			"use `writehold init --exec`. Or try `writehold demo`.")
 	case r.dryRun:
 		r.say("Nothing would be changed.")
 	default:

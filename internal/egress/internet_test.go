@@ -133,8 +133,7 @@ func (w *world) want(method, host, path string, code call.Code, network ...strin
 func (w *world) lastRemedy() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	key, line := w.stops[len(w.stops)-1].Remedy()
-	return key + ":\n  " + line
+	return w.stops[len(w.stops)-1].Remedy
 }
 
 func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing.T) {
@@ -142,7 +141,9 @@ func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing
 	id := w.want("GET", "docs.example", "/a?q=1", call.CodeApprovalPending)
 	readRemedy := w.lastRemedy()
 	w.want("POST", "docs.example", "/a", call.CodeApprovalPending)
-	writeRemedy := w.lastRemedy()
+	if remedy := w.lastRemedy(); remedy != "" {
+		t.Errorf("a write is advised %q", remedy)
+	}
 
 	grants := grant.Service{Store: w.gate.Store, Authority: w.gate.Authority}
 	snapshot := testenv.Must(w.gate.Authority.Current())
@@ -155,11 +156,18 @@ func TestAnUnnamedHostIsNotLookedUpBeforeItsVerdictAndIsGrantedByHost(t *testing
 	w.want("GET", "docs.example", "/b/..", call.CodeApprovalPending)
 
 	newWorld(t, readRemedy).want("GET", "docs.example", "/", "", "dial docs.example:80", "GET /")
-	newWorld(t, writeRemedy).want("POST", "docs.example", "/", "", "lookup docs.example.", "dial 11.0.0.1:80", "POST /")
 }
 
-func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
+func TestAnUnnamedHostsAnswerIsUntrusted(t *testing.T) {
 	w := newWorld(t, `rules: [{name: all, allow: "internet.*"}]`)
+	w.want("POST", "docs.example", "/a", "", "lookup docs.example.", "dial 11.0.0.1:80", "POST /a")
+	w.want("POST", "docs.example", "/b", call.CodeApprovalPending)
+}
+
+const allowAll = `rules: [{name: all, allow: "internet.*", when: 'args.host != ""', despite: [untrusted]}]`
+
+func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
+	w := newWorld(t, allowAll)
 	for _, method := range []string{"GET", "POST"} {
 		w.want(method, "inner.example", "/", call.CodePolicyDenied, "lookup inner.example.")
 		w.want(method, "both.example", "/", call.CodePolicyDenied, "lookup both.example.")
@@ -174,7 +182,7 @@ func TestAnUnnamedHostNeverLeadsInward(t *testing.T) {
 }
 
 func TestAnUnnamedHostDoesNotLeadInwardThroughThePersonsProxy(t *testing.T) {
-	w := newWorld(t, `rules: [{name: all, allow: "internet.*"}]`)
+	w := newWorld(t, allowAll)
 	t.Setenv("HTTP_PROXY", "http://10.0.0.9:3128")
 	w.want("GET", "inner.example", "/", call.CodePolicyDenied, "lookup inner.example.")
 	for _, method := range []string{"GET", "POST"} {

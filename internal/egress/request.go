@@ -74,7 +74,8 @@ func requestOf(r *http.Request, scheme, host string, s *site) (*Request, *call.R
 	out.URL.RawPath = plainPath(r.URL.EscapedPath())
 	out.URL.Path, _ = url.PathUnescape(out.URL.RawPath) // it was escaped by the same package
 	if !valid || r.URL.Opaque != "" || !strings.HasPrefix(out.URL.Path, "/") || r.Method == http.MethodConnect {
-		return out, call.Refuse(call.CodeInvalidArguments, "the request has no path, or a query or header that is not UTF-8")
+		return out, call.Refuse(call.CodeInvalidArguments,
+			"the request has no path, or a query or header that is not UTF-8")
 	}
 	return out, nil
 }
@@ -109,7 +110,7 @@ var overrideHeaders = []string{
 const overridesMethod = "has the field _method, which makes some servers act on another method"
 
 // doubts returns why a site may take the request for one with another method, host or path.
-// Each follows "It". No protocol is asked about such a request.
+// Each follows "It".
 func (r *Request) doubts() (flaws []string) {
 	if !slices.Contains(request.Methods, r.Method) {
 		flaws = append(flaws, "has a method that writehold does not know")

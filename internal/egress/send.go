@@ -49,7 +49,8 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 		return x.notSent(err)
 	}
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	gotConn := func(httptrace.GotConnInfo) { connected.Store(true) }
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: gotConn})
 	out, err := x.prepare(ctx, d, r, cred)
 	if err != nil {
 		return x.notSent(err)
@@ -70,13 +71,11 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 	if response.StatusCode == http.StatusUnauthorized && cred != nil {
 		cred.Refused()
 	}
-	err = x.filter.apply(response)
-	if err == nil && x.named.Rewrite != nil {
-		err = x.named.Rewrite(response)
-		response.Header.Del("Content-Length")
-		response.ContentLength = -1
+	if status := response.StatusCode; x.own && http.StatusBadGateway <= status && status <= http.StatusGatewayTimeout {
+		response.Body.Close() // it says nothing of what was asked, so it must not void an approval
+		return x.failed(call.CodeUpstreamUnavailable, "the site is down", fmt.Errorf("it answered HTTP %d", status))
 	}
-	if err != nil {
+	if err := x.edit(response); err != nil {
 		response.Body.Close()
 		return x.failed(call.CodeInvalidResult, "the site's answer cannot be passed on", err)
 	}
@@ -85,6 +84,14 @@ func (x *exchange) read(ctx context.Context, d *gate.Dispatch, r *Request) gate.
 		return gate.Answer{Outcome: outcomeOfStatus(response.StatusCode, call.Failed)}
 	}
 	return gate.Answer{Outcome: call.Outcome{State: call.Succeeded, Answered: true}}
+}
+
+// edit makes of the site's answer what the agent may have.
+func (x *exchange) edit(response *http.Response) error {
+	if err := x.filter.apply(response); err != nil || x.named.Rewrite == nil {
+		return err
+	}
+	return x.named.Rewrite(response)
 }
 
 // write has a connection to itself. Nothing of the request has left if that cannot be
@@ -187,13 +194,16 @@ func (s *site) dialAlone(ctx context.Context, out *http.Request, cred *lease.Cre
 }
 
 // prepare returns a request as it leaves, and notes what must be done to its answer. Cred may be nil.
-func (x *exchange) prepare(ctx context.Context, d *gate.Dispatch, r *Request, cred *lease.Credential) (*http.Request, error) {
+func (x *exchange) prepare(
+	ctx context.Context, d *gate.Dispatch, r *Request, cred *lease.Credential,
+) (*http.Request, error) {
 	to := x.route.locate(x.scheme, r)
 	ctx, err := x.route.dialer.prepare(ctx, to)
 	if err != nil {
 		return nil, err
 	}
-	out := &http.Request{Method: r.Method, URL: to, Host: r.Header.Get("Host"), Header: make(http.Header, len(r.Header)+2)}
+	out := &http.Request{Method: r.Method, URL: to, Host: r.Header.Get("Host")}
+	out.Header = make(http.Header, len(r.Header)+2)
 	out.Header["User-Agent"] = nil // or Go would name itself
 	maps.Copy(out.Header, r.Header)
 	if r.Body != nil {
@@ -233,7 +243,7 @@ func (x *exchange) authorize(header http.Header, cred *lease.Credential) {
 // conclude reads enough of a write's answer to say what it means, and keeps a whole one for its twins.
 func (x *exchange) conclude(ctx context.Context, d *gate.Dispatch, response *http.Response) gate.Answer {
 	status := response.StatusCode
-	unusable := x.filter.apply(response)
+	unusable := x.edit(response)
 	var start gathered
 	if unusable == nil && status != http.StatusSwitchingProtocols {
 		start = gather(response, x.protocol != nil)
@@ -247,8 +257,8 @@ func (x *exchange) conclude(ctx context.Context, d *gate.Dispatch, response *htt
 		state = x.protocol.Outcome(d.Call.Tool, d.Args, status, start.text)
 	}
 	answer := gate.Answer{Outcome: outcomeOfStatus(status, state)}
-	if x.named.Explain != nil {
-		answer.Reason = cmp.Or(x.named.Explain(start.text), answer.Reason)
+	if x.named.Answered != nil {
+		answer.Reason = cmp.Or(x.named.Answered(start.text), answer.Reason)
 	}
 	if err := errors.Join(unusable, start.err); err != nil && answer.Code == "" {
 		answer.Refusal = *x.because(call.CodeInvalidResult, "the site's answer cannot be passed on", err)
@@ -307,5 +317,6 @@ func (x *exchange) uncertain(ctx context.Context, err error) gate.Answer {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		reason, err = "the site had not answered when writehold stopped waiting", errors.New("")
 	}
-	return gate.Answer{Outcome: call.Outcome{State: call.Uncertain, Refusal: *x.because(call.CodeOutcomeUncertain, reason, err)}}
+	refusal := x.because(call.CodeOutcomeUncertain, reason, err)
+	return gate.Answer{Outcome: call.Outcome{State: call.Uncertain, Refusal: *refusal}}
 }

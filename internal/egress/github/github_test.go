@@ -152,6 +152,7 @@ func TestRequestsAreNamed(t *testing.T) {
 		{"POST /markdown", `{"text":"a"}`, "markdown/render read"},
 		{"GET /repos/acme/shop/pulls", "", "GET read"},
 		{"GET /repos/acme/shop/secret-scanning/alerts", "", "secret-scanning/list-alerts-for-repo act"},
+		{"GET /organizations/7/secret-scanning/alerts", "", "secret-scanning/list-alerts-for-org act"},
 		{"POST /repos/acme/shop/autolinks", "{}", "not ours"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a?force=true", "{}", "refused: it has parameters in its URL"},
 		{"PATCH /repos/acme/shop/git/refs/heads/a", `{"force":false,"force":true}`, "refused: its body is not strict"},
@@ -160,10 +161,11 @@ func TestRequestsAreNamed(t *testing.T) {
 	} {
 		g := fakegithub.New(t)
 		s, got := site{handler: g}, "not ours"
-		named, refusal := Protocol{}.Name(t.Context(), s, requestOf(c.line, c.body))
+		r := requestOf(c.line, c.body)
+		named, refusal := Protocol{}.Name(t.Context(), s, r)
 		if refusal != nil {
 			got = "refused: " + refusal.Error()
-		} else if named != nil {
+		} else if named != nil && named.Tool != "" {
 			r := read(named)
 			var kinds []reading.Kind
 			for _, risk := range r.Risks {
@@ -178,7 +180,8 @@ func TestRequestsAreNamed(t *testing.T) {
 		if named == nil || named.Build == nil {
 			continue
 		}
-		s.send(testenv.Must(named.Build(t.Context(), s, named.Args)))
+		named.Args[request.Host], named.Args[request.Path] = r.Host, r.URL.EscapedPath()
+		s.send(testenv.Must(Protocol{}.Recall(named.Tool, named.Args).Build(t.Context(), s, named.Args)))
 		writes := g.Writes()
 		if read(named).Changes != (len(writes) == 1) ||
 			request.IsGitHubMutation(named.Tool) && writes[0].Write != named.Tool {

@@ -22,7 +22,8 @@ type journal struct {
 
 	Roots   []string          // the folders in which the inside works
 	Guarded map[string]string // the identity of each path that must not change, which is empty if it must not appear
-	Hidden  map[string]string // the identity of each file that a mount covers
+	Hidden  map[string]string // the identity of each file whose cover would fall off if it were replaced
+	Mounted map[string]string // the identity of all that is mounted on in a writable folder
 	Shadows []string          // folders whose changes are not kept
 	Gits    []gitFolder
 
@@ -68,6 +69,7 @@ func loadJournal(slot string) (*journal, error) {
 // finish may be cut short and run again.
 func (j *journal) finish() []string {
 	j.syncLogins(true)
+	j.putBack()
 	j.sweep()
 	for i := range j.Gits {
 		j.releaseGit(&j.Gits[i])
@@ -127,16 +129,20 @@ func (j *journal) tellDiscarded() {
 		}
 	}
 	var made []string
+	advice := "Have the agent write in the project."
 	entries, _ := os.ReadDir(j.run(j.Home))
 	for _, entry := range entries {
 		name := entry.Name()
 		if j.Placed != nil && !slices.Contains(j.Placed, name) && !isScratch(name) {
 			made = append(made, "~/"+name)
+			if entry.IsDir() {
+				advice = fmt.Sprintf("To share a folder, make it and add to the policy: exec: {write: [%q]}", "~/"+name)
+			}
 		}
 	}
 	if len(made) > 0 {
-		j.say("The home folder inside is a temporary one, so this was not kept: %s. To share a folder, add to "+
-			"the policy: exec: {write: [%q]}", phrase.List(made, 5, "others"), made[0])
+		j.say("The home folder inside is a temporary one, so this was not kept: %s. %s",
+			phrase.List(made, 5, "others"), advice)
 	}
 }
 

@@ -87,8 +87,9 @@ func (l *Layout) showProject() (common string) {
 // explainMissing tells of the paths that the command or the project plainly needs, and that are not inside.
 func (l *Layout) explainMissing(common string) {
 	var needed []string
-	for _, word := range l.request.Command {
-		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "../") {
+	// An argument may be one path with spaces, or a script that names several.
+	for _, word := range slices.Concat(l.request.Command, strings.Fields(strings.Join(l.request.Command, " "))) {
+		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "../") || strings.HasPrefix(word, "~/") {
 			needed = append(needed, word)
 		}
 	}
@@ -143,6 +144,7 @@ func (l *Layout) guardProject(common string) {
 	if common != "" {
 		l.guardRepository(common, trees)
 	}
+	l.noteRemotes(readGitConfig(l.Project + "/.gitmodules"))
 	for _, tree := range trees {
 		if typeOf(tree+"/.git") != fs.ModeDir && exists(tree+"/.git") {
 			l.guard(tree+"/.git", readOnly)
@@ -180,6 +182,7 @@ func (l *Layout) guardSettings(dir string) {
 	// A token in a tracked file is in git's objects too, and git would commit the copy.
 	for _, name := range table().Project.Servers {
 		path := dir + "/" + name
+		l.hideDisarmed(path)
 		text, err := readFile(path)
 		if err != nil || firstLink(dir, path) != "" {
 			continue
