@@ -142,12 +142,16 @@ func (a Access) View(prefix string) (*View, error) {
 // sitting is how long one record stands for somebody looking at a call.
 const sitting = 30 * time.Minute
 
+func (s Service) openedMark(id, name, via string) store.Mark {
+	return s.Store.MarkOf("opened", id, name, via)
+}
+
 // NoteOpened records that somebody is shown a call's payloads, once in a sitting.
 func (s Service) NoteOpened(v *View, viewer audit.Viewer) error {
 	if v.Case == nil {
 		return nil // all that there is to see is on the record
 	}
-	mark := s.Store.MarkOf("opened", v.ID, viewer.Name, viewer.Via)
+	mark := s.openedMark(v.ID, viewer.Name, viewer.Via)
 	if noted, err := s.Store.Marked(mark); noted || err != nil {
 		return err
 	}

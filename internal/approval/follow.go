@@ -48,15 +48,7 @@ func (s Service) Follow(ctx context.Context, id string, patience time.Duration) 
 
 // Outlook returns the standing of an approved call, without the cost of a View.
 func (s Service) Outlook(c *call.Call) (Standing, error) {
-	snapshot, err := s.Authority.Refresh()
-	if err != nil {
-		return Standing{}, err
-	}
-	k, err := Load(s.Store.Reader, snapshot, c)
-	if err != nil {
-		return Standing{}, err
-	}
-	obstacles, err := s.Obstacles(k)
+	obstacles, err := s.ObstaclesOf(c)
 	return outlook(s.summarizeNow(c), obstacles), err
 }
 

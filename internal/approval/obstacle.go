@@ -58,6 +58,22 @@ func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
 	return found, nil
 }
 
+// ObstaclesOf is Obstacles for a call that has not been opened.
+func (s Service) ObstaclesOf(c *call.Call) ([]Obstacle, error) {
+	if !c.State.Waiting() {
+		return nil, nil
+	}
+	snapshot, err := s.Authority.Refresh()
+	if err != nil {
+		return nil, err
+	}
+	k, err := Load(s.Store.Reader, snapshot, c)
+	if err != nil {
+		return nil, err
+	}
+	return s.Obstacles(k)
+}
+
 // filesChanged looks at the files of a host's own tool, which no gateway has, if they are on this machine.
 func (s Service) filesChanged(k *Case) bool {
 	c := k.Call

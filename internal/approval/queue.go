@@ -176,6 +176,7 @@ type Index struct {
 type audience struct {
 	person  string
 	demands []call.Demand
+	served  bool
 	key     string // equal for equal audiences
 }
 
@@ -225,7 +226,7 @@ func (x *Index) cover(a Access, open []store.CallSummary) error {
 	}
 	for _, c := range calls {
 		demands := a.demandsToday(c)
-		kept[c.LastSeq] = audience{c.For, demands, fmt.Sprintf("%q %#v", c.For, demands)}
+		kept[c.LastSeq] = audience{c.For, demands, c.Served, fmt.Sprintf("%q %#v %t", c.For, demands, c.Served)}
 	}
 	return nil
 }

@@ -58,6 +58,9 @@ func StateText(c *call.Call) string {
 	return phrase.Capital(strings.ReplaceAll(string(c.State), "_", " "))
 }
 
+// StateText is the function of that name, for templates.
+func (s Summary) StateText() string { return StateText(s.Call) }
+
 // A Standing says what has become of a call, and claims nothing that has not happened yet.
 type Standing struct {
 	Fate Fate   `json:"fate"`

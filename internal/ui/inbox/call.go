@@ -23,13 +23,15 @@ type Detail struct {
 	*approval.View
 	Stamp string // names exactly what was shown
 	Sheet *sheet
+	Since *sheet     // what changed after it was held, if that ended it
 	Raw   string     // the payload that is shown in place of the change, if any
 	Like  *call.Call // a like call that has just run
 
 	Decides, Own, Signed, Grantable bool
 	Barred                          string // why the person can give no answer at all, if they cannot
 
-	Downloads bool // the person may have its receipt
+	DriftGoesOn bool // for more than the one page that is shown
+	Downloads   bool // the person may have its receipt
 
 	Timeline []*audit.Entry
 	Run      []*call.Call
@@ -45,7 +47,8 @@ func (s *server) open(v *visit, id string) (*Detail, error) {
 	}
 	d := &Detail{View: view, Own: v.Owns(view.Call), Downloads: v.SeesAll()}
 	if view.Case != nil {
-		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), []byte(view.Case.Snapshot.Revision))
+		terms := fmt.Append(nil, view.Case.Snapshot.Revision, view.SendBy != nil)
+		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), terms)
 		d.Decides = view.Case.Permits(v.Member, approval.Approve) == nil
 		if err := view.Case.Permits(v.Member, approval.Reject); err != nil {
 			d.Barred = err.Error()
@@ -73,19 +76,44 @@ func (d *Detail) layOut(query url.Values) {
 	}
 }
 
+func (d *Detail) layOutDrift() {
+	if d.Drift == nil {
+		return
+	}
+	d.Since = &sheet{Page: 1}
+	d.Since.addChange(d.Drift, nil)
+	d.DriftGoesOn, d.Since.Pages = d.Since.Pages > 1, 1
+}
+
+// Tell says what one of the call's records tells.
+func (*Detail) Tell(e *audit.Entry) string { return approval.EventText(e) }
+
+// arrives reports whether a person has just opened the page, or come back to it.
+func (v *visit) arrives() bool {
+	return v.Header.Get("Inbox-Refresh") == "" && v.URL.RawQuery == "" || v.Header.Get("Inbox-Presence") == "back"
+}
+
 func (s *server) callPage(v *visit) (string, any, error) {
-	// Working a large diff out again at every wake-up would be a waste.
-	if version := s.version(v, v.PathValue("id")); version != "" {
-		v.w.Header().Set("ETag", version)
-		if v.Header.Get("If-None-Match") == version {
-			return "", nil, refusal{status: http.StatusNotModified}
+	if c, err := s.Store.Call(v.PathValue("id")); err == nil && v.Sees(c) {
+		if v.arrives() {
+			s.Look(v.Context(), approval.PageLookPatience, c) // without it the page only lacks a warning
 		}
+		// Working a large diff out again at every wake-up would be a waste.
+		version := s.version(v, c.ID)
+		switch {
+		case version != "" && v.Header.Get("If-None-Match") == version:
+			return "", nil, refusal{status: http.StatusNotModified}
+		case v.Header.Get("Inbox-Presence") == "away" && !v.HasOpened(c.ID):
+			return "put-away", &approval.View{Summary: approval.Summarize(c), Standing: approval.StandingOf(c)}, nil
+		}
+		v.w.Header().Set("ETag", version)
 	}
 	d, err := s.open(v, v.PathValue("id"))
 	if err != nil {
 		return "", nil, err
 	}
 	d.layOut(v.URL.Query())
+	d.layOutDrift()
 	if d.Decides && d.State == call.Pending && v.Login == nil {
 		_, err := s.grants.Propose(d.Case)
 		d.Grantable = err == nil
@@ -107,12 +135,14 @@ func (s *server) version(v *visit, id string) string {
 	}
 	records, traceErr := s.Store.Trace(id)
 	like, likeErr := s.like(v, c)
-	if traceErr != nil || likeErr != nil {
+	obstacles, obstaclesErr := s.ObstaclesOf(c)
+	if errors.Join(traceErr, likeErr, obstaclesErr) != nil {
 		return ""
 	}
 	like = cmp.Or(like, &call.Call{})
 	// It is keyed and names the person, so only somebody who has opened the page can have it.
-	state := fmt.Appendf(nil, "%q %s %d %t %d %s %d", v.Name, id, len(records), approval.Summarize(c).AgentWaiting, v.Snapshot.Epoch, v.Snapshot.Revision, like.LastSeq)
+	state := fmt.Appendf(nil, "%q %s %d %d %s", v.Name, id, len(records), v.Snapshot.Epoch, v.Snapshot.Revision)
+	state = fmt.Append(state, " ", approval.Summarize(c).AgentWaiting, like.LastSeq, obstacles)
 	return `"` + s.Store.Key.Tag("version", state) + `"`
 }
 
@@ -147,7 +177,8 @@ func (s *server) like(v *visit, c *call.Call) (like *call.Call, err error) {
 		return nil, nil
 	}
 	recent := func(other *call.Call) bool {
-		return other.State.Sent() && call.Now().Sub(other.ChangedAt) < likeWithin && v.SeesRecord(other)
+		return other.State.Sent() && call.Now().Sub(other.ChangedAt) < likeWithin && v.SeesRecord(other) &&
+			!s.wasDryRun(v, other.ID)
 	}
 	if twin, err := s.Store.LatestSentTwin(c); err != nil || twin != nil && recent(twin) {
 		return twin, err
@@ -159,13 +190,23 @@ func (s *server) like(v *visit, c *call.Call) (like *call.Call, err error) {
 		}
 		if e, err := audit.ParseEntry(line); err == nil && e.Instance == c.Instance && e.Tool == c.Tool {
 			e.ChangedAt, e.LastSeq = e.Time, e.Seq
-			if recent(&e.Call) && (same(e.Scope, c.Scope) || same(e.Shown, c.Shown)) {
+			if (same(e.Scope, c.Scope) || same(e.Shown, c.Shown)) && recent(&e.Call) {
 				like = &e.Call
 			}
 		}
 		return like == nil
 	})
 	return like, err
+}
+
+// wasDryRun keeps a real run from being taken for a repeat of its own trial.
+func (s *server) wasDryRun(v *visit, id string) bool {
+	c, err := s.Store.Call(id)
+	if err != nil {
+		return false
+	}
+	k, err := approval.Load(s.Store.Reader, v.Snapshot, c)
+	return err == nil && k.DryRun
 }
 
 // earlierInRun returns a run's last calls before a record, as they stood then, oldest first.

@@ -1,0 +1,34 @@
+package inbox
+
+import (
+	"errors"
+
+	"github.com/writehold/writehold/internal/approval"
+)
+
+// A load is what waits for one person, and what keeps an empty queue from meaning that all is well.
+type load struct {
+	Yours  map[string]bool // the calls that they can decide, by id
+	Grants []grantRow      // that wait for their signature
+	Count  int             // of both, and of the servers that they can review
+	Frozen string
+}
+
+func (s *server) loadOf(v *visit) (load, error) {
+	duties, dutiesErr := v.Duties(&s.index)
+	servers, serversErr := v.ServerItems()
+	grants, err := s.awaitedGrants(v)
+	l := load{duties, grants, len(duties) + len(servers) + len(grants), approval.FreezesText(v.Snapshot)}
+	return l, errors.Join(dutiesErr, serversErr, err)
+}
+
+type homePage struct {
+	load
+	Others int // open calls that they see and cannot decide now
+}
+
+func (s *server) homePage(v *visit) (string, any, error) {
+	l, loadErr := s.loadOf(v)
+	q, err := v.Queue(&s.index, 0, 0)
+	return "home", homePage{l, max(0, q.Total+len(l.Grants)-l.Count)}, errors.Join(loadErr, err)
+}
