@@ -79,7 +79,7 @@ func TestWriteArrivesAsADiffAndAPasskeyApprovesIt(t *testing.T) {
 	id := write.Result().OK().Call.ID
 	harness.Contains(t, w.ReadFile(notes), "auditor")
 	b.sees(".tags", "Succeeded")
-	b.sees(".timeline", "Signed by dana")
+	b.sees(".timeline", "Approved by dana")
 	harness.Contains(t, w.WantEvents(id, "pending", "decision", "approved", "sending", "succeeded")[1].Line, `"signature":"passkey `)
 
 	// The same file again: a warning, and then a grant for its folder.

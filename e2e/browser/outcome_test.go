@@ -16,11 +16,6 @@ func (b *tab) show(id string) {
 	b.sees(".facts", id)
 }
 
-func (b *tab) lacks(selector string, parts ...string) {
-	b.t.Helper()
-	harness.Lacks(b.t, b.eval(find(selector)+".innerText"), parts...)
-}
-
 func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 	atBothSizes(t, func(t *testing.T, open func() *tab) {
 		w := harness.New(t)
@@ -46,7 +41,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 
 		t.Log("A file that has changed is warned of, and the approver stays to see that nothing was sent.")
 		id := hold("write_file", Writing(notes, "Tuesday\n"))
-		b.lacks("#page", "has changed")
+		b.lacks("has changed")
 		lost := host.Call("write_file", Writing(filepath.Join(w.Dir, "no", "folder.txt"), "x")).Held()
 		w.WriteFile(notes, "Monday\ncall the auditor\n")
 		b.eval(`dispatchEvent(new Event("blur")), dispatchEvent(new Event("focus"))`)
@@ -78,10 +73,10 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.inspect("call-dry-run")
 		send()
 		b.sees("#standing", "should have changed nothing")
-		b.lacks("#standing", "The change")
+		b.lacks("The change")
 		Want(t, "the file after a dry run", w.ReadFile(plan), "rest\n")
 		hold("edit_file", strings.Replace(edit, "true", "false", 1))
-		b.lacks("#page", "A like call", "Dry run")
+		b.lacks("A like call", "Dry run")
 		send()
 		b.sees("#standing", "The change: 1 line added, 1 removed")
 		b.inspect("call-succeeded")
@@ -101,7 +96,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		w.As("dana", "reject", id, "--reason", "not now").OK()
 		b.until(`!` + find("#frozen"))
 		b.sees("#page", "Writes are frozen")
-		b.lacks("#app", "up to date")
+		b.lacks("up to date")
 		b.inspect("home-frozen")
 		w.As("dana", "unfreeze").OK()
 		b.sees("#page", "You are up to date")
@@ -144,7 +139,7 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		dana.click("#send")
 		dana.click("#approve")
 		dana.sees("#toast", "2 still need another approval")
-		dana.lacks("#app", "2 of 2")
+		dana.lacks("2 of 2")
 		badge(dana, "")
 
 		t.Log("The second signer is told of the first one's send, and a reason that she cancels is not signed.")
@@ -169,15 +164,16 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		const deeds = "Approved by dana, to be sent without the agent; approved by lena; resolved as having happened by lena."
 		dana.sees("#standing", deeds)
 		dana.sees(".timeline", "Resolved as having happened by lena")
-		dana.lacks("#page", "Signed by")
+		dana.lacks("Signed by")
 		dana.inspect("call-resolved")
 
 		omar.show(second)
 		omar.click("#why")
-		omar.fill("#reason", "my mistake\r")
+		omar.fill("#reason", "my mistake")
+		omar.click("#reject")
 		omar.sees("#standing", "withdrawn by omar")
 		omar.sees(".timeline", "Withdrawn by omar")
-		omar.lacks("#page", "Rejected")
+		omar.lacks("Rejected")
 		badge(lena, "")
 	})
 }

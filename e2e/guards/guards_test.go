@@ -122,6 +122,16 @@ var guards = []guard{
 
 	{11, "a call that ran in another's place is recorded", "e2e/calls TestHookServesEachHostInItsOwnForm",
 		in("hook", "inputDigest", `return ""`)},
+	{11, "an approval is followed to its end", "e2e/people TestApproveFollowsTheCallToItsEnd",
+		in("approval", "FateOf", "if c.State == call.Invalidated { return FateDone }")},
+	{11, "what keeps a call from being sent is said", "e2e/people TestApproveWarnsOfAChangedPreviewBeforeItAsks",
+		in("gate", "Gate.look", "return store.FoundNothing")},
+	{11, "a withdrawal is no rejection", "e2e/people TestEachDeedHasItsOwnWords",
+		in("approval", "Answer.deedOn", "withdraws = false")},
+	{11, "a further signer knows of a request to send", "e2e/people TestASecondSignerIsToldOfTheFirstOnesSend",
+		in("approval", "Case.checkNoSend", "return nil")},
+	{11, "a dry run needs a tool that has one", "e2e/people TestADryRunDoesNotReadAsAChange",
+		in("approval", "asksForDryRun", `return k.Facts.Args["dryRun"] == true`)},
 
 	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutItsMethodCovers",
 		in("egress", "Request.doubts", "return nil")},

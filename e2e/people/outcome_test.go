@@ -89,6 +89,7 @@ func TestAGatewayForAnotherServerAndADeadAgentSendNothing(t *testing.T) {
 	w.CLI("show", id).OK().Says("is not waiting now")
 
 	w.Run("notes").Tools()
+	w.As("dana", "approve", id, forever).OK().Says("Nothing has been sent. " + noGateway)
 	w.As("dana", "approve", id, "--send", forever).OK().Says("Nothing has been sent. " + noGateway)
 	ledger.WantCalls("post_entry", 0)
 }

@@ -282,8 +282,8 @@ func TestApproversSendOnlyWhatIsWholeInTheStore(t *testing.T) {
 	large := strings.Repeat("large ", 500_000)
 	id = s.Do("PUT", shopURL+"/large", large).Held()
 	s.CLI("show", id).Says(`"size": 3000000`)
-	s.As("dana", "approve", id, "--send").Exits(1).Says("needs its agent")
-	s.As("dana", "approve", id).OK()
+	s.CLI("approve", id, "--send").Exits(1).Says("needs its agent") // before any key is asked for
+	harness.Lacks(t, s.As("dana", "approve", id).OK().Stdout, "--send", "No running gateway")
 	s.Do("PUT", shopURL+"/large", strings.ToUpper(large)).Held()
 	s.Do("PUT", shopURL+"/large", large).OK()
 	fixture.Want(t, "whether the body is whole", s.site.Want("PUT", 2)[1].Body == large, true)

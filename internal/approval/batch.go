@@ -14,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -202,10 +201,8 @@ func (d *signedDecision) check(tx *store.Tx, snapshot *authority.Snapshot) error
 	switch {
 	case err != nil:
 		return err
-	case d.answer.Send && k.Call.Intent:
-		return ErrSendIntent
-	case d.answer.Send && k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params):
-		return ErrSendPart
+	case d.answer.Send && k.needsAgent():
+		return errNeedsAgent(k.Call)
 	case d.untoldOfSend:
 		return k.checkNoSend(tx.Reader, d.answer)
 	}

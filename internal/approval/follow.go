@@ -31,7 +31,8 @@ func (s Service) Follow(ctx context.Context, id string, patience time.Duration) 
 		if c.State != call.Approved {
 			return c.State != call.Sending || c.Intent, nil // an agent reports when it likes
 		}
-		if c.SendNow && !asked { // a gateway that lacks the server says so only if it is asked
+		// A gateway that lacks the server says so only if it is asked. A waiting agent's gateway may have died.
+		if !asked && !c.Intent && (c.SendNow || time.Since(began) > time.Second) {
 			asked = true
 			if err := s.askForLook(c); err != nil {
 				return false, err

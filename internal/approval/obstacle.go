@@ -54,7 +54,7 @@ func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
 	}
 	add(Frozen, check.Frozen(new(k.Checked())))
 	add(Outdated, looks.outdated || s.filesChanged(k))
-	add(NoGateway, !c.Intent && looks.unreachable)
+	add(NoGateway, !k.needsAgent() && looks.unreachable)
 	return found, nil
 }
 

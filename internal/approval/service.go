@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -31,6 +32,26 @@ var ErrSendPart = errors.New("this request needs its agent, for its connection o
 
 // ErrSendIntent refuses to send a call that only its requester can make.
 var ErrSendIntent = errors.New("this call is an intent: its agent makes it, so writehold cannot send it; approve it without sending, and the agent can claim it")
+
+// needsAgent reports whether no gateway could send the call by itself.
+func (k *Case) needsAgent() bool {
+	return k.Call.Intent || k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params)
+}
+
+func errNeedsAgent(c *call.Call) error {
+	if c.Intent {
+		return ErrSendIntent
+	}
+	return ErrSendPart
+}
+
+// CheckSend returns why an approver cannot ask for the call to be sent without its agent, if they cannot.
+func (v *View) CheckSend() error {
+	if v.NeedsAgent {
+		return errNeedsAgent(v.Call)
+	}
+	return nil
+}
 
 // ErrSendUntold refuses an approval from somebody who was not shown that it would send the call at once.
 var ErrSendUntold = errors.New("another approver has just asked for this call to be sent without the agent, " +

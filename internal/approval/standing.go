@@ -163,7 +163,7 @@ func outlook(c Summary, obstacles []Obstacle) Standing {
 	sendsNow := c.AgentWaiting || c.SendNow
 	// A change does not keep a sender from trying, and it ends the call when one does.
 	i := slices.IndexFunc(obstacles, func(o Obstacle) bool {
-		return o.Kind == Frozen || o.Kind == NoGateway && c.SendNow || o.Kind == Outdated && !sendsNow
+		return o.Kind == Frozen || o.Kind == NoGateway && sendsNow || o.Kind == Outdated && !sendsNow
 	})
 	switch {
 	case i >= 0:

@@ -25,12 +25,13 @@ import (
 type View struct {
 	Summary `json:",embed"`
 
-	Standing  Standing       `json:"standing,omitzero"`
-	Deeds     Deeds          `json:"decisions,omitempty"`
-	Obstacles []Obstacle     `json:"obstacles,omitempty"`
-	SendBy    []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
-	DryRun    bool           `json:"dry_run,omitzero"`
-	Drift     *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
+	Standing   Standing       `json:"standing,omitzero"`
+	Deeds      Deeds          `json:"decisions,omitempty"`
+	Obstacles  []Obstacle     `json:"obstacles,omitempty"`
+	SendBy     []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
+	NeedsAgent bool           `json:"needs_agent,omitzero"`    // no gateway could send it by itself
+	DryRun     bool           `json:"dry_run,omitzero"`
+	Drift      *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
 
 	Launch    string         `json:"launch,omitzero"`
 	Title     string         `json:"title,omitzero"`
@@ -110,6 +111,7 @@ func (s Service) addProspects(v *View) error {
 	v.Obstacles, obstaclesErr = s.Obstacles(v.Case)
 	tally, err := v.Case.Tally(s.Store.Reader)
 	v.Needs, v.SendBy, v.Case.UntoldOfSend = tally.Needs, tally.SendBy, !tally.Send
+	v.NeedsAgent = v.Case.needsAgent()
 	if v.DryRun {
 		v.Cautions = append(v.Cautions, dryRunCaution)
 	}

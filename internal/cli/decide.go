@@ -96,10 +96,10 @@ func (s *callSource) decide(
 	switch {
 	case view.Case == nil && view.Arguments == nil:
 		return approval.ErrErased
+	case answer.Send && view.NeedsAgent:
+		return view.CheckSend()
 	case s.gateway != "":
 		return s.decideAtGateway(ctx, shown, question, answer)
-	case answer.Send && view.Intent:
-		return approval.ErrSendIntent
 	}
 	var draft *grant.View
 	if bounds != nil {
@@ -168,7 +168,7 @@ func (s *callSource) tellOutcome(ctx context.Context, deed approval.Deed, c *cal
 		a.say("Find out, and then say which: writehold resolve %s", v.ID)
 	case fate == approval.FateReady:
 		a.say("The approval lasts for %s.", until(v.CollectBy))
-		if !v.Standing.Blocked && !v.Intent {
+		if !v.Standing.Blocked && !v.NeedsAgent {
 			a.say("To send it without the agent: writehold approve %s --send", v.ID)
 		}
 	}

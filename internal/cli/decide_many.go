@@ -25,6 +25,9 @@ func (s *callSource) decideMany(ctx context.Context, ids []string, verb string, 
 		if err == nil && view.Arguments == nil {
 			err = approval.ErrErased
 		}
+		if err == nil && answer.Send {
+			err = view.CheckSend()
+		}
 		if err != nil {
 			return approval.NothingSigned(view.ID, err)
 		}
@@ -42,7 +45,7 @@ func (s *callSource) decideMany(ctx context.Context, ids []string, verb string, 
 		return err
 	}
 	if answer.Verdict == approval.Reject {
-		s.app.say("Signed for %s. Nothing was sent, and the agent is told why.", phrase.Count(len(all), "call"))
+		s.app.say("Signed for %s. Nothing was sent.", phrase.Count(len(all), "call"))
 		return nil
 	}
 	s.tellOutcomes(ctx, all)

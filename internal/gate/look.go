@@ -47,7 +47,9 @@ func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
 	a := &attempt{gate: g, request: request, Subject: Subject{Call: *c, Held: true}}
 	a.reopen(ctx) // which refuses a call that lacks its approvals
 	switch {
-	case a.known.Earlier == nil, c.SendNow: // it could not be opened, or its sender is looking just now
+	case a.known.Earlier == nil: // it could not be opened
+		return store.FoundNothing
+	case c.State == call.Approved && (c.SendNow || c.WaitingUntil.After(call.Now())): // its sender is looking just now
 		return store.FoundNothing
 	case check.PathsChanged(a.found.paths):
 		return store.FoundChanged

@@ -15,8 +15,8 @@ import (
 const queueRows = 50
 
 type queuePage struct {
+	load
 	Servers     []approval.Item
-	Grants      []grantRow // that wait for the person's signature
 	Calls       []approval.Summary
 	Total       int
 	Page, Pages int
@@ -47,7 +47,7 @@ func (s *server) queuePage(v *visit) (string, any, error) {
 		}
 	}
 	if err == nil {
-		p.Grants, err = s.awaitedGrants(v)
+		p.load, err = s.loadOf(v)
 	}
 	p.Total = q.Total + len(p.Grants)
 	return "queue", p, err

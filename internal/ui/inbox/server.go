@@ -61,7 +61,7 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 	s.grants, s.news = grant.Service{Store: service.Store, Authority: service.Authority}, s.wakeups
 	mux := staticRoutes()
 	for path, page := range map[string]page{
-		"/{$}":              func(*visit) (string, any, error) { return "home", nil, nil },
+		"/{$}":              s.homePage,
 		"/calls/{id}":       s.callPage,
 		"/calls/{id}/grant": s.draftPage,
 		"/grants/{id}":      s.grantPage,

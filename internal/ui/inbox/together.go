@@ -96,7 +96,7 @@ func (p togetherPage) Outcomes() string {
 // OffersSend reports whether some ticked call has no agent waiting, and all could be sent without one.
 func (p togetherPage) OffersSend() bool {
 	return slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return !d.AgentWaiting }) &&
-		!slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return d.Intent })
+		!slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return d.NeedsAgent })
 }
 
 // GoesOn reports whether some ticked call's change is longer than its one page here.

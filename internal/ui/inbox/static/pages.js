@@ -1,7 +1,8 @@
 // Shows the page that the address names, and keeps it and the queue current.
 import { reviewAfter, showTicks } from "./choice.js";
 import { all, byId, paint, visible } from "./dom.js";
-import { request } from "./session.js";
+import { away, onReturn } from "./presence.js";
+import { request, signedIn } from "./session.js";
 
 /** A Region is a part of the screen that the server draws. */
 class Region {
@@ -18,12 +19,13 @@ class Region {
   /**
    * Reports whether it drew anything. Of overlapping loads, the last wins.
    * @param {string} url
-   * @param {{keep: boolean, byItself?: boolean}} how
+   * @param {{keep: boolean, byItself?: boolean, presence?: string}} how
    */
-  async load(url, { keep, byItself }) {
+  async load(url, { keep, byItself, presence }) {
     const turn = ++this.turn;
     /** @type {Record<string, string>} */
     const headers = byItself ? { "Inbox-Refresh": "1", "If-None-Match": url === this.url ? this.version : "" } : {};
+    if (presence) headers["Inbox-Presence"] = presence;
     const response = await request(`/ui${url}`, { headers });
     if (response.status === 304) return false;
     const html = await response.text();
@@ -80,7 +82,7 @@ function markPlace() {
   const current = currentItem();
   for (const a of items()) a.ariaCurrent = a === current ? "true" : null;
   showTicks();
-  const total = Number(document.getElementById("choice")?.dataset.total ?? 0);
+  const total = Number(document.getElementById("choice")?.dataset.count ?? 0);
   [byId("total").textContent, byId("total").hidden] = [total.toLocaleString(), total === 0];
   document.title = total ? `(${total}) writehold` : "writehold";
 }
@@ -105,11 +107,11 @@ export async function reviewAgain(changed) {
   if (url) await go(url, { replace: true, keep: true });
 }
 
-/** Where the queue is beside the page, the inbox opens on the first thing to decide. */
+/** Where the queue is beside the page, the inbox opens on the first thing to decide, if somebody is there. */
 async function openFirst() {
   const first = items().find((a) => "yours" in a.dataset && a.pathname !== decided);
   const idle = !navigating && (location.pathname === "/" || (location.pathname === decided && !page.element.querySelector("[data-rejecting]")));
-  if (idle && first && visible(page.element) && visible(queue.element)) await go(first.pathname, { replace: location.pathname === "/" });
+  if (idle && first && !away() && visible(page.element) && visible(queue.element)) await go(first.pathname, { replace: location.pathname === "/" });
 }
 
 /**
@@ -153,19 +155,27 @@ export async function loadQueue(number = queuePage, byItself = false) {
   markPlace();
 }
 
-/** Draws again whatever has changed. */
-export async function refresh() {
+/**
+ * Draws again whatever has changed.
+ * @param {boolean} [back] the person has just come back, so what a call would change may have changed
+ */
+export async function refresh(back = false) {
   await loadQueue(queuePage, true);
   // A draft would only move its own deadline, and a search would lose its place.
   const still = page.element.querySelector(".bounds, [data-extended]") || (location.pathname === "/history" && location.search);
   const before = offer();
   const keep = page.url === here(); // not after a link that failed, or one call's reason would turn up under another
-  if (!navigating && !still && (await page.load(here(), { keep, byItself: true }))) {
+  const presence = back ? "back" : away() ? "away" : "";
+  // A call's own page can be drawn without opening the call. These cannot.
+  const unwatched = presence === "away" && /^\/together|^\/calls\/[^/]+\//.test(location.pathname);
+  if (!navigating && !still && !unwatched && (await page.load(here(), { keep, byItself: true, presence }))) {
     if (offer() === before) markArmed();
     else disarm();
   }
   await openFirst();
 }
+
+onReturn(() => signedIn() && refresh(true).catch(() => {})); // the next refresh reports it
 
 /** Adds the next page of history to this one. */
 /** @param {number} [stretches] how many requests it may make, this one included */
