@@ -154,12 +154,12 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		lena.click("#approve")
 		lena.sees("#standing", "may or may not have happened")
 		ledger.WantCalls("send_payment", 1)
-		harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "wrong account")
 
 		t.Log("A resolved payment keeps its approvers.")
 		lena.inspect("call-uncertain")
 		lena.click("#happened")
 		w.AwaitState(first, "happened")
+		harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "wrong account")
 		dana.show(first)
 		const deeds = "Approved by dana, to be sent without the agent; approved by lena; resolved as having happened by lena."
 		dana.sees("#standing", deeds)
