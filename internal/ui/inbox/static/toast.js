@@ -21,8 +21,9 @@ export function notice(text, style = "failed stays") {
   [byId("toast").textContent, byId("toast").className] = [text, text && style];
 }
 
+/** Bad news of one call must not stand over the page of another. */
 function dismiss() {
-  if (byId("toast").classList.contains("stays")) notice("");
+  if (byId("toast").classList.contains("failed")) notice("");
 }
 
 addEventListener("popstate", dismiss);
