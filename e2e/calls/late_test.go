@@ -61,9 +61,9 @@ func TestUnattendedSendOutlastsAnotherOnItsServer(t *testing.T) {
 	ledger.OnCall("post_entry", post)
 	ledger.OnCall("send_payment", pay)
 
-	w.As("dana", "approve", first, "--send").OK()
+	w.As("dana", "approve", first, "--send", "--wait=0").OK()
 	ledger.AwaitCalls("post_entry", 1)
-	w.As("dana", "approve", second, "--send").OK()
+	w.As("dana", "approve", second, "--send", "--wait=0").OK()
 	ledger.AwaitCalls("send_payment", 1)
 	finishPost()
 	w.AwaitState(first, "succeeded")

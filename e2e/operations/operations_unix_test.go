@@ -68,7 +68,7 @@ func TestServeIsWatchedAndDrains(t *testing.T) {
 	Want(t, "the call that stays held", held.Result().Held(), id)
 	Want(t, "readiness", probe(t, gateway.URL+"/readyz"), "503 draining")
 	Want(t, "health", probe(t, gateway.URL+"/healthz"), "200 ok")
-	w.As("dana", "approve", id, "--send").OK()
+	w.As("dana", "approve", id, "--send", "--wait=0").OK()
 	host.Wait(id).Refused("approval_pending")
 	harness.Contains(t, host.Call("send_payment", `{"to":"another"}`).Refused("upstream_unavailable").Text, "shutting down", "Nothing was sent")
 

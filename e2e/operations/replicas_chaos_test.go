@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -176,7 +177,7 @@ func closed(c <-chan struct{}) bool {
 func (s *storm) approve(j job, ids <-chan string) {
 	harness.Eventually(s.t, "a call to be held", func() bool { return len(ids) > 0 })
 	id, began := <-ids, s.now()
-	if out := s.w.As("dana", "approve", id); out.Code == 0 {
+	if out := s.w.As("dana", "approve", id, "--wait=0"); strings.Contains(out.Stdout, "Approved by dana.") {
 		s.add(began, s.now(), fact{j, id, approvalTaken})
 	} else {
 		out.Says("expired")

@@ -105,7 +105,7 @@ func TestTerminalInboxResolvesAcceptsAndTrusts(t *testing.T) {
 	w.As("lena", "approve", id).OK()
 	host.Wait(id).Refused("outcome_uncertain")
 	s.shows("it happened")
-	s.begin("h", "How you know").then("\r", "Sign that").then("y", "resolved as having happened by pia")
+	s.begin("h", "How you know").then("\r", "Sign that").then("y", "resolved as having happened by dana")
 	w.WantState(id, "happened")
 
 	WithTool("get_news", `,"description":"Brand new."`)(w, ledger)
@@ -128,7 +128,7 @@ func TestTerminalInboxAsksAgainAboutARiskyCall(t *testing.T) {
 	s.shows("RISK: it discards something: delete_books with year 2019")
 	s.begin("a", "It is risky").then("y\r", "year 2019. To go ahead")
 	w.WantState(id, "pending")
-	s.then("\x15approve\r", "Approve ledger").then("y", "approved by pia")
+	s.then("\x15approve\r", "Approve ledger").then("y", "approved by dana")
 	host.Wait(id).OK()
 	ledger.WantCalls("delete_books", 1)
 }
