@@ -58,6 +58,9 @@ func StateText(c *call.Call) string {
 	return phrase.Capital(strings.ReplaceAll(string(c.State), "_", " "))
 }
 
+// StateText is the function of that name, for templates.
+func (s Summary) StateText() string { return StateText(s.Call) }
+
 // A Standing says what has become of a call, and claims nothing that has not happened yet.
 type Standing struct {
 	Fate Fate   `json:"fate"`
@@ -160,7 +163,7 @@ func outlook(c Summary, obstacles []Obstacle) Standing {
 	sendsNow := c.AgentWaiting || c.SendNow
 	// A change does not keep a sender from trying, and it ends the call when one does.
 	i := slices.IndexFunc(obstacles, func(o Obstacle) bool {
-		return o.Kind == Frozen || o.Kind == NoGateway && c.SendNow || o.Kind == Outdated && !sendsNow
+		return o.Kind == Frozen || o.Kind == NoGateway && sendsNow || o.Kind == Outdated && !sendsNow
 	})
 	switch {
 	case i >= 0:
