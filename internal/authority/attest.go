@@ -97,7 +97,7 @@ func (s *Snapshot) attested(signed signature.Signature, statement string) (m con
 
 // loginEvents are the statements that a sign-in may make. A change of policy is
 // not among them, so the admins' quorum is always one of keys.
-var loginEvents = []string{audit.Decision, audit.ServerTrusted, audit.PinsAccepted, audit.Unfrozen}
+var loginEvents = []string{audit.Decision, audit.ServerTrusted, audit.TrustRevoked, audit.PinsAccepted, audit.Unfrozen}
 
 func (s *Snapshot) signedIn(text, event string) (config.Member, error) {
 	var login config.Login

@@ -19,6 +19,8 @@ var ErrNoPolicy = errors.New("no policy is in force: a person has to set writeho
 type Options struct {
 	// TrustedFile is the policy file under --trust-config, and otherwise empty.
 	TrustedFile string
+	// File is where the policy file is, for whoever proposes a change to it. It may be empty.
+	File string
 	// Anchor, if set, must be the store's first revision.
 	Anchor string
 	// Exposed says that an agent may read the store's key, as under run. What
@@ -94,6 +96,9 @@ func (a *Authority) Refresh() (*Snapshot, error) {
 	}
 	return a.anchored(s)
 }
+
+// FilePath returns Options.File.
+func (a *Authority) FilePath() string { return a.options.File }
 
 // Superseded reports whether this process has moved on from s. It reads nothing.
 func (a *Authority) Superseded(s *Snapshot) bool {

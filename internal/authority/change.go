@@ -44,7 +44,7 @@ func (a *Authority) Apply(shown *Snapshot, file *config.File, signer signature.S
 		case shown.Revision:
 			return e, nil
 		}
-		return nil, errors.New("another revision took effect meanwhile; run apply again")
+		return nil, errors.New("another revision took effect meanwhile; look at it, and try again")
 	}, nil)
 }
 

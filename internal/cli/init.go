@@ -162,7 +162,11 @@ func (r *initRun) run(ctx context.Context) error {
 	if r.dryRun {
 		return r.printDryRun()
 	}
-	return r.commit(ctx)
+	if err := r.commit(ctx); err != nil {
+		return err
+	}
+	unsettled, err := r.unsettledServers()
+	return errors.Join(err, r.reviewTools(unsettled))
 }
 
 func (r *initRun) idle() bool { return len(r.Launches) == 0 && !r.Signs() && len(r.hookChanges()) == 0 }
@@ -171,6 +175,13 @@ func (r *initRun) idle() bool { return len(r.Launches) == 0 && !r.Signs() && len
 func (r *initRun) nothingToDo() error {
 	r.printLeft()
 	r.printHookFindings(r.Paths)
+	unsettled, err := r.unsettledServers()
+	if err != nil {
+		return err
+	}
+	if unsettled != nil && (r.Guarded > 0 || len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0) {
+		return r.reviewTools(unsettled)
+	}
 	r.say("")
 	var guarded []string
 	if r.Guarded > 0 {

@@ -26,9 +26,7 @@ func (r *initRun) needKey() error {
 	switch admins := r.Admins(); {
 	case r.signer.Key != nil:
 	case admins != nil:
-		unasked := *r.signing
-		unasked.yes = true // the review has asked
-		signer, err := unasked.signAsAdmin("", admins)
+		signer, err := r.signing.unlockAdmin(admins) // the review has asked
 		if err != nil {
 			return err
 		}

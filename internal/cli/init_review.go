@@ -213,7 +213,7 @@ func (r *initRun) printServer(s *setup.Server) {
 		if t.Withheld {
 			groups[group{"hidden", ""}] = append(groups[group{"hidden", ""}], t.Tool)
 		} else if t.Tool != pin.InstructionsName {
-			g := group{"waits", marks(s, t)}
+			g := group{"waits", strings.Join(setup.Marks(s, t), "; ")}
 			if t.Passes() {
 				g.fate = "passes"
 			} else if r.PresetAllows(s, t) {
@@ -225,25 +225,6 @@ func (r *initRun) printServer(s *setup.Server) {
 	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int { return strings.Compare(a.fate+a.marks, b.fate+b.marks) }) {
 		r.flow(fmt.Sprintf("    %-6s  ", g.fate), strings.TrimSuffix(join(groups[g])+" ("+g.marks+")", " ()"))
 	}
-}
-
-// marks says what sets a tool apart from a plain read or act.
-func marks(s *setup.Server, t *setup.Tool) string {
-	var marks []string
-	mark := func(applies bool, text string) {
-		if applies {
-			marks = append(marks, text)
-		}
-	}
-	mark(t.ReadWhen+t.Shell+t.SQL != "", "unless the call only reads")
-	mark(t.Class == call.Stage, "only prepares a change")
-	mark(t.Effects.Has(call.Destructive), "can destroy data")
-	mark(t.Effects.Has(call.External), "reaches outside")
-	mark(s.Previewed(t), "shown with a preview")
-	mark(slices.Contains(t.Returns, call.Private), "may show private data")
-	mark(slices.Contains(t.Returns, call.Untrusted), "may show a stranger's text")
-	mark(t.Repeatable, "may be repeated")
-	return strings.Join(marks, "; ")
 }
 
 // amend carries out one line of the review: a verb, and what it is for.

@@ -29,6 +29,8 @@ type pinRow struct {
 	Effects call.Effects   `json:"effects"`
 	Digest  string         `json:"digest"`
 	Changed []string       `json:"changed,omitempty"`
+
+	Dismissed bool `json:"dismissed,omitzero"`
 }
 
 func (a *app) pinsCommand(command *cobra.Command) runFunc {
@@ -79,6 +81,7 @@ func (a *app) pinRows(snapshot *authority.Snapshot, server string) (rows []pinRo
 	unaccepted, err := catalog.Unaccepted(a.store, snapshot, server)
 	for _, t := range unaccepted {
 		rows = append(rows, row(t.Offered.Name, t.Offered.Digest, t.Status))
+		rows[len(rows)-1].Dismissed = t.Dismissed
 		if t.Pin != nil {
 			rows[len(rows)-1].Changed = pin.Changed(t.Pin, t.Offered)
 		}
@@ -94,59 +97,16 @@ func (a *app) printPinRows(rows []pinRow) error {
 		if r.Tool == pin.InstructionsName {
 			class = "-"
 		}
-		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), strings.TrimSuffix(string(r.Status)+": "+join(r.Changed), ": "))
+		status := strings.TrimSuffix(string(r.Status)+": "+join(r.Changed), ": ")
+		if r.Dismissed {
+			status += " (dismissed)"
+		}
+		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), status)
 	})
-	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned }); i >= 0 {
+	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned && !r.Dismissed }); i >= 0 {
 		a.say("\nReview the differences with `writehold pins accept %s`.", escape.Line(rows[i].Server))
 	}
 	return err
-}
-
-func (a *app) acceptCommand(command *cobra.Command) runFunc {
-	signing := a.signing(command)
-	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
-		server, only := args[0], args[1:]
-		tools, err := a.toAccept(ctx, snapshot, server)
-		if err != nil {
-			return err
-		}
-		for _, name := range only {
-			if !slices.ContainsFunc(tools, func(t *catalog.Tool) bool { return t.Offered.Name == name }) {
-				return fmt.Errorf("%s offers no unaccepted definition of %q; see `writehold pins %s`", server, name, server)
-			}
-		}
-		tools = slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return len(only) > 0 && !slices.Contains(only, t.Offered.Name) })
-		if len(tools) == 0 {
-			a.say("Everything that %s offers is pinned.", escape.Line(server))
-			return nil
-		}
-		a.printDefinitions(snapshot, server, tools, true)
-		signer, err := signing.signAsAdmin("Accept "+phrase.Count(len(tools), "definition")+"?", snapshot.File)
-		if err != nil {
-			return err
-		}
-		if err := a.approvals().Accept(&approval.Definitions{Server: server, Tools: tools}, signer); err != nil {
-			return err
-		}
-		a.say("Accepted %s.", phrase.Count(len(tools), "definition"))
-		a.warnOfToolProblems(server)
-		return nil
-	})
-}
-
-// toAccept returns what gateways have seen of a server. If they have seen
-// nothing new and the policy's own launch is trusted, it asks the server.
-func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server string) ([]*catalog.Tool, error) {
-	if err := knownServer(snapshot, server); err != nil {
-		return nil, err
-	}
-	tools, err := catalog.Unaccepted(a.store, snapshot, server)
-	shape := snapshot.Shape(server, nil)
-	if _, trusted := snapshot.Trusted(server, shape, "."); err != nil || len(tools) > 0 || !trusted || shape.Empty() {
-		return tools, err
-	}
-	tools, err = a.survey(ctx, snapshot, server, nil)
-	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
 }
 
 func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
@@ -173,9 +133,6 @@ func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 	})
 }
 
-// descriptionWidth is how much of a description the overview shows.
-const descriptionWidth = 60
-
 // printDefinitions shows what is about to be pinned: each tool with the class
 // that it will have, every change as a diff, and whatever looks like poisoning.
 func (a *app) printDefinitions(snapshot *authority.Snapshot, server string, tools []*catalog.Tool, newOnesWhole bool) {
@@ -184,16 +141,14 @@ func (a *app) printDefinitions(snapshot *authority.Snapshot, server string, tool
 	cut := false
 	for _, tool := range tools {
 		d, class := tool.Offered, "-"
-		text := []rune(oneLine(d.AsTool().Text("description")))
+		text, long := briefDescription(d)
 		if d.Name != pin.InstructionsName {
 			governed := snapshot.Policy.Tool(server, d.Name)
 			class = classText(governed.Class, governed.Effects)
 		}
-		if len(text) > descriptionWidth {
-			text, cut = append(text[:descriptionWidth-1], '…'), true
-		}
+		cut = cut || long
 		objects = append(objects, d.AsTool())
-		t.row(d.Name, class, string(tool.Status), string(text))
+		t.row(d.Name, class, string(tool.Status), text)
 	}
 	t.end()
 	if cut && !newOnesWhole {
@@ -208,4 +163,5 @@ func (a *app) printDefinitions(snapshot *authority.Snapshot, server string, tool
 		a.say("\nWarning: %s, %s: %s", escape.Line(finding.Tool), finding.Field, finding.Detail)
 	}
 	a.say("")
+	a.warnOfGlobs(new(config.File), snapshot.File, server, approval.Definitions{Tools: tools}.Offered())
 }

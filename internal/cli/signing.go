@@ -105,6 +105,15 @@ func (s *signing) signAsAdmin(question string, file *config.File) (signature.Sig
 	return s.sign(question, file, file.AdminDemand().Approvers)
 }
 
+// unlockAdmin is signAsAdmin for a command that has asked its own question.
+func (s *signing) unlockAdmin(file *config.File) (signature.Signer, error) {
+	unasked := *s
+	unasked.yes = true
+	signer, err := unasked.signAsAdmin("", file)
+	s.unlocked = unasked.unlocked
+	return signer, err
+}
+
 // proveAdmin has an admin unlock their key for something that is no statement, and returns their name.
 func (s *signing) proveAdmin(question string, file *config.File) (string, error) {
 	signer, err := s.signAsAdmin(question, file)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
 )
 
@@ -114,6 +116,11 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 		return err
 	}
 	a.say("%s is trusted, and its definitions are pinned.", escape.Line(name))
+	if slices.ContainsFunc(tools, func(t *catalog.Tool) bool {
+		return t.Offered.Name != pin.InstructionsName && snapshot.Policy.Tool(name, t.Offered.Name).Class == ""
+	}) {
+		a.say("A tool with no class asks for every call. `writehold pins accept %s` proposes classes.", escape.Line(name))
+	}
 	a.warnOfToolProblems(name)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/mcp/catalog"
@@ -48,11 +49,33 @@ func (p *Plan) OfferAdditions(s *store.Store) error {
 	return nil
 }
 
-// asIfNew proposes a pinned server's tools again. All of its launches
-// are weighed as one, so it works on this machine only if each does.
+// asIfNew proposes a pinned server's tools again.
 func (p *Plan) asIfNew(s *store.Store, name string) (_ *Server, err error) {
+	l := p.trustedLaunch(name)
+	if l.expanded.Command == nil && l.expanded.URL == "" {
+		return &Server{}, nil // no launch of it is trusted any more
+	}
+	l.Definitions, err = catalog.Latest(s, p.InForce, name)
+	server := p.serverOf(l)
+	server.assumeTheWorst()
+	return server, err
+}
+
+// serverOf proposes a launch's tools as it would those of a server that is new.
+func (p *Plan) serverOf(l *Launch) *Server {
+	server := &Server{Name: l.Name, Launches: []*Launch{l}, Tools: p.toolsOf(l)}
+	server.findWellKnown()
+	return server
+}
+
+// trustedLaunch weighs all of a server's launches as one, so it works on this machine only if each does.
+func (p *Plan) trustedLaunch(name string) *Launch {
 	l := &Launch{Name: name, expanded: config.Launch{Env: map[string]string{}}}
-	for _, trust := range p.InForce.Trusts(name) {
+	trusts := p.InForce.Trusts(name)
+	if p.InForce.TrustConfig {
+		trusts = []authority.Trust{{Shape: p.InForce.Shape(name, nil)}}
+	}
+	for _, trust := range trusts {
 		l.expanded.Command = append(l.expanded.Command, trust.Shape.Command...)
 		l.expanded.URL = cmp.Or(l.expanded.URL, trust.Shape.URL)
 		for _, variable := range trust.Shape.Env {
@@ -68,14 +91,7 @@ func (p *Plan) asIfNew(s *store.Store, name string) (_ *Server, err error) {
 		l.expanded.Command = append(l.expanded.Command, expanded.Command...)
 		maps.Copy(l.expanded.Env, expanded.Env)
 	}
-	if l.expanded.Command == nil && l.expanded.URL == "" {
-		return &Server{}, nil // no launch of it is trusted any more
-	}
-	l.Definitions, err = catalog.Latest(s, p.InForce, name)
-	server := &Server{Name: name, Launches: []*Launch{l}, Tools: p.toolsOf(l)}
-	server.findWellKnown()
-	server.assumeTheWorst()
-	return server, err
+	return l
 }
 
 // keysToAdd leaves alone a tool that the person has classed otherwise, or has told how to read.

@@ -42,6 +42,11 @@ func (p *Plan) addPreset(f *policyFile) error {
 		added = preset.General()
 		f.askOutsideWorkspace()
 	}
+	return f.addRules(append(added, f.joinPreset(servers)...))
+}
+
+// joinPreset names the servers' tools in the preset's rules, and returns the rules that have to be added for that.
+func (f *policyFile) joinPreset(servers map[string]config.Server) (added []preset.Rule) {
 	for _, rule := range preset.For(servers) {
 		at := f.ruleIndex(rule.Name)
 		if at < 0 {
@@ -51,7 +56,7 @@ func (p *Plan) addPreset(f *policyFile) error {
 			added = append(added, preset.Rule{Rule: theirs})
 		}
 	}
-	return f.addRules(added)
+	return added
 }
 
 // admitConfined brings coding-risks up to date if it is as it was written before there was exec.

@@ -31,6 +31,7 @@ type Tool struct {
 	Findings   []classify.Finding
 	Withheld   bool // it looks poisoned, so it is not pinned and the model is not shown it
 
+	settled  bool             // a review adds no entry for it
 	ready    *wellknown.Entry // nil unless it is well known
 	rowsFrom string           // the tool that shows the rows which its SQL would change, if not itself
 }
@@ -126,7 +127,7 @@ func (p *Plan) otherTools(l *Launch) map[string][]string {
 
 // Classable reports whether a set-up can give the tool a class.
 func (s *Server) Classable(t *Tool) bool {
-	return !s.Listed && t.Tool != pin.InstructionsName && !config.IsGlob(t.Tool)
+	return !s.Listed && !t.settled && t.Tool != pin.InstructionsName && !config.IsGlob(t.Tool)
 }
 
 // SetClass overrules the proposal.
@@ -194,3 +195,22 @@ func (s *Server) Previewed(t *Tool) bool {
 		return read.Tool == t.ready.Preview.Tool && reads && !read.Effects.Has(call.External) && !read.Withheld
 	})
 }
+
+// Marks says what sets a tool apart from a plain read or act.
+func Marks(s *Server, t *Tool) (marks []string) {
+	mark := func(applies bool, text string) {
+		if applies {
+			marks = append(marks, text)
+		}
+	}
+	mark(t.ReadWhen+t.Shell+t.SQL != "", "unless the call only reads")
+	mark(t.Class == call.Stage, "only prepares a change")
+	mark(t.Effects.Has(call.Destructive), "can destroy data")
+	mark(t.Effects.Has(call.External), "reaches outside")
+	mark(s.Previewed(t), "shown with a preview")
+	mark(slices.Contains(t.Returns, call.Private), "may show private data")
+	mark(slices.Contains(t.Returns, call.Untrusted), "may show a stranger's text")
+	mark(t.Repeatable, "may be repeated")
+	return marks
+}
+

@@ -64,7 +64,7 @@ func (f *policyFile) addRules(rules []preset.Rule) error {
 	}
 	if !f.replace(text, all) {
 		return fmt.Errorf("rules cannot be added to %s as it is laid out; "+
-			"save it as UTF-8 with each rule after a dash, or drop the rules in the review", f.Path)
+			"save it as UTF-8 with each rule after a dash, or add them by hand", f.Path)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package setup
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/keyfile"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/mcp/pin"
 )
 
@@ -77,8 +75,9 @@ func (p *Plan) Sign(signer Signer, options SignOptions) error {
 	if err != nil {
 		return err
 	}
-	if now, _ := os.ReadFile(p.Config); !bytes.Equal(now, p.OnDisk) {
-		return fmt.Errorf("%s was edited meanwhile, so nothing was changed; run `writehold init` again", p.Config)
+	change := &Change{InForce: p.InForce, File: file, path: p.Config, onDisk: p.OnDisk, text: text}
+	if err := change.holds(p.OnDisk); err != nil {
+		return err
 	}
 	service, err := options.Open()
 	if err != nil {
@@ -89,15 +88,14 @@ func (p *Plan) Sign(signer Signer, options SignOptions) error {
 			return err
 		}
 	}
-	if !bytes.Equal(text, p.OnDisk) {
-		if err := atomicfile.Save(p.Config, text); err != nil {
-			return err
-		}
+	// Unlike Change.Sign, a failure leaves the file as it is saved, since it names the new key.
+	if err := change.save(); err != nil {
+		return err
 	}
 	if signer.NewKey != nil {
 		options.KeyAdded(signer.NewKey)
 	}
-	if err := p.apply(service.Authority, file, signer.Signer); err != nil {
+	if err := change.putInForce(service.Authority, signer.Signer); err != nil {
 		return err
 	}
 	return errors.Join(
@@ -118,23 +116,6 @@ func (p *Plan) saveKey(signer Signer, setAside func(string)) error {
 		return err
 	}
 	return signer.NewKey.Save(path)
-}
-
-func (p *Plan) apply(a *authority.Authority, file *config.File, signer signature.Signer) (err error) {
-	shown := p.InForce
-	if shown.Anchor == "" { // there may have been no store then
-		shown, err = a.Refresh()
-		if err != nil {
-			return err
-		}
-		if shown.Anchor != "" {
-			return errors.New("another policy took effect meanwhile; run `writehold init` again")
-		}
-	}
-	if config.Revision(file.Canonical()) == shown.Revision {
-		return nil
-	}
-	return a.Apply(shown, file, signer)
 }
 
 // Trust signs each launch and its pins. The policy must be in force first, so

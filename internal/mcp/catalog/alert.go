@@ -105,9 +105,14 @@ func Unaccepted(s *store.Store, snapshot *authority.Snapshot, server string) ([]
 		if err != nil {
 			return nil, err
 		}
-		if t.Status != Pinned {
-			tools = append(tools, t)
+		if t.Status == Pinned {
+			continue
 		}
+		t.Dismissed, err = s.Marked(dismissal(s, server, t))
+		if err != nil {
+			return nil, err
+		}
+		tools = append(tools, t)
 	}
 	return tools, nil
 }

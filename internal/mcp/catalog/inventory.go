@@ -33,6 +33,8 @@ type Tool struct {
 	// Carried marks a tool that is known only from an earlier listing, because
 	// the latest one broke off.
 	Carried bool
+	// Dismissed says that an admin has taken it off the queue. Only Unaccepted sets it.
+	Dismissed bool
 
 	input, output func() (*schema.Schema, error)
 }

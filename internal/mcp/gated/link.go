@@ -47,6 +47,7 @@ type Link struct {
 	users     int                 // calls that are being sent on it without their requester
 	unwanted  bool                // it closes when the last of them is done
 	refusedAt *authority.Snapshot // under which its launch was last refused aloud
+	failedAt  *authority.Snapshot // under which the admins were last told that it cannot be expanded
 }
 
 // Link returns a new link. The caller must Close it.

@@ -32,6 +32,7 @@ type running struct {
 	timeout  time.Duration
 	session  *lease.Session
 	catalog  *catalog.Catalog
+	start *startWatch
 	writes   sync.RWMutex // read-held by each write in flight
 }
 
@@ -102,6 +103,10 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		Box: l.servers.options.Box, Dir: l.options.Relayed.Dir,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
+	if err != nil && l.failedAt != snapshot {
+		l.failedAt = snapshot
+		catalog.NoteStart(g.Store, name, trust.Shape, err.Error())
+	}
 	if errors.Is(err, config.ErrExposed) {
 		if l.refusedAt != snapshot { // the remedy is for the operator, and not for the model
 			l.refusedAt = snapshot
@@ -132,7 +137,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		return &route{snapshot, trust, described, l.running}, nil
 	}
 	return &route{snapshot, trust, described, &running{
-		instance: instance, timeout: timeout,
+		instance: instance, timeout: timeout, start: &startWatch{store: g.Store, server: name, shape: trust.Shape},
 		session: lease.Open(upstream.Options{
 			Endpoint: instance.Endpoint, Client: l.options.Client, Host: l.options.Host, Shared: l.options.Requester == call.Requester{},
 			Timeout: timeout, Stderr: l.servers.options.Stderr, OnToolsChanged: l.announce, MayAnswer: l.mayAnswer,
@@ -154,13 +159,15 @@ func (r *running) retire() {
 
 func (r *route) connect(ctx context.Context) (*upstream.Conn, *call.Refusal) {
 	conn, err := r.session.Connect(ctx)
-	if refusal, ok := errors.AsType[*call.Refusal](err); ok {
-		return nil, refusal
+	if err == nil {
+		return conn, nil
 	}
-	if err != nil {
-		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server is unavailable").Because(err)
+	refusal, ok := errors.AsType[*call.Refusal](err)
+	if !ok {
+		refusal = call.Refuse(call.CodeUpstreamUnavailable, "the server is unavailable").Because(err)
 	}
-	return conn, nil
+	r.start.note(ctx, refusal)
+	return nil, refusal
 }
 
 // look connects, and compares what the server offers on that very connection with the pins.
@@ -172,13 +179,16 @@ func (r *route) look(ctx context.Context, freshness catalog.Freshness) (*upstrea
 		}
 		inventory, err := r.catalog.Look(ctx, conn, r.snapshot, freshness)
 		if err == nil {
+			r.start.note(ctx, nil)
 			return conn, inventory, nil
 		}
 		if errors.Is(err, store.ErrUnavailable) {
 			return nil, nil, gate.StoreFailure(err)
 		}
 		if !again || !turnedAway(err) {
-			return nil, nil, call.Refuse(call.CodeUpstreamUnavailable, "the server did not list its tools").Because(err)
+			refusal = call.Refuse(call.CodeUpstreamUnavailable, "the server did not list its tools").Because(err)
+			r.start.note(ctx, refusal)
+			return nil, nil, refusal
 		}
 	}
 }

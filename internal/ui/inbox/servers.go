@@ -4,77 +4,140 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/change"
-	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
-	"github.com/writehold/writehold/internal/mcp/pin"
-	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/policy/classify"
-	"github.com/writehold/writehold/internal/sandbox/mode"
+	"github.com/writehold/writehold/internal/setup"
 )
 
-// definitionRows is how many definitions are shown, and so accepted, at once.
-const definitionRows = 40
+// governingPages and governingActions are those that change what is trusted, pinned, frozen or allowed.
+func (s *server) governingPages() map[string]page {
+	return map[string]page{"/servers/{key}": s.serverPage, "/tools": s.toolsPage, "/calls/{id}/always": s.alwaysPage}
+}
 
-// serverItem returns a launch or definitions of the queue. Its key is a digest
-// of what is to be signed, so what has changed since it was shown is not found.
-func (s *server) serverItem(v *visit, key string) (approval.Item, error) {
-	if !v.Admin {
-		return approval.Item{}, refusal{http.StatusForbidden, "only an admin reviews servers and definitions"}
+func (s *server) governingActions() map[string]action {
+	return map[string]action{
+		"trust": s.trust, "dismiss": s.dismiss, "distrust": s.distrust, "freeze": s.freeze, "unfreeze": s.unfreeze,
+		"accept": s.accept, "dismiss-definition": s.dismissDefinition, "always": s.alwaysAllow,
 	}
-	items, err := s.ServerItems()
-	if err != nil {
-		return approval.Item{}, err
-	}
-	if i := slices.IndexFunc(items, func(item approval.Item) bool { return item.Key == key }); i >= 0 {
-		return items[i], nil
-	}
-	return approval.Item{}, refusal{http.StatusNotFound, "this has been dealt with, or has changed; whatever still waits is in the inbox"}
 }
 
-type definitionsPage struct {
-	Key, Server, Revision string
-	Tools                 []definition
-	Later                 int // how many more wait behind these
-	Findings              []classify.Finding
-}
+var errNotAdmin = refusal{http.StatusForbidden, "only an admin reviews, trusts and freezes servers"}
 
-type definition struct {
-	*catalog.Tool
-	Governed    *policy.Tool // nil for a server's instructions
-	Description string
-	Diff        *sheet
-}
-
-func firstDefinitions(d *approval.Definitions) *approval.Definitions {
-	return &approval.Definitions{Server: d.Server, Tools: d.Tools[:min(len(d.Tools), definitionRows)]}
-}
-
+// serverPage shows a launch, or else the review of the server that the key begins with.
 func (s *server) serverPage(v *visit) (string, any, error) {
-	item, err := s.serverItem(v, v.PathValue("key"))
-	if err != nil || item.Launch != nil {
-		return "launch", item.Launch, err
+	key := v.PathValue("key")
+	if server, found := s.serverOf(v, key); found {
+		p, err := s.review(v, server, v.URL.Query())
+		return "definitions", p, err
 	}
-	shown := firstDefinitions(item.Definitions)
-	p := definitionsPage{Key: item.Key, Server: shown.Server, Revision: v.Snapshot.Revision, Later: len(item.Definitions.Tools) - len(shown.Tools)}
-	var objects []wire.Object
-	for _, t := range shown.Tools {
-		d, object := definition{Tool: t, Diff: unified(pin.Diff(t.Pin, t.Offered))}, t.Offered.AsTool()
-		if t.Offered.Name != pin.InstructionsName {
-			d.Governed = v.Snapshot.Policy.Tool(p.Server, t.Offered.Name)
+	l, err := s.launchOf(v, key)
+	if err == nil && l.Failure != "" {
+		return "failure", l, nil
+	}
+	return "launch", l, err
+}
+
+func (s *server) serverOf(v *visit, key string) (server string, found bool) {
+	for _, server := range v.Snapshot.Servers() {
+		if strings.HasPrefix(key, s.ServerKey(server)) {
+			return server, true
 		}
-		d.Description = object.Text("description")
-		p.Tools, objects = append(p.Tools, d), append(objects, object)
 	}
-	p.Findings = classify.Review(p.Server, objects, v.Snapshot.ToolNames())
-	return "definitions", p, nil
+	return "", false
+}
+
+// launchOf finds a launch of the queue. Its key is a digest of what is
+// to be signed, so one that has changed since it was shown is not found.
+func (s *server) launchOf(v *visit, key string) (*catalog.Refused, error) {
+	if !v.Admin {
+		return nil, errNotAdmin
+	}
+	launches, err := catalog.ForAdmins(s.Store, v.Snapshot)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(launches, func(l *catalog.Refused) bool { return l.ID == key }); i >= 0 {
+		return launches[i], nil
+	}
+	const gone = "this has been dealt with, or has changed; whatever still waits is in the inbox"
+	return nil, refusal{http.StatusNotFound, gone}
+}
+
+func (s *server) trust(v *visit) (string, error) {
+	l, err := s.launchOf(v, v.PostForm.Get("key"))
+	if err == nil && l.Failure != "" {
+		err = errNotAsShown
+	} else if err == nil {
+		err = s.Trust(l, v.PostForm.Has("everywhere"), v.signer)
+	}
+	return doneUnless(err, "Trusted. Once a gateway has tried to start it, its tools or its error arrive here.")
+}
+
+func (s *server) dismiss(v *visit) (string, error) {
+	l, err := s.launchOf(v, v.PostForm.Get("key"))
+	if err != nil {
+		return "", err
+	}
+	if l.Failure != "" {
+		return doneUnless(s.Dismiss(l), "Dismissed. It is still trusted.")
+	}
+	return doneUnless(s.Dismiss(l), "Dismissed. It stays untrusted.")
+}
+
+// propose returns the change that an edit makes to the policy file, or why this person cannot sign it here.
+func (s *server) propose(v *visit, edit setup.Edit) (*setup.Change, error) {
+	switch {
+	case v.Snapshot.TrustConfig: // which Propose says
+	case !v.Admin:
+		return nil, errors.New("only an admin signs the policy")
+	case v.via == approval.ViaPasskey:
+		return nil, errors.New("a passkey cannot sign the policy, which takes an admin's key")
+	case v.via == approval.ViaSSO:
+		return nil, errors.New("a sign-in cannot sign the policy, which takes an admin's key")
+	}
+	return edit.Propose(s.Authority.FilePath(), v.Snapshot)
+}
+
+// A policyEdit is an addition to the policy, as one person is shown it.
+type policyEdit struct {
+	Lines   string
+	Diff    *sheet // of the whole policy; nil if they cannot sign it
+	Barred  string // why not
+	Command string // that does the same in a terminal, if there is one
+	Quorum  int    // of admins
+
+	change *setup.Change
+}
+
+func (s *server) showEdit(v *visit, edit setup.Edit, command ...string) *policyEdit {
+	shown := &policyEdit{Lines: edit.Lines, Quorum: v.Snapshot.File.AdminDemand().Quorum}
+	proposed, err := s.propose(v, edit)
+	if err == nil {
+		shown.change, shown.Diff = proposed, unified(proposed.Diff())
+		return shown
+	}
+	shown.Barred = err.Error()
+	if !v.Snapshot.TrustConfig && !slices.ContainsFunc(command, needsQuoting) && command != nil {
+		shown.Command = "writehold " + strings.Join(command, " ")
+	}
+	return shown
+}
+
+// needsQuoting keeps a name that a server chose out of a command that a person will paste.
+func needsQuoting(word string) bool {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.="
+	return strings.Trim(word, plain) != ""
+}
+
+// revision names what signing would put in force, and is empty if nothing would be.
+func (e *policyEdit) revision() string {
+	if e == nil || e.change == nil {
+		return ""
+	}
+	return e.change.Revision()
 }
 
 // unified lays out all of a unified diff.
@@ -88,131 +151,4 @@ func unified(diff string) *sheet {
 	}
 	highlight(s.Lines)
 	return s
-}
-
-func (s *server) accept(v *visit) (string, error) {
-	item, err := s.serverItem(v, v.PostForm.Get("key"))
-	if err != nil {
-		return "", err
-	}
-	// The page showed the class that each tool will have, which the revision decides.
-	if item.Definitions == nil || v.PostForm.Get("revision") != v.Snapshot.Revision {
-		return "", errNotAsShown
-	}
-	shown := firstDefinitions(item.Definitions)
-	return doneUnless(s.Accept(shown, v.signer), "Accepted "+count(len(shown.Tools), "definition")+".")
-}
-
-func (s *server) launchOf(v *visit) (*catalog.Refused, error) {
-	item, err := s.serverItem(v, v.PostForm.Get("key"))
-	if err == nil && item.Launch == nil {
-		err = errNotAsShown
-	}
-	return item.Launch, err
-}
-
-func (s *server) trust(v *visit) (string, error) {
-	l, err := s.launchOf(v)
-	if err == nil {
-		err = s.Trust(l, v.PostForm.Has("everywhere"), v.signer)
-	}
-	return doneUnless(err, "Trusted. Its tools arrive here once a gateway has started it.")
-}
-
-func (s *server) dismiss(v *visit) (string, error) {
-	l, err := s.launchOf(v)
-	if err == nil {
-		err = s.Dismiss(l)
-	}
-	return doneUnless(err, "Dismissed. It stays untrusted.")
-}
-
-// toolRows bounds the tools that are listed of one server; a search finds the rest.
-const toolRows = 300
-
-type toolsPage struct {
-	Query   string
-	Servers []inventory
-	Admin   bool
-	Freezes []authority.Freeze
-}
-
-type inventory struct {
-	Site       string // the names that agents dial, if it is one
-	Name       string
-	Cause      call.Cause // that makes it advisory
-	Trusted    bool
-	Trusts     []authority.Trust // for admins only, since a launch may hold a secret
-	Tools      []tool
-	More       int
-	Unaccepted *approval.Item
-}
-
-type tool struct {
-	Name     string
-	Governed *config.Tool // templates are slow to find the fields of an embedded struct
-}
-
-func (s *server) toolsPage(v *visit) (string, any, error) {
-	p := toolsPage{Query: v.FormValue("q"), Admin: v.Admin, Freezes: v.Snapshot.Freezes()}
-	words := strings.Fields(strings.ToLower(p.Query))
-	items, err := v.ServerItems()
-	for _, name := range v.Snapshot.Servers() {
-		cause, err := mode.Of(s.Store, v.Snapshot.File, name)
-		if err != nil {
-			return "", nil, err
-		}
-		inv := inventory{Name: name, Cause: cause, Trusted: v.Snapshot.TrustedAnywhere(name)}
-		entry, _ := v.Snapshot.File.Server(name)
-		inv.Site = strings.Join(entry.Hosts, ", ")
-		if v.Admin {
-			inv.Trusts = v.Snapshot.Trusts(name)
-		}
-		if i := slices.IndexFunc(items, func(item approval.Item) bool { return item.Definitions != nil && item.Definitions.Server == name }); i >= 0 {
-			inv.Unaccepted = &items[i]
-		}
-		for _, toolName := range v.Snapshot.PinnedTools(name) {
-			switch governed := v.Snapshot.Policy.Tool(name, toolName); {
-			case !holdsAll(name+"."+toolName+" "+string(governed.Class), words):
-			case len(inv.Tools) < toolRows:
-				inv.Tools = append(inv.Tools, tool{toolName, &governed.Tool})
-			default:
-				inv.More++
-			}
-		}
-		if len(inv.Tools) > 0 || len(words) == 0 {
-			p.Servers = append(p.Servers, inv)
-		}
-	}
-	return "tools", p, err
-}
-
-var errNotAdmin = errors.New("only an admin freezes and unfreezes here")
-
-// AllFrozen reports whether there is nothing left to freeze.
-func (p toolsPage) AllFrozen() bool {
-	return slices.ContainsFunc(p.Freezes, authority.Freeze{}.SameScope)
-}
-
-func (s *server) freeze(v *visit) (string, error) {
-	if !v.Admin {
-		return "", errNotAdmin
-	}
-	err := s.Authority.Freeze(authority.Freeze{Reason: v.Name + " froze it in the inbox", Since: call.Now()})
-	return doneUnless(err, "Frozen. No agent's write is sent until an admin unfreezes.")
-}
-
-// unfreeze lifts the freeze that the page showed, which it knows by when it began.
-func (s *server) unfreeze(v *visit) (string, error) {
-	if !v.Admin {
-		return "", errNotAdmin
-	}
-	freezes := v.Snapshot.Freezes()
-	i := slices.IndexFunc(freezes, func(f authority.Freeze) bool {
-		return strconv.FormatInt(f.Since.UnixMicro(), 10) == v.PostForm.Get("since")
-	})
-	if i < 0 {
-		return "", errNotAsShown
-	}
-	return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), "Unfrozen.")
 }

@@ -1,0 +1,285 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/ui/terminal"
+)
+
+func (a *app) acceptCommand(command *cobra.Command) runFunc {
+	command.Long = `Shows a server's new and changed definitions, and pins them. For each tool that
+has no class it proposes one, with a preview and a scope, as init does. You can
+change the proposal before you sign. It is added to the policy file, and put in
+force by the same admins as for apply.
+
+With --yes nobody reviews, so each doubtful tool becomes an act.`
+	signing := a.signing(command)
+	classes := command.Flags().StringArray("class", nil,
+		"as `TOOL=CLASS`, give read, stage, act or none in place of the proposal (repeatable)")
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
+		server, only := args[0], args[1:]
+		tools, err := a.toAccept(ctx, snapshot, server)
+		if err != nil {
+			return err
+		}
+		review, err := setup.NewReview(a.store, snapshot, server, tools)
+		if err != nil {
+			return err
+		}
+		for _, name := range only {
+			if !slices.ContainsFunc(review.Tools, func(t *setup.Reviewed) bool { return t.Name() == name }) {
+				return errNotOffered(server, name)
+			}
+		}
+		all := len(review.Tools)
+		review = review.Only(func(t *setup.Reviewed) bool {
+			return slices.Contains(only, t.Name()) || len(only) == 0 && !t.Dismissed
+		})
+		if len(review.Tools) == 0 && all > 0 {
+			a.say("%s offers only definitions that were dismissed. Name a tool to accept it.", escape.Line(server))
+			return nil
+		} else if all == 0 {
+			a.say("Everything that %s offers is pinned.", escape.Line(server))
+			return nil
+		}
+		if signing.yes {
+			review.AssumeTheWorst()
+		}
+		for _, choice := range *classes {
+			at := max(0, strings.LastIndexByte(choice, '='))
+			if err := chooseClass(review, strings.TrimPrefix(choice[at:], "="), choice[:at]); err != nil {
+				return usageError("--class " + escape.Line(choice) + ": " + err.Error())
+			}
+		}
+		return a.signReview(review, signing)
+	})
+}
+
+func errNotOffered(server, tool string) error {
+	return fmt.Errorf("%s offers no unaccepted definition of %q; see `writehold pins %[1]s`", server, tool)
+}
+
+// toAccept returns what gateways have seen of a server. If they have seen
+// nothing new and the policy's own launch is trusted, it asks the server.
+func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server string) ([]*catalog.Tool, error) {
+	if err := knownServer(snapshot, server); err != nil {
+		return nil, err
+	}
+	tools, err := catalog.Unaccepted(a.store, snapshot, server)
+	shape := snapshot.Shape(server, nil)
+	if _, trusted := snapshot.Trusted(server, shape, "."); err != nil || len(tools) > 0 || !trusted || shape.Empty() {
+		return tools, err
+	}
+	tools, err = a.survey(ctx, snapshot, server, nil)
+	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
+}
+
+// chooseClass gives a class to the tools that the globs match.
+func chooseClass(review *setup.Review, class string, globs ...string) error {
+	for _, glob := range globs {
+		matched := review.Only(func(t *setup.Reviewed) bool { return t.Open && config.Match(glob, t.Name()) })
+		if len(matched.Tools) == 0 {
+			return fmt.Errorf("%q is no tool that can be given a class here", glob)
+		}
+		for _, t := range matched.Tools {
+			if err := review.Choose(t.Name(), class); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// signReview shows a review, takes changes to it until the person agrees, and signs it.
+func (a *app) signReview(review *setup.Review, signing *signing) error {
+	if _, err := signing.keyPath(review.Admins(), review.Admins().AdminDemand().Approvers); err != nil {
+		return err // before anybody reads it all
+	}
+	a.printReview(review)
+	change := a.printProposedEdit(review)
+	for !signing.yes {
+		answer, err := terminal.Ask(reviewQuestion(review, change) + " [y/N, or a change] ")
+		if errors.Is(err, terminal.ErrNone) {
+			return fmt.Errorf("%w; a person has to run this in a terminal", err)
+		} else if err != nil {
+			return err
+		}
+		typed := append(typedItems(answer), "")
+		verb, names := strings.ToLower(typed[0]), typed[min(1, len(typed)-1):len(typed)-1]
+		if verb == "y" || verb == "yes" {
+			break
+		} else if verb == "" || verb == "n" || verb == "no" {
+			return errDeclined
+		}
+		if review, err = amendReview(review, verb, names); err != nil {
+			a.say("%s", escape.Line(err.Error()))
+		} else {
+			change = a.printProposedEdit(review)
+		}
+	}
+	if change == nil && review.Unaccepted() == nil {
+		if review.Classed() != nil {
+			return errDeclined
+		}
+		a.say("There is nothing to sign.")
+		return nil
+	}
+	signer, err := signing.unlockAdmin(review.Admins())
+	if err != nil {
+		return err
+	}
+	done, err := review.Accept(a.approvals(), signer, change)
+	if said := done.String(); said != "" {
+		a.say("%s", escape.Line(said))
+	}
+	if err != nil {
+		return err
+	}
+	a.warnOfToolProblems(review.Server)
+	if done.HeldBack != nil {
+		return errors.New("accept the rest once the classes are in force")
+	}
+	return nil
+}
+
+func amendReview(review *setup.Review, verb string, names []string) (*setup.Review, error) {
+	if len(names) == 0 {
+		return review, errors.New("answer y or n, or give read, stage, act, none or drop and the tools that it is for")
+	}
+	if verb != "drop" {
+		return review, chooseClass(review, verb, names...)
+	}
+	rest := review.Only(func(t *setup.Reviewed) bool {
+		return !slices.ContainsFunc(names, func(glob string) bool { return config.Match(glob, t.Name()) })
+	})
+	if len(rest.Tools) == len(review.Tools) {
+		return review, errors.New("that is no tool of this list")
+	}
+	return rest, nil
+}
+
+func reviewQuestion(review *setup.Review, change *setup.Change) string {
+	accept := "Accept " + phrase.Count(len(review.Unaccepted()), "definition")
+	switch {
+	case change == nil:
+		return accept + "?"
+	case review.Unaccepted() == nil:
+		return "Sign this change of the policy?"
+	}
+	return accept + ", and sign this change of the policy?"
+}
+
+// descriptionWidth is how much of a description the overview shows.
+const descriptionWidth = 60
+
+// printReview shows each tool with the class that it will have, every definition that is
+// to be pinned as a diff, and whatever looks like poisoning.
+func (a *app) printReview(review *setup.Review) {
+	t := a.table("TOOL", "CLASS", "STATUS", "DESCRIPTION")
+	for _, tool := range review.Tools {
+		class := classText(tool.Today.Class, tool.Today.Effects)
+		if tool.Name() == pin.InstructionsName {
+			class = "-"
+		} else if tool.Choice != "" {
+			class = string(tool.Choice) + " (proposed)"
+		}
+		text, _ := briefDescription(tool.Offered)
+		t.row(tool.Name(), class, string(tool.Status), text)
+	}
+	t.end()
+	for _, tool := range review.Unaccepted() {
+		a.say("\n%s", strings.TrimRight(pin.Diff(tool.Pin, tool.Offered), "\n"))
+	}
+	for _, tool := range review.Tools {
+		for _, finding := range tool.Findings {
+			a.say("\nWarning: %s, %s: %s", escape.Line(finding.Tool), finding.Field, finding.Detail)
+		}
+		if tool.Warning != "" {
+			a.say("\nWarning: %s.", escape.Line(tool.Warning))
+		}
+		if tool.Choice != "" && tool.Proposal.Doubtful {
+			a.say("\nCheck the class of %s: %s.", escape.Line(tool.Name()), tool.Proposal.Reason)
+		}
+	}
+	a.say("")
+}
+
+func briefDescription(d *pin.Definition) (brief string, cut bool) {
+	text := []rune(oneLine(d.AsTool().Text("description")))
+	if len(text) > descriptionWidth {
+		return string(text[:descriptionWidth-1]) + "…", true
+	}
+	return string(text), false
+}
+
+// printProposedEdit returns the change of the policy that it shows. That is
+// nil if there is none, or if the person has to make it by hand.
+func (a *app) printProposedEdit(review *setup.Review) *setup.Change {
+	edit := review.Edit()
+	if edit.Lines == "" {
+		return nil
+	}
+	change, err := review.Propose(a.authority.FilePath())
+	if err != nil {
+		a.printByHand(edit, err)
+		return nil
+	}
+	a.say("%s", change.Diff())
+	return change
+}
+
+func (a *app) printByHand(edit setup.Edit, why error) {
+	a.say("The policy cannot be changed from here: %s.\nThese are the lines to add to it:\n\n%s", escape.Line(why.Error()), edit.Lines)
+}
+
+func (a *app) dismissPinsCommand(command *cobra.Command) runFunc {
+	signing := a.signing(command)
+	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
+		server, names := args[0], args[1:]
+		if err := knownServer(snapshot, server); err != nil {
+			return err
+		}
+		tools, err := catalog.Unaccepted(a.store, snapshot, server)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if !slices.ContainsFunc(tools, func(t *catalog.Tool) bool { return t.Offered.Name == name }) {
+				return errNotOffered(server, name)
+			}
+		}
+		// An agent must not be able to hide an alert from the admins.
+		if _, err := signing.proveAdmin("Dismiss "+escape.Line(join(names))+"?", snapshot.File); err != nil {
+			return err
+		}
+		for _, t := range tools {
+			if slices.Contains(names, t.Offered.Name) {
+				err = errors.Join(err, catalog.Dismiss(a.store, server, t))
+			}
+		}
+		return a.sayIfDone(err, "Dismissed. The model is still not shown that text, and it has left the inbox.")
+	})
+}
+
+// warnOfGlobs points out the tools that look like writes and that file takes for reads, unless before did too.
+func (a *app) warnOfGlobs(before, file *config.File, server string, definitions []*pin.Definition) {
+	for _, d := range definitions {
+		warning := setup.GlobWarning(file.Servers[server], d)
+		if warning != "" && setup.GlobWarning(before.Servers[server], d) == "" {
+			a.say("Warning: on %s, %s.\n", escape.Line(server), escape.Line(warning))
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package narrow proposes the allow rule that lets one call, and calls much like it, pass.
+// It only proposes: admins sign a rule as they do any change of the policy.
+package narrow
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/secret/credential"
+)
+
+// A Proposal is a rule under which its call would have passed. All but the rule's name may quote the call.
+type Proposal struct {
+	Rule config.Rule  // its When has a condition on each line
+	Comment string // for the policy file
+	File *config.File // the policy in force, with the rule
+
+	// The rule in words. Both are nil if a person wrote its condition.
+	Bounds []string
+	Free   []string // the arguments that may hold anything
+}
+
+// maxWhen is the longest condition, in bytes, that an admin is asked to read.
+const maxWhen = 4000
+
+// Propose returns a narrow rule for calls like k, or why no rule could answer what held it.
+// When is a person's own condition for it, or empty.
+func Propose(grants grant.Service, k *approval.Case, when string) (*Proposal, error) {
+	if err := answerable(k); err != nil {
+		return nil, err
+	}
+	if strings.TrimSpace(when) != "" {
+		return ruleWith(k, tidy(when))
+	}
+	if len(k.Tool.Read(k.Facts).Risks) > 0 {
+		return nil, errors.New("this call is risky, so it is left to a person each time")
+	}
+	b, err := boundsOf(grants, k)
+	if err != nil {
+		return nil, err
+	}
+	p, err := ruleWith(k, strings.Join(b.tests, " &&\n"))
+	if err != nil {
+		return nil, err
+	}
+	p.Bounds, p.Free = b.words, b.free
+	return p, nil
+}
+
+// tidy leaves no indentation or empty line in a condition, which YAML would not fold into a space.
+func tidy(when string) string {
+	var lines []string
+	for line := range strings.Lines(when) {
+		if strings.TrimSpace(line) != "" {
+			lines = append(lines, strings.TrimSpace(line))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// ruleWith returns the rule for k's tool that has the given condition, if k would pass under it.
+func ruleWith(k *approval.Case, when string) (*Proposal, error) {
+	c, file := k.Call, *k.Snapshot.File
+	switch {
+	case len(when) > maxWhen:
+		return nil, fmt.Errorf("its condition would be over the limit of %d bytes", maxWhen)
+	case len(credential.Find(map[string]any{"when": when})) > 0:
+		return nil, errors.New("the rule would hold what looks like a credential, and a policy is kept for good")
+	}
+	rule := config.Rule{Name: nameFor(c, file.Rules), Verdict: call.Allow, Tools: []string{c.Server + "." + c.Tool}}
+	rule.When = when
+	if slices.Contains(k.Decision.By, call.ByUntrusted) {
+		rule.Despite = []call.Label{call.Untrusted}
+	}
+	file.Rules = append(slices.Clone(file.Rules), rule)
+	file.Rules[len(file.Rules)-1].When = strings.ReplaceAll(when, "\n", " ")
+	slices.SortFunc(file.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
+	if err := passes(k, &file, rule.Name); err != nil {
+		return nil, err
+	}
+	return &Proposal{Rule: rule, Comment: "Proposed from call " + c.ID + ".", File: &file}, nil
+}
+
+// answerable refuses a call that was held for a cause which no allow rule removes.
+func answerable(k *approval.Case) error {
+	c := k.Call
+	switch {
+	case k.Decision.Verdict == call.Deny:
+		return errors.New("the policy denies this call, and a deny beats any allow")
+	case config.IsGlob(c.Server + c.Tool):
+		return errors.New("in a rule, this tool's name would match other tools")
+	}
+	for _, cause := range slices.Concat(k.Decision.By, c.By) {
+		switch {
+		case cause == call.ByDefault, cause == call.ByUntrusted:
+		case call.IsBuiltInCause(cause):
+			return fmt.Errorf("this call was held by %s, which no allow rule answers", call.ByText(cause))
+		case k.Decision.Verdict == call.Ask && slices.Contains(k.Decision.By, cause):
+			return fmt.Errorf("this call was held by %s, and an ask beats any allow; narrow that rule", call.ByText(cause))
+		}
+	}
+	if k.Decision.Verdict == call.Allow {
+		return errors.New("the policy in force already allows such calls")
+	}
+	return nil
+}
+
+// passes puts the call to the gate's own checks, under file.
+func passes(k *approval.Case, file *config.File, rule string) error {
+	compiled, err := policy.Compile(file)
+	if err != nil {
+		return err
+	}
+	snapshot, tried := *k.Snapshot, k.Checked()
+	snapshot.File, snapshot.Policy = file, compiled
+	tried.Snapshot, tried.Tool = &snapshot, compiled.For(k.Call)
+	result := check.Judge(&tried)
+	if result.Verdict == call.Allow {
+		return nil
+	}
+	for _, trace := range tried.Tool.Trace(k.Facts) {
+		if trace.Name == rule && trace.Result == call.RuleError {
+			return errors.New("the condition fails on this call: " + trace.Error)
+		} else if trace.Name == rule && trace.Result == call.NoMatch {
+			return errors.New("the condition does not hold for this call")
+		}
+	}
+	return fmt.Errorf("under that rule the call would still be held by %s", call.ByText(result.By[0]))
+}
+
+// nameFor names no argument, since a rule's name goes on the record.
+func nameFor(c *call.Call, taken []config.Rule) string {
+	words := strings.FieldsFunc(strings.ToLower("allow "+c.Server+" "+c.Tool), func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	base := phrase.Clip(strings.Join(words, "-"), 100)
+	for name, n := base, 2; ; name, n = base+"-"+strconv.Itoa(n), n+1 {
+		if !slices.ContainsFunc(taken, func(r config.Rule) bool { return strings.EqualFold(r.Name, name) }) {
+			return name
+		}
+	}
+}
+

@@ -1,0 +1,195 @@
+package setup
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/trial"
+	"github.com/writehold/writehold/internal/setup/preset"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A Change is a policy that is about to be signed. Every new revision comes
+// into force through one, whether from init, apply, pins accept or an inbox.
+type Change struct {
+	InForce *authority.Snapshot // what the signer is shown it against
+	File    *config.File
+
+	path         string
+	onDisk, text []byte // equal if the file already says it
+}
+
+// ChangeTo returns the change to a file that a person has written themselves.
+func ChangeTo(file *config.File, inForce *authority.Snapshot) *Change {
+	return &Change{InForce: inForce, File: file}
+}
+
+// An Edit is an addition to the policy that writehold proposes.
+type Edit struct {
+	Lines string // the same addition, for a person to put in the file by hand
+
+	apply func(*policyFile) error
+}
+
+// RuleEdit returns the edit that adds a rule, below a comment.
+func RuleEdit(rule config.Rule, comment string) Edit {
+	return Edit{
+		Lines: "rules:\n" + indented(ruleYAML(preset.Rule{Rule: rule}), "  "),
+		apply: func(f *policyFile) error { return f.addRules([]preset.Rule{{Rule: rule, Comment: comment}}) },
+	}
+}
+
+// Propose returns the change that the edit makes to the policy file at path, and writes nothing.
+// Whoever signs it signs the edit alone, so it fails if the file differs in any other way from what is in force.
+func (e Edit) Propose(path string, inForce *authority.Snapshot) (*Change, error) {
+	if inForce.TrustConfig {
+		return nil, errors.New("under --trust-config the file is the authority, and writehold does not edit it")
+	}
+	onDisk, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("the policy file is not on this machine")
+	} else if err != nil {
+		return nil, err
+	}
+	source, err := config.Parse(path, onDisk)
+	if err != nil {
+		return nil, fmt.Errorf("%s has mistakes, which `writehold policy check` lists", path)
+	}
+	c := &Change{InForce: inForce, File: source.File, path: path, onDisk: onDisk, text: onDisk}
+	if !c.IsInForce() {
+		// The file may be waiting for a further admin's signature on this very edit.
+		same, err := e.of(path, []byte(inForce.File.YAML()))
+		if err != nil || !bytes.Equal(same.Canonical(), source.Canonical()) {
+			return nil, fmt.Errorf("%s has other edits that are not in force; review those with `writehold apply`", path)
+		}
+		return c, nil
+	}
+	edited, err := e.of(path, onDisk)
+	if err != nil {
+		return nil, err
+	}
+	c.File, c.text = edited.File, edited.text
+	return c, nil
+}
+
+// of returns text with the edit made, if that is a sound policy.
+func (e Edit) of(path string, text []byte) (*policyFile, error) {
+	source, err := config.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	f := &policyFile{text, source}
+	if err := e.apply(f); err != nil {
+		return nil, err
+	}
+	_, err = policy.Check(f.Source)
+	return f, err
+}
+
+// Revision names the policy that the change puts in force.
+func (c *Change) Revision() string { return config.Revision(c.File.Canonical()) }
+
+// IsInForce reports whether there is nothing to sign.
+func (c *Change) IsInForce() bool { return c.Revision() == c.InForce.Revision }
+
+// Admins returns the policy whose admins sign the change.
+func (c *Change) Admins() *config.File {
+	if c.InForce.Anchor == "" {
+		return c.File
+	}
+	return c.InForce.File
+}
+
+// Diff compares the meaning of the two policies, so no comment or layout can hide a difference.
+func (c *Change) Diff() string {
+	before, after := "in force ("+phrase.Short(c.InForce.Revision)+")", "the file ("+phrase.Short(c.Revision())+")"
+	return udiff.Unified(before, after, c.InForce.File.YAML(), c.File.YAML())
+}
+
+// What a person who is about to sign waits for a replay, and is shown of it.
+const (
+	replayTime    = 3 * time.Second
+	replayChanges = 20
+)
+
+// Replay returns what the change would have done to the retained calls.
+func (c *Change) Replay(ctx context.Context, r store.Reader) (*trial.Replay, error) {
+	edited, err := policy.Compile(c.File)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, replayTime)
+	defer cancel()
+	return trial.Compare(ctx, r, c.InForce, edited, replayChanges)
+}
+
+// Sign saves the file and puts it in force. If more admins must sign, the file stays
+// saved for them and the error is an *authority.Shortfall. After any other, it is as it was.
+func (c *Change) Sign(service approval.Service, signer signature.Signer) error {
+	if !c.Admins().IsAdmin(signer.Approver) && !bytes.Equal(c.text, c.onDisk) {
+		return fmt.Errorf("%s is no admin, so the policy file was not changed", signer.Approver)
+	}
+	if err := c.save(); err != nil {
+		return err
+	}
+	err := c.putInForce(service.Authority, signer)
+	if _, short := errors.AsType[*authority.Shortfall](err); err != nil && !short {
+		return errors.Join(err, c.replace(c.text, c.onDisk))
+	} else if short {
+		return err
+	}
+	if err := service.Review(); err != nil {
+		return fmt.Errorf("the policy is in force, but the waiting calls could not be reviewed: %w", err)
+	}
+	return nil
+}
+
+func (c *Change) save() error { return c.replace(c.onDisk, c.text) }
+
+// replace leaves alone a file that somebody has edited meanwhile.
+func (c *Change) replace(old, text []byte) error {
+	if bytes.Equal(old, text) {
+		return nil
+	}
+	if err := c.holds(old); err != nil {
+		return err
+	}
+	return atomicfile.Save(c.path, text)
+}
+
+func (c *Change) holds(text []byte) error {
+	if now, _ := os.ReadFile(c.path); !bytes.Equal(now, text) {
+		return fmt.Errorf("%s was edited meanwhile, so nothing was changed; look at it, and try again", c.path)
+	}
+	return nil
+}
+
+func (c *Change) putInForce(a *authority.Authority, signer signature.Signer) (err error) {
+	if c.InForce.Anchor == "" { // there may have been no store when it was proposed
+		c.InForce, err = a.Refresh()
+		if err != nil {
+			return err
+		}
+		if c.InForce.Anchor != "" {
+			return errors.New("another policy took effect meanwhile; look at it, and try again")
+		}
+	}
+	if c.IsInForce() {
+		return nil
+	}
+	return a.Apply(c.InForce, c.File, signer)
+}
