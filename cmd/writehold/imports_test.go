@@ -15,8 +15,8 @@ var layers = strings.Fields(`
 	credential protocol schema pin call reading patch sql shell request config policy preview change local classify network wellknown hostdef preset hosts layout
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
-	authority agents catalog check approval grant gate gated egress
-	relay intent hook notify evidence history monitor receipt report trial remote inbox tui sites setup ledger demo
+	authority agents catalog check approval grant narrow gate gated egress
+	relay intent hook notify evidence history monitor receipt report trial remote sites setup inbox tui ledger demo
 	server cli`)
 
 // importers lists all that may import the packages which reach a server.

@@ -113,7 +113,7 @@ func (s Service) ServerItems() (items []Item, err error) {
 	if err != nil {
 		return nil, err
 	}
-	launches, err := catalog.Untrusted(s.Store, snapshot)
+	launches, err := catalog.ForAdmins(s.Store, snapshot)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (s Service) ServerItems() (items []Item, err error) {
 		items = append(items, Item{Key: l.ID, Launch: l})
 	}
 	for _, server := range snapshot.Servers() {
-		tools, err := catalog.Unaccepted(s.Store, snapshot, server)
+		tools, err := catalog.Waiting(s.Store, snapshot, server)
 		if err != nil {
 			return nil, err
 		}
@@ -130,17 +130,15 @@ func (s Service) ServerItems() (items []Item, err error) {
 			digests = append(digests, t.Offered.Digest)
 		}
 		if len(tools) > 0 {
-			key := s.Store.Key.Tag("definitions", []byte(server), []byte(strings.Join(digests, " ")))
+			key := s.ServerKey(server) + s.Store.Key.Tag("definitions", []byte(strings.Join(digests, " ")))
 			items = append(items, Item{Key: key, Definitions: &Definitions{server, tools}})
 		}
 	}
 	return slices.Clip(items), nil
 }
 
-// Accept signs that the definitions which the signer was shown are pinned.
-func (s Service) Accept(shown *Definitions, signer signature.Signer) error {
-	return s.Authority.Accept(signer, shown.Server, shown.Offered())
-}
+// ServerKey stands for a server in an address. The key of its definitions begins with it.
+func (s Service) ServerKey(server string) string { return s.Store.Key.Tag("server", []byte(server)) }
 
 // Trust signs trust in the launch that the signer was shown, within its folder
 // or everywhere. It starts nothing and pins nothing: once a gateway has started

@@ -66,7 +66,8 @@ func (s *Snapshot) after(e *entry) (*Snapshot, error) {
 	default:
 		err = next.changeServer(st, e)
 	}
-	if s.exposed && !st.isPolicy() && slices.ContainsFunc(e.Signatures, Attested) {
+	// Taking trust back can only stop calls, so it counts wherever it was signed.
+	if s.exposed && !st.isPolicy() && st.Event != audit.TrustRevoked && slices.ContainsFunc(e.Signatures, Attested) {
 		next.servers, next.freezes = s.servers, s.freezes
 	}
 	return &next, err

@@ -114,6 +114,7 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 // openAuthority opens the store and reads its statements.
 func (a *app) openAuthority(ctx context.Context, create bool) (err error) {
 	options := authority.Options{Anchor: a.anchor, Exposed: a.exposed, Warn: a.warn}
+	options.File, _ = a.configPath() // most commands need none
 	if a.trustConfig {
 		options.TrustedFile, err = a.configPath()
 		if err != nil {

@@ -3,15 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
+	"github.com/writehold/writehold/internal/setup"
 )
 
 func (a *app) applyCommand(command *cobra.Command) runFunc {
@@ -35,43 +34,54 @@ of the admins in force, each of whom runs apply on the same file.`
 		if err := a.openAuthority(ctx, true); err != nil {
 			return err
 		}
-		return a.apply(source.File, signing)
+		before, err := a.authority.Current()
+		if err == nil {
+			err = before.RequireKind(false)
+		}
+		if err != nil {
+			return err
+		}
+		return a.apply(ctx, setup.ChangeTo(source.File, before), signing)
 	}
 }
 
-func (a *app) apply(file *config.File, signing *signing) error {
-	before, err := a.authority.Current()
-	if err == nil {
-		err = before.RequireKind(false)
+// printPolicyChange shows what an admin is about to sign, and what it would do.
+func (a *app) printPolicyChange(ctx context.Context, change *setup.Change) error {
+	before := change.InForce
+	if before.Anchor == "" {
+		a.say("%s", change.File.YAML())
+		return nil
 	}
-	if err != nil {
+	a.say("%s", change.Diff())
+	if err := a.showReplay(ctx, change); err != nil {
 		return err
 	}
-	revision := config.Revision(file.Canonical())
-	if revision == before.Revision {
+	for _, name := range before.TrustedWithoutEntry(change.File) {
+		a.say("%s leaves the policy but stays trusted. A host that gives its launch can still call it, "+
+			"with none of its entry's approvers or once_per keys. To stop that: writehold trust %[1]s --revoke\n", name)
+	}
+	for _, name := range before.Servers() {
+		pinned, _ := catalog.Latest(a.store, before, name) // a damaged pin must not keep a better policy out
+		a.warnOfGlobs(before.File, change.File, name, pinned)
+	}
+	return nil
+}
+
+func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing) error {
+	before, revision := change.InForce, change.Revision()
+	if change.IsInForce() {
 		a.say("Revision %s is already in force.", phrase.Short(revision))
 		return nil
 	}
-	signers := before.File
-	if before.Anchor == "" {
-		signers = file
-		a.say("%s", file.YAML())
-	} else {
-		a.say("%s", udiff.Unified("in force ("+phrase.Short(before.Revision)+")", "the file ("+phrase.Short(revision)+")", before.File.YAML(), file.YAML()))
-		if err := a.showReplay(before, file); err != nil {
-			return err
-		}
-		for _, name := range before.TrustedWithoutEntry(file) {
-			a.say("%s leaves the policy but stays trusted. A host that gives its launch can still call it, "+
-				"with none of its entry's approvers or once_per keys. To stop that: writehold trust %[1]s --revoke\n", name)
-		}
+	if err := a.printPolicyChange(ctx, change); err != nil {
+		return err
 	}
-	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", signers)
+	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", change.Admins())
 	if err != nil {
 		return err
 	}
 	standing := a.standingGrants()
-	err = a.authority.Apply(before, file, signer)
+	err = change.Sign(a.approvals(), signer)
 	if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, phrase.Short(revision), shortfall)
 		return nil
@@ -82,9 +92,6 @@ func (a *app) apply(file *config.File, signing *signing) error {
 	a.say("Revision %s is in force.", phrase.Short(revision))
 	if after, err := a.authority.Refresh(); err == nil && len(after.Untrusted()) > 0 {
 		a.say("Next: review %s with `writehold trust`.", strings.Join(after.Untrusted(), ", "))
-	}
-	if err := a.approvals().Review(); err != nil {
-		return fmt.Errorf("the waiting calls could not be reviewed: %w", err)
 	}
 	return a.offerRenewals(standing, signing)
 }

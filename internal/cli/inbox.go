@@ -107,6 +107,9 @@ func (a *app) inboxRow(item approval.Item) tui.Row {
 		row.Open = func(width int) (tui.Page, error) { return a.definitionsPage(d, width) }
 	default:
 		row.Status, row.Cells = "untrusted", []string{"", l.Server, "", "", l.Shape.String()}
+		if l.Failure != "" {
+			row.Status = "failed"
+		}
 		row.Open = func(width int) (tui.Page, error) { return a.launchPage(l, width), nil }
 	}
 	return row

@@ -17,8 +17,6 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
-	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/ui/tui"
 )
@@ -231,41 +229,4 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 
 func grantText(g *grant.View) string {
 	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, approval.Unmet(g.Needs))
-}
-
-func (a *app) definitionsPage(d *approval.Definitions, width int) (tui.Page, error) {
-	snapshot, err := a.authority.Current()
-	if err != nil {
-		return tui.Page{}, err
-	}
-	what := phrase.Count(len(d.Tools), "definition") + " of " + d.Server
-	text := a.printed(width, func(p *app) { p.printDefinitions(snapshot, d.Server, d.Tools, true) })
-	return tui.Page{Text: text, Actions: []tui.Action{confirmed("a", "accept", "Accept "+what+"?", func(signer signature.Signer) (string, error) {
-		return "Accepted " + what + ".", a.approvals().Accept(d, signer)
-	})}}, nil
-}
-
-func (a *app) launchPage(l *catalog.Refused, width int) tui.Page {
-	text := a.printed(width, func(p *app) {
-		p.say("%s was not started, because nobody has trusted this launch", escape.Line(l.Server))
-		t := p.table()
-		t.launch(l.Shape)
-		t.field("Folder", l.Folder)
-		t.field("Fingerprint", phrase.Short(l.Shape.Fingerprint()))
-		t.field("Seen", phrase.Time(l.SeenAt))
-		t.end()
-		p.say("\nTrust lets it run. Its tools stay hidden until they are accepted here.")
-	})
-	trusting := func(everywhere bool) func(signature.Signer) (string, error) {
-		return func(signer signature.Signer) (string, error) {
-			return l.Server + " is trusted.", a.approvals().Trust(l, everywhere, signer)
-		}
-	}
-	actions := []tui.Action{confirmed("t", "trust in this folder", "Trust this launch of "+l.Server+" "+folderText(l.Folder)+"?", trusting(false))}
-	if !l.Relative {
-		actions = append(actions, confirmed("e", "trust everywhere", "Trust this launch of "+l.Server+" in every folder?", trusting(true)))
-	}
-	return tui.Page{Text: text, Actions: append(actions, confirmed("d", "dismiss", "Take it off the queue, untrusted?", func(signature.Signer) (string, error) {
-		return "Dismissed.", a.approvals().Dismiss(l)
-	}))}
 }

@@ -25,7 +25,8 @@ has no class it proposes one, with a preview and a scope, as init does. You can
 change the proposal before you sign. It is added to the policy file, and put in
 force by the same admins as for apply.
 
-With --yes nobody reviews, so each doubtful tool becomes an act.`
+With --yes nobody reviews, so each doubtful tool becomes an act, and a tool that is
+already pinned gets a class only if it is named.`
 	signing := a.signing(command)
 	classes := command.Flags().StringArray("class", nil,
 		"as `TOOL=CLASS`, give read, stage, act or none in place of the proposal (repeatable)")
@@ -44,17 +45,6 @@ With --yes nobody reviews, so each doubtful tool becomes an act.`
 				return errNotOffered(server, name)
 			}
 		}
-		all := len(review.Tools)
-		review = review.Only(func(t *setup.Reviewed) bool {
-			return slices.Contains(only, t.Name()) || len(only) == 0 && !t.Dismissed
-		})
-		if len(review.Tools) == 0 && all > 0 {
-			a.say("%s offers only definitions that were dismissed. Name a tool to accept it.", escape.Line(server))
-			return nil
-		} else if all == 0 {
-			a.say("Everything that %s offers is pinned.", escape.Line(server))
-			return nil
-		}
 		if signing.yes {
 			review.AssumeTheWorst()
 		}
@@ -64,8 +54,38 @@ With --yes nobody reviews, so each doubtful tool becomes an act.`
 				return usageError("--class " + escape.Line(choice) + ": " + err.Error())
 			}
 		}
-		return a.signReview(review, signing)
+		meant := review.Only(func(t *setup.Reviewed) bool {
+			if len(only) > 0 {
+				return slices.Contains(only, t.Name())
+			}
+			// A tool that was pinned with no class may be meant to ask, so no script changes that in passing.
+			return !t.Dismissed && (t.Status != catalog.Pinned || !signing.yes || t.Chosen)
+		})
+		if len(meant.Tools) == 0 {
+			a.sayNothingToAccept(review)
+			return nil
+		}
+		return a.signReview(meant, signing)
 	})
+}
+
+func (a *app) sayNothingToAccept(review *setup.Review) {
+	var dismissed, unclassed []string
+	for _, t := range review.Tools {
+		if t.Dismissed {
+			dismissed = append(dismissed, escape.Line(t.Name()))
+		} else {
+			unclassed = append(unclassed, escape.Line(t.Name()))
+		}
+	}
+	if dismissed == nil {
+		a.say("Everything that %s offers is pinned.", escape.Line(review.Server))
+	} else {
+		a.say("Dismissed, and so accepted only by name: %s.", join(dismissed))
+	}
+	if unclassed != nil {
+		a.say("With no class, and under --yes given one only by name: %s.", join(unclassed))
+	}
 }
 
 func errNotOffered(server, tool string) error {

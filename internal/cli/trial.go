@@ -9,16 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/trial"
+	"github.com/writehold/writehold/internal/setup"
 )
 
 func (a *app) policyTestCommand(command *cobra.Command) runFunc {
@@ -120,22 +118,10 @@ lists those whose verdicts differ, loosened ones first. Nothing is sent.`
 	}
 }
 
-// What apply spends on the replay, and lists of it.
-const (
-	applyReplayTime    = 3 * time.Second
-	applyReplayChanges = 20
-)
-
 // showReplay tells an admin what a revision would have done. A store whose
 // calls cannot be read must not keep a better policy out.
-func (a *app) showReplay(inForce *authority.Snapshot, file *config.File) error {
-	edited, err := policy.Compile(file)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), applyReplayTime)
-	defer cancel()
-	replay, err := trial.Compare(ctx, a.store.Reader, inForce, edited, applyReplayChanges)
+func (a *app) showReplay(ctx context.Context, change *setup.Change) error {
+	replay, err := change.Replay(ctx, a.store.Reader)
 	if err != nil {
 		a.warn("the retained calls could not be replayed: " + err.Error())
 		return nil

@@ -213,4 +213,3 @@ func Marks(s *Server, t *Tool) (marks []string) {
 	mark(t.Repeatable, "may be repeated")
 	return marks
 }
-

@@ -36,11 +36,12 @@ type Reviewed struct {
 	Findings      []classify.Finding // what looks like poisoning
 	Today         config.Tool        // what the policy in force says of it
 	Globs         []string           // the entries which say that, unless one has its very name
-	Warning string // see GlobWarning
+	Warning       string             // see GlobWarning
 
 	Open     bool              // a class can be chosen for it here
 	Proposal classify.Proposal // if it is open
 	Choice   call.Class        // empty adds no entry, and leaves it as it is today
+	Chosen   bool              // by a person
 
 	tool *Tool // shared by the definitions that have one name
 }
@@ -132,12 +133,8 @@ func (r *Review) Choose(name, class string) error {
 		return fmt.Errorf("%q is no class; choose read, stage, act or %s", class, NoClass)
 	}
 	for _, t := range r.Tools {
-		switch {
-		case t.Name() != name || !t.Open:
-		case class == NoClass:
-			t.Choice = ""
-		default:
-			t.Choice = call.Class(class)
+		if t.Name() == name && t.Open {
+			t.Choice, t.Chosen = call.Class(strings.TrimPrefix(class, NoClass)), true
 		}
 	}
 	return nil

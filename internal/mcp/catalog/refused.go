@@ -25,7 +25,7 @@ type Refused struct {
 	// Relative says that the command names a file in Folder, so that elsewhere it would run other code.
 	Relative bool      `json:"relative,omitzero"`
 	SeenAt   time.Time `json:"seen_at"`
-	Failure string `json:"failure,omitzero"` // set if it is trusted, and did not start
+	Failure  string    `json:"failure,omitzero"` // set if it is trusted, and did not start
 }
 
 // NoteRefused puts a launch from the working directory before the admins.

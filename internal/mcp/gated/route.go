@@ -32,7 +32,7 @@ type running struct {
 	timeout  time.Duration
 	session  *lease.Session
 	catalog  *catalog.Catalog
-	start *startWatch
+	start    *startWatch
 	writes   sync.RWMutex // read-held by each write in flight
 }
 

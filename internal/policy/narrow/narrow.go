@@ -22,9 +22,9 @@ import (
 
 // A Proposal is a rule under which its call would have passed. All but the rule's name may quote the call.
 type Proposal struct {
-	Rule config.Rule  // its When has a condition on each line
-	Comment string // for the policy file
-	File *config.File // the policy in force, with the rule
+	Rule    config.Rule  // its When has a condition on each line
+	Comment string       // for the policy file
+	File    *config.File // the policy in force, with the rule
 
 	// The rule in words. Both are nil if a person wrote its condition.
 	Bounds []string
@@ -151,4 +151,3 @@ func nameFor(c *call.Call, taken []config.Rule) string {
 		}
 	}
 }
-

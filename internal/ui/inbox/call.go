@@ -27,8 +27,8 @@ type Detail struct {
 	Raw   string     // the payload that is shown in place of the change, if any
 	Like  *call.Call // a like call that has just run
 
-	Decides, Own, Signed, Grantable bool
-	Barred                          string // why the person can give no answer at all, if they cannot
+	Decides, Own, Signed, Grantable, Allowable bool
+	Barred                                     string // why the person can give no answer at all, if they cannot
 
 	DriftGoesOn bool // for more than the one page that is shown
 	Downloads   bool // the person may have its receipt
@@ -118,6 +118,7 @@ func (s *server) callPage(v *visit) (string, any, error) {
 		_, err := s.grants.Propose(d.Case)
 		d.Grantable = err == nil
 	}
+	d.Allowable = s.allowable(d)
 	var likeErr, timelineErr, runErr error
 	d.Like, likeErr = s.like(v, d.Call)
 	d.Timeline, timelineErr = s.timeline(d.ID)

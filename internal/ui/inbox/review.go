@@ -108,7 +108,12 @@ func (p *reviewPage) layOut() {
 }
 
 // Changed reports whether there is a pin that it differs from.
-func (d definition) Changed() bool { return d.Status == catalog.Changed || d.Status == catalog.Reworded }
+func (d definition) Changed() bool {
+	return d.Status == catalog.Changed || d.Status == catalog.Reworded
+}
+
+// Instructions reports whether it is those of the server, which have no class.
+func (d definition) Instructions() bool { return d.Name() == pin.InstructionsName }
 
 // Signs reports whether the person can put the classes in force.
 func (p *reviewPage) Signs() bool { return p.Edit.revision() != "" }

@@ -66,21 +66,20 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 		"/calls/{id}/grant": s.draftPage,
 		"/grants/{id}":      s.grantPage,
 		"/together":         s.togetherPage,
-		"/servers/{key}":    s.serverPage,
 		"/history":          s.historyPage,
-		"/tools":            s.toolsPage,
 		"/grants":           s.grantsPage,
 	} {
 		mux.HandleFunc("GET "+path, shell(mode))
 		mux.HandleFunc("GET /ui"+path, s.signedIn(page.serve))
 	}
 	for name, action := range map[string]action{
-		"decide": s.decide, "accept": s.accept, "trust": s.trust, "dismiss": s.dismiss,
-		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant, "freeze": s.freeze, "unfreeze": s.unfreeze,
+		"decide": s.decide,
+		"grant":  s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant,
 	} {
 		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}
 	mux.HandleFunc("POST /api/download", s.signedIn(s.download))
+	s.mountGoverning(mux, shell(mode))
 	mux.HandleFunc("GET /ui/queue", s.signedIn(page(s.queuePage).serve))
 	mux.HandleFunc("GET /api/session", s.signedIn(func(v *visit) { reply(v.w, true) }))
 	mux.HandleFunc("GET /api/changes", s.signedIn(s.changes))

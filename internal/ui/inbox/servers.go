@@ -12,15 +12,19 @@ import (
 	"github.com/writehold/writehold/internal/setup"
 )
 
-// governingPages and governingActions are those that change what is trusted, pinned, frozen or allowed.
-func (s *server) governingPages() map[string]page {
-	return map[string]page{"/servers/{key}": s.serverPage, "/tools": s.toolsPage, "/calls/{id}/always": s.alwaysPage}
-}
-
-func (s *server) governingActions() map[string]action {
-	return map[string]action{
+// mountGoverning adds the pages and actions that change what is trusted, pinned, frozen or allowed.
+func (s *server) mountGoverning(mux *http.ServeMux, shell http.HandlerFunc) {
+	for path, page := range map[string]page{
+		"/servers/{key}": s.serverPage, "/tools": s.toolsPage, "/calls/{id}/always": s.alwaysPage,
+	} {
+		mux.HandleFunc("GET "+path, shell)
+		mux.HandleFunc("GET /ui"+path, s.signedIn(page.serve))
+	}
+	for name, action := range map[string]action{
 		"trust": s.trust, "dismiss": s.dismiss, "distrust": s.distrust, "freeze": s.freeze, "unfreeze": s.unfreeze,
 		"accept": s.accept, "dismiss-definition": s.dismissDefinition, "always": s.alwaysAllow,
+	} {
+		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}
 }
 
