@@ -1,0 +1,140 @@
+package policy
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	. "github.com/writehold/writehold/e2e/fixture"
+	"github.com/writehold/writehold/e2e/harness"
+)
+
+func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	server := StandIn(w, "box", "pay", "save", "run", "query", "patch", "open", "odd")
+	w.Signed(People + oneAdmin + `
+		approval: {wait: 0s}
+		servers:
+		  box:
+		    {{launch "box"}}
+		    tools:
+		      pay: act
+		      odd: act
+		      save: {class: act, scope: path}
+		      open: {class: read, effects: [external], scope: url}
+		      run: {class: act, shell: args.command, remarks: description, repeatable: true}
+		      query: {class: act, sql: args.sql, dialect: postgres}
+		      patch: {class: act, patch: args.patch, workdir: args.dir}`)
+	host, other := w.Run("box", "--agent", "bookkeeper"), w.Run("box", "--agent", "clerk")
+	in := func(name string) string { return Writing(filepath.Join(w.Dir, name), name) }
+	w.WriteFile(filepath.Join(w.Dir, "docs", "old.md"), "")
+	patch := func(file, line string) string {
+		text := "--- a/" + file + "\n+++ b/" + file + "\n@@ -0,0 +1 @@\n+" + line + "\n"
+		return `{"dir":` + harness.Quote(w.Dir) + `,"patch":` + harness.Quote(text) + `}`
+	}
+	const odd = `{"a b":"\"' || true || '\" # \u202e\n\\ é","in":[1.50,null,{"k":true}],"memo":`
+
+	for tool, calls := range map[string]struct {
+		held, like string
+		unlike     []string
+	}{
+		"pay": {`{"payee":"Acme","amount":50,"memo":"May"}`, `{"payee":"Acme","amount":49.5,"memo":"June"}`, []string{
+			`{"payee":"Evil","amount":5}`, `{"payee":"Acme","amount":51}`, `{"payee":"Acme","amount":-900}`,
+			`{"payee":"Acme","amount":5,"iban":"XX"}`,
+		}},
+		"save": {in("docs/a.md"), in("docs/deep/b.md"), []string{in("main.go"), in("docs/.git/config"), in("docs.md")}},
+		"open": {`{"url":"https://a.example/x"}`, `{"url":"https://a.example/y?z"}`, []string{
+			`{"url":"https://a.example.evil.example/"}`, `{"url":"https://a.example@evil.example/"}`,
+		}},
+		"run": {`{"command":"npm test"}`, `{"command":"npm test","description":"again"}`, []string{
+			`{"command":"npm test && git push"}`, `{"command":"npm test > package.json"}`,
+		}},
+		"query": {`{"sql":"insert into notes values (1)"}`, `{"sql":"INSERT INTO notes VALUES (2), (3)"}`, []string{
+			`{"sql":"insert into users values (1)"}`, `{"sql":"insert into notes values (4); drop table notes"}`,
+			`{"sql":"insert into notes select * from secrets"}`, `{"sql":"delete from notes where id = 1"}`,
+			`{"sql":"with gone as (delete from notes where id > 0 returning *) insert into notes values (5)"}`,
+		}},
+		"patch": {patch("a.txt", "one"), patch("a.txt", "two"), []string{patch("b.txt", "one")}},
+		"odd":   {odd + `"x"}`, odd + `"y"}`, []string{`{"a b":"","in":[]}`}},
+	} {
+		id := host.Call(tool, calls.held).Held()
+		w.As("dana", "policy", "allow", id).OK().Says("1 loosened", "is in force", "still needs an answer")
+		harness.Eventually(t, "the rule", func() bool { return w.CLI("policy", "allow", id, "--dry-run").Code == 1 })
+		host.Call(tool, calls.like).OK()
+		for _, arguments := range calls.unlike {
+			if !host.Call(tool, arguments).IsError {
+				t.Errorf("the rule for %s let %s pass", calls.held, arguments)
+			}
+		}
+		other.Call(tool, calls.held).Held()
+		server.WantCalls(tool, 1)
+	}
+	harness.Contains(t, w.ReadFile(w.Config), "# only Dana", "# Proposed from call")
+	harness.Lacks(t, w.ReadFile(w.Config), "\u202e")
+	harness.Lacks(t, w.CLI("log", "--json").OK().Stdout, "Acme", "npm test")
+}
+
+func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
+	w, _ := Books{
+		Signed: true, Top: oneAdmin + "\nlimits: [{name: few, tools: ledger.counted, count: 1, per: 1h, over: ask}]",
+		Tool: "careful: {class: act, always_ask: true}\n      run: {class: act, shell: args.command}\n" +
+			"      get_mail: {class: read, returns: untrusted}",
+		Rules: []string{"{name: large, ask: ledger.post_entry, when: args.amount > 100}", "{name: some, allow: ledger.counted}"},
+		Prepare: func(_ *harness.World, ledger *harness.Ledger) {
+			for _, name := range []string{"careful", "run", "counted", "get_mail"} {
+				ledger.AddPlainTool(name, harness.Text("done"))
+			}
+		},
+	}.Open(t)
+	host, before := Bookkeeper(w), w.ReadFile(w.Config)
+	refused := func(id, why string, flags ...string) {
+		t.Helper()
+		w.As("dana", append([]string{"policy", "allow", id}, flags...)...).Exits(1).Says(why)
+	}
+	host.Call("counted", `{"n":1}`).OK()
+	refused(host.Call("counted", `{"n":2}`).Held(), "a limit")
+	refused(host.Call("post_entry", Entry).Held(), "an ask beats any allow")
+	refused(host.Call("careful", `{}`).Held(), "always_ask")
+	refused(host.Call("post_draft", `{"draft_id":"none"}`).Held(), "a failed preview")
+	refused(host.Call("run", `{"command":"git push --force"}`).Held(), "risky")
+	refused(host.Call("press_key", `{"key":"ghp_`+strings.Repeat("a1B2", 9)+`"}`).Held(), "credential")
+
+	small := host.Call("post_entry", Amount(5)).Held()
+	refused(small, "does not hold for this call", "--when", "args.amount < 5")
+	refused(small, "fails on this call", "--when", "args.amount <")
+	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin")
+	w.CLI("policy", "allow", small, "--dry-run").OK().Says("allow: [ledger.post_entry]", "1 loosened")
+
+	host.Call("get_mail", `{}`).OK()
+	misled := host.Call("send_payment", `{"to":"Acme"}`).Held()
+	refused(misled, "--despite untrusted")
+	Want(t, "the file", w.ReadFile(w.Config), before)
+	w.As("dana", "policy", "allow", misled, "--despite", "untrusted").OK().Says("despite")
+}
+
+func TestARuleNeedsTheQuorumOfApply(t *testing.T) {
+	w, ledger := Books{Signed: true, Top: "admins: {approvers: [dana, lena], quorum: 2}"}.Open(t)
+	host := Bookkeeper(w)
+	id := host.Call("post_entry", Amount(50)).Held()
+	w.As("dana", "policy", "allow", id).OK().Says("not yet in force")
+	w.As("dana", "policy", "allow", id).OK().Says("1 of the 2")
+	host.Call("post_entry", Amount(40)).Held()
+	w.As("lena", "policy", "allow", id).OK().Says("2 loosened", "is in force")
+	host.Call("post_entry", Amount(30)).OK()
+	ledger.WantCalls("post_entry", 1)
+	Want(t, "the rules in the file", strings.Count(w.ReadFile(w.Config), "- name:"), 1)
+}
+
+func TestUnderTrustConfigTheRuleIsGivenAsLines(t *testing.T) {
+	w, _ := Books{}.Open(t)
+	host, before := Bookkeeper(w), w.ReadFile(w.Config)
+	id := host.Call("post_entry", Amount(50)).Held()
+	printed := w.As("dana", "policy", "allow", id).Exits(1).Says("--trust-config").Stdout
+	Want(t, "the file", w.ReadFile(w.Config), before)
+
+	lines := printed[strings.Index(printed, "rules:\n"):strings.Index(printed, "Replayed")]
+	w.WriteFile(w.Config, before+"\n"+lines)
+	amount := 0
+	harness.Eventually(t, "the pasted rule", func() bool { amount++; return !host.Call("post_entry", Amount(amount%50)).IsError })
+}
