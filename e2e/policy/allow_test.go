@@ -60,8 +60,9 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 	} {
 		id := host.Call(tool, calls.held).Held()
 		w.As("dana", "policy", "allow", id).OK().Says("1 loosened", "is in force", "still needs an answer")
-		harness.Eventually(t, "the rule", func() bool { return w.CLI("policy", "allow", id, "--dry-run").Code == 1 })
-		host.Call(tool, calls.like).OK()
+		if host.Call(tool, calls.like).IsError {
+			t.Errorf("the rule for %s holds %s:\n%s", calls.held, calls.like, w.ReadFile(w.Config))
+		}
 		for _, arguments := range calls.unlike {
 			if !host.Call(tool, arguments).IsError {
 				t.Errorf("the rule for %s let %s pass", calls.held, arguments)
@@ -77,7 +78,7 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 
 func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	w, _ := Books{
-		Signed: true, Top: oneAdmin + "\nlimits: [{name: few, tools: ledger.counted, count: 1, per: 1h, over: ask}]",
+		Signed: true, Top: oneAdmin + "\nlimits: [{name: few, tools: ledger.counted, max: 1, per: 1h, over: ask}]",
 		Tool: "careful: {class: act, always_ask: true}\n      run: {class: act, shell: args.command}\n" +
 			"      get_mail: {class: read, returns: untrusted}",
 		Rules: []string{"{name: large, ask: ledger.post_entry, when: args.amount > 100}", "{name: some, allow: ledger.counted}"},

@@ -32,7 +32,7 @@ func TestPinsAcceptProposesClassesThatAPersonCanChange(t *testing.T) {
 	w, ledger, host := upgraded(t, Books{Top: oneAdmin},
 		"list_accounts", "Lists the accounts.", "show_report", "Shows a report.", "close_year", "Closes the year.")
 	term := w.Terminal("pins", "accept", "ledger", "--key", w.Key("dana"))
-	term.Answer(`(?s)list_accounts: *\s*\+ +class: read.*Accept 3 definitions, and sign`, "maybe show_report")
+	term.Answer(`(?s)list_accounts +read \(proposed.*Accept 3 definitions, and sign`, "maybe show_report")
 	term.Answer(`(?s)is no class.*y/N`, "act show_*")
 	term.Answer(`y/N`, "drop close_year")
 	term.Answer(`Accept 2 definitions`, "y").Finish().OK().Says("Accepted 2 definitions", "classes 2 more tools")
@@ -77,9 +77,10 @@ func TestAServerTrustedLaterGetsWhatInitWouldPropose(t *testing.T) {
 			if !strings.HasPrefix(line, "      ") {
 				break
 			}
-			lines = append(lines, line)
+			line, _, _ = strings.Cut(line, "#")
+			lines = append(lines, strings.TrimRight(line, " \n"))
 		}
-		return strings.Join(lines, "")
+		return strings.Join(lines, "\n")
 	}
 	harness.Contains(t, entry("second"), "scope: [path]", "tool: read_text_file")
 	Want(t, "the later server's tools", entry("second"), entry("first"))

@@ -88,6 +88,9 @@ func (r *Review) propose(t *catalog.Tool, findings []classify.Finding) *Reviewed
 			reviewed.Findings = append(reviewed.Findings, finding)
 		}
 	}
+	if t.Status == catalog.Pinned {
+		reviewed.Findings = reviewed.tool.Findings
+	}
 	if name == pin.InstructionsName {
 		return reviewed
 	}
@@ -100,7 +103,7 @@ func (r *Review) propose(t *catalog.Tool, findings []classify.Finding) *Reviewed
 	reviewed.Open, reviewed.Proposal = true, reviewed.tool.Proposal
 	switch {
 	case reviewed.Today.Class != "" && reviewed.Warning == "": // a glob has classed it, and plausibly
-	case reviewed.Today.Class != "", len(reviewed.tool.Findings) > 0, t.Offered != reviewed.tool.Definition:
+	case reviewed.Today.Class != "", reviewed.tool.Withheld, t.Offered != reviewed.tool.Definition: // suspect, or one of two
 		reviewed.Choice = call.Act
 	default:
 		reviewed.Choice = reviewed.Proposal.Class
