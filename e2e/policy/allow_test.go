@@ -99,7 +99,8 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	refused(host.Call("careful", `{}`).Held(), "always_ask")
 	refused(host.Call("post_draft", `{"draft_id":"none"}`).Held(), "a failed preview")
 	refused(host.Call("run", `{"command":"git push --force"}`).Held(), "risky")
-	refused(host.Call("press_key", `{"key":"ghp_`+strings.Repeat("a1B2", 9)+`"}`).Held(), "credential")
+	refused(host.Call("press_key", `{"text":"x","to":"ghp_0123456789abcdefghijklmnopqrstuvwxyz"}`).Held(), "credential")
+	refused(host.Call("press_key", `{"password":"hunter2"}`).Held(), "credential")
 
 	small := host.Call("post_entry", Amount(5)).Held()
 	refused(small, "does not hold for this call", "--when", "args.amount < 5")

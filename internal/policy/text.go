@@ -140,7 +140,8 @@ func (text *Text) parts() (parts []any) {
 	}
 	if text.SQL != nil {
 		for _, s := range text.SQL.Statements {
-			add(map[string]any{"kind": s.Kind, "tables": s.Tables}, s.Changes, false, s.Destructive)
+			part := map[string]any{"kind": s.Kind, "tables": s.Tables, "writes": s.Writes}
+			add(part, s.Changes, false, s.Destructive)
 		}
 	}
 	return parts

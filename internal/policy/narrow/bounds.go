@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/policy/sql"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // bounds are the conditions of a rule as they are gathered. An argument
@@ -48,6 +49,11 @@ func boundsOf(grants grant.Service, k *approval.Case) (*bounds, error) {
 			return nil, errors.New("this call's arguments cannot be bounded in a rule that an admin could read")
 		}
 		b.ofGrant(proposed, k.Facts)
+	}
+	for name := range b.args {
+		if credential.NamesSecretInPolicy(name) && !slices.Contains(b.free, name) {
+			return nil, errCredential
+		}
 	}
 	b.fixTheRest(k.Tool.IsOfSite() && k.Call.Class == call.Read)
 	b.add("size(risks) == 0", "it has no risk")
@@ -115,13 +121,11 @@ func (b *bounds) ofRequest(k *approval.Case) {
 func (b *bounds) ofSQL(script *sql.Script, arguments []string) {
 	var tests, words []string
 	for _, s := range script.Statements {
-		if s.Destructive || !slices.Contains([]string{"select", "insert", "update"}, s.Kind) {
+		plain := s.Kind == "select" && !s.Changes || slices.Equal(s.Writes, []string{s.Kind})
+		if s.Destructive || !plain || !slices.Contains([]string{"select", "insert", "update"}, s.Kind) {
 			return
 		}
-		test := fmt.Sprintf("s.kind == %s && s.tables == %s", quote(s.Kind), list(s.Tables))
-		if !s.Changes {
-			test += ` && s.class == "read"`
-		}
+		test := fmt.Sprintf("s.writes == %s && s.tables == %s", list(s.Writes), list(s.Tables))
 		if !slices.Contains(tests, test) {
 			tests, words = append(tests, test), append(words, s.Kind+" on "+strings.Join(s.Tables, ", "))
 		}

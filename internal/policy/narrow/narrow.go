@@ -34,6 +34,8 @@ type Proposal struct {
 // maxWhen is the longest condition, in bytes, that an admin is asked to read.
 const maxWhen = 4000
 
+var errCredential = errors.New("the rule would hold what looks like a credential, and a policy is kept for good")
+
 // Propose returns a narrow rule for calls like k, or why no rule could answer what held it.
 // When is a person's own condition for it, or empty.
 func Propose(grants grant.Service, k *approval.Case, when string) (*Proposal, error) {
@@ -76,7 +78,7 @@ func ruleWith(k *approval.Case, when string) (*Proposal, error) {
 	case len(when) > maxWhen:
 		return nil, fmt.Errorf("its condition would be over the limit of %d bytes", maxWhen)
 	case len(credential.Find(map[string]any{"when": when})) > 0:
-		return nil, errors.New("the rule would hold what looks like a credential, and a policy is kept for good")
+		return nil, errCredential
 	}
 	rule := config.Rule{Name: nameFor(c, file.Rules), Verdict: call.Allow, Tools: []string{c.Server + "." + c.Tool}}
 	rule.When = when
@@ -98,6 +100,8 @@ func answerable(k *approval.Case) error {
 	switch {
 	case k.Decision.Verdict == call.Deny:
 		return errors.New("the policy denies this call, and a deny beats any allow")
+	case k.Facts.PreviewFailed && !k.Facts.PreviewOptional:
+		return errors.New("a call with a failed preview asks, whatever rule allows it")
 	case config.IsGlob(c.Server + c.Tool):
 		return errors.New("in a rule, this tool's name would match other tools")
 	}

@@ -15,6 +15,7 @@ type outline struct {
 	tokens  tokens
 	actions []action
 	tables  []string
+	changes []string // see Statement.Writes
 
 	write   *write   // if the statement itself is an UPDATE or DELETE
 	writes  int      // how many parts of it change something
@@ -43,6 +44,7 @@ func newOutline(dialect Dialect, root any, own tokens) (*outline, error) {
 	if top.kind == "" {
 		first := byFirstWords(own)
 		o.actions = append(o.actions, first)
+		o.noteKind(o.kind, first)
 		o.unrun = first.risk == reading.RunsLater || first.risk == reading.NotUnderstood
 	}
 	if top.onlyPlans {
@@ -87,7 +89,14 @@ func (o *outliner) noteChanges(m meaning) {
 		if !o.unrun || action.risk == reading.NotUnderstood {
 			o.actions = append(o.actions, action)
 			o.writes++
+			o.noteKind(m.kind, action)
 		}
+	}
+}
+
+func (o *outliner) noteKind(kind string, a action) {
+	if !a.looks {
+		o.changes = slices.Compact(slices.Sorted(slices.Values(append(o.changes, cmp.Or(kind, "other")))))
 	}
 }
 

@@ -49,6 +49,8 @@ type Script struct {
 type Statement struct {
 	Kind   string   // select, insert, update, delete or merge, or else its first word, such as drop
 	Tables []string // all that it names, as schema.table where it gives a schema
+	// Writes are the kinds of its parts that change something, sorted. A DELETE in a WITH is one, whatever Kind is.
+	Writes []string
 
 	Changes, Destructive bool
 }
@@ -69,7 +71,7 @@ func Read(text string, dialect Dialect) *Script {
 			action.addTo(&own)
 			action.addTo(&script.Reading)
 		}
-		statement := Statement{outline.kind, outline.tables, own.Changes, own.Destructive}
+		statement := Statement{outline.kind, outline.tables, outline.changes, own.Changes, own.Destructive}
 		script.Statements = append(script.Statements, statement)
 	}
 	script.Summary = summarize(outlines)

@@ -39,9 +39,9 @@ func TestStatements(t *testing.T) {
 	const text = `;WITH t AS (SELECT * FROM u), v AS (SELECT * FROM t) SELECT * FROM v, s.w;; -- first
 		WITH x AS (SELECT 1) DELETE FROM x WHERE a IN (SELECT a FROM y); DROP TABLE z`
 	want := []Statement{
-		{"select", []string{"u", "s.w"}, false, false},
-		{"delete", []string{"x", "y"}, true, false},
-		{"drop", []string{"z"}, true, true},
+		{"select", []string{"u", "s.w"}, nil, false, false},
+		{"delete", []string{"x", "y"}, []string{"delete"}, true, false},
+		{"drop", []string{"z"}, []string{"drop"}, true, true},
 	}
 	for _, dialect := range dialects {
 		if script := Read(text, dialect); !reflect.DeepEqual(script.Statements, want) {
