@@ -103,10 +103,8 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 
 		b.click("#own summary")
 		b.fill("#when", "args.amount < 10")
-		b.click("#try")
 		b.sees(".callout", "does not hold for this call")
 		b.fill("#when", "args.amount <= 80")
-		b.click("#try")
 		b.sees("#replay", "3 of 4 retained calls")
 		b.inspectAt("#replay", "always-own")
 
@@ -114,11 +112,9 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 		sound := w.ReadFile(w.Config)
 		w.EditPolicy("send_payment: act", "send_payment: read")
 		b.click("#approve")
-		b.sees("#edit", "other edits that are not in force")
+		b.sees("#toast", "other edits that are not in force")
 		w.WantState(id, "pending")
 		w.WriteFile(w.Config, sound)
-		b.click("#try")
-		b.sees("#edit", "What you sign")
 
 		b.click("#approve")
 		b.sees("#toast", "The rule allow-ledger-post-entry is in force")
@@ -167,7 +163,8 @@ func TestATeamGovernsInEverySetup(t *testing.T) {
 		b.click(of("list_accounts", "[value=stage]"))
 		b.sees("#edit .command", "writehold pins accept ledger --class list_accounts=stage")
 		b.sees("#lines", "list_accounts: stage")
-		b.inspect("review-warning")
+		b.sees("#approve", "Accept 1 definition")
+		b.inspectAt("#page h1", "review-warning")
 		b.inspectAt("#edit", "review-lines")
 		b.click("#approve")
 		b.sees("#toast", "would let it pass: delete_all")

@@ -68,7 +68,7 @@ func (a *app) printPolicyChange(ctx context.Context, change *setup.Change) error
 }
 
 func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing) error {
-	before, revision := change.InForce, change.Revision()
+	revision := change.Revision()
 	if change.IsInForce() {
 		a.say("Revision %s is already in force.", phrase.Short(revision))
 		return nil
@@ -80,7 +80,6 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err != nil {
 		return err
 	}
-	standing := a.standingGrants()
 	err = change.Sign(a.approvals(), signer)
 	if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, phrase.Short(revision), shortfall)
@@ -93,5 +92,6 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if after, err := a.authority.Refresh(); err == nil && len(after.Untrusted()) > 0 {
 		a.say("Next: review %s with `writehold trust`.", strings.Join(after.Untrusted(), ", "))
 	}
-	return a.offerRenewals(standing, signing)
+	a.offerRenewals(change.Ended, signing)
+	return nil
 }

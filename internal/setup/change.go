@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/config"
@@ -28,6 +30,7 @@ import (
 type Change struct {
 	InForce *authority.Snapshot // what the signer is shown it against
 	File    *config.File
+	Ended   []*grant.View // set by Sign: the grants and exceptions that the change concerned, and so ended
 
 	path         string
 	onDisk, text []byte // equal if the file already says it
@@ -146,16 +149,30 @@ func (c *Change) Sign(service approval.Service, signer signature.Signer) error {
 	if err := c.save(); err != nil {
 		return err
 	}
+	before, _ := grant.Service(service).List() // a damaged grant must not keep a better policy out
 	err := c.putInForce(service.Authority, signer)
 	if _, short := errors.AsType[*authority.Shortfall](err); err != nil && !short {
 		return errors.Join(err, c.replace(c.text, c.onDisk))
 	} else if short {
 		return err
 	}
+	after, _ := grant.Service(service).List()
+	c.Ended = slices.DeleteFunc(after, func(g *grant.View) bool {
+		stood := func(old *grant.View) bool { return old.ID == g.ID && old.State != grant.Lapsed }
+		return g.State != grant.Lapsed || !slices.ContainsFunc(before, stood)
+	})
 	if err := service.Review(); err != nil {
 		return fmt.Errorf("the policy is in force, but the waiting calls could not be reviewed: %w", err)
 	}
 	return nil
+}
+
+// EndedText is a further sentence about Ended, or nothing.
+func (c *Change) EndedText() string {
+	if len(c.Ended) == 0 {
+		return ""
+	}
+	return " That ended " + phrase.Count(len(c.Ended), "grant") + ", which `writehold grant list` shows."
 }
 
 func (c *Change) save() error { return c.replace(c.onDisk, c.text) }

@@ -287,6 +287,8 @@ type Acceptance struct {
 	Short   *authority.Shortfall // set if the classes wait for further admins
 	// HeldBack are the tools that stay hidden, since they would pass until their classes are in force.
 	HeldBack []string
+
+	ended string // Change.EndedText
 }
 
 // Accept signs the change, if there is one, and then the pins. One admin may accept a definition
@@ -298,7 +300,7 @@ func (r *Review) Accept(service approval.Service, signer signature.Signer, c *Ch
 		if err != nil && done.Short == nil {
 			return done, err
 		} else if err == nil {
-			done.Classed = len(r.Classed())
+			done.Classed, done.ended = len(r.Classed()), c.EndedText()
 		}
 	}
 	var definitions []*pin.Definition
@@ -331,7 +333,7 @@ func (a Acceptance) String() string {
 		said = append(said, "Accepted "+phrase.Count(a.Pinned, "definition")+".")
 	}
 	if a.Classed > 0 {
-		said = append(said, "The policy in force now classes "+phrase.Count(a.Classed, "more tool")+".")
+		said = append(said, "The policy in force now classes "+phrase.Count(a.Classed, "more tool")+"."+a.ended)
 	}
 	if a.Short != nil {
 		said = append(said, fmt.Sprintf("The classes are in the policy file, which is not yet in force: %v. "+

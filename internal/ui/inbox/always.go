@@ -32,9 +32,9 @@ type loosened struct {
 	This bool
 }
 
-// allowable reports whether a rule could have let a waiting call pass.
+// allowable reports whether a rule could have let pass a call that waits for the person.
 func (s *server) allowable(d *Detail) bool {
-	if d.Case == nil || d.State != call.Pending {
+	if d.Case == nil || d.State != call.Pending || !d.Decides {
 		return false
 	}
 	_, err := narrow.Propose(s.grants, d.Case, "")
@@ -80,6 +80,10 @@ func (s *server) alwaysPage(v *visit) (string, any, error) {
 		return "", nil, err
 	}
 	d.layOut(nil)
+	d.Like, err = s.like(v, d.Call)
+	if err != nil {
+		return "", nil, err
+	}
 	when := v.URL.Query().Get("when")
 	if !v.Admin {
 		when = "" // with a condition of their own, the count would tell them of calls that they may not see
@@ -119,7 +123,7 @@ func (s *server) alwaysAllow(v *visit) (string, error) {
 		return "", errors.New("tick the box about untrusted content, or leave this to a person each time; nothing was signed")
 	}
 	err = p.Edit.change.Sign(s.Service, v.signer)
-	done := "The rule " + p.Proposal.Rule.Name + " is in force."
+	done := "The rule " + p.Proposal.Rule.Name + " is in force." + p.Edit.change.EndedText()
 	if short, ok := errors.AsType[*authority.Shortfall](err); ok {
 		done = fmt.Sprintf("The rule is in the policy file, which is not yet in force: %v.", short)
 	} else if err != nil {
@@ -133,6 +137,10 @@ func (s *server) alwaysAllow(v *visit) (string, error) {
 	if err != nil || d.Case == nil {
 		return done, err
 	}
-	approved, err := s.answer(v, d, approval.Answer{Verdict: approval.Approve})
+	answer := approval.Answer{Verdict: approval.Approve}
+	if err := s.DecideAll([]*approval.Case{d.Case}, v.signer, answer, nil); err != nil {
+		return done, err
+	}
+	approved, err := s.tell(v, answer, d.Case)
 	return strings.TrimSpace(done + " " + approved), err
 }

@@ -23,6 +23,7 @@ type reviewPage struct {
 	Others      int  // how many are on the other of those two pages
 	Later       int  // how many more wait behind these
 	Unaccepted  int
+	Acceptable  int  // of those, by this person
 	Suspect     bool // one of them looks poisoned
 	Edit        *policyEdit
 	Choices     string // the classes that the person has chosen, as a query
@@ -88,7 +89,11 @@ func (p *reviewPage) layOut() {
 	keys := p.review.Keys()
 	for _, t := range p.review.Tools {
 		d := definition{Reviewed: t, ID: t.Offered.Digest, Description: t.Offered.AsTool().Text("description")}
-		d.Keys, d.Signable = keys[t.Name()], t.Status != catalog.Pinned || t.Choice != "" && p.Edit.revision() != ""
+		d.Keys, d.Signable = keys[t.Name()], t.Choice != "" && p.Signs()
+		if t.Status != catalog.Pinned && (p.Signs() || !t.LooserToday()) {
+			d.Signable = true
+			p.Acceptable++
+		}
 		d.Diff = unified(pin.Diff(nil, t.Offered))
 		if d.Changed() {
 			d.Diff = unified(pin.Diff(t.Pin, t.Offered))

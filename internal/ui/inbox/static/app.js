@@ -1,5 +1,5 @@
 // The inbox's links, forms and keys.
-import { all, byId, fields, tellTimes, visible } from "./dom.js";
+import { all, byId, fields, isField, tellTimes, visible } from "./dom.js";
 import { followLink, knock, report, signOut, start } from "./door.js";
 import { currentItem, disarm, go, items, loadQueue, refresh, restOn, showOlder } from "./pages.js";
 import { perform, signedIn } from "./session.js";
@@ -45,7 +45,7 @@ let typingTimer = 0;
 
 // A search or a grant's bounds redraw the page as they are typed.
 document.addEventListener("input", ({ target: input }) => {
-  const form = input instanceof HTMLInputElement && input.form;
+  const form = isField(input) && input.form;
   if (!form || !("follows" in form.dataset)) return;
   disarm(false);
   clearTimeout(typingTimer);
@@ -88,7 +88,7 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
     if (focused.dataset.submits) byId(focused.dataset.submits).click();
   }
-  if (!useKeys.checked || (focused instanceof HTMLInputElement && focused.type !== "checkbox")) return;
+  if (!useKeys.checked || (isField(focused) && !["checkbox", "radio"].includes(focused.type))) return;
 
   const current = currentItem();
   const control = all("[data-key]").find((element) => element.dataset.key === key && visible(element));

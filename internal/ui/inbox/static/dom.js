@@ -15,6 +15,12 @@ export const all = (selector, within = document) => /** @type {HTMLElement[]} */
 /** @param {HTMLElement} element */
 export const visible = (element) => element.getClientRects().length > 0;
 
+/**
+ * @param {unknown} element
+ * @returns {element is HTMLInputElement | HTMLTextAreaElement}
+ */
+export const isField = (element) => element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
+
 /** @param {unknown} error */
 export const message = (error) => (error instanceof Error ? error.message : String(error));
 
@@ -32,14 +38,15 @@ export const fields = (form, submitter) => new URLSearchParams([...new FormData(
  * @param {boolean} keep
  */
 export function paint(region, html, keep) {
-  const before = keep ? all("input[id], details[id]", region) : [];
+  const before = keep ? all("input[id], textarea[id], details[id]", region) : [];
   const focused = region.contains(document.activeElement) ? document.activeElement : null;
-  const selection = focused instanceof HTMLInputElement ? [focused.selectionStart, focused.selectionEnd] : [null];
+  const selection = isField(focused) ? [focused.selectionStart, focused.selectionEnd] : [null];
   const rejecting = keep && region.querySelector("[data-rejecting]");
   region.innerHTML = html;
   for (const old of before) {
     const fresh = document.getElementById(old.id);
     if (old instanceof HTMLInputElement && fresh instanceof HTMLInputElement) [fresh.value, fresh.checked] = [old.value, old.checked];
+    if (old instanceof HTMLTextAreaElement && fresh instanceof HTMLTextAreaElement) fresh.value = old.value;
     if (old instanceof HTMLDetailsElement && fresh instanceof HTMLDetailsElement) fresh.open = old.open;
   }
   if (rejecting) region.querySelector(".bar")?.toggleAttribute("data-rejecting", true);
@@ -47,7 +54,7 @@ export function paint(region, html, keep) {
     const href = focused.getAttribute("href");
     const fresh = document.getElementById(focused.id) ?? all("a[href]", region).find((a) => a.getAttribute("href") === href);
     fresh?.focus({ preventScroll: true });
-    if (fresh instanceof HTMLInputElement && selection[0] !== null) fresh.setSelectionRange(selection[0], selection[1]);
+    if (isField(fresh) && selection[0] !== null) fresh.setSelectionRange(selection[0], selection[1]);
   }
   tellTimes();
 }

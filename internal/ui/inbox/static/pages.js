@@ -162,7 +162,7 @@ export async function loadQueue(number = queuePage, byItself = false) {
 export async function refresh(back = false) {
   await loadQueue(queuePage, true);
   // A draft would only move its own deadline, and a search would lose its place.
-  const still = page.element.querySelector(".bounds, [data-extended]") || (location.pathname === "/history" && location.search);
+  const still = page.element.querySelector(".bounds, [data-extended], [data-still]") || (location.pathname === "/history" && location.search);
   const before = offer();
   const keep = page.url === here(); // not after a link that failed, or one call's reason would turn up under another
   const presence = back ? "back" : away() ? "away" : "";
