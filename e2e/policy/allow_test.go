@@ -2,6 +2,7 @@ package policy
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -60,6 +61,8 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 	} {
 		id := host.Call(tool, calls.held).Held()
 		w.As("dana", "policy", "allow", id).OK().Says("1 loosened", "is in force", "still needs an answer")
+		w.As("dana", "approve", id).OK()
+		host.Wait(id).OK()
 		if host.Call(tool, calls.like).IsError {
 			t.Errorf("the rule for %s holds %s:\n%s", calls.held, calls.like, w.ReadFile(w.Config))
 		}
@@ -69,7 +72,8 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 			}
 		}
 		other.Call(tool, calls.held).Held()
-		server.WantCalls(tool, 1)
+		previewsRows := func(m harness.Message) bool { return strings.Contains(m.Arguments(), `"SELECT `) }
+		Want(t, "the calls of "+tool, len(slices.DeleteFunc(server.Calls(tool), previewsRows)), 2)
 	}
 	harness.Contains(t, w.ReadFile(w.Config), "# only Dana", "# Proposed from call")
 	harness.Lacks(t, w.ReadFile(w.Config), "\u202e")

@@ -36,9 +36,11 @@ func TestAlwaysAllowAPush(t *testing.T) {
 }
 
 func TestAlwaysAllowAComment(t *testing.T) {
-	w := newGitHubWorld(t)
-	id, _ := w.held(`gh api repos/acme/shop/issues/1/comments -f body=one`)
-	w.As("dana", "policy", "allow", id).OK().Says(`repo is "acme/shop"`)
-	w.sh(`gh api repos/acme/shop/issues/1/comments -f body=two`).OK()
-	w.sh(`gh api repos/acme/other/issues/1/comments -f body=two`).Exits(1).Says("approval_pending")
+	w := newGitHubWorld(t, "github.com", "api.github.com")
+	w.sh(`gh api repos/acme/vault/issues/7/comments -f body=one`).Exits(1)
+	id := w.AwaitPending()
+	w.As("dana", "policy", "allow", id).OK().Says(`repo is "acme/vault"`)
+	w.sh(`gh api repos/acme/vault/issues/12/comments -f body=two`).OK()
+	w.sh(`gh api repos/acme/other/issues/7/comments -f body=two`).Exits(1).Says("approval_pending")
+	w.wantWrites("POST /repos/acme/vault/issues/12/comments")
 }

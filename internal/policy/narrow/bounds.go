@@ -1,6 +1,7 @@
 package narrow
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -224,6 +225,8 @@ func literal(value any) string {
 	switch value := value.(type) {
 	case string:
 		return quote(value)
+	case json.Number:
+		return string(value)
 	case []any:
 		for _, item := range value {
 			parts = append(parts, literal(item))

@@ -209,6 +209,17 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 	if len(underRun.Trusts("other")) > 0 || !underRun.Frozen("clerk", "bank") || len(underRun.Trusts("bank")) != 1 {
 		t.Error("under run, only keys should have trusted or unfrozen")
 	}
+	distrust := "key=" + w.ServerKey("bank") + "&fingerprint=" + now().Trusts("bank")[0].Fingerprint
+	for _, b := range []browser{w.as(login("dana", "finance")), w.as(l)} {
+		if len(now().Trusts("bank")) != 1 {
+			t.Fatal("somebody who is no admin took back trust")
+		}
+		b.want(200, "POST", "/api/distrust", distrust)
+	}
+	underRun = testenv.Must(testenv.Must(authority.Open(w.Store, authority.Options{Exposed: true})).Current())
+	if len(underRun.Trusts("bank")) > 0 {
+		t.Error("under run, trust that a sign-in took back still holds")
+	}
 
 	l = login("dana", "platform")
 	attester := signature.Signer{Approver: "dana", Key: authority.LoginAttester{Key: w.Store.Key, Login: l}}
