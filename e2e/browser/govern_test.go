@@ -81,7 +81,12 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 	atBothSizes(t, func(t *testing.T, open func() *tab) {
 		w := harness.New(t)
 		ledger := w.Ledger("ledger")
-		w.Signed(people + teamLedger + "\nrules:\n  # Large entries\n  - {name: large, ask: ledger.post_entry, when: args.amount > 100}")
+		mail := `get_draft: {class: read, returns: untrusted}, send_payment: {class: act, effects: external}`
+		w.Signed(people + strings.Replace(teamLedger, "send_payment: act", mail, 1) + `
+			  shop: {site: [shop.example], speaks: [git]}
+			rules:
+			  # Large entries
+			  - {name: large, ask: ledger.post_entry, when: args.amount > 100}`)
 		host := w.Run("ledger", "--agent", "bookkeeper")
 		large := host.Call("post_entry", Amount(500)).Held()
 		host.Call("post_entry", Amount(20)).Held()
@@ -110,7 +115,7 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 
 		// An edit that came in meanwhile is never signed along with the rule.
 		sound := w.ReadFile(w.Config)
-		w.EditPolicy("send_payment: act", "send_payment: read")
+		w.EditPolicy(`"post_*": act`, `"post_*": read`)
 		b.click("#approve")
 		b.sees("#toast", "other edits that are not in force")
 		w.WantState(id, "pending")
@@ -123,6 +128,19 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 		host.Call("post_entry", Amount(81)).Held()
 		ledger.WantCalls("post_entry", 2)
 		harness.Contains(t, w.ReadFile(w.Config), "# Large entries", "args.amount <= 80")
+
+		host.Call("get_draft", `{"id":"a stranger's"}`)
+		b.show("/calls/" + host.Call("send_payment", `{"to":"Acme"}`).Held() + "/always")
+		b.click("#approve")
+		b.sees("#toast", "Tick the box")
+		b.click("#despite")
+		b.click("#approve")
+		b.sees("#toast", "allow-ledger-send-payment is in force")
+
+		b.show("/tools")
+		b.sees(of("fetch", ".pill"), "passes")
+		b.sees(of("push", ".pill"), "asks")
+		b.inspectAt(`[data-server="shop"]`, "tools-site")
 	})
 }
 

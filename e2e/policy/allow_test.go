@@ -85,7 +85,9 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 		Signed: true, Top: oneAdmin + "\nlimits: [{name: few, tools: ledger.counted, max: 1, per: 1h, over: ask}]",
 		Tool: "careful: {class: act, always_ask: true}\n      run: {class: act, shell: args.command}\n" +
 			"      get_mail: {class: read, returns: untrusted}",
-		Rules: []string{"{name: large, ask: ledger.post_entry, when: args.amount > 100}", "{name: some, allow: ledger.counted}"},
+		Rules: []string{
+			"{name: large, ask: ledger.post_entry, when: args.amount > 100}", "{name: some, allow: ledger.counted}",
+		},
 		Prepare: func(_ *harness.World, ledger *harness.Ledger) {
 			for _, name := range []string{"careful", "run", "counted", "get_mail"} {
 				ledger.AddPlainTool(name, harness.Text("done"))
@@ -142,5 +144,8 @@ func TestUnderTrustConfigTheRuleIsGivenAsLines(t *testing.T) {
 	lines := printed[strings.Index(printed, "rules:\n"):strings.Index(printed, "Replayed")]
 	w.WriteFile(w.Config, before+"\n"+lines)
 	amount := 0
-	harness.Eventually(t, "the pasted rule", func() bool { amount++; return !host.Call("post_entry", Amount(amount%50)).IsError })
+	harness.Eventually(t, "the pasted rule", func() bool {
+		amount++
+		return !host.Call("post_entry", Amount(amount%50)).IsError
+	})
 }

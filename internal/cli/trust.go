@@ -119,7 +119,8 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	if slices.ContainsFunc(tools, func(t *catalog.Tool) bool {
 		return t.Offered.Name != pin.InstructionsName && snapshot.Policy.Tool(name, t.Offered.Name).Class == ""
 	}) {
-		a.say("A tool with no class asks for every call. `writehold pins accept %s` proposes classes.", escape.Line(name))
+		a.say("A tool with no class asks for every call. `writehold pins accept %s` proposes classes.",
+			escape.Line(name))
 	}
 	a.warnOfToolProblems(name)
 	return nil

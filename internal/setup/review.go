@@ -103,7 +103,8 @@ func (r *Review) propose(t *catalog.Tool, findings []classify.Finding) *Reviewed
 	reviewed.Open, reviewed.Proposal = true, reviewed.tool.Proposal
 	switch {
 	case reviewed.Today.Class != "" && reviewed.Warning == "": // a glob has classed it, and plausibly
-	case reviewed.Today.Class != "", reviewed.tool.Withheld, t.Offered != reviewed.tool.Definition: // suspect, or one of two
+	case reviewed.Today.Class != "", reviewed.tool.Withheld, t.Offered != reviewed.tool.Definition:
+		// It looks like a write, looks poisoned, or is a second definition of one name.
 		reviewed.Choice = call.Act
 	default:
 		reviewed.Choice = reviewed.Proposal.Class
@@ -117,7 +118,8 @@ func (t *Reviewed) Name() string { return t.Offered.Name }
 // GlobWarning says so if a server's entry takes a tool for a read only by a glob, and it looks like a write.
 func GlobWarning(server config.Server, d *pin.Definition) string {
 	entry, keys := server.Tool(d.Name)
-	if entry.Class != call.Read && entry.Class != call.Stage || !config.IsGlob(keys[0]) || d.Name == pin.InstructionsName {
+	passes := entry.Class == call.Read || entry.Class == call.Stage
+	if !passes || !config.IsGlob(keys[0]) || d.Name == pin.InstructionsName {
 		return ""
 	}
 	looks := classify.LooksLikeWrite(d.AsTool())
@@ -340,7 +342,8 @@ func (a Acceptance) String() string {
 			"They sign with `writehold apply`.", a.Short))
 	}
 	if a.HeldBack != nil {
-		said = append(said, "Not accepted, since the policy in force would let it pass: "+strings.Join(a.HeldBack, ", ")+".")
+		names := strings.Join(a.HeldBack, ", ")
+		said = append(said, "Not accepted, since the policy in force would let it pass: "+names+".")
 	}
 	return strings.Join(said, " ")
 }

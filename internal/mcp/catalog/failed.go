@@ -24,7 +24,8 @@ func NoteStart(s *store.Store, server string, shape launch.Shape, failure string
 	r := &Refused{ID: failureID(s, server, shape), Server: server, Shape: shape, Folder: launch.Real(".")}
 	r.Failure, r.SeenAt = phrase.Clip(failure, maxFailure), call.Now()
 	if failure != "" {
-		s.Update(func(tx *store.Tx) error { return errors.Join(tx.DropLaunch(r.ID), r.put(tx)) }) // the host is told anyway
+		// If the store fails too, the host has still been told.
+		s.Update(func(tx *store.Tx) error { return errors.Join(tx.DropLaunch(r.ID), r.put(tx)) })
 		return
 	}
 	kept, _ := s.Launches() // most starts go well, and should write nothing

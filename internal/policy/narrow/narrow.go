@@ -111,7 +111,8 @@ func answerable(k *approval.Case) error {
 		case call.IsBuiltInCause(cause):
 			return fmt.Errorf("this call was held by %s, which no allow rule answers", call.ByText(cause))
 		case k.Decision.Verdict == call.Ask && slices.Contains(k.Decision.By, cause):
-			return fmt.Errorf("this call was held by %s, and an ask beats any allow; narrow that rule", call.ByText(cause))
+			return fmt.Errorf("this call was held by %s, and an ask beats any allow; narrow that rule",
+				call.ByText(cause))
 		}
 	}
 	if k.Decision.Verdict == call.Allow {

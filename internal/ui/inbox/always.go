@@ -120,7 +120,7 @@ func (s *server) alwaysAllow(v *visit) (string, error) {
 	case p.Proposal == nil || p.Revision != v.PostForm.Get("revision"):
 		return "", errNotAsShown
 	case p.Proposal.Rule.Despite != nil && !v.PostForm.Has("despite"):
-		return "", errors.New("tick the box about untrusted content, or leave this to a person each time; nothing was signed")
+		return "", errors.New("tick the box about untrusted content first; nothing was signed")
 	}
 	err = p.Edit.change.Sign(s.Service, v.signer)
 	done := "The rule " + p.Proposal.Rule.Name + " is in force." + p.Edit.change.EndedText()

@@ -59,7 +59,8 @@ func (s *server) review(v *visit, server string, query url.Values) (*reviewPage,
 	if err != nil {
 		return nil, err
 	}
-	p := &reviewPage{Key: s.ServerKey(server), Server: server, Dismissed: query.Has("dismissed"), Choices: query.Encode()}
+	p := &reviewPage{Key: s.ServerKey(server), Server: server, Choices: query.Encode()}
+	p.Dismissed = query.Has("dismissed")
 	p.review = all.Only(func(t *setup.Reviewed) bool { return t.Dismissed == p.Dismissed })
 	p.Others, p.Later = len(all.Tools)-len(p.review.Tools), max(0, len(p.review.Tools)-definitionRows)
 	p.review.Tools = p.review.Tools[:len(p.review.Tools)-p.Later]
@@ -135,7 +136,9 @@ func (s *server) reviewAsShown(v *visit) (*setup.Review, error) {
 		return nil, err
 	}
 	only := v.PostForm["only"]
-	review := p.review.Only(func(t *setup.Reviewed) bool { return only == nil || slices.Contains(only, t.Offered.Digest) })
+	review := p.review.Only(func(t *setup.Reviewed) bool {
+		return only == nil || slices.Contains(only, t.Offered.Digest)
+	})
 	if p.Stamp != v.PostForm.Get("stamp") || len(review.Tools) == 0 {
 		return nil, errNotAsShown
 	}

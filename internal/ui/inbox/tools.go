@@ -184,7 +184,8 @@ func fateOf(s policy.Standing, granted bool) (fate, string) {
 
 func (s *server) addForAdmins(inv *inventory, snapshot *authority.Snapshot, failures []*catalog.Refused) error {
 	inv.Key, inv.Trusts = s.ServerKey(inv.Name), snapshot.Trusts(inv.Name)
-	inv.Failures = slices.DeleteFunc(slices.Clone(failures), func(l *catalog.Refused) bool { return l.Server != inv.Name })
+	ofAnother := func(l *catalog.Refused) bool { return l.Server != inv.Name }
+	inv.Failures = slices.DeleteFunc(slices.Clone(failures), ofAnother)
 	unaccepted, err := catalog.Unaccepted(s.Store, snapshot, inv.Name)
 	if err != nil {
 		return err
@@ -221,7 +222,8 @@ func (s *server) distrust(v *visit) (string, error) {
 	}
 	server, _ := s.serverOf(v, v.PostForm.Get("key"))
 	fingerprint := v.PostForm.Get("fingerprint")
-	if !slices.ContainsFunc(v.Snapshot.Trusts(server), func(t authority.Trust) bool { return t.Fingerprint == fingerprint }) {
+	shown := func(t authority.Trust) bool { return t.Fingerprint == fingerprint }
+	if !slices.ContainsFunc(v.Snapshot.Trusts(server), shown) {
 		return "", errNotAsShown
 	}
 	if err := s.Authority.RevokeTrust(v.signer, server, fingerprint); err != nil {
@@ -244,7 +246,8 @@ func (s *server) freeze(v *visit) (string, error) {
 	if !found && v.PostForm.Has("key") {
 		return "", errNotAsShown
 	}
-	err := s.Authority.Freeze(authority.Freeze{Server: server, Reason: v.Name + " froze it in the inbox", Since: call.Now()})
+	reason := v.Name + " froze it in the inbox"
+	err := s.Authority.Freeze(authority.Freeze{Server: server, Reason: reason, Since: call.Now()})
 	if found {
 		return doneUnless(err, "Frozen. No write is sent to "+server+" until an admin unfreezes it.")
 	}
@@ -263,8 +266,9 @@ func (s *server) unfreeze(v *visit) (string, error) {
 	if i < 0 {
 		return "", errNotAsShown
 	}
+	done := "Unfrozen."
 	if len(freezes) > 1 {
-		return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), "That freeze is lifted. The others still hold.")
+		done = "That freeze is lifted. The others still hold."
 	}
-	return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), "Unfrozen.")
+	return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), done)
 }
