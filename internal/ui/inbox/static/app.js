@@ -1,7 +1,8 @@
 // The inbox's links, forms and keys.
 import { all, byId, fields, isField, tellTimes, visible } from "./dom.js";
 import { followLink, knock, report, signOut, start } from "./door.js";
-import { currentItem, disarm, go, items, loadQueue, refresh, restOn, showOlder } from "./pages.js";
+import { currentItem, disarm, go, items, loadQueue, moveOn, refresh, reviewAgain, showOlder } from "./pages.js";
+import { tickAll } from "./choice.js";
 import { perform, signedIn } from "./session.js";
 import { toast } from "./toast.js";
 
@@ -14,17 +15,15 @@ async function act(form, button) {
   if (!button || button.ariaDisabled || byId("page").ariaBusy) return;
   const from = location.href;
   const order = items().map((a) => a.pathname);
-  const decided = [currentItem()?.pathname, ...new URLSearchParams(location.search).getAll("id").map((id) => `/calls/${id}`)];
+  const decided = currentItem()?.pathname ?? "";
   byId("page").ariaBusy = "true";
   try {
-    const { done, error } = await perform(button.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields(form, button));
+    const { done, error, stay } = await perform(button.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields(form, button));
     toast(`${done} ${error}`.trim(), error !== "");
-    if (error) return await refresh();
+    if (error || stay) return await refresh();
     await loadQueue();
     if (form.dataset.then !== "next" || location.href !== from) return await refresh();
-    const waiting = items().filter((a) => "yours" in a.dataset && !decided.includes(a.pathname));
-    const next = waiting.find((a) => order.indexOf(a.pathname) > order.indexOf(decided[0] ?? "")) ?? waiting[0];
-    await (!next && decided[0]?.startsWith("/calls/") ? restOn(decided[0]) : go(next?.pathname ?? "/"));
+    await moveOn(decided, order);
   } finally {
     byId("page").ariaBusy = null;
   }
@@ -56,6 +55,11 @@ document.addEventListener("input", ({ target: input }) => {
   }, 200);
 });
 
+// While a review is open, what its buttons sign follows the ticks at once.
+document.addEventListener("change", ({ target: box }) => {
+  if (box instanceof HTMLInputElement && box.matches("#choice [name=id], [data-includes]")) reviewAgain([box]).catch(report);
+});
+
 /** @param {boolean} on */
 function rejecting(on) {
   all(".bar")[0]?.toggleAttribute("data-rejecting", on);
@@ -70,6 +74,7 @@ document.addEventListener("click", (event) => {
     (hit.id === "older" ? showOlder() : go(hit.pathname + hit.search + hit.hash)).catch(report);
   } else if (hit?.id === "sign-out") signOut();
   else if (hit?.id === "other-account") knock("", { askWho: true });
+  else if (hit?.id === "tick-all") reviewAgain(tickAll()).catch(report);
   else if (hit?.id === "show-keys") /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
   else if (hit?.dataset.queuePage) loadQueue(Number(hit.dataset.queuePage)).catch(report);
   else if (hit?.matches("[data-rejects], [data-leaves]")) rejecting(hit.matches("[data-rejects]"));

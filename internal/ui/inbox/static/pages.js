@@ -89,11 +89,19 @@ function markPlace() {
 
 let decided = "";
 
+const besideQueue = () => visible(page.element) && visible(queue.element);
+
 /**
- * Stays on a call that has just been decided, to show what becomes of it, until something else needs the person.
+ * Goes on from what has just been decided to whatever came after it in the queue. On a phone it does not, since the
+ * next call may look the same and its Approve would be under the thumb. A call that is not left stays on show, with
+ * what becomes of it, until something else needs the person.
  * @param {string} path
+ * @param {string[]} order the queue as it was
  */
-export async function restOn(path) {
+export async function moveOn(path, order) {
+  const waiting = besideQueue() ? items().filter((a) => "yours" in a.dataset && a.pathname !== path) : [];
+  const next = waiting.find((a) => order.indexOf(a.pathname) > order.indexOf(path)) ?? waiting[0];
+  if (next || !path.startsWith("/calls/")) return await go(next?.pathname ?? "/");
   await go(path);
   decided = path;
 }
@@ -111,7 +119,7 @@ export async function reviewAgain(changed) {
 async function openFirst() {
   const first = items().find((a) => "yours" in a.dataset && a.pathname !== decided);
   const idle = !navigating && (location.pathname === "/" || (location.pathname === decided && !page.element.querySelector("[data-rejecting]")));
-  if (idle && first && !away() && visible(page.element) && visible(queue.element)) await go(first.pathname, { replace: location.pathname === "/" });
+  if (idle && first && !away() && besideQueue()) await go(first.pathname, { replace: location.pathname === "/" });
 }
 
 /**
@@ -213,8 +221,3 @@ export function clear() {
   page.clear();
   document.title = "writehold";
 }
-
-// While a review is open, what its buttons sign follows the ticks at once.
-document.addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLInputElement && target.matches("#choice [name=id], [data-includes]")) reviewAgain([target]);
-});

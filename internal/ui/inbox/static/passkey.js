@@ -13,7 +13,7 @@ async function credential(request) {
   try {
     return /** @type {PublicKeyCredential} */ (await request);
   } catch (error) {
-    throw error instanceof DOMException && error.name === "NotAllowedError" ? new Error("The passkey was not used.") : error;
+    throw error instanceof DOMException && error.name === "NotAllowedError" ? new Error("The passkey was not used, so nothing was signed.") : error;
   }
 }
 
