@@ -30,7 +30,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// The command line still overrides these.
-	for name, value := range map[string]string{"seed": "1", "checks": "8", "steps": "100", "nofailfile": "true"} {
+	for name, value := range map[string]string{"seed": "2", "checks": "12", "steps": "100", "nofailfile": "true"} {
 		flag.Set("rapid."+name, value)
 	}
 	m.Run()
