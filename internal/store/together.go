@@ -21,7 +21,8 @@ func (tx *Tx) MarkCollecting(c *call.Call) error {
 
 // MarkNotCollecting takes back a MarkCollecting, unless another process has replaced it.
 func (tx *Tx) MarkNotCollecting(c *call.Call) error {
-	return tx.exec(`UPDATE calls SET owner = '' WHERE seq = ? AND state = 'approved' AND owner = ?`, c.Seq, tx.store.self)
+	const update = `UPDATE calls SET owner = '' WHERE seq = ? AND state = 'approved' AND owner = ?`
+	return tx.exec(update, c.Seq, tx.store.self)
 }
 
 // SentSince returns the calls to c's instance that have left since c was held, and are not known

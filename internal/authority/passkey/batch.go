@@ -78,7 +78,8 @@ func (a Assertion) challengeFor(statement string) []byte {
 	switch {
 	case m == nil:
 		return Challenge(statement)
-	case m.Size > maxBatch, tlog.CheckRecord(m.Proof, m.Size, m.Root, m.Index, tlog.RecordHash([]byte(statement))) != nil:
+	case m.Size > maxBatch,
+		tlog.CheckRecord(m.Proof, m.Size, m.Root, m.Index, tlog.RecordHash([]byte(statement))) != nil:
 		return nil
 	}
 	return m.challenge()

@@ -64,7 +64,8 @@ func recentRejections(k *Case, h History) ([]*call.Call, error) {
 	for limit := 8; ; limit *= 4 {
 		rejected, err := h.Rejections(k.Call, limit)
 		if err != nil || len(rejected) < limit || forgotten(rejected[limit-1]) || limit > MaxPending {
-			return slices.DeleteFunc(rejected, func(r *call.Call) bool { return r.For != k.Call.For || forgotten(r) }), err
+			unrelated := func(r *call.Call) bool { return r.For != k.Call.For || forgotten(r) }
+			return slices.DeleteFunc(rejected, unrelated), err
 		}
 	}
 }
