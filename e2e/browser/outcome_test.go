@@ -9,8 +9,8 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-// show follows a link to a call, as from the queue or History, and waits for its page.
-func (b *tab) show(id string) {
+// showCall follows a link to a call, as from the queue or History, and waits for its page.
+func (b *tab) showCall(id string) {
 	b.t.Helper()
 	b.eval(`document.body.appendChild(Object.assign(document.createElement("a"), {href: "/calls/` + id + `", hidden: true, text: "go"})).click()`)
 	b.sees(".facts", id)
@@ -31,7 +31,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.unlocked(w)
 		hold := func(tool, arguments string) string {
 			id := host.Call(tool, arguments).Held()
-			b.show(id)
+			b.showCall(id)
 			return id
 		}
 		send := func() {
@@ -58,7 +58,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		harness.Contains(t, w.ReadFile(notes), "auditor")
 
 		t.Log("A failure has the server's words.")
-		b.show(lost)
+		b.showCall(lost)
 		send()
 		b.sees("#toast", "It was sent, and failed")
 		b.sees("#standing q", "folder")
@@ -106,7 +106,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		t.Log("Nor is anything sent without a gateway.")
 		id = host.Call("write_file", Writing(plan, "alone\n")).Held()
 		host.Kill()
-		b.show(id)
+		b.showCall(id)
 		b.sees(".bar", "No gateway can send it now")
 		b.inspect("call-no-gateway")
 		send()
@@ -162,14 +162,14 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		lena.click("#happened")
 		w.AwaitState(first, "happened")
 		harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "wrong account")
-		dana.show(first)
+		dana.showCall(first)
 		const deeds = "Approved by dana, to be sent without the agent; approved by lena; resolved as having happened by lena."
 		dana.sees("#standing", deeds)
 		dana.sees(".timeline", "Resolved as having happened by lena")
 		dana.lacks("Signed by")
 		dana.inspect("call-resolved")
 
-		omar.show(second)
+		omar.showCall(second)
 		omar.click("#why")
 		omar.fill("#reason", "my mistake")
 		omar.click("#reject")

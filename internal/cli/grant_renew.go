@@ -12,7 +12,8 @@ func (a *app) offerRenewals(ended []*grant.View, signing *signing) {
 			a.say("\nException %s has ended, because the change concerns it.", v.ID)
 			continue
 		}
-		a.say("\nGrant %s has ended with %s left, because the change concerns it.", v.ID, phrase.Count(v.Uses-v.Used, "use"))
+		left := phrase.Count(v.Uses-v.Used, "use")
+		a.say("\nGrant %s has ended with %s left, because the change concerns it.", v.ID, left)
 		renewal, err := a.grants().Renewal(v)
 		if err == nil && signing.yes {
 			a.say("To renew it: writehold grant renew %s", v.ID)
