@@ -41,9 +41,11 @@ func (b *tab) prints(name string) {
 	b.click("#print")
 	b.until(`window.printed == location.pathname`)
 	b.check(chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Media: "print"}))
-	b.until(`[...document.querySelectorAll("#app, #page, .gist, .who")].every(e => e.scrollHeight <= e.clientHeight + 1 && e.scrollWidth <= e.clientWidth + 1)`)
+	b.until(`[...document.querySelectorAll("#app, #page, .gist, .who")]
+		.every(e => e.scrollHeight <= e.clientHeight + 1 && e.scrollWidth <= e.clientWidth + 1)`)
 	b.until(`![...document.querySelectorAll(".top, #queue, .downloads")].some(e => e.checkVisibility())`)
-	b.until(`getComputedStyle(` + find("#page time") + `, "::after").content.includes(new Date(` + find("#page time") + `.dateTime).getFullYear())`)
+	b.until(`(e => getComputedStyle(e, "::after").content.includes(new Date(e.dateTime).getFullYear()))(` +
+		find("#page time") + `)`)
 	if dir := os.Getenv("WRITEHOLD_SCREENSHOTS"); dir != "" {
 		image, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 		b.check(nil, err)
@@ -95,7 +97,8 @@ func TestFinanceExampleSignsPeopleInAndAnAuditorTakesTheEvidenceAway(t *testing.
 		if text := w.ReadFile(export); text != w.CLI("audit", "export").OK().Stdout {
 			t.Errorf("the export is not the command's:\n%s", text)
 		}
-		Want(t, "the CSV", w.ReadFile(b.download("#download-csv", "*.csv")), w.CLI("audit", "export", "--format", "csv").OK().Stdout)
+		csv := w.ReadFile(b.download("#download-csv", "*.csv"))
+		Want(t, "the CSV", csv, w.CLI("audit", "export", "--format", "csv").OK().Stdout)
 		report := b.download("#download-report", "writehold-report-*.html")
 		harness.Contains(t, w.ReadFile(report), "2 sent, of which 2 succeeded and 0 failed", "<td>dana</td>")
 		b.sees("#download-status", filepath.Base(report))

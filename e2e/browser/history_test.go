@@ -16,7 +16,7 @@ import (
 // lists waits until the links of a list are exactly these calls, in order.
 func (b *tab) lists(list string, ids ...string) {
 	b.t.Helper()
-	links := fmt.Sprintf(`[...document.querySelectorAll("%s li a")].map(a => a.pathname.slice("/calls/".length)).join()`, list)
+	links := `[...document.querySelectorAll("` + list + ` li a")].map(a => a.pathname.split("/")[2]).join()`
 	b.until(links + " == " + harness.Quote(strings.Join(ids, ",")))
 }
 
@@ -83,7 +83,7 @@ func TestRowsTellCallsApartAndSearchAndFiltersFindThem(t *testing.T) {
 		b.click(`nav a[href="/history"]`)
 		everything := []string{drifted, misfit, payment, move, drop, tag}
 		b.lists(".events", everything...)
-		for _, says := range []string{"Contoso", "rent for May", "do not match the tool's schema", "approved by dana", "rejected by lena"} {
+		for _, says := range []string{"Contoso", "rent for May", "tool's schema", "approved by dana", "rejected by lena"} {
 			b.sees(".events", says)
 		}
 		b.inspect("history")

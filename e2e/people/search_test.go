@@ -19,7 +19,9 @@ func TestPendingTellsCallsApartAndSearchesThem(t *testing.T) {
 		servers:
 		  ledger:
 		    {{launch "ledger"}}
-		    tools: {get_draft: read, post_draft: {class: act, show: [draft_id], preview: {tool: get_draft, args: {id: args.draft_id}}}}
+		    tools:
+		      get_draft: read
+		      post_draft: {class: act, show: [draft_id], preview: {tool: get_draft, args: {id: args.draft_id}}}
 		  work:
 		    {{launch "work"}}
 		    tools:
@@ -47,7 +49,8 @@ func TestPendingTellsCallsApartAndSearchesThem(t *testing.T) {
 	}
 
 	gateway := w.Serve()
-	for words, id := range map[string]string{"DROP TABLE": drop, "MÜLLER": payment, "moves before": move, "clerk v1.2": tag} {
+	searches := map[string]string{"DROP TABLE": drop, "MÜLLER": payment, "moves before": move, "clerk v1.2": tag}
+	for words, id := range searches {
 		for _, where := range [][]string{nil, {"--gateway", gateway.URL, "--key", w.Key("dana")}} {
 			var found []struct{ ID string }
 			w.CLI(append([]string{"pending", "--json", "--search", words}, where...)...).JSON(&found)

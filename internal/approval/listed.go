@@ -22,7 +22,8 @@ type described struct {
 // maxDescriptions is more than any list shows at once.
 const maxDescriptions = 1024
 
-// Describe adds the Description and Gist of an open call. They are payload, so the call must be one that its reader may see.
+// Describe adds the Description and Gist of an open call. They are payload,
+// so the call must be one that its reader may see.
 func (s Service) Describe(known *Descriptions, listed *Summary) {
 	snapshot, err := s.Authority.Current()
 	if err != nil || !needsOpening(snapshot, listed.Call) {

@@ -13,7 +13,7 @@ import (
 func (a *app) pendingCommand(command *cobra.Command) runFunc {
 	command.Example = "  writehold pending --search 'drop table'"
 	a.jsonFlag(command)
-	search := command.Flags().String("search", "", "only the calls whose summary, arguments or preview have all these `words`")
+	search := command.Flags().String("search", "", "only the calls that have all these `words`")
 	calls := a.readOnlySource(command)
 	return func(ctx context.Context, _ []string) error {
 		summaries, err := calls.pending(ctx, *search)

@@ -24,10 +24,11 @@ type world struct{ *World }
 // newWorld has a server whose calls only dana may see.
 func newWorld(t testing.TB) world {
 	w := world{New(t)}
+	run := config.Tool{Class: call.Act, Reading: config.Reading{Shell: "args.command"}}
 	w.Apply(func(file *config.File) {
 		file.Servers = map[string]config.Server{
 			"hr":   {Intents: true, Approval: config.Approval{Demand: config.Demand{Approvers: []string{"dana"}}}},
-			"work": {Intents: true, Tools: map[string]config.Tool{"run": {Class: call.Act, Reading: config.Reading{Shell: "args.command"}}}},
+			"work": {Intents: true, Tools: map[string]config.Tool{"run": run}},
 		}
 	})
 	return w
@@ -65,11 +66,15 @@ func (w world) as(name string) *approval.Access {
 	return new(w.Access(w.Snapshot(), w.Snapshot().Keyholder(name), approval.ViaKey))
 }
 
+func (w world) page(q Query) Page {
+	q.Limit = 50
+	return testenv.Must(List(w.Service, w.Snapshot(), q))
+}
+
 // all follows a query to its end, and returns its ids and where each page stopped.
 func (w world) all(q Query) (ids []string, stops []int64) {
-	q.Limit = 50
 	for {
-		p := testenv.Must(List(w.Service, w.Snapshot(), q))
+		p := w.page(q)
 		for _, row := range p.Rows {
 			ids = append(ids, row.ID)
 		}
@@ -95,13 +100,13 @@ func TestASearchTellsNothingOfCallsThatOneMayNotSee(t *testing.T) {
 	w.want(Query{Words: hidden[0], Viewer: w.as("lena")}, 2)
 	w.want(Query{Words: hidden[MaxLines+9], Viewer: w.as("dana")}, 1, hidden[MaxLines+9])
 	for _, scope := range []Scope{Writes, Calls, Records} {
-		right := testenv.Must(List(w.Service, w.Snapshot(), Query{Scope: scope, Words: "77777", Viewer: w.as("lena"), Limit: 50}))
-		wrong := testenv.Must(List(w.Service, w.Snapshot(), Query{Scope: scope, Words: "77778", Viewer: w.as("lena"), Limit: 50}))
+		right := w.page(Query{Scope: scope, Words: "77777", Viewer: w.as("lena")})
+		wrong := w.page(Query{Scope: scope, Words: "77778", Viewer: w.as("lena")})
 		if right.Rows != nil || !reflect.DeepEqual(right, wrong) {
 			t.Errorf("a right guess gives %+v, and a wrong one %+v", right, wrong)
 		}
 	}
-	if p := testenv.Must(List(w.Service, w.Snapshot(), Query{Words: "77777", Viewer: w.as("dana"), Limit: 50})); len(p.Rows) != 50 {
+	if p := w.page(Query{Words: "77777", Viewer: w.as("dana")}); len(p.Rows) != 50 {
 		t.Errorf("somebody who may see them finds %d", len(p.Rows))
 	}
 }
@@ -147,7 +152,8 @@ func TestEachCallIsListedOnceAndOwnReadsAreNot(t *testing.T) {
 	w.want(Query{}, 1, unjudged.ID, held)
 	w.want(Query{Scope: Calls}, 1, unjudged.ID, read, held)
 	w.want(Query{Scope: Calls, Outcome: "rejected", Person: "LEN?"}, 1, held)
-	w.want(Query{Scope: Calls, Filter: evidence.Filter{Conditions: []evidence.Condition{evidence.Where("tool", "*.bal*")}}}, 1, read)
+	byTool := evidence.Filter{Conditions: []evidence.Condition{evidence.Where("tool", "*.bal*")}}
+	w.want(Query{Scope: Calls, Filter: byTool}, 1, read)
 	w.want(Query{Scope: Records, Words: held + " decision"}, 1, held)
 	if _, err := w.Store.Call(unjudged.ID); err != store.ErrUnknownCall {
 		t.Errorf("a call that has no state can be asked for: %v", err)
@@ -156,9 +162,10 @@ func TestEachCallIsListedOnceAndOwnReadsAreNot(t *testing.T) {
 
 // BenchmarkSearch looks through 100,000 calls for a word that none has.
 func BenchmarkSearch(b *testing.B) {
+	memo := strings.Repeat("some words ", 20)
 	for _, c := range []struct{ name, server, tool, arguments string }{
 		{"erased", "hr", "pay", ""},
-		{"payments", "hr", "pay", `{"payee":"Supplier %d","amount":120.5,"memo":"` + strings.Repeat("some words ", 20) + `"}`},
+		{"payments", "hr", "pay", `{"payee":"Supplier %d","amount":120.5,"memo":"` + memo + `"}`},
 		{"commands", "work", "run", `{"command":"cd src && go test ./pkg%d/... | tail -5 > out.txt"}`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -170,8 +177,8 @@ func BenchmarkSearch(b *testing.B) {
 				"first page": {Viewer: w.as("dana")}, "one request": {Words: "nowhere", Viewer: w.as("dana")},
 			} {
 				b.Run(name, func(b *testing.B) {
-					for q.Limit = 50; b.Loop(); {
-						testenv.Must(List(w.Service, w.Snapshot(), q))
+					for b.Loop() {
+						w.page(q)
 					}
 				})
 			}

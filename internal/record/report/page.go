@@ -58,7 +58,8 @@ func moment(t time.Time, otherwise string) string {
 
 func (r *Report) summary() *section {
 	s := &section{Title: "Summary", Columns: []string{"Subject", "Finding"}}
-	s.Note = "Controls are those in force today. Counts are of the calls made in the period, each once, as it stands today."
+	s.Note = "Controls are those in force today. " +
+		"Counts are of the calls made in the period, each once, as it stands today."
 	now := moment(r.MadeAt, "")
 	s.row("Period", moment(r.Since, "the first record")+" to "+moment(r.Until, now))
 	s.row("Record", fmt.Sprintf("all %d records verified on %s; %d are in the period", r.Verified, now, r.Records))

@@ -26,7 +26,6 @@ type life struct {
 	id                    string
 	verdict, answer, fate string
 	write                 bool
-	approvers             map[string]bool
 	askedToSend           map[string]bool
 }
 
@@ -66,9 +65,9 @@ func (w *walk) decide(l *life, who string, answer approval.Answer, deed string) 
 }
 
 func (w *walk) begin() {
-	c := &call.Call{ID: call.NewID(), Server: "bank", Tool: "pay", Class: call.Act, Verdict: call.Allow, RequestedAt: call.Now()}
-	c.CollectBy, c.Owner = call.Now().Add(time.Hour), w.Store.Self()
-	l := &life{id: c.ID, write: true, verdict: "allowed", fate: "open", approvers: map[string]bool{}, askedToSend: map[string]bool{}}
+	c := &call.Call{ID: call.NewID(), Server: "bank", Tool: "pay", Class: call.Act, Verdict: call.Allow}
+	c.RequestedAt, c.CollectBy, c.Owner = call.Now(), call.Now().Add(time.Hour), w.Store.Self()
+	l := &life{id: c.ID, write: true, verdict: "allowed", fate: "open", askedToSend: map[string]bool{}}
 	start := func(state call.State) {
 		w.Check(w.Store.Update(func(tx *store.Tx) error { return tx.Move(c, state, "", "") }))
 	}
@@ -139,7 +138,7 @@ func (w *walk) step(l *life) {
 	case c.State == call.Pending:
 		send := w.IntN(4) == 0
 		w.decide(l, who, approval.Answer{Verdict: approval.Approve, Send: send}, "approved")
-		l.answer, l.approvers[who], l.askedToSend[who] = "approved", true, send
+		l.answer, l.askedToSend[who] = "approved", send
 	case c.State == call.Approved && choice == 3 && signable:
 		w.decide(l, who, approval.Answer{Verdict: approval.Reject}, "withdrew")
 		end("withdrawn")
@@ -203,7 +202,8 @@ func deedsIn(reports ...*Report) map[string]int {
 	n := map[string]int{}
 	for _, r := range reports {
 		for _, a := range r.Approvals {
-			counts := Approval{Approved: a.Approved, Rejected: a.Rejected, Withdrew: a.Withdrew, AskedToSend: a.AskedToSend, Resolved: a.Resolved}
+			counts := *a
+			counts.Fastest, counts.Median, counts.Slowest = 0, 0, 0
 			for deed, count := range numbers(counts) {
 				n[a.Approver+" "+deed] += count
 			}

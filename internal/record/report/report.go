@@ -116,7 +116,8 @@ type Event struct {
 
 // Make verifies the whole log, and reports on a period of it.
 func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) (*Report, error) {
-	s.Sweep() // so that a call past its deadline does not count as waiting; a store that is read-only still gets its report
+	// A call past its deadline must not count as waiting. A store that cannot be written still gets its report.
+	s.Sweep()
 	r := &Report{
 		Period: period, MadeAt: call.Now(), PublicKey: s.Key.InForce().Public(), Revision: snapshot.Revision, TrustConfig: snapshot.TrustConfig,
 		Admins: snapshot.File.AdminDemand(), Approval: snapshot.File.ApprovalFor("", config.Approval{}),

@@ -28,14 +28,16 @@ func TestReportCountsControlsAndTimesApprovals(t *testing.T) {
 	}
 	for _, minutes := range []time.Duration{90, 10, 30} {
 		refund := call.Call{
-			ID: call.NewID(), Server: "bank", Tool: "refund", Verdict: call.Ask, State: call.Pending, OverLimits: []string{"daily"},
-			Rules: []call.RuleResult{{Name: "large", Result: string(call.Ask)}}, RequestedAt: call.Now().Add(-minutes * time.Minute),
+			ID: call.NewID(), Server: "bank", Tool: "refund", Verdict: call.Ask, State: call.Pending,
+			OverLimits: []string{"daily"}, RequestedAt: call.Now().Add(-minutes * time.Minute),
+			Rules: []call.RuleResult{{Name: "large", Result: string(call.Ask)}},
 		}
 		w.Record(&audit.Record{Event: "pending", Call: refund})
 		refund.Approvers = []string{"dana"}
 		w.Record(&audit.Record{Event: audit.Decision, Call: refund, Statement: `{"verdict":"approve"}`})
 	}
-	w.Record(&audit.Record{Event: "restored"}, &audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
+	w.Record(&audit.Record{Event: "restored"})
+	w.Record(&audit.Record{Event: audit.DefinitionChanged, Call: call.Call{Server: "bank", Tool: "pay"}})
 
 	r := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{}))
 	want := []*Tool{

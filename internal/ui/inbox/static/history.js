@@ -90,7 +90,10 @@ async function download(button) {
 /** @param {string} text */
 function tell(text, failed = false) {
   // The page may have been drawn again meanwhile.
-  for (const status of all("#download-status")) [status.textContent, status.className] = [text, failed ? "error" : "quiet"];
+  for (const status of all("#download-status")) {
+    status.textContent = text;
+    status.className = failed ? "error" : "quiet";
+  }
 }
 
 document.addEventListener("click", ({ target }) => {
