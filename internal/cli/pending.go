@@ -57,8 +57,6 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 func gist(s approval.Summary) string {
 	var parts []string
 	switch {
-	case len(s.Risks) > 0 && s.Risks[0].Text == s.Gist:
-		return strings.TrimSuffix("RISKY: "+s.Gist+"; "+string(s.Shown), "; ")
 	case len(s.Risks) > 0:
 		parts = append(parts, "RISKY: "+s.Risks[0].Text)
 	case s.Risky:
@@ -67,6 +65,9 @@ func gist(s approval.Summary) string {
 	if !s.GistSaysAll() {
 		parts = append(parts, scopeText(s.Scope))
 	}
-	parts = append(parts, s.Gist, string(s.Shown))
+	if len(s.Risks) == 0 || !strings.HasSuffix(s.Risks[0].Text, s.Gist) {
+		parts = append(parts, s.Gist)
+	}
+	parts = append(parts, string(s.Shown))
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }
