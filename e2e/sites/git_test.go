@@ -136,6 +136,7 @@ func TestGitPushToMainShowsItsDiffAndLandsOnce(t *testing.T) {
 	w := newGitWorld(t, harness.NewUser, "0s")
 	id := w.held(`commit "Round the total"; git push origin main`)
 	Want(t, "the call that a repeat joins", w.held(`git -c pack.compression=0 push --quiet origin main`), id)
+	w.CLI("pending").OK().Says("pushes 1 commit to main, in ")
 	shown := w.CLI("show", id).OK().Says("pushes 1 commit to main", "notes.txt", "+ Round the total")
 	harness.Lacks(t, shown.Stdout, "args.")
 	harness.Eventually(t, "the preview's reads to be on the record as that", func() bool {

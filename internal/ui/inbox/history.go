@@ -137,5 +137,3 @@ func distinct(names []string) []string {
 	slices.Sort(names)
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
-
-func holdsAll(text string, words []string) bool { return len(approval.Search(words).NotIn(text)) == 0 }

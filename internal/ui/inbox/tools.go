@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
@@ -68,7 +69,7 @@ func (f fate) Style() string { return "fate-" + strings.ReplaceAll(string(f), " 
 
 func (s *server) toolsPage(v *visit) (string, any, error) {
 	p := toolsPage{Query: v.FormValue("q"), Admin: v.Admin, Freezes: v.Snapshot.Freezes()}
-	words := strings.Fields(strings.ToLower(p.Query))
+	words := approval.NewSearch(p.Query)
 	grants, grantsErr := s.grants.List()
 	failures, err := catalog.Failed(s.Store, v.Snapshot)
 	if err := errors.Join(grantsErr, err); err != nil {
@@ -123,7 +124,7 @@ func toolsOf(snapshot *authority.Snapshot, server string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
 
-func (inv *inventory) listTools(snapshot *authority.Snapshot, words []string, grants []*grant.View) {
+func (inv *inventory) listTools(snapshot *authority.Snapshot, words approval.Search, grants []*grant.View) {
 	for _, name := range toolsOf(snapshot, inv.Name) {
 		governed := snapshot.Policy.Tool(inv.Name, name)
 		standing, entry := governed.Standing(), governed.Tool
@@ -134,7 +135,7 @@ func (inv *inventory) listTools(snapshot *authority.Snapshot, words []string, gr
 		t := tool{Name: name, Governed: &entry}
 		t.Fate, t.Because = fateOf(standing, granted)
 		switch {
-		case !holdsAll(inv.Name+"."+name+" "+string(entry.Class)+" "+string(t.Fate), words):
+		case len(words.NotIn(inv.Name+"."+name, string(entry.Class), string(t.Fate))) > 0:
 			continue
 		case len(inv.Tools) == toolRows:
 			inv.More++
