@@ -186,7 +186,8 @@ func TestSignOutEndsEveryTabAndTheAccountCanChange(t *testing.T) {
 		second.open(w.URL + "/calls/" + id)
 		second.ready("#approve")
 		// A tab that the browser has frozen hears nothing from the others.
-		deaf := page.AddScriptToEvaluateOnNewDocumentParams{Source: "BroadcastChannel = class { postMessage() {} };" + spy}
+		const noChannel = "BroadcastChannel = class { postMessage() {} };"
+		deaf := page.AddScriptToEvaluateOnNewDocumentParams{Source: noChannel + spy}
 		asleep.check(chromedp.Call(asleep.ctx, page.AddScriptToEvaluateOnNewDocument, deaf))
 		asleep.open(w.URL + "/calls/" + id)
 		asleep.ready("#approve")

@@ -71,7 +71,8 @@ func (w *team) people() string {
 		admins: {approvers: [dana], quorum: 1}
 		agents:`
 	for _, agent := range []string{"coder", "bookkeeper"} {
-		text += fmt.Sprintf("\n  %s: {for: omar, token: \"sha256:%x\"}", agent, sha256.Sum256([]byte(agentToken(agent))))
+		digest := sha256.Sum256([]byte(agentToken(agent)))
+		text += fmt.Sprintf("\n  %s: {for: omar, token: \"sha256:%x\"}", agent, digest)
 	}
 	if !w.sso {
 		return text + "\n"

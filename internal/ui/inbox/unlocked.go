@@ -52,7 +52,10 @@ type Unlocked struct {
 // Unlock holds key until nobody has used the page for idle. Each code signs
 // one browser tab in; announce is given the first, and the next after each use.
 func Unlock(approver string, key signature.Key, idle time.Duration, announce func(code string)) *Unlocked {
-	u := &Unlocked{approver: approver, idle: idle, announce: announce, forgotten: make(chan struct{}), key: &key, code: newCode(), used: call.Now()}
+	u := &Unlocked{
+		approver: approver, idle: idle, announce: announce, forgotten: make(chan struct{}),
+		key: &key, code: newCode(), used: call.Now(),
+	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.timer = time.AfterFunc(idle, u.Forget)

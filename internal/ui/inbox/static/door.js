@@ -12,7 +12,8 @@ import { stopWatching, watch } from "./watch.js";
  * @param {unknown} error
  */
 const meansLocked = (error) =>
-  session.withCode && (error instanceof SignedOut || (error instanceof Unreachable && error.cause instanceof TypeError));
+  session.withCode &&
+  (error instanceof SignedOut || (error instanceof Unreachable && error.cause instanceof TypeError));
 
 /**
  * Tells the person why something failed.
