@@ -12,7 +12,8 @@ import (
 // showCall follows a link to a call, as from the queue or History, and waits for its page.
 func (b *tab) showCall(id string) {
 	b.t.Helper()
-	b.eval(`document.body.appendChild(Object.assign(document.createElement("a"), {href: "/calls/` + id + `", hidden: true, text: "go"})).click()`)
+	link := `Object.assign(document.createElement("a"), {href: "/calls/` + id + `", hidden: true, text: "go"})`
+	b.eval(`document.body.appendChild(` + link + `).click()`)
 	b.sees(".facts", id)
 }
 
@@ -23,7 +24,8 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 			      edit_file:
 			        class: act
 			        scope: path
-			        preview: {tool: read_text_file, args: {path: args.path}, before: preview.content, edits: args.edits}`)
+			        preview:
+			          {tool: read_text_file, args: {path: args.path}, before: preview.content, edits: args.edits}`)
 		w.As("dana", "trust", "files").OK()
 		notes := filepath.Join(w.Dir, "notes.txt")
 		w.WriteFile(notes, "Monday\ncall the bank\n")
@@ -31,6 +33,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.unlocked(w)
 		hold := func(tool, arguments string) string {
 			id := host.Call(tool, arguments).Held()
+			b.until(find(`#queue a[href$="` + id + `"]`))
 			b.showCall(id)
 			return id
 		}
@@ -122,7 +125,8 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		ledger.OnCall("send_payment", harness.Drop)
 		host := w.start(teamLedger+"\nrules: [{name: payments, ask: ledger.send_payment, quorum: 2}]").
 			agent("bookkeeper", "ledger")
-		first, second := host.Call("send_payment", `{"to":"Acme"}`).Held(), host.Call("send_payment", `{"to":"Bolt"}`).Held()
+		first := host.Call("send_payment", `{"to":"Acme"}`).Held()
+		second := host.Call("send_payment", `{"to":"Bolt"}`).Held()
 		badge := func(b *tab, want string) {
 			t.Helper()
 			b.until(`(e => e.hidden ? "" : e.textContent)(` + find("#total") + `) == "` + want + `"`)
@@ -163,7 +167,8 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		w.AwaitState(first, "happened")
 		harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "wrong account")
 		dana.showCall(first)
-		const deeds = "Approved by dana, to be sent without the agent; approved by lena; resolved as having happened by lena."
+		const deeds = "Approved by dana, to be sent without the agent; approved by lena; " +
+			"resolved as having happened by lena."
 		dana.sees("#standing", deeds)
 		dana.sees(".timeline", "Resolved as having happened by lena")
 		dana.lacks("Signed by")
@@ -191,7 +196,9 @@ func TestAnIdleTabOpensNothing(t *testing.T) {
 		walkAway := func() { b.eval(`(now => Date.now = () => now() + 61000)(Date.now)`) }
 		wantOpened := func(n int) {
 			t.Helper()
-			byDana := func(r harness.Record) bool { return r.Event == "opened" && strings.Contains(r.Line, `"name":"dana"`) }
+			byDana := func(r harness.Record) bool {
+				return r.Event == "opened" && strings.Contains(r.Line, `"name":"dana"`)
+			}
 			Want(t, "dana's looks", len(w.RecordsWhere(byDana)), n)
 		}
 

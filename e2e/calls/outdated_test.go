@@ -19,5 +19,5 @@ func TestAnApproverIsWarnedThatAHostsFileHasChanged(t *testing.T) {
 	p.WriteFile(path, "Sunday\n")
 	p.As("dana", "approve", id).OK().Says("Warning: "+warning, "Nothing has been sent. "+warning)
 	p.wantStale(id, "Write", write)
-	p.CLI("show", id).OK().Says("Nothing was sent:")
+	p.CLI("show", id).OK().Says("Nothing was sent:", "What changed after it was held", "Sunday")
 }

@@ -42,7 +42,8 @@ func TestApproveFollowsTheCallToItsEnd(t *testing.T) {
 	t.Log("A failure comes with the server's words, which stay off the record and cannot act on the terminal.")
 	ledger.OnCall("send_payment", harness.ToolError("the account is\nclosed\x1b[2J"))
 	open, id = begin("send_payment", "{}")
-	failed := w.As("dana", "approve", id).OK().Says("It was sent, and failed.", "The server said: the account is closed")
+	failed := w.As("dana", "approve", id).OK().
+		Says("It was sent, and failed.", "The server said: the account is closed")
 	harness.Lacks(t, failed.Text(), "\x1b")
 	harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "account is", "9000")
 	open.Result()
@@ -178,7 +179,7 @@ func TestASecondSignerIsToldOfTheFirstOnesSend(t *testing.T) {
 
 	t.Log("Lena asks while dana is reading, in a terminal and in Slack.")
 	reading := s.Terminal("approve", id, "--key", s.Key("dana"))
-	harness.Eventually(t, "the question", func() bool { return strings.Contains(reading.Stderr(), "Approve this call?") })
+	harness.Eventually(t, "the question", func() bool { return strings.Contains(reading.Stderr(), "this call?") })
 	s.As("lena", "approve", id, "--send").OK()
 	reading.Answer("Approve this call", "y").Finish().Exits(1).Says("has just asked for this call to be sent")
 	s.told("T01", "U1", "approve", button(before, "approve"), "has just asked for this call to be sent")
@@ -214,7 +215,8 @@ func TestADryRunDoesNotReadAsAChange(t *testing.T) {
 	}
 
 	told := approve("retotal", `{"total":5,"dryRun":true}`)
-	harness.Contains(t, told, "It asks for a dry run", "Dry run. A real run: Changes total", "should have changed nothing")
+	harness.Contains(t, told, "It asks for a dry run", "Dry run. A real run: Changes total")
+	harness.Contains(t, told, "should have changed nothing")
 	harness.Lacks(t, told, "The change:")
 
 	t.Log("A flag that the tool does not have makes no call look harmless.")

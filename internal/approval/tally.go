@@ -42,7 +42,8 @@ func (n Need) Who() []string {
 // String says who is needed and who of them has approved: "2 of dana, lena; dana approved".
 func (n Need) String() string {
 	if len(n.Who()) == 0 {
-		return "somebody whom the policy does not have: the person for whom the agent acts may answer only as `operator`"
+		return "somebody whom the policy does not have: " +
+			"the person for whom the agent acts may answer only as `operator`"
 	}
 	text := fmt.Sprintf("%d of %s", max(1, n.Quorum), strings.Join(n.Who(), ", "))
 	if len(n.Signed) > 0 {

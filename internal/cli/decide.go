@@ -184,15 +184,3 @@ func likelySigners(view *approval.View, verdict approval.Verdict) []string {
 		return slices.ContainsFunc(view.Needs, func(need approval.Need) bool { return slices.Contains(need.Signed, name) })
 	})
 }
-
-// unmet puts each need that is not met into format.
-func unmet(format string, needs []approval.Need) (text string) {
-	for _, need := range needs {
-		if !need.Met() {
-			text += fmt.Sprintf(format, need)
-		}
-	}
-	return text
-}
-
-func needText(need approval.Need) string { return need.String() }

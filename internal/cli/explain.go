@@ -159,7 +159,7 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 	t.field("Code", string(e.Code))
 	t.field("Reason", e.Reason)
 	for _, need := range e.Needs {
-		t.field("Needs", needText(need))
+		t.field("Needs", need.String())
 	}
 	if c := e.Recorded; c != nil {
 		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, causesText(c), phrase.Short(c.Revision), c.State))

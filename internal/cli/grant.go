@@ -97,7 +97,7 @@ func (a *app) saySigned(v *grant.View) {
 		a.say("It has answered %s.", phrase.Count(len(v.Answered), "waiting call"))
 	}
 	for _, need := range slices.DeleteFunc(v.Needs, approval.Need.Met) {
-		a.say("Grant %s is not yet live. It needs %s: writehold grant sign %[1]s", v.ID, needText(need))
+		a.say("Grant %s is not yet live. It needs %s: writehold grant sign %[1]s", v.ID, need.String())
 	}
 }
 
@@ -108,7 +108,7 @@ func (a *app) printGrant(v *grant.View) {
 		t.row("  "+row.Name, row.Value)
 	}
 	for _, need := range v.Needs {
-		t.field("Needs", needText(need))
+		t.field("Needs", need.String())
 	}
 	t.end()
 	a.say("")

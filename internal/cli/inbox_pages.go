@@ -178,14 +178,15 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 			result.Text += " " + granted
 			return result
 		}
-		return tui.Step{Question: question, Text: text, Follow: follow, Do: func(signer signature.Signer) (string, error) {
+		do := func(signer signature.Signer) (string, error) {
 			signed, err := a.grants().SignAndApprove(draft, signer, v.Case, false)
 			if err != nil {
 				return "", err
 			}
 			granted = grantText(signed)
 			return fmt.Sprintf("Call %s: approved by %s. %s", v.ID[:6], signer.Approver, granted), nil
-		}}, nil
+		}
+		return tui.Step{Question: question, Text: text, Do: do, Follow: follow}, nil
 	}}
 }
 

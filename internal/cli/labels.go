@@ -59,7 +59,7 @@ as after a new conversation, or when you have looked at it yourself.`
 		if tally.Met() {
 			a.say("Cleared. Calls that are waiting still wait.")
 		} else {
-			a.say("Signed, and not yet cleared.%s", unmet("\nIt needs %s.", tally.Needs))
+			a.say("Signed, and not yet cleared.%s", approval.Unmet(tally.Needs))
 		}
 		return nil
 	})

@@ -61,7 +61,7 @@ func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
 	return store.FoundNothing
 }
 
-// previewSpends reports whether the call's preview is an external read, which the claim may need the last of a limit for.
+// previewSpends reports whether the call's preview is an external read, which may use up a limit that the claim needs.
 func (a *attempt) previewSpends() bool {
 	if a.Tool.Preview == nil {
 		return false
@@ -74,7 +74,12 @@ func (a *attempt) sealDrift() store.Detail {
 	if !a.known.PreviewChanged {
 		return store.Detail{}
 	}
+	return a.driftOf(&a.Call)
+}
+
+// driftOf encrypts this attempt's preview as the last one of a held call.
+func (a *attempt) driftOf(held *call.Call) store.Detail {
 	var last call.Payload
 	a.found.preview.KeepIn(&last)
-	return a.gate.Store.SealDrift(&a.Call, last.Encode(), time.Duration(a.Tool.Retain))
+	return a.gate.Store.SealDrift(held, last.Encode(), time.Duration(a.Tool.Retain))
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"errors"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -105,7 +106,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		(twin.PreviewDigest != call.PreviewFailed || a.Tool.NeedsPreview(c.Class))
 	if twin.State.Waiting() && comparable && !a.stillShows(tx.Reader, twin) {
 		stale := check.StalePreview()
-		return tx.Move(twin, call.Invalidated, stale.Code, stale.Reason)
+		return errors.Join(tx.Move(twin, call.Invalidated, stale.Code, stale.Reason), tx.Keep(twin, a.driftOf(twin)))
 	}
 	return nil
 }

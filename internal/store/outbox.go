@@ -38,7 +38,8 @@ func (tx *Tx) queueNotice(event, subject string) error {
 // are out of date, and queues one if the call now needs a person.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 	if c.NeedsResolving() || c.State != "" && c.Verdict == call.Ask {
-		err = errors.Join(tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID), tx.RewriteMessages(c.ID))
+		dropErr := tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID)
+		err = errors.Join(dropErr, tx.RewriteMessages(c.ID))
 	}
 	switch {
 	case err == nil && to == call.Pending:

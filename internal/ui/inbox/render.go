@@ -11,13 +11,12 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -29,7 +28,7 @@ import (
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"marked": marked, "line": escape.Line, "facts": facts, "short": phrase.Short, "count": count, "sentence": sentence, "cause": call.ByText,
-		"state": func(s call.State) string { return stateWords(string(s)) }, "event": stateWords,
+		"state": func(s call.State) string { return approval.StateText(&call.Call{State: s}) }, "event": eventWords,
 		"join": func(items []string) string { return strings.Join(items, ", ") },
 		"iso":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 		"add":  func(a, b int) int { return a + b },
@@ -124,21 +123,6 @@ func indented(value wire.Value) string {
 func count(n int, noun string) string { return humanize.Comma(int64(n)) + " " + phrase.Plural(n, noun) }
 
 // sentence makes an error's text fit to stand alone.
-func sentence(text string) string {
-	if text == "" {
-		return ""
-	}
-	return escape.Line(capital(strings.TrimSuffix(text, ".")) + ".")
-}
+func sentence(text string) string { return escape.Line(phrase.Sentence(text)) }
 
-func capital(text string) string {
-	first, size := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[size:]
-}
-
-func stateWords(name string) string {
-	if name == string(call.Pending) {
-		return "Waiting"
-	}
-	return capital(strings.ReplaceAll(cmp.Or(name, "unknown"), "_", " "))
-}
+func eventWords(name string) string { return phrase.Capital(strings.ReplaceAll(name, "_", " ")) }

@@ -39,8 +39,8 @@ func (n *notifier) buttonsFor(k *approval.Case) (b buttons) {
 		b.withheld = errors.New("its `show` fields are too long for Slack")
 	}
 	purpose := "slack button"
-	if tally, err := k.Tally(n.store.Reader); err != nil || tally.Send { // the message then says that it is sent at once
-		purpose += " that sends"
+	if tally, err := k.Tally(n.store.Reader); err != nil || tally.Send {
+		purpose += " that sends" // the message then says that it is sent at once
 	}
 	if b.withheld == nil {
 		b.approve = c.ID + " " + n.store.Key.Tag(purpose, []byte(c.ID), []byte(c.Server), []byte(c.Tool), shown.Value())

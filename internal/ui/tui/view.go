@@ -137,7 +137,8 @@ func (m *model) troubles() (lines []string) {
 	}
 	switch {
 	case hidden > 0:
-		lines = append(lines, m.fit(faint, fmt.Sprintf("And %d before these; see `writehold log`. Esc clears them.", hidden))...)
+		more := fmt.Sprintf("And %d before these; see `writehold log`. Esc clears them.", hidden)
+		lines = append(lines, m.fit(faint, more)...)
 	case len(m.alerts) > 0:
 		lines = append(lines, m.fit(faint, "Esc clears this.")...)
 	}
