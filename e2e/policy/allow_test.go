@@ -13,7 +13,7 @@ import (
 func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 	t.Parallel()
 	w := harness.New(t)
-	server := StandIn(w, "box", "pay", "save", "run", "query", "patch", "open", "odd")
+	server := StandIn(w, "box", "pay", "save", "run", "query", "copy", "patch", "open", "odd")
 	w.Signed(People + oneAdmin + `
 		approval: {wait: 0s}
 		servers:
@@ -26,6 +26,7 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 		      open: {class: read, effects: [external], scope: url}
 		      run: {class: act, shell: args.command, remarks: description, repeatable: true}
 		      query: {class: act, sql: args.sql, dialect: postgres}
+		      copy: {class: act, sql: args.sql, dialect: postgres, remarks: description, repeatable: true}
 		      patch: {class: act, patch: args.patch, workdir: args.dir}`)
 	host, other := w.Run("box", "--agent", "bookkeeper"), w.Run("box", "--agent", "clerk")
 	in := func(name string) string { return Writing(filepath.Join(w.Dir, name), name) }
@@ -34,6 +35,7 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 		text := "--- a/" + file + "\n+++ b/" + file + "\n@@ -0,0 +1 @@\n+" + line + "\n"
 		return `{"dir":` + harness.Quote(w.Dir) + `,"patch":` + harness.Quote(text) + `}`
 	}
+	const copyNames = `{"sql":"insert into notes select name from users"`
 	const odd = `{"a b":"\"' || true || '\" # \u202e\n\\ é","in":[1.50,null,{"k":true}],"memo":`
 
 	for tool, calls := range map[string]struct {
@@ -55,6 +57,10 @@ func TestTheProposedRuleLetsLikeCallsPassAndNoOthers(t *testing.T) {
 			`{"sql":"insert into users values (1)"}`, `{"sql":"insert into notes values (4); drop table notes"}`,
 			`{"sql":"insert into notes select * from secrets"}`, `{"sql":"delete from notes where id = 1"}`,
 			`{"sql":"with gone as (delete from notes where id > 0 returning *) insert into notes values (5)"}`,
+			`{"sql":"insert into notes values (6, 'x') on conflict (id) do update set text = 'x'"}`,
+		}},
+		"copy": {copyNames + `}`, copyNames + `,"description":"again"}`, []string{
+			`{"sql":"with more as (insert into users values (1) returning *) insert into notes select * from more"}`,
 		}},
 		"patch": {patch("a.txt", "one"), patch("a.txt", "two"), []string{patch("b.txt", "one")}},
 		"odd":   {odd + `"x"}`, odd + `"y"}`, []string{`{"a b":"","in":[]}`}},
@@ -111,6 +117,9 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	small := host.Call("post_entry", Amount(5)).Held()
 	refused(small, "does not hold for this call", "--when", "args.amount < 5")
 	refused(small, "fails on this call", "--when", "args.amount <")
+	// Apply would refuse these rules, and with them every later change of the file.
+	refused(small, "has no field args.amuont", "--when", "args.amount <= 5 || args.amuont <= 5")
+	refused(host.Call("post_entry", `{"amount":6,"ref":"x"}`).Held(), "has no field args.ref")
 	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin")
 	w.CLI("policy", "allow", small, "--dry-run").OK().Says("allow: [ledger.post_entry]", "1 loosened")
 
@@ -119,6 +128,17 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	refused(misled, "--despite untrusted")
 	Want(t, "the file", w.ReadFile(w.Config), before)
 	w.As("dana", "policy", "allow", misled, "--despite", "untrusted").OK().Says("despite")
+}
+
+func TestARuleForADraftSaysThatTheDraftMayChange(t *testing.T) {
+	w, ledger := Books{Signed: true, Top: oneAdmin, Prepare: func(_ *harness.World, ledger *harness.Ledger) {
+		ledger.EditTool("post_draft", `"properties":{"draft_id":{"type":"string"}},`, "")
+	}}.Open(t)
+	host := Bookkeeper(w)
+	id := host.Call("post_draft", `{"draft_id":"d1","preview.total":"mine"}`).Held()
+	w.As("dana", "policy", "allow", id).OK().Says("preview.total is from 0 to 900", "the rest of what the preview shows")
+	host.Call("post_draft", `{"draft_id":"d1","preview.total":"anything"}`).Held()
+	ledger.WantCalls("post_draft", 0)
 }
 
 func TestARuleNeedsTheQuorumOfApply(t *testing.T) {

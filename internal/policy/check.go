@@ -70,8 +70,7 @@ func CheckTools(src *config.Source, server string, schemas map[string]ToolSchema
 	}
 	c := &toolChecker{src: src, policy: p, server: server, schemas: schemas, tools: slices.Sorted(maps.Keys(schemas))}
 	for _, r := range p.rules {
-		tools := c.checkTargets([]string{"rules", r.Name, string(r.Verdict)}, r.Tools)
-		c.checkExpressions([]string{"rules", r.Name}, r.placed(), tools, nil)
+		c.checkRule(r)
 	}
 	for _, l := range p.limits {
 		tools := c.checkTargets([]string{"limits", l.Name, "tools"}, l.Tools)
@@ -90,6 +89,18 @@ func CheckTools(src *config.Source, server string, schemas map[string]ToolSchema
 	return c.problems.Sorted()
 }
 
+// CheckRule is CheckTools for one rule, so schemas need hold only the tools that it names, and their previews.
+func (p *Policy) CheckRule(name, server string, schemas map[string]ToolSchemas) config.Problems {
+	c := &toolChecker{src: &config.Source{File: p.File}, policy: p, server: server, schemas: schemas}
+	c.tools = slices.Sorted(maps.Keys(schemas))
+	for _, r := range p.rules {
+		if r.Name == name {
+			c.checkRule(r)
+		}
+	}
+	return c.problems
+}
+
 type toolChecker struct {
 	src      *config.Source
 	policy   *Policy
@@ -97,6 +108,11 @@ type toolChecker struct {
 	schemas  map[string]ToolSchemas
 	tools    []string
 	problems config.Problems
+}
+
+func (c *toolChecker) checkRule(r rule) {
+	tools := c.checkTargets([]string{"rules", r.Name, string(r.Verdict)}, r.Tools)
+	c.checkExpressions([]string{"rules", r.Name}, r.placed(), tools, nil)
 }
 
 func (c *toolChecker) failTool(path []string, name string) {

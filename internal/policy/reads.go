@@ -40,6 +40,11 @@ func (t *Tool) LookupArguments() []string {
 	return argumentsOf(append(slices.Collect(maps.Values(t.previewArgs)), t.where)...)
 }
 
+// ActsOnPreview reports whether a call acts on what its preview shows, such as a draft, and not on its own arguments.
+func (t *Tool) ActsOnPreview() bool {
+	return t.Preview != nil && t.Preview.After == "" && t.Preview.Edits == ""
+}
+
 // TextArguments names the arguments that make up the tool's shell command, SQL or patch.
 func (t *Tool) TextArguments() []string { return argumentsOf(t.shell, t.sql, t.patch) }
 

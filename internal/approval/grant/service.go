@@ -55,10 +55,9 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 	if k.Tool.CallID != "" {
 		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)
 	}
-	p := k.Tool.Preview
 	return sample{
 		facts: k.Facts, scope: scope, raw: raw, declared: declared, texts: k.Tool.TextArguments(), remarks: k.Tool.Remarks,
-		onPreview: p != nil && p.After == "" && p.Edits == "", ofSite: k.Tool.IsOfSite(), reads: c.Class == call.Read,
+		onPreview: k.Tool.ActsOnPreview(), ofSite: k.Tool.IsOfSite(), reads: c.Class == call.Read,
 	}, err
 }
 

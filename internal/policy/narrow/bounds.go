@@ -118,11 +118,12 @@ func (b *bounds) ofRequest(k *approval.Case) {
 	}
 }
 
-// ofSQL frees the values of inserts and updates. Any other statement has to stay word for word.
+// ofSQL frees the values of inserts and updates. Any other statement has to stay word for word. So does
+// one that names several tables, since a rule could not tell the one that it changes from those that it reads.
 func (b *bounds) ofSQL(script *sql.Script, arguments []string) {
 	var tests, words []string
 	for _, s := range script.Statements {
-		plain := s.Kind == "select" && !s.Changes || slices.Equal(s.Writes, []string{s.Kind})
+		plain := s.Kind == "select" && !s.Changes || slices.Equal(s.Writes, []string{s.Kind}) && len(s.Tables) == 1
 		if s.Destructive || !plain || !slices.Contains([]string{"select", "insert", "update"}, s.Kind) {
 			return
 		}
@@ -151,21 +152,24 @@ func (b *bounds) ofGrant(g grant.Bounds, facts policy.Facts) {
 	for _, name := range g.Paths {
 		switch b.args[name].(type) {
 		case string:
-			b.add(within(argument(name), g.Within), name+" is inside "+g.Within+", and not hidden there", name)
+			b.add(within(argument(name), g.Within), name+" is inside "+g.Within+undotted, name)
 		case []any:
-			b.add(argument(name)+".all(p, "+within("p", g.Within)+")", name+" are inside "+g.Within, name)
+			b.add(argument(name)+".all(p, "+within("p", g.Within)+")", name+" are inside "+g.Within+undotted, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Sites)) {
 		if site := g.Sites[name]; policy.Origin(site) == "" {
-			b.add(field(name)+" == "+site, name+" is "+site, name)
+			value, _ := wire.Decode(wire.Value(site)) // the grant wrote it
+			b.add(field(name)+" == "+literal(value), name+" is "+site, wholeArgument(name)...)
 		} else {
-			b.add(fmt.Sprintf(`(%s + "/").startsWith(%s)`, field(name), quote(site+"/")), name+" is on "+site, name)
+			b.add(fmt.Sprintf(`(%s + "/").startsWith(%s)`, field(name), quote(site+"/")), name+" is on "+site,
+				wholeArgument(name)...)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.Max)) {
 		amount := "double(" + field(name) + ")" // a server may write an amount as text
-		b.add(fmt.Sprintf("%s >= 0 && %[1]s <= %s", amount, g.Max[name]), name+" is from 0 to "+g.Max[name], name)
+		b.add(fmt.Sprintf("%s >= 0 && %[1]s <= %s", amount, g.Max[name]), name+" is from 0 to "+g.Max[name],
+			wholeArgument(name)...)
 	}
 	bounded := slices.Concat(g.Paths, slices.Collect(maps.Keys(g.Max)), slices.Collect(maps.Keys(g.Sites)))
 	for _, name := range g.Free {
@@ -175,6 +179,17 @@ func (b *bounds) ofGrant(g grant.Bounds, facts policy.Facts) {
 		}
 	}
 }
+
+// wholeArgument returns the argument that a grant's field is, if it is one. An argument
+// that an agent has named "preview.total" is not the field of that name, and so stays fixed.
+func wholeArgument(field string) []string {
+	if strings.Contains(field, ".") {
+		return nil
+	}
+	return []string{field}
+}
+
+const undotted = ", with no name there that begins with a dot"
 
 // within leaves out names that begin with a dot, as a grant does: git's hooks and hosts' settings are kept there.
 func within(path, folder string) string {

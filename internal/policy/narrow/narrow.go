@@ -16,8 +16,10 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/secret/credential"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // A Proposal is a rule under which its call would have passed. All but the rule's name may quote the call.
@@ -28,7 +30,7 @@ type Proposal struct {
 
 	// The rule in words. Both are nil if a person wrote its condition.
 	Bounds []string
-	Free   []string // the arguments that may hold anything
+	Free   []string // what may hold anything
 }
 
 // maxWhen is the longest condition, in bytes, that an admin is asked to read.
@@ -43,7 +45,7 @@ func Propose(grants grant.Service, k *approval.Case, when string) (*Proposal, er
 		return nil, err
 	}
 	if strings.TrimSpace(when) != "" {
-		return ruleWith(k, tidy(when))
+		return ruleWith(grants.Store, k, tidy(when))
 	}
 	if len(k.Tool.Read(k.Facts).Risks) > 0 {
 		return nil, errors.New("this call is risky, so it is left to a person each time")
@@ -52,11 +54,14 @@ func Propose(grants grant.Service, k *approval.Case, when string) (*Proposal, er
 	if err != nil {
 		return nil, err
 	}
-	p, err := ruleWith(k, strings.Join(b.tests, " &&\n"))
+	p, err := ruleWith(grants.Store, k, strings.Join(b.tests, " &&\n"))
 	if err != nil {
 		return nil, err
 	}
 	p.Bounds, p.Free = b.words, b.free
+	if k.Tool.ActsOnPreview() { // fixing a draft's id does not fix the draft
+		p.Free = append(p.Free, "the rest of what the preview shows")
+	}
 	return p, nil
 }
 
@@ -72,7 +77,7 @@ func tidy(when string) string {
 }
 
 // ruleWith returns the rule for k's tool that has the given condition, if k would pass under it.
-func ruleWith(k *approval.Case, when string) (*Proposal, error) {
+func ruleWith(s *store.Store, k *approval.Case, when string) (*Proposal, error) {
 	c, file := k.Call, *k.Snapshot.File
 	switch {
 	case len(when) > maxWhen:
@@ -88,7 +93,14 @@ func ruleWith(k *approval.Case, when string) (*Proposal, error) {
 	file.Rules = append(slices.Clone(file.Rules), rule)
 	file.Rules[len(file.Rules)-1].When = strings.ReplaceAll(when, "\n", " ")
 	slices.SortFunc(file.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
-	if err := passes(k, &file, rule.Name); err != nil {
+	compiled, err := policy.Compile(&file)
+	if err != nil {
+		return nil, err
+	}
+	if err := passes(k, compiled, rule.Name); err != nil {
+		return nil, err
+	}
+	if err := fitsTool(s, k, compiled, rule.Name); err != nil {
 		return nil, err
 	}
 	return &Proposal{Rule: rule, Comment: "Proposed from call " + c.ID + ".", File: &file}, nil
@@ -121,14 +133,10 @@ func answerable(k *approval.Case) error {
 	return nil
 }
 
-// passes puts the call to the gate's own checks, under file.
-func passes(k *approval.Case, file *config.File, rule string) error {
-	compiled, err := policy.Compile(file)
-	if err != nil {
-		return err
-	}
+// passes puts the call to the gate's own checks, under the policy that has the rule.
+func passes(k *approval.Case, compiled *policy.Policy, rule string) error {
 	snapshot, tried := *k.Snapshot, k.Checked()
-	snapshot.File, snapshot.Policy = file, compiled
+	snapshot.File, snapshot.Policy = compiled.File, compiled
 	tried.Snapshot, tried.Tool = &snapshot, compiled.For(k.Call)
 	result := check.Judge(&tried)
 	if result.Verdict == call.Allow {
@@ -142,6 +150,31 @@ func passes(k *approval.Case, file *config.File, rule string) error {
 		}
 	}
 	return fmt.Errorf("under that rule the call would still be held by %s", call.ByText(result.By[0]))
+}
+
+// fitsTool refuses a rule that names a field which its tool does not declare. Apply does so
+// too, so with such a rule in the file no further admin could sign it, nor any later change.
+func fitsTool(s *store.Store, k *approval.Case, compiled *policy.Policy, rule string) error {
+	server, names := k.Call.Server, []string{k.Call.Tool}
+	if k.Tool.Preview != nil {
+		names = append(names, k.Tool.Preview.Tool)
+	}
+	schemas := map[string]policy.ToolSchemas{}
+	for _, name := range names {
+		digests := k.Snapshot.Pins(server)[name]
+		if len(digests) == 0 {
+			return nil // only an MCP server's tool has a schema
+		}
+		d, err := catalog.Stored(s, digests[len(digests)-1])
+		if err != nil {
+			return err
+		}
+		schemas[name] = policy.ToolSchemas{Input: d.Object.Get("inputSchema"), Output: d.Object.Get("outputSchema")}
+	}
+	if problems := compiled.CheckRule(rule, server, schemas); len(problems) > 0 {
+		return errors.New("the condition does not fit the tool's definition: " + problems[0].Message)
+	}
+	return nil
 }
 
 // nameFor names no argument, since a rule's name goes on the record.

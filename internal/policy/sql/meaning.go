@@ -32,6 +32,7 @@ type meaning struct {
 	actions   []action
 	write     *write
 	onlyPlans bool // it is an EXPLAIN that does not run its statement
+	replaces  bool // it is an INSERT that overwrites the rows that exist
 
 	tables    []string
 	function  string // with its schema, if that is not the one of the built-in functions
@@ -102,7 +103,7 @@ func inserts(table string, replaces bool) meaning {
 	if replaces {
 		text += " or overwrites those that exist"
 	}
-	return meaning{kind: "insert", tables: []string{table}, actions: []action{changes(text)}}
+	return meaning{kind: "insert", tables: []string{table}, actions: []action{changes(text)}, replaces: replaces}
 }
 
 func dropsColumn(name string) action {

@@ -90,6 +90,9 @@ func (o *outliner) noteChanges(m meaning) {
 			o.actions = append(o.actions, action)
 			o.writes++
 			o.noteKind(m.kind, action)
+			if m.replaces {
+				o.noteKind("update", action)
+			}
 		}
 	}
 }

@@ -49,7 +49,8 @@ type Script struct {
 type Statement struct {
 	Kind   string   // select, insert, update, delete or merge, or else its first word, such as drop
 	Tables []string // all that it names, as schema.table where it gives a schema
-	// Writes are the kinds of its parts that change something, sorted. A DELETE in a WITH is one, whatever Kind is.
+	// Writes are the kinds of its parts that change something, sorted. A DELETE in a WITH is one, whatever Kind is,
+	// and an INSERT that overwrites rows is an update too.
 	Writes []string
 
 	Changes, Destructive bool
