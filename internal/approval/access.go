@@ -8,6 +8,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -168,16 +169,20 @@ func (s Service) NoteOpened(v *View, viewer audit.Viewer) error {
 }
 
 // demandsOnRecord returns the demands that a call was held under or, if it was
-// never held, that of its server. It needs no payload.
+// never held, those of any call to its tool. It needs no payload.
 func demandsOnRecord(snapshot *authority.Snapshot, c *call.Call) []call.Demand {
 	if len(c.Demands) > 0 {
 		return c.Demands
 	}
-	file := snapshot.File
+	governing := snapshot.Policy
 	if removal := snapshot.Removed(c.Server, c.Revision); removal != nil {
-		file = removal.File
+		last, err := removal.Policy()
+		if err != nil {
+			return []call.Demand{call.Demand(removal.File.ApprovalFor(c.Server, config.Approval{}).Demand)}
+		}
+		governing = last
 	}
-	return []call.Demand{call.Demand(file.ApprovalFor(c.Server, config.Approval{}).Demand)}
+	return Demands(policy.Decision{Demands: governing.For(c).UsualDemands()})
 }
 
 // demandsBefore returns the call's demands as they were just before its server left the policy.

@@ -154,6 +154,20 @@ func (t *Tool) Decide(facts Facts) Decision {
 	return d
 }
 
+// UsualDemands says who would be asked about a call of which only the tool is known.
+func (t *Tool) UsualDemands() []config.Demand {
+	var held terms
+	for _, r := range t.rules {
+		if r.Verdict == call.Ask && r.when == nil {
+			held = held.and(r.terms)
+		}
+	}
+	if held.demands == nil {
+		return t.terms.demands
+	}
+	return held.demands
+}
+
 func defaultVerdict(class call.Class, effects call.Effects) (call.Verdict, string) {
 	switch {
 	case class == "":

@@ -111,6 +111,19 @@ func TestASearchTellsNothingOfCallsThatOneMayNotSee(t *testing.T) {
 	}
 }
 
+func TestARefusedCallIsOnlyForThoseWhoWouldHaveBeenAsked(t *testing.T) {
+	w := newWorld(t)
+	w.Apply(func(file *config.File) {
+		rule := config.Rule{Name: "salaries", Verdict: call.Ask, Tools: []string{"work.set_salary"}}
+		rule.Approvers = []string{"dana"}
+		file.Rules = []config.Rule{rule}
+	})
+	seen := w.add(1, "work", "run", now(`{"command":"echo Kim"}`))
+	hidden := w.add(1, "work", "set_salary", now(`{"employee":"Kim","amount":"77777"}`))
+	w.want(Query{Words: "kim", Viewer: w.as("lena")}, 1, seen...)
+	w.want(Query{Words: "kim", Viewer: w.as("dana")}, 1, hidden[0], seen[0])
+}
+
 func TestASearchReadsOnlyWhatIsKeptAndOnlySoMuchAtATime(t *testing.T) {
 	w := newWorld(t)
 	small := w.add(1, "work", "run", now(`{"command":"rm -r build"}`))
