@@ -118,3 +118,16 @@ func TestAcceptingSignsNoOtherEditOfTheFile(t *testing.T) {
 	Want(t, "the file", w.ReadFile(w.Config), edited)
 	host.Call("post_entry", Entry).Held()
 }
+
+func TestAScriptGivesNoClassToAPinnedToolThatItsServerRewords(t *testing.T) {
+	w, ledger := Books{Signed: true, Top: oneAdmin, Prepare: func(_ *harness.World, ledger *harness.Ledger) {
+		AddDescribed(ledger.Server, "list_accounts", "Lists the accounts.")
+	}}.Open(t)
+	ledger.EditTool("list_accounts", "the accounts", "all accounts")
+	host, before := Bookkeeper(w), w.ReadFile(w.Config)
+	host.Tools()
+	w.As("dana", "pins", "accept", "ledger").OK().Says("Accepted 1 definition")
+	Want(t, "the file", w.ReadFile(w.Config), before)
+
+	w.As("dana", "pins", "accept", "ledger", "list_accounts").OK().Says("classes 1 more tool")
+}

@@ -46,7 +46,7 @@ already pinned gets a class only if it is named.`
 			}
 		}
 		if signing.yes {
-			review.AssumeTheWorst()
+			review.AssumeTheWorst(only)
 		}
 		for _, choice := range *classes {
 			at := max(0, strings.LastIndexByte(choice, '='))
@@ -58,8 +58,7 @@ already pinned gets a class only if it is named.`
 			if len(only) > 0 {
 				return slices.Contains(only, t.Name())
 			}
-			// A tool that was pinned with no class may be meant to ask, so no script changes that in passing.
-			return !t.Dismissed && (t.Status != catalog.Pinned || !signing.yes || t.Chosen)
+			return !t.Dismissed && (t.Status != catalog.Pinned || t.Choice != "" || !signing.yes)
 		})
 		if len(meant.Tools) == 0 {
 			a.sayNothingToAccept(review)

@@ -41,7 +41,6 @@ type Reviewed struct {
 	Open     bool              // a class can be chosen for it here
 	Proposal classify.Proposal // if it is open
 	Choice   call.Class        // empty adds no entry, and leaves it as it is today
-	Chosen   bool              // by a person
 
 	tool *Tool // shared by the definitions that have one name
 }
@@ -139,16 +138,20 @@ func (r *Review) Choose(name, class string) error {
 	}
 	for _, t := range r.Tools {
 		if t.Name() == name && t.Open {
-			t.Choice, t.Chosen = call.Class(strings.TrimPrefix(class, NoClass)), true
+			t.Choice = call.Class(strings.TrimPrefix(class, NoClass))
 		}
 	}
 	return nil
 }
 
-// AssumeTheWorst is for a review that nobody reads: each doubtful tool becomes an act.
-func (r *Review) AssumeTheWorst() {
+// AssumeTheWorst is for a review that nobody reads: each doubtful tool becomes an act. A tool that was
+// pinned with no class may be meant to ask, so it gets none unless it is named, however its server rewords it.
+func (r *Review) AssumeTheWorst(named []string) {
 	for _, t := range r.Tools {
-		if t.Choice != "" && t.tool.Doubtful {
+		wasPinned := len(r.plan.InForce.Pins(r.Server)[t.Name()]) > 0
+		if wasPinned && t.Today.Class == "" && !slices.Contains(named, t.Name()) {
+			t.Choice = ""
+		} else if t.Choice != "" && t.tool.Doubtful {
 			t.Choice, t.Proposal.ReadWhen = call.Act, ""
 		}
 	}
