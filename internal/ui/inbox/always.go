@@ -129,7 +129,7 @@ func (s *server) alwaysAllow(v *visit) (string, error) {
 	} else if err != nil {
 		return "", err
 	}
-	if !p.Approves() {
+	if !p.Approves() || !v.PostForm.Has("approves") { // the button must have said so too
 		return done, nil
 	}
 	// The call is the one that was shown, but it is now judged under another revision.

@@ -2,6 +2,7 @@ package inbox
 
 import (
 	"cmp"
+	"errors"
 	"net/url"
 	"slices"
 	"strings"
@@ -124,8 +125,8 @@ func (d definition) Instructions() bool { return d.Name() == pin.InstructionsNam
 // Signs reports whether the person can put the classes in force.
 func (p *reviewPage) Signs() bool { return p.Edit.revision() != "" }
 
-// reviewAsShown returns the review that a form names, or of it the one definition whose button was pressed.
-func (s *server) reviewAsShown(v *visit) (*setup.Review, error) {
+// reviewAsShown returns the page that a form names. If one definition's button was pressed, its review has only that.
+func (s *server) reviewAsShown(v *visit) (*reviewPage, error) {
 	server, found := s.serverOf(v, v.PostForm.Get("key"))
 	choices, err := url.ParseQuery(v.PostForm.Get("choices"))
 	if !found || err != nil {
@@ -136,26 +137,30 @@ func (s *server) reviewAsShown(v *visit) (*setup.Review, error) {
 		return nil, err
 	}
 	only := v.PostForm["only"]
-	review := p.review.Only(func(t *setup.Reviewed) bool {
+	p.review = p.review.Only(func(t *setup.Reviewed) bool {
 		return only == nil || slices.Contains(only, t.Offered.Digest)
 	})
-	if p.Stamp != v.PostForm.Get("stamp") || len(review.Tools) == 0 {
+	if p.Stamp != v.PostForm.Get("stamp") || len(p.review.Tools) == 0 {
 		return nil, errNotAsShown
 	}
-	return review, nil
+	return p, nil
 }
 
 func (s *server) accept(v *visit) (string, error) {
-	review, err := s.reviewAsShown(v)
+	p, err := s.reviewAsShown(v)
 	if err != nil {
 		return "", err
 	}
 	var change *setup.Change
 	var barred error
-	if edit := review.Edit(); edit.Lines != "" {
+	switch edit := p.review.Edit(); {
+	case edit.Lines == "":
+	case p.Signs():
 		change, barred = s.propose(v, edit)
+	default: // the page said that it signs no class, which holds even if this part could be signed alone
+		barred = errors.New(p.Edit.Barred)
 	}
-	done, err := review.Accept(s.Service, v.signer, change)
+	done, err := p.review.Accept(s.Service, v.signer, change)
 	if barred != nil && done.Pinned > 0 {
 		return done.String() + " No class was signed, so a tool that has none asks for every call.", err
 	} else if barred != nil && err == nil {
@@ -165,13 +170,13 @@ func (s *server) accept(v *visit) (string, error) {
 }
 
 func (s *server) dismissDefinition(v *visit) (string, error) {
-	review, err := s.reviewAsShown(v)
+	p, err := s.reviewAsShown(v)
 	if err != nil {
 		return "", err
 	}
-	tools := review.Unaccepted()
+	tools := p.review.Unaccepted()
 	if len(tools) != 1 {
 		return "", errNotAsShown
 	}
-	return doneUnless(catalog.Dismiss(s.Store, review.Server, tools[0]), "Dismissed. The model is not shown this text.")
+	return doneUnless(catalog.Dismiss(s.Store, p.Server, tools[0]), "Dismissed. The model is not shown this text.")
 }

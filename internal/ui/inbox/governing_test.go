@@ -1,0 +1,43 @@
+package inbox
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/testenv"
+)
+
+func TestOnlyAnAdminGovernsAndOnlyFromTheInboxsOwnPage(t *testing.T) {
+	w := newWorld(t)
+	id, since := w.hold(1, `{"to":"Acme"}`), call.Now()
+	w.check(w.Authority.Freeze(authority.Freeze{Server: "other", Reason: "a test", Since: since}))
+	dana, lena, omar := w.signIn("dana"), w.signIn("lena"), w.signIn("omar")
+	before := testenv.Must(w.Authority.Refresh()).Epoch
+	form := url.Values{
+		"key": {w.ServerKey("bank")}, "fingerprint": {shape.Fingerprint()},
+		"since": {strconv.FormatInt(since.UnixMicro(), 10)}, "call": {dana.shown(id)},
+	}.Encode()
+	for _, action := range strings.Fields("trust dismiss distrust freeze unfreeze accept dismiss-definition always") {
+		browser{world: w}.want(401, "POST", "/api/"+action, form)
+		dana.want(403, "POST", "/api/"+action, form, "Origin", "http://localhost:1")
+		if got := omar.want(200, "POST", "/api/"+action, form); !strings.Contains(got, "Only an admin") {
+			t.Errorf("%s answers somebody who is no admin with %s", action, got)
+		}
+	}
+	if got := dana.want(200, "POST", "/api/always", form); !strings.Contains(got, "cannot sign the policy") {
+		t.Errorf("a rule is answered under a passkey with %s", got)
+	}
+	if after := testenv.Must(w.Authority.Refresh()).Epoch; after != before {
+		t.Errorf("%d statements took effect", after-before)
+	}
+
+	lena.want(404, "GET", "/ui/calls/"+id+"/always", "")
+	lena.want(403, "GET", "/ui/servers/"+w.ServerKey("bank"), "")
+	if omar.page("/calls/"+id+"/always?when=true") != omar.page("/calls/"+id+"/always") {
+		t.Error("somebody who is no admin can try a condition on other people's calls")
+	}
+}
