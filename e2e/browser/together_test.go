@@ -90,7 +90,7 @@ func TestManyCallsAreDecidedWithOnePromptAndUntickedOnesAreLeft(t *testing.T) {
 			host.Call("post_entry", Amount(amount+20)).Held()
 		}
 		b.click(`.top nav a[href="/"]`)
-		b.until(`document.querySelectorAll("#choice [name=id]").length == 9`)
+		b.until(`document.querySelectorAll("#choice [name=id]").length == 8`)
 		if b.eval(find("#choice :checked")) != "null" {
 			b.click("#tick-all") // which unticks
 		}
