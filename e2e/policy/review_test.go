@@ -66,6 +66,7 @@ func TestAServerTrustedLaterGetsWhatInitWouldPropose(t *testing.T) {
 
 	l.As("dana", "pins", "accept", "second").OK().Says("only by name: read_text_file, write_file")
 	harness.Lacks(t, l.As("dana", "init").OK().Says("second has 2 tools to review").Text(), "Nothing was changed")
+	l.CLI("init").OK().Says("pins accept second")
 	l.Terminal("init", "--key", l.Key("dana")).Answer(`Sign this change`, "y").Finish().OK()
 	l.As("dana", "init").OK().Says("Nothing was changed")
 

@@ -8,6 +8,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
 // reviewOf returns what waits for an admin on a server that was behind the gate before this run.
@@ -50,10 +51,12 @@ func (r *initRun) reviewTools(servers []string) error {
 		}
 		r.heading("%s has %s to review", escape.Line(server), phrase.Count(len(review.Tools), "tool"))
 		r.say("")
-		if !r.signing.yes && !r.dryRun {
+		_, noKey := r.signing.keyPath(review.Admins(), review.Admins().AdminDemand().Approvers)
+		asks := !r.signing.yes && !r.dryRun && noKey == nil
+		if asks {
 			err = r.signReview(review, r.signing)
 		}
-		if r.signing.yes || r.dryRun || errors.Is(err, errDeclined) {
+		if !asks || errors.Is(err, errDeclined) || errors.Is(err, terminal.ErrNone) {
 			r.flow("  ", "A new tool is hidden, and one with no class asks for every call. "+
 				"Review them with `writehold pins accept "+server+"`.")
 		} else if err != nil {

@@ -110,7 +110,7 @@ func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server
 func chooseClass(review *setup.Review, class string, globs ...string) error {
 	for _, glob := range globs {
 		matched := review.Only(func(t *setup.Reviewed) bool { return t.Open && config.Match(glob, t.Name()) })
-		if len(matched.Tools) == 0 {
+		if len(matched.Tools) == 0 && glob != "*" {
 			return fmt.Errorf("%q is no tool that can be given a class here", glob)
 		}
 		for _, t := range matched.Tools {
