@@ -119,8 +119,10 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 		b.click("#approve")
 		b.sees("#toast", "other edits that are not in force")
 		w.WantState(id, "pending")
+		b.sees("#edit", "other edits that are not in force")
 		w.WriteFile(w.Config, sound)
 
+		b.fill("#when", "args.amount <= 80 ")
 		b.click("#approve")
 		b.sees("#toast", "The rule allow-ledger-post-entry is in force")
 		host.Wait(id).OK()
@@ -228,6 +230,25 @@ func TestATeamGovernsInEverySetup(t *testing.T) {
 		lena.sees("#edit", "Only an admin signs the policy")
 		lena.sees("#lines", `args.to == "Acme"`)
 	})
+}
+
+func TestAReviewThatSaysItSignsNoClassSignsNone(t *testing.T) {
+	open := chromium(t)
+	w := harness.New(t)
+	ledger := w.Ledger("ledger")
+	w.Signed(people + teamLedger)
+	AddDescribed(ledger.Server, "list_accounts", "Lists the accounts.")
+	AddDescribed(ledger.Server, "close_year", "Closes the year.")
+	host := Bookkeeper(w)
+	host.Tools()
+	w.EditPolicy(`"get_*": read`, `"get_*": read, list_accounts: read`) // which is a part of what is proposed
+	b := open()
+	b.unlocked(w)
+	b.sees(".bar", "This signs no class")
+	b.click(of("list_accounts", ".accept"))
+	b.sees("#toast", "No class was signed")
+	awaitTool(t, host, "list_accounts")
+	host.Call("list_accounts", `{}`).Held()
 }
 
 func TestAServerThatFailsAfterTrustShowsItsError(t *testing.T) {

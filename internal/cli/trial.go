@@ -121,7 +121,7 @@ lists those whose verdicts differ, loosened ones first. Nothing is sent.`
 // showReplay tells an admin what a revision would have done. A store whose
 // calls cannot be read must not keep a better policy out.
 func (a *app) showReplay(ctx context.Context, change *setup.Change) error {
-	replay, err := change.Replay(ctx, a.store.Reader)
+	replay, err := change.Replay(ctx, a.store.Reader, nil)
 	if err != nil {
 		a.warn("the retained calls could not be replayed: " + err.Error())
 		return nil

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -129,14 +130,17 @@ const (
 	replayChanges = 20
 )
 
-// Replay returns what the change would have done to the retained calls.
-func (c *Change) Replay(ctx context.Context, r store.Reader) (*trial.Replay, error) {
+// Replay returns what the change would have done to the retained calls, or if sees is set, to those that it picks.
+func (c *Change) Replay(ctx context.Context, r store.Reader, sees func(*call.Call) bool) (*trial.Replay, error) {
 	edited, err := policy.Compile(c.File)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, replayTime)
 	defer cancel()
+	if sees != nil {
+		return trial.CompareAmong(ctx, r, c.InForce, edited, replayChanges, sees)
+	}
 	return trial.Compare(ctx, r, c.InForce, edited, replayChanges)
 }
 

@@ -66,10 +66,39 @@ func Compare(ctx context.Context, r store.Reader, inForce *authority.Snapshot, e
 	if err != nil {
 		return nil, err
 	}
-	replay := &Replay{Erased: stored - retained}
+	replay, altered, err := judgeTwice(ctx, r, inForce, edited, most, func(*call.Call) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	replay.Erased, replay.Altered = stored-retained, altered
+	if replay.CutShort {
+		replay.NotReached = max(0, retained-replay.Replayed-replay.Lacking-altered)
+		return replay, nil
+	}
+	return replay, replay.countReads(ctx, r, inForce.Policy.File)
+}
+
+// CompareAmong is Compare for somebody who may see only some calls. No other is judged or counted,
+// since the count for a condition of their choosing would tell them what is in it.
+func CompareAmong(
+	ctx context.Context, r store.Reader, inForce *authority.Snapshot, edited *policy.Policy, most int,
+	sees func(*call.Call) bool,
+) (*Replay, error) {
+	replay, _, err := judgeTwice(ctx, r, inForce, edited, most, sees)
+	return replay, err
+}
+
+func judgeTwice(
+	ctx context.Context, r store.Reader, inForce *authority.Snapshot, edited *policy.Policy, most int,
+	sees func(*call.Call) bool,
+) (replay *Replay, altered int, err error) {
+	replay = new(Replay)
 	before, after := newHistory(inForce.Policy), newHistory(edited)
 	var loosened, tightened []Change
-	altered, err := eachRetained(ctx, r, inForce, func(k *approval.Case) bool {
+	altered, err = eachRetained(ctx, r, inForce, func(k *approval.Case) bool {
+		if !sees(k.Call) {
+			return true
+		}
 		was, lackedBefore := before.rejudge(r, k)
 		is, lackedAfter := after.rejudge(r, k)
 		before.follow(was, k.Call)
@@ -95,15 +124,9 @@ func Compare(ctx context.Context, r store.Reader, inForce *authority.Snapshot, e
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
-	}
-	replay.Altered, replay.Changes = altered, slices.Concat(loosened, tightened[:min(len(tightened), most-len(loosened))])
-	if ctx.Err() != nil {
-		replay.CutShort, replay.NotReached = true, max(0, retained-replay.Replayed-replay.Lacking-altered)
-		return replay, nil
-	}
-	return replay, replay.countReads(ctx, r, inForce.Policy.File)
+	replay.Changes = slices.Concat(loosened, tightened[:min(len(tightened), most-len(loosened))])
+	replay.CutShort = ctx.Err() != nil
+	return replay, altered, err
 }
 
 // countReads goes back only as far as other calls are retained, and not through the whole log.

@@ -14,7 +14,7 @@ import (
 type finder struct {
 	spellings       [][]byte
 	stride, longest int
-	samples           [1 << 10]uint64 // a bit for the hash of each sample that a spelling may be found by
+	samples         [1 << 10]uint64 // a bit for the hash of each sample that a spelling may be found by
 }
 
 const sample = 4

@@ -23,8 +23,9 @@ type alwaysPage struct {
 	Edit     *policyEdit
 	Revision string // that signing would put in force
 
-	Replay   *trial.Replay
-	Loosened []loosened // those that the person may see
+	Replay    *trial.Replay
+	CountsAll bool       // and not only the calls that the person may see
+	Loosened  []loosened // those that the person may see
 }
 
 type loosened struct {
@@ -86,14 +87,17 @@ func (s *server) alwaysPage(v *visit) (string, any, error) {
 	}
 	when := v.URL.Query().Get("when")
 	if !v.Admin {
-		when = "" // with a condition of their own, the count would tell them of calls that they may not see
+		when = ""
 	}
 	p := s.proposeRule(v, d, when)
 	p.MayWrite = v.Admin && (p.Proposal != nil || p.When != "")
 	if p.Proposal == nil {
 		return "always", p, nil
 	}
-	p.Replay, err = setup.ChangeTo(p.Proposal.File, v.Snapshot).Replay(v.Context(), s.Store.Reader)
+	// Whoever signs has the store at hand, and must know all that the rule does, as apply tells them.
+	p.CountsAll = v.SeesAll() || p.Revision != ""
+	counts := func(c *call.Call) bool { return p.CountsAll || v.Sees(c) }
+	p.Replay, err = setup.ChangeTo(p.Proposal.File, v.Snapshot).Replay(v.Context(), s.Store.Reader, counts)
 	if err != nil {
 		return "", nil, fmt.Errorf("the retained calls could not be replayed: %w", err)
 	}

@@ -41,3 +41,15 @@ func TestOnlyAnAdminGovernsAndOnlyFromTheInboxsOwnPage(t *testing.T) {
 		t.Error("somebody who is no admin can try a condition on other people's calls")
 	}
 }
+
+func TestAlwaysAllowCountsOnlyTheCallsThatOneMaySee(t *testing.T) {
+	w := newWorld(t)
+	w.hold(3, `{"to":"Acme"}`)
+	w.demand.Approvers = []string{"lena"}
+	id := w.hold(1, `{"to":"Acme"}`)
+	for name, says := range map[string]string{"lena": "1 of 1 retained call that", "omar": "4 of 4 retained calls that"} {
+		if page := w.signIn(name).page("/calls/" + id + "/always"); !strings.Contains(page, says) {
+			t.Errorf("%s is not told %q:\n%s", name, says, page)
+		}
+	}
+}

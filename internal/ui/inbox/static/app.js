@@ -20,6 +20,8 @@ async function act(form, button) {
   try {
     const { done, error, stay } = await perform(button.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields(form, button));
     toast(`${done} ${error}`.trim(), error !== "");
+    // A page that no refresh touches would go on offering what has just been refused.
+    if (error && location.href === from && all("[data-still]").length) await go(location.pathname + location.search, { keep: true });
     if (error || stay) return await refresh();
     await loadQueue();
     if (form.dataset.then !== "next" || location.href !== from) return await refresh();
