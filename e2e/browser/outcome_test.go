@@ -137,6 +137,7 @@ func TestThePageSaysWhoDidWhatAndCountsWhatIsYours(t *testing.T) {
 		omar.sees("#queue", "Bolt")
 		badge(omar, "")
 		Want(t, "the title", omar.eval("document.title"), "writehold")
+		omar.lacks("Tick all", "up to date")
 		omar.inspect("home-not-yours")
 
 		t.Log("One of two approvals is not two of two.")
