@@ -126,7 +126,7 @@ func TestAGrantListsWhatWaitsAndItsSecondSignerIsTold(t *testing.T) {
 		harness.Lacks(t, dana.eval(find("#answered")+".innerHTML"), large, from)
 		dana.inspect("grant-answers")
 		dana.click("#approve")
-		dana.sees("#toast", "The grant waits for lena")
+		dana.sees("#toast", "is not yet live. It needs 2 of")
 		Want(t, "the prompts for a grant and its call", dana.eval("window.prompts"), "1")
 		w.WantState(like[0], "pending")
 
@@ -138,7 +138,7 @@ func TestAGrantListsWhatWaitsAndItsSecondSignerIsTold(t *testing.T) {
 		lena.sees("#answered", "It also answers 3 waiting calls")
 		lena.inspect("grant-to-sign")
 		lena.click("#approve")
-		lena.sees("#toast", "has answered 3 that waited")
+		lena.sees("#toast", "has answered 3 waiting calls")
 		for _, id := range like {
 			host.Wait(id).OK()
 		}

@@ -164,7 +164,7 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.press("g")
 	b.sees(".terms", "inside")
 	b.click("#approve")
-	b.sees("#toast", "The grant allows")
+	b.sees("#toast", "is live")
 	b.until(`!` + find("[aria-busy]"))
 	for i, page := range []string{"History", "Tools", "Grants"} {
 		b.press(fmt.Sprint(i + 2))

@@ -37,6 +37,8 @@ var guards = []guard{
 	{3, "the tool's entry asks no more", "e2e/calls TestCallHeldAsAReadIsNotSentAsAWrite", without("tool_entry")},
 	{3, "the paths are the same", "e2e/policy TestLinkMovedAfterApprovalSendsNothing", without("paths")},
 	{3, "the preview is the same", "e2e/calls TestChangeAfterApprovalInvalidatesTheRequest", without("preview")},
+	{3, "an edit's own diff is the same", "e2e/people TestEditsToDifferentLinesOfOneFileAllLand",
+		in("approval/change", "Edits.Match", "return e != nil")},
 	{3, "a request leaves as it was approved", "e2e/sites TestTheWriteCredentialIsInExactlyTheApprovedRequest",
 		in("egress", "restore", "return twin, nil")},
 	{3, "a push's refs are where it says", "internal/egress/git TestForceCannotBeFaked",
@@ -56,6 +58,8 @@ var guards = []guard{
 	{4, "a wrong resolution takes its key back", "e2e/calls TestResolutionThatProvesWrongTakesBackKeyAndBudgetAndReachesAPerson",
 		in("call", "Outcome.TookEffect", "return false")},
 
+	{5, "no grant sends what was taken back", "e2e/people TestAGrantDoesNotSendWhatAPersonHasTakenBack",
+		in("call", "Call.TakenBack", "return false")},
 	{5, "a row is no approval", "e2e/record TestApprovalsWrittenIntoTheDatabaseSendNothing",
 		append(without("approval"), in("gate/check", "Case.approved", "return k.Approval != nil")...)},
 	{5, "a signature is verified", "e2e/record TestApprovedCallIsSentOnlyWithItsSignature",

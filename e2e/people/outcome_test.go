@@ -179,7 +179,7 @@ func TestASecondSignerIsToldOfTheFirstOnesSend(t *testing.T) {
 
 	t.Log("Lena asks while dana is reading, in a terminal and in Slack.")
 	reading := s.Terminal("approve", id, "--key", s.Key("dana"))
-	harness.Eventually(t, "the question", func() bool { return strings.Contains(reading.Stderr(), "this call?") })
+	awaitQuestion(t, reading, "this call?")
 	s.As("lena", "approve", id, "--send").OK()
 	reading.Answer("Approve this call", "y").Finish().Exits(1).Says("has just asked for this call to be sent")
 	s.told("T01", "U1", "approve", button(before, "approve"), "has just asked for this call to be sent")

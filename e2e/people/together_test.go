@@ -164,7 +164,7 @@ func TestABatchIsSignedWhollyOrNotAtAll(t *testing.T) {
 		Finish().Exits(1).Says(`"amount": 1`, `"amount": 2`, "nothing was signed")
 
 	term := w.Terminal("approve", first, second, "--key", w.Key("dana"))
-	harness.Eventually(t, "the question", func() bool { return strings.Contains(term.Stderr(), "these 2 calls") })
+	awaitQuestion(t, term, "these 2 calls")
 	w.As("lena", "reject", second, "--reason", "not this one").OK()
 	term.Answer(confirm, "y").Finish().Exits(1).Says("nothing was signed, because of call "+second, "rejected")
 	w.WantEvents(first, "pending")

@@ -29,11 +29,16 @@ type batch struct {
 	companionSignature signature.Signature
 }
 
-type signedDecision struct {
+// A Submission is one person's signed answer to the call with an id.
+type Submission struct {
+	ID string
 	store.Decision
-	id           string
-	answer       Answer
-	untoldOfSend bool
+	UntoldOfSend bool // see Case
+}
+
+type signedDecision struct {
+	Submission
+	answer Answer
 
 	// What the transaction finds.
 	reopened *Case
@@ -70,7 +75,7 @@ func sign(shown []*Case, signer signature.Signer, answer Answer, companion Compa
 	b, now := &batch{companion: companion}, call.Now()
 	var statements []string
 	for _, k := range shown {
-		d := &signedDecision{id: k.Call.ID, answer: answer, untoldOfSend: k.UntoldOfSend}
+		d := &signedDecision{Submission: Submission{ID: k.Call.ID, UntoldOfSend: k.UntoldOfSend}, answer: answer}
 		d.Statement = k.statement(signer.Approver, answer, now)
 		b.decisions, statements = append(b.decisions, d), append(statements, d.Statement)
 	}
@@ -98,16 +103,16 @@ func (b *batch) checkExtent() error {
 		return fmt.Errorf("decide from 1 to %d calls at once", MaxTogether)
 	}
 	for i, d := range b.decisions {
-		if slices.ContainsFunc(b.decisions[:i], func(earlier *signedDecision) bool { return earlier.id == d.id }) {
-			return NothingSigned(d.id, errors.New("it is named twice"))
+		if slices.ContainsFunc(b.decisions[:i], func(earlier *signedDecision) bool { return earlier.ID == d.ID }) {
+			return NothingSigned(d.ID, errors.New("it is named twice"))
 		}
 	}
 	return nil
 }
 
-// SubmitAll is Submit for several calls in one step. Each id has the decision with its index.
-func (s Service) SubmitAll(ids []string, decisions []store.Decision) error {
-	b, err := received(ids, decisions)
+// SubmitAll is Submit for several calls in one step.
+func (s Service) SubmitAll(all []Submission) error {
+	b, err := received(all)
 	if err != nil {
 		return err
 	}
@@ -115,9 +120,9 @@ func (s Service) SubmitAll(ids []string, decisions []store.Decision) error {
 }
 
 // received returns the batch of decisions that have just been signed elsewhere.
-func received(ids []string, decisions []store.Decision) (*batch, error) {
+func received(all []Submission) (*batch, error) {
 	b := new(batch)
-	for i, decision := range decisions {
+	for _, decision := range all {
 		var signed statement
 		if json.Unmarshal([]byte(decision.Statement), &signed) != nil || authority.Attested(decision.Signature) {
 			return nil, errors.New("that is not a decision signed by an approver's key")
@@ -129,7 +134,7 @@ func received(ids []string, decisions []store.Decision) (*batch, error) {
 		if err := signed.Answer.check(); err != nil {
 			return nil, err
 		}
-		b.decisions = append(b.decisions, &signedDecision{Decision: decision, id: ids[i], answer: signed.Answer})
+		b.decisions = append(b.decisions, &signedDecision{Submission: decision, answer: signed.Answer})
 	}
 	return b, b.checkExtent()
 }
@@ -179,7 +184,7 @@ func (b *batch) check(tx *store.Tx, snapshot *authority.Snapshot) error {
 	for _, d := range b.decisions {
 		err := d.check(tx, snapshot)
 		if err != nil && (len(b.decisions) > 1 || b.companion != nil) {
-			return NothingSigned(d.id, err)
+			return NothingSigned(d.ID, err)
 		}
 		if err != nil {
 			return err
@@ -192,7 +197,7 @@ func (b *batch) check(tx *store.Tx, snapshot *authority.Snapshot) error {
 }
 
 func (d *signedDecision) check(tx *store.Tx, snapshot *authority.Snapshot) error {
-	k, err := reopen(tx, snapshot, d.id)
+	k, err := reopen(tx, snapshot, d.ID)
 	if err != nil {
 		return err
 	}
@@ -203,7 +208,7 @@ func (d *signedDecision) check(tx *store.Tx, snapshot *authority.Snapshot) error
 		return err
 	case d.answer.Send && k.needsAgent():
 		return errNeedsAgent(k.Call)
-	case d.untoldOfSend:
+	case d.UntoldOfSend:
 		return k.checkNoSend(tx.Reader, d.answer)
 	}
 	return nil

@@ -62,22 +62,23 @@ func DeedOf(e *audit.Entry) (Deed, bool) {
 	}
 	signed, _ := wire.ParseObject([]byte(e.Statement))
 	answer := Answer{Verdict: Verdict(e.Answer()), Send: signed.True("send")}
-	kind := answer.deedOn(e.State, e.Code == call.CodeWithdrawn)
+	kind := answer.deedOn(&e.Call, e.Code == call.CodeWithdrawn)
 	return Deed{kind, e.Approvers, e.Reason, e.Time}, true
 }
 
-// deedOn says what an answer does to a call in the given state.
-func (a Answer) deedOn(before call.State, withdraws bool) DeedKind {
+// deedOn says what an answer does to a call as it stood before.
+func (a Answer) deedOn(before *call.Call, withdraws bool) DeedKind {
+	approved := before.State == call.Approved
 	switch {
 	case a.Verdict == Happened:
 		return DidResolveHappened
 	case a.Verdict == NotHappened:
 		return DidResolveNotHappened
-	case a.Verdict == Reject && (withdraws || before == call.Approved):
+	case a.Verdict == Reject && (withdraws || approved):
 		return DidWithdraw
 	case a.Verdict == Reject:
 		return DidReject
-	case a.Send && before == call.Approved:
+	case a.Send && approved && before.Grant == "": // a grant's answer is no approval
 		return DidAskToSend
 	case a.Send:
 		return DidApproveAndSend
@@ -85,8 +86,8 @@ func (a Answer) deedOn(before call.State, withdraws bool) DeedKind {
 	return DidApprove
 }
 
-// Deed returns what somebody did by an answer that took a call from one state to another.
-func (a Answer) Deed(who string, before, after call.State) Deed {
+// Deed returns what somebody did by an answer that took a call from where it stood to a state.
+func (a Answer) Deed(who string, before *call.Call, after call.State) Deed {
 	return Deed{Kind: a.deedOn(before, after == call.Withdrawn), Who: []string{who}, Reason: a.Reason}
 }
 
@@ -128,8 +129,8 @@ func (ds Deeds) With(e *audit.Entry) Deeds {
 	case e.Event == string(call.Withdrawn) && len(ds) > 0 && ds[len(ds)-1].Kind == DidReject:
 		ds[len(ds)-1].Kind = DidWithdraw // the decision's record had no code in earlier releases
 		return ds
-	case usesGrant(e) && ds.By(DidGrant) == nil:
-		return append(ds, Deed{Kind: DidGrant, Who: e.Approvers, At: e.Time})
+	case e.Event == string(call.Pending), e.Event == string(call.Approved), e.Event == string(call.Sending):
+		return ds.withGrantOf(e)
 	case !decides:
 		return ds
 	case d.Kind == DidApproveAndSend && already(DidApprove, DidApproveAndSend):
@@ -141,6 +142,19 @@ func (ds Deeds) With(e *audit.Entry) Deeds {
 		return ds
 	}
 	return append(ds, d)
+}
+
+// withGrantOf credits only the grant that the call rests on as of a record. One that
+// answered it may have ended before it was sent, or people may have approved it themselves.
+func (ds Deeds) withGrantOf(e *audit.Entry) Deeds {
+	if usesGrant(e) && slices.Equal(ds.By(DidGrant), e.Approvers) {
+		return ds
+	}
+	ds = slices.DeleteFunc(ds, func(d Deed) bool { return d.Kind == DidGrant })
+	if usesGrant(e) {
+		ds = append(ds, Deed{Kind: DidGrant, Who: e.Approvers, At: e.Time})
+	}
+	return ds
 }
 
 func usesGrant(e *audit.Entry) bool {
@@ -156,7 +170,7 @@ func (s Service) Deeds(c *call.Call) (ds Deeds, err error) {
 	lines, err := s.Store.Trace(c.ID)
 	for _, line := range lines {
 		switch string(audit.EventOf(line)) {
-		case audit.Decision, string(call.Approved), string(call.Sending), string(call.Withdrawn):
+		case audit.Decision, string(call.Pending), string(call.Approved), string(call.Sending), string(call.Withdrawn):
 			e, err := audit.ParseEntry(line)
 			if err != nil {
 				return nil, err

@@ -17,7 +17,8 @@ func (k *Case) StillShows(r store.Reader, now preview.Preview) bool {
 		return true
 	}
 	was := k.edits()
-	if was == nil || k.Tool.KeysReadPreview() || !k.ruledAlike(now) {
+	// The external check has given its opinion on the old text only.
+	if was == nil || k.Tool.KeysReadPreview() || k.Tool.Checked(k.Call) || !k.ruledAlike(now) {
 		return false
 	}
 	is := change.EditsOf(k.Tool, k.Payload.Arguments(), now)

@@ -22,6 +22,8 @@ const (
 	Frozen    ObstacleKind = "frozen"
 	Outdated  ObstacleKind = "outdated" // its preview or a path has changed
 	NoGateway ObstacleKind = "no_gateway"
+
+	GrantEnded ObstacleKind = "grant_ended" // the one that answered it while it waited
 )
 
 // An Obstacle is a warning. It decides nothing: the gate finds out for itself at the claim.
@@ -34,7 +36,8 @@ var obstacleTexts = map[ObstacleKind]string{
 	Frozen: "This agent's writes to this server are frozen, so it cannot be sent until an admin lifts the freeze.",
 	Outdated: "What it would change has changed since it was held, so it will not be sent as it is. " +
 		"The agent has to ask again.",
-	NoGateway: "No running gateway has this server, so nothing can send it until one starts.",
+	NoGateway:  "No running gateway has this server, so nothing can send it until one starts.",
+	GrantEnded: "The grant that answered it has ended, so it needs an approval, unless another grant covers it.",
 }
 
 // Obstacles returns what is known to stand in the way of a waiting call.
@@ -55,7 +58,23 @@ func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
 	add(Frozen, check.Frozen(new(k.Checked())))
 	add(Outdated, looks.outdated || s.filesChanged(k))
 	add(NoGateway, !k.needsAgent() && looks.unreachable)
-	return found, nil
+	lacksGrant, err := s.lacksGrant(k)
+	add(GrantEnded, lacksGrant)
+	return found, err
+}
+
+// lacksGrant reports whether the call rests on a grant that has since been revoked or used up, or has expired.
+func (s Service) lacksGrant(k *Case) (bool, error) {
+	c := k.Call
+	if c.Grant == "" || c.Verdict != call.Ask {
+		return false, nil
+	}
+	open, err := s.Store.GrantIsOpen(c.Grant, call.Now())
+	if err != nil || open {
+		return false, err
+	}
+	tally, err := k.Tally(s.Store.Reader)
+	return !tally.Met(), err
 }
 
 // ObstaclesOf is Obstacles for a call that has not been opened.
@@ -122,11 +141,13 @@ func (v *View) Faces(kind ObstacleKind) bool {
 // Warnings returns what somebody must know before they approve. Send says that they ask for the call to be sent.
 func (v *View) Warnings(send bool) (lines []string) {
 	for _, o := range v.Obstacles {
-		if o.Kind != NoGateway || send || v.SendBy != nil { // an agent that comes back brings its gateway
+		switch {
+		case o.Kind == GrantEnded: // an approval is just what it needs
+		case o.Kind != NoGateway, send, v.SendBy != nil: // an agent that comes back brings its gateway
 			lines = append(lines, o.Text)
 		}
 	}
-	if v.SendBy != nil && v.State == call.Pending {
+	if v.SendBy != nil && (v.State == call.Pending || v.restsOnGrant()) {
 		const text = "As %s asked, it is sent as soon as it has its approvals, even if the agent has gone."
 		lines = append(lines, fmt.Sprintf(text, names(v.SendBy)))
 	}

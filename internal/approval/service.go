@@ -130,8 +130,8 @@ func (a Answer) check() error {
 const MaxSkew = 2 * time.Minute
 
 // Submit is Decide for a statement about a call that has just been signed elsewhere.
-func (s Service) Submit(id string, decision store.Decision) (*call.Call, Tally, error) {
-	b, err := received([]string{id}, []store.Decision{decision})
+func (s Service) Submit(one Submission) (*call.Call, Tally, error) {
+	b, err := received([]Submission{one})
 	if err != nil {
 		return nil, Tally{}, err
 	}
@@ -177,11 +177,11 @@ func (k *Case) check(decision store.Decision, verdict Verdict) (config.Member, e
 
 // checkNoSend is for a signer who was shown that nobody had asked for the call to be sent.
 func (k *Case) checkNoSend(r store.Reader, answer Answer) error {
-	if answer.Verdict != Approve || answer.Send || k.Call.State != call.Pending {
+	if answer.Verdict != Approve || answer.Send {
 		return nil
 	}
 	tally, err := k.Tally(r)
-	if err == nil && tally.Send {
+	if err == nil && tally.Send && !tally.Met() {
 		return ErrSendUntold
 	}
 	return err

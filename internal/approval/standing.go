@@ -146,7 +146,13 @@ func (v *View) standing() Standing {
 	case v.State == call.Pending:
 		s.Text += Unmet(v.Needs)
 	case v.State == call.Approved:
-		return outlook(v.Summary, v.Obstacles)
+		s = outlook(v.Summary, v.Obstacles)
+		if v.restsOnGrant() && s.Fate == FateReady && !s.Blocked {
+			s.Text += " It goes back to waiting if no grant covers it then."
+		}
+		if v.restsOnGrant() && v.SendBy != nil {
+			s.Text += " A grant sends nothing without the agent." + Unmet(v.Needs)
+		}
 	case s.Fate == FateDone && v.DryRun:
 		s.Text += " It asked for a dry run, so it should have changed nothing."
 	case s.Fate == FateDone && v.Change != nil && v.Change.Differs():
@@ -157,13 +163,19 @@ func (v *View) standing() Standing {
 	return s
 }
 
+// restsOnGrant reports whether a held call has been answered by a grant, and lacks approvals of its own.
+func (v *View) restsOnGrant() bool {
+	return v.State == call.Approved && v.Verdict == call.Ask && v.Grant != "" && !Tally{Needs: v.Needs}.Met()
+}
+
 // outlook is the standing of an approved call.
 func outlook(c Summary, obstacles []Obstacle) Standing {
 	s := StandingOf(c.Call)
 	sendsNow := c.AgentWaiting || c.SendNow
 	// A change does not keep a sender from trying, and it ends the call when one does.
 	i := slices.IndexFunc(obstacles, func(o Obstacle) bool {
-		return o.Kind == Frozen || o.Kind == NoGateway && sendsNow || o.Kind == Outdated && !sendsNow
+		return o.Kind == Frozen || o.Kind == GrantEnded ||
+			o.Kind == NoGateway && sendsNow || o.Kind == Outdated && !sendsNow
 	})
 	switch {
 	case i >= 0:

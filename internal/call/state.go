@@ -44,6 +44,9 @@ func (c *Call) CanBecome(state State) bool {
 	return c.State.CanBecome(state) || c.State == Approved && len(c.Approvers) == 0 && state == Pending
 }
 
+// WasHeld reports whether people are or were asked about c. Its verdict does not tell, once a grant has let it go.
+func (c *Call) WasHeld() bool { return c.Verdict == Ask || !c.ExpiresAt.IsZero() }
+
 // Ended reports whether s never changes.
 func (s State) Ended() bool { return next[s] == nil }
 

@@ -67,3 +67,8 @@ func (c *Call) RelationTo(twin *Call, terms TwinTerms, now time.Time) Relation {
 	}
 	return Unrelated
 }
+
+// TakenBack reports whether c has been withdrawn, and might still have been sent by now if it had not.
+func (c *Call) TakenBack(now time.Time) bool {
+	return c.State == Withdrawn && (now.Before(c.ExpiresAt) || now.Before(c.CollectBy))
+}

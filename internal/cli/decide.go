@@ -117,16 +117,16 @@ func (s *callSource) decide(
 	if err != nil {
 		return err
 	}
-	var c *call.Call
+	c := view.Call
 	if draft == nil {
 		c, _, err = a.approvals().Decide(view.Case, signer, answer)
 	} else {
-		c, err = a.grantAndApprove(draft, signer, view.Case, answer.Send)
+		err = a.grantAndApprove(draft, signer, view.Case, answer.Send)
 	}
 	if err != nil {
 		return err
 	}
-	s.tellOutcome(ctx, answer.Deed(signer.Approver, view.State, c.State), c)
+	s.tellOutcome(ctx, signer.Approver, answer, view.Call, c)
 	if c.State == call.Approved && draft == nil {
 		a.hintAtGrant(view.Case)
 	}
@@ -144,11 +144,11 @@ func (a *app) printObstacles(v *approval.View, answer approval.Answer) {
 	}
 }
 
-// tellOutcome says what has just been signed and, for an approval, what comes of it.
-func (s *callSource) tellOutcome(ctx context.Context, deed approval.Deed, c *call.Call) {
+// tellOutcome says what has just been signed, which took a call from before to c. It follows one that was approved.
+func (s *callSource) tellOutcome(ctx context.Context, who string, answer approval.Answer, before, c *call.Call) {
 	a := s.app
-	a.say("%s", escape.Line(phrase.Sentence(deed.String())))
-	if !c.State.Waiting() {
+	a.say("%s", escape.Line(phrase.Sentence(answer.Deed(who, before, c.State).String())))
+	if answer.Verdict != approval.Approve {
 		a.say("%s", escape.Line(approval.StandingOf(c).Text))
 		return
 	}

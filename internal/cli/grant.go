@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -77,28 +75,21 @@ func (a *app) signGrant(v *grant.View, question string, signing *signing) error 
 	return err
 }
 
-// grantAndApprove does the signing of `approve --grant`, and returns the call as it then stands.
-func (a *app) grantAndApprove(
-	draft *grant.View, signer signature.Signer, k *approval.Case, send bool,
-) (*call.Call, error) {
+// grantAndApprove does the signing of `approve --grant`.
+func (a *app) grantAndApprove(draft *grant.View, signer signature.Signer, k *approval.Case, send bool) error {
 	signed, err := a.grants().SignAndApprove(draft, signer, k, send)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		a.saySigned(signed)
 	}
-	a.saySigned(signed)
-	return a.store.Call(k.Call.ID)
+	return err
 }
 
 func (a *app) saySigned(v *grant.View) {
-	if v.State == grant.Live { // and so every need is met
-		a.say("Grant %s is live. To end it: writehold grant revoke %[1]s", v.ID)
+	next := "To sign it: writehold grant sign"
+	if v.State == grant.Live {
+		next = "To end it: writehold grant revoke"
 	}
-	if v.Answered != nil {
-		a.say("It has answered %s.", phrase.Count(len(v.Answered), "waiting call"))
-	}
-	for _, need := range slices.DeleteFunc(v.Needs, approval.Need.Met) {
-		a.say("Grant %s is not yet live. It needs %s: writehold grant sign %[1]s", v.ID, need.String())
-	}
+	a.say("%s %s %s", escape.Line(v.AfterSigning()), next, v.ID)
 }
 
 func (a *app) printGrant(v *grant.View) {

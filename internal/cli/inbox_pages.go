@@ -99,7 +99,7 @@ func (a *app) answering(v *approval.View, answer approval.Answer) func(signature
 		if err != nil {
 			return "", err
 		}
-		said := fmt.Sprintf("Call %s: %s.", c.ID[:6], answer.Deed(signer.Approver, v.State, c.State))
+		said := fmt.Sprintf("Call %s: %s.", c.ID[:6], answer.Deed(signer.Approver, v.Call, c.State))
 		if c.State.Waiting() {
 			return said, nil // following tells the rest
 		}
@@ -183,7 +183,7 @@ func (a *app) grantAction(v *approval.View, name string, proposal grant.Request)
 			if err != nil {
 				return "", err
 			}
-			granted = grantText(signed)
+			granted = signed.AfterSigning()
 			return fmt.Sprintf("Call %s: approved by %s. %s", v.ID[:6], signer.Approver, granted), nil
 		}
 		return tui.Step{Question: question, Text: text, Do: do, Follow: follow}, nil
@@ -217,7 +217,7 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 			if err != nil {
 				return "", err
 			}
-			return grantText(after), nil
+			return after.AfterSigning(), nil
 		}),
 		confirmed("r", "revoke", "Revoke grant "+g.ID[:6]+"?", func(signer signature.Signer) (string, error) {
 			if err := a.grants().Revoke(g.ID, signer.Approver); err != nil {
@@ -226,8 +226,4 @@ func (a *app) grantPage(g *grant.View) tui.Page {
 			return "Revoked. " + a.grants().AfterRevoking(g), nil
 		}),
 	}}
-}
-
-func grantText(g *grant.View) string {
-	return fmt.Sprintf("Grant %s is %s.%s", g.ID[:6], g.State, approval.Unmet(g.Needs))
 }

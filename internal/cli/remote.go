@@ -154,7 +154,7 @@ func (s *callSource) decideAtGateway(
 	}
 	outcome, err := s.client.Decide(ctx, shown, answer)
 	if err == nil {
-		s.tellOutcome(ctx, answer.Deed(shown.Approver, view.State, outcome.Call.State), outcome.Call.Call)
+		s.tellOutcome(ctx, shown.Approver, answer, view.Call, outcome.Call.Call)
 	}
 	return err
 }

@@ -25,7 +25,7 @@ var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost i
 
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
 func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
-	c, err := g.current(id)
+	c, err := g.approvals.Current(id)
 	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || c.Requester == requester && !c.Own() && g.sameProject(c)) {
 		return c, err
 	}
@@ -37,18 +37,6 @@ func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 
 // sameProject reports whether c was made under exec in this gate's project, or neither has one.
 func (g *Gate) sameProject(c *call.Call) bool { return c.Sandbox.Project == g.Sandbox.Project }
-
-// current returns a call, having ended it if its time or its sender has gone.
-func (g *Gate) current(id string) (c *call.Call, err error) {
-	if c, err = g.Store.Call(id); err != nil || !g.Store.Stale(c, call.Now()) {
-		return c, err
-	}
-	err = g.Store.Update(func(tx *store.Tx) (err error) {
-		c, err = tx.CurrentCall(id)
-		return err
-	})
-	return c, err
-}
 
 // Follow comes back to a call that Find or FindStaged returned.
 func (g *Gate) Follow(ctx context.Context, r *Request, c *call.Call) Result {
@@ -83,7 +71,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 	var pause backOff
 	for {
 		changed := g.Store.Changed()
-		latest, err := g.current(c.ID)
+		latest, err := g.approvals.Current(c.ID)
 		if err != nil {
 			return Result{Call: c, Refusal: StoreFailure(err)}
 		}

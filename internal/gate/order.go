@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -17,11 +18,12 @@ const (
 	absentWithin = time.Second
 )
 
-// waitInLine returns once the calls that were approved together with c, and asked for before it, have
-// an outcome or nobody to send them. The caller must call leave when it has sent c or given up.
+// waitInLine returns once the calls that were approved together with this one, and asked for before it, have
+// an outcome or nobody to send them. The caller must call leave when it has sent the call or given up.
 //
 // A call waits only for earlier ones, and holds nothing while it does, so no two wait for each other.
-func (g *Gate) waitInLine(ctx context.Context, c *call.Call) (leave func(), refusal *call.Refusal) {
+func (a *attempt) waitInLine(ctx context.Context) (leave func(), refusal *call.Refusal) {
+	g, c := a.gate, a.known.Earlier
 	leave = func() {}
 	if c.DecidedAt.IsZero() {
 		return leave, nil // a rule allowed it
@@ -38,22 +40,28 @@ func (g *Gate) waitInLine(ctx context.Context, c *call.Call) (leave func(), refu
 	}
 	arrived := time.Now()
 	for _, ahead := range others[:place] {
-		if refusal := g.waitFor(ctx, c, ahead.ID, arrived); refusal != nil {
+		if refusal := a.waitFor(ctx, ahead.ID, arrived); refusal != nil {
 			return leave, refusal
 		}
 	}
+	// The line may have taken minutes.
+	if place > 0 && bearer.From(ctx).Revoked() {
+		return leave, call.Refuse(call.CodeUpstreamUnavailable, "the request's token ended before its turn came")
+	}
+	a.known.Facts.Now = call.Now()
 	return leave, nil
 }
 
-// waitFor waits until the call with that id is out of the way of c, which joined the line at the given time.
-func (g *Gate) waitFor(ctx context.Context, c *call.Call, id string, arrived time.Time) *call.Refusal {
+// waitFor waits until the call with that id is out of the way of this one, which joined the line at the given time.
+func (a *attempt) waitFor(ctx context.Context, id string, arrived time.Time) *call.Refusal {
+	g := a.gate
 	var pause backOff
 	for began := time.Now(); ; {
-		ahead, err := g.current(id)
+		ahead, err := g.approvals.Current(id)
 		switch {
 		case err != nil:
 			return StoreFailure(err)
-		case !g.isInTheWay(ahead, c, time.Since(arrived)):
+		case !a.isInTheWay(ahead, time.Since(arrived)):
 			return nil
 		case time.Since(began) > turnPatience || g.Draining():
 			return call.Refuse(call.CodeUpstreamUnavailable,
@@ -64,11 +72,14 @@ func (g *Gate) waitFor(ctx context.Context, c *call.Call, id string, arrived tim
 	}
 }
 
-// isInTheWay reports whether c, having waited so long, must go on waiting for ahead.
-func (g *Gate) isInTheWay(ahead, c *call.Call, waited time.Duration) bool {
+// isInTheWay reports whether the call, having waited so long, must go on waiting for ahead.
+func (a *attempt) isInTheWay(ahead *call.Call, waited time.Duration) bool {
+	g, c := a.gate, &a.Call
 	switch {
 	case ahead.State != call.Approved && ahead.State != call.Sending:
 		return false
+	case ahead.State == call.Approved && ahead.Class.Acts() && a.known.Snapshot.Frozen(ahead.Agent, ahead.Server):
+		return false // a freeze that does not cover this call must not stop it
 	case g.Store.Alive(ahead.Owner):
 		return true
 	case ahead.State == call.Sending:

@@ -165,7 +165,7 @@ func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (resu
 	refusal := a.reopen(ctx)
 	if refusal == nil {
 		var leave func()
-		leave, refusal = g.waitInLine(ctx, stored)
+		leave, refusal = a.waitInLine(ctx)
 		defer leave()
 	}
 	if refusal == nil {

@@ -112,6 +112,8 @@ func (a *attempt) previewAgain(ctx context.Context) *call.Refusal {
 		return call.Refuse(call.CodeUpstreamUnavailable, "the preview could not be fetched again")
 	case refusal != nil && refusal.Code == call.CodeLimitExceeded && a.known.PreviewChanged:
 		return call.Refuse(call.CodeLimitExceeded, "its preview must be fetched again, and is over a limit")
+	case a.known.Approval == nil && !a.known.PreviewChanged && !a.found.preview.Failed():
+		a.known.Facts.Preview = a.found.preview.Value // an edit's file may have left the bounds of its grant
 	}
 	return nil
 }

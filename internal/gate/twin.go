@@ -70,6 +70,9 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		e.again = true // the rejection stands if the preview is the same
 		return nil
 	}
+	if twin.TakenBack(tx.Now) && a.found.grants != nil { // or a grant would send at once what a person has just stopped
+		k.Double = "Call " + twin.ID + " had the same arguments, and was taken back."
+	}
 	alike := *c
 	if c.PreviewDigest != "" {
 		alike.PreviewDigest = a.found.preview.Digest(tx.Key, twin.ID) // digests compare only under one salt

@@ -36,6 +36,12 @@ func (r Reader) Grant(id string) ([]byte, error) {
 	return r.sealed(grantLabel(id), `SELECT sealed FROM grants WHERE id = ?`, id)
 }
 
+// GrantIsOpen reports whether a grant has neither been dropped nor expired.
+func (r Reader) GrantIsOpen(id string, now time.Time) (bool, error) {
+	n, err := value[int](r, `SELECT count(*) FROM grants WHERE id = ? AND expires_at > ?`, id, micros(now))
+	return n > 0, err
+}
+
 // OpenGrants returns the grants that have not expired, those that expire soonest first.
 func (r Reader) OpenGrants(now time.Time) ([][]byte, error) {
 	return r.grants(`expires_at > ?`, micros(now))

@@ -37,7 +37,7 @@ func (tx *Tx) queueNotice(event, subject string) error {
 // noticeMove updates the outbox when a call changes state: it drops notices that
 // are out of date, and queues one if the call now needs a person.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
-	if c.NeedsResolving() || c.State != "" && c.Verdict == call.Ask {
+	if c.NeedsResolving() || c.State != "" && c.WasHeld() {
 		dropErr := tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID)
 		err = errors.Join(dropErr, tx.RewriteMessages(c.ID))
 	}

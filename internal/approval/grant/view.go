@@ -67,6 +67,17 @@ func (v *View) permits(approver string) error {
 	return nil
 }
 
+// AfterSigning says in sentences where a grant stands that has just been given a signature.
+func (v *View) AfterSigning() string {
+	switch {
+	case v.State != Live:
+		return "Grant " + v.ID + " is not yet live." + approval.Unmet(v.Needs)
+	case v.Answered != nil:
+		return fmt.Sprintf("Grant %s is live, and has answered %s.", v.ID, phrase.Count(len(v.Answered), "waiting call"))
+	}
+	return "Grant " + v.ID + " is live."
+}
+
 // A Row is one line of what a signer must read.
 type Row struct{ Name, Value string }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/store"
 )
 
 type namedDecision struct {
@@ -38,14 +37,13 @@ func (s server) decideAll(r request) (any, error) {
 	if json.Unmarshal(r.body, &batch) != nil || len(batch) > approval.MaxTogether {
 		return nil, errors.New("that is not a list of decisions")
 	}
-	var ids []string
-	var decisions []store.Decision
+	var all []approval.Submission
 	for _, one := range batch {
-		id, signed, err := r.decisionOn(one.ID, one.Decision)
+		signed, err := r.submission(one.ID, one.Decision)
 		if err != nil {
 			return nil, approval.NothingSigned(one.ID, err)
 		}
-		ids, decisions = append(ids, id), append(decisions, signed)
+		all = append(all, signed)
 	}
-	return struct{}{}, s.SubmitAll(ids, decisions)
+	return struct{}{}, s.SubmitAll(all)
 }

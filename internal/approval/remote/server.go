@@ -154,26 +154,23 @@ func (s server) decide(r request) (any, error) {
 	if json.Unmarshal(r.body, &d) != nil {
 		return nil, errors.New("that is not a decision")
 	}
-	id, signed, err := r.decisionOn(r.id, d)
+	signed, err := r.submission(r.id, d)
 	if err != nil {
 		return nil, err
 	}
-	c, tally, err := s.Submit(id, signed)
+	c, tally, err := s.Submit(signed)
 	if err != nil {
 		return nil, err
 	}
 	return Outcome{approval.Summarize(c), tally.Needs, tally.Send}, nil
 }
 
-// decisionOn returns a call's whole id, if the approver may see it, and their decision as the store takes it.
-func (r request) decisionOn(prefix string, d decision) (id string, signed store.Decision, err error) {
+// submission returns the approver's decision as the service takes it, if they may see the call.
+func (r request) submission(prefix string, d decision) (approval.Submission, error) {
 	view, err := r.View(prefix)
 	if err != nil {
-		return "", signed, err
+		return approval.Submission{}, err
 	}
-	if d.UntoldOfSend && view.SendBy != nil && view.State == call.Pending {
-		return "", signed, approval.ErrSendUntold
-	}
-	signed.Statement, signed.Signature = d.Statement, signature.Signature{Approver: r.Name, Armored: d.Signature}
-	return view.ID, signed, nil
+	signed := store.Decision{Statement: d.Statement, Signature: signature.Signature{Approver: r.Name, Armored: d.Signature}}
+	return approval.Submission{ID: view.ID, Decision: signed, UntoldOfSend: d.UntoldOfSend}, nil
 }

@@ -161,6 +161,8 @@ func (m *model) call(r request, claim bool) answer {
 	e.beforeHappened = e.before != nil && e.before.trueState() == call.Happened
 	asks, granted := m.ruleFor(r).verdict == call.Ask, m.grants(e)
 	e.alarmed = m.inDoubt(e) || e.before != nil && m.doubles(e.before) || e.repeats != nil || e.overLimit
+	takenBack := twin != nil && twin.state == call.Withdrawn && m.now < max(twin.expiresAt, twin.deadline)
+	e.alarmed = e.alarmed || takenBack && asks && granted
 	m.entries = append(m.entries, e)
 	switch {
 	case e.alarmed || asks && !granted:

@@ -171,7 +171,7 @@ func (s *server) tell(v *visit, answer approval.Answer, cases ...*approval.Case)
 	}
 	signed, became := "Signed for "+count(len(views), "call")+".", approval.Outcomes(views)
 	if len(views) == 1 {
-		signed = sentence(answer.Plain().Deed(v.Name, cases[0].Call.State, views[0].State).String())
+		signed = sentence(answer.Plain().Deed(v.Name, cases[0].Call, views[0].State).String())
 		became = escape.Line(views[0].Standing.String())
 	}
 	var unfinished error

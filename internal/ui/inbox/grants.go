@@ -95,19 +95,7 @@ func (s *server) makeGrant(v *visit) (string, error) {
 		return "", err
 	}
 	approved, err := s.tell(v, approval.Answer{Verdict: approval.Approve}, d.Case)
-	return strings.TrimSpace(signedText(after) + " " + approved), err
-}
-
-func signedText(g *grant.View) string {
-	switch {
-	case g.State != grant.Live:
-		return "The grant waits for " + strings.Join(g.Awaited(), " or ") + "."
-	case g.Exception != nil:
-		return "The exception is in force."
-	case g.Answered != nil:
-		return fmt.Sprintf("The grant allows %s, and has answered %d that waited.", count(g.Uses, "call"), len(g.Answered))
-	}
-	return "The grant allows " + count(g.Uses, "more call") + "."
+	return strings.TrimSpace(escape.Line(after.AfterSigning()) + " " + approved), err
 }
 
 type grantRow struct {
@@ -180,7 +168,7 @@ func (s *server) cosignGrant(v *visit) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return signedText(after), nil
+	return escape.Line(after.AfterSigning()), nil
 }
 
 func (s *server) revokeGrant(v *visit) (string, error) {
