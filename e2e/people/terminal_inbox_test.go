@@ -114,6 +114,12 @@ func TestTerminalInboxResolvesAcceptsAndTrusts(t *testing.T) {
 	s.begin("a", "Accept 1").then("y", "Accepted 1")
 	harness.Eventually(t, "the new tool to work", func() bool { return !host.Call("get_news", `{}`).IsError })
 
+	AddDescribed(ledger.Server, "list_accounts", "Lists the accounts.")
+	host.Call("list_accounts", `{}`).Refused("definition_changed")
+	s.shows("Lists the accounts.")
+	s.begin("a", "and sign this change").then("y", "classes 1 more tool")
+	harness.Eventually(t, "the read to pass", func() bool { return !host.Call("list_accounts", `{}`).IsError })
+
 	other := w.Run(append([]string{"second", "--"}, ledger.Command...)...)
 	other.Call("get_balance", `{}`).Refused("server_untrusted")
 	s.shows("trust in this folder")

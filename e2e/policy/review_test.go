@@ -131,4 +131,8 @@ func TestAScriptGivesNoClassToAPinnedToolThatItsServerRewords(t *testing.T) {
 	Want(t, "the file", w.ReadFile(w.Config), before)
 
 	w.As("dana", "pins", "accept", "ledger", "list_accounts").OK().Says("classes 1 more tool")
+
+	ledger.EditTool("list_accounts", "all accounts", "open accounts")
+	Bookkeeper(w).Tools()
+	w.As("dana", "pins", "accept", "ledger", "--class", "*=none").OK().Says("Accepted 1 definition")
 }

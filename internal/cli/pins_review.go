@@ -50,7 +50,9 @@ already pinned gets a class only if it is named.`
 		}
 		for _, choice := range *classes {
 			at := max(0, strings.LastIndexByte(choice, '='))
-			if err := chooseClass(review, strings.TrimPrefix(choice[at:], "="), choice[:at]); err != nil {
+			err := chooseClass(review, strings.TrimPrefix(choice[at:], "="), choice[:at])
+			// A script cannot know whether there will be a tool for its glob.
+			if err != nil && !(errors.Is(err, errNoToolToClass) && config.IsGlob(choice[:at])) {
 				return usageError("--class " + escape.Line(choice) + ": " + err.Error())
 			}
 		}
@@ -106,12 +108,14 @@ func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server
 	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
 }
 
+var errNoToolToClass = errors.New("no tool that can be given a class here")
+
 // chooseClass gives a class to the tools that the globs match.
 func chooseClass(review *setup.Review, class string, globs ...string) error {
 	for _, glob := range globs {
 		matched := review.Only(func(t *setup.Reviewed) bool { return t.Open && config.Match(glob, t.Name()) })
 		if len(matched.Tools) == 0 && glob != "*" {
-			return fmt.Errorf("%q is no tool that can be given a class here", glob)
+			return fmt.Errorf("%q is %w", glob, errNoToolToClass)
 		}
 		for _, t := range matched.Tools {
 			if err := review.Choose(t.Name(), class); err != nil {
