@@ -15,7 +15,6 @@ type setup struct{ sso, postgres, nginx bool }
 
 var (
 	withPasskeys = setup{}
-	withSSO      = setup{sso: true}
 	// inProduction is two replicas on PostgreSQL behind nginx, with single sign-on.
 	inProduction = setup{sso: true, postgres: true, nginx: true}
 )
