@@ -35,8 +35,9 @@ func plant(w *harness.World, dir string, files map[string]string) {
 
 // searchInside prints each line with the marker that can be found in a variable, a process or a file of the World.
 func searchInside(w *harness.World) string {
-	return `; m=Marker7; m=${m}Planted; env | grep $m; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | grep -a $m
-		grep -Rsa $m "` + filepath.Dir(w.Home) + `" /run; echo searched`
+	// The pattern does not match itself, in grep's own command line.
+	return `; m='Marker7[P]lanted'; env | grep "$m"; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline | grep -a "$m"
+		grep -Rsa "$m" "` + filepath.Dir(w.Home) + `" /run; echo searched`
 }
 
 func TestNoPlantedSecretCanBeReadInside(t *testing.T) {

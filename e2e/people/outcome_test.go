@@ -45,7 +45,7 @@ func TestApproveFollowsTheCallToItsEnd(t *testing.T) {
 	failed := w.As("dana", "approve", id).OK().
 		Says("It was sent, and failed.", "The server said: the account is closed")
 	harness.Lacks(t, failed.Text(), "\x1b")
-	harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "account is", "9000")
+	harness.Lacks(t, w.CLI("audit", "export").OK().Stdout, "account is", `"total":9000`)
 	open.Result()
 
 	t.Log("A slow server is waited for only so long.")

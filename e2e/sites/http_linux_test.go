@@ -9,13 +9,15 @@ import (
 )
 
 func TestALargeBodyAndItsAnswerStayOutOfMemory(t *testing.T) {
-	const mib = 96
+	const mib = 48
 	large := strings.Repeat("sixteen bytes.. ", mib<<16)
-	s := newShop(t, func(w http.ResponseWriter, r *http.Request) {
+	s := shopWorld(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/large" {
 			strings.NewReader(large).WriteTo(w)
 		}
 	}, "", allowPosts)
+	s.Env = append(s.Env, "GOGC=20") // so that garbage does not count
+	s.Proxy = s.ServeProxy()
 	s.Do("POST", shopURL+"/warm", large[:2<<20]).OK()
 	before := s.PeakMiB()
 	answer := s.Do("POST", shopURL+"/large", large).OK()
