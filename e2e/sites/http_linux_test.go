@@ -16,7 +16,7 @@ func TestALargeBodyAndItsAnswerStayOutOfMemory(t *testing.T) {
 			strings.NewReader(large).WriteTo(w)
 		}
 	}, "", allowPosts)
-	s.Env = append(s.Env, "GOGC=20") // so that garbage does not count
+	s.World.Env = append(s.World.Env, "GOGC=20") // so that garbage does not count
 	s.Proxy = s.ServeProxy()
 	s.Do("POST", shopURL+"/warm", large[:2<<20]).OK()
 	before := s.PeakMiB()
