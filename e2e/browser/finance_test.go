@@ -114,7 +114,8 @@ func TestFinanceExampleSignsPeopleInAndAnAuditorTakesTheEvidenceAway(t *testing.
 		plain := b.download("#download-receipt", "writehold-receipt-"+id+".json")
 		key := harness.TextAt(w.ReadFile(plain), "public_key")
 		harness.Lacks(t, elsewhere.CLI("audit", "verify", plain, "--key", key).OK().Says("dana: approve").Stdout, "pay_to")
-		elsewhere.CLI("audit", "verify", b.download("#download-view", "*.json"), "--key", key).OK().
+		disclosing := b.download("#download-view", "writehold-receipt-"+id+"-with-arguments.json")
+		elsewhere.CLI("audit", "verify", disclosing, "--key", key).OK().
 			Says("pay_to", "went into a receipt for audrey@example.com (sso)")
 		elsewhere.CLI("audit", "verify", export, "--key", key).OK()
 		b.inspect("auditor-call")

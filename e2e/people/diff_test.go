@@ -60,7 +60,11 @@ func TestFileDiffsAreWhatTheRealServerDoes(t *testing.T) {
 		Want(t, "the file", w.ReadFile(path), step.leaves)
 	}
 	// The server says this of a missing folder too.
-	w.CLI("show", host.Call("write_file", Writing(filepath.Join(w.Dir, "a", "b"), "x")).Held()).OK().Says("New file")
+	created := host.Call("write_file", Writing(filepath.Join(w.Dir, "a", "b"), "x")).Held()
+	w.CLI("show", created).OK().Says("New file")
+	receipt, receiptFile := w.CLI("audit", "receipt", created, "--view").OK().Stdout, filepath.Join(w.Dir, "receipt.json")
+	w.WriteFile(receiptFile, receipt)
+	w.CLI("audit", "verify", receiptFile, "--key", harness.TextAt(receipt, "public_key")).OK().Says("did not exist yet")
 }
 
 func TestEditingTheFileAfterApprovalSendsNothing(t *testing.T) {

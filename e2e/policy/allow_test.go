@@ -120,7 +120,7 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	// Apply would refuse these rules, and with them every later change of the file.
 	refused(small, "has no field args.amuont", "--when", "args.amount <= 5 || args.amuont <= 5")
 	refused(host.Call("post_entry", `{"amount":6,"ref":"x"}`).Held(), "has no field args.ref")
-	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin")
+	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin", "do not repeat it", "writehold apply")
 	w.CLI("policy", "allow", small, "--dry-run").OK().Says("allow: [ledger.post_entry]", "1 loosened")
 
 	host.Call("get_mail", `{}`).OK()
@@ -147,8 +147,11 @@ func TestARuleNeedsTheQuorumOfApply(t *testing.T) {
 	id := host.Call("post_entry", Amount(50)).Held()
 	w.As("dana", "policy", "allow", id).OK().Says("not yet in force")
 	w.As("dana", "policy", "allow", id).OK().Says("1 of the 2")
-	host.Call("post_entry", Amount(40)).Held()
+	like := host.Call("post_entry", Amount(40)).Held()
+	harness.Lacks(t, w.CLI("show", like).OK().Stdout, "has changed since")
 	w.As("lena", "policy", "allow", id).OK().Says("2 loosened", "is in force")
+	w.CLI("show", like).OK().Says("The policy has changed since", "still needs an answer")
+	w.CLI("policy", "allow", like, "--dry-run").Exits(1).Says("already allows", "still needs an answer")
 	host.Call("post_entry", Amount(30)).OK()
 	ledger.WantCalls("post_entry", 1)
 	Want(t, "the rules in the file", strings.Count(w.ReadFile(w.Config), "- name:"), 1)

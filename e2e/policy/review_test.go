@@ -48,6 +48,7 @@ func TestPinsAcceptProposesClassesThatAPersonCanChange(t *testing.T) {
 	w.As("lena", "pins", "dismiss", "ledger", "close_year").Exits(1).Says("no admin")
 	w.As("dana", "pins", "dismiss", "ledger", "close_year").OK()
 	w.CLI("pins", "ledger").OK().Says("new (dismissed)")
+	w.CLI("status").OK().Says("Dismissed: close_year")
 	w.As("dana", "pins", "accept", "ledger").OK().Says("accepted only by name: close_year")
 	before := w.ReadFile(w.Config)
 	w.As("lena", "pins", "accept", "ledger", "close_year").Exits(1).Says("lena is no admin")

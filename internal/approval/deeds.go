@@ -187,6 +187,9 @@ var deedOfState = map[call.State]DeedKind{
 	call.Happened: DidResolveHappened, call.NotHappened: DidResolveNotHappened,
 }
 
+// creditWords are all that Credit adds to deedWords and names.
+const creditWords = "opened granted revoked signed by and"
+
 // Credit says who did what in one record of any kind, and is empty if it is no person's doing.
 // Most records of a call carry its approvers along, who signed none of those.
 func Credit(e *audit.Entry) string {

@@ -29,6 +29,11 @@ type Definitions struct {
 	Tools  []*catalog.Tool
 }
 
+// AllNew reports whether none of them replaces an accepted definition.
+func (d Definitions) AllNew() bool {
+	return !slices.ContainsFunc(d.Tools, func(t *catalog.Tool) bool { return t.Status != catalog.New })
+}
+
 // Offered returns the definitions as the server offers them.
 func (d Definitions) Offered() (definitions []*pin.Definition) {
 	for _, t := range d.Tools {

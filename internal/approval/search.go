@@ -49,12 +49,26 @@ func (s Service) Find(snapshot *authority.Snapshot, c *call.Call, search Search)
 // NotOnRecord returns the words that are not in what the record says of c.
 func (s Search) NotOnRecord(c *call.Call) Search {
 	s = s.NotIn(c.ID, c.Server+"."+c.Name(), c.Agent, c.For, c.RunID, c.Reason)
-	s = s.NotIn(string(c.State), string(c.Code), string(c.Class)).NotIn(c.Approvers...)
+	s = s.NotIn(string(c.State), StateText(c), string(c.Code), string(c.Class), c.Grant)
+	s = s.NotIn(c.Approvers...).NotIn(c.By...)
+	if c.Risky {
+		s = s.NotIn("risky")
+	}
 	for _, fields := range []wire.Value{c.Scope, c.Shown} {
 		if len(s) > 0 && fields != nil {
 			value, _ := wire.Decode(fields) // the gate wrote it
 			s = s.notInValue(value)
 		}
+	}
+	return s
+}
+
+// Verbatim returns the words that a record must itself hold to be found: those that
+// cannot come from how StateText, Deeds or Credit put it.
+func (s Search) Verbatim() Search {
+	s = s.NotIn(waitingText, withAgentText, disprovedText, creditWords)
+	for _, words := range deedWords {
+		s = s.NotIn(words[:]...)
 	}
 	return s
 }

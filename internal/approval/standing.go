@@ -45,15 +45,22 @@ func FateOf(c *call.Call) Fate {
 	return FateUnsent
 }
 
+// The names of states that the record spells otherwise.
+const (
+	disprovedText = "Resolved wrongly"
+	waitingText   = "Waiting"
+	withAgentText = "With its agent"
+)
+
 // StateText names a call's state in a word or two.
 func StateText(c *call.Call) string {
 	switch {
 	case c.Disproved:
-		return "Resolved wrongly"
+		return disprovedText
 	case c.State == call.Pending:
-		return "Waiting"
+		return waitingText
 	case c.State == call.Sending && c.Intent:
-		return "With its agent"
+		return withAgentText
 	}
 	return phrase.Capital(strings.ReplaceAll(string(c.State), "_", " "))
 }

@@ -112,11 +112,22 @@ func (s Service) addProspects(v *View) error {
 	tally, err := v.Case.Tally(s.Store.Reader)
 	v.Needs, v.SendBy, v.Case.UntoldOfSend = tally.Needs, tally.SendBy, !tally.Send
 	v.NeedsAgent = v.Case.needsAgent()
+	if v.Case.allowedSinceHeld() {
+		v.Cautions = append(v.Cautions, allowedSinceCaution)
+	}
 	if v.DryRun {
 		v.Cautions = append(v.Cautions, dryRunCaution)
 	}
 	v.Cautions = append(v.Cautions, linkCautions(v.Arguments)...)
 	return errors.Join(limitsErr, obstaclesErr, err)
+}
+
+const allowedSinceCaution = "The policy has changed since this call was held, and now allows such calls. " +
+	"This one still needs an answer."
+
+// allowedSinceHeld reports whether the reason on a pending call's record is that of an earlier policy.
+func (k *Case) allowedSinceHeld() bool {
+	return k.Call.State == call.Pending && k.Decision.Verdict == call.Allow && k.Call.Revision != k.Snapshot.Revision
 }
 
 // addResults adds what came of a call that no longer waits.

@@ -66,6 +66,16 @@ func (s *Snapshot) changeFreezes(st statement, e *entry) error {
 	return s.checkAdmin(e)
 }
 
+// FreezeReason returns the reason in the record of a freeze, which is where the inbox names who froze.
+// It is empty for any other record.
+func FreezeReason(e *audit.Entry) string {
+	st, err := (&entry{Statement: e.Statement}).parse()
+	if err != nil || st.Event != audit.Frozen || len(st.Freezes) != 1 {
+		return ""
+	}
+	return st.Freezes[0].Reason
+}
+
 // FreezeRewound freezes every act of a store that is being restored, or has lost its end.
 //
 // The store will come again to positions that it had reached before. So the

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -87,7 +88,11 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	}
 	if r.View != nil {
 		t.field("Arguments", r.View.Arguments)
-		t.field("Preview", r.View.Preview)
+		shown := r.View.Preview
+		if shown == string(preview.Preview{Missing: true}.Digested()) {
+			shown = "what the call writes did not exist yet"
+		}
+		t.field("Preview", shown)
 	}
 	t.row()
 	t.end()

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/lib/escape"
 )
 
 func (a *app) pendingCommand(command *cobra.Command) runFunc {
@@ -69,5 +70,5 @@ func gist(s approval.Summary) string {
 		parts = append(parts, s.Gist)
 	}
 	parts = append(parts, string(s.Shown))
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+	return escape.Summary(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; "))
 }

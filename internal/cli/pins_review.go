@@ -265,8 +265,8 @@ func (a *app) printProposedEdit(review *setup.Review) *setup.Change {
 }
 
 func (a *app) printByHand(edit setup.Edit, why error) {
-	a.say("The policy cannot be changed from here: %s.\nThese are the lines to add to it:\n\n%s",
-		escape.Line(why.Error()), edit.Lines)
+	a.say("The policy cannot be changed from here: %s.\n%s\n\n%s",
+		escape.Line(why.Error()), setup.ByHand(a.trustConfig), edit.Lines)
 }
 
 func (a *app) dismissPinsCommand(command *cobra.Command) runFunc {

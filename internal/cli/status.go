@@ -95,8 +95,13 @@ func (a *app) printStatus(s *setup.Status) error {
 		if len(server.Unclassified) > 0 {
 			a.flow("  No class, so they ask: ", join(server.Unclassified))
 		}
-		if len(server.Unaccepted) > 0 {
-			a.flow("  New or changed: ", join(server.Unaccepted))
+		dismissed := func(tool string) bool { return slices.Contains(server.Dismissed, tool) }
+		waiting := slices.DeleteFunc(slices.Clone(server.Unaccepted), dismissed)
+		if len(waiting) > 0 {
+			a.flow("  New or changed: ", join(waiting))
+		}
+		if len(server.Dismissed) > 0 {
+			a.flow("  Dismissed: ", join(server.Dismissed))
 		}
 	}
 	if len(s.Servers)+len(s.Findings) > 0 {

@@ -49,6 +49,16 @@ type Edit struct {
 	apply func(*policyFile) error
 }
 
+// ByHand says how an Edit's Lines are put in force. Under --trust-config saving the file does that.
+func ByHand(trustConfig bool) string {
+	const merge = "Merge these lines into the policy file. Where it has one of their keys already, " +
+		"put what follows under that key, and do not repeat it."
+	if trustConfig {
+		return merge
+	}
+	return merge + " Then an admin runs `writehold apply`."
+}
+
 // RuleEdit returns the edit that adds a rule, below a comment.
 func RuleEdit(rule config.Rule, comment string) Edit {
 	return Edit{

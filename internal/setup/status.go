@@ -50,6 +50,7 @@ type ServerStatus struct {
 	Pinned       int               `json:"pinned"`
 	Unclassified []string          `json:"unclassified"`
 	Unaccepted   []string          `json:"unaccepted"`
+	Dismissed    []string          `json:"dismissed,omitempty"` // those of them that wait for nobody
 	Mode         string            `json:"mode"`
 	ModeCause    call.Cause        `json:"mode_cause,omitzero"`
 	ModeReason   string            `json:"mode_reason"`
@@ -137,6 +138,9 @@ func (p Paths) serverStatus(s *store.Store, name string) (ServerStatus, error) {
 	unaccepted, err := catalog.Unaccepted(s, snapshot, name)
 	for _, t := range unaccepted {
 		server.Unaccepted = append(server.Unaccepted, t.Offered.Name)
+		if t.Dismissed {
+			server.Dismissed = append(server.Dismissed, t.Offered.Name)
+		}
 	}
 	return server, err
 }

@@ -17,6 +17,9 @@ func Line(text string) string { return escape(text, "") }
 // JSON it gives JSON of the same value.
 func Block(text string) string { return escape(text, "\n\t") }
 
+// Summary is Line for a summary of a call, in which a line break is ordinary and shows as an arrow.
+func Summary(text string) string { return Line(strings.ReplaceAll(text, "\n", "↵")) }
+
 // Excerpt is Line for at most the first limit characters of text. It marks a cut.
 func Excerpt(text string, limit int) string {
 	if utf8.RuneCountInString(text) > limit {

@@ -20,6 +20,9 @@ func TestHiddenCharactersBecomeVisible(t *testing.T) {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
 	}
+	if got := escape.Summary("a\r\nb"); got != `a\u000d↵b` {
+		t.Errorf("a summary of two lines became %q", got)
+	}
 }
 
 func TestBlockKeepsLayoutAndTheValueOfJSON(t *testing.T) {

@@ -127,7 +127,10 @@ func answerable(k *approval.Case) error {
 				call.ByText(cause))
 		}
 	}
-	if k.Decision.Verdict == call.Allow {
+	if k.Decision.Verdict == call.Allow && c.State == call.Pending {
+		return errors.New("the policy in force already allows such calls; " +
+			"this one was held before, and still needs an answer")
+	} else if k.Decision.Verdict == call.Allow {
 		return errors.New("the policy in force already allows such calls")
 	}
 	return nil

@@ -36,7 +36,12 @@ type Replay struct {
 
 	CutShort   bool `json:"cut_short"` // Reads is then too low
 	NotReached int  `json:"not_reached"`
+
+	Stopped int `json:"-"` // of the loosened; see Change
 }
+
+// LetThrough counts the loosened calls that nothing beside the policy refused.
+func (replay *Replay) LetThrough() int { return replay.Loosened - replay.Stopped }
 
 // A Change is a call to which the two policies give different verdicts.
 type Change struct {
@@ -49,6 +54,7 @@ type Change struct {
 	Loosened    bool       `json:"loosened"`
 	Before      Ruling     `json:"before"`
 	After       Ruling     `json:"after"`
+	Stopped     bool       `json:"-"` // it was refused for a cause that holds for an allowed call too
 }
 
 // A Ruling is a verdict and what is behind it.
@@ -113,10 +119,14 @@ func judgeTwice(
 		}
 		c := k.Call
 		change := Change{c.ID, c.RequestedAt, c.Server, c.Tool, c.Agent, c.Shown,
-			strictness[is.Verdict] < strictness[was.Verdict], Ruling{was.Verdict, was.By}, Ruling{is.Verdict, is.By}}
+			strictness[is.Verdict] < strictness[was.Verdict], Ruling{was.Verdict, was.By}, Ruling{is.Verdict, is.By},
+			refusedEvenIfAllowed(c)}
 		list, count := &tightened, &replay.Tightened
 		if change.Loosened {
 			list, count = &loosened, &replay.Loosened
+		}
+		if change.Loosened && change.Stopped {
+			replay.Stopped++
 		}
 		*count++
 		if *count <= most {
@@ -254,6 +264,11 @@ func (h *history) follow(o *outcome, real *call.Call) {
 	default:
 		h.hold(o, real.ChangedAt)
 	}
+}
+
+// refusedEvenIfAllowed is refusedBesidePolicy without the refusals that only a call that asks can meet.
+func refusedEvenIfAllowed(c *call.Call) bool {
+	return refusedBesidePolicy(c) && c.Code != call.CodeRejected
 }
 
 // refusedBesidePolicy reports whether c was denied for a cause that no edit would have removed, such as a freeze.

@@ -155,7 +155,11 @@ func TestEachCallIsListedOnceAndOwnReadsAreNot(t *testing.T) {
 	w := newWorld(t)
 	held := w.Hold(`{}`, `{}`)
 	read := w.Read(1)
+	w.want(Query{Words: "waiting"}, 1, held)
+	w.want(Query{Scope: Records, Words: "waiting"}, 1, held)
 	w.Answer(held, Person("lena"), approval.Reject)
+	w.want(Query{Words: "waiting"}, 1)
+	w.want(Query{Words: "rejected by lena"}, 1, held)
 	unjudged := call.Call{ID: call.NewID(), Server: "work", Tool: "run", Class: call.Act}
 	w.Check(w.Store.Update(func(tx *store.Tx) error {
 		tx.Record(&audit.Record{Event: audit.Read, Call: call.Call{ID: "preview", PreviewOf: held, State: call.Succeeded}})
@@ -170,6 +174,13 @@ func TestEachCallIsListedOnceAndOwnReadsAreNot(t *testing.T) {
 	w.want(Query{Scope: Records, Words: held + " decision"}, 1, held)
 	if _, err := w.Store.Call(unjudged.ID); err != store.ErrUnknownCall {
 		t.Errorf("a call that has no state can be asked for: %v", err)
+	}
+
+	granted := &call.Call{ID: call.NewID(), Server: "work", Tool: "run", Class: call.Act, Grant: "g7xq"}
+	granted.By, granted.Approvers = []string{"big-runs"}, []string{"dana"}
+	w.Check(w.Store.Update(func(tx *store.Tx) error { return tx.Move(granted, call.Approved, "", "") }))
+	for _, words := range []string{"allowed by a grant from dana", "g7xq", "big-runs"} {
+		w.want(Query{Words: words}, 1, granted.ID)
 	}
 }
 

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"math"
@@ -46,7 +47,7 @@ type scan struct {
 // words are not looked for in such a call, and it counts as one line like any other.
 func List(service approval.Service, snapshot *authority.Snapshot, q Query) (p Page, err error) {
 	s := &scan{Query: q, service: service, snapshot: snapshot, search: approval.NewSearch(q.Words)}
-	s.mayMeet, s.words = q.Sieve(), audit.NewSieve(q.Words)
+	s.mayMeet, s.words = q.Sieve(), audit.NewSieve(strings.Join(s.search.Verbatim(), " "))
 	if q.Viewer != nil && q.Viewer.SeesAll() {
 		s.Viewer = nil
 	}
@@ -123,7 +124,7 @@ func (s *scan) take(line store.Line) (*Row, error) {
 		return nil, nil
 	}
 	// A shortcut for a line that somebody may not see would tell them, by its speed, what is in it.
-	if s.Viewer == nil && (!s.mayMeet(line.Text) || line.Request == 0 && !s.words.Passes(line.Text)) {
+	if s.Viewer == nil && (!s.mayMeet(line.Text) || saysAll(line) && !s.words.Passes(line.Text)) {
 		return nil, nil
 	}
 	row, err := s.parse(line)
@@ -137,6 +138,12 @@ func (s *scan) take(line store.Line) (*Row, error) {
 		return nil, nil
 	}
 	return s.takeCall(row, line.Request)
+}
+
+// saysAll reports whether a row has nothing but what is in its line: no payload, and no deeds from earlier records.
+func saysAll(line store.Line) bool {
+	has := func(text string) bool { return bytes.Contains(line.Text, []byte(text)) }
+	return line.Request == 0 && !(line.Stored && (has(`"verdict":"ask"`) || has(`"approvers":`)))
 }
 
 func (s *scan) parse(line store.Line) (*Row, error) {
@@ -168,7 +175,7 @@ func (s *scan) takeRecord(row *Row) *Row {
 	if s.Person != "" && !s.namesPerson(s.snapshot.File, slices.Concat(e.Approvers, []string{e.For, e.Viewer.Name})...) {
 		return nil
 	}
-	if len(s.search.NotIn(e.Event, e.Viewer.Name).NotOnRecord(row.Call)) > 0 {
+	if len(s.search.NotIn(e.Event, e.Viewer.Name, row.Credit()).NotOnRecord(row.Call)) > 0 {
 		return nil
 	}
 	return row
@@ -177,27 +184,23 @@ func (s *scan) takeRecord(row *Row) *Row {
 // takeCall completes a row from the call's other records and its request, which has so many bytes.
 func (s *scan) takeCall(row *Row, request int) (_ *Row, err error) {
 	byDeeds := s.Person != "" && !s.namesPerson(s.snapshot.File, row.For)
-	if byDeeds {
-		row.Deeds, err = s.service.Deeds(row.Call)
-		theirs := func(d approval.Deed) bool { return s.namesPerson(s.snapshot.File, d.Who...) }
-		if err != nil || !slices.ContainsFunc(row.Deeds, theirs) {
-			return nil, err
-		}
+	row.Deeds, err = s.service.Deeds(row.Call)
+	theirs := func(d approval.Deed) bool { return s.namesPerson(s.snapshot.File, d.Who...) }
+	if err != nil || byDeeds && !slices.ContainsFunc(row.Deeds, theirs) {
+		return nil, err
 	}
+	search := s.search.NotIn(row.Credit())
 	var found bool
 	if request == 0 {
-		found = len(s.search.NotOnRecord(row.Call)) == 0
+		found = len(search.NotOnRecord(row.Call)) == 0
 	} else {
 		s.opened += request
-		row.Summary, found = s.service.Find(s.snapshot, row.Call, s.search)
+		row.Summary, found = s.service.Find(s.snapshot, row.Call, search)
 	}
 	if !found {
 		return nil, nil
 	}
-	if !byDeeds {
-		row.Deeds, err = s.service.Deeds(row.Call)
-	}
-	return row, err
+	return row, nil
 }
 
 // byID finds a call by its whole id at once, however old it is.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -58,6 +59,11 @@ func TestReportCountsControlsAndTimesApprovals(t *testing.T) {
 	later := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{Since: call.Now().Add(time.Hour)}))
 	if later.Records != 0 || len(later.Approvals) != 0 || later.Totals != (Counts{}) {
 		t.Errorf("a period with no records: %+v", later)
+	}
+	w.Check(w.Authority.Freeze(authority.Freeze{Reason: "dana froze it in the inbox", Since: call.Now()}))
+	changes := testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{})).Changes.Latest
+	if frozen := changes[len(changes)-1]; frozen.Reason != "dana froze it in the inbox" || frozen.SignedBy != nil {
+		t.Errorf("a freeze: %+v", frozen)
 	}
 	w.SQL(`DELETE FROM records WHERE seq = 6`)
 	if _, err := Make(w.Store, w.Snapshot(), evidence.Period{}); err == nil {

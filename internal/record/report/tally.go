@@ -181,7 +181,8 @@ func (events *Events) add(e *audit.Entry) {
 	if e.Event == audit.PolicyApplied || e.Event == audit.PolicySigned {
 		subject = "revision " + phrase.Short(e.Revision)
 	}
+	note := cmp.Or(e.Reason, authority.FreezeReason(e))
 	events.Total++
-	events.Latest = append(events.Latest, Event{e.Seq, e.Time, e.Event, subject, e.Approvers, e.Reason})
+	events.Latest = append(events.Latest, Event{e.Seq, e.Time, e.Event, subject, e.Approvers, note})
 	events.Latest = events.Latest[max(0, len(events.Latest)-maxEvents):]
 }

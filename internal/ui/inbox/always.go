@@ -102,7 +102,7 @@ func (s *server) alwaysPage(v *visit) (string, any, error) {
 		return "", nil, fmt.Errorf("the retained calls could not be replayed: %w", err)
 	}
 	for _, change := range p.Replay.Changes {
-		if c, err := s.Store.Call(change.ID); err == nil && change.Loosened && v.Sees(c) {
+		if c, err := s.Store.Call(change.ID); err == nil && change.Loosened && !change.Stopped && v.Sees(c) {
 			row := loosened{approval.Summarize(c), c.ID == d.ID}
 			s.Describe(&s.descriptions, &row.Summary)
 			p.Loosened = append(p.Loosened, row)

@@ -84,7 +84,11 @@ func (s *server) downloadFor(v *visit) (download, error) {
 
 func (s *server) receipt(v *visit, request receipt.Request) (_ download, err error) {
 	request.ID, err = s.Store.FindID(v.FormValue("id"))
-	return download{"writehold-receipt-" + request.ID + ".json", func(file io.Writer) error {
+	name := "writehold-receipt-" + request.ID
+	if request.DiscloseTo != "" {
+		name += "-with-arguments"
+	}
+	return download{name + ".json", func(file io.Writer) error {
 		text, err := receipt.Issue(s.Store, request)
 		if err == nil {
 			_, err = file.Write(text)

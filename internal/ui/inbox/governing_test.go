@@ -5,9 +5,11 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/testenv"
 )
 
@@ -45,9 +47,17 @@ func TestOnlyAnAdminGovernsAndOnlyFromTheInboxsOwnPage(t *testing.T) {
 func TestAlwaysAllowCountsOnlyTheCallsThatOneMaySee(t *testing.T) {
 	w := newWorld(t)
 	w.hold(3, `{"to":"Acme"}`)
+	frozen := *testenv.Must(w.Store.Call(w.hold(1, `{"to":"Acme"}`)))
+	payload := testenv.Must(w.Store.Request(&frozen))
+	frozen.ID, frozen.State, frozen.Tracking = call.NewID(), "", call.Tracking{}
+	frozen.ArgumentsDigest = w.Store.Key.Digest(frozen.ID, []byte(`{"to":"Acme"}`))
+	w.check(w.Store.Update(func(tx *store.Tx) error {
+		w.check(tx.Move(&frozen, call.Denied, call.CodeFrozen, ""))
+		return tx.Keep(&frozen, tx.SealRequest(&frozen, payload, time.Hour))
+	}))
 	w.demand.Approvers = []string{"lena"}
 	id := w.hold(1, `{"to":"Acme"}`)
-	for name, says := range map[string]string{"lena": "1 of 1 retained call that", "omar": "4 of 4 retained calls that"} {
+	for name, says := range map[string]string{"lena": "1 of 1 retained call that", "omar": "5 of 6 retained calls"} {
 		if page := w.signIn(name).page("/calls/" + id + "/always"); !strings.Contains(page, says) {
 			t.Errorf("%s is not told %q:\n%s", name, says, page)
 		}

@@ -110,6 +110,7 @@ type policyEdit struct {
 	Lines   string
 	Diff    *sheet // of the whole policy; nil if they cannot sign it
 	Barred  string // why not
+	ByHand  string // what to do with the lines then
 	Command string // that does the same in a terminal, if there is one
 	Quorum  int    // of admins
 
@@ -123,7 +124,7 @@ func (s *server) showEdit(v *visit, edit setup.Edit, command ...string) *policyE
 		shown.change, shown.Diff = proposed, unified(proposed.Diff())
 		return shown
 	}
-	shown.Barred = err.Error()
+	shown.Barred, shown.ByHand = err.Error(), setup.ByHand(v.Snapshot.TrustConfig)
 	if !v.Snapshot.TrustConfig && !slices.ContainsFunc(command, needsQuoting) && command != nil {
 		shown.Command = "writehold " + strings.Join(command, " ")
 	}
