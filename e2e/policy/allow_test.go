@@ -120,7 +120,7 @@ func TestNoRuleIsProposedWhereNoneCouldAnswer(t *testing.T) {
 	// Apply would refuse these rules, and with them every later change of the file.
 	refused(small, "has no field args.amuont", "--when", "args.amount <= 5 || args.amuont <= 5")
 	refused(host.Call("post_entry", `{"amount":6,"ref":"x"}`).Held(), "has no field args.ref")
-	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin", "do not repeat it", "writehold apply")
+	w.As("lena", "policy", "allow", small).Exits(1).Says("lena is no admin")
 	w.CLI("policy", "allow", small, "--dry-run").OK().Says("allow: [ledger.post_entry]", "1 loosened")
 
 	host.Call("get_mail", `{}`).OK()
@@ -161,7 +161,7 @@ func TestUnderTrustConfigTheRuleIsGivenAsLines(t *testing.T) {
 	w, _ := Books{}.Open(t)
 	host, before := Bookkeeper(w), w.ReadFile(w.Config)
 	id := host.Call("post_entry", Amount(50)).Held()
-	printed := w.As("dana", "policy", "allow", id).Exits(1).Says("--trust-config").Stdout
+	printed := w.As("dana", "policy", "allow", id).Exits(1).Says("--trust-config", "do not repeat it").Stdout
 	Want(t, "the file", w.ReadFile(w.Config), before)
 
 	lines := printed[strings.Index(printed, "rules:\n"):strings.Index(printed, "Replayed")]

@@ -30,6 +30,9 @@ func TestOnlyAnAdminGovernsAndOnlyFromTheInboxsOwnPage(t *testing.T) {
 			t.Errorf("%s answers somebody who is no admin with %s", action, got)
 		}
 	}
+	if page := dana.page("/calls/" + id + "/always"); !strings.Contains(page, "writehold apply") {
+		t.Errorf("somebody who cannot sign a rule is not told how its lines come into force:\n%s", page)
+	}
 	if got := dana.want(200, "POST", "/api/always", form); !strings.Contains(got, "cannot sign the policy") {
 		t.Errorf("a rule is answered under a passkey with %s", got)
 	}
