@@ -45,6 +45,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		t.Log("A file that has changed is warned of, and the approver stays to see that nothing was sent.")
 		id := hold("write_file", Writing(notes, "Tuesday\n"))
 		b.lacks("has changed")
+		b.until(find("#always") + ` && ` + find("#like") + ` && ` + find("#approve") + `.offsetWidth >= 120`)
 		lost := host.Call("write_file", Writing(filepath.Join(w.Dir, "no", "folder.txt"), "x")).Held()
 		w.WriteFile(notes, "Monday\ncall the auditor\n")
 		b.eval(`dispatchEvent(new Event("blur")), dispatchEvent(new Event("focus"))`)
@@ -64,6 +65,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.showCall(lost)
 		send()
 		b.sees("#toast", "It was sent, and failed")
+		b.sees("#toast", "Call "+lost+" (files.write_file")
 		b.sees("#standing q", "folder")
 		b.inspect("call-failed")
 
@@ -95,6 +97,11 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.sees("#toast", "Nothing has been sent. This agent's writes to this server are frozen")
 		b.sees("#standing", "frozen")
 		b.inspect("call-frozen")
+		refused := host.Call("write_file", Writing(plan, "refused\n")).Refused("frozen").Call.ID
+		b.click(`.top nav a[href="/history"]`)
+		b.click(`.events a[href$="` + refused + `"]`)
+		b.sees(".asker", "denied by a freeze")
+		b.until(find(`.back[href="/history"]`))
 		b.click(`.top nav a[href="/"]`)
 		b.sees("#frozen", "Every agent's writes are frozen")
 		b.inspect("queue-frozen")
@@ -105,6 +112,15 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		b.inspect("home-frozen")
 		w.As("dana", "unfreeze").OK()
 		b.sees("#page", "You are up to date")
+
+		t.Log("Lifting a freeze sends nothing that waits for its agent, and says so.")
+		w.As("dana", "approve", host.Call("write_file", Writing(plan, "left\n")).Held()).OK()
+		w.CLI("freeze").OK()
+		b.click(`.top nav a[href="/tools"]`)
+		b.click(`form[action="/api/unfreeze"] button`)
+		b.sees("#toast", "Unfrozen. 1 approved call is still unsent")
+		b.click(`.top nav a[href="/"]`)
+		b.until(find("#page") + `.textContent.includes("1 approved call not yet sent")`)
 
 		t.Log("Nor is anything sent without a gateway.")
 		id = host.Call("write_file", Writing(plan, "alone\n")).Held()

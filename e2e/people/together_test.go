@@ -114,7 +114,7 @@ func TestCallsApprovedDuringAFreezeKeepTheirOrder(t *testing.T) {
 	w.CLI("freeze").OK()
 	approveAll(w, ids, "--send").Says("5 are approved but cannot be sent now.")
 	host.Wait(ids[4]).Refused("frozen")
-	w.As("dana", "unfreeze").OK()
+	harness.Lacks(t, w.As("dana", "unfreeze").OK().Stdout, "still unsent")
 	ledger.AwaitCalls("post_entry", 5)
 	wantAmounts(t, ledger, "1 2 3 4 5")
 }
@@ -162,6 +162,8 @@ func TestABatchIsSignedWhollyOrNotAtAll(t *testing.T) {
 	w.As("dana", "approve", first, second, "--grant").Exits(2).Says("one call")
 	w.Terminal("approve", first, second, "--key", w.Key("dana")).Answer("these 2 calls.*"+confirm, "n").
 		Finish().Exits(1).Says(`"amount": 1`, `"amount": 2`, "nothing was signed")
+	w.Terminal("approve", first, first, "--key", w.Key("dana")).Answer("Approve this call.*"+confirm, "n").
+		Finish().Exits(1)
 
 	term := w.Terminal("approve", first, second, "--key", w.Key("dana"))
 	awaitQuestion(t, term, "these 2 calls")

@@ -33,7 +33,7 @@ type Obstacle struct {
 }
 
 var obstacleTexts = map[ObstacleKind]string{
-	Frozen: "This agent's writes to this server are frozen, so it cannot be sent until an admin lifts the freeze.",
+	Frozen: "This agent's writes to this server are frozen, so it cannot be sent now.",
 	Outdated: "What it would change has changed since it was held, so it will not be sent as it is. " +
 		"The agent has to ask again.",
 	NoGateway:  "No running gateway has this server, so nothing can send it until one starts.",
@@ -55,12 +55,25 @@ func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
 			found = append(found, Obstacle{kind, obstacleTexts[kind]})
 		}
 	}
-	add(Frozen, check.Frozen(new(k.Checked())))
+	if check.Frozen(new(k.Checked())) {
+		found = append(found, Obstacle{Frozen, obstacleTexts[Frozen] + " " + k.afterFreeze()})
+	}
 	add(Outdated, looks.outdated || s.filesChanged(k))
 	add(NoGateway, !k.needsAgent() && looks.unreachable)
 	lacksGrant, err := s.lacksGrant(k)
 	add(GrantEnded, lacksGrant)
 	return found, err
+}
+
+// afterFreeze says what it takes to send a frozen call. An agent that meets a freeze is told to stop.
+func (k *Case) afterFreeze() string {
+	switch {
+	case k.needsAgent():
+		return "After an admin lifts the freeze, its agent has to come back for it."
+	case k.Call.State == call.Approved && k.Call.SendNow:
+		return "It goes without the agent if an admin lifts the freeze before it expires."
+	}
+	return "After an admin lifts the freeze, it goes only if its agent comes back or an approver has asked to send it."
 }
 
 // lacksGrant reports whether the call rests on a grant that has since been revoked or used up, or has expired.

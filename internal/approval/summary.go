@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -25,6 +26,13 @@ type Description struct {
 // Summarize returns the summary of c, without its Description.
 func Summarize(c *call.Call) Summary {
 	return Summary{ID: c.ID, Call: c, AgentWaiting: c.State.Waiting() && c.WaitingUntil.After(call.Now())}
+}
+
+// Label names the call in a message that is read away from it. It has the Gist, which is payload.
+func (s Summary) Label() string {
+	const maxGist = 100
+	what := strings.TrimSuffix(s.Server+"."+s.Tool+", "+phrase.Clip(s.Gist, maxGist), ", ")
+	return "Call " + s.ID + " (" + what + ")"
 }
 
 // Description returns what the call does, by today's policy.

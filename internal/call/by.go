@@ -51,3 +51,28 @@ func IsBuiltInCause(name string) bool { return builtInCauses[name] != "" }
 
 // ByText puts one of the causes of a verdict into words, to follow "held by".
 func ByText(by string) string { return cmp.Or(builtInCauses[by], "rule "+by) }
+
+// refusers word the refusals that no rule gave, to follow "denied by".
+var refusers = map[Code]string{
+	CodeFrozen:            "a freeze",
+	CodeInvalidArguments:  "the check of its arguments",
+	CodeDefinitionChanged: "a change in the tool's definition",
+	CodeServerUntrusted:   "its server not being trusted",
+	CodeLimitExceeded:     builtInCauses[ByLimit],
+	CodeAutonomyExceeded:  builtInCauses[ByAutonomy],
+	CodeGuardrail:         builtInCauses[ByGuardrail],
+}
+
+// RefusedBy says what denied a call, and is "" if By says it or the call was not denied. After a refusal that is
+// not the policy's verdict, By still has the causes of the verdict that the policy gave, so only the code can tell.
+func (c *Call) RefusedBy() string {
+	switch {
+	case c.Verdict != Deny, c.Code == "":
+		return ""
+	case c.Code == CodePolicyDenied && !slices.Contains(c.By, ByDefault): // the default never denies
+		return ""
+	case c.Code == CodeDuplicate && slices.Contains(c.By, ByOncePer):
+		return ""
+	}
+	return cmp.Or(refusers[c.Code], "the gate")
+}

@@ -41,6 +41,9 @@ func (s *callSource) decideMany(ctx context.Context, ids []string, verb string, 
 		}
 	}
 	question := fmt.Sprintf("%s these %s?", verb, phrase.Count(len(all), "call"))
+	if len(all) == 1 { // it was named more than once
+		question = verb + " this call?"
+	}
 	if err := s.signAll(ctx, all, question, answer); err != nil {
 		return err
 	}

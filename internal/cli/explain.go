@@ -155,7 +155,8 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 		t.field("Guardrail", note)
 	}
 	t.field("Autonomy", string(e.Autonomy))
-	t.field("Verdict", fmt.Sprintf("%s by %s", e.Verdict, causesText(&call.Call{By: e.By})))
+	causes := causesText(&call.Call{Verdict: e.Verdict, Code: e.Code, By: e.By})
+	t.field("Verdict", fmt.Sprintf("%s by %s", e.Verdict, causes))
 	t.field("Code", string(e.Code))
 	t.field("Reason", e.Reason)
 	for _, need := range e.Needs {

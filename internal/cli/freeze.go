@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -78,8 +80,21 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		for _, f := range left {
 			a.say("Still frozen: %s", freezeText(f))
 		}
+		unsent := a.approvals().AfterUnfreezing(snapshot, sendCommands)
+		if unsent != "" {
+			a.say("%s", unsent)
+		}
 		return nil
 	})
+}
+
+// sendCommands gives the commands that send approved calls without their agent.
+func sendCommands(ids []string) string {
+	text := "run:"
+	for some := range slices.Chunk(ids, approval.MaxTogether) {
+		text += "\n  writehold approve --send " + strings.Join(some, " ")
+	}
+	return text
 }
 
 func freezeScope(f authority.Freeze) string {

@@ -265,6 +265,9 @@ func hostText(h call.Host) string {
 }
 
 func causesText(c *call.Call) string {
+	if c.RefusedBy() != "" {
+		return c.RefusedBy()
+	}
 	var causes []string
 	for _, cause := range c.By {
 		causes = append(causes, call.ByText(cause))

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // An action is what a form asks for. It returns what to tell the person, even if it also fails.
@@ -159,6 +160,9 @@ func (d *Detail) takes(v *visit, verdict approval.Verdict) error {
 // outcomePatience is how long an answer waits for the outcomes of its calls. The page shows any that come later.
 const outcomePatience = 5 * time.Second
 
+// maxNamed is how many of the calls that were answered together are named.
+const maxNamed = 4
+
 // tell says what has become of calls that have just been given an answer. It fails if an approved one went wrong.
 func (s *server) tell(v *visit, answer approval.Answer, cases ...*approval.Case) (done string, err error) {
 	var ids []string
@@ -169,9 +173,12 @@ func (s *server) tell(v *visit, answer approval.Answer, cases ...*approval.Case)
 	if err != nil {
 		return "", err
 	}
-	signed, became := "Signed for "+count(len(views), "call")+".", approval.Outcomes(views)
+	// The page may have gone on to another call by the time this is read, so it names its own.
+	signed := "Signed for " + count(len(views), "call") + ": " + phrase.List(ids, maxNamed, "more") + "."
+	became := approval.Outcomes(views)
 	if len(views) == 1 {
-		signed = sentence(answer.Plain().Deed(v.Name, cases[0].Call, views[0].State).String())
+		deed := answer.Plain().Deed(v.Name, cases[0].Call, views[0].State)
+		signed = escape.Line(cases[0].Row().Label()) + ": " + sentence(deed.String())
 		became = escape.Line(views[0].Standing.String())
 	}
 	var unfinished error

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/call"
 )
 
 // A load is what waits for one person, and what keeps an empty queue from meaning that all is well.
@@ -24,11 +25,20 @@ func (s *server) loadOf(v *visit) (load, error) {
 
 type homePage struct {
 	load
-	Others int // open calls that they see and cannot decide now
+	Unsent int // approved calls that they see
+	Others int // the other open calls that they see, which wait for somebody else
 }
 
 func (s *server) homePage(v *visit) (string, any, error) {
 	l, loadErr := s.loadOf(v)
 	q, err := v.Queue(&s.index, 0, 0)
-	return "home", homePage{l, max(0, q.Total+len(l.Grants)-l.Count)}, errors.Join(loadErr, err)
+	open, openErr := v.OpenSummaries(&s.index)
+	p := homePage{load: l}
+	for _, g := range open {
+		if g.State == call.Approved {
+			p.Unsent++
+		}
+	}
+	p.Others = max(0, q.Total+len(l.Grants)-l.Count-p.Unsent)
+	return "home", p, errors.Join(loadErr, err, openErr)
 }

@@ -271,5 +271,9 @@ func (s *server) unfreeze(v *visit) (string, error) {
 	if len(freezes) > 1 {
 		done = "That freeze is lifted. The others still hold."
 	}
-	return doneUnless(s.Authority.Unfreeze(v.signer, freezes[i:i+1]), done)
+	if err := s.Authority.Unfreeze(v.signer, freezes[i:i+1]); err != nil {
+		return "", err
+	}
+	how := func([]string) string { return "open each in Inbox and choose “Send it now”." }
+	return strings.TrimSpace(done + " " + s.AfterUnfreezing(v.Snapshot, how)), nil
 }

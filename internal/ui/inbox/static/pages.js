@@ -74,11 +74,24 @@ export function disarm(again = true) {
   if (again) armingTimer = setTimeout(() => markArmed(true), armingDelay);
 }
 
+/** History as it was filtered, if it is the list that was last on show. */
+let fromHistory = "";
+
+/** The way back from a call leads to the list that it was opened from. */
+function markWayBack() {
+  const link = page.element.querySelector("a.back:not(.always)");
+  if (!link || !fromHistory || !location.pathname.startsWith("/calls/")) return;
+  link.setAttribute("href", fromHistory);
+  link.textContent = "‹ History";
+}
+
 function markPlace() {
   const tabs = /** @type {HTMLAnchorElement[]} */ (all(".top nav a"));
   const tab = tabs.find((a) => a.pathname === location.pathname);
   byId("app").dataset.view = tab === tabs[0] ? "inbox" : tab ? "list" : "item";
   for (const a of tabs) a.ariaCurrent = a === (tab ?? tabs[0]) ? "page" : null;
+  if (tab) fromHistory = tab.pathname === "/history" ? here() : "";
+  markWayBack();
   const current = currentItem();
   for (const a of items()) a.ariaCurrent = a === current ? "true" : null;
   showTicks();
@@ -177,6 +190,7 @@ export async function refresh(back = false) {
   // A call's own page can be drawn without opening the call. These cannot.
   const unwatched = presence === "away" && /^\/together|^\/calls\/[^/]+\//.test(location.pathname);
   if (!navigating && !still && !unwatched && (await page.load(here(), { keep, byItself: true, presence }))) {
+    markWayBack();
     if (offer() === before) markArmed();
     else disarm();
   }

@@ -9,7 +9,8 @@ let timer = 0;
  */
 export function toast(text, failed = false) {
   notice(text, failed ? "failed" : "");
-  timer = setTimeout(() => notice(""), failed ? 10000 : 4000);
+  const timeToRead = 50 * text.length;
+  timer = setTimeout(() => notice(""), Math.max(timeToRead, failed ? 10000 : 4000));
 }
 
 /**

@@ -1,0 +1,68 @@
+package approval
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
+)
+
+// AfterUnfreezing says which approved calls were frozen before, are no longer, and still have nothing to send them.
+// It is "" if there are none. How gives the way to send calls without their agent, to follow "an approver can".
+func (s Service) AfterUnfreezing(before *authority.Snapshot, how func(ids []string) string) string {
+	left, sendable, err := s.leftByFreeze(before)
+	if err != nil { // the freeze is lifted, so this must not read as a failure of that
+		return phrase.Sentence("whether approved calls are still unsent cannot be told: " + err.Error())
+	}
+	text := "1 approved call is still unsent, and expires unless it is sent. Tell its agent to go on."
+	switch {
+	case left == 0:
+		return ""
+	case left > 1:
+		const several = "%d approved calls are still unsent, and expire unless they are sent. Tell their agents to go on."
+		text = fmt.Sprintf(several, left)
+	}
+	if len(sendable) == 0 {
+		return text
+	}
+	if len(sendable) < left {
+		return fmt.Sprintf("%s For %d of them, an approver can instead %s", text, len(sendable), how(sendable))
+	}
+	return strings.TrimSuffix(text, ".") + ", or an approver can " + how(sendable)
+}
+
+// leftByFreeze counts those calls, and lists the ones that can go without their agent.
+func (s Service) leftByFreeze(before *authority.Snapshot) (left int, sendable []string, err error) {
+	now, err := s.Authority.Refresh()
+	if err != nil {
+		return 0, nil, err
+	}
+	open, err := s.Store.OpenSummaries()
+	if err != nil {
+		return 0, nil, err
+	}
+	for _, g := range open {
+		if g.State != call.Approved {
+			continue
+		}
+		c, err := s.Store.Call(g.ID)
+		if err != nil {
+			return 0, nil, err
+		}
+		freed := c.Class.Acts() && before.Frozen(c.Agent, c.Server) && !now.Frozen(c.Agent, c.Server)
+		if !freed || c.State != call.Approved || c.SendNow || Summarize(c).AgentWaiting || c.Overdue(call.Now()) {
+			continue
+		}
+		k, err := Load(s.Store.Reader, now, c)
+		if err != nil {
+			return 0, nil, err
+		}
+		left++
+		if !k.needsAgent() {
+			sendable = append(sendable, c.ID)
+		}
+	}
+	return left, sendable, nil
+}
