@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -19,6 +20,9 @@ import (
 // Apply signs file as the revision after the one that the signer was shown. If
 // more admins must sign, it keeps the signature and returns a *Shortfall.
 func (a *Authority) Apply(shown *Snapshot, file *config.File, signer signature.Signer) error {
+	if err := (&config.Source{File: file, Path: "the policy"}).CheckObserve(call.Now()); err != nil {
+		return err
+	}
 	canonical := file.Canonical()
 	st := shown.positioned(statement{Event: audit.PolicyApplied, Revision: config.Revision(canonical)})
 	e, err := signed(st, signer)

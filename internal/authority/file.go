@@ -2,6 +2,7 @@ package authority
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -74,8 +75,24 @@ func (f *trustedFile) load() error {
 	if err != nil {
 		return err
 	}
+	if err := f.checkObserve(source); err != nil {
+		return err
+	}
 	if revision := config.Revision(source.Canonical()); revision != f.revision {
 		f.policy, f.revision, f.adopted = compiled, revision, false
+	}
+	return nil
+}
+
+// checkObserve counts the days from when the file was saved, which stands for signing it. Otherwise a date
+// that was refused as too far would take effect at some later start. Reproducible builds date files 1980 or before.
+func (f *trustedFile) checkObserve(source *config.Source) error {
+	info := f.stat()
+	if info == nil || info.ModTime().Year() <= 1980 {
+		return nil
+	}
+	if err := source.CheckObserve(info.ModTime()); err != nil {
+		return fmt.Errorf("%w\nThe days count from when the file was saved. To count from now, save it again", err)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ const (
 	ByBeingProbe    = "probe"
 	ByMethods       = "methods"
 	ByGrant         = "grant"
+	ByObserve       = "observed"
 	ByPreviewFailed = "preview_failed"
 	ByTwin          = "recent_twin"
 	ByLimit         = "limit"
@@ -32,6 +33,7 @@ var builtInCauses = map[string]string{
 	ByBeingProbe:    "being a probe",
 	ByMethods:       "the server's methods",
 	ByGrant:         "a grant",
+	ByObserve:       "being observed",
 	ByPreviewFailed: "a failed preview",
 	ByTwin:          "an earlier call with the same arguments",
 	ByLimit:         "a limit",
@@ -51,6 +53,12 @@ func IsBuiltInCause(name string) bool { return builtInCauses[name] != "" }
 
 // ByText puts one of the causes of a verdict into words, to follow "held by".
 func ByText(by string) string { return cmp.Or(builtInCauses[by], "rule "+by) }
+
+// Observed reports whether the call would have asked by default, and was allowed because observe was on.
+func (c *Call) Observed() bool {
+	namesake := func(r RuleResult) bool { return r.Name == ByObserve } // which earlier releases let a policy have
+	return c.Verdict == Allow && slices.Contains(c.By, ByObserve) && !slices.ContainsFunc(c.Rules, namesake)
+}
 
 // refusers word the refusals that no rule gave, to follow "denied by".
 var refusers = map[Code]string{

@@ -27,7 +27,7 @@ type Call struct {
 	ToolDigest  string  `json:"tool_digest,omitzero"` // the pin that it was judged under
 	Class       Class   `json:"class,omitzero"`
 	Effects     Effects `json:"effects,omitempty"`
-	Risky       bool    `json:"risky,omitzero"` // it was held or denied, and has risks; which they are is payload
+	Risky       bool    `json:"risky,omitzero"` // it was held, denied or observed, and has risks, which are payload
 	Mode        string  `json:"mode,omitzero"`
 	ModeCause   Cause   `json:"mode_cause,omitzero"` // why it is advisory
 	Sandbox     Sandbox `json:"sandbox,omitzero"`    // of its requester
@@ -49,6 +49,8 @@ type Call struct {
 	Approvers []string     `json:"approvers,omitempty"`
 	Grant     string       `json:"grant,omitzero"`  // that allowed it; Approvers are then its signers
 	Staged    string       `json:"staged,omitzero"` // the staged change that it submits
+
+	ObservedUntil time.Time `json:"observed_until,omitzero"` // when the observe that allowed it was to end
 
 	OverLimits []string `json:"over_limits,omitempty"` // the limits that it did not fit
 	Repeats    string   `json:"repeats,omitzero"`      // the earlier call that has its once_per key

@@ -25,6 +25,7 @@ type File struct {
 
 	Guardrails Guardrails `json:"guardrails,omitzero"`
 	Exec       Exec       `json:"exec,omitzero"`
+	Observe    Observe    `json:"observe,omitzero"` // see ObservedUntil
 
 	Store    string   `json:"-"` // where the policy is kept, and so no part of it
 	Issuers  []Issuer `json:"issuers,omitempty"`
@@ -97,6 +98,7 @@ type Server struct {
 	Bridge   bool            `json:"bridge,omitzero"`   // offer hosts the modern revision even if the server lacks it
 	Methods  []string        `json:"methods,omitempty"` // globs of methods outside MCP that may pass
 	OAuth    *OAuth          `json:"oauth,omitzero"`
+	Observe  Observe         `json:"observe,omitzero"` // in place of the file's
 
 	AllowHTTP        bool `json:"allow_http,omitzero"`        // its credentials may cross the network unencrypted
 	AllowUnsandboxed bool `json:"allow_unsandboxed,omitzero"` // its program may read the key that vouches for Slack users and sign-ins

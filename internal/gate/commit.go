@@ -34,7 +34,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	if a.verdict.Refusal == nil {
 		a.known.FindNeeds(g.Store.Reader)
 	}
-	if a.verdict.Verdict != call.Allow {
+	if a.verdict.Verdict != call.Allow || a.Call.Observed() {
 		a.Tool.Read(a.known.Facts) // so that the store's one writer does not wait for the disk to learn the risks
 	}
 	request := a.sealRequest()
@@ -123,9 +123,13 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	if use != nil {
 		c.Grant, c.Approvers = use.ID, use.Approvers
 	}
+	c.ObservedUntil = time.Time{}
+	if c.Observed() && e.refusal == nil {
+		c.ObservedUntil = a.known.Snapshot.File.ObservedUntil(c.Server)
+	}
 	c.Reservation = a.known.Needs.Reservation(verdict.OverLimits)
 
-	if e.refusal != nil || verdict.Unanswered {
+	if e.refusal != nil || verdict.Unanswered || c.Observed() {
 		c.Risky = len(a.Tool.Read(a.known.Facts).Risks) > 0
 	}
 

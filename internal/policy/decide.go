@@ -87,7 +87,7 @@ var (
 )
 
 // Decide gives the rules' verdict: any deny, else any ask, else any allow, else
-// the default. A rule that errors counts the strict way. Package check may tighten it.
+// the default, which observe may lift. A rule that errors counts the strict way. Package check may tighten it.
 func (t *Tool) Decide(facts Facts) Decision {
 	var deny, ask, allow tally
 	var d Decision
@@ -147,6 +147,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 	default:
 		d.By = byDefault
 		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts))
+		t.observe(&d, facts)
 	}
 	if d.Verdict == call.Allow && facts.PreviewFailed && !facts.PreviewOptional {
 		d.Verdict, d.By, d.Reason = call.Ask, byPreviewFailed, "The preview of this call could not be fetched."

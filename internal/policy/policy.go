@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -62,6 +63,8 @@ type Tool struct {
 	site   config.Site
 	limits []limit // those that name it
 	entryExpressions
+
+	observedUntil time.Time
 }
 
 type toolRule struct {
@@ -129,7 +132,7 @@ func (p *Policy) lookup(key toolKey) *Tool {
 func (p *Policy) resolve(key toolKey) *Tool {
 	t := &Tool{toolKey: key, file: p.File, terms: p.terms(key.server, config.Approval{})}
 	server, _ := p.File.Server(key.server)
-	t.site = server.Site
+	t.site, t.observedUntil = server.Site, p.File.ObservedUntil(key.server)
 	switch {
 	case !key.method:
 		t.Tool, _ = p.File.Servers[key.server].Tool(key.name)

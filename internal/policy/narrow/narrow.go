@@ -93,7 +93,7 @@ func ruleWith(s *store.Store, k *approval.Case, when string) (*Proposal, error) 
 	file.Rules = append(slices.Clone(file.Rules), rule)
 	file.Rules[len(file.Rules)-1].When = strings.ReplaceAll(when, "\n", " ")
 	slices.SortFunc(file.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
-	compiled, err := policy.Compile(&file)
+	compiled, err := policy.Compile(file.WithoutObserve()) // or the call would pass whatever the rule says
 	if err != nil {
 		return nil, err
 	}
@@ -119,7 +119,7 @@ func answerable(k *approval.Case) error {
 	}
 	for _, cause := range slices.Concat(k.Decision.By, c.By) {
 		switch {
-		case cause == call.ByDefault, cause == call.ByUntrusted:
+		case cause == call.ByDefault, cause == call.ByObserve, cause == call.ByUntrusted:
 		case call.IsBuiltInCause(cause):
 			return fmt.Errorf("this call was held by %s, which no allow rule answers", call.ByText(cause))
 		case k.Decision.Verdict == call.Ask && slices.Contains(k.Decision.By, cause):
@@ -127,13 +127,14 @@ func answerable(k *approval.Case) error {
 				call.ByText(cause))
 		}
 	}
-	if k.Decision.Verdict == call.Allow && c.State == call.Pending {
+	switch {
+	case k.Decision.Verdict != call.Allow, slices.Contains(k.Decision.By, call.ByObserve):
+		return nil
+	case c.State == call.Pending:
 		return errors.New("the policy in force already allows such calls; " +
 			"this one was held before, and still needs an answer")
-	} else if k.Decision.Verdict == call.Allow {
-		return errors.New("the policy in force already allows such calls")
 	}
-	return nil
+	return errors.New("the policy in force already allows such calls")
 }
 
 // passes puts the call to the gate's own checks, under the policy that has the rule.
