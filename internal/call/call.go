@@ -35,6 +35,8 @@ type Call struct {
 	Intent      bool    `json:"intent,omitzero"`     // its requester makes it, and writehold sends nothing
 	PreviewOf   string  `json:"preview_of,omitzero"` // the call whose preview this read fetched
 	ProbeOf     string  `json:"probe_of,omitzero"`   // the call whose write this read looked for
+	Undoes      string  `json:"undoes,omitzero"`     // the call that it takes back
+	Undoable    bool    `json:"undoable,omitzero"`   // when it was judged; why not is payload
 
 	ArgumentsDigest string     `json:"arguments_digest,omitzero"`
 	PreviewDigest   string     `json:"preview_digest,omitzero"` // empty if the tool has no preview

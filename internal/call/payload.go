@@ -18,6 +18,8 @@ type Payload struct {
 	Paths   Paths
 	Guards  Guards
 	Launch  string // how the instance was started, for the approver
+
+	WhyNoUndo string // if its tool has a way back, which does not serve for this call
 }
 
 // Arguments returns the bytes that the call's digest covers.
@@ -34,6 +36,9 @@ func (p Payload) Encode() []byte {
 	}
 	if p.Failure != "" {
 		object = append(object, wire.Member{Name: "failure", Value: wire.String(p.Failure)})
+	}
+	if p.WhyNoUndo != "" {
+		object = append(object, wire.Member{Name: "why_no_undo", Value: wire.String(p.WhyNoUndo)})
 	}
 	if p.Missing {
 		object = append(object, wire.Member{Name: "missing", Value: wire.Bool(true)})
@@ -53,7 +58,7 @@ func (p Payload) Encode() []byte {
 func DecodePayload(stored []byte) (Payload, error) {
 	object, err := wire.ParseObject(stored)
 	p := Payload{Params: object.Object("params"), Preview: object.Get("preview"), Missing: object.True("missing"), Launch: object.Text("launch")}
-	p.Builtin, p.Failure = object.Get("builtin"), object.Text("failure")
+	p.Builtin, p.Failure, p.WhyNoUndo = object.Get("builtin"), object.Text("failure"), object.Text("why_no_undo")
 	if places := object.Get("places"); places != nil {
 		err = json.Unmarshal(places, &p.Paths, jsontext.AllowInvalidUTF8(true))
 	}

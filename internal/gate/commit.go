@@ -30,6 +30,10 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	g := a.gate
 	if turn != nil {
 		a.takeBaseline(ctx)
+		if err := a.keepBefore(ctx); err != nil {
+			turn.end()
+			return a.withoutUndo(err)
+		}
 	}
 	if a.verdict.Refusal == nil {
 		a.known.FindNeeds(g.Store.Reader)
@@ -75,7 +79,7 @@ func (a *attempt) sealRequest() store.Detail {
 		a.Call.Twin = a.twinDigest()
 	}
 	payload := call.Payload{
-		Params: a.Params, Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch,
+		Params: a.Params, Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch, WhyNoUndo: a.found.whyNoUndo,
 	}
 	a.found.preview.KeepIn(&payload)
 	return a.gate.Store.SealRequest(&a.Call, payload.Encode(), time.Duration(a.Tool.Retain))
@@ -211,6 +215,9 @@ func (a *attempt) take(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err 
 	e.claim, err = a.gate.claim(tx, turn, c)
 	if err != nil || e.claim == nil {
 		e.again = true
+		return err
+	}
+	if err := tx.KeepUndo(c, a.found.keptForUndo); err != nil {
 		return err
 	}
 	if use != nil {

@@ -56,6 +56,9 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 		a.finish(cl, answer)
 	}
 	close(recorded)
+	if c.Undoable && answer.State != call.Sending {
+		a.keepReversal(ctx, a.undoer(), answer)
+	}
 	cl.turn.end()
 	if answer.Release != nil {
 		answer.Release() // last, so that no other write waits for a credential to be revoked
@@ -81,14 +84,18 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 		}
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
+	turn := cl.turn
+	if c.Undoable {
+		turn = nil // no other write may come before its undo has seen what it left
+	}
 	err := s.Update(func(tx *store.Tx) error {
 		if err := tx.Finish(c, outcome, reply); err != nil {
 			return err
 		}
-		return cl.turn.release(tx)
+		return turn.release(tx)
 	})
 	if err == nil {
-		cl.turn.released()
+		turn.released()
 	} else {
 		// The requester is told the truth now, and the record catches up when it can.
 		// Until then twins wait; if this process dies first, the call is uncertain.

@@ -52,6 +52,8 @@ type Gate struct {
 	runs      runs
 	drain     drain
 
+	undoSenders map[string]UndoReach
+
 	// Every request holds busy for reading, so that Close can wait for their records.
 	busy    sync.RWMutex
 	stop    context.CancelFunc
@@ -67,6 +69,7 @@ func New(options Options) (*Gate, error) {
 	g := &Gate{Options: options, self: self, approvals: approval.Service{Store: options.Store, Authority: options.Authority}}
 	g.drain.begun = make(chan struct{})
 	g.runs.current = map[call.Requester]servedRun{}
+	g.undoSenders = map[string]UndoReach{}
 	g.Store.Watch()
 	return g, nil
 }

@@ -107,7 +107,9 @@ type Request struct {
 	wantsPreview       bool       // an earlier attempt found a use for a preview that it had put off
 	submits            *call.Call // the staged change
 	previewOf, probeOf *call.Call
-	roots              []string     // so that the host is asked for them only once
+	roots              []string // so that the host is asked for them only once
+	undo               *Undo
+	whyNoUndo          string       // as an earlier attempt found at its claim
 	labels             []call.Label // that its arguments bring, which a stored twin does not say
 }
 
@@ -118,6 +120,7 @@ type Subject struct {
 	Params wire.Object    // exactly what is stored and sent
 	Args   map[string]any // decoded, as the server will read them
 	Held   bool           // it comes from the store, where it has waited
+	Undo   *Undo          // nil unless it is one
 
 	// LeastClass is the lesser of its class today and when it was held. It says which credential is due.
 	LeastClass call.Class

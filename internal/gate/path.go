@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // maxText bounds each text on a record that a host or model chose.
@@ -47,6 +48,10 @@ type findings struct {
 
 	unanswered    *call.Refusal // why a read for its built-in preview got no answer, if that may pass
 	previewPutOff bool          // it has a built-in preview, for which there has been no use so far
+
+	whyNoUndo   string       // if its Undoer has said
+	before      []byte       // what its Undoer has kept
+	keptForUndo store.Detail // that, sealed
 }
 
 // Call takes a new call through the gate. Every way out leaves a record.

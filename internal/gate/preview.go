@@ -50,6 +50,7 @@ func (a *attempt) previewNew(ctx context.Context) *call.Refusal {
 	c, staged := &a.Call, a.known.Earlier
 	a.found.preview, a.found.previewPutOff, c.PreviewDigest = preview.Preview{}, false, ""
 	a.gatherFacts(ctx)
+	a.judgeUndoable()
 	from := a.previewSource()
 	if from == nil {
 		a.known.PreviewChanged = staged != nil && staged.PreviewDigest != ""
@@ -65,6 +66,7 @@ func (a *attempt) previewNew(ctx context.Context) *call.Refusal {
 	}
 	c.PreviewDigest = a.found.preview.Digest(a.gate.Store.Key, c.ID)
 	a.gatherFacts(ctx)
+	a.judgeUndoable()
 	return nil
 }
 

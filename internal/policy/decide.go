@@ -21,6 +21,7 @@ type Facts struct {
 	Run            string
 	Intent         bool      // the requester makes the call itself
 	Confined       bool      // the requester is in the sandbox of exec
+	Undoable       bool      // by the word of its kind of call; a tool's own undo is worked out from the other facts
 	Now            time.Time // a rule that needs it fails if it is zero
 
 	PreviewOptional bool // its failure alone does not hold the call

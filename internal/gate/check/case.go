@@ -75,7 +75,7 @@ type History interface {
 func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Preview, paths *call.Paths, now time.Time) policy.Facts {
 	facts := policy.Facts{
 		Args: args, Requester: c.Requester, Groups: c.Groups, Run: c.RunID, Now: now,
-		Confined: c.Confined(), Intent: c.Intent,
+		Confined: c.Confined(), Intent: c.Intent, Undoable: c.Undoable,
 		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
 		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
 		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },

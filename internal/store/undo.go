@@ -1,0 +1,60 @@
+package store
+
+import (
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
+func undoLabel(c *call.Call) string { return "undo of call " + c.ID }
+
+// undoSeq is the place among the details of what undoes c. It comes with no record of its own, so it takes one
+// that no record has, and is then erased, backed up and restored with the rest.
+func undoSeq(c *call.Call) int64 { return -c.Seq }
+
+// SealUndo encrypts what is kept to undo a call.
+func (r Reader) SealUndo(c *call.Call, kept []byte, retain time.Duration) Detail {
+	return Detail{r.Key.Seal(undoLabel(c), kept), retain}
+}
+
+// KeepUndo stores what SealUndo returned, with the call's claim. A zero Detail stores nothing.
+func (tx *Tx) KeepUndo(c *call.Call, d Detail) error {
+	if d.sealed == nil {
+		return nil
+	}
+	const insert = `INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`
+	return tx.exec(insert, undoSeq(c), micros(tx.Now.Add(d.retain)), d.sealed)
+}
+
+// ReplaceUndo puts d in the place of what KeepUndo stored, unless that has been erased.
+func (tx *Tx) ReplaceUndo(c *call.Call, d Detail) error {
+	return tx.exec(`UPDATE details SET sealed = ? WHERE seq = ?`, d.sealed, undoSeq(c))
+}
+
+// KeptUndo returns what SealUndo was last given, or nil if there is none or it has been erased.
+func (r Reader) KeptUndo(c *call.Call) ([]byte, error) {
+	return r.sealed(undoLabel(c), selectDetail, undoSeq(c))
+}
+
+// UndoTwin returns the twin digest of every undo of the call with that id, whatever its tool and arguments.
+func (r Reader) UndoTwin(original string) string { return r.Key.Tag("undo", []byte(original)) }
+
+// UndosOf returns the calls that have been made to undo the one with that id, newest first.
+func (r Reader) UndosOf(original string) ([]*call.Call, error) {
+	return r.calls(`c.twin = ? AND c.state <> 'unjudged' ORDER BY c.seq DESC`, r.UndoTwin(original))
+}
+
+// UndoOf returns the undo of a call that is waiting, has taken effect or may have. It is nil if there is none.
+func (r Reader) UndoOf(original string) (*call.Call, error) {
+	undos, err := r.UndosOf(original)
+	var waiting *call.Call
+	for _, undo := range undos {
+		if undo.Spends() {
+			return undo, err
+		}
+		if undo.State.Waiting() {
+			waiting = undo
+		}
+	}
+	return waiting, err
+}
