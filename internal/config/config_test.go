@@ -40,7 +40,7 @@ agents:
 autonomy: supervised
 limits: [{name: l, tools: local.put, when: "true", sum: args.x, by: [agent, args.x], max: 10.50, per: 24h, over: deny}]
 approval: {approvers: [lena, dana], quorum: 1, wait: 0s, expires: 90m, collect: 1m}
-observe: {until: 2025-06-01}
+observe: {until: "2025-06-01"}
 retention: {details: 1w}
 guardrails: {credentials: deny, check: {url: "https://example.com/c", token: "${env:C}", tools: local.put, timeout: 2s, payloads: true}}
 evidence:

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -47,6 +49,16 @@ func (f *File) WithoutObserve() *File {
 	return &bare
 }
 
+// ObservesLonger reports whether any server's calls would be observed after now, at a time when before lets them ask.
+func (f *File) ObservesLonger(before *File, now time.Time) bool {
+	const unlisted = "" // stands for the servers that hosts give
+	servers := slices.Concat(names(f.Servers), names(before.Servers), []string{unlisted})
+	return slices.ContainsFunc(servers, func(server string) bool {
+		until := f.ObservedUntil(server)
+		return until.After(now) && until.After(before.ObservedUntil(server))
+	})
+}
+
 // CheckObserve refuses a date that is too far ahead of from. Its error is Problems.
 // A stored policy is never checked again: it was near enough when it was put in force.
 func (s *Source) CheckObserve(from time.Time) error {
@@ -79,7 +91,7 @@ type Observation struct {
 }
 
 // Observing returns what is observed at a time: the file's first, and then each server's own.
-func (f *File) Observing(now time.Time) (on []Observation) {
+func (f *File) Observing(now time.Time) (on Observations) {
 	whole := Observation{Until: f.Observe.Until}
 	var own []Observation
 	for _, name := range names(f.Servers) {
@@ -97,11 +109,26 @@ func (f *File) Observing(now time.Time) (on []Observation) {
 	return append(on, own...)
 }
 
-// String is the sentence by which every status says that observe is on.
+// String says what is observed: "ledger until 2026-03-09 00:00:00 UTC".
 func (o Observation) String() string {
 	servers := cmp.Or(o.Server, "every server")
 	if o.Except != nil {
 		servers += " but " + phrase.List(o.Except, len(o.Except), "")
 	}
-	return "Observing " + servers + " until " + phrase.Time(o.Until) + ": calls that would ask by default pass."
+	return servers + " until " + phrase.Time(o.Until)
+}
+
+// Observations are all that are on at one time.
+type Observations []Observation
+
+// String is the sentence by which every status says that observe is on, and "" if it is not.
+func (all Observations) String() string {
+	if len(all) == 0 {
+		return ""
+	}
+	parts := make([]string, len(all))
+	for i, o := range all {
+		parts[i] = o.String()
+	}
+	return "Observing " + strings.Join(parts, "; ") + ". Calls that would ask by default pass unasked."
 }
