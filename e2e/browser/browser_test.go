@@ -19,7 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-func TestMain(m *testing.M) { harness.MainUnwatched(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // A tab is one person's browser, with an authenticator of its own. An exception
 // or a breach of the content security policy in it fails the test.

@@ -20,7 +20,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-func TestMain(m *testing.M) { harness.MainUnwatched(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 const legacy, modern = "2025-11-25", "2026-07-28"
 

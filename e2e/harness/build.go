@@ -25,7 +25,7 @@ import (
 var binDir string
 
 // Binary returns the path of writehold as the sources now are, with the race
-// detector if the tests have it and MainUnwatched has not run them.
+// detector if the tests have it.
 func Binary(t testing.TB) string { return program(t, "writehold") }
 
 func program(t testing.TB, name string) string {
@@ -124,5 +124,5 @@ func dependOnSources(root string) {
 
 func raceFlag() string {
 	info, ok := debug.ReadBuildInfo()
-	return fmt.Sprint("-race=", ok && !unwatched && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
+	return fmt.Sprint("-race=", ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }

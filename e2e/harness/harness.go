@@ -49,16 +49,6 @@ func MainOfCore(m *testing.M) {
 	Main(m)
 }
 
-// unwatched says that the package's programs are built without the race detector, even if its tests have it.
-var unwatched bool
-
-// MainUnwatched is Main for a package that starts writehold very often, on paths that other packages
-// take under the race detector. That makes each start several times as costly.
-func MainUnwatched(m *testing.M) {
-	unwatched = true
-	Main(m)
-}
-
 // Main runs a package's tests and then removes the programs built for them.
 // Under -short, each test that needs the binary is skipped.
 func Main(m *testing.M) {

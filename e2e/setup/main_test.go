@@ -7,4 +7,4 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.MainUnwatched(m) }
+func TestMain(m *testing.M) { harness.Main(m) }

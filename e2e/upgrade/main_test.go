@@ -7,7 +7,7 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.MainUnwatched(m) }
+func TestMain(m *testing.M) { harness.Main(m) }
 
 // onEachStore runs a test in a World with the release, on SQLite and again on PostgreSQL.
 func onEachStore(t *testing.T, test func(*testing.T, *harness.World)) {
