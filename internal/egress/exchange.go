@@ -182,21 +182,15 @@ func (x *exchange) Probe(ctx context.Context, s *gate.Subject) (proved bool, e c
 
 // Reach returns a way to probe an uncertain call, or to send a held request that is whole in the store.
 func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
-	snapshot, refusal := p.gate.InForce()
-	if refusal != nil || c.Intent {
-		return nil, nil
-	}
-	r, refusal := p.routeUnder(snapshot, c.Server)
-	if refusal != nil {
+	x := p.standIn(c)
+	if x == nil {
 		return nil, nil
 	}
 	params, err := p.gate.ParamsOf(c)
-	if err != nil || r.instance != c.Instance {
+	if err != nil {
 		return nil, nil
 	}
-	args := params.Object("arguments")
-	x := &exchange{proxy: p, from: c.Origin, server: c.Server, route: r}
-	x.scheme, x.host = cmp.Or(args.Text(request.Scheme), "https"), args.Text(request.Host)
+	x.dialAs(params)
 	if c.State == call.Uncertain { // it is only probed
 		return x, x.close
 	}
@@ -205,6 +199,25 @@ func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
 		return nil, nil
 	}
 	return x, x.close
+}
+
+// standIn returns an exchange with no agent for a stored call's site, or nil if that is no longer the same.
+func (p *Proxy) standIn(c *call.Call) *exchange {
+	snapshot, refusal := p.gate.InForce()
+	if refusal != nil || c.Intent {
+		return nil
+	}
+	r, refusal := p.routeUnder(snapshot, c.Server)
+	if refusal != nil || r.instance != c.Instance {
+		return nil
+	}
+	return &exchange{proxy: p, from: c.Origin, server: c.Server, route: r}
+}
+
+// dialAs gives x the scheme and host of a stored request.
+func (x *exchange) dialAs(params wire.Object) {
+	args := params.Object("arguments")
+	x.scheme, x.host = cmp.Or(args.Text(request.Scheme), "https"), args.Text(request.Host)
 }
 
 // recall makes x what it was when a stored call was named, and reports whether it could.

@@ -29,6 +29,12 @@ type filter struct {
 
 func (f *filter) opens() bool { return f.margin > 0 || f.redact != nil || f.reads }
 
+// Masked reports whether a credential was hidden in what has been read of the body that Site.Read returned.
+func Masked(body io.Reader) bool {
+	filtered, ok := body.(readCloser)
+	return ok && credential.HasMasked(filtered.Reader)
+}
+
 // ask makes sure that the answer to a request can be searched: it is not compressed in a way
 // that we cannot undo, and no credential is cut in two by the ends of a range.
 func (f *filter) ask(out *http.Request) {

@@ -76,6 +76,8 @@ type Named struct {
 	Answered func(body []byte) string
 	// NoRetry takes Retry-After from the answer to a write. Its client would send it again unasked, as a new call.
 	NoRetry bool
+	// WhyNoUndo, if set, says what the naming found that keeps a write from being undone. It follows "because".
+	WhyNoUndo string
 	// Close, if set, is called when the request is over.
 	Close func()
 	// BasicUser, if set, has a credential that names no headers sent as this user's password.

@@ -28,7 +28,9 @@ func protocols() map[string]egress.Protocol {
 func (g *gateway) newProxy() *egress.Proxy {
 	options := *g.sites
 	options.Protocols, options.Leases, options.Mode = protocols(), g.servers.Leases(), g.servers.Mode
-	return egress.New(g.gate, options)
+	proxy := egress.New(g.gate, options)
+	g.gate.SendUndos(egress.UndoSender, proxy.ReachUndo)
+	return proxy
 }
 
 // checkProxy holds the proxy's address to what the gateway's own must meet.

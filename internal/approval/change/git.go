@@ -44,7 +44,7 @@ func ofGit(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 		for _, update := range step.Updates {
 			g.update(update, len(step.Updates) > 1)
 			if update.Exact {
-				shown = []string{"host", "path", "query", "repo", "refs", "options", "atomic", "sideband"}
+				shown = []string{"host", "path", "query", "repo", "refs", "options", "atomic", "sideband", "restores"}
 			}
 		}
 		for _, option := range step.Options {

@@ -24,6 +24,9 @@ func ofKubernetes(p preview.Preview, arguments wire.Object) (c *Change, shown []
 	if len(arguments.Object("query")) == 0 {
 		shown = append(shown, "query")
 	}
+	if k.Restores {
+		shown = append(shown, "restores", "body", "query")
+	}
 	sides := wire.ObjectOf(p.Raw)
 	before, after := sides.Get("before"), sides.Get("after")
 	if k.After != nil && (k.DryRun || arguments.Get("unread") == nil) {

@@ -13,6 +13,10 @@ type Kubernetes struct {
 	WhyNot string `json:"why_not,omitzero"`
 	// Hidden says that the object may not be read. Without a dry run, After is then only what the request sets.
 	Hidden bool `json:"hidden,omitzero"`
+	// Restores says that it is an undo, and that both sides are as they were kept with the write.
+	Restores bool `json:"restores,omitzero"`
+	// WhyNoUndo says what about the object keeps the write from being undone. It follows "because".
+	WhyNoUndo string `json:"why_no_undo,omitzero"`
 
 	// Identity tells the object from a later one of its name, and a secret from its other versions.
 	Identity string `json:"identity,omitzero"`

@@ -47,7 +47,11 @@ func (p *push) preview(ctx context.Context, site egress.Site) preview.Preview {
 	if slices.ContainsFunc(p.updates, func(u update) bool { return u.new == "" }) {
 		others = append(others, heads, tags)
 	}
-	refs, stop := p.checkRefs(ctx, others...)
+	read := p.checkRefs
+	if p.restores { // it may start from where the undo of a later push has yet to put a ref
+		read = p.readRefs
+	}
+	refs, stop := read(ctx, others...)
 	if stop != nil {
 		return preview.Failure(stop.Error())
 	}

@@ -2,11 +2,13 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -29,6 +31,9 @@ type push struct {
 	scratch *scratch
 	packed  set      // the objects of the agent's pack
 	body    *os.File // what is sent
+
+	restores bool // it is an undo
+	isFirst  bool // it creates a branch where there is no default one
 }
 
 func namePush(ctx context.Context, t target, to *remote, r *egress.Request) (*egress.Named, *call.Refusal) {
@@ -40,6 +45,9 @@ func namePush(ctx context.Context, t target, to *remote, r *egress.Request) (*eg
 	}
 	maps.Copy(named.Args, p.args())
 	named.Build, named.Preview, named.Close = p.build, p.preview, p.close
+	if p.isFirst {
+		named.WhyNoUndo = "it may create the repository's default branch, which sites do not let a push delete"
+	}
 	named.Answered = func(answer []byte) string {
 		state, reason := readReport(named.Args, answer)
 		if state == call.Succeeded && reason == "" { // it took every ref
@@ -48,6 +56,21 @@ func namePush(ctx context.Context, t target, to *remote, r *egress.Request) (*eg
 		return reason
 	}
 	return named, nil
+}
+
+// storedPush returns the push that a call's arguments describe, without its options and its pack.
+func storedPush(site egress.Site, args map[string]any) *push {
+	p := &push{commands: commands{updates: updatesIn(args), format: formatSHA1}}
+	p.atomic, p.sideband, p.restores = args["atomic"] == true, args["sideband"] == true, args[request.Restores] != nil
+	if slices.ContainsFunc(p.updates, func(u update) bool { return formatSHA256.isID(cmp.Or(u.new, u.old)) }) {
+		p.format = formatSHA256
+	}
+	p.repo, _ = args["repo"].(string)
+	host, _ := args[request.Host].(string)
+	escaped, _ := args[request.Path].(string)
+	path, _ := url.PathUnescape(escaped) // it was plain
+	p.remote = &remote{site: site, host: host, path: strings.TrimSuffix(path, "/"+receivePack), format: p.format}
+	return p
 }
 
 // movedTo returns where the push puts a ref, if it is one of its own.
@@ -61,6 +84,7 @@ func (p *push) movedTo(ref string) (id string, known bool) {
 }
 
 // endOvertaken ends the waiting pushes to this repository that start from where a ref no longer is.
+// An undo may start from where another undo is about to put it.
 func (r *remote) endOvertaken(placeOf func(ref string) (id string, known bool)) {
 	path := r.request(receivePack, flush).URL.EscapedPath()
 	moved := func(u update) bool {
@@ -68,7 +92,8 @@ func (r *remote) endOvertaken(placeOf func(ref string) (id string, known bool)) 
 		return known && id != u.old
 	}
 	r.site.EndStale(request.GitPush, func(args map[string]any) bool {
-		return args[request.Host] == r.host && args[request.Path] == path && slices.ContainsFunc(updatesIn(args), moved)
+		sameRepository := args[request.Host] == r.host && args[request.Path] == path
+		return sameRepository && args[request.Restores] == nil && slices.ContainsFunc(updatesIn(args), moved)
 	})
 }
 
@@ -94,14 +119,12 @@ func (p *push) receive(ctx context.Context, r *egress.Request) *call.Refusal {
 		return refusal(err)
 	}
 	p.remote.format = p.format
-	if _, stop := p.checkRefs(ctx); stop != nil {
+	refs, stop := p.checkRefs(ctx, "HEAD")
+	if stop != nil {
 		return stop
 	}
-	cache, err := p.remote.site.Cache()
-	if err == nil {
-		p.scratch, err = newScratch(cache, p.remote)
-	}
-	if err != nil {
+	p.isFirst = refs["HEAD"] == "" && slices.ContainsFunc(p.updates, createsBranch)
+	if err := p.makeScratch(); err != nil {
 		return call.Refuse(call.CodeUpstreamUnavailable, "the push cannot be taken in").Because(err)
 	}
 	if p.hasPack() {
@@ -118,9 +141,31 @@ func (p *push) receive(ctx context.Context, r *egress.Request) *call.Refusal {
 	return nil
 }
 
+func (p *push) makeScratch() error {
+	cache, err := p.remote.site.Cache()
+	if err == nil {
+		p.scratch, err = newScratch(cache, p.remote)
+	}
+	return err
+}
+
 // checkRefs makes sure that each ref is where the push says, since force follows from that. The site checks it
 // again as it moves the ref. It returns those refs and any that start in the other ways.
 func (p *push) checkRefs(ctx context.Context, others ...string) (map[string]string, *call.Refusal) {
+	refs, stop := p.readRefs(ctx, others...)
+	if stop != nil {
+		return nil, stop
+	}
+	for _, u := range p.updates {
+		if refs[u.name] != u.old {
+			moved := fmt.Errorf("%s has moved on the site. Fetch, and push again", request.GitTarget(u.name))
+			return nil, call.Refuse(call.CodeStalePreview, "a ref is not where the push says").Because(moved)
+		}
+	}
+	return refs, nil
+}
+
+func (p *push) readRefs(ctx context.Context, others ...string) (map[string]string, *call.Refusal) {
 	for _, u := range p.updates {
 		others = append(others, u.name)
 	}
@@ -131,12 +176,6 @@ func (p *push) checkRefs(ctx context.Context, others ...string) (map[string]stri
 	}
 	if err != nil {
 		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the site's refs could not be read").Because(err)
-	}
-	for _, u := range p.updates {
-		if refs[u.name] != u.old {
-			moved := fmt.Errorf("%s has moved on the site. Fetch, and push again", request.GitTarget(u.name))
-			return nil, call.Refuse(call.CodeStalePreview, "a ref is not where the push says").Because(moved)
-		}
 	}
 	return refs, nil
 }

@@ -2,7 +2,6 @@ package git
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -30,32 +29,46 @@ func (Protocol) Outcome(tool string, args map[string]any, status int, body []byt
 	return state
 }
 
-// readReport returns what an answer says of a push, and a reason for the record if that adds anything.
-func readReport(args map[string]any, body []byte) (call.State, string) {
-	var report io.Reader = bytes.NewReader(body)
+// A report is the site's answer to a push. It is zero if the answer is none.
+type report struct {
+	said    map[string]string // "ok" or "ng", by ref
+	badPack bool
+}
+
+func reportOn(args map[string]any, body []byte) report {
+	var text io.Reader = bytes.NewReader(body)
 	if args["sideband"] == true {
-		report = &dataBand{from: report}
+		text = &dataBand{from: text}
 	}
-	lines, err := readSection(report)
+	lines, err := readSection(text)
 	if len(lines) == 0 || !strings.HasPrefix(lines[0], "unpack ") {
-		return call.Uncertain, ""
+		return report{}
 	}
-	said := map[string]string{}
+	r := report{said: map[string]string{}, badPack: err == nil && lines[0] != "unpack ok"}
 	for _, line := range lines[1:] {
 		if fields := strings.Fields(line); len(fields) >= 2 {
-			said[fields[1]] = fields[0]
+			r.said[fields[1]] = fields[0]
 		}
+	}
+	return r
+}
+
+// readReport returns what an answer says of a push, and a reason for the record if that adds anything.
+func readReport(args map[string]any, body []byte) (call.State, string) {
+	r := reportOn(args, body)
+	if r.said == nil {
+		return call.Uncertain, ""
 	}
 	refs, count := updatesIn(args), map[string]int{}
 	for _, u := range refs {
-		count[said[u.name]]++
+		count[r.said[u.name]]++
 	}
 	switch taken, refused := count["ok"], count["ng"]; {
 	case taken == len(refs):
 		return call.Succeeded, ""
 	case taken > 0 && taken+refused == len(refs):
 		return call.Succeeded, fmt.Sprintf("the site took only %d of its %s", taken, phrase.Count(len(refs), "ref"))
-	case refused == len(refs), taken == 0 && err == nil && lines[0] != "unpack ok":
+	case refused == len(refs), taken == 0 && r.badPack:
 		return call.Failed, "the site turned the push down"
 	}
 	return call.Uncertain, "the site's report leaves out some of the refs"
@@ -64,19 +77,14 @@ func readReport(args map[string]any, body []byte) (call.State, string) {
 // Probe looks whether every ref is where a push would have put it. Before it was sent, each was seen at its old id.
 func (Protocol) Probe(ctx context.Context, site egress.Site, args map[string]any) (bool, call.Evidence, error) {
 	e := call.Evidence{Tool: request.GitFetch, When: "every ref is where the push puts it"}
-	host, _ := args["host"].(string)
-	path, _ := args["path"].(string)
-	r := &remote{site: site, host: host, path: strings.TrimSuffix(path, "/"+receivePack), format: formatSHA1}
-	updates := updatesIn(args)
+	p := storedPush(site, args)
+	updates := p.updates
 	var names []string
 	moves := false
 	for _, u := range updates {
 		names, moves = append(names, u.name), moves || u.old != u.new
-		if formatSHA256.isID(cmp.Or(u.new, u.old)) {
-			r.format = formatSHA256
-		}
 	}
-	refs, err := r.refs(ctx, names)
+	refs, err := p.remote.refs(ctx, names)
 	var found wire.Object
 	landed := 0
 	for _, u := range updates {

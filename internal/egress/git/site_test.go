@@ -48,6 +48,9 @@ type seen struct {
 	sent    []byte
 	state   call.State
 	reason  string
+
+	answer    []byte
+	whyNoUndo string
 }
 
 var gitVariables = []string{
@@ -147,6 +150,7 @@ func (b *bench) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	if named.Tool == request.GitPush {
 		defer named.Close()
 		b.last = seen{request: r, args: named.Args, preview: named.Preview(in.Context(), b)}
+		b.last.whyNoUndo = named.WhyNoUndo
 		if b.hold {
 			Protocol{}.Refuse(w, r, http.StatusForbidden, "it is held")
 			return
@@ -158,7 +162,7 @@ func (b *bench) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	answer := b.send(r)
 	response := answer.Result()
 	if named.Tool == request.GitPush {
-		b.last.sent = bytesOf(r)
+		b.last.sent, b.last.answer = bytesOf(r), bytes.Clone(answer.Body.Bytes())
 		b.last.state = Protocol{}.Outcome(named.Tool, named.Args, answer.Code, answer.Body.Bytes())
 		b.last.reason = named.Answered(answer.Body.Bytes())
 	}

@@ -62,7 +62,10 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 }
 
 // Recall implements egress.Recaller.
-func (Protocol) Recall(tool string, _ map[string]any) *egress.Named {
+func (Protocol) Recall(tool string, args map[string]any) *egress.Named {
+	if args[request.Restores] != nil {
+		return &egress.Named{Tool: tool, Build: buildUndo}
+	}
 	return &egress.Named{Tool: tool, Build: builder(new(egress.Request))}
 }
 

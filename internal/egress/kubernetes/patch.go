@@ -17,6 +17,7 @@ import (
 // The media types of patches.
 const (
 	jsonPatch      = "application/json-patch+json"
+	mergePatch     = "application/merge-patch+json"
 	strategicPatch = "application/strategic-merge-patch+json"
 	applyPatch     = "application/apply-patch+yaml"
 )

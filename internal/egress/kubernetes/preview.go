@@ -21,7 +21,7 @@ import (
 
 // Preview shows a write of an object before and after, and what a delete takes away.
 func (Protocol) Preview(tool string, args map[string]any) func(context.Context, egress.Site) preview.Preview {
-	w := write{verb: tool, args: args, target: request.KubernetesTargetOf(args)}
+	w := writeOf(nil, tool, args)
 	var look func(write, context.Context) (preview.Kubernetes, error)
 	switch {
 	case tool == "create" && w.target.Subresource == "eviction", tool == "delete":
@@ -40,16 +40,21 @@ func (Protocol) Preview(tool string, args map[string]any) func(context.Context, 
 		if err != nil {
 			return preview.Failure(err.Error())
 		}
+		k.WhyNoUndo = w.whyKeepFails(ctx)
 		return preview.Builtin(policy.BuiltinPreview{Kind: preview.KindKubernetes}, encode(k))
 	}
 }
 
-// A write is a call that is being previewed.
+// A write is a call that is being previewed or undone.
 type write struct {
 	site   egress.Site
 	verb   string
 	target request.KubernetesTarget
 	args   map[string]any
+}
+
+func writeOf(site egress.Site, verb string, args map[string]any) write {
+	return write{site: site, verb: verb, args: args, target: request.KubernetesTargetOf(args)}
 }
 
 var (
@@ -59,22 +64,25 @@ var (
 
 // current returns the object as it is, or nil if there is none.
 func (w write) current(ctx context.Context) (any, error) {
-	t := w.target
-	if t.Subresource != "scale" { // the only one that is an object of its own
-		t.Subresource = ""
+	if w.target.Subresource != "scale" { // the only one that is an object of its own
+		w.target.Subresource = ""
 	}
-	a, err := get(ctx, w.site, t, nil, asJSON)
+	a, err := w.lookUp(ctx)
+	return a.value, err
+}
+
+// lookUp gets the target. The answer is zero if there is none.
+func (w write) lookUp(ctx context.Context) (answer, error) {
+	a, err := get(ctx, w.site, w.target, nil, asJSON)
 	switch {
-	case err != nil:
-		return nil, err
-	case a.status == http.StatusOK:
-		return a.value, nil
+	case err != nil, a.status == http.StatusOK:
+		return a, err
 	case a.status == http.StatusNotFound:
-		return nil, nil
+		return answer{}, nil
 	case a.status == http.StatusForbidden:
-		return nil, errHidden
+		return answer{}, errHidden
 	}
-	return nil, w.refusal(a)
+	return answer{}, w.refusal(a)
 }
 
 func (w write) change(ctx context.Context) (k preview.Kubernetes, err error) {
@@ -228,11 +236,17 @@ const (
 type answer struct {
 	status int
 	value  any
+	masked bool // a credential of the site's was hidden in it
 }
 
 func get(
 	ctx context.Context, site egress.Site, t request.KubernetesTarget, query url.Values, accept string,
 ) (answer, error) {
+	to := &url.URL{Path: pathOf(t), RawQuery: query.Encode()}
+	return read(ctx, site, &egress.Request{Method: http.MethodGet, URL: to, Header: http.Header{"Accept": {accept}}})
+}
+
+func pathOf(t request.KubernetesTarget) string {
 	prefix := path.Join("/apis", t.Group, t.Version)
 	if t.Group == "" {
 		prefix = "/api/" + t.Version
@@ -240,8 +254,7 @@ func get(
 	if t.Namespace != "" && !t.Is("namespaces") {
 		prefix += "/namespaces/" + t.Namespace
 	}
-	to := &url.URL{Path: path.Join(prefix, t.Resource, t.Name, t.Subresource), RawQuery: query.Encode()}
-	return read(ctx, site, &egress.Request{Method: http.MethodGet, URL: to, Header: http.Header{"Accept": {accept}}})
+	return path.Join(prefix, t.Resource, t.Name, t.Subresource)
 }
 
 func read(ctx context.Context, site egress.Site, r *egress.Request) (answer, error) {
@@ -258,5 +271,5 @@ func read(ctx context.Context, site egress.Site, r *egress.Request) (answer, err
 	if err != nil && response.StatusCode/100 == 2 {
 		return answer{}, errors.New("the server's answer is not JSON of at most 16 MiB")
 	}
-	return answer{response.StatusCode, value}, nil
+	return answer{response.StatusCode, value, egress.Masked(response.Body)}, nil
 }

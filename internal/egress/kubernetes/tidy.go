@@ -78,6 +78,9 @@ func gather(into map[any]bool, value any) {
 // bookkeeping is the metadata that the server keeps for itself.
 var bookkeeping = []string{"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid", "selfLink"}
 
+// lastApplied is an annotation that repeats the whole object, with a secret's values.
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
 // tidy leaves of both sides what a person wrote, or would mind.
 func (w write) tidy(k *preview.Kubernetes) {
 	k.Identity, _ = request.At(k.Before, "metadata", "uid").(string)
@@ -90,8 +93,7 @@ func (w write) tidy(k *preview.Kubernetes) {
 		for _, name := range bookkeeping {
 			delete(part(side, "metadata"), name)
 		}
-		// It repeats the whole object, with a secret's values.
-		delete(part(side, "metadata", "annotations"), "kubectl.kubernetes.io/last-applied-configuration")
+		delete(part(side, "metadata", "annotations"), lastApplied)
 		if w.target.Subresource != "status" && w.target.Subresource != "approval" {
 			delete(part(side), "status")
 		}

@@ -31,6 +31,7 @@ const (
 	UpgradeTo = "upgrade"
 	Flaws     = "unreadable" // why it is Unreadable; each follows "It"
 	Wire      = "wire"       // its exact spelling, and the headers of each attempt. Twins may differ in it
+	Restores  = "restores"   // only the undo of a request has it
 )
 
 // Methods are those that are tools of plain HTTP.
@@ -48,7 +49,8 @@ func IsWhole(params wire.Object) bool {
 	hasBody := args.Object(Wire).Get("sha256") != nil
 	isConnection := args.Get(UpgradeTo) != nil || params.Text("name") == Connect
 	isGits := params.True(Built) && slices.Contains([]string{GitPush, GitFetch}, params.Text("name"))
-	return !isConnection && !isGits && (!hasBody || params.Get(StoredBody) != nil)
+	isUndo := args.Get(Restores) != nil // which has no pack
+	return !isConnection && (!isGits || isUndo) && (!hasBody || params.Get(StoredBody) != nil)
 }
 
 // OnlyLooks reports whether a tool is one of plain HTTP's reads.

@@ -51,7 +51,8 @@ func inBase64(text string) (spellings []string) {
 	return spellings
 }
 
-func (f *finder) mask(text []byte) {
+// mask reports whether it overwrote anything.
+func (f *finder) mask(text []byte) bool {
 	var found []match
 	for at := 0; at+sample <= len(text); at += f.stride {
 		hash := hashSample(text[at:])
@@ -70,6 +71,7 @@ func (f *finder) mask(text []byte) {
 			text[i] = '*'
 		}
 	}
+	return found != nil
 }
 
 // unfinished returns how many bytes at the end of text may be the start of a credential.
@@ -128,7 +130,14 @@ type maskingReader struct {
 	end    []byte // of what has been read, which may be the start of a credential
 	passed int    // how much of end has been passed on all the same
 	ready  []byte // is masked, and did not fit the last read
+	masked bool
 	err    error
+}
+
+// HasMasked reports whether a reader that Masking returned has overwritten anything so far.
+func HasMasked(r io.Reader) bool {
+	masking, ok := r.(*maskingReader)
+	return ok && masking.masked
 }
 
 func (r *maskingReader) Read(p []byte) (int, error) {
@@ -140,7 +149,7 @@ func (r *maskingReader) Read(p []byte) (int, error) {
 		kept := copy(buffer, r.end)
 		n, err := r.from.Read(buffer[kept:])
 		text := buffer[:kept+n]
-		r.mask(text)
+		r.masked = r.mask(text) || r.masked
 		r.end, r.err = append(r.end[:0], text[len(text)-r.unfinished(text):]...), err
 		withheld := min(len(r.end), len(text)-r.passed)
 		if err == io.EOF || r.conversation && len(r.end) < sample {
