@@ -26,7 +26,8 @@ func (w write) hideGenerated(ctx context.Context, k *preview.Kubernetes) {
 		again = k.After
 	}
 	given := map[any]bool{}
-	gather(given, k.Before)
+	// The server's own notes hold the time of the last write, which a dry run in the same second makes up again.
+	gather(given, w.dropServersNotes(clone(k.Before)))
 	gather(given, w.args["body"])
 	var hide func(name string, first, second any) any
 	hide = func(name string, first, second any) any {
@@ -81,6 +82,17 @@ var bookkeeping = []string{"managedFields", "resourceVersion", "generation", "cr
 // lastApplied is an annotation that repeats the whole object, with a secret's values.
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
+// dropServersNotes takes the bookkeeping out of an object, and its status unless that is what the call writes.
+func (w write) dropServersNotes(object any) any {
+	for _, name := range bookkeeping {
+		delete(part(object, "metadata"), name)
+	}
+	if w.target.Subresource != "status" && w.target.Subresource != "approval" {
+		delete(part(object), "status")
+	}
+	return object
+}
+
 // tidy leaves of both sides what a person wrote, or would mind.
 func (w write) tidy(k *preview.Kubernetes) {
 	k.Identity, _ = request.At(k.Before, "metadata", "uid").(string)
@@ -90,13 +102,8 @@ func (w write) tidy(k *preview.Kubernetes) {
 		hideValues(k)
 	}
 	for _, side := range []any{k.Before, k.After} {
-		for _, name := range bookkeeping {
-			delete(part(side, "metadata"), name)
-		}
+		w.dropServersNotes(side)
 		delete(part(side, "metadata", "annotations"), lastApplied)
-		if w.target.Subresource != "status" && w.target.Subresource != "approval" {
-			delete(part(side), "status")
-		}
 		if object := part(side); object != nil && w.target.Subresource == "scale" && !k.Hidden &&
 			request.At(side, "spec", "replicas") == nil {
 			object["spec"] = map[string]any{"replicas": json.Number("0")}
