@@ -15,7 +15,7 @@ var layers = strings.Fields(`
 	credential protocol schema pin call reading patch sql shell request config policy preview reversal change local classify network wellknown hostdef preset hosts layout
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
-	authority agents catalog check approval grant narrow gate gated egress
+	authority agents catalog check approval grant narrow gate files gated egress
 	relay intent hook notify evidence history monitor receipt report trial remote sites setup inbox tui ledger demo
 	server cli`)
 

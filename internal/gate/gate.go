@@ -33,6 +33,8 @@ type Options struct {
 	Sandbox call.Sandbox
 	Roots   []string
 	Named   func(path string) // hears of the files that calls which run in there name, since it may lack them
+	// Shares, under `exec`, reports whether a file is the agent's to change, and the same inside as here.
+	Shares func(path string) bool
 	// Secrets returns the credentials that a policy names, for the guardrails to look out for.
 	Secrets func(*config.File) []string
 	Warn    func(string) // takes alerts for the operator, which hold no payloads

@@ -10,10 +10,12 @@ import (
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/undo/files"
 )
 
 // A kind is one request about an intent, as a gate.Kind.
 type kind struct {
+	files.Undoer
 	instance, place string
 	here            bool       // the requester is this process's user, on this machine, and in no sandbox
 	arguments       wire.Value // as the gate handed them over

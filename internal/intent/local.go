@@ -9,6 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/undo/files"
 )
 
 // An Intent is a call that its requester will make itself, if it may.
@@ -100,10 +101,13 @@ func (l Local) Follow(ctx context.Context, id string, options Options) (Status, 
 }
 
 // Report records what the requester says became of a claimed intent.
-func (l Local) Report(_ context.Context, id string, outcome call.State) (Status, error) {
+func (l Local) Report(ctx context.Context, id string, outcome call.State) (Status, error) {
 	c, err := l.find(id)
 	if err == nil {
 		c, err = l.Gate.Report(c, outcome)
+	}
+	if err == nil {
+		err = l.Gate.ReverseReported(ctx, c, files.Undoer{Gate: l.Gate})
 	}
 	if err != nil {
 		return Status{}, err
@@ -126,6 +130,7 @@ func (l Local) Replace(_ context.Context, id string, ran Intent) (Status, error)
 }
 
 func (l Local) request(k *kind, options Options) *gate.Request {
+	k.Gate = l.Gate
 	k.here = !l.Gate.Serving && l.Gate.Sandbox == call.Sandbox{}
 	return &gate.Request{Kind: k, From: l.From, Intent: true, Wait: options.Wait, NoClaim: !options.Claim}
 }

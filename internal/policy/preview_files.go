@@ -15,11 +15,20 @@ type FileWrite struct {
 }
 
 // WritesFile reports whether the tool's entry says what its calls leave in a file.
-func (t *Tool) WritesFile() bool { return t.Preview == nil && (t.after != nil || t.edits != nil) }
+func (t *Tool) WritesFile() bool { return t.Preview == nil && t.SaysWhatItLeaves() }
 
-// FileWrite evaluates the entry of a tool that WritesFile.
+// SaysWhatItLeaves is WritesFile for a preview of any kind.
+func (t *Tool) SaysWhatItLeaves() bool { return t.after != nil || t.edits != nil }
+
+// OnlyChangesFiles reports whether putting back the files that a call names takes back all that it did.
+// That goes without saying for a host's own tool whose entry gives the new text or the patch.
+func (t *Tool) OnlyChangesFiles() bool {
+	return t.file.Servers[t.server].Intents && (t.WritesFile() || t.patch != nil)
+}
+
+// FileWrite evaluates the entry of a tool that SaysWhatItLeaves.
 func (t *Tool) FileWrite(args map[string]any) (FileWrite, error) {
-	sides, err := t.Sides(Facts{Args: args})
+	sides, err := t.Sides(Facts{Args: args, PreviewMissing: true})
 	if err != nil {
 		return FileWrite{}, errors.New("the call lacks the arguments that the policy's preview names")
 	}

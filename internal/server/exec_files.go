@@ -24,6 +24,7 @@ type confinement struct {
 	sandbox call.Sandbox
 	roots   []string
 	named   func(path string)
+	shares  func(path string) bool
 	servers *launch.Box
 	reach   *mode.Box
 }
@@ -77,6 +78,7 @@ func (x *execution) layOut(s *store.Store) error {
 		sandbox: call.Sandbox{Project: s.Key.Tag("project", []byte(l.Project))[:16], Terms: terms.String()},
 		roots:   l.Roots(),
 		named:   x.report.named,
+		shares:  l.Shares,
 		reach:   &mode.Box{Ports: terms.Ports, Reads: l.Reads, Sees: l.Sees},
 		servers: &launch.Box{
 			Writes: l.Writes, Dir: l.Dir, Path: os.Getenv("PATH"), Empty: ownFolder(s, "servers"),

@@ -29,6 +29,7 @@ import (
 	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/ui/inbox"
 	"github.com/writehold/writehold/internal/ui/notify"
+	"github.com/writehold/writehold/internal/undo/files"
 )
 
 // Options are what every kind of gateway is made of.
@@ -75,11 +76,12 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	}
 	g.gate, err = gate.New(gate.Options{
 		Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn,
-		Sandbox: g.confined.sandbox, Roots: g.confined.roots, Named: g.confined.named,
+		Sandbox: g.confined.sandbox, Roots: g.confined.roots, Named: g.confined.named, Shares: g.confined.shares,
 	})
 	if err != nil {
 		return err
 	}
+	g.gate.SendUndos(files.Sender, files.Reach(g.gate))
 	options := gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr, Box: g.confined.servers}
 	if g.confined.reach != nil {
 		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)

@@ -88,6 +88,12 @@ func ofFile(file preview.File) (*Change, error) {
 func summaryOf(file preview.File, diff *Change) string {
 	summary, compared := cmp.Or(diff.Summary, "Edits the file"), file.Why == ""
 	switch action := patch.Action(file.Action); {
+	case file.Folder && action == patch.Deletes:
+		summary = "Removes the folder, if it is empty by then"
+	case file.Folder:
+		summary = "New folder"
+	case action == patch.Moves && compared && file.Parts == nil:
+		summary = "Moves to " + file.To
 	case action == patch.Deletes && compared:
 		summary = "Deletes the file, " + phrase.Count(diff.Removed, "line")
 	case action == patch.Deletes:
@@ -136,7 +142,7 @@ func renumber(hunks []Hunk, part preview.Part) {
 func Parts(before, after string) (parts []preview.Part) {
 	before, after, skipped := Middle(before, after)
 	old, lines := slices.Collect(strings.Lines(before)), slices.Collect(strings.Lines(after))
-	if len(old)+len(lines) > maxLines || ending(before) != ending(after) { // ofText has words for these
+	if len(old)+len(lines) > MaxLines || ending(before) != ending(after) { // ofText has words for these
 		return []preview.Part{{Line: skipped + 1, Before: before, After: after}}
 	}
 	spans := align(old, lines)

@@ -11,8 +11,8 @@ import (
 
 const (
 	contextLines = 3
-	// maxLines bounds the lines of both texts together, from the first change to the last.
-	maxLines = 1_000_000
+	// MaxLines bounds the lines of both texts together, from the first change to the last.
+	MaxLines = 1_000_000
 	// Of a line over longLine bytes, what does not change is shown only near what does.
 	longLine, nearChange = 400, 60
 )
@@ -35,8 +35,8 @@ func ofText(before, after string) (*Change, error) {
 	}
 
 	before, after, skipped := Middle(before, after)
-	if strings.Count(before, "\n")+strings.Count(after, "\n") > maxLines {
-		return nil, fmt.Errorf("it spans more than the limit of %d lines", maxLines)
+	if strings.Count(before, "\n")+strings.Count(after, "\n") > MaxLines {
+		return nil, fmt.Errorf("it spans more than the limit of %d lines", MaxLines)
 	}
 	d := differ{Change: c, before: slices.Collect(strings.Lines(before)), after: slices.Collect(strings.Lines(after)), first: skipped + 1}
 	d.writeHunks()

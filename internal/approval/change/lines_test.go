@@ -63,11 +63,11 @@ func TestHunksTurnBeforeIntoAfter(t *testing.T) {
 }
 
 func TestTooManyLinesGiveNoDiff(t *testing.T) {
-	many := strings.Repeat("\n", maxLines+1)
+	many := strings.Repeat("\n", MaxLines+1)
 	if _, err := ofText("", many); err == nil {
 		t.Error("no limit")
 	}
-	if c, err := ofText(many+"a\n"+many, many+"b\n"+many); err != nil || c.Added != 1 || c.Hunks[0].Lines[contextLines].Old != maxLines+2 {
+	if c, err := ofText(many+"a\n"+many, many+"b\n"+many); err != nil || c.Added != 1 || c.Hunks[0].Lines[contextLines].Old != MaxLines+2 {
 		t.Errorf("one change among many lines: %v", err)
 	}
 }

@@ -20,6 +20,7 @@ type File struct {
 	To      string `json:"to,omitzero"`       // where it is moved or copied
 	LeadsTo string `json:"leads_to,omitzero"` // the file itself, if Path goes through a link
 	Mode    string `json:"mode,omitzero"`     // its new mode
+	Folder  bool   `json:"folder,omitzero"`   // it is one, and is added or deleted
 	// Version differs when the file does. It is Missing if there is no file, and empty if nobody looked.
 	Version string `json:"version,omitzero"`
 

@@ -26,14 +26,23 @@ func WriteFile(path string, content io.Reader) error {
 
 // SyncName makes a new or renamed file's name last, where the system allows that.
 func SyncName(path string) error {
+	folder, err := os.Open(filepath.Dir(path))
+	if errors.Is(err, fs.ErrPermission) { // a drop box cannot be opened
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(SyncFolder(folder), folder.Close())
+}
+
+// SyncFolder is SyncName for all the names in an open folder.
+func SyncFolder(folder *os.File) error {
 	if runtime.GOOS == "windows" {
 		return nil
 	}
-	folder, err := os.Open(filepath.Dir(path))
-	if err == nil {
-		err = errors.Join(folder.Sync(), folder.Close())
-	}
-	// A drop box cannot be opened, and some network file systems sync no folders.
+	err := folder.Sync()
+	// Some network file systems sync no folders.
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
 		return nil
 	}

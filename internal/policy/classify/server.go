@@ -48,7 +48,7 @@ var (
 
 // NewServer weighs a server's launch and its tools' definitions.
 func NewServer(launch Launch, definitions []wire.Object) Server {
-	s := Server{local: launch.URL == "" && !launch.passesOn(), windows: launch.Windows}
+	s := Server{local: launch.IsLocal(), windows: launch.Windows}
 	var texts []string
 	withPaths := 0
 	for _, def := range definitions {
@@ -69,6 +69,9 @@ func NewServer(launch Launch, definitions []wire.Object) Server {
 	s.named, s.connects = databasesIn(words...), databasesIn(schemes(values)...)
 	return s
 }
+
+// IsLocal reports whether the server runs on this machine, and shows no sign of passing its calls on.
+func (l Launch) IsLocal() bool { return l.URL == "" && !l.passesOn() }
 
 func (l Launch) passesOn() bool {
 	leaves := func(word string) bool { return webAddress().MatchString(word) && !thisHost().MatchString(word) }

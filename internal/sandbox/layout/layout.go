@@ -252,6 +252,28 @@ func (l *Layout) Writes(path string) bool {
 	return l.view.isInWritable(reached)
 }
 
+// Shares reports whether a real path is in the project, and is the agent's to change for good: the
+// inside has that very file, and no guard or sweep would stand in the way of anything written to it.
+func (l *Layout) Shares(path string) bool {
+	root := l.journal.rootOf(path)
+	if !slices.Contains(l.Roots(), root) || !l.view.writes(path) {
+		return false
+	}
+	swept := append([]string{".git"}, table().Project.Settings...)
+	for above := path; within(above, root); above = filepath.Dir(above) {
+		if isOpen(above) {
+			above = filepath.Dir(above) // the folder of settings that holds it
+			continue
+		}
+		isNamed := func(name string) bool { return strings.HasSuffix(strings.ToLower(above), "/"+name) }
+		_, guarded := l.journal.Guarded[above]
+		if guarded || slices.ContainsFunc(swept, isNamed) || isGitFolder(above) {
+			return false
+		}
+	}
+	return true
+}
+
 // Sees reports whether a value is in a variable inside, or in a file that was copied in.
 func (l *Layout) Sees(value string) bool {
 	holds := func(text string) bool { return value != "" && strings.Contains(text, value) }

@@ -19,8 +19,8 @@ import (
 
 // The most bytes that are read of one file, and of all the files of one call.
 const (
-	maxFile  = 8 << 20
-	maxFiles = 32 << 20
+	MaxFile  = 8 << 20
+	MaxFiles = 32 << 20
 )
 
 // A disk reads the files of one call.
@@ -74,10 +74,10 @@ func (d *disk) readResolved(path string, credential bool) content {
 		return content{version: info.Mode().Type().String(), why: "it is not a regular file"}
 	case credential: // even a digest would let a short password be guessed
 		return content{version: stamp(info), why: "it is a credential file, which writehold does not read"}
-	case info.Size() > maxFile:
-		return content{version: stamp(info), why: fmt.Sprintf("it is over the limit of %d MiB", maxFile>>20)}
-	case d.spent+info.Size() > maxFiles:
-		why := fmt.Sprintf("the call's files together are over the limit of %d MiB", maxFiles>>20)
+	case info.Size() > MaxFile:
+		return content{version: stamp(info), why: fmt.Sprintf("it is over the limit of %d MiB", MaxFile>>20)}
+	case d.spent+info.Size() > MaxFiles:
+		why := fmt.Sprintf("the call's files together are over the limit of %d MiB", MaxFiles>>20)
 		return content{version: stamp(info), why: why}
 	}
 	d.spent += info.Size()

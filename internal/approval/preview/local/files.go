@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/approval/preview"
@@ -13,8 +12,8 @@ import (
 	"github.com/writehold/writehold/internal/policy/patch"
 )
 
-// maxEdited is the most files, or parts of a patch, that a preview takes.
-const maxEdited = 1000
+// MaxEdited is the most files, or parts of a patch, that a preview takes.
+const MaxEdited = 1000
 
 // A replacement is one edit of a host's edit tool. An empty OldText makes a new file.
 type replacement struct {
@@ -34,16 +33,8 @@ func (m machine) ofWrite(path, text string, covers []string) preview.Preview {
 
 // ofReplacements previews replacements, which are made in order.
 func (m machine) ofReplacements(replacements []replacement, covers []string) preview.Preview {
-	var paths []string
-	byPath := map[string][]replacement{}
-	for _, r := range replacements {
-		path := m.Path(r.Path)
-		if byPath[path] == nil {
-			paths = append(paths, path)
-		}
-		byPath[path] = append(byPath[path], r)
-	}
-	if len(paths) > maxEdited {
+	paths, byPath := groupByPath(m.Place, replacements)
+	if len(paths) > MaxEdited {
 		return tooManyFiles()
 	}
 	d := &disk{machine: m}
@@ -66,7 +57,7 @@ func (m machine) ofPatch(p *patch.Patch, covers []string) preview.Preview {
 	if !p.Understood() {
 		return preview.Failure("the patch was not wholly understood")
 	}
-	if len(p.Edits) > maxEdited {
+	if len(p.Edits) > MaxEdited {
 		return tooManyFiles()
 	}
 	d := &disk{machine: m}
@@ -91,7 +82,7 @@ func ofFiles(covers []string, files ...preview.File) preview.Preview {
 }
 
 func tooManyFiles() preview.Preview {
-	return preview.Failure(fmt.Sprintf("it names more than the limit of %d files", maxEdited))
+	return preview.Failure(fmt.Sprintf("it names more than the limit of %d files", MaxEdited))
 }
 
 func empty(string) (string, error) { return "", nil }
@@ -99,17 +90,15 @@ func empty(string) (string, error) { return "", nil }
 func (d *disk) patch(edit patch.Edit) (file preview.File) {
 	path := d.Path(edit.Path)
 	var own []preview.Part
-	var added strings.Builder
 	for _, hunk := range edit.Hunks {
 		before, after := hunk.Sides()
 		own = append(own, preview.Part{Before: before, After: after})
-		added.WriteString(after)
 	}
 	switch {
 	case edit.Binary:
-		file = d.edit(path, nil, func(string) (string, error) { return "", errors.New("the patch is binary") })
+		file = d.edit(path, nil, func(string) (string, error) { return "", errBinaryPatch })
 	case edit.Action == patch.Adds:
-		file = d.write(path, added.String())
+		file = d.write(path, added(edit))
 	case edit.Action == patch.Deletes:
 		file = d.edit(path, own, empty)
 	default:

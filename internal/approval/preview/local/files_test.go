@@ -80,7 +80,7 @@ func TestWhatIsNotReadIsSaidSo(t *testing.T) {
 	at := func(name string) string { return filepath.Join(m.Dir, name) }
 	testenv.Must(0, os.Symlink(".env", at("notes")))
 	testenv.Must(0, syscall.Mkfifo(at("pipe"), 0o600))
-	testenv.Must(0, os.Truncate(at("huge"), maxFile+1))
+	testenv.Must(0, os.Truncate(at("huge"), MaxFile+1))
 	for path, why := range map[string]string{
 		".env": "credential file", "notes": "credential file", "image": "binary file", "huge": "limit of 8 MiB",
 		"pipe": "not a regular file", ".": "not a regular file", "image/x": "not certain where its path leads",

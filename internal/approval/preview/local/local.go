@@ -3,16 +3,12 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/writehold/writehold/internal/approval/preview"
-	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
@@ -47,27 +43,19 @@ func (m machine) ofFileWrite(tool *policy.Tool, args map[string]any) preview.Pre
 	if err != nil {
 		return preview.Failure(err.Error())
 	}
-	const noPath = "the tool's files do not name exactly one file in this call"
 	if write.Edits == nil {
-		text, isText := wire.Unquote(write.After)
-		switch {
-		case !isText:
-			return preview.Failure("the policy's after is not text")
-		case write.Path == "":
-			return preview.Failure(noPath)
+		text, err := textOf(write)
+		if err != nil {
+			return preview.Failure(err.Error())
 		}
 		return m.ofWrite(write.Path, text, covered(args, write.Arguments, map[string]bool{text: true}))
 	}
-	var replacements []replacement
-	if json.Unmarshal(write.Edits, &replacements, json.RejectUnknownMembers(true)) != nil || len(replacements) == 0 {
-		return preview.Failure("the policy's edits are not a list of {oldText, newText}")
+	replacements, err := replacementsOf(write)
+	if err != nil {
+		return preview.Failure(err.Error())
 	}
-	shown := map[string]bool{}
-	for i, r := range replacements {
-		replacements[i].Path = cmp.Or(r.Path, write.Path)
-		if replacements[i].Path == "" {
-			return preview.Failure(noPath)
-		}
+	shown := map[string]bool{"": true}
+	for _, r := range replacements {
 		shown[r.Path], shown[r.OldText], shown[r.NewText] = true, true, true
 	}
 	return m.ofReplacements(replacements, covered(args, write.Arguments, shown))

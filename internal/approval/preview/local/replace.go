@@ -33,8 +33,8 @@ func replaceAll(text string, replacements []replacement, normal func(string) str
 			return "", fmt.Errorf("the old text of edit %d is not in it exactly as written", i+1)
 		case count > 1 && !r.All:
 			return "", fmt.Errorf("the old text of edit %d is in it %d times", i+1, count)
-		case int64(len(text))+int64(count)*int64(len(to)-len(from)) > maxFiles:
-			return "", fmt.Errorf("it would grow past the limit of %d MiB", maxFiles>>20)
+		case int64(len(text))+int64(count)*int64(len(to)-len(from)) > MaxFiles:
+			return "", fmt.Errorf("it would grow past the limit of %d MiB", MaxFiles>>20)
 		}
 		if r.TakesNewline && to == "" && !strings.HasSuffix(from, "\n") && strings.Contains(text, from+"\n") {
 			from += "\n"
