@@ -157,6 +157,9 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 	t.field("Autonomy", string(e.Autonomy))
 	causes := causesText(&call.Call{Verdict: e.Verdict, Code: e.Code, By: e.By})
 	t.field("Verdict", fmt.Sprintf("%s by %s", e.Verdict, causes))
+	if !e.ObservedUntil.IsZero() {
+		t.field("Observed", "until "+phrase.Time(e.ObservedUntil)+"; from then on it asks by default")
+	}
 	t.field("Code", string(e.Code))
 	t.field("Reason", e.Reason)
 	for _, need := range e.Needs {

@@ -74,7 +74,8 @@ func (a *app) findCases(args []string, policyNamed bool) (string, error) {
 
 func (a *app) printReport(report *trial.Report) error {
 	for _, f := range report.Failures {
-		a.say("FAIL %s:%d: %s (call %d): expected %s, got %s", escape.Line(report.File), f.Line, escape.Line(f.Case), f.Step, f.Expected, f.Got.Verdict)
+		a.say("FAIL %s:%d: %s (call %d): expected %s, got %s", escape.Line(report.File), f.Line, escape.Line(f.Case),
+			f.Step, escape.Line(f.Expected), escape.Line(f.Instead))
 		if err := a.printExplanation(f.Got); err != nil {
 			return err
 		}

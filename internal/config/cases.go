@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -57,6 +58,7 @@ type Expectation struct {
 	Verdict call.Verdict
 	Code    call.Code
 	Rules   []string // rules, limits or built-in causes that are behind the verdict
+	Needs   []Demand // all that the held call needs. An empty field of one is not compared
 }
 
 // LoadCases reads the cases at path. A missing file is fs.ErrNotExist.
@@ -109,17 +111,47 @@ func callKeys(k *keys, s *Step) {
 	field(k, "preview", "The preview, as rules see it.", anyJSON, &s.Preview)
 	field(k, "preview_missing", "What the call writes does not exist yet.", boolean, &s.PreviewMissing)
 	field(k, "preview_failed", "The preview could not be fetched.", boolean, &s.PreviewFailed)
-	field(k, "expect", "A verdict, or verdict, code and rule.", expectationShape, &s.Expect)
+	field(k, "expect", "A verdict, or verdict, code, rule and who must approve.", expectationShape, &s.Expect)
 }
 
 var verdictShape = oneOf(call.Allow, call.Ask, call.Deny)
 
-var expectationShape = orShort(object(func(k *keys, e *Expectation) {
+// A writtenExpectation may have its one demand beside the verdict, as a rule does.
+type writtenExpectation struct {
+	Expectation
+	lone Demand
+}
+
+var writtenExpectationShape = orShort(object(func(k *keys, e *writtenExpectation) {
 	field(k, "verdict", "The verdict.", verdictShape, &e.Verdict)
 	field(k, "code", "What the agent is answered.", oneOf(call.CodeApprovalPending, call.CodePolicyDenied,
 		call.CodeLimitExceeded, call.CodeDuplicate, call.CodeAutonomyExceeded, call.CodeGuardrail), &e.Code)
 	field(k, "rule", "What is behind the verdict.", filled(textList), &e.Rules)
-}), verdictShape, func(e *Expectation) *call.Verdict { return &e.Verdict })
+	demandKeys(k, &e.lone)
+	field(k, "needs", "Approvers and quorum, for each of several demands.", filled(list(object(demandKeys))), &e.Needs)
+}), verdictShape, func(e *writtenExpectation) *call.Verdict { return &e.Verdict })
+
+var expectationShape = shape[Expectation]{schema: writtenExpectationShape.schema, read: func(r *reader, n *node) Expectation {
+	known := len(r.problems)
+	e := writtenExpectationShape.read(r, n)
+	empty := Demand{}.Equal
+	switch {
+	case len(r.problems) > known:
+	case e.Needs != nil && !empty(e.lone):
+		r.fail(n.line, "this call expects both needs and approvers or quorum", "list every demand under needs")
+	case slices.ContainsFunc(e.Needs, empty):
+		r.fail(n.line, "an item of needs is empty", "write it like {approvers: finance, quorum: 2}")
+	case !empty(e.lone):
+		e.Needs = []Demand{e.lone}
+	}
+	if e.Needs != nil && cmp.Or(e.Verdict, call.Ask) != call.Ask {
+		r.fail(n.line, "only a call that asks needs approvers", "expect the verdict ask, or remove who must approve")
+	}
+	if e.Needs != nil {
+		e.Verdict = call.Ask
+	}
+	return e.Expectation
+}}
 
 var stepShape = object(func(k *keys, s *Step) {
 	callKeys(k, s)

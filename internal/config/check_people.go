@@ -38,9 +38,9 @@ func (c *checker) checkPeople() {
 	c.checkAdmins()
 }
 
-func (c *checker) groups() []string {
-	groups := slices.Clone(c.ssoApprovers())
-	for _, approver := range c.Approvers {
+func (f *File) groups() []string {
+	groups := slices.Clone(f.ssoApprovers())
+	for _, approver := range f.Approvers {
 		groups = append(groups, approver.Groups...)
 	}
 	return sortedSet(groups)
@@ -62,12 +62,17 @@ func (c *checker) checkAdmins() {
 	}
 }
 
+// ApproverNames returns all that a list of approvers may hold: people, groups and Operator.
+func (f *File) ApproverNames() []string {
+	return slices.Concat(names(f.Approvers), f.groups(), []string{Operator})
+}
+
 func (c *checker) checkKnown(path, approvers []string) (ok bool) {
 	if len(approvers) == 0 {
 		return true
 	}
 	ok = true
-	known := slices.Concat(names(c.Approvers), c.groups(), []string{Operator})
+	known := c.ApproverNames()
 	for _, name := range approvers {
 		if name != "" && !slices.Contains(known, name) {
 			ok = false

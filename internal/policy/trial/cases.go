@@ -1,11 +1,13 @@
 package trial
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
@@ -25,6 +27,7 @@ type Failure struct {
 	Step     int          `json:"step"` // from 1
 	Line     int          `json:"line"`
 	Expected string       `json:"expected"`
+	Instead  string       `json:"instead"` // what it got, in the same words
 	Got      *Explanation `json:"got"`
 }
 
@@ -38,15 +41,16 @@ func Test(p *policy.Policy, cases *config.Cases) (*Report, error) {
 		for i, step := range c.Steps {
 			o, err := r.try(step)
 			if err == nil {
-				err = checkStep(step, o, causes)
+				err = cmp.Or(checkStep(step, o, causes), checkNeeds(p.File, step.Expect.Needs))
 			}
 			if err != nil {
 				message, fix, _ := strings.Cut(err.Error(), "; ")
 				problems = append(problems, config.Problem{File: cases.Path, Line: step.Line, Message: message, Fix: fix})
 				continue
 			}
-			if failure == nil && !meets(o, step.Expect) {
-				failure = &Failure{Case: c.Name, Step: i + 1, Line: step.Line, Expected: describe(step.Expect), Got: r.explain(o)}
+			if failure == nil && !(meets(o, step.Expect) && needsExactly(p.File, o, step.Expect.Needs)) {
+				failure = &Failure{Case: c.Name, Step: i + 1, Line: step.Line, Got: r.explain(o)}
+				failure.Expected, failure.Instead = describe(step.Expect), describeGot(failure.Got, step.Expect)
 			}
 			for _, rule := range o.result.Rules {
 				matched[rule.Name] = matched[rule.Name] || rule.Result != call.NoMatch && rule.Result != call.RuleError
@@ -104,5 +108,13 @@ func describe(want config.Expectation) string {
 	if want.Rules != nil {
 		words = append(words, "by "+strings.Join(want.Rules, ", "))
 	}
+	words = append(words, needing(want.Needs, demandText))
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+}
+
+func describeGot(got *Explanation, want config.Expectation) string {
+	if want.Needs == nil || got.Needs == nil {
+		return string(got.Verdict)
+	}
+	return string(got.Verdict) + " " + needing(got.Needs, approval.Need.String)
 }

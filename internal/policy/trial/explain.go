@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
@@ -38,6 +39,8 @@ type Explanation struct {
 	Reason  string          `json:"reason,omitzero"`
 	Needs   []approval.Need `json:"needs,omitempty"` // who would be asked
 
+	ObservedUntil time.Time `json:"observed_until,omitzero"` // from when it would ask, if it is observed
+
 	Recorded *call.Call `json:"recorded,omitzero"` // the real call, if it is one
 }
 
@@ -54,10 +57,9 @@ func (h *history) explain(o *outcome) *Explanation {
 	for _, charge := range o.known.Needs.Charges {
 		e.Limits = append(e.Limits, approval.UseOf(charge, h.budgets[charge.Budget].used(h.now)))
 	}
-	if o.Verdict == call.Ask {
-		for _, demand := range o.result.Demands {
-			e.Needs = append(e.Needs, approval.NeedOf(file, demand, e.For))
-		}
+	e.Needs = needsOf(file, o)
+	if o.Observed() {
+		e.ObservedUntil = file.ObservedUntil(o.Server)
 	}
 	return e
 }
