@@ -113,6 +113,16 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		w.As("dana", "unfreeze").OK()
 		b.sees("#page", "You are up to date")
 
+		t.Log("Nor is anybody up to date while calls pass unasked.")
+		observe := "observe: {until: " + DaysAhead(7) + "}\n"
+		w.EditPolicy("servers:", observe+"servers:")
+		w.As("dana", "apply").OK()
+		b.sees("#page", "Observing every server until")
+		b.inspect("home-observing")
+		w.EditPolicy(observe, "")
+		w.As("dana", "apply").OK()
+		b.sees("#page", "You are up to date")
+
 		t.Log("Lifting a freeze sends nothing that waits for its agent, and says so.")
 		w.As("dana", "approve", host.Call("write_file", Writing(plan, "left\n")).Held()).OK()
 		w.CLI("freeze").OK()

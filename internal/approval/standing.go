@@ -167,7 +167,17 @@ func (v *View) standing() Standing {
 	case s.Fate == FateFailed, s.Fate == FateUnknown:
 		s.Failure = failureText(v.Reply)
 	}
+	s.Text = strings.TrimSpace(s.Text + " " + ObservedText(v.Call))
 	return s
+}
+
+// ObservedText says why nobody was asked about an observed call, and is "" for any other.
+func ObservedText(c *call.Call) string {
+	if c.ObservedUntil.IsZero() {
+		return ""
+	}
+	return "It would have asked by default, but was observed, under a policy that observes until " +
+		phrase.Time(c.ObservedUntil) + "."
 }
 
 // restsOnGrant reports whether a held call has been answered by a grant, and lacks approvals of its own.

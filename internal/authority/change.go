@@ -20,8 +20,8 @@ import (
 // Apply signs file as the revision after the one that the signer was shown. If
 // more admins must sign, it keeps the signature and returns a *Shortfall.
 func (a *Authority) Apply(shown *Snapshot, file *config.File, signer signature.Signer) error {
-	if err := (&config.Source{File: file, Path: "the policy"}).CheckObserve(call.Now()); err != nil {
-		return err
+	if far := (&config.Source{File: file, Path: "the policy"}).FarDates(call.Now()); far != nil {
+		return far
 	}
 	canonical := file.Canonical()
 	st := shown.positioned(statement{Event: audit.PolicyApplied, Revision: config.Revision(canonical)})

@@ -91,8 +91,8 @@ func (f *trustedFile) checkObserve(source *config.Source) error {
 	if info == nil || info.ModTime().Year() <= 1980 {
 		return nil
 	}
-	if err := source.CheckObserve(info.ModTime()); err != nil {
-		return fmt.Errorf("%w\nThe days count from when the file was saved. To count from now, save it again", err)
+	if far := source.FarDates(info.ModTime()); far != nil {
+		return fmt.Errorf("%w\nThe days count from when the file was saved. To count from now, save it again", far)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -75,6 +76,9 @@ func (s *Snapshot) Signatory(signed signature.Signature, statement string) (conf
 // RevisionNumber counts the revisions that have taken effect. It tells a
 // revision's time in force from a later return to the same text.
 func (s *Snapshot) RevisionNumber() int64 { return s.revisions }
+
+// Observing returns what is observed at this moment.
+func (s *Snapshot) Observing() config.Observations { return s.File.Observing(call.Now()) }
 
 // Trusts returns the launches of a server that admins have signed.
 func (s *Snapshot) Trusts(server string) []Trust { return s.servers[server].trusts }

@@ -76,6 +76,9 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err := a.printPolicyChange(ctx, change); err != nil {
 		return err
 	}
+	if text := change.ObserveText(); text != "" {
+		a.say("%s", text)
+	}
 	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", change.Admins())
 	if err != nil {
 		return err

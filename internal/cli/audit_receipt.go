@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -83,6 +84,7 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	t.field("Asked by", c.Agent+", for "+c.For)
 	t.field("Shown", string(c.Shown))
 	t.field("State", fmt.Sprintf("%s, when the log had %s", cmp.Or(stateText(c), r.Records[len(r.Records)-1].Event), phrase.Count(r.Checkpoint.Size, "record")))
+	t.field("Unasked", approval.ObservedText(c))
 	for _, s := range r.Signers {
 		t.field("Signed", signerText(s))
 	}

@@ -64,6 +64,7 @@ func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authori
 	if err != nil {
 		return nil, nil, fmt.Errorf("exec needs a policy, which says what the agent may reach: %w", err)
 	}
+	a.warnOfObserving(snapshot)
 	return a.store, a.authority, snapshot.RequireKind(a.trustConfig)
 }
 

@@ -73,8 +73,15 @@ func (a *app) openForGateway(ctx context.Context) (*store.Store, *authority.Auth
 		if snapshot.Anchor == "" {
 			a.warn("no policy is in force, so no server is started; put one in force with `writehold apply`")
 		}
+		a.warnOfObserving(snapshot)
 	}
 	return a.store, a.authority, nil
+}
+
+func (a *app) warnOfObserving(snapshot *authority.Snapshot) {
+	if observing := snapshot.Observing(); observing != nil {
+		a.warn(observing.String())
+	}
 }
 
 func (a *app) serveCommand(command *cobra.Command) runFunc {

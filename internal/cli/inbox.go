@@ -52,7 +52,7 @@ func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter tim
 	var known approval.Descriptions
 	rows := func() ([]tui.Row, int, error) { return a.inboxRows(&known) }
 	options := tui.Options{Queue: rows, Changed: a.store.Changed, Unlock: signing.unlockAnyKey, LockAfter: lockAfter}
-	options.Warning = a.freezesText
+	options.Warning = a.queueWarning
 	err := tui.Run(ctx, options)
 	if errors.Is(err, terminal.ErrNone) {
 		return fmt.Errorf("%w; without one, use `writehold pending` and `writehold approve`", err)
@@ -60,13 +60,13 @@ func (a *app) terminalInbox(ctx context.Context, signing *signing, lockAfter tim
 	return err
 }
 
-// freezesText says what is frozen, since an empty queue would pass for all being well.
-func (a *app) freezesText() string {
+// queueWarning says what is frozen or observed, since an empty queue would pass for all being well.
+func (a *app) queueWarning() string {
 	snapshot, err := a.authority.Refresh()
 	if err != nil {
 		return "" // reading the queue says why
 	}
-	return approval.FreezesText(snapshot)
+	return strings.TrimSpace(approval.FreezesText(snapshot) + " " + snapshot.Observing().String())
 }
 
 func (a *app) inboxRows(known *approval.Descriptions) (rows []tui.Row, total int, err error) {

@@ -132,6 +132,9 @@ func (r *initRun) printProposal(numbered []item) {
 	if r.Edited() {
 		r.heading("Also signed: what %s already has", nearby(r.Config))
 		r.say("\n%s", strings.TrimRight(udiff.Unified("in force", "the file", r.InForce.File.YAML(), r.File.YAML()), "\n"))
+		if text := setup.ChangeTo(r.File, r.InForce).ObserveText(); text != "" {
+			r.say("\n%s", text)
+		}
 	}
 }
 

@@ -46,8 +46,8 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 	if err := s.app.openCurrent(ctx); err != nil {
 		return nil, err
 	}
-	if frozen := s.app.freezesText(); frozen != "" {
-		s.app.warn(frozen)
+	if warning := s.app.queueWarning(); warning != "" {
+		s.app.warn(warning)
 	}
 	s.app.tellOfUnsignedGrants()
 	open, err := s.app.store.OpenCalls()

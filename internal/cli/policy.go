@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy"
@@ -25,6 +26,9 @@ func (a *app) checkPolicy(ctx context.Context, args []string) error {
 	}
 	a.say("%s is valid: %s, %s, %s. Revision %s.", source.Path, phrase.Count(len(source.Servers), "server"), phrase.Count(len(source.Rules), "rule"),
 		phrase.Count(len(source.Approvers), "approver"), phrase.Short(config.Revision(source.Canonical())))
+	if observing := source.Observing(call.Now()); observing != nil {
+		a.say("%s", observing)
+	}
 	return nil
 }
 

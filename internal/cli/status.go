@@ -38,6 +38,9 @@ func (a *app) printStatus(s *setup.Status) error {
 	for _, f := range s.Freezes {
 		t.row("Frozen", freezeText(f))
 	}
+	for _, o := range s.Observing {
+		t.row("Observing", o.String()+": calls that would ask by default pass")
+	}
 	for _, id := range s.Disproved {
 		t.row("Resolved wrongly", "call "+id+" did take effect; check that it was not repeated, then `writehold resolve --happened` it")
 	}

@@ -59,26 +59,38 @@ func (f *File) ObservesLonger(before *File, now time.Time) bool {
 	})
 }
 
-// CheckObserve refuses a date that is too far ahead of from. Its error is Problems.
-// A stored policy is never checked again: it was near enough when it was put in force.
-func (s *Source) CheckObserve(from time.Time) error {
-	if problems := s.farDates(from); problems != nil {
-		return problems
+// observes yields each observe that is written, and the keys that lead to its date.
+func (f *File) observes(yield func([]string, Observe) bool) {
+	if f.Observe != (Observe{}) && !yield(at("observe", "until"), f.Observe) {
+		return
 	}
-	return nil
-}
-
-func (s *Source) farDates(from time.Time) (problems Problems) {
-	latest := from.Add(MaxObserve).UTC()
-	check := func(o Observe, path ...string) {
-		if o.Until.After(latest) {
-			problems = append(problems, s.Problem(below(path, "observe", "until"),
-				"observe ends more than 30 days ahead", "write "+latest.Format(time.DateOnly)+" or an earlier date"))
+	for _, name := range names(f.Servers) {
+		if own := f.Servers[name].Observe; own != (Observe{}) && !yield(at("servers", name, "observe", "until"), own) {
+			return
 		}
 	}
-	check(s.Observe)
-	for _, name := range names(s.Servers) {
-		check(s.Servers[name].Observe, "servers", name)
+}
+
+func (c *checker) checkObserve() {
+	now := call.Now()
+	c.problems = append(c.problems, c.FarDates(now)...)
+	if c.Observing(now) != nil {
+		return // a date that has passed may be there to leave one server out
+	}
+	for path, o := range c.observes {
+		c.warn(path, "observe ended at "+phrase.Time(o.Until)+", and has no effect", "remove it, or write a later date")
+	}
+}
+
+// FarDates finds the dates that are too far ahead of the time at which the policy is signed.
+// A stored policy is never checked again: its dates were near enough then.
+func (s *Source) FarDates(signed time.Time) (problems Problems) {
+	latest := signed.Add(MaxObserve).UTC()
+	for path, o := range s.observes {
+		if o.Until.After(latest) {
+			fix := "write " + latest.Format(time.DateOnly) + " or an earlier date"
+			problems = append(problems, s.Problem(path, "observe ends more than 30 days ahead", fix))
+		}
 	}
 	return problems
 }
@@ -109,14 +121,15 @@ func (f *File) Observing(now time.Time) (on Observations) {
 	return append(on, own...)
 }
 
-// String says what is observed: "ledger until 2026-03-09 00:00:00 UTC".
-func (o Observation) String() string {
-	servers := cmp.Or(o.Server, "every server")
+// Servers says in words which are observed.
+func (o Observation) Servers() string {
 	if o.Except != nil {
-		servers += " but " + phrase.List(o.Except, len(o.Except), "")
+		return "every server but " + phrase.List(o.Except, len(o.Except), "")
 	}
-	return servers + " until " + phrase.Time(o.Until)
+	return cmp.Or(o.Server, "every server")
 }
+
+func (o Observation) String() string { return o.Servers() + " until " + phrase.Time(o.Until) }
 
 // Observations are all that are on at one time.
 type Observations []Observation

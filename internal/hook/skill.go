@@ -7,14 +7,11 @@ import (
 	"github.com/writehold/writehold/internal/hook/skill"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
-const (
-	skillTool = "Skill"
-	// unreadSkillTool is no tool of Claude Code's. A policy that does not name it asks.
-	unreadSkillTool = "UnreadSkill"
-)
+const skillTool = "Skill"
 
 // skillIntents returns what loading a skill amounts to. Claude Code runs the commands
 // in a skill's text as it loads it, with no event for Bash, so they are put to the gate here.
@@ -25,7 +22,7 @@ func (h *Hook) skillIntents(e *Event, asked intent.Intent) []intent.Intent {
 	more := asked
 	switch {
 	case err != nil:
-		more.Tool, more.Arguments = unreadSkillTool, input.With("problem", wire.String(err.Error())).Value()
+		more.Tool, more.Arguments = policy.UnreadSkill, input.With("problem", wire.String(err.Error())).Value()
 	case commands == nil:
 		return []intent.Intent{asked}
 	default:

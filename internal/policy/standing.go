@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"time"
+
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 )
@@ -11,13 +13,15 @@ type Standing struct {
 	Effects call.Effects
 	Verdict call.Verdict // for a call that no rule with a condition matches
 
+	ObservedUntil time.Time // set if that verdict is to allow only because the tool is observed
+
 	Reads  bool           // the calls that only read pass, although the verdict is to ask
 	Allows []*config.Rule // that let calls pass which otherwise would not
 	Stops  []*config.Rule // that hold or deny some of the calls that would pass
 }
 
-// Standing sums up Decide for all calls of the tool.
-func (t *Tool) Standing() Standing {
+// Standing sums up Decide for all calls of the tool at a time.
+func (t *Tool) Standing(now time.Time) Standing {
 	s := Standing{Class: t.Class, Effects: t.Effects}
 	if t.IsOfSite() {
 		s.Class, s.Effects = t.ClassOfText(Facts{})
@@ -41,6 +45,8 @@ func (t *Tool) Standing() Standing {
 		s.Verdict, s.Stops = call.Allow, stops
 	case always[call.Allow]:
 		s.Verdict, s.Allows, s.Stops = call.Allow, allows, stops
+	case now.Before(t.observedUntil) && !t.standsForOthers():
+		s.Verdict, s.Allows, s.Stops, s.ObservedUntil = call.Allow, allows, stops, t.observedUntil
 	default:
 		s.Verdict, s.Allows = call.Ask, allows
 		s.Reads = t.Shell+t.SQL != "" || t.ReadWhen != "" && !t.Effects.Has(call.External)

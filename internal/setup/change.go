@@ -134,6 +134,19 @@ func (c *Change) Diff() string {
 	return udiff.Unified(before, after, c.InForce.File.YAML(), c.File.YAML())
 }
 
+// ObserveText tells a signer what is observed under the change, and is "" if nothing is, before or after.
+func (c *Change) ObserveText() string {
+	now := call.Now()
+	switch observing := c.File.Observing(now); {
+	case c.File.ObservesLonger(c.InForce.File, now):
+		return "This loosens the policy. " + observing.String()
+	case observing == nil && c.InForce.Observing() != nil:
+		return "This ends observing. Calls that no rule allows will ask again."
+	default:
+		return observing.String()
+	}
+}
+
 // What a person who is about to sign waits for a replay, and is shown of it.
 const (
 	replayTime    = 3 * time.Second

@@ -43,6 +43,7 @@ const (
 	LockDrift      = "lock_drift"
 	LostEnd        = "lost_end"
 	Disproved      = "disproved"
+	Observing      = "observing"
 	EvidenceUnsent = "evidence_unsent"
 	NoGit          = "no_git"
 	CannotConfine  = "cannot_confine"
@@ -102,6 +103,10 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 		if end.Frozen {
 			d.problem(Finding{Kind: LostEnd, Message: end.Reason, Fix: AfterLostEnd})
 		}
+	}
+	if status.Observing != nil {
+		d.add(Finding{Kind: Observing, Message: status.Observing.String(),
+			Fix: "It ends by itself. Before then, `writehold policy suggest` proposes rules for those calls."})
 	}
 	for _, id := range status.Disproved {
 		d.problem(Finding{Kind: Disproved,

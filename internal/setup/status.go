@@ -29,6 +29,7 @@ type Status struct {
 	FileState  string               `json:"file_state"` // FileApplied, FileEdited or FileUnreadable
 	Approvers  []string             `json:"approvers"`
 	Freezes    []authority.Freeze   `json:"freezes"`
+	Observing  config.Observations  `json:"observing"`
 	Labelled   []*store.LabelledRun `json:"labelled_runs"` // in the last day
 	Servers    []ServerStatus       `json:"servers"`
 	Calls      map[string]int       `json:"calls"`     // that have not ended, by state
@@ -70,6 +71,7 @@ func (p Paths) Status(s *store.Store) (*Status, error) {
 		State: s.Dir, Kind: "signed", PublicKey: s.Key.Public(), KeyInForce: s.Key.InForce().Public(),
 		Anchor: snapshot.Anchor, Revision: snapshot.Revision, File: p.Config, FileState: p.fileState(),
 		Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Freezes: snapshot.Freezes(),
+		Observing: snapshot.Observing(),
 	}
 	if s.Shared() {
 		status.Database = s.Where

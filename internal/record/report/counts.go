@@ -10,7 +10,8 @@ type Counts struct {
 	Calls int `json:"calls"`
 
 	// The Calls by their verdict.
-	Allowed  int `json:"allowed"` // by a rule or by default
+	Allowed  int `json:"allowed"`  // by a rule or by default
+	Observed int `json:"observed"` // it would have asked by default
 	Granted  int `json:"granted"`
 	Denied   int `json:"denied"`
 	Asked    int `json:"asked"`
@@ -65,6 +66,8 @@ func (n *Counts) verdict(s *story) *int {
 		return &n.Denied
 	case s.judged.Grant != "":
 		return &n.Granted
+	case s.judged.Observed():
+		return &n.Observed
 	}
 	return &n.Allowed
 }

@@ -70,6 +70,12 @@ func (r *Report) summary() *section {
 		r.Totals.Calls, phrase.Count(r.Writes.Calls, "write"), r.Held.Calls))
 	s.row("Writes", fmt.Sprintf("%d sent, of which %d succeeded and %d failed; %d uncertain, %d not sent, %d still open",
 		r.Writes.Sent, r.Writes.Succeeded, r.Writes.Failed, r.Writes.Uncertain, r.Writes.Unsent, r.Writes.Open))
+	if r.Totals.Observed > 0 {
+		s.row("Observed", phrase.Count(r.Totals.Observed, "call")+" would have asked by default, and passed unasked")
+	}
+	for _, o := range r.Observing {
+		s.row("Observing", o.Servers()+" until "+moment(o.Until, ""))
+	}
 	s.row("Store's key", r.PublicKey)
 	s.row("Tree's root", r.Root)
 	if r.TrustConfig {
@@ -153,9 +159,12 @@ func (r *Report) held() *section {
 func (r *Report) tools() *section {
 	s := &section{
 		Title: "Tools",
-		Note: "Allowed calls needed nobody. An unjudged one ran in the place of a call that had been judged. " +
+		Note: "Allowed calls needed nobody. Observed ones would have asked, had observe been off. " +
+			"An unjudged one ran in the place of a call that had been judged. " +
 			"Own reads are writehold's previews and probes, and are not among the calls.",
-		Columns: []string{"Tool", "Class", "Calls", "Allowed", "By grant", "Denied", "Held", "Unjudged", "Own reads"},
+		Columns: []string{
+			"Tool", "Class", "Calls", "Allowed", "Observed", "By grant", "Denied", "Held", "Unjudged", "Own reads",
+		},
 	}
 	for _, t := range r.Tools {
 		class := []string{cmp.Or(string(t.Class), "none")}
@@ -165,7 +174,7 @@ func (r *Report) tools() *section {
 		if t.AlwaysAsk {
 			class = append(class, "always asks")
 		}
-		s.row(t.Server+"."+t.Name, class, t.Calls, t.Allowed, t.Granted, t.Denied, t.Asked, t.Unjudged, t.Own)
+		s.row(t.Server+"."+t.Name, class, t.Calls, t.Allowed, t.Observed, t.Granted, t.Denied, t.Asked, t.Unjudged, t.Own)
 	}
 	return s
 }

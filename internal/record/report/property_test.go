@@ -71,7 +71,11 @@ func (w *walk) begin() {
 	start := func(state call.State) {
 		w.Check(w.Store.Update(func(tx *store.Tx) error { return tx.Move(c, state, "", "") }))
 	}
-	switch w.IntN(14) {
+	kind := w.IntN(14)
+	if (kind == 5 || kind == 7) && w.IntN(2) == 0 {
+		c.By, l.verdict = []string{call.ByObserve}, "observed"
+	}
+	switch kind {
 	case 0:
 		l.id, l.write, l.fate = w.Read(1), false, "succeeded"
 	case 1:
@@ -254,7 +258,7 @@ func TestTotalsFollowFromTheRecord(t *testing.T) {
 			want("the tools together", numbers(r.Tools...), all)
 
 			for _, n := range []Counts{r.Totals, r.Writes, r.Held, before.Totals, after.Totals} {
-				if n.Calls == 0 || n.Calls != n.Allowed+n.Granted+n.Denied+n.Asked+n.Unjudged ||
+				if n.Calls == 0 || n.Calls != n.Allowed+n.Observed+n.Granted+n.Denied+n.Asked+n.Unjudged ||
 					n.Calls != n.Succeeded+n.Failed+n.Uncertain+n.Unsent+n.Open ||
 					n.Asked != n.Approved+n.GrantedLater+n.Rejected+n.Withdrawn+n.Lapsed+n.Waiting {
 					t.Errorf("these do not add up: %+v", n)

@@ -33,6 +33,8 @@ type Report struct {
 	Archived    int64           `json:"archived"` // records that have left the store, and are in no count
 	Evidence    []notify.Status `json:"evidence"`
 
+	Observing config.Observations `json:"observing"` // today
+
 	// The calls that agents made in the period, as they stand today.
 	Totals Counts `json:"totals"`
 	Writes Counts `json:"writes"` // those of them that are not plain reads
@@ -121,6 +123,7 @@ func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) 
 	r := &Report{
 		Period: period, MadeAt: call.Now(), PublicKey: s.Key.InForce().Public(), Revision: snapshot.Revision, TrustConfig: snapshot.TrustConfig,
 		Admins: snapshot.File.AdminDemand(), Approval: snapshot.File.ApprovalFor("", config.Approval{}),
+		Observing: snapshot.Observing(),
 	}
 	t := newTally(r, snapshot)
 	for _, name := range snapshot.Servers() {

@@ -12,14 +12,16 @@ type load struct {
 	Yours  map[string]bool // the calls that they can decide, by id
 	Grants []grantRow      // that wait for their signature
 	Count  int             // of both, and of the servers that they can review
-	Frozen string
+
+	Frozen, Observing string
 }
 
 func (s *server) loadOf(v *visit) (load, error) {
 	duties, dutiesErr := v.Duties(&s.index)
 	servers, serversErr := v.ServerItems()
 	grants, err := s.awaitedGrants(v)
-	l := load{duties, grants, len(duties) + len(servers) + len(grants), approval.FreezesText(v.Snapshot)}
+	l := load{Yours: duties, Grants: grants, Count: len(duties) + len(servers) + len(grants)}
+	l.Frozen, l.Observing = approval.FreezesText(v.Snapshot), v.Snapshot.Observing().String()
 	return l, errors.Join(dutiesErr, serversErr, err)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/request"
@@ -127,7 +128,7 @@ func toolsOf(snapshot *authority.Snapshot, server string) []string {
 func (inv *inventory) listTools(snapshot *authority.Snapshot, words approval.Search, grants []*grant.View) {
 	for _, name := range toolsOf(snapshot, inv.Name) {
 		governed := snapshot.Policy.Tool(inv.Name, name)
-		standing, entry := governed.Standing(), governed.Tool
+		standing, entry := governed.Standing(call.Now()), governed.Tool
 		entry.Class, entry.Effects = standing.Class, standing.Effects
 		granted := slices.ContainsFunc(grants, func(g *grant.View) bool {
 			return g.State == grant.Live && g.Exception == nil && g.Server == inv.Name && g.Tool == name
@@ -164,6 +165,9 @@ func fateOf(s policy.Standing, granted bool) (fate, string) {
 	}
 	if s.Allows != nil {
 		because = append(because, "by "+names(s.Allows))
+	}
+	if !s.ObservedUntil.IsZero() {
+		because = append(because, "while observed, until "+phrase.Time(s.ObservedUntil))
 	}
 	if granted && s.Verdict == call.Ask {
 		because = append(because, "by a grant")
