@@ -16,7 +16,7 @@ var layers = strings.Fields(`
 	audit backup store tracing
 	bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
 	authority agents catalog check approval grant narrow gate files gated egress
-	relay intent hook notify evidence history monitor receipt report trial remote sites setup inbox tui ledger demo
+	relay intent hook notify evidence history activity monitor receipt report trial remote sites setup inbox tui ledger demo
 	server cli`)
 
 // importers lists all that may import the packages which reach a server.

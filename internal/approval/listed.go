@@ -5,6 +5,8 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/policy"
 )
 
 // Descriptions spares a list from opening the same open calls at each look. The zero value is ready for concurrent use.
@@ -51,20 +53,21 @@ func needsOpening(snapshot *authority.Snapshot, c *call.Call) bool {
 	return c.Shown == nil || c.Risky || tool.HasText() || tool.IsOfSite()
 }
 
-// Row returns the call as a list has it. Risks are looked for only while the call waits:
-// they depend on the disk, which says nothing of the past.
+// Row returns the call as a list has it. Only a waiting call is judged by today's disk.
 func (k *Case) Row() Summary {
-	row := Summarize(k.Call)
-	if k.Facts.Args == nil {
-		return row // its payloads have gone
+	switch {
+	case k.Facts.Args == nil:
+		return Summarize(k.Call) // its payloads have gone
+	case k.Call.State.Waiting():
+		return k.row(k.Facts)
 	}
-	if k.Call.State.Waiting() {
-		row.Description, row.Gist = k.Description(), k.Tool.Gist(k.Call, k.Facts)
-		return row
-	}
-	facts := k.Facts
-	facts.Inside, facts.Reaches = nil, nil
-	row.Does, row.Gist = k.does(k.Tool.Read(facts).Summary), k.Tool.Gist(k.Call, facts)
+	return k.row(check.AsItWas(k.Facts, &k.Payload.Paths))
+}
+
+func (k *Case) row(facts policy.Facts) Summary {
+	row, r := Summarize(k.Call), k.Tool.Read(facts)
+	row.Description = Description{k.does(r.Summary), r.Risks}
+	row.Gist, row.Touched = k.Tool.Gist(k.Call, facts), k.touched(facts)
 	return row
 }
 
@@ -81,7 +84,9 @@ func (s Service) Listed(open []*call.Call, search Search) (rows []Summary) {
 		if c.State == call.Sending {
 			continue
 		}
-		if row, found := s.Find(snapshot, c, search); found {
+		if snapshot != nil && len(search) == 0 && !needsOpening(snapshot, c) {
+			rows = append(rows, Summarize(c))
+		} else if row, found := s.Find(snapshot, c, search); found {
 			rows = append(rows, row)
 		}
 	}

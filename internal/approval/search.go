@@ -31,7 +31,7 @@ func NewSearch(text string) Search {
 // Without a snapshot it looks only at the record.
 func (s Service) Find(snapshot *authority.Snapshot, c *call.Call, search Search) (row Summary, found bool) {
 	search = search.NotOnRecord(c)
-	if snapshot == nil || len(search) == 0 && !needsOpening(snapshot, c) {
+	if snapshot == nil {
 		return Summarize(c), len(search) == 0
 	}
 	k, err := Load(s.Store.Reader, snapshot, c)
@@ -39,11 +39,15 @@ func (s Service) Find(snapshot *authority.Snapshot, c *call.Call, search Search)
 		return Summarize(c), len(search) == 0 // opening the call says why
 	}
 	row = k.Row()
-	search = search.NotIn(row.Does).notInValue(k.Facts.Args).notInValue(k.Preview.Value)
+	return row, len(search.NotInRow(row).notInValue(k.Facts.Args).notInValue(k.Preview.Value)) == 0
+}
+
+// NotInRow returns the words that are not in a row's summary and risks.
+func (s Search) NotInRow(row Summary) Search {
 	for _, risk := range row.Risks {
-		search = search.NotIn(risk.Text)
+		s = s.NotIn(risk.Text)
 	}
-	return row, len(search) == 0
+	return s.NotIn(row.Does)
 }
 
 // NotOnRecord returns the words that are not in what the record says of c.
@@ -66,7 +70,7 @@ func (s Search) NotOnRecord(c *call.Call) Search {
 // Verbatim returns the words that a record must itself hold to be found: those that
 // cannot come from how StateText, Deeds or Credit put it.
 func (s Search) Verbatim() Search {
-	s = s.NotIn(waitingText, withAgentText, disprovedText, creditWords)
+	s = s.NotIn(waitingText, withAgentText, disprovedText, unjudgedText, creditWords)
 	for _, words := range deedWords {
 		s = s.NotIn(words[:]...)
 	}

@@ -48,6 +48,7 @@ func FateOf(c *call.Call) Fate {
 // The names of states that the record spells otherwise.
 const (
 	disprovedText = "Resolved wrongly"
+	unjudgedText  = "Ran unjudged"
 	waitingText   = "Waiting"
 	withAgentText = "With its agent"
 )
@@ -57,6 +58,8 @@ func StateText(c *call.Call) string {
 	switch {
 	case c.Disproved:
 		return disprovedText
+	case c.State == "" && c.Tool != "" && c.Verdict == "" && c.Intent:
+		return unjudgedText
 	case c.State == call.Pending:
 		return waitingText
 	case c.State == call.Sending && c.Intent:

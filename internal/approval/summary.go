@@ -1,10 +1,12 @@
 package approval
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -15,6 +17,8 @@ type Summary struct {
 	AgentWaiting bool `json:"agent_waiting"`
 	Description  `json:",embed"`
 	Gist         string `json:"gist,omitzero"` // what its row says of it; see Describe
+
+	Touched reading.Touched `json:"touched,omitzero"` // set with the Gist
 }
 
 // A Description says in words what a call does. It is payload, and whatever displays it must make it inert.
@@ -50,4 +54,46 @@ func (k *Case) does(summary string) string {
 		return summary
 	}
 	return strings.TrimSuffix("asks for a dry run of a call that "+summary, " of a call that ")
+}
+
+// IsRisky reports whether the call has risks, or its record says that it had.
+func (s Summary) IsRisky() bool { return s.Risky || len(s.Risks) > 0 }
+
+// About is what a line says of a call beside its tool: its scope, gist and shown fields. It is payload.
+func (s Summary) About() string { return s.about("", s.Gist) }
+
+// AboutWithRisk is About after the call's gravest risk, if it has any.
+func (s Summary) AboutWithRisk() string {
+	switch {
+	case !s.IsRisky():
+		return s.About()
+	case len(s.Risks) == 0:
+		return s.about("RISKY", s.Gist)
+	}
+	switch risk := s.Risks[0].Text; {
+	case strings.HasSuffix(risk, s.Gist), strings.HasPrefix(risk, s.Gist+","):
+		return s.about("RISKY: "+risk, "")
+	case strings.HasPrefix(s.Gist, risk+" ("):
+		return s.about("RISKY: "+s.Gist, "")
+	default:
+		return s.about("RISKY: "+risk, s.Gist)
+	}
+}
+
+func (s Summary) about(risk, gist string) string {
+	parts := []string{risk, "", gist, string(s.Shown)}
+	if !s.GistSaysAll() {
+		parts[1] = ScopeText(s.Scope)
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
+}
+
+// ScopeText lists the arguments of a scope.
+func ScopeText(scope wire.Value) string {
+	members, _ := wire.ParseObject(scope)
+	var parts []string
+	for _, m := range members {
+		parts = append(parts, m.Name+" "+string(m.Value))
+	}
+	return strings.Join(parts, ", ")
 }

@@ -172,7 +172,18 @@ func (s Service) viewOfRecord(id string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &View{Summary: Summarize(&entry.Call), Standing: StandingOf(&entry.Call)}, nil
+	v := &View{Summary: Summarize(&entry.Call), Standing: StandingOf(&entry.Call)}
+	if entry.Event != audit.Read {
+		return v, nil
+	}
+	v.Seq = entry.Seq
+	snapshot, err := s.Authority.Current()
+	if err != nil {
+		return nil, err
+	}
+	noted, err := s.Store.Notes().Of(v.Call)
+	v.Description = RowOfRead(snapshot, v.Call, noted).Description
+	return v, err
 }
 
 // Cautions says in words what the guardrails found. They quote a model's keys

@@ -110,6 +110,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"token rotate", none, a.tokenRotateCommand, "Sign change tokens with a new key from now on"},
 	})
 	a.addGroup(root, "Evidence", []commandRow{
+		{"activity", none, a.activityCommand, "Show what agents did: what changed, was refused, was read and left"},
 		{"log", none, a.logCommand, "List the latest records"},
 		{"trace ID", one, a.traceCommand, "List every record of one call"},
 		{"audit", none, onlyParent, "Verify the record, and give evidence from it"},

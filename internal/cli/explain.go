@@ -155,7 +155,7 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 		t.field("Guardrail", note)
 	}
 	t.field("Autonomy", string(e.Autonomy))
-	causes := causesText(&call.Call{Verdict: e.Verdict, Code: e.Code, By: e.By})
+	causes := approval.CausesText(&call.Call{Verdict: e.Verdict, Code: e.Code, By: e.By})
 	t.field("Verdict", fmt.Sprintf("%s by %s", e.Verdict, causes))
 	if !e.ObservedUntil.IsZero() {
 		t.field("Observed", "until "+phrase.Time(e.ObservedUntil)+"; from then on it asks by default")
@@ -166,7 +166,7 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 		t.field("Needs", need.String())
 	}
 	if c := e.Recorded; c != nil {
-		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, causesText(c), phrase.Short(c.Revision), c.State))
+		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, approval.CausesText(c), phrase.Short(c.Revision), c.State))
 	}
 	return t.end()
 }

@@ -118,7 +118,7 @@ func (a *app) printAnswered(v *grant.View) {
 	a.say("%s:", waiting.Heading())
 	t := a.table()
 	for _, row := range waiting.Rows() {
-		t.row("  "+row.ID, gist(row))
+		t.row("  "+row.ID, escape.Summary(row.AboutWithRisk()))
 	}
 	t.end()
 	a.say("")

@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/ui/inbox"
@@ -100,7 +101,7 @@ func (a *app) inboxRow(item approval.Item) tui.Row {
 		if c.State.Waiting() {
 			left = until(c.Deadline())
 		}
-		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, gist(*c)}
+		row.Status, row.Cells = string(c.State), []string{c.ID[:6], c.Server + "." + c.Tool, c.Agent, left, escape.Summary(c.AboutWithRisk())}
 		row.Open = func(width int) (tui.Page, error) { return a.callPage(c.ID, width) }
 	case d != nil:
 		row.Status, row.Cells = "changed", []string{"", d.Server, "", "", phrase.Count(len(d.Tools), "definition") + " to review"}

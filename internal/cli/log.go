@@ -106,7 +106,7 @@ func recordText(e *audit.Entry) string {
 	case e.Event == audit.Joined || e.Event == audit.Replayed:
 		return hostText(e.Host)
 	case state == call.Pending, state == call.Sending && len(e.Approvers) == 0:
-		parts = append(parts, string(e.Verdict)+" by "+causesText(&e.Call))
+		parts = append(parts, string(e.Verdict)+" by "+approval.CausesText(&e.Call))
 		if e.Risky {
 			parts = append(parts, "risky")
 		}

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -31,7 +29,7 @@ func (a *app) pendingCommand(command *cobra.Command) runFunc {
 			if s.State.Waiting() {
 				expires = until(s.Deadline())
 			}
-			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, gist(s))
+			t.row(s.ID, stateText(s.Call), s.Server+"."+s.Tool, s.Agent, s.For, expires, escape.Summary(s.AboutWithRisk()))
 		})
 	}
 }
@@ -52,23 +50,4 @@ func (s *callSource) pending(ctx context.Context, search string) ([]approval.Sum
 	s.app.tellOfUnsignedGrants()
 	open, err := s.app.store.OpenCalls()
 	return s.app.approvals().Listed(open, approval.NewSearch(search)), err
-}
-
-// gist is what a line in a terminal says of a call.
-func gist(s approval.Summary) string {
-	var parts []string
-	switch {
-	case len(s.Risks) > 0:
-		parts = append(parts, "RISKY: "+s.Risks[0].Text)
-	case s.Risky:
-		parts = append(parts, "RISKY")
-	}
-	if !s.GistSaysAll() {
-		parts = append(parts, scopeText(s.Scope))
-	}
-	if len(s.Risks) == 0 || !strings.HasSuffix(s.Risks[0].Text, s.Gist) {
-		parts = append(parts, s.Gist)
-	}
-	parts = append(parts, string(s.Shown))
-	return escape.Summary(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; "))
 }

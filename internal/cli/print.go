@@ -156,34 +156,46 @@ func (a *app) section(title string) {
 // flow prints text after lead, broken between words and indented to lead's
 // width. Nothing is cut off, and no text can start a line of its own.
 func (a *app) flow(lead, text string) {
-	line := escape.Line(lead)
-	margin := utf8.RuneCountInString(line)
-	width, empty := margin, true
-	for word := range strings.SplitSeq(escape.Line(text), " ") {
-		length := utf8.RuneCountInString(word)
-		if !empty && width+len(" ")+length > pageWidth {
-			fmt.Fprintln(a.out, line)
-			line, width = strings.Repeat(" ", margin), margin
-		} else if !empty {
-			line, width = line+" ", width+1
-		}
-		line, width, empty = line+word, width+length, false
+	lead = escape.Line(lead)
+	margin := utf8.RuneCountInString(lead)
+	for _, line := range wrap(escape.Line(text), pageWidth-margin) {
+		fmt.Fprintln(a.out, strings.TrimRight(lead+line, " "))
+		lead = strings.Repeat(" ", margin)
 	}
-	fmt.Fprintln(a.out, strings.TrimRight(line, " "))
+}
+
+// wrap breaks text between words, into lines that are wider than width only if a word is.
+func wrap(text string, width int) (lines []string) {
+	line, used := "", -1 // the first word has no space before it
+	for word := range strings.SplitSeq(text, " ") {
+		length := utf8.RuneCountInString(word)
+		if used >= 0 && used+len(" ")+length > width {
+			lines, line, used = append(lines, line), "", -1
+		} else if used >= 0 {
+			line += " "
+		}
+		line, used = line+word, used+len(" ")+length
+	}
+	return append(lines, line)
 }
 
 // nearby shortens the paths in text that are in the working or the home folder.
-func nearby(text string) string {
+func nearby(text string) string { return shortener()(text) }
+
+// shortener returns nearby, for many texts.
+func shortener() func(string) string {
 	const separator = string(filepath.Separator)
 	home, _ := os.UserHomeDir()
 	dir, _ := os.Getwd()
-	text = " " + text
-	for _, folder := range [][2]string{{dir, "."}, {home, "~"}} {
-		if len(folder[0]) > len(`C:\`) && (folder[1] == "~" || !strings.HasPrefix(home+separator, dir+separator)) {
-			text = strings.ReplaceAll(text, " "+folder[0]+separator, " "+folder[1]+separator)
+	return func(text string) string {
+		text = " " + text
+		for _, folder := range [][2]string{{dir, "."}, {home, "~"}} {
+			if len(folder[0]) > len(`C:\`) && (folder[1] == "~" || !strings.HasPrefix(home+separator, dir+separator)) {
+				text = strings.ReplaceAll(text, " "+folder[0]+separator, " "+folder[1]+separator)
+			}
 		}
+		return text[1:]
 	}
-	return text[1:]
 }
 
 // oneLine runs the lines of a text together.

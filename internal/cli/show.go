@@ -121,7 +121,7 @@ func (a *app) printFacts(v *approval.View) error {
 	t.field("Decisions", v.Deeds.String())
 	t.field("Title", v.Title)
 	t.field("Purpose", v.Purpose)
-	t.field("Scope", scopeText(v.Scope))
+	t.field("Scope", approval.ScopeText(v.Scope))
 	t.field("Class", classText(v.Class, v.Effects))
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Run", v.RunID)
@@ -138,7 +138,7 @@ func (a *app) printFacts(v *approval.View) error {
 		t.field("Credential", v.Credential.String())
 	}
 	if v.Instance != "" || v.Intent {
-		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, causesText(v.Call), phrase.Short(v.Revision)))
+		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, approval.CausesText(v.Call), phrase.Short(v.Revision)))
 	}
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))
 	t.field("Reason", v.Reason)
@@ -223,15 +223,6 @@ func (a *app) printDiff(heading string, c *change.Change) {
 	fmt.Fprint(a.out, "\n", heading, "\n", text(c, width)) // it is inert already, and say would spell out its colours
 }
 
-func scopeText(scope wire.Value) string {
-	members, _ := wire.ParseObject(scope)
-	var parts []string
-	for _, m := range members {
-		parts = append(parts, m.Name+" "+string(m.Value))
-	}
-	return join(parts)
-}
-
 // printPayload prints JSON whole, with its digits and key order, indented so
 // that none of it can pass for a line of ours.
 func (a *app) printPayload(heading string, payload wire.Value) {
@@ -262,20 +253,4 @@ func hostText(h call.Host) string {
 		}
 	}
 	return strings.TrimPrefix(join(parts), ", ")
-}
-
-func causesText(c *call.Call) string {
-	if c.RefusedBy() != "" {
-		return c.RefusedBy()
-	}
-	var causes []string
-	for _, cause := range c.By {
-		causes = append(causes, call.ByText(cause))
-	}
-	for _, rule := range c.Rules {
-		if rule.Result == call.RuleError {
-			causes = append(causes, "an error in rule "+rule.Name)
-		}
-	}
-	return cmp.Or(join(causes), "the gate")
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-// read makes a plain read, and records it a moment later.
+// read makes a plain read, and records it a moment later, with a note of what it was about.
 func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	g, c := a.gate, &a.Call
 	if err := g.Store.Ready(); err != nil {
@@ -27,13 +27,14 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	if refusal := g.label(&c.Origin, a.labels(c)); refusal != nil {
 		return a.refuse(refusal), true
 	}
+	note := approval.NoteOf(&a.known, a.arguments(), &a.found.paths)
 	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})
 	if answer.TurnedAway && a.first && ctx.Err() == nil {
 		return result, false
 	}
 	outcome := answer.For(c)
 	c.State, c.Code, c.Reason = outcome.State, outcome.Code, outcome.Reason
-	g.Store.RecordLater(&audit.Record{Event: audit.Read, Call: *c})
+	g.Store.RecordRead(&audit.Record{Event: audit.Read, Call: *c}, note, time.Duration(a.Tool.Retain))
 	return Result{Call: c, Detail: outcome.Detail, Tool: a.Tool, Executed: true, read: answer.Read}, true
 }
 

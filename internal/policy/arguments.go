@@ -51,7 +51,7 @@ func (t *Tool) readArguments(text *Text, args map[string]any) {
 		text.Changes, text.External = class != call.Read, effects.Has(call.External)
 	}
 	r := t.argumentReader(text, class, args)
-	listed := t.namedPaths(args)
+	listed := t.NamedPaths(args)
 	for _, path := range listed {
 		r.addNamed(path)
 	}
@@ -176,8 +176,8 @@ func (r argumentReader) addPath(written string, isURL bool) {
 	}
 }
 
-// namedPaths returns what is in the arguments that the tool's entry lists under files.
-func (t *Tool) namedPaths(args map[string]any) (paths []string) {
+// NamedPaths returns what is in the arguments that the tool's entry lists under files.
+func (t *Tool) NamedPaths(args map[string]any) (paths []string) {
 	for _, name := range t.Files {
 		paths = append(paths, textsAt(args, shownField(name)[1:])...)
 	}

@@ -57,8 +57,14 @@ func (j fileJudge) judge(file reading.File) {
 	switch {
 	case file.Use == reading.Reads && reachesCredential:
 		j.Add(reading.ReadsCredentials, "reads "+credential+", which holds credentials")
+		for _, path := range reached {
+			if reading.IsCredential(reading.File{Path: path, Below: file.Below}, home) {
+				j.Credentials = append(j.Credentials, path)
+			}
+		}
 	case file.Use == reading.Reads && reading.IsCredential(file, home):
 		j.Add(reading.ReadsCredentials, "reads "+name+", which is where credentials are kept")
+		j.Credentials = append(j.Credentials, file.Path)
 	case reachesCredential && j.local:
 		j.Add(reading.LosesWork, verbOf(file)+" "+credential+", which holds credentials")
 	}

@@ -33,7 +33,7 @@ func (t *Tool) FileWrite(args map[string]any) (FileWrite, error) {
 		return FileWrite{}, errors.New("the call lacks the arguments that the policy's preview names")
 	}
 	write := FileWrite{After: sides.After, Edits: sides.Edits, Arguments: argumentsOf(t.after, t.edits)}
-	if paths := slices.Compact(t.namedPaths(args)); len(paths) == 1 {
+	if paths := slices.Compact(t.NamedPaths(args)); len(paths) == 1 {
 		write.Path = paths[0]
 	}
 	return write, nil

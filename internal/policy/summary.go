@@ -31,7 +31,7 @@ func (t *Tool) summaryOf(text *Text, args map[string]any) string {
 			paths = append(paths, text.Place.Short(file.Path))
 		}
 	}
-	if t.namedPaths(args) == nil || t.workdir != nil || paths == nil || text.Files[0].Below || text.Files[0].Pattern ||
+	if t.NamedPaths(args) == nil || t.workdir != nil || paths == nil || text.Files[0].Below || text.Files[0].Pattern ||
 		t.moveVerb() != "" && len(paths) > 1 {
 		return "calls " + t.describeCall(args)
 	}
@@ -55,7 +55,7 @@ func (t *Tool) describeMove(text *Text, args map[string]any) string {
 	}
 	rest := maps.Clone(t.WithoutRemarks(args))
 	from, to := takeEnd(rest, fromWords), takeEnd(rest, toWords)
-	ofFiles := slices.Contains(t.namedPaths(args), from) && t.workdir == nil
+	ofFiles := slices.Contains(t.NamedPaths(args), from) && t.workdir == nil
 	if from == "" || to == "" || len(rest) > 0 && !ofFiles { // a further argument may be the thing that is moved
 		return ""
 	}

@@ -23,14 +23,7 @@ func (tx *Tx) Record(r *audit.Record) error {
 }
 
 // RecordLater appends r to the log in a moment.
-func (s *Store) RecordLater(r *audit.Record) {
-	id, body, noted := r.ID, r.Body(), s.noted(r)
-	s.Later(func(tx *Tx) error {
-		tx.append(id, body)
-		tx.note(noted)
-		return nil
-	})
-}
+func (s *Store) RecordLater(r *audit.Record) { s.RecordRead(r, nil, 0) }
 
 func (tx *Tx) append(callID string, body []byte) {
 	line := tx.head.Append(body, tx.Now)

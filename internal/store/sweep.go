@@ -72,7 +72,8 @@ func (s *Store) Sweep() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.eraseDetails(now), s.eraseProbes(now), s.eraseCharges(now), s.eraseExpired("grants", now), s.eraseExpired("staged", now), s.eraseExpired("outbox", now))
+	return errors.Join(s.eraseDetails(now), s.eraseProbes(now), s.eraseCharges(now), s.eraseExpired("read_notes", now),
+		s.eraseExpired("grants", now), s.eraseExpired("staged", now), s.eraseExpired("outbox", now))
 }
 
 // eraseAny deletes some rows. It looks first, so that an idle process takes no lock.

@@ -21,7 +21,8 @@ type Tx struct {
 	store       *Store
 	db          runner
 	start, head head
-	buffered    []recordRow  // appended to the log, not yet inserted
+	buffered    []recordRow // appended to the log, not yet inserted
+	notes       bufferedNotes
 	moved       []*call.Call // for the Observer, if this commits
 	writes      int
 	wake        bool
@@ -90,7 +91,7 @@ func (tx *Tx) change(query string, args ...any) (rows int64, err error) {
 
 // finish writes the buffered records and the new head.
 func (tx *Tx) finish(sign bool) error {
-	if err := tx.flush(); err != nil {
+	if err := errors.Join(tx.flush(), tx.flushNotes()); err != nil {
 		return err
 	}
 	if sign {

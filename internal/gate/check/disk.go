@@ -6,16 +6,33 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
+
+// AsItWas returns facts that know the disk only from what was noted in paths, since it says nothing of the past.
+func AsItWas(facts policy.Facts, paths *call.Paths) policy.Facts {
+	facts.Memo = new(*facts.Memo)
+	facts.Memo.ForgetDisk()
+	facts.Reaches = func(file reading.File) []string { return paths.Reaches[patternOf(file)] }
+	facts.Inside = func(path, folder string) bool {
+		inside, noted := paths.Inside[path][folder]
+		return inside || !noted && fspath.InsideAsWritten(path, folder)
+	}
+	return facts
+}
+
+func patternOf(file reading.File) string {
+	if file.Pattern {
+		return file.Path
+	}
+	return fspath.Literal(file.Path)
+}
 
 // noteReached returns the protected files that a path leads to, and looks only the first time.
 // Most lead to none, and are not kept with the call.
 func noteReached(paths *call.Paths, file reading.File) []string {
-	pattern := file.Path
-	if !file.Pattern {
-		pattern = fspath.Literal(pattern)
-	}
+	pattern := patternOf(file)
 	if reached, known := paths.Reaches[pattern]; known {
 		return reached
 	}

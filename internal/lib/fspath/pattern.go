@@ -22,6 +22,18 @@ func Literal(path string) string {
 	return strings.NewReplacer("*", `\*`, "?", `\?`, "[", `\[`, `\`, `\\`).Replace(path)
 }
 
+// IsIndirect reports whether a path has a wildcard or is itself a link, at the cost of one system call.
+func IsIndirect(path string) bool {
+	if strings.Contains(path, "*") {
+		return true
+	}
+	if !filepath.IsAbs(path) || len(filepath.VolumeName(path)) > len("C:") { // not a Windows share
+		return false
+	}
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&(os.ModeSymlink|os.ModeIrregular) != 0
+}
+
 // Reached yields the paths that an absolute pattern stands for in a shell, where a wildcard passes over
 // hidden names, and whether each exists. If links take a path elsewhere, it yields that place too.
 func Reached(pattern string) iter.Seq2[string, bool] {

@@ -19,6 +19,8 @@ type Reading struct {
 
 	Files []File
 	URLs  []string // the addresses that it names, as written
+
+	Credentials []string // the files of credentials that it reads, once its Files have been judged
 }
 
 // Understood reports whether every part of the call could be read.

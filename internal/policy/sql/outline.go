@@ -15,6 +15,7 @@ type outline struct {
 	tokens  tokens
 	actions []action
 	tables  []string
+	targets []string // the tables that it changes, where it says which those are
 	changes []string // see Statement.Writes
 
 	write   *write   // if the statement itself is an UPDATE or DELETE
@@ -109,6 +110,9 @@ func (o *outliner) noteNames(m meaning) {
 	}
 	for _, table := range m.tables {
 		isTarget := m.kind != "" // which WITH does not hide
+		if isTarget && !o.unrun && !slices.Contains(o.targets, table) {
+			o.targets = append(o.targets, table)
+		}
 		if !o.listed[table] && (isTarget || o.named[table] == 0) {
 			o.listed[table] = true
 			o.tables = append(o.tables, table)

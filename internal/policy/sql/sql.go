@@ -79,6 +79,20 @@ func Read(text string, dialect Dialect) *Script {
 	return script
 }
 
+// Changed returns the tables that the script changes. Of a statement such as DROP, that is all that it names.
+func (s *Script) Changed() (tables []string) {
+	for i, outline := range s.outlines {
+		switch {
+		case outline.targets != nil:
+			tables = append(tables, outline.targets...)
+		case s.Statements[i].Changes && outline.kind != "select":
+			tables = append(tables, outline.tables...)
+		}
+	}
+	slices.Sort(tables)
+	return slices.Compact(tables)
+}
+
 func outlineAll(text string, dialect Dialect) (outlines []*outline, err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // in a parser that is not ours, and on a model's text

@@ -34,6 +34,7 @@ type scan struct {
 	service  approval.Service
 	snapshot *authority.Snapshot
 	search   approval.Search
+	notes    *store.Notes
 	opened   int
 
 	// These spare most lines a parse.
@@ -41,16 +42,22 @@ type scan struct {
 	words   *audit.Sieve
 }
 
+func newScan(service approval.Service, snapshot *authority.Snapshot, q Query) *scan {
+	s := &scan{Query: q, service: service, snapshot: snapshot, search: approval.NewSearch(q.Words)}
+	s.notes = service.Store.Notes()
+	s.mayMeet, s.words = q.Sieve(), audit.NewSieve(strings.Join(s.search.Verbatim(), " "))
+	if q.Viewer != nil && q.Viewer.SeesAll() {
+		s.Viewer = nil
+	}
+	return s
+}
+
 // List returns one page of what a query picks.
 //
 // Nothing about it depends on what is in a call that the viewer may not see: the
 // words are not looked for in such a call, and it counts as one line like any other.
 func List(service approval.Service, snapshot *authority.Snapshot, q Query) (p Page, err error) {
-	s := &scan{Query: q, service: service, snapshot: snapshot, search: approval.NewSearch(q.Words)}
-	s.mayMeet, s.words = q.Sieve(), audit.NewSieve(strings.Join(s.search.Verbatim(), " "))
-	if q.Viewer != nil && q.Viewer.SeesAll() {
-		s.Viewer = nil
-	}
+	s := newScan(service, snapshot, q)
 	p.Rows, err = s.byID()
 	if err != nil || p.Rows != nil {
 		return p, err
@@ -124,7 +131,7 @@ func (s *scan) take(line store.Line) (*Row, error) {
 		return nil, nil
 	}
 	// A shortcut for a line that somebody may not see would tell them, by its speed, what is in it.
-	if s.Viewer == nil && (!s.mayMeet(line.Text) || saysAll(line) && !s.words.Passes(line.Text)) {
+	if s.Viewer == nil && (!s.mayMeet(line.Text) || s.saysAll(line) && !s.words.Passes(line.Text)) {
 		return nil, nil
 	}
 	row, err := s.parse(line)
@@ -141,7 +148,10 @@ func (s *scan) take(line store.Line) (*Row, error) {
 }
 
 // saysAll reports whether a row has nothing but what is in its line: no payload, and no deeds from earlier records.
-func saysAll(line store.Line) bool {
+func (s *scan) saysAll(line store.Line) bool {
+	if s.Scope == Calls && string(audit.EventOf(line.Text)) == audit.Read {
+		return false // it may have a note
+	}
 	has := func(text string) bool { return bytes.Contains(line.Text, []byte(text)) }
 	return line.Request == 0 && !(line.Stored && (has(`"verdict":"ask"`) || has(`"approvers":`)))
 }
@@ -190,11 +200,19 @@ func (s *scan) takeCall(row *Row, request int) (_ *Row, err error) {
 		return nil, err
 	}
 	search := s.search.NotIn(row.Credit())
+	s.opened += request
 	var found bool
-	if request == 0 {
+	switch {
+	case row.Record.Event == audit.Read:
+		note, err := s.notes.Of(row.Call)
+		if err != nil {
+			return nil, err
+		}
+		row.Summary = approval.RowOfRead(s.snapshot, row.Call, note)
+		found = len(search.NotOnRecord(row.Call).NotInRow(row.Summary)) == 0
+	case request == 0:
 		found = len(search.NotOnRecord(row.Call)) == 0
-	} else {
-		s.opened += request
+	default:
 		row.Summary, found = s.service.Find(s.snapshot, row.Call, search)
 	}
 	if !found {
@@ -209,6 +227,26 @@ func (s *scan) byID() ([]Row, error) {
 	if len(id) < len(call.NewID()) || s.Scope == Records {
 		return nil, nil
 	}
+	line, err := s.lineOf(id)
+	if err != nil || line == nil {
+		return nil, err
+	}
+	row, err := s.parse(*line)
+	if err != nil || !s.sees(row) {
+		return nil, err
+	}
+	row, err = newScan(s.service, s.snapshot, Query{}).takeCall(row, line.Request)
+	if err != nil {
+		return nil, err
+	}
+	return []Row{*row}, nil
+}
+
+// lineOf returns the line of the call with that id, or nil if it is no call's.
+func (s *scan) lineOf(id string) (*store.Line, error) {
+	if id == "" {
+		return nil, nil
+	}
 	trace, err := s.service.Store.Trace(id)
 	if err != nil || len(trace) == 0 {
 		return nil, err
@@ -218,14 +256,5 @@ func (s *scan) byID() ([]Row, error) {
 	if err != nil || len(lines) == 0 || !lines[0].Stored && !isCall(string(audit.EventOf(lines[0].Text))) {
 		return nil, err
 	}
-	row, err := s.parse(lines[0])
-	if err != nil || !s.sees(row) {
-		return nil, err
-	}
-	alone := scan{service: s.service, snapshot: s.snapshot}
-	row, err = alone.takeCall(row, lines[0].Request)
-	if err != nil {
-		return nil, err
-	}
-	return []Row{*row}, nil
+	return &lines[0], nil
 }

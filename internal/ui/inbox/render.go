@@ -29,10 +29,10 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"marked": marked, "line": escape.Line, "facts": facts, "short": phrase.Short, "count": count, "sentence": sentence, "cause": call.ByText,
 		"state": func(s call.State) string { return approval.StateText(&call.Call{State: s}) }, "event": eventWords,
-		"summary": escape.Summary,
-		"join":    func(items []string) string { return strings.Join(items, ", ") },
-		"iso":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-		"add":     func(a, b int) int { return a + b },
+		"summary": escape.Summary, "sections": foldedSections,
+		"join": func(items []string) string { return strings.Join(items, ", ") },
+		"iso":  func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+		"add":  func(a, b int) int { return a + b },
 	}).ParseFS(files, "templates/*.html"))
 })
 

@@ -67,6 +67,7 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 		"/grants/{id}":      s.grantPage,
 		"/together":         s.togetherPage,
 		"/history":          s.historyPage,
+		"/activity":         s.activityPage,
 		"/grants":           s.grantsPage,
 	} {
 		mux.HandleFunc("GET "+path, shell(mode))

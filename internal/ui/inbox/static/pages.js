@@ -74,15 +74,18 @@ export function disarm(again = true) {
   if (again) armingTimer = setTimeout(() => markArmed(true), armingDelay);
 }
 
-/** History as it was filtered, if it is the list that was last on show. */
-let fromHistory = "";
+/** The pages that list calls. */
+const lists = ["/history", "/activity"];
+
+/** One of those as it was filtered, if it was the last on show. */
+let fromList = { url: "", name: "" };
 
 /** The way back from a call leads to the list that it was opened from. */
 function markWayBack() {
   const link = page.element.querySelector("a.back:not(.always)");
-  if (!link || !fromHistory || !location.pathname.startsWith("/calls/")) return;
-  link.setAttribute("href", fromHistory);
-  link.textContent = "‹ History";
+  if (!link || !fromList.url || !location.pathname.startsWith("/calls/")) return;
+  link.setAttribute("href", fromList.url);
+  link.textContent = `‹ ${fromList.name}`;
 }
 
 function markPlace() {
@@ -90,7 +93,7 @@ function markPlace() {
   const tab = tabs.find((a) => a.pathname === location.pathname);
   byId("app").dataset.view = tab === tabs[0] ? "inbox" : tab ? "list" : "item";
   for (const a of tabs) a.ariaCurrent = a === (tab ?? tabs[0]) ? "page" : null;
-  if (tab) fromHistory = tab.pathname === "/history" ? here() : "";
+  if (tab) fromList = { url: lists.includes(tab.pathname) ? here() : "", name: tab.text };
   markWayBack();
   const current = currentItem();
   for (const a of items()) a.ariaCurrent = a === current ? "true" : null;
@@ -183,7 +186,7 @@ export async function loadQueue(number = queuePage, byItself = false) {
 export async function refresh(back = false) {
   await loadQueue(queuePage, true);
   // A draft would only move its own deadline, and a search would lose its place.
-  const still = page.element.querySelector(".bounds, [data-extended], [data-still]") || (location.pathname === "/history" && location.search);
+  const still = page.element.querySelector(".bounds, [data-extended], [data-still]") || (lists.includes(location.pathname) && location.search);
   const before = offer();
   const keep = page.url === here(); // not after a link that failed, or one call's reason would turn up under another
   const presence = back ? "back" : away() ? "away" : "";

@@ -1,0 +1,97 @@
+package store
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+)
+
+// A plain read has no payload but a short note. The notes of one transaction are
+// sealed and stored together, since a row for each would cost as much as its record.
+
+// maxNotesRow is the size in bytes at which a row of notes is full.
+const maxNotesRow = 64 << 10
+
+// bufferedNotes are the next row of read_notes.
+type bufferedNotes struct {
+	seq    int64
+	retain time.Duration
+	text   []byte // an id and its note in turn, each followed by a zero byte
+}
+
+func notesLabel(seq int64) string { return "notes of reads from record " + strconv.FormatInt(seq, 10) }
+
+// RecordRead is RecordLater for a plain read, whose note is JSON. The note is kept encrypted for so long.
+func (s *Store) RecordRead(r *audit.Record, note []byte, retain time.Duration) {
+	id, body, noted := r.ID, r.Body(), s.noted(r)
+	s.Later(func(tx *Tx) error {
+		tx.append(id, body)
+		tx.note(noted)
+		return tx.KeepNote(id, note, retain)
+	})
+}
+
+// KeepNote stores the note of the read that has just been recorded. A nil note stores nothing.
+func (tx *Tx) KeepNote(id string, note []byte, retain time.Duration) error {
+	if note == nil {
+		return nil
+	}
+	n := &tx.notes
+	if retain != n.retain || len(n.text) >= maxNotesRow {
+		if err := tx.flushNotes(); err != nil {
+			return err
+		}
+	}
+	if len(n.text) == 0 {
+		n.seq, n.retain = tx.head.Seq, retain
+	}
+	n.text = append(append(append(append(n.text, id...), 0), note...), 0)
+	return nil
+}
+
+func (tx *Tx) flushNotes() error {
+	n := &tx.notes
+	if len(n.text) == 0 {
+		return nil
+	}
+	sealed := tx.Key.Seal(notesLabel(n.seq), n.text)
+	n.text = n.text[:0]
+	return tx.exec(`INSERT INTO read_notes (seq, expires_at, sealed) VALUES (?, ?, ?)`,
+		n.seq, micros(tx.Now.Add(n.retain)), sealed)
+}
+
+// Notes finds the notes of reads. It is quickest from newer reads to older, and is not safe for concurrent use.
+type Notes struct {
+	reader      Reader
+	first, last int64 // the records for which byID is the answer
+	byID        map[string][]byte
+}
+
+// Notes returns a new finder.
+func (r Reader) Notes() *Notes { return &Notes{reader: r} }
+
+// Of returns the note of a plain read, or nil if it has none or that has been erased.
+// A row that does not open counts as erased, so that it hides no other call of a list.
+func (n *Notes) Of(c *call.Call) ([]byte, error) {
+	if c.Seq >= n.first && c.Seq <= n.last {
+		return n.byID[c.ID], nil
+	}
+	var first int64
+	var sealed []byte
+	const query = `SELECT seq, sealed FROM read_notes WHERE seq <= ? ORDER BY seq DESC LIMIT 1`
+	if err := n.reader.scan([]any{&first, &sealed}, query, c.Seq); err != nil {
+		return nil, err
+	}
+	n.first, n.last, n.byID = first, c.Seq, map[string][]byte{}
+	if sealed == nil {
+		return nil, nil
+	}
+	text, _ := n.reader.Key.Open(notesLabel(first), sealed)
+	for parts := bytes.Split(text, []byte{0}); len(parts) > 2; parts = parts[2:] {
+		n.byID[string(parts[0])] = parts[1]
+	}
+	return n.byID[c.ID], nil
+}
