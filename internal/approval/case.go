@@ -170,7 +170,7 @@ func (k *Case) Tally(r store.Reader) (Tally, error) {
 	if err != nil {
 		return Tally{}, fmt.Errorf("reading the decisions: %w", err)
 	}
-	var t Tally
+	t := Tally{Send: k.Call.Undoes != ""} // no agent comes for an undo
 	var signers []config.Member
 	for _, d := range decisions {
 		s, m, err := k.verified(d)

@@ -31,6 +31,7 @@ type View struct {
 	SendBy     []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
 	NeedsAgent bool           `json:"needs_agent,omitzero"`    // no gateway could send it by itself
 	DryRun     bool           `json:"dry_run,omitzero"`
+	WayBack    *WayBack       `json:"undo,omitzero"`
 	Drift      *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
 
 	Launch    string         `json:"launch,omitzero"`
@@ -66,6 +67,9 @@ func (s Service) View(prefix string) (*View, error) {
 	v.Deeds, err = s.Deeds(c)
 	if err == nil {
 		err = s.addPayloads(v)
+	}
+	if err == nil {
+		v.WayBack, err = s.wayBack(v)
 	}
 	if err != nil {
 		return nil, err

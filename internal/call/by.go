@@ -23,6 +23,7 @@ const (
 	BySupervised    = "supervised"
 	ByUntrusted     = "untrusted_input" // a grant answers it only if it says despite
 	ByGuardrail     = "guardrail"
+	ByUndo          = "undo"
 	ByUncertain     = "uncertain_call"
 )
 
@@ -42,6 +43,7 @@ var builtInCauses = map[string]string{
 	BySupervised:    "the agent being supervised",
 	ByUntrusted:     "untrusted content that its run has read",
 	ByGuardrail:     "a guardrail",
+	ByUndo:          "being an undo",
 	ByUncertain:     "an unresolved uncertain call to this tool",
 }
 

@@ -47,6 +47,7 @@ func (a *app) addCommands(root *cobra.Command) {
 			"Reject waiting calls, or take back unused approvals"},
 		{"wait ID", one, a.waitCommand, "Wait for the decision on a call, and exit with 0 if it is approved"},
 		{"resolve ID --happened|--not-happened", one, a.resolveCommand, "Say what became of an uncertain call"},
+		{"undo ID | --run RUN", upToOne, a.undoCommand, "Take back a call, or all the writes of a run"},
 	})
 	a.addGroup(root, "Govern", []commandRow{
 		{"policy", none, onlyParent, "Work on the policy file"},

@@ -33,12 +33,13 @@ func (r *hookRun) localGate(ctx context.Context) *localGate {
 	return g
 }
 
-func (r *hookRun) openInForce(ctx context.Context) (*store.Store, *authority.Authority, error) {
-	snapshot, err := r.inForce(ctx)
+// openInForce is the Open of a gateway that lasts for one command.
+func (a *app) openInForce(ctx context.Context) (*store.Store, *authority.Authority, error) {
+	snapshot, err := a.inForce(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	return r.store, r.authority, snapshot.RequireKind(r.trustConfig)
+	return a.store, a.authority, snapshot.RequireKind(a.trustConfig)
 }
 
 func (g *localGate) close() {

@@ -119,6 +119,9 @@ func (a *app) printFacts(v *approval.View) error {
 	t := a.table()
 	t.field("Outcome", v.Standing.String())
 	t.field("Decisions", v.Deeds.String())
+	if v.WayBack != nil {
+		t.field("Undo", v.WayBack.Text)
+	}
 	t.field("Title", v.Title)
 	t.field("Purpose", v.Purpose)
 	t.field("Scope", approval.ScopeText(v.Scope))

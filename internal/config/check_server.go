@@ -110,6 +110,7 @@ func (c *checker) checkTool(path []string, server Server, tool Tool) {
 		c.checkOwnRead(below(path, "reconcile", "tool"), server, "reconcile", tool.Reconcile.Tool)
 	}
 	c.checkReading(path, tool)
+	c.checkUndo(below(path, "undo"), server, tool)
 	if tool.RowsFrom != "" && !c.damaged {
 		c.checkOwnRead(below(path, "rows_from"), server, "rows_from", tool.RowsFrom)
 	}
@@ -173,6 +174,7 @@ func (c *checker) checkWriteKeys(path []string, tool Tool) {
 			"a read writes nothing that could keep the call's id", "make the class stage or act, or remove call_id"},
 		{"reconcile", tool.Reconcile != nil && !c.damaged,
 			"a read changes nothing, so there is nothing to reconcile", "move reconcile: to the tool that writes"},
+		{"undo", tool.Undo != nil, "a read changes nothing, so there is nothing to undo", "make the class act, or remove undo"},
 	} {
 		if key.set {
 			c.fail(below(path, key.name), key.message, key.fix)
@@ -238,6 +240,6 @@ func (s Server) keysOfMCP() map[string]bool {
 func (t Tool) keysOfMCP() map[string]bool {
 	return map[string]bool{
 		"stage": t.Stage, "ignore": len(t.Ignore) > 0, "call_id": t.CallID != "", "reconcile": t.Reconcile != nil,
-		"rows_from": t.RowsFrom != "",
+		"rows_from": t.RowsFrom != "", "undo": t.Undo != nil,
 	}
 }

@@ -151,6 +151,7 @@ type Tool struct {
 
 	CallID    string     `json:"call_id,omitempty"` // the argument that receives the call's id
 	Reconcile *Reconcile `json:"reconcile,omitzero"`
+	Undo      *Undo      `json:"undo,omitzero"`
 }
 
 // A Preview is a read whose result shows what a call would change.

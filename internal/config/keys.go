@@ -178,6 +178,7 @@ var toolShape = orShort(object(func(k *keys, t *Tool) {
 	field(k, "redact", "What to remove from its results: credentials, or regular expressions.", patterns, &t.Redact)
 	field(k, "call_id", "The argument that receives the call's id.", text, &t.CallID)
 	field(k, "reconcile", "A read that tells whether an uncertain call happened.", pointer(reconcileShape), &t.Reconcile)
+	field(k, "undo", "The call that takes one of this tool's back.", pointer(undoShape), &t.Undo)
 }), class, func(t *Tool) *call.Class { return &t.Class })
 
 var previewShape = object(func(k *keys, p *Preview) {

@@ -120,7 +120,7 @@ func (t *Tool) tighten(other Tool) {
 	t.AlwaysAsk = t.AlwaysAsk || other.AlwaysAsk
 	t.Preview, t.CallID = cmp.Or(t.Preview, other.Preview), cmp.Or(t.CallID, other.CallID)
 	t.Counterparty, t.Errors = cmp.Or(t.Counterparty, other.Counterparty), cmp.Or(t.Errors, other.Errors)
-	t.Reconcile = cmp.Or(t.Reconcile, other.Reconcile)
+	t.Reconcile, t.Undo = cmp.Or(t.Reconcile, other.Reconcile), cmp.Or(t.Undo, other.Undo)
 	if t.OncePer == nil {
 		t.OncePer, t.OnceWith = other.OncePer, other.OnceWith
 	}

@@ -64,6 +64,8 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 		return result, false
 	case e.twin == nil && e.refusal != nil:
 		return Result{Call: &e.call, Refusal: e.refusal}, true
+	case a.Undo != nil: // nobody waits for it here
+		return Result{Call: cmp.Or(e.twin, &e.call)}, true
 	}
 	a.request.labels = a.Tool.LabelsOfRequest(a.known.Facts)
 	return g.follow(ctx, a.request, cmp.Or(e.twin, &e.call), a.Call.RequestedAt, a.waitingUntil()), true
@@ -144,6 +146,9 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	case verdict.Unanswered:
 		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
 		c.WaitingUntil, c.Served, c.DecidedAt = a.waitingUntil(), a.gate.Serving, time.Time{}
+		if a.Undo != nil {
+			c.Served = a.Undo.Served
+		}
 		err = tx.Move(c, call.Pending, call.CodeApprovalPending, verdict.Reason)
 	case a.request.NoClaim:
 		// It holds its limits and its once_per key until it is claimed, but no use of a grant.

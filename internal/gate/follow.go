@@ -26,7 +26,7 @@ var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost i
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
 func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	c, err := g.approvals.Current(id)
-	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || c.Requester == requester && !c.Own() && g.sameProject(c)) {
+	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || g.isOwnCall(requester, c)) {
 		return c, err
 	}
 	if losses, err := g.Store.Losses(); err != nil || losses != nil {
@@ -35,8 +35,16 @@ func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	return nil, store.ErrUnknownCall
 }
 
+// isOwnCall reports whether requester itself has made c.
+func (g *Gate) isOwnCall(requester call.Requester, c *call.Call) bool {
+	return c.Requester == requester && !c.Own() && c.Undoes == "" && g.sameProject(c)
+}
+
 // sameProject reports whether c was made under exec in this gate's project, or neither has one.
-func (g *Gate) sameProject(c *call.Call) bool { return c.Sandbox.Project == g.Sandbox.Project }
+// An undo is asked for outside, and any gate may send it.
+func (g *Gate) sameProject(c *call.Call) bool {
+	return c.Sandbox.Project == g.Sandbox.Project || c.Undoes != ""
+}
 
 // Follow comes back to a call that Find or FindStaged returned.
 func (g *Gate) Follow(ctx context.Context, r *Request, c *call.Call) Result {

@@ -29,6 +29,8 @@ type Options struct {
 	Authority *authority.Authority
 	// Serving is set under `serve`, where agents are other users and may be on other machines.
 	Serving bool
+	// Lasting is set in a process that stays, and so may take up the undos that others have asked for.
+	Lasting bool
 	// Sandbox is set under `exec`, where every requester is in it. Roots are then the folders of its project.
 	Sandbox call.Sandbox
 	Roots   []string

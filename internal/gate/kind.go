@@ -109,6 +109,8 @@ type Request struct {
 	previewOf, probeOf *call.Call
 	roots              []string // so that the host is asked for them only once
 	undo               *Undo
+	undoneBy           string       // the person who asks for the undo
+	changedSince       string       // what the last look at the undo found
 	whyNoUndo          string       // as an earlier attempt found at its claim
 	labels             []call.Label // that its arguments bring, which a stored twin does not say
 }
@@ -135,7 +137,7 @@ type Answer struct {
 	// Outcome is Succeeded, Failed, NotSent or Uncertain, or Sending if the call was handed to its requester.
 	call.Outcome
 	Reply []byte         // of a claimed call, to be kept for its twins; nil if there is none
-	Read  preview.Answer // of a preview or a probe
+	Read  preview.Answer // of a preview or a probe, or the result that its entry's undo sees
 	// TurnedAway says that a stale connection was at fault. A plain read is then tried once more.
 	TurnedAway bool
 	// Release, if set, is called once the outcome is on the record.

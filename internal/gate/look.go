@@ -36,7 +36,7 @@ func (t *tender) answerLooks(ctx context.Context) error {
 // look makes the checks of a claim that need the call's server or this machine's disk. It ends no call,
 // since anybody who may see a call can ask for it, and what has changed may change back.
 func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
-	if !g.sameProject(c) {
+	if !g.sameProject(c) || c.Undoes != "" && !g.Lasting {
 		return store.FoundNoServer
 	}
 	request, done := g.reach(c)
@@ -44,6 +44,9 @@ func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
 		return store.FoundNoServer
 	}
 	defer done()
+	if c.Undoes != "" {
+		return store.FoundNothing // its preview may come true only at its turn
+	}
 	a := &attempt{gate: g, request: request, Subject: Subject{Call: *c, Held: true}}
 	a.reopen(ctx) // which refuses a call that lacks its approvals
 	switch {

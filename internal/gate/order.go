@@ -25,6 +25,9 @@ const (
 func (a *attempt) waitInLine(ctx context.Context) (leave func(), refusal *call.Refusal) {
 	g, c := a.gate, a.known.Earlier
 	leave = func() {}
+	if a.Undo != nil {
+		return leave, a.waitsForLaterUndo()
+	}
 	if c.DecidedAt.IsZero() {
 		return leave, nil // a rule allowed it
 	}

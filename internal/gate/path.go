@@ -78,6 +78,11 @@ func (g *Gate) begin(r *Request) *attempt {
 		Origin: r.From, Server: phrase.Clip(r.Server, maxText), Tool: r.Tool, Intent: r.Intent,
 		RequestedAt: cmp.Or(r.AskedAt, call.Now()), Sandbox: g.Sandbox,
 	}
+	if r.undo != nil {
+		a.Undo = r.undo
+		a.Call.Undoes, a.Call.UndoAskedBy, a.Call.Sandbox = a.Undo.Original.ID, r.undoneBy, call.Sandbox{}
+		a.known.UndoAsks = a.Undo.Ask
+	}
 	if r.Method {
 		a.Call.Method = r.Tool
 	}
@@ -144,7 +149,7 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 		return a.read(ctx)
 	case a.request.OnlyRead != nil:
 		return a.refuse(cmp.Or(a.verdict.Refusal, a.request.OnlyRead)), true
-	case !a.mayPass() || a.Call.Own():
+	case !a.mayPass() || a.Call.Own() || a.Undo != nil:
 		return a.commit(ctx, nil)
 	}
 
@@ -165,7 +170,7 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 // collect is the path of a stored call that may be sent. What leaves is what was stored,
 // and it meets every check again. It is not done if the call has moved on, or has just been ended.
 func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (result Result, done bool) {
-	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true}}
+	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true, Undo: r.undo}}
 	var turn *turn
 	refusal := a.reopen(ctx)
 	if refusal == nil {
@@ -241,7 +246,7 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 	if c.Governed() {
 		c.Twin = a.twinDigest()
 	}
-	if refusal := a.fillCallID(); refusal != nil {
+	if refusal := cmp.Or(a.admitUndo(), a.fillCallID()); refusal != nil {
 		return refusal
 	}
 	return a.request.Kind.Admit(ctx, &a.Subject)
@@ -289,7 +294,9 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	}
 	a.known, a.Params, a.Args = k.Checked(), k.Payload.Params, k.Facts.Args
 	a.Call.Class, a.Call.Effects, a.Call.Groups = a.known.Call.Class, a.known.Call.Effects, stored.Groups
-	a.Call.Sandbox = g.Sandbox
+	if a.Undo == nil {
+		a.Call.Sandbox = g.Sandbox
+	}
 	a.known.Call, a.LeastClass = &a.Call, a.Call.Class.Least(stored.Class)
 
 	a.known.Approval, err = a.approvalOf(k)
@@ -307,7 +314,7 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 // approvalOf returns the signatures that a held call rests on, or nil if it rests on a rule or a grant.
 func (a *attempt) approvalOf(k *approval.Case) (*check.Approval, error) {
 	c, unattended := k.Call, a.request.unattended
-	if c.Intent && c.Verdict == call.Allow { // only an intent is stored without anybody being asked
+	if (c.Intent || c.Undoes != "") && c.Verdict == call.Allow { // only these are stored without anybody being asked
 		return nil, nil
 	}
 	tally, err := k.Tally(a.gate.Store.Reader)
@@ -325,7 +332,11 @@ func (a *attempt) lookAgain(ctx context.Context) *call.Refusal {
 		return refusal
 	}
 	a.known.PathsChanged = check.PathsChanged(a.found.paths)
-	if refusal := a.previewAgain(ctx); refusal != nil {
+	look := a.previewAgain
+	if a.Undo != nil {
+		look = a.lookAgainAtUndo
+	}
+	if refusal := look(ctx); refusal != nil {
 		return refusal
 	}
 	return cmp.Or(a.decide(ctx), a.verdict.Refusal)

@@ -20,6 +20,11 @@ type Located interface {
 // locate notes where a new call runs, so that the paths in it can be followed.
 func (a *attempt) locate() {
 	paths := &a.found.paths
+	if a.Undo != nil { // wherever the person happens to be, it runs where its original did
+		was := a.Undo.Payload.Paths
+		paths.Dir, paths.Home, paths.Roots = was.Dir, was.Home, append([]string{}, was.Roots...)
+		return
+	}
 	if kind, ok := a.request.Kind.(Located); ok {
 		paths.Dir = kind.Dir()
 	}

@@ -51,7 +51,10 @@ func (a *attempt) previewNew(ctx context.Context) *call.Refusal {
 	a.found.preview, a.found.previewPutOff, c.PreviewDigest = preview.Preview{}, false, ""
 	a.gatherFacts(ctx)
 	a.judgeUndoable()
-	from := a.previewSource()
+	from := a.foreseenPreview()
+	if from == nil {
+		from = a.previewSource()
+	}
 	if from == nil {
 		a.known.PreviewChanged = staged != nil && staged.PreviewDigest != ""
 		return nil

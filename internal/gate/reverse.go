@@ -20,7 +20,8 @@ type Undoer interface {
 	// be quick: first without a preview, and again if one is fetched.
 	WhyNoUndo(*Subject, policy.Facts) string
 	// Keep returns what Reverse will need from before the call, or nil. It is called just before the claim,
-	// with which that is stored. An error makes a new call one that cannot be undone, and ends a held one.
+	// with which that is stored. An error makes a new call one that cannot be undone, and ends a held one
+	// unless it is a Temporary *call.Refusal.
 	Keep(context.Context, *Subject, policy.Facts) (before []byte, err error)
 	// Reverse is called once the call has succeeded, before the next write to its instance if it had that alone.
 	// An error says that it cannot be undone after all. An intent's Answer is zero.
@@ -29,6 +30,9 @@ type Undoer interface {
 
 // undoer returns what knows how to undo the call, or nil.
 func (a *attempt) undoer() Undoer {
+	if kind, ok := a.request.Kind.(Returner); ok && a.Tool.SaysHowToUndo() {
+		return entryUndoer{kind}
+	}
 	kind, _ := a.request.Kind.(Undoer)
 	return kind
 }
@@ -73,6 +77,9 @@ func (a *attempt) withoutUndo(why error) (result Result, done bool) {
 		return result, false
 	}
 	stored := a.known.Earlier
+	if refusal, ok := errors.AsType[*call.Refusal](why); ok && refusal.Temporary() {
+		return Result{Call: stored, Refusal: refusal}, true
+	}
 	refusal := call.Refuse(call.CodeStalePreview, "it was held as a call that can be undone, and it no longer is one")
 	if err := a.gate.approvals.Invalidate(stored, refusal, store.Detail{}); err != nil {
 		return Result{Call: stored, Refusal: StoreFailure(err)}, true

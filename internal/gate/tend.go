@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -83,7 +84,14 @@ func (t *tender) round(ctx context.Context, due bool) error {
 // sendUnattended sends the calls that were approved with --send, if this process has their instance.
 func (t *tender) sendUnattended(ctx context.Context) error {
 	calls, err := t.Store.CallsToSend()
+	var next map[string]*call.Call
+	if err == nil && t.Lasting && slices.ContainsFunc(calls, func(c *call.Call) bool { return c.Undoes != "" }) {
+		next, err = t.nextUndos()
+	}
 	for _, c := range calls {
+		if c.Undoes != "" && idOf(next[c.RunID]) != c.ID {
+			continue
+		}
 		t.goOnce(&t.sending, c.ID, func() {
 			if !t.sameProject(c) || !t.Begin() {
 				return
@@ -104,6 +112,9 @@ func (t *tender) sendUnattended(ctx context.Context) error {
 
 // reach returns a request that stands in for c's own, or nil if this process cannot reach its server.
 func (g *Gate) reach(c *call.Call) (_ *Request, done func()) {
+	if c.Undoes != "" && c.State.Waiting() {
+		return g.reachUndo(c, true)
+	}
 	for _, backend := range g.backends {
 		if kind, done := backend.Reach(c); kind != nil {
 			return &Request{Kind: kind, From: c.Origin, unattended: true}, done

@@ -34,6 +34,7 @@ const wholeQueue = math.MaxInt32
 func (a *attempt) takeTurn(ctx context.Context) (*turn, *call.Refusal) {
 	g, c := a.gate, &a.Call
 	alone := !c.Intent && (c.PreviewDigest != "" || a.found.paths.Inside != nil) // an intent runs out of our sight
+	alone = alone || c.Undoes != "" || c.Undoable && a.Tool.SaysHowToUndo()      // each looks at what the original left
 	queue, ok := g.queues.Load(c.Instance)
 	if !ok {
 		queue, _ = g.queues.LoadOrStore(c.Instance, semaphore.NewWeighted(wholeQueue))

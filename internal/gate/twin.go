@@ -19,6 +19,9 @@ func (a *attempt) twinDigest() string {
 	if c.Own() {
 		return "" // the policy repeats its reads on purpose
 	}
+	if c.Undoes != "" {
+		return a.gate.Store.UndoTwin(c.Undoes)
+	}
 	purpose := "twin"
 	if c.Method != "" {
 		purpose = "twin method"
@@ -32,6 +35,9 @@ func (a *attempt) twinDigest() string {
 // the twin whose fate the call shares, or tells the checks that the call may be an accidental double.
 func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	c, k := &e.call, &a.known
+	if a.Undo != nil {
+		return a.meetUndo(tx, e)
+	}
 	if c.Staged != "" { // a change that has become a call stays that call, whatever the tool and however long ago
 		_, e.twin, err = findStaged(tx.Reader, c.Staged)
 		if err != nil {

@@ -1,17 +1,31 @@
 package gate
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/approval/reversal"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
 )
 
-// An Undo is what makes a call the undo of another.
+// An Undo is what makes a call the undo of another. It takes the path of any call, as a write of the
+// original's requester in the original's run. This file has the little that differs on the way.
 type Undo struct {
 	Original *call.Call
 	Payload  call.Payload // the original's
 	*reversal.Reversal
+
+	// InPassing says that nobody has asked this process for the undo, so that it is not worth starting a server.
+	InPassing bool
 }
 
 // An UndoReach returns the Kind that sends an undo, or nil if this process has no way to. The Kind serves one
@@ -23,8 +37,216 @@ type UndoReach func(*Undo) (kind Kind, done func())
 func (g *Gate) SendUndos(sender string, reach UndoReach) { g.undoSenders[sender] = reach }
 
 // A Looker is the Kind of an undo that finds out for itself whether things are as the original left them.
-// The gate asks when the undo is planned, and again before its claim. It does not fetch the Reversal's Preview again.
+// The gate asks when the undo is planned, and again before its claim, in place of fetching its preview again.
 type Looker interface {
-	// Look returns the present state of each Thing that the undo touches.
+	// Look returns the present state of each Thing that the undo touches. Any other that it names must be
+	// reversal.Missing. Its error follows "because", and ends the undo unless it is a Temporary *call.Refusal.
 	Look(context.Context, *Subject) (states map[string]string, err error)
+}
+
+// openUndo returns the undo of a call, or else why there is none.
+func (g *Gate) openUndo(snapshot *authority.Snapshot, original *call.Call) (_ *Undo, whyNot string, err error) {
+	k, err := approval.Load(g.Store.Reader, snapshot, original)
+	if err != nil && !errors.Is(err, approval.ErrErased) {
+		return nil, "", err
+	}
+	r, whyNot, err := approval.ReversalOf(g.Store.Reader, original, k)
+	if r == nil {
+		return nil, whyNot, err
+	}
+	return &Undo{Original: original, Payload: k.Payload, Reversal: r}, "", nil
+}
+
+// undoRequest returns the request for an undo. Its Kind is nil if this process has no way to send it.
+func (g *Gate) undoRequest(u *Undo) (_ *Request, done func()) {
+	from := u.Original.Origin
+	from.Host = call.Host{}
+	r := &Request{From: from, Server: u.Original.Server, Tool: u.Tool, Params: u.Params, undo: u, unattended: true}
+	if reach := g.undoSenders[u.Sender]; reach != nil {
+		r.Kind, done = reach(u)
+	}
+	if r.Kind == nil {
+		done = func() {}
+	}
+	return r, done
+}
+
+// reachUndo is reach for a stored undo.
+func (g *Gate) reachUndo(c *call.Call, inPassing bool) (_ *Request, done func()) {
+	snapshot, refusal := g.InForce()
+	original, err := g.Store.Call(c.Undoes)
+	if refusal != nil || err != nil {
+		return nil, nil
+	}
+	u, _, _ := g.openUndo(snapshot, original)
+	if u == nil {
+		return nil, nil
+	}
+	u.InPassing = inPassing
+	r, done := g.undoRequest(u)
+	if r.Kind == nil {
+		return nil, nil
+	}
+	return r, done
+}
+
+// elsewhere is the Kind of an undo that this process holds, and that only another can send.
+// It repeats what was true just after the original, all of which the sender checks before the claim.
+type elsewhere struct{ *Undo }
+
+func (e elsewhere) Route(_ *authority.Snapshot, c *call.Call) (string, *call.Refusal) {
+	c.Instance, c.Fingerprint, c.ModeCause = e.Original.Instance, e.Original.Fingerprint, e.Original.ModeCause
+	return e.Payload.Launch, nil
+}
+
+func (e elsewhere) Admit(_ context.Context, s *Subject) *call.Refusal {
+	if s.Tool.Preview != nil && e.Preview.Failed() && !s.Tool.Creates(s.Args) {
+		return outOfReach()
+	}
+	s.Call.ToolDigest = e.ToolDigest
+	return nil
+}
+
+func (elsewhere) Execute(context.Context, *Dispatch) Answer {
+	return Answer{Outcome: call.Outcome{State: call.NotSent, Refusal: *outOfReach()}}
+}
+
+func outOfReach() *call.Refusal {
+	return call.Refuse(call.CodeUpstreamUnavailable, "this process cannot reach the server as its agent did")
+}
+
+// admitUndo refuses an undo that would go elsewhere than its original went, or pass as a read.
+func (a *attempt) admitUndo() *call.Refusal {
+	switch {
+	case a.Undo == nil:
+	case a.Call.Instance != a.Undo.Original.Instance:
+		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
+	case a.Call.Class == call.Read:
+		return call.Refuse(call.CodePolicyDenied, "the policy takes it for a read, which can undo nothing")
+	}
+	return nil
+}
+
+// foreseenPreview is the source of the preview that a new undo will have at its turn, or nil if that is not known.
+func (a *attempt) foreseenPreview() source {
+	if a.Undo == nil || a.Undo.Preview.Failed() {
+		return nil
+	}
+	return func(context.Context) (preview.Preview, *call.Refusal) { return a.Undo.Preview, nil }
+}
+
+// meetUndo is meetTwin for an undo. It joins one that waits, and leaves the rest to the checks.
+func (a *attempt) meetUndo(tx *store.Tx, e *entry) error {
+	other, err := tx.UndoOf(a.Call.Undoes)
+	if err != nil || other == nil {
+		return err
+	}
+	if err := tx.CatchUp(other); err != nil || !other.State.Waiting() {
+		return err
+	}
+	e.twin = other
+	return tx.Record(meeting(audit.Joined, other, &e.call))
+}
+
+// lookAgainAtUndo is previewAgain for an undo.
+func (a *attempt) lookAgainAtUndo(ctx context.Context) *call.Refusal {
+	changed, refusal := a.changedSince(ctx, nil)
+	a.known.ChangedSince, a.request.changedSince = changed, changed
+	_, looks := a.request.Kind.(Looker)
+	if refusal != nil || looks || !a.Undo.Preview.Failed() {
+		return refusal
+	}
+	return a.previewAgain(ctx)
+}
+
+// changedSince says what is no longer as the original left it, or "" if all is. Undone has
+// the states to which the undos of later calls will have brought things by this one's turn.
+func (a *attempt) changedSince(ctx context.Context, undone map[string]string) (changed string, _ *call.Refusal) {
+	u := a.Undo
+	if kind, looks := a.request.Kind.(Looker); looks {
+		states, err := kind.Look(ctx, &a.Subject)
+		if refusal, ok := errors.AsType[*call.Refusal](err); ok && refusal.Temporary() {
+			return "", refusal
+		}
+		if err != nil {
+			return a.gate.Credentials.Hide(err.Error()), nil
+		}
+		return changedThing(u.Touches, states, undone), nil
+	}
+	mayYetChange := func(t reversal.Touch) bool { return undone[t.Thing] != "" }
+	if !u.Checked() || slices.ContainsFunc(u.Touches, mayYetChange) {
+		return "", nil
+	}
+
+	var now preview.Preview
+	var refusal *call.Refusal
+	var same bool
+	switch {
+	case u.Watch != "":
+		now, refusal = a.watchOriginal(ctx)
+		same = a.gate.Store.Key.Digest(u.Original.ID, u.Comparable(now)) == u.Watch
+	case a.Tool.Preview != nil:
+		now, refusal = a.configuredPreview(ctx)
+		same = bytes.Equal(u.Comparable(now), u.Comparable(u.Preview))
+		a.found.preview, a.known.PreviewChanged = now, !same // for its approvers to see how
+	}
+	switch {
+	case refusal != nil && refusal.Temporary():
+		return "", call.Refuse(call.CodeUpstreamUnavailable, "what it would change could not be read")
+	case now.Failed():
+		why := cmp.Or(now.Failure, "the policy no longer has its preview")
+		return "what it left can no longer be read: " + a.gate.Credentials.Hide(why), nil
+	case !same:
+		return "what it left has changed since", nil
+	}
+	return "", nil
+}
+
+// changedThing names the first thing that will not be as the original left it.
+func changedThing(touches []reversal.Touch, states, undone map[string]string) string {
+	left := map[string]string{}
+	for thing := range states {
+		left[thing] = reversal.Missing
+	}
+	for _, t := range touches {
+		left[t.Thing] = t.Left
+	}
+	for _, thing := range slices.Sorted(maps.Keys(left)) {
+		if cmp.Or(undone[thing], states[thing]) != left[thing] {
+			return thing + " has changed since"
+		}
+	}
+	return ""
+}
+
+// nextUndos returns, by run, the one of its undos that goes first: one that is being sent, or else that of the latest call.
+func (g *Gate) nextUndos() (map[string]*call.Call, error) {
+	open, err := g.Store.OpenCalls()
+	next, now := map[string]*call.Call{}, call.Now()
+	place := map[string]int64{}
+	for _, c := range open {
+		if c.Undoes == "" || c.State == call.Uncertain || g.Store.Stale(c, now) {
+			continue
+		}
+		at, err := g.Store.LastSeqOf(c.Undoes)
+		if err != nil {
+			return nil, err
+		}
+		if first := next[c.RunID]; first == nil || c.State == call.Sending || first.State != call.Sending && at > place[c.RunID] {
+			next[c.RunID], place[c.RunID] = c, at
+		}
+	}
+	return next, err
+}
+
+// waitsForLaterUndo refuses, for now, an undo that is not the next of its run.
+func (a *attempt) waitsForLaterUndo() *call.Refusal {
+	next, err := a.gate.nextUndos()
+	if err != nil {
+		return StoreFailure(err)
+	}
+	if first := next[a.Call.RunID]; first != nil && first.ID != a.Call.ID {
+		return call.Refuse(call.CodeUpstreamUnavailable, "undo "+first.ID+", of a later call, goes first")
+	}
+	return nil
 }

@@ -166,7 +166,7 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 			c.checkField(at("call_id"), field{"args", tool.CallID}, []string{name})
 		}
 	}
-	// checkRead checks the tool and the arguments' names of a preview or a probe.
+	// checkRead checks the tool and the arguments' names of a preview, a probe or an undo.
 	checkRead := func(key, read string, args map[string]string) {
 		if _, ok := c.schemas[read]; !ok {
 			c.failTool(at(key, "tool"), read)
@@ -186,13 +186,23 @@ func (c *toolChecker) checkEntry(entry string, tool config.Tool, tools []string)
 		checkRead("reconcile", tool.Reconcile.Tool, tool.Reconcile.Args)
 		probe = []string{tool.Reconcile.Tool}
 	}
+	if tool.Undo != nil && tool.Undo.Tool != "" {
+		checkRead("undo", tool.Undo.Tool, tool.Undo.Args)
+		for _, name := range tool.Undo.Restore {
+			c.checkField(at("undo", "restore", name), field{"args", name}, tools)
+			c.checkField(at("undo", "restore", name), field{"args", name}, []string{tool.Undo.Tool})
+		}
+	}
 	c.checkExpressions(at(), c.policy.entryExpressions(tool).placed, tools, probe)
 }
 
 // checkExpressions looks for the fields of a call among tools, and for those of a result in the probe's tool.
 func (c *toolChecker) checkExpressions(at []string, expressions placedExpressions, tools, probe []string) {
-	owners := map[string][]string{"args": tools, "preview": tools, "result": probe}
 	for _, e := range expressions {
+		owners := map[string][]string{"args": tools, "preview": tools, "result": probe}
+		if e.keys[0] == "undo" {
+			owners["result"] = tools
+		}
 		for _, f := range e.reads() {
 			c.checkField(slices.Concat(at, e.keys), f, owners[f[0]])
 		}

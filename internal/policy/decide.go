@@ -21,7 +21,7 @@ type Facts struct {
 	Run            string
 	Intent         bool      // the requester makes the call itself
 	Confined       bool      // the requester is in the sandbox of exec
-	Undoable       bool      // by the word of its kind of call; a tool's own undo is worked out from the other facts
+	Undoable       bool      // as far as is known before the call is sent
 	Now            time.Time // a rule that needs it fails if it is zero
 
 	PreviewOptional bool // its failure alone does not hold the call
@@ -44,6 +44,7 @@ type Facts struct {
 	answer    any
 	errorText string
 	callID    string // for a probe
+	left      any    // for an undo's check
 }
 
 // A Decision is what the rules say of one call. Its slices may be shared:

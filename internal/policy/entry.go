@@ -41,6 +41,7 @@ type entryExpressions struct {
 	previewArgs, probeArgs                              map[string]*expression
 	placed                                              placedExpressions
 	readingExpressions
+	undoExpressions
 }
 
 func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
@@ -60,6 +61,11 @@ func (p *Policy) entryExpressions(tool config.Tool) (e entryExpressions) {
 	if probe := tool.Reconcile; probe != nil {
 		e.probeWhen = e.placed.add(p, probe.When, probeCondition, "reconcile", "when")
 		e.probeArgs = arguments(probe.Args, probeArgument, "reconcile")
+	}
+	if undo := tool.Undo; undo != nil {
+		e.undoWhen = e.placed.add(p, undo.When, undoCondition, "undo", "when")
+		e.undoCheck = e.placed.add(p, undo.Check, undoCheck, "undo", "check")
+		e.undoArgs = arguments(undo.Args, undoArgument, "undo")
 	}
 	if preview := tool.Preview; preview != nil {
 		e.creates = e.placed.add(p, preview.Creates, readCondition, "preview", "creates")

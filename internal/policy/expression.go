@@ -38,16 +38,21 @@ const (
 	keyPart   // of once_per, or a counterparty
 	probeArgument
 	probeCondition
+	undoArgument
+	undoCondition
+	undoCheck
 )
 
 func (u use) isCondition() bool {
-	return slices.Contains([]use{ruleCondition, readCondition, pickCondition, missingCondition, probeCondition}, u)
+	return slices.Contains([]use{
+		ruleCondition, readCondition, pickCondition, missingCondition, probeCondition, undoCondition, undoCheck,
+	}, u)
 }
 
 var ruleVariables = []string{
 	"args", "preview", "preview_missing", "roots", "agent", "acting_for", "server", "tool",
 	"class", "effects", "groups", "run", "time", "counterparty_seen", "labels", "confined", "intent",
-	"summary", "risks", "paths", "urls", "shell", "sql",
+	"summary", "risks", "paths", "urls", "shell", "sql", "undoable",
 }
 
 // variablesOf names what each use sees.
@@ -64,12 +69,15 @@ var variablesOf = map[use][]string{
 	diffSide:         {"args", "preview"},
 	probeArgument:    {"args", "call_id"},
 	probeCondition:   {"args", "call_id", "result", "error"},
+	undoArgument:     {"args", "preview", "preview_missing", "result"},
+	undoCondition:    {"args", "preview", "preview_missing"},
+	undoCheck:        {"args", "preview", "preview_missing", "result", "left"},
 }
 
 // variableTypes has the type of each variable that is not a string.
 var variableTypes = map[string]*cel.Type{
 	"args": cel.MapType(cel.StringType, cel.DynType), "time": cel.TimestampType,
-	"preview": cel.DynType, "item": cel.DynType, "result": cel.DynType,
+	"preview": cel.DynType, "item": cel.DynType, "result": cel.DynType, "left": cel.DynType, "undoable": cel.BoolType,
 	"preview_missing": cel.BoolType, "counterparty_seen": cel.BoolType, "confined": cel.BoolType, "intent": cel.BoolType,
 	"effects": textList, "groups": textList, "roots": textList, "labels": textList,
 	"risks": textList, "paths": textList, "urls": textList, "shell": partsType, "sql": partsType,
@@ -134,6 +142,10 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		return v.facts.PreviewMissing, (v.tool.Preview != nil || v.tool.HasBuiltinPreviews()) && !v.facts.PreviewFailed
 	case "item", "result":
 		return v.facts.answer, v.facts.errorText == ""
+	case "left":
+		return v.facts.left, true
+	case "undoable":
+		return v.facts.Undoable, true
 	case "error":
 		return v.facts.errorText, true
 	case "call_id":

@@ -48,6 +48,9 @@ func fieldsOf(tree *ast.AST, in use) (fields []field) {
 	if in == probeCondition {
 		roots["result"], roots["call_id"] = field{"result"}, field{"call_id"}
 	}
+	if in == undoArgument || in == undoCheck {
+		roots["result"] = field{"result"}
+	}
 	walk(tree.Expr(), roots)
 	slices.SortFunc(fields, slices.Compare)
 	return slices.CompactFunc(fields, slices.Equal)

@@ -55,6 +55,7 @@ type gateway struct {
 	launch    *config.Launch // given on the command line, in place of the policy's
 	serving   bool           // agents come over HTTP, so they need not be this process's user
 	anonymous bool
+	lasting   bool // it does not end with one command
 	confined  confinement
 	sites     *egress.Options // nil unless agents reach sites through it
 	log       *slog.Logger    // nil unless serving
@@ -77,6 +78,7 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	g.gate, err = gate.New(gate.Options{
 		Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn,
 		Sandbox: g.confined.sandbox, Roots: g.confined.roots, Named: g.confined.named, Shares: g.confined.shares,
+		Lasting: g.lasting,
 	})
 	if err != nil {
 		return err
@@ -87,6 +89,7 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)
 	}
 	g.servers = gated.New(g.gate, options)
+	g.gate.SendUndos(gated.UndoSender, g.servers.ReachUndo)
 	if g.sites == nil {
 		g.gate.Start(g.servers)
 		return nil
@@ -112,6 +115,7 @@ func (g *gateway) runParts(
 ) (err error) {
 	// A host that closes our output must not end the process before its records are written.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	g.lasting = true
 	if err := g.openGate(ctx); err != nil {
 		return err
 	}

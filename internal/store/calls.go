@@ -54,7 +54,7 @@ func (tx *Tx) move(c *call.Call, record *audit.Record) error {
 	}
 	// Only a held call has others asleep on it; those who join another one poll.
 	// An inbox also sleeps until there is something for a person.
-	tx.wake = tx.wake || c.WasHeld() || inDoubt
+	tx.wake = tx.wake || c.WasHeld() || inDoubt || c.Undoes != "" // the next undo of its run waits for it
 	*c = *moved
 	return nil
 }

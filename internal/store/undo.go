@@ -1,6 +1,12 @@
 package store
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -58,3 +64,47 @@ func (r Reader) UndoOf(original string) (*call.Call, error) {
 	}
 	return waiting, err
 }
+
+// LastSeqOf returns the place of a call's latest record, without reading it.
+func (r Reader) LastSeqOf(id string) (int64, error) {
+	return value[int64](r, `SELECT last_seq FROM calls WHERE seq IN (SELECT seq FROM records WHERE call_id = ?)`, id)
+}
+
+// CallsOfRun returns the run whose id begins with prefix, and its stored calls. It reads every stored call's record.
+func (r Reader) CallsOfRun(prefix string) (run string, calls []*call.Call, err error) {
+	mark := []byte(`"run_id":"` + prefix)
+	var seqs []int64
+	err = r.VisitCalls(math.MaxInt64, math.MaxInt, func(seq int64, line []byte) bool {
+		if bytes.Contains(line, mark) {
+			seqs = append(seqs, seq)
+		}
+		return true
+	})
+	if err != nil {
+		return "", nil, err
+	}
+	for _, seq := range seqs {
+		c, err := r.firstCall(`c.seq = ?`, seq)
+		if err != nil {
+			return "", nil, err
+		}
+		if c != nil && strings.HasPrefix(c.RunID, prefix) {
+			calls = append(calls, c)
+		}
+	}
+	other := func(c *call.Call) bool { return c.RunID != prefix }
+	if slices.ContainsFunc(calls, func(c *call.Call) bool { return !other(c) }) { // it is a whole id
+		calls = slices.DeleteFunc(calls, other)
+	}
+	if len(calls) == 0 {
+		return "", nil, fmt.Errorf("%w: %q", ErrUnknownRun, prefix)
+	}
+	run = calls[0].RunID
+	if i := slices.IndexFunc(calls, func(c *call.Call) bool { return c.RunID != run }); i >= 0 {
+		return "", nil, fmt.Errorf("%q begins more than one run's id (%s, %s); give more of it", prefix, run, calls[i].RunID)
+	}
+	return run, calls, nil
+}
+
+// ErrUnknownRun reports a run that has no stored call.
+var ErrUnknownRun = errors.New("no run with this id has asked for a write")

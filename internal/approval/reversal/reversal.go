@@ -2,7 +2,10 @@
 package reversal
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,7 +32,8 @@ type Reversal struct {
 
 	// The gate fills in the rest.
 	ToolDigest string `json:"tool_digest,omitzero"`
-	Watch      string `json:"watch,omitzero"`  // the digest of the original's own preview, just after it
+	Watch      string `json:"watch,omitzero"` // the digest of the original's own preview, just after it
+	AnyOrder   bool   `json:"any_order,omitzero"`
 	Served     bool   `json:"served,omitzero"` // the original went through serve
 }
 
@@ -38,6 +42,39 @@ type Touch struct {
 	Thing  string `json:"thing"`           // as a person would name it, and the same for every call that touches it
 	Left   string `json:"left,omitzero"`   // by the original, which the undo must find; empty if no Look tells
 	Before string `json:"before,omitzero"` // the original, which the undo brings back
+}
+
+// Missing is the state of a thing that is not there.
+const Missing = "missing"
+
+// Comparable returns what two previews have in common if nothing has changed between them.
+func (r *Reversal) Comparable(p preview.Preview) []byte {
+	if r.AnyOrder {
+		p.Value = sorted(p.Value)
+	}
+	return p.Digested()
+}
+
+// sorted returns a copy of a decoded value in which every list is in order.
+func sorted(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		object := maps.Clone(value)
+		for name, member := range object {
+			object[name] = sorted(member)
+		}
+		return object
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = sorted(item)
+		}
+		slices.SortFunc(list, func(a, b any) int {
+			return bytes.Compare(wire.AppendCanonical(nil, a), wire.AppendCanonical(nil, b))
+		})
+		return list
+	}
+	return value
 }
 
 // Checked reports whether anything would show that what the original left has changed since.

@@ -27,6 +27,9 @@ type Case struct {
 	PathsChanged   bool      // a path that a rule asked about leads elsewhere than it did
 	LacksCallID    bool      // Tool names an argument for the call's id, and Earlier does not have it there
 
+	UndoAsks     bool   // it is an undo that no rule allows
+	ChangedSince string // it is an undo, and this is no longer as its original left it; a payload
+
 	// Only Weigh reads these.
 	Granted bool // a grant that answers the Result of Judge has a use left
 	Needs   Needs
@@ -61,6 +64,7 @@ func (k *Case) approved() bool { return k.Approval != nil && k.Approval.Met }
 type History interface {
 	IsSpent(callID string) (bool, error)
 	LatestSentTwin(c *call.Call) (*call.Call, error)
+	UndosOf(callID string) ([]*call.Call, error)
 	Doubts(tool string) ([]*call.Call, error)
 	KeyHolder(key string, c *call.Call) (*call.Call, error)
 	Used(budget, callID string) (used *big.Rat, own *call.Charge, err error)

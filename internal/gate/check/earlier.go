@@ -72,7 +72,8 @@ func sameToolEntry(k *Case) *finding {
 		change = "now puts the call's id in an argument"
 	case k.Tool.NeedsPreview(k.Call.Class) && k.Earlier.PreviewDigest == "":
 		change = "now shows approvers a preview of it"
-	case k.Tool.Preview == nil && !k.Tool.HasBuiltinPreviews() && k.Earlier.PreviewDigest != "" && k.Approval != nil:
+	case k.Tool.Preview == nil && !k.Tool.HasBuiltinPreviews() && k.Earlier.PreviewDigest != "" && k.Approval != nil &&
+		k.Call.Undoes == "":
 		change = "the preview that the approvers saw cannot be fetched again"
 	default:
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -21,6 +22,10 @@ type LinkOptions struct {
 	Requester call.Requester   // zero for a link that all requesters share
 	Client    *protocol.Client // the host whose revision and capabilities the server should see
 	Host      protocol.Caller  // takes what the server sends outside any request
+
+	// For an undo, these stand in for those of the gateway that made the original.
+	workdir string
+	box     *launch.Box
 }
 
 // A Relayed says how a launch reached exec from a host inside its sandbox. It is zero under run.

@@ -76,7 +76,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 	g, name := l.gate, l.options.Server
 	server := snapshot.File.Servers[name]
 	shape := launch.ShapeOf(server.Launch, l.options.Launch)
-	trust, trusted := snapshot.Trusted(name, shape, ".")
+	trust, trusted := snapshot.Trusted(name, shape, cmp.Or(l.options.workdir, "."))
 	if l.options.Relayed.Hearsay && (snapshot.TrustConfig || trust.Shape.Fingerprint() != shape.Fingerprint()) {
 		trusted = false
 	}
@@ -100,7 +100,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 	}
 	instance, err := launch.Resolve(g.Store, launch.Request{
 		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Credentials,
-		Box: l.servers.options.Box, Dir: l.options.Relayed.Dir,
+		Box: cmp.Or(l.options.box, l.servers.options.Box), Dir: l.options.Relayed.Dir, Workdir: l.options.workdir,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
 	if err != nil && l.failedAt != snapshot {

@@ -93,6 +93,9 @@ func (x *exchange) answer(d *gate.Dispatch, reply protocol.Reply, err error) gat
 		answer.Read = ReadAnswer(reply)
 	case d.Claimed():
 		answer.Reply = stored(reply)
+		if d.Call.Undoable && d.Tool.SaysHowToUndo() {
+			answer.Read = ReadAnswer(reply)
+		}
 	}
 	return answer
 }

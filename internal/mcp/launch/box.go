@@ -29,7 +29,7 @@ var ErrWouldLeak = errors.New("its launch has a credential and also uses files t
 func (b *Box) place(i *Instance, named map[string]string, hasCredential bool) error {
 	e := &i.Endpoint
 	if b.IsUsedBy(e.Command, named, e.Dir) {
-		if hasCredential {
+		if hasCredential || b.Exec == nil { // after its exec has ended there is no box to start it in
 			return ErrWouldLeak
 		}
 		command := slices.Concat(b.Exec, []string{"sh", "-c", `cd "$0" && exec env -- "$@"`, e.Dir})

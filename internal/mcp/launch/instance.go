@@ -42,6 +42,8 @@ type Request struct {
 	Server config.Server
 	Given  *config.Launch // from a host, which has expanded it already; nil takes the policy's
 	Dir    string         // where that host starts it, if not in the working directory
+	// Workdir stands in for the working directory, if it is not empty.
+	Workdir string
 	// Isolate gives a child only the variables that its entry names, and the
 	// few without which no program runs.
 	Isolate bool
@@ -84,7 +86,11 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 	instance.Endpoint.Held = cmp.Or(r.Held, new(credential.Held))
 	instance.Endpoint.Held.Add(slices.Concat(inLaunch(r.Server.Launch, inWritten), inLaunch(l, inExpanded))...)
 	if l.URL == "" {
-		l.Cwd = Real(cmp.Or(l.Cwd, r.Dir, "."))
+		l.Cwd = cmp.Or(l.Cwd, r.Dir, ".")
+		if !filepath.IsAbs(l.Cwd) && r.Workdir != "" {
+			l.Cwd = filepath.Join(r.Workdir, l.Cwd)
+		}
+		l.Cwd = Real(l.Cwd)
 		instance.Endpoint.Dir, instance.Endpoint.Env = l.Cwd, environment(l.Env, withheld(s, r), r.Isolate || l.Sandbox != nil)
 	}
 	if l.Sandbox != nil {

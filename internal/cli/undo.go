@@ -1,0 +1,316 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/server"
+)
+
+func (a *app) undoCommand(command *cobra.Command) runFunc {
+	command.Long = `Takes back one call, or all the writes of a run, newest first.
+
+It first says what cannot be undone and why, and shows what each undo would change.
+An undo is a call like any other: the rules allow it, deny it, or ask for approval.
+If the command is interrupted, run it again. It carries on, and repeats nothing.`
+	command.Example = `  writehold undo 7f3k
+  writehold undo --run 9fbv --dry-run`
+	a.jsonFlag(command)
+	u := &undoing{signing: a.signing(command)}
+	command.Flags().StringVar(&u.target.Run, "run", "", "undo every write of the `run` whose id begins so")
+	dryRun := command.Flags().Bool("dry-run", false, "only say what would be undone")
+	return func(ctx context.Context, args []string) error {
+		if len(args) == 1 {
+			u.target.Call = args[0]
+		}
+		switch {
+		case (u.target.Call == "") == (u.target.Run == ""):
+			return usageError("give either a call's id or --run RUN; `writehold activity` lists both")
+		case a.asJSON && !*dryRun && !u.yes:
+			return usageError("--json shows nothing before it asks; add --dry-run to look, or --yes to go ahead")
+		}
+		options := server.Options{Open: a.openInForce, Warn: a.warn, Drain: defaultDrain}
+		options.Config, _ = a.configPath()
+		g, stop, err := server.OpenUndo(ctx, options, false)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		u.gate = g
+		u.plan, err = g.PlanUndo(ctx, u.target)
+		if err != nil {
+			return err
+		}
+		if !a.asJSON {
+			return u.run(ctx, *dryRun)
+		}
+		out := a.out
+		a.out = io.Discard
+		err = u.run(ctx, *dryRun)
+		a.out = out
+		return errors.Join(err, a.printJSON(u.plan))
+	}
+}
+
+// undoing is one run of the command.
+type undoing struct {
+	*signing
+	target gate.UndoTarget
+	gate   *gate.Gate
+	plan   *gate.UndoPlan
+}
+
+func (u *undoing) run(ctx context.Context, dryRun bool) error {
+	a := u.app
+	if !dryRun {
+		u.plan.By = agents.OSUser()
+		if err := u.gate.HoldUndo(ctx, u.plan); err != nil {
+			return errors.Join(err, u.gate.DropUndo(u.plan))
+		}
+	}
+	due := u.steps((*gate.UndoStep).Due)
+	if u.plan.Run == "" && len(due) == 0 {
+		return whyNotUndone(u.plan.Steps[0])
+	}
+	if dryRun {
+		return u.printPlanned(due)
+	}
+	if len(due) == 0 {
+		u.printExtent(due)
+		if len(u.steps((*gate.UndoStep).Undone)) == 0 {
+			a.status.Code = 1
+		}
+		return nil
+	}
+	if err := u.decide(due); err != nil {
+		return errors.Join(err, u.gate.DropUndo(u.plan))
+	}
+	ctx, stop := server.UntilSignal(ctx)
+	defer stop()
+	if err := u.gate.SendUndo(ctx, u.plan); err != nil {
+		return fmt.Errorf("the undo stopped part of the way (%w); run the same command again to carry on", err)
+	}
+	return u.printOutcomes(due)
+}
+
+func (u *undoing) steps(picks func(*gate.UndoStep) bool) []*gate.UndoStep {
+	return slices.DeleteFunc(slices.Clone(u.plan.Steps), func(s *gate.UndoStep) bool { return !picks(s) })
+}
+
+func whyNotUndone(step *gate.UndoStep) error {
+	if step.Undone() {
+		return fmt.Errorf("call %s has been undone already, by call %s", step.Original.ID, step.Undo.ID)
+	}
+	return fmt.Errorf("call %s cannot be undone, because %s", step.Original.ID, escape.Line(step.WhyNot))
+}
+
+// decide shows the undos, and asks once. It signs those that wait for whoever has a key here.
+func (u *undoing) decide(due []*gate.UndoStep) error {
+	var waiting []*approval.View
+	var likely []string
+	released := true
+	for _, step := range due {
+		view, err := u.app.openView(step.Undo.ID)
+		if err != nil {
+			return err
+		}
+		if err := u.printHeld(step, view); err != nil {
+			return err
+		}
+		released = released && view.SendNow
+		if view.State == call.Pending && view.Case != nil {
+			waiting, u.risks = append(waiting, view), append(u.risks, view.Risks...)
+			likely = append(likely, likelySigners(view, approval.Approve)...)
+		}
+	}
+	question := "Undo this call?"
+	if u.plan.Run != "" {
+		u.printExtent(due)
+		question = "Undo " + phrase.Count(len(due), "call") + "?"
+	}
+	if released {
+		return nil // an earlier run of the command has asked
+	}
+	if waiting == nil || u.key == "" && u.as == "" && len(u.app.withKeysHere(likely)) == 0 {
+		u.risks = nil
+		return u.confirm(question)
+	}
+	file := waiting[0].Case.Snapshot.File
+	signer, err := u.sign(question, file, likely)
+	if err != nil {
+		return err
+	}
+	var cases []*approval.Case
+	for _, view := range waiting {
+		if slices.Contains(likelySigners(view, approval.Approve), signer.Approver) {
+			cases = append(cases, view.Case)
+		}
+	}
+	for some := range slices.Chunk(cases, approval.MaxTogether) {
+		if err := u.app.approvals().DecideAll(some, signer, approval.Answer{Verdict: approval.Approve}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printHeld shows an undo that is about to be signed or released. Of a run's it leaves out what they have in common.
+func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
+	a := u.app
+	if u.plan.Run == "" {
+		err := a.printView(v, shownLines)
+		a.printObstacles(v, approval.Answer{Verdict: approval.Approve})
+		return err
+	}
+	t := u.printStep(step)
+	for _, risk := range v.Risks {
+		t.field("RISK", "it "+risk.Text)
+	}
+	for _, caution := range slices.Concat(v.Cautions, v.Warnings(false)) {
+		t.field("Caution", caution)
+	}
+	for _, use := range v.Limits {
+		t.field("Limit", use.String())
+	}
+	for _, need := range v.Needs {
+		t.field("Needs", need.String())
+	}
+	err := t.end()
+	u.printEffect(v.Change, v.Arguments)
+	return err
+}
+
+// printPlanned is the whole of a dry run. It shows payloads, so it records that the originals were opened.
+func (u *undoing) printPlanned(due []*gate.UndoStep) error {
+	a := u.app
+	for _, step := range due {
+		if _, err := a.openView(step.Original.ID); err != nil {
+			return err
+		}
+		t := u.printStep(step)
+		t.field("Verdict", map[call.Verdict]string{call.Allow: "a rule allows it", call.Ask: "it needs approval"}[step.Verdict])
+		t.end()
+		u.printEffect(step.Change, step.Arguments)
+	}
+	if u.plan.Run != "" {
+		u.printExtent(due)
+	}
+	a.say("This was a dry run, and nothing was sent.")
+	return nil
+}
+
+func (u *undoing) printStep(step *gate.UndoStep) table {
+	u.app.say("%s", escape.Line(stepText(step)))
+	t := u.app.table()
+	t.field("Undone by", step.Original.Server+"."+step.Tool)
+	t.field("Caution", step.Unchecked)
+	return t
+}
+
+func (u *undoing) printEffect(c *change.Change, arguments []byte) {
+	if c != nil {
+		u.app.printDiff("Change", change.Head(c, shownLines))
+	}
+	if c == nil || c.Kind == change.KindArguments {
+		u.app.printPayload("Arguments", arguments)
+	}
+	u.app.say("")
+}
+
+func stepText(step *gate.UndoStep) string {
+	c := step.Original
+	if step.Does == "" {
+		return fmt.Sprintf("%s  %s.%s", c.ID, c.Server, c.Name())
+	}
+	return fmt.Sprintf("%s  %s.%s  %s", c.ID, c.Server, c.Name(), phrase.Clip(step.Does, 100))
+}
+
+// printExtent says how much of a run can be undone, just above the question.
+func (u *undoing) printExtent(due []*gate.UndoStep) {
+	left := u.steps(func(s *gate.UndoStep) bool { return s.WhyNot != "" })
+	u.printLeftAlone("These cannot be undone, and are left alone:", left)
+	text := fmt.Sprintf("Run %s made %s: %d can be undone", u.plan.Run, phrase.Count(len(u.plan.Steps), "write"), len(due))
+	if len(left) > 0 {
+		text += fmt.Sprintf(", %d cannot", len(left))
+	}
+	if undone := len(u.steps((*gate.UndoStep).Undone)); undone > 0 {
+		text += fmt.Sprintf(", %d undone already", undone)
+	}
+	u.app.say("%s.", escape.Line(text))
+}
+
+func (u *undoing) printLeftAlone(heading string, steps []*gate.UndoStep) {
+	if len(steps) == 0 {
+		return
+	}
+	u.app.say("%s", heading)
+	for _, step := range steps {
+		u.app.say("  %s\n    because %s", escape.Line(stepText(step)), escape.Line(step.WhyNot))
+	}
+	u.app.say("")
+}
+
+// printOutcomes says what has become of the steps that were due, and what is left to do.
+func (u *undoing) printOutcomes(due []*gate.UndoStep) error {
+	a := u.app
+	var undone, waiting, left []*gate.UndoStep
+	for _, step := range due {
+		switch {
+		case step.Undone():
+			undone = append(undone, step)
+		case step.Undo.State.Waiting():
+			waiting = append(waiting, step)
+		default:
+			left = append(left, step)
+		}
+	}
+	if len(undone) < len(due) {
+		a.status.Code = 1
+	}
+	u.printLeftAlone("Not undone:", left)
+	if u.plan.Run != "" {
+		a.say("Undid %d of %s.", len(undone), phrase.Count(len(due), "call"))
+	} else if undone != nil {
+		a.say("Call %s was undone by call %s.", undone[0].Original.ID, undone[0].Undo.ID)
+	}
+	if waiting == nil {
+		return nil
+	}
+	var pending []string
+	for _, step := range waiting {
+		if step.Undo.State == call.Pending {
+			pending = append(pending, step.Undo.ID)
+		}
+	}
+	first, err := a.approvals().View(waiting[0].Undo.ID)
+	if err != nil {
+		return err
+	}
+	if first.State == call.Pending {
+		a.say("%s", escape.Line("Undo "+first.ID+" has not been sent."+approval.Unmet(first.Needs)))
+	} else {
+		a.say("%s", escape.Line(phrase.Sentence("Undo "+first.ID+" cannot be sent now: "+waiting[0].Delay)))
+	}
+	if len(waiting) > 1 {
+		a.say("Behind it, in order: %s.", phrase.Count(len(waiting)-1, "more undo"))
+	}
+	if pending != nil {
+		a.say("To approve: writehold approve %s", strings.Join(pending[:min(len(pending), approval.MaxTogether)], " "))
+		server.Notify(u.gate)
+	}
+	a.say("A running gateway that has the server sends what is approved. So does this command, if you run it again.")
+	return nil
+}

@@ -1,0 +1,54 @@
+package config
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
+// An Undo is the call, to a tool of the same server, that takes a tool's call back.
+type Undo struct {
+	Tool string            `json:"tool,omitempty"`
+	Args map[string]string `json:"args,omitempty"` // CEL over args, result and preview
+	// Restore names the arguments that set the preview's field of the same name.
+	// Each that a call gives is passed to the undo, with the value that the field had.
+	Restore []string `json:"restore,omitempty"`
+
+	When     string `json:"when,omitempty"`   // CEL over args and preview: the call can be wholly undone
+	Check    string `json:"check,omitempty"`  // CEL over those, result and left: it still can, just after it
+	Reason   string `json:"reason,omitempty"` // why not, if either does not hold
+	AnyOrder bool   `json:"any_order,omitzero"`
+}
+
+var undoShape = object(func(k *keys, u *Undo) {
+	field(k, "tool", "A tool of the same server, which takes the call back.", text, &u.Tool)
+	field(k, "args", "Its arguments, each CEL over args, result, and preview as it was before.", byName(text), &u.Args)
+	field(k, "restore", "Arguments that set the preview's field of the same name, and get its old value back.",
+		textSet, &u.Restore)
+	field(k, "when", "CEL over args and preview: a call can be undone only if it holds.", text, &u.When)
+	field(k, "check", "CEL that must hold just after the call. It also sees result, and the undo's preview as left.",
+		text, &u.Check)
+	field(k, "reason", "Why a call cannot be undone, if when or check does not hold.", text, &u.Reason)
+	field(k, "any_order", "A list in the undo's preview has not changed if only its order has.", boolean, &u.AnyOrder)
+}).requiring("tool")
+
+func (c *checker) checkUndo(path []string, server Server, tool Tool) {
+	undo := tool.Undo
+	if undo == nil || undo.Tool == "" || c.damaged {
+		return
+	}
+	if other, _ := server.Tool(undo.Tool); other.Class == call.Read || IsGlob(undo.Tool) {
+		c.fail(below(path, "tool"), fmt.Sprintf("%q is not one tool that writes, so it can take nothing back", undo.Tool),
+			"name the tool that reverses this one")
+	}
+	if undo.Restore != nil && tool.Preview == nil {
+		c.fail(below(path, "restore"), "restore takes the old values from the preview, and the tool has none",
+			"add preview:, with a read that returns the fields")
+	}
+	for _, name := range names(undo.Args) {
+		if slices.Contains(undo.Restore, name) {
+			c.fail(below(path, "args", name), name+" is under both args and restore", "remove one of them")
+		}
+	}
+}
