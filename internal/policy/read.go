@@ -243,5 +243,8 @@ func (v *variables) parts(name string, ofThisKind bool) (any, bool) {
 			return types.NewErr("the call's %s could not be read", name), true
 		}
 	}
+	if name == "commands" {
+		return map[string]any{name: parts, "redirections": v.tool.Text(v.facts).redirections()}, true
+	}
 	return map[string]any{name: parts}, true
 }

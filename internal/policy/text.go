@@ -126,6 +126,16 @@ func (t *Tool) withWorkdir(vars *variables, place reading.Place) reading.Place {
 	return place
 }
 
+// redirections returns the files that a command writes with > and the like, as rules see them.
+func (text *Text) redirections() (files []any) {
+	if text.Shell != nil {
+		for _, path := range text.Shell.Redirections {
+			files = append(files, map[string]any{"path": text.Place.FromShell(path)})
+		}
+	}
+	return files
+}
+
 // parts returns the commands or statements, as rules see them.
 func (text *Text) parts() (parts []any) {
 	add := func(part map[string]any, changes, external, destructive bool) {
@@ -135,7 +145,10 @@ func (text *Text) parts() (parts []any) {
 	}
 	if text.Shell != nil {
 		for _, c := range text.Shell.Commands {
-			add(map[string]any{"program": c.Program, "args": c.Args}, c.Changes, c.External, c.Destructive)
+			part := map[string]any{
+				"program": c.Program, "args": c.Args, "name": c.Name, "flags": c.Flags, "operands": c.Operands,
+			}
+			add(part, c.Changes, c.External, c.Destructive)
 		}
 	}
 	if text.SQL != nil {

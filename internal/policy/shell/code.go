@@ -10,7 +10,7 @@ import (
 // code reads a program that is written in the command, as for python -c. It is never a read. Like a script of the
 // project it is ordinary, unless it plainly starts programs, uses the network or deletes folders.
 func (c *command) code(text word) {
-	c.hasCode = true
+	c.hasCode, c.nameless = true, true
 	c.build()
 	if text.shape == anything && text.lead == "" {
 		c.risk(reading.NotUnderstood, "has "+c.Program+" run code that is known only when it runs")

@@ -34,6 +34,11 @@ func (r *reader) run(argv []word) (output word) {
 		c.runScript(name)
 		for _, arg := range args {
 			c.argument(arg)
+			if strings.HasPrefix(arg.text, "-") {
+				c.Flags = append(c.Flags, arg.asWritten())
+			} else {
+				c.Operands = append(c.Operands, arg.asWritten())
+			}
 		}
 	}
 	return either(r.input)
@@ -80,6 +85,7 @@ func (c *command) known(entry *row, args []word) word {
 		return unknown("")
 	}
 	c.found = c.hits()
+	c.beginName()
 	around, mark := c.setting, c.mark()
 	output := c.apply()
 	if c.step.External {

@@ -79,6 +79,7 @@ func (r *reader) open(redirect *syntax.Redirect, use reading.Use, result *redire
 			r.file(target, use, false)
 			if use == reading.Writes {
 				result.file = r.short(target)
+				r.redirections = append(r.redirections, r.locate(reading.File{Path: target.text}).Path)
 			}
 		}
 	}

@@ -169,6 +169,7 @@ func (c *command) textRole(role string, arg word) {
 	case "patch":
 		c.patch(arg)
 	case "task":
+		c.extendName(arg)
 		c.task(arg)
 	case "argument":
 		c.argument(arg)
@@ -183,6 +184,7 @@ func (c *command) textRole(role string, arg word) {
 	case "jq":
 		c.jq(arg)
 	case "postgres", "mysql", "sqlite":
+		c.nameless = true
 		c.sql(sql.Dialect(role), arg)
 	case "marker":
 		c.marker = arg

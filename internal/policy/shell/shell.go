@@ -20,6 +20,8 @@ import (
 type Script struct {
 	reading.Reading
 	Commands []Command // every simple command in it, in the order in which they start
+
+	Redirections []string // the files that it writes with > and the like, as a reading.File has them
 }
 
 // A Command is one program with its arguments. A wrapper, such as env or sudo, comes before the command that it runs.
@@ -27,6 +29,12 @@ type Command struct {
 	Program  string // without its folder
 	Args     []string
 	Computed []int // the indexes of the Args that are known only when it runs, and so are given as written
+
+	// Name is the program with its subcommands, and the script, task or packages that it runs: "npm run lint".
+	// It is empty if that would not say what the command does, as for python -c, or if it is not understood.
+	Name     string
+	Flags    []string // without their values, and one for each letter of a bundle
+	Operands []string // the arguments that are neither subcommands, flags nor their known values
 
 	// Dir is the folder that it starts in, relative if the Place has none. It is empty if that is
 	// known only when it runs, or is in a container or on another machine.
@@ -107,10 +115,11 @@ type reader struct {
 
 	downloaded map[string]bool // the names of files that hold what another system has sent
 
-	functions []*function
-	steering  string // a variable that it has set, and that tells programs where to find code
-	rerouted  bool   // standard output or error may lead to a file that was opened for reading
-	builds    bool   // it runs the project's own code
+	functions    []*function
+	redirections []string
+	steering     string // a variable that it has set, and that tells programs where to find code
+	rerouted     bool   // standard output or error may lead to a file that was opened for reading
+	builds       bool   // it runs the project's own code
 
 	depth, effort int
 	stopped       bool // at a limit
@@ -132,10 +141,13 @@ func (r *reader) finish() *Script {
 	if r.steering != "" && !r.builds {
 		r.cannotFollow("sets " + r.steering + ", which changes what other programs run")
 	}
-	script := &Script{Reading: r.Reading}
+	script := &Script{Reading: r.Reading, Redirections: r.redirections}
 	for _, s := range r.steps {
 		script.Changes = script.Changes || s.Changes
 		script.External = script.External || s.External
+		if s.nameless || s.Steered && s.External {
+			s.Name = ""
+		}
 		if s.Program != "" {
 			script.Commands = append(script.Commands, s.Command)
 		}

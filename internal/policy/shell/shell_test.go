@@ -150,6 +150,14 @@ func TestFiles(t *testing.T) {
 	}
 }
 
+// unnamed leaves out what name_test.go is about.
+func unnamed(commands []Command) []Command {
+	for i := range commands {
+		commands[i].Name, commands[i].Flags, commands[i].Operands = "", nil, nil
+	}
+	return commands
+}
+
 func TestCommands(t *testing.T) {
 	script := Read(`cd sub && env A=1 /usr/bin/git push origin "$(git branch --show-current)" > /dev/null`, place)
 	push := []string{"push", "origin", `"$(git branch --show-current)"`}
@@ -162,7 +170,7 @@ func TestCommands(t *testing.T) {
 		},
 		{Program: "git", Args: push, Computed: []int{2}, Dir: "/project/sub", Changes: true, External: true},
 	}
-	if !reflect.DeepEqual(script.Commands, want) {
+	if !reflect.DeepEqual(unnamed(script.Commands), want) {
 		t.Errorf("got  %+v\nwant %+v", script.Commands, want)
 	}
 	if last := script.Commands[3]; !last.Literal(1) || last.Literal(2) {
@@ -182,7 +190,7 @@ func TestLastCommand(t *testing.T) {
 			Program: "git", Args: []string{"reset", "--hard"}, Changes: true, External: true, Destructive: true,
 		},
 	} {
-		commands := Read(command, place).Commands
+		commands := unnamed(Read(command, place).Commands)
 		if got := commands[len(commands)-1]; !reflect.DeepEqual(got, want) {
 			t.Errorf("%q:\n got %+v\nwant %+v", command, got, want)
 		}

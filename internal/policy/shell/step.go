@@ -15,6 +15,7 @@ type step struct {
 	says         string       // what it does, where that can be put better than "runs …"
 	worst        reading.Risk // its gravest risk, if it has any
 	plainWrapper bool         // it does nothing but run the steps after it
+	nameless     bool         // its Name would not say what it does
 	piped        bool         // it reads what the command before it prints
 	redirected   bool         // it Changes only by its redirection, which is a step of its own
 }
@@ -32,6 +33,7 @@ func (r *reader) start(argv []word) *step {
 	s := r.note(r.commandLine(argv))
 	s.piped = r.piped
 	s.Program = cmp.Or(baseName(argv[0].asWritten()), `""`)
+	s.Name, s.nameless = argv[0].text, r.away
 	s.Steered = r.steering != ""
 	if folder := r.folder(); folder.shape == exact && !r.away {
 		s.Dir = folder.text
@@ -48,6 +50,7 @@ func (r *reader) start(argv []word) *step {
 
 func (s *step) risk(kind reading.Kind, text string) {
 	s.whole.Add(kind, text)
+	s.nameless = s.nameless || kind == reading.NotUnderstood
 	var alone reading.Reading
 	alone.Add(kind, text)
 	s.Changes, s.Destructive = s.Changes || alone.Changes, s.Destructive || alone.Destructive

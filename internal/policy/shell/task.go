@@ -21,6 +21,7 @@ func (c *command) runScript(script word) {
 	if c.downloaded[baseName(script.text)] {
 		c.risk(reading.NotUnderstood, "runs "+clip(script.text)+", which it has just downloaded")
 	}
+	c.nameless = c.nameless || isTemporary(script.text) // tomorrow that is another script
 	c.build()
 	c.file(script, reading.Lists, false)
 	for _, file := range script.files() {

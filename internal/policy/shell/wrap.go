@@ -38,6 +38,7 @@ func (c *command) commandRole(role string, arg word, rest []word) bool {
 		if arg.is("-") {
 			return true
 		}
+		c.extendName(arg)
 		c.runScript(arg)
 		for _, arg := range rest {
 			c.argument(arg)
@@ -84,11 +85,13 @@ func (c *command) module(name word, rest []word) {
 	c.hasCode = true
 	if rest == nil { // it is a flag's value
 		rest, c.operands = c.operands, nil
+		c.Name += " -m"
 	}
 	if name.shape == exact && program(name.text) != nil && !listed("@script-names", name.text) {
 		c.wrap(func() word { return either(c.run(append([]word{name}, rest...))) })
 		return
 	}
+	c.extendName(name)
 	c.task(name)
 	for _, arg := range rest {
 		c.argument(arg)
@@ -119,6 +122,7 @@ func (c *command) wrap(read func() word) {
 	}
 	c.Wrapper = c.Wrapper || len(c.steps) > first
 	c.plainWrapper = c.Wrapper && idle
+	c.nameAfter(c.steps[first:])
 }
 
 // shell reads text that a shell will run.
