@@ -33,7 +33,7 @@ signs that as apply does. The call itself still needs its answer.`
 		} else if v.Case == nil {
 			return errors.New("this call's arguments are not kept, so no rule can be made from it")
 		}
-		proposal, err := narrow.Propose(a.grants(), v.Case, *when)
+		proposal, err := narrow.Propose(a.store, v.Case, *when)
 		if err != nil {
 			return fmt.Errorf("no rule is proposed: %w", err)
 		}

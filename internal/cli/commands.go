@@ -58,6 +58,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"policy replay [FILE]", upToOne, a.policyReplayCommand,
 			"List the retained calls whose verdicts the file would change"},
 		{"policy allow ID", one, a.allowCommand, "Add and sign a narrow rule that lets calls like a held one pass"},
+		{"policy suggest", none, a.suggestCommand, "Print the narrow rules that would have saved the most questions"},
 		{"policy schema", none, noFlags(a.printSchema), "Print a JSON Schema of the policy file, for editors"},
 		{"apply", none, a.applyCommand, "Sign the policy file, to put it in force"},
 		{"trust [NAME] [-- COMMAND…]", many, a.trustCommand,

@@ -90,7 +90,8 @@ func (a *app) printReport(report *trial.Report) error {
 
 func (a *app) policyReplayCommand(command *cobra.Command) runFunc {
 	command.Long = `Judges each retained call under the revision in force and under the file, and
-lists those whose verdicts differ, loosened ones first. Nothing is sent.`
+lists those whose verdicts differ. First come the rejected, undone and risky
+calls that the file would allow. Nothing is sent.`
 	a.jsonFlag(command)
 	most := command.Flags().Int("limit", 100, "list at most this many changes; all are counted")
 	return func(ctx context.Context, args []string) error {
@@ -132,15 +133,16 @@ func (a *app) showReplay(ctx context.Context, change *setup.Change) error {
 
 func (a *app) printReplay(r *trial.Replay) error {
 	a.say("Replayed %s: %d loosened, %d tightened.", phrase.Count(r.Replayed, "retained call"), r.Loosened, r.Tightened)
-	if len(r.Changes) > 0 {
-		t := a.table("CHANGE", "ID", "TIME", "CALL", "AGENT", "IN FORCE", "THE FILE", "SHOWN")
-		ruling := func(r trial.Ruling) string { return fmt.Sprintf("%s (%s)", r.Verdict, join(r.By)) }
-		for _, c := range r.Changes {
+	ordinary := a.printConcerns(r)
+	if len(ordinary) > 0 {
+		t := a.table("CHANGE", "ID", "TIME", "CALL", "AGENT", "IN FORCE", "THE FILE", "SUMMARY")
+		for _, c := range ordinary {
 			kind := "tightened"
 			if c.Loosened {
 				kind = "loosened"
 			}
-			t.row(kind, c.ID, phrase.Time(c.RequestedAt), c.Server+"."+c.Tool, c.Agent, ruling(c.Before), ruling(c.After), string(c.Shown))
+			t.row(kind, c.ID, phrase.Time(c.RequestedAt), c.Server+"."+c.Tool, c.Agent,
+				rulingText(c.Before), rulingText(c.After), summaryOfChange(c))
 		}
 		if err := t.end(); err != nil {
 			return err
@@ -170,4 +172,29 @@ func (a *app) printReplay(r *trial.Replay) error {
 		a.say("The replay was cut short, with %s not reached and reads not all counted; `writehold policy replay` takes the time it needs.", phrase.Count(r.NotReached, "newer call"))
 	}
 	return nil
+}
+
+// printConcerns names the rejected, undone and risky calls that an edit would allow, and returns the other changes.
+func (a *app) printConcerns(r *trial.Replay) (ordinary []trial.Change) {
+	if r.Concerns == 0 {
+		return r.Changes
+	}
+	a.say("\nThe file would allow %s that somebody rejected or undid, or that had a risk:",
+		phrase.Count(r.Concerns, "call"))
+	ordinary = r.Changes
+	for ; len(ordinary) > 0 && ordinary[0].Concern != nil; ordinary = ordinary[1:] {
+		c := ordinary[0]
+		a.say("  %s  %s  %s  %s", c.ID, phrase.Time(c.RequestedAt), escape.Line(c.Server+"."+c.Tool),
+			escape.Summary(summaryOfChange(c)))
+		a.flow("    ", phrase.Sentence(c.Concern.String()))
+		a.flow("    ", "In force: "+rulingText(c.Before)+". The file: "+rulingText(c.After)+".")
+	}
+	a.say("")
+	return ordinary
+}
+
+func rulingText(r trial.Ruling) string { return fmt.Sprintf("%s (%s)", r.Verdict, join(r.By)) }
+
+func summaryOfChange(c trial.Change) string {
+	return strings.TrimSpace(c.Summary + " " + string(c.Shown))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -61,10 +62,30 @@ func ByHand(trustConfig bool) string {
 
 // RuleEdit returns the edit that adds a rule, below a comment.
 func RuleEdit(rule config.Rule, comment string) Edit {
-	return Edit{
-		Lines: "rules:\n" + indented(ruleYAML(preset.Rule{Rule: rule}), "  "),
-		apply: func(f *policyFile) error { return f.addRules([]preset.Rule{{Rule: rule, Comment: comment}}) },
+	return RulesEdit([]preset.Rule{{Rule: rule, Comment: comment}})
+}
+
+// RulesEdit returns the edit that adds several.
+func RulesEdit(rules []preset.Rule) Edit {
+	lines := ""
+	for _, r := range rules {
+		lines += ruleYAML(preset.Rule{Rule: r.Rule})
 	}
+	return Edit{Lines: "rules:\n" + indented(lines, "  "), apply: func(f *policyFile) error { return f.addRules(rules) }}
+}
+
+// Patch returns the edit as a diff of the file at path as it stands, for patch or git apply in the file's folder.
+func (e Edit) Patch(path string) (string, error) {
+	onDisk, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	edited, err := e.of(path, onDisk)
+	if err != nil {
+		return "", err
+	}
+	name := filepath.Base(path)
+	return udiff.Unified("a/"+name, "b/"+name, string(onDisk), string(edited.text)), nil
 }
 
 // Propose returns the change that the edit makes to the policy file at path, and writes nothing.

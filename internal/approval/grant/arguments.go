@@ -95,7 +95,7 @@ func (s sample) paths() map[string][]string {
 		if !isText || s.isProgramText(field) {
 			return
 		}
-		if namesPath(field) || looksLikePath(text) && !slices.Contains(wordingWords, lastWord(field)) {
+		if namesPath(field) || looksLikePath(text) && !NamesWording(field) {
 			paths[field] = append(paths[field], text)
 		}
 	})

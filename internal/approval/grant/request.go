@@ -64,7 +64,7 @@ func (s sample) propose() Request {
 		return r
 	}
 	paths := s.paths()
-	r.Within = commonFolder(slices.Concat(slices.Collect(maps.Values(paths))...))
+	r.Within = CommonFolder(slices.Concat(slices.Collect(maps.Values(paths))...))
 	sites, onPage := s.sites()
 	r.Sites = sites
 	r.Uses = r.UsualUses()
@@ -78,7 +78,7 @@ func (s sample) propose() Request {
 		case onPage && !isAmount && pointsIntoPage(name, paths):
 		case holdsPath:
 			r.Same = append(r.Same, name)
-		case slices.Contains(wordingWords, lastWord(name)), name == "dryRun", name == "dry_run":
+		case NamesWording(name), name == "dryRun", name == "dry_run":
 		case isAmount:
 			r.Max[name] = most
 		default:
@@ -98,16 +98,16 @@ func (s sample) propose() Request {
 // amount returns the number at a field that is named like an amount.
 func (s sample) amount(field string) (string, bool) {
 	amount := amountAt(s.facts, field)
-	if amount == nil || amount.Sign() < 0 || !slices.Contains(amountWords, lastWord(field)) {
+	if amount == nil || amount.Sign() < 0 || !NamesAmount(field) {
 		return "", false
 	}
 	return call.Decimal(amount), true
 }
 
-// commonFolder returns the deepest folder that holds all the paths, unless that
+// CommonFolder returns the deepest folder that holds all the paths, unless that
 // is too wide to suggest: the home folder, one above it, one at the top, or one
 // in which a path is hidden.
-func commonFolder(paths []string) string {
+func CommonFolder(paths []string) string {
 	if len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return !filepath.IsAbs(path) }) {
 		return ""
 	}

@@ -48,17 +48,24 @@ func (s Service) sampleOf(k *approval.Case) (sample, error) {
 		declared = definition.Object.Object("inputSchema").Object("properties")
 	}
 	raw, err := wire.ParseObject(k.Payload.Arguments())
+	if k.Tool.CallID != "" {
+		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)
+	}
+	sample := sampleOfArguments(k)
+	sample.raw, sample.declared = raw, declared
+	return sample, err
+}
+
+// sampleOfArguments knows nothing of what the tool declares.
+func sampleOfArguments(k *approval.Case) sample {
 	var scope []string
 	for _, field := range k.Tool.Scope {
 		scope = append(scope, strings.TrimPrefix(field, "args."))
 	}
-	if k.Tool.CallID != "" {
-		raw, declared = raw.Without(k.Tool.CallID), declared.Without(k.Tool.CallID)
-	}
 	return sample{
-		facts: k.Facts, scope: scope, raw: raw, declared: declared, texts: k.Tool.TextArguments(), remarks: k.Tool.Remarks,
-		onPreview: k.Tool.ActsOnPreview(), ofSite: k.Tool.IsOfSite(), reads: c.Class == call.Read,
-	}, err
+		facts: k.Facts, scope: scope, texts: k.Tool.TextArguments(), remarks: k.Tool.Remarks,
+		onPreview: k.Tool.ActsOnPreview(), ofSite: k.Tool.IsOfSite(), reads: k.Call.Class == call.Read,
+	}
 }
 
 // Draft returns the grant that a request asks for, to be shown and then signed.

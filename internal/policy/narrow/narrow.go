@@ -1,5 +1,8 @@
-// Package narrow proposes the allow rule that lets one call, and calls much like it, pass.
+// Package narrow proposes allow rules: for one call and those much like it, or for the habits in a store's history.
 // It only proposes: admins sign a rule as they do any change of the policy.
+//
+// sample.go reads from a call what a rule may say of it, and bounds.go writes the condition for one or many samples.
+// suggest.go gathers the questions and proves rules by a replay, and cover.go keeps a rule off what people refused.
 package narrow
 
 import (
@@ -11,7 +14,7 @@ import (
 	"unicode"
 
 	"github.com/writehold/writehold/internal/approval"
-	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate/check"
@@ -36,32 +39,33 @@ type Proposal struct {
 // maxWhen is the longest condition, in bytes, that an admin is asked to read.
 const maxWhen = 4000
 
-var errCredential = errors.New("the rule would hold what looks like a credential, and a policy is kept for good")
+var (
+	errCredential = errors.New("the rule would hold what looks like a credential, and a policy is kept for good")
+	errGlob       = errors.New("in a rule, this tool's name would match other tools")
+)
 
 // Propose returns a narrow rule for calls like k, or why no rule could answer what held it.
 // When is a person's own condition for it, or empty.
-func Propose(grants grant.Service, k *approval.Case, when string) (*Proposal, error) {
+func Propose(s *store.Store, k *approval.Case, when string) (*Proposal, error) {
 	if err := answerable(k); err != nil {
 		return nil, err
 	}
 	if strings.TrimSpace(when) != "" {
-		return ruleWith(grants.Store, k, tidy(when))
+		return ruleWith(s, k, tidy(when))
 	}
 	if len(k.Tool.Read(k.Facts).Risks) > 0 {
 		return nil, errors.New("this call is risky, so it is left to a person each time")
 	}
-	b, err := boundsOf(grants, k)
+	one, err := sampleOf(k, false, nil)
 	if err != nil {
 		return nil, err
 	}
-	p, err := ruleWith(grants.Store, k, strings.Join(b.tests, " &&\n"))
+	b := boundsOf([]*sample{one}, new(refusals))
+	p, err := ruleWith(s, k, b.when())
 	if err != nil {
 		return nil, err
 	}
-	p.Bounds, p.Free = b.words, b.free
-	if k.Tool.ActsOnPreview() { // fixing a draft's id does not fix the draft
-		p.Free = append(p.Free, "the rest of what the preview shows")
-	}
+	p.Bounds, p.Free = b.words, b.freed()
 	return p, nil
 }
 
@@ -78,32 +82,53 @@ func tidy(when string) string {
 
 // ruleWith returns the rule for k's tool that has the given condition, if k would pass under it.
 func ruleWith(s *store.Store, k *approval.Case, when string) (*Proposal, error) {
-	c, file := k.Call, *k.Snapshot.File
-	switch {
-	case len(when) > maxWhen:
-		return nil, fmt.Errorf("its condition would be over the limit of %d bytes", maxWhen)
-	case len(credential.Find(map[string]any{"when": when})) > 0:
-		return nil, errCredential
+	c, file := k.Call, k.Snapshot.File
+	rule := config.Rule{Verdict: call.Allow, Tools: []string{c.Server + "." + c.Tool}, When: when}
+	rule.Name = nameFor(rule.Tools, file.Rules)
+	if err := fitToSign(rule); err != nil {
+		return nil, err
 	}
-	rule := config.Rule{Name: nameFor(c, file.Rules), Verdict: call.Allow, Tools: []string{c.Server + "." + c.Tool}}
-	rule.When = when
 	if slices.Contains(k.Decision.By, call.ByUntrusted) {
 		rule.Despite = []call.Label{call.Untrusted}
 	}
-	file.Rules = append(slices.Clone(file.Rules), rule)
-	file.Rules[len(file.Rules)-1].When = strings.ReplaceAll(when, "\n", " ")
-	slices.SortFunc(file.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
-	compiled, err := policy.Compile(file.WithoutObserve()) // or the call would pass whatever the rule says
+	compiled, err := compileWith(file.WithoutObserve(), rule) // or the call would pass whatever the rule says
 	if err != nil {
 		return nil, err
 	}
 	if err := passes(k, compiled, rule.Name); err != nil {
 		return nil, err
 	}
-	if err := fitsTool(s, k, compiled, rule.Name); err != nil {
+	if err := fitsTool(s, k.Snapshot, c, compiled, rule.Name); err != nil {
 		return nil, err
 	}
-	return &Proposal{Rule: rule, Comment: "Proposed from call " + c.ID + ".", File: &file}, nil
+	return &Proposal{Rule: rule, Comment: "Proposed from call " + c.ID + ".", File: withRules(file, rule)}, nil
+}
+
+// fitToSign refuses a rule that an admin should not be asked to read, or a policy to keep.
+func fitToSign(rule config.Rule) error {
+	switch {
+	case len(rule.When) > maxWhen:
+		return fmt.Errorf("the rule's condition would be over the limit of %d bytes", maxWhen)
+	case len(credential.Find(map[string]any{"when": rule.When})) > 0:
+		return errCredential
+	}
+	return nil
+}
+
+// withRules returns a copy of a policy that has further rules, as it would be read from its file.
+func withRules(file *config.File, rules ...config.Rule) *config.File {
+	with := *file
+	with.Rules = slices.Clone(file.Rules)
+	for _, rule := range rules {
+		rule.When = strings.ReplaceAll(rule.When, "\n", " ")
+		with.Rules = append(with.Rules, rule)
+	}
+	slices.SortFunc(with.Rules, func(a, b config.Rule) int { return strings.Compare(a.Name, b.Name) })
+	return &with
+}
+
+func compileWith(file *config.File, rules ...config.Rule) (*policy.Policy, error) {
+	return policy.Compile(withRules(file, rules...))
 }
 
 // answerable refuses a call that was held for a cause which no allow rule removes.
@@ -115,7 +140,7 @@ func answerable(k *approval.Case) error {
 	case k.Facts.PreviewFailed && !k.Facts.PreviewOptional:
 		return errors.New("a call with a failed preview asks, whatever rule allows it")
 	case config.IsGlob(c.Server + c.Tool):
-		return errors.New("in a rule, this tool's name would match other tools")
+		return errGlob
 	}
 	for _, cause := range slices.Concat(k.Decision.By, c.By) {
 		switch {
@@ -158,14 +183,14 @@ func passes(k *approval.Case, compiled *policy.Policy, rule string) error {
 
 // fitsTool refuses a rule that names a field which its tool does not declare. Apply does so
 // too, so with such a rule in the file no further admin could sign it, nor any later change.
-func fitsTool(s *store.Store, k *approval.Case, compiled *policy.Policy, rule string) error {
-	server, names := k.Call.Server, []string{k.Call.Tool}
-	if k.Tool.Preview != nil {
-		names = append(names, k.Tool.Preview.Tool)
+func fitsTool(s *store.Store, inForce *authority.Snapshot, c *call.Call, compiled *policy.Policy, rule string) error {
+	server, names := c.Server, []string{c.Tool}
+	if preview := compiled.For(c).Preview; preview != nil {
+		names = append(names, preview.Tool)
 	}
 	schemas := map[string]policy.ToolSchemas{}
 	for _, name := range names {
-		digests := k.Snapshot.Pins(server)[name]
+		digests := inForce.Pins(server)[name]
 		if len(digests) == 0 {
 			return nil // only an MCP server's tool has a schema
 		}
@@ -182,8 +207,12 @@ func fitsTool(s *store.Store, k *approval.Case, compiled *policy.Policy, rule st
 }
 
 // nameFor names no argument, since a rule's name goes on the record.
-func nameFor(c *call.Call, taken []config.Rule) string {
-	words := strings.FieldsFunc(strings.ToLower("allow "+c.Server+" "+c.Tool), func(r rune) bool {
+func nameFor(tools []string, taken []config.Rule) string {
+	what := tools[0]
+	if len(tools) > 1 { // only tools that edit files share a rule
+		what = what[:strings.LastIndexByte(what, '.')] + " edits"
+	}
+	words := strings.FieldsFunc(strings.ToLower("allow "+what), func(r rune) bool {
 		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
 	})
 	base := phrase.Clip(strings.Join(words, "-"), 100)

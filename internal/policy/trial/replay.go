@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -21,12 +22,14 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-// A Replay is what an edit would do to the calls that a store has retained. It holds no payloads.
+// A Replay is what an edit would do to the calls that a store has retained.
+// Its summaries and risks are payload.
 type Replay struct {
 	Replayed  int      `json:"replayed"`
 	Loosened  int      `json:"loosened"`
 	Tightened int      `json:"tightened"`
-	Changes   []Change `json:"changes"` // loosened ones first, each kind oldest first
+	Concerns  int      `json:"concerns"` // how many of the loosened have one
+	Changes   []Change `json:"changes"`  // those of concern, the other loosened ones, and the rest; each oldest first
 
 	// The calls that could not be replayed.
 	Reads   int `json:"reads"` // within the retention period; they passed, and so kept no arguments
@@ -50,11 +53,24 @@ type Change struct {
 	Server      string     `json:"server"`
 	Tool        string     `json:"tool"`
 	Agent       string     `json:"agent"`
+	Summary     string     `json:"summary,omitzero"` // empty if Shown says it all
+	Concern     *Concern   `json:"concern,omitzero"` // only of a call that the edit would allow
 	Shown       wire.Value `json:"shown,omitzero"`
 	Loosened    bool       `json:"loosened"`
 	Before      Ruling     `json:"before"`
 	After       Ruling     `json:"after"`
 	Stopped     bool       `json:"-"` // it was refused for a cause that holds for an allowed call too
+}
+
+// rank is the change's place in a list.
+func (c Change) rank() int {
+	switch {
+	case c.Concern != nil:
+		return slices.Index(gravestFirst, c.Concern.Kind)
+	case c.Loosened:
+		return len(gravestFirst)
+	}
+	return len(gravestFirst) + 1
 }
 
 // A Ruling is a verdict and what is behind it.
@@ -94,49 +110,101 @@ func CompareAmong(
 	return replay, err
 }
 
+// overtime is how long a replay that has run out of time goes on looking for calls of concern.
+const overtime = 2 * time.Second
+
 func judgeTwice(
 	ctx context.Context, r store.Reader, inForce *authority.Snapshot, edited *policy.Policy, most int,
 	sees func(*call.Call) bool,
 ) (replay *Replay, altered int, err error) {
-	replay = new(Replay)
-	before, after := newHistory(inForce.Policy), newHistory(edited)
-	var loosened, tightened []Change
-	altered, err = eachRetained(ctx, r, inForce, func(k *approval.Case) bool {
-		if !sees(k.Call) {
-			return true
+	// Observing ends by itself, and would hide what a rule does. Only an edit that observes for longer is shown with it.
+	before, err := policy.Compile(inForce.File.WithoutObserve())
+	if err == nil && !edited.File.ObservesLonger(inForce.File, call.Now()) {
+		edited, err = policy.Compile(edited.File.WithoutObserve())
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	c := comparison{Reader: r, before: newHistory(before), after: newHistory(edited), most: most}
+	w := walk{Reader: r, inForce: inForce, wanted: sees}
+	err = w.each(ctx, c.add)
+	c.CutShort = ctx.Err() != nil
+	if err == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		// The newest calls are reached last, and what was rejected today matters most to whoever signs.
+		w.wanted = func(one *call.Call) bool {
+			concern, err := recordedConcern(r, one)
+			return (concern != nil || err != nil) && sees(one)
 		}
-		was, lackedBefore := before.rejudge(r, k)
-		is, lackedAfter := after.rejudge(r, k)
-		before.follow(was, k.Call)
-		after.follow(is, k.Call)
-		if lackedBefore != "" || lackedAfter != "" {
-			replay.Lacking++
-			return true
-		}
-		replay.Replayed++
-		if was.Verdict == is.Verdict {
-			return true
-		}
-		c := k.Call
-		change := Change{c.ID, c.RequestedAt, c.Server, c.Tool, c.Agent, c.Shown,
-			strictness[is.Verdict] < strictness[was.Verdict], Ruling{was.Verdict, was.By}, Ruling{is.Verdict, is.By},
-			refusedEvenIfAllowed(c)}
-		list, count := &tightened, &replay.Tightened
-		if change.Loosened {
-			list, count = &loosened, &replay.Loosened
-		}
-		if change.Loosened && change.Stopped {
-			replay.Stopped++
-		}
-		*count++
-		if *count <= most {
-			*list = append(*list, change)
-		}
-		return true
-	})
-	replay.Changes = slices.Concat(loosened, tightened[:min(len(tightened), most-len(loosened))])
-	replay.CutShort = ctx.Err() != nil
-	return replay, altered, err
+		longer, cancel := context.WithTimeout(context.WithoutCancel(ctx), overtime)
+		defer cancel()
+		err = w.each(longer, c.add)
+	}
+	c.Changes = slices.Concat(c.ranked[:]...)
+	c.Changes = c.Changes[:min(most, len(c.Changes))]
+	return &c.Replay, w.altered, err
+}
+
+// A comparison is a replay under way.
+type comparison struct {
+	Replay
+	store.Reader
+	before, after *history
+	most          int
+	ranked        [5][]Change // by Change.rank
+}
+
+func (c *comparison) add(k *approval.Case) (err error) {
+	real := k.Call
+	was, lackedBefore := c.before.rejudge(c.Reader, k)
+	is, lackedAfter := c.after.rejudge(c.Reader, k)
+	c.before.follow(was, real)
+	c.after.follow(is, real)
+	if lackedBefore != "" || lackedAfter != "" {
+		c.Lacking++
+		return nil
+	}
+	c.Replayed++
+	if was.Verdict == is.Verdict {
+		return nil
+	}
+	change := Change{
+		ID: real.ID, RequestedAt: real.RequestedAt, Server: real.Server, Tool: real.Tool, Agent: real.Agent,
+		Shown: real.Shown, Before: Ruling{was.Verdict, was.By}, After: Ruling{is.Verdict, is.By},
+		Loosened: strictness[is.Verdict] < strictness[was.Verdict], Stopped: refusedEvenIfAllowed(real),
+	}
+	k.Facts.Memo = was.known.Facts.Memo // so that it is not parsed again
+	if change.Loosened && is.Verdict == call.Allow {
+		change.Concern, err = ConcernOf(c.Reader, k)
+	}
+	c.count(change)
+	if list := &c.ranked[change.rank()]; len(*list) < c.most {
+		change.Summary = summaryOf(k)
+		*list = append(*list, change)
+	}
+	return err
+}
+
+// summaryOf leaves out wording, such as a memo. It is private, and seldom what a rule turns on.
+func summaryOf(k *approval.Case) string {
+	k.Tool.Text(k.Facts) // which has to see every argument
+	c, facts := *k.Call, k.Facts
+	c.Scope, facts.Args = nil, maps.Clone(facts.Args)
+	maps.DeleteFunc(facts.Args, func(name string, _ any) bool { return grant.NamesWording(name) })
+	return k.Tool.Gist(&c, facts)
+}
+
+func (replay *Replay) count(change Change) {
+	if !change.Loosened {
+		replay.Tightened++
+		return
+	}
+	replay.Loosened++
+	if change.Stopped {
+		replay.Stopped++
+	}
+	if change.Concern != nil {
+		replay.Concerns++
+	}
 }
 
 // countReads goes back only as far as other calls are retained, and not through the whole log.
@@ -154,36 +222,6 @@ func (replay *Replay) countReads(ctx context.Context, r store.Reader, file *conf
 	})
 }
 
-// eachRetained visits the retained calls, oldest first, until visit returns
-// false or ctx ends. It holds the payloads of one at a time.
-func eachRetained(ctx context.Context, r store.Reader, inForce *authority.Snapshot, visit func(*approval.Case) (more bool)) (altered int, err error) {
-	const page = 500
-	for after := int64(0); ; {
-		calls, err := r.RetainedCalls(after, page)
-		if err != nil {
-			return altered, err
-		}
-		for _, c := range calls {
-			after = c.Seq
-			if ctx.Err() != nil {
-				return altered, nil
-			}
-			switch k, err := approval.Load(r, inForce, c); {
-			case errors.Is(err, approval.ErrErased): // just now
-			case errors.Is(err, approval.ErrAltered):
-				altered++
-			case err != nil:
-				return altered, err
-			case !visit(k):
-				return altered, nil
-			}
-		}
-		if len(calls) < page {
-			return altered, nil
-		}
-	}
-}
-
 // ExplainRetained judges a real call under the edited policy, as Compare does.
 func ExplainRetained(ctx context.Context, r store.Reader, inForce *authority.Snapshot, edited *policy.Policy, c *call.Call) (*Explanation, error) {
 	k, err := approval.Load(r, inForce, c)
@@ -191,13 +229,14 @@ func ExplainRetained(ctx context.Context, r store.Reader, inForce *authority.Sna
 		return nil, err
 	}
 	h := newHistory(edited)
-	if _, err := eachRetained(ctx, r, inForce, func(earlier *approval.Case) bool {
+	w := walk{Reader: r, inForce: inForce}
+	if err := w.each(ctx, func(earlier *approval.Case) error {
 		if earlier.Call.Seq >= c.Seq {
-			return false
+			return errEnough
 		}
 		o, _ := h.rejudge(r, earlier)
 		h.follow(o, earlier.Call)
-		return true
+		return nil
 	}); err != nil {
 		return nil, err
 	}

@@ -30,7 +30,8 @@ type alwaysPage struct {
 
 type loosened struct {
 	approval.Summary
-	This bool
+	This    bool
+	Concern *trial.Concern // nil for an ordinary call
 }
 
 // allowable reports whether a rule could have let pass a call that waits for the person.
@@ -38,7 +39,7 @@ func (s *server) allowable(d *Detail) bool {
 	if d.Case == nil || d.State != call.Pending || !d.Decides {
 		return false
 	}
-	_, err := narrow.Propose(s.grants, d.Case, "")
+	_, err := narrow.Propose(s.Store, d.Case, "")
 	return err == nil
 }
 
@@ -48,7 +49,7 @@ func (s *server) proposeRule(v *visit, d *Detail, when string) *alwaysPage {
 		p.Problem = approval.ErrErased.Error()
 		return p
 	}
-	proposal, err := narrow.Propose(s.grants, d.Case, p.When)
+	proposal, err := narrow.Propose(s.Store, d.Case, p.When)
 	if err != nil {
 		p.Problem = err.Error()
 		return p
@@ -103,7 +104,7 @@ func (s *server) alwaysPage(v *visit) (string, any, error) {
 	}
 	for _, change := range p.Replay.Changes {
 		if c, err := s.Store.Call(change.ID); err == nil && change.Loosened && !change.Stopped && v.Sees(c) {
-			row := loosened{approval.Summarize(c), c.ID == d.ID}
+			row := loosened{approval.Summarize(c), c.ID == d.ID, change.Concern}
 			s.Describe(&s.descriptions, &row.Summary)
 			p.Loosened = append(p.Loosened, row)
 		}

@@ -1,0 +1,360 @@
+package narrow
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/policy/shell"
+	"github.com/writehold/writehold/internal/secret/credential"
+)
+
+// A script is what a rule may say of a command line.
+type script struct {
+	commands []command // all but those that only look at this machine
+	hosts    []string
+	folders  []string // to which it redirects
+}
+
+// A command is one program of a script. The further it reaches, the more of it a rule fixes.
+type command struct {
+	reach           reach
+	name            string
+	flags, operands []string // operands are withheld unless they are plain
+	args            string   // in CEL, if they have to stay as they are
+}
+
+type reach int
+
+const (
+	local         reach = iota // any arguments
+	looksOutside               // any arguments, but for the host
+	onForge                    // the flags that were seen; the name has the repository, if one was given
+	pushes                     // those, the remote, and the branch or its prefix
+	writesOutside              // every argument
+)
+
+var (
+	errNameless = errors.New("the command runs code, SQL or a script that its name does not tell, or runs it elsewhere")
+	errOutside  = errors.New("the command writes to another system, with arguments that a rule should not quote")
+	errOnce     = errors.New("the command writes to another system, and was run in that way only once")
+	errAimed    = errors.New("the command is harmless or not by what it is aimed at, and a rule cannot list that")
+	errAddress  = errors.New("the command names an address that a rule cannot check")
+	errAnyPush  = errors.New("the push does not name its branch, and another push was rejected or undone")
+)
+
+// plainWord has no room for a login, an address or a sentence.
+var plainWord = lazyregexp.Compile(`^@?[\w./=,+*-]{1,80}(@[\d.^~]+|@latest)?$|^HEAD:[\w./-]{1,80}$`)
+
+func isPlain(word string) bool {
+	name, _, hasValue := strings.Cut(word, "=")
+	namesSecret := (hasValue || strings.HasPrefix(word, "-")) && credential.MayNameSecret(name)
+	return plainWord().MatchString(word) && !namesSecret && isQuotable(word)
+}
+
+func arePlain(words []string) bool {
+	return !slices.ContainsFunc(words, func(word string) bool { return !isPlain(word) })
+}
+
+func plainOnly(words []string) (plain []string) {
+	for _, word := range words {
+		if !isPlain(word) {
+			word = withheld
+		}
+		plain = append(plain, word)
+	}
+	return plain
+}
+
+func (s *sample) readScript(text *policy.Text) (err error) {
+	s.script = new(script)
+	s.bounded(s.tool.TextArguments()...)
+	for _, c := range text.Shell.Commands {
+		if c.Changes || c.External {
+			one, unfit := commandOf(c)
+			s.script.commands = append(s.script.commands, one)
+			if err == nil {
+				err = unfit
+			}
+		}
+	}
+	for _, address := range text.URLs {
+		origin, unreadable := url.Parse(policy.Origin(address))
+		if unreadable != nil || origin.Host == "" {
+			return errAddress
+		}
+		s.script.hosts = append(s.script.hosts, origin.Hostname())
+	}
+	for _, path := range text.Shell.Redirections {
+		s.script.folders = append(s.script.folders, filepath.Dir(text.Place.FromShell(path)))
+	}
+	return err
+}
+
+func commandOf(c shell.Command) (command, error) {
+	one := command{name: c.Name, flags: sorted(plainOnly(c.Flags)), operands: plainOnly(c.Operands)}
+	words := strings.Fields(strings.ReplaceAll(c.Name, ":", "-")) // as in test:unit
+	switch {
+	case c.Name == "":
+		return one, errNameless
+	case !arePlain(words):
+		return one, errWithheld
+	case one.isAimed() && (c.Computed != nil || slices.Contains(one.operands, withheld)):
+		return one, errAimed
+	case !c.External:
+	case !c.Changes:
+		one.reach = looksOutside
+	case slices.Contains(one.flags, withheld):
+		return one, errOutside
+	case c.Name == "git push" && len(one.operands) == 2 && arePlain(one.operands) && one.operands[1] != "HEAD":
+		one.reach = pushes
+	case len(words) > 2 && slices.Contains([]string{"gh", "glab"}, words[0]) && words[1] != "api":
+		one.reach = onForge
+	case c.Computed != nil || !arePlain(c.Args):
+		return one, errOutside
+	default:
+		one.reach, one.args = writesOutside, list(c.Args)
+	}
+	return one, nil
+}
+
+func (c command) isAimed() bool {
+	return slices.ContainsFunc(aimedCommands, func(name string) bool { return strings.HasPrefix(c.name+" ", name+" ") })
+}
+
+// kind is the same for commands that one clause of a rule covers.
+func (c command) kind() string {
+	kind := fmt.Sprint(int(c.reach), c.name, "\x00", c.args)
+	if c.reach == pushes {
+		kind += c.operands[0]
+	}
+	return kind
+}
+
+// A clause is the commands of one kind that a rule's samples had.
+type clause struct {
+	command                   // with the flags and operands of all
+	branches                  family
+	fixesFlags, fixesOperands bool
+}
+
+func (b *bounds) ofScripts() {
+	if b.first.script == nil {
+		return
+	}
+	clauses := b.clauses()
+	var tests, words []string
+	for _, kind := range b.choose(choice{name: "the commands", isPart: true, of: kindsOf, rare: b.rareKind(clauses)}) {
+		words = append(words, clauses[kind].words())
+	}
+	byReach := func(r reach) (tests []string) {
+		var open []string
+		for _, kind := range b.all(kindsOf) {
+			if c := clauses[kind]; c.reach == r && c.test() == "" {
+				open = append(open, c.name)
+			} else if c.reach == r {
+				tests = append(tests, "c.name == "+quote(c.name)+c.test())
+			}
+		}
+		if open != nil {
+			tests = slices.Insert(tests, 0, oneOf("c.name", quoteEach(open)))
+		}
+		return tests
+	}
+	inside := strings.Join(append([]string{`c.class == "read"`}, byReach(local)...), b.or())
+	tests = append(tests, `!("external" in c.effects) && (`+inside+")")
+	if looks := byReach(looksOutside); looks != nil {
+		tests = append(tests, `c.class == "read" && `+either(looks...))
+	}
+	tests = slices.Concat(tests, byReach(onForge), byReach(pushes), byReach(writesOutside))
+	b.add("shell.commands.all(c, "+strings.Join(tests, b.or())+")",
+		"each command only looks at this machine, or is "+strings.Join(sorted(words), ", "))
+	b.ofHostsAndRedirections()
+	b.chooseBranches(clauses)
+}
+
+func kindsOf(s *sample) (kinds []string) {
+	for _, c := range s.commands() {
+		kinds = append(kinds, c.kind())
+	}
+	return kinds
+}
+
+func (s *sample) commands() []command {
+	if s.script == nil {
+		return nil
+	}
+	return s.script.commands
+}
+
+// maxOperands is how many a clause lists.
+const maxOperands = 12
+
+// clauses gathers the samples' commands by kind, and fixes as much of each as keeps a refused call out.
+func (b *bounds) clauses() map[string]*clause {
+	clauses := map[string]*clause{}
+	for _, s := range b.samples {
+		for _, c := range s.commands() {
+			all := clauses[c.kind()]
+			if all == nil {
+				all = &clause{command: c, fixesOperands: c.isAimed()}
+				all.fixesFlags = c.reach == onForge || c.reach == pushes
+				all.flags, all.operands, clauses[c.kind()] = nil, nil, all
+			}
+			all.flags, all.operands = append(all.flags, c.flags...), append(all.operands, c.operands...)
+			if c.reach == pushes {
+				all.branches.names = append(all.branches.names, c.operands[1])
+			}
+		}
+	}
+	for kind, c := range clauses {
+		c.flags = sorted(c.flags)
+		if c.reach == pushes {
+			c.operands, c.branches = c.operands[:1], familyOf(sorted(c.branches.names), b.refused.terms(pushedAs(kind)))
+		}
+		c.operands = sorted(c.operands)
+	}
+	for _, refused := range b.refused.covered {
+		keepOut(refused, clauses)
+	}
+	return clauses
+}
+
+// keepOut fixes the flags of one of a refused call's commands, if that tells it from the samples, or else its operands.
+func keepOut(refused *sample, clauses map[string]*clause) {
+	adds := func(words, seen []string) bool {
+		isNew := func(word string) bool { return !slices.Contains(seen, word) }
+		return slices.ContainsFunc(words, isNew) && !slices.Contains(seen, withheld)
+	}
+	for _, c := range refused.commands() {
+		if all := clauses[c.kind()]; all != nil && adds(c.flags, all.flags) {
+			all.fixesFlags = true
+			return
+		}
+	}
+	for _, c := range refused.commands() {
+		all := clauses[c.kind()]
+		if all != nil && c.reach != pushes && len(all.operands) <= maxOperands && adds(c.operands, all.operands) {
+			all.fixesOperands = true
+			return
+		}
+	}
+}
+
+// test is what follows the test of the name, and is empty if any arguments will do.
+func (c *clause) test() (test string) {
+	among := func(field string, words []string) string {
+		if words == nil {
+			return " && size(c." + field + ") == 0"
+		}
+		return " && c." + field + ".all(a, a in " + list(words) + ")"
+	}
+	if c.fixesFlags {
+		test += among("flags", c.flags)
+	}
+	switch {
+	case c.reach == writesOutside:
+		test += " && c.args == " + c.args
+	case c.reach == pushes:
+		test += " && size(c.operands) == 2 && c.operands[0] == " + quote(c.operands[0]) + " && " +
+			c.branches.test("c.operands[1]")
+	case c.fixesOperands:
+		test += among("operands", c.operands)
+	}
+	return test
+}
+
+func (c *clause) words() string {
+	switch {
+	case c.reach == pushes:
+		return c.name + " " + c.operands[0] + " " + c.branches.String()
+	case c.test() != "":
+		return c.name + " (as it was run)"
+	}
+	return c.name
+}
+
+// rareKind leaves out a write to another system that is no habit, and a push of whichever branch is checked out
+// where that may be one that was refused.
+func (b *bounds) rareKind(clauses map[string]*clause) func(string, int) error {
+	return func(kind string, times int) error {
+		switch c := clauses[kind]; {
+		case c.reach == writesOutside && c.name == "git push" && b.refused.push:
+			return errAnyPush
+		case c.isAimed() && len(c.operands) > maxOperands:
+			return errAimed
+		case c.reach >= onForge && times < minSaved:
+			return errOnce
+		}
+		return nil
+	}
+}
+
+// pushedAs returns the branches that a sample pushes with commands of one kind.
+func pushedAs(kind string) func(*sample) []string {
+	return func(s *sample) (branches []string) {
+		for _, c := range s.commands() {
+			if c.reach == pushes && c.kind() == kind {
+				branches = append(branches, c.operands[1])
+			}
+		}
+		return branches
+	}
+}
+
+func (b *bounds) chooseBranches(clauses map[string]*clause) {
+	b.choose(choice{name: "the branches", isPart: true, of: func(s *sample) (terms []string) {
+		for _, c := range s.commands() {
+			if all := clauses[c.kind()]; all != nil && c.reach == pushes {
+				terms = append(terms, c.kind()+all.branches.termOf(c.operands[1]))
+			}
+		}
+		return terms
+	}, rare: func(_ string, times int) error {
+		if times < minSaved {
+			return errOnce
+		}
+		return nil
+	}})
+}
+
+func (b *bounds) ofHostsAndRedirections() {
+	of := func(part func(*script) []string) func(*sample) []string {
+		return func(s *sample) []string {
+			if s.script == nil {
+				return nil
+			}
+			return part(s.script)
+		}
+	}
+	hosts := b.choose(choice{name: "the hosts", isPart: true, of: of(func(s *script) []string { return s.hosts })})
+	if hosts == nil {
+		b.add("size(urls) == 0", "it names no address")
+	} else {
+		b.add("hostIn(urls, "+list(hosts)+")", "its addresses are on "+strings.Join(hosts, " or "))
+	}
+	folders := b.choose(choice{name: "the folders", isPart: true, of: of(func(s *script) []string { return s.folders })})
+	if folders == nil {
+		b.add("size(shell.redirections) == 0", "it redirects to no file")
+		return
+	}
+	folders = slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
+		holds := func(other string) bool { return other != folder && fspath.InsideAsWritten(folder, other) }
+		return slices.ContainsFunc(folders, holds)
+	})
+	test := "inside(r.path, " + list(folders) + ")"
+	var excepted []string
+	for _, folder := range folders {
+		excepted = append(excepted, b.refused.filesIn(folder)...)
+	}
+	if excepted != nil {
+		test += " && !inside(r.path, " + list(excepted) + ")"
+	}
+	b.add("shell.redirections.all(r, "+test+")", "it redirects only into "+strings.Join(folders, " or "))
+}
