@@ -83,7 +83,7 @@ func TestObservedCallsPassAndEveryStatusSaysSo(t *testing.T) {
 	Want(t, "whether the end has come", time.Now().After(end), true)
 	ledger.WantCalls("post_entry", passed)
 	harness.Lacks(t, w.CLI("status").OK().Text(), "Observing")
-	w.CLI("policy", "check").OK().Says("observe ended at")
+	w.CLI("policy", "check").OK().Says("the date under observe has passed")
 }
 
 func TestObserveCannotReachFurtherThanThirtyDays(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -28,6 +29,8 @@ func (a *app) checkPolicy(ctx context.Context, args []string) error {
 		phrase.Count(len(source.Approvers), "approver"), phrase.Short(config.Revision(source.Canonical())))
 	if observing := source.Observing(call.Now()); observing != nil {
 		a.say("%s", observing)
+	} else if source.Observing(time.Time{}) != nil {
+		a.say("Nothing is observed: the date under observe has passed. You can remove it.")
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (s *Source) check(damaged bool) Problems {
 	c.checkSSO()
 	c.checkEvidence()
 	c.checkExec()
-	c.checkObserve()
+	c.problems = append(c.problems, s.FarDates(call.Now())...)
 	c.checkDemand(at("approval"), s.Approval.Demand, s.ApprovalFor("", Approval{}).Demand)
 	c.checkNames(at("servers"), names(s.Servers))
 	for _, name := range names(s.Servers) {

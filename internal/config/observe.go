@@ -59,38 +59,19 @@ func (f *File) ObservesLonger(before *File, now time.Time) bool {
 	})
 }
 
-// observes yields each observe that is written, and the keys that lead to its date.
-func (f *File) observes(yield func([]string, Observe) bool) {
-	if f.Observe != (Observe{}) && !yield(at("observe", "until"), f.Observe) {
-		return
-	}
-	for _, name := range names(f.Servers) {
-		if own := f.Servers[name].Observe; own != (Observe{}) && !yield(at("servers", name, "observe", "until"), own) {
-			return
-		}
-	}
-}
-
-func (c *checker) checkObserve() {
-	now := call.Now()
-	c.problems = append(c.problems, c.FarDates(now)...)
-	if c.Observing(now) != nil {
-		return // a date that has passed may be there to leave one server out
-	}
-	for path, o := range c.observes {
-		c.warn(path, "observe ended at "+phrase.Time(o.Until)+", and has no effect", "remove it, or write a later date")
-	}
-}
-
 // FarDates finds the dates that are too far ahead of the time at which the policy is signed.
 // A stored policy is never checked again: its dates were near enough then.
 func (s *Source) FarDates(signed time.Time) (problems Problems) {
 	latest := signed.Add(MaxObserve).UTC()
-	for path, o := range s.observes {
+	check := func(o Observe, path ...string) {
 		if o.Until.After(latest) {
-			fix := "write " + latest.Format(time.DateOnly) + " or an earlier date"
-			problems = append(problems, s.Problem(path, "observe ends more than 30 days ahead", fix))
+			problems = append(problems, s.Problem(below(path, "observe", "until"),
+				"observe ends more than 30 days ahead", "write "+latest.Format(time.DateOnly)+" or an earlier date"))
 		}
+	}
+	check(s.Observe)
+	for _, name := range names(s.Servers) {
+		check(s.Servers[name].Observe, "servers", name)
 	}
 	return problems
 }
