@@ -89,7 +89,7 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 			  - {name: large, ask: ledger.post_entry, when: args.amount > 100}`)
 		host := w.Run("ledger", "--agent", "bookkeeper")
 		large := host.Call("post_entry", Amount(500)).Held()
-		host.Call("post_entry", Amount(20)).Held()
+		w.As("dana", "reject", host.Call("post_entry", Amount(20)).Held(), "--reason", "Wrong month").OK()
 		host.Call("post_entry", Amount(70)).Held()
 		id := host.Call("post_entry", Amount(50)).Held()
 		b := open()
@@ -104,6 +104,7 @@ func TestAlwaysAllowPutsARuleInForce(t *testing.T) {
 		b.click("#always")
 		b.sees("#bounds", "amount is from 0 to 50")
 		b.sees("#replay", "2 of 4 retained calls")
+		b.sees(".loosened li:first-child", "Rejected by dana: Wrong month")
 		b.inspect("always")
 
 		b.click("#own summary")

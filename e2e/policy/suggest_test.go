@@ -61,6 +61,10 @@ func (o *office) holdAll(lines string) (ids []string) {
 	return ids
 }
 
+func unwrapped(out harness.Output) string {
+	return strings.Join(strings.Fields(strings.ReplaceAll(out.Stdout, "\n#", " ")), " ")
+}
+
 func linesOf(text string) (lines []string) {
 	for line := range strings.Lines(strings.TrimSpace(text)) {
 		lines = append(lines, strings.TrimSpace(line))
@@ -166,7 +170,8 @@ func TestADaysSuggestionsAnswerMostOfTheNextDayAndNothingThatWasRejected(t *test
 	printed := w.CLI("policy", "suggest").OK().Says("5 rules would have saved 18 of 19 questions", "they are risky",
 		"+  # Suggested: it would have saved 6 questions.", found.Diff)
 	harness.Lacks(t, printed.Stdout, "startsWith", "cart", "Round totals")
-	w.CLI("policy", "suggest", "--limit", "1").OK().Says("1 rule would have saved 6", "more rules with --limit")
+	one := w.CLI("policy", "suggest", "--limit", "1").OK()
+	harness.Contains(t, unwrapped(one), "1 rule would have saved 6", "more rules with --limit")
 	w.CLI("policy", "suggest", "--since", "2999-01-01").OK().Says("nothing to suggest")
 	w.As("lena", "policy", "suggest", "--apply").Exits(1).Says("lena is no admin")
 	Want(t, "the file", w.ReadFile(w.Config), bare)
@@ -331,9 +336,11 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 	each(func(tool string) string { return habits[tool].seen }, func(_ string, r harness.Result) { r.OK() })
 
 	printed := w.CLI("policy", "suggest", "--limit", "20").OK()
-	harness.Contains(t, strings.Join(strings.Fields(printed.Stdout), " "), "also cover a call that somebody rejected",
+	harness.Contains(t, unwrapped(printed), "also cover a call that somebody rejected",
 		"something to run", "may hold a credential", "run in that way only once", "does not name its branch")
 	harness.Lacks(t, printed.Stdout, "hunter2", "\u202e")
+	words, _, _ := strings.Cut(printed.Stdout, "\n\n--- a/writehold.yaml\n")
+	Want(t, "the lines that are comments", strings.Count("\n"+words, "\n#"), strings.Count(words, "\n")+1)
 	apply := exec.Command(git, "apply")
 	apply.Dir, apply.Stdin = filepath.Dir(w.Config), strings.NewReader(printed.Stdout)
 	if said, err := apply.CombinedOutput(); err != nil {
@@ -385,4 +392,41 @@ func TestAnEditThatWouldAllowARejectedOrRiskyCallSaysSoFirst(t *testing.T) {
 	}
 	first := w.CLI("policy", "replay", "--limit", "1", "--json").OK().Says(`"concerns": 2`, `"kind": "rejected"`, "lena")
 	harness.Lacks(t, first.Stdout, ordinary, risky)
+}
+
+func TestGrantedCallsCountAndUndoneOnesAreKeptOut(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	server := StandIn(w, "box", "tag", "untag")
+	w.Signed(People + `
+		admins: {approvers: [dana, lena], quorum: 2}
+		approval: {wait: 0s}
+		servers:
+		  box:
+		    {{launch "box"}}
+		    tools:
+		      tag: {class: act, undo: {tool: untag, args: {label: args.label}}}
+		      untag: act`)
+	host := w.Run("box", "--agent", "clerk")
+	tag := func(label, note string) harness.Result {
+		return host.Call("tag", fmt.Sprintf(`{"label":%q,"note":%q}`, label, note))
+	}
+	w.As("dana", "grant", tag("bug", "1").Held()).OK() // which leaves that call waiting
+	tag("bug", "2").OK()
+	tag("bug", "3").OK()
+	undone := tag("spam", "4").Held()
+	w.As("dana", "approve", undone, tag("spam", "5").Held()).OK()
+	host.Wait(undone).OK()
+	w.As("lena", "undo", undone).OK()
+	Want(t, "the undos sent", len(server.Calls("untag")), 1)
+
+	printed := w.CLI("policy", "suggest").OK().Says("saved 2 of 3", `args.label == "bug"`, "1 held call")
+	harness.Lacks(t, printed.Stdout, "spam", "untag]")
+	wide := filepath.Join(w.Dir, "wide.yaml")
+	w.WriteFile(wide, w.ReadFile(w.Config)+"\nrules: [{name: all, allow: box.tag}]\n")
+	w.CLI("policy", "replay", wide).OK().Says("would allow 1 call", "  "+undone, "Undone by lena.")
+
+	w.As("dana", "policy", "suggest", "--apply").OK().Says("not yet in force")
+	w.CLI("policy", "suggest").OK().Says("already has a rule named allow-box-tag", "writehold apply")
+	w.As("lena", "policy", "suggest", "--apply").OK().Says("is in force")
 }

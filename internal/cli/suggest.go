@@ -2,16 +2,17 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/narrow"
 	"github.com/writehold/writehold/internal/setup"
@@ -63,17 +64,20 @@ the policy's folder. With --apply it adds the rules and signs them, as apply doe
 				Diff               string `json:"diff"`
 			}{*found, diff})
 		}
+		if diff != "" && !*apply {
+			return a.printPatch(found, diff)
+		}
 		a.printSuggestions(found)
 		switch {
 		case rules == nil:
-			return nil
 		case *apply:
 			return a.applyEdit(ctx, edit, inForce, signing)
-		case barred != nil:
+		case errors.Is(barred, setup.ErrNotInForce):
+			a.say("There is no diff: %s.", barred)
+		default:
 			a.printByHand(edit, barred)
-			return nil
 		}
-		return a.printPatch(diff)
+		return nil
 	})
 }
 
@@ -86,21 +90,29 @@ func (a *app) applyEdit(ctx context.Context, edit setup.Edit, inForce *authority
 	return a.apply(ctx, change, signing)
 }
 
-// printPatch comes last, and keeps the file's own bytes for a program, which has to find them in the file.
-func (a *app) printPatch(diff string) error {
+// printPatch ends with the diff. A program gets the file's own bytes in it, which it has to find in the file,
+// and gets the words before it as comments: they quote calls, and patch would obey an indented diff in there.
+func (a *app) printPatch(found *narrow.Suggestions, diff string) error {
+	out, words := a.out, new(strings.Builder)
+	a.out = words
+	a.printSuggestions(found)
 	if a.trustConfig {
-		a.say("To put the rules in force, give this diff to `patch -p1` in the policy's folder.\n")
+		a.say("To put the rules in force, give this diff to `patch -p1` in the policy's folder.")
 	} else {
-		a.say("To add and sign the rules, run this again with --apply.\n")
+		a.say("To add and sign the rules, run this again with --apply.")
 	}
-	if file, isFile := a.out.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
-		diff = escape.Block(diff)
+	a.out = out
+	if file, isFile := out.(*os.File); isFile && term.IsTerminal(int(file.Fd())) {
+		a.say("%s\n%s", words, strings.TrimSuffix(diff, "\n"))
+		return nil
 	}
-	_, err := io.WriteString(a.out, diff)
+	for line := range strings.Lines(words.String()) {
+		a.say("%s", strings.TrimSpace("# "+line))
+	}
+	_, err := io.WriteString(out, "\n"+diff)
 	return err
 }
 
-// printSuggestions writes only lines that patch and git apply skip.
 func (a *app) printSuggestions(found *narrow.Suggestions) {
 	switch {
 	case found.Questions == 0:
@@ -122,8 +134,8 @@ func (a *app) printSuggestions(found *narrow.Suggestions) {
 		a.flow(fmt.Sprintf("%6d  ", left.Count), fmt.Sprintf("%s, such as %s: %s", left.Tool, left.Example, left.Why))
 	}
 	a.say("")
-	if found.Rules != nil {
-		a.say("No rule covers a risky call, or any of the %d that somebody rejected or undid.", found.Refused)
+	if found.Rules != nil && found.Refused > 0 {
+		a.say("No rule covers the %s that somebody rejected or undid.", phrase.Count(found.Refused, "call"))
 	}
 	if found.Unanswered > 0 {
 		a.say("Not counted, since nobody has approved them: %s.", phrase.Count(found.Unanswered, "held call"))

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -42,6 +43,9 @@ func (f *policyFile) ruleIndex(name string) int {
 // rulesStart is a rules: key in block style, and the indentation of its first item.
 var rulesStart = lazyregexp.Compile(`(?m)^rules:[ \t]*(?:#.*)?\r?\n((?:\s*#.*\n|\s*\n)*( *)- )?`)
 
+// ErrNotInForce is why a rule cannot be added that is in the file already. Its name was free in the policy in force.
+var ErrNotInForce = errors.New("which is not in force; review the file with `writehold apply`")
+
 // addRules puts rules first in the file's list.
 func (f *policyFile) addRules(rules []preset.Rule) error {
 	if len(rules) == 0 {
@@ -49,6 +53,9 @@ func (f *policyFile) addRules(rules []preset.Rule) error {
 	}
 	lines, all := "", slices.Clone(f.Rules)
 	for _, r := range rules {
+		if f.ruleIndex(r.Name) >= 0 {
+			return fmt.Errorf("%s already has a rule named %s, %w", f.Path, r.Name, ErrNotInForce)
+		}
 		lines += ruleYAML(r)
 		r.When = strings.ReplaceAll(r.When, "\n", " ")
 		all = append(all, r.Rule)

@@ -164,7 +164,7 @@ func (b *bounds) ofSlot(f slot) (test, words string) {
 	isPlace := b.isPlace(f)
 	switch {
 	case !b.first.habit:
-	case hasWord(f.name, programWords) || slices.Contains(b.first.tool.TextArguments(), f.name) ||
+	case namesProgram(f.name) || slices.Contains(b.first.tool.TextArguments(), f.name) ||
 		hasWord(f.name, []string{"query"}) && b.first.call.Class != call.Read:
 		b.choose(choice{name: f.path, of: f.terms(literal), rare: func(string, int) error { return errProgram }})
 		return "false", ""

@@ -12,6 +12,7 @@ var (
 	// Something to run. A rule never frees it, and never quotes it.
 	programWords = strings.Fields(`command commands cmd code script sql statement statements expression function
 		args argv arguments program pipeline manifest`)
+	languageWords = strings.Fields(`source js javascript python py shell script run exec`)
 	// Where a call reaches, or with what rights. A rule keeps to those that were seen.
 	placeWords = strings.Fields(`to cc bcc from recipient recipients payee beneficiary vendor supplier account accounts
 		iban email emails address phone user users username assignee assignees member channel chat team group role roles
@@ -21,7 +22,7 @@ var (
 		filename dir directory folder source destination target image currency`)
 	// Which one of many things a call is about, or when.
 	identityWords = strings.Fields(`id ids uuid number num no invoice reference order ticket issue sha ts timestamp date
-		time start end due at`)
+		time start end due at pr entry item row task`)
 	branchWords    = strings.Fields(`branch head ref path file filename`) // and other names that have folders
 	addressWords   = strings.Fields(`url urls uri href`)
 	runningWords   = strings.Fields(`timeout background cwd workdir dir directory justification`)
@@ -36,6 +37,12 @@ var (
 	publicMail = strings.Fields(`gmail googlemail outlook hotmail live msn yahoo ymail aol icloud me mac proton
 		protonmail pm gmx web mail yandex qq 163 126 zoho fastmail hey`)
 )
+
+// namesProgram does not take the code of an account or a country for something to run.
+func namesProgram(name string) bool {
+	isOtherCode := endsInWord(name, []string{"code"}) && len(phrase.Words(name)) > 1 && !hasWord(name, languageWords)
+	return endsInWord(name, programWords) && !isOtherCode
+}
 
 func hasWord(name string, among []string) bool {
 	return slices.ContainsFunc(phrase.Words(name), func(word string) bool { return slices.Contains(among, word) })
