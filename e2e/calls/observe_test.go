@@ -25,12 +25,14 @@ func TestAnObservedIntentIsNoApprovalAndEndsWithObserving(t *testing.T) {
 	const force = `{"command":"git push --force"}`
 	h.passes(pre, "push", "Bash", force)
 	h.passes("PostToolUse", "push", "Bash", force)
-	harness.Contains(t, RecordsOf(w, "succeeded")[0].Line, `"by":["observed"]`, `"risky":true`, `"observed_until":"`+date)
+	record := RecordsOf(w, "succeeded")[0].Line
+	harness.Contains(t, record, `"by":["observed"]`, `"risky":true`, `"observed_until":"`+date)
 
 	gateway := w.Serve()
 	a := intentsAPI{t: t, url: gateway.URL, token: "token-of-support", described: describe(t, gateway)}
 	submit := func(arguments string) string {
-		return "/" + a.expect("200 approved claim", "POST", "", `{"server":"shop","tool":"refund","arguments":`+arguments+`}`).ID
+		body := `{"server":"shop","tool":"refund","arguments":` + arguments + `}`
+		return "/" + a.expect("200 approved claim", "POST", "", body).ID
 	}
 	inTime, late := submit(`{"amount":1}`), submit(`{"amount":2}`)
 	a.expect("200 sending run", "POST", inTime+"/claim", "")

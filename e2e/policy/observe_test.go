@@ -66,6 +66,8 @@ func TestObservedCallsPassAndEveryStatusSaysSo(t *testing.T) {
 	w.CLI("audit", "report", "--json").JSON(&report)
 	Want(t, "the writes that a rule allowed", report.Writes.Allowed, 1)
 	Want(t, "the observed writes", report.Writes.Observed, 3)
+	w.CLI("activity", "--writes").OK().Says("observed")
+	w.CLI("policy", "allow", observed, "--dry-run").OK().Says("allow: ledger.post_entry", "loosened  "+observed)
 
 	t.Log("It ends by itself, in the gateway that is running.")
 	end, passed := time.Now().Add(time.Second), 2

@@ -27,10 +27,11 @@ rules:
 		`tool: s.post, for: omar, expect: {approvers: finance, quorum: 1}`:      "passed",
 		`tool: s.post, time: 2025-03-08T23:59:59Z, expect: {rule: observed}`:    "passed",
 
-		pay + `{approvers: finance, quorum: 1}`:                            "ask needing 1 of finance / ask needing 2 of dana, lena",
-		pay + `{approvers: dana}`:                                          "ask needing dana / ask needing 2 of dana, lena",
-		pay + `{approvers: [finance, omar]}`:                               "ask needing finance, omar / ask needing 2 of dana, lena",
-		large + `{quorum: 2}`:                                              "a quorum of 2 / ask needing 1 of omar and also 2 of dana, lena",
+		pay + `{approvers: finance, quorum: 1}`: "ask needing 1 of finance / ask needing 2 of dana, lena",
+		pay + `{approvers: dana}`:               "ask needing dana / ask needing 2 of dana, lena",
+		pay + `{approvers: [finance, omar]}`:    "ask needing finance, omar / ask needing 2 of dana, lena",
+		large + `{quorum: 2}`:                   "a quorum of 2 / ask needing 1 of omar and also 2 of dana, lena",
+
 		pay + `{needs: [{quorum: 2}, {approvers: omar}]}`:                  "2 and also omar / ask needing 2 of dana, lena",
 		`tool: s.look, expect: {quorum: 1}`:                                "ask needing a quorum of 1 / allow",
 		`tool: s.post, for: omar, expect: {approvers: [dana, lena, omar]}`: "omar / ask needing 1 of dana, lena",

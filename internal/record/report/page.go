@@ -174,7 +174,8 @@ func (r *Report) tools() *section {
 		if t.AlwaysAsk {
 			class = append(class, "always asks")
 		}
-		s.row(t.Server+"."+t.Name, class, t.Calls, t.Allowed, t.Observed, t.Granted, t.Denied, t.Asked, t.Unjudged, t.Own)
+		s.row(t.Server+"."+t.Name, class,
+			t.Calls, t.Allowed, t.Observed, t.Granted, t.Denied, t.Asked, t.Unjudged, t.Own)
 	}
 	return s
 }
