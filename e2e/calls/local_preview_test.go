@@ -1,10 +1,13 @@
 package calls
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
@@ -180,4 +183,34 @@ func TestAHostsEditsToDifferentLinesOfOneFileAllPass(t *testing.T) {
 		p.passes("PostToolUse", args[i+1], "Edit", edits[i])
 	}
 	p.wantStale(args[3], "Edit", edits[2]) // its line is no longer the one that was shown
+}
+
+// BenchmarkHookKeepsAnUndo takes turns between Edit and a tool whose entry gives no undo, and reports their medians.
+func BenchmarkHookKeepsAnUndo(b *testing.B) {
+	w := harness.New(b)
+	w.Signed(askingPolicy() + "    Plain: {class: act, files: [file_path], scope: file_path, repeatable: true}\n" +
+		"rules: [{name: all, allow: \"claude-code.*\"}]\n")
+	path := filepath.Join(w.Dir, "a.txt")
+	input := `{"file_path":` + harness.Quote(path) + `,"old_string":"old","new_string":"new"}`
+	for _, kB := range []int{10, 100, 8000} {
+		b.Run(fmt.Sprint(kB, " kB"), func(b *testing.B) {
+			text, times := strings.Repeat("a line of some thirty-odd bytes or more\n", kB*25), map[string][]time.Duration{}
+			for b.Loop() {
+				for _, tool := range []string{"Edit", "Plain"} {
+					var spent time.Duration
+					for _, step := range [][2]string{{pre, "old\n"}, {"PostToolUse", "new\n"}} {
+						w.WriteFile(path, text+step[1])
+						began := time.Now()
+						w.CLIWithInput(hookEvent(w, step[0], "e", tool, input), "hook", "claude-code").OK()
+						spent += time.Since(began)
+					}
+					times[tool] = append(times[tool], spent)
+				}
+			}
+			for tool, all := range times {
+				slices.Sort(all)
+				b.ReportMetric(all[len(all)/2].Seconds()*1000, "ms/"+tool)
+			}
+		})
+	}
 }

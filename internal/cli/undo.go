@@ -215,7 +215,9 @@ func (u *undoing) printPlanned(due []*gate.UndoStep) error {
 func (u *undoing) printStep(step *gate.UndoStep) table {
 	u.app.say("%s", escape.Line(stepText(step)))
 	t := u.app.table()
-	t.field("Undone by", step.Original.Server+"."+step.Tool)
+	if step.Tool != step.Original.Tool {
+		t.field("Undone by", step.Original.Server+"."+step.Tool)
+	}
 	t.field("Caution", step.Unchecked)
 	return t
 }

@@ -240,6 +240,6 @@ func (s Server) keysOfMCP() map[string]bool {
 func (t Tool) keysOfMCP() map[string]bool {
 	return map[string]bool{
 		"stage": t.Stage, "ignore": len(t.Ignore) > 0, "call_id": t.CallID != "", "reconcile": t.Reconcile != nil,
-		"rows_from": t.RowsFrom != "", "undo": t.Undo != nil,
+		"rows_from": t.RowsFrom != "", "undo": t.Undo != nil && !t.Undo.Files,
 	}
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
@@ -9,6 +10,9 @@ import (
 
 // An Undo is the call, to a tool of the same server, that takes a tool's call back.
 type Undo struct {
+	// Files stands in place of all the rest: the tool changes only the files that it names, which writehold puts back.
+	Files bool `json:"files,omitzero"`
+
 	Tool string            `json:"tool,omitempty"`
 	Args map[string]string `json:"args,omitempty"` // CEL over args, result and preview
 	// Restore names the arguments that set the preview's field of the same name.
@@ -21,7 +25,9 @@ type Undo struct {
 	AnyOrder bool   `json:"any_order,omitzero"`
 }
 
-var undoShape = object(func(k *keys, u *Undo) {
+var undoShape = orShort(object(func(k *keys, u *Undo) {
+	field(k, "files", "writehold itself puts back the files that a call names. Short form: undo: files.",
+		boolean, &u.Files)
 	field(k, "tool", "A tool of the same server, which takes the call back.", text, &u.Tool)
 	field(k, "args", "Its arguments, each CEL over args, result, and preview as it was before.", byName(text), &u.Args)
 	field(k, "restore", "Arguments that set the preview's field of the same name, and get its old value back.",
@@ -31,11 +37,18 @@ var undoShape = object(func(k *keys, u *Undo) {
 		text, &u.Check)
 	field(k, "reason", "Why a call cannot be undone, if when or check does not hold.", text, &u.Reason)
 	field(k, "any_order", "A list in the undo's preview has not changed if only its order has.", boolean, &u.AnyOrder)
-}).requiring("tool")
+}), then(oneOf("files"), func(word string) bool { return word != "" }), func(u *Undo) *bool { return &u.Files })
 
 func (c *checker) checkUndo(path []string, server Server, tool Tool) {
 	undo := tool.Undo
-	if undo == nil || undo.Tool == "" || c.damaged {
+	switch {
+	case undo == nil || c.damaged:
+		return
+	case undo.Files:
+		c.checkUndoOfFiles(path, tool)
+		return
+	case undo.Tool == "":
+		c.fail(path, "this entry (undo) has no tool", "add tool:, or write undo: files")
 		return
 	}
 	if other, _ := server.Tool(undo.Tool); other.Class == call.Read || IsGlob(undo.Tool) {
@@ -50,5 +63,16 @@ func (c *checker) checkUndo(path []string, server Server, tool Tool) {
 		if slices.Contains(undo.Restore, name) {
 			c.fail(below(path, "args", name), name+" is under both args and restore", "remove one of them")
 		}
+	}
+}
+
+func (c *checker) checkUndoOfFiles(path []string, tool Tool) {
+	switch {
+	case !reflect.DeepEqual(*tool.Undo, Undo{Files: true}):
+		c.fail(path, "undo has files and other keys, which are for an undo by a tool", "write only undo: files")
+	case tool.Shell != "":
+		c.fail(path, "a shell command can change more than the files that it names", "remove undo")
+	case !tool.NamesFiles():
+		c.fail(path, "undo: files needs to know which files a call changes", "add a line such as files: [path]")
 	}
 }

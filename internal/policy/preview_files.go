@@ -20,12 +20,6 @@ func (t *Tool) WritesFile() bool { return t.Preview == nil && t.SaysWhatItLeaves
 // SaysWhatItLeaves is WritesFile for a preview of any kind.
 func (t *Tool) SaysWhatItLeaves() bool { return t.after != nil || t.edits != nil }
 
-// OnlyChangesFiles reports whether putting back the files that a call names takes back all that it did.
-// That goes without saying for a host's own tool whose entry gives the new text or the patch.
-func (t *Tool) OnlyChangesFiles() bool {
-	return t.file.Servers[t.server].Intents && (t.WritesFile() || t.patch != nil)
-}
-
 // FileWrite evaluates the entry of a tool that SaysWhatItLeaves.
 func (t *Tool) FileWrite(args map[string]any) (FileWrite, error) {
 	sides, err := t.Sides(Facts{Args: args, PreviewMissing: true})

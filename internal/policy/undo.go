@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/secret/credential"
@@ -22,6 +23,21 @@ type undoExpressions struct {
 
 // SaysHowToUndo reports whether the tool's entry names the call that takes its calls back.
 func (t *Tool) SaysHowToUndo() bool { return t.Undo != nil && t.Undo.Tool != "" }
+
+// WhyNoRestore returns "" if putting back the files that a call names takes back all that it did, as
+// far as the tool's entry shows. That goes without saying for a host's tool that gives the new text or a patch.
+func (t *Tool) WhyNoRestore(effects call.Effects) string {
+	implied := t.file.Servers[t.server].Intents && (t.WritesFile() || t.patch != nil)
+	switch {
+	case t.shell != nil:
+		return "writehold cannot know all that a shell command changes"
+	case !implied && (t.Undo == nil || !t.Undo.Files):
+		return "the policy gives no undo for " + t.name
+	case effects.Has(call.External):
+		return "it reaches beyond this machine"
+	}
+	return ""
+}
 
 // WhyNoUndo returns why the entry's undo would not take the whole of a call back, or "" if it would.
 // It goes by what is known before the call is sent, and may quote the names of its arguments.

@@ -205,6 +205,9 @@ func (t *Tool) entry(further string) (short, block string) {
 	if t.Files != nil {
 		keys = append(keys, "files: ["+config.JoinEach(t.Files, config.Quote)+"]")
 	}
+	if t.Files != nil && t.Class != call.Read && t.ready != nil && t.ready.OnDisk {
+		keys = append(keys, "undo: files")
+	}
 	if t.Remarks != nil {
 		keys = append(keys, "remarks: ["+config.JoinEach(t.Remarks, config.Quote)+"]")
 	}

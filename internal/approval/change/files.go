@@ -35,14 +35,26 @@ func ofFiles(p preview.Preview, _ wire.Object) (*Change, []string, error) {
 			c.Notes = append(c.Notes, visible(file.Path+": "+note))
 		}
 	}
-	c.Summary = fmt.Sprintf("%s: %s added, %d removed",
-		phrase.Count(len(c.Files), "file"), phrase.Count(c.Added, "line"), c.Removed)
+	extent := countFiles(all.Files)
+	c.Summary = fmt.Sprintf("%s: %s added, %d removed", extent, phrase.Count(c.Added, "line"), c.Removed)
 	for _, file := range all.Files {
 		if file.Why != "" { // the lines are then not all counted
-			c.Summary = phrase.Count(len(c.Files), "file") + ", not compared in full"
+			c.Summary = extent + ", not compared in full"
 		}
 	}
 	return c, all.Covers, nil
+}
+
+func countFiles(files []preview.File) string {
+	plain := len(slices.DeleteFunc(slices.Clone(files), func(f preview.File) bool { return f.Folder }))
+	switch folders := phrase.Count(len(files)-plain, "folder"); plain {
+	case len(files):
+		return phrase.Count(plain, "file")
+	case 0:
+		return folders
+	default:
+		return phrase.Count(plain, "file") + " and " + folders
+	}
 }
 
 // ofFile returns the diff of one file, whose Summary and Notes are not yet fit to show.

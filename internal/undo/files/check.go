@@ -18,7 +18,7 @@ var errChanged = errors.New("has changed since")
 // String is the state as a reversal.Touch has it.
 func (s state) String() string {
 	if !s.exists() {
-		return "missing"
+		return reversal.Missing
 	}
 	return fmt.Sprintf("%s %v %v", s.Digest, s.Mode, s.Owner)
 }

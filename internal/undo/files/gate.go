@@ -41,14 +41,10 @@ func (u Undoer) Keep(_ context.Context, s *gate.Subject, facts policy.Facts) ([]
 }
 
 func (u Undoer) copy(s *gate.Subject, facts policy.Facts) (*Copy, error) {
-	switch {
-	case s.Tool.Shell != "":
-		return nil, errors.New("writehold cannot know all that a shell command changes")
-	case !s.Tool.OnlyChangesFiles():
-		return nil, errors.New("the policy does not say how")
-	case s.Call.Effects.Has(call.External):
-		return nil, errors.New("it reaches beyond this machine")
-	case u.Gate.Serving:
+	if why := s.Tool.WhyNoRestore(s.Call.Effects); why != "" {
+		return nil, errors.New(why)
+	}
+	if u.Gate.Serving {
 		return nil, errors.New("under serve, writehold cannot tell that its own disk has the agent's files")
 	}
 	return Keep(s.Tool, facts, u.bounds)

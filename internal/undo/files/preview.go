@@ -47,7 +47,7 @@ func (c *Change) show(s step) preview.File {
 	switch {
 	case file.Folder:
 	case !isText(s.is) || !isText(s.Was):
-		file.Why = "it is a binary file, or not UTF-8; its very bytes are put back"
+		file.Why = "it is a binary file, or not UTF-8"
 	case bytes.Count(s.is, []byte("\n"))+bytes.Count(s.Was, []byte("\n")) > change.MaxLines:
 		file.Why = fmt.Sprintf("the change spans more than the limit of %d lines", change.MaxLines)
 	default:

@@ -64,7 +64,7 @@ func leftByPatch(p *patch.Patch, place reading.Place, now func(string) string) (
 		case edit.Action == patch.Adds:
 			text = added(edit)
 		case edit.Action != patch.Deletes:
-			text, err = applyInLF(text, edit.Apply)
+			text, err = applyInLF(text, asCodexDoes(edit))
 		}
 		if err != nil {
 			return nil, err
@@ -77,6 +77,26 @@ func leftByPatch(p *patch.Patch, place reading.Place, now func(string) string) (
 		}
 	}
 	return left, nil
+}
+
+// asCodexDoes puts lines that have no context at the end. A preview must not guess so,
+// but here a wrong guess shows once the call has run.
+func asCodexDoes(edit patch.Edit) func(string) (string, error) {
+	var placed, loose patch.Edit
+	for _, hunk := range edit.Hunks {
+		if before, _ := hunk.Sides(); before == "" && hunk.Start == 0 {
+			loose.Hunks = append(loose.Hunks, hunk)
+		} else {
+			placed.Hunks = append(placed.Hunks, hunk)
+		}
+	}
+	return func(text string) (string, error) {
+		text, err := placed.Apply(text)
+		if loose.Hunks != nil && text != "" && !strings.HasSuffix(text, "\n") {
+			text += "\n"
+		}
+		return text + added(loose), err
+	}
 }
 
 // added returns the text of a file that a patch adds.

@@ -21,7 +21,7 @@ cursor:  # Cursor's own tools, through `writehold hook cursor`. A tool that is n
       files: [file_path, path]
       repeatable: true
       preview: {after: args.content}
-    Delete: {class: act, files: [file_path, path], repeatable: true}
+    Delete: {class: act, files: [file_path, path], undo: files, repeatable: true}
     WebFetch: {class: read, effects: [external], returns: [untrusted], scope: url, repeatable: true}
     WebSearch: {class: read, effects: [external], returns: [untrusted], repeatable: true}
     # These change only the conversation.

@@ -19,7 +19,7 @@ vscode:  # The own tools of VS Code's agent, through `writehold hook vscode`. A 
     get_changed_files: read
     get_errors: read
     search_workspace_symbols: read
-    create_directory: {class: act, files: [dirPath], repeatable: true}
+    create_directory: {class: act, files: [dirPath], undo: files, repeatable: true}
     create_file:
       class: act
       files: [filePath]
