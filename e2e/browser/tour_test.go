@@ -177,6 +177,12 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.open(address(w) + "/grants/" + strings.TrimPrefix(b.eval(find(".revoke")+".id"), "revoke-"))
 	b.sees("h1", "A grant")
 	b.inspect("one-grant")
+	posted := RecordsOf(w, "succeeded")[0]
+	for name, id := range map[string]string{"call": posted.CallID, "run": posted.RunID} {
+		b.open(address(w) + "/undo/" + name + "/" + id)
+		b.sees("h1", "Undo this "+name)
+		b.inspect("undo-" + name + "-plan")
+	}
 	b.resize(phone)
 	b.open(address(w))
 	b.sees("#queue", "Waiting")

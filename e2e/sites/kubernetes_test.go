@@ -27,7 +27,8 @@ func TestKubernetes(t *testing.T) {
 		"estimates": kubeEstimatesAgreeWithTheServer, "protobuf": kubeProtobufIsReadAsTheServerReadsIt,
 		"dry": kubeDryRunsChangeNothing, "secrets": kubeSecretsArePrivate, "signin": kubeCredentialsOfEachKind,
 		"verbs": kubeVerbsAreTheServersOwn, "patient": kubeExecGoesOnOnceDecided, "confined": kubeUnderExec,
-		"sent": kubeApproversSendWithoutTheAgent,
+		"sent": kubeApproversSendWithoutTheAgent, "undo": kubeApplyAndDeleteAreUndone,
+		"run": kubeAllowedRunIsUndone, "partial": kubePartialUndoIsNotOffered,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -39,8 +39,15 @@ func (s Service) Access(snapshot *authority.Snapshot, m config.Member, via strin
 func (a Access) Owns(c *call.Call) bool { return a.Approver && a.Snapshot.File.Is(a.Member, c.For) }
 
 // SeesAll is true of auditors, and of the one person who holds a store alone.
-func (a Access) SeesAll() bool {
-	return a.Auditor || a.Approver && a.Snapshot.File.SSO == nil && a.Snapshot.File.SoleApprover()
+func (a Access) SeesAll() bool { return a.Auditor || a.holdsAlone() }
+
+func (a Access) holdsAlone() bool {
+	return a.Approver && a.Snapshot.File.SSO == nil && a.Snapshot.File.SoleApprover()
+}
+
+// MayUndo reports whether they may ask for a call's undo: they see it for another reason than being an auditor.
+func (a Access) MayUndo(c *call.Call) bool {
+	return a.holdsAlone() || a.among(c.For, a.demandsToday(c))
 }
 
 // SeesRecord reports whether a record is about a call of their own, or one that

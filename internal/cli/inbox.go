@@ -158,7 +158,11 @@ func (a *app) webInbox(ctx context.Context, signing *signing, options webOptions
 	}
 	ctx, cancel := server.UntilSignal(ctx)
 	defer cancel()
-	a.store.Watch()
+	g, stop, err := server.OpenUndo(ctx, a.undoOptions(), true)
+	if err != nil {
+		return err
+	}
+	defer stop()
 	a.say("Open %s and type the code. The page signs as %s until Ctrl-C, or %s without use.",
 		site.Origin, signer.Approver, until(call.Now().Add(options.lockAfter)))
 	heading := ""
@@ -168,7 +172,7 @@ func (a *app) webInbox(ctx context.Context, signing *signing, options webOptions
 	})
 	key.KeepsCode = options.keepCode
 	defer key.Forget()
-	defer server.Background(ctx, func(ctx context.Context) { site.Serve(ctx, inbox.NewUnlocked(a.approvals(), site.Origin, key)) })()
+	defer server.Background(ctx, func(ctx context.Context) { site.Serve(ctx, inbox.NewUnlocked(g, site.Origin, key)) })()
 	if options.openBrowser {
 		browse(site.Origin) // without the code: other processes can read a browser's arguments
 	}

@@ -42,9 +42,7 @@ If the command is interrupted, run it again. It carries on, and repeats nothing.
 		case a.asJSON && !*dryRun && !u.yes:
 			return usageError("--json shows nothing before it asks; add --dry-run to look, or --yes to go ahead")
 		}
-		options := server.Options{Open: a.openInForce, Warn: a.warn, Drain: defaultDrain}
-		options.Config, _ = a.configPath()
-		g, stop, err := server.OpenUndo(ctx, options, false)
+		g, stop, err := server.OpenUndo(ctx, a.undoOptions(), false)
 		if err != nil {
 			return err
 		}
@@ -63,6 +61,13 @@ If the command is interrupted, run it again. It carries on, and repeats nothing.
 		a.out = out
 		return errors.Join(err, a.printJSON(u.plan))
 	}
+}
+
+// undoOptions are those of a gateway that has no agent, and only sends undos.
+func (a *app) undoOptions() server.Options {
+	options := server.Options{Open: a.openInForce, Warn: a.warn, Drain: defaultDrain}
+	options.Config, _ = a.configPath()
+	return options
 }
 
 // undoing is one run of the command.

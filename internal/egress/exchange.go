@@ -182,6 +182,9 @@ func (x *exchange) Probe(ctx context.Context, s *gate.Subject) (proved bool, e c
 
 // Reach returns a way to probe an uncertain call, or to send a held request that is whole in the store.
 func (p *Proxy) Reach(c *call.Call) (kind gate.Kind, done func()) {
+	if p.OnlyUndos && c.Undoes == "" {
+		return nil, nil
+	}
 	x := p.standIn(c)
 	if x == nil {
 		return nil, nil

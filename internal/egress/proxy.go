@@ -25,6 +25,9 @@ type Options struct {
 	Protocols map[string]Protocol // by the word that a site's entry has under speaks
 	Leases    *lease.Keeper
 
+	// OnlyUndos says that no agent uses this proxy, so it leaves agents' calls to the gateways that they do use.
+	OnlyUndos bool
+
 	// Mode says why a call to a site is advisory, if it is. Left nil, every call is.
 	Mode func(file *config.File, server string) call.Cause
 	// Stopped, if set, hears of each request or connection that was refused or is left waiting. It must not block.

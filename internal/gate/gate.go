@@ -99,6 +99,9 @@ func (g *Gate) Close() {
 	}
 }
 
+// Approvals returns the service by which people decide on this gate's calls.
+func (g *Gate) Approvals() approval.Service { return g.approvals }
+
 // InForce returns the policy, trust and pins that are in force.
 func (g *Gate) InForce() (*authority.Snapshot, *call.Refusal) { return g.inForce(g.Authority.Current) }
 

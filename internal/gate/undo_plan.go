@@ -18,7 +18,10 @@ import (
 )
 
 // An UndoTarget names one call, or one run, by the start of its id.
-type UndoTarget struct{ Call, Run string }
+type UndoTarget struct {
+	Call, Run string
+	May       func(*call.Call) bool // whether the person who asks may undo a call; nil if they may undo any
+}
 
 // An UndoPlan says what undoing a call or a run would do. All but its calls is payload.
 type UndoPlan struct {
@@ -66,6 +69,11 @@ func (g *Gate) PlanUndo(ctx context.Context, target UndoTarget) (*UndoPlan, erro
 	undone := map[string]string{} // the state of each thing, once the steps so far have been taken
 	for _, c := range originals {
 		step := &UndoStep{Original: c}
+		if target.May != nil && !target.May(c) {
+			step.WhyNot = "you may not ask for its undo"
+			plan.Steps = append(plan.Steps, step)
+			continue
+		}
 		if err := cmp.Or(ctx.Err(), g.planStep(ctx, snapshot, step, undone)); err != nil {
 			return nil, err
 		}
@@ -247,6 +255,24 @@ func (g *Gate) SendUndo(ctx context.Context, plan *UndoPlan) error {
 		waits = waits || now.State.Waiting() || now.State == call.Sending
 	}
 	return err
+}
+
+// SendDueUndos is SendUndo for whatever has been approved or released in a run. It is for a process in which
+// a person has just decided on one of them, and which may therefore start a server that is not running.
+func (g *Gate) SendDueUndos(ctx context.Context, run string) error {
+	g.busy.RLock()
+	defer g.busy.RUnlock()
+	for !g.Draining() {
+		next, err := g.nextUndos()
+		step := &UndoStep{Undo: next[run]}
+		if err != nil || step.Undo == nil || step.Undo.State == call.Pending || !step.Undo.SendNow {
+			return err
+		}
+		if err := g.sendStep(ctx, step); err != nil || step.Delay != "" {
+			return err
+		}
+	}
+	return nil
 }
 
 // sendStep returns when the step's undo has ended, or has to wait.

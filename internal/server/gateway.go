@@ -64,7 +64,7 @@ type gateway struct {
 	authority *authority.Authority
 	gate      *gate.Gate
 	servers   *gated.Servers
-	proxy     *egress.Proxy // nil without sites
+	proxy     *egress.Proxy
 	relay     *relay.Relay
 	tracer    *tracing.Tracer // nil unless tracing is on
 }
@@ -90,10 +90,6 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	}
 	g.servers = gated.New(g.gate, options)
 	g.gate.SendUndos(gated.UndoSender, g.servers.ReachUndo)
-	if g.sites == nil {
-		g.gate.Start(g.servers)
-		return nil
-	}
 	g.proxy = g.newProxy()
 	g.gate.Start(g.proxy, g.servers) // in this order, since the servers close the keeper of credentials
 	return nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -26,7 +27,7 @@ func protocols() map[string]egress.Protocol {
 
 // newProxy returns the way to sites, for a gate that has yet to be started.
 func (g *gateway) newProxy() *egress.Proxy {
-	options := *g.sites
+	options := *cmp.Or(g.sites, &egress.Options{OnlyUndos: true})
 	options.Protocols, options.Leases, options.Mode = protocols(), g.servers.Leases(), g.servers.Mode
 	proxy := egress.New(g.gate, options)
 	g.gate.SendUndos(egress.UndoSender, proxy.ReachUndo)

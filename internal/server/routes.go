@@ -65,7 +65,7 @@ func (g *gateway) mountPeople(ctx context.Context, routes *front.HTTP, origin st
 	}
 	team := sync.OnceValue(func() http.Handler {
 		inbox.Announce(g.store, origin, g.Warn)
-		return inbox.NewTeam(g.approvals(), origin)
+		return inbox.NewTeam(g.gate, origin)
 	})
 	if hasSSO() {
 		if origin == "" {
@@ -126,12 +126,12 @@ func (g *gateway) serveInbox(ctx context.Context) (stop func(), err error) {
 		endpoint.Address = inbox.Home(g.store).Address
 	}
 	if !g.serving {
-		return Background(ctx, func(ctx context.Context) { inbox.TakeTurn(ctx, g.approvals(), endpoint, g.Warn) }), nil
+		return Background(ctx, func(ctx context.Context) { inbox.TakeTurn(ctx, g.gate, endpoint, g.Warn) }), nil
 	}
 	site, err := inbox.Listen(endpoint)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --inbox", err)
 	}
 	g.Warn("the inbox is at " + site.Origin)
-	return Background(ctx, func(ctx context.Context) { inbox.Host(ctx, g.approvals(), site, g.Warn) }), nil
+	return Background(ctx, func(ctx context.Context) { inbox.Host(ctx, g.gate, site, g.Warn) }), nil
 }

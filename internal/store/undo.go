@@ -101,10 +101,13 @@ func (r Reader) CallsOfRun(prefix string) (run string, calls []*call.Call, err e
 	}
 	run = calls[0].RunID
 	if i := slices.IndexFunc(calls, func(c *call.Call) bool { return c.RunID != run }); i >= 0 {
-		return "", nil, fmt.Errorf("%q begins more than one run's id (%s, %s); give more of it", prefix, run, calls[i].RunID)
+		return "", nil, fmt.Errorf("%q %w (%s, %s); give more of it", prefix, ErrAmbiguousRun, run, calls[i].RunID)
 	}
 	return run, calls, nil
 }
+
+// ErrAmbiguousRun reports the start of an id that several runs have.
+var ErrAmbiguousRun = errors.New("begins more than one run's id")
 
 // ErrUnknownRun reports a run that has no stored call.
 var ErrUnknownRun = errors.New("no run with this id has asked for a write")

@@ -28,6 +28,7 @@ type Detail struct {
 	Like  *call.Call // a like call that has just run
 
 	Decides, Own, Signed, Grantable, Allowable bool
+	OffersUndo                                 bool
 	Barred                                     string // why the person can give no answer at all, if they cannot
 
 	DriftGoesOn bool // for more than the one page that is shown
@@ -119,6 +120,7 @@ func (s *server) callPage(v *visit) (string, any, error) {
 		d.Grantable = err == nil
 	}
 	d.Allowable = s.allowable(d)
+	d.OffersUndo = d.WayBack != nil && d.WayBack.Possible && v.MayUndo(d.Call)
 	var likeErr, timelineErr, runErr error
 	d.Like, likeErr = s.like(v, d.Call)
 	d.Timeline, timelineErr = s.timeline(d.ID)
@@ -137,13 +139,14 @@ func (s *server) version(v *visit, id string) string {
 	records, traceErr := s.Store.Trace(id)
 	like, likeErr := s.like(v, c)
 	obstacles, obstaclesErr := s.ObstaclesOf(c)
-	if errors.Join(traceErr, likeErr, obstaclesErr) != nil {
+	undo, undoErr := s.UndoOf(c)
+	if errors.Join(traceErr, likeErr, obstaclesErr, undoErr) != nil {
 		return ""
 	}
-	like = cmp.Or(like, &call.Call{})
+	like, undo = cmp.Or(like, &call.Call{}), cmp.Or(undo, &call.Call{})
 	// It is keyed and names the person, so only somebody who has opened the page can have it.
 	state := fmt.Appendf(nil, "%q %s %d %d %s", v.Name, id, len(records), v.Snapshot.Epoch, v.Snapshot.Revision)
-	state = fmt.Append(state, " ", approval.Summarize(c).AgentWaiting, like.LastSeq, obstacles)
+	state = fmt.Append(state, " ", approval.Summarize(c).AgentWaiting, like.LastSeq, undo.LastSeq, obstacles)
 	return `"` + s.Store.Key.Tag("version", state) + `"`
 }
 

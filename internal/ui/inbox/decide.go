@@ -48,10 +48,16 @@ type outcome struct {
 	Done  string `json:"done"`
 	Error string `json:"error"`
 	Stay  bool   `json:"stay,omitzero"` // there is more to read, so the page does not go on to the next thing
+	Next  string `json:"next,omitzero"` // the page to go on to, whatever the form says
 }
 
 // errStay ends an action that has been done, and whose result the person has yet to see.
 var errStay = errors.New("stay on the page")
+
+// leadTo ends an action that has been done, and goes on at that address.
+type leadTo string
+
+func (address leadTo) Error() string { return "go on to " + string(address) }
 
 // perform runs an action. Its reply is lines of JSON: a prompt if
 // a passkey must sign, and then the outcome.
@@ -62,8 +68,9 @@ func (act action) perform(v *visit) {
 	}
 	v.w.Header().Set("X-Accel-Buffering", "no") // a proxy must pass each prompt on at once
 	done, err := act(v)
-	result := outcome{Done: done, Stay: errors.Is(err, errStay)}
-	if err != nil && !result.Stay {
+	next, leads := errors.AsType[leadTo](err)
+	result := outcome{Done: done, Stay: errors.Is(err, errStay), Next: string(next)}
+	if err != nil && !result.Stay && !leads {
 		result.Error = sentence(err.Error())
 	}
 	reply(v.w, result)
@@ -144,6 +151,7 @@ func (s *server) decide(v *visit) (done string, err error) {
 	if err := s.DecideAll(cases, v.signer, answer, nil); err != nil {
 		return "", err
 	}
+	s.sendUndos(v, cases)
 	return s.tell(v, answer, cases...)
 }
 

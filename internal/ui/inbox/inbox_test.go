@@ -132,7 +132,7 @@ func TestUnlockedKeyTakesEachCodeOnce(t *testing.T) {
 	id, withPasskey, codes := w.hold(1, "{}"), w.signIn("dana"), make(chan string, 2)
 	key := Unlock("dana", signature.RecoveryKey("dana"), time.Hour, func(code string) { codes <- code })
 	defer key.Forget()
-	w.handler = NewUnlocked(w.Service, w.origin, key)
+	w.handler = NewUnlocked(w.gate, w.origin, key)
 	withPasskey.want(401, "GET", "/ui/queue", "") // whoever has the state folder could make such a token
 	code := "code=" + <-codes
 	b := browser{world: w}.signInWith(strings.ToLower(code))
@@ -246,7 +246,7 @@ func TestGatewaysTakeTurns(t *testing.T) {
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
-			TakeTurn(ctx, w.Service, place, func(text string) { t.Error(text) })
+			TakeTurn(ctx, w.gate, place, func(text string) { t.Error(text) })
 		}()
 		for {
 			if response, err := http.Get(free.Origin); err == nil {
@@ -257,7 +257,7 @@ func TestGatewaysTakeTurns(t *testing.T) {
 		if got := Address(w.Store); got != free.Origin {
 			t.Errorf("the address is %q, want %q", got, free.Origin)
 		}
-		TakeTurn(ended, w.Service, place, func(text string) { t.Error(text) }) // one that gives up must not keep its turn
+		TakeTurn(ended, w.gate, place, func(text string) { t.Error(text) }) // one that gives up must not keep its turn
 		stop()
 		<-done
 	}

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority/passkey"
+	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -140,9 +140,9 @@ func Announce(s *store.Store, origin string, warn func(string)) {
 }
 
 // Host serves the inbox for passkeys on a site until ctx ends.
-func Host(ctx context.Context, service approval.Service, site *Site, warn func(string)) {
-	Announce(service.Store, site.Origin, warn)
-	handler := sync.OnceValue(func() http.Handler { return New(service, site.Origin) })
+func Host(ctx context.Context, g *gate.Gate, site *Site, warn func(string)) {
+	Announce(g.Store, site.Origin, warn)
+	handler := sync.OnceValue(func() http.Handler { return New(g, site.Origin) })
 	site.Serve(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handler().ServeHTTP(w, r) }))
 }
 
@@ -154,8 +154,8 @@ const (
 
 // TakeTurn is Host for one of many gateways that share a store and a place.
 // The others sleep on a lock, which the system hands on when its holder ends.
-func TakeTurn(ctx context.Context, service approval.Service, p Endpoint, warn func(string)) {
-	unlock, err := service.Store.Lead(ctx, "inbox "+p.Address)
+func TakeTurn(ctx context.Context, g *gate.Gate, p Endpoint, warn func(string)) {
+	unlock, err := g.Store.Lead(ctx, "inbox "+p.Address)
 	if err != nil {
 		if ctx.Err() == nil {
 			warn(fmt.Sprintf("cannot serve the inbox: %v", err))
@@ -166,11 +166,11 @@ func TakeTurn(ctx context.Context, service approval.Service, p Endpoint, warn fu
 	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
 		site, err := Listen(p)
 		if err == nil {
-			Host(ctx, service, site, warn)
+			Host(ctx, g, site, warn)
 			return
 		}
 		if pause == warnAfter {
-			publish(service.Store, "") // no link should lead to whatever has the port
+			publish(g.Store, "") // no link should lead to whatever has the port
 			warn(fmt.Sprintf("cannot serve the inbox (%v); choose another address with --inbox, or use `writehold inbox`", err))
 		}
 		waitFor(ctx, time.After(pause))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/gate"
 )
 
 //go:embed static templates
@@ -26,6 +27,7 @@ var files embed.FS
 // A server is the inbox of one store at one origin.
 type server struct {
 	approval.Service
+	gate         *gate.Gate // of this process, which undos go through
 	grants       grant.Service
 	sessions     sessions
 	prompts      sync.Map // the ticket of each that waits for its answer -> chan passkey.Assertion
@@ -35,9 +37,9 @@ type server struct {
 }
 
 // New returns the inbox at origin, for approvers who have passkeys.
-func New(service approval.Service, origin string) http.Handler {
-	passkeys := newPasskeySessions(service, origin)
-	s, mux := newServer(service, passkeys, "passkey")
+func New(g *gate.Gate, origin string) http.Handler {
+	passkeys := newPasskeySessions(g.Approvals(), origin)
+	s, mux := newServer(g, passkeys, "passkey")
 	mux.HandleFunc("POST /api/challenge", signInStep(passkeys.challenge))
 	mux.HandleFunc("POST /api/sign-in", throttled(passkeys.signIn))
 	mux.HandleFunc("POST /api/sign-out", signInStep(passkeys.signOut))
@@ -48,17 +50,17 @@ func New(service approval.Service, origin string) http.Handler {
 }
 
 // NewUnlocked returns the inbox at origin for the one approver whose key is unlocked.
-func NewUnlocked(service approval.Service, origin string, key *Unlocked) http.Handler {
-	_, mux := newServer(service, key, "code")
+func NewUnlocked(g *gate.Gate, origin string, key *Unlocked) http.Handler {
+	_, mux := newServer(g, key, "code")
 	mux.HandleFunc("POST /api/sign-in", throttled(key.signIn))
 	mux.HandleFunc("POST /api/sign-out", signInStep(key.lock))
 	return guard(origin, mux)
 }
 
 // newServer returns the routes that every inbox has. Mode tells the page's script how people sign in.
-func newServer(service approval.Service, sessions sessions, mode string) (*server, *http.ServeMux) {
-	s := &server{Service: service, sessions: sessions}
-	s.grants, s.news = grant.Service{Store: service.Store, Authority: service.Authority}, s.wakeups
+func newServer(g *gate.Gate, sessions sessions, mode string) (*server, *http.ServeMux) {
+	s := &server{Service: g.Approvals(), gate: g, sessions: sessions}
+	s.grants, s.news = grant.Service{Store: g.Store, Authority: g.Authority}, s.wakeups
 	mux := staticRoutes()
 	for path, page := range map[string]page{
 		"/{$}":              s.homePage,
@@ -69,13 +71,15 @@ func newServer(service approval.Service, sessions sessions, mode string) (*serve
 		"/history":          s.historyPage,
 		"/activity":         s.activityPage,
 		"/grants":           s.grantsPage,
+		"/undo/call/{id}":   s.undoPage,
+		"/undo/run/{run}":   s.undoPage,
 	} {
 		mux.HandleFunc("GET "+path, shell(mode))
 		mux.HandleFunc("GET /ui"+path, s.signedIn(page.serve))
 	}
 	for name, action := range map[string]action{
-		"decide": s.decide,
-		"grant":  s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant,
+		"decide": s.decide, "undo": s.undo,
+		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant,
 	} {
 		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}

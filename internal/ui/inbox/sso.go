@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
 )
 
 // callbackPath is where the issuer sends people back to.
@@ -20,14 +21,14 @@ const callbackPath = "/callback"
 // TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given.
 var TeamPaths = []string{
 	"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/grants/",
-	"/ui/", "/api/", "/static/",
+	"/undo/", "/ui/", "/api/", "/static/",
 }
 
 // NewTeam returns the inbox at origin for people who sign in at the policy's
 // issuer. It keeps nothing in the process, so any replica may take any request.
-func NewTeam(service approval.Service, origin string) http.Handler {
-	logins := &ssoSessions{tokens{service.Store, origin}, service.Authority, sso.NewClient(origin + callbackPath)}
-	s, mux := newServer(service, logins, "sso")
+func NewTeam(g *gate.Gate, origin string) http.Handler {
+	logins := &ssoSessions{tokens{g.Store, origin}, g.Authority, sso.NewClient(origin + callbackPath)}
+	s, mux := newServer(g, logins, "sso")
 	s.news = s.queueDigest
 	mux.HandleFunc("GET "+callbackPath, shell("sso"))
 	mux.HandleFunc("POST /api/challenge", signInStep(logins.begin))

@@ -40,7 +40,7 @@ func newTeam(t testing.TB) *world {
 		}
 	})
 	var turn atomic.Int64
-	replicas := []http.Handler{NewTeam(w.Service, w.origin), NewTeam(w.Service, w.origin)}
+	replicas := []http.Handler{NewTeam(w.gate, w.origin), NewTeam(w.gate, w.origin)}
 	w.handler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { replicas[turn.Add(1)%2].ServeHTTP(rw, r) })
 	return w
 }

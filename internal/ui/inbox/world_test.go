@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -30,6 +31,7 @@ import (
 type world struct {
 	approval.Service
 	t       testing.TB
+	gate    *gate.Gate // never started
 	origin  string
 	handler http.Handler
 	pin     *pin.Definition
@@ -58,7 +60,8 @@ func newWorld(t testing.TB) *world {
 	site := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { w.handler.ServeHTTP(rw, r) }))
 	t.Cleanup(site.Close)
 	w.origin = strings.Replace(site.URL, "127.0.0.1", "localhost", 1)
-	w.handler = New(w.Service, w.origin)
+	w.gate = testenv.Must(gate.New(gate.Options{Store: s, Authority: w.Authority}))
+	w.handler = New(w.gate, w.origin)
 	return w
 }
 

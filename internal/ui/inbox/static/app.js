@@ -18,12 +18,13 @@ async function act(form, button) {
   const decided = currentItem()?.pathname ?? "";
   byId("page").ariaBusy = "true";
   try {
-    const { done, error, stay } = await perform(button.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields(form, button));
+    const { done, error, stay, next } = await perform(button.getAttribute("formaction") ?? form.getAttribute("action") ?? "", fields(form, button));
     toast(`${done} ${error}`.trim(), error !== "");
     // A page that no refresh touches would go on offering what has just been refused.
     if (error && location.href === from && all("[data-still]").length) await go(location.pathname + location.search, { keep: true });
     if (error || stay) return await refresh();
     await loadQueue();
+    if (next && location.href === from) return await go(next);
     if (form.dataset.then !== "next" || location.href !== from) return await refresh();
     await moveOn(decided, order);
   } finally {

@@ -137,7 +137,7 @@ export class Interrupted extends Error {
  * Performs an action, having the passkey sign whatever it prompts for.
  * @param {string} path
  * @param {URLSearchParams} body
- * @returns {Promise<{done: string, error: string, stay?: boolean}>}
+ * @returns {Promise<{done: string, error: string, stay?: boolean, next?: string}>}
  */
 export async function perform(path, body) {
   const abandon = new AbortController();
