@@ -67,7 +67,7 @@ func TestObservedCallsPassAndEveryStatusSaysSo(t *testing.T) {
 	Want(t, "the writes that a rule allowed", report.Writes.Allowed, 1)
 	Want(t, "the observed writes", report.Writes.Observed, 3)
 	w.CLI("activity", "--writes").OK().Says("observed")
-	w.CLI("policy", "allow", observed, "--dry-run").OK().Says("allow: ledger.post_entry", "loosened  "+observed)
+	w.CLI("policy", "allow", observed, "--dry-run").OK().Says("amount is from 0 to 500", "loosened  "+observed)
 
 	t.Log("It ends by itself, in the gateway that is running.")
 	end, passed := time.Now().Add(time.Second), 2
