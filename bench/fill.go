@@ -26,6 +26,7 @@ const (
 type filler struct {
 	*store.Store
 	read      audit.Record
+	note      []byte // of that read
 	act, held model
 }
 
@@ -37,7 +38,7 @@ type model struct {
 }
 
 // fill brings the store up to the setting's numbers of records and of pending
-// calls. They are dated over ten weeks, and the last week's acts keep their payloads.
+// calls. They are dated over ten weeks, and the last week's calls keep their payloads.
 func (r *rig) fill(ctx context.Context) (err error) {
 	f := new(filler)
 	f.Store, err = store.Open(ctx, r.own("state"))
@@ -107,8 +108,9 @@ func (f *filler) findModels(ctx context.Context, r *rig) error {
 	if read == nil || act == nil || held == nil {
 		return errors.Join(errors.New("the calls to copy are not on the record"), err)
 	}
-	f.read = read.Record
-	return errors.Join(f.load(&f.act, act), f.load(&f.held, held))
+	f.read, read.Call.Seq = read.Record, read.Seq
+	f.note, err = f.Notes().Of(&read.Call)
+	return errors.Join(err, f.load(&f.act, act), f.load(&f.held, held))
 }
 
 func (f *filler) load(m *model, first *audit.Entry) error {
@@ -159,7 +161,11 @@ func (f *filler) addAct(tx *store.Tx, i int, retained bool) error {
 		read := f.read
 		read.ID, read.RequestedAt = call.NewReadID(tx.Now), tx.Now
 		read.ArgumentsDigest = f.Key.Digest(read.ID, nil)
-		if err := tx.Record(&read); err != nil {
+		err := tx.Record(&read)
+		if err == nil && retained {
+			err = tx.KeepNote(read.ID, f.note, retention)
+		}
+		if err != nil {
 			return err
 		}
 	}

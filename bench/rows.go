@@ -126,6 +126,8 @@ func targetRows(z size) []row {
 		burdened("full-act", "Time per act, in the full store", full, acts),
 		{name: "full-inbox", title: "The inbox's queue, in the full store", unit: "ms", measure: inSetting(full, inboxPage(9, "/queue", "pay")), alone: true, target: 100},
 		{name: "full-trace", title: "`trace`, in the full store", unit: "ms", measure: inSetting(full, steadied(3, about(midwayCall, "trace"))), alone: true, target: 100},
+		{name: "full-activity", title: "`activity`, in the full store", unit: "ms",
+			measure: inSetting(full, steadied(3, command("activity"))), alone: true, target: 100},
 		{name: "full-verify", title: "`audit verify` of the full store", unit: "records/s", measure: inSetting(full, verifyRate), alone: true, atLeast: true, target: 200_000},
 	}
 }

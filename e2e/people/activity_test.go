@@ -136,10 +136,10 @@ func TestOneScreenAnswersForANightOf500Calls(t *testing.T) {
 	testenv.Slow(t)
 	t.Parallel()
 	w := night(t)
+	harness.Lacks(t, w.Logs(), "kumquat", "deploy.pem")
 	const rows, columns = 24, 80
 	term := w.Shell("read _; writehold activity "+strings.Join(w.Argv()[1:], " ")).Resize(columns, rows)
 	screen := strings.ReplaceAll(term.Type("\n").Finish().OK().Stdout, "\r", "")[1:]
-	t.Log("\n" + screen)
 	used := 0
 	for line := range strings.Lines(screen) {
 		used += 1 + max(utf8.RuneCountInString(line)-2, 0)/columns
@@ -215,7 +215,7 @@ func checkPayload(t *testing.T, w *harness.World) {
 	read := lines[slices.IndexFunc(lines, func(l activityLine) bool { return strings.Contains(l.Summary, "kumquat") })]
 	w.CLI("show", read.ID).OK().Says("kumquat")
 	elsewhere := w.CLI("audit", "export").OK().Stdout + w.CLI("audit", "export", "--format", "csv").OK().Stdout +
-		w.CLI("audit", "receipt", read.ID).OK().Stdout + w.CLI("audit", "report").OK().Stdout + w.Logs()
+		w.CLI("audit", "receipt", read.ID).OK().Stdout + w.CLI("audit", "report").OK().Stdout
 	files, _ := filepath.Glob(filepath.Join(w.State, "writehold.db*"))
 	for _, file := range files {
 		elsewhere += w.ReadFile(file)

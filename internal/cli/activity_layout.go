@@ -189,8 +189,8 @@ func callLines(calls []activity.Line, shorten func(string) string) []string {
 		if !l.Governed() && l.State != call.Denied && !l.WasHeld() {
 			id = "" // it is long, and leads to nothing more
 		}
-		about := shorten(l.AboutWithRisk())
-		cells[i] = []string{l.Time.Local().Format(layout), l.StateText(), l.Subject(), about, l.Basis, id}
+		about, basis := shorten(l.AboutWithRisk()), strings.TrimSuffix(l.Basis+"; "+l.Undo, "; ")
+		cells[i] = []string{l.Time.Local().Format(layout), l.StateText(), l.Subject(), about, basis, id}
 		for j, cell := range cells[i] {
 			cells[i][j] = escape.Summary(cell)
 			widths[j] = max(widths[j], min(utf8.RuneCountInString(cells[i][j]), most[j]))

@@ -54,12 +54,14 @@ type Line struct {
 	Basis            string         `json:"basis"` // who or what allowed, held or refused it
 	Deeds            approval.Deeds `json:"decisions,omitempty"`
 	Fate             approval.Fate  `json:"fate"`
+	UndoneBy         string         `json:"undone_by,omitzero"`
+	Undo             string         `json:"-"` // see history.Row
 }
 
 func lineOf(row history.Row) Line {
 	// A call that ran unjudged has no state, and nobody has said how it ended.
 	fate := cmp.Or(approval.FateOf(row.Call), approval.FateUnknown)
-	return Line{row.Time, row.Summary, approval.Basis(row.Call, row.Deeds), row.Deeds, fate}
+	return Line{row.Time, row.Summary, approval.Basis(row.Call, row.Deeds), row.Deeds, fate, row.UndoneBy, row.Undo()}
 }
 
 // Filtered reports whether the query leaves out any call of its period.

@@ -20,7 +20,7 @@ type Digest struct {
 	// Unread counts the calls that were made and whose details are gone, so that the lists may lack what they touched.
 	Unread int `json:"without_details,omitzero"`
 
-	// These are of the writes that succeeded.
+	// These are of the writes that succeeded, and have not been undone.
 	FilesChanged Items `json:"files_changed"`
 	Tables       Items `json:"tables"`
 	Branches     Items `json:"branches"`
@@ -33,6 +33,7 @@ type Digest struct {
 	Risky       Items `json:"risky"` // but for reading credentials
 	FilesRead   Items `json:"files_read"`
 
+	Undone    Items `json:"undone"`
 	Refused   Items `json:"refused"`
 	Unsettled Items `json:"unsettled"` // calls that wait, and writes that failed or have no known outcome
 }
@@ -55,6 +56,7 @@ type summing struct {
 	Digest
 	readsThatLeft Items
 	known         map[place]*Item
+	undone        map[string]bool // by id
 }
 
 type place struct {
@@ -63,13 +65,13 @@ type place struct {
 }
 
 func digestOf(lines []Line) Digest {
-	s := &summing{known: map[place]*Item{}}
+	s := &summing{known: map[place]*Item{}, undone: map[string]bool{}}
 	for i := range lines {
 		s.take(&lines[i])
 	}
 	for _, list := range []Items{
 		s.FilesChanged, s.Tables, s.Branches, s.OtherChanges, s.Credentials, s.Left, s.readsThatLeft,
-		s.Hosts, s.Risky, s.FilesRead, s.Refused, s.Unsettled,
+		s.Hosts, s.Risky, s.FilesRead, s.Undone, s.Refused, s.Unsettled,
 	} {
 		slices.SortStableFunc(list, func(a, b *Item) int { return b.Calls - a.Calls })
 	}
@@ -110,9 +112,14 @@ func (s *summing) take(l *Line) {
 		s.add(&s.Unsettled, l, l.whatAndState())
 		return
 	}
-	if !reads && l.Fate != approval.FateDone {
+	switch {
+	case reads:
+	case l.Fate != approval.FateDone:
 		s.add(&s.Unsettled, l, l.whatAndState())
-	} else if !reads {
+	case l.UndoneBy != "":
+		s.add(&s.Undone, l, l.what())
+		s.undone[l.ID] = true
+	case !s.undone[l.Undoes]: // the undo of a call that is not among these is a change like any
 		s.takeChange(l)
 	}
 	s.takeMade(l, reads)
@@ -243,8 +250,9 @@ func (d Digest) Sections() (sections []Section) {
 		{Section: Section{Title: "Rows changed"}, items: d.Tables},
 		{Section: Section{Title: "Branches changed"}, items: d.Branches},
 		{Section: Section{Title: other, Routine: 1}, items: d.OtherChanges, always: changes == 0},
+		{Section: Section{Title: "Undone", Routine: 1}, items: d.Undone},
 		{Section: Section{Title: "Refused"}, items: d.Refused, always: true},
-		{Section: Section{Title: "Credentials read", Loud: true}, items: d.Credentials, files: true, always: true},
+		{Section: Section{Title: "Credentials read", Loud: true}, items: d.Credentials, always: true},
 		{Section: Section{Title: "Left the machine"}, items: d.Left, always: true},
 		{Section: Section{Title: "Hosts reached", Routine: 1}, items: d.Hosts},
 		{Section: Section{Title: "Risky, and ran", Loud: true}, items: d.Risky},

@@ -218,6 +218,15 @@ func (s *scan) takeCall(row *Row, request int) (_ *Row, err error) {
 	if !found {
 		return nil, nil
 	}
+	if row.Undoable && row.TookEffect() {
+		undo, err := s.service.Store.UndoOf(row.ID)
+		if err != nil {
+			return nil, err
+		}
+		if undo != nil && undo.TookEffect() {
+			row.UndoneBy = undo.ID
+		}
+	}
 	return row, nil
 }
 

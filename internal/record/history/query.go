@@ -46,6 +46,19 @@ type Row struct {
 	Record *audit.Entry   // the call's latest, unless the list is of Records
 	Time   time.Time      // when the call was made, or the record written
 	Deeds  approval.Deeds // what people did about the call; nil in a list of Records
+
+	UndoneBy string // the call that has taken it back; empty in a list of Records
+}
+
+// Undo says that the call is an undo, or has been undone.
+func (r Row) Undo() string {
+	switch {
+	case r.UndoneBy != "":
+		return "undone by call " + r.UndoneBy
+	case r.Undoes != "":
+		return "undo of call " + r.Undoes
+	}
+	return ""
 }
 
 // StateText names the call's state.
