@@ -166,7 +166,7 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.click("#approve")
 	b.sees("#toast", "is live")
 	b.until(`!` + find("[aria-busy]"))
-	for i, page := range []string{"History", "Tools", "Grants"} {
+	for i, page := range []string{"History", "Tools", "Grants", "Activity"} {
 		b.press(fmt.Sprint(i + 2))
 		b.sees("h1", page)
 		b.inspect(strings.ToLower(page))

@@ -186,10 +186,14 @@ const maxWhat = 110
 
 // what tells the call from others.
 func (l *Line) what() string {
-	if l.GistSaysAll() {
-		return phrase.Clip(l.Does, maxWhat)
+	text := l.Does
+	if !l.GistSaysAll() {
+		text = strings.TrimSpace(l.Subject() + " " + l.About())
 	}
-	return phrase.Clip(strings.TrimSpace(l.Subject()+" "+l.About()), maxWhat)
+	if l.Undoes != "" {
+		text = "undo: " + text
+	}
+	return phrase.Clip(text, maxWhat)
 }
 
 // kind is the same for calls that differ only in their arguments, unless those are a command or the like.

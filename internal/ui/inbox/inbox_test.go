@@ -33,7 +33,7 @@ func TestNothingIsShownOrDoneWithoutASession(t *testing.T) {
 	if nobody.want(200, "GET", "/calls/"+id, "") != nobody.want(200, "GET", "/calls/none", "") {
 		t.Error("a call's link tells it from no call")
 	}
-	for _, path := range []string{"/ui/queue", "/ui/calls/" + id, "/ui/history", "/ui/tools", "/ui/grants", "/ui/together?id=" + id, "/api/changes"} {
+	for _, path := range []string{"/ui/queue", "/ui/calls/" + id, "/ui/history", "/ui/activity", "/ui/tools", "/ui/grants", "/ui/together?id=" + id, "/api/changes"} {
 		nobody.want(401, "GET", path, "")
 		browser{world: w, token: dana.token + "0"}.want(401, "GET", path, "")
 	}
