@@ -26,6 +26,7 @@ func TestActivitySumsUpTheRunsThatOneMaySee(t *testing.T) {
 			    tools: {get_salary: read}
 			rules:
 			  - {name: no-force, deny: work.run, when: '"rewrites_history" in risks'}
+			  - {name: deploys, ask: work.run, when: '"deploys" in risks'}
 			  - {name: work, allow: work.run}`)
 		w.agent("bookkeeper", "work").Call("read_file", `{"path":"/srv/books/notes.txt"}`).OK()
 		hr, work := w.agent("bookkeeper", "hr"), w.agent("coder", "work")
@@ -36,11 +37,12 @@ func TestActivitySumsUpTheRunsThatOneMaySee(t *testing.T) {
 		work.Call("read_file", `{"path":"/srv/<b>shop/.env"}`).OK()
 		work.Call("run", `{"command":"git push origin agent/fix"}`).OK()
 		work.Call("run", `{"command":"curl https://docs.example/cart"}`).OK()
+		work.Call("run", `{"command":"make deploy"}`).Held() // so that the first tab has its badge
 		forced := work.Call("run", `{"command":"git push --force origin main"}`).Refused("policy_denied").Call.ID
 
 		b := w.signIn(open(), "lena", "/activity")
 		for _, says := range []string{
-			"17 calls", "in 2 runs", "part0.go", "and 4 more", "origin/agent/fix", "denied by rule no-force", "/srv/<b>shop/.env",
+			"18 calls", "in 2 runs", "part0.go", "and 4 more", "origin/agent/fix", "denied by rule no-force", "/srv/<b>shop/.env",
 			"reads from docs.example",
 		} {
 			b.sees("#digest", says)
@@ -49,13 +51,14 @@ func TestActivitySumsUpTheRunsThatOneMaySee(t *testing.T) {
 		b.sees(".run .events", "where credentials are kept")
 		harness.Lacks(t, b.eval(find("#page")+".innerHTML"), "Kim", "payroll", "get_salary", "<b>")
 		b.inspect("activity")
+		b.until(`new Set([...document.querySelectorAll(".top nav a")].map(a => a.offsetTop)).size == 1`)
 
 		const rows = `document.querySelectorAll(".events li").length == `
 		b.until(rows + "11")
 		b.click(".run a.all")
-		b.until(rows + "16")
+		b.until(rows + "17")
 		b.pick("#show", "writes")
-		b.until(rows + "14")
+		b.until(rows + "15")
 		b.click(`#digest a[href="/calls/` + forced + `"]`)
 		b.sees("a.back", "Activity")
 		b.click("a.back")

@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/activity"
@@ -40,7 +41,7 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 	flags := command.Flags()
 	flags.Var(timeFlag{&q.Since}, "since", "every call from this date, time or duration ago (default: the last 24h)")
 	flags.StringVar(&q.Agent, "agent", "", "only the calls of this agent (a `glob`)")
-	flags.StringVar(&q.Person, "person", "", "only the calls that were made for this person, or that they decided (a `glob`)")
+	flags.StringVar(&q.Person, "person", "", "only the calls made for this person, or decided by them (a `glob`)")
 	flags.StringVar(&q.Server, "server", "", "only the calls to this server (a `glob`)")
 	flags.StringVar(&q.Run, "run", "", "only the calls of the run whose `id` begins so")
 	flags.BoolVar(&q.Writes, "writes", false, "leave out reads")
@@ -48,7 +49,7 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 	digests := flags.Bool("digest", false, "print each run's digest in full, and no calls")
 	follow := flags.BoolP("follow", "f", false, "keep printing calls as they are made, and as they move on")
 	a.jsonFlag(command)
-	flags.Lookup("json").Usage = "print an array of calls, or of runs with --digest; with --follow, one call on each line"
+	flags.Lookup("json").Usage = "print an array of calls, or of runs with --digest; with --follow, a call a line"
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		switch {
 		case *digests && (*follow || *all):
@@ -61,6 +62,7 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 		case q.Run == "":
 			q.Limit = usualCalls
 		}
+		collector.StayRelaxed()
 		a.sweep()
 		if *follow {
 			return a.followActivity(ctx, snapshot, q)

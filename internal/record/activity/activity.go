@@ -21,7 +21,7 @@ const Day = 24 * time.Hour
 type Query struct {
 	Since                 time.Time
 	Agent, Person, Server string // globs; see history.Query for Person
-	Run                   string // the beginning of its id. Without Since, the run may be of any age
+	Run                   string // the beginning of its id; without Since it may be of any age
 	Writes                bool   // leave out every read
 
 	Viewer *approval.Access // nil for somebody who can read the store
@@ -31,7 +31,7 @@ type Query struct {
 
 // An Activity is the calls of a period.
 type Activity struct {
-	Since  time.Time // zero for a run, which is its own period
+	Since  time.Time // zero if the whole log was searched
 	Cut    bool      // a limit left out older calls, and Since is how far back it got
 	Digest Digest
 	Runs   []*Run // the one that was last heard of comes first
@@ -110,6 +110,11 @@ func Of(service approval.Service, snapshot *authority.Snapshot, q Query) (*Activ
 			return nil, err
 		}
 		lines, h.Before = q.appendLines(lines, page.Rows), page.Next
+		// No index says where a run began, so the search for it ends at a Day without its calls.
+		if q.Since.IsZero() && wentADayPast(lines, page.Reached) {
+			a.Since = page.Reached
+			break
+		}
 		if q.Limit > 0 && len(lines) > q.Limit {
 			lines = lines[:q.Limit]
 			a.Cut, a.Since = true, lines[q.Limit-1].Time
@@ -127,6 +132,10 @@ func Of(service approval.Service, snapshot *authority.Snapshot, q Query) (*Activ
 	slices.SortStableFunc(lines, byTime)
 	a.Digest, a.Runs = digestOf(lines), runsOf(lines)
 	return a, nil
+}
+
+func wentADayPast(newestFirst []Line, reached time.Time) bool {
+	return len(newestFirst) > 0 && !reached.IsZero() && newestFirst[len(newestFirst)-1].Time.Sub(reached) > Day
 }
 
 func byTime(a, b Line) int { return a.Time.Compare(b.Time) }

@@ -36,6 +36,7 @@ type shownRun struct {
 	*activity.Run
 	Latest []activity.Line // newest first
 	All    string          // the link to all of its calls, if some are left out
+	Undo   bool            // it has a call that the viewer might undo
 }
 
 func (s *server) activityPage(v *visit) (_ string, _ any, err error) {
@@ -62,6 +63,9 @@ func (s *server) activityPage(v *visit) (_ string, _ any, err error) {
 	p.Unshown = max(len(p.Runs)-activityRuns, 0)
 	for _, run := range p.Runs[:len(p.Runs)-p.Unshown] {
 		shown := shownRun{Run: run, Latest: run.Lines}
+		shown.Undo = slices.ContainsFunc(run.Lines, func(l activity.Line) bool {
+			return l.Undoable && l.TookEffect() && l.UndoneBy == "" && v.MayUndo(l.Call)
+		})
 		if len(run.Lines) > callsOfRun && run.ID != q.Run {
 			link := v.URL.Query()
 			link.Set("run", run.ID)

@@ -21,7 +21,7 @@ const callbackPath = "/callback"
 // TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given.
 var TeamPaths = []string{
 	"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/grants/",
-	"/undo/", "/ui/", "/api/", "/static/",
+	"/activity", "/undo/", "/ui/", "/api/", "/static/",
 }
 
 // NewTeam returns the inbox at origin for people who sign in at the policy's
