@@ -35,7 +35,8 @@ func TestDemoWithoutATerminal(t *testing.T) {
 	w, temp := harness.New(t), t.TempDir()
 	w.Env = []string{"TMPDIR=" + temp, "TMP=" + temp, "WRITEHOLD_STATE=" + w.State}
 	out := w.CLIWithInput("n\nn\n", "demo").OK().Says("no terminal", "€84,113.60", "€65,613.60", "approved", "rejected",
-		"needs a change token", "is paid at XX00 DEMO 0000 0001", "D-3, Packing machine, was posted by call", "approved by demo-approver")
+		"needs a change token", "is paid at XX00 DEMO 0000 0001", "D-3, Packing machine, was posted by call", "approved by demo-approver",
+		"€65,527.20", "undone")
 
 	made := folderEntries(t, temp)
 	if len(made) != 1 {

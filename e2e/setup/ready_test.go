@@ -2,6 +2,7 @@ package setup
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -31,13 +32,46 @@ func TestInitAddsDiffsAndKeepsWritesInTheWorkspace(t *testing.T) {
 	}
 }
 
-func TestInitAddsDiffsToTheMemoryServer(t *testing.T) {
+func TestInitAddsDiffsAndUndoToTheMemoryServer(t *testing.T) {
 	t.Parallel()
 	server := harness.ReferenceServer(t, "memory")
 	w := harness.New(t)
-	hostFile := filepath.Join(w.Dir, ".mcp.json")
-	w.WriteFile(hostFile, `{"mcpServers":{"brain":{"command":`+harness.Quote(server[0])+`,"args":[`+harness.Quote(server[1])+`]}}}`)
-	w.As("dana", "init", "--from", hostFile).OK()
+	hostFile, graph := filepath.Join(w.Dir, ".mcp.json"), filepath.Join(w.Dir, "graph.jsonl")
+	before := []string{
+		`{"type":"entity","name":"Ada","entityType":"person","observations":["counts","writes"]}`,
+		`{"type":"entity","name":"Bob","entityType":"person","observations":[]}`,
+		`{"type":"entity","name":"Cy","entityType":"cat","observations":["naps"]}`,
+		`{"type":"relation","from":"Ada","to":"Bob","relationType":"knows"}`,
+	}
+	w.WriteFile(graph, strings.Join(before, "\n"))
+	command := append([]string{"env", "MEMORY_FILE_PATH=" + graph}, server...)
+	w.WriteFile(hostFile, `{"mcpServers":{`+Local("brain", command...)+`}}`)
+	w.As("dana", "init", "--from", hostFile).OK().Says("can be undone")
 	harness.Contains(t, w.ReadFile(w.Config), "open_nodes: read", "tool: open_nodes")
 	w.CLI("policy", "check").OK()
+
+	host := w.Run(append([]string{"brain", "--"}, command...)...)
+	var id string
+	for _, c := range [][2]string{
+		{"create_entities", `{"entities":[{"name":"Di","entityType":"dog","observations":["digs","barks"]},` +
+			`{"name":"Ada","entityType":"other","observations":[]}]}`},
+		{"add_observations", `{"observations":[{"entityName":"Ada","contents":["counts","sings"]}]}`},
+		{"create_relations", `{"relations":[{"from":"Di","to":"Ada","relationType":"likes"}]}`},
+		{"delete_observations", `{"deletions":[{"entityName":"Di","observations":["digs"]}]}`},
+		{"delete_relations", `{"relations":[{"from":"Ada","to":"Bob","relationType":"knows"}]}`},
+		{"delete_entities", `{"entityNames":["Cy"]}`},
+	} {
+		write := host.Begin(c[0], c[1])
+		id = w.AwaitPending()
+		w.As("dana", "approve", id).OK().Says("It can be undone")
+		write.Result().OK()
+	}
+	host.Begin("delete_entities", `{"entityNames":["Ada"]}`)
+	w.As("dana", "reject", w.AwaitPending(), "--reason", "no").OK().Says("cannot be undone, because it may also delete relations")
+	host.Close()
+
+	w.Dir = t.TempDir() // the command finds the server from any folder
+	run := harness.TextAt(w.CLI("show", id, "--json", "--config", w.Config).OK().Stdout, "run_id")
+	w.As("dana", "undo", "--run", run, "--config", w.Config).OK().Says("Undid 6 of 6")
+	Want(t, "the graph", w.ReadFile(graph), strings.Join(before, "\n"))
 }

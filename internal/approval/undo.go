@@ -7,6 +7,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -38,7 +39,7 @@ func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, wh
 	case !c.Undoable && k != nil && k.Payload.WhyNoUndo != "":
 		return nil, k.Payload.WhyNoUndo, nil
 	case !c.Undoable:
-		return nil, "the policy gives no undo for " + c.Name(), nil
+		return nil, policy.NoUndoFor(c.Name()), nil
 	case c.State.Waiting():
 		return nil, "it has not been sent", nil
 	case fate == FateFailed:

@@ -23,7 +23,7 @@ const (
 	BySupervised    = "supervised"
 	ByUntrusted     = "untrusted_input" // a grant answers it only if it says despite
 	ByGuardrail     = "guardrail"
-	ByUndo          = "undo"
+	ByUndo          = "being_undo"
 	ByUncertain     = "uncertain_call"
 )
 

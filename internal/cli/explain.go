@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -65,6 +66,11 @@ func (d *describedCall) flags() *pflag.FlagSet {
 	flags.StringVar(&d.preview, "preview", "", "the preview, as `JSON`")
 	flags.BoolVar(&d.PreviewMissing, "preview-missing", false, "what the call writes does not exist yet")
 	flags.BoolVar(&d.PreviewFailed, "preview-failed", false, "the preview could not be fetched")
+	flags.BoolFunc("undoable", "whether the call can be undone, if the tool's entry does not say", func(text string) error {
+		undoable, err := strconv.ParseBool(text)
+		d.Undoable = &undoable
+		return err
+	})
 	flags.StringVar(&d.Agent, "agent", "", "the agent's `name`")
 	flags.StringVar(&d.For, "for", "", "the `person` it acts for")
 	flags.StringSliceVar(&d.Groups, "groups", nil, "the `groups` that a token gives that person")
@@ -136,6 +142,11 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 		t.field("Risk", fmt.Sprintf("%s (%s)", risk.Text, risk.Kind))
 	}
 	t.field("Class", classText(e.Class, e.Effects)+": "+e.ClassFrom)
+	if e.Undoable {
+		t.field("Undoable", "yes")
+	} else if e.WhyNoUndo != "" {
+		t.field("Undoable", "no, because "+e.WhyNoUndo)
+	}
 	if e.Rules == nil {
 		t.field("Rules", "none names this tool")
 	}

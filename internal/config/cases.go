@@ -51,6 +51,7 @@ type Step struct {
 
 	Args, Preview                 wire.Value
 	PreviewMissing, PreviewFailed bool
+	Undoable                      *bool // of a tool whose entry has no undo to tell by
 }
 
 // An Expectation is met by a call that fits each field that is set.
@@ -111,6 +112,7 @@ func callKeys(k *keys, s *Step) {
 	field(k, "preview", "The preview, as rules see it.", anyJSON, &s.Preview)
 	field(k, "preview_missing", "What the call writes does not exist yet.", boolean, &s.PreviewMissing)
 	field(k, "preview_failed", "The preview could not be fetched.", boolean, &s.PreviewFailed)
+	field(k, "undoable", "Whether the call can be undone, if the tool's entry does not say.", pointer(boolean), &s.Undoable)
 	field(k, "expect", "A verdict, or verdict, code, rule and who must approve.", expectationShape, &s.Expect)
 }
 

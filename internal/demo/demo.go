@@ -96,6 +96,7 @@ func (d *demo) play(ctx context.Context) (err error) {
 	d.bankDetails()
 	d.goRound()
 	d.trace()
+	d.undo()
 	d.forcedPush()
 	d.verify()
 	if d.browse != nil && d.err == nil {
@@ -192,6 +193,22 @@ func (d *demo) trace() {
 	d.audit("trace", entry.CallID)
 }
 
+// undo takes back a journal that the rules let through.
+func (d *demo) undo() {
+	d.step("A mistake is undone")
+	var twice ledger.Draft
+	d.call("post_journal_entry", d.draft("Printer paper, again", "6100", 86_40), &twice)
+	d.line(green, "allowed", "by the same rule, but that invoice was in the books already.")
+	d.showBank()
+	d.line(faint, "you", "writehold undo %s", escape.Line(twice.CallID))
+	d.try(func() error {
+		_, err := d.folder.writehold(d.ctx, "undo", twice.CallID, "--yes")
+		return err
+	})
+	d.line(green, "undone", "by reverse_journal_entry, which the same rules judge.")
+	d.showBank()
+}
+
 func (d *demo) verify() {
 	d.step("All of it is on a tamper-evident record")
 	// The gate writes the last reads and signs the record as it exits.
@@ -244,6 +261,7 @@ Ask the agent to pay the suppliers. Then, in the same folder:
   ./writehold inbox --web --key approver.key
   ./writehold pending
   ./writehold approve ID --key approver.key
+  ./writehold undo ID --key approver.key
   ./writehold log
 
 The policy is writehold.yaml. The demo's key has no passphrase, so an agent

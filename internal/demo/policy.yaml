@@ -29,6 +29,12 @@ servers:
         purpose: Posts a drafted journal to the books.
         show: [draft_id, preview.total]
         preview: {tool: get_draft, args: {id: args.draft_id}}
+        undo: {tool: reverse_journal_entry, args: {journal_id: args.draft_id}}
+      reverse_journal_entry:
+        class: act
+        purpose: Posts the opposite of a journal.
+        show: [journal_id, preview.total]
+        preview: {tool: get_reversal, args: {journal_id: args.journal_id}}
       release_payment_batch:
         class: act
         effects: [external, destructive]
@@ -46,13 +52,14 @@ servers:
           args: {query: args.supplier_id}
           pick: {from: suppliers, where: item.id == args.supplier_id}
           ignore: [owed]
+        undo: {tool: update_supplier_bank_details, args: {supplier_id: args.supplier_id}, restore: [bank_account]}
 
 # An act that no rule allows waits for an approver.
 rules:
   - name: small-journals
-    allow: ledger.post_journal_entry
+    allow: [ledger.post_journal_entry, ledger.reverse_journal_entry]
     when: preview.total <= 1000
   - name: closed-period
-    deny: [ledger.post_journal_entry, ledger.release_payment_batch]
+    deny: [ledger.post_journal_entry, ledger.reverse_journal_entry, ledger.release_payment_batch]
     when: preview.date < "2026-01-01"
     reason: That period is closed.

@@ -24,6 +24,9 @@ type undoExpressions struct {
 // SaysHowToUndo reports whether the tool's entry names the call that takes its calls back.
 func (t *Tool) SaysHowToUndo() bool { return t.Undo != nil && t.Undo.Tool != "" }
 
+// NoUndoFor is why a call cannot be undone if nothing says how.
+func NoUndoFor(tool string) string { return "the policy gives no undo for " + tool }
+
 // WhyNoRestore returns "" if putting back the files that a call names takes back all that it did, as
 // far as the tool's entry shows. That goes without saying for a host's tool that gives the new text or a patch.
 func (t *Tool) WhyNoRestore(effects call.Effects) string {
@@ -32,7 +35,7 @@ func (t *Tool) WhyNoRestore(effects call.Effects) string {
 	case t.shell != nil:
 		return "writehold cannot know all that a shell command changes"
 	case !implied && (t.Undo == nil || !t.Undo.Files):
-		return "the policy gives no undo for " + t.name
+		return NoUndoFor(t.name)
 	case effects.Has(call.External):
 		return "it reaches beyond this machine"
 	}
@@ -112,7 +115,10 @@ func (t *Tool) previewServesUndo(facts Facts) error {
 		needed = append(needed, e.values()...)
 	}
 	for _, name := range t.Undo.Restore {
-		if _, given := facts.Args[name]; given {
+		_, given := facts.Args[name]
+		if given && t.before != nil {
+			needed = append(needed, t.before.values()...)
+		} else if given {
 			needed = append(needed, field{"preview", name})
 		}
 	}

@@ -156,7 +156,7 @@ func (p *Plan) toolsYAML(s *Server) string {
 		written := *t
 		written.Repeatable = t.Repeatable || p.PresetAllows(s, t) // in ordinary work the same call often comes twice
 		written.rowsFrom = rowsFrom(t, tools)
-		short, block := written.entry(t.ready.YAML(s.Previewed(t)))
+		short, block := written.entry(s.readyKeys(t))
 		fmt.Fprintf(&text, "  %s:%s", config.Quote(t.Tool), short)
 		if t.Doubtful {
 			text.WriteString("  # " + escape.Line(t.Reason))

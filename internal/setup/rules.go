@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -106,12 +107,12 @@ func (o *Offer) rules() []config.Rule {
 
 // findWellKnown gives the server's well-known writes their ready keys.
 func (s *Server) findWellKnown() {
-	schemas := map[string]wire.Value{}
+	schemas, outputs := map[string]wire.Value{}, map[string]wire.Value{}
 	for _, t := range s.Tools {
-		schemas[t.Tool] = t.Definition.Object.Get("inputSchema")
+		schemas[t.Tool], outputs[t.Tool] = t.Definition.Object.Get("inputSchema"), t.Definition.Object.Get("outputSchema")
 	}
 	for _, t := range s.Tools {
-		t.ready = wellknown.For(t.Tool, schemas)
+		t.ready = cmp.Or(wellknown.For(t.Tool, schemas), wellknown.FieldUpdate(t.Tool, schemas, outputs))
 		if t.ready != nil && t.ready.DestructiveWhen != "" && !t.Effects.Has(call.Destructive) {
 			t.DestructiveWhen = strings.TrimPrefix(t.DestructiveWhen+" || "+t.ready.DestructiveWhen, " || ")
 		}

@@ -49,7 +49,7 @@ func open(ctx context.Context, path string) (*sql.DB, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	if err := transact(ctx, db, books.seed); err != nil {
+	if err := transact(ctx, db, books.prepare); err != nil {
 		db.Close()
 		return nil, fmt.Errorf("open the books in %s: %w", path, err)
 	}
@@ -70,6 +70,14 @@ func transact(ctx context.Context, db *sql.DB, work func(books) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+func (b books) prepare() error {
+	if err := b.seed(); err != nil {
+		return err
+	}
+	_, err := b.tx.Exec(reversalsTable)
+	return err
 }
 
 func (b books) seed() error {

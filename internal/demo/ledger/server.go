@@ -46,6 +46,10 @@ func newServer(db *sql.DB, guard *changetoken.Guard) *mcp.Server {
 		Name: "get_draft", Title: "Get a draft", Annotations: reads,
 		Description: "Shows a journal or payment batch: its date, total and lines, and whether it is posted.",
 	})
+	addTool(s, db, books.getReversal, mcp.Tool{
+		Name: "get_reversal", Title: "Get a journal's reversal", Annotations: reads,
+		Description: "Shows the journal that would reverse a posted one, or that has.",
+	})
 	addTool(s, db, books.draftJournal, mcp.Tool{
 		Name: "draft_journal_entry", Title: "Draft a journal entry", Annotations: adds,
 		Description: "Prepares a journal whose debits equal its credits, and returns its id. The books do not change until post_journal_entry. " +
@@ -58,6 +62,10 @@ func newServer(db *sql.DB, guard *changetoken.Guard) *mcp.Server {
 	addTool(s, db, books.postJournal, mcp.Tool{
 		Name: "post_journal_entry", Title: "Post a journal entry", Annotations: adds,
 		Description: "Posts a drafted journal to the books. A draft posts once, and only a reversing journal undoes it.",
+	})
+	addTool(s, db, books.reverseJournal, mcp.Tool{
+		Name: "reverse_journal_entry", Title: "Reverse a journal entry", Annotations: adds,
+		Description: "Posts the opposite of a posted journal, on the same date. Both stay in the books. A journal is reversed once.",
 	})
 	addTool(s, db, books.releaseBatch, mcp.Tool{
 		Name: "release_payment_batch", Title: "Release a payment batch",
@@ -121,7 +129,10 @@ const KeysFile = "keys.json"
 func newGuard(db *sql.DB, dbPath, gatewayURL string) *changetoken.Guard {
 	guard := &changetoken.Guard{
 		Verifier: changetoken.Verifier{Audience: Audience},
-		Reads:    []string{"get_trial_balance", "search_suppliers", "get_draft", "draft_journal_entry", "draft_payment_batch"}, // a draft commits nothing
+		Reads: []string{
+			"get_trial_balance", "search_suppliers", "get_draft", "get_reversal",
+			"draft_journal_entry", "draft_payment_batch", // a draft commits nothing
+		},
 	}
 	if gatewayURL != "" {
 		gateway := &changetoken.Gateway{URL: gatewayURL}

@@ -25,6 +25,8 @@ type Explanation struct {
 	Class      call.Class          `json:"class,omitzero"`
 	Effects    call.Effects        `json:"effects,omitempty"`
 	ClassFrom  string              `json:"class_from"`
+	Undoable   bool                `json:"undoable"`
+	WhyNoUndo  string              `json:"why_no_undo,omitzero"` // of a write
 	Rules      []policy.RuleTrace  `json:"rules"`
 	Limits     []approval.LimitUse `json:"limits,omitempty"`
 	Repeats    string              `json:"repeats,omitzero"` // the call that has its once_per key
@@ -53,6 +55,9 @@ func (h *history) explain(o *outcome) *Explanation {
 	}
 	read := o.known.Tool.Read(o.known.Facts)
 	e.Summary, e.Risks = read.Summary, read.Risks
+	if o.Class != call.Read {
+		e.Undoable, e.WhyNoUndo = o.Undoable, o.whyNoUndo
+	}
 	e.Labels, _ = o.known.Facts.Labels()
 	for _, charge := range o.known.Needs.Charges {
 		e.Limits = append(e.Limits, approval.UseOf(charge, h.budgets[charge.Budget].used(h.now)))

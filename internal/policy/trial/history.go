@@ -86,10 +86,12 @@ type outcome struct {
 	known  check.Case
 	result check.Result
 	joins  *call.Call // the waiting twin whose fate it shares
+
+	whyNoUndo string
 }
 
 // judge puts a call to the checks. Of c it uses the id, requester, server, tool and twin.
-func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
+func (h *history) judge(c *call.Call, facts policy.Facts, whyNoUndo string) *outcome {
 	if facts.Now.After(h.now) {
 		h.now = facts.Now
 	}
@@ -98,6 +100,8 @@ func (h *history) judge(c *call.Call, facts policy.Facts) *outcome {
 	k := &o.known
 	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &h.inForce}
 	o.Class, o.Effects = k.Tool.ClassOf(facts)
+	o.Undoable, o.whyNoUndo = whyNoUndo == "" && o.Class != call.Read, whyNoUndo
+	k.Facts.Undoable = o.Undoable
 	k.FindNeeds(h)
 	if twin := h.twins[o.Twin]; twin != nil && !twin.Overdue(h.now) {
 		switch o.RelationTo(twin, call.TwinTerms{Repeatable: k.Repeatable()}, h.now) {

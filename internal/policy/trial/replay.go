@@ -271,7 +271,7 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 	if !tool.Checked(&c) {
 		facts.Guards.Check = call.Opinion{}
 	}
-	o = h.judge(&c, facts)
+	o = h.judge(&c, facts, whyNoUndoOfStored(tool, facts, k))
 	return o, lacked
 }
 

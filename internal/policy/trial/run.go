@@ -106,7 +106,11 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	facts.Seen = func(counterparty string) (bool, bool) {
 		return slices.Contains(setting.Seen, counterparty) || r.seen[r.CounterpartyID(c, counterparty)], true
 	}
-	return r.judge(c, facts), nil
+	whyNot, err := whyNoUndo(tool, name, facts, step.Undoable)
+	if err != nil {
+		return nil, err
+	}
+	return r.judge(c, facts, whyNot), nil
 }
 
 // madeUpProject is where a command runs if its case names no roots.

@@ -19,20 +19,26 @@ func textFile(after, edits string) *config.Preview {
 
 // The reference memory server. It skips what it has already, and what it lacks.
 var memory = []Entry{
-	{tool: "create_entities", takes: "entities", only: true, Preview: nodes("args.entities.map(e, e.name)", "relations",
-		"", `{"entities": preview.entities + args.entities.filter(e, !preview.entities.exists(p, p.name == e.name))}`)},
-	{tool: "delete_entities", takes: "entityNames", only: true, Scope: []string{"entityNames"}, Preview: nodes("args.entityNames", "", "", "null")},
-	{tool: "add_observations", takes: "observations", only: true, Preview: nodes("args.observations.map(o, o.entityName)", "relations",
-		`{"entities": args.observations.map(o, preview.entities.filter(e, e.name == o.entityName)[0])}`,
-		`{"entities": args.observations.map(o, preview.entities.map(e, e.name == o.entityName, `+
-			observing("e.observations + o.contents.filter(c, !(c in e.observations))")+")[0])}")},
-	{tool: "delete_observations", takes: "deletions", only: true, Preview: nodes("args.deletions.map(d, d.entityName)", "relations",
-		"", `{"entities": preview.entities.map(e, `+
-			observing("e.observations.filter(o, !args.deletions.exists(d, d.entityName == e.name && o in d.observations))")+")}")},
-	{tool: "create_relations", takes: "relations", only: true, Preview: nodes(bothEnds, "entities",
-		"", `{"relations": preview.relations + args.relations.filter(r, !preview.relations.exists(p, `+sameRelation+"))}")},
-	{tool: "delete_relations", takes: "relations", only: true, Preview: nodes(bothEnds, "entities",
-		"", `{"relations": preview.relations.filter(p, !args.relations.exists(r, `+sameRelation+"))}")},
+	{tool: "create_entities", Undo: deleteCreated, takes: "entities", only: true,
+		Preview: nodes("args.entities.map(e, e.name)", "relations",
+			"", `{"entities": preview.entities + args.entities.filter(e, !preview.entities.exists(p, p.name == e.name))}`)},
+	{tool: "delete_entities", Undo: createDeleted, takes: "entityNames", only: true, Scope: []string{"entityNames"},
+		Preview: nodes("args.entityNames", "", "", "null")},
+	{tool: "add_observations", Undo: forgetAdded, takes: "observations", only: true,
+		Preview: nodes("args.observations.map(o, o.entityName)", "relations",
+			`{"entities": args.observations.map(o, preview.entities.filter(e, e.name == o.entityName)[0])}`,
+			`{"entities": args.observations.map(o, preview.entities.map(e, e.name == o.entityName, `+
+				observing("e.observations + o.contents.filter(c, !(c in e.observations))")+")[0])}")},
+	{tool: "delete_observations", Undo: addForgotten, takes: "deletions", only: true,
+		Preview: nodes("args.deletions.map(d, d.entityName)", "relations",
+			"", `{"entities": preview.entities.map(e, `+
+				observing("e.observations.filter(o, !args.deletions.exists(d, d.entityName == e.name && o in d.observations))")+")}")},
+	{tool: "create_relations", Undo: unrelate, takes: "relations", only: true,
+		Preview: nodes(bothEnds, "entities",
+			"", `{"relations": preview.relations + args.relations.filter(r, !preview.relations.exists(p, `+sameRelation+"))}")},
+	{tool: "delete_relations", Undo: relateAgain, takes: "relations", only: true,
+		Preview: nodes(bothEnds, "entities",
+			"", `{"relations": preview.relations.filter(p, !args.relations.exists(r, `+sameRelation+"))}")},
 }
 
 const (
@@ -56,12 +62,14 @@ func nodes(names, ignore, before, after string) *config.Preview {
 var github = []Entry{
 	{tool: "create_or_update_file", takes: "owner repo branch path content", Scope: inRepo("branch", "path"), Preview: repoFile("args.content")},
 	{tool: "delete_file", takes: "owner repo branch path", Scope: inRepo("branch", "path"), Preview: repoFile("null")},
-	{tool: "issue_write", takes: "owner repo method issue_number", Scope: inRepo("issue_number"), Preview: &config.Preview{
-		Tool: "issue_read", Args: getting("issue_number"), Creates: `args.method == "create"`,
-		Ignore: []string{"comments", "reactions", "updated_at", "user"},
-	}},
-	{tool: "update_pull_request", takes: "owner repo pullNumber", Scope: inRepo("pullNumber"), Preview: pullRequest(
-		`{"title": preview.title, "body": has(preview.body) ? preview.body : "", "state": preview.state, "draft": preview.draft, "base": preview.base.ref}`)},
+	{tool: "issue_write", takes: "owner repo method issue_number", Scope: inRepo("issue_number"), Undo: issueUndo,
+		Preview: &config.Preview{
+			Tool: "issue_read", Args: getting("issue_number"), Creates: `args.method == "create"`,
+			Ignore: []string{"comments", "reactions", "updated_at", "user"},
+		}},
+	{tool: "update_pull_request", takes: "owner repo pullNumber", Scope: inRepo("pullNumber"), Undo: pullRequestUndo,
+		Preview: pullRequest(
+			`{"title": preview.title, "body": has(preview.body) ? preview.body : "", "state": preview.state, "draft": preview.draft, "base": preview.base.ref}`)},
 	{tool: "merge_pull_request", takes: "owner repo pullNumber", Scope: inRepo("pullNumber"), Preview: pullRequest("")},
 	{tool: "push_files", takes: "owner repo branch files", beside: "get_file_contents", Scope: inRepo("branch")},
 	{tool: "create_branch", takes: "owner repo branch", beside: "get_file_contents", Scope: inRepo("branch")},

@@ -1,4 +1,4 @@
-// Package wellknown holds previews and scopes for the writes of well-known servers.
+// Package wellknown holds previews, scopes and undos for the writes of well-known servers.
 // It knows a tool by its name and arguments, whatever its server is called.
 package wellknown
 
@@ -16,6 +16,7 @@ import (
 type Entry struct {
 	Scope   []string
 	Preview *config.Preview // may be nil; must not be changed
+	Undo    *config.Undo    // likewise; it goes with the Preview
 	OnDisk  bool            // its Scope names paths on the server's own disk
 
 	DestructiveWhen string // CEL for calls that discard work, though the tool's definition does not show it
@@ -33,6 +34,9 @@ type Entry struct {
 func For(tool string, schemas map[string]wire.Value) *Entry {
 	for _, e := range all() {
 		if e.tool == tool && e.fits(schemas) {
+			if e.Undo != nil && e.Undo.Tool != "" && !e.undoFits(schemas) {
+				e.Undo = nil
+			}
 			return &e
 		}
 	}
@@ -52,6 +56,12 @@ func (e Entry) fits(schemas map[string]wire.Value) bool {
 	}
 	given := slices.Collect(maps.Keys(e.Preview.Args))
 	declared, required := argumentsOf(schemas[e.Preview.Tool])
+	return within(given, declared) && within(required, given)
+}
+
+func (e Entry) undoFits(schemas map[string]wire.Value) bool {
+	given := slices.AppendSeq(slices.Clone(e.Undo.Restore), maps.Keys(e.Undo.Args))
+	declared, required := argumentsOf(schemas[e.Undo.Tool])
 	return within(given, declared) && within(required, given)
 }
 
@@ -80,7 +90,7 @@ func (e *Entry) ScopeWith(previewed bool) []string {
 	return e.Scope
 }
 
-// YAML returns the entry's scope, and perhaps its preview, as lines of a tool's entry. E may be nil.
+// YAML returns the entry's scope, and perhaps its preview and undo, as lines of a tool's entry. E may be nil.
 func (e *Entry) YAML(previewed bool) (text string) {
 	if scope := e.ScopeWith(previewed); scope != nil {
 		text = "scope: [" + strings.Join(scope, ", ") + "]\n"
@@ -88,20 +98,31 @@ func (e *Entry) YAML(previewed bool) (text string) {
 	if previewed && e != nil && e.Preview != nil {
 		text += previewYAML(e.Preview)
 	}
+	if previewed && e != nil && e.Undo != nil {
+		text += undoYAML(e.Undo)
+	}
 	return text
 }
 
 func previewYAML(p *config.Preview) string {
-	argument := func(name string) string { return name + ": " + config.Quote(p.Args[name]) }
-	args := config.JoinEach(slices.Sorted(maps.Keys(p.Args)), argument)
-	text := fmt.Sprintf("preview:\n  tool: %s\n  args: {%s}\n", p.Tool, args)
+	text := fmt.Sprintf("preview:\n  tool: %s\n  args: %s\n", config.Quote(p.Tool), argumentsYAML(p.Args))
 	if p.Ignore != nil {
-		text += "  ignore: [" + strings.Join(p.Ignore, ", ") + "]\n"
+		text += "  ignore: [" + config.JoinEach(p.Ignore, config.Quote) + "]\n"
 	}
-	for _, key := range [][2]string{
+	return text + keysYAML([][2]string{
 		{"take", p.Take}, {"creates", p.Creates}, {"missing", p.Missing},
 		{"before", p.Before}, {"after", p.After}, {"edits", p.Edits},
-	} {
+	})
+}
+
+func argumentsYAML(args map[string]string) string {
+	argument := func(name string) string { return name + ": " + config.Quote(args[name]) }
+	return "{" + config.JoinEach(slices.Sorted(maps.Keys(args)), argument) + "}"
+}
+
+// keysYAML returns a line for each key that has a value.
+func keysYAML(keys [][2]string) (text string) {
+	for _, key := range keys {
 		if key[1] != "" {
 			text += "  " + key[0] + ": " + config.Quote(key[1]) + "\n"
 		}

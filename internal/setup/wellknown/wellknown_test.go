@@ -20,7 +20,11 @@ import (
 // source is a policy that gives server s the entry.
 func source(t *testing.T, e *Entry) *config.Source {
 	t.Helper()
-	text := "servers:\n  s:\n    tools:\n      '*': read\n      " + e.tool + ":\n" +
+	text := "servers:\n  s:\n    tools:\n      '*': read\n      "
+	if e.Undo != nil && e.Undo.Tool != "" && e.Undo.Tool != e.tool {
+		text += e.Undo.Tool + ": act\n      "
+	}
+	text += e.tool + ":\n" +
 		strings.ReplaceAll("\nclass: act\n"+e.YAML(true), "\n", "\n        ")
 	src, err := config.Parse("p.yaml", []byte(text))
 	if err != nil {
@@ -42,6 +46,8 @@ func TestEntriesSurviveTheirYAML(t *testing.T) {
 	for _, e := range all() {
 		if tool := load(t, &e); !reflect.DeepEqual(tool.Preview, e.Preview) || len(tool.Scope) != len(e.Scope) {
 			t.Errorf("%s came back as %+v, %v", e.tool, tool.Preview, tool.Scope)
+		} else if !reflect.DeepEqual(tool.Undo, e.Undo) {
+			t.Errorf("the undo of %s came back as %+v", e.tool, tool.Undo)
 		}
 	}
 }

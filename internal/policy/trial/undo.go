@@ -1,0 +1,40 @@
+package trial
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// whyNoUndo returns why a made-up call could not be undone, or "" if it could. Said is what its author says of that.
+func whyNoUndo(tool *policy.Tool, name string, facts policy.Facts, said *bool) (string, error) {
+	switch {
+	case tool.SaysHowToUndo() && said != nil:
+		return "", errors.New("this tool's undo says whether a call can be undone; remove undoable")
+	case tool.SaysHowToUndo():
+		return tool.WhyNoUndo(facts), nil
+	case said != nil && *said:
+		return "", nil
+	case said != nil:
+		return "the case says so", nil
+	}
+	return policy.NoUndoFor(name), nil
+}
+
+// whyNoUndoOfStored is whyNoUndo for a stored call. What only its kind could tell is as it was then.
+func whyNoUndoOfStored(tool *policy.Tool, facts policy.Facts, k *approval.Case) string {
+	name := k.Call.Name()
+	switch {
+	case k.Call.Undoes != "":
+		return "it is itself an undo"
+	case tool.SaysHowToUndo():
+		return tool.WhyNoUndo(facts)
+	case k.Tool.SaysHowToUndo():
+		return policy.NoUndoFor(name)
+	case k.Call.Undoable:
+		return ""
+	}
+	return cmp.Or(k.Payload.WhyNoUndo, policy.NoUndoFor(name))
+}
