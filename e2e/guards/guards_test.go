@@ -52,8 +52,6 @@ var guards = []guard{
 	{4, "a repeat ends if the first did happen", "internal/gate TestApprovedRepeatIsNotSentOnceTheFirstIsKnownToHaveHappened", without("twin_happened")},
 	{4, "an approval is spent", "e2e/record TestSpentApprovalCannotBeRevivedInTheDatabase", without("spent")},
 	{4, "a call is undone once", "e2e/calls TestTwoCommandsAtOnceSendOneUndo", without("undone")},
-	{5, "no rule allows an undo that must ask", "internal/gate/check TestAnUndoThatMustAskDoesSoWhateverTheRulesAllow",
-		without("undo")},
 	{4, "no answer is uncertain", "e2e/calls TestWriteWithNoClearAnswerIsUncertainAndNotRetried",
 		in("mcp/gated", "outcomeOfFailure", "return call.Outcome{State: call.NotSent}")},
 	{4, "a dead sender's call is uncertain", "e2e/calls TestWriteIsRecordedBeforeItIsSentAndUncertainIfItsOwnerDies",
@@ -63,6 +61,8 @@ var guards = []guard{
 	{4, "a wrong resolution takes its key back", "e2e/calls TestResolutionThatProvesWrongTakesBackKeyAndBudgetAndReachesAPerson",
 		in("call", "Outcome.TookEffect", "return false")},
 
+	{5, "no rule allows an undo that must ask", "internal/gate/check TestAnUndoThatMustAskDoesSoWhateverTheRulesAllow",
+		without("undo")},
 	{5, "no grant sends what was taken back", "e2e/people TestAGrantDoesNotSendWhatAPersonHasTakenBack",
 		in("call", "Call.TakenBack", "return false")},
 	{5, "a row is no approval", "e2e/record TestApprovalsWrittenIntoTheDatabaseSendNothing",

@@ -115,6 +115,8 @@ func recordedText(c *call.Call) string {
 		return "Its agent makes this read itself, and reports no outcome."
 	case c.Intent && intentTexts[c.State] != "":
 		return intentTexts[c.State]
+	case c.Undoes != "" && c.State == call.Approved:
+		return "Nothing has been sent yet. It is sent when `writehold undo` goes ahead."
 	case stateTexts[c.State] != "":
 		return stateTexts[c.State]
 	case c.State == call.Failed && c.Code != "":

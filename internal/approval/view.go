@@ -115,6 +115,9 @@ func (s Service) addProspects(v *View) error {
 	v.Obstacles, obstaclesErr = s.Obstacles(v.Case)
 	tally, err := v.Case.Tally(s.Store.Reader)
 	v.Needs, v.SendBy, v.Case.UntoldOfSend = tally.Needs, tally.SendBy, !tally.Send
+	if v.Undoes != "" && v.Verdict == call.Allow {
+		v.Needs = nil // it waits only for its turn, or for the yes of whoever asked for it
+	}
 	v.NeedsAgent = v.Case.needsAgent()
 	if v.Case.allowedSinceHeld() {
 		v.Cautions = append(v.Cautions, allowedSinceCaution)

@@ -168,6 +168,8 @@ func (a *app) printFacts(v *approval.View) error {
 	}
 	if v.State.Waiting() {
 		t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), phrase.Time(v.Deadline())))
+	}
+	if v.State.Waiting() && v.Undoes == "" {
 		t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
 	}
 	if v.Arguments == nil {

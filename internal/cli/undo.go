@@ -221,7 +221,7 @@ func (u *undoing) printStep(step *gate.UndoStep) table {
 	u.app.say("%s", escape.Line(stepText(step)))
 	t := u.app.table()
 	if step.Tool != step.Original.Tool {
-		t.field("Undone by", step.Original.Server+"."+step.Tool)
+		t.field("Its undo", step.Original.Server+"."+step.Tool)
 	}
 	t.field("Caution", step.Unchecked)
 	return t
