@@ -206,6 +206,10 @@ func TestADaysSuggestionsAnswerMostOfTheNextDayAndNothingThatWasRejected(t *test
 	Want(t, "the calls that the rules let pass", r.Tightened, found.Saved+passed)
 }
 
+func patchOf(file string) string {
+	return `{"dir":"$DIR","patch":` + harness.Quote("--- a/"+file+"\n+++ b/"+file+"\n@@ -0,0 +1 @@\n+x\n") + "}\n"
+}
+
 // Each tool has calls that were rejected, calls that passed while observed, and then calls that must pass or ask.
 var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 	"run": {
@@ -288,6 +292,19 @@ var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 		passes: `{"url":"https://go.dev/blog","prompt":"c"}`,
 		asks:   `{"url":"https://go.dev.evil.example/","prompt":"c"}`,
 	},
+	"commit": {
+		entry: "{class: act, effects: [external]}",
+		seen: `{"branch":"bot/a","path":"docs/a.md","content":"1"}
+			{"branch":"bot/b","path":"docs/b/c.md","content":"2"}`,
+		passes: `{"branch":"bot/c","path":"docs/d.md","content":"3"}`,
+		asks: `{"branch":"main","path":"docs/a.md","content":"4"}
+			{"branch":"bot/a","path":"docs/../main.go","content":"5"}`,
+	},
+	"patch": {
+		entry:    "{class: act, patch: args.patch, workdir: args.dir}",
+		rejected: patchOf("ops/a.txt"), seen: patchOf("a.txt") + patchOf("src/b.txt"),
+		passes: patchOf("lib/c.txt"), asks: patchOf("ops/b.txt") + patchOf("../d.txt") + patchOf(".hidden"),
+	},
 	"close": { // only an id tells the rejected call from the others
 		entry: "act", rejected: `{"id":9}`, seen: "{\"id\":1}\n{\"id\":2}\n{\"id\":3}", asks: `{"id":4}`,
 	},
@@ -322,7 +339,7 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 				if tool == "run" {
 					line = `{"command":` + harness.Quote(line) + `}`
 				}
-				check(tool+" "+line, host.Call(tool, line))
+				check(tool+" "+line, host.Call(tool, strings.ReplaceAll(line, "$DIR", w.Dir)))
 			}
 		}
 	}

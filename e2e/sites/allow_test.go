@@ -35,6 +35,16 @@ func TestAlwaysAllowAPush(t *testing.T) {
 	Want(t, "the branch", w.Ref("topic"), pushed)
 }
 
+func TestASuggestedRuleAllowsPushesUnderAPrefix(t *testing.T) {
+	w := newGitWorld(t, harness.New, "0s")
+	first := w.held(`commit one; git push origin HEAD:refs/heads/bot/one`)
+	w.As("dana", "approve", first, w.held(`git push origin HEAD:refs/heads/bot/two`)).OK()
+	w.As("dana", "policy", "suggest", "--apply").OK().Says("refs/heads/bot/*", "is in force")
+	w.inside(`commit three; git push origin HEAD:refs/heads/bot/three`).OK()
+	Want(t, "the branch", w.Ref("bot/three"), w.head())
+	w.inside(`git push origin HEAD:main`).Exits(1).Says("approval_pending")
+}
+
 func TestAlwaysAllowAComment(t *testing.T) {
 	w := newGitHubWorld(t, "github.com", "api.github.com")
 	w.sh(`gh api repos/acme/vault/issues/7/comments -f body=one`).Exits(1)

@@ -118,8 +118,8 @@ func judgeTwice(
 	sees func(*call.Call) bool,
 ) (replay *Replay, altered int, err error) {
 	// Observing ends by itself, and would hide what a rule does. Only an edit that observes for longer is shown with it.
-	before, err := policy.Compile(inForce.File.WithoutObserve())
-	if err == nil && !edited.File.ObservesLonger(inForce.File, call.Now()) {
+	before, err := policy.Compile(inForce.Policy.File.WithoutObserve())
+	if err == nil && !edited.File.ObservesLonger(inForce.Policy.File, call.Now()) {
 		edited, err = policy.Compile(edited.File.WithoutObserve())
 	}
 	if err != nil {

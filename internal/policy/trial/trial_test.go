@@ -175,6 +175,24 @@ func TestReplaySlidesWindowsByTheCallsOwnTimes(t *testing.T) {
 	}
 }
 
+func TestAReplayThatRunsOutOfTimeStillFindsWhatWasRejected(t *testing.T) {
+	s, arguments := storeOf(t, 3, nil), wire.Value(`{"amount":1500}`)
+	c := &call.Call{ID: call.NewID(), Server: "db.prod", Tool: "pay", RequestedAt: unsaid.Time.Add(3 * time.Hour)}
+	c.ArgumentsDigest, c.Twin = s.Key.Digest(c.ID, arguments), c.ID
+	params := wire.Object{{Name: "name", Value: wire.String(c.Tool)}, {Name: "arguments", Value: arguments}}
+	must(t, s.Update(func(tx *store.Tx) error {
+		must(t, tx.Move(c, call.Pending, "", ""))
+		must(t, tx.Keep(c, s.SealRequest(c, call.Payload{Params: params}.Encode(), time.Hour)))
+		return tx.Move(c, call.Rejected, call.CodeRejected, "too much")
+	}))
+	late, cancel := context.WithDeadline(t.Context(), time.Time{})
+	defer cancel()
+	r := compare(late, t, s, "<= 1000", "<= 2000")
+	if !r.CutShort || r.NotReached != 3 || r.Concerns != 1 || r.Changes[0].Concern.String() != "rejected: too much" {
+		t.Errorf("%+v", r)
+	}
+}
+
 func TestReplayShowsThatDroppingALabelLoosens(t *testing.T) {
 	s := storeOf(t, 1, call.Labels{{Label: call.Untrusted, Tool: "db.prod.get_mail"}})
 	if r := compare(t.Context(), t, s, ", returns: [untrusted]", ""); r.Loosened != 1 {
