@@ -163,9 +163,8 @@ func (b *bounds) ofSlot(f slot) (test, words string) {
 	values, literals := b.valuesAt(f), b.count(f.terms(literal))
 	isPlace := b.isPlace(f)
 	switch {
-	case !b.first.habit:
-	case namesProgram(f.name) || slices.Contains(b.first.tool.TextArguments(), f.name) ||
-		hasWord(f.name, []string{"query"}) && b.first.call.Class != call.Read:
+	case !b.first.habit, literals["{}"] > 0 && len(literals) == 1:
+	case b.isProgram(f):
 		b.choose(choice{name: f.path, of: f.terms(literal), rare: func(string, int) error { return errProgram }})
 		return "false", ""
 	case grant.NamesWording(f.name) && !isPlace && areAll[string](values):
@@ -209,6 +208,13 @@ func (b *bounds) ofItems(f slot, lists []any) (test, words string) {
 		words += fmt.Sprintf("; %s has at most %d items", f.path, longest)
 	}
 	return test, words
+}
+
+// isProgram reports whether a slot holds something to run. The query of a read, or of an address, is none.
+func (b *bounds) isProgram(f slot) bool {
+	s := b.first
+	isQuery := endsInWord(f.name, []string{"query", "queries"}) && s.call.Class != call.Read && !s.tool.IsOfSite()
+	return isQuery || namesProgram(f.name) || slices.Contains(s.tool.TextArguments(), f.name)
 }
 
 // isPlace reports whether a slot says where a call reaches, by its name or by the policy's word.
