@@ -28,13 +28,12 @@ func TestKubernetes(t *testing.T) {
 		"dry": kubeDryRunsChangeNothing, "secrets": kubeSecretsArePrivate, "signin": kubeCredentialsOfEachKind,
 		"verbs": kubeVerbsAreTheServersOwn, "patient": kubeExecGoesOnOnceDecided, "confined": kubeUnderExec,
 		"sent": kubeApproversSendWithoutTheAgent, "undo": kubeApplyAndDeleteAreUndone,
-		"run": kubeAllowedRunIsUndone, "partial": kubePartialUndoIsNotOffered,
+		"run": kubeAllowedRunIsUndone, "partial": kubePartialUndoIsNotOffered, "raced": kubeServerRefusesAnOvertakenUndo,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			k := &kubeWorld{World: harness.New(t), cluster: cluster, program: kubectl, namespace: "ns-" + name}
-			k.core, k.apps = "/api/v1/namespaces/"+k.namespace, "/apis/apps/v1/namespaces/"+k.namespace
-			k.admin("POST", "/api/v1/namespaces", `{"metadata": {"name": "`+k.namespace+`"}}`)
+			k := newKubeWorld(t, cluster, "ns-"+name)
+			k.program = kubectl
 			k.admin("POST", k.core+"/serviceaccounts", `{"metadata": {"name": "default"}}`)
 			k.admin("POST", k.core+"/pods", `{"metadata": {"name": "web-1"},
 				"spec": {"nodeName": "node", "containers": [{"name": "web", "image": "shop/web:1"}]}}`)
@@ -50,6 +49,13 @@ type kubeWorld struct {
 	proxy                 *harness.Proxy
 	program               string
 	namespace, core, apps string
+}
+
+func newKubeWorld(t testing.TB, cluster *harness.Cluster, namespace string) *kubeWorld {
+	k := &kubeWorld{World: harness.New(t), cluster: cluster, namespace: namespace}
+	k.core, k.apps = "/api/v1/namespaces/"+namespace, "/apis/apps/v1/namespaces/"+namespace
+	k.admin("POST", "/api/v1/namespaces", `{"metadata": {"name": "`+namespace+`"}}`)
+	return k
 }
 
 func (k *kubeWorld) admin(method, path, body string) string {

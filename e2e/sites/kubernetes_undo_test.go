@@ -2,7 +2,11 @@ package sites
 
 import (
 	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -43,7 +47,8 @@ func kubeApplyAndDeleteAreUndone(k *kubeWorld) {
 	}
 	created := approved(apply(kubeDeployment))
 	first := k.content(web)
-	changed := approved(apply(strings.NewReplacer("web:1", "web:2", `{"name": "A", "value": "1"}, `, "").Replace(kubeDeployment)))
+	edit := strings.NewReplacer("web:1", "web:2", `{"name": "A", "value": "1"}, `, "")
+	changed := approved(apply(edit.Replace(kubeDeployment)))
 	second := k.content(web)
 	deleted := approved(func() harness.Output { return k.kubectl("trier", "delete deployment web") })
 	k.proxy.Kill()
@@ -65,7 +70,8 @@ func kubeApplyAndDeleteAreUndone(k *kubeWorld) {
 	k.admin("PATCH", web, `{"metadata": {"labels": {"team": "shop"}}}`)
 	k.As("dana", "approve", waiting)
 	k.As("dana", "undo", created).Exits(1).Says("has changed since")
-	k.wantWrites("create deployments", "patch deployments", "delete deployments", "create deployments", "patch deployments")
+	k.wantWrites("create deployments", "patch deployments", "delete deployments",
+		"create deployments", "patch deployments")
 }
 
 func kubeAllowedRunIsUndone(k *kubeWorld) {
@@ -73,10 +79,15 @@ func kubeAllowedRunIsUndone(k *kubeWorld) {
 	web, settings := k.apps+"/deployments/web", k.core+"/configmaps/settings"
 	k.admin("POST", k.apps+"/deployments", kubeDeployment)
 	k.admin("POST", k.core+"/configmaps", `{"metadata": {"name": "settings"}, "data": {"a": "1", "b": "/********/"}}`)
-	before := [4]any{k.content(web), k.content(settings), 404, 404}
+	objects := func() [4]any {
+		passing, secret := k.core+"/configmaps/passing", k.core+"/secrets/db"
+		return [4]any{k.content(web), k.content(settings), k.content(passing), k.content(secret)}
+	}
+	before := objects()
 
 	k.kubectl("reader", "scale deployment web --replicas=0").OK()
-	k.start("reader", strings.Replace(kubeDeployment, "web:1", "web:3", 1), "apply", "--server-side", "--force-conflicts", "-f", "-").Output().OK()
+	next := strings.Replace(kubeDeployment, "web:1", "web:3", 1)
+	k.start("reader", next, "apply", "--server-side", "--force-conflicts", "-f", "-").Output().OK()
 	k.send("reader", "PUT", settings, "json", `{"metadata": {"name": "settings"}, "data": {"c": "3"}}`).OK()
 	k.kubectl("reader", "create configmap passing --from-literal=a=b").OK()
 	k.kubectl("reader", "delete configmap passing settings").OK()
@@ -85,8 +96,7 @@ func kubeAllowedRunIsUndone(k *kubeWorld) {
 
 	shown := k.As("dana", "undo", "--run", run).Says("Undid 7 of 7 calls").OK()
 	harness.Lacks(k.T, shown.Text(), "swordfish", "c3dvcmRmaXNo")
-	after := [4]any{k.content(web), k.content(settings), k.content(k.core + "/configmaps/passing"), k.content(k.core + "/secrets/db")}
-	Want(k.T.(*testing.T), "the objects", after, before)
+	Want(k.T.(*testing.T), "the objects", objects(), before)
 	k.wantWrites("patch deployments/scale", "patch deployments", "update configmaps", "create configmaps",
 		"delete configmaps", "delete configmaps", "create secrets",
 		"delete secrets", "create configmaps", "create configmaps", "delete configmaps", "patch configmaps",
@@ -100,6 +110,7 @@ func kubePartialUndoIsNotOffered(k *kubeWorld) {
 		return k.core + "/configmaps/" + name
 	}
 	plain := configmap("plain", "}")
+	withToken := configmap("token", `}, "data": {"a": "`+harness.KubeToken("reader")+`"}`)
 	const label = `{"metadata": {"labels": {"a": "b"}}}`
 	for _, c := range [][5]string{
 		{"reader", "DELETE", k.core, "", "what is in the namespace"},
@@ -111,11 +122,60 @@ func kubePartialUndoIsNotOffered(k *kubeWorld) {
 		{"reader", "PATCH", k.core + "/secrets/db", label, "old values of a secret"},
 		{"reader", "DELETE", configmap("guarded", `, "finalizers": ["shop.test/backup"]}`), "", "has finalizers"},
 		{"reader", "PATCH", plain, `{"immutable": true}`, "immutable"},
-		{"reader", "PATCH", configmap("token", `}, "data": {"a": "`+harness.KubeToken("reader")+`"}`), label, "the site's credentials"},
+		{"reader", "PATCH", withToken, label, "the site's credentials"},
 		{"viewer", "PATCH", plain, label, "may not get the object"},
 	} {
 		id := k.send(c[0], c[1], c[2], "merge-patch+json", c[3]).Held()
 		k.CLI("show", id).Says("It cannot be undone, because", c[4])
 	}
 	k.wantWrites()
+}
+
+// Here a person's change comes after writehold's last look, so only the server can refuse.
+func kubeServerRefusesAnOvertakenUndo(k *kubeWorld) {
+	var races atomic.Bool
+	front := k.Site(func(out http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && races.Load() {
+			k.cluster.Request("admin", "PATCH", r.URL.Path, "application/merge-patch+json", `{"data": {"a": "theirs"}}`)
+		}
+		body, _ := io.ReadAll(r.Body)
+		status, answer := k.cluster.Request("writer", r.Method, r.RequestURI, r.Header.Get("Content-Type"), string(body))
+		out.WriteHeader(status)
+		io.WriteString(out, answer)
+	})
+	k.serve(nil, "  front: {site: front.test, speaks: kubernetes, "+front.At()+"}\nrules: [{name: all, allow: 'front.*'}]")
+	k.admin("POST", k.core+"/configmaps", `{"metadata": {"name": "patched"}, "data": {"a": "old"}}`)
+	writes := map[string]harness.SiteAnswer{
+		"created": k.send("front", "POST", k.core+"/configmaps", "json", `{"metadata": {"name": "created"}}`),
+		"patched": k.send("front", "PATCH", k.core+"/configmaps/patched", "merge-patch+json", `{"data": {"a": "new"}}`),
+	}
+	races.Store(true)
+	for name, answer := range writes {
+		k.As("dana", "undo", answer.OK().Header.Get("Writehold-Call")).Exits(1).Says("was sent and failed")
+		harness.Contains(k.T, k.admin("GET", k.core+"/configmaps/"+name, ""), "theirs")
+	}
+	harness.Contains(k.T, front.Want("DELETE", 1)[0].Body, `"uid"`, `"resourceVersion"`)
+	harness.Contains(k.T, front.Want("PATCH", 2)[1].Body, `"uid"`, `"resourceVersion"`)
+}
+
+// BenchmarkKubernetesAllowedPatch shows what keeping an object for its undo costs. Nothing is kept of a secret.
+func BenchmarkKubernetesAllowedPatch(b *testing.B) {
+	k := newKubeWorld(b, harness.Kubernetes(b), "ns-bench")
+	k.serve(nil, "rules: [{name: all, allow: reader.patch}]")
+	n := 0
+	for _, size := range []int{1 << 10, 256 << 10} {
+		for _, resource := range []string{"secrets", "configmaps"} {
+			collection, name := k.core+"/"+resource, fmt.Sprint("size-", size)
+			k.admin("POST", collection, `{"metadata": {"name": "`+name+`"}, "data": {"a": "`+strings.Repeat("a", size)+`"}}`)
+			b.Run(resource+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					n++
+					label := fmt.Sprintf(`{"metadata": {"labels": {"n": "%d"}}}`, n)
+					if answer := k.send("reader", "PATCH", collection+"/"+name, "merge-patch+json", label); answer.Status != 200 {
+						b.Fatal(answer.Body)
+					}
+				}
+			})
+		}
+	}
 }

@@ -25,6 +25,7 @@ const Absent = "missing"
 // and gate.Looker. An undo is a call like its others, which Recall knows by the argument request.Restores.
 type Undoer interface {
 	Recaller
+	// WhyNoUndo is asked only about a write of which request.WhyNoUndo says nothing.
 	WhyNoUndo(Write) string
 	Keep(context.Context, Site, Write) (before []byte, err error)
 	// Reverse gets the body of the site's answer, or nil if that is not whole and as the site gave it.
@@ -51,8 +52,8 @@ type Reverse struct {
 // WhyNoUndo makes exchange a gate.Undoer.
 func (x *exchange) WhyNoUndo(s *gate.Subject, facts policy.Facts) string {
 	undoer, undoes := x.protocol.(Undoer)
-	if !undoes {
-		return "writehold knows no way to take back such a request"
+	if why := s.Tool.WhyNoUndoOfRequest(s.Args); why != "" || !undoes {
+		return cmp.Or(why, errNoUndoer.Error())
 	}
 	w := Write{s.Call.Tool, s.Args, facts.Preview, s.Call.PreviewDigest == call.PreviewFailed}
 	return cmp.Or(undoer.WhyNoUndo(w), x.named.WhyNoUndo)

@@ -53,6 +53,11 @@ func isUnreadable(tool string) bool {
 // IsOfSite reports whether the tool's calls are requests to a site.
 func (t *Tool) IsOfSite() bool { return t.site.IsSite() }
 
+// WhyNoUndoOfRequest says why a request cannot be undone, as far as its arguments tell, or is empty if it can.
+func (t *Tool) WhyNoUndoOfRequest(args map[string]any) string {
+	return request.WhyNoUndo(t.site.Speaks, t.name, args)
+}
+
 // LabelsOfRequest returns those that a run gets from a site's answer because of what it asked for, such as a secret.
 func (t *Tool) LabelsOfRequest(facts Facts) []call.Label {
 	if t.site.IsSite() && t.Text(facts).Has(reading.ReadsCredentials) {

@@ -21,20 +21,8 @@ import (
 // The undo of a push is a push from where that left each ref to where it found it. It has
 // no objects, since the site has had them all, and so it is whole in its arguments.
 
-// WhyNoUndo makes Protocol an egress.Undoer.
-func (Protocol) WhyNoUndo(w egress.Write) string {
-	options, _ := w.Args["options"].([]any)
-	isOther := func(u update) bool { return !strings.HasPrefix(u.name, heads) && !strings.HasPrefix(u.name, tags) }
-	switch {
-	case w.Tool != request.GitPush:
-		return "it is not a push"
-	case slices.ContainsFunc(options, func(option any) bool { return option != "ci.skip" }):
-		return "its push options may make the site do more than move the refs"
-	case slices.ContainsFunc(updatesIn(w.Args), isOther):
-		return "it names a ref that is neither a branch nor a tag, for which the site may do more than move it"
-	}
-	return ""
-}
+// WhyNoUndo makes Protocol an egress.Undoer. A push's preview adds nothing to what its naming found.
+func (Protocol) WhyNoUndo(egress.Write) string { return "" }
 
 func createsBranch(u update) bool { return u.old == "" && strings.HasPrefix(u.name, heads) }
 

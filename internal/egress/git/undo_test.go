@@ -93,7 +93,7 @@ func TestPushesThatMayDoMoreThanMoveRefsAreNotUndone(t *testing.T) {
 	b := newBench(t, "")
 	why := func(script string) string {
 		b.sh(script)
-		return Protocol{}.WhyNoUndo(egress.Write{Tool: request.GitPush, Args: b.last.args}) + b.last.whyNoUndo + "."
+		return request.WhyNoUndo([]string{"git"}, request.GitPush, b.last.args) + b.last.whyNoUndo + "."
 	}
 	want(t, why(`commit second; git push -o ci.skip origin main`), "not it")
 	want(t, why(`git push -o merge_request.create origin main:topic`), "its push options")

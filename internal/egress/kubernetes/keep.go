@@ -27,7 +27,7 @@ func (Protocol) Keep(ctx context.Context, site egress.Site, call egress.Write) (
 
 // whyKeepFails lets the approver know beforehand what Keep would find.
 func (w write) whyKeepFails(ctx context.Context) string {
-	if w.whyVerbStays() != "" {
+	if request.WhyNoUndo(speaks, w.verb, w.args) != "" {
 		return ""
 	}
 	if _, err := w.wholeIfUndoable(ctx); err != nil {
