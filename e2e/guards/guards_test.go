@@ -45,6 +45,8 @@ var guards = []guard{
 		in("egress", "restore", "return twin, nil")},
 	{3, "a push's refs are where it says", "internal/egress/git TestForceCannotBeFaked",
 		in("egress/git", "push.checkRefs", "return nil, nil")},
+	{3, "an undo moves no ref unless it can move all", "internal/egress/git TestUndoNeedsTheSiteToHaveTheOldCommits",
+		in("egress/git", "push.checkObjects", "return nil")},
 
 	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
 		in("gate", "attempt.meetTwin", "return nil")},
@@ -143,6 +145,8 @@ var guards = []guard{
 		in("approval", "Answer.deedOn", "withdraws = false")},
 	{11, "a further signer knows of a request to send", "e2e/people TestASecondSignerIsToldOfTheFirstOnesSend",
 		in("approval", "Case.checkNoSend", "return nil")},
+	{11, "no partial undo of a push is offered", "internal/egress/git TestPushesThatMayDoMoreThanMoveRefsAreNotUndone",
+		in("policy/request", "whyPushStays", `return ""`)},
 	{11, "a dry run needs a tool that has one", "e2e/people TestADryRunDoesNotReadAsAChange",
 		in("approval", "asksForDryRun", `return k.Facts.Args["dryRun"] == true`)},
 

@@ -19,6 +19,8 @@ func whyNoUndo(tool *policy.Tool, name string, facts policy.Facts, said *bool) (
 		return "", nil
 	case said != nil:
 		return "the case says so", nil
+	case tool.IsOfSite():
+		return tool.WhyNoUndoOfRequest(facts.Args), nil
 	}
 	return policy.NoUndoFor(name), nil
 }
