@@ -189,7 +189,7 @@ func TestAHostsEditsToDifferentLinesOfOneFileAllPass(t *testing.T) {
 func BenchmarkHookKeepsAnUndo(b *testing.B) {
 	w := harness.New(b)
 	w.Signed(askingPolicy() + "    Plain: {class: act, files: [file_path], scope: file_path, repeatable: true}\n" +
-		"rules: [{name: all, allow: \"claude-code.*\"}]\n")
+		"rules: [{name: all, allow: \"claude-code.*\", when: size(risks) == 0}]\n")
 	path := filepath.Join(w.Dir, "a.txt")
 	input := `{"file_path":` + harness.Quote(path) + `,"old_string":"old","new_string":"new"}`
 	for _, kB := range []int{10, 100, 8000} {

@@ -78,7 +78,8 @@ func (s serverTools) write(name, text string) {
 }
 
 func (s serverTools) edit(name, old, new string) {
-	s.host.Call("edit_file", fmt.Sprintf(`{"path":%s,"edits":[{"oldText":%q,"newText":%q}]}`, s.quoted(name), old, new)).OK()
+	arguments := fmt.Sprintf(`{"path":%s,"edits":[{"oldText":%q,"newText":%q}]}`, s.quoted(name), old, new)
+	s.host.Call("edit_file", arguments).OK()
 }
 
 func (s serverTools) move(from, to string) {
@@ -202,7 +203,7 @@ func TestARunOfTheFilesystemServerIsUndoneByteForByte(t *testing.T) {
 	edited, received := d.files(), d.ReadFile(filepath.Join(d.Home, "files.log"))
 
 	run := d.askAboutWrites()
-	d.undoRun(run, 33).Says("~/shop/notes/plan.md has changed since", "33 can be undone, 2 cannot", "Undid 33 of 33 calls")
+	d.undoRun(run, 33).Says("~/shop/notes/plan.md has changed since", "33 can be undone, 2 cannot", "Undid 33 of 33")
 	before["notes"], before["notes/plan.md"] = edited["notes"], edited["notes/plan.md"]
 	d.wantFiles(before)
 	Want(t, "what the server received", d.ReadFile(filepath.Join(d.Home, "files.log")), received)
@@ -247,6 +248,8 @@ rules:
 	Want(t, "f2.go", d.ReadFile(d.path("f2.go")), "fixed\n")
 
 	d.want("allow", "Write", d.writing("f3.go"))
+	d.CLI("policy", "explain", "claude-code.Write", "--args", d.writing("f3.go"), "--roots", d.Dir).OK().
+		Says("allow by")
 	os.Truncate(d.path("logo.png"), 9<<20)
 	d.want("ask", "Write", d.writing("logo.png"))
 	d.CLI("show", d.AwaitPending()).OK().Says("cannot be undone", "logo.png is over the limit of 8 MiB")

@@ -191,7 +191,9 @@ func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
 		t.field("Limit", use.String())
 	}
 	for _, need := range v.Needs {
-		t.field("Needs", need.String())
+		if v.Verdict != call.Allow {
+			t.field("Needs", need.String())
+		}
 	}
 	err := t.end()
 	u.printEffect(v.Change, v.Arguments)

@@ -17,7 +17,8 @@ func (x *exchange) files() files.Undoer { return files.Undoer{Gate: x.link.gate}
 // WhyNoUndo looks at the launch too, since a host may start the server of one entry in any way that is trusted.
 func (x *exchange) WhyNoUndo(s *gate.Subject, facts policy.Facts) string {
 	shape := x.route.trust.Shape
-	if s.Tool.WhyNoRestore(s.Call.Effects) == "" && !(classify.Launch{Command: shape.Command, URL: shape.URL}).IsLocal() {
+	launch := classify.Launch{Command: shape.Command, URL: shape.URL}
+	if s.Tool.WhyNoRestore(s.Call.Effects) == "" && !launch.IsLocal() {
 		return "the server may have its files on another machine, or in a container"
 	}
 	return x.files().WhyNoUndo(s, facts)

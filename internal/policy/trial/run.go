@@ -106,7 +106,7 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	facts.Seen = func(counterparty string) (bool, bool) {
 		return slices.Contains(setting.Seen, counterparty) || r.seen[r.CounterpartyID(c, counterparty)], true
 	}
-	whyNot, err := whyNoUndo(tool, name, facts, step.Undoable)
+	whyNot, err := whyNoUndo(tool, facts, step.Undoable)
 	if err != nil {
 		return nil, err
 	}

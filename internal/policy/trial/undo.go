@@ -9,7 +9,7 @@ import (
 )
 
 // whyNoUndo returns why a made-up call could not be undone, or "" if it could. Said is what its author says of that.
-func whyNoUndo(tool *policy.Tool, name string, facts policy.Facts, said *bool) (string, error) {
+func whyNoUndo(tool *policy.Tool, facts policy.Facts, said *bool) (string, error) {
 	switch {
 	case tool.SaysHowToUndo() && said != nil:
 		return "", errors.New("this tool's undo says whether a call can be undone; remove undoable")
@@ -22,7 +22,8 @@ func whyNoUndo(tool *policy.Tool, name string, facts policy.Facts, said *bool) (
 	case tool.IsOfSite():
 		return tool.WhyNoUndoOfRequest(facts.Args), nil
 	}
-	return policy.NoUndoFor(name), nil
+	_, effects := tool.ClassOfText(facts)
+	return tool.WhyNoRestore(effects), nil // its files are made up too, and are taken to be ordinary ones
 }
 
 // whyNoUndoOfStored is whyNoUndo for a stored call. What only its kind could tell is as it was then.

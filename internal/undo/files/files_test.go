@@ -23,14 +23,16 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
+var onePath = config.Reading{Files: []string{"path"}}
+
 var tools = testenv.Must(policy.Compile(&config.File{Servers: map[string]config.Server{"host": {
 	Intents: true,
 	Tools: map[string]config.Tool{
-		"write": {Class: "act", Reading: config.Reading{Files: []string{"path"}}, Preview: &config.Preview{After: "args.text"}},
-		"edit":  {Class: "act", Reading: config.Reading{Files: []string{"path"}}, Preview: &config.Preview{Edits: "args.edits"}},
+		"write": {Class: "act", Reading: onePath, Preview: &config.Preview{After: "args.text"}},
+		"edit":  {Class: "act", Reading: onePath, Preview: &config.Preview{Edits: "args.edits"}},
 		"patch": {Class: "act", Reading: config.Reading{Patch: "args.text"}},
 		"move":  {Class: "act", Reading: config.Reading{Files: []string{"from", "to"}}},
-		"mkdir": {Class: "act", Reading: config.Reading{Files: []string{"path"}}},
+		"mkdir": {Class: "act", Reading: onePath},
 	},
 }}}))
 
@@ -137,7 +139,8 @@ func TestRestoresEveryByte(t *testing.T) {
 		"a move":           {`echo x >a`, "move", moveAToB, `mv a b`, "b: Moves to a"},
 		"a move over file": {`echo x >a; echo y >b`, "move", moveAToB, `mv a b`, "a: New file, 1 line"},
 		"a moved folder": {
-			`mkdir -p a/empty a/c; echo x >a/c/1; echo x >a/2; chmod 710 a/c`, "move", moveAToB, `mv a b`, "a/empty: New folder",
+			`mkdir -p a/empty a/c; echo x >a/c/1; echo x >a/2; chmod 710 a/c`, "move", moveAToB, `mv a b`,
+			"a/empty: New folder",
 		},
 		"a patch that adds, edits, moves and deletes": {
 			`mkdir d; echo one >f; echo gone >d/g`, "patch",
@@ -190,7 +193,8 @@ func TestOffersNoUndoThatIsUnsureOrPartial(t *testing.T) {
 		"did not change on this machine": {`echo old >f`, "write", writeNew, ``},
 		"changed nothing":                {`mkdir a`, "mkdir", `{"path":"a"}`, ``},
 		"a link that was not there": {
-			`mkdir a outside; echo secret >outside/f`, "write", `{"path":"a/f","text":"secret"}`, `rmdir a; ln -s outside a`,
+			`mkdir a outside; echo secret >outside/f`, "write", `{"path":"a/f","text":"secret"}`,
+			`rmdir a; ln -s outside a`,
 		},
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -34,7 +34,8 @@ func (c *Change) show(s step) preview.File {
 	}
 	switch {
 	case s.MovedTo != "":
-		return preview.File{Path: short(s.MovedTo), Action: string(patch.Moves), To: file.Path, Version: s.Before.Digest}
+		from := short(s.MovedTo)
+		return preview.File{Path: from, Action: string(patch.Moves), To: file.Path, Version: s.Before.Digest}
 	case !s.Before.exists():
 		file.Action = string(patch.Deletes)
 	case !s.After.exists():
