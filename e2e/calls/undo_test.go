@@ -2,6 +2,7 @@ package calls
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -26,6 +27,7 @@ func newNotes(w *harness.World) *notes {
 		}
 	})
 	n.AddPlainTool("update_note", n.update)
+	n.AddPlainTool("restore_note", n.update)
 	n.AddPlainTool("add_note", func(x *harness.Exchange) {
 		id := fmt.Sprint("new", len(n.Calls("add_note")))
 		n.titles.Store(id, harness.TextAt(x.Arguments(), "title"))
@@ -75,7 +77,9 @@ func openNotes(t *testing.T, rules ...string) (*harness.World, *notes) {
 		        undo: {tool: delete_note, args: {id: result.id}}
 		      delete_note:
 		        class: act
-		        preview: {tool: get_note, args: {id: args.id}, after: "null"}
+		        preview: {tool: get_note, args: {id: args.id}, after: "null", missing: error != ""}
+		        undo: {tool: restore_note, args: {id: args.id, title: preview.title}}
+		      restore_note: act
 		rules:
 		  - {name: notes, allow: "notes.*"}
 		  ` + strings.Join(rules, "\n\t\t  "))
@@ -186,6 +190,21 @@ func TestAnUndoIsRefusedIfTheThingChangesAfterItsApproval(t *testing.T) {
 	n.WantCalls("update_note", 1)
 }
 
+func TestAnUndoNeedsItsQuorumAndWatchesThroughTheOriginalsPreview(t *testing.T) {
+	w, n := openNotes(t, `- {name: two, ask: notes.restore_note, approvers: [finance], quorum: 2}`)
+	host := w.Run("notes", "--agent", "bookkeeper")
+	host.Call("delete_note", `{"id":"a"}`).OK()
+	host.Call("delete_note", `{"id":"b"}`).OK()
+	host.Close()
+	run := runOf(w, lastCall(n, "delete_note"))
+
+	w.As("dana", "undo", "--run", run).Exits(1).Says("Undid 0 of 2", "lena")
+	n.titles.Store("b", "a person's b")
+	w.As("lena", "undo", "--run", run).OK().Says("has changed since", "Undid 1 of 1")
+	Want(t, "what was restored", n.WantCalls("restore_note", 1)[0].Arguments(), `{"id":"a","title":"first a"}`)
+	Want(t, "waiting calls", len(w.Pending()), 0)
+}
+
 func TestACrashInTheUndoOfARunRepeatsNothing(t *testing.T) {
 	w, n := openNotes(t, askToRevert)
 	host := w.Run("notes", "--agent", "bookkeeper")
@@ -260,6 +279,13 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 		w.CLI("show", host.Call("update_note", arguments).Held()).OK().Says("It cannot be undone, because "+why, "one-way")
 	}
 	w.CLI("show", host.Call("mail_note", `{}`).Held()).OK().Says("the policy gives no undo for mail_note")
+	w.CLI("policy", "explain", "notes.update_note", "--args", `{"id":"a","title":"x"}`, "--preview", `{}`).OK().
+		Says("no, because its preview does not say what title was", "ask by rule one-way")
+	w.WriteFile(filepath.Join(filepath.Dir(w.Config), "writehold.test.yaml"), `cases:
+  - {name: a field, tool: notes.update_note, args: {id: a, title: x}, preview: {title: y}, expect: allow}
+  - {name: mail, tool: notes.mail_note, expect: {rule: one-way}}
+  - {name: as if, tool: notes.mail_note, undoable: true, expect: allow}`)
+	w.CLI("policy", "test").OK().Says("3 ")
 
 	edit := retitle(host, n, "a", "agent 1")
 	w.SQL(`DELETE FROM details`)

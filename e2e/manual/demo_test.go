@@ -123,7 +123,7 @@ func TestDemoServesOnesOwnAgentAfterwards(t *testing.T) {
 	w.Dir = w.Home // a host starts the entry wherever it happens to be
 	host := w.Spawn(append([]string{entry.Command}, entry.Args...)...).Initialize("{}")
 	host.Call("draft_payment_batch", `{"date":"2026-06-30","memo":"June","payments":[{"supplier_id":"S-1","amount":640.5}]}`).OK()
-	release := host.Begin("release_payment_batch", `{"draft_id":"D-4"}`)
+	release := host.Begin("release_payment_batch", `{"draft_id":"D-6"}`)
 
 	w.Config, w.State = filepath.Join(dir, "writehold.yaml"), filepath.Join(dir, "state")
 	approve := exec.Command(filepath.Join(dir, script), "approve", w.AwaitPending(), "--key", "approver.key", "--yes")

@@ -76,7 +76,8 @@ servers:
         repeatable: true, retain: 7y, ignore: [description], scope: x, preview: {tool: get, args: {id: args.x},
           creates: "false", pick: {from: a, where: "true"}, missing: "false", take: result, ignore: b, before: preview.a, after: args.x}}
       edit: {class: act, stage: true, counterparty: args.x, once_per: args.x, once_with: local.edit, errors: uncertain, reconcile: {tool: get, args: {id: call_id}, when: result.a},
-        preview: {tool: get, edits: args.x}}
+        preview: {tool: get, edits: args.x},
+        undo: {tool: put, args: {id: result.id}, restore: x, when: "true", check: "true", reason: no, any_order: true}}
   outside: {intents: true}
   forge: {site: [example.com, "*.example.com:8443"], speaks: git, ca: /ca.pem}
   model: {site: model.example, unopened: true}
@@ -293,7 +294,7 @@ func TestCanonicalForm(t *testing.T) {
 
 func TestEveryFieldIsReadAndDocumented(t *testing.T) {
 	var manual []byte
-	for _, page := range []string{"policy.md", "limits.md", "notifications.md", "guardrails.md", "credentials.md", "agents.md", "providers.md", "change-tokens.md", "evidence.md", "exec.md"} {
+	for _, page := range []string{"policy.md", "limits.md", "notifications.md", "guardrails.md", "credentials.md", "agents.md", "providers.md", "change-tokens.md", "evidence.md", "exec.md", "undo.md"} {
 		text, err := os.ReadFile("../../docs/" + page)
 		if err != nil {
 			t.Fatal(err)

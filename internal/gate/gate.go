@@ -57,6 +57,7 @@ type Gate struct {
 	drain     drain
 
 	undoSenders map[string]UndoReach
+	undoLines   undoLines
 
 	// Every request holds busy for reading, so that Close can wait for their records.
 	busy    sync.RWMutex

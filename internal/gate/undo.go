@@ -218,35 +218,3 @@ func changedThing(touches []reversal.Touch, states, undone map[string]string) st
 	}
 	return ""
 }
-
-// nextUndos returns, by run, the one of its undos that goes first: one that is being sent, or else that of the latest call.
-func (g *Gate) nextUndos() (map[string]*call.Call, error) {
-	open, err := g.Store.OpenCalls()
-	next, now := map[string]*call.Call{}, call.Now()
-	place := map[string]int64{}
-	for _, c := range open {
-		if c.Undoes == "" || c.State == call.Uncertain || g.Store.Stale(c, now) {
-			continue
-		}
-		at, err := g.Store.LastSeqOf(c.Undoes)
-		if err != nil {
-			return nil, err
-		}
-		if first := next[c.RunID]; first == nil || c.State == call.Sending || first.State != call.Sending && at > place[c.RunID] {
-			next[c.RunID], place[c.RunID] = c, at
-		}
-	}
-	return next, err
-}
-
-// waitsForLaterUndo refuses, for now, an undo that is not the next of its run.
-func (a *attempt) waitsForLaterUndo() *call.Refusal {
-	next, err := a.gate.nextUndos()
-	if err != nil {
-		return StoreFailure(err)
-	}
-	if first := next[a.Call.RunID]; first != nil && first.ID != a.Call.ID {
-		return call.Refuse(call.CodeUpstreamUnavailable, "undo "+first.ID+", of a later call, goes first")
-	}
-	return nil
-}

@@ -28,16 +28,16 @@ func whyNoUndo(tool *policy.Tool, facts policy.Facts, said *bool) (string, error
 
 // whyNoUndoOfStored is whyNoUndo for a stored call. What only its kind could tell is as it was then.
 func whyNoUndoOfStored(tool *policy.Tool, facts policy.Facts, k *approval.Case) string {
-	name := k.Call.Name()
+	_, effects := tool.ClassOfText(facts)
 	switch {
 	case k.Call.Undoes != "":
 		return "it is itself an undo"
 	case tool.SaysHowToUndo():
 		return tool.WhyNoUndo(facts)
-	case k.Tool.SaysHowToUndo():
-		return policy.NoUndoFor(name)
+	case !tool.IsOfSite() && tool.WhyNoRestore(effects) != "":
+		return tool.WhyNoRestore(effects)
 	case k.Call.Undoable:
 		return ""
 	}
-	return cmp.Or(k.Payload.WhyNoUndo, policy.NoUndoFor(name))
+	return cmp.Or(k.Payload.WhyNoUndo, policy.NoUndoFor(k.Call.Name()))
 }
