@@ -167,6 +167,7 @@ func TestARunIsUndoneNewestFirstInOneStep(t *testing.T) {
 	Want(t, "waiting calls", len(w.Pending()), 0)
 
 	said := w.As("dana", "undo", "--run", run).OK().Says("8 writes: 5 can be undone, 3 cannot", "Undid 5 of 5").Stdout
+	w.CLI("activity", "--run", run).OK().Says("\n  Undone ", "undo of call "+first, "; undone by call ")
 	_, leftAlone, _ := strings.Cut(said, "left alone")
 	harness.Contains(t, leftAlone, newerOfB, olderOfB, "has changed since")
 	n.want(t, "a", "first a")

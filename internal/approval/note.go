@@ -40,8 +40,7 @@ func NoteOf(known *check.Case, arguments wire.Value, paths *call.Paths) []byte {
 	if c.Own() {
 		return nil
 	}
-	parsed := tool.Shell != "" || tool.SQL != "" || tool.IsOfSite() // which is most of the work
-	if !parsed && !c.Intent && len(arguments) <= maxNotedArguments && !needsDisk(known, paths) {
+	if len(arguments) <= maxNotedArguments && !needsDisk(known, paths) {
 		return wire.Object{{Name: "arguments", Value: arguments}, {Name: "home", Value: wire.String(paths.Home)}}.Value()
 	}
 	row := (&Case{Call: c, Tool: tool}).row(known.Facts)
@@ -53,9 +52,9 @@ func NoteOf(known *check.Case, arguments wire.Value, paths *call.Paths) []byte {
 	return text
 }
 
-// needsDisk reports whether the arguments alone would not tell which files a read reaches.
+// needsDisk reports whether the arguments alone might not tell which files a read reaches.
 func needsDisk(known *check.Case, paths *call.Paths) bool {
-	if paths.Reaches != nil || known.Facts.Place.Dir != "" {
+	if paths.Reaches != nil || known.Facts.Place.Dir != "" || known.Tool.Shell != "" || known.Call.Intent {
 		return true
 	}
 	return known.Facts.Reaches != nil && slices.ContainsFunc(known.Tool.NamedPaths(known.Facts.Args), fspath.IsIndirect)

@@ -42,6 +42,8 @@ type argumentReader struct {
 	use      reading.Use
 	searches bool // a folder is read with all below it
 	shows    bool // a file that it changes may be shown too, or be given a name under which it can be read
+
+	words map[string][]string // see wordsOf
 }
 
 // readArguments adds what a call's arguments say by themselves, and a summary if no parser gave one.
@@ -86,7 +88,7 @@ func (t *Tool) readArguments(text *Text, args map[string]any) {
 
 func (t *Tool) argumentReader(text *Text, class call.Class, args map[string]any) argumentReader {
 	words := phrase.Words(t.name)
-	r := argumentReader{text: text, use: reading.Writes, shows: true}
+	r := argumentReader{text: text, use: reading.Writes, shows: true, words: map[string][]string{}}
 	switch {
 	case class == call.Read && hasWord(words, listWords) && !hasWord(words, searchWords):
 		r.use, r.shows = reading.Lists, false
@@ -107,10 +109,16 @@ func (t *Tool) argumentReader(text *Text, class call.Class, args map[string]any)
 func (r argumentReader) guess(words []string, value any, depth int) {
 	switch value := value.(type) {
 	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if depth < maxArgumentDepth {
-				r.guess(phrase.Words(name), value[name], depth+1)
+		var room [8]string
+		names := room[:0]
+		for name, member := range value {
+			if depth < maxArgumentDepth && r.mayName(name, member) {
+				names = append(names, name)
 			}
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			r.guess(r.wordsOf(name), value[name], depth+1)
 		}
 	case []any:
 		for _, item := range value {
@@ -126,6 +134,30 @@ func (r argumentReader) guess(words []string, value any, depth int) {
 			r.addFilter(value)
 		}
 	}
+}
+
+// mayName is false of most members, so that a long list of objects is quick to walk.
+func (r argumentReader) mayName(name string, member any) bool {
+	switch member.(type) {
+	case map[string]any, []any:
+		return true
+	case string:
+		return r.wordsOf(name) != nil
+	}
+	return false
+}
+
+// wordsOf returns the words of a name, or nil if none of them speaks of a path or an address.
+func (r argumentReader) wordsOf(name string) []string {
+	words, known := r.words[name]
+	if !known {
+		words = phrase.Words(name)
+		if !hasWord(words, pathWords) && !hasWord(words, urlWords) && !hasWord(words, patternWords) {
+			words = nil
+		}
+		r.words[name] = words
+	}
+	return words
 }
 
 // addNamed notes what is in an argument that the policy lists under files. A read may take wildcards there.
