@@ -35,7 +35,7 @@ type scan struct {
 	snapshot *authority.Snapshot
 	search   approval.Search
 	notes    *store.Notes
-	opened   int
+	opened   int // the bytes of requests that take has decrypted
 
 	// These spare most lines a parse.
 	mayMeet func(line []byte) bool
@@ -67,31 +67,34 @@ func List(service approval.Service, snapshot *authority.Snapshot, q Query) (p Pa
 		return p, err
 	}
 	// The first rows are usually enough, so it reads more at a time only as it goes on.
-	for read, batch := 0, q.Limit+1; ; batch = min(4*batch, 1000) {
+	for read, opened, batch := 0, 0, q.Limit+1; ; batch = min(4*batch, 1000) {
 		lines, err := s.lines(span, batch)
 		if err != nil {
 			return p, err
 		}
-		for _, line := range lines {
+		var ahead []taken
+		for i, line := range lines {
 			if len(p.Rows) == q.Limit {
 				p.Next = span.Before
 				return p, nil
 			}
-			if read == MaxLines || s.opened >= maxOpened {
+			if read == MaxLines || opened >= maxOpened {
 				p.Next, p.Reached = span.Before, audit.TimeOf(line.Text)
 				if row, err := s.parse(line); err == nil {
 					p.Reached = row.Time
 				}
 				return p, nil
 			}
-			read, span.Before = read+1, line.Seq
-			row, err := s.take(line)
-			if err != nil {
-				return p, err
+			if len(ahead) == 0 {
+				ahead = s.takeAhead(lines[i:], min(q.Limit-len(p.Rows), MaxLines-read))
 			}
-			if row != nil {
-				p.Rows = append(p.Rows, *row)
+			if ahead[0].err != nil {
+				return p, ahead[0].err
 			}
+			if ahead[0].row != nil {
+				p.Rows = append(p.Rows, *ahead[0].row)
+			}
+			read, opened, span.Before, ahead = read+1, opened+ahead[0].opened, line.Seq, ahead[1:]
 		}
 		if len(lines) < batch {
 			return p, nil

@@ -1,0 +1,60 @@
+package activity
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/record/evidence/evidencetest"
+	"github.com/writehold/writehold/internal/record/history"
+	"github.com/writehold/writehold/internal/store"
+	"github.com/writehold/writehold/internal/testenv"
+)
+
+// read records n reads of a run, a second apart, each with a note that has its number.
+func read(w *evidencetest.World, run string, n int, from time.Time, retain func(i int) time.Duration) {
+	w.Check(w.Store.Update(func(tx *store.Tx) error {
+		for i := range n {
+			tx.Now = from.Add(time.Duration(i) * time.Second)
+			c := call.Call{ID: call.NewReadID(tx.Now), Server: "notes", Tool: "get", Class: call.Read}
+			c.RunID, c.State, c.RequestedAt = run, call.Succeeded, tx.Now
+			w.Check(tx.Record(&audit.Record{Event: audit.Read, Call: c}))
+			w.Check(tx.KeepNote(c.ID, fmt.Appendf(nil, `{"arguments":{"n":%d}}`, i), retain(i)))
+		}
+		return nil
+	}))
+}
+
+func TestLimitsSayWhatTheyLeaveOutAndEachReadKeepsItsOwnNote(t *testing.T) {
+	w := evidencetest.New(t)
+	of := func(q Query) *Activity { return testenv.Must(Of(w.Service, w.Snapshot(), q)) }
+	const many = history.MaxLines + 10
+	start, long := call.Now().Add(time.Hour), func(int) time.Duration { return 1000 * time.Hour }
+	read(w, "mixed", 4, start, func(i int) time.Duration { return time.Duration(1-i%2*2) * long(i) })
+	read(w, "long", many, start.Add(time.Minute), long)
+	w.Check(w.Store.Sweep())
+
+	latest := of(Query{Limit: 1000})
+	if !latest.Cut || latest.Digest.Calls != 1000 || !latest.Since.Equal(latest.Runs[0].First) {
+		t.Errorf("the latest are %d since %v, and cut is %v", latest.Digest.Calls, latest.Since, latest.Cut)
+	}
+	for i, line := range latest.Lines() {
+		if want := fmt.Sprint("n ", many-1000+i); line.Gist != want {
+			t.Fatalf("the read of %q says %q", want, line.Gist)
+		}
+	}
+	if paused := of(Query{Run: "mix", Pages: 1}); !paused.Cut || paused.Runs != nil {
+		t.Errorf("a search that stopped early says %+v", paused)
+	}
+
+	mixed := of(Query{Run: "mix", Limit: 4})
+	var gists []string
+	for _, line := range mixed.Lines() {
+		gists = append(gists, line.Gist)
+	}
+	if got := fmt.Sprintf("%q", gists); got != `["n 0" "" "n 2" ""]` || mixed.Cut || mixed.Digest.Unread != 2 {
+		t.Errorf("with every other note erased, the run has %s and %+v", got, mixed)
+	}
+}
