@@ -126,6 +126,8 @@ var guards = []guard{
 		in("gate", "attempt.refuse", "refusal.Reason = refusal.Error()")},
 	{8, "a server's error is not recorded", "e2e/record TestPayloadsAppearInNoLogRecordOrPlainFile",
 		in("store", "Tx.Finish", "o.Reason += o.Detail")},
+	{8, "a read's note is erased", "e2e/people TestOneScreenAnswersForANightOf500Calls",
+		in("store", "Store.eraseExpired", "return nil")},
 	{8, "a digest is salted", "e2e/record TestRecordHoldsShownFieldsAndASaltedDigest",
 		in("store/statekey", "Key.Salt", `callID = ""`)},
 

@@ -40,11 +40,14 @@ func checkStored(t *testing.T, folder string) {
 	must(err)
 	defer s.Close()
 
-	var approved string
+	var approved, read string
 	_, err = s.Verify(func(line []byte) error {
 		entry, err := audit.ParseEntry(line)
-		if entry.Event == string(call.Approved) {
+		if entry.Event == string(call.Approved) && entry.Approvers != nil {
 			approved = entry.ID
+		}
+		if entry.Event == audit.Read && entry.Tool == "get_trial_balance" && !entry.Own() {
+			read = entry.ID
 		}
 		return err
 	})
@@ -59,7 +62,14 @@ func checkStored(t *testing.T, folder string) {
 		t.Errorf("%d pins, trust %v, rules %v", len(pinned), snapshot.Trusts("ledger"), snapshot.File.Rules)
 	}
 
-	view, err := approval.Service{Store: s, Authority: a}.View(approved)
+	service := approval.Service{Store: s, Authority: a}
+	view, err := service.View(read)
+	must(err)
+	if hasNotes := !slices.Contains([]string{"store-1", "store-7"}, filepath.Base(folder)); hasNotes != (view.Does != "") {
+		t.Errorf("a read's summary is %q", view.Does)
+	}
+
+	view, err = service.View(approved)
 	must(err)
 	if view.State != call.Succeeded || string(view.Arguments) != `{"draft_id":"D-3"}` || view.Preview == nil || view.Reply == nil {
 		t.Fatalf("the approved call is %s, with arguments %s", view.State, view.Arguments)
