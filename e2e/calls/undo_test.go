@@ -164,6 +164,7 @@ func TestARunIsUndoneNewestFirstInOneStep(t *testing.T) {
 	w.CLI("undo", "--run", run[:8], "--dry-run", "--json").JSON(&plan)
 	Want(t, "steps", len(plan.Steps), 8)
 	Want(t, "the newest", plan.Steps[0].WhyNot, "the policy gives no undo for mail_note")
+	w.Terminal("undo", "--run", run, "--key", w.Key("dana")).Answer(`Undo 5 calls`, "n").Finish().Exits(1)
 	Want(t, "waiting calls", len(w.Pending()), 0)
 
 	said := w.As("dana", "undo", "--run", run).OK().Says("8 writes: 5 can be undone, 3 cannot", "Undid 5 of 5").Stdout
@@ -226,7 +227,8 @@ func TestACrashInTheUndoOfARunRepeatsNothing(t *testing.T) {
 	n.AwaitCalls("update_note", 3+2)
 	command.Kill()
 
-	w.CLI("undo", "--run", run).OK().Says(inDoubt, "may or may not have happened", "Undid 1 of 1") // with no key
+	w.CLI("undo", "--run", run).OK().Says("Undid 1 of 1") // with no key
+	w.CLI("undo", inDoubt, "--yes").Exits(1).Says("may or may not have happened, and is not repeated")
 	n.want(t, "a", "first a")
 	n.want(t, "c", "first c")
 	n.WantCalls("update_note", 3+3)
@@ -277,7 +279,8 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 		"a credential was hidden":                          `{"id":"c","title":"x"}`,
 		"its preview could not be fetched":                 `{"id":"none","title":"x"}`,
 	} {
-		w.CLI("show", host.Call("update_note", arguments).Held()).OK().Says("It cannot be undone, because "+why, "one-way")
+		held := host.Call("update_note", arguments).Held()
+		w.CLI("show", held).OK().Says("It cannot be undone, because "+why, "one-way")
 	}
 	w.CLI("show", host.Call("mail_note", `{}`).Held()).OK().Says("the policy gives no undo for mail_note")
 	w.CLI("policy", "explain", "notes.update_note", "--args", `{"id":"a","title":"x"}`, "--preview", `{}`).OK().

@@ -200,6 +200,8 @@ func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
 	return err
 }
 
+var plannedVerdicts = map[call.Verdict]string{call.Allow: "the rules allow it", call.Ask: "it needs approval"}
+
 // printPlanned is the whole of a dry run. It shows payloads, so it records that the originals were opened.
 func (u *undoing) printPlanned(due []*gate.UndoStep) error {
 	a := u.app
@@ -208,7 +210,7 @@ func (u *undoing) printPlanned(due []*gate.UndoStep) error {
 			return err
 		}
 		t := u.printStep(step)
-		t.field("Verdict", map[call.Verdict]string{call.Allow: "a rule allows it", call.Ask: "it needs approval"}[step.Verdict])
+		t.field("Verdict", plannedVerdicts[step.Verdict])
 		t.end()
 		u.printEffect(step.Change, step.Arguments)
 	}
@@ -251,7 +253,8 @@ func stepText(step *gate.UndoStep) string {
 func (u *undoing) printExtent(due []*gate.UndoStep) {
 	left := u.steps(func(s *gate.UndoStep) bool { return s.WhyNot != "" })
 	u.printLeftAlone("These cannot be undone, and are left alone:", left)
-	text := fmt.Sprintf("Run %s made %s: %d can be undone", u.plan.Run, phrase.Count(len(u.plan.Steps), "write"), len(due))
+	writes := phrase.Count(len(u.plan.Steps), "write")
+	text := fmt.Sprintf("Run %s made %s: %d can be undone", u.plan.Run, writes, len(due))
 	if len(left) > 0 {
 		text += fmt.Sprintf(", %d cannot", len(left))
 	}

@@ -105,7 +105,9 @@ func (g *Gate) originals(target UndoTarget, plan *UndoPlan) (calls []*call.Call,
 	return calls, err
 }
 
-func (g *Gate) planStep(ctx context.Context, snapshot *authority.Snapshot, step *UndoStep, undone map[string]string) error {
+func (g *Gate) planStep(
+	ctx context.Context, snapshot *authority.Snapshot, step *UndoStep, undone map[string]string,
+) error {
 	c := step.Original
 	if k, err := approval.Load(g.Store.Reader, snapshot, c); err == nil {
 		step.Does = k.Row().Does

@@ -34,7 +34,7 @@ func notUndone(k *Case, _ Result, h History) (f *finding, err error) {
 			return refuse(call.CodeDuplicate, "call "+other.ID+" has undone the same call, or may have"), err
 		}
 		if other.State == call.Failed {
-			f = askInPerson(call.ByUndo, "Call "+other.ID+" failed to undo the same call, and may have changed something.")
+			f = askInPerson(call.ByUndo, "Call "+other.ID+" failed to undo it, and may have changed something.")
 		}
 	}
 	return f, err

@@ -69,9 +69,12 @@ func (x *exchange) WayBack() (sender string, data []byte) {
 // ReachUndo is the gate.UndoReach for UndoSender.
 func (s *Servers) ReachUndo(u *gate.Undo) (kind gate.Kind, done func()) {
 	kind, done = s.Reach(u.Original)
-	var w wayBack
-	if kind != nil || u.InPassing || s.Gate.Serving || json.Unmarshal(u.Data, &w, jsontext.AllowInvalidUTF8(true)) != nil {
+	if kind != nil || u.InPassing || s.Gate.Serving {
 		return kind, done
+	}
+	var w wayBack
+	if json.Unmarshal(u.Data, &w, jsontext.AllowInvalidUTF8(true)) != nil {
+		return nil, nil
 	}
 	for _, name := range w.Secrets {
 		w.Launch.Env[name] = os.Getenv(name)

@@ -15,7 +15,9 @@ import (
 var (
 	deleteCreated = &config.Undo{
 		Tool: "delete_entities", AnyOrder: true,
-		Args:   map[string]string{"entityNames": "args.entities.map(e, !preview.entities.exists(p, p.name == e.name), e.name)"},
+		Args: map[string]string{
+			"entityNames": "args.entities.map(e, !preview.entities.exists(p, p.name == e.name), e.name)",
+		},
 		Check:  "size(left.relations) == 0",
 		Reason: "deleting its entities would also delete relations that were there before",
 	}
@@ -37,13 +39,17 @@ var (
 	}
 	unrelate = &config.Undo{
 		Tool: "delete_relations", AnyOrder: true,
-		Args:   map[string]string{"relations": "args.relations.filter(r, !preview.relations.exists(p, " + sameRelation + "))"},
+		Args: map[string]string{
+			"relations": "args.relations.filter(r, !preview.relations.exists(p, " + sameRelation + "))",
+		},
 		Check:  "args.relations.all(r, (preview.relations + left.relations).exists(p, " + sameRelation + "))",
 		Reason: unseenRelation,
 	}
 	relateAgain = &config.Undo{
 		Tool: "create_relations", AnyOrder: true,
-		Args:   map[string]string{"relations": "preview.relations.filter(p, args.relations.exists(r, " + sameRelation + "))"},
+		Args: map[string]string{
+			"relations": "preview.relations.filter(p, args.relations.exists(r, " + sameRelation + "))",
+		},
 		When:   "args.relations.all(r, preview.relations.exists(p, " + sameRelation + "))",
 		Reason: unseenRelation,
 	}
@@ -59,7 +65,8 @@ var (
 		Reason: "closing the issue again would lose why it was closed",
 	}
 	pullRequestUndo = &config.Undo{
-		Tool: "update_pull_request", Args: passing("owner", "repo", "pullNumber"), Restore: []string{"base", "draft", "state"},
+		Tool: "update_pull_request", Args: passing("owner", "repo", "pullNumber"),
+		Restore: []string{"base", "draft", "state"},
 	}
 )
 
@@ -89,7 +96,7 @@ func FieldUpdate(tool string, inputs, outputs map[string]wire.Value) *Entry {
 		case !plainName().MatchString(name):
 			return nil
 		case slices.Contains(keys, name):
-		case takes[name] == gives[name] && slices.Contains([]string{"string", "number", "integer", "boolean"}, gives[name]):
+		case takes[name] == gives[name] && slices.Contains(plainTypes, gives[name]):
 			restore = append(restore, name)
 		default:
 			ignore = append(ignore, name) // it may change by itself
@@ -105,6 +112,9 @@ func FieldUpdate(tool string, inputs, outputs map[string]wire.Value) *Entry {
 		Undo:    &config.Undo{Tool: tool, Args: passing(keys...), Restore: restore},
 	}
 }
+
+// plainTypes leave out lists and objects, to which an update may add in place of replacing them.
+var plainTypes = []string{"string", "number", "integer", "boolean"}
 
 // plainName matches what can stand in an expression, and in YAML without quotes.
 var plainName = lazyregexp.Compile(`^[A-Za-z_]\w*$`)

@@ -42,22 +42,22 @@ func TestGitHubUpdatesAreUndoneOnlyWhereThatIsWhole(t *testing.T) {
 }
 
 func TestAFieldUpdateIsKnownByItsSchemas(t *testing.T) {
-	const text, list = `{"type":"string"}`, `{"type":"array"}`
+	const fields = `"id":{"type":"string"},"title":{"type":"string"},"tags":{"type":"array"}`
 	inputs := map[string]wire.Value{
-		"get_ticket":    wire.Value(`{"properties":{"id":` + text + `},"required":["id"]}`),
-		"update_ticket": wire.Value(`{"properties":{"id":` + text + `,"title":` + text + `,"tags":` + list + `},"required":["id"]}`),
+		"get_ticket":    wire.Value(`{"properties":{"id":{}},"required":["id"]}`),
+		"update_ticket": wire.Value(`{"properties":{` + fields + `},"required":["id"]}`),
 	}
 	if FieldUpdate("update_ticket", inputs, nil) != nil {
 		t.Error("a read that does not say what it returns was taken for a preview")
 	}
 	outputs := map[string]wire.Value{
-		"get_ticket": wire.Value(`{"properties":{"id":` + text + `,"title":` + text + `,"tags":` + list + `,"seen":` + text + `}}`),
+		"get_ticket": wire.Value(`{"properties":{` + fields + `,"seen":{}}}`),
 	}
 	e := FieldUpdate("update_ticket", inputs, outputs)
 	e.tool = "update_ticket"
 	for args, want := range map[string]string{
 		`{"id":"t","title":"new"}`:            `{"id":"t","title":"old"}`,
-		`{"id":"t","title":"new","tags":[1]}`: "its undo would not take back the argument tags", // they may be added, not set
+		`{"id":"t","title":"new","tags":[1]}`: "its undo would not take back the argument tags",
 	} {
 		if got := undoOf(t, e, args, `{"id":"t","title":"old"}`); got != want {
 			t.Errorf("%s: got %s, want %s", args, got, want)
