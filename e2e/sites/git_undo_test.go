@@ -33,7 +33,7 @@ func TestGitUndoPutsTheRefBackUnlessSomebodyHasPushedSince(t *testing.T) {
 	w.As("dana", "approve", id).OK()
 	w.inside(`git push origin main`).OK()
 
-	w.As("dana", "undo", id).OK().Says("rewrites main, dropping 1 commit", "- Round the total", "was undone by")
+	w.As("dana", "undo", id).OK().Says("moves main back by 1 commit", "- Round the total", "was undone by")
 	Want(t, "main", w.Ref("main"), first)
 	w.As("dana", "undo", id).Exits(1).Says("undone already")
 	w.wantPushes(2)
@@ -69,7 +69,7 @@ func TestGitUndoPutsTheRefBackUnlessSomebodyHasPushedSince(t *testing.T) {
 	}
 	theirs = asColleague("agent/vat")
 	close(pushed)
-	(<-undone).Exits(1).Says("was sent and failed")
+	(<-undone).Exits(1).Says("was sent and failed", "a ref has just moved")
 	Want(t, "agent/vat", w.Ref("agent/vat"), theirs)
 	w.wantPushes(5)
 	for _, record := range w.Records() {

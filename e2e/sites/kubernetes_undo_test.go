@@ -151,7 +151,7 @@ func kubeServerRefusesAnOvertakenUndo(k *kubeWorld) {
 	}
 	races.Store(true)
 	for name, answer := range writes {
-		k.As("dana", "undo", answer.OK().Header.Get("Writehold-Call")).Exits(1).Says("was sent and failed")
+		k.As("dana", "undo", answer.OK().Header.Get("Writehold-Call")).Exits(1).Says("changed at the last moment")
 		harness.Contains(k.T, k.admin("GET", k.core+"/configmaps/"+name, ""), "theirs")
 	}
 	harness.Contains(k.T, front.Want("DELETE", 1)[0].Body, `"uid"`, `"resourceVersion"`)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
@@ -339,7 +340,7 @@ func (s *UndoStep) conclude(undo *call.Call) {
 	case undo.State == call.Uncertain:
 		s.WhyNot = fmt.Sprintf("its undo, %s, may or may not have happened, and is not repeated", undo.ID)
 	case undo.State == call.Failed:
-		s.WhyNot = fmt.Sprintf("its undo, %s, was sent and failed", undo.ID)
+		s.WhyNot = strings.TrimSuffix(fmt.Sprintf("its undo, %s, was sent and failed: %s", undo.ID, undo.Reason), ": ")
 	case s.WhyNot == "":
 		s.WhyNot = fmt.Sprintf("its undo, %s, was not sent: %s", undo.ID, cmp.Or(undo.Reason, string(undo.State)))
 	}

@@ -43,6 +43,8 @@ func (u Update) summary() string {
 		return cmp.Or(u.Risk(), "pushes to "+u.Target)
 	case u.Exact && u.Old == "":
 		return "creates " + u.Target + " with " + phrase.Count(u.Sent.Count, "new commit")
+	case u.Exact && u.Sent.Count == 0 && u.Dropped.Count > 0:
+		return "moves " + u.Target + " back by " + phrase.Count(u.Dropped.Count, "commit")
 	case u.Forced && u.Dropped.Count > 0:
 		return pushes + ", dropping " + phrase.Count(u.Dropped.Count, "commit")
 	case u.Forced && !u.Exact:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/approval/reversal"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/request"
@@ -109,7 +110,10 @@ func (Protocol) Recall(tool string, args map[string]any) *egress.Named {
 			return p.preview(ctx, site)
 		},
 		Answered: func(answer []byte) string {
-			_, reason := readReport(args, answer)
+			state, reason := readReport(args, answer)
+			if state == call.Failed {
+				reason += ", as it does if a ref has just moved or is protected"
+			}
 			return reason
 		},
 	}

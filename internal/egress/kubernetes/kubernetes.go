@@ -64,7 +64,7 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 // Recall implements egress.Recaller.
 func (Protocol) Recall(tool string, args map[string]any) *egress.Named {
 	if args[request.Restores] != nil {
-		return &egress.Named{Tool: tool, Build: buildUndo}
+		return &egress.Named{Tool: tool, Build: buildUndo, Answered: explainConflict}
 	}
 	return &egress.Named{Tool: tool, Build: builder(new(egress.Request))}
 }

@@ -149,3 +149,10 @@ func buildUndo(ctx context.Context, site egress.Site, args map[string]any) (*egr
 	}
 	return r, err
 }
+
+func explainConflict(answer []byte) string {
+	if wire.ObjectOf(answer).Text("reason") != "Conflict" {
+		return ""
+	}
+	return "the server refused it, since the object changed at the last moment"
+}
