@@ -174,6 +174,8 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.press("?")
 	b.inspect("keys")
 	b.press("\x1b")
+	b.press("4")
+	b.sees("h1", "Grants")
 	b.open(address(w) + "/grants/" + strings.TrimPrefix(b.eval(find(".revoke")+".id"), "revoke-"))
 	b.sees("h1", "A grant")
 	b.inspect("one-grant")
