@@ -13,11 +13,14 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/server"
+	"github.com/writehold/writehold/internal/store"
 	"github.com/writehold/writehold/internal/ui/inbox"
 	"github.com/writehold/writehold/internal/ui/terminal"
 	"github.com/writehold/writehold/internal/ui/tui"
@@ -143,6 +146,19 @@ type webOptions struct {
 	openBrowser, keepCode bool
 }
 
+// inboxGate opens the gate for the page's undos. People may decide on a store
+// that was made with --trust-config without that flag, but nothing may be sent so.
+func (a *app) inboxGate(ctx context.Context) (_ *gate.Gate, stop func(), err error) {
+	snapshot, err := a.inForce(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	options := a.undoOptions()
+	options.SendsNoUndos = snapshot.RequireKind(a.trustConfig) != nil
+	options.Open = func(context.Context) (*store.Store, *authority.Authority, error) { return a.store, a.authority, nil }
+	return server.OpenUndo(ctx, options, !options.SendsNoUndos)
+}
+
 // webInbox serves a page that signs with a key unlocked here, until it is locked.
 func (a *app) webInbox(ctx context.Context, signing *signing, options webOptions) error {
 	if err := shieldMemory(); err != nil {
@@ -158,7 +174,7 @@ func (a *app) webInbox(ctx context.Context, signing *signing, options webOptions
 	}
 	ctx, cancel := server.UntilSignal(ctx)
 	defer cancel()
-	g, stop, err := server.OpenUndo(ctx, a.undoOptions(), true)
+	g, stop, err := a.inboxGate(ctx)
 	if err != nil {
 		return err
 	}

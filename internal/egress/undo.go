@@ -94,7 +94,9 @@ func (x *exchange) Reverse(
 	}
 	params := wire.Object{{Name: "name", Value: wire.String(r.Tool)}}
 	params = params.With(request.Built, wire.Bool(true)).With("arguments", arguments)
-	return &reversal.Reversal{Sender: UndoSender, Tool: r.Tool, Params: params, Touches: r.Touches, Preview: r.Preview}, nil
+	return &reversal.Reversal{
+		Sender: UndoSender, Tool: r.Tool, Params: params, Touches: r.Touches, Preview: r.Preview,
+	}, nil
 }
 
 // An undoing is the exchange of an undo.

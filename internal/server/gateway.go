@@ -42,6 +42,9 @@ type Options struct {
 	Drain   time.Duration // after a signal, the longest wait for calls that are being sent
 	Stderr  io.Writer     // takes what servers print there; nil discards it
 	Warn    func(string)
+
+	// SendsNoUndos leaves it to other gateways to send the undos that this one holds.
+	SendsNoUndos bool
 }
 
 // A FlagError says that the command line is wrong, and how to correct it.
@@ -83,14 +86,17 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	g.gate.SendUndos(files.Sender, files.Reach(g.gate))
 	options := gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr, Box: g.confined.servers}
 	if g.confined.reach != nil {
 		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)
 	}
 	g.servers = gated.New(g.gate, options)
-	g.gate.SendUndos(gated.UndoSender, g.servers.ReachUndo)
 	g.proxy = g.newProxy()
+	if !g.SendsNoUndos {
+		g.gate.SendUndos(files.Sender, files.Reach(g.gate))
+		g.gate.SendUndos(gated.UndoSender, g.servers.ReachUndo)
+		g.gate.SendUndos(egress.UndoSender, g.proxy.ReachUndo)
+	}
 	g.gate.Start(g.proxy, g.servers) // in this order, since the servers close the keeper of credentials
 	return nil
 }

@@ -29,9 +29,7 @@ func protocols() map[string]egress.Protocol {
 func (g *gateway) newProxy() *egress.Proxy {
 	options := *cmp.Or(g.sites, &egress.Options{OnlyUndos: true})
 	options.Protocols, options.Leases, options.Mode = protocols(), g.servers.Leases(), g.servers.Mode
-	proxy := egress.New(g.gate, options)
-	g.gate.SendUndos(egress.UndoSender, proxy.ReachUndo)
-	return proxy
+	return egress.New(g.gate, options)
 }
 
 // checkProxy holds the proxy's address to what the gateway's own must meet.

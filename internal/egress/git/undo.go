@@ -31,7 +31,9 @@ func createsBranch(u update) bool { return u.old == "" && strings.HasPrefix(u.na
 func (Protocol) Keep(context.Context, egress.Site, egress.Write) ([]byte, error) { return nil, nil }
 
 // Reverse takes back the updates that the site did not turn down.
-func (Protocol) Reverse(_ context.Context, site egress.Site, w egress.Write, _, answer []byte) (*egress.Reverse, error) {
+func (Protocol) Reverse(
+	_ context.Context, site egress.Site, w egress.Write, _, answer []byte,
+) (*egress.Reverse, error) {
 	p, said := storedPush(site, w.Args), reportOn(w.Args, answer).said
 	var back commands
 	var touches []reversal.Touch
