@@ -3,6 +3,7 @@ package policy
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -107,4 +108,65 @@ func TestObserveCannotReachFurtherThanThirtyDays(t *testing.T) {
 	signed := harness.New(t)
 	signed.WritePolicy(People + "observe: {until: " + far + "}")
 	signed.As("dana", "apply").Exits(1).Says("more than 30 days ahead")
+}
+
+func TestGuardrailsHoldWhileObserving(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	server := StandIn(w, "box", "inbox", "mail", "note", "run", "unclassed")
+	w.TrustConfig(People + `
+		observe: {until: ` + DaysAhead(3) + `}
+		approval: {wait: 0s}
+		servers:
+		  box:
+		    {{launch "box"}}
+		    tools:
+		      inbox: {class: read, returns: untrusted}
+		      mail: {class: act, effects: external}
+		      note: act
+		      run: {class: act, shell: args.command}`)
+	host := w.Run("box", "--agent", "clerk")
+	// Only mail is known to reach outside, but nothing shows that the other two do not.
+	try := func(word string, passes bool) {
+		for _, tool := range []string{"mail", "run", "unclassed"} {
+			r := host.Call(tool, `{"command":"frobnicate `+word+`"}`)
+			Want(t, "whether "+tool+" passed with "+word, !r.IsError, passes)
+		}
+		host.Call("note", `{"text":"`+word+`"}`).OK()
+	}
+	try("first", true)
+	try("ghp_0123456789abcdefghijklmnopqrstuvwxyz", false)
+	host.Call("inbox", `{}`).OK()
+	try("misled", false)
+	for tool, sent := range map[string]int{"mail": 1, "run": 1, "unclassed": 1, "note": 3} {
+		Want(t, "the calls sent to "+tool, len(server.Calls(tool)), sent)
+	}
+	for _, command := range []string{"status", "doctor"} {
+		harness.Lacks(t, w.CLI(command).Says("unclassed").Text(), "they ask")
+	}
+}
+
+func TestAReplayNamesWhatAnEditLeavesToObserve(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	StandIn(w, "box", "pay", "note")
+	const rule = "rules: [{name: payments, ask: box.pay}]"
+	w.Signed(People + oneAdmin + `
+		observe: {until: ` + DaysAhead(3) + `}
+		approval: {wait: 0s}
+		servers:
+		  box: { {{launch "box"}}, tools: {pay: act, note: act}}
+		` + rule)
+	host := w.Run("box", "--agent", "clerk")
+	host.Call("note", `{}`).OK()
+	rejected := host.Call("pay", `{}`).Held()
+	w.As("dana", "reject", rejected, "--reason", "No").OK()
+	w.CLI("policy", "replay").OK().Says("0 loosened")
+	w.EditPolicy(rule, "")
+	w.CLI("policy", "replay").OK().Says("1 loosened", "would allow 1 call", rejected, "The file: allow (observed)")
+	w.EditPolicy(DaysAhead(3), DaysAhead(5))
+	w.CLI("policy", "replay").OK().Says("2 loosened")
+
+	w.WriteFile(strings.TrimSuffix(w.Config, ".yaml")+".test.yaml", "cases: [{name: a, tool: box.pay, expect: ask}]")
+	w.CLI("policy", "test").OK().Says("Observing every server", "Cases with no time are judged")
 }

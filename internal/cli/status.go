@@ -96,7 +96,7 @@ func (a *app) printStatus(s *setup.Status) error {
 			}
 		}
 		if len(server.Unclassified) > 0 {
-			a.flow("  No class, so they ask: ", join(server.Unclassified))
+			a.flow("  No class, so they count as acts: ", join(server.Unclassified))
 		}
 		dismissed := func(tool string) bool { return slices.Contains(server.Dismissed, tool) }
 		waiting := slices.DeleteFunc(slices.Clone(server.Unaccepted), dismissed)

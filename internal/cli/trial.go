@@ -82,6 +82,9 @@ func (a *app) printReport(report *trial.Report) error {
 		a.say("")
 	}
 	a.say("%s passed, against %s.", phrase.Count(report.Passed, "case"), escape.Line(cmp.Or(a.configFlag, "your policy")))
+	if report.Observing != nil {
+		a.say("%s Cases with no time are judged as they will be afterwards.", report.Observing)
+	}
 	if report.Unmatched != nil {
 		a.say("No case matched %s: %s.", phrase.Count(len(report.Unmatched), "rule"), join(report.Unmatched))
 	}

@@ -91,7 +91,7 @@ func (a *attempt) previewIsDue(ctx context.Context) bool {
 	if a.Call.Class == call.Read {
 		return missed && without.Verdict != call.Allow
 	}
-	return missed || without.Verdict == call.Ask
+	return missed || without.Verdict == call.Ask || a.Tool.ObservesByPreview(&without.Decision)
 }
 
 // goBackForPreview reports whether the call must start again, because its preview was put off and is now of use.

@@ -47,6 +47,8 @@ type Facts struct {
 	left      any    // for an undo's check
 }
 
+func (f *Facts) lacksPreview() bool { return f.PreviewFailed && !f.PreviewOptional }
+
 // A Decision is what the rules say of one call. Its slices may be shared:
 // they may be appended to, but not changed.
 type Decision struct {
@@ -151,7 +153,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 		d.Verdict, d.Reason = defaultVerdict(t.ClassOf(facts))
 		t.observe(&d, facts)
 	}
-	if d.Verdict == call.Allow && facts.PreviewFailed && !facts.PreviewOptional {
+	if d.Verdict == call.Allow && facts.lacksPreview() {
 		d.Verdict, d.By, d.Reason = call.Ask, byPreviewFailed, "The preview of this call could not be fetched."
 	}
 	return d

@@ -17,8 +17,10 @@ servers:
       post: {class: act, preview: {tool: look}}
       sh: {class: act, shell: args.command}
       guarded_sh: {class: act, shell: args.command}
+      limited_sh: {class: act, shell: args.command}
   out: {observe: {until: 2025-01-01}}
   longer: {observe: {until: "2025-03-10T01:00:00+01:00"}}
+limits: [{name: outside, tools: s.limited_sh, when: '"external" in effects', max: 1, per: 1h}]
 rules:
   - {name: small, allow: s.pay, when: args.n < 5}
   - {name: large, ask: s.pay, when: has(args.n) && args.n > 100}
@@ -50,6 +52,8 @@ rules:
 		{"s.guarded_sh", `{"command":"git push"}`, during, "allow observed"},
 		{"s.guarded_sh", `{"command":"git push --force"}`, during, "deny force"},
 		{"s.guarded_sh", `{"command":"eval \"$PUSH\""}`, during, "ask default"},
+		{"s.limited_sh", `{"command":"git push"}`, during, "allow observed"},
+		{"s.limited_sh", `{"command":"eval \"$PUSH\""}`, during, "ask default"},
 		{"s." + UnreadSkill, `{}`, during, "ask default"},
 	} {
 		facts := Facts{Args: object(t, c.args), Now: c.now, PreviewFailed: c.tool == "s.post"}

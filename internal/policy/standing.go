@@ -45,7 +45,7 @@ func (t *Tool) Standing(now time.Time) Standing {
 		s.Verdict, s.Stops = call.Allow, stops
 	case always[call.Allow]:
 		s.Verdict, s.Allows, s.Stops = call.Allow, allows, stops
-	case now.Before(t.observedUntil) && !t.standsForOthers():
+	case now.Before(t.observedUntil) && !t.StandsForOthers():
 		s.Verdict, s.Allows, s.Stops, s.ObservedUntil = call.Allow, allows, stops, t.observedUntil
 	default:
 		s.Verdict, s.Allows = call.Ask, allows

@@ -112,7 +112,8 @@ func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing
 		}
 	}
 	if len(unclassified) > 0 {
-		add(Unclassified, "has tools with no class, so they ask: "+strings.Join(unclassified, ", "), "Name them under its tools: in the policy file.")
+		add(Unclassified, "has tools with no class, so they count as acts: "+strings.Join(unclassified, ", "),
+			"Name them under its tools: in the policy file.")
 	}
 	return findings, nil
 }

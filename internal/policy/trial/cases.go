@@ -19,6 +19,8 @@ type Report struct {
 	Passed    int       `json:"passed"`
 	Failures  []Failure `json:"failures"`
 	Unmatched []string  `json:"unmatched_rules"` // whose condition held for no call
+
+	Observing config.Observations `json:"observing,omitempty"` // today, which cases with no time do not show
 }
 
 // A Failure is the first call of a case that did not go as expected.
@@ -34,9 +36,18 @@ type Failure struct {
 // Test runs the cases. Its error is config.Problems: mistakes in the cases themselves.
 func Test(p *policy.Policy, cases *config.Cases) (*Report, error) {
 	report, matched, causes := &Report{File: cases.Path}, map[string]bool{}, causesOf(p.File)
+	report.Observing = p.File.Observing(call.Now())
+	unobserved, err := policy.Compile(p.File.WithoutObserve())
+	if err != nil {
+		return nil, err
+	}
 	var problems config.Problems
 	for _, c := range cases.Cases {
-		r := newRun(p, inherit(c.Setting, cases.Defaults))
+		setting, judge := inherit(c.Setting, cases.Defaults), unobserved
+		if !setting.Time.IsZero() || slices.ContainsFunc(c.Steps, func(s config.Step) bool { return !s.Time.IsZero() }) {
+			judge = p
+		}
+		r := newRun(judge, setting)
 		var failure *Failure
 		for i, step := range c.Steps {
 			o, err := r.try(step)

@@ -58,7 +58,8 @@ func ConcernOf(r store.Reader, k *approval.Case) (*Concern, error) {
 
 // recordedConcern needs no payload.
 func recordedConcern(r store.Reader, c *call.Call) (*Concern, error) {
-	if c.State == call.Rejected || c.State == call.Withdrawn {
+	// An undo is withdrawn when somebody only looks at it, which says nothing against such a write.
+	if c.State == call.Rejected || c.State == call.Withdrawn && c.Undoes == "" {
 		return &Concern{Rejected, c.Approvers, c.Reason}, nil
 	}
 	if c.Undoable {
@@ -66,8 +67,12 @@ func recordedConcern(r store.Reader, c *call.Call) (*Concern, error) {
 		if err != nil {
 			return nil, err
 		}
-		if undo != nil && undo.TookEffect() {
+		switch {
+		case undo == nil:
+		case undo.TookEffect():
 			return &Concern{Kind: Undone, Who: undo.Approvers}, nil
+		case undo.Spends():
+			return &Concern{Undone, undo.Approvers, "the undo was sent, and its outcome is not known"}, nil
 		}
 	}
 	if c.Risky {

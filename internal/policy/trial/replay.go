@@ -117,15 +117,14 @@ func judgeTwice(
 	ctx context.Context, r store.Reader, inForce *authority.Snapshot, edited *policy.Policy, most int,
 	sees func(*call.Call) bool,
 ) (replay *Replay, altered int, err error) {
-	// Observing ends by itself, and would hide what a rule does. Only an edit that observes for longer is shown with it.
-	before, err := policy.Compile(inForce.Policy.File.WithoutObserve())
-	if err == nil && !edited.File.ObservesLonger(inForce.Policy.File, call.Now()) {
-		edited, err = policy.Compile(edited.File.WithoutObserve())
-	}
-	if err != nil {
+	// Observing ends by itself, and would hide what a rule does. See newlyObserved.
+	before, beforeErr := policy.Compile(inForce.Policy.File.WithoutObserve())
+	after, afterErr := policy.Compile(edited.File.WithoutObserve())
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
 		return nil, 0, err
 	}
-	c := comparison{Reader: r, before: newHistory(before), after: newHistory(edited), most: most}
+	c := comparison{Reader: r, before: newHistory(before), after: newHistory(after), most: most}
+	c.inForce, c.edited = inForce.Policy.File, edited.File
 	w := walk{Reader: r, inForce: inForce, wanted: sees}
 	err = w.each(ctx, c.add)
 	c.CutShort = ctx.Err() != nil
@@ -148,15 +147,19 @@ func judgeTwice(
 type comparison struct {
 	Replay
 	store.Reader
-	before, after *history
-	most          int
-	ranked        [5][]Change // by Change.rank
+	before, after   *history
+	inForce, edited *config.File // with what they observe
+	most            int
+	ranked          [5][]Change // by Change.rank
 }
 
 func (c *comparison) add(k *approval.Case) (err error) {
 	real := k.Call
 	was, lackedBefore := c.before.rejudge(c.Reader, k)
 	is, lackedAfter := c.after.rejudge(c.Reader, k)
+	if c.newlyObserved(was, is) {
+		is.Verdict, is.By = call.Allow, []string{call.ByObserve}
+	}
 	c.before.follow(was, real)
 	c.after.follow(is, real)
 	if lackedBefore != "" || lackedAfter != "" {
@@ -182,6 +185,20 @@ func (c *comparison) add(k *approval.Case) (err error) {
 		*list = append(*list, change)
 	}
 	return err
+}
+
+// newlyObserved reports whether the edit lets a call pass as observed, at a time when the policy in force stops it.
+// An edit does that by observing for longer, and also by taking away a rule that held the call.
+func (c *comparison) newlyObserved(was, is *outcome) bool {
+	until := c.edited.ObservedUntil(is.Server)
+	if was.Verdict == call.Allow || !until.After(call.Now()) || !is.wouldBeObserved() {
+		return false
+	}
+	return until.After(c.inForce.ObservedUntil(is.Server)) || !was.wouldBeObserved()
+}
+
+func (o *outcome) wouldBeObserved() bool {
+	return o.Verdict == call.Ask && o.known.Tool.WouldObserve(&o.result.Decision, o.known.Facts)
 }
 
 // summaryOf leaves out wording, such as a memo. It is private, and seldom what a rule turns on.

@@ -206,3 +206,31 @@ func BenchmarkReplayOf100000Calls(b *testing.B) {
 		compare(b.Context(), b, s, "max: 5000", "max: 5400")
 	}
 }
+
+func TestACaseWithNoTimeIsNeverObserved(t *testing.T) {
+	file := compile(t, "servers: {s: {tools: {post: act}}}").File
+	file.Observe.Until = unsaid.Time.Add(time.Hour)
+	p, err := policy.Compile(file)
+	must(t, err)
+	report, err := runCases(p, `cases:
+  - {name: afterwards, tool: s.post, expect: ask}
+  - {name: meanwhile, tool: s.post, time: 2030-01-02T12:00:00Z, expect: allow}`)
+	must(t, err)
+	if report.Passed != 2 {
+		t.Errorf("%+v", report.Failures)
+	}
+}
+
+func TestAnUndoThatWasOnlyLookedAtIsNoRejection(t *testing.T) {
+	for c, want := range map[*call.Call]bool{
+		{State: call.Withdrawn}:              true,
+		{State: call.Rejected, Undoes: "a"}:  true,
+		{State: call.Withdrawn, Undoes: "a"}: false,
+	} {
+		concern, err := recordedConcern(store.Reader{}, c)
+		must(t, err)
+		if (concern != nil) != want {
+			t.Errorf("%s, undoing %q: %v", c.State, c.Undoes, concern)
+		}
+	}
+}
