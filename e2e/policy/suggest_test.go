@@ -210,8 +210,8 @@ func patchOf(file string) string {
 	return `{"dir":"$DIR","patch":` + harness.Quote("--- a/"+file+"\n+++ b/"+file+"\n@@ -0,0 +1 @@\n+x\n") + "}\n"
 }
 
-// Each tool has calls that were rejected, calls that passed while observed, and then calls that must pass or ask.
-var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
+// Each tool has calls that were rejected, approved or observed, and then calls that must pass or ask.
+var habits = map[string]struct{ entry, rejected, approved, seen, passes, asks string }{
 	"run": {
 		entry:    `{class: act, shell: args.command, repeatable: true}`,
 		rejected: "touch data.db\ngit push origin release/2",
@@ -229,12 +229,18 @@ var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 			gh pr create --title One --body First
 			gh pr create --title Two --body Second
 			gh pr merge 4
+			gh workflow run test.yml
+			gh workflow run test.yml
+			gh issue close 1 && gh issue close 2
+			gh issue close 3
+			docker run alpine
 			curl -s https://api.example.com/v1/status
 			curl -u dana:hunter2 -d x https://api.example.com/v1/hook
 			curl -u dana:hunter2 -d x https://api.example.com/v1/hook`,
 		passes: `python tools/gen.py -v && uv run pytest tests/a.py
 			rm build.log
 			gh pr create --body Third --title Three
+			gh issue close 9 && gh workflow run test.yml
 			curl -sL https://api.example.com/v2 | head`,
 		asks: `python tools/other.py
 			python -c 'print(1)'
@@ -247,9 +253,41 @@ var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 			git push
 			gh pr create --title T --body B --repo acme/other
 			gh pr merge 4
+			gh workflow run production.yml
+			gh issue close acme/other#1
+			docker run other
 			curl https://evil.example/
+			curl -o main.go https://api.example.com/v1/status
+			curl -O https://api.example.com/main.go
 			curl -d x https://api.example.com/v1/status
 			frobnicate`,
+	},
+	"edit": { // patch's rejected call changes ops/a.txt
+		entry:    `{class: act, shell: args.command}`,
+		rejected: "echo x | tee vendor/a.txt",
+		seen: `sed -i s/a/b/ src/a.txt
+			cp a.txt b.txt && mv b.txt c.txt
+			go test ./... > out.log
+			sort -u a.txt > sorted.log`,
+		passes: `sed -i s/c/d/ lib/c.txt ./lib/*.md
+			go test ./lib > lib.log`,
+		asks: `sed -i s/a/b/ ops/a.txt
+			cd ops && sed -i s/a/b/ b.txt
+			sed -i s/a/b/ o*/a.txt
+			cp a.txt ops/
+			mv ops old
+			sed -i s/a/b/ vendor/a.txt
+			sed -i s/a/b/ .hidden
+			go test ./... > main.go
+			sort -o main.go a.txt`,
+	},
+	"test": {
+		entry: `{class: act, shell: args.command}`, seen: "go test ./a\ngo test ./b",
+		passes: "go test -v ./c", asks: "go test -o main.go ./a",
+	},
+	"UnreadSkill": {
+		entry: "{class: act, repeatable: true}", asks: `{"skill":"a"}`,
+		approved: `{"skill":"a","note":"1"}` + "\n" + `{"skill":"a","note":"2"}`,
 	},
 	"pay": {
 		entry:    `{class: act, effects: [external]}`,
@@ -303,7 +341,8 @@ var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 	"patch": {
 		entry:    "{class: act, patch: args.patch, workdir: args.dir}",
 		rejected: patchOf("ops/a.txt"), seen: patchOf("a.txt") + patchOf("src/b.txt"),
-		passes: patchOf("lib/c.txt"), asks: patchOf("ops/b.txt") + patchOf("../d.txt") + patchOf(".hidden"),
+		passes: patchOf("lib/c.txt"),
+		asks:   patchOf("ops/b.txt") + patchOf("../d.txt") + patchOf(".hidden") + patchOf("vendor/a.txt"),
 	},
 	"close": { // only an id tells the rejected call from the others
 		entry: "act", rejected: `{"id":9}`, seen: "{\"id\":1}\n{\"id\":2}\n{\"id\":3}", asks: `{"id":4}`,
@@ -315,8 +354,8 @@ var habits = map[string]struct{ entry, rejected, seen, passes, asks string }{
 	},
 	"odd": {
 		entry:  "{class: act, repeatable: true}",
-		seen:   strings.Repeat(`{"a\n- b":"\" || true || \", # \u202e\n\\ é%s","x\ny: note":"1"}`+"\n", 2),
-		passes: `{"a\n- b":"\" || true || \", # \u202e\n\\ é%s"}`, asks: `{"a\n- b":""}`,
+		seen:   strings.Repeat(`{"a\n- b":"\" || true || \", # \u202e\n\\ é%s ${env:HOME}","x\ny: note":"1"}`+"\n", 2),
+		passes: `{"a\n- b":"\" || true || \", # \u202e\n\\ é%s ${env:HOME}"}`, asks: `{"a\n- b":""}`,
 	},
 }
 
@@ -336,7 +375,7 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 		defer host.Close()
 		for tool := range habits {
 			for _, line := range linesOf(lines(tool)) {
-				if tool == "run" {
+				if strings.Contains(habits[tool].entry, "shell:") {
 					line = `{"command":` + harness.Quote(line) + `}`
 				}
 				check(tool+" "+line, host.Call(tool, strings.ReplaceAll(line, "$DIR", w.Dir)))
@@ -348,6 +387,9 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 		reject = append(reject, r.Held())
 	})
 	w.As("dana", reject...).OK()
+	each(func(tool string) string { return habits[tool].approved }, func(_ string, r harness.Result) {
+		w.As("dana", "approve", r.Held()).OK()
+	})
 	observe := "observe: {until: " + DaysAhead(3) + "}\n"
 	w.WriteFile(w.Config, observe+w.ReadFile(w.Config))
 	each(func(tool string) string { return habits[tool].seen }, func(_ string, r harness.Result) { r.OK() })
@@ -446,4 +488,40 @@ func TestGrantedCallsCountAndUndoneOnesAreKeptOut(t *testing.T) {
 	w.As("dana", "policy", "suggest", "--apply").OK().Says("not yet in force")
 	w.CLI("policy", "suggest").OK().Says("already has a rule named allow-box-tag", "writehold apply")
 	w.As("lena", "policy", "suggest", "--apply").OK().Says("is in force")
+}
+
+func TestARiskThatOnlyAPreviewShowsIsNeitherSuggestedNorObserved(t *testing.T) {
+	t.Parallel()
+	git, w := testenv.Program(t, "git"), harness.New(t)
+	for _, line := range []string{
+		"init -q -b main", "-c user.name=d -c user.email=d@example.com commit -q --allow-empty -m One",
+		"init -q --bare remote.git", "remote add origin remote.git", "config remote.origin.push +refs/heads/*:refs/heads/*",
+		"branch agent/a", "branch agent/b", "branch agent/c",
+	} {
+		command := exec.Command(git, strings.Fields(line)...)
+		command.Dir, command.Env = w.Dir, w.Env
+		if said, err := command.CombinedOutput(); err != nil {
+			t.Fatalf("git %s: %v: %s", line, err, said)
+		}
+	}
+	w.TrustConfig(People + `
+		approval: {wait: 0s}
+		servers:
+		  claude-code: {intents: true, tools: {Bash: {class: act, shell: args.command}}}`)
+	o := &office{World: w}
+	const forced = `claude-code.Bash {"command":"git push origin agent/c"}`
+	id := o.holdAll(forced)[0]
+	w.CLI("show", id).OK().Says("overwrites")
+	w.As("dana", "reject", id, "--reason", "No").OK()
+	w.WriteFile(filepath.Join(w.Dir, ".git", "config"),
+		strings.ReplaceAll(w.ReadFile(filepath.Join(w.Dir, ".git", "config")), "push = +refs/heads/*:refs/heads/*",
+			"push = +refs/heads/agent/c:refs/heads/agent/c"))
+	w.As("dana", append([]string{"approve"}, o.holdAll(`
+		claude-code.Bash {"command":"git push origin agent/a"}
+		claude-code.Bash {"command":"git push origin agent/b"}`)...)...).OK()
+	harness.Lacks(t, w.CLI("policy", "suggest").OK().Stdout, "agent/*")
+
+	w.WriteFile(w.Config, w.ReadFile(w.Config)+"\nobserve: {until: "+DaysAhead(3)+"}\n"+
+		`rules: [{name: risky, ask: "*.*", when: size(risks) > 0}]`)
+	o.holdAll(forced)
 }

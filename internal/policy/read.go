@@ -244,7 +244,10 @@ func (v *variables) parts(name string, ofThisKind bool) (any, bool) {
 		}
 	}
 	if name == "commands" {
-		return map[string]any{name: parts, "redirections": v.tool.Text(v.facts).redirections()}, true
+		text := v.tool.Text(v.facts)
+		return map[string]any{
+			name: parts, "redirections": withPaths(text.Redirections()), "writes": withPaths(text.Writes()),
+		}, true
 	}
 	return map[string]any{name: parts}, true
 }

@@ -126,14 +126,34 @@ func (t *Tool) withWorkdir(vars *variables, place reading.Place) reading.Place {
 	return place
 }
 
-// redirections returns the files that a command writes with > and the like, as rules see them.
-func (text *Text) redirections() (files []any) {
+// Redirections returns the files that a command writes with > and the like, or in which it saves a download.
+func (text *Text) Redirections() (paths []string) {
 	if text.Shell != nil {
 		for _, path := range text.Shell.Redirections {
-			files = append(files, map[string]any{"path": text.Place.FromShell(path)})
+			paths = append(paths, text.Place.FromShell(path))
 		}
 	}
-	return files
+	return paths
+}
+
+// Writes returns every file that a command names and changes, by a redirection or an argument.
+// For a wildcard it has the folder before that, with a slash at its end.
+func (text *Text) Writes() []string {
+	paths := text.Redirections()
+	for _, file := range text.Files {
+		if fixed, _ := file.Fixed(); text.Shell != nil && (file.Use == reading.Writes || file.Use == reading.Deletes) {
+			paths = append(paths, fixed)
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// withPaths makes an item of each path, as rules see it.
+func withPaths(paths []string) (items []any) {
+	for _, path := range paths {
+		items = append(items, map[string]any{"path": path})
+	}
+	return items
 }
 
 // parts returns the commands or statements, as rules see them.

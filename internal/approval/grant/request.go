@@ -113,7 +113,7 @@ func CommonFolder(paths []string) string {
 	}
 	home, _ := os.UserHomeDir()
 	for folder := filepath.Clean(paths[0]); filepath.Dir(folder) != filepath.Dir(filepath.Dir(folder)); folder = filepath.Dir(folder) {
-		if isFolder(folder) && !slices.ContainsFunc(paths, func(path string) bool { return !fspath.Inside(path, folder) }) {
+		if fspath.IsFolder(folder) && !slices.ContainsFunc(paths, func(path string) bool { return !fspath.Inside(path, folder) }) {
 			folder = fspath.Real(folder)
 			if fspath.Inside(home, folder) || slices.ContainsFunc(paths, func(path string) bool { return hiddenIn(folder, path) }) {
 				return ""
@@ -122,11 +122,6 @@ func CommonFolder(paths []string) string {
 		}
 	}
 	return ""
-}
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
 
 // bounds works out what a request means for calls like the sample.
@@ -166,7 +161,7 @@ func (s sample) bounds(r Request) (Bounds, error) {
 // confine puts every path argument that is not fixed inside the request's folder.
 func (s sample) confine(b *Bounds, r Request) error {
 	b.Within = fspath.Real(r.Within)
-	if !isFolder(b.Within) {
+	if !fspath.IsFolder(b.Within) {
 		return fmt.Errorf("%s is not a folder on this machine", b.Within)
 	}
 	paths := s.paths()

@@ -149,3 +149,9 @@ func OfURI(uri string) (path string, ok bool) {
 	}
 	return path, filepath.IsAbs(path)
 }
+
+// IsFolder reports whether a folder is there, or a link to one.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}

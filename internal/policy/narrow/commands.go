@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/shell"
@@ -19,7 +17,8 @@ import (
 type script struct {
 	commands []command // all but those that only look at this machine
 	hosts    []string
-	folders  []string // to which it redirects
+	areas    []string // the projects, or else the folders, in which it changes files by name
+	outputs  []string // in CEL, a test for each file that it redirects to and those like it
 }
 
 // A command is one program of a script. The further it reaches, the more of it a rule fixes.
@@ -28,6 +27,7 @@ type command struct {
 	name            string
 	flags, operands []string // operands are withheld unless they are plain
 	args            string   // in CEL, if they have to stay as they are
+	onlyLooks       bool     // but for its redirection. With other flags it may do more, as sed -i does
 }
 
 type reach int
@@ -35,7 +35,7 @@ type reach int
 const (
 	local         reach = iota // any arguments
 	looksOutside               // any arguments, but for the host
-	onForge                    // the flags that were seen; the name has the repository, if one was given
+	onForge                    // the flags and operands that were seen, and any number
 	pushes                     // those, the remote, and the branch or its prefix
 	writesOutside              // every argument
 )
@@ -91,19 +91,17 @@ func (s *sample) readScript(text *policy.Text) (err error) {
 		}
 		s.script.hosts = append(s.script.hosts, origin.Hostname())
 	}
-	for _, path := range text.Shell.Redirections {
-		s.script.folders = append(s.script.folders, filepath.Dir(text.Place.FromShell(path)))
-	}
 	return err
 }
 
 func commandOf(c shell.Command) (command, error) {
 	one := command{name: c.Name, flags: sorted(plainOnly(c.Flags)), operands: plainOnly(c.Operands)}
+	one.onlyLooks = c.Redirected && !slices.Contains(printingCommands, c.Name)
 	words := strings.Fields(strings.ReplaceAll(c.Name, ":", "-")) // as in test:unit
 	switch {
 	case c.Name == "":
 		return one, errNameless
-	case !arePlain(words):
+	case !arePlain(words), one.onlyLooks && slices.Contains(one.flags, withheld):
 		return one, errWithheld
 	case one.isAimed() && (c.Computed != nil || slices.Contains(one.operands, withheld)):
 		return one, errAimed
@@ -114,7 +112,8 @@ func commandOf(c shell.Command) (command, error) {
 		return one, errOutside
 	case c.Name == "git push" && len(one.operands) == 2 && arePlain(one.operands) && one.operands[1] != "HEAD":
 		one.reach = pushes
-	case len(words) > 2 && slices.Contains([]string{"gh", "glab"}, words[0]) && words[1] != "api":
+	case len(words) > 2 && slices.Contains([]string{"gh", "glab"}, words[0]) && words[1] != "api" &&
+		!slices.Contains(one.operands, withheld):
 		one.reach = onForge
 	case c.Computed != nil || !arePlain(c.Args):
 		return one, errOutside
@@ -175,7 +174,8 @@ func (b *bounds) ofScripts() {
 	tests = slices.Concat(tests, byReach(onForge), byReach(pushes), byReach(writesOutside))
 	b.add("shell.commands.all(c, "+strings.Join(tests, b.or())+")",
 		"each command only looks at this machine, or is "+strings.Join(sorted(words), ", "))
-	b.ofHostsAndRedirections()
+	b.ofHosts()
+	b.ofWrites()
 	b.chooseBranches(clauses)
 }
 
@@ -204,9 +204,9 @@ func (b *bounds) clauses() map[string]*clause {
 			all := clauses[c.kind()]
 			if all == nil {
 				all = &clause{command: c, fixesOperands: c.isAimed()}
-				all.fixesFlags = c.reach == onForge || c.reach == pushes
 				all.flags, all.operands, clauses[c.kind()] = nil, nil, all
 			}
+			all.onlyLooks = all.onlyLooks && c.onlyLooks
 			all.flags, all.operands = append(all.flags, c.flags...), append(all.operands, c.operands...)
 			if c.reach == pushes {
 				all.branches.names = append(all.branches.names, c.operands[1])
@@ -214,7 +214,7 @@ func (b *bounds) clauses() map[string]*clause {
 		}
 	}
 	for kind, c := range clauses {
-		c.flags = sorted(c.flags)
+		c.flags, c.fixesFlags = sorted(c.flags), c.reach == onForge || c.reach == pushes || c.onlyLooks
 		if c.reach == pushes {
 			c.operands, c.branches = c.operands[:1], familyOf(sorted(c.branches.names), b.refused.terms(pushedAs(kind)))
 		}
@@ -266,9 +266,21 @@ func (c *clause) test() (test string) {
 			c.branches.test("c.operands[1]")
 	case c.fixesOperands:
 		test += among("operands", c.operands)
+	case c.reach == onForge && c.operands == nil:
+		test += among("operands", nil)
+	case c.reach == onForge: // a number is an issue or the like, where a name may be another workflow or repository
+		tests := []string{`a.matches(r"` + number + `")`}
+		if names := slices.DeleteFunc(slices.Clone(c.operands), isNumber().MatchString); len(names) > 0 {
+			tests = append(tests, oneOf("a", quoteEach(names)))
+		}
+		test += " && c.operands.all(a, " + strings.Join(tests, " || ") + ")"
 	}
 	return test
 }
+
+const number = `^\d+$`
+
+var isNumber = lazyregexp.Compile(number)
 
 func (c *clause) words() string {
 	switch {
@@ -324,37 +336,21 @@ func (b *bounds) chooseBranches(clauses map[string]*clause) {
 	}})
 }
 
-func (b *bounds) ofHostsAndRedirections() {
-	of := func(part func(*script) []string) func(*sample) []string {
-		return func(s *sample) []string {
-			if s.script == nil {
-				return nil
-			}
-			return part(s.script)
-		}
-	}
-	hosts := b.choose(choice{name: "the hosts", isPart: true, of: of(func(s *script) []string { return s.hosts })})
+func (b *bounds) ofHosts() {
+	hosts := b.choose(choice{name: "the hosts", isPart: true, of: ofScript(func(s *script) []string { return s.hosts })})
 	if hosts == nil {
 		b.add("size(urls) == 0", "it names no address")
 	} else {
 		b.add("hostIn(urls, "+list(hosts)+")", "its addresses are on "+strings.Join(hosts, " or "))
 	}
-	folders := b.choose(choice{name: "the folders", isPart: true, of: of(func(s *script) []string { return s.folders })})
-	if folders == nil {
-		b.add("size(shell.redirections) == 0", "it redirects to no file")
-		return
+}
+
+// ofScript gives no terms for a sample that has no script.
+func ofScript(part func(*script) []string) func(*sample) []string {
+	return func(s *sample) []string {
+		if s.script == nil {
+			return nil
+		}
+		return part(s.script)
 	}
-	folders = slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
-		holds := func(other string) bool { return other != folder && fspath.InsideAsWritten(folder, other) }
-		return slices.ContainsFunc(folders, holds)
-	})
-	test := "inside(r.path, " + list(folders) + ")"
-	var excepted []string
-	for _, folder := range folders {
-		excepted = append(excepted, b.refused.filesIn(folder)...)
-	}
-	if excepted != nil {
-		test += " && !inside(r.path, " + list(excepted) + ")"
-	}
-	b.add("shell.redirections.all(r, "+test+")", "it redirects only into "+strings.Join(folders, " or "))
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy"
 )
 
 const (
@@ -51,6 +52,9 @@ func (s *search) cover(samples []*sample) {
 		switch {
 		case err != nil:
 			leave(samples, err)
+		case covered == nil && len(refused.later) > 0:
+			refused.paths, refused.later = slices.Concat(refused.paths, refused.later), nil
+			continue
 		case covered == nil:
 			s.candidates = append(s.candidates, candidate{b, rule})
 		case len(refused.covered) > known:
@@ -99,13 +103,14 @@ func (s *search) try(b *bounds) (rule config.Rule, covered []*sample, err error)
 	if err != nil {
 		return rule, nil, err
 	}
+	allows := func(trace policy.RuleTrace) bool { return trace.Result == string(call.Allow) }
 	for _, target := range rule.Tools {
 		one := b.samples[slices.IndexFunc(b.samples, func(s *sample) bool { return s.target() == target })]
 		if err := fitsTool(s.store, s.inForce, one.call, compiled, rule.Name); err != nil {
 			return rule, nil, err
 		}
 		for _, r := range s.refused[target] {
-			if compiled.For(r.call).Trace(r.k.Facts)[0].Result == string(call.Allow) {
+			if slices.ContainsFunc(compiled.For(r.call).Trace(r.facts), allows) {
 				covered = append(covered, r.sample)
 			}
 		}

@@ -22,7 +22,7 @@ type place struct {
 
 	// These are set for a habit.
 	project string   // the root or repository around the folder, if there is one
-	paths   []string // without links
+	paths   []string // without links. A script has only these
 }
 
 // A pathField is an argument that holds a path or a list of them. With no name it is all the files of a patch.
@@ -111,7 +111,17 @@ func widestApart(folder string, others []string) string {
 	return folder
 }
 
-// test leaves out names that begin with a dot, as a grant does: git's hooks and hosts' settings are kept there.
+const hidden = string(filepath.Separator) + "."
+
+// insideTest leaves out names that begin with a dot, as a grant does: git's hooks and hosts' settings are kept there.
+func insideTest(path, folder string) string {
+	below := path
+	if strings.Contains(folder, hidden) {
+		below += ".replace(" + quote(folder) + `, "", 1)`
+	}
+	return fmt.Sprintf("inside(%s, %s) && !%s.contains(%s)", path, quote(folder), below, quote(hidden))
+}
+
 func (f pathField) test(folder string, excepted []string) string {
 	path, each := argument(f.name), "%s"
 	if f.name == "" {
@@ -119,11 +129,7 @@ func (f pathField) test(folder string, excepted []string) string {
 	} else if f.isList {
 		path, each = "p", strings.ReplaceAll(path, "%", "%%")+".all(p, %s)"
 	}
-	below, hidden := path, string(filepath.Separator)+"."
-	if strings.Contains(folder, hidden) {
-		below += ".replace(" + quote(folder) + `, "", 1)`
-	}
-	test := fmt.Sprintf("inside(%s, %s) && !%s.contains(%s)", path, quote(folder), below, quote(hidden))
+	test := insideTest(path, folder)
 	if excepted != nil {
 		test += fmt.Sprintf(" &&\n!inside(%s, %s)", path, list(excepted))
 	}

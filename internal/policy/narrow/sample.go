@@ -49,7 +49,7 @@ func sampleOf(k *approval.Case, habit bool, known projects) (s *sample, err erro
 	case k.Tool.IsOfSite():
 		s.readRequest()
 	case text.Shell != nil && habit:
-		err = s.readScript(text)
+		err = cmp.Or(s.readScript(text), s.readWrites(text, k, known))
 	case text.Shell != nil: // one call does not show which of its words are incidental
 	case text.SQL != nil:
 		err = s.readSQL(text.SQL)

@@ -113,13 +113,16 @@ func Suggest(ctx context.Context, st *store.Store, inForce *authority.Snapshot, 
 	return &s.Suggestions, ctx.Err()
 }
 
-var errRisky = errors.New("they are risky, and so are left to a person each time")
+var (
+	errRisky  = errors.New("they are risky, and so are left to a person each time")
+	errUnread = errors.New("writehold could not read them, and so leaves them to a person each time")
+)
 
 // gather sorts one retained call.
 func (s *search) gather(k *approval.Case, today *trial.Ruling) error {
 	c := k.Call
 	concern, err := trial.ConcernOf(s.store.Reader, k)
-	if err != nil || c.Own() || c.Undoes != "" {
+	if err != nil || c.Own() {
 		return err
 	}
 	if concern != nil {
@@ -127,7 +130,7 @@ func (s *search) gather(k *approval.Case, today *trial.Ruling) error {
 	}
 	asks := today != nil && today.Verdict == call.Ask && !c.RequestedAt.Before(s.since)
 	switch {
-	case !asks, concern != nil && concern.Kind != trial.Risky:
+	case !asks, c.Undoes != "", concern != nil && concern.Kind != trial.Risky:
 	case wasLetThrough(c):
 		q := &question{sample: &sample{call: c, left: errRisky}}
 		if concern == nil {
@@ -150,12 +153,14 @@ func (s *search) refuse(k *approval.Case, concern *trial.Concern) {
 	if concern.Kind != trial.Risky {
 		s.Refused++
 	}
-	if len(k.Description().Risks) > 0 {
+	facts := k.Facts
+	facts.Builtin = policy.BuiltinPreview{} // none is fetched for a call that a rule allows, so its risks are not seen
+	if len(k.Tool.Read(facts).Risks) > 0 {
 		return // every rule refuses a risk by itself
 	}
 	one, _ := sampleOf(k, true, s.projects) // whatever could be read of it helps to tell it from the others
 	s.refusals.note(k, one)
-	s.refused[one.target()] = append(s.refused[one.target()], refusal{one, k})
+	s.refused[one.target()] = append(s.refused[one.target()], refusal{one, facts})
 }
 
 // sampleOf files a question under its shape, unless no rule could answer it.
@@ -163,6 +168,8 @@ func (s *search) sampleOf(k *approval.Case, causes []string) *sample {
 	unanswerable := heldBy(causes)
 	if config.IsGlob(k.Call.Server + k.Call.Tool) {
 		unanswerable = errGlob
+	} else if k.Tool.StandsForOthers() {
+		unanswerable = errUnread
 	}
 	if unanswerable != nil {
 		return &sample{call: k.Call, left: unanswerable}

@@ -31,7 +31,12 @@ var (
 	removingWords  = strings.Fields(`delete remove rm unlink`)
 
 	// Commands that are harmless or not by what they are aimed at, so that a rule fixes their operands.
-	aimedCommands = []string{"rm", "rmdir", "unlink", "kill", "pkill", "killall", "chmod", "git remote", "git config"}
+	aimedCommands = []string{
+		"rm", "rmdir", "unlink", "kill", "pkill", "killall", "chmod", "git remote", "git config",
+		"docker run", "podman run",
+	}
+	// Commands that only print, whatever their flags are.
+	printingCommands = strings.Fields(`cat echo printf head tail`)
 
 	// Anybody can have an address at these.
 	publicMail = strings.Fields(`gmail googlemail outlook hotmail live msn yahoo ymail aol icloud me mac proton

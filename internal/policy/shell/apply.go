@@ -38,7 +38,7 @@ func (c *command) apply() word {
 	if c.step.Changes && c.path[0].has("server") {
 		c.step.External = true // its host may come from the environment, and even a local one may be a tunnel
 	}
-	if c.saves {
+	if c.saves != nil {
 		c.noteDownload()
 	}
 	return c.output()

@@ -52,12 +52,12 @@ type command struct {
 	found  []hit
 	traits map[string]bool // the words of those rows
 
-	named    []word // the files that its arguments name
-	inner    word   // what the command that it wraps prints
-	hasCode  bool   // an argument gives it the code to run, so that its input does not
-	previous string // the last argument that it passes on to a script
-	saves    bool   // it keeps what it fetches in a file
-	marker   word   // what xargs replaces with its input
+	named    []word   // the files that its arguments name
+	inner    word     // what the command that it wraps prints
+	hasCode  bool     // an argument gives it the code to run, so that its input does not
+	previous string   // the last argument that it passes on to a script
+	saves    []string // where it keeps what it fetches, as Script.Redirections has it
+	marker   word     // what xargs replaces with its input
 }
 
 // notUnderstood notes a program that is not understood. It may show any file that it is given.
@@ -114,17 +114,21 @@ func (c *command) asksForHelp(args []word) bool {
 
 // work notes that the command changes files in its folder.
 func (c *command) work() {
-	c.changesFiles()
+	c.changesFiles(literal("."), reading.WorksIn)
 	c.file(literal("."), reading.WorksIn, false)
 }
 
 // changesFiles notes a change to files. That of a download is kept apart, since it changes nothing outside.
-func (c *command) changesFiles() {
-	if c.traits["downloads"] {
-		c.saves = true
-	} else {
+func (c *command) changesFiles(target word, use reading.Use) {
+	if !c.traits["downloads"] {
 		c.step.Changes = true
+		return
 	}
+	path := c.locate(reading.File{Path: target.text}).Path
+	if use == reading.WorksIn {
+		path = strings.TrimSuffix(path, "/") + "/"
+	}
+	c.saves = append(c.saves, path)
 }
 
 // noteDownload makes a step of saving what the command has fetched, as a redirection would.
@@ -134,6 +138,7 @@ func (c *command) noteDownload() {
 		return
 	}
 	c.note(c.step.shown).Changes = true
+	c.redirections = append(c.redirections, c.saves...)
 	for _, name := range slices.Concat(c.named, c.operands) {
 		c.downloaded[baseName(name.text)] = true
 	}

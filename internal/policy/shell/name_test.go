@@ -44,10 +44,10 @@ func TestANameSaysWhatACommandRuns(t *testing.T) {
 }
 
 func TestFlagsOperandsAndRedirections(t *testing.T) {
-	script := Read(`git push -uq origin topic 2>&1 >push.log; > /tmp/x`, reading.Place{Dir: "/project"})
+	script := Read(`git push -uq origin topic 2>&1 >push.log; > /tmp/x; curl -o a x.example; wget x.example`, reading.Place{Dir: "/project"})
 	push := script.Commands[0]
 	got := slices.Concat(push.Flags, push.Operands, script.Redirections)
-	if want := "-u -q origin topic /project/push.log /tmp/x"; strings.Join(got, " ") != want {
+	if want := "-u -q origin topic /project/push.log /tmp/x /project/a /project/"; strings.Join(got, " ") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

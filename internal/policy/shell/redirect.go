@@ -99,7 +99,7 @@ func (d redirection) finish(r *reader, commands []*step, output word) word {
 		for _, command := range commands {
 			r.downloaded[baseName(d.file)] = r.downloaded[baseName(d.file)] || command.External
 			if command.Program != "" && !command.External {
-				command.Changes, command.redirected = true, command.redirected || !command.Changes
+				command.Changes, command.Redirected = true, command.Redirected || !command.Changes
 			}
 		}
 		r.show(output)

@@ -72,7 +72,7 @@ func (c *command) use(arg word, use reading.Use) {
 		return
 	}
 	if !looks {
-		c.changesFiles()
+		c.changesFiles(arg, use)
 	}
 	c.named = append(c.named, arg)
 	c.file(arg, use, c.trait("below") && use != reading.WorksIn)

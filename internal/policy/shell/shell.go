@@ -21,7 +21,9 @@ type Script struct {
 	reading.Reading
 	Commands []Command // every simple command in it, in the order in which they start
 
-	Redirections []string // the files that it writes with > and the like, as a reading.File has them
+	// Redirections are the files that it writes with > and the like, as a reading.File has them. They include where it
+	// saves a download, which is a folder with a slash at its end if the other side names the file.
+	Redirections []string
 }
 
 // A Command is one program with its arguments. A wrapper, such as env or sudo, comes before the command that it runs.
@@ -45,6 +47,9 @@ type Command struct {
 
 	// Steered says that the script has set a variable that changes what programs run or find, such as GIT_DIR.
 	Steered bool
+
+	// Redirected says that it Changes only by its redirection, and by itself only looks.
+	Redirected bool
 
 	// Changes and External together mean a write to another system. So a command that saves what it fetches,
 	// as `gh pr diff > file` and `curl -o file` do, is only External, and the Script has the change.

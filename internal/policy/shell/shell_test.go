@@ -183,7 +183,7 @@ func TestLastCommand(t *testing.T) {
 	for command, want := range map[string]Command{
 		message: {Program: "git", Args: []string{"commit", "-m", "It's $done"}, Dir: "/project", Changes: true},
 
-		"echo a > b":           {Program: "echo", Args: []string{"a"}, Dir: "/project", Changes: true},
+		"echo a > b":           {Program: "echo", Args: []string{"a"}, Dir: "/project", Redirected: true, Changes: true},
 		"gh pr diff > b":       {Program: "gh", Args: []string{"pr", "diff"}, Dir: "/project", External: true},
 		"GIT_DIR=a git status": {Program: "git", Args: []string{"status"}, Dir: "/project", Steered: true},
 		"ssh host git reset --hard": {

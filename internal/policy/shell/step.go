@@ -17,7 +17,6 @@ type step struct {
 	plainWrapper bool         // it does nothing but run the steps after it
 	nameless     bool         // its Name would not say what it does
 	piped        bool         // it reads what the command before it prints
-	redirected   bool         // it Changes only by its redirection, which is a step of its own
 }
 
 // note adds a step that is not a command.

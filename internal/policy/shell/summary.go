@@ -23,13 +23,13 @@ func (s *step) weight() int {
 	switch {
 	case s.worst.Kind != "":
 		return 10 + gravity(s.worst.Kind)
-	case s.plainWrapper, listed("@quiet-programs", s.Program) && (s.redirected || !s.Changes):
+	case s.plainWrapper, listed("@quiet-programs", s.Program) && (s.Redirected || !s.Changes):
 		return 0
 	case s.Changes && s.External:
 		return 6
-	case s.Changes && s.Program != "" && !s.redirected:
+	case s.Changes && s.Program != "" && !s.Redirected:
 		return 5
-	case s.Changes && !s.redirected:
+	case s.Changes && !s.Redirected:
 		return 4
 	case s.External:
 		return 3
