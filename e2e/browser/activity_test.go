@@ -42,8 +42,8 @@ func TestActivitySumsUpTheRunsThatOneMaySee(t *testing.T) {
 
 		b := w.signIn(open(), "lena", "/activity")
 		for _, says := range []string{
-			"18 calls", "in 2 runs", "part0.go", "and 4 more", "origin/agent/fix", "denied by rule no-force", "/srv/<b>shop/.env",
-			"reads from docs.example",
+			"18 calls", "in 2 runs", "part0.go", "and 4 more", "origin/agent/fix", "denied by rule no-force",
+			"/srv/<b>shop/.env", "reads from docs.example",
 		} {
 			b.sees("#digest", says)
 		}

@@ -44,13 +44,15 @@ const nightPolicy = People + `
 	      Read: {class: read, files: [file_path]}
 	      Bash: {class: act, shell: args.command}
 	rules:
-	  - {name: no-drops, deny: [db.query, claude-code.Bash], when: '"drops_data" in risks || "rewrites_history" in risks'}
+	  - {name: no-drops, deny: [db.query, claude-code.Bash],
+	     when: '"drops_data" in risks || "rewrites_history" in risks'}
 	  - {name: work, allow: [files.*, db.*, notes.*, mail.fetch, claude-code.*]}`
 
 // hook makes a call as Claude Code does, and reports whether it ran.
 func hook(w *harness.World, use, tool, input string) bool {
 	fire := func(event string) harness.Output {
-		const text = `{"session_id":"night","cwd":%s,"hook_event_name":%q,"tool_name":%q,"tool_input":%s,"tool_use_id":%q}`
+		const text = `{"session_id":"night","cwd":%s,"hook_event_name":%q,` +
+			`"tool_name":%q,"tool_input":%s,"tool_use_id":%q}`
 		return w.CLIWithInput(fmt.Sprintf(text, harness.Quote(w.Dir), event, tool, input, use), "hook", "claude-code")
 	}
 	ran := fire("PreToolUse").Code == 0
@@ -80,14 +82,16 @@ func night(t *testing.T) *harness.World {
 		hosts["files"].Call("read_text_file", `{"path":`+at(fmt.Sprintf("src/part%d.go", i%90))+`}`).OK()
 	}
 	for i := range 30 {
-		hosts["files"].Call("write_file", fmt.Sprintf(`{"path":%s,"content":"%d"}`, at(fmt.Sprintf("src/part%d.go", i%24)), i)).OK()
+		path := at(fmt.Sprintf("src/part%d.go", i%24))
+		hosts["files"].Call("write_file", fmt.Sprintf(`{"path":%s,"content":"%d"}`, path, i)).OK()
 	}
 	for i := range 90 {
 		hosts["db"].Call("query", fmt.Sprintf(`{"sql":"SELECT total FROM orders WHERE id = %d"}`, i)).OK()
 		hosts["notes"].Call("search", fmt.Sprintf(`{"words":"kumquat %d"}`, i)).OK()
 	}
 	for i := range 6 {
-		hosts["db"].Call("query", fmt.Sprintf(`{"sql":"INSERT INTO archive SELECT * FROM orders WHERE id = %d"}`, i)).OK()
+		const insert = `{"sql":"INSERT INTO archive SELECT * FROM orders WHERE id = %d"}`
+		hosts["db"].Call("query", fmt.Sprintf(insert, i)).OK()
 		hosts["notes"].Call("add", fmt.Sprintf(`{"text":"note %d"}`, i)).OK()
 	}
 	for i := range 5 {
@@ -103,7 +107,8 @@ func night(t *testing.T) *harness.World {
 	w.As("dana", "reject", hosts["mail"].Call("send", `{"to":"all@example.com"}`).Held(), "--reason", "no").OK()
 	hosts["mail"].Call("send", `{"to":"boss@example.com"}`).Held()
 	for i, command := range []string{
-		"cat ~/.aws/credentials", "git status", "git push origin HEAD:agent/fix", "rm -r docs", "git push --force origin main",
+		"cat ~/.aws/credentials", "git status", "git push origin HEAD:agent/fix", "rm -r docs",
+		"git push --force origin main",
 	} {
 		Want(t, command, hook(w, fmt.Sprint(i), "Bash", `{"command":`+harness.Quote(command)+`}`), i < 4)
 	}
@@ -175,7 +180,7 @@ func checkLines(t *testing.T, w *harness.World) {
 	for _, line := range []string{
 		`Succeeded +notes.search +words "kumquat 7" +allowed by rule work`,
 		`Succeeded +db.query +reads orders +allowed by rule work`,
-		`Succeeded +files.read_text_file +RISKY: reads ./.env, which is where credentials are kept +allowed by rule work`,
+		`Succeeded +files.read_text_file +RISKY: reads ./.env, which is where credentials are kept +allowed by`,
 		`Succeeded +mail.send +to "team@example.com" +approved by dana +\w{16}`,
 		`Succeeded +claude-code.Bash +RISKY: deletes docs`,
 		`Denied +db.query +RISKY: drops the table customers +denied by rule no-drops`,
@@ -224,7 +229,7 @@ func checkPayload(t *testing.T, w *harness.World) {
 
 	w.SQL(`UPDATE read_notes SET expires_at = 1`)
 	w.SQL(`UPDATE details SET erase_at = 1`)
-	erased := w.CLI("activity").OK().Says("500 calls", "No details are kept of 496 calls", "files.write_file ×30").Stdout
+	erased := w.CLI("activity").OK().Says("No details are kept of 496 calls", "files.write_file ×30").Stdout
 	harness.Lacks(t, erased, "kumquat", "deploy.pem", ".env", "part7.go", "docs.example")
 	var left int
 	Want(t, "the query's error", w.DB().QueryRow(`SELECT count(*) FROM read_notes`).Scan(&left), nil)

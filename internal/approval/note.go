@@ -41,7 +41,8 @@ func NoteOf(known *check.Case, arguments wire.Value, paths *call.Paths) []byte {
 		return nil
 	}
 	if len(arguments) <= maxNotedArguments && !needsDisk(known, paths) {
-		return wire.Object{{Name: "arguments", Value: arguments}, {Name: "home", Value: wire.String(paths.Home)}}.Value()
+		home := wire.String(paths.Home)
+		return wire.Object{{Name: "arguments", Value: arguments}, {Name: "home", Value: home}}.Value()
 	}
 	row := (&Case{Call: c, Tool: tool}).row(known.Facts)
 	for _, names := range []*[]string{&row.Touched.FilesRead, &row.Touched.Credentials, &row.Touched.Hosts} {

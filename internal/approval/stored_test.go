@@ -65,7 +65,8 @@ func checkStored(t *testing.T, folder string) {
 	service := approval.Service{Store: s, Authority: a}
 	view, err := service.View(read)
 	must(err)
-	if hasNotes := !slices.Contains([]string{"store-1", "store-7"}, filepath.Base(folder)); hasNotes != (view.Does != "") {
+	hasNotes := !slices.Contains([]string{"store-1", "store-7"}, filepath.Base(folder))
+	if hasNotes != (view.Does != "") {
 		t.Errorf("a read's summary is %q", view.Does)
 	}
 

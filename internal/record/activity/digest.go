@@ -215,7 +215,8 @@ func (l *Line) whyUnsent() string {
 
 // Counts says how many calls there are.
 func (d Digest) Counts() string {
-	return phrase.Count(d.Calls, "call") + " (" + phrase.Count(d.Reads, "read") + ", " + phrase.Count(d.Writes, "write") + ")"
+	parts := phrase.Count(d.Reads, "read") + ", " + phrase.Count(d.Writes, "write")
+	return phrase.Count(d.Calls, "call") + " (" + parts + ")"
 }
 
 // Caveat says what the lists may lack, if anything.
@@ -223,7 +224,8 @@ func (d Digest) Caveat() string {
 	if d.Unread == 0 {
 		return ""
 	}
-	return "No details are kept of " + phrase.Count(d.Unread, "call") + ", so files, rows, branches and hosts may be missing."
+	return "No details are kept of " + phrase.Count(d.Unread, "call") +
+		", so files, credentials, rows, branches and hosts may be missing."
 }
 
 // A Section is one list of a Digest, as people are shown it.

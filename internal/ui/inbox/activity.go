@@ -49,7 +49,8 @@ func (s *server) activityPage(v *visit) (_ string, _ any, err error) {
 	p := activityPage{Form: form, Filtered: q.Filtered()}
 	p.Scopes = choose(field("show"), option{Label: "All calls"}, option{Value: "writes", Label: "Writes"})
 	p.Periods = choose(field("last"), option{Label: "24 hours"}, option{Value: "1h", Label: "1 hour"},
-		option{Value: "3d", Label: "3 days"}, option{Value: "7d", Label: "7 days"}, option{Value: "30d", Label: "30 days"})
+		option{Value: "3d", Label: "3 days"}, option{Value: "7d", Label: "7 days"},
+		option{Value: "30d", Label: "30 days"})
 	ago := config.Duration(activity.Day)
 	if field("last") != "" && ago.UnmarshalText([]byte(field("last"))) != nil {
 		p.Problem = "That is not a period; choose one from the list."
