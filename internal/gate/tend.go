@@ -3,7 +3,6 @@ package gate
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -83,15 +82,8 @@ func (t *tender) round(ctx context.Context, due bool) error {
 
 // sendUnattended sends the calls that were approved with --send, if this process has their instance.
 func (t *tender) sendUnattended(ctx context.Context) error {
-	calls, err := t.Store.CallsToSend()
-	var next map[string]*call.Call
-	if err == nil && t.Lasting && slices.ContainsFunc(calls, func(c *call.Call) bool { return c.Undoes != "" }) {
-		next, err = t.nextUndos()
-	}
+	calls, err := t.dueToSend()
 	for _, c := range calls {
-		if c.Undoes != "" && idOf(next[c.RunID]) != c.ID {
-			continue
-		}
 		t.goOnce(&t.sending, c.ID, func() {
 			if !t.sameProject(c) || !t.Begin() {
 				return
@@ -108,6 +100,31 @@ func (t *tender) sendUnattended(ctx context.Context) error {
 		})
 	}
 	return err
+}
+
+// dueToSend leaves out the undos whose turn has not come, without reading each of a long run's.
+func (t *tender) dueToSend() (due []*call.Call, err error) {
+	ids, err := t.Store.CallsToSend()
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	next, err := t.nextUndos()
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		if place := t.undoLines.placeOf(id); place.id != "" && idOf(next[place.run]) != id {
+			continue
+		}
+		c, err := t.Store.Call(id)
+		if err != nil {
+			return due, err
+		}
+		if c.State == call.Approved && (c.Undoes == "" || t.Lasting) {
+			due = append(due, c)
+		}
+	}
+	return due, nil
 }
 
 // reach returns a request that stands in for c's own, or nil if this process cannot reach its server.

@@ -20,6 +20,13 @@ type undoPlace struct {
 	original int64 // the seq of the record with which its original ended
 }
 
+// placeOf goes by the last look at the open calls.
+func (l *undoLines) placeOf(id string) undoPlace {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.places[id]
+}
+
 // nextUndos returns, by run, the undo that goes first: one that is being sent, or else that of the latest call.
 func (g *Gate) nextUndos() (map[string]*call.Call, error) {
 	line, err := g.undosInOrder()

@@ -233,9 +233,10 @@ func (r Reader) OpenCalls() ([]*call.Call, error) { return r.calls(isOpen + ` OR
 // WaitingCalls returns the calls that are held and may yet be sent.
 func (r Reader) WaitingCalls() ([]*call.Call, error) { return r.calls(isWaiting) }
 
-// CallsToSend returns the approved calls that need not wait for their requester.
-func (r Reader) CallsToSend() ([]*call.Call, error) {
-	return r.calls(`c.state = 'approved' AND c.send_now = 1`)
+// CallsToSend returns the ids of the approved calls that need not wait for their requester.
+func (r Reader) CallsToSend() ([]string, error) {
+	const query = `SELECT c.id FROM calls c WHERE c.state = 'approved' AND c.send_now = 1`
+	return list(r, func(id *string) []any { return []any{id} }, query)
 }
 
 // PendingCount returns how many of an agent's calls wait for a decision.
