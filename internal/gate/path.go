@@ -52,6 +52,8 @@ type findings struct {
 	whyNoUndo   string       // if its Undoer has said
 	before      []byte       // what its Undoer has kept
 	keptForUndo store.Detail // that, sealed
+
+	awaitsLaterUndos bool // a planned undo cannot be checked before its turn
 }
 
 // Call takes a new call through the gate. Every way out leaves a record.

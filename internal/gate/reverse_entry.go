@@ -71,7 +71,7 @@ func (u entryUndoer) Reverse(ctx context.Context, s *Subject, _ []byte, answer A
 		if left.Failed() {
 			return nil, errors.New("what it left could not be read: " + cmp.Or(left.Failure, "there was no answer"))
 		}
-		r.Touches = watcher.mayTouch()
+		r.Touches, r.Trace = watcher.mayTouch(), traceOf(s.Tool, facts, watcher.Tool, left)
 	}
 	if watcher == undo {
 		r.Preview = left
@@ -94,29 +94,26 @@ func (a *attempt) watcherOr(original *attempt) *attempt {
 // mayTouch names the values by which the call's preview is looked up. Only the server
 // knows what they stand for, so two calls that share one may be about the same thing.
 func (a *attempt) mayTouch() (touches []reversal.Touch) {
-	var add func(value any)
-	add = func(value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for _, member := range value {
-				add(member)
-			}
-		case []any:
-			for _, item := range value {
-				add(item)
-			}
-		default:
-			touch := reversal.Touch{Thing: a.Call.Server + " " + string(wire.AppendCanonical(nil, value))}
-			touches = append(touches, touch)
-		}
+	add := func(_ string, value any) {
+		touches = append(touches, reversal.Touch{Thing: a.Call.Server + " " + string(wire.AppendCanonical(nil, value))})
 	}
 	text, _ := a.Tool.PreviewArguments(a.known.Facts.Args) // the preview has been read with them
 	lookup, _ := wire.DecodeObject(text)
-	add(lookup)
+	reversal.EachValue(lookup, add)
 	if touches == nil { // the preview reads all that the server has
-		add(nil)
+		add("", nil)
 	}
 	return slices.Compact(touches)
+}
+
+// traceOf compares what a call has left, as the watcher's preview shows it, with the call's own preview.
+func traceOf(tool *policy.Tool, facts policy.Facts, watcher *policy.Tool, left preview.Preview) reversal.Trace {
+	view := func(t *policy.Tool) string { return t.Preview.Tool + " " + t.Preview.Take }
+	trace := reversal.Trace{View: view(watcher), Left: reversal.ValuesOf(left.Value)}
+	if tool.Preview != nil && (facts.PreviewMissing || view(tool) == trace.View) {
+		trace.Made = trace.Left.Less(reversal.ValuesOf(facts.Preview))
+	}
+	return trace
 }
 
 // watchOriginal reads the preview of the call that this one undoes, as it is now.

@@ -150,7 +150,7 @@ func (a *attempt) meetUndo(tx *store.Tx, e *entry) error {
 
 // lookAgainAtUndo is previewAgain for an undo.
 func (a *attempt) lookAgainAtUndo(ctx context.Context) *call.Refusal {
-	changed, refusal := a.changedSince(ctx, nil)
+	changed, refusal := a.changedSince(ctx, new(reversal.Later))
 	a.known.ChangedSince, a.request.changedSince = changed, changed
 	_, looks := a.request.Kind.(Looker)
 	if refusal != nil || looks || !a.Undo.Preview.Failed() {
@@ -159,9 +159,9 @@ func (a *attempt) lookAgainAtUndo(ctx context.Context) *call.Refusal {
 	return a.previewAgain(ctx)
 }
 
-// changedSince says what is no longer as the original left it, or "" if all is. Undone has
-// the states to which the undos of later calls will have brought things by this one's turn.
-func (a *attempt) changedSince(ctx context.Context, undone map[string]string) (changed string, _ *call.Refusal) {
+// changedSince says what is no longer as the original left it, or "" if all is.
+// It leaves out what the undos of later calls will have taken back by this one's turn.
+func (a *attempt) changedSince(ctx context.Context, later *reversal.Later) (changed string, _ *call.Refusal) {
 	u := a.Undo
 	if kind, looks := a.request.Kind.(Looker); looks {
 		states, err := kind.Look(ctx, &a.Subject)
@@ -171,10 +171,9 @@ func (a *attempt) changedSince(ctx context.Context, undone map[string]string) (c
 		if err != nil {
 			return a.gate.Credentials.Hide(err.Error()), nil
 		}
-		return changedThing(u.Touches, states, undone), nil
+		return changedThing(u.Touches, states, later.States), nil
 	}
-	mayYetChange := func(t reversal.Touch) bool { return undone[t.Thing] != "" }
-	if !u.Checked() || slices.ContainsFunc(u.Touches, mayYetChange) {
+	if !u.Checked() {
 		return "", nil
 	}
 
@@ -193,14 +192,22 @@ func (a *attempt) changedSince(ctx context.Context, undone map[string]string) (c
 	switch {
 	case refusal != nil && refusal.Temporary():
 		return "", call.Refuse(call.CodeUpstreamUnavailable, "what it would change could not be read")
+	case later.MayChange(u.Reversal):
+		explains, known := later.Explains(u.Reversal, now)
+		a.found.awaitsLaterUndos = !known
+		if known && !explains {
+			return leftHasChanged, nil
+		}
 	case now.Failed():
 		why := cmp.Or(now.Failure, "the policy no longer has its preview")
 		return "what it left can no longer be read: " + a.gate.Credentials.Hide(why), nil
 	case !same:
-		return "what it left has changed since", nil
+		return leftHasChanged, nil
 	}
 	return "", nil
 }
+
+const leftHasChanged = "what it left has changed since"
 
 // changedThing names the first thing that will not be as the original left it.
 func changedThing(touches []reversal.Touch, states, undone map[string]string) string {

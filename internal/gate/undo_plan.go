@@ -11,6 +11,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
@@ -67,7 +68,7 @@ func (g *Gate) PlanUndo(ctx context.Context, target UndoTarget) (*UndoPlan, erro
 	if err != nil {
 		return nil, err
 	}
-	undone := map[string]string{} // the state of each thing, once the steps so far have been taken
+	later := new(reversal.Later)
 	for _, c := range originals {
 		step := &UndoStep{Original: c}
 		if target.May != nil && !target.May(c) {
@@ -75,13 +76,11 @@ func (g *Gate) PlanUndo(ctx context.Context, target UndoTarget) (*UndoPlan, erro
 			plan.Steps = append(plan.Steps, step)
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), g.planStep(ctx, snapshot, step, undone)); err != nil {
+		if err := cmp.Or(ctx.Err(), g.planStep(ctx, snapshot, step, later)); err != nil {
 			return nil, err
 		}
 		if step.Due() {
-			for _, t := range step.undo.Touches {
-				undone[t.Thing] = cmp.Or(t.Before, "not known")
-			}
+			later.Add(step.undo.Reversal)
 		}
 		plan.Steps = append(plan.Steps, step)
 	}
@@ -107,7 +106,7 @@ func (g *Gate) originals(target UndoTarget, plan *UndoPlan) (calls []*call.Call,
 }
 
 func (g *Gate) planStep(
-	ctx context.Context, snapshot *authority.Snapshot, step *UndoStep, undone map[string]string,
+	ctx context.Context, snapshot *authority.Snapshot, step *UndoStep, later *reversal.Later,
 ) error {
 	c := step.Original
 	if k, err := approval.Load(g.Store.Reader, snapshot, c); err == nil {
@@ -141,7 +140,10 @@ func (g *Gate) planStep(
 	case unreachable:
 		step.Unchecked = "The gateway that sends it will look whether it has changed since."
 	default:
-		step.WhyNot, refusal = a.changedSince(ctx, undone)
+		step.WhyNot, refusal = a.changedSince(ctx, later)
+	}
+	if a.found.awaitsLaterUndos {
+		step.Unchecked = "Whether it has changed since will show only once the later calls have been undone."
 	}
 	if refusal == nil && step.WhyNot == "" {
 		a.known.PreviewChanged = false

@@ -33,6 +33,7 @@ type Reversal struct {
 	// The gate fills in the rest.
 	ToolDigest string `json:"tool_digest,omitzero"`
 	Watch      string `json:"watch,omitzero"` // the digest of the original's own preview, just after it
+	Trace      Trace  `json:"trace,omitzero"`
 	AnyOrder   bool   `json:"any_order,omitzero"`
 	Served     bool   `json:"served,omitzero"` // the original went through serve
 }
