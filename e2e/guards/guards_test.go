@@ -158,8 +158,10 @@ var guards = []guard{
 
 	{12, "a request that may be another is a write", "e2e/sites TestWhatCannotBeReadIsAWriteThatNoRuleAboutOtherToolsAllows",
 		in("egress", "Request.doubts", "return nil")},
+	{12, "what may reach outside is not observed past a guardrail", "e2e/policy TestGuardrailsHoldWhileObserving",
+		in("policy", "Tool.whyNotObserved", `return ""`)},
 	{12, "such a request is not observed", "e2e/sites TestObservedRequestsPassUnlessTheyCannotBeRead",
-		in("policy", "Tool.standsForOthers", "return false")},
+		in("policy", "Tool.StandsForOthers", "return false")},
 	{12, "what is not understood is a write", "e2e/policy TestWhatCannotBeReadIsAWrite",
 		in("policy/reading", "Reading.Add", "if kind == NotUnderstood { return }")},
 	{12, "a dry run is asked for where the server looks", "internal/egress/kubernetes TestOnlyACertainDryRunIsARead",

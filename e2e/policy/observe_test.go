@@ -67,6 +67,7 @@ func TestObservedCallsPassAndEveryStatusSaysSo(t *testing.T) {
 	w.CLI("audit", "report", "--json").JSON(&report)
 	Want(t, "the writes that a rule allowed", report.Writes.Allowed, 1)
 	Want(t, "the observed writes", report.Writes.Observed, 3)
+	w.CLI("policy", "replay", "--json").OK().Says(`"reads": 0`) // the preview was no read of an agent's
 	w.CLI("activity", "--writes").OK().Says("observed")
 	w.CLI("policy", "allow", observed, "--dry-run").OK().Says("amount is from 0 to 500", "loosened  "+observed)
 

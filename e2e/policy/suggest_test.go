@@ -226,6 +226,8 @@ var habits = map[string]struct{ entry, rejected, approved, seen, passes, asks st
 			git push origin release/3
 			git push
 			git push
+			git push fork main:agent/a
+			git push fork main:agent/b
 			gh pr create --title One --body First
 			gh pr create --title Two --body Second
 			gh pr merge 4
@@ -240,6 +242,7 @@ var habits = map[string]struct{ entry, rejected, approved, seen, passes, asks st
 		passes: `python tools/gen.py -v && uv run pytest tests/a.py
 			rm build.log
 			gh pr create --body Third --title Three
+			git push fork main:agent/c
 			gh issue close 9 && gh workflow run test.yml
 			curl -sL https://api.example.com/v2 | head`,
 		asks: `python tools/other.py
@@ -256,6 +259,8 @@ var habits = map[string]struct{ entry, rejected, approved, seen, passes, asks st
 			gh workflow run production.yml
 			gh issue close acme/other#1
 			docker run other
+			git push fork main:main
+			git push fork +main:agent/c
 			curl https://evil.example/
 			curl -o main.go https://api.example.com/v1/status
 			curl -O https://api.example.com/main.go
@@ -280,6 +285,9 @@ var habits = map[string]struct{ entry, rejected, approved, seen, passes, asks st
 			sed -i s/a/b/ .hidden
 			go test ./... > main.go
 			sort -o main.go a.txt`,
+	},
+	"bounce": { // the server refuses each
+		entry: "act", approved: `{"amount":900}` + "\n" + `{"amount":800}`, asks: `{"amount":5}`,
 	},
 	"test": {
 		entry: `{class: act, shell: args.command}`, seen: "go test ./a\ngo test ./b",
@@ -365,7 +373,11 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 	w, entries := harness.New(t), ""
 	server := StandIn(w, "box")
 	for tool, h := range habits {
-		server.AddPlainTool(tool, harness.Text("done"))
+		answer := harness.Text("done")
+		if tool == "bounce" {
+			answer = harness.ToolError("over the limit")
+		}
+		server.AddPlainTool(tool, answer)
 		entries += "\n      " + tool + ": " + h.entry
 	}
 	policy := People + "\napproval: {wait: 0s}\nservers:\n  box:\n    {{launch \"box\"}}\n    tools:" + entries + "\n"
@@ -387,16 +399,17 @@ func TestSuggestedRulesGoAsFarAsACarefulPersonWould(t *testing.T) {
 		reject = append(reject, r.Held())
 	})
 	w.As("dana", reject...).OK()
-	each(func(tool string) string { return habits[tool].approved }, func(_ string, r harness.Result) {
-		w.As("dana", "approve", r.Held()).OK()
-	})
+	approved := func(tool string) string { return habits[tool].approved }
+	each(approved, func(_ string, r harness.Result) { w.As("dana", "approve", r.Held()).OK() })
+	each(approved, func(string, harness.Result) {}) // which sends them
 	observe := "observe: {until: " + DaysAhead(3) + "}\n"
 	w.WriteFile(w.Config, observe+w.ReadFile(w.Config))
 	each(func(tool string) string { return habits[tool].seen }, func(_ string, r harness.Result) { r.OK() })
 
 	printed := w.CLI("policy", "suggest", "--limit", "20").OK()
 	harness.Contains(t, unwrapped(printed), "also cover a call that somebody rejected",
-		"something to run", "may hold a credential", "run in that way only once", "does not name its branch")
+		"something to run", "they failed",
+		"may hold a credential", "run in that way only once", "does not name its branch")
 	harness.Lacks(t, printed.Stdout, "hunter2", "\u202e")
 	words, _, _ := strings.Cut(printed.Stdout, "\n\n--- a/writehold.yaml\n")
 	Want(t, "the lines that are comments", strings.Count("\n"+words, "\n#"), strings.Count(words, "\n")+1)
@@ -495,7 +508,8 @@ func TestARiskThatOnlyAPreviewShowsIsNeitherSuggestedNorObserved(t *testing.T) {
 	git, w := testenv.Program(t, "git"), harness.New(t)
 	for _, line := range []string{
 		"init -q -b main", "-c user.name=d -c user.email=d@example.com commit -q --allow-empty -m One",
-		"init -q --bare remote.git", "remote add origin remote.git", "config remote.origin.push +refs/heads/*:refs/heads/*",
+		"init -q --bare remote.git", "remote add origin remote.git",
+		"config remote.origin.push +refs/heads/*:refs/heads/*",
 		"branch agent/a", "branch agent/b", "branch agent/c",
 	} {
 		command := exec.Command(git, strings.Fields(line)...)

@@ -135,7 +135,7 @@ func (a *app) printSuggestions(found *narrow.Suggestions) {
 	}
 	a.say("")
 	if found.Rules != nil && found.Refused > 0 {
-		a.say("No rule covers the %s that somebody rejected or undid.", phrase.Count(found.Refused, "call"))
+		a.say("No suggested rule covers the %s that somebody rejected or undid.", phrase.Count(found.Refused, "call"))
 	}
 	if found.Unanswered > 0 {
 		a.say("Not counted, since nobody has approved them: %s.", phrase.Count(found.Unanswered, "held call"))

@@ -42,15 +42,19 @@ const (
 
 var (
 	errNameless = errors.New("the command runs code, SQL or a script that its name does not tell, or runs it elsewhere")
-	errOutside  = errors.New("the command writes to another system, with arguments that a rule should not quote")
-	errOnce     = errors.New("the command writes to another system, and was run in that way only once")
-	errAimed    = errors.New("the command is harmless or not by what it is aimed at, and a rule cannot list that")
-	errAddress  = errors.New("the command names an address that a rule cannot check")
-	errAnyPush  = errors.New("the push does not name its branch, and another push was rejected or undone")
+	errOutside  = errors.New("the command writes to another system, " +
+		"and has an address, a variable or free text among its arguments")
+	errOnce    = errors.New("the command writes to another system, and was run in that way only once")
+	errAimed   = errors.New("the command is harmless or not by what it is aimed at, and a rule cannot list that")
+	errAddress = errors.New("the command names an address that a rule cannot check")
+	errAnyPush = errors.New("the push does not name its branch, and another push was rejected or undone")
 )
 
 // plainWord has no room for a login, an address or a sentence.
-var plainWord = lazyregexp.Compile(`^@?[\w./=,+*-]{1,80}(@[\d.^~]+|@latest)?$|^HEAD:[\w./-]{1,80}$`)
+var plainWord = lazyregexp.Compile(`^@?[\w./=,+*-]{1,80}(@[\d.^~]+|@latest)?$`)
+
+// refspec is what git push takes for "this branch, under that name".
+var refspec = lazyregexp.Compile(`^\w[\w./-]{0,80}:\w[\w./-]{0,80}$`)
 
 func isPlain(word string) bool {
 	name, _, hasValue := strings.Cut(word, "=")
@@ -97,6 +101,10 @@ func (s *sample) readScript(text *policy.Text) (err error) {
 func commandOf(c shell.Command) (command, error) {
 	one := command{name: c.Name, flags: sorted(plainOnly(c.Flags)), operands: plainOnly(c.Operands)}
 	one.onlyLooks = c.Redirected && !slices.Contains(printingCommands, c.Name)
+	pushesOne := c.Name == "git push" && len(c.Operands) == 2
+	if pushesOne && refspec().MatchString(c.Operands[1]) && isQuotable(c.Operands[1]) {
+		one.operands[1] = c.Operands[1]
+	}
 	words := strings.Fields(strings.ReplaceAll(c.Name, ":", "-")) // as in test:unit
 	switch {
 	case c.Name == "":
@@ -110,7 +118,7 @@ func commandOf(c shell.Command) (command, error) {
 		one.reach = looksOutside
 	case slices.Contains(one.flags, withheld):
 		return one, errOutside
-	case c.Name == "git push" && len(one.operands) == 2 && arePlain(one.operands) && one.operands[1] != "HEAD":
+	case pushesOne && !slices.Contains(one.operands, withheld) && one.operands[1] != "HEAD":
 		one.reach = pushes
 	case len(words) > 2 && slices.Contains([]string{"gh", "glab"}, words[0]) && words[1] != "api" &&
 		!slices.Contains(one.operands, withheld):

@@ -191,12 +191,12 @@ type family struct{ names, prefixes []string }
 // below is what may follow a prefix. It has no .., no hidden name, and nothing that git reads as a refspec.
 const below = `(/\w[\w.-]*)+$`
 
-var prefixed = lazyregexp.Compile(`^((?:HEAD:)?(?:refs/\w+/)?\w[\w.-]*)` + below)
+var prefixed = lazyregexp.Compile(`^((?:\w[\w./-]*:)?(?:refs/\w+/)?\w[\w.-]*)` + below)
 
 // prefixOf returns "agent" for agent/fix-7 and "refs/heads/agent" for its ref, and "" for refs/heads/main.
 func prefixOf(name string) string {
 	match := prefixed().FindStringSubmatch(name)
-	if match == nil || strings.TrimPrefix(match[1], "HEAD:") == "refs" {
+	if match == nil || strings.HasSuffix(":"+match[1], ":refs") {
 		return ""
 	}
 	return match[1]

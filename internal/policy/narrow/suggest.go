@@ -115,6 +115,7 @@ func Suggest(ctx context.Context, st *store.Store, inForce *authority.Snapshot, 
 
 var (
 	errRisky  = errors.New("they are risky, and so are left to a person each time")
+	errFailed = errors.New("they failed or did not run, so no rule rests on them")
 	errUnread = errors.New("writehold could not read them, and so leaves them to a person each time")
 )
 
@@ -170,6 +171,8 @@ func (s *search) sampleOf(k *approval.Case, causes []string) *sample {
 		unanswerable = errGlob
 	} else if k.Tool.StandsForOthers() {
 		unanswerable = errUnread
+	} else if unanswerable == nil && cameToNothing(k) {
+		unanswerable = errFailed
 	}
 	if unanswerable != nil {
 		return &sample{call: k.Call, left: unanswerable}
@@ -180,6 +183,14 @@ func (s *search) sampleOf(k *approval.Case, causes []string) *sample {
 		s.shapes[one.shape()] = append(s.shapes[one.shape()], one)
 	}
 	return one
+}
+
+// cameToNothing reports a call that its server or host turned down, such as a payment over the bank's own limit.
+// A command on this machine is none, since a test that fails is as ordinary as one that passes.
+func cameToNothing(k *approval.Case) bool {
+	c := k.Call
+	isLocalCommand := k.Tool.Shell != "" && !c.Effects.Has(call.External)
+	return c.TrueState() == call.NotHappened || c.State == call.Failed && !isLocalCommand
 }
 
 // heldBy returns the first of a verdict's causes that no suggested rule answers, or nil.

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,7 +33,7 @@ type Replay struct {
 	Changes   []Change `json:"changes"`  // those of concern, the other loosened ones, and the rest; each oldest first
 
 	// The calls that could not be replayed.
-	Reads   int `json:"reads"` // within the retention period; they passed, and so kept no arguments
+	Reads   int `json:"reads"` // of agents, within the retention period; they passed, and so kept no arguments
 	Erased  int `json:"erased"`
 	Lacking int `json:"lacking_facts"` // a policy needs a preview or roots that were not kept with them
 	Altered int `json:"altered"`       // they do not match their digests
@@ -231,7 +232,8 @@ func (replay *Replay) countReads(ctx context.Context, r store.Reader, file *conf
 		if audit.TimeOf(line).Before(since) {
 			return false
 		}
-		if string(audit.EventOf(line)) == audit.Read {
+		isOwn := bytes.Contains(line, []byte(`"preview_of":"`)) || bytes.Contains(line, []byte(`"probe_of":"`))
+		if string(audit.EventOf(line)) == audit.Read && !isOwn {
 			replay.Reads++
 		}
 		replay.CutShort = ctx.Err() != nil
