@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
@@ -35,7 +36,7 @@ func Summarize(c *call.Call) Summary {
 // Label names the call in a message that is read away from it. It has the Gist, which is payload.
 func (s Summary) Label() string {
 	const maxGist = 100
-	what := strings.TrimSuffix(s.Server+"."+s.Tool+", "+phrase.Clip(s.Gist, maxGist), ", ")
+	what := strings.TrimSuffix(s.Server+"."+s.Tool+", "+escape.Summary(phrase.Clip(s.Gist, maxGist)), ", ")
 	return "Call " + s.ID + " (" + what + ")"
 }
 
