@@ -53,7 +53,7 @@ func needsOpening(snapshot *authority.Snapshot, c *call.Call) bool {
 	return c.Shown == nil || c.Risky || tool.HasText() || tool.IsOfSite()
 }
 
-// Row returns the call as a list has it. Only a waiting call is judged by today's disk.
+// Row returns the call as a list has it. Only a waiting call is read by today's policy and disk.
 func (k *Case) Row() Summary {
 	switch {
 	case k.Facts.Args == nil:
@@ -61,13 +61,18 @@ func (k *Case) Row() Summary {
 	case k.Call.State.Waiting():
 		return k.row(k.Facts)
 	}
-	return k.row(check.AsItWas(k.Facts, &k.Payload.Paths))
+	was, paths := *k, &k.Payload.Paths
+	was.Tool = k.Snapshot.ToolAsItWas(k.Call)
+	if was.Tool != k.Tool {
+		was.Facts = check.NewFacts(k.Call, was.Tool, k.Facts.Args, k.Preview, paths, k.Facts.Now)
+	}
+	return was.row(check.AsItWas(was.Facts, paths))
 }
 
 func (k *Case) row(facts policy.Facts) Summary {
 	row, r := Summarize(k.Call), k.Tool.Read(facts)
 	row.Description = Description{k.does(r.Summary), r.Risks}
-	row.Gist, row.Touched = k.Tool.Gist(k.Call, facts), k.touched(facts)
+	row.Gist, row.Touched, row.DryRun = k.Tool.Gist(k.Call, facts), k.touched(facts), k.DryRun
 	return row
 }
 

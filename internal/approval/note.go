@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
+	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // A note is the payload of a plain read. It has either the read's row or, as working that out would cost
@@ -39,6 +40,9 @@ func NoteOf(known *check.Case, arguments wire.Value, paths *call.Paths) []byte {
 	c, tool := known.Call, known.Tool
 	if c.Own() {
 		return nil
+	}
+	if tool.IsOfSite() { // these may hold a credential, and no row has them
+		arguments = wire.ObjectOf(arguments).Without(request.Query, request.Headers, request.Wire).Value()
 	}
 	if len(arguments) <= maxNotedArguments && !needsDisk(known, paths) {
 		home := wire.String(paths.Home)
@@ -83,7 +87,8 @@ func RowOfRead(snapshot *authority.Snapshot, c *call.Call, noted []byte) Summary
 		row.Description, row.Gist, row.Touched = n.Description, n.Gist, n.Touched
 		return row
 	}
-	k := &Case{Call: c, Tool: snapshot.Policy.For(c), Payload: call.Payload{Paths: call.Paths{Home: n.Home}}}
+	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.ToolAsItWas(c)}
+	k.Payload.Paths.Home = n.Home
 	args, _ := wire.DecodeObject(n.Arguments) // the gate has decoded them before
 	k.Facts = check.NewFacts(c, k.Tool, args, preview.Preview{}, &k.Payload.Paths, c.RequestedAt)
 	return k.Row()

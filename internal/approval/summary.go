@@ -20,6 +20,7 @@ type Summary struct {
 	Gist         string `json:"gist,omitzero"` // what its row says of it; see Describe
 
 	Touched reading.Touched `json:"touched,omitzero"` // set with the Gist
+	DryRun  bool            `json:"dry_run,omitzero"` // likewise, and in a View
 }
 
 // A Description says in words what a call does. It is payload, and whatever displays it must make it inert.

@@ -15,10 +15,11 @@ import (
 // touched returns what the call's text names, with what its preview found. A dry run changes nothing.
 func (k *Case) touched(facts policy.Facts) reading.Touched {
 	t := k.Tool.Touched(facts)
-	if script := k.Tool.Text(facts).Shell; script != nil {
-		if !addGitSteps(&t, k.Preview) {
-			t.Branches = local.PushTargets(script)
-		}
+	switch script := k.Tool.Text(facts).Shell; {
+	case k.Call.RunsInside():
+		t.Hosts = nil // its requests and pushes are calls of their own, which may have been refused
+	case script != nil && !addGitSteps(&t, k.Preview):
+		t.Branches = local.PushTargets(script)
 	}
 	var rows sql.Rows
 	if k.Preview.Builtin.Kind == preview.KindRows && json.Unmarshal(k.Preview.Raw, &rows) == nil && len(t.Tables) == 1 {

@@ -30,7 +30,6 @@ type View struct {
 	Obstacles  []Obstacle     `json:"obstacles,omitempty"`
 	SendBy     []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
 	NeedsAgent bool           `json:"needs_agent,omitzero"`    // no gateway could send it by itself
-	DryRun     bool           `json:"dry_run,omitzero"`
 	WayBack    *WayBack       `json:"undo,omitzero"`
 	Drift      *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
 

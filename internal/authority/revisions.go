@@ -2,8 +2,11 @@ package authority
 
 import (
 	"slices"
+	"sync"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/policy"
 )
 
 // keptRevisions bounds how many policies a snapshot remembers.
@@ -13,11 +16,35 @@ const keptRevisions = 64
 type pastPolicy struct {
 	revision string
 	file     *config.File
+	entries  func() (*policy.Policy, error) // compiles it, without the rules and limits
 }
 
 // remember notes the policy that has just taken effect.
 func (s *Snapshot) remember() {
-	s.recent = append(slices.Clip(s.recent[max(0, len(s.recent)-keptRevisions+1):]), pastPolicy{s.Revision, s.File})
+	bare := *s.File
+	bare.Rules, bare.Limits = nil, nil
+	entries := sync.OnceValues(func() (*policy.Policy, error) { return policy.Compile(&bare) })
+	kept := slices.Clip(s.recent[max(0, len(s.recent)-keptRevisions+1):])
+	s.recent = append(kept, pastPolicy{s.Revision, s.File, entries})
+}
+
+// ToolAsItWas returns the entry by which a call was read when it was made, to say what it did and not to judge it.
+// If that revision is too long ago, it is the last entry that the call's server had.
+func (s *Snapshot) ToolAsItWas(c *call.Call) *policy.Tool {
+	if c.Revision == s.Revision {
+		return s.Policy.For(c)
+	}
+	compile := func() (*policy.Policy, error) { return s.Policy, nil }
+	if i := slices.IndexFunc(s.recent, func(past pastPolicy) bool { return past.revision == c.Revision }); i >= 0 {
+		compile = s.recent[i].entries
+	} else if removal := s.Removed(c.Server, c.Revision); removal != nil {
+		compile = removal.Policy
+	}
+	then, err := compile()
+	if err != nil {
+		then = s.Policy
+	}
+	return then.For(c)
 }
 
 // PoliciesSince returns each policy that has been in force from a revision on, oldest first. Number is that

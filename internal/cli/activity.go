@@ -71,8 +71,8 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 		if err != nil {
 			return err
 		}
-		if a.asJSON && found.Cut {
-			a.warn(cutText(found))
+		if gaps := gapsOf(found); a.asJSON && gaps != nil {
+			a.warn(strings.Join(gaps, " "))
 		}
 		switch {
 		case a.asJSON && *digests:
@@ -80,8 +80,7 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 		case a.asJSON:
 			return a.printJSON(found.Lines())
 		case found.Runs == nil:
-			a.say("%s", noActivityText(q, found))
-			return nil
+			return a.printLines(append([]string{noActivityText(q, found)}, gapsOf(found)...))
 		}
 		return a.printLines(layOutActivity(found, *digests, *all))
 	})

@@ -102,14 +102,19 @@ func (l activityLayout) period() []string {
 	if !l.Since.IsZero() {
 		text += " since " + phrase.Time(l.Since)
 	}
-	if l.Cut {
-		return []string{text, cutText(l.Activity)}
-	}
-	return []string{text}
+	return append([]string{text}, gapsOf(l.Activity)...)
 }
 
-func cutText(found *activity.Activity) string {
-	return "These are only the latest " + phrase.Count(found.Digest.Calls, "call") + "; --since 24h has the whole day."
+// gapsOf says which calls an activity lacks.
+func gapsOf(found *activity.Activity) (lines []string) {
+	if found.Cut {
+		latest := phrase.Count(found.Digest.Calls, "call")
+		lines = append(lines, "These are only the latest "+latest+"; --since 24h has the whole day.")
+	}
+	if caveat := found.Caveat(); caveat != "" {
+		lines = append(lines, caveat)
+	}
+	return lines
 }
 
 // digestMargin is the width of a digest's titles.

@@ -174,7 +174,7 @@ func (a *app) printFacts(v *approval.View) error {
 	}
 	if v.Arguments == nil {
 		t.field("Shown", string(v.Shown))
-		t.field("Arguments", "not kept")
+		t.field("Arguments", map[bool]string{true: "not kept", false: "kept only as a note"}[v.Does == ""])
 	}
 	t.field("Salt", v.Salt)
 	return t.end()

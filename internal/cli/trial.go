@@ -159,7 +159,7 @@ func (a *app) printReplay(r *trial.Replay) error {
 		n         int
 		noun, why string
 	}{
-		{r.Reads, "read", "a read that passes keeps no arguments"},
+		{r.Reads, "read", "a read that passes keeps only a note"},
 		{r.Erased, "call", "past retention, and erased"},
 		{r.Lacking, "call", "stored without a preview or roots that a policy needs"},
 		{r.Altered, "call", "altered in the store"},

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"strconv"
 	"time"
 
@@ -48,8 +49,12 @@ func (tx *Tx) KeepNote(id string, note []byte, retain time.Duration) error {
 	if len(n.text) == 0 {
 		n.seq, n.retain = tx.head.Seq, retain
 	}
-	n.text = append(append(append(append(n.text, id...), 0), note...), 0)
+	n.text = appendNote(n.text, id, note)
 	return nil
+}
+
+func appendNote(text []byte, id string, note []byte) []byte {
+	return append(append(append(append(text, id...), 0), note...), 0)
 }
 
 func (tx *Tx) flushNotes() error {
@@ -79,19 +84,49 @@ func (n *Notes) Of(c *call.Call) ([]byte, error) {
 	if c.Seq >= n.first && c.Seq <= n.last {
 		return n.byID[c.ID], nil
 	}
-	var first int64
-	var sealed []byte
-	const query = `SELECT seq, sealed FROM read_notes WHERE seq <= ? ORDER BY seq DESC LIMIT 1`
-	if err := n.reader.scan([]any{&first, &sealed}, query, c.Seq); err != nil {
+	first, byID, err := n.reader.notesAt(c.Seq)
+	if err != nil {
 		return nil, err
 	}
-	n.first, n.last, n.byID = first, c.Seq, map[string][]byte{}
-	if sealed == nil {
-		return nil, nil
+	n.first, n.last, n.byID = first, c.Seq, byID
+	return byID[c.ID], nil
+}
+
+// notesAt opens the last row that begins no later than a record. First is 0 if there is none.
+func (r Reader) notesAt(seq int64) (first int64, byID map[string][]byte, err error) {
+	var sealed []byte
+	const query = `SELECT seq, sealed FROM read_notes WHERE seq <= ? ORDER BY seq DESC LIMIT 1`
+	if err := r.scan([]any{&first, &sealed}, query, seq); err != nil || first == 0 {
+		return 0, nil, err
 	}
-	text, _ := n.reader.Key.Open(notesLabel(first), sealed)
+	text, _ := r.Key.Open(notesLabel(first), sealed)
+	byID = map[string][]byte{}
 	for parts := bytes.Split(text, []byte{0}); len(parts) > 2; parts = parts[2:] {
-		n.byID[string(parts[0])] = parts[1]
+		byID[string(parts[0])] = parts[1]
 	}
-	return n.byID[c.ID], nil
+	return first, byID, nil
+}
+
+// eraseNotesThrough erases the notes of the reads up to a record, which have been archived.
+// The last of their rows may also have those of later reads.
+func (tx *Tx) eraseNotesThrough(seq int64) error {
+	first, byID, err := tx.notesAt(seq)
+	if err != nil {
+		return err
+	}
+	var rest []byte
+	for id, note := range byID {
+		later, err := value[int64](tx.Reader, `SELECT seq FROM records WHERE call_id = ? AND seq > ?`, id, seq)
+		if err != nil {
+			return err
+		}
+		if later != 0 {
+			rest = appendNote(rest, id, note)
+		}
+	}
+	if rest == nil {
+		return tx.exec(`DELETE FROM read_notes WHERE seq <= ?`, first)
+	}
+	return errors.Join(tx.exec(`DELETE FROM read_notes WHERE seq < ?`, first),
+		tx.exec(`UPDATE read_notes SET sealed = ? WHERE seq = ?`, tx.Key.Seal(notesLabel(first), rest), first))
 }

@@ -29,7 +29,7 @@ func (s *Store) Prune(through int64, quiet time.Time) (removed int64, err error)
 			return p.removed, err
 		}
 	}
-	return p.removed, nil
+	return p.removed, s.Update(func(tx *Tx) error { return tx.eraseNotesThrough(through) })
 }
 
 type pruning struct {

@@ -33,7 +33,7 @@ type Replay struct {
 	Changes   []Change `json:"changes"`  // those of concern, the other loosened ones, and the rest; each oldest first
 
 	// The calls that could not be replayed.
-	Reads   int `json:"reads"` // of agents, within the retention period; they passed, and so kept no arguments
+	Reads   int `json:"reads"` // of agents, within the retention period; they passed, and so kept only a note
 	Erased  int `json:"erased"`
 	Lacking int `json:"lacking_facts"` // a policy needs a preview or roots that were not kept with them
 	Altered int `json:"altered"`       // they do not match their digests

@@ -17,6 +17,9 @@ import (
 // Day is how far back a Query looks, unless it says.
 const Day = 24 * time.Hour
 
+// searchedPages is how many pages of history are looked through for a run, unless the Query has a period.
+var searchedPages = 20
+
 // A Query picks the calls that meet all of its parts. The zero Query picks those of the last Day.
 type Query struct {
 	Since                 time.Time
@@ -35,6 +38,16 @@ type Activity struct {
 	Cut    bool      // a limit left out older calls, and Since is how far back it got
 	Digest Digest
 	Runs   []*Run // the one that was last heard of comes first
+
+	archived bool // its period reaches into an archive
+}
+
+// Caveat says that it may lack calls of its period, if it may.
+func (a *Activity) Caveat() string {
+	if !a.archived {
+		return ""
+	}
+	return "Some calls of that time may have been archived, and are then not counted."
 }
 
 // A Run is those of its calls that a Query picks.
@@ -110,8 +123,7 @@ func Of(service approval.Service, snapshot *authority.Snapshot, q Query) (*Activ
 			return nil, err
 		}
 		lines, h.Before = q.appendLines(lines, page.Rows), page.Next
-		// No index says where a run began, so the search for it ends at a Day without its calls.
-		if q.Since.IsZero() && wentADayPast(lines, page.Reached) {
+		if q.Since.IsZero() && searchedEnough(lines, pages, page.Reached) {
 			a.Since = page.Reached
 			break
 		}
@@ -131,11 +143,23 @@ func Of(service approval.Service, snapshot *authority.Snapshot, q Query) (*Activ
 	slices.Reverse(lines)
 	slices.SortStableFunc(lines, byTime)
 	a.Digest, a.Runs = digestOf(lines), runsOf(lines)
-	return a, nil
+	if snapshot.ArchivedThrough() == 0 {
+		return a, nil
+	}
+	first, err := service.Store.SeqAt(a.Since)
+	a.archived = first <= snapshot.ArchivedThrough()
+	return a, err
 }
 
-func wentADayPast(newestFirst []Line, reached time.Time) bool {
-	return len(newestFirst) > 0 && !reached.IsZero() && newestFirst[len(newestFirst)-1].Time.Sub(reached) > Day
+// searchedEnough ends the search for a run, of which no index says whether it exists or where it began.
+func searchedEnough(newestFirst []Line, pages int, reached time.Time) bool {
+	switch {
+	case reached.IsZero():
+		return false
+	case len(newestFirst) == 0:
+		return pages >= searchedPages
+	}
+	return newestFirst[len(newestFirst)-1].Time.Sub(reached) > Day
 }
 
 func byTime(a, b Line) int { return a.Time.Compare(b.Time) }

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence/evidencetest"
 	"github.com/writehold/writehold/internal/record/history"
@@ -56,5 +58,35 @@ func TestLimitsSayWhatTheyLeaveOutAndEachReadKeepsItsOwnNote(t *testing.T) {
 	}
 	if got := fmt.Sprintf("%q", gists); got != `["n 0" "" "n 2" ""]` || mixed.Cut || mixed.Digest.Unread != 2 {
 		t.Errorf("with every other note erased, the run has %s and %+v", got, mixed)
+	}
+}
+
+func TestSearchForAnUnknownRunEndsAndSaysWhere(t *testing.T) {
+	w := evidencetest.New(t)
+	read(w, "long", history.MaxLines+10, call.Now().Add(time.Hour), func(int) time.Duration { return time.Hour })
+	defer func(pages int) { searchedPages = pages }(searchedPages)
+	searchedPages = 1
+	if a := testenv.Must(Of(w.Service, w.Snapshot(), Query{Run: "unknown"})); a.Since.IsZero() || a.Runs != nil {
+		t.Errorf("it went back to %v, and found %d runs", a.Since, len(a.Runs))
+	}
+}
+
+func TestArchiveTakesOnlyTheNotesOfItsOwnReads(t *testing.T) {
+	w := evidencetest.New(t)
+	read(w, "run", 3, call.Now(), func(int) time.Duration { return time.Hour })
+	lines := testenv.Must(Of(w.Service, w.Snapshot(), Query{})).Lines()
+	testenv.Must(w.Store.Prune(lines[1].Seq, call.Now()))
+	for i, line := range lines {
+		if note := testenv.Must(w.Store.Notes().Of(line.Call)); (note != nil) != (i == 2) {
+			t.Errorf("read %d has the note %q", i, note)
+		}
+	}
+}
+
+func TestTableWhosePreviewCountedNoRowSaysSo(t *testing.T) {
+	line := Line{Fate: approval.FateDone}
+	line.Call, line.Touched.Tables = &call.Call{Class: call.Act}, []reading.Table{{Name: "orders", Rows: new(0)}}
+	if got := digestOf([]Line{line}).Sections()[0].Entries[0].Text; got != "orders (0 rows)" {
+		t.Error(got)
 	}
 }

@@ -43,7 +43,7 @@ type Item struct {
 	Name   string `json:"name"`
 	Calls  int    `json:"calls"`
 	Latest string `json:"latest"`        // the id of the last of them
-	Rows   int    `json:"rows,omitzero"` // of a table, as far as previews counted them
+	Rows   *int   `json:"rows,omitzero"` // of a table, as far as previews counted them
 	// Uncounted says how many of a table's calls had no such preview.
 	Uncounted int `json:"uncounted,omitzero"`
 }
@@ -116,6 +116,7 @@ func (s *summing) take(l *Line) {
 	case reads:
 	case l.Fate != approval.FateDone:
 		s.add(&s.Unsettled, l, l.whatAndState())
+	case l.DryRun:
 	case l.UndoneBy != "":
 		s.add(&s.Undone, l, l.what())
 		s.undone[l.ID] = true
@@ -131,7 +132,7 @@ func (s *summing) takeChange(l *Line) {
 	s.addAll(&s.Branches, l, t.Branches)
 	for _, table := range t.Tables {
 		if item := s.add(&s.Tables, l, table.Name); table.Rows != nil {
-			item.Rows += *table.Rows
+			item.Rows = new(*cmp.Or(item.Rows, new(0)) + *table.Rows)
 		} else {
 			item.Uncounted++
 		}
@@ -144,14 +145,17 @@ func (s *summing) takeChange(l *Line) {
 // takeMade counts a call that failed too, since a command can read a key and send it, and then exit with 1.
 func (s *summing) takeMade(l *Line, reads bool) {
 	t := &l.Touched
-	if l.Does == "" && l.Method == "" {
+	if l.Does == "" {
 		s.Unread++
 	}
+	doubt := ""
+	if l.Fate == approval.FateFailed {
+		doubt = " (in a call that failed)"
+	} else if l.Fate != approval.FateDone && !reads { // a hook's read is never reported
+		doubt = " (in a call with no known outcome)"
+	}
 	for _, name := range t.Credentials {
-		if l.Fate == approval.FateFailed {
-			name += " (in a call that failed)"
-		}
-		s.add(&s.Credentials, l, name)
+		s.add(&s.Credentials, l, name+doubt)
 	}
 	if l.Fate != approval.FateFailed {
 		s.addAll(&s.FilesRead, l, t.FilesRead)
@@ -160,19 +164,19 @@ func (s *summing) takeMade(l *Line, reads bool) {
 	switch {
 	case !l.leaves():
 	case !reads:
-		s.add(&s.Left, l, l.what())
+		s.add(&s.Left, l, l.what()+doubt)
 	case len(t.Hosts) > 0:
 		s.add(&s.readsThatLeft, l, "reads from "+strings.Join(t.Hosts, " and "))
 	default:
 		s.add(&s.readsThatLeft, l, l.kind())
 	}
 	for _, risk := range l.Risks {
-		if risk.Kind != reading.ReadsCredentials {
-			s.add(&s.Risky, l, risk.Text)
+		if risk.Kind != reading.ReadsCredentials && !l.DryRun {
+			s.add(&s.Risky, l, risk.Text+doubt)
 		}
 	}
 	if l.Risky && l.Does == "" {
-		s.add(&s.Risky, l, l.what())
+		s.add(&s.Risky, l, l.what()+doubt)
 	}
 }
 
@@ -225,7 +229,7 @@ func (d Digest) Caveat() string {
 		return ""
 	}
 	return "No details are kept of " + phrase.Count(d.Unread, "call") +
-		", so files, credentials, rows, branches and hosts may be missing."
+		", so files, credentials, rows, branches, hosts and risks may be missing."
 }
 
 // A Section is one list of a Digest, as people are shown it.
@@ -284,10 +288,11 @@ func (i *Item) text(folder string) string {
 		text = cmp.Or(strings.TrimPrefix(text, folder+"/"), "all of it")
 	}
 	switch {
-	case i.Rows > 0 && i.Uncounted > 0:
-		return text + " (" + phrase.Count(i.Rows, "row") + ", and " + phrase.Count(i.Uncounted, "uncounted write") + ")"
-	case i.Rows > 0:
-		return text + " (" + phrase.Count(i.Rows, "row") + ")"
+	case i.Rows != nil && i.Uncounted > 0:
+		text += " (" + phrase.Count(*i.Rows, "row")
+		return text + ", and " + phrase.Count(i.Uncounted, "uncounted write") + ")"
+	case i.Rows != nil:
+		return text + " (" + phrase.Count(*i.Rows, "row") + ")"
 	case i.Calls > 1:
 		return text + " ×" + strconv.Itoa(i.Calls)
 	}

@@ -36,7 +36,8 @@ type shownRun struct {
 	*activity.Run
 	Latest []activity.Line // newest first
 	All    string          // the link to all of its calls, if some are left out
-	Undo   bool            // it has a call that the viewer might undo
+
+	UndoLink string // if it has a call that the viewer might undo
 }
 
 func (s *server) activityPage(v *visit) (_ string, _ any, err error) {
@@ -62,11 +63,14 @@ func (s *server) activityPage(v *visit) (_ string, _ any, err error) {
 		return "", nil, err
 	}
 	p.Unshown = max(len(p.Runs)-activityRuns, 0)
+	mayUndo := func(l activity.Line) bool {
+		return l.Undoable && l.TookEffect() && l.UndoneBy == "" && v.MayUndo(l.Call)
+	}
 	for _, run := range p.Runs[:len(p.Runs)-p.Unshown] {
 		shown := shownRun{Run: run, Latest: run.Lines}
-		shown.Undo = slices.ContainsFunc(run.Lines, func(l activity.Line) bool {
-			return l.Undoable && l.TookEffect() && l.UndoneBy == "" && v.MayUndo(l.Call)
-		})
+		if slices.ContainsFunc(run.Lines, mayUndo) {
+			shown.UndoLink = "/undo/run/" + url.PathEscape(run.ID) // a token's claim may name it
+		}
 		if len(run.Lines) > callsOfRun && run.ID != q.Run {
 			link := v.URL.Query()
 			link.Set("run", run.ID)
