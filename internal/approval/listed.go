@@ -50,7 +50,7 @@ func (s Service) Describe(known *Descriptions, listed *Summary) {
 // needsOpening is false of a call whose row is just the fields that the policy shows.
 func needsOpening(snapshot *authority.Snapshot, c *call.Call) bool {
 	tool := snapshot.Policy.For(c)
-	return c.Shown == nil || c.Risky || tool.HasText() || tool.IsOfSite()
+	return c.Shown == nil || c.Risky || c.Undoes != "" || tool.HasText() || tool.IsOfSite()
 }
 
 // Row returns the call as a list has it. Only a waiting call is read by today's policy and disk.

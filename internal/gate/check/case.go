@@ -95,6 +95,9 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 			return noteReached(paths, file)
 		}
 	}
+	if c.Undoes != "" { // its arguments may be its original's, so only its preview says what it does
+		facts.Builtin = p.Builtin
+	}
 	if tool.Preview == nil && !tool.HasBuiltinPreviews() {
 		return facts
 	}
