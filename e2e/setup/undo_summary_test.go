@@ -21,8 +21,8 @@ func TestAnUndoOfFilesIsSummarisedAsWhatItDoes(t *testing.T) {
 	for _, undo := range d.Pending() {
 		shown += d.CLI("show", undo.ID).OK().Stdout
 	}
+	harness.Lacks(t, shown, "Scope")
 	for _, said := range []string{shown, d.CLI("pending").OK().Stdout, d.CLI("activity", "--run", run).OK().Stdout} {
-		t.Log(said)
 		said = strings.ReplaceAll(said, "~/shop/", "./")
 		harness.Contains(t, said, "moves ./archive/f0.go back to ./f0.go", "removes ./archive")
 	}

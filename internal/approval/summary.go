@@ -86,6 +86,8 @@ func (s Summary) about(risk, gist string) string {
 	parts := []string{risk, "", gist, string(s.Shown)}
 	if !s.GistSaysAll() {
 		parts[1] = ScopeText(s.Scope)
+	} else if s.Undoes != "" {
+		parts[3] = "" // they may be its original's
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

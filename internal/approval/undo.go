@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -74,6 +75,12 @@ func (s Service) UndoOf(c *call.Call) (*call.Call, error) {
 		return nil, err
 	}
 	return s.Store.UndoOf(c.ID)
+}
+
+// HasOriginalsArguments reports whether the call is an undo of files. It is judged by its
+// original's arguments, so its scope and shown fields would read as the opposite of what it does.
+func (v *View) HasOriginalsArguments() bool {
+	return v.Undoes != "" && v.Change != nil && v.Change.Kind == change.KindFiles
 }
 
 // A WayBack says whether a call can be undone, or that it has been, or what it undoes.

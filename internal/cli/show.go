@@ -124,7 +124,9 @@ func (a *app) printFacts(v *approval.View) error {
 	}
 	t.field("Title", v.Title)
 	t.field("Purpose", v.Purpose)
-	t.field("Scope", approval.ScopeText(v.Scope))
+	if !v.HasOriginalsArguments() {
+		t.field("Scope", approval.ScopeText(v.Scope))
+	}
 	t.field("Class", classText(v.Class, v.Effects))
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Run", v.RunID)
