@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/writehold/writehold/internal/approval/change"
+	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -26,7 +26,7 @@ func KeptUndo(r store.Reader, c *call.Call) (*reversal.Kept, error) {
 const UncheckedUndo = "Nothing shows whether it has changed since, because neither tool has a preview of it."
 
 // ReversalOf returns what undoes a call, or else why nothing does. K is its case, or nil if that has been erased.
-// It does not ask whether the call has been undone already.
+// It asks neither whether the call still waits, nor whether it has been undone already.
 func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, whyNot string, err error) {
 	switch fate := FateOf(c); {
 	case c.Undoes != "":
@@ -41,8 +41,6 @@ func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, wh
 		return nil, k.Payload.WhyNoUndo, nil
 	case !c.Undoable:
 		return nil, policy.NoUndoFor(c.Name()), nil
-	case c.State.Waiting():
-		return nil, "it has not been sent", nil
 	case fate == FateFailed:
 		return nil, "it failed, so what it changed is not known", nil
 	case fate == FateUnderway:
@@ -80,7 +78,7 @@ func (s Service) UndoOf(c *call.Call) (*call.Call, error) {
 // HasOriginalsArguments reports whether the call is an undo of files. It is judged by its
 // original's arguments, so its scope and shown fields would read as the opposite of what it does.
 func (v *View) HasOriginalsArguments() bool {
-	return v.Undoes != "" && v.Change != nil && v.Change.Kind == change.KindFiles
+	return v.Undoes != "" && v.Case != nil && v.Case.Preview.Builtin.Kind == preview.KindFiles
 }
 
 // A WayBack says whether a call can be undone, or that it has been, or what it undoes.
