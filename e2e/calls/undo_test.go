@@ -174,8 +174,29 @@ func TestARunIsUndoneNewestFirstInOneStep(t *testing.T) {
 	n.want(t, "a", "first a")
 	n.want(t, "b", "a person's b")
 	n.want(t, "new1", nil)
-	w.As("dana", "undo", "--run", run).OK().Says("5 undone already")
+	w.As("dana", "undo", "--run", run).Exits(1).Says("5 undone already")
+	w.CLI("undo", "--run", run, "--dry-run").Exits(1).Says("0 can be undone")
 	n.WantCalls("update_note", 6+4)
+	n.WantCalls("delete_note", 1)
+}
+
+func TestTheUndoCommandSaysWhatToDoNext(t *testing.T) {
+	w, n := openNotes(t, askToRevert, `- {name: mail, ask: notes.mail_note}`)
+	host := w.Run("notes", "--agent", "bookkeeper")
+	host.Call("add_note", `{"title":"scratch"}`).OK()
+	edit := retitle(host, n, "a", "agent 1")
+	held := host.Call("mail_note", `{"id":"a"}`).Held()
+	host.Close()
+	run := runOf(w, edit)
+
+	w.CLI("undo", run).Exits(1).Says("writehold undo --run " + run)
+	w.CLI("undo", "--run", edit).Exits(1).Says("writehold undo " + edit)
+	w.CLI("undo", held).Exits(1).Says("it has not been sent", "writehold reject "+held)
+
+	w.CLI("undo", "--run", run, "--yes").Exits(1).
+		Says("1 undo will wait for approval", "--key FILE", "Undid 0 of 2", "1 allowed or approved already", "newest first")
+	n.WantCalls("delete_note", 0)
+	w.As("dana", "undo", "--run", run).OK().Says("Undid 2 of 2")
 	n.WantCalls("delete_note", 1)
 }
 

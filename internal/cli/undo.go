@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/server"
+	"github.com/writehold/writehold/internal/store"
 )
 
 func (a *app) undoCommand(command *cobra.Command) runFunc {
@@ -50,7 +52,7 @@ If the command is interrupted, run it again. It carries on, and repeats nothing.
 		u.gate = g
 		u.plan, err = g.PlanUndo(ctx, u.target)
 		if err != nil {
-			return err
+			return u.withOtherKindOfID(err)
 		}
 		if !a.asJSON {
 			return u.run(ctx, *dryRun)
@@ -78,6 +80,24 @@ type undoing struct {
 	plan   *gate.UndoPlan
 }
 
+// withOtherKindOfID adds what to type if a run's id was given for a call's, or a call's for a run's.
+func (u *undoing) withOtherKindOfID(err error) error {
+	var hint string
+	switch {
+	case errors.Is(err, store.ErrUnknownCall):
+		if run, _, _ := u.gate.Store.CallsOfRun(u.target.Call); run != "" {
+			hint = "a run has it, so use `writehold undo --run " + run + "`"
+		}
+	case errors.Is(err, store.ErrUnknownRun):
+		if id, _ := u.gate.Store.FindID(u.target.Run); id != "" {
+			hint = "a call has it, so use `writehold undo " + id + "`"
+		}
+	default:
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, escape.Line(cmp.Or(hint, "`writehold activity` lists calls and runs")))
+}
+
 func (u *undoing) run(ctx context.Context, dryRun bool) error {
 	a := u.app
 	if !dryRun {
@@ -90,15 +110,13 @@ func (u *undoing) run(ctx context.Context, dryRun bool) error {
 	if u.plan.Run == "" && len(due) == 0 {
 		return whyNotUndone(u.plan.Steps[0])
 	}
-	if dryRun {
-		return u.printPlanned(due)
-	}
 	if len(due) == 0 {
 		u.printExtent(due)
-		if len(u.steps((*gate.UndoStep).Undone)) == 0 {
-			a.status.Code = 1
-		}
+		a.status.Code = 1
 		return nil
+	}
+	if dryRun {
+		return u.printPlanned(due)
 	}
 	if err := u.decide(due); err != nil {
 		return errors.Join(err, u.gate.DropUndo(u.plan))
@@ -150,6 +168,11 @@ func (u *undoing) decide(due []*gate.UndoStep) error {
 		return nil // an earlier run of the command has asked
 	}
 	if waiting == nil || u.key == "" && u.as == "" && len(u.app.withKeysHere(likely)) == 0 {
+		if likely != nil {
+			names := strings.Join(slices.Compact(slices.Sorted(slices.Values(likely))), " or ")
+			u.app.say("No key was found here for %s, so %s will wait for approval. To sign here, add --key FILE.",
+				escape.Line(names), phrase.Count(len(waiting), "undo"))
+		}
 		u.risks = nil
 		return u.confirm(question)
 	}
@@ -317,7 +340,7 @@ func (u *undoing) printOutcomes(due []*gate.UndoStep) error {
 		a.say("%s", escape.Line(phrase.Sentence("Undo "+first.ID+" cannot be sent now: "+waiting[0].Delay)))
 	}
 	if len(waiting) > 1 {
-		a.say("Behind it, in order: %s.", phrase.Count(len(waiting)-1, "more undo"))
+		u.printBehind(waiting[1:])
 	}
 	if pending != nil {
 		a.say("To approve: writehold approve %s", strings.Join(pending[:min(len(pending), approval.MaxTogether)], " "))
@@ -325,4 +348,14 @@ func (u *undoing) printOutcomes(due []*gate.UndoStep) error {
 	}
 	a.say("A running gateway that has the server sends what is approved. So does this command, if you run it again.")
 	return nil
+}
+
+// printBehind is about the undos that wait behind the first one that cannot be sent.
+func (u *undoing) printBehind(steps []*gate.UndoStep) {
+	u.app.say("Behind it, in order: %s.", phrase.Count(len(steps), "more undo"))
+	ready := slices.DeleteFunc(slices.Clone(steps), func(s *gate.UndoStep) bool { return s.Undo.State == call.Pending })
+	if len(ready) > 0 {
+		u.app.say("That includes %d allowed or approved already. A run is undone strictly newest first,\n"+
+			"because writehold cannot tell which calls rest on others, even across servers.", len(ready))
+	}
 }

@@ -46,6 +46,9 @@ type Looker interface {
 
 // openUndo returns the undo of a call, or else why there is none.
 func (g *Gate) openUndo(snapshot *authority.Snapshot, original *call.Call) (_ *Undo, whyNot string, err error) {
+	if original.State.Waiting() {
+		return nil, "it has not been sent; to stop it, run `writehold reject " + original.ID + "`", nil
+	}
 	k, err := approval.Load(g.Store.Reader, snapshot, original)
 	if err != nil && !errors.Is(err, approval.ErrErased) {
 		return nil, "", err
