@@ -120,6 +120,12 @@ func (p *pruning) needed(id string) (bool, error) {
 			return true, err
 		}
 	}
+	if c.Undoes != "" { // only it shows that its original has been undone, so it stays while that could be again
+		const kept = `SELECT count(*) FROM details WHERE seq IN (SELECT -seq FROM records WHERE call_id = ?)`
+		if n, err := value[int](p.Reader, kept, c.Undoes); err != nil || n > 0 {
+			return true, err
+		}
+	}
 	var references int
 	err = p.scan([]any{&references}, `SELECT (SELECT count(*) FROM details WHERE seq = ? OR seq = ?)
 		+ (SELECT count(*) FROM once_keys WHERE call_seq = ?) + (SELECT count(*) FROM outbox WHERE subject = ?)`, c.Seq, c.LastSeq, c.Seq, id)

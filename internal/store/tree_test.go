@@ -190,12 +190,16 @@ func TestPruneKeepsWhatMayStillBeRead(t *testing.T) {
 	add("once", true, call.Call{Tracking: call.Tracking{Reservation: &call.Reservation{OnceKey: "invoice"}}}, call.Sending, call.Succeeded)
 	add("submits", true, call.Call{Staged: "staged"}, call.Sending, call.Succeeded)
 	retained := add("retained", true, call.Call{}, call.Denied)
+	undone := add("undone", true, call.Call{}, call.Sending, call.Succeeded)
+	add("its-undo", true, call.Call{Undoes: "undone"}, call.Sending, call.Succeeded)
 	across := add("across", true, call.Call{}, call.Sending)
 	stays["staged"], stays["expired-change"], stays["grant"] = true, false, true
 	must(t, s.Update(func(tx *Tx) error {
 		tx.Record(&audit.Record{Event: audit.Staged, Call: call.Call{ID: "staged", ExpiresAt: later}})
 		tx.Record(&audit.Record{Event: audit.Staged, Call: call.Call{ID: "expired-change"}})
 		tx.Record(&audit.Record{Event: audit.GrantUsed, Call: call.Call{ID: "grant"}})
+		tx.Keep(undone, tx.SealRequest(undone, []byte("{}"), time.Hour))
+		tx.KeepUndo(undone, tx.SealUndo(undone, []byte("{}"), time.Hour))
 		return tx.Keep(retained, tx.SealRequest(retained, []byte("{}"), time.Hour))
 	}))
 	inTwoTiles := add("in-two-tiles", false, call.Call{}, call.Sending)
