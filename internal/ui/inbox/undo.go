@@ -3,6 +3,7 @@ package inbox
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -123,13 +124,32 @@ func (s *server) undo(v *visit) (string, error) {
 	}
 	ctx := context.WithoutCancel(v.Context()) // a closed tab does not stop it half-way
 	p.plan.By = v.Name
-	if err := s.gate.HoldUndo(ctx, p.plan); err != nil {
+	err = s.gate.HoldUndo(ctx, p.plan)
+	if err == nil {
+		err = p.confirm(v)
+	}
+	if err != nil {
 		return "", errors.Join(err, s.gate.DropUndo(p.plan))
 	}
 	if err := s.gate.SendUndo(ctx, p.plan); err != nil {
 		return "", fmt.Errorf("the undo stopped part of the way (%w); press the button again to carry on", err)
 	}
 	return p.tell()
+}
+
+// confirm asks for a passkey before an undo goes that nobody will sign. The token of such a session
+// lasts for hours in a browser's storage, so it is not enough to make anything be written.
+func (p *undoPage) confirm(v *visit) error {
+	unsigned := func(row undoRow) bool { return row.Undo != nil && row.Undo.Verdict == call.Allow }
+	if v.passkey == nil || !slices.ContainsFunc(p.Due, unsigned) {
+		return nil
+	}
+	statement := "undo in the writehold inbox " + rand.Text() // not JSON, so it can never pass for a decision
+	signed, err := v.signer.Sign(statement)
+	if err != nil {
+		return err
+	}
+	return v.Snapshot.Verify(signed, statement)
 }
 
 // sendUndos sends, in the background, the undos that a decision has let go. No agent will come for them.

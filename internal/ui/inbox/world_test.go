@@ -60,7 +60,8 @@ func newWorld(t testing.TB) *world {
 	site := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) { w.handler.ServeHTTP(rw, r) }))
 	t.Cleanup(site.Close)
 	w.origin = strings.Replace(site.URL, "127.0.0.1", "localhost", 1)
-	w.gate = testenv.Must(gate.New(gate.Options{Store: s, Authority: w.Authority}))
+	none := func(*config.File) []string { return nil }
+	w.gate = testenv.Must(gate.New(gate.Options{Store: s, Authority: w.Authority, Secrets: none}))
 	w.handler = New(w.gate, w.origin)
 	return w
 }
@@ -153,8 +154,13 @@ func (w *world) signIn(name string) browser {
 var shownCall = regexp.MustCompile(`name="call" value="([^"]+)"`)
 
 // approve sends a call's form as its page has it, but for the call that it names.
-func (b browser) approve(shown string) (result outcome) {
-	response := b.send("POST", "/api/decide", url.Values{"call": {shown}, "verdict": {"approve"}}.Encode())
+func (b browser) approve(shown string) outcome {
+	return b.submit("decide", url.Values{"call": {shown}, "verdict": {"approve"}})
+}
+
+// submit sends the form of an action, and answers its prompts.
+func (b browser) submit(action string, form url.Values) (result outcome) {
+	response := b.send("POST", "/api/"+action, form.Encode())
 	defer response.Body.Close()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		if strings.HasPrefix(lines.Text(), `{"ticket"`) {
