@@ -18,9 +18,6 @@ import (
 // UndoSender names the undos that are requests to a site.
 const UndoSender = "site"
 
-// Absent is the state of a ref or an object that does not exist.
-const Absent = "missing"
-
 // An Undoer is a Protocol that can take back some of its writes. Its methods are those of gate.Undoer
 // and gate.Looker. An undo is a call like its others, which Recall knows by the argument request.Restores.
 type Undoer interface {

@@ -62,7 +62,7 @@ func (p *push) thing(ref string) string {
 	return name + " of " + p.remote.host + "/" + p.repo
 }
 
-func stateOf(id string) string { return cmp.Or(id, egress.Absent) }
+func stateOf(id string) string { return cmp.Or(id, reversal.Missing) }
 
 // Look says where the refs are, and fails if the site has cleared away what one would go back to.
 func (Protocol) Look(ctx context.Context, site egress.Site, undo map[string]any) (map[string]string, error) {

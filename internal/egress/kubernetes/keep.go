@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
@@ -132,7 +133,7 @@ var controllersNotes = []string{"deployment.kubernetes.io/revision", "deprecated
 // sideOf leaves out what the server and its controllers keep for themselves.
 func sideOf(object any) side {
 	if object == nil {
-		return side{state: egress.Absent}
+		return side{state: reversal.Missing}
 	}
 	s := side{content: part(clone(object)), identity: identityOf(object)}
 	metadata, annotations := part(s.content, "metadata"), part(s.content, "metadata", "annotations")

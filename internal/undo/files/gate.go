@@ -119,15 +119,6 @@ func (r *restorer) Route(_ *authority.Snapshot, c *call.Call) (launch string, re
 	return "none: writehold puts the files back itself", nil
 }
 
-// Dir and Roots are the original's, so that its paths are judged as they were, wherever the undo is asked for.
-func (r *restorer) Dir() string { return r.undo.Payload.Paths.Dir }
-
-func (r *restorer) Roots(context.Context) (folders []string, asked bool) {
-	return r.undo.Payload.Paths.Roots, true
-}
-
-func (r *restorer) Progress(*call.Call) {}
-
 func (r *restorer) Admit(context.Context, *gate.Subject) *call.Refusal { return nil }
 
 func (r *restorer) Look(context.Context, *gate.Subject) (map[string]string, error) {
