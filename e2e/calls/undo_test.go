@@ -294,13 +294,14 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 	host := w.Run("notes", "--agent", "bookkeeper")
 	n.titles.Store("b", "caf\uFFFD")
 	n.titles.Store("c", "the key is [hidden]")
+	var held string
 	for why, arguments := range map[string]string{
 		"its undo would not take back the argument colour": `{"id":"a","title":"x","colour":"red"}`,
 		"the server's answer has lost bytes":               `{"id":"b","title":"x"}`,
 		"a credential was hidden":                          `{"id":"c","title":"x"}`,
 		"its preview could not be fetched":                 `{"id":"none","title":"x"}`,
 	} {
-		held := host.Call("update_note", arguments).Held()
+		held = host.Call("update_note", arguments).Held()
 		w.CLI("show", held).OK().Says("It cannot be undone, because "+why, "one-way")
 	}
 	w.CLI("show", host.Call("mail_note", `{}`).Held()).OK().Says("the policy gives no undo for mail_note")
@@ -315,5 +316,37 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 	edit := retitle(host, n, "a", "agent 1")
 	w.SQL(`DELETE FROM details`)
 	w.As("dana", "undo", edit).Exits(1).Says("its details have been erased")
+	w.As("dana", "undo", held).Exits(1).Says("its details have been erased") // which held the reason
 	n.WantCalls("update_note", 1)
+}
+
+func TestAnUndoThatARestoreMayHaveForgottenIsNotRepeatedUnasked(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.NeedsSQLite()
+	ledger := w.Ledger("ledger")
+	w.Signed(People + `
+		servers:
+		  ledger:
+		    {{launch "ledger"}}
+		    tools:
+		      post_entry: {class: act, undo: {tool: post_entry, args: {amount: 0 - args.amount}}}
+		rules: [{name: entries, allow: ledger.post_entry}]`)
+	host := w.Run("ledger", "--agent", "bookkeeper")
+	host.Call("post_entry", `{"amount":5}`).OK()
+	host.Close()
+	posted, backup := CorrelationID(ledger.Calls("post_entry")[0]), filepath.Join(w.Dir, "backup")
+	w.CLI("backup", backup).OK()
+
+	w.CLI("freeze", "--reason", "a look").OK()
+	w.CLI("undo", posted, "--yes").Exits(1).Says("frozen")
+	w.As("dana", "unfreeze").OK()
+	w.CLI("undo", posted, "--yes").OK().Says("which a command run as ") // and not "which dana asked for"
+
+	w.Flags = append(w.Flags, "--state-key", filepath.Join(w.State, "key"))
+	w.State = filepath.Join(w.Home, "restored")
+	w.CLI("restore", backup).OK()
+	w.As("dana", "unfreeze").OK()
+	w.CLI("undo", posted, "--yes").Exits(1).Says("may have forgotten an earlier undo", "has not been sent")
+	ledger.WantCalls("post_entry", 2)
 }

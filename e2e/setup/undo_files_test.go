@@ -241,11 +241,19 @@ func TestAnUndoOfFilesIsJudgedAsTheWriteWas(t *testing.T) {
 	d.EditPolicy("\nrules:\n", `
 rules:
   - {name: keep-f2, deny: claude-code.Edit, when: 'args.file_path.endsWith("f2.go")'}
+  - {name: nothing-broken, deny: claude-code.Edit, when: 'args.new_string.contains("broken")'}
   - {name: no-way-back, ask: claude-code.Write, when: '!undoable'}
 `)
 	d.As("dana", "apply").OK()
 	d.As("dana", "undo", d.last()).Exits(1).Says("is refused")
 	Want(t, "f2.go", d.ReadFile(d.path("f2.go")), "fixed\n")
+
+	// The edit takes away what a rule guards, so its undo would write that.
+	tools.edit("f4.go", "broken", "fixed")
+	d.CLI("undo", d.last(), "--yes").Exits(1).Says("ask by rule nothing-broken", "has not been sent")
+	Want(t, "f4.go", d.ReadFile(d.path("f4.go")), "fixed\n")
+	d.As("dana", "undo", d.last()).OK()
+	Want(t, "f4.go", d.ReadFile(d.path("f4.go")), "broken\n")
 
 	d.want("allow", "Write", d.writing("f3.go"))
 	d.CLI("policy", "explain", "claude-code.Write", "--args", d.writing("f3.go"), "--roots", d.Dir).OK().

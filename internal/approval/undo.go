@@ -8,7 +8,6 @@ import (
 	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
-	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -28,6 +27,7 @@ const UncheckedUndo = "Nothing shows whether it has changed since, because neith
 // ReversalOf returns what undoes a call, or else why nothing does. K is its case, or nil if that has been erased.
 // It asks neither whether the call still waits, nor whether it has been undone already.
 func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, whyNot string, err error) {
+	const erased = "its details have been erased"
 	switch fate := FateOf(c); {
 	case c.Undoes != "":
 		return nil, "it is itself an undo", nil
@@ -37,10 +37,10 @@ func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, wh
 		return nil, "it ran without being judged, so nothing was kept of it", nil
 	case fate == FateUnsent, c.TrueState() == call.NotHappened:
 		return nil, "it changed nothing", nil
-	case !c.Undoable && k != nil && k.Payload.WhyNoUndo != "":
-		return nil, k.Payload.WhyNoUndo, nil
+	case k == nil:
+		return nil, erased, nil
 	case !c.Undoable:
-		return nil, policy.NoUndoFor(c.Name()), nil
+		return nil, cmp.Or(k.Payload.WhyNoUndo, "the version of writehold that took it kept nothing for an undo"), nil
 	case fate == FateFailed:
 		return nil, "it failed, so what it changed is not known", nil
 	case fate == FateUnderway:
@@ -52,8 +52,8 @@ func ReversalOf(r store.Reader, c *call.Call, k *Case) (_ *reversal.Reversal, wh
 	switch {
 	case err != nil:
 		return nil, "", err
-	case kept == nil || k == nil:
-		return nil, "its details have been erased", nil
+	case kept == nil:
+		return nil, erased, nil
 	case kept.Reversal == nil:
 		return nil, cmp.Or(kept.WhyNot, "what it left was not recorded"), nil
 	}

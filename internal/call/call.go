@@ -38,7 +38,7 @@ type Call struct {
 	Undoes      string  `json:"undoes,omitzero"`     // the call that it takes back
 	Undoable    bool    `json:"undoable,omitzero"`   // when it was judged; why not is payload
 
-	UndoAskedBy string `json:"undo_asked_by,omitzero"` // the person; an undo's Requester is its original's
+	UndoAskedBy string `json:"undo_asked_by,omitzero"` // who, in words; an undo's Requester is its original's
 
 	ArgumentsDigest string     `json:"arguments_digest,omitzero"`
 	PreviewDigest   string     `json:"preview_digest,omitzero"` // empty if the tool has no preview

@@ -101,7 +101,7 @@ func (u *undoing) withOtherKindOfID(err error) error {
 func (u *undoing) run(ctx context.Context, dryRun bool) error {
 	a := u.app
 	if !dryRun {
-		u.plan.By = agents.OSUser()
+		u.plan.By = "a command run as " + agents.OSUser() // which an agent with a shell could have run
 		if err := u.gate.HoldUndo(ctx, u.plan); err != nil {
 			return errors.Join(err, u.gate.DropUndo(u.plan))
 		}
@@ -219,11 +219,12 @@ func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
 		}
 	}
 	err := t.end()
-	u.printEffect(v.Change, v.Arguments)
+	a.printPayloads(v, shownLines)
+	a.say("")
 	return err
 }
 
-var plannedVerdicts = map[call.Verdict]string{call.Allow: "the rules allow it", call.Ask: "it needs approval"}
+var plannedVerdicts = map[call.Verdict]string{call.Allow: "the policy allows it", call.Ask: "it needs approval"}
 
 // printPlanned is the whole of a dry run. It shows payloads, so it records that the originals were opened.
 func (u *undoing) printPlanned(due []*gate.UndoStep) error {
@@ -235,7 +236,13 @@ func (u *undoing) printPlanned(due []*gate.UndoStep) error {
 		t := u.printStep(step)
 		t.field("Verdict", plannedVerdicts[step.Verdict])
 		t.end()
-		u.printEffect(step.Change, step.Arguments)
+		if step.Change != nil {
+			a.printDiff("Change", change.Head(step.Change, shownLines))
+		}
+		if step.Change == nil || step.Change.Kind == change.KindArguments {
+			a.printPayload("Arguments", step.Arguments)
+		}
+		a.say("")
 	}
 	if u.plan.Run != "" {
 		u.printExtent(due)
@@ -252,16 +259,6 @@ func (u *undoing) printStep(step *gate.UndoStep) table {
 	}
 	t.field("Caution", step.Unchecked)
 	return t
-}
-
-func (u *undoing) printEffect(c *change.Change, arguments []byte) {
-	if c != nil {
-		u.app.printDiff("Change", change.Head(c, shownLines))
-	}
-	if c == nil || c.Kind == change.KindArguments {
-		u.app.printPayload("Arguments", arguments)
-	}
-	u.app.say("")
 }
 
 func stepText(step *gate.UndoStep) string {

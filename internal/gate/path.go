@@ -83,7 +83,7 @@ func (g *Gate) begin(r *Request) *attempt {
 	if r.undo != nil {
 		a.Undo = r.undo
 		a.Call.Undoes, a.Call.UndoAskedBy, a.Call.Sandbox = a.Undo.Original.ID, r.undoneBy, call.Sandbox{}
-		a.known.UndoAsks = a.Undo.Ask
+		a.known.UndoInDoubt = a.Undo.inDoubt
 	}
 	if r.Method {
 		a.Call.Method = r.Tool

@@ -42,8 +42,10 @@ func (a *attempt) judgeUndoable() {
 	c, undoer := &a.Call, a.undoer()
 	a.found.whyNoUndo = a.request.whyNoUndo
 	switch {
-	case c.Class == call.Read, c.Undoes != "", undoer == nil, a.found.whyNoUndo != "":
+	case c.Class == call.Read, c.Undoes != "", a.found.whyNoUndo != "":
 		c.Undoable = false
+	case undoer == nil:
+		c.Undoable, a.found.whyNoUndo = false, policy.NoUndoFor(c.Name())
 	default:
 		a.found.whyNoUndo = undoer.WhyNoUndo(&a.Subject, a.known.Facts)
 		c.Undoable = a.found.whyNoUndo == ""

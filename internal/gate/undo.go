@@ -26,6 +26,8 @@ type Undo struct {
 
 	// InPassing says that nobody has asked this process for the undo, so that it is not worth starting a server.
 	InPassing bool
+
+	inDoubt bool // the store has lost records since the original, and no look would show an undo that was among them
 }
 
 // An UndoReach returns the Kind that sends an undo, or nil if this process has no way to. The Kind serves one
@@ -57,7 +59,15 @@ func (g *Gate) openUndo(snapshot *authority.Snapshot, original *call.Call) (_ *U
 	if r == nil {
 		return nil, whyNot, err
 	}
-	return &Undo{Original: original, Payload: k.Payload, Reversal: r}, "", nil
+	u := &Undo{Original: original, Payload: k.Payload, Reversal: r}
+	if !r.Checked() {
+		losses, err := g.Store.Losses()
+		if err != nil {
+			return nil, "", err
+		}
+		u.inDoubt = len(losses) > 0 && losses[len(losses)-1].Seq > original.LastSeq
+	}
+	return u, "", nil
 }
 
 // undoRequest returns the request for an undo. Its Kind is nil if this process has no way to send it.

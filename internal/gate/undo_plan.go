@@ -29,7 +29,7 @@ type UndoTarget struct {
 type UndoPlan struct {
 	Run   string      `json:"run,omitzero"` // if it is of a run
 	Steps []*UndoStep `json:"steps"`        // newest first
-	By    string      `json:"-"`            // the person who asks, for the record; set it before HoldUndo
+	By    string      `json:"-"`            // who asks, for the record; set it before HoldUndo
 }
 
 // An UndoStep is one write, and the way back from it.

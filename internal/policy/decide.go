@@ -22,6 +22,7 @@ type Facts struct {
 	Intent         bool      // the requester makes the call itself
 	Confined       bool      // the requester is in the sandbox of exec
 	Undoable       bool      // as far as is known before the call is sent
+	PutsBack       bool      // it is an undo of files, and Args are those of the call that it takes back
 	Now            time.Time // a rule that needs it fails if it is zero
 
 	PreviewOptional bool // its failure alone does not hold the call
@@ -45,6 +46,8 @@ type Facts struct {
 	errorText string
 	callID    string // for a probe
 	left      any    // for an undo's check
+
+	reversed map[string]any // what an expression sees in the place of Args; see variables.reversed
 }
 
 func (f *Facts) lacksPreview() bool { return f.PreviewFailed && !f.PreviewOptional }
@@ -108,6 +111,10 @@ func (t *Tool) Decide(facts Facts) Decision {
 			}
 			matched, failed = r.when.holds(vars)
 		}
+		var inDoubt bool
+		if facts.PutsBack && r.when != nil && !failed {
+			matched, inDoubt = r.meetsUndo(vars, matched)
+		}
 		if d.Rules == nil {
 			d.Rules = make([]call.RuleResult, 0, len(rules))
 		}
@@ -120,6 +127,11 @@ func (t *Tool) Decide(facts Facts) Decision {
 		case excepted && slices.Contains(facts.Guards.Lifted, r.Name):
 			ask.add(r, false)
 			held, d.InPerson = held.and(r.terms), true
+		case inDoubt:
+			ask.note(r, fmt.Sprintf("Rule %q may apply to what this undo brings back.", r.Name))
+			if r.Verdict == call.Ask {
+				held = held.and(r.terms)
+			}
 		case r.Verdict == call.Deny && (matched || failed):
 			deny.add(r, failed)
 		case r.Verdict == call.Ask && (matched || failed):
@@ -202,15 +214,19 @@ type tally struct {
 }
 
 func (t *tally) add(r *toolRule, failed bool) {
-	if t.by == nil {
-		t.by = r.by
-	} else {
-		t.by = append(t.by, r.Name)
-	}
 	reason := r.Reason
 	if failed {
 		// CEL's own message may quote an argument.
 		reason = fmt.Sprintf("Rule %q could not be evaluated for this call: a field that it needs may be missing or of another type, or a path not absolute.", r.Name)
+	}
+	t.note(r, reason)
+}
+
+func (t *tally) note(r *toolRule, reason string) {
+	if t.by == nil {
+		t.by = r.by
+	} else {
+		t.by = append(t.by, r.Name)
 	}
 	if t.reason != "" && reason != "" {
 		t.reason += " "

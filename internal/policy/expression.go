@@ -135,6 +135,9 @@ func (v *variables) Parent() cel.Activation { return nil }
 func (v *variables) ResolveName(name string) (any, bool) {
 	switch name {
 	case "args":
+		if v.facts.reversed != nil {
+			return v.facts.reversed, true
+		}
 		return v.facts.Args, true
 	case "preview":
 		return v.facts.Preview, v.facts.Preview != nil && !v.facts.PreviewFailed

@@ -83,7 +83,7 @@ func newIndex(rules []toolRule) *index {
 
 // candidates returns the tool's rules by name, less any that the index shows cannot match.
 func (t *Tool) candidates(facts Facts) []toolRule {
-	if len(t.rules) < minIndexed || t.index() == nil {
+	if len(t.rules) < minIndexed || facts.PutsBack || t.index() == nil {
 		return t.rules
 	}
 	x := t.index()

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"cel.dev/cel-go/common/types"
+
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -40,6 +42,35 @@ func (t *Tool) WhyNoRestore(effects call.Effects) string {
 		return "it reaches beyond this machine"
 	}
 	return ""
+}
+
+// meetsUndo says whether a rule matches an undo of files, given whether it matches the original.
+// One that allows must hold both ways. One that stops is in doubt if it turns on the text that comes back.
+func (r *toolRule) meetsUndo(vars *variables, original bool) (matched, inDoubt bool) {
+	back, unknown := r.when.holds(vars.reversed())
+	if r.Verdict == call.Allow {
+		return original && back, false
+	}
+	return original || back, !original && unknown
+}
+
+// reversed returns the variables of an undo of files, with its original's arguments turned round as far as they
+// can be. A move's two paths change places, and text that the original wrote is an error to whatever reads it.
+func (v *variables) reversed() *variables {
+	t, args := v.tool, v.facts.Args
+	back := &variables{v.facts, t}
+	back.facts.reversed = maps.Clone(args)
+	if paths := t.NamedPaths(args); len(paths) == 2 {
+		for name, value := range args {
+			if path, isText := value.(string); isText && slices.Contains(paths, path) {
+				back.facts.reversed[name] = paths[1-slices.Index(paths, path)]
+			}
+		}
+	}
+	for _, name := range argumentsOf(t.after, t.edits, t.patch) {
+		back.facts.reversed[name] = types.NewErr("an undo does not write this text")
+	}
+	return back
 }
 
 // WhyNoUndo returns why the entry's undo would not take the whole of a call back, or "" if it would.

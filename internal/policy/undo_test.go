@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/testenv"
@@ -54,6 +55,38 @@ func TestMistakesInAnUndoAreReported(t *testing.T) {
 		}
 		if !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", undo, err, want)
+		}
+	}
+}
+
+func TestRulesMeetWhatAnUndoOfFilesBringsBack(t *testing.T) {
+	p := testenv.Must(Check(testenv.Must(config.Parse("p.yaml", []byte(`
+servers:
+  s:
+    intents: true
+    tools:
+      write: {class: act, files: [path], preview: {after: args.content}}
+      move: {class: act, files: [from, to], undo: files}
+rules:
+  - {name: code, allow: s.*, when: '!has(args.path) || !args.path.endsWith(".md")'}
+  - {name: drafts, allow: s.write, when: 'args.content.startsWith("draft")'}
+  - {name: no-drops, deny: s.write, when: 'args.path.endsWith(".sql") && args.content.contains("DROP")'}
+  - {name: publishing, ask: s.move, when: 'args.to.startsWith("/public/")'}
+`)))))
+	for _, c := range []struct{ tool, args, by string }{
+		{"write", `{"path":"/a.go","content":"x"}`, "code"},
+		{"write", `{"path":"/a.sql","content":"x"}`, "no-drops"},
+		{"write", `{"path":"/a.md","content":"draft"}`, "default"},
+		{"move", `{"from":"/a","to":"/b"}`, "code"},
+		{"move", `{"from":"/public/a","to":"/b"}`, "publishing"},
+	} {
+		tool, facts := p.Tool("s", c.tool), Facts{Args: testenv.Must(wire.DecodeObject([]byte(c.args)))}
+		if d := tool.Decide(facts); d.Verdict != call.Allow {
+			t.Errorf("%s itself: %s by %v", c.args, d.Verdict, d.By)
+		}
+		facts.PutsBack = true
+		if d := tool.Decide(facts); d.By[0] != c.by || (d.Verdict == call.Ask) != (c.by != "code") {
+			t.Errorf("the undo of %s: %s by %v, want it by %s", c.args, d.Verdict, d.By, c.by)
 		}
 	}
 }

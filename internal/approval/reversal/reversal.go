@@ -27,8 +27,6 @@ type Reversal struct {
 	// can be approved before later calls have been undone. If it is zero the undo is previewed like any call.
 	Preview preview.Preview `json:"-"`
 	Touches []Touch         `json:"touches,omitempty"`
-	// Ask says that no rule allows the undo, since it does more than the tool's rules were written for.
-	Ask bool `json:"ask,omitzero"`
 
 	// The gate fills in the rest.
 	ToolDigest string `json:"tool_digest,omitzero"`

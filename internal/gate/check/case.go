@@ -27,7 +27,7 @@ type Case struct {
 	PathsChanged   bool      // a path that a rule asked about leads elsewhere than it did
 	LacksCallID    bool      // Tool names an argument for the call's id, and Earlier does not have it there
 
-	UndoAsks     bool   // it is an undo that no rule allows
+	UndoInDoubt  bool   // it is an undo, and nothing would show an earlier one that the store has forgotten
 	ChangedSince string // it is an undo, and this is no longer as its original left it; a payload
 
 	// Only Weigh reads these.
@@ -80,11 +80,12 @@ func NewFacts(c *call.Call, tool *policy.Tool, args map[string]any, p preview.Pr
 	facts := policy.Facts{
 		Args: args, Requester: c.Requester, Groups: c.Groups, Run: c.RunID, Now: now,
 		Confined: c.Confined(), Intent: c.Intent, Undoable: c.Undoable,
-		Labels: func() ([]call.Label, bool) { return c.Labels.Names(), true },
-		Roots:  func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
-		Inside: func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
-		Place:  tool.PlaceOf(paths),
-		Memo:   new(policy.Memo),
+		PutsBack: c.Undoes != "" && p.Builtin.Kind == preview.KindFiles,
+		Labels:   func() ([]call.Label, bool) { return c.Labels.Names(), true },
+		Roots:    func() ([]string, bool) { return paths.Roots, paths.Roots != nil },
+		Inside:   func(path, folder string) bool { return paths.Note(path, folder, fspath.Inside) },
+		Place:    tool.PlaceOf(paths),
+		Memo:     new(policy.Memo),
 	}
 	if paths.Home != "" { // otherwise the requester's files are on another machine
 		facts.Reaches = func(file reading.File) []string {

@@ -34,7 +34,7 @@ var table = []check{
 	{name: "autonomy", ofCall: withinAutonomy},
 	{name: "rules", ofCall: byRules},
 	{name: "supervised", ofCall: supervised},
-	{name: "undo", ofCall: beyondRules},
+	{name: "undo", ofCall: undoInDoubt},
 	{name: "once_key", ofCall: onceKeyKnown},
 	{name: "untrusted_input", ofCall: afterUntrustedInput},
 	{name: "credentials", ofCall: carriesCredential},

@@ -136,15 +136,3 @@ func TestOtherTermsEndAHeldCall(t *testing.T) {
 		t.Errorf("under other terms: %v", refusal)
 	}
 }
-
-func TestAnUndoThatMustAskDoesSoWhateverTheRulesAllow(t *testing.T) {
-	k := caseOf(load(t, "servers: {s: {intents: true}}\nrules: [{name: all, allow: s.t}]"), "t", policy.Facts{})
-	k.Call.Undoes = "original"
-	if r := Judge(k); r.Verdict != call.Allow {
-		t.Fatalf("an undo that its rules allow: %v by %v", r.Verdict, r.By)
-	}
-	k.UndoAsks = true
-	if r := Judge(k); r.Verdict != call.Ask || !r.InPerson {
-		t.Errorf("one that must ask: %v by %v", r.Verdict, r.By)
-	}
-}

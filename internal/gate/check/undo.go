@@ -1,19 +1,15 @@
 package check
 
-import (
-	"slices"
-
-	"github.com/writehold/writehold/internal/call"
-)
+import "github.com/writehold/writehold/internal/call"
 
 // These checks are about a call that undoes another.
 
-// beyondRules holds an undo that does more than its tool's rules were written for.
-func beyondRules(k *Case) *finding {
-	if !k.UndoAsks && !(k.held() && slices.Contains(k.Earlier.By, call.ByUndo)) {
+// undoInDoubt holds an undo that may be the second.
+func undoInDoubt(k *Case) *finding {
+	if !k.UndoInDoubt {
 		return nil
 	}
-	return askInPerson(call.ByUndo, "This undo needs a person's approval, whatever the rules allow.")
+	return askInPerson(call.ByUndo, "The store has lost records since the call, and may have forgotten an earlier undo.")
 }
 
 func unchangedSince(k *Case) *finding {
