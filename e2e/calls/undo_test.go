@@ -222,6 +222,10 @@ func TestAnUndoNeedsItsQuorumAndWatchesThroughTheOriginalsPreview(t *testing.T) 
 	run := runOf(w, lastCall(n, "delete_note"))
 
 	w.As("dana", "undo", "--run", run).Exits(1).Says("Undid 0 of 2", "lena")
+	w.CLI("freeze", "--reason", "a look").OK()
+	w.As("lena", "undo", "--run", run).Exits(1).Says("frozen")
+	Want(t, "the undos that keep their first signature", len(w.Pending()), 2)
+	w.As("dana", "unfreeze").OK()
 	n.titles.Store("b", "a person's b")
 	w.As("lena", "undo", "--run", run).OK().Says("has changed since", "Undid 1 of 1")
 	Want(t, "what was restored", n.WantCalls("restore_note", 1)[0].Arguments(), `{"id":"a","title":"first a"}`)
@@ -349,4 +353,26 @@ func TestAnUndoThatARestoreMayHaveForgottenIsNotRepeatedUnasked(t *testing.T) {
 	w.As("dana", "unfreeze").OK()
 	w.CLI("undo", posted, "--yes").Exits(1).Says("may have forgotten an earlier undo", "has not been sent")
 	ledger.WantCalls("post_entry", 2)
+}
+
+func TestAnUndoThatIsSaidToBeLeftAloneIsNotSent(t *testing.T) {
+	w, n := openNotes(t)
+	host := w.Run("notes", "--agent", "bookkeeper")
+	retitle(host, n, "a", "agent 1")
+	run := runOf(w, retitle(host, n, "b", "agent 1"))
+	host.Close()
+	killed := w.Terminal("undo", "--run", run) // at its question, which leaves both undos held
+	harness.Eventually(t, "both undos", func() bool { return len(RecordsOf(w, "approved")) == 2 })
+	killed.Kill()
+
+	var failed sync.Once
+	n.OnCall("get_note", func(x *harness.Exchange) {
+		answer := harness.Structured(`{"title":"agent 1"}`)
+		if harness.TextAt(x.Arguments(), "id") == "a" {
+			failed.Do(func() { answer = harness.ToolError("busy") })
+		}
+		answer(x)
+	})
+	w.CLI("undo", "--run", run, "--yes").OK().Says("1 can be undone, 1 cannot", "Undid 1 of 1")
+	n.want(t, "a", "agent 1")
 }

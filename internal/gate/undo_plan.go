@@ -46,7 +46,8 @@ type UndoStep struct {
 	Undo      *call.Call     `json:"undo,omitzero"`      // nil until there is one
 	Delay     string         `json:"delay,omitzero"`     // why SendUndo has left it waiting, although it is approved
 
-	undo *Undo
+	undo    *Undo
+	passing bool // WhyNot may pass, as a freeze does
 }
 
 // Undone reports whether the step's undo has taken effect.
@@ -54,6 +55,15 @@ func (s *UndoStep) Undone() bool { return s.Undo != nil && s.Undo.TookEffect() }
 
 // Due reports whether the step is yet to be undone, and can be.
 func (s *UndoStep) Due() bool { return s.WhyNot == "" && !s.Undone() }
+
+// outlived reports whether the step is left alone, and has an undo from an earlier plan that must not go after all.
+// One that waits for people keeps its signatures through a trouble that may pass.
+func (s *UndoStep) outlived() bool {
+	if s.WhyNot == "" || s.Undo == nil || !s.Undo.State.Waiting() || s.Undo.SendNow {
+		return false
+	}
+	return s.Undo.Verdict == call.Allow || !s.passing
+}
 
 // PlanUndo works out how a call, or each write of a run, would be undone. It holds nothing, and only reads.
 func (g *Gate) PlanUndo(ctx context.Context, target UndoTarget) (*UndoPlan, error) {
@@ -150,7 +160,7 @@ func (g *Gate) planStep(
 		refusal = cmp.Or(a.previewNew(ctx), a.judgePlanned())
 	}
 	if refusal != nil {
-		step.WhyNot = "its undo is refused: " + refusal.Error()
+		step.WhyNot, step.passing = "its undo is refused: "+refusal.Error(), refusal.Temporary()
 	}
 	if step.WhyNot == "" {
 		step.Arguments = a.arguments()
@@ -182,8 +192,8 @@ func (g *Gate) HoldUndo(ctx context.Context, plan *UndoPlan) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if step.WhyNot != "" && step.Undo != nil && step.Undo.State == call.Pending {
-			why := call.Refuse(call.CodeStalePreview, "its original can no longer be undone")
+		if step.outlived() {
+			why := call.Refuse(call.CodeStalePreview, "its original could not be undone when that was asked for again")
 			if err := g.approvals.Invalidate(step.Undo, why, store.Detail{}); err != nil {
 				return err
 			}
