@@ -108,19 +108,26 @@ func (t *tender) dueToSend() (due []*call.Call, err error) {
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
-	next, err := t.nextUndos()
+	var next map[string]*call.Call
+	if t.Lasting { // no other takes up an undo by itself
+		next, err = t.nextUndos()
+	}
 	if err != nil {
 		return nil, err
 	}
 	for _, id := range ids {
-		if place := t.undoLines.placeOf(id); place.id != "" && idOf(next[place.run]) != id {
+		place, err := t.placeOf(id)
+		if err != nil {
+			return due, err
+		}
+		if place.id != "" && idOf(next[place.run]) != id {
 			continue
 		}
 		c, err := t.Store.Call(id)
 		if err != nil {
 			return due, err
 		}
-		if c.State == call.Approved && (c.Undoes == "" || t.Lasting) {
+		if c.State == call.Approved {
 			due = append(due, c)
 		}
 	}

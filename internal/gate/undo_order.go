@@ -20,11 +20,22 @@ type undoPlace struct {
 	original int64 // the seq of the record with which its original ended
 }
 
-// placeOf goes by the last look at the open calls.
-func (l *undoLines) placeOf(id string) undoPlace {
+// placeOf reads an open call only the first time.
+func (g *Gate) placeOf(id string) (place undoPlace, err error) {
+	l := &g.undoLines
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.places[id]
+	if place, known := l.places[id]; known {
+		return place, nil
+	}
+	if l.places == nil {
+		l.places = map[string]undoPlace{}
+	}
+	place, err = g.placeOfUndo(id)
+	if err == nil {
+		l.places[id] = place
+	}
+	return place, err
 }
 
 // nextUndos returns, by run, the undo that goes first: one that is being sent, or else that of the latest call.
