@@ -320,7 +320,7 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 	edit := retitle(host, n, "a", "agent 1")
 	w.SQL(`DELETE FROM details`)
 	w.As("dana", "undo", edit).Exits(1).Says("its details have been erased")
-	w.As("dana", "undo", held).Exits(1).Says("its details have been erased") // which held the reason
+	w.CLI("show", held).OK().Says("cannot be undone, because its details have been erased") // which held the reason
 	n.WantCalls("update_note", 1)
 }
 
