@@ -113,6 +113,7 @@ func (s *Server) findWellKnown() {
 	}
 	for _, t := range s.Tools {
 		t.ready = cmp.Or(wellknown.For(t.Tool, schemas), wellknown.FieldUpdate(t.Tool, schemas, outputs))
+		t.ready.DropPartialUndo(t.Definition.Object)
 		if t.ready != nil && t.ready.DestructiveWhen != "" && !t.Effects.Has(call.Destructive) {
 			t.DestructiveWhen = strings.TrimPrefix(t.DestructiveWhen+" || "+t.ready.DestructiveWhen, " || ")
 		}

@@ -141,3 +141,12 @@ func undoYAML(u *config.Undo) string {
 	}
 	return text
 }
+
+// DropPartialUndo takes away an undo that an older memory server would leave partial.
+// Its open_nodes hides an entity's relations to others. The release that shows them is also
+// the first to give its tools annotations. E may be nil.
+func (e *Entry) DropPartialUndo(definition wire.Object) {
+	if e != nil && (e.Undo == deleteCreated || e.Undo == createDeleted) && definition.Get("annotations") == nil {
+		e.Undo = nil
+	}
+}

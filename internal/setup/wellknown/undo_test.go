@@ -2,6 +2,7 @@ package wellknown
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -61,6 +62,18 @@ func TestAFieldUpdateIsKnownByItsSchemas(t *testing.T) {
 	} {
 		if got := undoOf(t, e, args, `{"id":"t","title":"old"}`); got != want {
 			t.Errorf("%s: got %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestAnOlderMemoryServerGetsNoUndoThatWouldLoseRelations(t *testing.T) {
+	annotated := wire.Object{{Name: "annotations", Value: wire.Value(`{"readOnlyHint":false}`)}}
+	for _, e := range memory {
+		older, today := e, e
+		older.DropPartialUndo(nil)
+		today.DropPartialUndo(annotated)
+		if today.Undo == nil || (older.Undo == nil) != strings.HasSuffix(e.tool, "_entities") {
+			t.Errorf("%s has the undo %v on an older server, and %v on today's", e.tool, older.Undo, today.Undo)
 		}
 	}
 }
