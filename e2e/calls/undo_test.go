@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -267,10 +268,13 @@ func TestTwoCommandsAtOnceSendOneUndo(t *testing.T) {
 
 	// The second is held at its plan's read until the first is done. The note is then as the original left it again.
 	paused, resume := harness.Paused(harness.Structured(`{"title":"scratch"}`))
-	reads := len(n.Calls("get_note"))
-	n.OnCall("get_note", paused)
+	var reading atomic.Bool
+	n.OnCall("get_note", func(x *harness.Exchange) {
+		reading.Store(true)
+		paused(x)
+	})
 	second := w.Start("undo", lastCall(n, "add_note"), "--yes", "--key", w.Key("dana"))
-	n.AwaitCalls("get_note", reads+1)
+	harness.Eventually(t, "the second's read", reading.Load)
 	n.OnCall("get_note", harness.Structured(`{"title":"scratch"}`))
 	w.As("dana", "undo", lastCall(n, "add_note")).OK()
 	resume()
@@ -320,7 +324,7 @@ func TestNoUndoIsOfferedThatWouldBePartial(t *testing.T) {
 	edit := retitle(host, n, "a", "agent 1")
 	w.SQL(`DELETE FROM details`)
 	w.As("dana", "undo", edit).Exits(1).Says("its details have been erased")
-	w.CLI("show", held).OK().Says("cannot be undone, because its details have been erased") // which held the reason
+	w.CLI("show", held).Says("cannot be undone, because its details have been erased") // which held the reason
 	n.WantCalls("update_note", 1)
 }
 

@@ -132,6 +132,7 @@ func pendingCall(o *office) func() {
 		o.As("dana", "approve", id).OK()
 		o.host.Wait(id).OK()
 		o.host.Wait(id).OK()
+		o.CLI("undo", id, "--yes").Exits(1).Says("kept nothing for an undo")
 		Want(o.t, "the arguments sent", o.ledger.WantCalls("post_entry", 1)[0].Arguments(), arguments)
 		o.WantEvents(id, "pending", "decision", "approved", "sending", "succeeded")
 	}
