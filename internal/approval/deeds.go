@@ -167,7 +167,11 @@ func (s Service) Deeds(c *call.Call) (ds Deeds, err error) {
 	if c.Verdict != call.Ask && c.Grant == "" && c.SettledBy == "" && len(c.Approvers) == 0 {
 		return nil, nil // no person has had a say, which is so for most calls
 	}
-	lines, err := s.Store.Trace(c.ID)
+	after := c.Seq // its first record tells of no deed but a grant
+	if c.Grant != "" {
+		after = 0
+	}
+	lines, err := s.Store.TraceAfter(c.ID, after)
 	for _, line := range lines {
 		switch string(audit.EventOf(line)) {
 		case audit.Decision, string(call.Pending), string(call.Approved), string(call.Sending), string(call.Withdrawn):

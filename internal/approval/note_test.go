@@ -17,7 +17,9 @@ import (
 func caseOf(c *call.Call, arguments string) *Case {
 	const text = `servers:
   docs: {site: [docs.example]}
-  host: {intents: true, tools: {Bash: {class: act, shell: args.command}}}`
+  host:
+    intents: true
+    tools: {Bash: {class: act, shell: args.command}, delete: {class: act, effects: [destructive]}}`
 	file := testenv.Must(config.Parse("policy.yaml", []byte(text))).File
 	snapshot := &authority.Snapshot{File: file, Policy: testenv.Must(policy.Compile(file))}
 	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c)}
@@ -44,6 +46,19 @@ func TestConfinedCommandLeavesHostsAndPushesToItsRequests(t *testing.T) {
 		c := &call.Call{Server: "host", Tool: "Bash", Intent: true, Sandbox: sandbox, State: call.Succeeded}
 		if touched := caseOf(c, arguments).Row().Touched; len(touched.Hosts) != want || len(touched.Branches) != want {
 			t.Errorf("in the sandbox %v, it touched %+v", sandbox, touched)
+		}
+	}
+}
+
+func TestRowGivesNestedValuesOnce(t *testing.T) {
+	for tool, c := range map[string]struct{ arguments, want string }{
+		"create": {`{"entities":[{"name":"Ada","facts":["a","b"]},{"name":"` + strings.Repeat("x", 60) + `"}]}`,
+			`entities (facts "a" and "b", name "Ada") and 1 more`},
+		"delete": {`{"names":["Old"]}`, `RISKY: discards something; names "Old"`},
+	} {
+		row := caseOf(&call.Call{Server: "host", Tool: tool}, c.arguments).Row()
+		if got := row.AboutWithRisk(); got != c.want {
+			t.Errorf("%s says %s", tool, got)
 		}
 	}
 }

@@ -72,7 +72,11 @@ func (s Summary) AboutWithRisk() string {
 	case len(s.Risks) == 0:
 		return s.about("RISKY", s.Gist)
 	}
-	switch risk := s.Risks[0].Text; {
+	risk := s.Risks[0].Text
+	if !s.GistSaysAll() {
+		risk, _, _ = strings.Cut(risk, ": "+s.Tool+" with ") // the rest of the row has the tool and its arguments
+	}
+	switch {
 	case strings.HasSuffix(risk, s.Gist), strings.HasPrefix(risk, s.Gist+","):
 		return s.about("RISKY: "+risk, "")
 	case strings.HasPrefix(s.Gist, risk+" ("):

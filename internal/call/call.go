@@ -91,7 +91,8 @@ type Tracking struct {
 	WaitingUntil time.Time // how long its requester has said it will stay
 	SendNow      bool      // an approver asked for it to be sent without its requester
 
-	Reservation *Reservation // what it takes if this process holds or claims it; never read back
+	Reservation   *Reservation // what it takes if this process holds or claims it; never read back
+	SealedRequest []byte       // if a list has read it along with the call, which spares a query
 }
 
 // An Origin is where a call came from.

@@ -142,7 +142,7 @@ func (l activityLayout) digest(d activity.Digest, depth int) (lines []string) {
 // fill puts as many whole entries on so many lines as fit, and counts the rest. A long entry has a line to itself.
 func (l activityLayout) fill(section activity.Section, most int) (lines []string) {
 	if section.Entries == nil {
-		return []string{"none"}
+		return []string{section.None}
 	}
 	line, separator := "", ""
 	if section.Folder != "" {

@@ -130,6 +130,9 @@ func (t *Tool) Gist(c *call.Call, facts Facts) string {
 // maxDescribed is how many bytes of one value a summary has.
 const maxDescribed = 80
 
+// describedDepth reaches the texts in a list of objects that have lists.
+const describedDepth = 3
+
 // describeCall names the tool and its arguments.
 func (t *Tool) describeCall(args map[string]any) string {
 	described := t.describeArguments(t.WithoutRemarks(args))
@@ -152,41 +155,50 @@ func (t *Tool) describeArguments(args map[string]any) string {
 	slices.SortStableFunc(names, func(a, b string) int { return rank(a) - rank(b) })
 	var described []string
 	for _, name := range fromBeforeTo(names[:min(len(names), maxSummary/len("a 1, "))]) {
-		described = append(described, phrase.Clip(name, maxDescribed)+" "+describeValue(args[name]))
+		described = append(described, phrase.Clip(name, maxDescribed)+" "+describeValue(args[name], describedDepth))
 	}
 	return strings.Join(described, ", ")
 }
 
-func describeValue(value any) string {
+// describeValue gives only the size of a list or object that is more than depth levels down.
+func describeValue(value any, depth int) string {
 	switch value := value.(type) {
 	case nil:
 		return "null"
 	case string:
 		return `"` + phrase.Clip(value, maxDescribed) + `"`
 	case []any:
-		if len(value) == 1 {
-			return describeValue(value[0])
-		}
-		return "(" + phrase.Count(len(value), "item") + ")"
+		return describeList(value, depth)
 	case map[string]any:
-		return describeObject(value)
+		return describeObject(value, depth)
 	}
 	return phrase.Clip(fmt.Sprint(value), maxDescribed)
 }
 
+// describeList gives the first items, and counts the rest.
+func describeList(list []any, depth int) string {
+	if len(list) == 0 || depth == 0 {
+		return "(" + phrase.Count(len(list), "item") + ")"
+	}
+	text := describeValue(list[0], depth-1)
+	for i, item := range list[1:] {
+		next := " and " + describeValue(item, depth-1)
+		if len(text+next) > maxDescribed {
+			return fmt.Sprintf("%s and %d more", text, len(list)-1-i)
+		}
+		text += next
+	}
+	return text
+}
+
 // describeObject gives the members of a small object, such as one payment, and only the size of any other.
-func describeObject(object map[string]any) string {
-	size := "(" + phrase.Count(len(object), "field") + ")"
-	if len(object) == 0 || len(object) > 4 {
-		return size
+func describeObject(object map[string]any, depth int) string {
+	if len(object) == 0 || len(object) > 4 || depth == 0 {
+		return "(" + phrase.Count(len(object), "field") + ")"
 	}
 	var members []string
 	for _, name := range fromBeforeTo(slices.Sorted(maps.Keys(object))) {
-		switch object[name].(type) {
-		case []any, map[string]any:
-			return size
-		}
-		members = append(members, phrase.Clip(name, maxDescribed)+" "+describeValue(object[name]))
+		members = append(members, phrase.Clip(name, maxDescribed)+" "+describeValue(object[name], depth-1))
 	}
 	return "(" + phrase.Clip(strings.Join(members, ", "), maxDescribed) + ")"
 }

@@ -46,6 +46,9 @@ const selectDetail = `SELECT sealed FROM details WHERE seq = ?`
 
 // Request returns what SealRequest was given, or nil once it has been erased.
 func (r Reader) Request(c *call.Call) ([]byte, error) {
+	if c.SealedRequest != nil {
+		return r.open(requestLabel(c), c.SealedRequest)
+	}
 	return r.sealed(requestLabel(c), selectDetail, c.Seq)
 }
 

@@ -13,35 +13,38 @@ type Line struct {
 	Text    []byte // the record, which for a stored call is its latest
 	Stored  bool   // it is a call that has a row
 	Request int    // how many bytes of its request are still kept
+	Sealed  []byte // that request, if it is short
 }
+
+// requestColumns are a Line's Request and Sealed.
+const requestColumns = `coalesce(length(d.sealed), 0), CASE WHEN length(d.sealed) <= 2048 THEN d.sealed END`
 
 // A Span is the places between two others, which are left out.
 type Span struct{ After, Before int64 }
 
 // CallLines returns up to limit stored calls, newest first.
 func (r Reader) CallLines(in Span, limit int) ([]Line, error) {
-	return r.listLines(in, limit, `SELECT c.seq, r.line, true, coalesce(length(d.sealed), 0)
+	return r.listLines(in, limit, `SELECT c.seq, r.line, true, `+requestColumns+`
 		FROM calls c JOIN records r ON r.seq = c.last_seq LEFT JOIN details d ON d.seq = c.seq
 		WHERE c.seq > ? AND c.seq < ? ORDER BY c.seq DESC LIMIT ?`)
 }
 
 // RecordLines returns up to limit records, newest first.
 func (r Reader) RecordLines(in Span, limit int) ([]Line, error) {
-	return r.listLines(in, limit, `SELECT seq, line, false, 0 FROM records
+	return r.listLines(in, limit, `SELECT seq, line, false, 0, NULL FROM records
 		WHERE seq > ? AND seq < ? ORDER BY seq DESC LIMIT ?`)
 }
 
 // RecordAndCallLines is RecordLines with each stored call in the place of its first record.
 func (r Reader) RecordAndCallLines(in Span, limit int) ([]Line, error) {
-	return r.listLines(in, limit, `SELECT r.seq, coalesce(latest.line, r.line), c.seq IS NOT NULL,
-		coalesce(length(d.sealed), 0)
+	return r.listLines(in, limit, `SELECT r.seq, coalesce(latest.line, r.line), c.seq IS NOT NULL, `+requestColumns+`
 		FROM records r LEFT JOIN calls c ON c.seq = r.seq LEFT JOIN records latest ON latest.seq = c.last_seq
 		LEFT JOIN details d ON d.seq = c.seq
 		WHERE r.seq > ? AND r.seq < ? ORDER BY r.seq DESC LIMIT ?`)
 }
 
 func (r Reader) listLines(in Span, limit int, query string) ([]Line, error) {
-	columns := func(l *Line) []any { return []any{&l.Seq, &l.Text, &l.Stored, &l.Request} }
+	columns := func(l *Line) []any { return []any{&l.Seq, &l.Text, &l.Stored, &l.Request, &l.Sealed} }
 	return list(r, columns, query, in.After, in.Before, limit)
 }
 

@@ -92,7 +92,11 @@ func (r Reader) sealed(label, query string, args ...any) ([]byte, error) {
 	if err := r.scan([]any{&sealed}, query, args...); err != nil || !sealed.Valid {
 		return nil, err
 	}
-	plain, err := r.Key.Open(label, sealed.V)
+	return r.open(label, sealed.V)
+}
+
+func (r Reader) open(label string, sealed []byte) ([]byte, error) {
+	plain, err := r.Key.Open(label, sealed)
 	if err != nil {
 		return nil, fmt.Errorf("the stored %s was altered: %w", label, err)
 	}

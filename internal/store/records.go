@@ -80,8 +80,11 @@ func (r Reader) lines(query string, args ...any) (lines [][]byte, err error) {
 }
 
 // Trace returns one call's records, oldest first.
-func (r Reader) Trace(callID string) ([][]byte, error) {
-	return r.lines(`SELECT line FROM records WHERE call_id = ? ORDER BY seq`, callID)
+func (r Reader) Trace(callID string) ([][]byte, error) { return r.TraceAfter(callID, 0) }
+
+// TraceAfter is Trace without the records up to seq.
+func (r Reader) TraceAfter(callID string, seq int64) ([][]byte, error) {
+	return r.lines(`SELECT line FROM records WHERE call_id = ? AND seq > ? ORDER BY seq`, callID, seq)
 }
 
 // LatestRecords returns the last n records, oldest first.

@@ -90,3 +90,16 @@ func TestTableWhosePreviewCountedNoRowSaysSo(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestUndosDoNotReadAsTheAgentsDoing(t *testing.T) {
+	undo := func(state call.State) Line {
+		c := &call.Call{Class: call.Act, State: state, Undoes: "original", UndoAskedBy: "dana"}
+		row := history.Row{Summary: approval.Summarize(c)}
+		row.Does, row.Risks = "deletes a", []reading.Risk{{Kind: reading.LosesWork, Text: "deletes a"}}
+		return lineOf(row)
+	}
+	d := digestOf([]Line{undo(call.Withdrawn), undo(call.Succeeded)})
+	if d.Refused != nil || d.Risky[0].Name != "undo by dana: deletes a" {
+		t.Errorf("%d are refused, and the risk is %q", len(d.Refused), d.Risky[0].Name)
+	}
+}

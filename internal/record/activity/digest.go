@@ -106,7 +106,9 @@ func (s *summing) take(l *Line) {
 	}
 	switch l.Fate {
 	case approval.FateUnsent:
-		s.add(&s.Refused, l, l.what()+" ("+l.whyUnsent()+")")
+		if l.Undoes == "" || l.State != call.Withdrawn { // nobody refused an undo that its asker dropped
+			s.add(&s.Refused, l, l.what()+" ("+l.whyUnsent()+")")
+		}
 		return
 	case approval.FateWaiting, approval.FateReady:
 		s.add(&s.Unsettled, l, l.whatAndState())
@@ -172,7 +174,7 @@ func (s *summing) takeMade(l *Line, reads bool) {
 	}
 	for _, risk := range l.Risks {
 		if risk.Kind != reading.ReadsCredentials && !l.DryRun {
-			s.add(&s.Risky, l, risk.Text+doubt)
+			s.add(&s.Risky, l, l.undoMark()+risk.Text+doubt)
 		}
 	}
 	if l.Risky && l.Does == "" {
@@ -194,10 +196,15 @@ func (l *Line) what() string {
 	if !l.GistSaysAll() {
 		text = strings.TrimSpace(l.Subject() + " " + l.About())
 	}
-	if l.Undoes != "" {
-		text = "undo: " + text
+	return phrase.Clip(l.undoMark()+text, maxWhat)
+}
+
+// undoMark keeps what a person asked for from reading as their agent's doing.
+func (l *Line) undoMark() string {
+	if l.Undoes == "" {
+		return ""
 	}
-	return phrase.Clip(text, maxWhat)
+	return strings.TrimSuffix("undo by "+l.UndoAskedBy, " by ") + ": "
 }
 
 // kind is the same for calls that differ only in their arguments, unless those are a command or the like.
@@ -237,12 +244,16 @@ type Section struct {
 	Title   string
 	Folder  string // that most of its files are in, whose names are then given from there
 	Entries []Entry
-	Loud    bool // it should catch the eye
-	Routine int  // the more, the sooner it is cut short where room is scarce
+	None    string // what it says without any
+	Loud    bool   // it should catch the eye
+	Routine int    // the more, the sooner it is cut short where room is scarce
 }
 
 // An Entry is an Item in words.
 type Entry struct{ Text, Call string }
+
+// noneNamed is all that is known, since a search or a script reads more than it names.
+const noneNamed = "none that a call named"
 
 // Sections returns the lists that have something, and those that answer what anybody would ask even if they do not.
 func (d Digest) Sections() (sections []Section) {
@@ -262,13 +273,14 @@ func (d Digest) Sections() (sections []Section) {
 		{Section: Section{Title: other, Routine: 1}, items: d.OtherChanges, always: changes == 0},
 		{Section: Section{Title: "Undone", Routine: 1}, items: d.Undone},
 		{Section: Section{Title: "Refused"}, items: d.Refused, always: true},
-		{Section: Section{Title: "Credentials read", Loud: true}, items: d.Credentials, always: true},
+		{Section: Section{Title: "Credentials read", None: noneNamed, Loud: true}, items: d.Credentials, always: true},
 		{Section: Section{Title: "Left the machine"}, items: d.Left, always: true},
 		{Section: Section{Title: "Hosts reached", Routine: 1}, items: d.Hosts},
 		{Section: Section{Title: "Risky, and ran", Loud: true}, items: d.Risky},
 		{Section: Section{Title: "Open or failed", Routine: 1}, items: d.Unsettled},
 		{Section: Section{Title: "Files read", Routine: 5}, items: d.FilesRead, files: true},
 	} {
+		part.None = cmp.Or(part.None, "none")
 		if part.files {
 			part.Folder = usualFolder(part.items)
 		}

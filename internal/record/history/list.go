@@ -164,7 +164,7 @@ func (s *scan) parse(line store.Line) (*Row, error) {
 	if err != nil {
 		return nil, fmt.Errorf("record %d cannot be read; run `writehold audit verify`", line.Seq)
 	}
-	e.Tracking = call.Tracking{Seq: line.Seq, LastSeq: e.Seq, ChangedAt: e.Time}
+	e.Tracking = call.Tracking{Seq: line.Seq, LastSeq: e.Seq, ChangedAt: e.Time, SealedRequest: line.Sealed}
 	row := &Row{Summary: approval.Summarize(&e.Call), Record: e, Time: e.Time}
 	if s.Scope != Records && !e.RequestedAt.IsZero() {
 		row.Time = e.RequestedAt
