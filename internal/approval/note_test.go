@@ -19,7 +19,10 @@ func caseOf(c *call.Call, arguments string) *Case {
   docs: {site: [docs.example]}
   host:
     intents: true
-    tools: {Bash: {class: act, shell: args.command}, delete: {class: act, effects: [destructive]}}`
+    tools:
+      Bash: {class: act, shell: args.command}
+      delete: {class: act, effects: [destructive]}
+      move_file: {class: act, files: [source, destination]}`
 	file := testenv.Must(config.Parse("policy.yaml", []byte(text))).File
 	snapshot := &authority.Snapshot{File: file, Policy: testenv.Must(policy.Compile(file))}
 	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c)}
@@ -60,5 +63,13 @@ func TestRowGivesNestedValuesOnce(t *testing.T) {
 		if got := row.AboutWithRisk(); got != c.want {
 			t.Errorf("%s says %s", tool, got)
 		}
+	}
+}
+
+func TestMoveReadsNoFile(t *testing.T) {
+	c := &call.Call{Server: "host", Tool: "move_file"}
+	touched := caseOf(c, `{"source":"/srv/a","destination":"/srv/b"}`).Row().Touched
+	if len(touched.FilesRead) != 0 || len(touched.FilesChanged) != 2 {
+		t.Errorf("it touched %+v", touched)
 	}
 }

@@ -22,6 +22,13 @@ func (t *Tool) Touched(facts Facts) (touched reading.Touched) {
 			touched.FilesRead = append(touched.FilesRead, strings.TrimSuffix(path, "/."))
 		}
 	}
+	if text.Shell == nil { // its risks take it that a tool may show what it changes, which is no known read
+		changed := slices.Sorted(slices.Values(touched.FilesChanged))
+		touched.FilesRead = slices.DeleteFunc(touched.FilesRead, func(path string) bool {
+			_, found := slices.BinarySearch(changed, path)
+			return found
+		})
+	}
 	for _, path := range t.judged(facts).Credentials {
 		touched.Credentials = append(touched.Credentials, strings.ReplaceAll(path, "/./", "/"))
 	}
