@@ -170,7 +170,7 @@ func (b build) run(t *testing.T, test, without string) string {
 		cmd.Dir, cmd.Env = filepath.Join(root, folder), append(slices.Clip(b.env), "WRITEHOLD_TEST_WITHOUT="+without)
 		return cmd.CombinedOutput()
 	}
-	program := filepath.Join(b.dir, filepath.Base(folder)+".test")
+	program := filepath.Join(b.dir, strings.ReplaceAll(folder, "/", "-")+".test")
 	if _, err := os.Stat(program); err != nil {
 		if out, err := command("go", "test", "-c", "-vet=off", "-o", program); err != nil {
 			t.Fatalf("%v\n%s", err, out)
