@@ -12,17 +12,16 @@ import (
 func TestBothBinariesOnOneStoreSendACallOnce(t *testing.T) {
 	onEachStore(t, func(t *testing.T, w *harness.World) {
 		o := newOffice(t, w)
-		binaries := []string{w.Binary, harness.Binary(t)}
-		w.Binary = binaries[1]
+		release := w.Binary
+		w.Binary = harness.Binary(t)
 		hosts := []*harness.Host{o.host, Bookkeeper(w)}
 
-		// Each binary takes each part: it asks, it approves, and it is the first to collect.
-		for round := range 8 {
-			asker, approver, collector := round&1, round>>1&1, round>>2
+		// Each binary takes each part: it asks, and it is the first to collect.
+		for round := range 4 {
+			asker, collector := round&1, round>>1
 			arguments := Amount(100 + round)
 			id := hosts[asker].Call("post_entry", arguments).Held()
 			Want(t, "the call that a twin joins", hosts[1-asker].Call("post_entry", arguments).Held(), id)
-			w.Binary = binaries[approver]
 			w.As("dana", "approve", id).OK()
 
 			paused, resume := harness.Paused(o.ledger.PostEntry)
@@ -51,9 +50,10 @@ func TestBothBinariesOnOneStoreSendACallOnce(t *testing.T) {
 			o.ledger.WantCalls("pay_invoice", invoice+1)
 		}
 
-		for _, binary := range binaries {
-			w.Binary = binary
-			w.CLI("audit", "verify").OK()
-		}
+		w.CLI("audit", "verify").OK()
+
+		// Only a release that was already running shares the store.
+		w.Binary = release
+		w.CLI("pending").Exits(1).Says("a newer writehold made it", "upgrade writehold")
 	})
 }
