@@ -180,3 +180,23 @@ func TestOnlyServersThatAreGatewaysAreLeftToThemselves(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAHostFillsInIsNoRewrite(t *testing.T) {
+	for _, c := range []struct {
+		host, tool, ran string
+		same            bool
+	}{
+		{hostdef.Gemini, "grep_search", `{"a":1,"context":15}`, true},
+		{hostdef.Gemini, "grep_search", `{"a":1,"dir_path":"/"}`, false},
+		{hostdef.Gemini, "write_file", `{"a":1,"context":15}`, false},
+		{hostdef.ClaudeCode, "Bash", `{"a":1,"_note":true}`, true},
+		{hostdef.Codex, "Bash", `{"a":1,"_note":true}`, false},
+	} {
+		digestOf := func(input string) string {
+			return inputDigest(&Event{Host: hostdef.Named(c.host), Tool: c.tool, Input: []byte(input)})
+		}
+		if same := digestOf(`{"a":1}`) == digestOf(c.ran); same != c.same {
+			t.Errorf("%s's %s with %s: the same input is %v", c.host, c.tool, c.ran, same)
+		}
+	}
+}

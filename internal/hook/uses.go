@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -17,7 +16,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -76,10 +74,8 @@ func inputDigest(e *Event, without ...string) string {
 	if err != nil {
 		return digest(e.Input)
 	}
-	// Claude Code adds notes of its own to a command that its user has allowed.
-	hasNotes := e.Host.Name == hostdef.ClaudeCode && e.Tool == "Bash"
 	for name := range values {
-		if slices.Contains(without, name) || hasNotes && strings.HasPrefix(name, "_") {
+		if slices.Contains(without, name) || e.Host.FillsIn(e.Tool, name) {
 			delete(values, name)
 		}
 	}

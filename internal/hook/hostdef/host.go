@@ -5,6 +5,7 @@ package hostdef
 import (
 	"cmp"
 	"embed"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,10 +69,20 @@ type Host struct {
 	// Interactive lists the tools to whose input the host adds its user's reply.
 	Interactive []string
 
+	// fillsIn has, by tool, a glob for the arguments that the host sets after the hook has seen the call.
+	fillsIn map[string]string
+
 	place  place
 	layout layout
 	mcp    mcpNames
 	kin    []kin
+}
+
+// FillsIn reports whether the host itself may set a tool's argument, which is then no sign of a rewrite.
+func (h *Host) FillsIn(tool, argument string) bool {
+	glob, has := h.fillsIn[tool]
+	matches, _ := path.Match(glob, argument)
+	return has && matches
 }
 
 // A place is a file in the host's own folder, which a variable can move.

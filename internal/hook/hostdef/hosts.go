@@ -11,6 +11,7 @@ func claudeCode() *Host {
 		},
 		TakesAllow: true, TakesInput: true, RootVariable: "CLAUDE_PROJECT_DIR",
 		Interactive: []string{"AskUserQuestion", "ExitPlanMode"},
+		fillsIn:     map[string]string{"Bash": "_*"}, // its notes on a command that its user has allowed
 		place:       place{"CLAUDE_CONFIG_DIR", ".claude", "", "settings.json"},
 		mcp:         mcpNames{start: "mcp__", kept: "-", end: "__"},
 		layout: layout{
@@ -45,6 +46,7 @@ func gemini() *Host {
 		},
 		Dialect: GeminiDialect, RootVariable: "GEMINI_PROJECT_DIR", TakesInput: true,
 		Interactive: []string{"ask_user", "exit_plan_mode"},
+		fillsIn:     map[string]string{"grep_search": "context"}, // more lines around a few matches
 		place:       place{"GEMINI_CLI_HOME", "", ".gemini", "settings.json"},
 		mcp:         mcpNames{start: "mcp_", kept: "-.:", end: "_"},
 		layout:      layout{timeoutKey: "timeout", unit: time.Millisecond},
