@@ -35,11 +35,14 @@ func requestLabel(c *call.Call) string { return "request of call " + c.ID }
 func replyLabel(c *call.Call) string   { return "reply to call " + c.ID }
 
 // Keep stores a detail with the record of c's latest Move. A zero Detail stores nothing.
-func (tx *Tx) Keep(c *call.Call, d Detail) error {
+func (tx *Tx) Keep(c *call.Call, d Detail) error { return tx.keepAt(c.LastSeq, d) }
+
+func (tx *Tx) keepAt(seq int64, d Detail) error {
 	if d.sealed == nil {
 		return nil
 	}
-	return tx.exec(`INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`, c.LastSeq, micros(tx.Now.Add(d.retain)), d.sealed)
+	const insert = `INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`
+	return tx.exec(insert, seq, micros(tx.Now.Add(d.retain)), d.sealed)
 }
 
 const selectDetail = `SELECT sealed FROM details WHERE seq = ?`

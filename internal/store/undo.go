@@ -24,13 +24,7 @@ func (r Reader) SealUndo(c *call.Call, kept []byte, retain time.Duration) Detail
 }
 
 // KeepUndo stores what SealUndo returned, with the call's claim. A zero Detail stores nothing.
-func (tx *Tx) KeepUndo(c *call.Call, d Detail) error {
-	if d.sealed == nil {
-		return nil
-	}
-	const insert = `INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`
-	return tx.exec(insert, undoSeq(c), micros(tx.Now.Add(d.retain)), d.sealed)
-}
+func (tx *Tx) KeepUndo(c *call.Call, d Detail) error { return tx.keepAt(undoSeq(c), d) }
 
 // ReplaceUndo puts d in the place of what KeepUndo stored, unless that has been erased.
 func (tx *Tx) ReplaceUndo(c *call.Call, d Detail) error {
