@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/policy/request"
 )
 
@@ -26,9 +27,10 @@ func (w write) hideGenerated(ctx context.Context, k *preview.Kubernetes) {
 		again = k.After
 	}
 	given := map[any]bool{}
+	note := func(_ string, value any) { given[value] = true }
 	// The server's own notes hold the time of the last write, which a dry run in the same second makes up again.
-	gather(given, w.dropServersNotes(clone(k.Before)))
-	gather(given, w.args["body"])
+	reversal.EachValue(w.dropServersNotes(clone(k.Before)), note)
+	reversal.EachValue(w.args["body"], note)
 	var hide func(name string, first, second any) any
 	hide = func(name string, first, second any) any {
 		switch first := first.(type) {
@@ -59,22 +61,6 @@ func (w write) hideGenerated(ctx context.Context, k *preview.Kubernetes) {
 }
 
 var allottedToServices = []string{"clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"}
-
-// gather notes each text, number and truth value in decoded JSON.
-func gather(into map[any]bool, value any) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, inner := range value {
-			gather(into, inner)
-		}
-	case []any:
-		for _, item := range value {
-			gather(into, item)
-		}
-	default:
-		into[value] = true
-	}
-}
 
 // bookkeeping is the metadata that the server keeps for itself.
 var bookkeeping = []string{"managedFields", "resourceVersion", "generation", "creationTimestamp", "uid", "selfLink"}
