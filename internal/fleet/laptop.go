@@ -1,0 +1,57 @@
+// Package fleet ties laptops to a company's gateway, which gives them its baseline and takes their records.
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A joined laptop that is in use is heard from at least this often.
+const Heartbeat = 5 * time.Minute
+
+// A Laptop is what the company knows of one store that has joined.
+type Laptop struct {
+	ID      string `json:"id"`      // its records are filed under this in the company's log
+	Machine string `json:"machine"` // its own word for its name, so two may have the same
+	Person  string `json:"person"`  // by the token or sign-in that it joined with
+
+	JoinedAt time.Time `json:"joined_at"`
+	HeardAt  time.Time `json:"heard_at"`         // its last word
+	LeftAt   time.Time `json:"left_at,omitzero"` // when the company heard that it had left
+
+	Baseline string `json:"baseline,omitzero"` // the one that it last said was in force there; see config.Fleet.Digest
+	Problem  string `json:"problem,omitzero"`  // why it does not apply the company's latest, in its own words
+	Records  int64  `json:"records"`           // how far into its log the company has got
+	Fault    string `json:"fault,omitzero"`    // the latest sign that its log was rewritten or cut
+
+	Report     `json:",embed"`
+	ReportedAt time.Time `json:"reported_at,omitzero"`
+}
+
+// A row is a Laptop with what only the protocol needs.
+type row struct {
+	Laptop `json:",embed"`
+}
+
+// Laptops returns all that have ever joined, by person and machine.
+func Laptops(r store.Reader) ([]Laptop, error) {
+	rows, err := r.Laptops()
+	laptops := make([]Laptop, len(rows))
+	for i, opened := range rows {
+		var stored row
+		if err := json.Unmarshal(opened.Text, &stored); err != nil {
+			return nil, fmt.Errorf("laptop %s cannot be read: %w", opened.ID, err)
+		}
+		laptops[i] = stored.Laptop
+	}
+	slices.SortStableFunc(laptops, func(a, b Laptop) int {
+		return cmp.Or(cmp.Compare(a.Person, b.Person), cmp.Compare(a.Machine, b.Machine))
+	})
+	return laptops, err
+}
