@@ -39,15 +39,18 @@ func (a *app) callSource(command *cobra.Command) *callSource {
 
 // readOnlySource is callSource for a command that needs a key only to prove to a gateway who asks.
 func (a *app) readOnlySource(command *cobra.Command) *callSource {
-	s := a.callSource(command)
+	return a.callSource(command).readOnly(command)
+}
+
+func (s *callSource) readOnly(command *cobra.Command) *callSource {
 	command.Flags().MarkHidden("yes")
 	command.Flags().Lookup("key").Usage = "with --gateway, prove who you are with the OpenSSH private key in this `file`"
 	command.Flags().Lookup("as").Usage = "with --gateway, ask as this `approver`, if several have keys on this machine"
 	return s
 }
 
-// dial unlocks a key for the gateway. Nothing of it is kept for a later command.
-func (s *callSource) dial() (err error) {
+// connect makes the client, which has no key yet.
+func (s *callSource) connect() (err error) {
 	if s.client != nil {
 		return nil
 	}
@@ -62,9 +65,21 @@ func (s *callSource) dial() (err error) {
 	if err != nil {
 		return usageError("--gateway: " + err.Error())
 	}
+	return nil
+}
+
+// dial unlocks a key for the gateway. Nothing of it is kept for a later command.
+func (s *callSource) dial() error {
+	if err := s.connect(); err != nil || s.opened != nil {
+		return err
+	}
 	path, err := s.ownKey()
+	if err != nil {
+		return err
+	}
+	s.client.Key, err = unlock(path)
 	if err == nil {
-		s.client.Key, err = unlock(path)
+		s.opened = &openedKey{path, s.client.Key}
 	}
 	return err
 }

@@ -28,6 +28,12 @@ type signing struct {
 
 	risks    []reading.Risk    // of the call that is being approved
 	unlocked *signature.Signer // so that one command asks for the passphrase once
+	opened   *openedKey        // the key that has proved to a gateway who asks, and so also signs
+}
+
+type openedKey struct {
+	path string
+	key  signature.Key
 }
 
 func (a *app) signing(command *cobra.Command) *signing {
@@ -89,7 +95,7 @@ func (s *signing) sign(question string, file *config.File, likely []string) (sig
 	if s.unlocked != nil {
 		return *s.unlocked, nil
 	}
-	key, err := unlock(path)
+	key, err := s.unlock(path)
 	if err != nil {
 		return signature.Signer{}, err
 	}
@@ -124,6 +130,9 @@ func (s *signing) proveAdmin(question string, file *config.File) (string, error)
 }
 
 func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
+	if s.opened != nil {
+		return s.opened.path, nil
+	}
 	if s.key != "" {
 		return s.key, nil
 	}
@@ -171,6 +180,13 @@ func (a *app) keyPath(approver string) (string, error) {
 		return "", err
 	}
 	return keyfile.Path(policy, approver)
+}
+
+func (s *signing) unlock(path string) (signature.Key, error) {
+	if s.opened != nil {
+		return s.opened.key, nil
+	}
+	return unlock(path)
 }
 
 func unlock(path string) (signature.Key, error) {

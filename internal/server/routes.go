@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -56,8 +55,7 @@ const needsPublicURL = "the policy has sso, and the issuer must know where to se
 // mountPeople offers the approvers' API, and the inbox whenever the policy has sso.
 // Origin is the gateway's public address, or empty if the flags do not tell.
 func (g *gateway) mountPeople(ctx context.Context, routes *front.HTTP, origin string) error {
-	_, host, _ := strings.Cut(origin, "://")
-	routes.Handle(remote.Prefix, remote.Handler(g.approvals(), host))
+	routes.Handle(remote.Prefix, remote.Handler(g.approvals(), origin, operations...))
 
 	hasSSO := func() bool {
 		snapshot, err := g.authority.Current()

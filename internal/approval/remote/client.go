@@ -146,8 +146,15 @@ func (c *Client) signDecision(shown *Shown, answer approval.Answer) (d decision,
 var errGarbled = errors.New("the gateway's answer is cut off or malformed; look at the call again")
 
 func (c *Client) do(ctx context.Context, method, path string, body []byte, into any) error {
+	return c.send(ctx, method, path, body, into, true)
+}
+
+// Address returns the gateway's.
+func (c *Client) Address() string { return c.gateway.String() }
+
+func (c *Client) send(ctx context.Context, method, path string, body []byte, into any, signed bool) error {
 	r, err := http.NewRequestWithContext(ctx, method, c.gateway.String()+Prefix+path, bytes.NewReader(body))
-	if err == nil {
+	if err == nil && signed {
 		err = c.sign(r, body, call.Now())
 	}
 	if err != nil {
@@ -169,7 +176,8 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 	}
 	var f failure
 	if json.UnmarshalRead(answer, &f, lenient) != nil || f.Error == "" {
-		return fmt.Errorf("%s answered with status %d; is that the public address of `writehold serve`?", c.gateway.Host, response.StatusCode)
+		return fmt.Errorf("%s answered with status %d; is that the public address of `writehold serve`, "+
+			"and is it of this release?", c.gateway.Host, response.StatusCode)
 	}
 	return errors.New(f.Error)
 }

@@ -1,4 +1,4 @@
-// Package remote lets an approver decide on a gateway's calls from another machine.
+// Package remote lets people decide on a gateway's calls, and administer it, from another machine.
 //
 // There is no session and no token. Each request carries a signature by the
 // approver's key that is good once, and a decision is the same signed statement

@@ -82,7 +82,7 @@ func TestARequestIsGoodOnceAsItWasSigned(t *testing.T) {
 	used, otherPath, otherBody, otherHost := signed("dana", 0), signed("dana", 0), signed("dana", 0), signed("dana", 0)
 	otherPath.URL.Path += "/" + id
 	otherBody.Body, otherBody.ContentLength = io.NopCloser(strings.NewReader("x")), 1
-	otherHost.URL.Host, otherHost.Host = strings.TrimPrefix(serve(t, Handler(service, "other.example.com")), "http://"), used.URL.Host
+	otherHost.URL.Host, otherHost.Host = strings.TrimPrefix(serve(t, Handler(service, "https://other.example.com")), "http://"), used.URL.Host
 	if got := status(used); got != http.StatusOK {
 		t.Fatalf("status %d", got)
 	}

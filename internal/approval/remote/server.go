@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
@@ -25,21 +27,24 @@ const maxRequest = 256 << 10
 
 type server struct {
 	approval.Service
-	host string
+	origin string
 }
 
-// Handler serves the API. Host is the gateway's public name; if it is empty,
-// whatever mounts the handler must have checked the request's own.
-func Handler(service approval.Service, host string) http.Handler {
-	s, mux := server{service, host}, http.NewServeMux()
-	mux.HandleFunc("GET "+Prefix+"calls", s.forApprovers(s.pending))
-	mux.HandleFunc("GET "+Prefix+"calls/{id}", s.forApprovers(s.show))
-	mux.HandleFunc("POST "+Prefix+"calls/{id}/decision", s.forApprovers(s.decide))
-	mux.HandleFunc("POST "+Prefix+"decisions", s.forApprovers(s.decideAll))
+// Handler serves the API, with those operations. Origin is the gateway's public address; if it is empty,
+// whatever mounts the handler must have checked the request's own host.
+func Handler(service approval.Service, origin string, operations ...Offered) http.Handler {
+	s, mux := server{service, origin}, http.NewServeMux()
+	mux.HandleFunc("GET "+Prefix+"calls", s.answer(Members, maxRequest, s.pending))
+	mux.HandleFunc("GET "+Prefix+"calls/{id}", s.answer(Members, maxRequest, s.show))
+	mux.HandleFunc("POST "+Prefix+"calls/{id}/decision", s.answer(Approvers, maxRequest, s.decide))
+	mux.HandleFunc("POST "+Prefix+"decisions", s.answer(Approvers, maxRequest, s.decideAll))
+	for _, operation := range operations {
+		operation.mount(mux, s)
+	}
 	return mux
 }
 
-// A request is one that an approver's key has signed.
+// A request is one from somebody who has the role that it needs.
 type request struct {
 	approval.Access
 	ctx   context.Context
@@ -48,14 +53,16 @@ type request struct {
 	body  []byte
 }
 
-func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc {
+func (s server) answer(role Role, limit int64, handle func(request) (any, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var answer any
-		signed, status, err := s.authenticate(w, r)
+		signed, status, err := s.authenticate(w, r, role, limit)
 		if err == nil {
 			answer, err = handle(signed)
 			if errors.Is(err, approval.ErrHidden) {
 				status = http.StatusNotFound
+			} else if _, is := errors.AsType[forbidden](err); is {
+				status = http.StatusForbidden
 			} else if err != nil {
 				status = http.StatusUnprocessableEntity
 			}
@@ -73,20 +80,26 @@ func (s server) forApprovers(handle func(request) (any, error)) http.HandlerFunc
 
 var errStore = errors.New("the gateway's store cannot be used; see `writehold status` there")
 
-func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed request, status int, err error) {
+func (s server) authenticate(
+	w http.ResponseWriter, r *http.Request, role Role, limit int64,
+) (signed request, status int, err error) {
 	p, ok := parseProof(r.Header.Get("Authorization"))
-	if !ok {
+	if !ok && !role.keyless {
 		return signed, http.StatusUnauthorized, errors.New("this is for approvers, who sign each request with their key; no token opens it")
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxRequest))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if err != nil {
-		return signed, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is cut off, or over the limit of %d bytes", maxRequest)
+		return signed, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is cut off, or over the limit of %d bytes", limit)
 	}
 	snapshot, err := s.Authority.Refresh()
 	if err != nil {
 		return signed, http.StatusServiceUnavailable, errStore
 	}
-	host := cmp.Or(s.host, r.Host)
+	if role.keyless {
+		return request{Access: s.Access(snapshot, config.Member{}, ""), ctx: r.Context(), body: body}, http.StatusOK, nil
+	}
+	_, host, _ := strings.Cut(s.origin, "://")
+	host = cmp.Or(host, r.Host)
 	name, listed := snapshot.File.KeyOwner(p.Key)
 	if !listed || (signature.Signature{Armored: p.Signature}).Verify(p.Key, p.statement(r.Method, host, r.URL.RequestURI(), body)) != nil {
 		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver in the policy in force, or it did not sign this request for %s", host)
@@ -108,6 +121,9 @@ func (s server) authenticate(w http.ResponseWriter, r *http.Request) (signed req
 	}
 	s.Store.Sweep() // if this fails, so will deciding, and that is reported
 	access := s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey)
+	if err := role.Check(access); err != nil {
+		return signed, http.StatusForbidden, err
+	}
 	return request{access, r.Context(), r.PathValue("id"), r.URL.Query(), body}, http.StatusOK, nil
 }
 
