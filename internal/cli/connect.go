@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
@@ -37,10 +38,7 @@ login: run the same command once with --login.`
 	login := flags.Bool("login", false, "sign in with your browser, and exit")
 	logout := flags.Bool("logout", false, "forget the login, and exit")
 	noBrowser := flags.Bool("no-browser", false, "with --login, only print the sign-in page's address")
-	flags.StringVar(&settings.ClientID, "client-id", "", "the `id` of a public client at the issuer (default: register one)")
-	flags.StringVar(&settings.Issuer, "issuer", "", "the only issuer to sign in at; its `URL` is needed if it has a private address")
-	flags.StringSliceVar(&settings.Scopes, "scope", nil, "a `scope` to ask for, in place of those that the gateway names")
-	flags.IntVar(&settings.RedirectPort, "redirect-port", 0, "the `port` on 127.0.0.1 that the browser comes back to (default: a free one)")
+	loginFlags(flags, &settings)
 	command.MarkFlagsMutuallyExclusive("token-env", "token-file", "login", "logout")
 	return func(ctx context.Context, args []string) error {
 		if u, err := config.WebURL(args[0]); err != nil || !config.Confidential(u) || u.User != nil || u.RawQuery != "" || !strings.Contains(u.Path, "/mcp") {
@@ -79,10 +77,27 @@ login: run the same command once with --login.`
 	}
 }
 
+// loginFlags adds the flags that say how to sign in to a gateway.
+func loginFlags(flags *pflag.FlagSet, settings *config.OAuth) {
+	flags.StringVar(&settings.ClientID, "client-id", "", "the `id` of a public client at the issuer (default: register one)")
+	flags.StringVar(&settings.Issuer, "issuer", "",
+		"the only issuer to sign in at; its `URL` is needed for Entra, Cognito, and one with a private address")
+	flags.StringSliceVar(&settings.Scopes, "scope", nil, "a `scope` to ask for, in place of those that the gateway names")
+	flags.StringVar(&settings.RedirectURI, "redirect-uri", "",
+		"the `URL` that the browser comes back to, as it is registered (default: http://127.0.0.1/callback)")
+	flags.IntVar(&settings.RedirectPort, "redirect-port", 0, "its `port`, if it names none (default: a free one)")
+}
+
 // connectLogin returns the command that makes the login which these settings would use.
 func connectLogin(url, authorities string, settings config.OAuth) string {
 	line := "writehold connect " + url
-	for _, flag := range [][2]string{{"client-id", settings.ClientID}, {"issuer", settings.Issuer}, {"ca", authorities}} {
+	if settings.RedirectPort != 0 {
+		line += fmt.Sprintf(" --redirect-port %d", settings.RedirectPort)
+	}
+	for _, flag := range [][2]string{
+		{"client-id", settings.ClientID}, {"issuer", settings.Issuer}, {"scope", strings.Join(settings.Scopes, ",")},
+		{"redirect-uri", settings.RedirectURI}, {"ca", authorities},
+	} {
 		if flag[1] != "" {
 			line += fmt.Sprintf(" --%s %q", flag[0], flag[1])
 		}

@@ -120,6 +120,7 @@ type OAuth struct {
 	PrivateKey        string   `json:"private_key,omitempty"`         // a secret reference to a PEM key, for private_key_jwt
 	ClientMetadataURL string   `json:"client_metadata_url,omitempty"` // a client ID metadata document
 	Issuer            string   `json:"issuer,omitempty"`              // the only issuer that the client's secret may go to
+	RedirectURI       string   `json:"redirect_uri,omitempty"`        // empty is http://127.0.0.1/callback
 	RedirectPort      int      `json:"redirect_port,omitzero"`        // 0 picks a free one
 	Scopes            []string `json:"scopes,omitempty"`
 }

@@ -146,6 +146,7 @@ var oauthShape = object(func(k *keys, o *OAuth) {
 	field(k, "private_key", "A reference to a PEM key, for private_key_jwt.", secret, &o.PrivateKey)
 	field(k, "client_metadata_url", "The address of a client ID metadata document.", text, &o.ClientMetadataURL)
 	field(k, "issuer", "The only issuer that the client's secret may go to.", text, &o.Issuer)
+	field(k, "redirect_uri", "The loopback redirect, as it is registered.", redirectURI, &o.RedirectURI)
 	field(k, "redirect_port", "The loopback port for the redirect; 0 picks a free one.", integer(0, 65535), &o.RedirectPort)
 	field(k, "scopes", "The scopes to ask for.", textSet, &o.Scopes)
 })

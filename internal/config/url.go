@@ -86,6 +86,22 @@ var secretURL = single(anyString, "a URL or a reference", func(s string) (string
 	return s, ""
 })
 
+// LoopbackRedirect parses an address on this machine that a browser comes back to from a login.
+func LoopbackRedirect(text string) (*url.URL, error) {
+	u, err := WebURL(text)
+	if err != nil || u.Scheme != "http" || !Confidential(u) || u.User != nil || strings.ContainsAny(text, "?#") {
+		return nil, errors.New(redirectFix)
+	}
+	return u, nil
+}
+
+const redirectFix = "write it like http://localhost:8765/callback or http://127.0.0.1/callback"
+
+var redirectURI = passing(anyString, "an http:// address on this machine", redirectFix, func(s string) bool {
+	_, err := LoopbackRedirect(s)
+	return err == nil
+})
+
 const issuerFix = "copy it from the issuer's /.well-known/openid-configuration"
 
 var issuerURL = passing(anyString, "an https:// address", issuerFix, isIssuerURL)

@@ -98,9 +98,12 @@ func (c *Client) chooseIssuer(offered []string) (string, error) {
 	switch want := c.config.Issuer; {
 	case len(offered) == 0:
 		return "", errors.New("its metadata names no issuer")
+	case want == "" && forAnyTenant(offered[0]):
+		return "", fmt.Errorf("it names %s, which is no one tenant's issuer; put that address in oauth.issuer, "+
+			"with your tenant's id before /v2.0", quote(offered[0]))
 	case want == "":
 		return offered[0], nil
-	case slices.ContainsFunc(offered, func(issuer string) bool { return sameIssuer(issuer, want) }):
+	case slices.ContainsFunc(offered, func(issuer string) bool { return standsFor(issuer, want) }):
 		return want, nil
 	default:
 		return "", fmt.Errorf("it names the issuer %s, but oauth.issuer is %s", quote(offered[0]), quote(want))

@@ -47,7 +47,7 @@ func newSession(a *authority, client identity, scopes []string) *session {
 
 // grant asks the session's issuer for tokens and puts them in the session.
 func (c *Client) grant(ctx context.Context, s *session, form url.Values) error {
-	form.Set("resource", s.Resource)
+	s.nameResource(form)
 	asked := c.now().Round(0) // wall time, which goes on while a laptop sleeps
 	status, body, err := c.post(ctx, s, s.TokenEndpoint, form)
 	var answer struct {

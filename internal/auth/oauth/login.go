@@ -1,28 +1,24 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/oauth2"
-
-	"github.com/writehold/writehold/internal/lib/web"
 )
 
 const (
 	loginTimeout = 10 * time.Minute
-	callbackPath = "/callback"
 	// offlineAccess is the scope for which an OpenID issuer gives a refresh token.
 	offlineAccess = "offline_access"
 )
@@ -60,12 +56,12 @@ func (c *Client) Login(ctx context.Context, open func(authorizationURL string) e
 		scopes = union(scopes, []string{offlineAccess})
 	}
 
-	listener, err := web.Listen(net.JoinHostPort("127.0.0.1", strconv.Itoa(c.config.RedirectPort)))
+	back, err := listenForBrowser(c.config)
 	if err != nil {
-		return fmt.Errorf("listen for the browser: %w; free the port or change oauth.redirect_port", err)
+		return err
 	}
-	defer listener.Close()
-	redirect := "http://" + listener.Addr().String() + callbackPath
+	defer back.close()
+	redirect := back.url.String()
 	client, configured, err := c.configuredIdentity(s, a)
 	if err == nil && !configured {
 		client, err = c.register(ctx, a, redirect, scopes)
@@ -76,9 +72,9 @@ func (c *Client) Login(ctx context.Context, open func(authorizationURL string) e
 
 	nonce, verifier := rand.Text(), oauth2.GenerateVerifier()
 	request := oauth2.Config{ClientID: client.ID, RedirectURL: redirect, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint}}
-	address := request.AuthCodeURL(nonce, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", a.resource))
+	address := request.AuthCodeURL(nonce, append(a.authorizeOptions(), oauth2.S256ChallengeOption(verifier))...)
 
-	return awaitBrowser(ctx, listener, nonce, func() error { return open(address) }, func(answer url.Values) error {
+	return awaitBrowser(ctx, back, nonce, func() error { return open(address) }, func(answer url.Values) error {
 		code, err := a.codeIn(answer)
 		if err != nil {
 			return fmt.Errorf("log in to %s: %w", c.server, err)
@@ -98,8 +94,8 @@ func (c *Client) Login(ctx context.Context, open func(authorizationURL string) e
 
 // checkAuthorizes refuses an issuer to which a browser cannot safely be sent.
 func (c *Client) checkAuthorizes(a *authority) error {
-	if !slices.Contains(a.CodeChallengeMethodsSupported, "S256") {
-		return fmt.Errorf("the issuer of %s does not say that it supports PKCE with S256, which MCP requires", c.server)
+	if err := c.checkPKCE(a); err != nil {
+		return err
 	}
 	// The address goes to a terminal and to the program that opens the browser.
 	u, err := url.Parse(a.AuthorizationEndpoint)
@@ -132,13 +128,13 @@ func (a *authority) codeIn(answer url.Values) (string, error) {
 
 // awaitBrowser calls open, and then finish with the first redirect that carries
 // nonce as its state. Any other request is turned away and ends nothing.
-func awaitBrowser(ctx context.Context, listener net.Listener, nonce string, open func() error, finish func(url.Values) error) error {
+func awaitBrowser(ctx context.Context, back *loopback, nonce string, open func() error, finish func(url.Values) error) error {
 	var answered atomic.Bool
 	outcome := make(chan error, 1)
 	callback := func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		answer := r.URL.Query()
-		ours := r.Method == http.MethodGet && r.Host == listener.Addr().String() && r.URL.Path == callbackPath &&
+		ours := r.Method == http.MethodGet && r.Host == back.url.Host && r.URL.Path == cmp.Or(back.url.Path, "/") &&
 			subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(nonce)) == 1
 		if !ours || answered.Swap(true) {
 			http.Error(w, "This is not the login that writehold is waiting for.", http.StatusBadRequest)
@@ -153,7 +149,9 @@ func awaitBrowser(ctx context.Context, listener net.Listener, nonce string, open
 		outcome <- err
 	}
 	server := &http.Server{Handler: http.HandlerFunc(callback), ReadHeaderTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes}
-	go server.Serve(listener)
+	for _, listener := range back.listeners {
+		go server.Serve(listener)
+	}
 	defer func() {
 		// Let the page reach the browser, but do not wait for its spare connections.
 		grace, cancel := context.WithTimeout(ctx, time.Second)
