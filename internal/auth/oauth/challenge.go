@@ -138,6 +138,23 @@ func (c *Client) stepUp(ctx context.Context, s *state, demanded []string) error 
 	return c.needsLogin("needs the further scopes " + quote(strings.Join(missing, " ")))
 }
 
+// A LoginError says that only a new login can help.
+type LoginError struct {
+	Server  string
+	Why     string // follows the server's name
+	command string // empty for a person's login, since only their gateway knows how they make one
+}
+
+func (e *LoginError) Error() string {
+	if e.command == "" {
+		return e.Server + " " + e.Why
+	}
+	return fmt.Sprintf("%s %s: run `%s`", e.Server, e.Why, e.command)
+}
+
 func (c *Client) needsLogin(why string) error {
-	return fmt.Errorf("%s %s: run `%s`", c.server, why, c.login)
+	if c.common != nil {
+		return &LoginError{Server: c.server, Why: why}
+	}
+	return &LoginError{c.server, why, c.login}
 }

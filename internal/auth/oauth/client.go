@@ -36,6 +36,10 @@ type Options struct {
 	Config config.OAuth // with references expanded; zero discovers everything
 	Vault  Vault
 
+	// Personal asks for Person's own login, and never the store's. An empty Person is nobody, who has none.
+	Personal bool
+	Person   string
+
 	TLS          *tls.Config // nil trusts the system's certificate authorities
 	LoginCommand string      // for messages; empty is `writehold login` with Server
 }
@@ -47,7 +51,8 @@ type Client struct {
 	login  string
 	config *config.OAuth
 	vault  Vault
-	entry  string // the name of this server's state in the vault
+	entry  string  // the name of this server's state in the vault
+	common *Client // for a person's login, the store's own to the same server; its token is never used
 	guard  *guard
 	http   *http.Client
 	now    func() time.Time
@@ -63,6 +68,7 @@ type cached struct {
 	err    error
 	until  time.Time
 	expiry time.Time // zero when it never expires
+	since  time.Time // of its login
 }
 
 // New returns a Client. It does no I/O.
@@ -83,6 +89,10 @@ func New(o Options) *Client {
 		refusals: rate.NewLimiter(rate.Every(renewPause), renewBurst),
 	}
 	c.cache.Store(&cached{})
+	if o.Personal {
+		o.Personal = false
+		c.common = New(o)
+	}
 	return c
 }
 
@@ -151,7 +161,7 @@ func (c *Client) cacheOf(s *session) *cached {
 	if s == nil || reached(s.Expiry, now) {
 		return &cached{until: now.Add(rereadAfter)}
 	}
-	return &cached{token: s.Access, expiry: s.Expiry, until: earlier(s.Expiry, now.Add(rereadAfter))}
+	return &cached{token: s.Access, expiry: s.Expiry, since: s.Since, until: earlier(s.Expiry, now.Add(rereadAfter))}
 }
 
 // reached reports whether a deadline has come. The zero deadline never does.

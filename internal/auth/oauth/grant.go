@@ -139,15 +139,28 @@ func (c *Client) grantToClient(ctx context.Context, s *state) error {
 
 // Logout forgets the tokens, and asks their issuer to revoke them if it can.
 func (c *Client) Logout(ctx context.Context) error {
+	revoke, err := c.Forget(ctx)
+	if err == nil && revoke != nil {
+		err = revoke(ctx)
+	}
+	return err
+}
+
+// Forget is the first half of Logout. Revoke is the second, and is nil if there is nothing that can be revoked.
+func (c *Client) Forget(ctx context.Context) (revoke func(context.Context) error, err error) {
 	var ended *session
-	err := c.update(ctx, func(s *state) error {
+	err = c.update(ctx, func(s *state) error {
 		ended = s.Session
-		*s = state{BoundTo: s.BoundTo}
+		*s = state{BoundTo: s.BoundTo, People: s.People}
 		return nil
 	})
 	if err != nil || ended == nil || ended.RevocationEndpoint == "" {
-		return err
+		return nil, err
 	}
+	return func(ctx context.Context) error { return c.revoke(ctx, ended) }, nil
+}
+
+func (c *Client) revoke(ctx context.Context, ended *session) error {
 	form := url.Values{"token": {string(ended.Access)}, "token_type_hint": {"access_token"}}
 	if ended.Refresh != "" { // by RFC 7009 its access tokens should go with it
 		form = url.Values{"token": {string(ended.Refresh)}, "token_type_hint": {"refresh_token"}}

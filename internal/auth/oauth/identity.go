@@ -89,6 +89,9 @@ func (c *Client) register(ctx context.Context, a *authority, redirect string, sc
 		TokenEndpointAuthMethod: authNone,
 		Scope:                   strings.Join(scopes, " "),
 	}
+	if strings.HasPrefix(redirect, "https:") {
+		want.ApplicationType = "web"
+	}
 	if grants := a.GrantTypesSupported; len(grants) == 0 || slices.Contains(grants, "refresh_token") {
 		want.GrantTypes = append(want.GrantTypes, "refresh_token")
 	}

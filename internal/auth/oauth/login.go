@@ -30,65 +30,113 @@ func (c *Client) Login(ctx context.Context, open func(authorizationURL string) e
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("no answer came from the browser in 10 minutes; log in again"))
 	defer cancel()
 
-	probed := c.probe(ctx)
 	if c.machine() {
+		probed := c.probe(ctx)
 		return c.update(ctx, func(s *state) error {
 			s.Demanded.add(probed)
 			return c.grantToClient(ctx, s)
 		})
 	}
-	// The vault is not locked while a person is busy in the browser.
-	s, err := c.load(ctx)
+	back, err := listenForBrowser(c.config)
 	if err != nil {
 		return err
 	}
-	s.Demanded.add(probed)
+	defer back.close()
+	attempt, address, err := c.Begin(ctx, back.url.String())
+	if err != nil {
+		return err
+	}
+	return awaitBrowser(ctx, back, attempt.State, func() error { return open(address) }, func(answer url.Values) error {
+		return c.Finish(ctx, attempt, answer, func() error { return nil })
+	})
+}
+
+// An Attempt is a login that waits for a person in their browser. Its JSON holds secrets.
+type Attempt struct {
+	State    string   `json:"state"` // which the issuer's answer repeats
+	Verifier secret   `json:"verifier"`
+	Redirect string   `json:"redirect"`
+	Session  *session `json:"session"` // as yet without tokens
+
+	Entry       string `json:"entry"`
+	BoundTo     string `json:"bound_to,omitempty"`
+	Metadata    string `json:"metadata,omitempty"`
+	NamesIssuer bool   `json:"names_issuer,omitempty"` // the issuer has promised to, in its answer
+}
+
+// Begin returns the address at which a person authorizes writehold, from where they are sent to redirect.
+// It keeps nothing, so any process may Finish.
+func (c *Client) Begin(ctx context.Context, redirect string) (_ *Attempt, address string, err error) {
+	s, err := c.load(ctx)
+	if err == nil && c.common != nil {
+		s.BoundTo, err = c.common.boundTo(ctx)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	s.Demanded.add(c.probe(ctx))
 	a, err := c.discover(ctx, s.Demanded.Metadata)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 	if err := c.checkAuthorizes(a); err != nil {
-		return err
+		return nil, "", err
 	}
 	scopes := c.scopesFor(s, a)
 	// Alone, offline_access would displace the issuer's default scopes.
 	if len(c.config.Scopes) == 0 && len(scopes) > 0 && slices.Contains(a.ScopesSupported, offlineAccess) {
 		scopes = union(scopes, []string{offlineAccess})
 	}
-
-	back, err := listenForBrowser(c.config)
-	if err != nil {
-		return err
-	}
-	defer back.close()
-	redirect := back.url.String()
 	client, configured, err := c.configuredIdentity(s, a)
 	if err == nil && !configured {
 		client, err = c.register(ctx, a, redirect, scopes)
 	}
 	if err != nil {
-		return err
+		return nil, "", err
 	}
 
 	nonce, verifier := rand.Text(), oauth2.GenerateVerifier()
 	request := oauth2.Config{ClientID: client.ID, RedirectURL: redirect, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint}}
-	address := request.AuthCodeURL(nonce, append(a.authorizeOptions(), oauth2.S256ChallengeOption(verifier))...)
+	address = request.AuthCodeURL(nonce, append(a.authorizeOptions(), oauth2.S256ChallengeOption(verifier))...)
+	return &Attempt{
+		State: nonce, Verifier: secret(verifier), Redirect: redirect, Session: newSession(a, client, scopes),
+		Entry: c.entry, BoundTo: s.BoundTo, Metadata: s.Demanded.Metadata,
+		NamesIssuer: a.AuthorizationResponseIssParameterSupported,
+	}, address, nil
+}
 
-	return awaitBrowser(ctx, back, nonce, func() error { return open(address) }, func(answer url.Values) error {
-		code, err := a.codeIn(answer)
-		if err != nil {
-			return fmt.Errorf("log in to %s: %w", c.server, err)
-		}
-		next := newSession(a, client, scopes)
-		form := url.Values{"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {redirect}}
-		if err := c.grant(ctx, next, form); err != nil {
-			return err
-		}
-		return c.update(ctx, func(latest *state) error {
-			latest.BoundTo, latest.Session = s.BoundTo, next
-			latest.Demanded = challenge{Metadata: s.Demanded.Metadata, Scopes: without(latest.Demanded.Scopes, scopes)}
+// Finish takes the query that the issuer sent the browser back with, and keeps the tokens.
+// It calls granted once the issuer has given them, and keeps them only if that succeeds.
+func (c *Client) Finish(ctx context.Context, attempt *Attempt, answer url.Values, granted func() error) error {
+	if attempt.Entry != c.entry {
+		return fmt.Errorf("the settings of %s have changed since this login began; try again", c.server)
+	}
+	code, err := attempt.codeIn(answer)
+	if err != nil {
+		return fmt.Errorf("log in to %s: %w", c.server, err)
+	}
+	next := attempt.Session
+	err = c.grant(ctx, next, url.Values{
+		"grant_type": {"authorization_code"}, "code": {code},
+		"code_verifier": {string(attempt.Verifier)}, "redirect_uri": {attempt.Redirect},
+	})
+	if err == nil && c.common != nil {
+		err = c.common.update(ctx, func(s *state) error {
+			s.BoundTo, s.People = cmp.Or(s.BoundTo, attempt.BoundTo), true
 			return nil
 		})
+	}
+	if err == nil {
+		err = granted()
+	}
+	if err != nil {
+		return err
+	}
+	next.Since = c.now()
+	return c.update(ctx, func(latest *state) error {
+		latest.BoundTo, latest.Session = attempt.BoundTo, next
+		latest.Demanded = challenge{Metadata: attempt.Metadata, Scopes: without(latest.Demanded.Scopes, next.Scopes)}
+		return nil
 	})
 }
 
@@ -112,12 +160,14 @@ func (c *Client) checkAuthorizes(a *authority) error {
 
 // codeIn returns the code in an authorization response. By RFC 9207 nothing in
 // an answer from another issuer is used, not even its error.
-func (a *authority) codeIn(answer url.Values) (string, error) {
+func (a *Attempt) codeIn(answer url.Values) (string, error) {
 	switch issuers := answer["iss"]; {
-	case len(issuers) == 0 && a.AuthorizationResponseIssParameterSupported:
+	case subtle.ConstantTimeCompare([]byte(answer.Get("state")), []byte(a.State)) != 1:
+		return "", errors.New("the browser's answer belongs to another login")
+	case len(issuers) == 0 && a.NamesIssuer:
 		return "", errors.New("the browser's answer does not name its issuer, though the issuer says that it will")
-	case len(issuers) > 0 && !slices.Equal(issuers, []string{a.Issuer}):
-		return "", fmt.Errorf("the browser's answer is not from the issuer %s", quote(a.Issuer))
+	case len(issuers) > 0 && !slices.Equal(issuers, []string{a.Session.Issuer}):
+		return "", fmt.Errorf("the browser's answer is not from the issuer %s", quote(a.Session.Issuer))
 	case answer.Has("error"):
 		return "", fmt.Errorf("the issuer refused: %s", quote(strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description"))))
 	case answer.Get("code") == "":

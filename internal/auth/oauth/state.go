@@ -35,6 +35,8 @@ type state struct {
 	// Demanded is what the server's refusals have asked for.
 	Demanded challenge `json:"demanded,omitzero"`
 	Session  *session  `json:"session,omitempty"`
+	// People says that somebody has had a login of their own to this server.
+	People bool `json:"people,omitempty"`
 }
 
 // A session is a token with all that is needed to renew it. Its endpoints are
@@ -47,16 +49,21 @@ type session struct {
 	Client             identity `json:"client"`
 	Scopes             []string `json:"scopes,omitempty"` // as requested
 
+	Since time.Time `json:"since,omitzero"` // when a person logged in
+
 	Access  secret    `json:"access"`
 	Refresh secret    `json:"refresh,omitempty"`
 	Expiry  time.Time `json:"expiry,omitzero"` // zero when the issuer named none
 	RenewAt time.Time `json:"renew_at,omitzero"`
 }
 
-// entryName ties a token to one URL and one client, so that an edited policy
+// entryName ties a token to one URL, client and person, so that an edited policy
 // cannot send it somewhere else. It is a digest because a URL may hold a secret.
 func entryName(o Options) string {
 	parts := []string{o.Server, o.URL, o.Config.Grant, o.Config.ClientID, o.Config.ClientMetadataURL, o.Config.Issuer}
+	if o.Personal {
+		parts = append(parts, o.Person)
+	}
 	return fmt.Sprintf("oauth-%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
 }
 
