@@ -56,21 +56,35 @@ func programName(path string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(baseName(path), ".exe"), ".cmd")
 }
 
-func floating(command []string) *Package {
-	start := 0
+// programIndex passes over the shell that Windows needs.
+func programIndex(command []string) int {
 	if len(command) > 2 && programName(command[0]) == "cmd" && strings.EqualFold(command[1], "/c") {
-		start = 2
+		return 2
 	}
+	return 0
+}
+
+func floating(command []string) *Package {
+	p := fetched(command)
+	if p == nil || exactVersion[p.Registry]().MatchString(p.Wanted) {
+		return nil
+	}
+	return p
+}
+
+// fetched returns the package that a runner is to start, whatever its version, or nil.
+func fetched(command []string) *Package {
+	start := programIndex(command)
 	for _, r := range runners {
 		next := start + len(r.words)
 		if next < len(command) && programName(command[start]) == r.words[0] && slices.Equal(command[start+1:next], r.words[1:]) {
-			return r.floating(command, next)
+			return r.find(command, next)
 		}
 	}
 	return nil
 }
 
-func (r runner) floating(command []string, first int) *Package {
+func (r runner) find(command []string, first int) *Package {
 	for i := first; i < len(command); i++ {
 		flag, value, joined := strings.Cut(command[i], "=")
 		switch from := slices.Contains(r.from, flag); {
@@ -89,7 +103,7 @@ func (r runner) floating(command []string, first int) *Package {
 
 func (r runner) parse(spec string, index int, flag, separator string) *Package {
 	parts := packageSpec[r.registry]().FindStringSubmatch(spec)
-	if parts == nil || packageFile().MatchString(spec) || exactVersion[r.registry]().MatchString(parts[3]) {
+	if parts == nil || packageFile().MatchString(spec) {
 		return nil
 	}
 	if r.registry == "npm" {
