@@ -62,9 +62,10 @@ func TestPeopleReachAServerAsThemselves(t *testing.T) {
 	first := ledger.WantCalls("post_entry", 2)[0]
 	harness.Eventually(t, "the write's token to be revoked", func() bool { return harness.Get(introspect(first), "active") == "false" })
 
-	t.Log("A held call waits for its requester's token, even if an approver says to send it.")
+	t.Log("A held call waits for its requester's token, and an approver who would send it is told so.")
 	held := dana.Call("post_entry", `{"amount":500}`).Held()
-	w.As("lena", "approve", held, "--send").OK()
+	w.As("lena", "approve", held, "--send").Exits(1).Says("needs its agent", "exchanged for the agent's own")
+	w.As("lena", "approve", held).OK()
 	harness.Contains(t, dana.Wait(held).OK().Text, `"dana"`)
 
 	t.Log("An agent that has no token to exchange reaches nothing.")

@@ -38,7 +38,7 @@ func awaitDelivered(w *harness.World) {
 	db := w.DB()
 	harness.Eventually(w.T, "the outbox to empty", func() bool {
 		var left int
-		return db.QueryRow(`SELECT count(*) FROM outbox WHERE event NOT IN ('call.reminder', 'call.moved') AND channel <> 'desktop'`).Scan(&left) == nil && left == 0
+		return db.QueryRow(`SELECT count(*) FROM outbox WHERE event NOT IN ('call.reminder', 'call.moved') AND due_at > 0 AND channel <> 'desktop'`).Scan(&left) == nil && left == 0
 	})
 }
 
@@ -64,8 +64,10 @@ func TestFourTwinsInTwoProcessesMakeOneSignedNotification(t *testing.T) {
 	hosts[0].Wait(id).OK()
 	hosts[0].Call("draft_entry", `{}`).OK()
 	awaitDelivered(w)
-	Want(t, "the number of notifications", len(hook.Posts("/hook")), 1)
+	Want(t, "the number of notifications", len(hook.Posts("/hook")), 2)
 	ledger.WantCalls("pay", 1)
+	harness.Contains(t, hook.Await("/hook", 2).Body, `"type":"call.ended"`, `"state":"succeeded"`, "Approved by dana.")
+	wantInert(t, hook.Await("/hook", 2).Body)
 
 	post.WantSigned(t, HookKey)
 	harness.Contains(t, post.Body, `"type":"call.waiting"`, `"amount":5`, `"url":"https://inbox.example/calls/`+id+`"`)

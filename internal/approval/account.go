@@ -41,6 +41,7 @@ func (s Service) prospects(c *call.Call) ([]string, error) {
 	}
 	tally, tallyErr := k.Tally(s.Store.Reader)
 	obstacles, err := s.Obstacles(k)
-	v := View{Summary: Summarize(c), Obstacles: obstacles, SendBy: tally.SendBy}
+	v := View{Summary: Summarize(c), Obstacles: obstacles}
+	v.addSending(k, tally)
 	return v.Warnings(false), errors.Join(tallyErr, err)
 }

@@ -207,7 +207,7 @@ func (d *signedDecision) check(tx *store.Tx, snapshot *authority.Snapshot) error
 	case err != nil:
 		return err
 	case d.answer.Send && k.needsAgent():
-		return errNeedsAgent(k.Call)
+		return errNeedsAgent(k.WhyNeedsAgent())
 	case d.UntoldOfSend:
 		return k.checkNoSend(tx.Reader, d.answer)
 	}

@@ -31,7 +31,7 @@ type Case struct {
 	Decision check.Result
 	DryRun   bool // it asks its tool to change nothing
 
-	// UntoldOfSend is set by whatever shows the case to a person, if nobody had asked for it to be sent by then.
+	// UntoldOfSend is set by whatever shows the case to a person, if by then no approval would have sent it.
 	UntoldOfSend bool
 
 	store       string
@@ -170,7 +170,7 @@ func (k *Case) Tally(r store.Reader) (Tally, error) {
 	if err != nil {
 		return Tally{}, fmt.Errorf("reading the decisions: %w", err)
 	}
-	t := Tally{Send: k.Call.Undoes != ""} // no agent comes for an undo
+	t := Tally{Send: k.sentOnApproval()}
 	var signers []config.Member
 	for _, d := range decisions {
 		s, m, err := k.verified(d)

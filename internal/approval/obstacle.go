@@ -2,7 +2,6 @@ package approval
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -70,7 +69,7 @@ func (k *Case) afterFreeze() string {
 	switch {
 	case k.needsAgent():
 		return "After an admin lifts the freeze, its agent has to come back for it."
-	case k.Call.State == call.Approved && k.Call.SendNow:
+	case k.Call.State == call.Approved && k.Call.SendNow, k.Call.State == call.Pending && k.Decision.Send:
 		return "It goes without the agent if an admin lifts the freeze before it expires."
 	}
 	return "After an admin lifts the freeze, it goes only if its agent comes back or an approver has asked to send it."
@@ -156,13 +155,12 @@ func (v *View) Warnings(send bool) (lines []string) {
 	for _, o := range v.Obstacles {
 		switch {
 		case o.Kind == GrantEnded: // an approval is just what it needs
-		case o.Kind != NoGateway, send, v.SendBy != nil: // an agent that comes back brings its gateway
+		case o.Kind != NoGateway, send, v.SendBy != nil, v.PolicySends: // an agent that comes back brings its gateway
 			lines = append(lines, o.Text)
 		}
 	}
-	if v.SendBy != nil && (v.State == call.Pending || v.restsOnGrant()) {
-		const text = "As %s asked, it is sent as soon as it has its approvals, even if the agent has gone."
-		lines = append(lines, fmt.Sprintf(text, names(v.SendBy)))
+	if text := v.SendingText(); text != "" {
+		lines = append(lines, text)
 	}
 	return lines
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/policy/request"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -25,37 +24,6 @@ type Service struct {
 	Store     *store.Store
 	Authority *authority.Authority
 }
-
-// ErrSendPart refuses to send a request to a site that is not whole in the store.
-var ErrSendPart = errors.New("this request needs its agent, for its connection or for a body that was not stored; " +
-	"approve it without sending, and the agent can repeat its command")
-
-// ErrSendIntent refuses to send a call that only its requester can make.
-var ErrSendIntent = errors.New("this call is an intent: its agent makes it, so writehold cannot send it; approve it without sending, and the agent can claim it")
-
-// needsAgent reports whether no gateway could send the call by itself.
-func (k *Case) needsAgent() bool {
-	return k.Call.Intent || k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params)
-}
-
-func errNeedsAgent(c *call.Call) error {
-	if c.Intent {
-		return ErrSendIntent
-	}
-	return ErrSendPart
-}
-
-// CheckSend returns why an approver cannot ask for the call to be sent without its agent, if they cannot.
-func (v *View) CheckSend() error {
-	if v.NeedsAgent {
-		return errNeedsAgent(v.Call)
-	}
-	return nil
-}
-
-// ErrSendUntold refuses an approval from somebody who was not shown that it would send the call at once.
-var ErrSendUntold = errors.New("another approver has just asked for this call to be sent without the agent, " +
-	"so your approval was not taken; look at it again")
 
 // Takes returns why c cannot take the verdict in its present state, if it cannot.
 func Takes(c *call.Call, verdict Verdict) error {
@@ -175,18 +143,6 @@ func (k *Case) check(decision store.Decision, verdict Verdict) (config.Member, e
 	return m, nil
 }
 
-// checkNoSend is for a signer who was shown that nobody had asked for the call to be sent.
-func (k *Case) checkNoSend(r store.Reader, answer Answer) error {
-	if answer.Verdict != Approve || answer.Send {
-		return nil
-	}
-	tally, err := k.Tally(r)
-	if err == nil && tally.Send && !tally.Met() {
-		return ErrSendUntold
-	}
-	return err
-}
-
 // take stores and records a sound decision, and moves the call if it settles it.
 func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answer Answer) (Tally, error) {
 	c := k.Call
@@ -252,6 +208,8 @@ func (s Service) Review() error {
 			if k, err := Open(s.Store.Reader, snapshot, c); err == nil {
 				if objection := k.Objection(); objection != nil {
 					overtaken = append(overtaken, ending{id: c.ID, why: objection})
+				} else if err := s.stopSending(k); err != nil {
+					return err
 				}
 			}
 		}

@@ -162,7 +162,7 @@ func (v *View) standing() Standing {
 		if v.restsOnGrant() && s.Fate == FateReady && !s.Blocked {
 			s.Text += " It goes back to waiting if no grant covers it then."
 		}
-		if v.restsOnGrant() && v.SendBy != nil {
+		if v.restsOnGrant() && v.Sends {
 			s.Text += " A grant sends nothing without the agent." + Unmet(v.Needs)
 		}
 	case s.Fate == FateDone && v.DryRun:

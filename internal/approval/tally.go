@@ -60,8 +60,8 @@ type Tally struct {
 	Needs     []Need
 	Approvers []string
 	Latest    time.Time // when the last of them was signed
-	Send      bool      // one of them asked for it to be sent without its requester
-	SendBy    []string  // those who did
+	Send      bool      // it is sent without its requester, by the policy or because one of them asked
+	SendBy    []string  // those who asked
 }
 
 // Met reports whether every demand is met.

@@ -25,13 +25,17 @@ import (
 type View struct {
 	Summary `json:",embed"`
 
-	Standing   Standing       `json:"standing,omitzero"`
-	Deeds      Deeds          `json:"decisions,omitempty"`
-	Obstacles  []Obstacle     `json:"obstacles,omitempty"`
-	SendBy     []string       `json:"send_asked_by,omitempty"` // of those whose approvals count
-	NeedsAgent bool           `json:"needs_agent,omitzero"`    // no gateway could send it by itself
-	WayBack    *WayBack       `json:"undo,omitzero"`
-	Drift      *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
+	Standing  Standing       `json:"standing,omitzero"`
+	Deeds     Deeds          `json:"decisions,omitempty"`
+	Obstacles []Obstacle     `json:"obstacles,omitempty"`
+	WayBack   *WayBack       `json:"undo,omitzero"`
+	Drift     *change.Change `json:"drift,omitzero"` // what changed after it was held, if that ended it
+
+	Sends         bool     `json:"sends_on_approval,omitzero"` // it will not wait for its agent
+	PolicySends   bool     `json:"policy_sends,omitzero"`      // the policy has send: true for it, perhaps in vain
+	SendBy        []string `json:"send_asked_by,omitempty"`    // of those whose approvals count
+	NeedsAgent    bool     `json:"needs_agent,omitzero"`       // no gateway could send it by itself
+	WhyNeedsAgent string   `json:"needs_agent_because,omitzero"`
 
 	Launch    string         `json:"launch,omitzero"`
 	Title     string         `json:"title,omitzero"`
@@ -113,11 +117,11 @@ func (s Service) addProspects(v *View) error {
 	v.Limits, limitsErr = v.Case.limitUses(s.Store.Reader)
 	v.Obstacles, obstaclesErr = s.Obstacles(v.Case)
 	tally, err := v.Case.Tally(s.Store.Reader)
-	v.Needs, v.SendBy, v.Case.UntoldOfSend = tally.Needs, tally.SendBy, !tally.Send
+	v.Needs, v.Case.UntoldOfSend = tally.Needs, !tally.Send
+	v.addSending(v.Case, tally)
 	if v.Undoes != "" && v.Verdict == call.Allow {
 		v.Needs = nil // it waits only for its turn, or for the yes of whoever asked for it
 	}
-	v.NeedsAgent = v.Case.needsAgent()
 	if v.Case.allowedSinceHeld() {
 		v.Cautions = append(v.Cautions, allowedSinceCaution)
 	}

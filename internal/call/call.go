@@ -89,7 +89,7 @@ type Tracking struct {
 	Owner        string    // the process that is sending it, or handing over its outcome
 	ReceivedAt   time.Time // when its outcome was handed to the requester; zero if it may have been missed
 	WaitingUntil time.Time // how long its requester has said it will stay
-	SendNow      bool      // an approver asked for it to be sent without its requester
+	SendNow      bool      // an approver or the policy has it sent without its requester
 
 	Reservation   *Reservation // what it takes if this process holds or claims it; never read back
 	SealedRequest []byte       // if a list has read it along with the call, which spares a query
@@ -100,7 +100,35 @@ type Origin struct {
 	Requester `json:",embed"`
 	Groups    []string `json:"acting_groups,omitempty"` // the person's, by the requester's token
 	RunID     string   `json:"run_id,omitzero"`
+	Pipeline  Pipeline `json:"pipeline,omitzero"`
 	Host      Host     `json:"host,omitzero"`
+}
+
+// A Pipeline is what the jobs of one workflow on one branch have in common, by their CI's token.
+type Pipeline struct {
+	Repository string `json:"repository_id,omitzero"` // which outlasts its name
+	Ref        string `json:"ref,omitzero"`
+	Workflow   string `json:"workflow,omitzero"`
+}
+
+// String describes the pipeline for a person, and is empty if there is none.
+func (p Pipeline) String() string {
+	if strings.HasSuffix(p.Workflow, "@"+p.Ref) {
+		return p.Workflow
+	}
+	return strings.TrimPrefix(strings.TrimSuffix(p.Workflow+" on "+p.Ref, " on "), " on ")
+}
+
+// InPipeline reports whether a CI job made the call.
+func (o Origin) InPipeline() bool { return o.Pipeline != Pipeline{} }
+
+// MayCollect reports whether a request from o may come back to a call that was made from earlier.
+// A pipeline's calls belong to all of its jobs, whoever started them, and to no other.
+func (o Origin) MayCollect(earlier Origin) bool {
+	if earlier.InPipeline() {
+		return o.Agent == earlier.Agent && o.Pipeline == earlier.Pipeline
+	}
+	return o.Requester == earlier.Requester
 }
 
 // Host is what a host says of itself. Nothing is decided on it.

@@ -19,7 +19,8 @@ type Payload struct {
 	Guards  Guards
 	Launch  string // how the instance was started, for the approver
 
-	WhyNoUndo string // if its tool has a way back, which does not serve for this call
+	WhyNoUndo  string // if its tool has a way back, which does not serve for this call
+	NeedsAgent string // why its Kind found that it cannot be sent without its requester, if so
 }
 
 // Arguments returns the bytes that the call's digest covers.
@@ -36,6 +37,9 @@ func (p Payload) Encode() []byte {
 	}
 	if p.Failure != "" {
 		object = append(object, wire.Member{Name: "failure", Value: wire.String(p.Failure)})
+	}
+	if p.NeedsAgent != "" {
+		object = append(object, wire.Member{Name: "needs_agent", Value: wire.String(p.NeedsAgent)})
 	}
 	if p.WhyNoUndo != "" {
 		object = append(object, wire.Member{Name: "why_no_undo", Value: wire.String(p.WhyNoUndo)})
@@ -59,6 +63,7 @@ func DecodePayload(stored []byte) (Payload, error) {
 	object, err := wire.ParseObject(stored)
 	p := Payload{Params: object.Object("params"), Preview: object.Get("preview"), Missing: object.True("missing"), Launch: object.Text("launch")}
 	p.Builtin, p.Failure, p.WhyNoUndo = object.Get("builtin"), object.Text("failure"), object.Text("why_no_undo")
+	p.NeedsAgent = object.Text("needs_agent")
 	if places := object.Get("places"); places != nil {
 		err = json.Unmarshal(places, &p.Paths, jsontext.AllowInvalidUTF8(true))
 	}

@@ -50,6 +50,9 @@ func (c *Call) RelationTo(twin *Call, terms TwinTerms, now time.Time) Relation {
 		return Doubles
 	}
 
+	if twin.SendNow { // nobody was there, so its requester has as long again as its approvers had
+		terms.Replay = max(terms.Replay, twin.ExpiresAt.Sub(twin.RequestedAt))
+	}
 	age, received := now.Sub(twin.ChangedAt), !twin.ReceivedAt.IsZero()
 	switch {
 	case !received && twin.Owner != "":

@@ -51,7 +51,7 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	name := fmt.Sprintf("%s.%s (%s)", v.Server, v.Tool, v.ID[:6])
 	sendQuestion := "Approve " + name + ", and send it even if the agent has gone?"
 	send := []tui.Action{a.approving(v, true, "s", "approve and send now", sendQuestion)}
-	if v.NeedsAgent {
+	if v.NeedsAgent || v.PolicySends && v.State == call.Pending {
 		send = nil
 	}
 	switch {

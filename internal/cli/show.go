@@ -129,6 +129,7 @@ func (a *app) printFacts(v *approval.View) error {
 	}
 	t.field("Class", classText(v.Class, v.Effects))
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
+	t.field("Pipeline", v.Pipeline.String())
 	t.field("Run", v.RunID)
 	t.field("Sandbox", v.Sandbox.Terms)
 	t.field("Host says", hostText(v.Host))
@@ -173,6 +174,11 @@ func (a *app) printFacts(v *approval.View) error {
 	}
 	if v.State.Waiting() && v.Undoes == "" {
 		t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
+		if v.NeedsAgent {
+			t.field("Sending", "it needs its agent: "+v.WhyNeedsAgent)
+		} else if v.Sends && (v.State == call.Pending || v.SendNow) {
+			t.field("Sending", "on approval, without the agent")
+		}
 	}
 	if v.Arguments == nil {
 		t.field("Shown", string(v.Shown))

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -112,8 +113,9 @@ func (c *checker) checkRule(rule Rule) {
 	if rule.Exceptions && rule.Verdict != call.Deny {
 		c.fail(below(path, "exceptions"), "only a deny rule has exceptions", "remove it")
 	}
-	if own := rule.Approval; !rule.MayAsk() && (own.Approvers != nil || own.Quorum != 0 || own.Wait != nil || own.Expires != 0 || own.Collect != 0) {
-		c.fail(path, fmt.Sprintf("rule %q asks nobody, so approvers, quorum, wait, expires and collect mean nothing in it", rule.Name), "remove them, or make it an ask rule")
+	if !rule.MayAsk() && !reflect.ValueOf(rule.Approval).IsZero() {
+		const idle = "rule %q asks nobody, so approvers, quorum and the other keys of an approval mean nothing in it"
+		c.fail(path, fmt.Sprintf(idle, rule.Name), "remove them, or make it an ask rule")
 	}
 	var servers []string
 	for _, target := range rule.Tools {
@@ -131,6 +133,7 @@ func (c *checker) checkRule(rule Rule) {
 	for _, server := range servers {
 		c.checkDemand(path, rule.Demand, c.ApprovalFor(server, rule.Approval).Demand)
 	}
+	c.checkRuleSends(path, rule, servers)
 }
 
 // checkTarget returns the servers that the target names.

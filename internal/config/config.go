@@ -66,6 +66,7 @@ type Approval struct {
 	Wait    *Duration `json:"wait,omitzero"`    // how long a held call stays open; 0s answers at once
 	Expires Duration  `json:"expires,omitzero"` // how long approvers have
 	Collect Duration  `json:"collect,omitzero"` // how long after approval the call may still be sent
+	Send    *bool     `json:"send,omitzero"`    // an approved call is sent without waiting for its requester
 }
 
 // Retention says how long payloads are kept.

@@ -85,7 +85,10 @@ func (d Demand) Equal(other Demand) bool {
 // ApprovalFor fills in what a rule's own settings leave open, from the server,
 // the file and the defaults. Only Approvers can still be empty.
 func (f *File) ApprovalFor(server string, own Approval) Approval {
-	defaults := Approval{Demand{Quorum: 1}, new(Duration(DefaultWait)), Duration(DefaultExpires), Duration(DefaultCollect)}
+	defaults := Approval{
+		Demand: Demand{Quorum: 1}, Send: new(false),
+		Wait: new(Duration(DefaultWait)), Expires: Duration(DefaultExpires), Collect: Duration(DefaultCollect),
+	}
 	for _, outer := range []Approval{f.Servers[server].Approval, f.Approval, defaults} {
 		if len(own.Approvers) == 0 {
 			own.Approvers = outer.Approvers
@@ -94,6 +97,7 @@ func (f *File) ApprovalFor(server string, own Approval) Approval {
 		own.Wait = cmp.Or(own.Wait, outer.Wait)
 		own.Expires = cmp.Or(own.Expires, outer.Expires)
 		own.Collect = cmp.Or(own.Collect, outer.Collect)
+		own.Send = cmp.Or(own.Send, outer.Send)
 	}
 	return own
 }

@@ -83,6 +83,9 @@ func (a *attempt) sealRequest() store.Detail {
 	payload := call.Payload{
 		Params: a.Params, Paths: a.found.paths, Guards: a.known.Facts.Guards, Launch: a.launch, WhyNoUndo: a.found.whyNoUndo,
 	}
+	if kind, ok := a.request.Kind.(Dependent); ok {
+		payload.NeedsAgent = kind.NeedsRequester()
+	}
 	a.found.preview.KeepIn(&payload)
 	return a.gate.Store.SealRequest(&a.Call, payload.Encode(), time.Duration(a.Tool.Retain))
 }

@@ -33,7 +33,7 @@ func (w *world) intent(tool, args string, claim bool) Result {
 }
 
 func (w *world) report(id string, state call.State) *call.Call {
-	c, err := w.Find(agent.Requester, id)
+	c, err := w.Find(agent, id)
 	must(w.t, err)
 	c, err = w.Report(c, state)
 	must(w.t, err)

@@ -24,9 +24,9 @@ const ProgressInterval = 5 * time.Second
 var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost its end, and may have forgotten it", store.ErrUnknownCall)
 
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
-func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
+func (g *Gate) Find(from call.Origin, id string) (*call.Call, error) {
 	c, err := g.approvals.Current(id)
-	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || g.isOwnCall(requester, c)) {
+	if !errors.Is(err, store.ErrUnknownCall) && (err != nil || g.isOwnCall(from, c)) {
 		return c, err
 	}
 	if losses, err := g.Store.Losses(); err != nil || losses != nil {
@@ -35,9 +35,9 @@ func (g *Gate) Find(requester call.Requester, id string) (*call.Call, error) {
 	return nil, store.ErrUnknownCall
 }
 
-// isOwnCall reports whether requester itself has made c.
-func (g *Gate) isOwnCall(requester call.Requester, c *call.Call) bool {
-	return c.Requester == requester && !c.Own() && c.Undoes == "" && g.sameProject(c)
+// isOwnCall reports whether that requester itself, or its pipeline, has made c.
+func (g *Gate) isOwnCall(from call.Origin, c *call.Call) bool {
+	return from.MayCollect(c.Origin) && !c.Own() && c.Undoes == "" && g.sameProject(c)
 }
 
 // sameProject reports whether c was made under exec in this gate's project, or neither has one.
@@ -101,7 +101,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		case c.State.Waiting() && (g.Draining() || bearer.From(ctx).Revoked()):
 			return Result{Call: c} // it stays in the store, for the next gateway or a token that is good
 		case c.State == call.Approved && !r.NoClaim && ctx.Err() == nil:
-			if result, done := g.collect(ctx, r, c); done {
+			if result, done := g.collectFor(ctx, r, c); done {
 				return result
 			}
 			if now.After(until.Add(turnPatience)) {

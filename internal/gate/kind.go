@@ -63,6 +63,12 @@ type Attended interface {
 	Progress(c *call.Call)
 }
 
+// A Dependent Kind may find that a call would not be the same without its requester.
+type Dependent interface {
+	// NeedsRequester follows Admit. It gives the reason, in words that follow "it needs its agent:", or "".
+	NeedsRequester() string
+}
+
 // A Backend is the part of a kind of call that outlives requests.
 type Backend interface {
 	// Reach returns a way to send or probe c without its requester, or nil if this process has none.
@@ -103,6 +109,7 @@ type Request struct {
 
 	// The gate's own requests have these.
 	unattended         bool       // the requester is not there
+	forPipeline        bool       // but another job of its pipeline has come for the call
 	staging            bool       // it only prepares a change
 	wantsPreview       bool       // an earlier attempt found a use for a preview that it had put off
 	submits            *call.Call // the staged change

@@ -281,7 +281,7 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	g, stored := a.gate, a.Call
 	// Under run the agent can read the store's key, so nothing that it attests counts, whatever the record says.
 	stored.Served = stored.Served && g.Serving
-	if caller := bearer.From(ctx); caller != nil {
+	if caller := bearer.From(ctx); caller != nil && caller.Requester == stored.Requester {
 		stored.Groups = caller.Groups // the person may have left a group since they asked
 	}
 	if refusal := a.route(); refusal != nil {
@@ -315,7 +315,8 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 
 // approvalOf returns the signatures that a held call rests on, or nil if it rests on a rule or a grant.
 func (a *attempt) approvalOf(k *approval.Case) (*check.Approval, error) {
-	c, unattended := k.Call, a.request.unattended
+	c := k.Call
+	unattended := a.request.unattended && (!a.request.forPipeline || k.WhyNeedsAgent() != "")
 	if (c.Intent || c.Undoes != "") && c.Verdict == call.Allow { // only these are stored without anybody being asked
 		return nil, nil
 	}

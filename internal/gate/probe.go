@@ -150,7 +150,7 @@ func (g *Gate) reconcile(ctx context.Context, snapshot *authority.Snapshot, inHa
 // reconcileOne settles c if its probe shows the write. Not seeing a write never
 // settles anything: it may still be on its way.
 func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
-	request, done := g.reach(c)
+	request, done := g.reach(c, true)
 	if request == nil {
 		return nil
 	}

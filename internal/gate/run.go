@@ -15,7 +15,7 @@ import (
 func (g *Gate) OriginOf(ctx context.Context, requester call.Requester) call.Origin {
 	from := call.Origin{Requester: requester}
 	if caller := bearer.From(ctx); caller != nil {
-		from.Groups, from.RunID = caller.Groups, caller.Run
+		from.Groups, from.RunID, from.Pipeline = caller.Groups, caller.Run, caller.Pipeline
 	}
 	if from.RunID == "" {
 		from.RunID = g.runOf(requester)

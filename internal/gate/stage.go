@@ -109,9 +109,9 @@ func (g *Gate) agentMayRead(ctx context.Context, read *Request) bool {
 }
 
 // FindStaged returns a requester's staged change, or nil, and the call that it became, unless that came to nothing.
-func (g *Gate) FindStaged(requester call.Requester, id string) (staged, became *call.Call, err error) {
+func (g *Gate) FindStaged(from call.Origin, id string) (staged, became *call.Call, err error) {
 	staged, became, err = findStaged(g.Store.Reader, id)
-	if staged == nil || staged.Requester != requester {
+	if staged == nil || staged.Requester != from.Requester || !from.MayCollect(staged.Origin) {
 		return nil, nil, err
 	}
 	return staged, became, err

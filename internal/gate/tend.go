@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/call"
 )
 
 // tendInterval is how often an idle process looks for what nobody announces:
@@ -19,7 +18,7 @@ type tender struct {
 	*Gate
 	seen       *authority.Snapshot
 	reconciles bool     // some tool has a probe, under that snapshot
-	sending    sync.Map // the calls that sendUnattended has in hand
+	sending    sync.Map // the calls that sendDue has in hand
 	probing    sync.Map // the instances that reconcile has in hand
 
 	looking sync.Map             // the calls that answerLooks has in hand
@@ -69,7 +68,7 @@ func (t *tender) round(ctx context.Context, due bool) error {
 		err = t.Store.Sweep()
 	}
 	if err == nil {
-		err = t.sendUnattended(ctx)
+		err = t.sendDue(ctx)
 	}
 	if err == nil {
 		err = t.answerLooks(ctx)
@@ -78,73 +77,6 @@ func (t *tender) round(ctx context.Context, due bool) error {
 		err = t.reconcile(ctx, snapshot, &t.probing)
 	}
 	return err
-}
-
-// sendUnattended sends the calls that were approved with --send, if this process has their instance.
-func (t *tender) sendUnattended(ctx context.Context) error {
-	calls, err := t.dueToSend()
-	for _, c := range calls {
-		t.goOnce(&t.sending, c.ID, func() {
-			if !t.sameProject(c) || !t.Begin() {
-				return
-			}
-			defer t.End()
-			request, done := t.reach(c)
-			if request == nil {
-				return
-			}
-			defer done()
-			if result, _ := t.collect(ctx, request, c); result.Receipt != nil {
-				result.Receipt(false) // the outcome is kept for the requester
-			}
-		})
-	}
-	return err
-}
-
-// dueToSend leaves out the undos whose turn has not come, without reading each of a long run's.
-func (t *tender) dueToSend() (due []*call.Call, err error) {
-	ids, err := t.Store.CallsToSend()
-	if err != nil || len(ids) == 0 {
-		return nil, err
-	}
-	var next map[string]*call.Call
-	if t.Lasting { // no other takes up an undo by itself
-		next, err = t.nextUndos()
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, id := range ids {
-		place, err := t.placeOf(id)
-		if err != nil {
-			return due, err
-		}
-		if place.id != "" && idOf(next[place.run]) != id {
-			continue
-		}
-		c, err := t.Store.Call(id)
-		if err != nil {
-			return due, err
-		}
-		if c.State == call.Approved {
-			due = append(due, c)
-		}
-	}
-	return due, nil
-}
-
-// reach returns a request that stands in for c's own, or nil if this process cannot reach its server.
-func (g *Gate) reach(c *call.Call) (_ *Request, done func()) {
-	if c.Undoes != "" && c.State.Waiting() {
-		return g.reachUndo(c, true)
-	}
-	for _, backend := range g.backends {
-		if kind, done := backend.Reach(c); kind != nil {
-			return &Request{Kind: kind, From: c.Origin, unattended: true}, done
-		}
-	}
-	return nil, nil
 }
 
 // goOnce runs work in the background, unless work under the same key is in hand.

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -14,7 +15,9 @@ import (
 
 // twinDigest returns what calls with the same requester, tool and argument values have
 // in common. It leaves the instance out, so that one look finds them on any.
-func (a *attempt) twinDigest() string {
+func (a *attempt) twinDigest() string { return a.twinDigestFrom(a.Call.Origin) }
+
+func (a *attempt) twinDigestFrom(from call.Origin) string {
 	c := &a.Call
 	if c.Own() {
 		return "" // the policy repeats its reads on purpose
@@ -28,7 +31,21 @@ func (a *attempt) twinDigest() string {
 	}
 	purpose += c.Sandbox.Project // one project's agent does not collect what was approved for another's
 	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.Tool.WithoutRemarks(a.known.Facts.Args))
-	return a.gate.Store.Key.Tag(purpose, []byte(c.Agent), []byte(c.For), []byte(c.Tool), values)
+	whose := from.For
+	if p := from.Pipeline; from.InPipeline() {
+		purpose, whose = "pipeline "+purpose, fmt.Sprintf("%q %q %q", p.Repository, p.Ref, p.Workflow)
+	}
+	return a.gate.Store.Key.Tag(purpose, []byte(from.Agent), []byte(whose), []byte(c.Tool), values)
+}
+
+// meetTwinOutsidePipeline looks for the call of a CI job from before pipelines were told apart.
+// Nothing says whether that was this pipeline, so a person is asked.
+func (a *attempt) meetTwinOutsidePipeline(tx *store.Tx, c *call.Call, terms call.TwinTerms) error {
+	twin, err := tx.LatestTwin(a.twinDigestFrom(call.Origin{Requester: c.Requester}))
+	if twin != nil && c.RelationTo(twin, terms, tx.Now) != call.Unrelated {
+		a.known.Double = "Call " + twin.ID + " had the same arguments, and may have come from this pipeline."
+	}
+	return err
 }
 
 // meetTwin applies the rules of docs/calls.md to a call that has been made before. It finds
@@ -48,11 +65,14 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		}
 	}
 	twin, err := tx.LatestTwin(c.Twin)
-	if err != nil || twin == nil {
+	if err != nil || twin == nil && !c.InPipeline() {
 		return err
 	}
 	expires := k.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires
 	terms := call.TwinTerms{Repeatable: k.Repeatable(), Replay: time.Duration(expires)}
+	if twin == nil {
+		return a.meetTwinOutsidePipeline(tx, c, terms)
+	}
 	if sentHere := twin.Instance == c.Instance && twin.State.Sent(); !sentHere && !terms.Repeatable {
 		if err := a.meetTwinElsewhere(tx, e, terms); err != nil || e.again {
 			return err

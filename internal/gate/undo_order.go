@@ -20,22 +20,12 @@ type undoPlace struct {
 	original int64 // the seq of the record with which its original ended
 }
 
-// placeOf reads an open call only the first time.
-func (g *Gate) placeOf(id string) (place undoPlace, err error) {
-	l := &g.undoLines
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if place, known := l.places[id]; known {
-		return place, nil
-	}
-	if l.places == nil {
-		l.places = map[string]undoPlace{}
-	}
-	place, err = g.placeOfUndo(id)
-	if err == nil {
-		l.places[id] = place
-	}
-	return place, err
+// runOfUndo returns the run of an open call that nextUndos has found to be an undo.
+func (g *Gate) runOfUndo(id string) (run string, isUndo bool) {
+	g.undoLines.mu.Lock()
+	defer g.undoLines.mu.Unlock()
+	place := g.undoLines.places[id]
+	return place.run, place.id != ""
 }
 
 // nextUndos returns, by run, the undo that goes first: one that is being sent, or else that of the latest call.

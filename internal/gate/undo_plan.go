@@ -299,8 +299,12 @@ func (g *Gate) sendStep(ctx context.Context, step *UndoStep) error {
 			return err
 		}
 		if c.State == call.Approved && g.Begin() {
-			refusal := g.sendApproved(ctx, c, step)
+			// Cutting off a write would make it uncertain.
+			r, refusal := g.sendUnattended(context.WithoutCancel(ctx), c, false)
 			g.End()
+			if r != nil {
+				step.WhyNot = cmp.Or(r.changedSince, step.WhyNot)
+			}
 			if refusal != nil && (!g.mayGoElsewhere(ctx, c) || time.Since(began) > turnPatience) {
 				step.Delay = refusal.Error()
 				return nil
@@ -310,21 +314,6 @@ func (g *Gate) sendStep(ctx context.Context, step *UndoStep) error {
 			return ctx.Err()
 		}
 	}
-}
-
-// sendApproved tries once to send a step's undo, and returns why it cannot be sent now.
-func (g *Gate) sendApproved(ctx context.Context, c *call.Call, step *UndoStep) *call.Refusal {
-	r, done := g.reachUndo(c, false)
-	if r == nil {
-		return outOfReach()
-	}
-	defer done()
-	result, _ := g.collect(context.WithoutCancel(ctx), r, c) // cutting off a write would make it uncertain
-	if result.Receipt != nil {
-		result.Receipt(true)
-	}
-	step.WhyNot = cmp.Or(r.changedSince, step.WhyNot)
-	return result.Refusal
 }
 
 // mayGoElsewhere reports whether another gateway has taken an approved undo, or has said that it can reach its server.

@@ -136,7 +136,7 @@ func (l Local) request(k *kind, options Options) *gate.Request {
 }
 
 func (l Local) find(id string) (*call.Call, error) {
-	c, err := l.Gate.Find(l.From.Requester, id)
+	c, err := l.Gate.Find(l.From, id)
 	if errors.Is(err, store.ErrUnknownCall) || err == nil && !c.Intent {
 		return nil, ErrNoIntent
 	}

@@ -70,6 +70,7 @@ type Decision struct {
 	// set whatever the verdict, since the gate may hold an allowed call.
 	Demands                []config.Demand
 	Wait, Expires, Collect time.Duration
+	Send                   bool // once approved, it does not wait for its requester
 }
 
 // Recorded returns the results that go on the record. Of many, it leaves out
@@ -148,6 +149,7 @@ func (t *Tool) Decide(facts Facts) Decision {
 		held = held.and(t.terms)
 	}
 	d.Demands, d.Wait, d.Expires, d.Collect = held.demands, held.wait, held.expires, held.collect
+	d.Send = held.send
 
 	switch {
 	case deny.by != nil:
@@ -238,14 +240,18 @@ func (t *tally) note(r *toolRule, reason string) {
 type terms struct {
 	demands                []config.Demand
 	wait, expires, collect time.Duration
+	send                   bool
 }
 
 func (p *Policy) terms(server string, own config.Approval) terms {
 	a := p.File.ApprovalFor(server, own)
-	return terms{[]config.Demand{a.Demand}, time.Duration(*a.Wait), time.Duration(a.Expires), time.Duration(a.Collect)}
+	return terms{
+		demands: []config.Demand{a.Demand}, send: *a.Send,
+		wait: time.Duration(*a.Wait), expires: time.Duration(a.Expires), collect: time.Duration(a.Collect),
+	}
 }
 
-// and returns terms that meet both: every demand, and the shorter of each time.
+// and returns terms that meet both: every demand, the shorter of each time, and sending only if both send.
 func (t terms) and(other terms) terms {
 	if t.demands == nil {
 		return other
@@ -255,5 +261,7 @@ func (t terms) and(other terms) terms {
 			t.demands = append(slices.Clip(t.demands), demand)
 		}
 	}
-	return terms{t.demands, min(t.wait, other.wait), min(t.expires, other.expires), min(t.collect, other.collect)}
+	t.wait, t.expires, t.collect = min(t.wait, other.wait), min(t.expires, other.expires), min(t.collect, other.collect)
+	t.send = t.send && other.send
+	return t
 }

@@ -98,7 +98,7 @@ func answering[Q, A any](answer func(context.Context, Q) (A, error)) http.Handle
 
 // awaitOwn is AwaitDecision for the calls that this agent has made in this project, and no others.
 func (x *execution) awaitOwn(ctx context.Context, id string) (Decision, error) {
-	c, err := x.gate.Find(x.from.Requester, id)
+	c, err := x.gate.Find(x.from, id)
 	if errors.Is(err, store.ErrUnknownCall) {
 		return Decision{}, errors.New("this agent has made no call with that id in this project; give the whole id")
 	}

@@ -124,6 +124,12 @@ func (tx *Tx) MarkSendNow(c *call.Call) error {
 	return tx.exec(`UPDATE calls SET send_now = 1 WHERE seq = ?`, c.Seq)
 }
 
+// UnmarkSendNow leaves an approved call to wait for its requester after all.
+func (tx *Tx) UnmarkSendNow(c *call.Call) error {
+	tx.Wake()
+	return tx.exec(`UPDATE calls SET send_now = 0 WHERE seq = ? AND state = 'approved'`, c.Seq)
+}
+
 const selectCalls = `SELECT c.seq, c.last_seq, c.twin, c.owner, c.received_at, c.waiting_until, c.send_now = 1, r.line
 	FROM calls c LEFT JOIN records r ON r.seq = c.last_seq WHERE `
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -11,6 +12,7 @@ import (
 const (
 	NoticeWaiting    = "call.waiting"
 	NoticeUncertain  = "call.uncertain"
+	NoticeEnded      = "call.ended"
 	NoticeDefinition = "definition.changed"
 )
 
@@ -35,11 +37,15 @@ func (tx *Tx) queueNotice(event, subject string) error {
 }
 
 // noticeMove updates the outbox when a call changes state: it drops notices that
-// are out of date, and queues one if the call now needs a person.
+// are out of date, and queues one if the call now needs a person or has ended.
 func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 	if c.NeedsResolving() || c.State != "" && c.WasHeld() {
-		dropErr := tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = ''`, c.ID)
+		dropErr := tx.exec(`DELETE FROM outbox WHERE subject = ? AND posted = '' AND due_at <> ?`, c.ID, untilEnded)
 		err = errors.Join(dropErr, tx.RewriteMessages(c.ID))
+		if err == nil && to.Ended() {
+			return tx.exec(`UPDATE outbox SET due_at = ?, expires_at = ? WHERE subject = ? AND due_at = ?`,
+				micros(tx.Now), micros(tx.Now.Add(NoticeLife)), c.ID, untilEnded)
+		}
 	}
 	switch {
 	case err == nil && to == call.Pending:
@@ -48,6 +54,25 @@ func (tx *Tx) noticeMove(c *call.Call, to call.State) (err error) {
 		return tx.queueNotice(NoticeUncertain, c.ID)
 	}
 	return err
+}
+
+// untilEnded is the due time of a NoticeEnded whose call is still open. It has no end of its own until then.
+const untilEnded int64 = -1
+
+// NoticeEnd has a channel told, once, how an open call ends.
+func (tx *Tx) NoticeEnd(channel, id string) error {
+	if awaits, err := tx.AwaitsEnd(channel, id); awaits || err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO outbox (id, channel, event, subject, posted, due_at, expires_at) VALUES (?, ?, ?, ?, '', ?, ?)`,
+		call.NewID(), channel, NoticeEnded, id, untilEnded, int64(math.MaxInt64))
+}
+
+// AwaitsEnd reports whether a channel has been told of a call that is still open.
+func (r Reader) AwaitsEnd(channel, id string) (bool, error) {
+	const query = `SELECT count(*) FROM outbox WHERE subject = ? AND channel || '' = ? AND due_at = ?` // by subject's index
+	n, err := value[int](r, query, id, channel, untilEnded)
+	return n > 0, err
 }
 
 // RewriteMessages brings the messages that have been posted about a call up to date.

@@ -29,6 +29,8 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 		return tx.Finish(c, lost, Detail{})
 	case c.Overdue(tx.Now) && c.State == call.Pending:
 		return tx.Move(c, call.Expired, call.CodeExpired, "nobody decided in time")
+	case c.Overdue(tx.Now) && c.SendNow:
+		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but no gateway could send it in time")
 	case c.Overdue(tx.Now):
 		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but its requester did not come back for it in time")
 	}

@@ -138,7 +138,7 @@ func (c *Client) signDecision(shown *Shown, answer approval.Answer) (d decision,
 		return d, approval.ErrErased
 	}
 	d.Statement = approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())
-	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && shown.View.SendBy == nil
+	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && !shown.View.Sends && shown.View.SendBy == nil
 	d.Signature, err = c.Key.Sign(d.Statement)
 	return d, err
 }

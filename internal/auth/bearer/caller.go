@@ -15,6 +15,8 @@ type Caller struct {
 	Groups []string // the person's, as the token gives them; sorted
 	Run    string   // empty unless the token names a job or session
 
+	Pipeline call.Pipeline // zero unless it is a CI job
+
 	// Recheck reports whether the same request would still be let in. Nil means always.
 	Recheck func() bool
 

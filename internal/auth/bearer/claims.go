@@ -126,7 +126,7 @@ func (c claims) callerAt(file *config.File, issuer *config.Issuer, headerType st
 		return nil, &Refusal{Status: http.StatusForbidden, Reason: "the token needs the scopes " + strings.Join(issuer.Scopes, " "), code: "insufficient_scope", scopes: issuer.Scopes}
 	}
 
-	caller := &Caller{issuer: issuer.URL}
+	caller := &Caller{Pipeline: c.pipeline(profile.Kind), issuer: issuer.URL}
 	var noAgent, noPerson, noGroups *Refusal
 	caller.Agent, noAgent = c.agent(issuer, profile)
 	caller.For, noPerson = c.person(file, issuer, profile, caller.Agent)

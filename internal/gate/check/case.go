@@ -43,7 +43,7 @@ type Approval struct {
 	Met        bool // they are enough for today's policy
 	Approvers  []string
 	Latest     time.Time // when the last was made
-	Unattended bool      // the requester is not there, and none of them asked for it to be sent all the same
+	Unattended bool      // the requester is not there, and neither they nor the policy have it sent all the same
 }
 
 // held reports whether the call is in the store already.

@@ -92,7 +92,7 @@ func validApproval(k *Case) *finding {
 	case k.Earlier.CollectBy.After(deadline) && !k.Facts.Now.Before(deadline):
 		return refuse(call.CodePolicyChanged, "its approval is older than the policy now allows")
 	case a.Unattended:
-		return refuse(call.CodeUpstreamUnavailable, "no approver asked for it to be sent without its requester")
+		return refuse(call.CodeUpstreamUnavailable, "neither an approver nor the policy has it sent without its requester")
 	}
 	return nil
 }

@@ -55,7 +55,7 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 	if id == "" {
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeInvalidArguments, `it takes {"id": "…"}, the id in the approval_pending answer`))
 	}
-	c, err := s.Gate.Find(from.Requester, id)
+	c, err := s.Gate.Find(from, id)
 	switch {
 	case errors.Is(err, gate.ErrForgotten):
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeRestored, err.Error()))
@@ -79,7 +79,7 @@ func (s *Servers) Submit(ctx context.Context, from call.Origin, r *protocol.Requ
 	if id == "" {
 		return s.refuse(from, SubmitToolName, call.Refuse(call.CodeInvalidArguments, `it takes {"id": "…"}, the id that a staging tool returned`))
 	}
-	staged, became, err := s.Gate.FindStaged(from.Requester, id)
+	staged, became, err := s.Gate.FindStaged(from, id)
 	switch {
 	case err != nil:
 		return s.refuse(from, SubmitToolName, gate.StoreFailure(err))

@@ -67,3 +67,13 @@ func (x *exchange) Dir() string {
 	dir, _ := filepath.Abs(x.route.instance.Endpoint.Dir)
 	return dir
 }
+
+// NeedsRequester makes exchange a gate.Dependent. Under serve an unattended call gets a connection with no host,
+// on which a server that works within its host's roots would have none.
+func (x *exchange) NeedsRequester() string {
+	host, tells := x.link.options.Host.(interface{ WasAskedForRoots() bool })
+	if tells && x.link.gate.Serving && host.WasAskedForRoots() {
+		return "its server has asked the agent's host for the folders that it works in"
+	}
+	return ""
+}

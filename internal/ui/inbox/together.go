@@ -95,7 +95,7 @@ func (p togetherPage) Outcomes() string {
 
 // OffersSend reports whether some ticked call has no agent waiting, and all could be sent without one.
 func (p togetherPage) OffersSend() bool {
-	return slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return !d.AgentWaiting }) &&
+	return slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return !d.AgentWaiting && !d.PolicySends }) &&
 		!slices.ContainsFunc(p.Ticked, func(d *Detail) bool { return d.NeedsAgent })
 }
 

@@ -28,6 +28,8 @@ type channel struct {
 	// pace is the least time between messages; what comes in between shares one. 0 sends each by itself.
 	pace    time.Duration
 	buttons bool
+	// rewrites says that it keeps its messages up to date, which notifies nobody.
+	rewrites bool
 	// send returns a name for the message if it can rewrite it later.
 	send func(context.Context, *message) (posted string, err error)
 }
@@ -44,7 +46,8 @@ func channels(settings config.Notify, d *desktop) (all []channel) {
 		case entry.Ntfy != "":
 			all = append(all, channel{name: name, pace: ntfyPace, send: ntfy(entry).send})
 		default:
-			all = append(all, channel{name: name, buttons: settings.Slack.AppToken != "", send: slackChannel{settings.Slack, entry.Slack}.send})
+			send := slackChannel{settings.Slack, entry.Slack}.send
+			all = append(all, channel{name: name, buttons: settings.Slack.AppToken != "", rewrites: true, send: send})
 		}
 	}
 	return all

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -46,6 +47,15 @@ func (n *notifier) takeTurn(ch channel) (*turn, error) {
 		if err != nil || len(t.notices) == 0 {
 			return err
 		}
+		// This comes before the message leaves, so that no crash can keep a channel that was told from hearing the end.
+		for _, notice := range t.notices {
+			if slices.Contains(ofOpenCall, notice.Event) {
+				err = errors.Join(err, tx.NoticeEnd(ch.name, notice.Subject))
+			}
+		}
+		if err != nil {
+			return err
+		}
 		t.state.Owner, t.state.Until = n.store.Self(), tx.Now.Add(turnLength)
 		return tx.PutChannelState(ch.name, t.state)
 	})
@@ -57,7 +67,7 @@ func (t *turn) deliver(sending context.Context) {
 	ctx, cancel := context.WithTimeout(sending, sendTimeout)
 	defer cancel()
 	var posted string
-	m, err := t.compose(t.notices, t.channel.buttons)
+	m, err := t.compose(t.notices, t.channel)
 	if m != nil && err == nil {
 		posted, err = t.channel.send(ctx, m)
 	}

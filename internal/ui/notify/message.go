@@ -35,7 +35,7 @@ type message struct {
 }
 
 // compose returns the one message for those notices that are still true, or nil.
-func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, error) {
+func (n *notifier) compose(notices []store.Notice, to channel) (*message, error) {
 	snapshot, err := n.Approvals.Authority.Current()
 	if err != nil {
 		return nil, err
@@ -51,7 +51,8 @@ func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, 
 		if err != nil {
 			return nil, err
 		}
-		if m != nil {
+		// Where a message is rewritten, only the end of a call that nobody stayed for is worth another.
+		if m != nil && (!m.tellsEnd() || !to.rewrites || m.call.SendNow) {
 			parts, told[notice.Subject] = append(parts, m), true
 		}
 	}
@@ -59,6 +60,9 @@ func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, 
 	case len(parts) == 0:
 		return nil, nil
 	case len(parts) > 1:
+		// Only the first few are listed, so those that need a person come first.
+		ended := slices.DeleteFunc(slices.Clone(parts), func(m *message) bool { return !m.tellsEnd() })
+		parts = append(slices.DeleteFunc(parts, (*message).tellsEnd), ended...)
 		return &message{parts: parts, link: inbox}, nil
 	}
 	m := parts[0]
@@ -68,7 +72,7 @@ func (n *notifier) compose(notices []store.Notice, withButtons bool) (*message, 
 			return nil, err
 		}
 	}
-	if withButtons && m.call != nil && m.call.State == call.Pending {
+	if to.buttons && m.call != nil && m.call.State == call.Pending {
 		k, err := approval.Open(n.store.Reader, snapshot, m.call)
 		if err == nil {
 			m.shown, m.buttons = k.Shown(), n.buttonsFor(k)
@@ -108,12 +112,14 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 		return nil, err
 	}
 	needsPerson := m.call.NeedsResolving() || m.call.State == call.Pending && !m.call.Overdue(call.Now())
-	if !needsPerson && notice.Event != eventMoved {
+	if !needsPerson && notice.Event != eventMoved && !m.tellsEnd() {
 		return nil, nil
 	}
 	m.shown, _ = wire.ParseObject(m.call.Shown) // it is empty if the tool shows nothing
 	return m, nil
 }
+
+func (m *message) tellsEnd() bool { return m.Event == store.NoticeEnded }
 
 const (
 	maxName   = 100 // bytes of a name in a message
@@ -124,7 +130,7 @@ const (
 func (m *message) title() string {
 	switch {
 	case m.parts != nil:
-		return fmt.Sprintf("writehold: %d things wait for a person", len(m.parts))
+		return digestTitle(m.parts)
 	case m.Event == eventTest:
 		return "writehold: this channel works"
 	case m.reused != nil:
@@ -149,6 +155,22 @@ func (m *message) title() string {
 		what += " (risky)"
 	}
 	return what + ": " + name(m.call.Server) + "." + name(m.call.Tool)
+}
+
+func digestTitle(parts []*message) string {
+	waiting := len(slices.DeleteFunc(slices.Clone(parts), (*message).tellsEnd))
+	waits := fmt.Sprintf("%d things wait for a person", waiting)
+	if waiting == 1 {
+		waits = "1 thing waits for a person"
+	}
+	switch ended := phrase.Count(len(parts)-waiting, "call") + " ended"; waiting {
+	case 0:
+		return "writehold: " + ended
+	case len(parts):
+		return "writehold: " + waits
+	default:
+		return "writehold: " + waits + ", and " + ended
+	}
 }
 
 // fields are the `show` fields, one to a line. A value stays JSON, so that it

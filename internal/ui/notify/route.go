@@ -17,6 +17,9 @@ const (
 	eventTest      = "test"
 )
 
+// ofOpenCall are the events that tell of a call. The store drops their notices as soon as it moves on.
+var ofOpenCall = []string{store.NoticeWaiting, eventReminder, eventEscalated, store.NoticeUncertain}
+
 // routeBatch keeps a burst from holding the store's writer for long.
 const routeBatch = 100
 
@@ -37,7 +40,9 @@ func (n *notifier) route(settings config.Notify) error {
 					continue
 				}
 			}
-			for _, routed := range plan(settings, notice, c) {
+			escalated, toldErr := toEscalations(tx, settings, notice)
+			err = errors.Join(err, toldErr)
+			for _, routed := range append(plan(settings, notice, c), escalated...) {
 				routed.ID = call.NewID()
 				err = errors.Join(err, tx.PutNotice(routed))
 			}
@@ -45,6 +50,24 @@ func (n *notifier) route(settings config.Notify) error {
 		tx.Wake()
 		return err
 	})
+}
+
+// toEscalations passes the news that a call is uncertain on to the escalations that have heard of that call.
+func toEscalations(tx *store.Tx, settings config.Notify, notice store.Notice) (planned []store.Notice, err error) {
+	for name, entry := range settings.Channels {
+		if entry.Escalate == 0 || notice.Event != store.NoticeUncertain {
+			continue
+		}
+		told, err := tx.AwaitsEnd(name, notice.Subject)
+		if err != nil {
+			return nil, err
+		}
+		if told {
+			notice.Channel = name
+			planned = append(planned, notice)
+		}
+	}
+	return planned, nil
 }
 
 // plan says who hears of a notice and when. An escalation is only another

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -40,6 +41,9 @@ type webhookData struct {
 	Shown     wire.Value `json:"shown,omitzero"`
 	ExpiresAt time.Time  `json:"expires_at,omitzero"`
 	Disproved bool       `json:"disproved,omitzero"`
+	State     call.State `json:"state,omitzero"`
+	Code      call.Code  `json:"code,omitzero"` // of a call that has ended
+	Text      string     `json:"text,omitzero"` // who has decided what, and where it stands
 	URL       string     `json:"url,omitzero"`
 }
 
@@ -47,7 +51,10 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 	data := webhookData{Server: m.Subject, Tools: m.tools, URL: m.link}
 	if c := cmp.Or(m.call, m.reused); c != nil {
 		data = webhookData{ID: c.ID, Server: c.Server, Tool: c.Tool, Agent: c.Agent, For: c.For, Shown: c.Shown, ExpiresAt: c.Deadline(), URL: m.link}
-		data.Disproved = c.Disproved
+		data.Disproved, data.State, data.Text = c.Disproved, c.State, strings.Join(m.account, " ")
+		if m.tellsEnd() {
+			data.Code = c.Code
+		}
 	}
 	if g := m.grant; g != nil {
 		data = webhookData{ID: g.ID, Server: g.Server, Tool: g.Tool, Agent: g.Agent, For: g.For, ExpiresAt: g.ExpiresAt}

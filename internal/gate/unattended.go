@@ -1,0 +1,125 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
+// An unattended call is one that is sent while its requester is away: because the policy has `send: true`,
+// because an approver asked for that, or because it is an undo. It takes the path of any held call.
+
+// reach returns a request that stands in for c's own, or nil if this process cannot reach its server.
+// InPassing says that nobody has asked this very process for it; see Undo.InPassing.
+func (g *Gate) reach(c *call.Call, inPassing bool) (_ *Request, done func()) {
+	if c.Undoes != "" && c.State.Waiting() {
+		return g.reachUndo(c, inPassing)
+	}
+	for _, backend := range g.backends {
+		if kind, done := backend.Reach(c); kind != nil {
+			return &Request{Kind: kind, From: c.Origin, unattended: true}, done
+		}
+	}
+	return nil, nil
+}
+
+// takesUp reports whether this process sends c, or looks at it, without being asked to.
+func (g *Gate) takesUp(c *call.Call) bool { return g.sameProject(c) && (c.Undoes == "" || g.Lasting) }
+
+// sendUnattended tries once to send an approved call. It returns the request that stood in for
+// its requester, if there was one, and why the call cannot be sent now.
+func (g *Gate) sendUnattended(ctx context.Context, c *call.Call, inPassing bool) (*Request, *call.Refusal) {
+	r, done := g.reach(c, inPassing)
+	if r == nil {
+		return nil, outOfReach()
+	}
+	defer done()
+	result, _ := g.collect(ctx, r, c)
+	if result.Receipt != nil {
+		result.Receipt(!inPassing) // otherwise the outcome is kept for its requester
+	}
+	return r, result.Refusal
+}
+
+// collectFor is collect for whoever has come for c. A job that somebody else started has other connections
+// and logins than c's requester, so c leaves on those of its own requester, and the job gets the stored outcome.
+func (g *Gate) collectFor(ctx context.Context, r *Request, c *call.Call) (result Result, done bool) {
+	if r.From.Requester == c.Requester || c.Intent || g.goesToSite(c) {
+		return g.collect(ctx, r, c)
+	}
+	standIn, release := g.reach(c, false)
+	if standIn == nil {
+		return Result{Call: c, Refusal: outOfReach()}, true
+	}
+	defer release()
+	standIn.forPipeline = true
+	result, done = g.collect(ctx, standIn, c)
+	if !result.Executed {
+		return result, done
+	}
+	if result.Receipt != nil {
+		result.Receipt(false)
+	}
+	return Result{}, false
+}
+
+// goesToSite reports whether c is a request to a site, whose Kind takes the credentials of the stored call's requester.
+func (g *Gate) goesToSite(c *call.Call) bool {
+	snapshot, refusal := g.InForce()
+	return refusal == nil && snapshot.Policy.For(c).IsOfSite()
+}
+
+// sendDue starts to send the approved calls that need not wait for their requester.
+func (t *tender) sendDue(ctx context.Context) error {
+	calls, err := t.dueToSend()
+	for _, c := range calls {
+		t.goOnce(&t.sending, c.ID, func() {
+			if t.Begin() {
+				defer t.End()
+				t.sendUnattended(ctx, c, true)
+			}
+		})
+	}
+	return err
+}
+
+// dueToSend leaves out the undos whose turn has not come, without reading each of a long run's.
+func (t *tender) dueToSend() (due []*call.Call, err error) {
+	ids, err := t.Store.CallsToSend()
+	if err != nil {
+		return nil, err
+	}
+	var next map[string]*call.Call // read only if there is an undo, since it looks at every open call
+	for _, id := range ids {
+		if _, inHand := t.sending.Load(id); inHand {
+			continue
+		}
+		if run, isUndo := t.runOfUndo(id); isUndo && next != nil && idOf(next[run]) != id {
+			continue
+		}
+		c, err := t.Store.Call(id)
+		if err != nil {
+			return due, err
+		}
+		if c.State != call.Approved || !t.takesUp(c) || hasHeadStart(c) {
+			continue
+		}
+		if c.Undoes != "" && next == nil {
+			next, err = t.nextUndos()
+		}
+		if err != nil {
+			return due, err
+		}
+		if c.Undoes == "" || idOf(next[c.RunID]) == id {
+			due = append(due, c)
+		}
+	}
+	return due, nil
+}
+
+// hasHeadStart reports whether c has just been approved while its requester waits. That one had better send
+// it, since only it can take progress and answer the server's questions. If it has died, the next round does.
+func hasHeadStart(c *call.Call) bool {
+	now := call.Now()
+	return c.WaitingUntil.After(now) && now.Sub(c.ChangedAt) < absentWithin
+}
