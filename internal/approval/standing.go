@@ -31,7 +31,7 @@ func FateOf(c *call.Call) Fate {
 		return ""
 	case state == call.Uncertain, c.Code == call.CodeRestored:
 		return FateUnknown
-	case state == call.Pending:
+	case state == call.Pending, state == call.Forwarded:
 		return FateWaiting
 	case state == call.Approved:
 		return FateReady
@@ -117,6 +117,9 @@ func recordedText(c *call.Call) string {
 		return intentTexts[c.State]
 	case c.Undoes != "" && c.State == call.Approved:
 		return "Nothing has been sent yet. It is sent when `writehold undo` goes ahead."
+	case c.State == call.Forwarded:
+		return "Its server is another writehold gateway, which held it as call " + c.Behind +
+			". The outcome is learned when the agent comes back for it."
 	case stateTexts[c.State] != "":
 		return stateTexts[c.State]
 	case c.State == call.Failed && c.Code != "":

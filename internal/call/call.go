@@ -69,6 +69,7 @@ type Call struct {
 	Code   Code   `json:"code,omitzero"`
 	Reason string `json:"reason,omitzero"` // from the policy, an approver or writehold; never from a model or server
 
+	Behind    string  `json:"behind,omitzero"`     // its id at its server, if that is a gateway which held or refused it
 	SettledBy Witness `json:"settled_by,omitzero"` // if it was uncertain
 	Disproved bool    `json:"disproved,omitzero"`  // it is not_happened by a person's word, and has since been shown to have happened
 
@@ -210,6 +211,12 @@ func NewID() string {
 	binary.BigEndian.PutUint16(id[:], uint16(maphash.Comparable(idSeed, time.Now().UnixMilli()>>7)))
 	rand.Read(id[2:])
 	return idEncoding.EncodeToString(id[:])
+}
+
+// IsID reports whether text could be a call's id, and so is safe on the record.
+func IsID(text string) bool {
+	id, err := idEncoding.DecodeString(text)
+	return err == nil && (len(id) == 10 || len(id) == 15) && idEncoding.EncodeToString(id) == text
 }
 
 // NewReadID returns an id that sorts by time. Nobody types the id of a read

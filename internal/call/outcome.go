@@ -20,7 +20,8 @@ type Outcome struct {
 	State State
 	Refusal
 	Witness  Witness
-	Answered bool // it is the server's own answer, and not the lack of one
+	Answered bool   // it is the server's own answer, and not the lack of one
+	Behind   string // as in a Call
 }
 
 // TookEffect reports whether the outcome says that the write was made.
@@ -60,7 +61,7 @@ func (c *Call) BearingOf(o Outcome) (Bearing, Outcome) {
 		return Impossible, o
 	case c.State == o.State:
 		return Redundant, o
-	case c.State == Sending:
+	case c.State == Sending, c.State == Forwarded:
 		return Decides, o
 	case c.State != Uncertain && c.State != Happened && c.State != NotHappened:
 		return Impossible, o

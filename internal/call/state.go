@@ -18,6 +18,7 @@ const (
 	Withdrawn   State = "withdrawn"
 	Approved    State = "approved"
 	Sending     State = "sending"
+	Forwarded   State = "forwarded" // its server is another gateway, which holds it
 	Succeeded   State = "succeeded"
 	Failed      State = "failed"   // the server's own error; it may have changed something all the same
 	NotSent     State = "not_sent" // certain that nothing left
@@ -31,7 +32,8 @@ var next = map[State][]State{
 	"":        {Denied, Pending, Approved, Sending}, // only an allowed intent starts as approved
 	Pending:   {Approved, Rejected, Expired, Invalidated, Withdrawn},
 	Approved:  {Sending, Expired, Invalidated, Withdrawn},
-	Sending:   {Succeeded, Failed, NotSent, Uncertain},
+	Sending:   {Succeeded, Failed, NotSent, Uncertain, Forwarded},
+	Forwarded: {Succeeded, Failed, NotSent, Uncertain},
 	Uncertain: {Happened, NotHappened},
 }
 
@@ -53,9 +55,9 @@ func (s State) Ended() bool { return next[s] == nil }
 // Waiting reports whether the call is held and may yet be sent.
 func (s State) Waiting() bool { return s == Pending || s == Approved }
 
-// Sent reports whether the call left, or may have.
+// Sent reports whether the call left this gateway, or may have.
 func (s State) Sent() bool {
-	return slices.Contains([]State{Sending, Succeeded, Failed, Uncertain, Happened, NotHappened}, s)
+	return slices.Contains([]State{Sending, Forwarded, Succeeded, Failed, Uncertain, Happened, NotHappened}, s)
 }
 
 // A Code names why a call was not simply answered by its server.

@@ -31,7 +31,7 @@ type TwinTerms struct {
 // twin's Owner must be empty unless that process is alive.
 func (c *Call) RelationTo(twin *Call, terms TwinTerms, now time.Time) Relation {
 	switch {
-	case twin.State.Waiting():
+	case twin.State.Waiting(), twin.State == Forwarded:
 		return Joins
 	case twin.State == Rejected:
 		if now.Before(twin.ExpiresAt) && twin.PreviewDigest == c.PreviewDigest {

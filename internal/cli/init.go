@@ -187,6 +187,9 @@ func (r *initRun) nothingToDo() error {
 	if r.Guarded > 0 {
 		guarded = append(guarded, phrase.Count(r.Guarded, "host entry"))
 	}
+	if len(r.Team) > 0 {
+		guarded = append(guarded, phrase.Count(len(r.Team), "server")+" of a team")
+	}
 	for _, h := range r.Hooked(hosts.Hookable()...) {
 		guarded = append(guarded, "the hook for "+string(h.File.Host))
 	}

@@ -159,6 +159,9 @@ func (r *initRun) survey(ctx context.Context) (started bool, err error) {
 	if err := r.list(ctx, r.Untrusted()); err != nil {
 		return false, err
 	}
+	if err := r.LeaveGateways(r.dryRun); err != nil {
+		return false, err
+	}
 	if err := r.offerLogins(ctx); err != nil {
 		return false, err
 	}
@@ -252,6 +255,12 @@ func (r *initRun) offerLogins(ctx context.Context) error {
 }
 
 func (r *initRun) printLeft() {
+	if len(r.Team) > 0 {
+		r.section("Left to a team's writehold gateway, which judges their calls")
+	}
+	for _, e := range r.Team {
+		r.flow("  ", fmt.Sprintf("%s, in %s, at %s", e.Key, nearby(e.File.Path), setup.TeamHost(e)))
+	}
 	if len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0 {
 		return
 	}

@@ -233,7 +233,7 @@ func (s Server) keysOfMCP() map[string]bool {
 	return map[string]bool{
 		"command": s.Command != nil, "transport": s.Transport != "", "cwd": s.Cwd != "", "env": len(s.Env) > 0,
 		"headers": len(s.Headers) > 0, "oauth": s.OAuth != nil, "pins": s.Pins != "", "shared": s.Shared,
-		"bridge": s.Bridge, "methods": len(s.Methods) > 0, "sandbox": s.Sandbox != nil,
+		"bridge": s.Bridge, "methods": len(s.Methods) > 0, "sandbox": s.Sandbox != nil, "gateway": s.Gateway,
 		"resources": len(s.Resources.Returns)+len(s.Resources.Redact) > 0,
 	}
 }

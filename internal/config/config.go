@@ -100,6 +100,7 @@ type Server struct {
 	Methods  []string        `json:"methods,omitempty"` // globs of methods outside MCP that may pass
 	OAuth    *OAuth          `json:"oauth,omitzero"`
 	Observe  Observe         `json:"observe,omitzero"` // in place of the file's
+	Gateway  bool            `json:"gateway,omitzero"` // it is a writehold, and is believed when it says that it sent nothing
 
 	AllowHTTP        bool `json:"allow_http,omitzero"`        // its credentials may cross the network unencrypted
 	AllowUnsandboxed bool `json:"allow_unsandboxed,omitzero"` // its program may read the key that vouches for Slack users and sign-ins

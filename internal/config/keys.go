@@ -120,6 +120,8 @@ var serverShape = object(func(k *keys, s *Server) {
 	field(k, "tools", "What each tool can change, by name or glob.", byName(toolShape), &s.Tools)
 	field(k, "pins", "follow accepts and records every change of definitions.", oneOf(PinsFollow), &s.Pins)
 	field(k, "shared", "Under serve, one connection for all requesters.", boolean, &s.Shared)
+	field(k, "gateway", "The server is another writehold, and is believed when it says that it sent nothing.",
+		boolean, &s.Gateway)
 	field(k, "bridge", "Offer hosts the modern revision even if the server lacks it.", boolean, &s.Bridge)
 	field(k, "methods", "Globs of methods outside MCP that may pass.", textSet, &s.Methods)
 	field(k, "allow_http", "Its credentials may go to an http:// url on another machine.", boolean, &s.AllowHTTP)

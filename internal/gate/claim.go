@@ -48,7 +48,7 @@ func (g *Gate) claim(tx *store.Tx, t *turn, c *call.Call) (*claim, error) {
 
 // is reports whether a stored call is still as this claim left it.
 func (cl *claim) is(c *call.Call) bool {
-	return c.State == call.Sending && c.Owner == cl.call.Owner && c.ChangedAt.Equal(cl.call.ChangedAt)
+	return c.State == cl.call.State && c.Owner == cl.call.Owner && c.ChangedAt.Equal(cl.call.ChangedAt)
 }
 
 // abandon gives up a claim whose commit reported failure. It may have persisted
@@ -72,6 +72,8 @@ type Dispatch struct {
 	*Subject
 	// Late, if set, takes the answer to a call that was given up on. It holds on to nothing of the request.
 	Late func(Answer)
+	// Wait is how long a gateway behind this one may wait for its people before it answers.
+	Wait time.Duration
 
 	claim *claim // nil for a plain read
 }

@@ -47,8 +47,12 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	finished := g.Store.Expect()
 	err := g.Store.UpdateCall(a.Call.Twin, func(tx *store.Tx) error { return a.transact(tx, &e, turn, request) })
 	if err == nil && e.claim != nil {
-		defer finished()
-		return a.execute(ctx, e.claim), true
+		result = a.execute(ctx, e.claim)
+		finished()
+		if !a.Held && stays(result, a.waitingUntil()) {
+			result = g.follow(ctx, a.request, result.Call, a.Call.RequestedAt, a.waitingUntil())
+		}
+		return result, true
 	}
 	finished()
 	turn.end()

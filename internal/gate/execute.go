@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/policy"
@@ -33,7 +35,7 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 		return result, false
 	}
 	outcome := answer.For(c)
-	c.State, c.Code, c.Reason = outcome.State, outcome.Code, outcome.Reason
+	c.State, c.Code, c.Reason, c.Behind = outcome.State, outcome.Code, outcome.Reason, outcome.Behind
 	g.Store.RecordRead(&audit.Record{Event: audit.Read, Call: *c}, note, time.Duration(a.Tool.Retain))
 	return Result{Call: c, Detail: outcome.Detail, Tool: a.Tool, Executed: true, read: answer.Read}, true
 }
@@ -104,6 +106,7 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 		s.Later(func(tx *store.Tx) error { return tx.Finish(new(*kept), outcome, reply) })
 	}
 	c.State, c.Code, c.Reason, c.Disproved = outcome.State, outcome.Code, outcome.Reason, false
+	c.Behind = cmp.Or(c.Behind, outcome.Behind)
 }
 
 // doubting makes an error uncertain where the policy says that the tool's errors may hide a write.
@@ -166,19 +169,29 @@ func (g *Gate) Report(c *call.Call, state call.State) (*call.Call, error) {
 	if state == call.Uncertain {
 		outcome.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "its requester's report leaves open whether it took effect")
 	}
-	// Another process may have claimed it, so whom it deals with is worked out again. Without its payloads they stay unseen.
-	if c.Reserves && state == call.Succeeded {
-		if k, err := approval.Load(g.Store.Reader, snapshot, c); err == nil {
-			checked := k.Checked()
-			checked.FindNeeds(g.Store.Reader)
-			c.Reservation = checked.Needs.Reservation(nil)
-		}
+	if state == call.Succeeded {
+		c.Reservation = g.reservationOf(snapshot, c)
 	}
 	ended, err := g.conclude(c, doubting(snapshot.Policy.For(c), c, outcome), store.Detail{})
 	if errors.Is(err, store.ErrMoved) {
 		return nil, fmt.Errorf("%w: it is %s", ErrUnreportable, ended.State)
 	}
 	return ended, err
+}
+
+// reservationOf works out again whom a call deals with, since another process
+// may have claimed it. Without its payloads they stay unseen.
+func (g *Gate) reservationOf(snapshot *authority.Snapshot, c *call.Call) *call.Reservation {
+	if !c.Reserves {
+		return nil
+	}
+	k, err := approval.Load(g.Store.Reader, snapshot, c)
+	if err != nil {
+		return c.Reservation
+	}
+	checked := k.Checked()
+	checked.FindNeeds(g.Store.Reader)
+	return checked.Needs.Reservation(nil)
 }
 
 // conclude records an outcome that comes apart from the request which made the call, and returns the call as it then stands.

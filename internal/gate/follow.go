@@ -54,15 +54,15 @@ func (g *Gate) Follow(ctx context.Context, r *Request, c *call.Call) Result {
 	if !c.Intent { // whose requester polls as a matter of course
 		g.Store.RecordIfRoom(meeting(audit.Joined, c, later))
 	}
-	if wait == PolicyWait {
-		wait = g.policyWait(c)
+	if wait == PolicyWait || !c.Intent {
+		wait = min(wait, g.policyWait(c))
 	}
 	return g.follow(ctx, r, c, later.RequestedAt, later.RequestedAt.Add(wait))
 }
 
 // policyWait returns how long today's policy keeps a request for c open.
 func (g *Gate) policyWait(c *call.Call) time.Duration {
-	if snapshot, err := g.Authority.Current(); err == nil && c.State.Waiting() {
+	if snapshot, err := g.Authority.Current(); err == nil && (c.State.Waiting() || c.State == call.Forwarded) {
 		if k, err := approval.Open(g.Store.Reader, snapshot, c); err == nil {
 			return k.Decision.Wait
 		}
@@ -98,16 +98,18 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		now, sleep := call.Now(), ProgressInterval
 		var drained <-chan struct{} // nil for a call that is being sent, which is waited for
 		switch {
-		case c.State.Waiting() && (g.Draining() || bearer.From(ctx).Revoked()):
+		case (c.State.Waiting() || c.State == call.Forwarded) && (g.Draining() || bearer.From(ctx).Revoked()):
 			return Result{Call: c} // it stays in the store, for the next gateway or a token that is good
 		case c.State == call.Approved && !r.NoClaim && ctx.Err() == nil:
-			if result, done := g.collectFor(ctx, r, c); done {
+			if result, done := g.collectFor(ctx, r, c); done && !stays(result, until) {
 				return result
 			}
 			if now.After(until.Add(turnPatience)) {
 				return Result{Call: c, Refusal: busy()}
 			}
 			sleep = pause.next()
+		case c.State == call.Forwarded:
+			return g.askBehind(ctx, r, c, until.Sub(now))
 		case c.State == call.Sending && !c.Intent:
 			sleep = pause.next()
 		case c.State == call.Pending && now.Before(until):

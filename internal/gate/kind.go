@@ -14,7 +14,7 @@ import (
 
 // A Kind is all that the gate knows of a protocol. Each value serves one Request,
 // so it may keep what one method learns for the next. The gate may start again
-// from Route any number of times, but calls Execute at most once for each claim.
+// from Route any number of times, but has Execute make the call at most once for each claim.
 type Kind interface {
 	// Route refuses a server that the policy does not give to this kind, and notes on c the Instance
 	// that it would reach. It contacts nothing. Launch describes that place to approvers.
@@ -142,6 +142,8 @@ type Subject struct {
 // An Answer is what came of Execute.
 type Answer struct {
 	// Outcome is Succeeded, Failed, NotSent or Uncertain, or Sending if the call was handed to its requester.
+	// It is Forwarded if the server is a gateway that holds the call. Execute is then called again, with a
+	// Call that is Forwarded, and must only ask that gateway for the outcome.
 	call.Outcome
 	Reply []byte         // of a claimed call, to be kept for its twins; nil if there is none
 	Read  preview.Answer // of a preview or a probe, or the result that its entry's undo sees

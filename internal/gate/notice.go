@@ -22,6 +22,10 @@ func (r Result) Notice(again func(id string) string) *Notice {
 	switch {
 	case r.Refusal != nil:
 		return refused(c, r.Refusal)
+	case c.Behind != "" && (c.State == call.Forwarded || c.Code == call.CodeApprovalPending):
+		return heldBehind(c, r.Detail, again(c.ID))
+	case c.Behind != "" && c.Code != "" && r.Detail != "" && c.State != call.Uncertain:
+		return &Notice{c.Code, saidBehind(c, r.Detail), advice[c.Code].retry}
 	case c.State.Waiting():
 		return &Notice{call.CodeApprovalPending, fmt.Sprintf("writehold (%s, call %s): this call is waiting for a person's decision, until %s. "+
 			"Nothing has been sent. Tell the user that it is waiting. %s Do not make the change another way.",
@@ -110,6 +114,8 @@ func whetherSent(c *call.Call) string {
 		return "The result is withheld."
 	case c.State == call.Uncertain || c.State == call.Sending:
 		return "It was sent once, and may or may not have taken effect."
+	case c.State == call.Forwarded:
+		return "The gateway behind this one has it as call " + c.Behind + ", and its outcome is not known here yet."
 	case c.State == call.Approved:
 		return "Nothing was sent, and the approval still stands."
 	case c.State == call.Failed && c.Code == call.CodeUpstreamUnavailable && c.Governed():

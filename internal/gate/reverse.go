@@ -97,6 +97,9 @@ const reverseWithin = 20 * time.Second
 func (a *attempt) keepReversal(ctx context.Context, undoer Undoer, answer Answer) {
 	g, c := a.gate, &a.Call
 	var kept reversal.Kept
+	if c.State == call.Forwarded {
+		kept.WhyNot = "another gateway held it, so what it replaced was not seen"
+	}
 	if c.State == call.Succeeded {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reverseWithin)
 		defer cancel()

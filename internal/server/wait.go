@@ -47,6 +47,8 @@ func decisionOn(c *call.Call) Decision {
 		}
 		return Decision{true, fmt.Sprintf("Call %s is approved, and has not been sent. "+
 			"Repeat the same command%s before %s to send it.", c.ID, where, c.CollectBy.Format(time.RFC3339))}
+	case c.State == call.Forwarded:
+		return Decision{true, fmt.Sprintf("Call %s was allowed here. %s", c.ID, approval.StandingOf(c).Text)}
 	case c.State.Sent():
 		return Decision{true, fmt.Sprintf("Call %s was allowed, and has been sent already (%s).", c.ID, c.TrueState())}
 	case approval.FateOf(c) == approval.FateUnknown:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -27,6 +28,7 @@ const (
 	Unapplied      = "unapplied"
 	Unreadable     = "unreadable"
 	Bypass         = "bypass"
+	TeamServer     = "team_server"
 	BrokenEntry    = "broken_entry"
 	NoHook         = "no_hook"
 	BrokenHook     = "broken_hook"
@@ -148,22 +150,34 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 }
 
 // HostFindings reads the hosts' files. It starts nothing.
-func (p Paths) HostFindings() (findings []Finding) {
-	survey := hosts.Find(p.Machine, p.From...)
+func (p Paths) HostFindings() []Finding {
+	findings := p.entryFindings(hosts.Find(p.Machine, p.From...), p.recall())
+	if len(p.From) == 0 {
+		for _, f := range p.HookFindings() {
+			findings = appendNew(findings, f)
+		}
+	}
+	return findings
+}
+
+func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding) {
 	for _, err := range survey.Broken {
 		findings = append(findings, unreadable(err))
 	}
 	for _, e := range survey.Entries() {
 		add := func(kind, message, fix string) {
-			findings = append(findings, Finding{kind, kind != Floating, e.Key, e.File.Path, e.Line, message, fix})
+			problem := kind != Floating && kind != TeamServer
+			findings = append(findings, Finding{kind, problem, e.Key, e.File.Path, e.Line, message, fix})
 		}
-		switch {
-		case e.Disabled || p.elsewhere(e):
-		case e.Wrapped == nil && e.Unusable != "":
+		switch gating := p.gating(e, m); {
+		case e.Disabled || p.elsewhere(e) || gating == fleet.ByCompany:
+		case gating == fleet.ByGateway:
+			add(TeamServer, "says that it is a team's writehold gateway, so this machine leaves its calls to that", "")
+		case gating == fleet.Ungated && e.Unusable != "":
 			add(Bypass, "bypasses writehold, and "+e.Unusable, "Mend or remove the entry.")
-		case e.Wrapped == nil:
+		case gating == fleet.Ungated:
 			add(Bypass, "bypasses writehold", "Run `writehold init`.")
-		case p.fault(e) != "":
+		case gating == fleet.Broken:
 			add(BrokenEntry, p.fault(e), "Run `writehold init` in a terminal.")
 		case e.Floating != nil:
 			add(Floating, "starts whichever version of "+e.Floating.Name+" is newest", "Give the entry an exact version, and run `writehold init`.")
@@ -175,11 +189,6 @@ func (p Paths) HostFindings() (findings []Finding) {
 		if len(secrets) > 0 {
 			add(Secret, "has a secret in plain text: "+strings.Join(slices.Compact(secrets), ", "),
 				"An agent that reads the file can use it without writehold. Run `writehold secret move`, or put a variable in its place.")
-		}
-	}
-	if len(p.From) == 0 {
-		for _, f := range p.HookFindings() {
-			findings = appendNew(findings, f)
 		}
 	}
 	return findings

@@ -9,12 +9,19 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/hook/hostdef"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 // HookFindings says, for each host, what keeps its own tools from being judged. It starts nothing.
-func (p Paths) HookFindings() (findings []Finding) {
+func (p Paths) HookFindings() []Finding {
+	_, findings := p.surveyHooks()
+	return findings
+}
+
+// surveyHooks also says how the tools of each host on this machine are gated.
+func (p Paths) surveyHooks() (gatings []fleet.Hook, findings []Finding) {
 	for _, host := range hosts.Hookable() {
 		survey := p.Machine.FindHooks(host)
 		hooks := survey.Hooks()
@@ -26,11 +33,14 @@ func (p Paths) HookFindings() (findings []Finding) {
 					Message: "has a second hook of writehold's, beside that in " + hooks[0].File.Path})
 			}
 		}
+		known := p.InForce.File.Servers[string(host)].Intents
+		if len(hooks) > 0 || known || p.Machine.Has(host) {
+			gatings = append(gatings, fleet.Hook{App: string(host), Gating: p.hookGating(hooks, found)})
+		}
 		unhooked := "has no hook, so its own tools bypass writehold"
 		if hostdef.Named(string(host)).Guest && len(p.Hooked(hosts.ClaudeCode)) > 0 {
 			unhooked += ", unless it runs Claude Code's"
 		}
-		known := p.InForce.File.Servers[string(host)].Intents
 		switch {
 		case len(hooks) > 0:
 			for _, rival := range survey.Rivals() {
@@ -58,7 +68,29 @@ func (p Paths) HookFindings() (findings []Finding) {
 			findings = appendNew(findings, f)
 		}
 	}
-	return findings
+	return gatings, findings
+}
+
+// hookGating says how a host's tools are gated, given its hooks and what was found of them.
+func (p Paths) hookGating(hooks []*hosts.Hook, found []Finding) fleet.Gating {
+	has := func(kind string) bool {
+		return slices.ContainsFunc(found, func(f Finding) bool { return f.Kind == kind })
+	}
+	// A host goes on without a hook that it cannot start, or that misses some of its tools.
+	leaks := func(h *hosts.Hook) bool { return missingProgram(h) != "" || h.Gap() != "" }
+	ours := slices.DeleteFunc(slices.Clone(hooks), p.hookElsewhere)
+	switch {
+	case len(hooks) == 0, has(HookOff), !slices.ContainsFunc(hooks, func(h *hosts.Hook) bool { return !leaks(h) }):
+		return fleet.Ungated
+	case len(ours) > 0 && has(BrokenHook):
+		return fleet.Broken
+	case len(ours) > 0:
+		return fleet.Gated
+	}
+	if url := hosts.FlagValue(hooks[0].Flags, "--url"); url != "" {
+		return p.gatewayGating(url)
+	}
+	return fleet.OtherStore
 }
 
 func (p Paths) findingsOf(h *hosts.Hook) (findings []Finding) {

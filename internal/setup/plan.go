@@ -43,10 +43,11 @@ type Plan struct {
 	Paths
 	File *config.File // the policy file as it stands, which may be ahead of what is in force
 
-	Launches []*Launch // what is to go behind the gate
-	Left     []Left    // what stays as it is, though it goes round the gate
-	Guarded  int       // how many entries are behind it already
-	Broken   []error   // the host files that cannot be read
+	Launches []*Launch      // what is to go behind the gate
+	Left     []Left         // what stays as it is, though it goes round the gate
+	Team     []*hosts.Entry // what stays as it is, since it leads to a team's gateway
+	Guarded  int            // how many entries are behind it already
+	Broken   []error        // the host files that cannot be read
 
 	// The review can change these two after Propose, so PolicyText is the place to read them.
 	Preset string       // CodingPreset, or empty
@@ -85,6 +86,7 @@ type Launch struct {
 	Err         error
 
 	expanded config.Launch // holds secrets
+	gateway  bool          // it answered Survey as a writehold does
 	named    bool          // a login or a wrapped entry already goes by Name
 }
 
@@ -126,7 +128,12 @@ func (p *Plan) Edited() bool { return !bytes.Equal(p.File.Canonical(), p.InForce
 func Find(place Paths, file *config.File) *Plan {
 	p := &Plan{Paths: place, File: file, survey: hosts.Find(place.Machine, place.From...)}
 	p.Broken = p.survey.Broken
+	seen := p.recall()
 	for _, e := range p.survey.Entries() {
+		if !e.Disabled && p.teamGating(e, seen) != "" {
+			p.Team = append(p.Team, e)
+			continue
+		}
 		if e.Disabled || p.elsewhere(e) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/catalog"
@@ -67,7 +68,9 @@ func (p *Plan) Survey(ctx context.Context, launches []*Launch, logins *store.Sto
 				}
 			}
 		}
-		l.Definitions, l.Err = catalog.Survey(ctx, &launch.Instance{Endpoint: endpoint}, func(text string) { warn(l.Name + ": " + text) })
+		warnOfIt := func(text string) { warn(l.Name + ": " + text) }
+		l.Definitions, l.gateway, l.Err = catalog.Survey(ctx, &launch.Instance{Endpoint: endpoint}, warnOfIt)
+		l.gateway = l.gateway || auth.gateway.Load()
 		if l.Err != nil && auth.refused.Load() {
 			l.Err = ErrNeedsLogin
 		}
@@ -115,6 +118,7 @@ func (l *Launch) LoginCommand() string {
 type loginWatch struct {
 	client            *oauth.Client // nil has no token
 	signedIn, refused atomic.Bool
+	gateway           atomic.Bool // it asked as a writehold does
 }
 
 func (w *loginWatch) Token(ctx context.Context) (token string, err error) {
@@ -127,6 +131,7 @@ func (w *loginWatch) Token(ctx context.Context) (token string, err error) {
 }
 
 func (w *loginWatch) Challenged(ctx context.Context, token string, status int, header http.Header) (retry bool, err error) {
+	w.gateway.Store(strings.HasPrefix(header.Get("WWW-Authenticate"), bearer.Realm))
 	if w.client != nil {
 		retry, err = w.client.Challenged(ctx, token, status, header)
 	}

@@ -240,5 +240,6 @@ func (p Paths) ListTools(
 	if err != nil {
 		return nil, err
 	}
-	return catalog.Survey(ctx, instance, warn)
+	definitions, _, err := catalog.Survey(ctx, instance, warn)
+	return definitions, err
 }

@@ -207,7 +207,7 @@ func (r Reader) LatestTwinOn(c *call.Call) (*call.Call, error) {
 	return r.firstCall(`c.twin = ? AND c.instance = ? ORDER BY c.seq DESC LIMIT 1`, c.Twin, c.Instance)
 }
 
-const sentStates = `('sending', 'succeeded', 'failed', 'uncertain', 'happened', 'not_happened')`
+const sentStates = `('sending', 'forwarded', 'succeeded', 'failed', 'uncertain', 'happened', 'not_happened')`
 
 // LatestSentTwin is LatestTwinOn among the calls that left.
 func (r Reader) LatestSentTwin(c *call.Call) (*call.Call, error) {
@@ -217,7 +217,7 @@ func (r Reader) LatestSentTwin(c *call.Call) (*call.Call, error) {
 // UnheardElsewhere returns the calls like c that other instances have sent since
 // its own last did, and whose outcome has not reached their requester.
 func (r Reader) UnheardElsewhere(c *call.Call) ([]*call.Call, error) {
-	return r.likeSinceSent(c, `c.received_at = 0 AND c.state IN ('sending', 'succeeded', 'failed', 'happened')`)
+	return r.likeSinceSent(c, `c.received_at = 0 AND c.state IN ('sending', 'forwarded', 'succeeded', 'failed', 'happened')`)
 }
 
 // VoidedByRestore reports whether a restore has ended a call like c, on any instance

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -36,6 +37,7 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 		return nil
 	case call.Decides:
 		record.Event, record.State, record.Code, record.Disproved = string(o.State), o.State, o.Code, false
+		record.Behind = cmp.Or(c.Behind, o.Behind)
 		if o.State == call.Happened || o.State == call.NotHappened {
 			record.SettledBy = o.Witness
 		}

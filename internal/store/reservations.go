@@ -23,8 +23,8 @@ func (tx *Tx) moveReservation(c *call.Call) error {
 		return tx.deferCharges(c.ID, false)
 	case call.Succeeded:
 		return tx.markSeen(c)
-	case call.Failed, call.Uncertain, call.Happened:
-		return nil // it may have taken effect
+	case call.Forwarded, call.Failed, call.Uncertain, call.Happened:
+		return nil // it may take effect, or may have
 	case call.NotHappened: // they are only set aside, in case the resolution proves wrong
 		return tx.deferCharges(c.ID, !c.Disproved)
 	}

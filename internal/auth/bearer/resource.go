@@ -84,12 +84,15 @@ func Unavailable(reason string) *Refusal {
 	return &Refusal{Status: http.StatusServiceUnavailable, Reason: reason}
 }
 
+// Realm begins every challenge, and is how init tells a gateway that it cannot sign in to.
+const Realm = `Bearer realm="writehold"`
+
 // Challenge completes a refusal at a server's endpoint with what its host should do next.
 func (r Resource) Challenge(refusal *Refusal, file *config.File, server string) *Refusal {
 	if refusal.Status == http.StatusServiceUnavailable {
 		return refusal
 	}
-	refusal.Challenge = `Bearer realm="writehold"`
+	refusal.Challenge = Realm
 	add := func(name, value string) {
 		if value != "" {
 			refusal.Challenge += ", " + name + `="` + value + `"`

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -139,7 +140,7 @@ func (c *Catalog) list(ctx context.Context, conn *upstream.Conn, before *listing
 			}
 		}
 	}
-	l.offered, err = Parse(list.Tools)
+	l.offered, l.inventory.Gateway, err = Parse(list.Tools)
 	if err != nil {
 		c.Warn(fmt.Sprintf("%s offers tools that cannot be pinned, so they stay hidden: %v", c.Server, err))
 	}
@@ -155,16 +156,24 @@ func List(ctx context.Context, conn *upstream.Conn, client *protocol.Client) (up
 	return list, err
 }
 
-// Parse returns the definitions that can be pinned, and an error for the rest.
-func Parse(tools []wire.Value) (definitions []*pin.Definition, err error) {
+// The names of writehold's own tools, and how those that stage a call begin.
+const WaitTool, SubmitTool, StagePrefix = "writehold_wait", "writehold_submit", "stage_"
+
+// Parse returns the definitions that can be pinned, and an error for the rest. If the server
+// is a gateway, its own tools are left out, since their ids would mean nothing to this one.
+func Parse(tools []wire.Value) (definitions []*pin.Definition, gateway bool, err error) {
+	listed := map[string]bool{}
 	for i, raw := range tools {
 		if definition, parseErr := pin.Parse(raw); parseErr == nil {
-			definitions = append(definitions, definition)
+			definitions, listed[definition.Name] = append(definitions, definition), true
 		} else if err == nil {
 			err = fmt.Errorf("tool %d: %w", i+1, parseErr)
 		}
 	}
-	return definitions, err
+	return slices.DeleteFunc(definitions, func(d *pin.Definition) bool {
+		target, stages := strings.CutPrefix(d.Name, StagePrefix)
+		return d.Name == WaitTool || d.Name == SubmitTool || stages && listed[target] && listed[SubmitTool]
+	}), listed[WaitTool], err
 }
 
 // compareWithPins compares a listing with the pins, and raises an alert for what differs.
@@ -174,6 +183,7 @@ func (c *Catalog) compareWithPins(snapshot *authority.Snapshot, l *listing) (*In
 		return nil, err
 	}
 	inventory := &Inventory{Rest: l.inventory.Rest, byName: make(map[string]*Tool, len(l.offered)), snapshot: snapshot}
+	inventory.Gateway = l.inventory.Gateway
 	for i, offered := range slices.Concat(l.offered, l.carried) {
 		t, err := Compare(c.Store, pins, c.Server, offered)
 		if err != nil {
@@ -226,28 +236,28 @@ var capableClient = &protocol.Client{
 
 // Survey starts an instance for a person who is deciding whether to trust it,
 // and returns its tools and instructions. It calls no tool. Tools that cannot
-// be pinned are left out, and reported to warn.
-func Survey(ctx context.Context, instance *launch.Instance, warn func(string)) ([]*pin.Definition, error) {
+// be pinned are left out, and reported to warn. It also reports whether the server lists a writehold's own.
+func Survey(ctx context.Context, instance *launch.Instance, warn func(string)) ([]*pin.Definition, bool, error) {
 	options := upstream.Options{Endpoint: instance.Endpoint, Client: capableClient, Timeout: listTimeout}
 	session := lease.Open(options, instance.Credentials.Read, call.Requester{})
 	defer session.Close()
 	conn, err := session.Connect(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	list, err := List(ctx, conn, capableClient)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if list.Dropped != "" {
 		warn("some tools have an invalid x-mcp-header, so they stay hidden: " + list.Dropped)
 	}
-	definitions, err := Parse(list.Tools)
+	definitions, gateway, err := Parse(list.Tools)
 	if err != nil {
 		warn(fmt.Sprintf("some tools cannot be pinned, so they stay hidden: %v", err))
 	}
 	if instructions := conn.Greeting().Instructions; instructions != "" {
 		definitions = append(definitions, pin.Instructions(instructions))
 	}
-	return definitions, nil
+	return definitions, gateway, nil
 }

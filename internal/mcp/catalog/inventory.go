@@ -119,6 +119,8 @@ type Inventory struct {
 	Tools []*Tool     // in the server's order
 	Rest  wire.Object // the other members of its tools/list result
 
+	Gateway bool // it lists WaitTool, as a writehold does
+
 	byName   map[string]*Tool
 	snapshot *authority.Snapshot
 }

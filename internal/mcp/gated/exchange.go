@@ -29,6 +29,9 @@ type exchange struct {
 	pinned *catalog.Tool // nil for a method
 	reply  protocol.Reply
 
+	toGateway bool   // the server lists writehold's own tools
+	collects  string // the id under which that gateway holds a read that this request has come back for
+
 	progressAt time.Time
 	progress   int
 }
@@ -36,7 +39,7 @@ type exchange struct {
 // newRequest returns the gate's request for a host's, and the exchange that serves it.
 func (l *Link) newRequest(from call.Origin, tool string, r *protocol.Request) (*gate.Request, *exchange) {
 	x := &exchange{link: l, request: r}
-	request := &gate.Request{Kind: x, From: from, Tool: tool, Params: r.Params, Wait: gate.PolicyWait, AskedAt: r.ReadAt}
+	request := &gate.Request{Kind: x, From: from, Tool: tool, Params: r.Params, Wait: allowedWait(r), AskedAt: r.ReadAt}
 	if l != nil {
 		request.Server = l.options.Server
 	}
@@ -57,7 +60,9 @@ func (l *Link) Call(ctx context.Context, from call.Origin, tool string, r *proto
 		return l.stage(ctx, from, staging.Stages, r)
 	}
 	request, x := l.newRequest(from, tool, r)
-	return x.toolReply(l.gate.Call(ctx, request))
+	result := l.gate.Call(ctx, request)
+	l.servers.heldReads.note(result.Call, r.Params)
+	return x.toolReply(result)
 }
 
 // Unrouted records and refuses a call to a tool that belongs to no server.
@@ -111,7 +116,7 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	if refusal := checkReviewed(pinned, s.Tool.Class); refusal != nil {
 		return refusal
 	}
-	x.conn, x.pinned, c.ToolDigest = conn, pinned, pinned.Pin.Digest
+	x.conn, x.pinned, x.toGateway, c.ToolDigest = conn, pinned, inventory.Gateway, pinned.Pin.Digest
 	if s.Held {
 		return nil // its arguments have fitted that definition
 	}

@@ -23,7 +23,10 @@ func callMeta(c *call.Call, code call.Code, retry bool) wire.Object {
 	if code != "" {
 		meta = append(meta, wire.Member{Name: "code", Value: wire.String(string(code))})
 	}
-	sent := c.State.Sent() || code == call.CodeRestored
+	if c.Behind != "" {
+		meta = append(meta, wire.Member{Name: "behind", Value: wire.String(c.Behind)})
+	}
+	sent := c.State.Sent() && c.State != call.Forwarded || code == call.CodeRestored
 	return append(meta, wire.Member{Name: "sent", Value: wire.Bool(sent)}, wire.Member{Name: "retry", Value: wire.Bool(retry)})
 }
 

@@ -19,8 +19,8 @@ import (
 
 // The tools through which a model comes back for a held call, and makes one that it has staged.
 const (
-	WaitToolName   = "writehold_wait"
-	SubmitToolName = "writehold_submit"
+	WaitToolName   = catalog.WaitTool
+	SubmitToolName = catalog.SubmitTool
 )
 
 // Their definitions.
@@ -55,6 +55,9 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 	if id == "" {
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeInvalidArguments, `it takes {"id": "…"}, the id in the approval_pending answer`))
 	}
+	if read := s.heldReads.find(from.Requester, id); read != nil && link(read.call.Server) != nil {
+		return link(read.call.Server).collectRead(ctx, from, read, r)
+	}
 	c, err := s.Gate.Find(from, id)
 	switch {
 	case errors.Is(err, gate.ErrForgotten):
@@ -65,7 +68,7 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 		return s.refuse(from, WaitToolName, gate.StoreFailure(err))
 	}
 	l := link(c.Server) // a call that is past sending needs none
-	if c.State.Waiting() && (l == nil || !l.ledTo(c.Instance)) {
+	if (c.State.Waiting() || c.State == call.Forwarded) && (l == nil || !l.ledTo(c.Instance)) {
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeUnknownCall, fmt.Sprintf(
 			"call %s is waiting on another launch of the server %q, and only the connection that made it can collect it", c.ID, c.Server)))
 	}
@@ -97,7 +100,7 @@ func (s *Servers) Submit(ctx context.Context, from call.Origin, r *protocol.Requ
 	return x.toolReply(s.Gate.Submit(ctx, request, staged))
 }
 
-const stagePrefix = "stage_"
+const stagePrefix = catalog.StagePrefix
 
 // stage answers a call of a staging tool.
 func (l *Link) stage(ctx context.Context, from call.Origin, tool string, r *protocol.Request) protocol.Reply {

@@ -62,6 +62,10 @@ func (x *exchange) outgoing(d *gate.Dispatch) *protocol.Request {
 		WantsProgress: host.WantsProgress, RootsChanges: host.RootsChanges,
 		RelayRounds: d.Call.Method != "" || !d.Claimed() && x.parent == nil, // each round comes back as a call of its own
 	}
+	if id := x.heldAs(d); id != "" {
+		request.Params, request.RelayRounds = waitParams(id, d), false
+		return request
+	}
 	var ours wire.Object
 	switch {
 	case d.Call.Method != "" && d.Held:
@@ -70,6 +74,9 @@ func (x *exchange) outgoing(d *gate.Dispatch) *protocol.Request {
 		request.Method, request.Params = d.Call.Method, host.Params
 	case d.Claimed() && x.parent == nil:
 		ours = correlation(&d.Call)
+		if x.toGateway { // it answers a hold at once, so that nothing is kept waiting for a send that has not begun
+			ours = withWait(ours, 0)
+		}
 	case host.Params.Get("inputResponses") != nil:
 		request.Params = d.Params.With("inputResponses", host.Params.Get("inputResponses"))
 	}
@@ -87,8 +94,11 @@ func (x *exchange) outgoing(d *gate.Dispatch) *protocol.Request {
 func (x *exchange) answer(d *gate.Dispatch, reply protocol.Reply, err error) gate.Answer {
 	x.reply = reply
 	answer := gate.Answer{Outcome: outcomeOf(reply, err, x.pinned), TurnedAway: turnedAway(err)}
+	if x.parent == nil && d.Call.Method == "" && (x.toGateway || x.heldAs(d) != "") {
+		answer.Outcome = x.outcomeBehind(d, reply, answer.Outcome)
+	}
 	switch {
-	case err != nil:
+	case err != nil, answer.State == call.Forwarded:
 	case x.parent != nil:
 		answer.Read = ReadAnswer(reply)
 	case d.Claimed():
@@ -169,7 +179,7 @@ func (x *exchange) checkPin(ctx context.Context, conn *upstream.Conn, c *call.Ca
 	}
 	changed := call.Refuse(call.CodeDefinitionChanged, "with the call's own credential, the server does not offer the definition that was reviewed")
 	refusal = changed
-	definitions, _ := catalog.Parse(list.Tools) // one that cannot be pinned is not offered
+	definitions, _, _ := catalog.Parse(list.Tools) // one that cannot be pinned is not offered
 	for _, offered := range definitions {
 		if offered.Name != c.Tool {
 			continue

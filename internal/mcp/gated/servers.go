@@ -40,6 +40,7 @@ type Servers struct {
 	leases    *lease.Keeper
 	reach     *mode.Process
 	hostRoots atomic.Pointer[hostRoots]
+	heldReads heldReads
 	working   sync.WaitGroup // links being reviewed, and instances that no link leads to any more
 
 	mu       sync.Mutex

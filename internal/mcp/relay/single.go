@@ -2,10 +2,8 @@ package relay
 
 import (
 	"context"
-	"slices"
 
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
@@ -110,6 +108,5 @@ func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) pr
 	if l.greeting.Load() == nil {
 		_, _ = l.greet(ctx) // it is up now, so this only notes its arrival
 	}
-	pinned = slices.DeleteFunc(slices.Clone(pinned), func(tool gated.Tool) bool { return isOwnTool(tool.Name) })
 	return toolsResult(l.gated.ListResult(), pinned)
 }

@@ -24,6 +24,8 @@ type Wrapping struct {
 	// OAuthCarried says that the policy has the entry's OAuth, so that Wrap may
 	// remove it from the host's file.
 	OAuthCarried bool
+
+	gateway string // the address of `writehold connect`
 }
 
 var (
@@ -142,6 +144,14 @@ func (e *Entry) wrapRemote(editor *splice.Editor, words []string) {
 	editor.Delete(oauthKeys...)
 }
 
+// Connects returns the gateway's address if the entry starts `writehold connect`, and otherwise "".
+func (e *Entry) Connects() string {
+	if e.Wrapped == nil {
+		return ""
+	}
+	return e.Wrapped.gateway
+}
+
 // launchFlags are those of `writehold run` that describe the server. Each takes a value.
 var launchFlags = []string{"--env", "--url", "--url-env", "--transport", "--header-env", "--bearer-env"}
 
@@ -178,6 +188,7 @@ func splitWrapped(words []string) (w *Wrapping, flags, command []string) {
 	case len(operands) == 0 || operands[0] != "run" && operands[0] != "connect":
 		return nil, nil, nil
 	case operands[0] == "connect":
+		w.gateway = operands[len(operands)-1]
 		return w, nil, nil
 	case len(operands) > 1:
 		w.Name = operands[1]
