@@ -159,7 +159,8 @@ export async function go(url, { replace = false, keep = false } = {}) {
   disarm();
   if (!keep) {
     page.element.scrollTop = 0;
-    page.element.focus({ preventScroll: true });
+    // A search that is being typed keeps the focus, or its next letters would be taken for shortcuts.
+    if (document.activeElement?.id !== "queue-search") page.element.focus({ preventScroll: true });
     currentItem()?.scrollIntoView({ block: "nearest" });
     if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView();
   }
