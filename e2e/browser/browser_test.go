@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,10 +40,17 @@ func chromium(t *testing.T) func() *tab {
 	return func() *tab { return newTab(t, browser, desktop, chromedp.WithNewBrowserContext()) }
 }
 
+// browsers bounds how many run at once. A test spends half its time waiting, so one for each core keeps the cores busy.
+var browsers = make(chan struct{}, runtime.NumCPU())
+
+// startChromium also makes the test a parallel one.
 func startChromium(t *testing.T) context.Context {
 	t.Helper()
 	testenv.Slow(t)
 	path := testenv.Program(t, "chromium")
+	t.Parallel()
+	browsers <- struct{}{}
+	t.Cleanup(func() { <-browsers })
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Env("HOME="+t.TempDir()),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 		chromedp.Flag("ignore-certificate-errors-spki-list", harness.NginxKeyDigest(t)),

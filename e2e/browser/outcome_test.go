@@ -37,9 +37,9 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 			b.showCall(id)
 			return id
 		}
-		send := func() {
-			b.click("#send")
-			b.click("#approve")
+		send := func() { // in one step, since the box is not drawn while the agent seems to wait
+			b.until("((box, button) => box && button && (box.checked = true, button.click(), true))(" +
+				find("#send") + ", " + find("#approve"+armed) + ")")
 		}
 
 		t.Log("A file that has changed is warned of, and the approver stays to see that nothing was sent.")
