@@ -174,6 +174,9 @@ func (k *Case) Tally(r store.Reader) (Tally, error) {
 	var signers []config.Member
 	for _, d := range decisions {
 		s, m, err := k.verified(d)
+		if errors.Is(err, authority.ErrFrozen) && s.Verdict == Approve {
+			t.Frozen = append(t.Frozen, m.Name)
+		}
 		if err != nil || s.Verdict != Approve || !s.SignedAt.Before(k.Call.ExpiresAt) || !k.Judges(m) || slices.ContainsFunc(signers, m.SameAccount) {
 			continue
 		}

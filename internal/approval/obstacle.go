@@ -2,6 +2,7 @@ package approval
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -22,7 +23,8 @@ const (
 	Outdated  ObstacleKind = "outdated" // its preview or a path has changed
 	NoGateway ObstacleKind = "no_gateway"
 
-	GrantEnded ObstacleKind = "grant_ended" // the one that answered it while it waited
+	SignerFrozen ObstacleKind = "signer_frozen"
+	GrantEnded   ObstacleKind = "grant_ended" // the one that answered it while it waited
 )
 
 // An Obstacle is a warning. It decides nothing: the gate finds out for itself at the claim.
@@ -57,6 +59,11 @@ func (s Service) Obstacles(k *Case) (found []Obstacle, err error) {
 	if check.Frozen(new(k.Checked())) {
 		found = append(found, Obstacle{Frozen, obstacleTexts[Frozen] + " " + k.afterFreeze()})
 	}
+	suspended, err := s.suspendedApprovals(k)
+	if err != nil {
+		return nil, err
+	}
+	found = append(found, suspended...)
 	add(Outdated, looks.outdated || s.filesChanged(k))
 	add(NoGateway, !k.needsAgent() && looks.unreachable)
 	lacksGrant, err := s.lacksGrant(k)
@@ -73,6 +80,19 @@ func (k *Case) afterFreeze() string {
 		return "It goes without the agent if an admin lifts the freeze before it expires."
 	}
 	return "After an admin lifts the freeze, it goes only if its agent comes back or an approver has asked to send it."
+}
+
+// suspendedApprovals says so if the call is short of approvals, and a frozen person has given one.
+func (s Service) suspendedApprovals(k *Case) ([]Obstacle, error) {
+	if !slices.ContainsFunc(k.Snapshot.Freezes(), authority.Freeze.OfWholePerson) {
+		return nil, nil
+	}
+	tally, err := k.Tally(s.Store.Reader)
+	if err != nil || tally.Met() || tally.Frozen == nil {
+		return nil, err
+	}
+	const text = "What %s approved does not count while they are frozen. Another approver can approve it in their place."
+	return []Obstacle{{SignerFrozen, fmt.Sprintf(text, names(tally.Frozen))}}, nil
 }
 
 // lacksGrant reports whether the call rests on a grant that has since been revoked or used up, or has expired.
@@ -154,7 +174,7 @@ func (v *View) Faces(kind ObstacleKind) bool {
 func (v *View) Warnings(send bool) (lines []string) {
 	for _, o := range v.Obstacles {
 		switch {
-		case o.Kind == GrantEnded: // an approval is just what it needs
+		case o.Kind == GrantEnded, o.Kind == SignerFrozen: // an approval is just what it needs
 		case o.Kind != NoGateway, send, v.SendBy != nil, v.PolicySends: // an agent that comes back brings its gateway
 			lines = append(lines, o.Text)
 		}
@@ -176,9 +196,13 @@ func FreezesText(snapshot *authority.Snapshot) string {
 
 // FreezeText says what a freeze stops.
 func FreezeText(f authority.Freeze) string {
-	whose, where := "Every agent's writes", ""
-	if f.Agent != "" {
-		whose = "The writes of " + f.Agent
+	what, where := "writes", ""
+	if f.Reads {
+		what = "reads and writes"
+	}
+	whose := "Every agent's " + what
+	if f.Agent != "" || f.Person != "" {
+		whose = "The " + what + " of " + f.Whose()
 	}
 	if f.Server != "" {
 		where = " to " + f.Server

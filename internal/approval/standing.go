@@ -199,7 +199,7 @@ func outlook(c Summary, obstacles []Obstacle) Standing {
 	sendsNow := c.AgentWaiting || c.SendNow
 	// A change does not keep a sender from trying, and it ends the call when one does.
 	i := slices.IndexFunc(obstacles, func(o Obstacle) bool {
-		return o.Kind == Frozen || o.Kind == GrantEnded ||
+		return o.Kind == Frozen || o.Kind == SignerFrozen || o.Kind == GrantEnded ||
 			o.Kind == NoGateway && sendsNow || o.Kind == Outdated && !sendsNow
 	})
 	switch {

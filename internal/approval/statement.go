@@ -78,6 +78,9 @@ func (k *Case) verified(d store.Decision) (s statement, m config.Member, err err
 		return s, m, errors.New("the call is not the one that was shown")
 	}
 	m, err = k.Snapshot.Signatory(d.Signature, d.Statement)
+	if errors.Is(err, authority.ErrFrozen) {
+		return s, m, err
+	}
 	if err != nil {
 		return s, m, fmt.Errorf("the key is not %s's in the policy in force: %w", d.Approver, err)
 	}

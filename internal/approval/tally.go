@@ -62,6 +62,7 @@ type Tally struct {
 	Latest    time.Time // when the last of them was signed
 	Send      bool      // it is sent without its requester, by the policy or because one of them asked
 	SendBy    []string  // those who asked
+	Frozen    []string  // who have approved it, and do not count while they are frozen
 }
 
 // Met reports whether every demand is met.

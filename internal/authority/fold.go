@@ -90,9 +90,10 @@ func (s *Snapshot) changePolicy(st statement, e *entry) error {
 		err = s.checkRecovery(st.Approver, file, e)
 	case first:
 		// Whoever writes the first policy could as well have named only themselves.
-		err = checkAdmins(file, 1, e)
+		err = checkAdmins(file, file.AdminDemand().Approvers, 1, e)
 	default:
-		err = checkAdmins(s.File, s.File.AdminDemand().Quorum, e)
+		quorum := s.File.AdminDemand().Quorum
+		err = checkAdmins(s.File, s.actingAdmins(quorum), quorum, e)
 	}
 	s.TrustConfig, s.Anchor, s.Revision = st.TrustConfig, cmp.Or(s.Anchor, st.Revision), st.Revision
 	s.removals = s.removalsAfter(file, st.Revision)
@@ -109,9 +110,9 @@ func kindError(trustConfig bool) error {
 	return errors.New("this store's policy is signed, and --trust-config would go round that: drop the flag, or use another --state")
 }
 
-func checkAdmins(file *config.File, quorum int, e *entry) error {
+func checkAdmins(file *config.File, admins []string, quorum int, e *entry) error {
 	tally := Shortfall{Quorum: quorum}
-	for _, admin := range file.AdminDemand().Approvers {
+	for _, admin := range admins {
 		if e.signedBy(admin, file.Approvers[admin].Key) {
 			tally.Signed = append(tally.Signed, admin)
 		} else {
@@ -175,9 +176,9 @@ func withPins(before map[string][]string, pins []Pin) map[string][]string {
 // checkAdmin requires one admin's signature, by their key, a passkey or a sign-in.
 func (s *Snapshot) checkAdmin(e *entry) error {
 	for _, signed := range e.Signatures {
-		if m, err := s.Signatory(signed, e.Statement); err == nil && m.Admin {
+		if m, err := s.signatory(signed, e.Statement); err == nil && m.Admin && s.LockedOut(m) == nil {
 			return nil
 		}
 	}
-	return &Shortfall{Unsigned: s.File.AdminDemand().Approvers, Quorum: 1}
+	return &Shortfall{Unsigned: s.actingAdmins(1), Quorum: 1}
 }

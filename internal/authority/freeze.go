@@ -1,6 +1,7 @@
 package authority
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/authority/signature"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -15,33 +18,77 @@ import (
 // maxFreezeText is the most bytes in each text of a Freeze.
 const maxFreezeText = 2000
 
-// A Freeze stops the acts of an agent on a server. An empty name is all of them.
+// A Freeze stops the acts of an agent, for a person, on a server. An empty name is all of them.
+//
+// A release that does not know one of its fields refuses the whole store, and so never takes it for a narrower one.
 type Freeze struct {
-	Agent  string    `json:"agent,omitzero"`
-	Server string    `json:"server,omitzero"`
-	Reason string    `json:"reason,omitzero"` // anybody may have written it
-	Since  time.Time `json:"since"`
+	Agent   string    `json:"agent,omitzero"`
+	Person  string    `json:"person,omitzero"`
+	Aliases []string  `json:"aliases,omitempty"` // the person's other names, which the policy may come to forget
+	Server  string    `json:"server,omitzero"`
+	Reads   bool      `json:"reads,omitzero"`  // it stops all else that reaches the server too
+	Reason  string    `json:"reason,omitzero"` // anybody may have written it
+	Since   time.Time `json:"since"`
 }
 
-// SameScope reports whether two freezes stop the same acts.
+// SameScope reports whether two freezes stop the same calls.
 func (f Freeze) SameScope(other Freeze) bool {
-	return strings.EqualFold(f.Agent, other.Agent) && f.Server == other.Server
+	return strings.EqualFold(f.Agent, other.Agent) && strings.EqualFold(f.Person, other.Person) &&
+		f.Server == other.Server && f.Reads == other.Reads
+}
+
+// Names reports whether the freeze is of that person, under any name that they had then or have in file.
+func (f Freeze) Names(file *config.File, person string) bool {
+	same := func(name string) bool { return file.Same(name, person) }
+	return f.Person != "" && person != "" && (same(f.Person) || slices.ContainsFunc(f.Aliases, same))
+}
+
+// Covers reports whether the freeze stops a requester's acts on a server.
+func (f Freeze) Covers(file *config.File, r call.Requester, server string) bool {
+	return (f.Agent == "" || strings.EqualFold(f.Agent, r.Agent)) && (f.Server == "" || f.Server == server) &&
+		(f.Person == "" || f.Names(file, r.For))
+}
+
+// OfWholePerson reports whether it names a person and nothing narrower. Their own signatures then stop counting too.
+func (f Freeze) OfWholePerson() bool { return f.Person != "" && f.Agent == "" && f.Server == "" }
+
+// Whose says in words whose calls it stops.
+func (f Freeze) Whose() string {
+	switch {
+	case f.Person == "":
+		return cmp.Or(f.Agent, "every agent")
+	case f.Agent == "":
+		return "every agent for " + f.Person
+	}
+	return f.Agent + " for " + f.Person
+}
+
+// Scope says in words what it stops.
+func (f Freeze) Scope() string {
+	what := "acts"
+	if f.Reads {
+		what = "reads and acts"
+	}
+	return fmt.Sprintf("the %s of %s on %s", what, f.Whose(), cmp.Or(f.Server, "every server"))
 }
 
 // Freezes returns those in force, oldest first. The caller must not change them.
 func (s *Snapshot) Freezes() []Freeze { return s.freezes }
 
-// Frozen reports whether an agent's acts on a server are stopped.
-func (s *Snapshot) Frozen(agent, server string) bool {
-	return slices.ContainsFunc(s.freezes, func(f Freeze) bool {
-		return (f.Agent == "" || strings.EqualFold(f.Agent, agent)) && (f.Server == "" || f.Server == server)
-	})
+// Frozen reports whether a requester's acts on a server are stopped.
+func (s *Snapshot) Frozen(r call.Requester, server string) bool { return s.stops(r, server, false) }
+
+// ReadsFrozen reports whether nothing at all may pass between a requester and a server.
+func (s *Snapshot) ReadsFrozen(r call.Requester, server string) bool { return s.stops(r, server, true) }
+
+func (s *Snapshot) stops(r call.Requester, server string, read bool) bool {
+	return slices.ContainsFunc(s.freezes, func(f Freeze) bool { return (f.Reads || !read) && f.Covers(s.File, r, server) })
 }
 
 // Freeze puts f in force, unless its scope is frozen already. It can only stop
 // calls, so it needs no signature.
 func (a *Authority) Freeze(f Freeze) error {
-	if max(len(f.Agent), len(f.Server), len(f.Reason)) > maxFreezeText {
+	if max(len(f.Agent), len(f.Person), len(f.Server), len(f.Reason)) > maxFreezeText {
 		return fmt.Errorf("a name or the reason is over the limit of %d bytes; nothing was frozen", maxFreezeText)
 	}
 	return a.append(func(s *Snapshot) (*entry, error) {
@@ -59,11 +106,14 @@ func (a *Authority) Unfreeze(signer signature.Signer, shown []Freeze) error {
 
 func (s *Snapshot) changeFreezes(st statement, e *entry) error {
 	if st.Event == audit.Frozen {
-		s.freezes = slices.Concat(s.freezes, st.Freezes)
+		s.freezes, s.servedFreezes = slices.Concat(s.freezes, st.Freezes), slices.Concat(s.servedFreezes, st.Freezes)
 		return nil
 	}
-	s.freezes = slices.DeleteFunc(slices.Clone(s.freezes), func(f Freeze) bool { return slices.ContainsFunc(st.Freezes, f.SameScope) })
-	return s.checkAdmin(e)
+	err := s.checkAdmin(e)
+	lifted := func(f Freeze) bool { return slices.ContainsFunc(st.Freezes, f.SameScope) }
+	s.freezes = slices.DeleteFunc(slices.Clone(s.freezes), lifted)
+	s.servedFreezes = slices.DeleteFunc(slices.Clone(s.servedFreezes), lifted)
+	return err
 }
 
 // FreezeReason returns the reason in the record of a freeze, which is where the inbox names who froze.

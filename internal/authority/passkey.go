@@ -64,6 +64,8 @@ func (s *Snapshot) changePasskeys(st statement, e *entry) error {
 	switch {
 	case st.Event == audit.PasskeyAdded && !e.signedBy(p.Approver, p.enrolledBy):
 		return fmt.Errorf("only %s's own OpenSSH key can enrol a passkey for them", p.Approver)
+	case st.Event == audit.PasskeyAdded && s.LockedOut(s.File.Listed(p.Approver)) != nil:
+		return fmt.Errorf("%s %w", p.Approver, ErrFrozen)
 	case st.Event == audit.PasskeyAdded && enrolled:
 		return fmt.Errorf("that passkey is already enrolled, for %s", known.Approver)
 	case st.Event == audit.PasskeyAdded:

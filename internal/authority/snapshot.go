@@ -35,6 +35,10 @@ type Snapshot struct {
 	freezes   []Freeze
 	archives  []Archive
 	lock      *lockedPins // this process's, which overrides the stored pins
+
+	// servedFreezes are the freezes as serve sees them, even if this process is exposed. Whether a
+	// statement has force goes by these, so that every process agrees on it.
+	servedFreezes []Freeze
 }
 
 func emptySnapshot(store string, exposed bool) *Snapshot {
@@ -55,7 +59,8 @@ type Trust struct {
 	Folder      string       `json:"folder,omitzero"` // empty is everywhere
 }
 
-// Verify checks that a person's signature over a statement is by a key that they have today.
+// Verify checks that a person's signature over a statement is by a key that they have today,
+// and that they are not frozen.
 func (s *Snapshot) Verify(signed signature.Signature, statement string) error {
 	_, err := s.Signatory(signed, statement)
 	return err
@@ -63,6 +68,14 @@ func (s *Snapshot) Verify(signed signature.Signature, statement string) error {
 
 // Signatory is Verify, and also says who that person is today.
 func (s *Snapshot) Signatory(signed signature.Signature, statement string) (config.Member, error) {
+	m, err := s.signatory(signed, statement)
+	if err == nil {
+		err = s.CheckNotFrozen(m)
+	}
+	return m, err
+}
+
+func (s *Snapshot) signatory(signed signature.Signature, statement string) (config.Member, error) {
 	if Attested(signed) {
 		return s.attested(signed, statement)
 	}

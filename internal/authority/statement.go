@@ -98,7 +98,7 @@ func (e *entry) record(s statement) *audit.Record {
 		r.Revision, r.ApproverKeys = s.Revision, approverKeys(e.Policy)
 	}
 	if len(s.Freezes) == 1 {
-		r.Agent, r.Server = s.Freezes[0].Agent, s.Freezes[0].Server
+		r.Agent, r.For, r.Server = s.Freezes[0].Agent, s.Freezes[0].Person, s.Freezes[0].Server
 	}
 	for _, signed := range e.Signatures {
 		r.Approvers = append(r.Approvers, signed.Approver)

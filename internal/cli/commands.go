@@ -82,7 +82,7 @@ func (a *app) addCommands(root *cobra.Command) {
 			"Lift the deny that stopped a call to an ask, for its run"},
 		{"labels", none, a.labelsCommand, "List the runs that have read untrusted or private content"},
 		{"labels clear RUN", one, a.clearLabelsCommand, "Sign that a run may act as if it had read nothing"},
-		{"freeze", none, a.freezeCommand, "Stop all acts at once, or one agent's or server's; needs no key"},
+		{"freeze", none, a.freezeCommand, "Stop all acts, or reads too, or one person's, agent's or server's"},
 		{"unfreeze", none, a.unfreezeCommand, "Sign the end of every freeze, or of one"},
 		{"approver", none, onlyParent, "Add people who may sign"},
 		{"approver add NAME", one, a.addApproverCommand,

@@ -1,18 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
-	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -20,42 +19,89 @@ import (
 
 func scopeFlags(command *cobra.Command) *authority.Freeze {
 	f := new(authority.Freeze)
-	command.Flags().StringVar(&f.Agent, "agent", "", "only the acts of the agent with this `name`")
-	command.Flags().StringVar(&f.Server, "server", "", "only the acts on the server with this `name`")
+	command.Flags().StringVar(&f.Agent, "agent", "", "only the agent with this `name`")
+	command.Flags().StringVar(&f.Person, "person", "", "only the agents that act for the person with this `name`")
+	command.Flags().StringVar(&f.Server, "server", "", "only on the server with this `name`")
+	command.Flags().BoolVar(&f.Reads, "reads", false, "reads too, and not only acts")
 	return f
 }
 
+// checkScope refuses an empty name, as an unset variable gives, which would stand for everybody.
+func checkScope(command *cobra.Command) error {
+	for _, name := range []string{"agent", "person", "server"} {
+		if flag := command.Flags().Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return usageError("--" + name + " needs a name; to mean all, leave the flag out")
+		}
+	}
+	return nil
+}
+
 func (a *app) freezeCommand(command *cobra.Command) runFunc {
-	f := scopeFlags(command)
+	source, f := a.readOnlySource(command), scopeFlags(command)
 	command.Flags().StringVar(&f.Reason, "reason", "", "why: this `text` goes on the record")
+	unseen := command.Flags().Bool("unseen", false, "take a name that neither the policy nor the record has yet")
 	return func(ctx context.Context, _ []string) error {
-		a.trustConfig = false // the store alone will do, and a broken file must not stand in the way
-		snapshot, err := a.inForce(ctx)
+		if err := checkScope(command); err != nil {
+			return err
+		}
+		if source.gateway == "" {
+			a.trustConfig = false // the store alone will do, and a broken file must not stand in the way
+			if _, err := a.inForce(ctx); err != nil {
+				return err
+			}
+		}
+		done, err := ask(ctx, source, admin.Freeze, admin.FreezeRequest{Freeze: *f, Unseen: *unseen})
 		if err != nil {
 			return err
 		}
-		servers := snapshot.Servers()
-		if f.Server != "" && f.Server != config.Internet && !slices.Contains(servers, f.Server) {
-			return fmt.Errorf("nothing was frozen: there is no server %q; %s", f.Server, config.DidYouMean(f.Server, servers, "the servers are "+join(servers)))
+		frozen, person := done.Freeze, escape.Line(done.Freeze.Person)
+		a.say("Frozen: %s. A call that is being sent now is not stopped.", escape.Line(frozen.Scope()))
+		if len(frozen.Aliases) > 0 {
+			a.say("%s is also %s.", person, escape.Line(join(frozen.Aliases)))
 		}
-		f.Since = call.Now()
-		if err := a.authority.Freeze(*f); err != nil {
-			return err
+		switch {
+		case done.LastAdmin:
+			a.say("The approvals and grants of %s do not count while this lasts. "+
+				"No other admin could lift it, so their key can still do that, and change the policy.", person)
+		case frozen.OfWholePerson():
+			a.say("While this lasts, nothing that %s signs or has signed lets a call through, and they cannot use an inbox.", person)
 		}
-		a.say("Frozen: %s. A call that is being sent now is not stopped.\nAn admin lifts it with: writehold unfreeze", freezeScope(*f))
-		if _, listed := snapshot.File.Agents[f.Agent]; f.Agent != "" && !listed {
-			a.warn(fmt.Sprintf("the policy lists no agent %q; check the name in `writehold log`", f.Agent))
-		}
+		a.say("An admin lifts it with: writehold unfreeze%s", scopeArguments(frozen))
 		return nil
 	}
+}
+
+// scopeArguments are the flags by which unfreeze lifts f, and no freeze of another scope.
+func scopeArguments(f authority.Freeze) (flags string) {
+	for _, flag := range [][2]string{{"agent", f.Agent}, {"person", f.Person}, {"server", f.Server}} {
+		if word, err := syntax.Quote(flag[1], syntax.LangPOSIX); err == nil && flag[1] != "" {
+			flags += " --" + flag[0] + " " + escape.Line(word)
+		}
+	}
+	return flags
+}
+
+// picks reports whether unfreeze's flags stand for f. Without --reads they lift either kind.
+func picks(only, f authority.Freeze, file *config.File) bool {
+	if only.SameScope(authority.Freeze{}) {
+		return true
+	}
+	if f.Names(file, only.Person) {
+		only.Person = f.Person
+	}
+	only.Reads = only.Reads || f.Reads
+	return only.SameScope(f)
 }
 
 func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 	signing, only := a.signing(command), scopeFlags(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
+		if err := checkScope(command); err != nil {
+			return err
+		}
 		var lifted, left []authority.Freeze
 		for _, f := range snapshot.Freezes() {
-			if only.Agent+only.Server == "" || only.SameScope(f) {
+			if picks(*only, f, snapshot.File) {
 				lifted = append(lifted, f)
 				a.say("Frozen: %s", freezeText(f))
 			} else {
@@ -67,7 +113,10 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 			a.say("Nothing is frozen.")
 			return nil
 		case lifted == nil:
-			return errors.New("no freeze has just that --agent and --server; `writehold status` lists them")
+			return errors.New("no freeze has just that scope; `writehold status` lists them")
+		}
+		if slices.ContainsFunc(lifted, authority.Freeze.OfWholePerson) {
+			a.say("What a frozen person has approved or granted will count again, unless their key has been replaced.")
 		}
 		signer, err := signing.signAsAdmin("Let these acts run again?", snapshot.File)
 		if err != nil {
@@ -97,12 +146,8 @@ func sendCommands(ids []string) string {
 	return text
 }
 
-func freezeScope(f authority.Freeze) string {
-	return escape.Line(fmt.Sprintf("the acts of %s on %s", cmp.Or(f.Agent, "every agent"), cmp.Or(f.Server, "every server")))
-}
-
 func freezeText(f authority.Freeze) string {
-	text := freezeScope(f) + ", since " + phrase.Time(f.Since)
+	text := escape.Line(f.Scope()) + ", since " + phrase.Time(f.Since)
 	if f.Reason != "" {
 		text += ": " + escape.Line(f.Reason)
 	}

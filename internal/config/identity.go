@@ -33,6 +33,27 @@ func (f *File) Linked(identity string) (name string, ok bool) {
 	return f.approverWho(func(a Approver) bool { return slices.Contains(a.OIDC, identity) && !saysNone(identity) })
 }
 
+// NamesOf returns all that the policy calls a person, their one name first.
+func (f *File) NamesOf(person string) []string {
+	for name, approver := range f.Approvers {
+		if f.Same(name, person) {
+			return append([]string{name}, slices.DeleteFunc(slices.Clone(approver.OIDC), saysNone)...)
+		}
+	}
+	return []string{strings.ToLower(person)}
+}
+
+// People returns, sorted, the one name of each approver and of each person for whom a listed agent acts.
+func (f *File) People() []string {
+	people := names(f.Approvers)
+	for _, agent := range f.Agents {
+		if agent.For != "" {
+			people = append(people, f.NamesOf(agent.For)[0])
+		}
+	}
+	return sortedSet(people)
+}
+
 // SoundIdentity reports whether text can name a person. A letter such as the
 // Kelvin sign cannot, since a change of case turns it into somebody else's.
 func SoundIdentity(text string) bool {

@@ -121,6 +121,14 @@ type Member struct {
 	Groups                   []string // that demands may name
 }
 
+// Names returns m's name, and what the issuer calls them if they came through it.
+func (m Member) Names() []string {
+	if m.Login == nil {
+		return []string{m.Name}
+	}
+	return []string{m.Name, m.Login.Identity, m.Login.Subject}
+}
+
 // SameAccount reports whether both signed in to one account, whose address may have changed in between.
 func (m Member) SameAccount(other Member) bool {
 	return m.Login != nil && other.Login != nil && m.Login.Subject == other.Login.Subject

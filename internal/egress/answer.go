@@ -191,7 +191,7 @@ func (x *exchange) switchProtocols(w http.ResponseWriter, r *http.Request, upgra
 	header.Write(&head)
 	head.WriteString("\r\n")
 	_, err = head.WriteTo(conn)
-	join(x.proxy.serving, &client{Conn: conn, in: in}, site)
+	x.join(&client{Conn: conn, in: in}, site)
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval/preview"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -22,6 +23,7 @@ import (
 
 // An exchange is one request of an agent, as a gate.Kind.
 type exchange struct {
+	caller       *bearer.Caller // nil unless a token let it in
 	proxy        *Proxy
 	from         call.Origin
 	server       string
@@ -45,7 +47,7 @@ type exchange struct {
 // serve takes a request through the gate, and answers it.
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, host string) {
 	ctx, from := p.origin(r.Context(), a)
-	x := &exchange{proxy: p, from: from, scheme: scheme, host: host, began: call.Now()}
+	x := &exchange{proxy: p, from: from, caller: a.caller, scheme: scheme, host: host, began: call.Now()}
 	var refusal *call.Refusal
 	x.server, x.route, refusal = p.routeTo(host)
 	if refusal == nil && x.route.entry.Unopened {
@@ -66,6 +68,11 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 		p.gate.End()
 	} else if awaited {
 		defer p.gate.End()
+	}
+	if x.isStream(result) {
+		lasting, stop := p.gate.WhileReadable(ctx, from.Requester, x.server)
+		defer stop()
+		r = r.WithContext(lasting)
 	}
 	x.answer(w, r, result)
 }

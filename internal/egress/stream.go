@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
@@ -34,6 +35,13 @@ func closeWrite(conn io.Writer) error {
 		return half.CloseWrite()
 	}
 	return http.ErrNotSupported
+}
+
+// join keeps a connection that has passed the gate for as long as its requester may read.
+func (x *exchange) join(agent, site io.ReadWriteCloser) {
+	ctx, stop := x.proxy.gate.WhileReadable(bearer.With(x.proxy.serving, x.caller), x.from.Requester, x.server)
+	defer stop()
+	join(ctx, agent, site)
 }
 
 // join copies both ways until the site has ended, or ctx has. It closes both.

@@ -44,7 +44,7 @@ func (p *Proxy) passUnopened(c *client) {
 	}
 	c.SetReadDeadline(time.Time{})
 	ctx, from := p.origin(p.serving, c.agent)
-	x := &exchange{proxy: p, from: from, scheme: c.scheme, host: c.host}
+	x := &exchange{proxy: p, from: from, caller: c.caller, scheme: c.scheme, host: c.host}
 	x.server, x.route, _ = p.routeTo(c.host) // the gate meets a refusal again
 	result, notice := x.callUnopened(ctx)
 	if x.tunnel == nil {
@@ -52,7 +52,7 @@ func (p *Proxy) passUnopened(c *client) {
 		c.Close()
 		return
 	}
-	join(p.serving, c, x.tunnel)
+	x.join(c, x.tunnel)
 }
 
 // greetsItsHost reports whether the name in a TLS connection's greeting is the one that it dialled.
@@ -122,6 +122,8 @@ func (x *exchange) forwardUnopened(ctx context.Context, w http.ResponseWriter, r
 		return
 	}
 	defer x.tunnel.Close()
+	lasting, stop := x.proxy.gate.WhileReadable(ctx, x.from.Requester, x.server)
+	defer stop()
 	http.NewResponseController(w).EnableFullDuplex() // or a large answer may be cut off
 	(&httputil.ReverseProxy{
 		Rewrite: func(*httputil.ProxyRequest) {}, FlushInterval: -1, ErrorLog: x.proxy.server.ErrorLog,
@@ -129,5 +131,5 @@ func (x *exchange) forwardUnopened(ctx context.Context, w http.ResponseWriter, r
 			DisableKeepAlives: true, DisableCompression: true,
 			DialContext: func(context.Context, string, string) (net.Conn, error) { return x.tunnel, nil },
 		},
-	}).ServeHTTP(w, r)
+	}).ServeHTTP(w, r.WithContext(lasting))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
@@ -85,6 +86,9 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		}
 		c = latest
 		snapshot, refusal := g.InForce()
+		if refusal == nil {
+			refusal = check.ReadsFrozen(snapshot, c.Requester, c.Server)
+		}
 		if refusal != nil {
 			return Result{Call: c, Refusal: refusal}
 		}

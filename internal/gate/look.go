@@ -47,6 +47,9 @@ func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
 	if c.Undoes != "" {
 		return store.FoundNothing // its preview may come true only at its turn
 	}
+	if g.ReadsFrozen(c.Requester, c.Server) != nil {
+		return store.FoundNothing
+	}
 	a := &attempt{gate: g, request: request, Subject: Subject{Call: *c, Held: true}}
 	a.reopen(ctx) // which refuses a call that lacks its approvals
 	switch {

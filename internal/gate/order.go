@@ -81,7 +81,7 @@ func (a *attempt) isInTheWay(ahead *call.Call, waited time.Duration) bool {
 	switch {
 	case ahead.State != call.Approved && ahead.State != call.Sending:
 		return false
-	case ahead.State == call.Approved && ahead.Class.Acts() && a.known.Snapshot.Frozen(ahead.Agent, ahead.Server):
+	case ahead.State == call.Approved && ahead.Class.Acts() && a.known.Snapshot.Frozen(ahead.Requester, ahead.Server):
 		return false // a freeze that does not cover this call must not stop it
 	case g.Store.Alive(ahead.Owner):
 		return true

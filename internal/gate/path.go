@@ -234,6 +234,9 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 		return refusal
 	}
 	c.Class, c.Effects = a.Tool.Class, a.Tool.Effects
+	if refusal := check.ReadsFrozen(a.known.Snapshot, c.Requester, c.Server); refusal != nil {
+		return refusal
+	}
 	args, err := wire.DecodeObject(a.arguments())
 	if err != nil {
 		return call.Refuse(call.CodeInvalidArguments, "the arguments are not one strict JSON object").Because(err)
@@ -326,6 +329,7 @@ func (a *attempt) approvalOf(k *approval.Case) (*check.Approval, error) {
 	}
 	return &check.Approval{
 		Met: tally.Met(), Approvers: tally.Approvers, Latest: tally.Latest, Unattended: unattended && !tally.Send,
+		Suspended: tally.Frozen != nil,
 	}, nil
 }
 

@@ -121,7 +121,7 @@ func (s server) authenticate(
 	}
 	s.Store.Sweep() // if this fails, so will deciding, and that is reported
 	access := s.Access(snapshot, snapshot.Keyholder(name), approval.ViaKey)
-	if err := role.Check(access); err != nil {
+	if err := cmp.Or(snapshot.LockedOut(access.Member), role.Check(access)); err != nil {
 		return signed, http.StatusForbidden, err
 	}
 	return request{access, r.Context(), r.PathValue("id"), r.URL.Query(), body}, http.StatusOK, nil

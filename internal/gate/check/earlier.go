@@ -87,6 +87,8 @@ func validApproval(k *Case) *finding {
 		return nil
 	}
 	switch deadline := a.Latest.Add(k.rules.Collect); {
+	case !a.Met && a.Suspended:
+		return refuse(call.CodeFrozen, "somebody who approved it is frozen")
 	case !a.Met:
 		return refuse(call.CodePolicyChanged, "it lacks valid signatures from the approvers that the policy now demands")
 	case k.Earlier.CollectBy.After(deadline) && !k.Facts.Now.Before(deadline):

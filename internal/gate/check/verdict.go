@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/secret/credential"
@@ -104,8 +105,11 @@ func guardrail(verdict call.Verdict, reason, detail string) *finding {
 // frozen covers a held call if either the policy of its time or today's makes it an act.
 // The freeze's reason is not passed on, since anybody may have written it.
 func frozen(k *Case) *finding {
+	if refusal := ReadsFrozen(k.Snapshot, k.Call.Requester, k.Call.Server); refusal != nil {
+		return &finding{refusal: refusal}
+	}
 	acts := k.Call.Class.Acts() || k.held() && k.Earlier.Class.Acts()
-	if !acts || !k.Snapshot.Frozen(k.Call.Agent, k.Call.Server) {
+	if !acts || !k.Snapshot.Frozen(k.Call.Requester, k.Call.Server) {
 		return nil
 	}
 	return refuse(call.CodeFrozen, "acts are frozen")
@@ -113,3 +117,11 @@ func frozen(k *Case) *finding {
 
 // Frozen reports whether a freeze stops the call.
 func Frozen(k *Case) bool { return frozen(k) != nil }
+
+// ReadsFrozen is the part of that check which comes before anything touches a server or a kept result.
+func ReadsFrozen(snapshot *authority.Snapshot, r call.Requester, server string) *call.Refusal {
+	if !snapshot.ReadsFrozen(r, server) {
+		return nil
+	}
+	return call.Refuse(call.CodeFrozen, "reads and acts are frozen")
+}

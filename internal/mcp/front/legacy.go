@@ -83,7 +83,7 @@ func (s *legacySession) serve(x *exchange) {
 	s.begin() // not every host sends notifications/initialized
 	switch method := x.request.Method; {
 	case strings.HasPrefix(method, "tasks/"):
-		x.answer(x.serveLegacyTask())
+		x.answer(x.unlessWithheld(s.backend, x.serveLegacyTask))
 	case method == "server/discover" || method == "subscriptions/listen":
 		x.answer(methodNotFound(method))
 	case hasOurState(x.request.Params):

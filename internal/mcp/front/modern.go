@@ -38,7 +38,7 @@ func (x *exchange) serveModern() {
 	case slices.Contains(legacyOnly, method):
 		x.answer(methodNotFound(method))
 	case strings.HasPrefix(method, "tasks/"):
-		x.answer(modernReply(method, x.serveModernTask(), backend.Info()))
+		x.answer(modernReply(method, x.unlessWithheld(backend, x.serveModernTask), backend.Info()))
 	case hasOurState(x.request.Params):
 		x.resume()
 	default:

@@ -23,6 +23,21 @@ func (x *exchange) findTask(id wire.Value) *task {
 	return x.conn.core.parked.task(x.conn.Endpoint, text)
 }
 
+// A Withholder is a Session whose host may for now be given none of the results that are kept here.
+type Withholder interface {
+	Withheld() error
+}
+
+// unlessWithheld serves a method of tasks. A host may always cancel one.
+func (x *exchange) unlessWithheld(session Session, serve func() protocol.Reply) protocol.Reply {
+	if w, ok := session.(Withholder); ok && x.request.Method != "tasks/cancel" {
+		if err := w.Withheld(); err != nil {
+			return protocol.Failure(wire.CodeInternal, err.Error())
+		}
+	}
+	return serve()
+}
+
 func (x *exchange) serveModernTask() protocol.Reply {
 	method, params := x.request.Method, x.request.Params
 	t := x.findTask(params.Get("taskId"))

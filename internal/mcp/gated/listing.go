@@ -64,8 +64,11 @@ func (l *Link) greeting(ctx context.Context) (*protocol.Greeting, *call.Refusal)
 }
 
 // explain tells a host why it gets nothing of the server.
-func (l *Link) explain(refusal *call.Refusal) error {
-	return fmt.Errorf("writehold cannot offer the server %q (%s): %w", l.options.Server, refusal.Code, refusal)
+func (l *Link) explain(refusal *call.Refusal) error { return Unoffered(l.options.Server, refusal) }
+
+// Unoffered is explain for any server.
+func Unoffered(server string, refusal *call.Refusal) error {
+	return fmt.Errorf("writehold cannot offer the server %q (%s): %w", server, refusal.Code, refusal)
 }
 
 // Tools returns the pinned definitions of the tools that may ever be called, in the server's order.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/policy"
@@ -44,6 +45,9 @@ func (l *Link) Forward(ctx context.Context, from call.Origin, r *protocol.Reques
 	plain.Params, plain.RelayRounds = withCallMeta(r.Params, nil), true
 	for first := true; ; first = false {
 		route, refusal := l.resolve()
+		if refusal == nil { // a shared link does not know whose request this is
+			refusal = check.ReadsFrozen(route.snapshot, from.Requester, l.options.Server)
+		}
 		if refusal == nil {
 			x.conn, refusal = route.connect(ctx)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/upstream"
@@ -45,6 +46,9 @@ func (l *Link) resolve() (*route, *call.Refusal) {
 	r, refusal := l.routeUnder(snapshot)
 	if refusal == gate.Superseded {
 		return l.resolve()
+	}
+	if frozen := check.ReadsFrozen(snapshot, l.options.Requester, l.options.Server); frozen != nil {
+		return nil, frozen
 	}
 	return r, refusal
 }
@@ -204,7 +208,7 @@ func turnedAway(err error) bool {
 // The question may be for a write that has been given up on, so none does while acts are frozen.
 func (l *Link) mayAnswer() error {
 	snapshot, err := l.gate.Authority.Refresh()
-	if err == nil && snapshot.Frozen(l.options.Requester.Agent, l.options.Server) {
+	if err == nil && snapshot.Frozen(l.options.Requester, l.options.Server) {
 		return errors.New("acts are frozen")
 	}
 	return err

@@ -146,7 +146,9 @@ func (l *link) Notify(method string, params wire.Object) {
 
 func (l *link) broadcast(method string, params wire.Object) {
 	for _, s := range l.audience() {
-		s.peer.Host.Notify(method, params)
+		if method == toolsChanged || s.frozen(l.server) == nil {
+			s.peer.Host.Notify(method, params)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,8 +35,8 @@ func askAll[T any](s *merged, ask func(*link) (T, error)) []answer[T] {
 		asking.Go(func() {
 			a := &answers[i]
 			l, err := s.link(server)
-			a.server, a.err = server, err
-			if err == nil {
+			a.server, a.err = server, cmp.Or(err, s.frozen(server))
+			if a.err == nil {
 				a.value, a.err = ask(l)
 			}
 		})
@@ -123,7 +124,7 @@ func (s *merged) Info() wire.Value { return s.relay.ownInfo() }
 func (s *merged) InputSchema(ctx context.Context, name string) wire.Value {
 	s.enter()
 	defer s.exit()
-	if l, tool := s.routeTool(ctx, name); l != nil {
+	if l, tool := s.routeTool(ctx, name); l != nil && s.frozen(l.server) == nil {
 		return l.gated.Definition(ctx, tool).Get("inputSchema")
 	}
 	return nil
@@ -174,6 +175,9 @@ func (s *merged) route(name string, table func(*link) map[string]string) (_ *lin
 	l := s.linkFor(prefix)
 	if l == nil {
 		return nil, ""
+	}
+	if s.frozen(l.server) != nil {
+		return l, rest // for the gate to refuse
 	}
 	if own, listed := table(l)[name]; listed {
 		return l, own
@@ -238,4 +242,14 @@ func withParam(r *protocol.Request, name string, value wire.Value) *protocol.Req
 	changed := *r
 	changed.Params = r.Params.With(name, value)
 	return &changed
+}
+
+// Withheld makes merged a front.Withholder. It is not told which server a result came from, so any will do.
+func (s *merged) Withheld() error {
+	for _, server := range s.relay.servers.Names() {
+		if err := s.frozen(server); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -101,6 +101,9 @@ type attended struct {
 	relay *Relay
 }
 
+// Withheld makes it a front.Withholder, as the single and the merged session are.
+func (s attended) Withheld() error { return s.Session.(front.Withholder).Withheld() }
+
 func (s attended) Serve(ctx context.Context, r *protocol.Request) protocol.Reply {
 	g := s.relay.servers.Gate
 	awaited := g.Begin()

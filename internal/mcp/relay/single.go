@@ -1,6 +1,7 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -14,7 +15,7 @@ func (s *single) greet(ctx context.Context) (*link, *protocol.Greeting, error) {
 	s.enter()
 	defer s.exit()
 	l, err := s.link(s.peer.Server)
-	if err != nil {
+	if err = cmp.Or(err, s.frozen(s.peer.Server)); err != nil {
 		return nil, nil, err
 	}
 	greeting, err := l.greet(ctx)
@@ -66,7 +67,7 @@ func (s *single) InputSchema(ctx context.Context, tool string) wire.Value {
 	s.enter()
 	defer s.exit()
 	l, err := s.link(s.peer.Server)
-	if err != nil || isOwnTool(tool) {
+	if err != nil || isOwnTool(tool) || s.frozen(l.server) != nil {
 		return nil
 	}
 	return l.gated.Definition(ctx, tool).Get("inputSchema")
@@ -86,7 +87,9 @@ func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 		}
 		return protocol.Failure(wire.CodeInternal, err.Error())
 	}
-	l.noteGreeting(ctx)
+	if l.greeting.Load() == nil && s.frozen(l.server) == nil {
+		l.noteGreeting(ctx)
+	}
 	switch r.Method {
 	case "tools/call":
 		return s.call(ctx, l, tool, r)
@@ -100,6 +103,9 @@ func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) pr
 	if r.Params.Text("cursor") != "" {
 		return unknownCursor
 	}
+	if l.shared && s.frozen(l.server) != nil {
+		return toolsResult(nil, nil)
+	}
 	l.prepare(r)
 	pinned, err := l.gated.Tools(ctx)
 	if err != nil {
@@ -110,3 +116,6 @@ func (s *single) listTools(ctx context.Context, l *link, r *protocol.Request) pr
 	}
 	return toolsResult(l.gated.ListResult(), pinned)
 }
+
+// Withheld makes single a front.Withholder.
+func (s *single) Withheld() error { return s.frozen(s.peer.Server) }

@@ -115,6 +115,8 @@ func (l *link) notifySubscribers(params wire.Object) {
 	}
 	l.mu.Unlock()
 	for who := range audience {
-		who.session.peer.Host.Notify("notifications/resources/updated", withText(params, "uri", who.uri))
+		if who.session.frozen(l.server) == nil {
+			who.session.peer.Host.Notify("notifications/resources/updated", withText(params, "uri", who.uri))
+		}
 	}
 }

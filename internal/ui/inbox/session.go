@@ -59,6 +59,10 @@ func (s *server) signedIn(next func(*visit)) http.HandlerFunc {
 			return
 		}
 		p, err := s.sessions.person(snapshot, bearer(r), r.Header.Get("Inbox-Refresh") == "")
+		if err == nil && snapshot.LockedOut(p.member) != nil {
+			http.Error(w, sentence(snapshot.LockedOut(p.member).Error()), http.StatusForbidden)
+			return
+		}
 		if err != nil {
 			status := http.StatusServiceUnavailable // a store that is down for a moment signs nobody out
 			if errors.Is(err, errSignedOut) {

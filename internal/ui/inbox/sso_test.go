@@ -194,7 +194,7 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 	trust, l := "key="+testenv.Must(w.ServerItems())[0].Key, login("pat", "platform")
 	now := func() *authority.Snapshot { return testenv.Must(w.Authority.Refresh()) }
 	for _, b := range []browser{w.as(login("dana", "finance")), w.as(login("ava", "audit")), w.as(l)} {
-		if len(now().Trusts("other")) > 0 || now().Frozen("clerk", "bank") {
+		if len(now().Trusts("other")) > 0 || now().Frozen(call.Requester{Agent: "clerk"}, "bank") {
 			t.Fatal("somebody who is no admin trusted or froze")
 		}
 		b.want(200, "POST", "/api/trust", trust)
@@ -202,11 +202,11 @@ func TestAnAdminsSignInTrustsAndUnfreezesButChangesNoPolicy(t *testing.T) {
 	}
 	thaw := fmt.Sprint("since=", now().Freezes()[0].Since.UnixMicro())
 	w.as(l).want(200, "POST", "/api/unfreeze", thaw)
-	if len(now().Trusts("other")) != 1 || now().Frozen("clerk", "bank") {
+	if len(now().Trusts("other")) != 1 || now().Frozen(call.Requester{Agent: "clerk"}, "bank") {
 		t.Error("the admin did not trust and unfreeze")
 	}
 	underRun := testenv.Must(testenv.Must(authority.Open(w.Store, authority.Options{Exposed: true})).Current())
-	if len(underRun.Trusts("other")) > 0 || !underRun.Frozen("clerk", "bank") || len(underRun.Trusts("bank")) != 1 {
+	if len(underRun.Trusts("other")) > 0 || !underRun.Frozen(call.Requester{Agent: "clerk"}, "bank") || len(underRun.Trusts("bank")) != 1 {
 		t.Error("under run, only keys should have trusted or unfrozen")
 	}
 	distrust := "key=" + w.ServerKey("bank") + "&fingerprint=" + now().Trusts("bank")[0].Fingerprint

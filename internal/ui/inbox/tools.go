@@ -3,12 +3,15 @@ package inbox
 import (
 	"errors"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
+	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -79,7 +82,7 @@ func (s *server) toolsPage(v *visit) (string, any, error) {
 	for _, name := range v.Snapshot.Servers() {
 		entry, _ := v.Snapshot.File.Server(name)
 		inv := &inventory{Name: name, Site: strings.Join(entry.Hosts, ", "), Trusted: v.Snapshot.TrustedAnywhere(name)}
-		inv.Frozen = v.Snapshot.Frozen("", name)
+		inv.Frozen = v.Snapshot.Frozen(call.Requester{}, name)
 		inv.Cause, err = mode.Of(s.Store, v.Snapshot.File, name)
 		if err != nil {
 			return "", nil, err
@@ -237,12 +240,12 @@ func (s *server) distrust(v *visit) (string, error) {
 	return "That launch is no longer trusted. Gateways stop it, and its waiting calls end.", s.Review()
 }
 
-// AllFrozen reports whether there is nothing left to freeze.
+// AllFrozen reports whether every agent's writes are frozen.
 func (p toolsPage) AllFrozen() bool {
-	return slices.ContainsFunc(p.Freezes, authority.Freeze{}.SameScope)
+	return slices.ContainsFunc(p.Freezes, func(f authority.Freeze) bool { return f.Agent+f.Person+f.Server == "" })
 }
 
-// freeze stops the writes to the server that the form names, or to all.
+// freeze stops the calls of the person, or to the server, that the form names, or all.
 func (s *server) freeze(v *visit) (string, error) {
 	if !v.Admin {
 		return "", errNotAdmin
@@ -251,9 +254,16 @@ func (s *server) freeze(v *visit) (string, error) {
 	if !found && v.PostForm.Has("key") {
 		return "", errNotAsShown
 	}
-	reason := v.Name + " froze it in the inbox"
-	err := s.Authority.Freeze(authority.Freeze{Server: server, Reason: reason, Since: call.Now()})
-	if found {
+	f := authority.Freeze{Server: server, Person: strings.TrimSpace(v.PostForm.Get("person")), Reads: v.PostForm.Has("reads")}
+	if f.Person == "" && v.PostForm.Has("person") {
+		return "", refusal{http.StatusBadRequest, "nothing was frozen: say whose agents to stop"}
+	}
+	request := admin.FreezeRequest{Freeze: f, Unseen: v.PostForm.Has("unseen"), InInbox: true}
+	done, err := admin.Freeze.Run(v.Context(), remote.Asker{Access: v.Access, Service: s.Service}, request)
+	switch {
+	case f.Person != "" || f.Reads:
+		return doneUnless(err, "Frozen. "+approval.FreezeText(done.Freeze)+" That lasts until an admin unfreezes.")
+	case found:
 		return doneUnless(err, "Frozen. No write is sent to "+server+" until an admin unfreezes it.")
 	}
 	return doneUnless(err, "Frozen. No agent's write is sent until an admin unfreezes.")

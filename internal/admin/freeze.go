@@ -1,0 +1,66 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/approval/remote"
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
+)
+
+// A FreezeRequest says what to stop. Its Aliases and Since are filled in.
+type FreezeRequest struct {
+	Freeze  authority.Freeze `json:"freeze"`
+	Unseen  bool             `json:"unseen,omitzero"` // its names need not match anybody yet
+	InInbox bool             `json:"-"`
+}
+
+// Frozen is a freeze that is in force.
+type Frozen struct {
+	Freeze authority.Freeze `json:"freeze"`
+	// LastAdmin says that the person's key can still lift it, since every other admin is frozen or there is none.
+	LastAdmin bool `json:"last_admin,omitzero"`
+}
+
+// Freeze can only stop calls, so any approver may ask for it.
+var Freeze = remote.Operation[FreezeRequest, Frozen]{Name: "freeze", For: remote.Approvers, Run: freeze}
+
+func freeze(_ context.Context, a remote.Asker, r FreezeRequest) (Frozen, error) {
+	f := r.Freeze
+	if a.Snapshot.Anchor == "" {
+		return Frozen{}, authority.ErrNoPolicy
+	}
+	if !r.Unseen {
+		err := cmp.Or(checkName(a, servers, f.Server), checkName(a, agents, f.Agent), checkName(a, people, f.Person))
+		if errors.Is(err, errUnknownName) && !r.InInbox {
+			return Frozen{}, fmt.Errorf("nothing was frozen: %w For a name that writehold has not seen yet, pass --unseen", err)
+		} else if err != nil {
+			return Frozen{}, fmt.Errorf("nothing was frozen: %w", err)
+		}
+	}
+	f.Aliases, f.Since = nil, call.Now()
+	if f.Person != "" {
+		names := a.Snapshot.File.NamesOf(f.Person)
+		f.Person, f.Aliases = names[0], names[1:]
+	}
+	switch {
+	case r.InInbox:
+		f.Reason = a.Name + " froze it in the inbox"
+	case !a.Local():
+		f.Reason = strings.TrimSuffix(a.Name+" froze it: "+f.Reason, ": ")
+	}
+	if err := a.Service.Authority.Freeze(f); err != nil {
+		return Frozen{}, err
+	}
+	done := Frozen{Freeze: f}
+	if now, err := a.Service.Authority.Refresh(); err == nil && f.OfWholePerson() {
+		done.LastAdmin = slices.Contains(now.File.AdminDemand().Approvers, f.Person) &&
+			now.LockedOut(now.Keyholder(f.Person)) == nil
+	}
+	return done, nil
+}

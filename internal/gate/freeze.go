@@ -1,0 +1,45 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
+)
+
+// ReadsFrozen is for what passes between a requester and a server without being a call, such as a list.
+func (g *Gate) ReadsFrozen(r call.Requester, server string) *call.Refusal {
+	snapshot, refusal := g.InForce()
+	if refusal != nil {
+		return refusal
+	}
+	return check.ReadsFrozen(snapshot, r, server)
+}
+
+// streamCheck is how often a stream is asked whether it may go on.
+const streamCheck = time.Second
+
+// WhileReadable returns the context of an answer that may have no end of its own.
+// It ends when the requester's reads are frozen, or the token in ctx is no longer good.
+func (g *Gate) WhileReadable(ctx context.Context, r call.Requester, server string) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	watch := time.AfterFunc(streamCheck, func() { // most answers are over by then, and cost no goroutine
+		defer cancel()
+		for !bearer.From(ctx).Revoked() {
+			if refusal := g.ReadsFrozen(r, server); refusal != nil && refusal.Code == call.CodeFrozen {
+				return
+			}
+			select {
+			case <-time.After(streamCheck):
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		watch.Stop()
+		cancel()
+	}
+}
