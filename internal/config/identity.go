@@ -125,9 +125,9 @@ func (c *checker) checkIdentities() {
 }
 
 // checkKnownBy makes each approver say who they are at the company's issuer, which names people by claim.
-func (c *checker) checkKnownBy(claim, otherwise string) {
+func (c *checker) checkKnownBy(claim string, fits func(identity string) bool, otherwise string) {
 	for _, name := range names(c.Approvers) {
-		if !slices.ContainsFunc(c.identitiesAt(nil, name), func(s string) bool { return s == noIdentity || claim != EmailClaim || strings.Contains(s, "@") }) {
+		if !slices.ContainsFunc(c.identitiesAt(nil, name), func(s string) bool { return s == noIdentity || fits(s) }) {
 			c.fail(at("approvers", name), fmt.Sprintf("%q %s", name, otherwise),
 				fmt.Sprintf("add oidc: with their %s at the issuer, or oidc: none if they have no account there", claim))
 		}

@@ -71,3 +71,44 @@ func EntraTenant(issuer string) string {
 	}
 	return tenant
 }
+
+// sameDirectory reports whether two issuers speak for the same accounts, as both versions of a tenant's do.
+func sameDirectory(a, b string) bool {
+	return a == b || EntraTenant(a) != "" && EntraTenant(a) == EntraTenant(b)
+}
+
+// defaultClaims returns the claims that name a person and their groups where the policy is silent.
+func (p IdentityProvider) defaultClaims() (person, groups string) {
+	switch p {
+	case Entra:
+		return "oid", "groups" // it does not verify email, and its sub differs from one application to the next
+	case Cognito:
+		return EmailClaim, "cognito:groups"
+	}
+	return EmailClaim, "groups"
+}
+
+// inAccessToken returns the claim of an access token that holds what a claim of an ID token does.
+func (p IdentityProvider) inAccessToken(claim string) string {
+	switch {
+	case p == Okta && claim == "sub":
+		return "uid" // there, sub is the login
+	case p == Cognito && claim == "cognito:username":
+		return "username"
+	}
+	return claim
+}
+
+// canHold reports whether an access token's claim could have that value. A person who is listed by
+// anything else would not be known again.
+func (p IdentityProvider) canHold(claim, identity string) bool {
+	switch {
+	case claim == EmailClaim, p == Entra && claim == "upn":
+		return strings.Contains(identity, "@")
+	case p == Entra && claim == "oid":
+		return uuid().MatchString(strings.ToLower(identity))
+	case p == Okta && claim == "uid", p != Okta && p != "" && claim == "sub":
+		return !strings.Contains(identity, "@")
+	}
+	return true
+}

@@ -68,9 +68,11 @@ func (i *Issuer) publicKind() IssuerKind {
 // Profile returns how to read the tokens of one of the file's issuers.
 func (f *File) Profile(i *Issuer) Profile {
 	p := Profile{Kind: cmp.Or(i.Kind, i.publicKind(), People)}
+	provider := ProviderOf(i.URL)
 	switch p.Kind {
 	case People, Guests:
-		p.Agent, p.Person, p.Groups, p.Run = []string{"client_id", "azp", "cid", "appid"}, EmailClaim, "groups", "sid"
+		p.Agent, p.Run = []string{"client_id", "azp", "cid", "appid"}, "sid"
+		p.Person, p.Groups = provider.defaultClaims()
 		if p.Kind == People && f.SSO != nil {
 			p.Person, p.Groups = f.SSO.Claims()
 		}
@@ -85,6 +87,9 @@ func (f *File) Profile(i *Issuer) Profile {
 		p.Agent = []string{i.AgentClaim}
 	}
 	p.Person, p.Groups, p.Run = cmp.Or(i.PersonClaim, p.Person), cmp.Or(i.GroupsClaim, p.Groups), cmp.Or(i.RunClaim, p.Run)
+	if p.Kind == People && f.SSO != nil && p.Person == f.SSO.PersonClaim {
+		p.Person = provider.inAccessToken(p.Person)
+	}
 	return p
 }
 
@@ -157,6 +162,7 @@ func (c *checker) checkIssuers() {
 			c.fail(below(path, "audience"), "this is the audience of the inbox's ID tokens", "register the gateway as an API with an audience of its own")
 		}
 		c.checkRequired(path, i, profile.Kind)
+		c.checkIssuerProvider(path, i, profile)
 		switch {
 		case c.namesColleagues(i):
 			c.checkKnownAt(i)
@@ -164,8 +170,8 @@ func (c *checker) checkIssuers() {
 		case profile.Kind != People:
 		case home == nil:
 			home = i
-			c.checkOwnPeople(path, profile)
-		case home.URL != i.URL || c.Profile(home).Person != profile.Person:
+			c.checkOwnPeople(path, ProviderOf(i.URL), profile)
+		case !sameDirectory(home.URL, i.URL) || c.Profile(home).Person != profile.Person:
 			c.fail(path, fmt.Sprintf("issuers %q and %q could each speak for the other's people", home.Name, i.Name), "give one of them kind: guests or kind: workload")
 		}
 	}
@@ -193,14 +199,15 @@ func (c *checker) checkNumbered(i *Issuer, profile Profile) {
 }
 
 // checkOwnPeople makes sure that whoever a token names is known again when they come to approve.
-func (c *checker) checkOwnPeople(path []string, profile Profile) {
+func (c *checker) checkOwnPeople(path []string, provider IdentityProvider, profile Profile) {
 	if len(c.ssoApprovers()) > 0 {
-		if claim, _ := c.SSO.Claims(); claim != profile.Person {
+		if claim, _ := c.SSO.Claims(); provider.inAccessToken(claim) != profile.Person {
 			c.fail(below(path, "person_claim"), fmt.Sprintf("the inbox knows people by %s, so they could approve their own agents' calls", claim), "use the same person_claim here and under sso")
 		}
 		return // checkSSO does the rest
 	}
-	c.checkKnownBy(profile.Person, "could approve the calls of an agent that has their own token")
+	fits := func(identity string) bool { return provider.canHold(profile.Person, identity) }
+	c.checkKnownBy(profile.Person, fits, "could approve the calls of an agent that has their own token")
 }
 
 // checkRequired keeps out strangers, who can ask a shared issuer for a token with our audience.
@@ -223,7 +230,7 @@ func (c *checker) checkRequired(path []string, i *Issuer, kind IssuerKind) {
 		c.fail(path, "a job in a stranger's repository could sign in", "add require: with your repository_owner_id or repository_id")
 	case kind == GitLab && !owned("namespace_id", "project_id", "namespace_path", "project_path"):
 		c.fail(path, "a job in a stranger's project could sign in", "add require: with your namespace_id or project_id")
-	case kind == Workload && !slices.ContainsFunc(names(i.Require), func(claim string) bool { return narrows(claim, "/:-") }):
+	case kind == Workload && ProviderOf(i.URL) != Google && !slices.ContainsFunc(names(i.Require), func(claim string) bool { return narrows(claim, "/:-") }):
 		c.fail(path, "every workload of this issuer could sign in", "add require: with the sub or client_id of yours")
 	}
 }

@@ -116,9 +116,7 @@ func (c *checker) checkExchange(path []string, e *Exchange) {
 	if !slices.Contains(known, e.Issuer) {
 		c.fail(below(path, "issuer"), "no caller can have a token of this issuer", DidYouMean(e.Issuer, known, "list it under issuers:"))
 	}
-	if e.Resource == "" && e.Audience == "" {
-		c.fail(path, "the new token would not be limited to this server", "add resource: or audience:")
-	}
+	c.checkExchangeTarget(path, e)
 }
 
 // DefaultTokenLifetime is how long a change token is valid where the file is silent.

@@ -19,6 +19,8 @@ type SSO struct {
 	Session      Duration `json:"session,omitzero"` // see SessionLife
 	MaxAge       Duration `json:"max_age,omitzero"` // how long ago the issuer may last have checked who it is
 
+	Require map[string][]string `json:"require,omitempty"` // each claim must match one of its globs
+
 	Approvers []string `json:"approvers,omitempty"` // demands may name these groups
 	Auditors  []string `json:"auditors,omitempty"`
 	Admins    []string `json:"admins,omitempty"`
@@ -29,8 +31,12 @@ const EmailClaim = "email"
 
 // Claims returns the names of the claims that say who somebody is, and their groups.
 func (s *SSO) Claims() (person, groups string) {
-	return cmp.Or(s.PersonClaim, EmailClaim), cmp.Or(s.GroupsClaim, "groups")
+	person, groups = ProviderOf(s.Issuer).defaultClaims()
+	return cmp.Or(s.PersonClaim, person), cmp.Or(s.GroupsClaim, groups)
 }
+
+// UsesGroups reports whether any of the issuer's groups gives a role.
+func (s *SSO) UsesGroups() bool { return len(s.Approvers)+len(s.Auditors)+len(s.Admins) > 0 }
 
 // SessionLife returns how long a sign-in lasts, and so how old its groups can be.
 func (s *SSO) SessionLife() time.Duration { return cmp.Or(time.Duration(s.Session), time.Hour) }
@@ -49,8 +55,9 @@ var ssoShape = object(func(k *keys, s *SSO) {
 	field(k, "client_id", "The inbox's client id there.", text, &s.ClientID)
 	field(k, "client_secret", "A reference to the client's secret.", secret, &s.ClientSecret)
 	field(k, "scopes", "Scopes to ask for beside openid and email, such as groups.", textSet, &s.Scopes)
-	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email.", text, &s.PersonClaim)
+	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email; at Entra, oid.", text, &s.PersonClaim)
 	field(k, "groups_claim", "The claim that lists their groups. Left out, groups.", text, &s.GroupsClaim)
+	field(k, "require", "Claims that an account must have, each with the values or globs that will do.", byName(filled(textSet)), &s.Require)
 	field(k, "session", "How long a sign-in lasts. Left out, 1h.", duration, &s.Session)
 	field(k, "max_age", "The issuer must have checked who it is within this time.", duration, &s.MaxAge)
 	field(k, "approvers", "The issuer's groups whose members are approvers. Demands may name them.", textSet, &s.Approvers)
@@ -77,19 +84,22 @@ func (c *checker) checkSSO() {
 	if slices.ContainsFunc(c.SSO.Approvers, func(group string) bool { return strings.EqualFold(group, Operator) }) {
 		c.fail(at("sso", "approvers"), `"operator" stands for the person for whom an agent acts`, "use another group")
 	}
+	c.checkSSOProvider()
 	if len(c.SSO.Approvers) == 0 {
 		return
 	}
 	// People are let in by group. Whoever else the file names could come in
 	// that way too, as a second person, unless it says who they are.
 	claim, _ := c.SSO.Claims()
-	c.checkKnownBy(claim, "could also sign in through a group, and would then count as a second person")
+	provider := ProviderOf(c.SSO.Issuer)
+	fits := func(identity string) bool { return provider.canHold(provider.inAccessToken(claim), identity) }
+	c.checkKnownBy(claim, fits, "could also sign in through a group, and would then count as a second person")
 	for _, name := range names(c.Agents) {
 		person := c.Agents[name].For
 		known := slices.ContainsFunc(names(c.Approvers), func(approver string) bool { return c.Same(approver, person) })
-		if person != "" && !known && claim == EmailClaim && !strings.Contains(person, "@") {
+		if person != "" && !known && !fits(person) {
 			c.fail(at("agents", name, "for"), fmt.Sprintf("%q could sign in through a group and approve their own agent's calls", person),
-				"write their email address, or an approver's name")
+				fmt.Sprintf("write their %s at the issuer, or an approver's name", claim))
 		}
 	}
 }

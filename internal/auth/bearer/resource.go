@@ -49,7 +49,7 @@ func (r Resource) Describe(file *config.File, server string) *Metadata {
 			}
 			m.Issuers = append(m.Issuers, issuer.URL)
 			if len(m.Issuers) == 1 {
-				m.Scopes = issuer.Scopes
+				m.Scopes = scopesToAsk(&issuer, kind)
 			}
 		}
 	}
@@ -67,6 +67,8 @@ type Refusal struct {
 
 	code   string   // of RFC 6750; empty if there was no token
 	scopes []string // that the token needs
+
+	otherHolder bool // another entry for the same issuer would give a better reason
 }
 
 // Missing refuses a request without a token.

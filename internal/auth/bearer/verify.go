@@ -6,12 +6,12 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/writehold/writehold/internal/auth/claims"
 	"github.com/writehold/writehold/internal/config"
 )
 
@@ -80,7 +80,7 @@ func (v *Verifier) verify(ctx context.Context, file *config.File, token, server 
 		return nil, Invalid("the token is no agent's, and no JWT with an asymmetric signature")
 	}
 	// Until the signature is checked, the claims only choose among the policy's issuers.
-	named := parseClaims(signature.UnsafePayloadWithoutVerification()).text("iss")
+	named := claims.Parse(signature.UnsafePayloadWithoutVerification()).Text("iss")
 	var accepted *verified
 	var why *Refusal
 	for n := range file.Issuers {
@@ -92,12 +92,12 @@ func (v *Verifier) verify(ctx context.Context, file *config.File, token, server 
 			return nil, Invalid("the token fits two of the policy's issuers; an admin can tell them apart with require")
 		case refusal == nil:
 			accepted = a
-		case why == nil || refusal.Status != http.StatusUnauthorized:
+		case why == nil || why.otherHolder || refusal.Status != http.StatusUnauthorized:
 			why = refusal
 		}
 	}
 	if accepted == nil {
-		return nil, cmp.Or(why, Invalid("the token's issuer is not in the policy"))
+		return nil, cmp.Or(why, unlisted(file, named))
 	}
 	return accepted, nil
 }
@@ -123,19 +123,17 @@ func (v *Verifier) verifyAt(
 		return nil, Invalid("the token is not signed with a key of its issuer")
 	}
 
-	t := parseClaims(payload)
+	t := claims.Parse(payload)
 	headerType, _ := signature.Signatures[0].Header.ExtraHeaders[jose.HeaderType].(string)
 	var refusal *Refusal
-	a.expiry, refusal = t.lifetime(time.Now())
+	a.expiry, refusal = lifetime(t, time.Now())
 	if refusal != nil {
 		return nil, refusal
 	}
-	if !slices.ContainsFunc(t.texts("aud"), func(audience string) bool {
-		return slices.Contains(issuer.Audience, audience) || len(issuer.Audience) == 0 && v.Resource.takes(audience, server)
-	}) {
-		return nil, Invalid("the token's audience is not this endpoint")
+	if !v.Resource.isFor(t, issuer, server) {
+		return nil, Invalid("the token's audience is not this endpoint; see audience under issuers in the policy")
 	}
-	caller, refusal := t.callerAt(file, issuer, headerType)
+	caller, refusal := callerAt(t, file, issuer, headerType)
 	if refusal != nil {
 		return nil, refusal
 	}

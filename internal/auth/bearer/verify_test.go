@@ -128,16 +128,18 @@ func (s *issuers) token(issuer string, changes set) string {
 	return s.sign(s.key(issuer), "JWT", payload(issuer, changes))
 }
 
-// want checks what is made of a token at the endpoint of the server "ledger".
+// outcome says what is made of a token at the endpoint of the server "ledger".
+func (s *issuers) outcome(file *config.File, token string) string {
+	caller, refusal := s.Verify(context.Background(), file, token, "ledger")
+	if refusal != nil {
+		return fmt.Sprint(refusal.Status, " ", refusal.Reason)
+	}
+	return fmt.Sprint(caller, " ", caller.Groups)
+}
+
 func (s *issuers) want(token, want string) {
 	s.t.Helper()
-	var got string
-	if caller, refusal := s.Verify(context.Background(), policy, token, "ledger"); refusal != nil {
-		got = fmt.Sprint(refusal.Status, " ", refusal.Reason)
-	} else {
-		got = fmt.Sprint(caller, " ", caller.Groups)
-	}
-	if !config.Match(want, got) {
+	if got := s.outcome(policy, token); !config.Match(want, got) {
 		s.t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -186,7 +188,7 @@ func TestRefusedTokens(t *testing.T) {
 
 	s.want(s.token(corp, set{"client_id": "a\nb"}), "401 *no agent*")
 	s.want(s.token(corp, set{"email": nil}), "401 *no person*")
-	s.want(s.token(corp, set{"email_verified": nil}), "401 *verified")
+	s.want(s.token(corp, set{"email_verified": nil}), "401 *not verified*person_claim")
 	s.want(s.token(corp, set{"email": "lena@example.com"}), "401 *somebody else*")
 	s.want(s.token(corp, set{"email": "ci:583231"}), "401 *somebody else*")
 	s.want(s.token(corp, set{"groups": nil, "_claim_names": set{"groups": "src1"}}), "401 *left the groups out*")

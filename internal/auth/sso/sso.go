@@ -77,7 +77,11 @@ func (c *Client) discover(ctx context.Context, settings *config.SSO) (*oidc.Prov
 		c.known.Store(d)
 	}
 	client := &oauth2.Config{ClientID: settings.ClientID, Endpoint: d.provider.Endpoint(), RedirectURL: c.redirect}
-	client.Scopes = slices.Compact(slices.Sorted(slices.Values(append([]string{oidc.ScopeOpenID, "email"}, settings.Scopes...))))
+	scopes := append([]string{oidc.ScopeOpenID, "email"}, settings.Scopes...)
+	if config.ProviderOf(settings.Issuer) == config.Entra {
+		scopes = append(scopes, "profile") // for oid
+	}
+	client.Scopes = slices.Compact(slices.Sorted(slices.Values(scopes)))
 	if settings.ClientSecret == "" {
 		client.Endpoint.AuthStyle = oauth2.AuthStyleInParams
 	}
@@ -93,7 +97,11 @@ func (c *Client) AuthURL(ctx context.Context, settings *config.SSO, a Attempt, a
 	}
 	options := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)}
 	if askWho {
-		options = append(options, oauth2.SetAuthURLParam("prompt", "login"))
+		prompt := "login"
+		if config.ProviderOf(settings.Issuer) == config.Google {
+			prompt = "select_account" // it does not offer login
+		}
+		options = append(options, oauth2.SetAuthURLParam("prompt", prompt))
 	}
 	if settings.MaxAge > 0 {
 		options = append(options, oauth2.SetAuthURLParam("max_age", strconv.Itoa(int(time.Duration(settings.MaxAge).Seconds()))))
@@ -130,13 +138,13 @@ func (c *Client) Finish(ctx context.Context, settings *config.SSO, a Attempt, an
 		return config.Login{}, fmt.Errorf("the issuer's ID token is not valid: %.200s", err)
 	}
 	said, err := claimsOf(token, settings, a)
-	if err == nil && said.lacksAny(settings) && provider.UserInfoEndpoint() != "" {
-		err = said.complete(ctx, provider, tokens, token.Subject)
+	if err == nil && lacksAny(said, settings) && provider.UserInfoEndpoint() != "" {
+		err = complete(ctx, said, provider, tokens, token.Subject)
 	}
 	if err != nil {
 		return config.Login{}, err
 	}
-	return said.login(settings, token.Subject)
+	return loginOf(said, settings, token.Subject)
 }
 
 func equal(a, b string) bool { return subtle.ConstantTimeCompare([]byte(a), []byte(b)) == 1 }

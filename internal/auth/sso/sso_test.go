@@ -21,52 +21,54 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
+type set = map[string]any
+
 // A real provider sends no faulty token, so these come from one that sends whatever it is told to.
 func TestOnlyASoundAnswerToThisAttemptNamesAPerson(t *testing.T) {
 	key, otherKey := testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	for name, c := range map[string]struct {
-		token, info claims
+		token, info set
 		answer      url.Values
 		key         *ecdsa.PrivateKey
 		refusal     string
 		groupsClaim string
 	}{
 		"sound":                  {},
-		"one group":              {token: claims{"groups": "finance", verifiedClaim: "true"}},
-		"groups at a path":       {groupsClaim: "realm_access.roles", token: claims{"groups": nil, "realm_access": claims{"roles": []string{"finance"}}}},
-		"claims in UserInfo":     {token: claims{"email": nil, verifiedClaim: nil, "groups": nil}, info: claims{"sub": "1", "email": "dana@example.com", verifiedClaim: true, "groups": "finance"}},
-		"another's UserInfo":     {token: claims{"groups": nil}, info: claims{"sub": "2", "groups": "finance"}, refusal: "UserInfo"},
-		"other address verified": {token: claims{verifiedClaim: nil}, info: claims{"sub": "1", "email": "x@example.com", verifiedClaim: true}, refusal: "not verified"},
-		"unverified":             {token: claims{verifiedClaim: false}, refusal: "not verified"},
-		"not said":               {token: claims{verifiedClaim: nil}, info: claims{"sub": "1"}, refusal: "not verified"},
-		"nonce":                  {token: claims{"nonce": "x"}, refusal: "another sign-in"},
+		"one group":              {token: set{"groups": "finance", "email_verified": "true"}},
+		"groups at a path":       {groupsClaim: "realm_access.roles", token: set{"groups": nil, "realm_access": set{"roles": []string{"finance"}}}},
+		"claims in UserInfo":     {token: set{"email": nil, "email_verified": nil, "groups": nil}, info: set{"sub": "1", "email": "dana@example.com", "email_verified": true, "groups": "finance"}},
+		"another's UserInfo":     {token: set{"groups": nil}, info: set{"sub": "2", "groups": "finance"}, refusal: "UserInfo"},
+		"other address verified": {token: set{"email_verified": nil}, info: set{"sub": "1", "email": "x@example.com", "email_verified": true}, refusal: "not verified"},
+		"unverified":             {token: set{"email_verified": false}, refusal: "not verified"},
+		"not said":               {token: set{"email_verified": nil}, info: set{"sub": "1"}, refusal: "not verified"},
+		"nonce":                  {token: set{"nonce": "x"}, refusal: "another sign-in"},
 		"state":                  {answer: url.Values{"state": {"x"}}, refusal: "another sign-in"},
 		"issuer in the answer":   {answer: url.Values{"iss": {"https://example.com"}}, refusal: "another sign-in"},
 		"denied":                 {answer: url.Values{"error": {"access_denied"}}, refusal: "access_denied"},
-		"issuer":                 {token: claims{"iss": "https://example.com"}, refusal: "not valid"},
-		"audience":               {token: claims{"aud": "other"}, refusal: "not valid"},
-		"party":                  {token: claims{"aud": []string{"inbox", "other"}, "azp": "other"}, refusal: "another client"},
-		"expired":                {token: claims{"exp": 1}, refusal: "not valid"},
+		"issuer":                 {token: set{"iss": "https://example.com"}, refusal: "not valid"},
+		"audience":               {token: set{"aud": "other"}, refusal: "not valid"},
+		"party":                  {token: set{"aud": []string{"inbox", "other"}, "azp": "other"}, refusal: "another client"},
+		"expired":                {token: set{"exp": 1}, refusal: "not valid"},
 		"key":                    {key: otherKey, refusal: "not valid"},
-		"checked long ago":       {token: claims{"auth_time": 1}, refusal: "max_age"},
+		"checked long ago":       {token: set{"auth_time": 1}, refusal: "max_age"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			mux, attempt := http.NewServeMux(), NewAttempt()
 			site := httptest.NewServer(mux)
 			defer site.Close()
-			token := claims{
+			token := set{
 				"iss": site.URL, "aud": "inbox", "sub": "1", "exp": time.Now().Add(time.Hour).Unix(), "auth_time": time.Now().Unix(), "nonce": attempt.Nonce,
-				"email": "dana@example.com", verifiedClaim: true, "groups": []string{"staff", "finance"},
+				"email": "dana@example.com", "email_verified": true, "groups": []string{"staff", "finance"},
 			}
 			maps.Copy(token, c.token)
 			signer := testenv.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: cmp.Or(c.key, key)}, nil))
 			for path, body := range map[string]any{
-				"/.well-known/openid-configuration": claims{
+				"/.well-known/openid-configuration": set{
 					"issuer": site.URL, "authorization_endpoint": site.URL + "/auth", "token_endpoint": site.URL + "/token", "jwks_uri": site.URL + "/keys",
 					"userinfo_endpoint": site.URL + "/me", "id_token_signing_alg_values_supported": []string{"ES256"},
 				},
 				"/keys":  jose.JSONWebKeySet{Keys: []jose.JSONWebKey{{Key: key.Public()}}},
-				"/token": claims{"access_token": "a", "token_type": "Bearer", "id_token": testenv.Must(testenv.Must(signer.Sign(testenv.Must(json.Marshal(token)))).CompactSerialize())},
+				"/token": set{"access_token": "a", "token_type": "Bearer", "id_token": testenv.Must(testenv.Must(signer.Sign(testenv.Must(json.Marshal(token)))).CompactSerialize())},
 				"/me":    c.info,
 			} {
 				mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {

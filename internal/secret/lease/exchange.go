@@ -58,23 +58,13 @@ func (e exchange) Issue(ctx context.Context, need Need) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	form := url.Values{}
-	for name, value := range map[string]string{
-		"grant_type":    "urn:ietf:params:oauth:grant-type:token-exchange",
-		"subject_token": string(subject), "subject_token_type": accessTokenType, "requested_token_type": accessTokenType,
-		"resource": e.Resource, "audience": e.Audience, "scope": strings.Join(e.Scopes, " "), "authorization_details": e.details(need.Call),
-	} {
-		if value != "" {
-			form.Set(name, value)
-		}
-	}
 	var answer struct {
 		Token     string `json:"access_token"`
 		Type      string `json:"token_type"`
 		ExpiresIn int32  `json:"expires_in"`
 	}
 	asked := call.Now()
-	if err := e.post(ctx, issuer, issuer.TokenEndpoint, form, &answer); err != nil {
+	if err := e.post(ctx, issuer, issuer.TokenEndpoint, e.form(subject, need.Call), &answer); err != nil {
 		return nil, err
 	}
 	if answer.Token == "" || answer.Token == string(subject) || !strings.EqualFold(answer.Type, "Bearer") {
@@ -88,6 +78,29 @@ func (e exchange) Issue(ctx context.Context, need Need) (*Lease, error) {
 		lease.Handle = Secret(answer.Token)
 	}
 	return lease, nil
+}
+
+// form returns the request for a token. Entra does not take RFC 8693, and has its on-behalf-of grant instead.
+func (e exchange) form(subject Secret, c *call.Call) url.Values {
+	fields := map[string]string{
+		"grant_type":    "urn:ietf:params:oauth:grant-type:token-exchange",
+		"subject_token": string(subject), "subject_token_type": accessTokenType, "requested_token_type": accessTokenType,
+		"resource": e.Resource, "audience": e.Audience, "authorization_details": e.details(c),
+	}
+	if config.ProviderOf(e.Issuer) == config.Entra {
+		fields = map[string]string{
+			"grant_type": "urn:ietf:params:oauth:grant-type:jwt-bearer",
+			"assertion":  string(subject), "requested_token_use": "on_behalf_of", "client_id": e.ClientID,
+		}
+	}
+	fields["scope"] = strings.Join(e.Scopes, " ")
+	form := url.Values{}
+	for name, value := range fields {
+		if value != "" {
+			form.Set(name, value)
+		}
+	}
+	return form
 }
 
 // details describes a call to the issuer (RFC 9396), with no more than its record says.
@@ -128,6 +141,7 @@ type oauthError string
 var oauthErrors = []oauthError{
 	"invalid_request", "invalid_client", "invalid_grant", "unauthorized_client", "unsupported_grant_type", "invalid_scope",
 	"invalid_target", "invalid_authorization_details", "access_denied", "unsupported_token_type",
+	"interaction_required", "consent_required",
 }
 
 func (code oauthError) Error() string { return "the issuer refused with " + string(code) }

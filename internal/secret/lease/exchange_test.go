@@ -38,6 +38,18 @@ func callerOf(t *testing.T, issuer string) *bearer.Caller {
 	return caller
 }
 
+func TestEntraIsAskedOnBehalfOfTheCaller(t *testing.T) {
+	settings := config.Exchange{
+		Issuer:   "https://login.microsoftonline.com/aaaabbbb-0000-cccc-1111-dddd2222eeee/v2.0",
+		ClientID: "api", Scopes: []string{"api://ledger/write"},
+	}
+	got, _ := url.QueryUnescape(exchange{settings}.form("theirs", &call.Call{ID: "c1"}).Encode())
+	if got != "assertion=theirs&client_id=api&grant_type=urn:ietf:params:oauth:grant-type:jwt-bearer"+
+		"&requested_token_use=on_behalf_of&scope=api://ledger/write" {
+		t.Error(got)
+	}
+}
+
 func TestExchange(t *testing.T) {
 	t.Setenv("CLIENT_SECRET", "a secret")
 	answers, posts := make(chan http.HandlerFunc, 1), make(chan url.Values, 10)

@@ -184,7 +184,9 @@ func TestOAuth(t *testing.T) {
 	e := l.entry("cursor.json", one(`{"url": "https://example.com", "auth": {"CLIENT_ID": "c", "CLIENT_SECRET": "${env:S}", "scopes": ["a", "b"], "tokenUrl": "u"}}`))
 	equal(t, "cursor", *e.OAuth, OAuth{config.OAuth{ClientID: "c", ClientSecret: "${env:S}", Scopes: []string{"a", "b"}}, []string{"tokenUrl"}})
 	e = l.entry(".mcp.json", one(`{"url": "https://example.com", "oauth": {"callbackPort": 3118, "clientSecret": "plain"}}`))
-	equal(t, "claude", *e.OAuth, OAuth{config.OAuth{RedirectPort: 3118}, []string{"clientSecret"}})
+	equal(t, "claude", *e.OAuth, OAuth{config.OAuth{RedirectURI: "http://localhost/callback", RedirectPort: 3118}, []string{"clientSecret"}})
+	e = l.entry(".mcp.json", one(`{"url": "https://example.com", "oauth": {"redirectUri": "http://localhost:7777/oauth/callback"}}`))
+	equal(t, "registered", *e.OAuth, OAuth{OAuth: config.OAuth{RedirectURI: "http://localhost:7777/oauth/callback"}})
 	equal(t, "off", l.entry(".mcp.json", one(`{"url": "https://example.com", "oauth": false}`)).OAuth, nil)
 }
 

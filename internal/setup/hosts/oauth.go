@@ -39,6 +39,10 @@ func (e *Entry) readOAuth() {
 			}
 		}
 	}
+	// Claude Code's clients are registered with this redirect, and an issuer takes no other spelling.
+	if o := e.OAuth; o != nil && e.File.Host == ClaudeCode && (o.ClientID != "" || o.RedirectPort != 0) {
+		o.RedirectURI = cmp.Or(o.RedirectURI, "http://localhost/callback")
+	}
 }
 
 // carry puts one setting in e.OAuth, and reports whether it has a place there.
@@ -63,6 +67,11 @@ func (e *Entry) carry(setting *splice.Node) bool {
 	case "callbackport":
 		to.RedirectPort, _ = strconv.Atoi(text)
 		return to.RedirectPort != 0
+	case "redirecturi":
+		if _, err := config.LoopbackRedirect(text); err == nil && len(variables) == 0 {
+			to.RedirectURI = text
+		}
+		return to.RedirectURI != ""
 	case "scope", "scopes":
 		to.Scopes = strings.Fields(cmp.Or(text, strings.Join(setting.List(), " ")))
 		return true
