@@ -74,7 +74,7 @@ func (a *attempt) mayCollect(stored *call.Call) *call.Refusal {
 		return k.Decision.Refusal
 	case !errors.Is(err, approval.ErrErased):
 		return StoreFailure(err)
-	case snapshot.Frozen(stored.Agent, stored.Server): // no rule can be tried without the arguments
+	case snapshot.Frozen(stored.Requester, stored.Server): // no rule can be tried without the arguments
 		return call.Refuse(call.CodeFrozen, "acts are frozen")
 	}
 	return nil
