@@ -1,31 +1,13 @@
 package operations
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
-
-// selfSigned returns a PEM certificate for 127.0.0.1, and its key.
-func selfSigned(t *testing.T) (certificate, key string) {
-	public, private, _ := ed25519.GenerateKey(nil)
-	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	if err != nil {
-		t.Fatal(err)
-	}
-	keyDER, _ := x509.MarshalPKCS8PrivateKey(private)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
-}
 
 func TestTLSFollowsItsFilesAndConnectChecksIt(t *testing.T) {
 	t.Parallel()
@@ -44,8 +26,8 @@ func TestTLSFollowsItsFilesAndConnectChecksIt(t *testing.T) {
 		w.WriteFile(filepath.Join(w.Dir, name), text)
 		return name
 	}
-	first, firstKey := selfSigned(t)
-	renewed, renewedKey := selfSigned(t)
+	first, firstKey := SelfSigned(t)
+	renewed, renewedKey := SelfSigned(t)
 	gateway := w.Serve("--tls-cert", file("cert", first), "--tls-key", file("key", firstKey))
 	host := w.Spawn(w.Argv("connect", gateway.URL+"/mcp/ledger", "--token-env", "TOKEN", "--ca", file("ca", renewed))...)
 	host.Send(strings.Replace(InitializeRequest, `"id":1`, `"id":"early"`, 1))

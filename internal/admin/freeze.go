@@ -27,8 +27,8 @@ type Frozen struct {
 	LastAdmin bool `json:"last_admin,omitzero"`
 }
 
-// Freeze can only stop calls, so any approver may ask for it.
-var Freeze = remote.Operation[FreezeRequest, Frozen]{Name: "freeze", For: remote.Approvers, Run: freeze}
+// Freeze is for admins, as in the inbox, since it can also shut another person out.
+var Freeze = remote.Operation[FreezeRequest, Frozen]{Name: "freeze", For: remote.Admins, Run: freeze}
 
 func freeze(_ context.Context, a remote.Asker, r FreezeRequest) (Frozen, error) {
 	f := r.Freeze

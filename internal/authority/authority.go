@@ -32,7 +32,8 @@ type Options struct {
 
 // An Authority follows a store's statements.
 type Authority struct {
-	store   *store.Store
+	store   *store.Store // nil in a mirror
+	gateway Gateway      // nil except in a mirror
 	options Options
 	file    *trustedFile // nil in a signed store
 	lock    *trustedLock // likewise
@@ -71,7 +72,7 @@ func Open(s *store.Store, options Options) (*Authority, error) {
 // Current returns what is in force. It reads the store only after a wake-up,
 // so whatever must be sure asks Snapshot.Overtaken inside its transaction.
 func (a *Authority) Current() (*Snapshot, error) {
-	if c := a.current.Load(); c != nil && c.wakeups == a.store.Wakeups() && (a.file == nil || !a.file.changed() && !a.lock.changed()) {
+	if c := a.current.Load(); c != nil && c.wakeups == a.wakeups() && (a.file == nil || !a.file.changed() && !a.lock.changed()) {
 		return a.anchored(c.Snapshot)
 	}
 	return a.Refresh()
@@ -123,7 +124,7 @@ func (a *Authority) refresh() (*Snapshot, error) {
 	if err := a.adoptLock(); err != nil {
 		return nil, err
 	}
-	wakeups := a.store.Wakeups()
+	wakeups := a.wakeups()
 	stored, err := a.catchUp()
 	if err != nil {
 		return nil, err
@@ -152,6 +153,9 @@ func (a *Authority) refresh() (*Snapshot, error) {
 
 // catchUp checks and applies the statements that this process has not seen.
 func (a *Authority) catchUp() (*Snapshot, error) {
+	if a.gateway != nil {
+		return a.catchUpWithGateway()
+	}
 	epoch, err := a.store.Epoch()
 	if err != nil {
 		return nil, err
@@ -175,6 +179,10 @@ func (s *Snapshot) next(r store.Reader) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.afterText(text)
+}
+
+func (s *Snapshot) afterText(text []byte) (*Snapshot, error) {
 	var e entry
 	if err := json.Unmarshal(text, &e); err != nil {
 		return nil, err

@@ -2,68 +2,17 @@ package authority
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/writehold/writehold/internal/authority/signature"
-	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
 )
-
-// Apply signs file as the revision after the one that the signer was shown. If
-// more admins must sign, it keeps the signature and returns a *Shortfall.
-func (a *Authority) Apply(shown *Snapshot, file *config.File, signer signature.Signer) error {
-	if far := (&config.Source{File: file, Path: "the policy"}).FarDates(call.Now()); far != nil {
-		return far
-	}
-	canonical := file.Canonical()
-	st := shown.positioned(statement{Event: audit.PolicyApplied, Revision: config.Revision(canonical)})
-	e, err := signed(st, signer)
-	if err != nil {
-		return err
-	}
-	e.Policy = string(canonical)
-	_, err = shown.after(e)
-	if short, ok := errors.AsType[*Shortfall](err); ok && len(short.Signed) > 0 {
-		// It is stored before the others are read, so of two who sign at once one sees both.
-		e.Signatures, err = a.propose(st, e)
-	}
-	if short, ok := errors.AsType[*Shortfall](err); ok {
-		return fmt.Errorf("%s may not change the policy: %s", signer.Approver, short.Error())
-	}
-	if err != nil {
-		return err
-	}
-	return a.append(func(s *Snapshot) (*entry, error) {
-		switch s.Revision {
-		case st.Revision:
-			return nil, nil
-		case shown.Revision:
-			return e, nil
-		}
-		return nil, errors.New("another revision took effect meanwhile; look at it, and try again")
-	}, nil)
-}
-
-func (a *Authority) propose(st statement, e *entry) (all []signature.Signature, err error) {
-	err = a.store.Update(func(tx *store.Tx) error {
-		record := e.record(st)
-		record.Event = audit.PolicySigned
-		if err := errors.Join(tx.Propose(e.Statement, e.Signatures[0]), tx.Record(record)); err != nil {
-			return err
-		}
-		all, err = tx.Proposal(e.Statement)
-		return err
-	})
-	return all, err
-}
 
 // Trust lets a launch start within a folder tree, and pins the definitions that it offered.
 func (a *Authority) Trust(signer signature.Signer, server string, shape launch.Shape, folder string, definitions []*pin.Definition) error {
@@ -158,7 +107,8 @@ func (a *Authority) append(draft func(*Snapshot) (*entry, error), definitions []
 	return a.appendAfter(latest, draft, definitions)
 }
 
-var errOvertaken = errors.New("another statement came first")
+// ErrOvertaken reports a statement whose place has been taken, so that it has to be signed again.
+var ErrOvertaken = errors.New("another statement came first")
 
 func (a *Authority) appendAfter(latest func() (*Snapshot, error), draft func(*Snapshot) (*entry, error), definitions []*pin.Definition) error {
 	for {
@@ -173,8 +123,12 @@ func (a *Authority) appendAfter(latest func() (*Snapshot, error), draft func(*Sn
 		if _, err := s.after(e); err != nil {
 			return err
 		}
-		err = a.store.Update(func(tx *store.Tx) error { return write(tx, s.Epoch+1, e, definitions) })
-		if !errors.Is(err, errOvertaken) {
+		if a.gateway != nil {
+			err = a.gateway.Append(Addition{s.Epoch + 1, e, definitions, e.secrets})
+		} else {
+			err = a.store.Update(func(tx *store.Tx) error { return write(tx, s.Epoch+1, e, definitions) })
+		}
+		if !errors.Is(err, ErrOvertaken) {
 			return err
 		}
 	}
@@ -182,7 +136,7 @@ func (a *Authority) appendAfter(latest func() (*Snapshot, error), draft func(*Sn
 
 func write(tx *store.Tx, epoch int64, e *entry, definitions []*pin.Definition) error {
 	if latest, _ := tx.Epoch(); latest != epoch-1 {
-		return errOvertaken
+		return ErrOvertaken
 	}
 	st, parseErr := e.parse()
 	text, err := json.Marshal(e)
@@ -210,13 +164,7 @@ const secretsChanged = "secrets_changed"
 // under --trust-config signer is nil.
 func (a *Authority) ChangeSecrets(signer *signature.Signer, values map[string]string) error {
 	st := statement{Event: secretsChanged}
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if values[name] == "" {
-			st.Removed = append(st.Removed, name)
-		} else {
-			st.Stored = append(st.Stored, name)
-		}
-	}
+	st.Stored, st.Removed = secretNames(values)
 	return a.append(func(s *Snapshot) (e *entry, err error) {
 		e = s.unsigned(st)
 		if signer != nil {
@@ -225,4 +173,15 @@ func (a *Authority) ChangeSecrets(signer *signature.Signer, values map[string]st
 		e.secrets = values
 		return e, err
 	}, nil)
+}
+
+func secretNames(values map[string]string) (stored, removed []string) {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if values[name] == "" {
+			removed = append(removed, name)
+		} else {
+			stored = append(stored, name)
+		}
+	}
+	return stored, removed
 }

@@ -100,7 +100,7 @@ func (s *Snapshot) changePolicy(st statement, e *entry) error {
 	s.File, s.Policy = file, nil
 	s.revisions++
 	s.remember()
-	return err
+	return cmp.Or(err, s.acceptServers(st))
 }
 
 func kindError(trustConfig bool) error {
@@ -111,6 +111,16 @@ func kindError(trustConfig bool) error {
 }
 
 func checkAdmins(file *config.File, admins []string, quorum int, e *entry) error {
+	if tally := tallyAdmins(file, admins, quorum, e); !tally.Met() {
+		return tally
+	}
+	return nil
+}
+
+// Met reports whether enough have signed after all.
+func (s *Shortfall) Met() bool { return len(s.Signed) >= max(1, s.Quorum) }
+
+func tallyAdmins(file *config.File, admins []string, quorum int, e *entry) *Shortfall {
 	tally := Shortfall{Quorum: quorum}
 	for _, admin := range admins {
 		if e.signedBy(admin, file.Approvers[admin].Key) {
@@ -119,10 +129,7 @@ func checkAdmins(file *config.File, admins []string, quorum int, e *entry) error
 			tally.Unsigned = append(tally.Unsigned, admin)
 		}
 	}
-	if len(tally.Signed) < max(1, quorum) {
-		return &tally
-	}
-	return nil
+	return &tally
 }
 
 func (e *entry) signedBy(approver, publicKey string) bool {
@@ -143,8 +150,7 @@ func (s *Snapshot) changeServer(st statement, e *entry) error {
 		if e.Shape == nil || e.Shape.Fingerprint() != st.Fingerprint {
 			return errors.New("its launch is not the one that was signed")
 		}
-		others := slices.DeleteFunc(slices.Clone(server.trusts), func(t Trust) bool { return t.Fingerprint == st.Fingerprint && t.Folder == st.Folder })
-		server.trusts = append(others, Trust{*e.Shape, st.Fingerprint, st.Folder})
+		server.trusts = withTrust(server.trusts, Trust{*e.Shape, st.Fingerprint, st.Folder})
 	case audit.TrustRevoked:
 		server.trusts = slices.DeleteFunc(slices.Clone(server.trusts), func(t Trust) bool { return st.Fingerprint == "" || t.Fingerprint == st.Fingerprint })
 	case audit.PinsAccepted, audit.PinsRevoked:
@@ -158,6 +164,11 @@ func (s *Snapshot) changeServer(st statement, e *entry) error {
 	s.servers = maps.Clone(s.servers)
 	s.servers[st.Server] = server
 	return nil
+}
+
+func withTrust(before []Trust, added Trust) []Trust {
+	same := func(t Trust) bool { return t.Fingerprint == added.Fingerprint && t.Folder == added.Folder }
+	return append(slices.DeleteFunc(slices.Clone(before), same), added)
 }
 
 func withPins(before map[string][]string, pins []Pin) map[string][]string {

@@ -12,7 +12,7 @@ import (
 // Keyholder returns the roles of an approver who has proved their key or passkey.
 func (s *Snapshot) Keyholder(name string) config.Member {
 	m := s.File.Listed(name)
-	m.Admin = s.File.IsAdmin(name)
+	m.Admin, m.Auditor = s.File.IsAdmin(name), s.File.IsAuditor(name)
 	return m
 }
 
@@ -52,6 +52,7 @@ func SignedIn(f *config.File, login config.Login) (config.Member, error) {
 	m.Login, m.Groups = &login, slices.Concat(m.Groups, approving)
 	m.Approver = linked || len(approving) > 0
 	m.Auditor, m.Admin = len(theirs(f.SSO.Auditors)) > 0, len(theirs(f.SSO.Admins)) > 0
+	m.Auditor = m.Auditor || linked && f.IsAuditor(name)
 	if !m.Approver && !m.Auditor && !m.Admin {
 		return config.Member{}, fmt.Errorf("the account %s is in no group that has a role here; "+
 			"an admin lists those under sso", name)

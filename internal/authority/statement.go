@@ -40,6 +40,8 @@ type statement struct {
 	Surveyed    bool   `json:"surveyed,omitzero"` // Pins are all of the server's tools
 	Locked      bool   `json:"locked,omitzero"`   // Pins come from writehold.lock, and replace all before them
 
+	Servers []Acceptance `json:"servers,omitempty"` // that come into force with a policy
+
 	Passkey *Passkey `json:"passkey,omitzero"`
 	Freezes []Freeze `json:"freezes,omitempty"` // that begin or end
 	Archive *Archive `json:"archive,omitzero"`

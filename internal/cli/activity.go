@@ -4,22 +4,19 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/activity"
-	"github.com/writehold/writehold/internal/record/history"
 )
 
 const (
@@ -27,8 +24,6 @@ const (
 	usualCalls = 1000
 	// followedCalls is how many earlier calls --follow begins with, likewise.
 	followedCalls = 10
-	// followInterval is how often --follow looks. Reads wake no other process.
-	followInterval = 200 * time.Millisecond
 )
 
 func (a *app) activityCommand(command *cobra.Command) runFunc {
@@ -50,7 +45,8 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 	follow := flags.BoolP("follow", "f", false, "keep printing calls as they are made, and as they move on")
 	a.jsonFlag(command)
 	flags.Lookup("json").Usage = "print an array of calls, or of runs with --digest; with --follow, a call a line"
-	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
+	source := a.overseeing(command)
+	return func(ctx context.Context, _ []string) error {
 		switch {
 		case *digests && (*follow || *all):
 			return usageError("--digest prints no calls, so it goes with neither --follow nor --calls")
@@ -63,11 +59,16 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 			q.Limit = usualCalls
 		}
 		collector.StayRelaxed()
-		a.sweep()
-		if *follow {
-			return a.followActivity(ctx, snapshot, q)
+		if a.remote == nil {
+			if _, err := a.inForce(ctx); err != nil {
+				return err
+			}
+			a.sweep()
 		}
-		found, err := activity.Of(a.approvals(), snapshot, q)
+		if *follow {
+			return a.followActivity(ctx, q)
+		}
+		found, err := ask(ctx, source, admin.Activity, q)
 		if err != nil {
 			return err
 		}
@@ -83,7 +84,7 @@ Then list each call, by run. On a terminal it shows as many as fit on the screen
 			return a.printLines(append([]string{noActivityText(q, found)}, gapsOf(found)...))
 		}
 		return a.printLines(layOutActivity(found, *digests, *all))
-	})
+	}
 }
 
 func noActivityText(q activity.Query, found *activity.Activity) string {
@@ -123,44 +124,19 @@ func (a *app) printLines(lines []string) error {
 }
 
 // followActivity prints the latest calls, and then each that is made or moves on, until it is interrupted.
-func (a *app) followActivity(ctx context.Context, snapshot *authority.Snapshot, q activity.Query) error {
-	through, err := a.store.RecordCount()
-	if err != nil {
-		return err
-	}
-	found, err := activity.Of(a.approvals(), snapshot, q)
-	if err != nil {
-		return err
-	}
-	// Those that have moved meanwhile come in their turn.
-	lines := slices.DeleteFunc(found.Lines(), func(l activity.Line) bool { return l.LastSeq > through })
-	for run := ""; ; {
-		if err := a.printFollowed(lines, &run); err != nil {
-			return err
+func (a *app) followActivity(ctx context.Context, q activity.Query) error {
+	following := admin.Following{Query: q}
+	for run := ""; ctx.Err() == nil; {
+		moves, err := ask(ctx, a.target(), admin.Follow, following)
+		if err == nil {
+			err = a.printFollowed(moves.Lines, &run)
 		}
-		last, err := a.store.RecordCount()
 		if err != nil {
 			return err
 		}
-		if last <= through {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-time.After(followInterval):
-			}
-			a.store.Sweep() // so that calls expire with no gateway there; the first sweep has warned of any failure
-		}
-		snapshot, err = a.authority.Refresh()
-		if err != nil {
-			return err
-		}
-		after := through
-		through = max(after, min(last, after+history.MaxLines))
-		lines, err = activity.Moved(a.approvals(), snapshot, q, after, through)
-		if err != nil || ctx.Err() != nil {
-			return err
-		}
+		following.After = &moves.Through
 	}
+	return nil
 }
 
 // printFollowed names the run whenever it is another than the last.

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
@@ -36,6 +37,12 @@ type app struct {
 
 	store     *store.Store
 	authority *authority.Authority
+
+	remote    *callSource    // set if an administering command is for a gateway. There is then no store
+	mirrored  *admin.Gateway // what authority then mirrors
+	storeOnly bool           // the command needs no statements
+	bypassed  string         // the gateway that the environment names, until it has been said that it is not used
+	noGateway bool           // the command has no such flag
 
 	log      *slog.Logger // nil except under serve
 	logsJSON bool         // a program reads standard error, so even the last error must be a line of the log
@@ -91,6 +98,10 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 	if a.store != nil {
 		return nil
 	}
+	if a.remote != nil {
+		return errors.New("this needs the store itself, and cannot be done with --gateway")
+	}
+	a.tellOfBypass()
 	place, note, err := a.locate()
 	if err != nil {
 		return err
@@ -115,6 +126,9 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 func (a *app) openAuthority(ctx context.Context, create bool) (err error) {
 	options := authority.Options{Anchor: a.anchor, Exposed: a.exposed, Warn: a.warn}
 	options.File, _ = a.configPath() // most commands need none
+	if a.remote != nil {
+		return a.openMirror(ctx, options)
+	}
 	if a.trustConfig {
 		options.TrustedFile, err = a.configPath()
 		if err != nil {

@@ -7,7 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/setup"
@@ -18,18 +20,33 @@ func (a *app) applyCommand(command *cobra.Command) runFunc {
 calls it would judge differently, and signs it.
 
 The first revision needs one of its own admins. Each later one needs the quorum
-of the admins in force, each of whom runs apply on the same file.`
-	signing := a.signing(command)
+of the admins in force, each of whom runs apply on the same file.
+
+With --signed it signs nothing and needs no key: it puts in force what the admins
+have signed with "policy sign".`
+	signed := command.Flags().Bool("signed", false, "put in force what the signature file beside the policy has signed")
+	check := command.Flags().Bool("check", false, "with --signed, only say whether it could be put in force")
+	// This machine's own policy file is never meant for a gateway that only the variable names.
+	ownFile := func([]string) bool {
+		return !*signed && (a.configFlag == "" || a.stateFlag != "" && !a.namesDatabase())
+	}
+	source := a.administering(command, ownFile)
 	return func(ctx context.Context, _ []string) error {
-		if a.trustConfig {
+		switch {
+		case a.trustConfig:
 			return usageError("under --trust-config the file is in force as it stands, and there is nothing to apply")
+		case *check && !*signed:
+			return usageError("--check goes with --signed; `writehold policy check` checks the file itself")
 		}
-		source, err := a.checkedSource(ctx)
+		file, err := a.checkedSource()
+		if err == nil {
+			err = admin.RequireAdmin(file.File)
+		}
 		if err != nil {
 			return err
 		}
-		if len(source.AdminDemand().Approvers) == 0 {
-			return errors.New("the file has no approver with a key, so nobody could ever sign again; add one with `writehold approver add NAME`")
+		if *signed {
+			return a.applySigned(ctx, file, *check)
 		}
 		if err := a.openAuthority(ctx, true); err != nil {
 			return err
@@ -38,10 +55,43 @@ of the admins in force, each of whom runs apply on the same file.`
 		if err == nil {
 			err = before.RequireKind(false)
 		}
+		if err == nil {
+			err = a.checkTools(ctx, before, file, nil)
+		}
 		if err != nil {
 			return err
 		}
-		return a.apply(ctx, setup.ChangeTo(source.File, before), signing)
+		return a.apply(ctx, setup.ChangeTo(file.File, before), source.signing)
+	}
+}
+
+// namesDatabase reports whether the policy file is one for a shared store.
+func (a *app) namesDatabase() bool {
+	path, _ := a.configPath()
+	return config.ReadStore(path).Address != ""
+}
+
+// route has a change go to the gateway, if the command is for one. What came of it is then put in done.
+func (a *app) route(ctx context.Context, change *setup.Change, done *admin.Applied) {
+	if a.remote == nil || change == nil {
+		return
+	}
+	change.AtGateway = func(p *authority.Proposal) (err error) {
+		*done, err = ask(ctx, a.remote, admin.Apply, *p)
+		if done.Short != nil {
+			return done.Short
+		}
+		return err
+	}
+}
+
+// sayApplied says what has followed from a policy that came into force elsewhere.
+func (a *app) sayApplied(done admin.Applied) {
+	if len(done.Untrusted) > 0 {
+		a.say("Next: review %s with `writehold trust%s`.", strings.Join(done.Untrusted, ", "), a.gatewayArgument())
+	}
+	for _, ended := range done.Ended {
+		a.sayEnded(ended)
 	}
 }
 
@@ -60,8 +110,9 @@ func (a *app) printPolicyChange(ctx context.Context, change *setup.Change) error
 		a.say("%s leaves the policy but stays trusted. A host that gives its launch can still call it, "+
 			"with none of its entry's approvers or once_per keys. To stop that: writehold trust %[1]s --revoke\n", name)
 	}
+	known, _ := ask(ctx, a.target(), admin.Tools, before.Servers()) // a damaged pin must not keep a better policy out
 	for _, name := range before.Servers() {
-		pinned, _ := catalog.Latest(a.store, before, name) // a damaged pin must not keep a better policy out
+		pinned, _ := catalog.Latest(known, before, name)
 		a.warnOfGlobs(before.File, change.File, name, pinned)
 	}
 	return nil
@@ -83,6 +134,8 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err != nil {
 		return err
 	}
+	var done admin.Applied
+	a.route(ctx, change, &done)
 	err = change.Sign(a.approvals(), signer)
 	if shortfall, ok := errors.AsType[*authority.Shortfall](err); ok {
 		a.say("Signed by %s. Revision %s is not yet in force: %v.", signer.Approver, phrase.Short(revision), shortfall)
@@ -92,9 +145,10 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 		return err
 	}
 	a.say("Revision %s is in force.", phrase.Short(revision))
-	if after, err := a.authority.Refresh(); err == nil && len(after.Untrusted()) > 0 {
-		a.say("Next: review %s with `writehold trust`.", strings.Join(after.Untrusted(), ", "))
+	if after, err := a.authority.Refresh(); err == nil && a.remote == nil {
+		done.Untrusted = after.Untrusted()
 	}
+	a.sayApplied(done)
 	a.offerRenewals(change.Ended, signing)
 	return nil
 }

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"cmp"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,14 +9,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/evidence"
-	"github.com/writehold/writehold/internal/record/report"
 )
 
 func (a *app) checkpointCommand(command *cobra.Command) runFunc {
@@ -25,18 +26,20 @@ func (a *app) checkpointCommand(command *cobra.Command) runFunc {
 Kept where this machine cannot change it, it lets "audit verify --checkpoint" show
 that the log was cut off or rewritten, even by someone who holds the store's key.`
 	a.jsonFlag(command)
-	return after(a.openExisting, func(context.Context, []string) error {
-		tree, err := a.store.Tree()
+	source := a.overseeing(command)
+	return a.onRecord(a.openExisting, func(ctx context.Context, _ []string) error {
+		head, err := ask(ctx, source, admin.Checkpoint, struct{}{})
 		if err != nil {
-			return fmt.Errorf("nothing was signed: %w", err)
-		}
-		key, note := a.store.Key.InForce().Public(), tree.Checkpoint(a.store.Key)
-		if !a.asJSON {
-			_, err = io.WriteString(a.out, note)
 			return err
 		}
-		noteKey, err := audit.NoteKey(key)
-		return cmp.Or(err, a.printJSON(map[string]any{"records": tree.Seq, "root": tree.Root(), "note": note, "public_key": a.store.Key.Public(), "verifier_key": noteKey}))
+		// It is kept as proof against the store, so it has to be one.
+		if _, err := audit.OpenCheckpoint(head.Note, head.PublicKey); err != nil {
+			return fmt.Errorf("the checkpoint does not verify: %w", err)
+		}
+		return printAs(a, head, func(head admin.SignedHead) error {
+			_, err := io.WriteString(a.out, head.Note)
+			return err
+		})
 	})
 }
 
@@ -56,19 +59,27 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 		conditions[i].Field = field
 		flags.StringArrayVar(&conditions[i].Globs, field.Name, nil, "only the records of "+field.About)
 	}
+	source := a.overseeing(command)
 	return func(ctx context.Context, _ []string) error {
 		if *format != "jsonl" && *format != "csv" {
 			return usageError("--format takes jsonl or csv")
 		}
 		filter := evidence.Filter{Period: *period}
 		filter.Conditions = slices.DeleteFunc(conditions, func(c evidence.Condition) bool { return c.Globs == nil })
-		if err := cmp.Or(checkPeriod(*period), a.openExisting(ctx)); err != nil {
+		if err := checkPeriod(*period); err != nil {
 			return err
 		}
-		if archived := evidence.ArchivedThrough(a.store); archived > 0 {
-			a.warn(fmt.Sprintf("records up to %d are in archives, which `writehold audit verify` lists", archived))
-		}
-		return evidence.Write(a.store, filter, *format == "csv", a.out)
+		return a.onRecord(a.openExisting, func(ctx context.Context, _ []string) error {
+			missing, err := ask(ctx, source, admin.Gaps, struct{}{})
+			if err != nil && a.remote != nil { // here, a store that is in trouble is exported all the same
+				return err
+			}
+			if len(missing.Archives) > 0 {
+				through := missing.Archives[len(missing.Archives)-1].Through
+				a.warn(fmt.Sprintf("records up to %d are in archives, which `writehold audit verify` lists", through))
+			}
+			return download(ctx, source, admin.Export, admin.Selection{Filter: filter, CSV: *format == "csv"}, a.out)
+		})(ctx, nil)
 	}
 }
 
@@ -77,26 +88,27 @@ func (a *app) reportCommand(command *cobra.Command) runFunc {
 	format := command.Flags().String("format", "markdown", "markdown or html")
 	a.jsonFlag(command)
 	period := periodFlags(command)
+	source := a.overseeing(command)
 	return func(ctx context.Context, _ []string) error {
-		write, known := map[string]func(*report.Report, io.Writer) error{"markdown": (*report.Report).Markdown, "html": (*report.Report).HTML}[*format]
-		if !known {
+		if *format != "markdown" && *format != "html" {
 			return usageError("--format takes markdown or html")
 		}
 		if err := checkPeriod(*period); err != nil {
 			return err
 		}
-		snapshot, err := a.inForce(ctx)
-		if err != nil {
+		if a.remote == nil {
+			if _, err := a.inForce(ctx); err != nil {
+				return err
+			}
+		}
+		if !a.asJSON {
+			return download(ctx, source, admin.Report, admin.ReportOrder{Period: *period, Format: *format}, a.out)
+		}
+		var text bytes.Buffer
+		if err := download(ctx, source, admin.Report, admin.ReportOrder{Period: *period, Format: "json"}, &text); err != nil {
 			return err
 		}
-		r, err := report.Make(a.store, snapshot, *period)
-		if err != nil {
-			return err
-		}
-		if a.asJSON {
-			return a.printJSON(r)
-		}
-		return write(r, a.out)
+		return a.printJSON(jsontext.Value(text.Bytes()))
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/evidence"
-	"github.com/writehold/writehold/internal/store"
 )
 
 func (a *app) archiveCommand(command *cobra.Command) runFunc {
@@ -62,20 +61,4 @@ keeps every record that it may still read, until a later archive.`
 		a.say("%s left the store.", phrase.Count(removed, "record"))
 		return nil
 	}
-}
-
-// whereArchived returns the error that says where a call's records are.
-func (a *app) whereArchived(c *store.ArchivedCall) error {
-	snapshot, err := evidence.Signed(a.store)
-	if err != nil {
-		return err
-	}
-	var files []string
-	for _, archive := range snapshot.Archives() {
-		if archive.After < c.Last && c.First <= archive.Through {
-			files = append(files, archive.File)
-		}
-	}
-	return fmt.Errorf("call %s has been archived: its records, from %d on, are in %s; `writehold audit receipt %[1]s --archive FILE` shows them with proofs",
-		c.ID, c.First, join(files))
 }

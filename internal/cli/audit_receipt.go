@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/receipt"
-	"github.com/writehold/writehold/internal/store"
 )
 
 func (a *app) receiptCommand(command *cobra.Command) runFunc {
@@ -29,20 +29,19 @@ those keys were, and proofs that all of them are in the log.`
 	view := flags.Bool("view", false, "add the arguments and preview that the approver saw, and their salt; this goes on the record")
 	checkpoints := flags.StringArray("checkpoint", nil, "prove against the latest checkpoint in this `file`, which the reader already has")
 	archives := flags.StringArray("archive", nil, "the archive `file` that has the call (repeatable, oldest first)")
-	return after(a.openExisting, func(_ context.Context, args []string) error {
-		a.sweep()
-		id, err := a.store.FindID(args[0])
-		if archived, ok := errors.AsType[*store.ArchivedCall](err); ok {
-			id, err = archived.ID, nil
+	source := a.overseeing(command)
+	return a.onRecord(a.openExisting, func(ctx context.Context, args []string) error {
+		if a.remote == nil {
+			a.sweep()
+		} else if len(*archives) > 0 {
+			return usageError("--archive needs the store itself, and does not go with --gateway")
 		}
+		keys, err := ask(ctx, source, admin.Identify, struct{}{})
 		if err != nil {
 			return err
 		}
-		request := receipt.Request{ID: id}
-		if *view {
-			request.DiscloseTo = "the system's user " + agents.OSUser()
-		}
-		kept, err := readCheckpoints(*checkpoints, a.store.Key.Public())
+		request := admin.ReceiptOrder{Prefix: args[0], View: *view, OSUser: agents.OSUser()}
+		kept, err := readCheckpoints(*checkpoints, keys.Public)
 		if err != nil {
 			return err
 		}
@@ -57,9 +56,12 @@ those keys were, and proofs that all of them are in the log.`
 			defer file.Close()
 			request.Archives = append(request.Archives, file)
 		}
-		file, err := receipt.Issue(a.store, request)
+		file, err := ask(ctx, source, admin.Receipt, request)
+		if err == nil && a.remote != nil {
+			_, err = receipt.Verify(bytes.NewReader(file), keys.InForce)
+		}
 		if err != nil {
-			return fmt.Errorf("no receipt for %s: %w", id, err)
+			return err
 		}
 		_, err = a.out.Write(file)
 		return err

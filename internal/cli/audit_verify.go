@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -20,7 +21,6 @@ import (
 	"github.com/writehold/writehold/internal/record/receipt"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/store"
-	"github.com/writehold/writehold/internal/store/statekey"
 )
 
 func (a *app) verifyCommand(command *cobra.Command) runFunc {
@@ -35,18 +35,26 @@ machine. With neither, it is checked against the key that it names itself.`
 	command.Example = `  writehold audit verify --checkpoint /mnt/evidence/checkpoints
   writehold audit verify 2026.jsonl record.jsonl --key KEY
   writehold audit verify receipt.json --key KEY`
-	var given string
-	flags := command.Flags()
-	flags.StringVar(&given, "key", "", "the store's public `key`, as its status command prints it, or a file that holds it")
-	flags.StringVar(&given, "public-key", "", "the same as --key")
+	// A file is checked by itself, unless a gateway is asked for its key in so many words.
+	source, flags := a.overseeing(command, func(files []string) bool { return len(files) > 0 }), command.Flags()
+	flags.Lookup("key").Usage = "the store's public `key`, as its status command prints it, or a file that holds it; " +
+		"with --gateway, the file of your own private key"
+	public := flags.String("public-key", "", "the store's public `key`, also with --gateway")
 	checkpoints := flags.StringArray("checkpoint", nil, "a `file` of checkpoints that were kept elsewhere, or an archive (repeatable)")
 	return func(ctx context.Context, files []string) error {
-		key, err := a.expectedKey(ctx, given, flags.Changed("key") || flags.Changed("public-key"), len(files) > 0)
+		if len(files) > 0 {
+			a.bypassed = "" // what it works on is the files
+		}
+		given := flags.Changed("public-key")
+		if _, err := readPublicKey(source.key); !given && flags.Changed("key") && (a.remote == nil || err == nil) {
+			*public, source.key, given = source.key, "", true
+		}
+		key, keys, err := a.expectedKey(ctx, *public, given, len(files) > 0)
 		if err != nil {
 			return err
 		}
 		if len(files) == 0 {
-			return a.verifyStore(*checkpoints)
+			return a.verifyStore(ctx, keys.Public, key, *checkpoints, given)
 		}
 		// They may be older than key. They only add demands, and the files must be of the store that they name.
 		kept, err := readCheckpoints(*checkpoints, "")
@@ -56,7 +64,7 @@ machine. With neither, it is checked against the key that it names itself.`
 		err = a.verifyFiles(files, key, kept)
 		other, byOtherKey := errors.AsType[*audit.OtherKey](err)
 		switch {
-		case byOtherKey && a.store != nil && other.Store == a.store.Key.Public():
+		case byOtherKey && keys.Public != "" && other.Store == keys.Public:
 			return fmt.Errorf("%w; it was made before the key was rotated, or by someone who has an earlier secret. If none has leaked, pass --key %s", err, other.Store)
 		case byOtherKey:
 			return fmt.Errorf("%w; it is another store's, or was signed before that key was in force. Ask the store's owner for a new one, or for the right --key", err)
@@ -67,34 +75,44 @@ machine. With neither, it is checked against the key that it names itself.`
 	}
 }
 
+// readPublicKey takes a store's key, or a file that holds it.
+func readPublicKey(text string) (key string, err error) {
+	key, err = audit.ParseKey(text)
+	if err != nil && text != "" {
+		readFile(text, func(file io.Reader) error {
+			held, _ := io.ReadAll(io.LimitReader(audit.Text(file), 1<<10))
+			key, err = audit.ParseKey(string(held))
+			return nil
+		})
+	}
+	return key, err
+}
+
 // expectedKey returns the key that must have signed, or nothing if there is no
-// way to know. It opens the store only if it has to.
-func (a *app) expectedKey(ctx context.Context, text string, given, ofFiles bool) (key string, err error) {
+// way to know. It asks the store for its keys only if it has to.
+func (a *app) expectedKey(ctx context.Context, text string, given, ofFiles bool) (key string, keys admin.Keys, err error) {
 	if given {
-		key, err = audit.ParseKey(text)
+		key, err = readPublicKey(text)
 		if err != nil {
-			readFile(text, func(file io.Reader) error {
-				held, _ := io.ReadAll(io.LimitReader(audit.Text(file), 1<<10))
-				key, err = audit.ParseKey(string(held))
-				return nil
-			})
-		}
-		if err != nil {
-			return "", usageError("--key takes the key, or a file that holds it: " + err.Error())
+			return "", keys, usageError("--key takes the key, or a file that holds it: " + err.Error())
 		}
 		if ofFiles {
-			return key, nil
+			return key, keys, nil
 		}
 	}
-	switch err := a.openExisting(ctx); {
+	err = a.onRecord(a.openExisting, func(ctx context.Context, _ []string) (err error) {
+		keys, err = ask(ctx, a.target(), admin.Identify, struct{}{})
+		return err
+	})(ctx, nil)
+	switch {
 	case ofFiles && errors.Is(err, store.ErrNoStore):
-		return "", nil
-	case err != nil:
-		return "", err
-	case given && !slices.ContainsFunc(a.store.Key.Generations(), func(g statekey.Generation) bool { return g.Public() == key }):
-		return "", fmt.Errorf("the record does not verify: %w: this store's is %s", audit.ErrOtherStore, a.store.Key.InForce().Public())
+		return "", keys, nil
+	case err == nil && given && !slices.Contains(keys.Generations, key):
+		err = fmt.Errorf("the record does not verify: %w: this store's is %s", audit.ErrOtherStore, keys.InForce)
+	case given && a.remote != nil:
+		return key, keys, err
 	}
-	return a.store.Key.InForce().Public(), nil
+	return keys.InForce, keys, err
 }
 
 func readCheckpoints(paths []string, key string) (kept []audit.Checkpoint, err error) {
@@ -112,32 +130,54 @@ func readCheckpoints(paths []string, key string) (kept []audit.Checkpoint, err e
 	return kept, nil
 }
 
-func (a *app) verifyStore(checkpoints []string) error {
-	kept, err := readCheckpoints(checkpoints, a.store.Key.Public())
+// verifyStore checks the record of the store whose first key is first.
+func (a *app) verifyStore(ctx context.Context, first, key string, checkpoints []string, keyGiven bool) error {
+	kept, err := readCheckpoints(checkpoints, first)
 	if err != nil {
 		return err
 	}
-	v, err := evidence.Verify(a.store, nil, kept...)
+	missing, missingErr := ask(ctx, a.target(), admin.Gaps, struct{}{})
+	var v *audit.Verifier
+	if a.remote == nil {
+		v, err = evidence.Verify(a.store, nil, kept...)
+	} else if missingErr != nil {
+		return missingErr
+	} else {
+		v, err = a.verifyGateway(ctx, first, key, kept)
+	}
 	if err != nil {
 		return fmt.Errorf("the record does not verify: %w", err)
 	}
-	signed, err := evidence.Signed(a.store)
-	if err != nil {
-		signed = new(authority.Snapshot) // had any record left, Verify would have needed the statements
-	}
-	if err := a.reportLostEnds(signed); err != nil {
+	if err := cmp.Or(missingErr, a.reportLostEnds(missing.LostEnds)); err != nil {
 		return err
 	}
-	a.sayVerified(v, a.store.Key.InForce().Public())
-	if signed.ArchivedThrough() == 0 {
+	a.sayVerified(v, key)
+	if a.remote != nil && !keyGiven && kept == nil {
+		a.say("The gateway names that key itself. Pass --public-key or --checkpoint to hold it to what you have kept.")
+	}
+	if len(missing.Archives) == 0 {
 		return nil
 	}
-	a.say("Of those, %d are here only as hashes. The archives have them:", v.Absent)
+	if a.remote == nil {
+		a.say("Of those, %d are here only as hashes. The archives have them:", v.Absent)
+	}
 	t := a.table("  RECORDS", "FILE", "SIGNED BY", "SHA-256")
-	for _, archive := range signed.Archives() {
-		t.row(fmt.Sprintf("  %d to %d", archive.After+1, archive.Through), archive.File, archive.SignedBy, archive.SHA256)
+	for _, archive := range missing.Archives {
+		t.row(fmt.Sprintf("  %d to %d", archive.After+1, archive.Through), archive.File, archive.Signer, archive.SHA256)
 	}
 	return t.end()
+}
+
+// verifyGateway checks a gateway's export here as it arrives, so that the verdict is not the gateway's.
+func (a *app) verifyGateway(ctx context.Context, first, key string, kept []audit.Checkpoint) (*audit.Verifier, error) {
+	export, sink := io.Pipe()
+	defer export.Close()
+	go func() { sink.CloseWithError(download(ctx, a.remote, admin.Export, admin.Selection{}, sink)) }()
+	v := audit.NewVerifier(first, kept...)
+	if err := v.File(export); err != nil {
+		return nil, err
+	}
+	return v, cmp.Or(v.ClosedBy(key), v.End())
 }
 
 func (a *app) verifyFiles(paths []string, key string, kept []audit.Checkpoint) error {
@@ -210,13 +250,12 @@ func readFile(path string, read func(io.Reader) error) error {
 }
 
 // reportLostEnds fails while the store is frozen for a lost end, and afterwards still mentions it.
-func (a *app) reportLostEnds(inForce *authority.Snapshot) error {
-	ends, err := inForce.LostEnds(a.store.Reader)
+func (a *app) reportLostEnds(ends []authority.LostEnd) error {
 	for _, end := range ends {
 		if end.Frozen {
 			return fmt.Errorf("the records that remain are sound, but %s. %s", end.Reason, setup.AfterLostEnd)
 		}
 		a.say("On the record: %s.", escape.Line(end.Reason))
 	}
-	return err
+	return nil
 }

@@ -51,7 +51,7 @@ func (a *app) addCommands(root *cobra.Command) {
 	})
 	a.addGroup(root, "Govern", []commandRow{
 		{"policy", none, onlyParent, "Work on the policy file"},
-		{"policy check [FILE]", upToOne, noFlags(a.checkPolicy),
+		{"policy check [FILE]", upToOne, a.policyCheckCommand,
 			"Check the policy file, also against the pinned tools"},
 		{"policy test [FILE]", upToOne, a.policyTestCommand, "Run the cases that are kept beside the policy"},
 		{"policy explain SERVER.TOOL | ID", one, a.policyExplainCommand, "Show how the file judges one call"},
@@ -59,6 +59,8 @@ func (a *app) addCommands(root *cobra.Command) {
 			"List the retained calls whose verdicts the file would change"},
 		{"policy allow ID", one, a.allowCommand, "Add and sign a narrow rule that lets calls like a held one pass"},
 		{"policy suggest", none, a.suggestCommand, "Print the narrow rules that would have saved the most questions"},
+		{"policy sign [FILE]", upToOne, a.policySignCommand,
+			"Sign the policy in a file beside it, for CI to put in force"},
 		{"policy schema", none, noFlags(a.printSchema), "Print a JSON Schema of the policy file, for editors"},
 		{"apply", none, a.applyCommand, "Sign the policy file, to put it in force"},
 		{"trust [NAME] [-- COMMAND…]", many, a.trustCommand,
@@ -168,6 +170,7 @@ func (a *app) newCommand(row commandRow) *cobra.Command {
 		if err := refuseInside(command); err != nil {
 			return err
 		}
+		a.noteBypass(command)
 		return run(command.Context(), args)
 	}
 	return command

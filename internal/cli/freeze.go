@@ -10,7 +10,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/writehold/writehold/internal/admin"
-	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -37,7 +36,7 @@ func checkScope(command *cobra.Command) error {
 }
 
 func (a *app) freezeCommand(command *cobra.Command) runFunc {
-	source, f := a.readOnlySource(command), scopeFlags(command)
+	source, f := a.overseeing(command), scopeFlags(command)
 	command.Flags().StringVar(&f.Reason, "reason", "", "why: this `text` goes on the record")
 	unseen := command.Flags().Bool("unseen", false, "take a name that neither the policy nor the record has yet")
 	return func(ctx context.Context, _ []string) error {
@@ -66,7 +65,7 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 		case frozen.OfWholePerson():
 			a.say("While this lasts, nothing that %s signs or has signed lets a call through, and they cannot use an inbox.", person)
 		}
-		a.say("An admin lifts it with: writehold unfreeze%s", scopeArguments(frozen))
+		a.say("An admin lifts it with: writehold unfreeze%s%s", scopeArguments(frozen), a.gatewayArgument())
 		return nil
 	}
 }
@@ -94,7 +93,7 @@ func picks(only, f authority.Freeze, file *config.File) bool {
 }
 
 func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
-	signing, only := a.signing(command), scopeFlags(command)
+	signing, only := a.administering(command), scopeFlags(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
 		if err := checkScope(command); err != nil {
 			return err
@@ -129,21 +128,19 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		for _, f := range left {
 			a.say("Still frozen: %s", freezeText(f))
 		}
-		unsent := a.approvals().AfterUnfreezing(snapshot, sendCommands)
-		if unsent != "" {
+		if unsent := a.unsentAfter(snapshot); unsent != "" {
 			a.say("%s", unsent)
 		}
 		return nil
 	})
 }
 
-// sendCommands gives the commands that send approved calls without their agent.
-func sendCommands(ids []string) string {
-	text := "run:"
-	for some := range slices.Chunk(ids, approval.MaxTogether) {
-		text += "\n  writehold approve --send " + strings.Join(some, " ")
+// unsentAfter says what the freezes that have just been lifted have left unsent.
+func (a *app) unsentAfter(frozen *authority.Snapshot) string {
+	if a.remote != nil {
+		return a.mirrored.Last.Unsent
 	}
-	return text
+	return admin.UnsentAfter(a.approvals(), frozen)
 }
 
 func freezeText(f authority.Freeze) string {

@@ -141,7 +141,7 @@ func (r *initRun) run(ctx context.Context) error {
 		return err
 	}
 	if r.idle() {
-		return r.nothingToDo()
+		return r.nothingToDo(ctx)
 	}
 	if started || len(r.Untrusted()) == 0 {
 		r.Propose()
@@ -157,7 +157,7 @@ func (r *initRun) run(ctx context.Context) error {
 		return err
 	}
 	if r.idle() { // the review has dropped it all
-		return r.nothingToDo()
+		return r.nothingToDo(ctx)
 	}
 	if r.dryRun {
 		return r.printDryRun()
@@ -166,13 +166,13 @@ func (r *initRun) run(ctx context.Context) error {
 		return err
 	}
 	unsettled, err := r.unsettledServers()
-	return errors.Join(err, r.reviewTools(unsettled))
+	return errors.Join(err, r.reviewTools(ctx, unsettled))
 }
 
 func (r *initRun) idle() bool { return len(r.Launches) == 0 && !r.Signs() && len(r.hookChanges()) == 0 }
 
 // nothingToDo fails only if there was something to put behind the gate, and nothing is.
-func (r *initRun) nothingToDo() error {
+func (r *initRun) nothingToDo(ctx context.Context) error {
 	r.printLeft()
 	r.printHookFindings(r.Paths)
 	unsettled, err := r.unsettledServers()
@@ -180,7 +180,7 @@ func (r *initRun) nothingToDo() error {
 		return err
 	}
 	if unsettled != nil && (r.Guarded > 0 || len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0) {
-		return r.reviewTools(unsettled)
+		return r.reviewTools(ctx, unsettled)
 	}
 	r.say("")
 	var guarded []string

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"slices"
 
@@ -43,7 +44,7 @@ func (r *initRun) unsettledServers() (names []string, err error) {
 
 // reviewTools goes through those servers as pins accept does. A run that nobody
 // reads only names them, since a changed definition may be a poisoned one.
-func (r *initRun) reviewTools(servers []string) error {
+func (r *initRun) reviewTools(ctx context.Context, servers []string) error {
 	for _, server := range servers {
 		review, err := r.reviewOf(server)
 		if err != nil {
@@ -54,7 +55,7 @@ func (r *initRun) reviewTools(servers []string) error {
 		_, noKey := r.signing.keyPath(review.Admins(), review.Admins().AdminDemand().Approvers)
 		asks := !r.signing.yes && !r.dryRun && noKey == nil
 		if asks {
-			err = r.signReview(review, r.signing)
+			err = r.signReview(ctx, review, r.signing)
 		}
 		if !asks || errors.Is(err, errDeclined) || errors.Is(err, terminal.ErrNone) {
 			r.flow("  ", "A new tool is hidden, and one with no class asks for every call. "+

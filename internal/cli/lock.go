@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/lib/atomicfile"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -23,6 +23,7 @@ is named in it is pinned from it alone.
 
 From a signed store it takes the accepted definitions. Under --trust-config it
 starts the servers and takes what they offer now, so review the diff.`
+	a.overseeing(command)
 	return a.writeLock
 }
 
@@ -49,12 +50,16 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 			return err
 		}
 	}
+	known, err := ask(ctx, a.target(), admin.Tools, servers)
+	if err != nil {
+		return err
+	}
 	var failures error
 	for _, server := range servers {
 		var current []*pin.Definition
 		err := knownServer(place.InForce, server)
 		if err == nil {
-			current, err = place.ToLock(a.store, server, listings)
+			current, err = place.ToLock(known.Excerpt, server, listings)
 		}
 		switch _, locked := lock[server]; {
 		case err != nil:
@@ -75,11 +80,7 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 	}
 	text, err := lock.Text()
 	if err == nil {
-		_, missing := os.Stat(path)
-		err = atomicfile.Save(path, text)
-		if err == nil && missing != nil {
-			err = os.Chmod(path, 0o644) // it holds no secret, and a container's user has to read it
-		}
+		err = atomicfile.SaveShared(path, text) // a container's user has to read it
 	}
 	return errors.Join(a.sayIfDone(err, "Wrote %s.", path), failures)
 }

@@ -9,19 +9,20 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/record/audit"
-	"github.com/writehold/writehold/internal/store"
 )
 
 func (a *app) logCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
 	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
-	return after(a.openLog, func(context.Context, []string) error {
-		lines, err := a.store.LatestRecords(int(*limit))
+	source := a.overseeing(command)
+	return a.onRecord(a.openLog, func(ctx context.Context, _ []string) error {
+		lines, err := ask(ctx, source, admin.Log, *limit)
 		if err != nil {
 			return err
 		}
@@ -31,15 +32,9 @@ func (a *app) logCommand(command *cobra.Command) runFunc {
 
 func (a *app) traceCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return after(a.openLog, func(_ context.Context, args []string) error {
-		id, err := a.store.FindID(args[0])
-		if archived, ok := errors.AsType[*store.ArchivedCall](err); ok {
-			return a.whereArchived(archived)
-		}
-		if err != nil {
-			return err
-		}
-		lines, err := a.store.Trace(id)
+	source := a.overseeing(command)
+	return a.onRecord(a.openLog, func(ctx context.Context, args []string) error {
+		lines, err := ask(ctx, source, admin.Trace, args[0])
 		if err != nil {
 			return err
 		}
@@ -60,17 +55,17 @@ func (a *app) openLog(ctx context.Context) error {
 	return nil
 }
 
-func (a *app) printRecords(lines [][]byte, ofOneCall bool) error {
+func (a *app) printRecords(lines []string, ofOneCall bool) error {
 	if a.asJSON {
 		values := make([]wire.Value, len(lines))
 		for i, line := range lines {
-			values[i] = line
+			values[i] = wire.Value(line)
 		}
 		return a.printJSON(values)
 	}
 	t := a.table()
 	for i, line := range lines {
-		e, err := audit.ParseEntry(line)
+		e, err := audit.ParseEntry([]byte(line))
 		if err != nil {
 			return errors.New("a record cannot be read; run `writehold audit verify`")
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
@@ -35,13 +36,18 @@ type pinRow struct {
 
 func (a *app) pinsCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, servers []string) error {
+	source := a.overseeing(command)
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, servers []string) error {
 		if len(servers) == 0 {
 			servers = snapshot.Servers()
 		}
+		known, err := ask(ctx, source, admin.Tools, servers)
+		if err != nil {
+			return err
+		}
 		var rows []pinRow
 		for _, server := range servers {
-			found, err := a.pinRows(snapshot, server)
+			found, err := pinRows(known.Excerpt, snapshot, server)
 			if err != nil {
 				return err
 			}
@@ -58,7 +64,7 @@ func knownServer(snapshot *authority.Snapshot, server string) error {
 	return fmt.Errorf("there is no server %q; %s", server, config.DidYouMean(server, snapshot.Servers(), "`writehold status` lists them"))
 }
 
-func (a *app) pinRows(snapshot *authority.Snapshot, server string) (rows []pinRow, err error) {
+func pinRows(known catalog.Excerpt, snapshot *authority.Snapshot, server string) (rows []pinRow, err error) {
 	if err := knownServer(snapshot, server); err != nil {
 		return nil, err
 	}
@@ -78,7 +84,7 @@ func (a *app) pinRows(snapshot *authority.Snapshot, server string) (rows []pinRo
 			}
 		}
 	}
-	unaccepted, err := catalog.Unaccepted(a.store, snapshot, server)
+	unaccepted, err := known.Unaccepted(snapshot, server)
 	for _, t := range unaccepted {
 		rows = append(rows, row(t.Offered.Name, t.Offered.Digest, t.Status))
 		rows[len(rows)-1].Dismissed = t.Dismissed
@@ -104,13 +110,13 @@ func (a *app) printPinRows(rows []pinRow) error {
 		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), status)
 	})
 	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned && !r.Dismissed }); i >= 0 {
-		a.say("\nReview the differences with `writehold pins accept %s`.", escape.Line(rows[i].Server))
+		a.say("\nReview the differences with `writehold pins accept %s%s`.", escape.Line(rows[i].Server), a.gatewayArgument())
 	}
 	return err
 }
 
 func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
-	signing := a.signing(command)
+	signing := a.administering(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, tools := args[0], args[1:]
 		if snapshot.Follows(server) {
@@ -129,7 +135,7 @@ func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		a.say("Revoked. The tools are hidden until they are accepted again.")
-		return a.approvals().Review()
+		return a.review()
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
@@ -27,16 +28,20 @@ force by the same admins as for apply.
 
 With --yes nobody reviews, so each doubtful tool becomes an act, and a tool that is
 already pinned gets a class only if it is named.`
-	signing := a.signing(command)
+	signing := a.administering(command).signing
 	classes := command.Flags().StringArray("class", nil,
 		"as `TOOL=CLASS`, give read, stage, act or none in place of the proposal (repeatable)")
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, only := args[0], args[1:]
-		tools, err := a.toAccept(ctx, snapshot, server)
+		known, err := ask(ctx, a.target(), admin.Tools, []string{server})
 		if err != nil {
 			return err
 		}
-		review, err := setup.NewReview(a.store, snapshot, server, tools)
+		tools, err := a.toAccept(ctx, snapshot, known, server)
+		if err != nil {
+			return err
+		}
+		review, err := setup.NewReview(known, snapshot, server, tools)
 		if err != nil {
 			return err
 		}
@@ -66,7 +71,7 @@ already pinned gets a class only if it is named.`
 			a.sayNothingToAccept(review)
 			return nil
 		}
-		return a.signReview(meant, signing)
+		return a.signReview(ctx, meant, signing)
 	})
 }
 
@@ -95,16 +100,17 @@ func errNotOffered(server, tool string) error {
 
 // toAccept returns what gateways have seen of a server. If they have seen
 // nothing new and the policy's own launch is trusted, it asks the server.
-func (a *app) toAccept(ctx context.Context, snapshot *authority.Snapshot, server string) ([]*catalog.Tool, error) {
+func (a *app) toAccept(
+	ctx context.Context, snapshot *authority.Snapshot, known admin.Offerings, server string,
+) ([]*catalog.Tool, error) {
 	if err := knownServer(snapshot, server); err != nil {
 		return nil, err
 	}
-	tools, err := catalog.Unaccepted(a.store, snapshot, server)
-	shape := snapshot.Shape(server, nil)
-	if _, trusted := snapshot.Trusted(server, shape, "."); err != nil || len(tools) > 0 || !trusted || shape.Empty() {
+	tools, err := known.Unaccepted(snapshot, server)
+	if err != nil || len(tools) > 0 || slices.Contains(known.Untrusted, server) || snapshot.Shape(server, nil).Empty() {
 		return tools, err
 	}
-	tools, err = a.survey(ctx, snapshot, server, nil)
+	tools, err = a.survey(ctx, snapshot, known, server, nil)
 	return slices.DeleteFunc(tools, func(t *catalog.Tool) bool { return t.Status == catalog.Pinned }), err
 }
 
@@ -127,7 +133,7 @@ func chooseClass(review *setup.Review, class string, globs ...string) error {
 }
 
 // signReview shows a review, takes changes to it until the person agrees, and signs it.
-func (a *app) signReview(review *setup.Review, signing *signing) error {
+func (a *app) signReview(ctx context.Context, review *setup.Review, signing *signing) error {
 	if _, err := signing.keyPath(review.Admins(), review.Admins().AdminDemand().Approvers); err != nil {
 		return err // before anybody reads it all
 	}
@@ -164,6 +170,8 @@ func (a *app) signReview(review *setup.Review, signing *signing) error {
 	if err != nil {
 		return err
 	}
+	var applied admin.Applied
+	a.route(ctx, change, &applied)
 	done, err := review.Accept(a.approvals(), signer, change)
 	if said := done.String(); said != "" {
 		a.say("%s", escape.Line(said))
@@ -171,7 +179,8 @@ func (a *app) signReview(review *setup.Review, signing *signing) error {
 	if err != nil {
 		return err
 	}
-	a.warnOfToolProblems(review.Server)
+	a.sayApplied(applied)
+	a.warnOfToolProblems(ctx, review.Server)
 	if done.HeldBack != nil {
 		return errors.New("accept the rest once the classes are in force")
 	}
@@ -256,6 +265,9 @@ func (a *app) printProposedEdit(review *setup.Review) *setup.Change {
 		return nil
 	}
 	change, err := review.Propose(a.authority.FilePath())
+	if err != nil && a.remote != nil && a.configFlag == "" {
+		err = errors.New("no --config names your copy of the gateway's policy file")
+	}
 	if err != nil {
 		a.printByHand(edit, err)
 		return nil
@@ -270,13 +282,17 @@ func (a *app) printByHand(edit setup.Edit, why error) {
 }
 
 func (a *app) dismissPinsCommand(command *cobra.Command) runFunc {
-	signing := a.signing(command)
-	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
+	signing := a.administering(command).signing
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, names := args[0], args[1:]
 		if err := knownServer(snapshot, server); err != nil {
 			return err
 		}
-		tools, err := catalog.Unaccepted(a.store, snapshot, server)
+		known, err := ask(ctx, a.target(), admin.Tools, []string{server})
+		if err != nil {
+			return err
+		}
+		tools, err := known.Unaccepted(snapshot, server)
 		if err != nil {
 			return err
 		}
@@ -289,11 +305,13 @@ func (a *app) dismissPinsCommand(command *cobra.Command) runFunc {
 		if _, err := signing.proveAdmin("Dismiss "+escape.Line(join(names))+"?", snapshot.File); err != nil {
 			return err
 		}
+		dismissal := admin.Dismissal{Server: server}
 		for _, t := range tools {
 			if slices.Contains(names, t.Offered.Name) {
-				err = errors.Join(err, catalog.Dismiss(a.store, server, t))
+				dismissal.Digests = append(dismissal.Digests, t.Offered.Digest)
 			}
 		}
+		_, err = ask(ctx, a.target(), admin.Dismiss, dismissal)
 		return a.sayIfDone(err, "Dismissed. The model is still not shown that text, and it has left the inbox.")
 	})
 }

@@ -30,7 +30,7 @@ type callSource struct {
 // callSource adds the flags of a command that signs.
 func (a *app) callSource(command *cobra.Command) *callSource {
 	s := &callSource{signing: a.signing(command)}
-	command.Flags().StringVar(&s.gateway, "gateway", os.Getenv("WRITEHOLD_GATEWAY"),
+	command.Flags().StringVar(&s.gateway, "gateway", os.Getenv(gatewayVariable),
 		"work on the gateway at this `URL`, and not on this machine's store")
 	command.Flags().StringVar(&s.ca, "ca", os.Getenv("WRITEHOLD_CA"),
 		"trust only the certificate authorities in this PEM `file` for the gateway")

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -26,7 +27,7 @@ func (a *app) secretSetCommand(command *cobra.Command) runFunc {
 No command prints it again.`
 	command.Example = `  writehold secret set github-write
   writehold secret set app-key < app.pem`
-	signing := a.signing(command)
+	signing := a.administering(command)
 	return func(ctx context.Context, args []string) error {
 		name := args[0]
 		if err := config.CheckSecretName(name); err != nil {
@@ -37,7 +38,7 @@ No command prints it again.`
 			return err
 		}
 		question := "Store it as " + name + "?"
-		if _, err := a.store.SecretValue(name); err == nil {
+		if stored, _ := a.hasSecret(ctx, name); stored {
 			question = "Replace " + name + "? Its present value is lost."
 		}
 		value, err := readSecretValue(name)
@@ -46,6 +47,11 @@ No command prints it again.`
 		}
 		return a.sayIfDone(err, "Stored. The policy can refer to it as ${secret:%s}.", name)
 	}
+}
+
+func (a *app) hasSecret(ctx context.Context, name string) (bool, error) {
+	secrets, err := ask(ctx, a.target(), admin.Secrets, struct{}{})
+	return slices.ContainsFunc(secrets, func(s store.Secret) bool { return s.Name == name }), err
 }
 
 func readSecretValue(name string) (string, error) {
@@ -65,7 +71,7 @@ func readSecretValue(name string) (string, error) {
 }
 
 func (s *signing) changeSecrets(question string, snapshot *authority.Snapshot, values map[string]string) error {
-	if snapshot.TrustConfig {
+	if snapshot.TrustConfig && s.app.remote == nil {
 		return s.app.authority.ChangeSecrets(nil, values)
 	}
 	signer, err := s.signAsAdmin(question, snapshot.File)
@@ -77,13 +83,11 @@ func (s *signing) changeSecrets(question string, snapshot *authority.Snapshot, v
 
 func (a *app) secretListCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return after(a.openExisting, func(context.Context, []string) error {
-		secrets, err := a.store.Secrets()
+	source := a.overseeing(command)
+	return a.onRecord(a.openExisting, func(ctx context.Context, _ []string) error {
+		secrets, err := ask(ctx, source, admin.Secrets, struct{}{})
 		if err != nil {
 			return err
-		}
-		for i := range secrets {
-			secrets[i].Value = ""
 		}
 		const none = "No secret is stored. Store one with `writehold secret set NAME`."
 		return printList(a, secrets, none, []string{"NAME", "SET"}, func(t table, secret store.Secret) {
@@ -93,9 +97,11 @@ func (a *app) secretListCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) secretRemoveCommand(command *cobra.Command) runFunc {
-	signing := a.signing(command)
-	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
-		if _, err := a.store.SecretValue(args[0]); err != nil {
+	signing := a.administering(command)
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
+		if stored, err := a.hasSecret(ctx, args[0]); err != nil {
+			return err
+		} else if !stored {
 			return errors.New("no secret has that name; see `writehold secret list`")
 		}
 		err := signing.changeSecrets("Delete "+args[0]+" for good?", snapshot, map[string]string{args[0]: ""})

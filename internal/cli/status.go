@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
@@ -16,25 +17,36 @@ import (
 
 func (a *app) statusCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	return after(a.openCurrent, func(context.Context, []string) error {
-		place, err := a.setupPaths(nil)
-		if err == nil {
-			place.InForce, err = a.authority.Current()
-		}
+	source := a.overseeing(command)
+	return func(ctx context.Context, _ []string) error {
+		s, err := ask(ctx, source, admin.Status, struct{}{})
 		if err != nil {
 			return err
 		}
-		s, err := place.Status(a.store)
-		if err != nil {
-			return err
+		if a.remote != nil { // this machine's own policy and hosts are nothing to the gateway
+			s.Gateway, s.File = source.client.Address(), a.configFlag
+		} else {
+			place, err := a.setupPaths(nil)
+			if err == nil {
+				place.InForce, err = a.authority.Current()
+			}
+			if err != nil {
+				return err
+			}
+			s.File, s.Inbox, s.Findings = cmp.Or(a.configFlag, place.Config), a.inboxAddress(), place.HostFindings()
 		}
-		s.File, s.Inbox, s.Findings = cmp.Or(a.configFlag, s.File), a.inboxAddress(), place.HostFindings()
+		if s.File != "" {
+			s.FileState = setup.FileState(s.File, s.Revision)
+		}
 		return printAs(a, s, a.printStatus)
-	})
+	}
 }
 
 func (a *app) printStatus(s *setup.Status) error {
 	t := a.table()
+	if s.Gateway != "" {
+		t.row("Gateway", s.Gateway)
+	}
 	for _, f := range s.Freezes {
 		t.row("Frozen", freezeText(f))
 	}
@@ -49,14 +61,18 @@ func (a *app) printStatus(s *setup.Status) error {
 	} else {
 		t.row("Policy", fmt.Sprintf("revision %s, %s", phrase.Short(s.Revision), s.Kind))
 	}
-	t.row("File", nearby(s.File))
+	if s.File != "" {
+		t.row("File", nearby(s.File))
+	}
 	switch s.FileState {
 	case setup.FileEdited:
 		t.row("", "edited: it is not what is in force until `writehold apply`")
 	case setup.FileUnreadable:
 		t.row("", "missing or invalid: see `writehold policy check`")
 	}
-	t.row("State", nearby(s.State))
+	if s.Gateway == "" {
+		t.row("State", nearby(s.State))
+	}
 	if s.Database != "" {
 		t.row("Database", s.Database)
 	}
@@ -67,7 +83,9 @@ func (a *app) printStatus(s *setup.Status) error {
 		t.row("Labels", phrase.Count(len(s.Labelled), "run")+" read untrusted or private content in the last day: see `writehold labels`")
 	}
 	t.row("Gateways", fmt.Sprintf("%d running", s.Gateways))
-	t.row("Inbox", s.Inbox+", while a gateway serves it")
+	if s.Inbox != "" {
+		t.row("Inbox", s.Inbox+", while a gateway serves it")
+	}
 	for _, channel := range s.Channels {
 		t.row("Channel", channel.String())
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -126,12 +127,18 @@ calls that the file would allow. Nothing is sent.`
 // showReplay tells an admin what a revision would have done. A store whose
 // calls cannot be read must not keep a better policy out.
 func (a *app) showReplay(ctx context.Context, change *setup.Change) error {
-	replay, err := change.Replay(ctx, a.store.Reader, nil)
+	replay, err := ask(ctx, a.target(), admin.Replay, string(change.File.Canonical()))
+	if err == nil && replay.Replay == nil {
+		err = errors.New("the answer is empty")
+	}
 	if err != nil {
 		a.warn("the retained calls could not be replayed: " + err.Error())
 		return nil
 	}
-	return a.printReplay(replay)
+	if replay.OnlyTheirs {
+		a.say("You are no auditor, so only the calls that you may see are replayed.")
+	}
+	return a.printReplay(replay.Replay)
 }
 
 func (a *app) printReplay(r *trial.Replay) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
@@ -17,7 +19,6 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/pin"
-	"github.com/writehold/writehold/internal/setup"
 )
 
 // A trustRequest is the trust command's flags.
@@ -33,7 +34,7 @@ func (a *app) trustCommand(command *cobra.Command) runFunc {
 
 Without NAME it goes through every server of the policy that is not yet trusted.
 For a server that a host launches, give the launch just as it is given to "run".`
-	request := trustRequest{signing: a.signing(command)}
+	request := trustRequest{signing: a.administering(command).signing}
 	launchFlags, flags := addLaunchFlags(command), command.Flags()
 	flags.StringVar(&request.folder, "in", "", "trust it only within this `folder` (default: this one if the command names a file in it, else everywhere)")
 	flags.BoolVar(&request.full, "full", false, "show each new definition whole")
@@ -48,6 +49,12 @@ For a server that a host launches, give the launch just as it is given to "run".
 		if *revoke && name == "" {
 			return usageError("name the server whose trust is to be revoked")
 		}
+		if a.remote != nil && given != nil && !*revoke {
+			return usageError("a gateway starts only the launches of its policy; put this one there, and leave it out here")
+		}
+		if a.remote != nil && request.folder != "" && !strings.HasPrefix(request.folder, "/") {
+			return usageError("with --gateway, --in takes the whole path of a folder on the gateway's machine")
+		}
 		snapshot, err := a.inForce(ctx)
 		if err != nil {
 			return err
@@ -61,7 +68,11 @@ For a server that a host launches, give the launch just as it is given to "run".
 		}
 		names := []string{name}
 		if name == "" {
-			names = snapshot.Untrusted()
+			known, err := ask(ctx, a.target(), admin.Tools, nil)
+			if err != nil {
+				return err
+			}
+			names = known.Untrusted
 			if len(names) == 0 {
 				a.say("Every server of the policy is trusted.")
 			}
@@ -84,12 +95,16 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	if shape.Empty() {
 		return fmt.Errorf("the policy in force has no command or URL for it; %s", config.DidYouMean(name, snapshot.Servers(), "add one and run `writehold apply`, or give it after --"))
 	}
-	folder := request.folder
-	if folder == "" && shape.DependsOn(".") {
-		folder = "."
+	known, err := ask(ctx, a.target(), admin.Tools, []string{name})
+	if err != nil {
+		return err
 	}
-	if folder != "" {
-		folder = fspath.Real(folder)
+	folder := request.folder
+	switch {
+	case a.remote != nil:
+		folder = cmp.Or(folder, known.Folders[name])
+	case folder != "" || shape.DependsOn("."):
+		folder = fspath.Real(cmp.Or(folder, "."))
 	}
 	a.say("%s", escape.Line(name))
 	t := a.table()
@@ -102,7 +117,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 		return err
 	}
 
-	tools, err := a.survey(ctx, snapshot, name, request.given)
+	tools, err := a.survey(ctx, snapshot, known, name, request.given)
 	if err != nil {
 		return err
 	}
@@ -122,7 +137,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 		a.say("A tool with no class asks for every call. `writehold pins accept %s` proposes classes.",
 			escape.Line(name))
 	}
-	a.warnOfToolProblems(name)
+	a.warnOfToolProblems(ctx, name)
 	return nil
 }
 
@@ -135,16 +150,17 @@ func folderText(folder string) string {
 
 // survey starts a server, and compares the tools that it offers with its pins.
 func (a *app) survey(
-	ctx context.Context, snapshot *authority.Snapshot, server string, given *config.Launch,
+	ctx context.Context, snapshot *authority.Snapshot, known catalog.Definitions, server string, given *config.Launch,
 ) (tools []*catalog.Tool, err error) {
-	place := setup.Paths{InForce: snapshot}
-	place.Config, _ = a.configPath() // without it, no sandboxed server starts
-	definitions, err := place.ListTools(ctx, a.store, server, given, a.warn)
+	listing, err := ask(ctx, a.target(), admin.Survey, admin.Start{Server: server, Revision: snapshot.Revision, Given: given})
+	for _, warning := range listing.Warnings {
+		a.warn(warning)
+	}
 	if err != nil {
 		return nil, err
 	}
-	for _, definition := range definitions {
-		t, err := catalog.Compare(a.store, snapshot, server, definition)
+	for _, definition := range slices.DeleteFunc(listing.Definitions, func(d *pin.Definition) bool { return d == nil }) {
+		t, err := catalog.Compare(known, snapshot, server, definition)
 		if err != nil {
 			return nil, err
 		}
@@ -154,13 +170,16 @@ func (a *app) survey(
 }
 
 // warnOfToolProblems reports the mistakes in the file that only show once a server's tools are known.
-func (a *app) warnOfToolProblems(server string) {
-	source, sourceErr := a.loadSource()
+func (a *app) warnOfToolProblems(ctx context.Context, server string) {
 	snapshot, err := a.authority.Refresh()
-	if sourceErr != nil || err != nil {
+	if err != nil {
 		return
 	}
-	if problems, _ := setup.CheckTools(a.store, snapshot, source, server); len(problems) > 0 {
+	source, err := a.loadSource()
+	if err != nil || a.remote != nil && a.configFlag == "" {
+		source = &config.Source{File: snapshot.File, Path: "the policy in force"}
+	}
+	if problems, _ := a.toolProblems(ctx, snapshot, source, server); len(problems) > 0 {
 		a.warn("the policy does not fit these tools:\n" + problems.Sorted().Error())
 	}
 }
@@ -187,5 +206,5 @@ func (a *app) revokeTrust(snapshot *authority.Snapshot, name string, request tru
 		return err
 	}
 	a.say("Revoked. Running gateways stop the server.")
-	return a.approvals().Review()
+	return a.review()
 }

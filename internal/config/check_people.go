@@ -36,6 +36,7 @@ func (c *checker) checkPeople() {
 		holders[token] = name
 	}
 	c.checkAdmins()
+	c.checkAuditors(owners)
 }
 
 func (f *File) groups() []string {

@@ -31,6 +31,8 @@ type File struct {
 	Issuers  []Issuer `json:"issuers,omitempty"`
 	SSO      *SSO     `json:"sso,omitzero"`
 	Evidence Evidence `json:"evidence,omitzero"`
+
+	Auditors map[string]Auditor `json:"auditors,omitempty"`
 }
 
 // An Approver is a person who may sign.

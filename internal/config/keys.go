@@ -22,6 +22,7 @@ func Schema() []byte {
 var fileShape = object(func(k *keys, f *File) {
 	field(k, "approvers", "The people who may sign, by name.", byName(approverShape), &f.Approvers)
 	field(k, "admins", "Who must sign a change of this file.", adminsShape, &f.Admins)
+	field(k, "auditors", "The people who may read every call and record, by name.", byName(auditorShape), &f.Auditors)
 	field(k, "agents", "The programs that call tools, by name.", byName(agentShape), &f.Agents)
 	field(k, "approval", "Who answers a held call, and how long everybody waits.", object(approvalKeys), &f.Approval)
 	field(k, "retention", "How long payloads are kept.", retentionShape, &f.Retention)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/agents"
+	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/front"
@@ -87,7 +88,7 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 	}
 	defer stopProxy()
 	options := front.HTTPOptions{
-		Authenticate: authenticator.Authenticate, Hosts: slices.Concat(h.Hosts, h.hosts), Origins: h.Origins,
+		Authenticate: g.admit(authenticator), Hosts: slices.Concat(h.Hosts, h.hosts), Origins: h.Origins,
 	}
 	if resource != "" {
 		options.Origins = append(options.Origins, string(resource)) // the inbox's own pages
@@ -107,6 +108,16 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 	}
 	g.log.Info("listening on " + h.scheme() + listener.Addr().String() + " for agents")
 	return g.listen(ctx, listener, handler, health)
+}
+
+// admit says which agent has a token, having noted where the token came from.
+func (g *gateway) admit(authenticator *agents.Authenticator) egress.Authenticate {
+	return func(ctx context.Context, token, server string) (*bearer.Caller, *bearer.Refusal) {
+		if token != "" {
+			g.servers.NoteAgent(ctx)
+		}
+		return authenticator.Authenticate(ctx, token, server)
+	}
 }
 
 func (g *gateway) listen(ctx context.Context, l net.Listener, handler *front.HTTP, health *monitor.Health) (err error) {

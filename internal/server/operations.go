@@ -7,6 +7,25 @@ import (
 
 // operations are all that a command with --gateway can ask for, besides deciding on calls. Each says whom it is for.
 var operations = []remote.Offered{
-	// one to a line
 	admin.Freeze,
+	admin.Identify,
+	admin.Status,
+	admin.Secrets,
+	admin.Statements,
+	admin.Append,
+	admin.Tools,
+	admin.Survey,
+	admin.Dismiss,
+	admin.Replay,
+	admin.Apply,
+	admin.Deliver,
+	admin.Activity,
+	admin.Follow,
+	admin.Log,
+	admin.Trace,
+	admin.Gaps,
+	admin.Checkpoint,
+	admin.Receipt,
+	admin.Export,
+	admin.Report,
 }

@@ -66,7 +66,7 @@ func (g *gateway) serveProxy(h HTTP, secure *tls.Config, authenticator *agents.A
 	if secure != nil {
 		listener = tls.NewListener(listener, secure)
 	}
-	server := g.httpServer(g.proxy.Handler(authenticator.Authenticate))
+	server := g.httpServer(g.proxy.Handler(g.admit(authenticator)))
 	g.servers.WatchAgents(server)
 	go server.Serve(listener)
 	address := h.scheme() + listener.Addr().String()

@@ -34,6 +34,9 @@ type Change struct {
 	File    *config.File
 	Ended   []*grant.View // set by Sign: the grants and exceptions that the change concerned, and so ended
 
+	// AtGateway, if set, takes the signed change in place of Enact.
+	AtGateway func(*authority.Proposal) error
+
 	path         string
 	onDisk, text []byte // equal if the file already says it
 }
@@ -150,9 +153,12 @@ func (c *Change) Admins() *config.File {
 }
 
 // Diff compares the meaning of the two policies, so no comment or layout can hide a difference.
-func (c *Change) Diff() string {
-	before, after := "in force ("+phrase.Short(c.InForce.Revision)+")", "the file ("+phrase.Short(c.Revision())+")"
-	return udiff.Unified(before, after, c.InForce.File.YAML(), c.File.YAML())
+func (c *Change) Diff() string { return Diff("in force", c.InForce.Revision, c.InForce.File, c.File) }
+
+// Diff is Change.Diff from a revision that goes by another label.
+func Diff(label, revision string, before, after *config.File) string {
+	label, own := label+" ("+phrase.Short(revision)+")", "the file ("+phrase.Short(config.Revision(after.Canonical()))+")"
+	return udiff.Unified(label, own, before.YAML(), after.YAML())
 }
 
 // ObserveText tells a signer what is observed under the change, and is "" if nothing is, before or after.
@@ -197,11 +203,26 @@ func (c *Change) Sign(service approval.Service, signer signature.Signer) error {
 	if err := c.save(); err != nil {
 		return err
 	}
+	p, err := c.signed(service.Authority, signer)
+	if err == nil && c.AtGateway != nil {
+		err = c.AtGateway(p)
+	} else if err == nil {
+		err = c.Enact(service, p)
+	}
+	_, short := errors.AsType[*authority.Shortfall](err)
+	if err == nil || short {
+		return err
+	}
+	if now, unknown := service.Authority.Refresh(); unknown == nil && now.Revision == c.Revision() {
+		return err // what failed came afterwards
+	}
+	return errors.Join(err, c.replace(c.text, c.onDisk))
+}
+
+// Enact puts the change in force as it was signed, and ends what it overtakes.
+func (c *Change) Enact(service approval.Service, p *authority.Proposal) error {
 	before, _ := grant.Service(service).List() // a damaged grant must not keep a better policy out
-	err := c.putInForce(service.Authority, signer)
-	if _, short := errors.AsType[*authority.Shortfall](err); err != nil && !short {
-		return errors.Join(err, c.replace(c.text, c.onDisk))
-	} else if short {
+	if err := service.Authority.Put(p); err != nil {
 		return err
 	}
 	after, _ := grant.Service(service).List()
@@ -243,18 +264,28 @@ func (c *Change) holds(text []byte) error {
 	return nil
 }
 
-func (c *Change) putInForce(a *authority.Authority, signer signature.Signer) (err error) {
+func (c *Change) signed(a *authority.Authority, signer signature.Signer) (p *authority.Proposal, err error) {
 	if c.InForce.Anchor == "" { // there may have been no store when it was proposed
 		c.InForce, err = a.Refresh()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if c.InForce.Anchor != "" {
-			return errors.New("another policy took effect meanwhile; look at it, and try again")
+			return nil, errors.New("another policy took effect meanwhile; look at it, and try again")
 		}
 	}
+	p = c.InForce.NextPlace().Propose(c.File)
 	if c.IsInForce() {
-		return nil
+		return p, nil // a passkey's owner is not troubled for nothing
 	}
-	return a.Apply(c.InForce, c.File, signer)
+	return p, p.Sign(signer)
+}
+
+// putInForce is Sign for init, which saves the file itself.
+func (c *Change) putInForce(a *authority.Authority, signer signature.Signer) error {
+	p, err := c.signed(a, signer)
+	if err != nil {
+		return err
+	}
+	return a.Put(p)
 }

@@ -92,7 +92,7 @@ func (d *Diagnosis) problem(f Finding) {
 }
 
 func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) error {
-	status, err := p.Status(s)
+	status, err := StatusOf(s, p.InForce)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 			Message: "Call " + id + " was resolved as not having happened, but it did take effect",
 			Fix:     "Check that it was not repeated, and then run `writehold resolve --happened " + id + "`."})
 	}
-	switch status.FileState {
+	switch FileState(p.Config, p.InForce.Revision) {
 	case FileEdited:
 		d.problem(Finding{Kind: Unapplied, File: p.Config,
 			Message: "The policy file is edited, and the edits are not in force",

@@ -17,7 +17,6 @@ import (
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/policy/classify"
 	"github.com/writehold/writehold/internal/setup/hosts"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // A Review is what an admin has yet to settle about a trusted server: the definitions that
@@ -46,7 +45,9 @@ type Reviewed struct {
 }
 
 // NewReview proposes classes for the offered definitions, and for the server's pinned tools that have none.
-func NewReview(s *store.Store, inForce *authority.Snapshot, server string, offered []*catalog.Tool) (*Review, error) {
+func NewReview(
+	s catalog.Definitions, inForce *authority.Snapshot, server string, offered []*catalog.Tool,
+) (*Review, error) {
 	pinned, err := catalog.Latest(s, inForce, server)
 	if err != nil {
 		return nil, err

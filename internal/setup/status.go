@@ -18,6 +18,7 @@ import (
 
 // A Status is what is in force, and how the store stands.
 type Status struct {
+	Gateway    string               `json:"gateway,omitempty"` // that was asked, if one was
 	State      string               `json:"state_folder"`
 	Database   string               `json:"database,omitempty"` // if the store is not in the state folder
 	Kind       string               `json:"kind"`
@@ -64,12 +65,11 @@ const (
 	FileUnreadable = "unreadable"
 )
 
-// Status reads the store and the policy file. It leaves Inbox and Findings empty, and starts nothing.
-func (p Paths) Status(s *store.Store) (*Status, error) {
-	snapshot := p.InForce
+// StatusOf reads the store. It leaves empty Inbox, and what only a machine's own files tell. It starts nothing.
+func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 	status := &Status{
 		State: s.Dir, Kind: "signed", PublicKey: s.Key.Public(), KeyInForce: s.Key.InForce().Public(),
-		Anchor: snapshot.Anchor, Revision: snapshot.Revision, File: p.Config, FileState: p.fileState(),
+		Anchor: snapshot.Anchor, Revision: snapshot.Revision,
 		Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Freezes: snapshot.Freezes(),
 		Observing: snapshot.Observing(),
 	}
@@ -80,7 +80,7 @@ func (p Paths) Status(s *store.Store) (*Status, error) {
 		status.Kind = "trust-config"
 	}
 	for _, name := range snapshot.Servers() {
-		server, err := p.serverStatus(s, name)
+		server, err := serverStatus(s, snapshot, name)
 		if err != nil {
 			return nil, err
 		}
@@ -108,19 +108,19 @@ func (p Paths) Status(s *store.Store) (*Status, error) {
 	return status, nil
 }
 
-func (p Paths) fileState() string {
-	source, err := config.Load(p.Config)
+// FileState says how the policy file at path stands to a revision.
+func FileState(path, revision string) string {
+	source, err := config.Load(path)
 	switch {
 	case err != nil:
 		return FileUnreadable
-	case config.Revision(source.Canonical()) != p.InForce.Revision:
+	case config.Revision(source.Canonical()) != revision:
 		return FileEdited
 	}
 	return FileApplied
 }
 
-func (p Paths) serverStatus(s *store.Store, name string) (ServerStatus, error) {
-	snapshot := p.InForce
+func serverStatus(s *store.Store, snapshot *authority.Snapshot, name string) (ServerStatus, error) {
 	cause, err := mode.Of(s, snapshot.File, name)
 	if err != nil {
 		return ServerStatus{}, err

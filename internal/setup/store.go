@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
@@ -49,4 +50,12 @@ func StoreAddress(dir, policyPath string) (address string, isNew bool, err error
 // RememberStore ties a state folder to the store at address.
 func RememberStore(dir, address string) error {
 	return atomicfile.Save(filepath.Join(dir, storeNote), []byte(address+"\n"))
+}
+
+// HasStore reports whether a state folder holds a store, the key of one, or remembers one.
+func HasStore(dir string) bool {
+	return store.InFolder(dir) || slices.ContainsFunc([]string{storeNote, "key"}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return !errors.Is(err, fs.ErrNotExist)
+	})
 }

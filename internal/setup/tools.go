@@ -140,15 +140,15 @@ func (p Paths) LockFindings(s *store.Store) (findings []Finding, err error) {
 
 // ToLock returns what a server listed or, if it was not started, its pins. Under
 // --trust-config what gateways have seen since then takes their place.
-func (p Paths) ToLock(s *store.Store, server string, listings []*Listing) (definitions []*pin.Definition, err error) {
+func (p Paths) ToLock(known catalog.Excerpt, server string, listings []*Listing) (definitions []*pin.Definition, err error) {
 	if i := slices.IndexFunc(listings, func(l *Listing) bool { return l.Server == server }); i >= 0 {
 		return listings[i].Definitions, listings[i].Err
 	}
-	definitions, err = lockable(s, p.InForce, server)
+	definitions, err = lockable(known, p.InForce, server)
 	if err != nil || !p.InForce.TrustConfig {
 		return definitions, err
 	}
-	seen, err := catalog.Unaccepted(s, p.InForce, server)
+	seen, err := known.Unaccepted(p.InForce, server)
 	for _, t := range seen {
 		definitions = append(slices.DeleteFunc(definitions, func(d *pin.Definition) bool { return d.Name == t.Offered.Name }), t.Offered)
 	}
@@ -156,7 +156,7 @@ func (p Paths) ToLock(s *store.Store, server string, listings []*Listing) (defin
 }
 
 // lockable returns the latest pin of each of a server's tools, and of its instructions if it has any.
-func lockable(s *store.Store, snapshot *authority.Snapshot, server string) ([]*pin.Definition, error) {
+func lockable(s catalog.Definitions, snapshot *authority.Snapshot, server string) ([]*pin.Definition, error) {
 	definitions, err := catalog.Latest(s, snapshot, server)
 	none := pin.Instructions("").Digest
 	return slices.DeleteFunc(definitions, func(d *pin.Definition) bool { return d.Digest == none }), err
@@ -201,31 +201,56 @@ func Relock(locked, current []*pin.Definition) (definitions []*pin.Definition) {
 	return definitions
 }
 
+// Relaunched reports whether a file would start a server otherwise than it has been started and trusted.
+// Its pins then say nothing of the tools that it is going to have.
+func Relaunched(snapshot *authority.Snapshot, file *config.File, server string) bool {
+	before, listed := snapshot.File.Servers[server]
+	after := file.Servers[server].Launch
+	if launch.ShapeOf(after, nil).Empty() {
+		return false // a host gives it
+	}
+	return listed && !sameLaunch(before.Launch, after) ||
+		!snapshot.TrustConfig && !slices.ContainsFunc(snapshot.Trusts(server), func(t authority.Trust) bool {
+			return t.Shape.Fits(launch.ShapeOf(after, nil))
+		})
+}
+
+// sameLaunch compares values too, since a variable can choose a server's tools.
+func sameLaunch(a, b config.Launch) bool {
+	return launch.ShapeOf(a, nil).Fingerprint() == launch.ShapeOf(b, nil).Fingerprint() &&
+		maps.Equal(a.Env, b.Env) && maps.Equal(a.Headers, b.Headers)
+}
+
 // CheckTools checks what the file says of a server against the tools known of it.
 func CheckTools(
-	s *store.Store, snapshot *authority.Snapshot, source *config.Source, server string,
+	known catalog.Excerpt, snapshot *authority.Snapshot, source *config.Source, server string,
 ) (config.Problems, error) {
 	if !snapshot.Surveyed(server) {
 		return nil, nil
 	}
-	definitions, err := catalog.Latest(s, snapshot, server)
+	definitions, err := catalog.Latest(known, snapshot, server)
 	if err != nil {
 		return nil, err
 	}
 	// A class has to be in force before the tool that it is for is accepted.
-	unaccepted, err := catalog.Unaccepted(s, snapshot, server)
+	unaccepted, err := known.Unaccepted(snapshot, server)
 	for _, t := range unaccepted {
 		definitions = append(definitions, t.Offered)
 	}
+	return CheckAgainst(source, server, definitions, slices.Collect(maps.Keys(snapshot.Pins(server)))...), err
+}
+
+// CheckAgainst checks what the file says of a server against definitions, and further tools that are known by name.
+func CheckAgainst(source *config.Source, server string, definitions []*pin.Definition, named ...string) config.Problems {
 	schemas := map[string]policy.ToolSchemas{}
-	for name := range snapshot.Pins(server) {
-		schemas[name] = policy.ToolSchemas{} // revoked, but known
+	for _, name := range named {
+		schemas[name] = policy.ToolSchemas{}
 	}
 	for _, d := range definitions {
 		schemas[d.Name] = policy.ToolSchemas{Input: d.Object.Get("inputSchema"), Output: d.Object.Get("outputSchema")}
 	}
 	delete(schemas, pin.InstructionsName)
-	return policy.CheckTools(source, server, schemas), err
+	return policy.CheckTools(source, server, schemas)
 }
 
 // ListTools starts a server of the policy in force, or the launch given for it, and lists its tools.

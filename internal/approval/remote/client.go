@@ -28,7 +28,10 @@ import (
 // maxAnswer has room for the largest arguments, preview, diff and result together.
 const maxAnswer = 256 << 20
 
-// A Client is one approver at one gateway.
+// answerTime is how long an answer may take.
+const answerTime = 2 * time.Minute
+
+// A Client is one person at one gateway.
 type Client struct {
 	Key signature.Key
 
@@ -50,7 +53,6 @@ func NewClient(address string, roots *x509.CertPool) (*Client, error) {
 	return &Client{gateway: u, http: &http.Client{
 		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}},
 		CheckRedirect: web.NoRedirect,
-		Timeout:       2 * time.Minute,
 	}}, nil
 }
 
@@ -143,7 +145,7 @@ func (c *Client) signDecision(shown *Shown, answer approval.Answer) (d decision,
 	return d, err
 }
 
-var errGarbled = errors.New("the gateway's answer is cut off or malformed; look at the call again")
+var errGarbled = errors.New("the gateway's answer is cut off or malformed; look again before you repeat anything")
 
 func (c *Client) do(ctx context.Context, method, path string, body []byte, into any) error {
 	return c.send(ctx, method, path, body, into, true)
@@ -153,33 +155,44 @@ func (c *Client) do(ctx context.Context, method, path string, body []byte, into 
 func (c *Client) Address() string { return c.gateway.String() }
 
 func (c *Client) send(ctx context.Context, method, path string, body []byte, into any, signed bool) error {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	answer, err := c.open(ctx, method, path, body, signed)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	if json.UnmarshalRead(io.LimitReader(answer, maxAnswer), into, lenient) != nil {
+		return errGarbled
+	}
+	return nil
+}
+
+// open makes a request, and returns the answer unless that is a refusal.
+func (c *Client) open(ctx context.Context, method, path string, body []byte, signed bool) (io.ReadCloser, error) {
 	r, err := http.NewRequestWithContext(ctx, method, c.gateway.String()+Prefix+path, bytes.NewReader(body))
 	if err == nil && signed {
 		err = c.sign(r, body, call.Now())
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	response, err := c.http.Do(r)
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
-		return fmt.Errorf("%w; name your company's authority with --ca FILE", err)
+		return nil, fmt.Errorf("%w; name your company's authority with --ca FILE", err)
 	} else if err != nil {
-		return fmt.Errorf("no answer came from the gateway: %w", err)
+		return nil, fmt.Errorf("no answer came from the gateway: %w", err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
-	answer := io.LimitReader(response.Body, maxAnswer)
-	if response.StatusCode == http.StatusOK {
-		if json.UnmarshalRead(answer, into, lenient) != nil {
-			return errGarbled
-		}
-		return nil
-	}
 	var f failure
-	if json.UnmarshalRead(answer, &f, lenient) != nil || f.Error == "" {
-		return fmt.Errorf("%s answered with status %d; is that the public address of `writehold serve`, "+
+	if json.UnmarshalRead(io.LimitReader(response.Body, maxAnswer), &f, lenient) != nil || f.Error == "" {
+		return nil, fmt.Errorf("%s answered with status %d; is that the public address of `writehold serve`, "+
 			"and is it of this release?", c.gateway.Host, response.StatusCode)
 	}
-	return errors.New(f.Error)
+	return nil, errors.New(f.Error)
 }
 
 func (c *Client) sign(r *http.Request, body []byte, at time.Time) (err error) {

@@ -52,7 +52,8 @@ func (r Role) Check(a approval.Access) error {
 	if r.has != nil && r.has(a) {
 		return nil
 	}
-	return forbidden(fmt.Sprintf("that is for %s, and the policy in force does not make %s one", r.who, a.Name))
+	return forbidden(fmt.Sprintf("that is for %s, and the policy in force does not make %s one; "+
+		"it lists people under approvers, admins and auditors", r.who, a.Name))
 }
 
 type forbidden string
@@ -71,12 +72,20 @@ const maxOperation = 16 << 20
 
 func (o Operation[In, Out]) mount(mux *http.ServeMux, s server) {
 	mux.HandleFunc("POST "+Prefix+operationPath+o.Name, s.answer(o.For, maxOperation, func(r request) (any, error) {
-		var in In
-		if err := json.Unmarshal(r.body, &in, lenient, json.RejectUnknownMembers(true)); err != nil {
-			return nil, errors.New("the gateway does not understand the request; is it of an older release?")
+		in, err := decode[In](r.body)
+		if err != nil {
+			return nil, err
 		}
 		return o.Run(r.ctx, Asker{r.Access, s.Service, s.origin}, in)
 	}))
+}
+
+// decode refuses what it does not know, since a filter or a condition that was dropped would change the meaning.
+func decode[In any](body []byte) (in In, err error) {
+	if json.Unmarshal(body, &in, lenient, json.RejectUnknownMembers(true)) != nil {
+		return in, errors.New("the gateway does not understand the request; is it of an older release?")
+	}
+	return in, nil
 }
 
 // Ask has a gateway run the operation.

@@ -59,6 +59,10 @@ func (s server) answer(role Role, limit int64, handle func(request) (any, error)
 		signed, status, err := s.authenticate(w, r, role, limit)
 		if err == nil {
 			answer, err = handle(signed)
+			if write, streams := answer.(stream); streams {
+				write.to(w, r)
+				return
+			}
 			if errors.Is(err, approval.ErrHidden) {
 				status = http.StatusNotFound
 			} else if _, is := errors.AsType[forbidden](err); is {
@@ -74,7 +78,7 @@ func (s server) answer(role Role, limit int64, handle func(request) (any, error)
 			w.Header().Set("WWW-Authenticate", scheme)
 		}
 		body, _ := json.Marshal(answer, lenient) // a client takes what is cut short for garbled
-		web.Reply(w, status, body)
+		web.Reply(w, status, packed(w, r, body))
 	}
 }
 
@@ -100,9 +104,9 @@ func (s server) authenticate(
 	}
 	_, host, _ := strings.Cut(s.origin, "://")
 	host = cmp.Or(host, r.Host)
-	name, listed := snapshot.File.KeyOwner(p.Key)
+	name, listed := snapshot.File.Keyholder(p.Key)
 	if !listed || (signature.Signature{Armored: p.Signature}).Verify(p.Key, p.statement(r.Method, host, r.URL.RequestURI(), body)) != nil {
-		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver in the policy in force, or it did not sign this request for %s", host)
+		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver or auditor in the policy in force, or it did not sign this request for %s", host)
 	}
 	if call.Now().Sub(time.Unix(p.Time, 0)).Abs() > approval.MaxSkew {
 		return signed, http.StatusUnauthorized, fmt.Errorf("the request was not signed within %s of the gateway's time; check your clock", approval.MaxSkew)

@@ -56,3 +56,12 @@ func Save(path string, text []byte) error {
 	}
 	return WriteFile(fspath.Real(path), bytes.NewReader(text))
 }
+
+// SaveShared is Save for a file that holds no secret, and that other users have to read if it is new.
+func SaveShared(path string, data []byte) error {
+	_, missing := os.Stat(path)
+	if err := Save(path, data); err != nil || missing == nil {
+		return err
+	}
+	return os.Chmod(path, 0o644)
+}

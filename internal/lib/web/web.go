@@ -15,6 +15,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 )
 
 // NoRedirect is a client's CheckRedirect. A redirect would take a credential or
@@ -89,4 +90,14 @@ func AddAuthorities(roots *x509.CertPool, path string) error {
 		return fmt.Errorf("%s holds no PEM certificate", path)
 	}
 	return nil
+}
+
+// An Impatient writer gives up on a client that has stopped reading, which would keep everybody else waiting.
+type Impatient struct{ http.ResponseWriter }
+
+func (w Impatient) Write(p []byte) (int, error) {
+	control := http.NewResponseController(w.ResponseWriter)
+	control.SetWriteDeadline(time.Now().Add(time.Minute)) // a writer without deadlines just waits
+	defer control.SetWriteDeadline(time.Time{})
+	return w.ResponseWriter.Write(p)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/mcp/schema"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // A Status says how an offered definition stands to the pins.
@@ -71,7 +70,7 @@ func compiled(raw wire.Value) func() (*schema.Schema, error) {
 }
 
 // Compare finds the pin that stands for an offered definition.
-func Compare(s *store.Store, snapshot *authority.Snapshot, server string, offered *pin.Definition) (*Tool, error) {
+func Compare(s Definitions, snapshot *authority.Snapshot, server string, offered *pin.Definition) (*Tool, error) {
 	t := &Tool{Status: New, Offered: offered}
 	digests := snapshot.Pins(server)[offered.Name]
 	if slices.Contains(digests, offered.Digest) {
@@ -102,7 +101,7 @@ func Compare(s *store.Store, snapshot *authority.Snapshot, server string, offere
 }
 
 // Stored returns the definition with the given digest.
-func Stored(s *store.Store, digest string) (*pin.Definition, error) {
+func Stored(s Definitions, digest string) (*pin.Definition, error) {
 	text, err := s.Definition(digest)
 	if err != nil {
 		return nil, err
@@ -138,7 +137,7 @@ func (i *Inventory) add(t *Tool) {
 }
 
 // Latest returns the most recently accepted definition of each of a server's tools, by name.
-func Latest(s *store.Store, snapshot *authority.Snapshot, server string) (definitions []*pin.Definition, err error) {
+func Latest(s Definitions, snapshot *authority.Snapshot, server string) (definitions []*pin.Definition, err error) {
 	pins := snapshot.Pins(server)
 	for _, name := range slices.Sorted(maps.Keys(pins)) {
 		if digests := pins[name]; len(digests) > 0 {

@@ -160,12 +160,14 @@ func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
 	return entry, exists && !entry.IsSite()
 }
 
-// WatchAgents has an HTTP server find out which users its agents run as.
-func (s *Servers) WatchAgents(server *http.Server) {
-	s.reach.Watch(server, func() bool {
-		snapshot, err := s.Gate.Authority.Current()
-		return err != nil || snapshot.File.HasCredentials()
-	})
+// WatchAgents readies an HTTP server for NoteAgent.
+func (s *Servers) WatchAgents(server *http.Server) { s.reach.Watch(server) }
+
+// NoteAgent looks at who sent an agent's token, if the policy has credentials that they could read.
+func (s *Servers) NoteAgent(request context.Context) {
+	if snapshot, err := s.Gate.Authority.Current(); err != nil || snapshot.File.HasCredentials() {
+		s.reach.NoteAgent(request)
+	}
 }
 
 // Mode returns why a call to a server, of any kind, that this process makes now is advisory, if it is.

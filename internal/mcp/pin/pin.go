@@ -217,3 +217,15 @@ func dropText(object map[string]any, names ...string) {
 		}
 	}
 }
+
+// MarshalText returns Raw, which travels as a string so that its very bytes arrive.
+func (d *Definition) MarshalText() ([]byte, error) { return d.Raw, nil }
+
+// UnmarshalText works the digest out again, and so takes nobody's word for it.
+func (d *Definition) UnmarshalText(raw []byte) error {
+	restored, err := Restore(raw)
+	if err == nil {
+		*d = *restored
+	}
+	return err
+}

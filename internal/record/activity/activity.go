@@ -27,7 +27,7 @@ type Query struct {
 	Run                   string // the beginning of its id; without Since it may be of any age
 	Writes                bool   // leave out every read
 
-	Viewer *approval.Access // nil for somebody who can read the store
+	Viewer *approval.Access `json:"-"` // nil for somebody who can read the store
 	Limit  int              // the most calls, which are then the newest; 0 for all
 	Pages  int              // the most pages of history that it looks through; 0 for all
 }
@@ -39,7 +39,8 @@ type Activity struct {
 	Digest Digest
 	Runs   []*Run // the one that was last heard of comes first
 
-	archived bool // its period reaches into an archive
+	lines    Lines // oldest first
+	archived bool  // its period reaches into an archive
 }
 
 // Caveat says that it may lack calls of its period, if it may.
@@ -142,13 +143,17 @@ func Of(service approval.Service, snapshot *authority.Snapshot, q Query) (*Activ
 	}
 	slices.Reverse(lines)
 	slices.SortStableFunc(lines, byTime)
-	a.Digest, a.Runs = digestOf(lines), runsOf(lines)
+	a.sumUp(lines)
 	if snapshot.ArchivedThrough() == 0 {
 		return a, nil
 	}
 	first, err := service.Store.SeqAt(a.Since)
 	a.archived = first <= snapshot.ArchivedThrough()
 	return a, err
+}
+
+func (a *Activity) sumUp(lines Lines) {
+	a.lines, a.Digest, a.Runs = lines, digestOf(lines), runsOf(lines)
 }
 
 // searchedEnough ends the search for a run, of which no index says whether it exists or where it began.

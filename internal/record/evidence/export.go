@@ -3,6 +3,7 @@ package evidence
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -69,6 +70,20 @@ func (p Period) Contains(t time.Time) bool {
 type Field struct {
 	Name, About string
 	values      func(*audit.Entry) []string
+}
+
+// MarshalText returns the name, by which a field travels to a gateway.
+func (f Field) MarshalText() ([]byte, error) { return []byte(f.Name), nil }
+
+// UnmarshalText finds the one of Fields that has that name.
+func (f *Field) UnmarshalText(name []byte) error {
+	for _, known := range Fields() {
+		if known.Name == string(name) {
+			*f = known
+			return nil
+		}
+	}
+	return fmt.Errorf("records cannot be picked by %q", name)
 }
 
 // field picks records by one of the CSV's columns.
@@ -219,4 +234,16 @@ func Signed(s *store.Store) (*authority.Snapshot, error) {
 		return nil, err
 	}
 	return a.Current()
+}
+
+var readingLog = make(chan struct{}, 1)
+
+// TakeTurn lets a process verify the whole log for one person at a time, so that calls keep their share of it.
+func TakeTurn(ctx context.Context) (done func(), err error) {
+	select {
+	case readingLog <- struct{}{}:
+		return func() { <-readingLog }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

@@ -114,23 +114,27 @@ func (p *Process) publish() {
 
 type peerKey struct{}
 
-// Watch has server find out who is at the other end of each connection that
-// presents a token, whenever matters says so. An agent that could read the
-// credential once may still have it, so the process then stays advisory.
-func (p *Process) Watch(server *http.Server, matters func() bool) {
+// Watch readies server for NoteAgent.
+func (p *Process) Watch(server *http.Server) {
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, peerKey{}, sync.OnceFunc(func() {
 			p.Weaken(ofPeer(addressOf(conn.RemoteAddr()), addressOf(conn.LocalAddr()), os.Geteuid(), socketOwner))
 		}))
 	}
-	next := server.Handler
-	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		hasToken := r.Header.Get("Authorization") != "" || r.Header.Get("Proxy-Authorization") != ""
-		if p.own() == "" && hasToken && matters() {
-			r.Context().Value(peerKey{}).(func())()
-		}
-		next.ServeHTTP(w, r)
-	})
+}
+
+// NoteAgent finds out who is at the other end of a request that comes as an agent's. An agent that could read
+// the credential once may still have it, so the process then stays advisory. Where a person's command or
+// browser runs says nothing of what agents can reach.
+func (p *Process) NoteAgent(request context.Context) {
+	if p.own() != "" {
+		return
+	}
+	if judge, watched := request.Value(peerKey{}).(func()); watched {
+		judge()
+	} else {
+		p.Weaken(call.CauseUnknownUser)
+	}
 }
 
 func addressOf(address net.Addr) netip.AddrPort {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/record/receipt"
 	"github.com/writehold/writehold/internal/record/report"
@@ -19,9 +20,6 @@ type download struct {
 	name  string
 	write func(io.Writer) error
 }
-
-// readingLog lets a process verify the whole log for one person at a time, so that calls keep their share of it.
-var readingLog = make(chan struct{}, 1)
 
 // download sends a file, then a zero byte, and then what went wrong, if anything did. An export can fail
 // after much of it has left, and a proxy can cut one off, so only that ending says that a file is whole.
@@ -36,16 +34,15 @@ func (s *server) download(v *visit) {
 		http.Error(v.w, sentence(err.Error()), http.StatusUnprocessableEntity)
 		return
 	}
-	select {
-	case readingLog <- struct{}{}:
-		defer func() { <-readingLog }()
-	case <-v.Context().Done():
+	done, err := evidence.TakeTurn(v.Context())
+	if err != nil {
 		return
 	}
+	defer done()
 	v.w.Header().Set("Content-Type", "application/octet-stream")
 	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.name}))
 	ending := "\x00"
-	if err := d.write(impatient{v.w}); err != nil {
+	if err := d.write(web.Impatient{ResponseWriter: v.w}); err != nil {
 		ending += sentence(err.Error())
 	}
 	io.WriteString(v.w, ending)
@@ -95,14 +92,4 @@ func (s *server) receipt(v *visit, request receipt.Request) (_ download, err err
 		}
 		return err
 	}}, err
-}
-
-// An impatient writer gives up on a browser that has stopped reading, which would keep everybody else waiting.
-type impatient struct{ http.ResponseWriter }
-
-func (w impatient) Write(p []byte) (int, error) {
-	control := http.NewResponseController(w.ResponseWriter)
-	control.SetWriteDeadline(time.Now().Add(time.Minute)) // a writer without deadlines just waits
-	defer control.SetWriteDeadline(time.Time{})
-	return w.ResponseWriter.Write(p)
 }

@@ -1,0 +1,277 @@
+package company
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	. "github.com/writehold/writehold/e2e/fixture"
+	"github.com/writehold/writehold/e2e/harness"
+)
+
+// An administered is a gateway on TLS and PostgreSQL. Dana and Kim are its admins, and both must sign a policy.
+// Raj only approves, Kim also audits, and Ana only audits.
+type administered struct {
+	*harness.World
+	ledger  *harness.Ledger
+	gateway *harness.Gateway
+	ca      string
+}
+
+const administeredToken = "the-token-of-the-bookkeeper-0123456789"
+
+const administeredPolicy = `
+	approvers: {dana: {key: {{key "dana"}}}, kim: {key: {{key "kim"}}}, raj: {key: {{key "raj"}}}}
+	admins: {approvers: [dana, kim], quorum: 2}
+	auditors: {ana: {key: {{key "ana"}}}, kim: {}}
+	agents: {bookkeeper: {for: omar, token: "${env:AGENT}"}}
+	approval: {wait: 0s, approvers: [raj]}
+	servers:
+	  ledger:
+	    {{launch "ledger"}}
+	    credentials: {write: {secret: "${env:WRITE}"}}
+	    tools: {get_*: read, post_entry: act, send_payment: act}
+	rules:
+	  - {name: small, allow: ledger.post_entry, when: args.amount < 10}
+	  - {name: payments, ask: ledger.send_payment, approvers: [kim]}`
+
+func newAdministered(t *testing.T, postgres bool) *administered {
+	t.Parallel()
+	c := &administered{World: harness.New(t)}
+	if postgres {
+		c.OnPostgres()
+	}
+	c.ledger = c.Ledger("ledger")
+	c.ledger.UseHTTP()
+	c.Env = append(c.Env, "AGENT="+administeredToken, "WRITE="+Planted)
+	c.WritePolicy(administeredPolicy)
+	return c
+}
+
+func (c *administered) serve(t *testing.T) {
+	certificate, key := SelfSigned(t)
+	c.ca = filepath.Join(c.Dir, "cert")
+	c.WriteFile(c.ca, certificate)
+	c.WriteFile(c.ca+".key", key)
+	c.gateway = c.Serve("--tls-cert", c.ca, "--tls-key", c.ca+".key")
+}
+
+func (c *administered) agent() *harness.Host {
+	return c.Spawn(c.Argv("connect", c.gateway.URL+"/mcp/ledger", "--token-env", "AGENT", "--ca", c.ca)...).Initialize("{}")
+}
+
+// A desk is somebody's own machine.
+type desk func(args ...string) harness.Output
+
+// desk returns a machine whose home holds that person's key and nothing else, or nothing at all.
+func (c *administered) desk(person string, env ...string) (desk, *harness.World) {
+	w := harness.New(c.T)
+	w.Env = env
+	if person != "" {
+		w.WriteFile(filepath.Join(w.Home, configFolder(), "writehold", "keys", person), c.ReadFile(c.Key(person)))
+	}
+	return func(args ...string) harness.Output {
+		return w.Program("", append([]string{w.Binary}, args...)...).Output()
+	}, w
+}
+
+func configFolder() string {
+	if runtime.GOOS == "darwin" {
+		return "Library/Application Support"
+	}
+	return ".config"
+}
+
+func (c *administered) connected(person string) desk {
+	d, _ := c.desk(person, "WRITEHOLD_GATEWAY="+c.gateway.URL, "WRITEHOLD_CA="+c.ca)
+	return d
+}
+
+func TestAGatewayIsAdministeredWithOnlyAKey(t *testing.T) {
+	c := newAdministered(t, true)
+	c.As("dana", "apply").OK()
+	c.serve(t)
+	dana, kim, raj, ana := c.connected("dana"), c.connected("kim"), c.connected("raj"), c.connected("ana")
+
+	dana("trust", "--yes").OK().Says("on the gateway "+c.gateway.URL, "post_entry", "ledger is trusted")
+	dana("trust", "ledger", "--yes", "--", "sh").Exits(2).Says("only the launches of its policy")
+
+	// People's commands come from the gateway's own user here, and only an agent's token counts against it.
+	raj("pending").OK()
+	dana("status").OK().Says("Gateway", "7 tools pinned, enforced")
+	host := c.agent()
+	posted := host.Call("post_entry", Amount(5)).OK().Call.ID
+	dana("status", "--json").OK().Says(`"same_user"`)
+	forRaj, forKim := host.Call("post_entry", Entry).Held(), host.Call("send_payment", `{"to":"acme"}`).Held()
+
+	for _, args := range [][]string{
+		{"pins"}, {"activity", "--since", "2020-01-01"}, {"activity", "--json"}, {"activity", "--digest", "--json"},
+		{"log"}, {"trace", forRaj}, {"audit", "checkpoint", "--json"},
+		{"audit", "export", "--format", "csv", "--tool", "post_*"}, {"audit", "export"},
+	} {
+		Want(t, "the remote "+strings.Join(args, " "), kim(args...).OK().Stdout, c.CLI(args...).OK().Stdout)
+	}
+
+	// Roles are as in the inbox.
+	seen := raj("activity", "--json").OK().Stdout
+	harness.Contains(t, seen, forRaj)
+	harness.Lacks(t, seen+dana("activity", "--json").OK().Stdout, forKim)
+	for _, args := range [][]string{{"status"}, {"pins"}, {"log"}, {"audit", "export"}, {"freeze"}, {"trust", "--yes"}} {
+		raj(args...).Exits(1).Says("does not make raj one")
+	}
+	dana("audit", "receipt", forKim, "--view").Exits(1).Says("for auditors")
+	ana("approve", forRaj, "--yes").Exits(1).Says("for approvers")
+	ana("unfreeze", "--yes").Exits(1).Says("for admins")
+	ana("audit", "report").OK().Says("post_entry")
+	kept := filepath.Join(c.Dir, "checkpoint")
+	c.WriteFile(kept, ana("audit", "checkpoint").OK().Stdout)
+	ana("audit", "verify", "--checkpoint", kept).OK().Says("Verified", "agrees with 1 checkpoint")
+	c.WriteFile(kept+".receipt", ana("audit", "receipt", forKim, "--view").OK().Stdout)
+	ana("audit", "verify", kept+".receipt").OK().Says("acme")
+	harness.Contains(t, RecordsOf(c.World, "disclosed")[0].Line, "ana (key)")
+
+	dana("freeze", "--server", "ledger", "--reason", "drill").OK()
+	host.Call("post_entry", Amount(6)).Refused("frozen")
+	kim("unfreeze", "--yes").OK().Says("drill", "Unfrozen by kim")
+	host.Call("post_entry", Amount(6)).OK()
+
+	dana("pins", "revoke", "ledger", "send_payment", "--yes").OK()
+	c.WantState(forKim, "invalidated")
+	kim("pins", "accept", "ledger", "send_payment", "--yes").OK().Says("Pays a supplier", "Accepted 1 definition")
+
+	// One revision gives the server another launch, whose tools have other names. It takes both admins.
+	next := c.Server("next")
+	next.UseHTTP()
+	next.AddPlainTool("book", harness.Text("booked"))
+	c.WritePolicy(strings.NewReplacer(`launch "ledger"`, `launch "next"`, "get_*: read, post_entry: act, send_payment", "book",
+		"ledger.post_entry, when: args.amount < 10", "ledger.book", "ask: ledger.send_payment", "ask: other.*").Replace(administeredPolicy))
+	apply := func(d desk, who string) harness.Output {
+		return d("apply", "--config", c.Config, "--key", c.Key(who), "--yes")
+	}
+	apply(raj, "raj").Exits(1).Says("for admins")
+	apply(dana, "dana").OK().Says("+", "ledger.book", "only the calls that you may see", "1 of the 2 admins")
+	Want(t, "the revisions", len(RecordsOf(c.World, "policy_applied")), 1)
+	apply(kim, "kim").OK().Says("is in force", "Next: review ledger")
+	kim("trust", "--yes").OK()
+	c.agent().Call("book", "{}").OK()
+	next.WantCalls("book", 1)
+	c.ledger.WantCalls("post_entry", 2)
+
+	// The client finds a record that was altered, whatever the gateway makes of it.
+	c.Postgres.SQL(`UPDATE records SET line = replace(line, 'post_entry', 'post_entrz') WHERE call_id = '` + posted + `'`)
+	ana("audit", "verify").Exits(1).Says("does not verify", "was edited")
+}
+
+func TestTheVariableDoesNotTakeALaptopsOwnCommandsAway(t *testing.T) {
+	c := newAdministered(t, false)
+	c.As("dana", "apply").OK()
+	c.serve(t)
+	dana, laptop := c.desk("dana", "WRITEHOLD_GATEWAY="+c.gateway.URL, "WRITEHOLD_CA="+c.ca)
+	own := filepath.Join(laptop.Home, configFolder(), "writehold", "writehold.yaml")
+	laptop.WriteFile(own, `approvers: {dana: {key: "`+strings.TrimSpace(c.ReadFile(c.Key("dana")+".pub"))+`"}}`)
+	const here = "on this machine's store, not on the gateway"
+	dana("apply", "--yes").OK().Says(here, "is in force")
+	dana("freeze").OK().Says(here, "add --gateway "+c.gateway.URL)
+	dana("status").OK().Says(here, "Frozen")
+	dana("grant", "list").OK().Says(here, "has no --gateway")
+	harness.Lacks(t, dana("status", "--gateway", c.gateway.URL).OK().Says("ledger").Text(), "Frozen", here)
+
+	dana("unfreeze", "--yes", "--gateway", "").Exits(2).Says("--gateway is empty")
+	c.gateway.Kill()
+	dana("unfreeze", "--yes", "--gateway", c.gateway.URL).Exits(1).Says("no answer came")
+	dana("status").OK().Says("Frozen")
+	Want(t, "the gateway's revisions", len(RecordsOf(c.World, "policy_applied")), 1)
+}
+
+func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
+	c := newAdministered(t, false)
+	signatures, lock := c.Config+".sig", filepath.Join(filepath.Dir(c.Config), "writehold.lock")
+	offline, _ := c.desk("")
+	sign := func(who string, more ...string) harness.Output {
+		return offline(append([]string{"policy", "sign", c.Config, "--key", c.Key(who), "--yes"}, more...)...)
+	}
+	checkout := func() (restore func()) {
+		policy, signed := c.ReadFile(c.Config), c.ReadFile(signatures)
+		return func() { c.WriteFile(c.Config, policy); c.WriteFile(signatures, signed) }
+	}
+
+	// Not even the first policy brings an admin's key to the store.
+	c.WriteFile(filepath.Join(c.Dir, "store.key"), c.CLI("key", "new").OK().Stdout)
+	c.Flags = []string{"--state-key", filepath.Join(c.Dir, "store.key")}
+	Want(t, "chmod", os.Chmod(c.Flags[1], 0o600), nil)
+	_, store, _ := strings.Cut(c.CLI("apply", "--signed").Exits(1).Stderr, "--store ")
+	sign("dana").Exits(1).Says("--gateway")
+	sign("dana", "--store", strings.TrimSpace(store)).OK().Says("has its quorum")
+	c.CLI("apply", "--signed").OK().Says("is in force, signed by dana")
+	c.serve(t)
+	robot := c.connected("")
+	ci := func(more ...string) harness.Output {
+		return robot(append([]string{"apply", "--signed", "--config", c.Config}, more...)...)
+	}
+	ci().OK().Says("already in force")
+
+	// Trust and pins travel in the lock.
+	c.WriteFile(lock, `{"lock_version":1,"servers":{"ledger":[
+		{"name":"get_balance","description":"Reads the balance.","inputSchema":{"type":"object"}},
+		{"name":"send_payment","description":"Pays a supplier.","inputSchema":{"type":"object"}},
+		{"name":"post_entry","description":"Posts an entry.","inputSchema":
+			{"type":"object","properties":{"amount":{"type":"number"},"memo":{"type":"string"}},"required":["amount"]}}]}}`)
+	c.EditPolicy("args.amount < 10", "args.amuont < 100")
+	offline("policy", "check", c.Config).Exits(1).Says("amuont")
+	c.EditPolicy("amuont", "amount")
+	ci().Exits(1).Says("is not what")
+	sign("raj").Exits(1).Says("no admin")
+	sign("dana").OK().Says("+", "args.amount < 100", "Pays a supplier", "in every folder", "1 of the 2")
+	sign("dana").OK().Says("1 of the 2")
+	ci().Exits(1).Says("1 of the 2")
+	sign("kim").OK().Says("has its quorum")
+	ci("--check").OK().Says("Nothing was changed")
+	ci().OK().Says("signed by dana, kim", "ledger is trusted")
+	host := c.agent()
+	host.Call("post_entry", Amount(50)).OK()
+	loose := checkout()
+
+	// The next change leaves a revoked pin revoked, and the earlier commit cannot be brought back.
+	c.As("dana", "pins", "revoke", "ledger", "send_payment").OK()
+	c.EditPolicy("< 100", "< 20")
+	sign("dana").OK()
+	sign("kim").OK()
+	tight := checkout()
+	c.WriteFile(c.Config, strings.Replace(c.ReadFile(c.Config), "< 20", "< 99", 1))
+	c.WriteFile(signatures, strings.ReplaceAll(c.ReadFile(signatures), "< 20", "< 99"))
+	ci().Exits(1).Says("0 of the 2")
+	tight()
+	ci().OK()
+	host.Call("post_entry", Amount(51)).Held()
+	Want(t, "the revoked tool", c.agent().Tools()["send_payment"], "")
+	loose()
+	ci().Exits(1).Says("was signed to follow revision")
+	host.Call("post_entry", Amount(52)).Held()
+	c.ledger.WantCalls("post_entry", 1)
+
+	// Nor does a signature count on another store that has had the same policies.
+	other := harness.New(t)
+	other.Env, other.Config = append(other.Env, "AGENT=x"), c.Config
+	other.CLI("apply", "--yes", "--key", c.Key("dana")).OK()
+	tight()
+	other.CLI("apply", "--signed").Exits(1).Says("another store")
+
+	// After a change that was made in another way, the file starts again from the gateway.
+	c.EditPolicy("< 20", "< 30")
+	c.As("dana", "apply").OK()
+	c.As("kim", "apply").OK()
+	sign("dana", "--gateway", c.gateway.URL, "--ca", c.ca).OK().Says("send_payment", "number 5")
+}
+
+func TestPolicyCheckNeedsNoDatabase(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Env = nil
+	for _, address := range []string{"writehold:${env:DB_PASSWORD}@127.0.0.1:1", "writehold@127.0.0.1:1"} {
+		w.WritePolicy(People + "\nstore: postgres://" + address + "/writehold")
+		w.CLI("policy", "check").OK().Says("is valid", "not checked against its pins")
+		w.CLI("policy", "check", "--state-key", "missing").OK().Says("is valid")
+	}
+}
