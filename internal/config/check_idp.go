@@ -1,7 +1,6 @@
 package config
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -32,7 +31,8 @@ func (c *checker) checkSSOProvider() {
 		return
 	}
 	if !requiresExactly(s.Require, "hd", "email", "sub") {
-		c.fail(at("sso"), "anybody can have a Google account", "add require: {hd: example.com} with your Workspace domain")
+		c.fail(at("sso"), "anybody can have a Google account",
+			"add require: {hd: example.com} with your Workspace domain")
 	}
 	if s.UsesGroups() && s.GroupsClaim == "" {
 		c.fail(at("sso"), "Google sends no groups, so these roles would be nobody's",
@@ -59,13 +59,14 @@ func (c *checker) checkIssuerProvider(path []string, i *Issuer, profile Profile)
 		c.fail(path, "Entra makes its tokens out to an API's client id, and never to an address",
 			"set audience: to the Application (client) ID of the gateway's API, in lower case")
 	case provider == Entra && profile.Kind == People && profile.Person == "sub" && c.SSO != nil:
-		c.fail(path, "Entra gives a person another sub in each application, so they could approve their own agents' calls",
+		c.fail(path, "Entra gives a person another sub in each application, so they could approve their own calls",
 			"set person_claim: oid, here and under sso")
 	case provider == Google && profile.Kind.SignsIn():
 		c.fail(path, "the access tokens that Google gives to people can be read only by Google",
 			"give their agents tokens with `writehold agent add`; for service accounts, write kind: workload")
 	case provider == Google && !requiresExactly(i.Require, "sub", "email"):
-		c.fail(path, "a stranger's service account could sign in", "add require: with the whole sub or email of each of yours")
+		c.fail(path, "a stranger's service account could sign in",
+			"add require: with the whole sub or email of each of yours")
 	}
 }
 
@@ -74,13 +75,17 @@ func (c *checker) checkExchangeTarget(path []string, e *Exchange) {
 	const unlimited = "the new token would not be limited to this server"
 	switch provider := ProviderOf(e.Issuer); {
 	case provider == Entra && !IsEntraV2(e.Issuer):
-		c.fail(below(path, "issuer"), "tokens are exchanged only at Entra's current endpoint", "use the issuer that ends in /v2.0")
+		c.fail(below(path, "issuer"), "tokens are exchanged only at Entra's current endpoint",
+			"use the issuer that ends in /v2.0")
 	case provider == Entra:
-		if e.Resource != "" || e.Audience != "" || !slices.ContainsFunc(e.Scopes, func(s string) bool { return strings.Contains(s, "/") }) {
-			c.fail(path, "Entra knows the server only by its scopes", "write scopes: [api://SERVER/SCOPE], without resource: or audience:")
+		namesAPI := func(scope string) bool { return strings.Contains(scope, "/") }
+		if e.Resource != "" || e.Audience != "" || !slices.ContainsFunc(e.Scopes, namesAPI) {
+			c.fail(path, "Entra knows the server only by its scopes",
+				"write scopes: [api://SERVER/SCOPE], without resource: or audience:")
 		}
 	case provider == Keycloak && e.Audience == "":
-		c.fail(path, fmt.Sprintf("Keycloak does not go by resource, so %s", unlimited), "add audience: with the server's client id there")
+		c.fail(path, "Keycloak does not go by resource, so "+unlimited,
+			"add audience: with the server's client id there")
 	case e.Resource == "" && e.Audience == "":
 		c.fail(path, unlimited, "add resource: or audience:")
 	}

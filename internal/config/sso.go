@@ -55,9 +55,11 @@ var ssoShape = object(func(k *keys, s *SSO) {
 	field(k, "client_id", "The inbox's client id there.", text, &s.ClientID)
 	field(k, "client_secret", "A reference to the client's secret.", secret, &s.ClientSecret)
 	field(k, "scopes", "Scopes to ask for beside openid and email, such as groups.", textSet, &s.Scopes)
-	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email; at Entra, oid.", text, &s.PersonClaim)
+	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email; at Entra, oid.",
+		text, &s.PersonClaim)
 	field(k, "groups_claim", "The claim that lists their groups. Left out, groups.", text, &s.GroupsClaim)
-	field(k, "require", "Claims that an account must have, each with the values or globs that will do.", byName(filled(textSet)), &s.Require)
+	field(k, "require", "Claims that an account must have, each with the values or globs that will do.",
+		byName(filled(textSet)), &s.Require)
 	field(k, "session", "How long a sign-in lasts. Left out, 1h.", duration, &s.Session)
 	field(k, "max_age", "The issuer must have checked who it is within this time.", duration, &s.MaxAge)
 	field(k, "approvers", "The issuer's groups whose members are approvers. Demands may name them.", textSet, &s.Approvers)

@@ -94,7 +94,9 @@ func agentOf(c claims.Set, issuer *config.Issuer, profile config.Profile) (strin
 	return "", Invalid("the token names no agent in its " + profile.Agent[0])
 }
 
-func personOf(c claims.Set, file *config.File, issuer *config.Issuer, profile config.Profile, agent string) (string, *Refusal) {
+func personOf(
+	c claims.Set, file *config.File, issuer *config.Issuer, profile config.Profile, agent string,
+) (string, *Refusal) {
 	if profile.Person == "" {
 		return cmp.Or(file.Agents[agent].For, agent), nil // an agent that the policy gives nobody acts for itself
 	}

@@ -61,7 +61,7 @@ func (r Resource) isFor(c claims.Set, issuer *config.Issuer, server string) bool
 	if config.ProviderOf(issuer.URL) == config.Cognito && (audiences == nil || ours) {
 		audiences = append(audiences, c.Text("client_id"))
 	}
-	return slices.ContainsFunc(audiences, func(audience string) bool { return slices.Contains(issuer.Audience, audience) })
+	return slices.ContainsFunc(audiences, func(one string) bool { return slices.Contains(issuer.Audience, one) })
 }
 
 // checkHolder keeps an application's own token from naming a person, and a person from passing for a
@@ -94,7 +94,8 @@ func checkHolder(c claims.Set, issuer *config.Issuer, profile config.Profile) *R
 // unlisted says why no issuer of the policy has that address.
 func unlisted(file *config.File, named string) *Refusal {
 	tenant := config.EntraTenant(named)
-	if tenant != "" && slices.ContainsFunc(file.Issuers, func(i config.Issuer) bool { return config.EntraTenant(i.URL) == tenant }) {
+	ofTenant := func(i config.Issuer) bool { return config.EntraTenant(i.URL) == tenant }
+	if tenant != "" && slices.ContainsFunc(file.Issuers, ofTenant) {
 		return Invalid("the token is of the other version than the policy's issuer; an admin can set " +
 			"requestedAccessTokenVersion to 2 in the API's manifest at Entra, and use the issuer that ends in /v2.0")
 	}

@@ -37,7 +37,7 @@ func listenForBrowser(settings *config.OAuth) (*loopback, error) {
 		}
 		if err != nil {
 			l.close()
-			return nil, fmt.Errorf("listen for the browser: %w; free the port, or change oauth.redirect_uri or redirect_port", err)
+			return nil, fmt.Errorf("listen for the browser: %w; free the port, or set another in redirect_port", err)
 		}
 		l.listeners = append(l.listeners, listener)
 		port = strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)

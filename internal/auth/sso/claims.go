@@ -83,7 +83,7 @@ func complete(ctx context.Context, c claims.Set, provider *oidc.Provider, tokens
 
 func loginOf(c claims.Set, settings *config.SSO, subject string) (config.Login, error) {
 	if name := c.Unmet(settings.Require); name != "" {
-		return config.Login{}, fmt.Errorf("this account's %s is not one that sso.require lists; use your work account", name)
+		return config.Login{}, fmt.Errorf("this account's %s is not in sso.require; use your work account", name)
 	}
 	personClaim, groupsClaim := settings.Claims()
 	identity, err := c.Person(settings.Issuer, personClaim)
@@ -94,5 +94,6 @@ func loginOf(c claims.Set, settings *config.SSO, subject string) (config.Login, 
 	if err != nil && settings.UsesGroups() {
 		return config.Login{}, err
 	}
-	return config.Login{Issuer: settings.Issuer, Subject: subject, Identity: identity, Groups: settings.Named(groups)}, nil
+	groups = settings.Named(groups)
+	return config.Login{Issuer: settings.Issuer, Subject: subject, Identity: identity, Groups: groups}, nil
 }

@@ -18,8 +18,8 @@ func TestGoogleNamesOnlyAnAccountOfTheWorkspace(t *testing.T) {
 		token, want string
 	}{
 		{workspace, verified + `"dana@example.com", "hd": "example.com"`, "dana@example.com"},
-		{workspace, verified + `"dana@example.com"`, "hd is not one that sso.require lists"},
-		{workspace, verified + `"eve@other.example", "hd": "other.example"`, "hd is not one that sso.require lists"},
+		{workspace, verified + `"dana@example.com"`, "hd is not in sso.require"},
+		{workspace, verified + `"eve@other.example", "hd": "other.example"`, "hd is not in sso.require"},
 		{listed, verified + `"dana@gmail.com"`, "dana@gmail.com"},
 		{nil, verified + `"dana@example.com"`, "private Google account"},
 	} {
