@@ -15,7 +15,7 @@ var layers = strings.Fields(`
 	credential protocol schema pin call reading patch sql shell request config policy preview reversal change local classify network wellknown hostdef preset hosts layout
 	audit backup store tracing
 	claims bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
-	authority agents fleet catalog check approval grant gate files gated egress
+	authority logins agents fleet catalog check approval grant gate files gated egress
 	relay intent hook notify evidence history activity monitor receipt report trial
 	narrow remote sites setup admin inbox tui ledger demo
 	server cli`)

@@ -24,7 +24,7 @@ func TestLoginIsStoredEncryptedAndACallersTokenIsNoSubstitute(t *testing.T) {
 		  north: {token: "${env:NORTH}"}
 		  holder: {token: "${env:HOLDER}"}
 		servers:
-		  ledger: {url: "` + BehindLogin(t, ledger.Server) + `", oauth: {client_id: gateway}, tools: {get_*: read}}`)
+		  ledger: {url: "` + BehindLogin(t, ledger.Server) + `", oauth: {client_id: gateway, account: shared}, tools: {get_*: read}}`)
 	gateway := w.Serve()
 	// The server would accept this caller's token, if it ever saw it.
 	harness.Contains(t, gateway.Connect("/mcp/ledger", AccessToken).Call("get_balance", `{}`).Text, "login")

@@ -58,7 +58,7 @@ func survey(ctx context.Context, a remote.Asker, start Start) (listing Listing, 
 	case a.Snapshot.Shape(start.Server, start.Given).Empty():
 		return listing, errors.New("the policy in force has no command or URL for it")
 	}
-	place := setup.Paths{InForce: a.Snapshot, Config: a.Service.Authority.FilePath()}
+	place := setup.Paths{InForce: a.Snapshot, Config: a.Service.Authority.FilePath(), Person: a.Name}
 	listing.Definitions, err = place.ListTools(ctx, a.Service.Store, start.Server, start.Given, func(text string) {
 		listing.Warnings = append(listing.Warnings, text)
 	})

@@ -19,6 +19,16 @@ func (s *Snapshot) Keyholder(name string) config.Member {
 // SignedIn returns the member whom a login stands for under a policy. The
 // admins who hold keys are admins here only if a group makes them so.
 func SignedIn(f *config.File, login config.Login) (config.Member, error) {
+	m, err := Identify(f, login)
+	if err == nil && !m.Approver && !m.Auditor && !m.Admin {
+		return config.Member{}, fmt.Errorf("the account %s is in no group that has a role here; "+
+			"an admin lists those under sso", m.Name)
+	}
+	return m, err
+}
+
+// Identify is SignedIn for somebody who may have no role, and only has agents that act for them.
+func Identify(f *config.File, login config.Login) (config.Member, error) {
 	if f.SSO == nil || login.Issuer != f.SSO.Issuer {
 		return config.Member{}, errors.New("the policy in force takes no sign-in from that issuer")
 	}
@@ -53,9 +63,5 @@ func SignedIn(f *config.File, login config.Login) (config.Member, error) {
 	m.Approver = linked || len(approving) > 0
 	m.Auditor, m.Admin = len(theirs(f.SSO.Auditors)) > 0, len(theirs(f.SSO.Admins)) > 0
 	m.Auditor = m.Auditor || linked && f.IsAuditor(name)
-	if !m.Approver && !m.Auditor && !m.Admin {
-		return config.Member{}, fmt.Errorf("the account %s is in no group that has a role here; "+
-			"an admin lists those under sso", name)
-	}
 	return m, nil
 }

@@ -9,14 +9,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/auth/oauth"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/server"
 )
 
 func (a *app) loginCommand(command *cobra.Command) runFunc {
 	command.Long = `Opens the server's sign-in page in your browser ($BROWSER, if it is set), and keeps
-the tokens encrypted in the store. For a server that a host launches, pass its --url.`
+the tokens encrypted in the store. For a server that a host launches, pass its --url.
+
+Under "writehold serve" each person has a login of their own. With --gateway, this
+prints a one-time link to the page on which they connect their account.`
+	command.Example = `  writehold login crm
+  writehold login crm --gateway https://writehold.example.com
+  writehold login crm --gateway https://writehold.example.com --for raj`
+	source := a.readOnlySource(command)
+	person := command.Flags().String("for", "", "with --gateway, act for this `person`, as an admin")
 	flags := addLaunchFlags(command)
 	logout := command.Flags().Bool("logout", false, "forget the server's tokens")
 	noBrowser := command.Flags().Bool("no-browser", false, "only print the sign-in page's address")
@@ -27,6 +37,16 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 		}
 		if name == "" {
 			return usageError("name the server to sign in to")
+		}
+		// WRITEHOLD_GATEWAY alone does not count: an approver's laptop has logins of its own.
+		if source.gateway != "" && (command.Flags().Changed("gateway") || *person != "") {
+			if given != nil {
+				return usageError("a gateway takes the server's URL from its policy; leave out --url")
+			}
+			return a.loginAtGateway(ctx, source, admin.LoginRequest{Server: name, Person: *person}, *logout)
+		}
+		if *person != "" {
+			return usageError("--for needs --gateway, since only `writehold serve` has a login for each person")
 		}
 		ctx, stop := server.UntilSignal(ctx)
 		defer stop()
@@ -43,8 +63,32 @@ the tokens encrypted in the store. For a server that a host launches, pass its -
 		case instance.OAuth == nil:
 			return fmt.Errorf("%s is sent an Authorization header of its own, so it needs no login", name)
 		}
-		return a.signIn(ctx, instance.OAuth, name, *logout, *noBrowser)
+		err = a.signIn(ctx, instance.OAuth, name, *logout, *noBrowser)
+		if err == nil && !*logout && !snapshot.File.Servers[name].OAuth.ForAll() && snapshot.File.LetsAgentsIn() {
+			a.say("`writehold run` and `trust` use this login. Under `serve` each person connects their own, " +
+				"unless the server has `oauth: {account: shared}`.")
+		}
+		return err
 	}
+}
+
+// loginAtGateway prints a link and opens no browser, since other programs could read it in that one's arguments.
+func (a *app) loginAtGateway(ctx context.Context, source *callSource, request admin.LoginRequest, logout bool) error {
+	if logout {
+		ended, err := ask(ctx, source, admin.EndLogin, request)
+		for _, login := range ended {
+			a.say("%s", escape.Line(login.String()))
+		}
+		return err
+	}
+	link, err := ask(ctx, source, admin.MakeLoginLink, request)
+	if err != nil {
+		return err
+	}
+	a.say("This link lets %[1]s connect their account at %[2]s. It works once, until %[3]s, for whoever gives the "+
+		"name %[1]s.\nKeep it from agents, and from everybody else.\n\n  %[4]s",
+		escape.Line(link.Person), request.Server, link.Expires.Local().Format("Mon 15:04"), escape.Line(link.URL))
+	return nil
 }
 
 // signIn makes a login, or with logout set forgets it.

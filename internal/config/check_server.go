@@ -43,6 +43,7 @@ func (c *checker) checkLaunch(path []string, server Server) {
 	case server.Command != nil && server.Command[0] == "":
 		c.fail(below(path, "command"), "the command's program is empty", "start the list with the program's name")
 	}
+	c.checkAccount(path, server)
 	for _, word := range server.Command {
 		c.checkReferences(below(path, "command", word), word)
 	}

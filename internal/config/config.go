@@ -118,7 +118,8 @@ const PinsFollow = "follow"
 
 // OAuth is what writehold cannot discover about signing in to a server.
 type OAuth struct {
-	Grant             string   `json:"grant,omitempty"` // "client_credentials"; empty means `writehold login`
+	Account           string   `json:"account,omitempty"` // whose login `serve` uses; see ForAll
+	Grant             string   `json:"grant,omitempty"`   // "client_credentials"; empty means `writehold login`
 	ClientID          string   `json:"client_id,omitempty"`
 	ClientSecret      string   `json:"client_secret,omitempty"`       // a secret reference
 	PrivateKey        string   `json:"private_key,omitempty"`         // a secret reference to a PEM key, for private_key_jwt

@@ -107,7 +107,7 @@ servers:
     transport: sse
     allow_http: true
     headers: {Authorization: "Bearer ${env:T}"}
-    oauth: {grant: client_credentials, client_id: c, client_secret: "${env:S}", private_key: "${file:/k}",
+    oauth: {account: shared, grant: client_credentials, client_id: c, client_secret: "${env:S}", private_key: "${file:/k}",
       client_metadata_url: "https://example.com/c", issuer: "https://example.com", redirect_port: 1, redirect_uri: "http://localhost/back", scopes: [a]}
 rules:
   - {name: r, ask: [local.put], when: args.x == "y", reason: Why., quorum: 2, expires: 24h}

@@ -144,6 +144,8 @@ var commandShape = shape[[]string]{schema: list(verbatim).schema, read: func(r *
 }}
 
 var oauthShape = object(func(k *keys, o *OAuth) {
+	field(k, "account", "Whose login serve uses: each person's own, or one for all. Left out, personal.",
+		oneOf(AccountPersonal, AccountShared), &o.Account)
 	field(k, "grant", "client_credentials signs in without a person.", oneOf("client_credentials"), &o.Grant)
 	field(k, "client_id", "The id of a registered client.", text, &o.ClientID)
 	field(k, "client_secret", "A reference to the client's secret.", secret, &o.ClientSecret)

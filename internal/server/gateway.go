@@ -63,6 +63,8 @@ type gateway struct {
 	sites     *egress.Options // nil unless agents reach sites through it
 	log       *slog.Logger    // nil unless serving
 
+	origin atomic.Pointer[string] // its public address; nil until it listens
+
 	store     *store.Store
 	authority *authority.Authority
 	gate      *gate.Gate
@@ -86,7 +88,9 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	options := gated.Options{Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr, Box: g.confined.servers}
+	options := gated.Options{
+		Config: g.Config, Anonymous: g.anonymous, Stderr: g.Stderr, Box: g.confined.servers, HowToConnect: g.howToConnect,
+	}
 	if g.confined.reach != nil {
 		options.Reach = mode.NewExec(g.store, g.store.Self(), *g.confined.reach)
 	}

@@ -28,4 +28,6 @@ var operations = []remote.Offered{
 	admin.Receipt,
 	admin.Export,
 	admin.Report,
+	admin.MakeLoginLink,
+	admin.EndLogin,
 }

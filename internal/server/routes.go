@@ -88,6 +88,7 @@ func (g *gateway) mountPeople(ctx context.Context, routes *front.HTTP, origin st
 	for _, pattern := range inbox.TeamPaths {
 		routes.Handle(pattern, handler)
 	}
+	g.mountLogins(routes, origin, hasSSO, handler)
 	return nil
 }
 

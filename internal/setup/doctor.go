@@ -39,6 +39,7 @@ const (
 	Floating       = "floating_version"
 	Untrusted      = "untrusted"
 	Unreachable    = "unreachable"
+	Login          = "login"
 	NoCredential   = "no_credential"
 	Unclassified   = "unclassified"
 	Drift          = "drift"
@@ -136,6 +137,7 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 		}
 		d.add(found...)
 		d.add(p.credentialFindings(server.Name)...)
+		d.add(p.loginFindings(s, server.Name)...)
 		d.add(p.siteFindings(server.Name)...)
 	}
 	found, err := p.LockFindings(s)

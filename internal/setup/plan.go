@@ -35,6 +35,8 @@ type Paths struct {
 	Usual         bool     // a process with a bare environment finds those two by itself
 	KeyFile       string   // absolute; empty if the store's key is in the state folder
 
+	Person string // who asks; their own login to a server lists its tools, if they have one
+
 	InForce *authority.Snapshot // never nil; without an Anchor before the first set-up
 }
 

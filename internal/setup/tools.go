@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/auth/logins"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/mcp/catalog"
@@ -78,7 +79,10 @@ func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing
 		if l.Server != server {
 			continue
 		}
-		if l.Err != nil {
+		if l.given == nil && p.InForce.File.LetsAgentsIn() && p.leavesLoginToPeople(s, server, l.Err) {
+			findings = append(findings, Finding{Kind: Login, Server: server,
+				Message: "was not listed: each person has a login of their own, and this check uses nobody's"})
+		} else if l.Err != nil {
 			add(Unreachable, "cannot be listed: "+l.Err.Error(), "")
 		}
 		for _, d := range l.Definitions {
@@ -258,13 +262,21 @@ func (p Paths) ListTools(
 	ctx context.Context, s *store.Store, server string, given *config.Launch, warn func(string),
 ) ([]*pin.Definition, error) {
 	file := p.InForce.File
-	instance, err := launch.Resolve(s, launch.Request{
+	request := launch.Request{
 		Name: server, Server: file.Servers[server], Given: given,
 		Policy: file, Private: launch.Private(file, server, p.Config),
-	})
+	}
+	if status, _ := logins.StatusOf(ctx, s, file, p.Person, server); status.Connected && given == nil {
+		request.Personal, request.Person = true, strings.ToLower(p.Person)
+	}
+	instance, err := launch.Resolve(s, request)
 	if err != nil {
 		return nil, err
 	}
 	definitions, _, err := catalog.Survey(ctx, instance, warn)
+	if p.Person != "" && p.leavesLoginToPeople(s, server, err) {
+		err = fmt.Errorf("%s lists its tools only after a login; connect your account with "+
+			"`writehold login %[1]s --gateway URL`, and try again", server)
+	}
 	return definitions, err
 }

@@ -98,3 +98,9 @@ func (tx *Tx) putSecret(name string, value []byte) error {
 func (v Vault) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	return v.store.db.lock(ctx, v.store.secretRow(name))
 }
+
+// VaultEntry is Vault.Get for a reader or a transaction.
+func (r Reader) VaultEntry(name string) ([]byte, error) { return r.secret(name) }
+
+// PutVaultEntry is Vault.Put in a transaction.
+func (tx *Tx) PutVaultEntry(name string, value []byte) error { return tx.putSecret(name, value) }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"github.com/writehold/writehold/internal/config"
 )
 
 const (
@@ -97,7 +99,11 @@ func (c *Client) Begin(ctx context.Context, redirect string) (_ *Attempt, addres
 
 	nonce, verifier := rand.Text(), oauth2.GenerateVerifier()
 	request := oauth2.Config{ClientID: client.ID, RedirectURL: redirect, Scopes: scopes, Endpoint: oauth2.Endpoint{AuthURL: a.AuthorizationEndpoint}}
-	address = request.AuthCodeURL(nonce, append(a.authorizeOptions(), oauth2.S256ChallengeOption(verifier))...)
+	options := append(a.authorizeOptions(), oauth2.S256ChallengeOption(verifier))
+	if slices.Contains(scopes, offlineAccess) && config.ProviderOf(a.Issuer) == "" {
+		options = append(options, oauth2.ApprovalForce) // without prompt=consent, OpenID Connect ignores that scope
+	}
+	address = request.AuthCodeURL(nonce, options...)
 	return &Attempt{
 		State: nonce, Verifier: secret(verifier), Redirect: redirect, Session: newSession(a, client, scopes),
 		Entry: c.entry, BoundTo: s.BoundTo, Metadata: s.Demanded.Metadata,

@@ -37,6 +37,8 @@ type Catalog struct {
 	Server, Instance string
 	Client           *protocol.Client
 	Warn             func(string)
+	// Personal, if set, reports that other callers may be offered other tools, so one that is missing has not gone.
+	Personal func() bool
 
 	turn   chan struct{} // held while listing, so that concurrent callers share one
 	latest atomic.Pointer[listing]
@@ -192,7 +194,10 @@ func (c *Catalog) compareWithPins(snapshot *authority.Snapshot, l *listing) (*In
 		t.Carried = i >= len(l.offered)
 		inventory.add(t)
 	}
-	c.alert(pins, inventory.Tools, func(name string) bool { return l.complete && name != pin.InstructionsName })
+	personal := c.Personal != nil && c.Personal()
+	c.alert(pins, inventory.Tools, func(name string) bool {
+		return l.complete && name != pin.InstructionsName && (!personal || inventory.Tool(name) != nil)
+	})
 	return inventory, nil
 }
 

@@ -113,6 +113,22 @@ func Stored(s Definitions, digest string) (*pin.Definition, error) {
 	return definition, nil
 }
 
+// OfPins returns the inventory of a server that offers just what was last pinned, for a caller who cannot ask it.
+func OfPins(s Definitions, snapshot *authority.Snapshot, server string) (*Inventory, error) {
+	inventory := &Inventory{byName: map[string]*Tool{}, snapshot: snapshot}
+	pins := snapshot.Pins(server)
+	for _, name := range slices.Sorted(maps.Keys(pins)) {
+		if digests := pins[name]; len(digests) > 0 && name != pin.InstructionsName {
+			definition, err := Stored(s, digests[len(digests)-1])
+			if err != nil {
+				return nil, err
+			}
+			inventory.add(&Tool{Status: Pinned, Offered: definition, Pin: definition})
+		}
+	}
+	return inventory, nil
+}
+
 // An Inventory is one listing of a server's tools under one snapshot.
 type Inventory struct {
 	Tools []*Tool     // in the server's order

@@ -87,11 +87,8 @@ func (x *exchange) Route(snapshot *authority.Snapshot, c *call.Call) (launch str
 // Admit makes sure that the server offers a definition that has been reviewed, and that the arguments fit it.
 func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	c := &s.Call
-	if s.Held { // an approval is not spent on a call that is sure to lack its credential
-		read := x.route.instance.Credentials.Read
-		if refusal := cmp.Or(read.LacksCaller(ctx, c.Requester), x.credential(s).Unready(ctx, c.Requester)); refusal != nil {
-			return refusal
-		}
+	if refusal := x.lacksCredential(ctx, s); refusal != nil {
+		return refusal
 	}
 	if c.Method != "" {
 		return x.admitMethod(ctx, s)
@@ -128,6 +125,27 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return call.Refuse(call.CodeInvalidArguments, "the arguments do not match the tool's schema").Because(err)
 	}
 	return nil
+}
+
+// lacksCredential refuses a call that is sure to lack its caller's authority, so that no approval is spent on it.
+func (x *exchange) lacksCredential(ctx context.Context, s *gate.Subject) *call.Refusal {
+	c := &s.Call
+	if s.Held {
+		if c.Served && x.route.usesStoreLogin(ctx, c.Server) {
+			return call.Refuse(call.CodeCredentialUnavailable, "it was asked of `serve`, which alone has its person's login")
+		}
+		read := x.route.instance.Credentials.Read
+		if refusal := cmp.Or(read.LacksCaller(ctx, c.Requester), x.credential(s).Unready(ctx, c.Requester)); refusal != nil {
+			return refusal
+		}
+	}
+	if !s.Held && !c.Governed() {
+		return nil // connecting is check enough
+	}
+	if l := x.route.login; l != nil && l.person != "" && l.person != x.route.snapshot.File.PersonBehind(c.Requester) {
+		return call.Refuse(call.CodeCredentialUnavailable, "it was asked for another person, whose login it must use")
+	}
+	return x.route.checkLogin(ctx, true)
 }
 
 // checkReviewed refuses a tool unless its definition is a reviewed one.

@@ -110,6 +110,13 @@ func (l *Link) visible(ctx context.Context, freshness catalog.Freshness) (tools 
 		return nil, nil, refusal
 	}
 	_, inventory, refusal := r.look(ctx, freshness)
+	// A model that sees the tools will call one, and hear how its person connects. But
+	// pins that follow the server are whatever somebody else was offered, unreviewed.
+	if LacksLogin(asError(refusal)) && !r.snapshot.Follows(l.options.Server) {
+		if pinned, err := catalog.OfPins(l.gate.Store, r.snapshot, l.options.Server); err == nil {
+			inventory, refusal = pinned, nil
+		}
+	}
 	if refusal != nil {
 		return nil, nil, refusal
 	}

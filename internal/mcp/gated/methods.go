@@ -61,6 +61,9 @@ func (l *Link) Forward(ctx context.Context, from call.Origin, r *protocol.Reques
 		if err == nil {
 			return reply
 		}
+		if refusal := route.login.refusalFor(err); refusal != nil {
+			return x.methodReply(l.gate.Refuse(request, refusal))
+		}
 		if !first || !turnedAway(err) {
 			return protocol.Failure(wire.CodeInternal, l.explain(call.Refuse(call.CodeUpstreamUnavailable, "it did not answer").Because(err)).Error())
 		}

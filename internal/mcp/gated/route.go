@@ -31,6 +31,8 @@ type route struct {
 type running struct {
 	instance *launch.Instance
 	timeout  time.Duration
+	terms    loginTerms
+	login    *login
 	session  *lease.Session
 	catalog  *catalog.Catalog
 	start    *startWatch
@@ -102,9 +104,11 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		}
 		return nil, call.Refuse(call.CodeServerUntrusted, "nobody has trusted this launch of the server in this folder, so it was not started")
 	}
+	person := snapshot.File.PersonBehind(l.options.Requester)
 	instance, err := launch.Resolve(g.Store, launch.Request{
 		Name: name, Server: server, Given: l.options.Launch, Isolate: g.Serving, Held: &g.Credentials,
 		Box: cmp.Or(l.options.box, l.servers.options.Box), Dir: l.options.Relayed.Dir, Workdir: l.options.workdir,
+		Personal: g.Serving, Person: person,
 		Policy: snapshot.File, Keeper: l.servers.leases, Private: launch.Private(snapshot.File, name, l.servers.options.Config),
 	})
 	if err != nil && l.failedAt != snapshot {
@@ -136,12 +140,15 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		described += " (in " + dir + ")"
 	}
 	timeout := cmp.Or(time.Duration(server.Timeout), config.DefaultTimeout)
-	if l.running != nil && l.running.instance.ID == instance.ID && l.running.timeout == timeout {
+	terms := termsOf(instance, server, person)
+	if r := l.running; r != nil && r.instance.ID == instance.ID && r.timeout == timeout && r.terms == terms {
 		l.running.session.ReviewSecret()
 		return &route{snapshot, trust, described, l.running}, nil
 	}
+	login := l.newLogin(instance, terms)
 	return &route{snapshot, trust, described, &running{
 		instance: instance, timeout: timeout, start: &startWatch{store: g.Store, server: name, shape: trust.Shape},
+		terms: terms, login: login,
 		session: lease.Open(upstream.Options{
 			Endpoint: instance.Endpoint, Client: l.options.Client, Host: l.options.Host, Shared: l.options.Requester == call.Requester{},
 			Timeout: timeout, Stderr: l.servers.options.Stderr, OnToolsChanged: l.announce, MayAnswer: l.mayAnswer,
@@ -149,6 +156,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		}, instance.Credentials.Read, l.options.Requester),
 		catalog: (&catalog.Catalog{
 			Store: g.Store, Authority: g.Authority, Server: name, Instance: instance.ID, Client: l.options.Client, Warn: g.Warn,
+			Personal: func() bool { return server.Credentials.PerRequester() || login.exists() },
 		}).Start(),
 	}}, nil
 }
@@ -162,9 +170,15 @@ func (r *running) retire() {
 }
 
 func (r *route) connect(ctx context.Context) (*upstream.Conn, *call.Refusal) {
+	if refusal := r.checkLogin(ctx, false); refusal != nil {
+		return nil, refusal
+	}
 	conn, err := r.session.Connect(ctx)
 	if err == nil {
 		return conn, nil
+	}
+	if refusal := r.login.refusalFor(err); refusal != nil {
+		return nil, refusal // which is no failure of the server's, for admins to hear of
 	}
 	refusal, ok := errors.AsType[*call.Refusal](err)
 	if !ok {
@@ -188,6 +202,9 @@ func (r *route) look(ctx context.Context, freshness catalog.Freshness) (*upstrea
 		}
 		if errors.Is(err, store.ErrUnavailable) {
 			return nil, nil, gate.StoreFailure(err)
+		}
+		if refusal := r.login.refusalFor(err); refusal != nil {
+			return nil, nil, refusal
 		}
 		if !again || !turnedAway(err) {
 			refusal = call.Refuse(call.CodeUpstreamUnavailable, "the server did not list its tools").Because(err)

@@ -98,7 +98,11 @@ func (x *exchange) answer(d *gate.Dispatch, reply protocol.Reply, err error) gat
 		answer.Outcome = x.outcomeBehind(d, reply, answer.Outcome)
 	}
 	switch {
-	case err != nil, answer.State == call.Forwarded:
+	case err != nil:
+		if refusal := x.route.login.refusalFor(err); refusal != nil && answer.State != call.Uncertain {
+			answer.Refusal, answer.TurnedAway = *refusal, false
+		}
+	case answer.State == call.Forwarded:
 	case x.parent != nil:
 		answer.Read = ReadAnswer(reply)
 	case d.Claimed():

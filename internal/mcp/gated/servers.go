@@ -27,6 +27,8 @@ type Options struct {
 	Config    string    // the path of the policy file, which sandboxes must not reach
 	Anonymous bool      // under `serve`, requests without a token are let in
 	Stderr    io.Writer // takes what servers print there; nil discards it
+	// HowToConnect says in sentences how a person makes their own login to a server. It is needed under `serve`.
+	HowToConnect func(server, person string) string
 	// Box and Reach are set under `exec`.
 	Box   *launch.Box
 	Reach *mode.Process
@@ -42,6 +44,8 @@ type Servers struct {
 	hostRoots atomic.Pointer[hostRoots]
 	heldReads heldReads
 	working   sync.WaitGroup // links being reviewed, and instances that no link leads to any more
+
+	loginsSeen string // the last logins.Stamp; only Tend uses it
 
 	mu       sync.Mutex
 	links    map[*Link]bool
@@ -82,6 +86,9 @@ func (s *Servers) Tend(ctx context.Context, before, now *authority.Snapshot, due
 		s.leases.Sweep()
 		s.reach.Compare()
 	}
+	if due && s.Gate.Serving {
+		s.followLogins(ctx)
+	}
 	if now == before || before == nil {
 		return
 	}
@@ -117,9 +124,7 @@ func (s *Servers) Reach(c *call.Call) (kind gate.Kind, done func()) {
 		return nil, nil
 	}
 	for _, l := range s.openLinks() {
-		// Under run there is one user's one host, so any agent's link is as good as another's.
-		theirs := !s.Gate.Serving || l.options.Requester == c.Requester || l.options.Requester == call.Requester{}
-		if l.options.Server == c.Server && theirs && l.ledTo(c.Instance) && l.keepOpen() {
+		if l.options.Server == c.Server && l.mayCarry(c) && l.ledTo(c.Instance) && l.keepOpen() {
 			return &exchange{link: l, request: &protocol.Request{Client: l.options.Client}}, l.letClose
 		}
 	}
@@ -158,6 +163,15 @@ func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
 	}
 	entry, exists = snapshot.File.Servers[name]
 	return entry, exists && !entry.IsSite()
+}
+
+// Shares reports whether all requesters use one link to a server.
+func (s *Servers) Shares(server string) bool {
+	entry, _ := s.Entry(server)
+	if s.Gate.Serving {
+		return entry.Shared && !entry.PerRequester()
+	}
+	return entry.Shared && !entry.Credentials.PerRequester() // run has one login
 }
 
 // WatchAgents readies an HTTP server for NoteAgent.

@@ -55,6 +55,10 @@ type Request struct {
 	Policy *config.File
 	// Keeper answers for its leases. It is nil outside a gateway, where tools are only listed.
 	Keeper *lease.Keeper
+	// Personal gives a remote server Person's own login in place of the store's, unless the policy has one
+	// account for all. An empty Person has no login.
+	Personal bool
+	Person   string
 	// Box is the agent's, under exec.
 	Box *Box
 }
@@ -117,7 +121,10 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 		if err := fillAll(config.Expand, &settings.ClientID, &settings.ClientSecret, &settings.PrivateKey); err != nil {
 			return nil, err
 		}
-		instance.OAuth = oauth.New(oauth.Options{Server: r.Name, URL: l.URL, Config: settings, Vault: s.Vault()})
+		instance.OAuth = oauth.New(oauth.Options{
+			Server: r.Name, URL: l.URL, Config: settings, Vault: s.Vault(),
+			Personal: r.Personal && !settings.ForAll(), Person: r.Person,
+		})
 		instance.Endpoint.Auth = instance.OAuth
 	}
 	if s.Shared() && r.Isolate && entry.Cwd == "" {

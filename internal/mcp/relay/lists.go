@@ -86,7 +86,7 @@ func (l *link) awaitGreeting(ctx context.Context) (*protocol.Greeting, error) {
 }
 
 func (l *link) awaitTools(ctx context.Context) (*toolTable, error) {
-	if _, err := l.awaitGreeting(ctx); err != nil {
+	if _, err := l.awaitGreeting(ctx); err != nil && !gated.LacksLogin(err) {
 		return nil, err
 	}
 	return l.lists.tools.get(ctx, source[*toolTable]{l, l.listTools, func() { l.broadcast(toolsChanged, nil) }})

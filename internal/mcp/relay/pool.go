@@ -40,7 +40,7 @@ var sharedClient = &protocol.Client{
 // acquire returns the link for a peer. It stays open until release.
 func (r *Relay) acquire(server string, peer *front.Peer) (*link, error) {
 	key, client := owner{server: server, requester: peer.Requester}, peer.Client
-	if settings, _ := r.servers.Entry(server); settings.Shared && !settings.Credentials.PerRequester() {
+	if r.servers.Shares(server) {
 		key, client = owner{server: server, shared: true}, sharedClient
 	}
 	r.mu.Lock()

@@ -5,9 +5,11 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
+	"github.com/writehold/writehold/internal/secret/credential"
 )
 
 // A Pass is a credential in the form in which a server takes it. It replaces
@@ -88,4 +90,23 @@ func (c *Conn) Beside(p *Pass) *Session {
 	s.hints.legacy, s.hints.slow = !c.modern(), c.modern()
 	s.Present(p.over(c.session.pass.Load()))
 	return s
+}
+
+// A heldToken keeps a Session's latest token hidden in what servers send, however many other people's are in use.
+type heldToken struct {
+	mu      sync.Mutex
+	token   string
+	release func()
+}
+
+func (h *heldToken) hold(held *credential.Held, token string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if token == h.token {
+		return
+	}
+	if h.release != nil {
+		h.release()
+	}
+	h.token, h.release = token, held.Hold(token)
 }

@@ -173,7 +173,7 @@ func (r *remote) doOnce(
 	}
 	if token != "" {
 		authorization = "Bearer " + token
-		r.conn.session.options.Held.AddToken(token)
+		r.conn.session.token.hold(r.conn.session.options.Held, token)
 	}
 	if authorization != "" {
 		request.Header = append(request.Header, httpconn.Field{Name: "Authorization", Value: authorization})

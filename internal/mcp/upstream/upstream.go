@@ -89,6 +89,7 @@ type Session struct {
 	running      sync.WaitGroup
 	live         atomic.Pointer[Conn]
 	pass         atomic.Pointer[Pass]
+	token        heldToken
 	settings     hostSettings
 	changes      atomic.Int64 // tool changes that OnToolsChanged has yet to hear of
 
@@ -148,6 +149,14 @@ func (s *Session) Close() {
 	s.mu.Lock() // an attempt that begins after this one has ended starts nothing: see backOff
 	defer s.mu.Unlock()
 	s.running.Wait()
+	s.token.hold(nil, "")
+}
+
+// Restart has later requests go on a new connection. The present one ends when its calls have.
+func (s *Session) Restart() {
+	if c := s.live.Load(); c != nil {
+		c.retire()
+	}
 }
 
 func (s *Session) establish() (*Conn, error) {

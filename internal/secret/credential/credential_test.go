@@ -132,7 +132,7 @@ func TestOnlyPassingTokensAreForgotten(t *testing.T) {
 	var held Held
 	held.Add("lasting-1")
 	for i := range 2 * maxTokens {
-		held.AddToken(fmt.Sprintf("token-%03d", i))
+		held.Hold(fmt.Sprintf("token-%03d", i))()
 	}
 	if got := held.Hide("lasting-1 token-000 token-127"); got != Hidden+" token-000 "+Hidden {
 		t.Error(got)

@@ -13,8 +13,7 @@ import (
 // KindHeld is the kind of a finding that is no guess.
 const KindHeld = "a credential that writehold holds"
 
-// maxTokens is how many passing tokens are remembered. One in use is added
-// again with each request.
+// maxTokens is how many passing tokens are remembered.
 const maxTokens = 64
 
 // Held is the credentials that one process holds. It is safe for concurrent
@@ -67,13 +66,6 @@ func spellings(texts []string) (all []string) {
 		all = append(all, text, url.QueryEscape(text))
 	}
 	return slices.Compact(all)
-}
-
-// AddToken holds a credential that another will soon replace.
-func (h *Held) AddToken(text string) {
-	if !slices.ContainsFunc(h.all(), func(v value) bool { return v.text == text }) {
-		h.change([]string{text}, func(*value) {})
-	}
 }
 
 // change applies edit to the value of each text, which it makes the newest.

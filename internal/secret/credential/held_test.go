@@ -13,7 +13,7 @@ func TestHoldsOutlastPassingTokensAndThenMakeRoom(t *testing.T) {
 			held.Hold(fmt.Sprintf("one-call-%06d", i))()
 		}
 	}
-	held.AddToken("lasting-secret")
+	held.Hold("lasting-secret")()
 	held.Add("lasting-secret")
 	held.Hold("lasting-secret")()
 	first, second := held.Hold("held-by-two"), held.Hold("held-by-two")

@@ -100,6 +100,9 @@ func (s *Session) Connect(ctx context.Context) (*upstream.Conn, error) {
 	return s.upstream.Connect(ctx)
 }
 
+// Restart is upstream's.
+func (s *Session) Restart() { s.upstream.Restart() }
+
 // ReviewSecret has the next request replace a fixed secret that has been changed or removed.
 func (s *Renewed) ReviewSecret() {
 	if t := s.current.Load(); t != nil && s.source.settings.Secret != "" {

@@ -49,27 +49,42 @@ func (p *passkeySessions) challenge(*http.Request) (prompt, error) {
 	return prompt{Ticket: nonce, Challenge: passkey.Challenge(signInStatement(nonce))}, err
 }
 
-func (p *passkeySessions) signIn(r *http.Request) (string, error) {
+// prove returns the passkey that has just answered a challenge.
+func (p *passkeySessions) prove(r *http.Request) (none authority.Passkey, err error) {
 	var a answer
 	if err := json.UnmarshalRead(r.Body, &a); err != nil {
-		return "", errors.New("that is not a passkey's answer")
+		return none, errors.New("that is not a passkey's answer")
 	}
 	snapshot, err := p.authority.Refresh()
 	if err != nil {
-		return "", errUnreadable
+		return none, errUnreadable
 	}
 	enrolled, ok := snapshot.Passkey(a.Assertion.ID)
 	if !ok {
-		return "", errors.New("this passkey is not enrolled here, or it has lapsed; " +
+		return none, errors.New("this passkey is not enrolled here, or it has lapsed; " +
 			"enrol one with `writehold passkey add`")
 	}
 	if err := enrolled.Verify(a.Assertion, signInStatement(a.Ticket)); err != nil {
-		return "", err
+		return none, err
 	}
 	if !p.spend(a.Ticket) {
-		return "", errors.New("that sign-in is stale; try again")
+		return none, errors.New("that sign-in is stale; try again")
+	}
+	return enrolled, nil
+}
+
+func (p *passkeySessions) signIn(r *http.Request) (string, error) {
+	enrolled, err := p.prove(r)
+	if err != nil {
+		return "", err
 	}
 	return p.open(session{Passkey: passkeyName(enrolled)}, r.Header.Get(browserHeader), sessionLife)
+}
+
+// identify makes a passkey a way in to the page of logins. A session's token is none, since an agent may read it.
+func (p *passkeySessions) identify(r *http.Request) (pass, error) {
+	enrolled, err := p.prove(r)
+	return pass{Person: enrolled.Approver, Via: "a passkey"}, err
 }
 
 func (p *passkeySessions) spend(nonce string) bool {

@@ -46,6 +46,9 @@ func New(g *gate.Gate, origin string) http.Handler {
 	// A prompt that is still open when its browser signs out can no longer be answered.
 	mux.HandleFunc("POST /api/assertion", s.signedIn(func(v *visit) { s.takeAssertion(v.w, v.Request) }))
 	mux.HandleFunc("GET /enrol", shell("enrol-remote"))
+	if g.Serving {
+		mountLogins(mux, g, origin, "passkey", passkeys.identify)
+	}
 	return guard(origin, mux)
 }
 

@@ -72,6 +72,9 @@ func (s *server) signedIn(next func(*visit)) http.HandlerFunc {
 			return
 		}
 		w.Header().Set("Inbox-Approver", url.PathEscape(escape.Line(p.member.Name)))
+		if s.gate.Serving && snapshot.File.MayHavePersonalLogins() {
+			w.Header().Set("Inbox-Logins", "1")
+		}
 		v := &visit{r, s.Access(snapshot, p.member, p.via), p, w}
 		v.signer.Approver = v.Name
 		if v.signer.Key == nil {

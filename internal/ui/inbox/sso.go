@@ -18,10 +18,10 @@ import (
 // callbackPath is where the issuer sends people back to.
 const callbackPath = "/callback"
 
-// TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given.
+// TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given, besides LoginPaths.
 var TeamPaths = []string{
 	"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/grants/",
-	"/activity", "/undo/", "/ui/", "/api/", "/static/",
+	"/activity", "/undo/", "/ui/", "/api/",
 }
 
 // NewTeam returns the inbox at origin for people who sign in at the policy's
@@ -34,6 +34,7 @@ func NewTeam(g *gate.Gate, origin string) http.Handler {
 	mux.HandleFunc("POST /api/challenge", signInStep(logins.begin))
 	mux.HandleFunc("POST /api/sign-in", signInStep(logins.signIn))
 	mux.HandleFunc("POST /api/sign-out", signInStep(logins.signOut))
+	mountLogins(mux, g, origin, "sso", logins.identify)
 	return guard(origin, mux)
 }
 
@@ -82,17 +83,23 @@ func (p *ssoSessions) begin(r *http.Request) (d issuerRedirect, err error) {
 	return d, err
 }
 
-func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
+// finish returns whom the issuer has vouched for, in the answer that the browser has brought back.
+func (p *ssoSessions) finish(r *http.Request) (*config.File, config.Login, error) {
 	var t ticket
 	answer, err := url.ParseQuery(r.PostFormValue("answer"))
 	if err != nil || !p.unseal("ticket", r.PostFormValue("ticket"), &t) || !call.Now().Before(t.Expires) {
-		return "", errors.New("that sign-in is stale, or began in another tab; try again")
+		return nil, config.Login{}, errors.New("that sign-in is stale, or began in another tab; try again")
 	}
 	file, err := p.policy()
 	if err != nil {
-		return "", err
+		return nil, config.Login{}, err
 	}
 	login, err := p.client.Finish(r.Context(), file.SSO, t.Attempt, answer)
+	return file, login, err
+}
+
+func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
+	file, login, err := p.finish(r)
 	if err == nil {
 		_, err = authority.SignedIn(file, login)
 	}
@@ -100,6 +107,16 @@ func (p *ssoSessions) signIn(r *http.Request) (token string, err error) {
 		return "", err
 	}
 	return p.open(session{Login: login}, r.Header.Get(browserHeader), file.SSO.SessionLife())
+}
+
+// identify makes ssoSessions a way in to the page of logins.
+func (p *ssoSessions) identify(r *http.Request) (pass, error) {
+	file, login, err := p.finish(r)
+	if err != nil {
+		return pass{}, err
+	}
+	m, err := authority.Identify(file, login)
+	return pass{Person: m.Name, Via: "single sign-on"}, err
 }
 
 // person asks today's policy at each request, so a role that it drops is gone at once.

@@ -72,7 +72,7 @@ function rejecting(on) {
 document.addEventListener("click", (event) => {
   const hit = /** @type {HTMLElement | null} */ (/** @type {Element} */ (event.target).closest("a[href], button"));
   if (hit instanceof HTMLAnchorElement) {
-    if (event.metaKey || event.ctrlKey || event.shiftKey) return;
+    if (event.metaKey || event.ctrlKey || event.shiftKey || "wholePage" in hit.dataset) return;
     event.preventDefault();
     (hit.id === "older" ? showOlder() : go(hit.pathname + hit.search + hit.hash)).catch(report);
   } else if (hit?.id === "sign-out") signOut();

@@ -12,6 +12,7 @@ const slots = {
   token: "writehold session",
   browser: "writehold browser", // what the tokens of all its tabs begin with
   away: "writehold sign-in", // what a tab needs when it is back from the issuer
+  proof: "writehold proof", // the issuer's answer, on its way to the page of logins
   last: "writehold last", // "in" if a new tab may go to the issuer by itself, "out" after a sign-out
 };
 
@@ -70,10 +71,23 @@ export async function resume() {
   }
   const { ticket = "", page = "/" } = JSON.parse(away ?? "{}");
   const proof = new URLSearchParams({ ticket, answer: location.search.slice(1) });
+  // That page has a sign-in of its own, which needs no role, but the issuer knows only one way back.
+  if (page.startsWith("/logins")) {
+    sessionStorage.setItem(slots.proof, String(proof));
+    location.replace(page);
+    return "leaving";
+  }
   history.replaceState(null, "", page);
   await begin(proof);
   localStorage.setItem(slots.last, "in");
   return "in";
+}
+
+/** Returns, once, the answer that resume has put by. */
+export function takeProof() {
+  const proof = sessionStorage.getItem(slots.proof);
+  sessionStorage.removeItem(slots.proof);
+  return proof === null ? null : new URLSearchParams(proof);
 }
 
 /** Drops this tab's token. Another tab may have stored a newer one, which stays. */
@@ -118,6 +132,7 @@ export async function request(path, options = {}) {
   }
   const approver = response.headers.get("Inbox-Approver");
   if (approver && token === used) byId("approver").textContent = decodeURIComponent(approver);
+  if (approver) byId("logins").hidden = !response.headers.has("Inbox-Logins");
   return response;
 }
 
