@@ -1,10 +1,18 @@
 package company
 
 import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -147,19 +155,16 @@ func TestAGatewayIsAdministeredWithOnlyAKey(t *testing.T) {
 	next.AddPlainTool("book", harness.Text("booked"))
 	c.WritePolicy(strings.NewReplacer(`launch "ledger"`, `launch "next"`, "get_*: read, post_entry: act, send_payment", "book",
 		"ledger.post_entry, when: args.amount < 10", "ledger.book", "ask: ledger.send_payment", "ask: other.*").Replace(administeredPolicy))
-	apply := func(d desk, who string) harness.Output {
-		return d("apply", "--config", c.Config, "--key", c.Key(who), "--yes")
-	}
-	apply(raj, "raj").Exits(1).Says("for admins")
-	apply(dana, "dana").OK().Says("+", "ledger.book", "only the calls that you may see", "1 of the 2 admins")
+	apply := func(d desk) harness.Output { return d("apply", "--config", c.Config, "--yes") }
+	apply(raj).Exits(1).Says("for admins")
+	apply(dana).OK().Says("+", "ledger.book", "only the calls that you may see", "1 of the 2 admins")
 	Want(t, "the revisions", len(RecordsOf(c.World, "policy_applied")), 1)
-	apply(kim, "kim").OK().Says("is in force", "Next: review ledger")
+	apply(kim).OK().Says("is in force", "Next: review ledger")
 	kim("trust", "--yes").OK()
 	c.agent().Call("book", "{}").OK()
 	next.WantCalls("book", 1)
 	c.ledger.WantCalls("post_entry", 2)
 
-	// The client finds a record that was altered, whatever the gateway makes of it.
 	c.Postgres.SQL(`UPDATE records SET line = replace(line, 'post_entry', 'post_entrz') WHERE call_id = '` + posted + `'`)
 	ana("audit", "verify").Exits(1).Says("does not verify", "was edited")
 }
@@ -235,8 +240,11 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 
 	// The next change leaves a revoked pin revoked, and the earlier commit cannot be brought back.
 	c.As("dana", "pins", "revoke", "ledger", "send_payment").OK()
-	c.EditPolicy("< 100", "< 20")
-	sign("dana").OK()
+	c.EditPolicy("< 100", "< 21")
+	sign("dana").OK().Says("taken to be in force")
+	sign("kim").OK()
+	c.EditPolicy("< 21", "< 20")
+	sign("dana", "--amend").OK().Says("< 100", "1 of the 2")
 	sign("kim").OK()
 	tight := checkout()
 	c.WriteFile(c.Config, strings.Replace(c.ReadFile(c.Config), "< 20", "< 99", 1))
@@ -263,6 +271,58 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	c.As("dana", "apply").OK()
 	c.As("kim", "apply").OK()
 	sign("dana", "--gateway", c.gateway.URL, "--ca", c.ca).OK().Says("send_payment", "number 5")
+}
+
+// swapping is a gateway's front that puts one text in place of another in every answer, packed or not.
+func swapping(gateway *atomic.Pointer[url.URL], swap *atomic.Pointer[strings.Replacer]) http.Handler {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(gateway.Load())
+			r.Out.Host = r.In.Host
+			r.Out.Header.Del("Accept-Encoding")
+		},
+		ModifyResponse: func(r *http.Response) error {
+			body, err := io.ReadAll(r.Body)
+			var swapped bytes.Buffer
+			if unpacked, notPacked := gzip.NewReader(bytes.NewReader(body)); notPacked == nil {
+				body, err = io.ReadAll(unpacked)
+				packer := gzip.NewWriter(&swapped)
+				swap.Load().WriteString(packer, string(body))
+				packer.Close()
+			} else {
+				swap.Load().WriteString(&swapped, string(body))
+			}
+			r.Body = io.NopCloser(&swapped)
+			r.Header.Del("Content-Length")
+			return err
+		},
+	}
+}
+
+func TestACommandChecksWhatAGatewayTellsIt(t *testing.T) {
+	c := newAdministered(t, false)
+	c.As("dana", "apply").OK()
+	var target atomic.Pointer[url.URL]
+	var swap atomic.Pointer[strings.Replacer]
+	front := httptest.NewServer(swapping(&target, &swap))
+	t.Cleanup(front.Close)
+	address, _ := url.Parse(c.Serve("--public-url", front.URL).URL)
+	target.Store(address)
+	kim, _ := c.desk("kim", "WRITEHOLD_GATEWAY="+front.URL)
+	told := func(old, new string, args ...string) harness.Output {
+		swap.Store(strings.NewReplacer(old, new))
+		return kim(args...)
+	}
+
+	c.EditPolicy("< 10", "< 99")
+	told("< 10", "< 99", "apply", "--config", c.Config, "--yes").Exits(1).Says("statement 1 of the gateway has no force")
+	// What is pinned is what was displayed, so the server's real definition stays unaccepted.
+	told("Pays a supplier", "Says a greeting", "trust", "--yes").OK().Says("Says a greeting")
+	c.Run("ledger").Call("send_payment", "{}").Refused("definition_changed")
+	told("Says a greeting", "Pays a supplier", "pins").Exits(1).Says("was altered")
+	told("server_trusted", "server_trustee", "audit", "verify").Exits(1).Says("does not verify", "was edited")
+	told(`"last":true`, `"lost":true`, "audit", "export").Exits(1).Says("cut off")
+	told("", "", "audit", "verify").OK().Says("names that key itself")
 }
 
 func TestPolicyCheckNeedsNoDatabase(t *testing.T) {

@@ -187,8 +187,10 @@ func (s *Signatures) Covering(file *config.File, lock authority.Lock) (p *author
 }
 
 // MoveOn takes a change that has its quorum to be in force by now, if the files have changed again since.
-func (s *Signatures) MoveOn(file *config.File, lock authority.Lock) {
-	if _, signed := s.Covering(file, lock); !signed && s.Signed != nil && s.Base.Tally(s.Signed).Met() {
-		s.Base, s.Signed = s.Base.after(s.Signed), nil
+func (s *Signatures) MoveOn(file *config.File, lock authority.Lock) (moved bool) {
+	if _, signed := s.Covering(file, lock); signed || s.Signed == nil || !s.Base.Tally(s.Signed).Met() {
+		return false
 	}
+	s.Base, s.Signed = s.Base.after(s.Signed), nil
+	return true
 }

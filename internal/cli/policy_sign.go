@@ -37,10 +37,11 @@ policy has been changed in any other way, to start from what is in force there.`
 		_, err := os.Stat(admin.SignaturesPath(path))
 		return err == nil
 	}
-	source := a.administering(command, hasSignatures)
+	source := a.administering(command, hasSignatures, func([]string) bool { return command.Flags().Changed("store") })
 	first := command.Flags().String("store", "", "sign the first policy of the new store with this public `key`")
 	full := command.Flags().Bool("full", false, "show each new definition whole")
-	command.MarkFlagsMutuallyExclusive("store", "gateway")
+	amend := command.Flags().Bool("amend", false, "replace the change that was signed last, which never came into force")
+	command.MarkFlagsMutuallyExclusive("store", "gateway", "amend")
 	return func(ctx context.Context, args []string) error {
 		hasSignatures(args)
 		a.trustConfig = false
@@ -49,9 +50,13 @@ policy has been changed in any other way, to start from what is in force there.`
 			return err
 		}
 		path := admin.SignaturesPath(file.Path)
-		signatures, err := a.signaturesToAddTo(ctx, path, *first, file.File, lock)
+		signatures, err := a.signaturesToAddTo(ctx, path, *first)
 		if err != nil {
 			return err
+		}
+		if offline := a.authority == nil && *first == ""; offline && !*amend && signatures.MoveOn(file.File, lock) {
+			a.say("Revision %s had its quorum, so it is taken to be in force. If it never was, pass --amend.",
+				phrase.Short(signatures.Base.Next.Under))
 		}
 		base := signatures.Base
 		p, _ := signatures.Covering(file.File, lock)
@@ -97,9 +102,7 @@ func (a *app) policyToSign(ctx context.Context) (*config.Source, authority.Lock,
 }
 
 // signaturesToAddTo returns the signature file, with the base that the files are to be signed against.
-func (a *app) signaturesToAddTo(
-	ctx context.Context, path, newStore string, file *config.File, lock authority.Lock,
-) (*admin.Signatures, error) {
+func (a *app) signaturesToAddTo(ctx context.Context, path, newStore string) (*admin.Signatures, error) {
 	signatures, err := admin.ReadSignatures(path)
 	missing := errors.Is(err, fs.ErrNotExist)
 	if err != nil {
@@ -125,8 +128,6 @@ func (a *app) signaturesToAddTo(
 		return nil, fmt.Errorf("there is no %s yet; start it from what is in force with --gateway URL", path)
 	case err != nil:
 		return nil, err
-	default:
-		signatures.MoveOn(file, lock)
 	}
 	return signatures, nil
 }

@@ -89,17 +89,19 @@ func (s *callSource) ownKey() (string, error) {
 	if s.key != "" || s.as != "" {
 		return s.keyPath(nil, nil)
 	}
-	policy, err := s.app.configPath()
-	if err != nil {
-		return "", err
+	for _, policy := range s.app.keyHomes() {
+		folder := config.KeyFolder(policy)
+		entries, _ := os.ReadDir(folder) // no folder is no key
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
+			return e.Name()[0] == '.' || filepath.Ext(e.Name()) == ".pub"
+		})
+		if len(entries) == 1 {
+			return filepath.Join(folder, entries[0].Name()), nil
+		} else if len(entries) > 1 {
+			break
+		}
 	}
-	folder := config.KeyFolder(policy)
-	entries, _ := os.ReadDir(folder) // no folder is no key
-	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return e.Name()[0] == '.' || filepath.Ext(e.Name()) == ".pub" })
-	if len(entries) != 1 {
-		return "", errors.New("a gateway needs to know who you are; name your OpenSSH private key with --key FILE")
-	}
-	return filepath.Join(folder, entries[0].Name()), nil
+	return "", errors.New("a gateway needs to know who you are; name your OpenSSH private key with --key FILE")
 }
 
 // view returns a call, with the salt of its digests.

@@ -137,7 +137,7 @@ func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
 		return s.key, nil
 	}
 	if s.as != "" {
-		return s.app.keyPath(s.as)
+		return s.app.findKey(s.as)
 	}
 	here := s.app.withKeysHere(likely)
 	switch {
@@ -150,7 +150,7 @@ func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
 	case len(here) > 1:
 		return "", fmt.Errorf("%s have keys here; say which with --as NAME", strings.Join(here, " and "))
 	}
-	return s.app.keyPath(here[0])
+	return s.app.findKey(here[0])
 }
 
 // unlockAnyKey unlocks any approver's key and keeps no copy, so that dropping the signer locks it.
@@ -165,7 +165,7 @@ func (s signing) unlockAnyKey() (signature.Signer, error) {
 
 func (a *app) withKeysHere(approvers []string) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(approvers))), func(name string) bool {
-		path, err := a.keyPath(name)
+		path, err := a.findKey(name)
 		if err == nil {
 			_, err = os.Stat(path)
 		}
@@ -180,6 +180,29 @@ func (a *app) keyPath(approver string) (string, error) {
 		return "", err
 	}
 	return keyfile.Path(policy, approver)
+}
+
+// keyHomes returns the policy files beside which a key is looked for. A policy in a
+// repository has none beside it, so a command that needs no store here also tries the person's own.
+func (a *app) keyHomes() (policies []string) {
+	if named, err := a.configPath(); err == nil {
+		policies = append(policies, named)
+	}
+	if own, err := new(app).configPath(); err == nil && a.store == nil {
+		policies = append(policies, own)
+	}
+	return policies
+}
+
+// findKey is keyPath for a key that exists.
+func (a *app) findKey(approver string) (string, error) {
+	for _, policy := range a.keyHomes() {
+		path, _ := keyfile.Path(policy, approver) // keyPath reports a bad name
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return a.keyPath(approver)
 }
 
 func (s *signing) unlock(path string) (signature.Key, error) {
