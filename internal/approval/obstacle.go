@@ -191,6 +191,9 @@ func FreezesText(snapshot *authority.Snapshot) string {
 	for _, f := range snapshot.Freezes() {
 		sentences = append(sentences, FreezeText(f))
 	}
+	if snapshot.FrozenByCompany() {
+		sentences = append(sentences, "The company has frozen this machine.")
+	}
 	return strings.Join(sentences, " ")
 }
 

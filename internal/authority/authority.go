@@ -135,14 +135,14 @@ func (a *Authority) refresh() (*Snapshot, error) {
 		next.lock = a.lock.pins
 	}
 	s := &next
-	if c := a.current.Load(); c != nil && c.Revision == s.Revision {
+	if c := a.current.Load(); c != nil && c.Revision == s.Revision && c.Policy.Baseline == s.Fleet().Baseline() {
 		s.Policy = c.Policy
 		if c.Epoch == s.Epoch && c.lock == s.lock {
 			s = c.Snapshot
 		}
 	}
 	if s.Policy == nil {
-		s.Policy, err = policy.Compile(s.File)
+		s.Policy, err = policy.CompileUnder(s.File, s.Fleet().Baseline())
 		if err != nil {
 			return nil, err
 		}

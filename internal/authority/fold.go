@@ -61,6 +61,8 @@ func (s *Snapshot) after(e *entry) (*Snapshot, error) {
 	case st.Event == secretsChanged && s.TrustConfig: // nobody signs there
 	case st.Event == secretsChanged:
 		err = next.checkAdmin(e)
+	case st.Event == audit.FleetJoined, st.Event == audit.FleetOrders, st.Event == audit.FleetLeft:
+		err = next.changeFleet(st, e)
 	case st.Passkey != nil:
 		err = next.changePasskeys(st, e)
 	default:
@@ -70,6 +72,7 @@ func (s *Snapshot) after(e *entry) (*Snapshot, error) {
 	if s.exposed && !st.isPolicy() && st.Event != audit.TrustRevoked && slices.ContainsFunc(e.Signatures, Attested) {
 		next.servers, next.freezes = s.servers, s.freezes
 	}
+	next.issued = s.issued.after(st, s, &next)
 	return &next, err
 }
 

@@ -29,6 +29,8 @@ type Freeze struct {
 	Reads   bool      `json:"reads,omitzero"`  // it stops all else that reaches the server too
 	Reason  string    `json:"reason,omitzero"` // anybody may have written it
 	Since   time.Time `json:"since"`
+
+	rewinds bool // FreezeRewound made it
 }
 
 // SameScope reports whether two freezes stop the same calls.
@@ -82,6 +84,9 @@ func (s *Snapshot) Frozen(r call.Requester, server string) bool { return s.stops
 func (s *Snapshot) ReadsFrozen(r call.Requester, server string) bool { return s.stops(r, server, true) }
 
 func (s *Snapshot) stops(r call.Requester, server string, read bool) bool {
+	if s.Fleet().stops(read) {
+		return true
+	}
 	return slices.ContainsFunc(s.freezes, func(f Freeze) bool { return (f.Reads || !read) && f.Covers(s.File, r, server) })
 }
 
@@ -92,7 +97,7 @@ func (a *Authority) Freeze(f Freeze) error {
 		return fmt.Errorf("a name or the reason is over the limit of %d bytes; nothing was frozen", maxFreezeText)
 	}
 	return a.append(func(s *Snapshot) (*entry, error) {
-		if slices.ContainsFunc(s.freezes, f.SameScope) {
+		if slices.ContainsFunc(s.freezes, func(old Freeze) bool { return f.SameScope(old) && !old.rewinds }) {
 			return nil, nil
 		}
 		return s.unsigned(statement{Event: audit.Frozen, Freezes: []Freeze{f}}), nil
@@ -106,6 +111,9 @@ func (a *Authority) Unfreeze(signer signature.Signer, shown []Freeze) error {
 
 func (s *Snapshot) changeFreezes(st statement, e *entry) error {
 	if st.Event == audit.Frozen {
+		for i := range st.Freezes {
+			st.Freezes[i].rewinds = st.Restores != ""
+		}
 		s.freezes, s.servedFreezes = slices.Concat(s.freezes, st.Freezes), slices.Concat(s.servedFreezes, st.Freezes)
 		return nil
 	}

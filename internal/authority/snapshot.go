@@ -33,6 +33,8 @@ type Snapshot struct {
 	removals  map[string]Removal // by server
 	passkeys  []Passkey
 	freezes   []Freeze
+	fleet     *Membership // of a laptop
+	issued    issued      // by a company
 	archives  []Archive
 	lock      *lockedPins // this process's, which overrides the stored pins
 

@@ -46,6 +46,9 @@ type statement struct {
 	Freezes []Freeze `json:"freezes,omitempty"` // that begin or end
 	Archive *Archive `json:"archive,omitzero"`
 
+	Fleet  *Terms `json:"fleet,omitzero"`
+	Orders string `json:"orders,omitzero"` // a digest
+
 	Stored  []string `json:"stored,omitempty"` // the names of secrets
 	Removed []string `json:"removed,omitempty"`
 }
@@ -62,6 +65,7 @@ type entry struct {
 	Signatures []signature.Signature `json:"signatures,omitempty"`
 	Policy     string                `json:"policy,omitzero"` // canonical
 	Shape      *launch.Shape         `json:"shape,omitzero"`
+	Orders     Envelope              `json:"orders,omitzero"`
 
 	secrets map[string]string // that are stored as it is, and are no part of it
 }
@@ -96,6 +100,7 @@ func (e *entry) record(s statement) *audit.Record {
 		Event: s.Event, Statement: e.Statement, Signatures: e.Signatures,
 		Call: call.Call{Server: s.Server, Fingerprint: s.Fingerprint, Revision: s.Under},
 	}
+	r.Reason = e.fleetReason(s)
 	if s.isPolicy() {
 		r.Revision, r.ApproverKeys = s.Revision, approverKeys(e.Policy)
 	}

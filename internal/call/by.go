@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // What Call.By holds when no rule gave the verdict.
@@ -25,7 +26,14 @@ const (
 	ByGuardrail     = "guardrail"
 	ByUndo          = "being_undo"
 	ByUncertain     = "uncertain_call"
+	ByBaseline      = FleetPrefix + "*" // the whole of it, which cannot be understood
 )
+
+// FleetPrefix begins the name of a rule or limit of a company's baseline.
+const FleetPrefix = "fleet:"
+
+// IsFleetCause reports whether a cause of a verdict is the company's.
+func IsFleetCause(by string) bool { return strings.HasPrefix(by, FleetPrefix) }
 
 var builtInCauses = map[string]string{
 	ByDefault:       "default",
@@ -44,6 +52,7 @@ var builtInCauses = map[string]string{
 	ByUntrusted:     "untrusted content that its run has read",
 	ByGuardrail:     "a guardrail",
 	ByUndo:          "being an undo",
+	ByBaseline:      "the company's baseline",
 	ByUncertain:     "an unresolved uncertain call to this tool",
 }
 
@@ -54,7 +63,12 @@ func BuiltInCauses() []string { return slices.Sorted(maps.Keys(builtInCauses)) }
 func IsBuiltInCause(name string) bool { return builtInCauses[name] != "" }
 
 // ByText puts one of the causes of a verdict into words, to follow "held by".
-func ByText(by string) string { return cmp.Or(builtInCauses[by], "rule "+by) }
+func ByText(by string) string {
+	if name, company := strings.CutPrefix(by, FleetPrefix); company {
+		return cmp.Or(builtInCauses[by], "the company's rule "+name)
+	}
+	return cmp.Or(builtInCauses[by], "rule "+by)
+}
 
 // Observed reports whether the call would have asked by default, and was allowed because observe was on.
 func (c *Call) Observed() bool {

@@ -32,8 +32,9 @@ as if it were the first ever made, or one that the store has retained.`
 	var described describedCall
 	flags := described.flags()
 	command.Flags().AddFlagSet(flags)
+	tried := a.triedPolicy(command)
 	return func(ctx context.Context, args []string) error {
-		p, err := a.editedPolicy()
+		p, err := tried(ctx)
 		if err != nil {
 			return err
 		}
@@ -78,6 +79,8 @@ func (d *describedCall) flags() *pflag.FlagSet {
 	flags.StringSliceVar(&d.labels, "labels", nil, "the run's `labels`: untrusted, private")
 	flags.StringArrayVar(&d.Seen, "seen", nil, "a `counterparty` that has been seen")
 	flags.StringArrayVar(&d.Roots, "roots", nil, "a `folder` that the host works in")
+	flags.StringVar(&d.Package, "package", "", "the server's `package`, for a baseline's rules")
+	flags.StringVar(&d.Host, "host", "", "the server's `host`, for a baseline's rules")
 	d.Confined = flags.Bool("confined", false, "the agent runs under exec")
 	flags.BoolVar(&d.Unlisted, "unlisted", false, "the policy is not meant to know the tool")
 	return flags

@@ -108,6 +108,8 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 			}
 		}
 		switch {
+		case lifted == nil && snapshot.FrozenByCompany():
+			return errors.New("the company has frozen this machine, and only the company can lift that")
 		case lifted == nil && left == nil:
 			a.say("Nothing is frozen.")
 			return nil
@@ -125,6 +127,9 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		a.say("Unfrozen by %s.", signer.Approver)
+		if snapshot.FrozenByCompany() {
+			a.say("Still frozen by the company, and only the company can lift that.")
+		}
 		for _, f := range left {
 			a.say("Still frozen: %s", freezeText(f))
 		}

@@ -51,6 +51,7 @@ const defaultDrain = 25 * time.Second
 // gatewayFlags adds the flags that `run` and `serve` share.
 func (a *app) gatewayFlags(command *cobra.Command, defaultInbox string) *server.Options {
 	options := &server.Options{Open: a.openForGateway, Version: ownVersion().Version, Warn: a.warn}
+	options.Describe = a.describeLaptop
 	flags := command.Flags()
 	flags.StringVar(&options.Inbox.Address, "inbox", cmp.Or(os.Getenv("WRITEHOLD_INBOX"), defaultInbox),
 		"serve the web inbox at this `address`: HOST:PORT, off, or auto for the store's own port on localhost")

@@ -124,6 +124,8 @@ func (r *hookRun) supervise(ctx context.Context) error {
 	defer cancel()
 	return hook.Supervise(ctx, func() error {
 		err := r.handle(ctx)
+		joined := r.authority != nil && r.member().Owes(ctx)
+		defer r.syncAfter(joined)
 		return errors.Join(err, r.close()) // a read's record is written now, or it does not run
 	})
 }
@@ -153,6 +155,7 @@ func (r *hookRun) handle(ctx context.Context) error {
 	} else if r.url == "" {
 		gate := r.localGate(ctx)
 		defer gate.close()
+		defer r.syncWhileHeld(ctx)()
 		h.Gate = gate
 	}
 	answer, err := h.Handle(ctx, event)

@@ -20,9 +20,15 @@ import (
 func (a *app) logCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
 	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
+	machine := command.Flags().String("machine", "", "only those of the fleet's laptop with this `name` or id")
 	source := a.overseeing(command)
-	return a.onRecord(a.openLog, func(ctx context.Context, _ []string) error {
-		lines, err := ask(ctx, source, admin.Log, *limit)
+	return a.onRecord(a.openLog, func(ctx context.Context, _ []string) (err error) {
+		var lines []string
+		if *machine == "" {
+			lines, err = ask(ctx, source, admin.Log, *limit)
+		} else {
+			lines, err = ask(ctx, source, admin.LaptopLog, admin.LaptopRecords{Machine: *machine, Limit: *limit})
+		}
 		if err != nil {
 			return err
 		}
@@ -96,6 +102,8 @@ func recordText(e *audit.Entry) string {
 	switch state := call.State(e.Event); {
 	case e.Event == audit.Read:
 		parts = append(parts, string(cmp.Or(call.State(e.Code), e.State)))
+	case e.Machine != "":
+		parts = append(parts, e.For+" on "+e.Machine)
 	case e.Event == audit.Opened:
 		return "by " + e.Viewer.Name + " (" + e.Viewer.Via + ")"
 	case e.Event == audit.Joined || e.Event == audit.Replayed:

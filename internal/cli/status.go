@@ -70,6 +70,9 @@ func (a *app) printStatus(s *setup.Status) error {
 	case setup.FileUnreadable:
 		t.row("", "missing or invalid: see `writehold policy check`")
 	}
+	for _, row := range membershipRows(s.Fleet) {
+		t.row(row[0], row[1])
+	}
 	if s.Gateway == "" {
 		t.row("State", nearby(s.State))
 	}

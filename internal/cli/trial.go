@@ -26,12 +26,13 @@ no store. FILE may be either of the two, or their folder: the cases of NAME.yaml
 are in NAME.test.yaml. To run them against another policy, name both the cases
 and --config.`
 	a.jsonFlag(command)
-	return func(_ context.Context, args []string) error {
+	tried := a.triedPolicy(command)
+	return func(ctx context.Context, args []string) error {
 		path, err := a.findCases(args, command.Flags().Changed("config"))
 		if err != nil {
 			return err
 		}
-		p, err := a.editedPolicy()
+		p, err := tried(ctx)
 		if err != nil {
 			return err
 		}

@@ -43,11 +43,12 @@ type Setting struct {
 type Step struct {
 	Line int
 	Setting
-	Tool     string // server.tool
-	Unlisted bool   // the policy is not meant to know it
-	After    Duration
-	Approved bool // people let it through if it is held
-	Expect   Expectation
+	Tool          string // server.tool
+	Unlisted      bool   // the policy is not meant to know it
+	After         Duration
+	Package, Host string // of its server, for a baseline, in place of the launch's
+	Approved      bool   // people let it through if it is held
+	Expect        Expectation
 
 	Args, Preview                 wire.Value
 	PreviewMissing, PreviewFailed bool
@@ -108,6 +109,8 @@ func settingKeys(k *keys, s *Setting) {
 func callKeys(k *keys, s *Step) {
 	field(k, "tool", "server.tool", text, &s.Tool)
 	field(k, "unlisted", "The policy is not meant to know the tool.", boolean, &s.Unlisted)
+	field(k, "package", "The server's package, for a baseline's rules.", text, &s.Package)
+	field(k, "host", "The server's host, for a baseline's rules.", text, &s.Host)
 	field(k, "args", "The arguments.", anyJSON, &s.Args)
 	field(k, "preview", "The preview, as rules see it.", anyJSON, &s.Preview)
 	field(k, "preview_missing", "What the call writes does not exist yet.", boolean, &s.PreviewMissing)

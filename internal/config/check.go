@@ -42,6 +42,7 @@ func (s *Source) check(damaged bool) Problems {
 	c.checkSSO()
 	c.checkEvidence()
 	c.checkExec()
+	c.checkFleet()
 	c.problems = append(c.problems, s.FarDates(call.Now())...)
 	c.checkDemand(at("approval"), s.Approval.Demand, s.ApprovalFor("", Approval{}).Demand)
 	c.checkNames(at("servers"), names(s.Servers))
@@ -98,6 +99,7 @@ func (c *checker) checkRuleNames() {
 
 func (c *checker) checkRule(rule Rule) {
 	path := at("rules", rule.Name)
+	c.checkOwnName(path, rule.Name)
 	if call.IsBuiltInCause(rule.Name) {
 		c.fail(path, fmt.Sprintf("records use %q for a verdict that no rule gave", rule.Name), "rename the rule")
 	}
@@ -136,13 +138,22 @@ func (c *checker) checkRule(rule Rule) {
 	c.checkRuleSends(path, rule, servers)
 }
 
+func (c *checker) checkTargetForm(path []string, target string) (sound bool) {
+	_, rest, _ := strings.Cut(target, ".")
+	if target == "*" || rest != "" && !strings.HasSuffix(target, ".") && !strings.Contains(target, ", ") {
+		return true
+	}
+	c.fail(path, fmt.Sprintf("%q is not of the form server.tool", target),
+		`write server.tool, server.* or "*.tool", and several as a list in [ ]`)
+	return false
+}
+
 // checkTarget returns the servers that the target names.
 func (c *checker) checkTarget(path []string, target string, denies bool) (servers []string) {
-	first, rest, _ := strings.Cut(target, ".")
-	if target != "*" && (target == "" || rest == "" || strings.HasSuffix(target, ".") || strings.Contains(target, ", ")) {
-		c.fail(path, fmt.Sprintf("%q is not of the form server.tool", target), `write server.tool, server.* or "*.tool", and several as a list in [ ]`)
+	if !c.checkTargetForm(path, target) {
 		return nil
 	}
+	first, rest, _ := strings.Cut(target, ".")
 	var entries []string
 	glob, matched := rest, false
 	known := names(c.Servers)

@@ -31,6 +31,7 @@ type File struct {
 	Issuers  []Issuer `json:"issuers,omitempty"`
 	SSO      *SSO     `json:"sso,omitzero"`
 	Evidence Evidence `json:"evidence,omitzero"`
+	Fleet    Fleet    `json:"fleet,omitzero"` // for laptops, and not for this gateway's own calls
 
 	Auditors map[string]Auditor `json:"auditors,omitempty"`
 }

@@ -38,6 +38,7 @@ var fileShape = object(func(k *keys, f *File) {
 	field(k, "issuers", "Whose access tokens agents may present to serve.", issuerList, &f.Issuers)
 	field(k, "sso", "How people sign in to the inbox with OpenID Connect.", pointer(ssoShape), &f.SSO)
 	field(k, "evidence", "Where checkpoints and records are sent.", evidenceShape, &f.Evidence)
+	field(k, "fleet", "The baseline of every laptop that joins this gateway.", fleetShape, &f.Fleet)
 	k.refuse("sandbox", "put it under each server")
 	k.refuse("credentials", "put it under each server")
 })
@@ -225,7 +226,7 @@ var fieldPath = single(anyScalar, "a field", func(s string) (string, string) {
 
 var ruleShape = object(func(k *keys, r *Rule) {
 	field(k, "name", "What records and refusals call the rule.", text, &r.Name)
-	verdictKeys(k, r)
+	verdictKeys(k, r, call.Allow, call.Ask, call.Deny)
 	field(k, "when", "CEL: the rule matches only when it holds.", text, &r.When)
 	field(k, "reason", "What the model and approvers are told.", text, &r.Reason)
 	field(k, "despite", "untrusted: this allow holds even after untrusted input, since its when bounds the destination.", filled(set(oneOf(call.Untrusted))), &r.Despite)
@@ -233,8 +234,8 @@ var ruleShape = object(func(k *keys, r *Rule) {
 	approvalKeys(k, &r.Approval)
 }).requiring("name")
 
-func verdictKeys(k *keys, rule *Rule) {
-	for _, verdict := range []call.Verdict{call.Allow, call.Ask, call.Deny} {
+func verdictKeys(k *keys, rule *Rule, verdicts ...call.Verdict) {
+	for _, verdict := range verdicts {
 		read := func(r *reader, n *node) []string {
 			if rule.Verdict != "" {
 				r.fail(n.line, "a rule has both "+string(rule.Verdict)+" and "+string(verdict), "make it two rules")

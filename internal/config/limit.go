@@ -48,6 +48,7 @@ func (c *checker) checkLimits() {
 			continue
 		}
 		path := at("limits", limit.Name)
+		c.checkOwnName(path, limit.Name)
 		if slices.Contains(seen, limit.Name) {
 			c.fail(path, fmt.Sprintf("two limits are named %q", limit.Name), "rename one")
 		}

@@ -15,7 +15,11 @@ import (
 // in plain text is shown as a short digest.
 func (f *File) YAML() string {
 	root := fromJSON("", f.Canonical())
-	for _, rule := range root.child("rules").items() {
+	rules := root.child("rules").items()
+	if fleet := root.child("fleet"); fleet != nil {
+		rules = slices.Concat(rules, fleet.child("rules").items())
+	}
+	for _, rule := range rules {
 		verdict := rule.child("verdict")
 		rule.child("tools").key = verdict.text
 		rule.children = slices.DeleteFunc(rule.children, func(n *node) bool { return n == verdict })

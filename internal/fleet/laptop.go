@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -25,6 +26,8 @@ type Laptop struct {
 	HeardAt  time.Time `json:"heard_at"`         // its last word
 	LeftAt   time.Time `json:"left_at,omitzero"` // when the company heard that it had left
 
+	RemovedAt time.Time `json:"removed_at,omitzero"` // when its person was, since when it has been refused
+
 	Baseline string `json:"baseline,omitzero"` // the one that it last said was in force there; see config.Fleet.Digest
 	Problem  string `json:"problem,omitzero"`  // why it does not apply the company's latest, in its own words
 	Records  int64  `json:"records"`           // how far into its log the company has got
@@ -37,6 +40,20 @@ type Laptop struct {
 // A row is a Laptop with what only the protocol needs.
 type row struct {
 	Laptop `json:",embed"`
+
+	Key  authority.StoreKey `json:"key"`  // the newest that it has shown
+	Hash string             `json:"hash"` // of its record number Records
+	Turn string             `json:"turn"` // see request.Turn
+}
+
+// rowOf returns nil for a laptop that has not joined.
+func rowOf(r store.Reader, id string) (*row, error) {
+	text, err := r.Laptop(id)
+	if text == nil {
+		return nil, err
+	}
+	l := new(row)
+	return l, json.Unmarshal(text, l)
 }
 
 // Laptops returns all that have ever joined, by person and machine.

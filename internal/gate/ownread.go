@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
@@ -46,6 +47,9 @@ func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 	case c.PreviewOf != "" && a.readsDeniedCredential(ctx):
 		return call.Refuse(call.CodePolicyDenied, "it would read a credential file, which the rules deny")
 	case !c.Governed():
+		if refusal := a.refusedByFleet(ctx); refusal != nil {
+			return refusal
+		}
 		a.verdict.Verdict, c.Verdict, c.By = call.Allow, call.Allow, []string{purpose}
 		return nil
 	}
@@ -61,6 +65,14 @@ func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 func (a *attempt) readsDeniedCredential(ctx context.Context) bool {
 	a.gatherFacts(ctx)
 	return a.Tool.Read(a.known.Facts).Has(reading.ReadsCredentials) && a.Tool.Decide(a.known.Facts).Verdict == call.Deny
+}
+
+func (a *attempt) refusedByFleet(ctx context.Context) *call.Refusal {
+	if !a.Tool.HasBaseline() {
+		return nil
+	}
+	a.gatherFacts(ctx)
+	return check.FleetRefusal(&a.known)
 }
 
 func purposeOf(ownRead *call.Call) string {

@@ -36,6 +36,7 @@ func Check(src *config.Source) (*Policy, error) {
 	for _, l := range p.limits {
 		check(l.placed, "limits", l.Name)
 	}
+	checkFleet(src, check)
 	for name, server := range src.Servers {
 		for entry, tool := range server.Tools {
 			check(p.entryExpressions(tool).placed, "servers", name, "tools", entry)
@@ -52,6 +53,8 @@ func (e *expression) fix() string {
 	switch {
 	case !undeclared:
 		return `write CEL, such as args.amount <= 1000 && args.currency == "EUR"`
+	case slices.Contains(ruleVariables, strings.Trim(name, "'")) && (e.use == fleetCondition || e.use == fleetValue):
+		return "that depends on each laptop's own policy; the variables here are " + strings.Join(fleetVariables, ", ")
 	case len(variablesOf[e.use]) > 1:
 		return config.DidYouMean(strings.Trim(name, "'"), variablesOf[e.use], "put text in quotes; the variables are "+strings.Join(variablesOf[e.use], ", "))
 	}

@@ -35,6 +35,7 @@ type Facts struct {
 	Roots  func() (folders []string, known bool)
 	Inside func(path, folder string) bool
 	Seen   func(counterparty string) (seen, known bool)
+	Launch func() (launch Launch, known bool)
 
 	Place reading.Place
 	// Reaches returns the protected files on the disk that a path leads to, or a pattern matches. Nil sees no disk.

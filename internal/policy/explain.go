@@ -30,7 +30,7 @@ func (t *Tool) Trace(facts Facts) (traces []RuleTrace) {
 		}
 		traces = append(traces, trace)
 	}
-	return traces
+	return append(traces, t.fleetTrace(facts)...)
 }
 
 // failure says why a condition gave neither true nor false.

@@ -41,11 +41,14 @@ const (
 	undoArgument
 	undoCondition
 	undoCheck
+	fleetCondition // ruleCondition in a baseline
+	fleetValue     // callValue there
 )
 
 func (u use) isCondition() bool {
 	return slices.Contains([]use{
 		ruleCondition, readCondition, pickCondition, missingCondition, probeCondition, undoCondition, undoCheck,
+		fleetCondition,
 	}, u)
 }
 
@@ -55,10 +58,18 @@ var ruleVariables = []string{
 	"summary", "risks", "paths", "urls", "shell", "sql", "undoable",
 }
 
+// fleetVariables leave out what only the laptop's own policy gives.
+var fleetVariables = []string{
+	"args", "roots", "agent", "acting_for", "server", "tool", "launch.package", "launch.host", "class", "effects",
+	"run", "time", "labels", "confined", "intent", "summary", "risks", "paths", "urls", "shell", "sql",
+}
+
 // variablesOf names what each use sees.
 var variablesOf = map[use][]string{
 	ruleCondition:    ruleVariables,
 	callValue:        ruleVariables,
+	fleetCondition:   fleetVariables,
+	fleetValue:       fleetVariables,
 	keyPart:          {"args", "preview"},
 	readCondition:    {"args"},
 	callText:         {"args"},
@@ -112,7 +123,7 @@ func (u use) newEnv() (*cel.Env, error) {
 		return nil, err
 	}
 	var options []cel.EnvOption
-	if u == ruleCondition {
+	if u == ruleCondition || u == fleetCondition {
 		options = insideHelper()
 	}
 	if u == takenPart {
@@ -163,6 +174,11 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		return v.facts.Requester.Agent, true
 	case "acting_for":
 		return v.facts.Requester.For, true
+	case "launch.package", "launch.host":
+		if v.facts.Launch != nil {
+			launch, known := v.facts.Launch()
+			return map[string]string{"launch.package": launch.Package, "launch.host": launch.Host}[name], known
+		}
 	case "server":
 		return v.tool.server, true
 	case "tool":

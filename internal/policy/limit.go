@@ -3,6 +3,7 @@ package policy
 import (
 	"fmt"
 	"math/big"
+	"strings"
 
 	"cel.dev/cel-go/common/types/ref"
 
@@ -18,7 +19,7 @@ type limit struct {
 	placed    placedExpressions
 }
 
-func (p *Policy) compileLimits() error {
+func (p *Policy) compileLimits(condition, value use) error {
 	for i := range p.File.Limits {
 		l := limit{Limit: &p.File.Limits[i]}
 		var ok bool
@@ -26,12 +27,12 @@ func (p *Policy) compileLimits() error {
 		if !ok {
 			return fmt.Errorf("the max of limit %q is not a number", l.Name)
 		}
-		l.when, l.sum = l.placed.add(p, l.When, ruleCondition, "when"), l.placed.add(p, l.Sum, callValue, "sum")
+		l.when, l.sum = l.placed.add(p, l.When, condition, "when"), l.placed.add(p, l.Sum, value, "sum")
 		for _, text := range l.By {
 			if text == config.ByPerson {
 				text = "acting_for"
 			}
-			l.by = append(l.by, l.placed.add(p, text, callValue, "by"))
+			l.by = append(l.by, l.placed.add(p, text, value, "by"))
 		}
 		p.limits = append(p.limits, l)
 	}
@@ -65,7 +66,7 @@ func (t *Tool) Charges(facts Facts) (charges []Charge) {
 		}
 		charges = append(charges, charge)
 	}
-	return charges
+	return append(charges, t.fleetCharges(facts)...)
 }
 
 // lastPlace is where a quotient whose digits never end is rounded up. Kept as
@@ -108,13 +109,17 @@ func (c Charge) Denies() bool { return c.Limit.Over == call.Deny }
 // Reason says why the charge does not fit. It holds no value from any call.
 func (c Charge) Reason() string {
 	l := c.Limit
+	which := fmt.Sprintf("the limit %q", l.Name)
+	if name, company := strings.CutPrefix(l.Name, call.FleetPrefix); company {
+		which = fmt.Sprintf("the company's limit %q", name)
+	}
 	switch {
 	case c.Budget == "":
-		return fmt.Sprintf("The key of the limit %q cannot be worked out for this call.", l.Name)
+		return fmt.Sprintf("The key of %s cannot be worked out for this call.", which)
 	case c.Amount == nil:
-		return fmt.Sprintf("This call's amount for the limit %q is missing, negative or not a number.", l.Name)
+		return fmt.Sprintf("This call's amount for %s is missing, negative or not a number.", which)
 	case l.Sum == "":
-		return fmt.Sprintf("This call is over the limit %q, a count of %s per %s.", l.Name, l.Max, l.Per)
+		return fmt.Sprintf("This call is over %s, a count of %s per %s.", which, l.Max, l.Per)
 	}
-	return fmt.Sprintf("This call is over the limit %q, a sum of %s per %s.", l.Name, l.Max, l.Per)
+	return fmt.Sprintf("This call is over %s, a sum of %s per %s.", which, l.Max, l.Per)
 }

@@ -23,6 +23,9 @@ const (
 type Policy struct {
 	File *config.File // must not be changed
 
+	Baseline *Baseline // nil unless a company has a say; see CompileUnder
+
+	ofFleet bool   // it is a baseline's layer
 	rules   []rule // by name
 	targets targets
 	limits  []limit
@@ -65,6 +68,9 @@ type Tool struct {
 	entryExpressions
 
 	observedUntil time.Time
+
+	baseline *Baseline
+	fleet    *Tool // what that says of it
 }
 
 type toolRule struct {
@@ -76,18 +82,21 @@ type toolRule struct {
 // Compile prepares a stored revision. Expressions are compiled at their first
 // use, so that starting is quick; one that does not compile is then an error of
 // its rule.
-func Compile(file *config.File) (*Policy, error) {
+func Compile(file *config.File) (*Policy, error) { return compile(file, ruleCondition, callValue) }
+
+func compile(file *config.File, condition, value use) (*Policy, error) {
 	p := &Policy{File: file, tools: map[toolKey]*Tool{}, expressions: map[expressionKey]*expression{}}
+	p.ofFleet = condition == fleetCondition
 	for i := range file.Rules {
 		r := &file.Rules[i]
 		if r.Verdict != call.Allow && r.Verdict != call.Ask && r.Verdict != call.Deny {
 			return nil, fmt.Errorf("rule %q has the verdict %q, which this writehold does not know; upgrade it", r.Name, r.Verdict)
 		}
-		p.rules = append(p.rules, rule{r, p.expression(r.When, ruleCondition)})
+		p.rules = append(p.rules, rule{r, p.expression(r.When, condition)})
 	}
 	slices.SortFunc(p.rules, func(a, b rule) int { return cmp.Compare(a.Name, b.Name) })
 	p.targets = indexTargets(p.rules)
-	return p, p.compileLimits()
+	return p, p.compileLimits(condition, value)
 }
 
 // Tool returns the policy for one tool, whether or not the file names it.
@@ -171,6 +180,10 @@ func (p *Policy) resolve(key toolKey) *Tool {
 		t.NeverAllowed = t.NeverAllowed || r.Verdict == call.Deny && r.when == nil && !r.Exceptions
 	}
 	t.index = sync.OnceValue(func() *index { return newIndex(t.rules) })
+	if p.Baseline != nil {
+		t.baseline, t.fleet = p.Baseline, p.Baseline.layer.lookup(key)
+		t.NeverAllowed = t.NeverAllowed || t.fleet.NeverAllowed
+	}
 	return t
 }
 
@@ -192,6 +205,9 @@ func (p *Policy) names(r rule, key toolKey) bool {
 		if r.Verdict == call.Allow && config.IsGlob(glob) && isUnreadable(key.name) {
 			server, _ := p.File.Server(key.server)
 			return !key.method && !server.IsSite()
+		}
+		if p.ofFleet && key.method && r.Verdict == call.Deny && len(r.when.reads()) == 0 {
+			return true // nothing may reach a launch that the company denies
 		}
 		// A condition on server.* was written for tools' arguments, and would
 		// fail on every resource.

@@ -35,10 +35,11 @@ func (p *Policy) readingExpressions(r config.Reading, placed *placedExpressions)
 type Memo struct {
 	text   *Text
 	judged *reading.Reading // the text, with the risks of its files
+	others []view           // the other ways to read it, for a baseline
 }
 
 // ForgetDisk has the call's files judged afresh, without parsing it again.
-func (m *Memo) ForgetDisk() { m.judged = nil }
+func (m *Memo) ForgetDisk() { m.judged, m.others = nil, nil }
 
 // maxSummary is in bytes.
 const maxSummary = 200

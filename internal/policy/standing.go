@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -28,7 +29,11 @@ func (t *Tool) Standing(now time.Time) Standing {
 	}
 	always := map[call.Verdict]bool{call.Ask: t.AlwaysAsk}
 	var allows, stops []*config.Rule
-	for _, r := range t.rules {
+	rules := t.rules
+	if t.baseline != nil {
+		rules = slices.Concat(rules, t.fleet.rules)
+	}
+	for _, r := range rules {
 		always[r.Verdict] = always[r.Verdict] || r.when == nil
 		if r.Verdict == call.Allow {
 			allows = append(allows, r.Rule)

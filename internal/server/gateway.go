@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -42,6 +43,8 @@ type Options struct {
 	Drain   time.Duration // after a signal, the longest wait for calls that are being sent
 	Stderr  io.Writer     // takes what servers print there; nil discards it
 	Warn    func(string)
+
+	Describe func() fleet.Report // this machine, for a company that it has joined
 
 	// SendsNoUndos leaves it to other gateways to send the undos that this one holds.
 	SendsNoUndos bool
@@ -133,6 +136,8 @@ func (g *gateway) runParts(
 	defer g.tracer.Close()
 	stopEvidence := evidence.Sender{Store: g.store, Authority: g.authority, Warn: g.Warn}.Start()
 	defer stopEvidence() // it stops after the gate, and so sends its last records
+	stopSyncing := fleet.Member{Store: g.store, Authority: g.authority, Describe: g.Describe}.KeepInTouch(g.Warn)
+	defer stopSyncing()
 	defer g.gate.Close()
 	stopNotifying := g.startNotifying()
 	defer stopNotifying()

@@ -22,6 +22,7 @@ var operations = []remote.Offered{
 	admin.Activity,
 	admin.Follow,
 	admin.Log,
+	admin.LaptopLog,
 	admin.Trace,
 	admin.Gaps,
 	admin.Checkpoint,

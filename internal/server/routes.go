@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/front"
@@ -38,6 +39,14 @@ func (g *gateway) mountRoutes(ctx context.Context, routes *front.HTTP, authentic
 	tokens := mint.Mint{Store: g.store}
 	routes.Handle("GET "+changetoken.KeysPath, http.HandlerFunc(tokens.ServeKeys))
 	routes.Handle("POST "+changetoken.RedeemPath, http.HandlerFunc(tokens.ServeRedeem))
+
+	company := fleet.Company{Store: g.store, Authority: g.authority}
+	routes.HandleAgents("POST "+fleet.JoinPath, company.ServeJoin)
+	routes.Handle("POST "+fleet.SyncPath, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		request, done := web.Until(ctx, request)
+		defer done()
+		company.ServeSync(w, request)
+	}))
 
 	routes.Handle(intent.DocumentPattern, http.HandlerFunc(intent.ServeDocument))
 	routes.Handle(intent.RestPattern, http.HandlerFunc(intent.ServeUnknown))

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/sandbox/mode"
@@ -30,6 +32,7 @@ type Status struct {
 	FileState  string               `json:"file_state"` // FileApplied, FileEdited or FileUnreadable
 	Approvers  []string             `json:"approvers"`
 	Freezes    []authority.Freeze   `json:"freezes"`
+	Fleet      *fleet.Standing      `json:"fleet,omitzero"` // of a laptop that has joined a company
 	Observing  config.Observations  `json:"observing"`
 	Labelled   []*store.LabelledRun `json:"labelled_runs"` // in the last day
 	Servers    []ServerStatus       `json:"servers"`
@@ -86,7 +89,7 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 		}
 		status.Servers = append(status.Servers, server)
 	}
-	var errs [7]error
+	var errs [8]error
 	var unresolved []*call.Call
 	// A host that has exited leaves its labels behind, so only the recent ones are shown.
 	status.Labelled, errs[0] = s.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
@@ -96,6 +99,7 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 	status.Evidence, errs[4] = evidence.Statuses(s, snapshot.File.Evidence)
 	status.Gateways, errs[5] = s.Gateways()
 	status.Records, errs[6] = s.RecordCount()
+	status.Fleet, errs[7] = fleet.StandingOf(context.Background(), s, snapshot)
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}

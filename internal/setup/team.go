@@ -111,4 +111,10 @@ func hostOf(address string) string {
 	return ""
 }
 
-func (p Paths) company() string { return "" }
+// company returns the gateway that this machine has joined, or "".
+func (p Paths) company() string {
+	if m := p.InForce.Fleet(); m != nil {
+		return m.Gateway
+	}
+	return ""
+}

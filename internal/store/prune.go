@@ -83,7 +83,7 @@ func (p *pruning) leaves(seq int64, line []byte) (bool, error) {
 		return true, nil
 	case id == "":
 		return false, nil
-	case event == audit.Read:
+	case event == audit.Read, event == audit.LaptopRecord:
 		return true, nil
 	case event != audit.Staged && !call.State("").CanBecome(call.State(event)):
 		return false, nil

@@ -92,6 +92,11 @@ func (r Reader) LatestRecords(n int) ([][]byte, error) {
 	return r.lines(`SELECT line FROM (SELECT seq, line FROM records ORDER BY seq DESC LIMIT ?) AS latest ORDER BY seq`, n)
 }
 
+// LatestOf returns the last n records that are filed under an id, newest first.
+func (r Reader) LatestOf(id string, n int) ([][]byte, error) {
+	return r.lines(`SELECT line FROM records WHERE call_id = ? ORDER BY seq DESC LIMIT ?`, id, n)
+}
+
 // RecordCount returns the length of the log.
 func (r Reader) RecordCount() (int64, error) {
 	h, err := r.readHead()

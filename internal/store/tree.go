@@ -143,6 +143,9 @@ func (s *Store) Prove(whole audit.Tree, records ...audit.Head) (proofs []tlog.Re
 	return proofs, err
 }
 
+// ErrArchived reports a record that ReadLog cannot give.
+var ErrArchived = errors.New("has been archived")
+
 // ReadLog passes the records in (after, last] to emit, which may be nil, and
 // returns the tree up to last. Only if it succeeds are they and that tree known
 // to be part of whole, a tree from Tree.
@@ -162,7 +165,7 @@ func (s *Store) ReadLog(whole audit.Tree, after, last int64, emit func(line []by
 			case v.Seq <= after || emit == nil:
 				return nil
 			case line == nil:
-				return fmt.Errorf("record %d has been archived", v.Seq)
+				return fmt.Errorf("record %d %w", v.Seq, ErrArchived)
 			}
 			return emit(line)
 		})

@@ -128,6 +128,7 @@ type Keys interface {
 
 // FindNeeds sets Needs.
 func (k *Case) FindNeeds(keys Keys) {
+	k.findLaunch()
 	k.Needs = Needs{Charges: k.Tool.Charges(k.Facts)}
 	for i, charge := range k.Needs.Charges {
 		if charge.Budget != "" {

@@ -31,6 +31,7 @@ var table = []check{
 	{name: "trust", ofCall: stillTrusted},
 	{name: "definition", ofCall: sameDefinition},
 
+	{name: "fleet", ofCall: byFleet},
 	{name: "autonomy", ofCall: withinAutonomy},
 	{name: "rules", ofCall: byRules},
 	{name: "supervised", ofCall: supervised},
@@ -75,6 +76,7 @@ type finding struct {
 	inPerson bool          // no grant answers it
 
 	// What the Result passes on.
+	rules       []call.RuleResult
 	credentials []credential.Finding
 	repeats     string
 	overLimits  []string
@@ -131,6 +133,9 @@ func Judge(k *Case) Result {
 // deniedSinceHeld says why a call that was not denied when it was held is denied now.
 func deniedSinceHeld(by, takeExceptions []string) *call.Refusal {
 	for _, cause := range by {
+		if call.IsFleetCause(cause) {
+			return call.Refuse(call.CodePolicyChanged, call.ByText(cause)+" now denies it")
+		}
 		if !slices.Contains(takeExceptions, cause) {
 			return call.Refuse(call.CodePolicyChanged, "the policy now denies it")
 		}
@@ -182,6 +187,7 @@ func (r *Result) tighten(f *finding) {
 		}
 		r.Reason = strings.TrimSpace(cmp.Or(r.Reason, "A rule asks about this call.") + " " + f.reason)
 	}
+	r.Rules = append(slices.Clip(r.Rules), f.rules...)
 	r.InPerson = r.InPerson || f.inPerson
 	r.Credentials = append(r.Credentials, f.credentials...)
 	r.OverLimits = append(r.OverLimits, f.overLimits...)

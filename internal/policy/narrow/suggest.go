@@ -95,7 +95,7 @@ func Suggest(ctx context.Context, st *store.Store, inForce *authority.Snapshot, 
 		return nil, err
 	}
 	s.Erased = stored - retained
-	unobserved, err := policy.Compile(s.file)
+	unobserved, err := policy.CompileUnder(s.file, inForce.Policy.Baseline)
 	if err != nil {
 		return nil, err
 	}

@@ -36,8 +36,10 @@ type Failure struct {
 // Test runs the cases. Its error is config.Problems: mistakes in the cases themselves.
 func Test(p *policy.Policy, cases *config.Cases) (*Report, error) {
 	report, matched, causes := &Report{File: cases.Path}, map[string]bool{}, causesOf(p.File)
+	fleetRules, fleetLimits := p.Baseline.Causes()
+	causes = slices.Concat(causes, fleetRules, fleetLimits)
 	report.Observing = p.File.Observing(call.Now())
-	unobserved, err := policy.Compile(p.File.WithoutObserve())
+	unobserved, err := policy.CompileUnder(p.File.WithoutObserve(), p.Baseline)
 	if err != nil {
 		return nil, err
 	}

@@ -119,8 +119,8 @@ func judgeTwice(
 	sees func(*call.Call) bool,
 ) (replay *Replay, altered int, err error) {
 	// Observing ends by itself, and would hide what a rule does. See newlyObserved.
-	before, beforeErr := policy.Compile(inForce.Policy.File.WithoutObserve())
-	after, afterErr := policy.Compile(edited.File.WithoutObserve())
+	before, beforeErr := policy.CompileUnder(inForce.Policy.File.WithoutObserve(), inForce.Policy.Baseline)
+	after, afterErr := policy.CompileUnder(edited.File.WithoutObserve(), inForce.Policy.Baseline)
 	if err := cmp.Or(beforeErr, afterErr); err != nil {
 		return nil, 0, err
 	}
@@ -275,6 +275,7 @@ func (h *history) rejudge(r store.Reader, k *approval.Case) (o *outcome, lacked 
 	tool, labels := h.policy.For(&c), slices.DeleteFunc(slices.Clone(c.Labels), h.noLongerBrought)
 	facts := check.NewFacts(k.Call, tool, k.Facts.Args, k.Preview, &k.Payload.Paths, c.RequestedAt)
 	facts.Seen, facts.Guards = r.Seen(k.Call, c.RequestedAt), k.Facts.Guards
+	facts.Launch = func() (policy.Launch, bool) { return k.Snapshot.LaunchOf(k.Call, k.Facts.Args) }
 	facts.Labels = func() ([]call.Label, bool) { return labels.Names(), true }
 	facts.Roots = func() ([]string, bool) {
 		roots, known := k.Facts.Roots()

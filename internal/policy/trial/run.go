@@ -66,6 +66,7 @@ func Explain(p *policy.Policy, step config.Step) (*Explanation, error) {
 // try judges a step. An error is a mistake in how it was written.
 func (r *run) try(step config.Step) (*outcome, error) {
 	file, setting := r.policy.File, inherit(step.Setting, r.setting)
+	step.Unlisted = step.Unlisted || r.policy.Baseline != nil && file.Servers == nil // any laptop's
 	server, name, err := findTool(file, step)
 	if err != nil {
 		return nil, err
@@ -105,6 +106,9 @@ func (r *run) try(step config.Step) (*outcome, error) {
 	facts := check.NewFacts(c, tool, args, shown, pathsOf(tool, setting.Roots), now.UTC())
 	facts.Seen = func(counterparty string) (bool, bool) {
 		return slices.Contains(setting.Seen, counterparty) || r.seen[r.CounterpartyID(c, counterparty)], true
+	}
+	if step.Package != "" || step.Host != "" {
+		facts.Launch = func() (policy.Launch, bool) { return policy.Launch{Package: step.Package, Host: step.Host}, true }
 	}
 	whyNot, err := whyNoUndo(tool, facts, step.Undoable)
 	if err != nil {

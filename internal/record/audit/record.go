@@ -37,6 +37,10 @@ type Record struct {
 	HandOver   string                `json:"hand_over,omitzero"`  // the signature of the key before that one
 
 	ApproverKeys map[string]string `json:"approver_keys,omitempty"` // under a revision that takes effect
+
+	// In a company's log, the records about a laptop are filed under its id.
+	Machine  string     `json:"machine,omitzero"`
+	Reported wire.Value `json:"reported,omitzero"` // one record of its own log
 }
 
 // A Viewer is who opened a call, and how that is known.
@@ -85,6 +89,19 @@ const (
 	TokenKeyMade      = "token_key_made"  // the first key for change tokens, or a rotation
 	TokenRedeemed     = "token_redeemed"
 	TokenReused       = "token_reused" // a second redemption was refused
+)
+
+// The events of a fleet: first in a laptop's log, and then in the company's.
+const (
+	FleetJoined = "fleet_joined"
+	FleetOrders = "fleet_orders" // the company's baseline, freezes or key have changed
+	FleetLeft   = "fleet_left"
+
+	LaptopJoined  = "laptop_joined"
+	LaptopRecord  = "laptop_record"
+	LaptopFault   = "laptop_fault" // its log is not the one that it had sent
+	LaptopLeft    = "laptop_left"
+	LaptopRemoved = "laptop_removed"
 )
 
 // An Entry is a Record with its place in the log.

@@ -130,6 +130,12 @@ func HeadOf(line []byte) (h Head, intact bool) {
 	return Head{seq, string(hash)}, intact
 }
 
+// PrevOf returns the hash that a record follows from.
+func PrevOf(line []byte) string {
+	_, prev, _, _ := split(line)
+	return string(prev)
+}
+
 // split takes a record's line apart and checks it against its own hash.
 func split(line []byte) (seq int64, prev, hash []byte, intact bool) {
 	hashAt := len(line) - len(hashPrefix) - hashLength - len(`"}`)

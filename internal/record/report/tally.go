@@ -95,7 +95,8 @@ func (t *tally) count(line []byte) error {
 	}
 	t.Records++
 	switch event := string(audit.EventOf(line)); {
-	case isOfCall(event), event == audit.Joined, event == audit.Replayed, event == audit.Opened:
+	case isOfCall(event), event == audit.Joined, event == audit.Replayed, event == audit.Opened,
+		event == audit.LaptopRecord:
 		return nil // they are many, and are no change of a control
 	}
 	e, err := parse(line)

@@ -1,0 +1,50 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/policy"
+)
+
+// byFleet applies the baseline of the company that this laptop has joined. No grant answers what it asks.
+func byFleet(k *Case) *finding {
+	if !k.Tool.HasBaseline() {
+		return nil
+	}
+	k.findLaunch()
+	d, err := k.Tool.DecideForFleet(k.Facts)
+	if err != nil {
+		return deny(call.ByBaseline, call.CodePolicyDenied, err.Error())
+	}
+	f := &finding{rules: d.Recorded()}
+	if d.Verdict != call.Allow {
+		f.verdict, f.by, f.reason, f.inPerson = d.Verdict, d.By, d.Reason, true
+	}
+	switch {
+	case d.Verdict == call.Deny:
+		names := strings.ReplaceAll(strings.Join(d.By, ", "), call.FleetPrefix, "")
+		reason := "the company's baseline denies it (" + names + "): " + d.Reason
+		f.refusal = call.Refuse(call.CodePolicyDenied, strings.TrimSuffix(reason, ": "))
+	case k.Snapshot.FrozenByCompany() && k.Tool.ActsForFleet(k.Facts):
+		f.refusal = call.Refuse(call.CodeFrozen, "acts are frozen by the company")
+	case d.Verdict == call.Ask && d.Reason == "":
+		f.reason = "The company's baseline asks about this call."
+	}
+	return f
+}
+
+// FleetRefusal is that check alone, for a preview or a probe, to which the laptop's own rules do not apply.
+func FleetRefusal(k *Case) *call.Refusal {
+	if f := byFleet(k); f != nil {
+		return f.refusal
+	}
+	return nil
+}
+
+// findLaunch lets a baseline's rules know the call's server, unless a trial has made that up.
+func (k *Case) findLaunch() {
+	if k.Tool.HasBaseline() && k.Facts.Launch == nil {
+		k.Facts.Launch = func() (policy.Launch, bool) { return k.Snapshot.LaunchOf(k.Call, k.Facts.Args) }
+	}
+}
