@@ -129,7 +129,8 @@ func TestReminderAndEscalationWidenNothing(t *testing.T) {
 	w.As("lena", "approve", id).Exits(1)
 	w.As("dana", "reject", id, "--reason", "no").OK()
 	awaitDelivered(w)
-	Want(t, "the messages", fmt.Sprint(len(hook.Posts("/ops")), len(hook.Posts("/boss")), len(hook.Posts("/late"))), "2 1 0")
+	Want(t, "the messages", fmt.Sprint(len(hook.Posts("/ops")), len(hook.Posts("/boss")), len(hook.Posts("/late"))), "3 2 0")
+	harness.Contains(t, hook.Await("/boss", 2).Body, `"type":"call.ended"`, `"state":"rejected"`)
 }
 
 func TestUncertainOutcomeAndDefinitionChangeAreNotified(t *testing.T) {

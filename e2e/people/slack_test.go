@@ -204,3 +204,16 @@ func TestSlackMarksARiskyCallAndAsksAgain(t *testing.T) {
 	_, blocks = s.hold(host, "pay", payment)
 	harness.Lacks(t, blocks, "risky", `"confirm"`)
 }
+
+func TestADelegatesPressSendsTheCallAndTheChannelGetsANewMessage(t *testing.T) {
+	s := openWorkspace(t, "{wait: 0s, approvers: [dana], send: true}")
+	id, blocks := s.hold(s.connect(), "pay", payment)
+	harness.Contains(t, blocks, "Approving sends it")
+	s.As("dana", "delegate", "lena", "--for", "1h").OK()
+	harness.Contains(t, s.slack.Await("/chat.postMessage", 2).Form("blocks"), "lena decides for dana")
+	s.slack.Press("T01", "U2", "approve", button(blocks, "approve"))
+	ended := s.slack.Await("/chat.postMessage", 3).Form("blocks")
+	harness.Contains(t, ended, "Succeeded: ledger.pay", id, "Approved by lena for dana.")
+	wantInert(t, ended)
+	s.ledger.WantCalls("pay", 1)
+}

@@ -19,7 +19,8 @@ type Access struct {
 	Snapshot *authority.Snapshot
 	Via      string // how they proved who they are
 
-	service Service
+	service   Service
+	delegated []*Delegation // to them
 }
 
 // The ways in which somebody who opens a call is known.
@@ -32,7 +33,11 @@ const (
 
 // Access returns what a member may see under snapshot.
 func (s Service) Access(snapshot *authority.Snapshot, m config.Member, via string) Access {
-	return Access{m, snapshot, via, s}
+	a := Access{Member: m, Snapshot: snapshot, Via: via, service: s}
+	if m.Approver {
+		a.delegated, _ = openDelegations(s.Store.Reader, snapshot, m.Name) // without them they only see less
+	}
+	return a
 }
 
 // Owns reports whether the call's agent acts for them.
@@ -47,7 +52,7 @@ func (a Access) holdsAlone() bool {
 
 // MayUndo reports whether they may ask for a call's undo: they see it for another reason than being an auditor.
 func (a Access) MayUndo(c *call.Call) bool {
-	return a.holdsAlone() || a.among(c.For, a.demandsToday(c))
+	return a.holdsAlone() || a.among(c, a.demandsToday(c))
 }
 
 // SeesRecord reports whether a record is about a call of their own, or one that
@@ -57,17 +62,20 @@ func (a Access) SeesRecord(c *call.Call) bool {
 	if c.ID == "" && c.For == "" {
 		return a.SeesAll() || a.Admin
 	}
-	return a.SeesAll() || a.among(c.For, demandsOnRecord(a.Snapshot, c))
+	return a.SeesAll() || a.among(c, demandsOnRecord(a.Snapshot, c))
 }
 
 // Sees is SeesRecord for a call as it stands. While one is open, today's policy says who judges it.
-func (a Access) Sees(c *call.Call) bool { return a.SeesAll() || a.among(c.For, a.demandsToday(c)) }
+func (a Access) Sees(c *call.Call) bool { return a.SeesAll() || a.among(c, a.demandsToday(c)) }
 
-// among reports whether they are the person, or may answer one of the demands on that person's call.
-func (a Access) among(person string, demands []call.Demand) bool {
-	file := a.Snapshot.File
-	return a.Approver && file.Is(a.Member, person) ||
-		slices.ContainsFunc(demands, func(d call.Demand) bool { return file.Admits(a.Member, d.Approvers, person) })
+// among reports whether they are the call's person, or may answer one of the demands on it. A delegate gets
+// only the calls that could need an answer while the delegation lasts, and not all that its giver ever saw.
+func (a Access) among(c *call.Call, demands []call.Demand) bool {
+	p, now := panelOf(a.Snapshot.File, c, demands), call.Now()
+	return a.Owns(c) || p.judges(a.Member, now) || slices.ContainsFunc(a.delegated, func(d *Delegation) bool {
+		wasOpen := c.WasHeld() && (c.ExpiresAt.After(d.SignedAt) || c.CollectBy.After(d.SignedAt))
+		return (wasOpen || c.NeedsResolving() || c.DecidedAt.After(d.SignedAt)) && p.lets(a.Member, d, now)
+	})
 }
 
 func (a Access) demandsToday(c *call.Call) []call.Demand {
@@ -138,7 +146,7 @@ func (a Access) View(prefix string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
-	if judges := v.Case != nil && v.Case.Judges(a.Member); !judges && !a.Sees(v.Call) {
+	if judges := v.Case != nil && v.Case.panel().judges(a.Member, call.Now()); !judges && !a.Sees(v.Call) {
 		return nil, ErrHidden
 	}
 	if err := a.service.NoteOpened(v, audit.Viewer{Name: a.Name, Via: a.Via}); err != nil {

@@ -43,5 +43,23 @@ func (s Service) prospects(c *call.Call) ([]string, error) {
 	obstacles, err := s.Obstacles(k)
 	v := View{Summary: Summarize(c), Obstacles: obstacles}
 	v.addSending(k, tally)
-	return v.Warnings(false), errors.Join(tallyErr, err)
+	return append(othersWhoMay(k.withDelegates(tally.Needs)), v.Warnings(false)...), errors.Join(tallyErr, err)
+}
+
+// othersWhoMay names those who can answer besides the usual approvers, since a message is how they find out.
+func othersWhoMay(needs []Need) (lines []string) {
+	add := func(line string) {
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	for _, need := range needs {
+		if need.Escalation.Done {
+			add("It has been escalated to " + names(need.Escalation.Who) + ".")
+		}
+		for _, d := range need.Delegates {
+			add("As a delegate, " + d.To + " may decide for " + d.From + ".")
+		}
+	}
+	return lines
 }

@@ -75,6 +75,7 @@ func sign(shown []*Case, signer signature.Signer, answer Answer, companion Compa
 	b, now := &batch{companion: companion}, call.Now()
 	var statements []string
 	for _, k := range shown {
+		answer.Seat = k.SeatOf(k.Snapshot.MemberOf(signer))
 		d := &signedDecision{Submission: Submission{ID: k.Call.ID, UntoldOfSend: k.UntoldOfSend}, answer: answer}
 		d.Statement = k.statement(signer.Approver, answer, now)
 		b.decisions, statements = append(b.decisions, d), append(statements, d.Statement)
@@ -129,7 +130,7 @@ func received(all []Submission) (*batch, error) {
 		}
 		// The time of signing says how long an approval lasts, so it is not the signer's to choose.
 		if call.Now().Sub(signed.SignedAt).Abs() > MaxSkew {
-			return nil, fmt.Errorf("it was not signed within %s of the gateway's time; check your clock", MaxSkew)
+			return nil, errSkewed
 		}
 		if err := signed.Answer.check(); err != nil {
 			return nil, err

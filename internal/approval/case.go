@@ -4,7 +4,6 @@ package approval
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/writehold/writehold/internal/approval/preview"
@@ -34,6 +33,7 @@ type Case struct {
 	// UntoldOfSend is set by whatever shows the case to a person, if by then no approval would have sent it.
 	UntoldOfSend bool
 
+	reader      store.Reader // that it was loaded with; a transaction's serves only while that lasts
 	store       string
 	lacksCallID bool // today's policy names an argument for the id, and the stored call does not have it there
 }
@@ -59,7 +59,7 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	if err != nil {
 		return nil, err
 	}
-	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c), store: r.Key.Public()}
+	k := &Case{Call: c, Snapshot: snapshot, Tool: snapshot.Policy.For(c), reader: r, store: r.Key.Public()}
 	if stored == nil && c.Disproved { // its payloads may have gone while it was resolved, and it has to be resolved again
 		k.Facts = check.NewFacts(c, k.Tool, nil, k.Preview, &k.Payload.Paths, call.Now())
 		return k, nil
@@ -147,55 +147,4 @@ func Demands(d policy.Decision) (demands []call.Demand) {
 		demands = append(demands, call.Demand(demand))
 	}
 	return demands
-}
-
-// Deciders returns the listed approvers who may answer any of the call's demands, sorted.
-func (k *Case) Deciders() (names []string) {
-	for _, demand := range k.demands() {
-		names = append(names, k.need(demand).Eligible...)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Judges reports whether m may answer any of the call's demands.
-func (k *Case) Judges(m config.Member) bool {
-	return slices.ContainsFunc(k.demands(), func(d call.Demand) bool { return k.Snapshot.File.Admits(m, d.Approvers, k.Call.For) })
-}
-
-// Tally verifies the stored decisions against today's approvers, and counts
-// those that approve exactly this call.
-func (k *Case) Tally(r store.Reader) (Tally, error) {
-	decisions, err := r.Decisions(k.Call.ID)
-	if err != nil {
-		return Tally{}, fmt.Errorf("reading the decisions: %w", err)
-	}
-	t := Tally{Send: k.sentOnApproval()}
-	var signers []config.Member
-	for _, d := range decisions {
-		s, m, err := k.verified(d)
-		if errors.Is(err, authority.ErrFrozen) && s.Verdict == Approve {
-			t.Frozen = append(t.Frozen, m.Name)
-		}
-		if err != nil || s.Verdict != Approve || !s.SignedAt.Before(k.Call.ExpiresAt) || !k.Judges(m) || slices.ContainsFunc(signers, m.SameAccount) {
-			continue
-		}
-		signers, t.Approvers, t.Send = append(signers, m), append(t.Approvers, m.Name), t.Send || s.Send
-		if s.Send {
-			t.SendBy = append(t.SendBy, m.Name)
-		}
-		if s.SignedAt.After(t.Latest) {
-			t.Latest = s.SignedAt
-		}
-	}
-	for _, demand := range k.demands() {
-		need := k.need(demand)
-		for _, m := range signers {
-			if k.Snapshot.File.Admits(m, demand.Approvers, k.Call.For) {
-				need.Signed = append(need.Signed, m.Name)
-			}
-		}
-		t.Needs = append(t.Needs, need)
-	}
-	return t, nil
 }

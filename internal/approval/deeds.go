@@ -1,6 +1,7 @@
 package approval
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -41,16 +42,17 @@ var deedWords = map[DeedKind][2]string{
 
 // A Deed is one thing that people did about a call. It is all on the record.
 type Deed struct {
-	Kind   DeedKind  `json:"did"`
-	Who    []string  `json:"who"`
-	Reason string    `json:"reason,omitzero"` // in their own words
-	At     time.Time `json:"at,omitzero"`
+	Kind   DeedKind        `json:"did"`
+	Who    []string        `json:"who"`
+	For    call.DecidedFor `json:"for,omitempty"`
+	Reason string          `json:"reason,omitzero"` // in their own words
+	At     time.Time       `json:"at,omitzero"`
 }
 
 // String says who did what, without their reason: "approved by dana".
 func (d Deed) String() string {
 	words := deedWords[d.Kind]
-	return words[0] + names(d.Who) + words[1]
+	return words[0] + names(d.For.Names(d.Who)) + words[1]
 }
 
 func names(who []string) string { return phrase.List(who, len(who), "") }
@@ -63,7 +65,7 @@ func DeedOf(e *audit.Entry) (Deed, bool) {
 	signed, _ := wire.ParseObject([]byte(e.Statement))
 	answer := Answer{Verdict: Verdict(e.Answer()), Send: signed.True("send")}
 	kind := answer.deedOn(&e.Call, e.Code == call.CodeWithdrawn)
-	return Deed{kind, e.Approvers, e.Reason, e.Time}, true
+	return Deed{kind, e.Approvers, e.DecidedFor, e.Reason, e.Time}, true
 }
 
 // deedOn says what an answer does to a call as it stood before.
@@ -88,7 +90,8 @@ func (a Answer) deedOn(before *call.Call, withdraws bool) DeedKind {
 
 // Deed returns what somebody did by an answer that took a call from where it stood to a state.
 func (a Answer) Deed(who string, before *call.Call, after call.State) Deed {
-	return Deed{Kind: a.deedOn(before, after == call.Withdrawn), Who: []string{who}, Reason: a.Reason}
+	kind := a.deedOn(before, after == call.Withdrawn)
+	return Deed{Kind: kind, Who: []string{who}, For: withDelegate(nil, who, a.For), Reason: a.Reason}
 }
 
 // Deeds are all that people did about one call, oldest first.
@@ -98,6 +101,7 @@ type Deeds []Deed
 func (ds Deeds) String() string {
 	var merged Deeds
 	for _, d := range ds {
+		d.Who, d.For = d.For.Names(d.Who), nil
 		if last := len(merged) - 1; last >= 0 && merged[last].Kind == d.Kind {
 			merged[last].Who = slices.Concat(merged[last].Who, d.Who)
 		} else {
@@ -124,7 +128,11 @@ func (ds Deeds) By(kinds ...DeedKind) (who []string) {
 // With returns the deeds after one more of the call's records. An answer that somebody repeats counts once.
 func (ds Deeds) With(e *audit.Entry) Deeds {
 	d, decides := DeedOf(e)
-	already := func(kinds ...DeedKind) bool { return slices.Contains(ds.By(kinds...), names(d.Who)) }
+	already := func(kinds ...DeedKind) bool {
+		return slices.ContainsFunc(ds, func(earlier Deed) bool {
+			return slices.Contains(kinds, earlier.Kind) && slices.Equal(earlier.Who, d.Who) && maps.Equal(earlier.For, d.For)
+		})
+	}
 	switch {
 	case e.Event == string(call.Withdrawn) && len(ds) > 0 && ds[len(ds)-1].Kind == DidReject:
 		ds[len(ds)-1].Kind = DidWithdraw // the decision's record had no code in earlier releases
@@ -192,7 +200,7 @@ var deedOfState = map[call.State]DeedKind{
 }
 
 // creditWords are all that Credit adds to deedWords and names.
-const creditWords = "opened granted revoked signed by and"
+const creditWords = "opened granted revoked signed delegated by to for and"
 
 // Credit says who did what in one record of any kind, and is empty if it is no person's doing.
 // Most records of a call carry its approvers along, who signed none of those.
@@ -204,12 +212,14 @@ func Credit(e *audit.Entry) string {
 	switch {
 	case e.Event == audit.Opened:
 		return "opened by " + e.Viewer.Name
+	case e.Event == audit.Delegated:
+		return "delegated by " + e.For + " to " + e.Delegate
 	case len(e.Approvers) == 0, e.SettledBy != "" && e.SettledBy != call.FromPerson:
 		return ""
 	case usesGrant(e), e.Event == audit.GrantUsed:
 		return Deed{Kind: DidGrant, Who: e.Approvers}.String()
 	case byPerson:
-		return Deed{Kind: kind, Who: e.Approvers}.String()
+		return Deed{Kind: kind, Who: e.Approvers, For: e.DecidedFor}.String()
 	case e.Event == audit.Granted:
 		return "granted by " + names(e.Approvers)
 	case e.Event == audit.GrantRevoked:
@@ -224,7 +234,7 @@ func Credit(e *audit.Entry) string {
 func EventText(e *audit.Entry) string {
 	event, credit := strings.ReplaceAll(e.Event, "_", " "), Credit(e)
 	switch state := call.State(e.Event); {
-	case e.Event == audit.Decision, e.Event == audit.Opened, e.Event == audit.Granted:
+	case e.Event == audit.Decision, e.Event == audit.Opened, e.Event == audit.Granted, e.Event == audit.Delegated:
 		return phrase.Capital(credit)
 	case state == call.Pending:
 		return "Held"

@@ -42,8 +42,8 @@ func (a Access) Duties(x *Index) (map[string]bool, error) {
 
 // judges is Case.Permits for an approval, without the payload.
 func (a Access) judges(to audience) bool {
-	admits := func(d call.Demand) bool { return a.Snapshot.File.Admits(a.Member, d.Approvers, to.person) }
-	return (to.served || a.Login == nil) && slices.ContainsFunc(to.demands, admits)
+	p := panelOf(a.Snapshot.File, to.call, to.demands)
+	return (p.served || a.Login == nil) && p.hears(a.Member, a.delegated, call.Now())
 }
 
 func (a Access) hasApproved(g store.CallSummary) (bool, error) {

@@ -177,10 +177,17 @@ type Index struct {
 
 // An audience is all that says who sees a call.
 type audience struct {
-	person  string
+	call    *call.Call
 	demands []call.Demand
-	served  bool
 	key     string // equal for equal audiences
+}
+
+func newAudience(c *call.Call, demands []call.Demand) audience {
+	key := fmt.Sprintf("%q %#v %t %t %t", c.For, demands, c.Served, c.WasHeld(), c.NeedsResolving())
+	if slices.ContainsFunc(demands, func(d call.Demand) bool { return d.Escalate.Approvers != nil }) || !c.State.Waiting() {
+		key = c.ID // its own times have a say
+	}
+	return audience{c, demands, key}
 }
 
 // OpenSummaries returns the open calls that they may see, oldest first. One that has
@@ -199,7 +206,7 @@ func (a Access) OpenSummaries(x *Index) ([]store.CallSummary, error) {
 	return slices.DeleteFunc(open, func(g store.CallSummary) bool {
 		to, known := x.byRecord[g.LastSeq]
 		if _, judged := sees[to.key]; known && !judged {
-			sees[to.key] = a.among(to.person, to.demands)
+			sees[to.key] = a.among(to.call, to.demands)
 		}
 		return !sees[to.key]
 	}), nil
@@ -228,8 +235,7 @@ func (x *Index) cover(a Access, open []store.CallSummary) error {
 		return err
 	}
 	for _, c := range calls {
-		demands := a.demandsToday(c)
-		kept[c.LastSeq] = audience{c.For, demands, c.Served, fmt.Sprintf("%q %#v %t", c.For, demands, c.Served)}
+		kept[c.LastSeq] = newAudience(c, a.demandsToday(c))
 	}
 	return nil
 }

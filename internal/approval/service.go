@@ -47,18 +47,23 @@ func Takes(c *call.Call, verdict Verdict) error {
 
 // Permits returns why m may not give the verdict, if they may not.
 func (k *Case) Permits(m config.Member, verdict Verdict) error {
+	return k.permits(m, verdict, k.Judges(m))
+}
+
+// permits is Permits for somebody of whom it is known whether they may answer one of the demands.
+func (k *Case) permits(m config.Member, verdict Verdict, judges bool) error {
 	own := m.Approver && k.Snapshot.File.Is(m, k.Call.For)
 	switch {
 	case m.Login != nil && !k.Call.Served:
 		return errNotServed
-	case k.Judges(m), own && verdict == Reject:
+	case judges, own && verdict == Reject:
 		return nil
 	case own:
 		return fmt.Errorf("%s may not decide this call: the agent acts for them, and the policy does not list `operator`", m.Name)
 	}
 	var who []string
-	for _, demand := range k.demands() {
-		who = append(who, k.need(demand).Who()...)
+	for _, need := range k.withDelegates(k.panel().count(nil, call.Now()).Needs) {
+		who = slices.Concat(who, need.Who(), need.delegates(), need.Escalation.later())
 	}
 	slices.Sort(who)
 	return fmt.Errorf("%s may not decide this call; who may: %s", m.Name, cmp.Or(strings.Join(slices.Compact(who), ", "), "nobody, under the policy in force"))
@@ -77,9 +82,9 @@ func (s Service) Decide(shown *Case, signer signature.Signer, answer Answer) (c 
 // Plain drops what does not belong to the verdict, such as a reason that was typed for a rejection and then cancelled.
 func (a Answer) Plain() Answer {
 	if a.Verdict == Approve {
-		return Answer{Verdict: Approve, Send: a.Send}
+		return Answer{Verdict: Approve, Send: a.Send, Seat: a.Seat}
 	}
-	return Answer{Verdict: a.Verdict, Reason: a.Reason}
+	return Answer{Verdict: a.Verdict, Reason: a.Reason, Seat: a.Seat}
 }
 
 func (a Answer) check() error {
@@ -96,6 +101,8 @@ func (a Answer) check() error {
 
 // MaxSkew is how far the clock of somebody who signs elsewhere may be from this one.
 const MaxSkew = 2 * time.Minute
+
+var errSkewed = fmt.Errorf("it was not signed within %s of the gateway's time; check your clock", MaxSkew)
 
 // Submit is Decide for a statement about a call that has just been signed elsewhere.
 func (s Service) Submit(one Submission) (*call.Call, Tally, error) {
@@ -132,7 +139,11 @@ func reopen(tx *store.Tx, snapshot *authority.Snapshot, id string) (*Case, error
 
 // check returns who signed a decision, if it is sound and the call can take it.
 func (k *Case) check(decision store.Decision, verdict Verdict) (config.Member, error) {
-	_, m, err := k.verified(decision)
+	_, v, err := k.verified(decision)
+	m := v.signer
+	if err == nil && v.by != nil && !call.Now().Before(v.by.Until) { // whatever the signer's clock says
+		err = errNoDelegation
+	}
 	if err = cmp.Or(Takes(k.Call, verdict), err); err != nil {
 		return m, err
 	}
@@ -148,6 +159,7 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 	c := k.Call
 	record := &audit.Record{Event: audit.Decision, Call: *c, Statement: decision.Statement, Signatures: []signature.Signature{decision.Signature}}
 	record.Approvers, record.Reason = []string{decision.Approver}, answer.Reason
+	record.DecidedFor = withDelegate(nil, decision.Approver, answer.For)
 	// An approval taken back before it was used, or a request taken back by its own person.
 	withdraws := answer.Verdict == Reject && (c.State == call.Approved || !k.Judges(m))
 	if withdraws {
@@ -159,7 +171,7 @@ func (k *Case) take(tx *store.Tx, decision store.Decision, m config.Member, answ
 	if answer.Verdict == Approve {
 		return k.approve(tx)
 	}
-	c.Approvers, c.DecidedAt = record.Approvers, tx.Now
+	c.Approvers, c.DecidedFor, c.DecidedAt = record.Approvers, record.DecidedFor, tx.Now
 	switch {
 	case answer.Verdict == Happened, answer.Verdict == NotHappened:
 		outcome := call.Outcome{State: call.State(answer.Verdict), Witness: call.FromPerson, Refusal: call.Refusal{Reason: answer.Reason}}
@@ -182,6 +194,7 @@ func (k *Case) approve(tx *store.Tx) (Tally, error) {
 	}
 	if c.State == call.Pending {
 		c.Approvers, c.DecidedAt, c.CollectBy = tally.Approvers, tx.Now, tally.Latest.Add(k.Decision.Collect)
+		c.DecidedFor = tally.DecidedFor
 		err = tx.Move(c, call.Approved, "", "")
 	}
 	if err == nil && tally.Send {

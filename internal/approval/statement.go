@@ -33,6 +33,13 @@ type Answer struct {
 	Verdict Verdict `json:"verdict"`
 	Reason  string  `json:"reason,omitzero"`
 	Send    bool    `json:"send,omitzero"` // send it without waiting for its requester
+	Seat    `json:",embed"`
+}
+
+// A Seat says for whom a delegate answers. It is zero for somebody who answers in their own right.
+type Seat struct {
+	For        string `json:"for,omitzero"`
+	Delegation string `json:"delegation,omitzero"`
 }
 
 // A statement is what a person signs: one answer to exactly one call.
@@ -71,23 +78,44 @@ func (k *Case) statement(approver string, answer Answer, at time.Time) string {
 // Subject returns all that a statement says of the call, without anybody's answer.
 func (k *Case) Subject() string { return k.statement("", Answer{}, time.Time{}) }
 
-// verified returns a stored decision's statement and who signed it, if it is
-// about this very call and today's policy takes the signature for theirs.
-func (k *Case) verified(d store.Decision) (s statement, m config.Member, err error) {
+// Errors of verified.
+var (
+	errNoDelegation = errors.New("the delegation has ended, or does not cover this call")
+	errUnread       = errors.New("a delegation cannot be read")
+)
+
+// verified returns a stored decision's statement and the vote that it is, if it is
+// about this very call and today's policy takes the signature for its signer's.
+func (k *Case) verified(d store.Decision) (s statement, v vote, err error) {
 	if json.Unmarshal([]byte(d.Statement), &s) != nil || d.Statement != k.statement(d.Approver, s.Answer, s.SignedAt) {
-		return s, m, errors.New("the call is not the one that was shown")
+		return s, v, errors.New("the call is not the one that was shown")
 	}
-	m, err = k.Snapshot.Signatory(d.Signature, d.Statement)
+	v.signer, err = k.Snapshot.Signatory(d.Signature, d.Statement)
 	if errors.Is(err, authority.ErrFrozen) {
-		return s, m, err
+		return s, v, err
 	}
 	if err != nil {
-		return s, m, fmt.Errorf("the key is not %s's in the policy in force: %w", d.Approver, err)
+		return s, v, fmt.Errorf("the key is not %s's in the policy in force: %w", d.Approver, err)
 	}
-	if authority.Attested(d.Signature) && m.Login == nil {
-		return s, m, k.PermitsAttested(m.Name, s.Verdict)
+	// A clock that is ahead does not bring an escalation forward.
+	v.at = slices.MinFunc([]time.Time{s.SignedAt, call.Now()}, time.Time.Compare)
+	if s.Seat != (Seat{}) {
+		v.by, err = LoadDelegation(k.reader, k.Snapshot, s.Delegation)
+		if err != nil {
+			return s, v, fmt.Errorf("%w: %w", errUnread, err)
+		}
+		if v.by != nil && v.by.frozen != nil {
+			return s, v, v.by.frozen
+		}
+		if v.by == nil || v.by.From != s.For || !k.panel().takes(v) {
+			return s, v, errNoDelegation
+		}
 	}
-	return s, m, k.Permits(m, s.Verdict)
+	judges := k.panel().takes(v)
+	if authority.Attested(d.Signature) && v.signer.Login == nil {
+		return s, v, k.permitsAttested(v.signer.Name, s.Verdict, judges)
+	}
+	return s, v, k.permits(v.signer, s.Verdict, judges)
 }
 
 var errNotServed = errors.New("this call came through `writehold run`, where the agent can read the key that vouches for Slack users and sign-ins")
@@ -114,12 +142,16 @@ func (k *Case) Attestable(verdict Verdict) error {
 
 // PermitsAttested returns why approver may not give the verdict by a button, if they may not.
 func (k *Case) PermitsAttested(approver string, verdict Verdict) error {
+	return k.permitsAttested(approver, verdict, k.Judges(k.Snapshot.File.Listed(approver)))
+}
+
+func (k *Case) permitsAttested(approver string, verdict Verdict, judges bool) error {
 	soleOperator := k.Snapshot.File.SoleApprover() &&
 		slices.ContainsFunc(k.demands(), func(d call.Demand) bool { return slices.Contains(d.Approvers, config.Operator) })
 	if soleOperator || k.Snapshot.File.Same(approver, k.Call.For) {
 		return fmt.Errorf("%s may not decide this call from Slack: the agent acts for them", approver)
 	}
-	if err := k.Permits(k.Snapshot.File.Listed(approver), verdict); err != nil {
+	if err := k.permits(k.Snapshot.File.Listed(approver), verdict, judges); err != nil {
 		return err
 	}
 	return k.Attestable(verdict)

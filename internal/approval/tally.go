@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
 // A Need is one demand on a call, and how far it has been met.
@@ -16,6 +18,32 @@ type Need struct {
 	Groups   []string `json:"groups,omitempty"`  // the issuer's, whose members may answer too
 	KnownAt  string   `json:"known_at,omitzero"` // but only those whose entry says who they are at this issuer
 	Signed   []string `json:"signed"`
+
+	DecidedFor call.DecidedFor   `json:"decided_for,omitempty"`
+	Delegates  []DelegationTerms `json:"delegates,omitempty"` // under which others may answer; set only in a View
+	Escalation Added             `json:"escalation,omitzero"`
+}
+
+// Added says whom an escalation adds to a need, and when.
+type Added struct {
+	Who  []string  `json:"approvers"`
+	At   time.Time `json:"at"`
+	Done bool      `json:"done"` // so the need's own lists have them
+}
+
+// later says who is yet to be added, if anybody is.
+func (a Added) later() []string {
+	if a.Who == nil || a.Done {
+		return nil
+	}
+	return []string{"from " + phrase.Time(a.At) + " also " + names(a.Who)}
+}
+
+func (n Need) delegates() (who []string) {
+	for _, d := range n.Delegates {
+		who = append(who, d.To+" for "+d.From)
+	}
+	return who
 }
 
 // NeedOf returns a demand on a call for a person, as it stands before anybody has signed.
@@ -46,8 +74,14 @@ func (n Need) String() string {
 			"the person for whom the agent acts may answer only as `operator`"
 	}
 	text := fmt.Sprintf("%d of %s", max(1, n.Quorum), strings.Join(n.Who(), ", "))
+	if delegates := n.delegates(); delegates != nil {
+		text += " (or " + strings.Join(delegates, ", ") + ")"
+	}
+	for _, later := range n.Escalation.later() {
+		text += "; " + later
+	}
 	if len(n.Signed) > 0 {
-		text += "; " + strings.Join(n.Signed, ", ") + " approved"
+		text += "; " + strings.Join(n.DecidedFor.Names(n.Signed), ", ") + " approved"
 	}
 	return text
 }
@@ -57,12 +91,13 @@ func (n Need) Met() bool { return len(n.Signed) >= max(1, n.Quorum) }
 
 // A Tally is the valid approvals of a call.
 type Tally struct {
-	Needs     []Need
-	Approvers []string
-	Latest    time.Time // when the last of them was signed
-	Send      bool      // it is sent without its requester, by the policy or because one of them asked
-	SendBy    []string  // those who asked
-	Frozen    []string  // who have approved it, and do not count while they are frozen
+	Needs      []Need
+	Approvers  []string
+	DecidedFor call.DecidedFor
+	Latest     time.Time // when the last of them was signed
+	Send       bool      // it is sent without its requester, by the policy or because one of them asked
+	SendBy     []string  // those who asked
+	Frozen     []string  // who have approved it, and do not count while they are frozen
 }
 
 // Met reports whether every demand is met.

@@ -117,7 +117,7 @@ func (s Service) addProspects(v *View) error {
 	v.Limits, limitsErr = v.Case.limitUses(s.Store.Reader)
 	v.Obstacles, obstaclesErr = s.Obstacles(v.Case)
 	tally, err := v.Case.Tally(s.Store.Reader)
-	v.Needs, v.Case.UntoldOfSend = tally.Needs, !tally.Send
+	v.Needs, v.Case.UntoldOfSend = v.Case.withDelegates(tally.Needs), !tally.Send
 	v.addSending(v.Case, tally)
 	if v.Undoes != "" && v.Verdict == call.Allow {
 		v.Needs = nil // it waits only for its turn, or for the yes of whoever asked for it

@@ -97,7 +97,7 @@ func (s *Snapshot) attested(signed signature.Signature, statement string) (m con
 
 // loginEvents are the statements that a sign-in may make. A change of policy is
 // not among them, so the admins' quorum is always one of keys.
-var loginEvents = []string{audit.Decision, audit.ServerTrusted, audit.TrustRevoked, audit.PinsAccepted, audit.Unfrozen}
+var loginEvents = []string{audit.Decision, audit.ServerTrusted, audit.TrustRevoked, audit.PinsAccepted, audit.Unfrozen, audit.Delegated}
 
 func (s *Snapshot) signedIn(text, event string) (config.Member, error) {
 	var login config.Login
@@ -105,4 +105,13 @@ func (s *Snapshot) signedIn(text, event string) (config.Member, error) {
 		return config.Member{}, errors.New("this takes a key or a passkey; a sign-in cannot sign it")
 	}
 	return SignedIn(s.File, login)
+}
+
+// MemberOf returns whom Signatory will take a signer for. It has no role if that is nobody.
+func (s *Snapshot) MemberOf(signer signature.Signer) config.Member {
+	if attester, signedIn := signer.Key.(LoginAttester); signedIn {
+		m, _ := SignedIn(s.File, attester.Login)
+		return m
+	}
+	return s.Keyholder(signer.Approver)
 }

@@ -54,6 +54,8 @@ type Call struct {
 	Grant     string       `json:"grant,omitzero"`  // that allowed it; Approvers are then its signers
 	Staged    string       `json:"staged,omitzero"` // the staged change that it submits
 
+	DecidedFor DecidedFor `json:"decided_for,omitempty"` // for those of the Approvers who signed as delegates
+
 	ObservedUntil time.Time `json:"observed_until,omitzero"` // when the observe that allowed it was to end
 
 	OverLimits []string `json:"over_limits,omitempty"` // the limits that it did not fit
@@ -166,6 +168,8 @@ func (c Credential) String() string {
 type Demand struct {
 	Approvers []string `json:"approvers,omitempty"`
 	Quorum    int      `json:"quorum"`
+
+	Escalate Escalation `json:"escalate,omitzero"`
 }
 
 // PreviewFailed stands in place of the digest of a preview that could not be had.

@@ -109,6 +109,11 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 
 func signerText(s receipt.Signer) string {
 	text := s.Approver + ": " + cmp.Or(s.Verdict, "grant "+s.Grant)
+	if s.Delegate != "" {
+		text = fmt.Sprintf("%s: delegation %s to %s until %s", s.Approver, s.Delegation, s.Delegate, phrase.Time(s.Until))
+	} else if s.For != "" {
+		text = fmt.Sprintf("%s for %s: %s", s.Approver, s.For, s.Verdict)
+	}
 	switch {
 	case s.Key == "":
 		return text + ", on the store's word that they had signed in"

@@ -50,6 +50,9 @@ func (a *app) addCommands(root *cobra.Command) {
 			"Reject waiting calls, or take back unused approvals"},
 		{"wait ID", one, a.waitCommand, "Wait for the decision on a call, and exit with 0 if it is approved"},
 		{"resolve ID --happened|--not-happened", one, a.resolveCommand, "Say what became of an uncertain call"},
+		{"delegate NAME --for TIME", one, a.delegateCommand, "Let another approver decide for you, for a time"},
+		{"delegate list", none, a.listDelegationsCommand, "List the delegations that have not ended"},
+		{"delegate revoke ID", one, a.revokeDelegationCommand, "End a delegation at once"},
 		{"undo ID | --run RUN", upToOne, a.undoCommand, "Take back a call, or all the writes of a run"},
 	})
 	a.addGroup(root, "Govern", []commandRow{

@@ -118,6 +118,7 @@ func (s *callSource) decide(
 		return err
 	}
 	c := view.Call
+	answer.Seat = view.Case.SeatOf(view.Case.Snapshot.MemberOf(signer))
 	if draft == nil {
 		c, _, err = a.approvals().Decide(view.Case, signer, answer)
 	} else {

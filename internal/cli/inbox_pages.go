@@ -95,6 +95,7 @@ func withSecondStep(action tui.Action, risks []reading.Risk) tui.Action {
 // answering returns the signing of one answer to just the call that v shows.
 func (a *app) answering(v *approval.View, answer approval.Answer) func(signature.Signer) (string, error) {
 	return func(signer signature.Signer) (string, error) {
+		answer.Seat = v.Case.SeatOf(v.Case.Snapshot.MemberOf(signer))
 		c, _, err := a.approvals().Decide(v.Case, signer, answer)
 		if err != nil {
 			return "", err

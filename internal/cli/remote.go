@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
@@ -165,6 +166,10 @@ func (s *callSource) decideAtGateway(
 	view := shown.View
 	if err := s.printToSign(view, answer); err != nil {
 		return err
+	}
+	answer.Seat = shown.Seat
+	if answer.For != "" {
+		s.app.say("You decide as the delegate of %s.", escape.Line(answer.For))
 	}
 	if err := s.confirm(question); err != nil {
 		return err

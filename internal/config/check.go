@@ -45,6 +45,7 @@ func (s *Source) check(damaged bool) Problems {
 	c.checkFleet()
 	c.problems = append(c.problems, s.FarDates(call.Now())...)
 	c.checkDemand(at("approval"), s.Approval.Demand, s.ApprovalFor("", Approval{}).Demand)
+	c.checkEscalation(at("approval"), s.Approval, s.ApprovalFor("", Approval{}))
 	c.checkNames(at("servers"), names(s.Servers))
 	for _, name := range names(s.Servers) {
 		c.checkServer(name, s.Servers[name])
@@ -134,6 +135,7 @@ func (c *checker) checkRule(rule Rule) {
 	}
 	for _, server := range servers {
 		c.checkDemand(path, rule.Demand, c.ApprovalFor(server, rule.Approval).Demand)
+		c.checkEscalation(path, rule.Approval, c.ApprovalFor(server, rule.Approval))
 	}
 	c.checkRuleSends(path, rule, servers)
 }

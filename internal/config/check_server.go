@@ -26,6 +26,7 @@ func (c *checker) checkServer(name string, server Server) {
 	c.checkIntents(path, server)
 	c.checkSite(name, server)
 	c.checkDemand(below(path, "approval"), server.Approval.Demand, c.ApprovalFor(name, Approval{}).Demand)
+	c.checkEscalation(below(path, "approval"), server.Approval, c.ApprovalFor(name, Approval{}))
 	c.checkServerSends(name, server)
 	for entry := range server.Tools {
 		c.checkTool(below(path, "tools", entry), server, server.Tools[entry])

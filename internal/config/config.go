@@ -52,6 +52,8 @@ const Operator = "operator"
 type Demand struct {
 	Approvers []string `json:"approvers,omitempty"` // names, groups and Operator; empty means any approver
 	Quorum    int      `json:"quorum,omitzero"`     // 0 inherits, and in the end is 1
+
+	Escalate call.Escalation `json:"escalate,omitzero"`
 }
 
 // An Agent is a program that calls tools.

@@ -39,7 +39,8 @@ agents:
   bot: {for: omar, token: "${env:BOT}", autonomy: bounded}
 autonomy: supervised
 limits: [{name: l, tools: local.put, when: "true", sum: args.x, by: [agent, args.x], max: 10.50, per: 24h, over: deny}]
-approval: {approvers: [lena, dana], quorum: 1, wait: 0s, expires: 90m, collect: 1m}
+approval: {approvers: [lena, dana], quorum: 1, wait: 0s, expires: 90m, collect: 1m, send: false,
+  escalate: {after: 1m, approvers: finance}}
 observe: {until: "2025-06-01"}
 retention: {details: 1w}
 guardrails: {credentials: deny, check: {url: "https://example.com/c", token: "${env:C}", tools: local.put, timeout: 2s, payloads: true}}
@@ -379,7 +380,8 @@ func TestWhoMayAnswer(t *testing.T) {
 		"": "{[dana lena] 1}", strict: "{[dana lena] 2}", strict + "admins: [dana, lena]": "{[dana lena] 2}",
 		strict + "admins: finance": "{[dana] 1}", strict + "admins: {quorum: 1}": "{[dana lena] 1}",
 	} {
-		if got := fmt.Sprint(mustParse(t, two+text).AdminDemand()); got != want {
+		demand := mustParse(t, two+text).AdminDemand()
+		if got := fmt.Sprintf("{%v %d}", demand.Approvers, demand.Quorum); got != want {
 			t.Errorf("%s: got %s", text, got)
 		}
 	}

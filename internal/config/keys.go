@@ -101,6 +101,7 @@ func approvalKeys(k *keys, a *Approval) {
 	field(k, "wait", "How long a held call stays open; 0s answers at once.", pointer(durationOrZero), &a.Wait)
 	field(k, "expires", "How long approvers have.", duration, &a.Expires)
 	field(k, "collect", "How long after approval the call may still be sent.", duration, &a.Collect)
+	field(k, "escalate", "More approvers, for a call that is still undecided after a time.", escalationShape, &a.Escalate)
 	field(k, "send", "Send a call once it is approved, even if its agent has gone.", pointer(boolean), &a.Send)
 }
 

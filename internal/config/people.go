@@ -79,7 +79,7 @@ func (f *File) Demands() (demands []Demand) {
 
 // Equal reports whether both ask the same of the same people.
 func (d Demand) Equal(other Demand) bool {
-	return d.Quorum == other.Quorum && slices.Equal(d.Approvers, other.Approvers)
+	return d.Quorum == other.Quorum && slices.Equal(d.Approvers, other.Approvers) && d.Escalate.Equal(other.Escalate)
 }
 
 // ApprovalFor fills in what a rule's own settings leave open, from the server,
@@ -92,6 +92,10 @@ func (f *File) ApprovalFor(server string, own Approval) Approval {
 	for _, outer := range []Approval{f.Servers[server].Approval, f.Approval, defaults} {
 		if len(own.Approvers) == 0 {
 			own.Approvers = outer.Approvers
+			// An escalation comes only with the approvers that it backs up. A rule that names its own wants no others.
+			if own.Escalate.Approvers == nil {
+				own.Escalate = outer.Escalate
+			}
 		}
 		own.Quorum = cmp.Or(own.Quorum, outer.Quorum)
 		own.Wait = cmp.Or(own.Wait, outer.Wait)

@@ -131,7 +131,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 		c.Verdict, c.By, c.Rules = verdict.Verdict, verdict.By, a.Call.Rules
 		c.Repeats, c.OverLimits, c.Grant, c.Approvers = verdict.Repeats, verdict.OverLimits, "", nil
 	} else if c.Grant != "" { // people have since approved what a grant had answered
-		c.Grant, c.Approvers = "", a.known.Approval.Approvers
+		c.Grant, c.Approvers, c.DecidedFor = "", a.known.Approval.Approvers, a.known.Approval.DecidedFor
 	}
 	if use != nil {
 		c.Grant, c.Approvers = use.ID, use.Approvers

@@ -63,7 +63,9 @@ func (r Result) WithoutReply() string {
 	return fmt.Sprintf("writehold: call %s %s. Do not repeat it.", c.ID, what)
 }
 
-func person(c *call.Call) string { return "a person (" + strings.Join(c.Approvers, ", ") + ")" }
+func person(c *call.Call) string {
+	return "a person (" + strings.Join(c.DecidedFor.Names(c.Approvers), ", ") + ")"
+}
 
 func refused(c *call.Call, refusal *call.Refusal) *Notice {
 	what, next := strings.TrimRight(refusal.Error(), ".\n "), advice[refusal.Code]

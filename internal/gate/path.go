@@ -328,8 +328,9 @@ func (a *attempt) approvalOf(k *approval.Case) (*check.Approval, error) {
 		return nil, err
 	}
 	return &check.Approval{
-		Met: tally.Met(), Approvers: tally.Approvers, Latest: tally.Latest, Unattended: unattended && !tally.Send,
-		Suspended: tally.Frozen != nil,
+		Met: tally.Met(), Approvers: tally.Approvers, Latest: tally.Latest, DecidedFor: tally.DecidedFor,
+		Unattended: unattended && !tally.Send,
+		Suspended:  tally.Frozen != nil,
 	}, nil
 }
 

@@ -7,6 +7,11 @@ import (
 
 // operations are all that a command with --gateway can ask for, besides deciding on calls. Each says whom it is for.
 var operations = []remote.Offered{
+	remote.DraftDelegation,
+	remote.Delegate,
+	remote.Delegations,
+	remote.RevokeDelegation,
+	// one to a line
 	admin.Freeze,
 	admin.Identify,
 	admin.Status,

@@ -42,9 +42,9 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 			record.SettledBy = o.Witness
 		}
 	case call.Disproves:
-		record.Disproved, record.Approvers = true, nil // nobody has signed this
+		record.Disproved, record.Approvers, record.DecidedFor = true, nil, nil // nobody has signed this
 	case call.Noted:
-		record.Approvers = nil
+		record.Approvers, record.DecidedFor = nil, nil
 		return tx.noteLate(record, o, reply)
 	}
 	disproved, seq := c.Disproved, c.LastSeq

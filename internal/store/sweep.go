@@ -75,7 +75,8 @@ func (s *Store) Sweep() error {
 		return err
 	}
 	return errors.Join(s.eraseDetails(now), s.eraseProbes(now), s.eraseCharges(now), s.eraseExpired("read_notes", now),
-		s.eraseExpired("grants", now), s.eraseExpired("staged", now), s.eraseExpired("outbox", now))
+		s.eraseExpired("grants", now), s.eraseExpired("delegations", now),
+		s.eraseExpired("staged", now), s.eraseExpired("outbox", now))
 }
 
 // eraseAny deletes some rows. It looks first, so that an idle process takes no lock.

@@ -76,6 +76,9 @@ func (tx *Tx) endUnspent(cause string) (v Voided, err error) {
 		}
 	}
 	v.Grants, err = tx.voidGrants(cause)
+	if err == nil {
+		err = tx.voidDelegations(cause)
+	}
 	if err != nil {
 		return v, err
 	}

@@ -139,8 +139,9 @@ func (c *Client) signDecision(shown *Shown, answer approval.Answer) (d decision,
 	if shown.Payload == nil {
 		return d, approval.ErrErased
 	}
+	answer.Seat = shown.Seat
 	d.Statement = approval.Statement(shown.Store, shown.View.Call, shown.Approver, answer, call.Now())
-	d.UntoldOfSend = answer == approval.Answer{Verdict: approval.Approve} && !shown.View.Sends && shown.View.SendBy == nil
+	d.UntoldOfSend = answer.Verdict == approval.Approve && !answer.Send && !shown.View.Sends && shown.View.SendBy == nil
 	d.Signature, err = c.Key.Sign(d.Statement)
 	return d, err
 }

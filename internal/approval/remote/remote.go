@@ -50,7 +50,8 @@ type Shown struct {
 	Payload  []byte         `json:"payload,omitzero"` // base64, as the digests cover the very bytes; nil once erased
 	Salt     string         `json:"salt"`
 	Store    string         `json:"store"`
-	Approver string         `json:"approver"` // whose key asked
+	Approver string         `json:"approver"`      // whose key asked
+	Seat     approval.Seat  `json:"seat,omitzero"` // for whom they would answer
 }
 
 type decision struct {

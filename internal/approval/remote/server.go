@@ -163,7 +163,7 @@ func (s server) show(r request) (any, error) {
 		params := wire.Object{{Name: "name", Value: wire.String(view.Tool)}, {Name: "arguments", Value: view.Arguments}}
 		payload := call.Payload{Params: params}
 		view.Case.Preview.KeepIn(&payload)
-		shown.Payload = payload.Encode()
+		shown.Payload, shown.Seat = payload.Encode(), view.Case.SeatOf(r.Member)
 		view.Arguments, view.Preview = nil, nil
 	}
 	return shown, nil

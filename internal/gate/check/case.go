@@ -43,6 +43,7 @@ type Approval struct {
 	Met        bool // they are enough for today's policy
 	Suspended  bool // a frozen person has signed too, which may count again
 	Approvers  []string
+	DecidedFor call.DecidedFor
 	Latest     time.Time // when the last was made
 	Unattended bool      // the requester is not there, and neither they nor the policy have it sent all the same
 }

@@ -71,8 +71,7 @@ func (x *exchange) Dir() string {
 // NeedsRequester makes exchange a gate.Dependent. Under serve an unattended call gets a connection with no host,
 // on which a server that works within its host's roots would have none.
 func (x *exchange) NeedsRequester() string {
-	host, tells := x.link.options.Host.(interface{ WasAskedForRoots() bool })
-	if tells && x.link.gate.Serving && host.WasAskedForRoots() {
+	if x.link.gate.Serving && x.conn != nil && x.conn.HasHostsRoots() {
 		return "its server has asked the agent's host for the folders that it works in"
 	}
 	return ""

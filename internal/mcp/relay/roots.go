@@ -30,8 +30,6 @@ type roots struct {
 	asked  atomic.Bool // the server has had its answer, or a refusal
 	wanted atomic.Bool // and no host was there to give it
 
-	everAsked atomic.Bool // of a host that has roots, even if that has yet to answer
-
 	fetched atomic.Pointer[protocol.Reply] // from a modern host
 
 	mu      sync.Mutex
@@ -75,11 +73,7 @@ func (l *link) Ask(ctx context.Context, inputs ...protocol.Input) ([]protocol.Re
 	return nil, errNobodyToAsk
 }
 
-// WasAskedForRoots reports whether the server has wanted the roots of a host that has some.
-func (l *link) WasAskedForRoots() bool { return l.roots.everAsked.Load() }
-
 func (l *link) askRoots(ctx context.Context, input protocol.Input) ([]protocol.Reply, error) {
-	l.roots.everAsked.Store(true)
 	defer l.roots.asked.Store(true)
 	ctx, cancel := context.WithTimeout(ctx, rootsWait)
 	defer cancel()

@@ -25,6 +25,7 @@ type Conn struct {
 	lastID     atomic.Uint64
 	lateWeight atomic.Int64 // the weight of the exchanges that wait for a late answer
 	gaveUp     atomic.Bool  // on a write, which the server may still be working at
+	gotRoots   atomic.Bool  // from a host
 	logLevel   atomic.Value // a string, as last set on a legacy server
 
 	mu        sync.Mutex

@@ -195,12 +195,20 @@ func (c *Conn) ask(ctx context.Context, caller protocol.Caller, inputs ...protoc
 		err = errors.New("the host left a question unanswered")
 	}
 	for i, input := range inputs {
-		if roots := c.session.options.Roots; err == nil && roots != nil && input.Method == "roots/list" {
+		if err != nil || input.Method != "roots/list" {
+			continue
+		}
+		if roots := c.session.options.Roots; roots != nil {
 			replies[i] = rootsReply(roots)
+		} else if replies[i].Error == nil {
+			c.gotRoots.Store(true)
 		}
 	}
 	return replies, err
 }
+
+// HasHostsRoots reports whether the server has asked a host for its roots, and been given them.
+func (c *Conn) HasHostsRoots() bool { return c.gotRoots.Load() }
 
 func rootsReply(folders []string) protocol.Reply {
 	var roots []wire.Value

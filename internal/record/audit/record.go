@@ -30,6 +30,7 @@ type Record struct {
 
 	ForCall    string                `json:"for_call,omitzero"`   // the call that a grant's or a staged change's record is about
 	Used       int                   `json:"used,omitzero"`       // how often a grant has been used
+	Delegate   string                `json:"delegate,omitzero"`   // of a delegation, whose giver is the record's For
 	Statement  string                `json:"statement,omitzero"`  // what people signed
 	Signatures []signature.Signature `json:"signatures,omitzero"` // over Statement
 	Viewer     Viewer                `json:"viewer,omitzero"`
@@ -72,6 +73,8 @@ const (
 	Granted           = "granted"
 	GrantUsed         = "grant_used"
 	GrantRevoked      = "grant_revoked"
+	Delegated         = "delegated" // an approver lets another decide for them, for a time
+	DelegationRevoked = "delegation_revoked"
 	Staged            = "staged"
 	Submitted         = "submitted"       // a staged change became a call
 	Labelled          = "labelled"        // a run got a label

@@ -31,7 +31,7 @@ var columns = []column{
 	{"mode", func(e *audit.Entry) string { return e.Mode }},
 	{"verdict", func(e *audit.Entry) string { return string(e.Verdict) }},
 	{"by", func(e *audit.Entry) string { return listText(e.By) }},
-	{"approvers", func(e *audit.Entry) string { return listText(e.Approvers) }},
+	{"approvers", func(e *audit.Entry) string { return listText(e.DecidedFor.Names(e.Approvers)) }},
 	{"answer", (*audit.Entry).Answer},
 	{"grant", func(e *audit.Entry) string { return e.Grant }},
 	{"state", func(e *audit.Entry) string { return string(e.State) }},

@@ -185,7 +185,7 @@ func (s *scan) sees(row *Row) bool {
 
 func (s *scan) takeRecord(row *Row) *Row {
 	e := row.Record
-	if s.Person != "" && !s.namesPerson(s.snapshot.File, slices.Concat(e.Approvers, []string{e.For, e.Viewer.Name})...) {
+	if s.Person != "" && !s.namesPerson(s.snapshot.File, slices.Concat(e.Approvers, []string{e.For, e.Viewer.Name, e.Delegate})...) {
 		return nil
 	}
 	if len(s.search.NotIn(e.Event, e.Viewer.Name, row.Credit()).NotOnRecord(row.Call)) > 0 {

@@ -161,11 +161,12 @@ func inOrder(entries []*audit.Entry) []*audit.Entry {
 	return slices.CompactFunc(entries, func(a, b *audit.Entry) bool { return a.Seq == b.Seq })
 }
 
-// contextOf returns the signed grants that a call used, and the fewest records that say whose the signers' keys were.
+// contextOf returns the signed grants and delegations that a call used,
+// and the fewest records that say whose the signers' keys were.
 func (g *gathering) contextOf(own []*audit.Entry) (context []*audit.Entry, err error) {
 	used := map[string]int64{} // by the record that last names it
 	for _, e := range own {
-		for _, id := range append([]string{e.Grant}, e.Exceptions...) {
+		for _, id := range append([]string{e.Grant, delegationOf(e)}, e.Exceptions...) {
 			used[id] = e.Seq
 		}
 	}
@@ -174,7 +175,8 @@ func (g *gathering) contextOf(own []*audit.Entry) (context []*audit.Entry, err e
 		lines, traceErr := g.store.Trace(id)
 		granted, err := g.parse(slices.DeleteFunc(lines, func(line []byte) bool {
 			h, _ := audit.HeadOf(line)
-			return string(audit.EventOf(line)) != audit.Granted || h.Seq > used[id]
+			event := string(audit.EventOf(line))
+			return event != audit.Granted && event != audit.Delegated || h.Seq > used[id]
 		}))
 		if err := cmp.Or(traceErr, err); err != nil {
 			return nil, err

@@ -32,7 +32,7 @@ type Receipt struct {
 	IssuedAt   time.Time `json:"issued_at"`
 	Checkpoint string    `json:"checkpoint"`
 	Records    []Proven  `json:"records"`           // the call's own
-	Context    []Proven  `json:"context,omitempty"` // the grants that it used, and whose the keys were
+	Context    []Proven  `json:"context,omitempty"` // the grants and delegations that it used, and whose the keys were
 	View       *View     `json:"view,omitzero"`
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/hiddeco/sshsig"
@@ -17,15 +18,21 @@ import (
 	"github.com/writehold/writehold/internal/record/audit"
 )
 
-// A Signer is one person's word for a call or a grant, and what it rests on.
+// A Signer is one person's word for a call, a grant or a delegation, and what it rests on.
 type Signer struct {
 	Seq      int64 // the record that holds it
 	Approver string
-	Verdict  string // on the call, or empty if they signed Grant
+	Verdict  string // on the call, or empty if they signed Grant or a delegation
 	Grant    string
 	Key      string // the fingerprint of their OpenSSH key; empty if the store only attests that they signed in
 	Passkey  string // the fingerprint of the passkey that Key enrolled, if they used one
 	NamedIn  int64  // the policy's record that says Key is theirs; 0 if only the store's acceptance does
+
+	Delegation string    // that they signed, or under which they decided
+	For        string    // for whom they decided under it
+	Delegate   string    // if they signed it: to whom,
+	Until      time.Time // and until when
+	SignedAt   time.Time // of a decision
 }
 
 // counted returns the signatures of a record that had force when it was written.
@@ -54,6 +61,7 @@ func signerOf(e *audit.Entry, signed signature.Signature, known []*audit.Entry) 
 	if e.Event == audit.Granted {
 		s.Grant = e.ID
 	}
+	s.noteDelegation(e)
 	return s, relied, err
 }
 

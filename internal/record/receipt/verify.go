@@ -100,7 +100,7 @@ func (v *Verified) checkSigners() error {
 		if e.Event == audit.Decision && !v.aboutCall(e.Statement) {
 			return &audit.Fault{Seq: e.Seq, Problem: "holds a signature for another call"}
 		}
-		if e.Event != audit.Decision && e.Event != audit.Granted {
+		if e.Event != audit.Decision && e.Event != audit.Granted && e.Event != audit.Delegated {
 			continue
 		}
 		for _, signed := range counted(e) {
@@ -117,13 +117,14 @@ func (v *Verified) checkSigners() error {
 		}
 		for _, name := range e.Approvers {
 			if !slices.ContainsFunc(v.Signers, func(s Signer) bool {
-				return s.Approver == name && s.Seq < e.Seq && (s.Verdict == "approve" || s.Grant != "" && s.Grant == e.Grant)
+				return s.Approver == name && s.For == e.DecidedFor[name] && s.Seq < e.Seq &&
+					(s.Verdict == "approve" || s.Grant != "" && s.Grant == e.Grant)
 			}) {
 				return &audit.Fault{Seq: e.Seq, Problem: fmt.Sprintf("says that %s approved, and their signature is missing", name)}
 			}
 		}
 	}
-	return nil
+	return v.checkDelegates()
 }
 
 func (v *Verified) aboutCall(statement string) bool {

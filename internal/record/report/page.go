@@ -94,7 +94,11 @@ func (r *Report) summary() *section {
 }
 
 func demandText(d config.Demand) string {
-	return fmt.Sprintf("%d of %s", max(1, d.Quorum), cmp.Or(strings.Join(d.Approvers, ", "), "the approvers"))
+	text := fmt.Sprintf("%d of %s", max(1, d.Quorum), cmp.Or(strings.Join(d.Approvers, ", "), "the approvers"))
+	if e := d.Escalate; e.Approvers != nil {
+		text += fmt.Sprintf(" (after %s also %s)", config.Duration(e.After), strings.Join(e.Approvers, ", "))
+	}
+	return text
 }
 
 func (r *Report) servers() *section {

@@ -104,7 +104,8 @@ func (t *tally) count(line []byte) error {
 	case err != nil:
 	case e.Event == audit.DefinitionChanged, e.Event == audit.PinsAccepted && len(e.Approvers) == 0:
 		t.Drift.add(e)
-	case e.Statement != "", e.Event == audit.GrantRevoked, e.Event == audit.Disclosed, e.Event == audit.KeyRotated,
+	case e.Statement != "", e.Event == audit.GrantRevoked, e.Event == audit.DelegationRevoked,
+		e.Event == audit.Disclosed, e.Event == audit.KeyRotated,
 		e.Event == store.Restored, e.Event == store.LostEnd:
 		t.Changes.add(e)
 	}

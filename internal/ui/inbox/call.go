@@ -31,6 +31,8 @@ type Detail struct {
 	OffersUndo                                 bool
 	Barred                                     string // why the person can give no answer at all, if they cannot
 
+	Seat approval.Seat // for whom the person would decide
+
 	DriftGoesOn bool // for more than the one page that is shown
 	Downloads   bool // the person may have its receipt
 
@@ -51,6 +53,7 @@ func (s *server) open(v *visit, id string) (*Detail, error) {
 		terms := fmt.Append(nil, view.Case.Snapshot.Revision, view.SendBy != nil)
 		d.Stamp = s.Store.Key.Tag("shown", []byte(view.Case.Subject()), terms)
 		d.Decides = view.Case.Permits(v.Member, approval.Approve) == nil
+		d.Seat = view.Case.SeatOf(v.Member)
 		if err := view.Case.Permits(v.Member, approval.Reject); err != nil {
 			d.Barred = err.Error()
 		}
@@ -115,7 +118,7 @@ func (s *server) callPage(v *visit) (string, any, error) {
 	}
 	d.layOut(v.URL.Query())
 	d.layOutDrift()
-	if d.Decides && d.State == call.Pending && v.Login == nil {
+	if d.Decides && d.State == call.Pending && v.Login == nil && d.Seat.For == "" {
 		_, err := s.grants.Propose(d.Case)
 		d.Grantable = err == nil
 	}
@@ -140,13 +143,15 @@ func (s *server) version(v *visit, id string) string {
 	like, likeErr := s.like(v, c)
 	obstacles, obstaclesErr := s.ObstaclesOf(c)
 	undo, undoErr := s.UndoOf(c)
-	if errors.Join(traceErr, likeErr, obstaclesErr, undoErr) != nil {
+	delegations, delegationsErr := s.Store.OpenDelegations(call.Now())
+	if errors.Join(traceErr, likeErr, obstaclesErr, delegationsErr, undoErr) != nil {
 		return ""
 	}
 	like, undo = cmp.Or(like, &call.Call{}), cmp.Or(undo, &call.Call{})
 	// It is keyed and names the person, so only somebody who has opened the page can have it.
 	state := fmt.Appendf(nil, "%q %s %d %d %s", v.Name, id, len(records), v.Snapshot.Epoch, v.Snapshot.Revision)
 	state = fmt.Append(state, " ", approval.Summarize(c).AgentWaiting, like.LastSeq, undo.LastSeq, obstacles)
+	state = fmt.Append(state, " ", delegations)
 	return `"` + s.Store.Key.Tag("version", state) + `"`
 }
 

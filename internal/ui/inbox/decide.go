@@ -185,6 +185,7 @@ func (s *server) tell(v *visit, answer approval.Answer, cases ...*approval.Case)
 	signed := "Signed for " + count(len(views), "call") + ": " + phrase.List(ids, maxNamed, "more") + "."
 	became := approval.Outcomes(views)
 	if len(views) == 1 {
+		answer.Seat = cases[0].SeatOf(v.Member)
 		deed := answer.Plain().Deed(v.Name, cases[0].Call, views[0].State)
 		signed = escape.Line(cases[0].Row().Label()) + ": " + sentence(deed.String())
 		became = escape.Line(views[0].Standing.String())

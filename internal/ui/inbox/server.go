@@ -74,6 +74,7 @@ func newServer(g *gate.Gate, sessions sessions, mode string) (*server, *http.Ser
 		"/history":          s.historyPage,
 		"/activity":         s.activityPage,
 		"/grants":           s.grantsPage,
+		"/delegations":      s.delegationsPage,
 		"/undo/call/{id}":   s.undoPage,
 		"/undo/run/{run}":   s.undoPage,
 	} {
@@ -83,6 +84,7 @@ func newServer(g *gate.Gate, sessions sessions, mode string) (*server, *http.Ser
 	for name, action := range map[string]action{
 		"decide": s.decide, "undo": s.undo,
 		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant,
+		"delegate": s.delegate, "revoke-delegation": s.revokeDelegation,
 	} {
 		mux.HandleFunc("POST /api/"+name, s.signedIn(action.perform))
 	}

@@ -24,14 +24,15 @@ type message struct {
 	store.Notice
 	link string // to the web inbox; empty if there is none
 
-	call    *call.Call
-	reused  *call.Call  // whose change token came a second time
-	account []string    // who has decided what about call, and where it stands
-	grant   *grant.View // that waits for a signature
-	shown   wire.Object
-	tools   []string   // that are new or changed
-	parts   []*message // of a digest
-	buttons buttons
+	call       *call.Call
+	reused     *call.Call           // whose change token came a second time
+	account    []string             // who has decided what about call, and where it stands
+	grant      *grant.View          // that waits for a signature
+	delegation *approval.Delegation // that has just been made
+	shown      wire.Object
+	tools      []string   // that are new or changed
+	parts      []*message // of a digest
+	buttons    buttons
 }
 
 // compose returns the one message for those notices that are still true, or nil.
@@ -98,6 +99,13 @@ func (n *notifier) describe(snapshot *authority.Snapshot, notice store.Notice, i
 	if notice.Event == store.NoticeGrant {
 		return n.describeGrant(m)
 	}
+	if notice.Event == store.NoticeDelegated {
+		m.delegation, err = approval.LoadDelegation(n.store.Reader, snapshot, notice.Subject)
+		if m.delegation == nil || m.delegation.Idle != "" || !call.Now().Before(m.delegation.Until) {
+			return nil, err
+		}
+		return m, nil
+	}
 	if inbox != "" {
 		m.link += "/calls/" + mint.CallOf(notice.Subject) // which is a call's id, or a token's
 	}
@@ -137,6 +145,8 @@ func (m *message) title() string {
 		return "Change token used twice: " + name(m.reused.Server) + "." + name(m.reused.Tool)
 	case m.grant != nil:
 		return "Grant needs a signature: " + name(m.grant.Server) + "." + name(m.grant.Tool)
+	case m.delegation != nil:
+		return "Delegated: " + name(m.delegation.To) + " decides for " + name(m.delegation.From)
 	case m.call == nil:
 		return "Tool definitions changed: " + name(m.Subject)
 	}
@@ -148,6 +158,8 @@ func (m *message) title() string {
 		what = approval.StateText(m.call)
 	case m.Event == eventReminder:
 		what = "Still waiting"
+	case m.Event == eventAdded:
+		what = "Escalated"
 	case m.Event == eventEscalated:
 		what = "About to expire"
 	}
@@ -193,6 +205,8 @@ func (m *message) lines() (lines []string) {
 		return []string{"The second use was refused. Something besides the gateway has had the token.", "See: writehold trace " + m.reused.ID}
 	case m.grant != nil:
 		return grantLines(m.grant)
+	case m.delegation != nil:
+		return []string{"Until " + phrase.Time(m.delegation.Until) + ", also on the calls that wait already."}
 	case m.call == nil:
 		return append([]string{"New or changed, until an admin reviews them with: writehold pins"}, listed(m.tools, name)...)
 	}

@@ -2,6 +2,7 @@ package notify
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -13,12 +14,13 @@ import (
 const (
 	eventReminder  = "call.reminder"
 	eventEscalated = "call.escalated"
+	eventAdded     = "call.approvers_added"
 	eventMoved     = "call.moved" // rewrites a message
 	eventTest      = "test"
 )
 
 // ofOpenCall are the events that tell of a call. The store drops their notices as soon as it moves on.
-var ofOpenCall = []string{store.NoticeWaiting, eventReminder, eventEscalated, store.NoticeUncertain}
+var ofOpenCall = []string{store.NoticeWaiting, eventReminder, eventEscalated, eventAdded, store.NoticeUncertain}
 
 // routeBatch keeps a burst from holding the store's writer for long.
 const routeBatch = 100
@@ -70,8 +72,7 @@ func toEscalations(tx *store.Tx, settings config.Notify, notice store.Notice) (p
 	return planned, nil
 }
 
-// plan says who hears of a notice and when. An escalation is only another
-// message: nothing here has a say in who may approve.
+// plan says who hears of a notice and when. Nothing here has a say in who may approve.
 func plan(settings config.Notify, notice store.Notice, c *call.Call) (planned []store.Notice) {
 	waits := notice.Event == store.NoticeWaiting
 	if waits {
@@ -94,6 +95,9 @@ func plan(settings config.Notify, notice store.Notice, c *call.Call) (planned []
 		if waits && remind > 0 {
 			add(channel, eventReminder, remind)
 		}
+		for _, at := range escalations(c) {
+			add(channel, eventAdded, max(0, at.Sub(notice.Due)))
+		}
 	}
 
 	if desktopIsOn(settings, c.Served) {
@@ -107,6 +111,17 @@ func plan(settings config.Notify, notice store.Notice, c *call.Call) (planned []
 		}
 	}
 	return planned
+}
+
+// escalations returns the moments at which a waiting call gains approvers.
+func escalations(c *call.Call) (moments []time.Time) {
+	for _, d := range c.Demands {
+		at := c.RequestedAt.Add(time.Duration(d.Escalate.After))
+		if d.Escalate.Approvers != nil && !slices.ContainsFunc(moments, at.Equal) {
+			moments = append(moments, at)
+		}
+	}
+	return moments
 }
 
 func desktopIsOn(settings config.Notify, serving bool) bool {

@@ -38,6 +38,7 @@ type webhookData struct {
 	Tools     []string   `json:"tools,omitempty"`
 	Agent     string     `json:"agent,omitzero"`
 	For       string     `json:"acting_for,omitzero"`
+	Delegate  string     `json:"delegate,omitzero"`
 	Shown     wire.Value `json:"shown,omitzero"`
 	ExpiresAt time.Time  `json:"expires_at,omitzero"`
 	Disproved bool       `json:"disproved,omitzero"`
@@ -59,6 +60,9 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 	if g := m.grant; g != nil {
 		data = webhookData{ID: g.ID, Server: g.Server, Tool: g.Tool, Agent: g.Agent, For: g.For, ExpiresAt: g.ExpiresAt}
 		data.URL = m.link
+	}
+	if d := m.delegation; d != nil {
+		data = webhookData{ID: d.ID, For: d.From, Delegate: d.To, ExpiresAt: d.Until, URL: m.link}
 	}
 	text, err := json.Marshal(webhookEvent{m.Event, time.Now().UTC(), data}, jsontext.EscapeForHTML(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
