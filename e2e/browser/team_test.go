@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
 )
 
@@ -186,14 +187,52 @@ func (w *team) signIn(b *tab, person, path string) *tab {
 func TestATeamApprovesInEverySetup(t *testing.T) {
 	inEveryTeam(t, func(t *testing.T, w *team, open func() *tab) {
 		ledger := w.Ledger("ledger")
-		host := w.start(teamLedger).agent("bookkeeper", "ledger")
+		crm := "\n  crm: {url: " + fixture.BehindLogin(t, w.Server("crm")) + ", oauth: {client_id: gateway}}"
+		host := w.start(teamLedger+crm).agent("bookkeeper", "ledger")
 		id := host.Call("post_entry", `{"amount":5}`).Held()
 		b := w.signIn(open(), "lena", "/calls/"+id)
+		b.inspect("team-call")
 		b.click("#approve")
 		w.AwaitState(id, "approved")
 		host.Wait(id).OK()
 		ledger.WantCalls("post_entry", 1)
+		w.connectsAccounts(b)
 	})
+}
+
+// connectsAccounts goes from Lena's inbox to her logins, and without single sign-on also by a link to Raj's.
+func (w *team) connectsAccounts(b *tab) {
+	b.t.Helper()
+	b.click("#logins")
+	b.sees("#sign-in", "Connect your accounts")
+	b.click("#sign-in button")
+	if w.sso {
+		b.until(find("[name=login]") + " || " + find("#login-crm"))
+		if b.eval("String(!"+find("#login-crm")+")") == "true" {
+			b.fill("[name=login]", "lena\r")
+		}
+	}
+	connect := func(person string) {
+		b.sees("#login-crm", "Not connected")
+		b.click("#login-crm [data-step=connect]")
+		b.sees("#login-crm", "Connected on")
+		b.sees("#list h1", "Logins of "+person)
+	}
+	connect("lena")
+	b.inspect("logins")
+	b.click("#login-crm [data-step=disconnect]")
+	b.sees("#list", "is forgotten")
+	if w.sso {
+		return
+	}
+	printed := w.As("dana", "login", "crm", "--gateway", w.gateways[0].URL, "--for", "raj").OK().Stdout
+	b.open(strings.TrimSpace(printed[strings.LastIndex(printed, "http"):]))
+	b.fill("#name", "lena\r")
+	b.sees("#door-error", "not for that name")
+	b.inspect("logins-link")
+	b.eval(find("#name") + `.value = ""`)
+	b.fill("#name", "raj\r")
+	connect("raj")
 }
 
 // teamLedger is a policy for team.start, in which each write to World.Ledger("ledger") is held.

@@ -63,7 +63,7 @@ func newOffice(t testing.TB, people ...string) *office {
 }
 
 func (o *office) tab() *loginsTab {
-	return &loginsTab{t: o.T, origin: o.gateway.URL, replica: o.gateway.URL, provider: o.provider}
+	return &loginsTab{t: o.T, origin: o.gateway.URL, replica: o.gateway.URL, server: "notes", provider: o.provider}
 }
 
 // connected returns the tab of a person who has signed in, and connected their account.
@@ -180,10 +180,31 @@ func TestEachPersonReachesAServerWithTheirOwnLogin(t *testing.T) {
 
 	t.Log("One account for all is said in the policy.")
 	o.EditPolicy("    tools:", "    oauth: {account: shared}\n    tools:")
+	o.EditPolicy("servers:", "servers:\n  diary: {url: "+o.notes.URL+", shared: true, oauth: {scopes: [notes]}, tools: {get_note: read}}")
 	o.As("dana", "apply").OK()
 	harness.Eventually(t, "the shared login", func() bool {
 		return strings.Contains(omar.Call("get_note", `{}`).Text, "the secret of dana")
 	})
+
+	t.Log("Without a login in the store, an admin's own lists a server's tools. No connection is shared.")
+	trust := []string{"trust", "diary", "--gateway", o.gateway.URL}
+	kims.server = "diary"
+	kims.connect("kim")
+	o.As("dana", trust...).Exits(1).Says("writehold login diary --gateway")
+	danas := o.tab()
+	danas.server = "diary"
+	danas.must(danas.signIn("dana", ""))
+	danas.connect("dana")
+	o.As("dana", trust...).OK()
+	o.CLI("doctor").Says("was not listed: each person has a login of their own")
+	diary := o.gateway.Connect("/mcp/diary", kimsToken)
+	harness.Contains(t, diary.Call("get_note", `{}`).OK().Text, "the secret of kim")
+	o.gateway.Connect("/mcp/diary", TenantToken("raj")).Call("get_note", `{}`).Refused(lacks)
+
+	t.Log("A session does not outlive the account that opened it.")
+	kims.connect("raj")
+	diary.Call("set_note", write).Held() // a write looks at the login afresh
+	harness.Contains(t, diary.Call("get_note", `{}`).OK().Text, "lunch")
 }
 
 // BenchmarkReadAsOnesOwn times a read by each of some connected people in turn.

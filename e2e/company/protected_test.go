@@ -112,6 +112,7 @@ type loginsTab struct {
 	t        testing.TB
 	origin   string
 	replica  string // that takes the next request
+	server   string // to which it connects an account
 	provider *harness.Provider
 
 	Pass, Page, URL, Ticket string
@@ -166,7 +167,7 @@ func (b *loginsTab) signIn(person, query string) (refusal string) {
 
 func (b *loginsTab) begin() {
 	b.t.Helper()
-	b.must(b.try("/logins/connect", url.Values{"server": {"notes"}}))
+	b.must(b.try("/logins/connect", url.Values{"server": {b.server}}))
 }
 
 func (b *loginsTab) finish(answer string) (refusal string) {
@@ -178,5 +179,5 @@ func (b *loginsTab) connect(account string) {
 	b.t.Helper()
 	b.begin()
 	b.must(b.finish(b.answer(account)))
-	harness.Contains(b.t, b.Page, "Your account at notes is connected")
+	harness.Contains(b.t, b.Page, "Your account at "+b.server+" is connected")
 }
