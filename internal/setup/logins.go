@@ -16,7 +16,7 @@ func (p Paths) leavesLoginToPeople(s *store.Store, server string, failure error)
 	return lacksLogin && logins.Check(s, p.InForce.File, server) == nil
 }
 
-// loginFindings reports a login that somebody may expect `serve` to use for everybody, though the policy does not say so.
+// loginFindings reports a login that somebody may wrongly expect `serve` to use for everybody.
 func (p Paths) loginFindings(s *store.Store, server string) []Finding {
 	file := p.InForce.File
 	entry := file.Servers[server]
