@@ -34,7 +34,8 @@ const ownLinkLife, sentLinkLife = 10 * time.Minute, 24 * time.Hour
 var MakeLoginLink = remote.Operation[LoginRequest, LoginLink]{
 	Name: "login-link", For: remote.Members,
 	Run: func(_ context.Context, a remote.Asker, r LoginRequest) (link LoginLink, err error) {
-		if link.Person, err = r.person(a); err != nil {
+		link.Person, err = r.person(a)
+		if err != nil {
 			return link, err
 		}
 		if err := logins.Check(a.Service.Store, a.Snapshot.File, r.Server); err != nil {

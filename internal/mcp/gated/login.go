@@ -16,7 +16,7 @@ import (
 )
 
 // noLogin is the reason of every refusal for want of a person's login. How to make one is its detail.
-const noLogin = "the server is reached with each person's own login, and this caller has none that it takes"
+const noLogin = "this caller has no usable login of their own"
 
 // LacksLogin reports whether an error says that the caller's person has yet to connect an account.
 func LacksLogin(err error) bool {

@@ -90,7 +90,8 @@ type loginReply struct {
 func (p loginsPage) step(who, do func(*loginStep) error) http.HandlerFunc {
 	return signInStep(func(r *http.Request) (none loginReply, err error) {
 		s := &loginStep{Request: r, Wanted: r.URL.Query().Get("server"), Inbox: p.inbox}
-		if s.snapshot, err = p.authority.Refresh(); err != nil {
+		s.snapshot, err = p.authority.Refresh()
+		if err != nil {
 			return none, errUnreadable
 		}
 		if err := who(s); err != nil {
@@ -104,7 +105,8 @@ func (p loginsPage) step(who, do func(*loginStep) error) http.HandlerFunc {
 				s.Problem = err.Error()
 			}
 		}
-		if s.Servers, err = logins.Statuses(r.Context(), p.store, s.snapshot.File, s.Person); err != nil {
+		s.Servers, err = logins.Statuses(r.Context(), p.store, s.snapshot.File, s.Person)
+		if err != nil {
 			return none, errUnreadable
 		}
 		var page strings.Builder
