@@ -51,7 +51,7 @@ func TestActivitySumsUpTheRunsThatOneMaySee(t *testing.T) {
 		b.sees(".run .events", "where credentials are kept")
 		harness.Lacks(t, b.eval(find("#page")+".innerHTML"), "Kim", "payroll", "get_salary", "<b>")
 		b.inspect("activity")
-		b.until(`new Set([...document.querySelectorAll(".top nav a")].map(a => a.offsetTop)).size == 1`)
+		b.until(`new Set([...document.querySelectorAll(".top nav a")].filter(a => a.offsetParent).map(a => a.offsetTop)).size == 1`)
 
 		const rows = `document.querySelectorAll(".events li").length == `
 		b.until(rows + "11")

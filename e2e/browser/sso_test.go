@@ -1,6 +1,8 @@
 package browser
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -15,6 +17,7 @@ func TestALinkLeadsThroughTheIssuerToTheCall(t *testing.T) {
 	w.TrustConfig(`
 		sso: {issuer: "` + provider.Issuer + `", client_id: inbox, client_secret: "${env:SSO_SECRET}", approvers: finance, admins: platform}
 		approval: {wait: 0s}
+		agents: {coder: {for: omar@example.com, token: "` + fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(agentToken("coder")))) + `"}}
 		servers: {ledger: { {{launch "ledger"}}, allow_unsandboxed: true, tools: {post_entry: {class: act, show: [amount]}}}}`)
 	gateway := w.Serve("--anonymous")
 	host := gateway.Connect("/mcp/ledger", "")
@@ -41,6 +44,8 @@ func TestALinkLeadsThroughTheIssuerToTheCall(t *testing.T) {
 	ledger.WantCalls("post_entry", 1)
 	host.Call("post_entry", `{"amount":777,"memo":"more"}`).Held()
 	b.sees("#queue", "777")
+
+	looksAtTheFleet(t, b, gateway.URL, agentToken("coder"))
 
 	// A page that is loaded afresh has no token, and goes to the issuer by itself.
 	b.eval(`location.assign("/tools")`)

@@ -28,6 +28,7 @@ It starts the trusted servers to list their tools, and calls none of them.`
 		if err != nil {
 			return err
 		}
+		a.reportBriefly(ctx)
 		err = printAs(a, d, a.printDiagnosis)
 		if d.Problems > 0 {
 			err = errors.Join(err, errors.New("found "+phrase.Count(d.Problems, "problem")))

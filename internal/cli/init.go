@@ -77,6 +77,9 @@ becomes an act, and a file that git tracks is left unless --from names it.`
 		if err != nil {
 			return err
 		}
+		if !r.dryRun {
+			defer a.reportBriefly(ctx) // also after a failure, which may have changed some files
+		}
 		if *undo {
 			return r.undo(ctx, place)
 		}

@@ -19,6 +19,12 @@ func (a *app) statusCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
 	source := a.overseeing(command)
 	return func(ctx context.Context, _ []string) error {
+		if a.remote == nil {
+			if err := a.openCurrent(ctx); err != nil {
+				return err
+			}
+			a.reportBriefly(ctx)
+		}
 		s, err := ask(ctx, source, admin.Status, struct{}{})
 		if err != nil {
 			return err

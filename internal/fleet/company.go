@@ -242,7 +242,7 @@ func (l *row) takeReport(text []byte, now time.Time) {
 
 // put stores a laptop that has just been heard from, and ends its turn.
 func (l *row) put(tx *store.Tx, records ...*audit.Record) error {
-	l.HeardAt = tx.Now
+	l.HeardAt, l.Forgotten = tx.Now, false
 	return l.keep(tx, records...)
 }
 

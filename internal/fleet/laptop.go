@@ -27,6 +27,7 @@ type Laptop struct {
 	LeftAt   time.Time `json:"left_at,omitzero"` // when the company heard that it had left
 
 	RemovedAt time.Time `json:"removed_at,omitzero"` // when its person was, since when it has been refused
+	Forgotten bool      `json:"forgotten,omitzero"`  // it is not listed until it is heard from again
 
 	Baseline string `json:"baseline,omitzero"` // the one that it last said was in force there; see config.Fleet.Digest
 	Problem  string `json:"problem,omitzero"`  // why it does not apply the company's latest, in its own words

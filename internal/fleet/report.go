@@ -1,5 +1,7 @@
 package fleet
 
+import "cmp"
+
 // A Report is what a laptop says of its own set-up. It holds no payload and no secret, and of a
 // server's launch only its package or host. The company cannot check it, and shows all of it as text.
 type Report struct {
@@ -25,6 +27,14 @@ const (
 
 // Bypasses reports whether calls get round the company. So does one of an unknown gating.
 func (g Gating) Bypasses() bool { return g != Gated && g != ByCompany && g != ByGateway && g != Broken }
+
+// Text says it in words.
+func (g Gating) Text() string {
+	return cmp.Or(map[Gating]string{
+		Gated: "gated", ByCompany: "the company's gateway", ByGateway: "another gateway",
+		Broken: "gated, but broken", OtherStore: "a store that has not joined",
+	}[g], "ungated")
+}
 
 // A Server is an MCP server in a host's file.
 type Server struct {

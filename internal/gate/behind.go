@@ -23,6 +23,15 @@ func stays(result Result, until time.Time) bool {
 // askBehind asks the gateway that holds a call what has become of it, and records the outcome
 // if there is one. If the answer is lost the call stays as it is, and the next request asks again.
 func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wait time.Duration) Result {
+	standsIn := r.From.Requester != stored.Requester // as in collectFor
+	if standsIn {
+		standIn, release := g.reach(stored, false)
+		if standIn == nil {
+			return Result{Call: stored, Refusal: outOfReach()}
+		}
+		defer release()
+		r = standIn
+	}
 	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true, LeastClass: stored.Class}}
 	refusal := a.route()
 	if refusal == nil {
@@ -53,7 +62,7 @@ func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wai
 	c.Reservation = g.reservationOf(a.known.Snapshot, c)
 	ended, err := g.conclude(c, outcome, sealReply(g.Store, a.Tool, c, answer))
 	switch {
-	case errors.Is(err, store.ErrMoved): // another request has had another answer first
+	case errors.Is(err, store.ErrMoved), err == nil && standsIn: // the reply is not in this request's hands
 		return g.stored(a.Tool, ended, call.Now())
 	case err != nil:
 		return Result{Call: stored, Refusal: StoreFailure(err)}

@@ -3,6 +3,7 @@ package server
 import (
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval/remote"
+	"github.com/writehold/writehold/internal/fleet/overview"
 )
 
 // operations are all that a command with --gateway can ask for, besides deciding on calls. Each says whom it is for.
@@ -36,4 +37,6 @@ var operations = []remote.Offered{
 	admin.Report,
 	admin.MakeLoginLink,
 	admin.EndLogin,
+	overview.List,
+	overview.Forget,
 }

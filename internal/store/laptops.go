@@ -17,3 +17,9 @@ func (tx *Tx) PutLaptop(id string, text []byte) error {
 	return tx.exec(`INSERT INTO laptops (id, sealed) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed`,
 		id, tx.Key.Seal(laptopLabel(id), text))
 }
+
+// HasLaptops reports whether any has ever joined.
+func (r Reader) HasLaptops() bool {
+	id, err := value[string](r, `SELECT id FROM laptops LIMIT 1`)
+	return err == nil && id != ""
+}

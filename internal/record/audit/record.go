@@ -105,6 +105,8 @@ const (
 	LaptopFault   = "laptop_fault" // its log is not the one that it had sent
 	LaptopLeft    = "laptop_left"
 	LaptopRemoved = "laptop_removed"
+
+	LaptopForgotten = "laptop_forgotten"
 )
 
 // An Entry is a Record with its place in the log.

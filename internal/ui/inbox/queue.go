@@ -21,12 +21,13 @@ type queuePage struct {
 	Total       int
 	Page, Pages int
 
+	Fleet  bool // the page of laptops is for them
 	Search string
 	More   bool // calls match than are listed
 }
 
 func (s *server) queuePage(v *visit) (string, any, error) {
-	p := queuePage{Page: number(v.URL.Query(), "page", 1)}
+	p := queuePage{Page: number(v.URL.Query(), "page", 1), Fleet: s.seesFleet(v)}
 	q, err := v.Queue(&s.index, (p.Page-1)*queueRows, queueRows)
 	p.Pages = max(1, (q.Total+queueRows-1)/queueRows)
 	if err == nil && p.Page > p.Pages {

@@ -73,6 +73,7 @@ func newServer(g *gate.Gate, sessions sessions, mode string) (*server, *http.Ser
 		"/together":         s.togetherPage,
 		"/history":          s.historyPage,
 		"/activity":         s.activityPage,
+		"/fleet":            s.fleetPage,
 		"/grants":           s.grantsPage,
 		"/delegations":      s.delegationsPage,
 		"/undo/call/{id}":   s.undoPage,
@@ -82,7 +83,7 @@ func newServer(g *gate.Gate, sessions sessions, mode string) (*server, *http.Ser
 		mux.HandleFunc("GET /ui"+path, s.signedIn(page.serve))
 	}
 	for name, action := range map[string]action{
-		"decide": s.decide, "undo": s.undo,
+		"decide": s.decide, "undo": s.undo, "forget-laptop": s.forgetLaptop,
 		"grant": s.makeGrant, "cosign": s.cosignGrant, "revoke": s.revokeGrant,
 		"delegate": s.delegate, "revoke-delegation": s.revokeDelegation,
 	} {

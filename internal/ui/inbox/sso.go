@@ -21,7 +21,7 @@ const callbackPath = "/callback"
 // TeamPaths are the patterns of http.ServeMux that NewTeam's handler must be given, besides LoginPaths.
 var TeamPaths = []string{
 	"/{$}", callbackPath, "/calls/", "/servers/", "/together", "/history", "/tools", "/grants", "/grants/",
-	"/activity", "/undo/", "/ui/", "/api/",
+	"/activity", "/fleet", "/undo/", "/ui/", "/api/",
 }
 
 // NewTeam returns the inbox at origin for people who sign in at the policy's
