@@ -192,7 +192,7 @@ func TestTheVariableDoesNotTakeALaptopsOwnCommandsAway(t *testing.T) {
 
 func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	c := newAdministered(t, false)
-	signatures, lock := c.Config+".sig", filepath.Join(filepath.Dir(c.Config), "writehold.lock")
+	signatures := c.Config + ".sig"
 	offline, _ := c.desk("")
 	sign := func(who string, more ...string) harness.Output {
 		return offline(append([]string{"policy", "sign", c.Config, "--key", c.Key(who), "--yes"}, more...)...)
@@ -218,11 +218,7 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	ci().OK().Says("already in force")
 
 	// Trust and pins travel in the lock.
-	c.WriteFile(lock, `{"lock_version":1,"servers":{"ledger":[
-		{"name":"get_balance","description":"Reads the balance.","inputSchema":{"type":"object"}},
-		{"name":"send_payment","description":"Pays a supplier.","inputSchema":{"type":"object"}},
-		{"name":"post_entry","description":"Posts an entry.","inputSchema":
-			{"type":"object","properties":{"amount":{"type":"number"},"memo":{"type":"string"}},"required":["amount"]}}]}}`)
+	offline("pins", "lock", "--start", "--config", c.Config).OK().Says("ledger: 7 definitions")
 	c.EditPolicy("args.amount < 10", "args.amuont < 100")
 	offline("policy", "check", c.Config).Exits(1).Says("amuont")
 	c.EditPolicy("amuont", "amount")
@@ -233,7 +229,7 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	ci().Exits(1).Says("1 of the 2")
 	sign("kim").OK().Says("has its quorum")
 	ci("--check").OK().Says("Nothing was changed")
-	ci().OK().Says("signed by dana, kim", "ledger is trusted")
+	ci().OK().Says("signed by dana, kim", "trusted its launch, and pinned 7")
 	host := c.agent()
 	host.Call("post_entry", Amount(50)).OK()
 	loose := checkout()

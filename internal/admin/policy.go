@@ -110,7 +110,7 @@ func deliver(ctx context.Context, a remote.Asker, d Delivery) (Applied, error) {
 	if len(p.Signatures) > maxSignatures {
 		return Applied{}, errors.New("it has too many signatures")
 	}
-	const again = "; the admins sign it again with `writehold policy sign --gateway URL`"
+	const again = "; if it is wanted, the admins sign it with `writehold policy sign --gateway URL`"
 	switch tally := a.Snapshot.Tally(p); {
 	case p.Place.Store != due.Store:
 		return Applied{}, errors.New("it was signed for another store" + again)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,16 +16,38 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/setup"
+	"github.com/writehold/writehold/internal/store"
 )
 
 func (a *app) lockCommand(command *cobra.Command) runFunc {
 	command.Long = `Writes writehold.lock beside the policy file. Under --trust-config a server that
 is named in it is pinned from it alone.
 
-From a signed store it takes the accepted definitions. Under --trust-config it
-starts the servers and takes what they offer now, so review the diff.`
-	a.overseeing(command)
-	return a.writeLock
+From a signed store it takes the accepted definitions. With --start, or under
+--trust-config, it starts the file's servers on this machine and takes what they
+offer now, so review the diff.`
+	start := command.Flags().Bool("start", false, "use no store, and start the launches that the policy file has now")
+	a.overseeing(command, func([]string) bool { return *start })
+	command.MarkFlagsMutuallyExclusive("start", "gateway")
+	return func(ctx context.Context, servers []string) error {
+		if !*start {
+			return a.writeLock(ctx, servers)
+		}
+		// A launch is resolved against a store, and one that trusts the file needs no signature.
+		scratch, err := os.MkdirTemp("", "writehold-lock-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(scratch)
+		a.stateFlag, a.trustConfig, a.anchor = scratch, true, ""
+		a.store, err = store.OpenOrCreate(ctx, scratch)
+		if err != nil {
+			return err
+		}
+		err = errors.Join(a.writeLock(ctx, servers), a.close())
+		a.store = nil
+		return err
+	}
 }
 
 func (a *app) writeLock(ctx context.Context, servers []string) error {

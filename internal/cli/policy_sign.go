@@ -160,7 +160,8 @@ func (a *app) printProposal(base admin.Base, file *config.File, p *authority.Pro
 		definitions = definitions[len(accepted.Pins):]
 		a.say("")
 		if tools != nil {
-			a.printDefinitions(next, accepted.Server, tools, full)
+			// There is no earlier text here to compare with, so a change to a known server is shown whole.
+			a.printDefinitions(next, accepted.Server, tools, full || base.Servers[accepted.Server].Digests != nil)
 		}
 	}
 	change := setup.ChangeTo(file, &authority.Snapshot{File: before})
@@ -210,7 +211,11 @@ func (a *app) applySigned(ctx context.Context, file *config.Source, onlyCheck bo
 	default:
 		a.say("Revision %s is in force, signed by %s.", revision, join(signatures.Base.Tally(p).Signed))
 		for _, accepted := range p.Servers {
-			a.say("%s is trusted, with %s pinned.", escape.Line(accepted.Server), phrase.Count(len(accepted.Pins), "more definition"))
+			did := "pinned " + phrase.Count(len(accepted.Pins), "definition")
+			if accepted.Fingerprint != "" {
+				did = "trusted its launch, and " + did
+			}
+			a.say("For %s, that %s.", escape.Line(accepted.Server), did)
 		}
 		a.sayApplied(done)
 	}
