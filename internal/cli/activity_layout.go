@@ -107,7 +107,10 @@ func (l activityLayout) period() []string {
 
 // gapsOf says which calls an activity lacks.
 func gapsOf(found *activity.Activity) (lines []string) {
-	if found.Cut {
+	if found.Cut && found.Digest.Calls != usualCalls {
+		lines = append(lines, "The gateway looked back only as far as "+phrase.Time(found.Since)+
+			"; `writehold audit export` has what came before.")
+	} else if found.Cut {
 		latest := phrase.Count(found.Digest.Calls, "call")
 		lines = append(lines, "These are only the latest "+latest+"; --since 24h has the whole day.")
 	}

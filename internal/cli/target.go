@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -82,13 +83,13 @@ func (a *app) hasStore() bool {
 	return a.storeURL+a.keyFlag+a.keyText != "" || err == nil && setup.HasStore(dir)
 }
 
-// servesAgents are the commands that are a gateway themselves, and never another's client.
-var servesAgents = []string{"run", "serve", "exec", "hook", "connect"}
+// ofThisMachine are the commands that nobody could mean for another.
+var ofThisMachine = strings.Fields("run serve exec hook connect demo doctor join leave sync")
 
 // noteBypass is for a command that has no --gateway.
 func (a *app) noteBypass(command *cobra.Command) {
-	serves := slices.Contains(servesAgents, command.Name()) || slices.Contains(servesAgents, command.Parent().Name())
-	if command.Flags().Lookup("gateway") == nil && !serves {
+	plain := slices.Contains(ofThisMachine, command.Name()) || slices.Contains(ofThisMachine, command.Parent().Name())
+	if command.Flags().Lookup("gateway") == nil && !plain {
 		a.bypassed, a.noGateway = os.Getenv(gatewayVariable), true
 	}
 }
