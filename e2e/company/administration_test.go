@@ -67,7 +67,8 @@ func (c *administered) serve(t *testing.T) {
 }
 
 func (c *administered) agent() *harness.Host {
-	return c.Spawn(c.Argv("connect", c.gateway.URL+"/mcp/ledger", "--token-env", "AGENT", "--ca", c.ca)...).Initialize("{}")
+	argv := c.Argv("connect", c.gateway.URL+"/mcp/ledger", "--token-env", "AGENT", "--ca", c.ca)
+	return c.Spawn(argv...).Initialize("{}")
 }
 
 // A desk is somebody's own machine.
@@ -153,8 +154,10 @@ func TestAGatewayIsAdministeredWithOnlyAKey(t *testing.T) {
 	next := c.Server("next")
 	next.UseHTTP()
 	next.AddPlainTool("book", harness.Text("booked"))
-	c.WritePolicy(strings.NewReplacer(`launch "ledger"`, `launch "next"`, "get_*: read, post_entry: act, send_payment", "book",
-		"ledger.post_entry, when: args.amount < 10", "ledger.book", "ask: ledger.send_payment", "ask: other.*").Replace(administeredPolicy))
+	c.WritePolicy(strings.NewReplacer(`launch "ledger"`, `launch "next"`,
+		"get_*: read, post_entry: act, send_payment", "book",
+		"ledger.post_entry, when: args.amount < 10", "ledger.book",
+		"ask: ledger.send_payment", "ask: other.*").Replace(administeredPolicy))
 	apply := func(d desk) harness.Output { return d("apply", "--config", c.Config, "--yes") }
 	apply(raj).Exits(1).Says("for admins")
 	apply(dana).OK().Says("+", "ledger.book", "only the calls that you may see", "1 of the 2 admins")
@@ -165,7 +168,8 @@ func TestAGatewayIsAdministeredWithOnlyAKey(t *testing.T) {
 	next.WantCalls("book", 1)
 	c.ledger.WantCalls("post_entry", 2)
 
-	c.Postgres.SQL(`UPDATE records SET line = replace(line, 'post_entry', 'post_entrz') WHERE call_id = '` + posted + `'`)
+	c.Postgres.SQL(`UPDATE records SET line = replace(line, 'post_entry', 'post_entrz')
+		WHERE call_id = '` + posted + `'`)
 	ana("audit", "verify").Exits(1).Says("does not verify", "was edited")
 }
 

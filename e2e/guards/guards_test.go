@@ -97,7 +97,7 @@ var guards = []guard{
 		in("authority", "checkAdmins", "quorum = 1")},
 	{5, "a key opens only what its role does", "e2e/company TestAGatewayIsAdministeredWithOnlyAKey",
 		in("approval/remote", "Role.Check", "return nil")},
-	{5, "what is pinned from elsewhere is what was signed", "internal/authority TestAGatewayAddsOnlyWhatAnAdminHasSigned",
+	{5, "a pin from elsewhere is the signed one", "internal/authority TestAGatewayAddsOnlyWhatAnAdminHasSigned",
 		in("authority", "checkDefinitions", "return nil")},
 	{5, "observe ends within 30 days", "e2e/policy TestObserveCannotReachFurtherThanThirtyDays",
 		in("config", "Source.FarDates", "return nil")},

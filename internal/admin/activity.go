@@ -11,7 +11,9 @@ import (
 )
 
 // Activity returns the calls that a query picks, of those that the asker may see.
-var Activity = remote.Operation[activity.Query, *activity.Activity]{Name: "activity", For: remote.Members, Run: activityOf}
+var Activity = remote.Operation[activity.Query, *activity.Activity]{
+	Name: "activity", For: remote.Members, Run: activityOf,
+}
 
 // remotePages keeps an answer within what a client takes, at about 100,000 calls.
 const remotePages = 20
@@ -96,5 +98,6 @@ func beginFollowing(ctx context.Context, a remote.Asker, q activity.Query) (Move
 		return Moves{}, err
 	}
 	// Those that have moved meanwhile come in their turn.
-	return Moves{slices.DeleteFunc(found.Lines(), func(l activity.Line) bool { return l.LastSeq > through }), through}, nil
+	moved := func(l activity.Line) bool { return l.LastSeq > through }
+	return Moves{slices.DeleteFunc(found.Lines(), moved), through}, nil
 }

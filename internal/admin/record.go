@@ -73,7 +73,8 @@ func whereArchived(s *store.Store, c *store.ArchivedCall) error {
 		}
 	}
 	return fmt.Errorf("call %s has been archived: its records, from %d on, are in %s; "+
-		"`writehold audit receipt %[1]s --archive FILE` shows them with proofs", c.ID, c.First, strings.Join(files, ", "))
+		"`writehold audit receipt %[1]s --archive FILE` shows them with proofs",
+		c.ID, c.First, strings.Join(files, ", "))
 }
 
 // Missing is what has left the store's record, or was lost from it.

@@ -92,6 +92,15 @@ var fromMirrors = []string{
 	audit.ServerTrusted, audit.TrustRevoked, audit.PinsAccepted, audit.PinsRevoked, audit.Unfrozen, secretsChanged,
 }
 
+// asOfMirror returns s with only the fields that those events have, since another could change what it means.
+func (s statement) asOfMirror() statement {
+	return statement{
+		Event: s.Event, Store: s.Store, Position: s.Position, Under: s.Under, Restore: s.Restore,
+		Server: s.Server, Fingerprint: s.Fingerprint, Folder: s.Folder, Pins: s.Pins, Surveyed: s.Surveyed,
+		Freezes: s.Freezes, Stored: s.Stored, Removed: s.Removed,
+	}
+}
+
 // Append stores what a mirror has drawn up, if an admin has signed it for this very place.
 func (a *Authority) Append(added Addition) error {
 	if added.Entry == nil || len(added.Entry.Signatures) != 1 {
@@ -102,10 +111,12 @@ func (a *Authority) Append(added Addition) error {
 	st, err := e.parse()
 	stored, removed := secretNames(added.Secrets)
 	switch {
-	case err != nil, !slices.Contains(fromMirrors, st.Event), st.Passkey != nil, st.Restores != "", st.Locked:
+	case err != nil, !slices.Contains(fromMirrors, st.Event), st.asOfMirror().text() != e.Statement:
 		return errors.New("this gateway takes no such statement from another machine")
-	case !slices.Equal(stored, st.Stored), !slices.Equal(removed, st.Removed), st.Event != secretsChanged && e.secrets != nil:
+	case !slices.Equal(stored, st.Stored), !slices.Equal(removed, st.Removed):
 		return errors.New("the secrets are not those that were signed")
+	case st.Event != secretsChanged && len(e.secrets) > 0:
+		return errors.New("only a change of secrets carries any")
 	case st.Event == audit.PinsAccepted, st.Event == audit.PinsRevoked:
 		err = a.refuseLocked(st.Server)
 	}

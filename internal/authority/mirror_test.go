@@ -50,7 +50,8 @@ func TestAGatewayAddsOnlyWhatAnAdminHasSigned(t *testing.T) {
 		"a restore":          {Entry: by("a", statement{Event: audit.Unfrozen, Restores: "x"})},
 		"a bare freeze":      {Entry: by("a", statement{Event: audit.Frozen, Freezes: []Freeze{{}}})},
 		"another secret": {
-			Entry: by("a", statement{Event: secretsChanged, Stored: []string{"one"}}), Secrets: map[string]string{"two": "x"},
+			Entry:   by("a", statement{Event: secretsChanged, Stored: []string{"one"}}),
+			Secrets: map[string]string{"two": "x"},
 		},
 	} {
 		added.Epoch = s.Epoch + 1
@@ -58,7 +59,8 @@ func TestAGatewayAddsOnlyWhatAnAdminHasSigned(t *testing.T) {
 			t.Fatalf("%s was taken", name)
 		}
 	}
-	if err := a.Append(Addition{Epoch: s.Epoch + 1, Entry: by("a", pins), Definitions: []*pin.Definition{hello}}); err != nil {
+	sound := Addition{Epoch: s.Epoch + 1, Entry: by("a", pins), Definitions: []*pin.Definition{hello}}
+	if err := a.Append(sound); err != nil {
 		t.Error(err)
 	}
 }

@@ -157,7 +157,8 @@ func (a *Authority) Put(p *Proposal) error {
 
 // Holds reports whether a proposal has nothing to add to what is in force.
 func (s *Snapshot) Holds(p *Proposal) bool {
-	return s.store == p.Place.Store && s.Revision == p.Revision() && (len(p.Servers) == 0 || p.Place.Number <= s.revisions)
+	return s.store == p.Place.Store && s.Revision == p.Revision() &&
+		(len(p.Servers) == 0 || p.Place.Number <= s.revisions)
 }
 
 // check refuses a malformed proposal, and one that no process could work under. It may come from another release.
@@ -173,7 +174,8 @@ func (p *Proposal) check() error {
 		return err
 	}
 	for i, signed := range p.Signatures {
-		if slices.ContainsFunc(p.Signatures[:i], func(s signature.Signature) bool { return s.Approver == signed.Approver }) {
+		theirs := func(s signature.Signature) bool { return s.Approver == signed.Approver }
+		if slices.ContainsFunc(p.Signatures[:i], theirs) {
 			return fmt.Errorf("it has two signatures under the name %s", signed.Approver)
 		}
 	}

@@ -101,11 +101,13 @@ func (a *app) reportCommand(command *cobra.Command) runFunc {
 				return err
 			}
 		}
+		order := admin.ReportOrder{Period: *period, Format: *format}
 		if !a.asJSON {
-			return download(ctx, source, admin.Report, admin.ReportOrder{Period: *period, Format: *format}, a.out)
+			return download(ctx, source, admin.Report, order, a.out)
 		}
+		order.Format = "json"
 		var text bytes.Buffer
-		if err := download(ctx, source, admin.Report, admin.ReportOrder{Period: *period, Format: "json"}, &text); err != nil {
+		if err := download(ctx, source, admin.Report, order, &text); err != nil {
 			return err
 		}
 		return a.printJSON(jsontext.Value(text.Bytes()))

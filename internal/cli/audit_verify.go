@@ -90,7 +90,9 @@ func readPublicKey(text string) (key string, err error) {
 
 // expectedKey returns the key that must have signed, or nothing if there is no
 // way to know. It asks the store for its keys only if it has to.
-func (a *app) expectedKey(ctx context.Context, text string, given, ofFiles bool) (key string, keys admin.Keys, err error) {
+func (a *app) expectedKey(
+	ctx context.Context, text string, given, ofFiles bool,
+) (key string, keys admin.Keys, err error) {
 	if given {
 		key, err = readPublicKey(text)
 		if err != nil {

@@ -110,7 +110,8 @@ func (a *app) printPinRows(rows []pinRow) error {
 		t.row(r.Server, r.Tool, class, phrase.Short(r.Digest), status)
 	})
 	if i := slices.IndexFunc(rows, func(r pinRow) bool { return r.Status != catalog.Pinned && !r.Dismissed }); i >= 0 {
-		a.say("\nReview the differences with `writehold pins accept %s%s`.", escape.Line(rows[i].Server), a.gatewayArgument())
+		a.say("\nReview the differences with `writehold pins accept %s%s`.",
+			escape.Line(rows[i].Server), a.gatewayArgument())
 	}
 	return err
 }

@@ -116,7 +116,9 @@ func (a *app) inForceToCheck(ctx context.Context, source *config.Source) (*autho
 }
 
 // checkTools checks a file against the tools of the lock, which may be nil, or else the pins of a snapshot.
-func (a *app) checkTools(ctx context.Context, snapshot *authority.Snapshot, source *config.Source, lock authority.Lock) error {
+func (a *app) checkTools(
+	ctx context.Context, snapshot *authority.Snapshot, source *config.Source, lock authority.Lock,
+) error {
 	var problems config.Problems
 	var pinned []string
 	for _, server := range slices.Sorted(maps.Keys(source.Servers)) {

@@ -185,11 +185,13 @@ func (a *app) applySigned(ctx context.Context, file *config.Source, onlyCheck bo
 	revision := phrase.Short(p.Revision())
 	switch tally := signatures.Base.Tally(p); {
 	case !signed && !signatures.Base.Has(p):
-		return fmt.Errorf("the policy or its lock is not what %s has signed; the admins sign with `writehold policy sign`", path)
+		return fmt.Errorf("the policy or its lock is not what %s has signed; "+
+			"the admins sign with `writehold policy sign`", path)
 	case signed && !tally.Met():
 		return fmt.Errorf("revision %s cannot be put in force: %w", revision, tally)
 	case onlyCheck && a.remote == nil && !a.hasStore():
-		a.say("Revision %s has all the signatures that %s asks for. No store was asked whether it follows what is in force.",
+		a.say("Revision %s has all the signatures that %s asks for. "+
+			"No store was asked whether it follows what is in force.",
 			revision, path)
 		return nil
 	}

@@ -27,7 +27,8 @@ func (a *app) administering(command *cobra.Command, keeps ...func(args []string)
 		kept := func(keep func([]string) bool) bool { return keep(args) }
 		switch given := command.Flags().Changed("gateway"); {
 		case given && s.gateway == "":
-			return usageError("--gateway is empty; give the gateway's address, or leave the flag out for this machine's store")
+			return usageError("--gateway is empty; give the gateway's address, " +
+				"or leave the flag out for this machine's store")
 		case s.gateway == "":
 			return nil
 		case !given && (slices.ContainsFunc(keeps, kept) || a.trustConfig || a.hasStore()):

@@ -50,7 +50,8 @@ For a server that a host launches, give the launch just as it is given to "run".
 			return usageError("name the server whose trust is to be revoked")
 		}
 		if a.remote != nil && given != nil && !*revoke {
-			return usageError("a gateway starts only the launches of its policy; put this one there, and leave it out here")
+			return usageError("a gateway starts only the launches of its policy; " +
+				"put this one there, and leave it out here")
 		}
 		if a.remote != nil && request.folder != "" && !strings.HasPrefix(request.folder, "/") {
 			return usageError("with --gateway, --in takes the whole path of a folder on the gateway's machine")
@@ -152,7 +153,8 @@ func folderText(folder string) string {
 func (a *app) survey(
 	ctx context.Context, snapshot *authority.Snapshot, known catalog.Definitions, server string, given *config.Launch,
 ) (tools []*catalog.Tool, err error) {
-	listing, err := ask(ctx, a.target(), admin.Survey, admin.Start{Server: server, Revision: snapshot.Revision, Given: given})
+	start := admin.Start{Server: server, Revision: snapshot.Revision, Given: given}
+	listing, err := ask(ctx, a.target(), admin.Survey, start)
 	for _, warning := range listing.Warnings {
 		a.warn(warning)
 	}

@@ -42,7 +42,8 @@ func (c *checker) checkAuditors(owners map[string]string) {
 			c.fail(path, fmt.Sprintf("%q is an approver, whose entry has their key", name), "write "+name+": {}")
 		case approves:
 		case key == "" && !c.damaged:
-			c.fail(path, fmt.Sprintf("%q has no key, and is no approver", name), "give the line of their .pub file as key")
+			c.fail(path, fmt.Sprintf("%q has no key, and is no approver", name),
+				"give the line of their .pub file as key")
 		case taken && key != "":
 			c.fail(path, fmt.Sprintf("%q has a key that is already listed for %q", name, owner), "list each key once")
 		case slices.ContainsFunc(names(c.Approvers), alike):

@@ -157,8 +157,8 @@ func (c *Change) Diff() string { return Diff("in force", c.InForce.Revision, c.I
 
 // Diff is Change.Diff from a revision that goes by another label.
 func Diff(label, revision string, before, after *config.File) string {
-	label, own := label+" ("+phrase.Short(revision)+")", "the file ("+phrase.Short(config.Revision(after.Canonical()))+")"
-	return udiff.Unified(label, own, before.YAML(), after.YAML())
+	own := "the file (" + phrase.Short(config.Revision(after.Canonical())) + ")"
+	return udiff.Unified(label+" ("+phrase.Short(revision)+")", own, before.YAML(), after.YAML())
 }
 
 // ObserveText tells a signer what is observed under the change, and is "" if nothing is, before or after.

@@ -144,7 +144,9 @@ func (p Paths) LockFindings(s *store.Store) (findings []Finding, err error) {
 
 // ToLock returns what a server listed or, if it was not started, its pins. Under
 // --trust-config what gateways have seen since then takes their place.
-func (p Paths) ToLock(known catalog.Excerpt, server string, listings []*Listing) (definitions []*pin.Definition, err error) {
+func (p Paths) ToLock(
+	known catalog.Excerpt, server string, listings []*Listing,
+) (definitions []*pin.Definition, err error) {
 	if i := slices.IndexFunc(listings, func(l *Listing) bool { return l.Server == server }); i >= 0 {
 		return listings[i].Definitions, listings[i].Err
 	}
@@ -245,7 +247,9 @@ func CheckTools(
 }
 
 // CheckAgainst checks what the file says of a server against definitions, and further tools that are known by name.
-func CheckAgainst(source *config.Source, server string, definitions []*pin.Definition, named ...string) config.Problems {
+func CheckAgainst(
+	source *config.Source, server string, definitions []*pin.Definition, named ...string,
+) config.Problems {
 	schemas := map[string]policy.ToolSchemas{}
 	for _, name := range named {
 		schemas[name] = policy.ToolSchemas{}

@@ -29,7 +29,8 @@ func (d Download[In]) mount(mux *http.ServeMux, s server) {
 		if err != nil {
 			return nil, err
 		}
-		return stream(func(file io.Writer) error { return d.Run(r.ctx, Asker{r.Access, s.Service, s.origin}, in, file) }), nil
+		asker := Asker{r.Access, s.Service, s.origin}
+		return stream(func(file io.Writer) error { return d.Run(r.ctx, asker, in, file) }), nil
 	}))
 }
 

@@ -106,7 +106,8 @@ func (s server) authenticate(
 	host = cmp.Or(host, r.Host)
 	name, listed := snapshot.File.Keyholder(p.Key)
 	if !listed || (signature.Signature{Armored: p.Signature}).Verify(p.Key, p.statement(r.Method, host, r.URL.RequestURI(), body)) != nil {
-		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver or auditor in the policy in force, or it did not sign this request for %s", host)
+		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver or auditor "+
+			"in the policy in force, or it did not sign this request for %s", host)
 	}
 	if call.Now().Sub(time.Unix(p.Time, 0)).Abs() > approval.MaxSkew {
 		return signed, http.StatusUnauthorized, fmt.Errorf("the request was not signed within %s of the gateway's time; check your clock", approval.MaxSkew)
