@@ -155,6 +155,15 @@ func TestAGrantListsWhatWaitsAndItsSecondSignerIsTold(t *testing.T) {
 		lena.sees("#toast", "still covered within the bounds of grant "+second)
 		lena.click("#revoke-" + second)
 		lena.sees("#toast", "Revoked. Such calls ask again.")
+
+		lena.click("#delegations")
+		lena.fill("#delegate-to", "dana")
+		lena.click("#delegate")
+		lena.sees("#toast", "dana may decide for lena until")
+		lena.sees("#page .card", "dana decides for lena")
+		lena.screenshot("delegated")
+		lena.click("#page .revoke")
+		lena.sees("#page", "No delegation is open")
 	})
 }
 

@@ -256,11 +256,16 @@ func BenchmarkApprovalToSend(b *testing.B) {
 			job = gateway.Connect("/mcp/ledger", o.ci.GitHubJob(nil))
 			var times []time.Duration
 			for b.Loop() {
-				id := job.Call("post_entry", Amount(len(times))).Held()
+				id := job.Call("post_entry", Amount(100+len(times))).Held()
 				o.As("dana", "approve", id).OK().Says("succeeded")
+				var records []struct {
+					Event string    `json:"event"`
+					Time  time.Time `json:"time"`
+				}
+				o.CLI("trace", id, "--json").OK().JSON(&records)
 				at := map[string]time.Time{}
-				for line := range strings.Lines(o.CLI("trace", id, "--json").OK().Stdout) {
-					at[harness.TextAt(line, "event")], _ = time.Parse(time.RFC3339, harness.TextAt(line, "time"))
+				for _, r := range records {
+					at[r.Event] = r.Time
 				}
 				times = append(times, at["succeeded"].Sub(at["approved"]))
 			}

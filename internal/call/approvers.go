@@ -2,6 +2,7 @@ package call
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -19,8 +20,13 @@ func (e Escalation) Equal(other Escalation) bool {
 // A Delay is a time.Duration that JSON holds as text.
 type Delay time.Duration
 
+// String gives the one spelling that revisions are digests of, so it never changes: 4h, and not 4h0m0s.
+func (d Delay) String() string {
+	return strings.Replace(strings.Replace(time.Duration(d).String(), "m0s", "m", 1), "h0m", "h", 1)
+}
+
 // MarshalText implements encoding.TextMarshaler.
-func (d Delay) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
+func (d Delay) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Delay) UnmarshalText(text []byte) error {

@@ -179,6 +179,12 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 	for _, need := range e.Needs {
 		t.field("Needs", need.String())
 	}
+	for _, later := range e.Escalations {
+		t.field("Escalates", fmt.Sprintf("after %s, also to %s", later.After, join(later.Approvers)))
+	}
+	if e.Sends {
+		t.field("Sending", "on approval, unless the call needs its agent")
+	}
 	if c := e.Recorded; c != nil {
 		t.field("Recorded", fmt.Sprintf("%s by %s, under revision %s; now %s", c.Verdict, approval.CausesText(c), phrase.Short(c.Revision), c.State))
 	}

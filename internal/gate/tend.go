@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/writehold/writehold/internal/authority"
 )
 
@@ -19,6 +21,7 @@ type tender struct {
 	seen       *authority.Snapshot
 	reconciles bool     // some tool has a probe, under that snapshot
 	sending    sync.Map // the calls that sendDue has in hand
+	senders    *semaphore.Weighted
 	probing    sync.Map // the instances that reconcile has in hand
 
 	looking sync.Map             // the calls that answerLooks has in hand
@@ -26,7 +29,7 @@ type tender struct {
 }
 
 func (g *Gate) tend(ctx context.Context) {
-	t := &tender{Gate: g}
+	t := &tender{Gate: g, senders: semaphore.NewWeighted(maxUnattended)}
 	warned := fmt.Sprint(nil)
 	g.Store.Gateways() // clears away what dead processes left
 	tick, due := time.Tick(tendInterval), true

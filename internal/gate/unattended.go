@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"slices"
 
 	"github.com/writehold/writehold/internal/call"
 )
@@ -69,18 +70,37 @@ func (g *Gate) goesToSite(c *call.Call) bool {
 	return refusal == nil && snapshot.Policy.For(c).IsOfSite()
 }
 
+// maxUnattended bounds the calls that a process sends at once, each of which may start a server.
+// It is above approval.MaxTogether, since calls that were approved together wait for each other.
+const maxUnattended = 64
+
 // sendDue starts to send the approved calls that need not wait for their requester.
 func (t *tender) sendDue(ctx context.Context) error {
 	calls, err := t.dueToSend()
+	slices.SortFunc(calls, call.ByOrderAsked)
 	for _, c := range calls {
-		t.goOnce(&t.sending, c.ID, func() {
+		t.sending.Store(c.ID, true)
+	}
+	if len(calls) > 0 {
+		t.workers.Go(func() { t.sendInOrder(ctx, calls) })
+	}
+	return err
+}
+
+func (t *tender) sendInOrder(ctx context.Context, calls []*call.Call) {
+	for _, c := range calls {
+		if t.senders.Acquire(ctx, 1) != nil {
+			return // the process is ending
+		}
+		t.workers.Go(func() {
+			defer t.senders.Release(1)
+			defer t.sending.Delete(c.ID)
 			if t.Begin() {
 				defer t.End()
 				t.sendUnattended(ctx, c, true)
 			}
 		})
 	}
-	return err
 }
 
 // dueToSend leaves out the undos whose turn has not come, without reading each of a long run's.

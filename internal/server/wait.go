@@ -40,6 +40,9 @@ func AwaitDecision(ctx context.Context, s *store.Store, id string) (Decision, er
 
 func decisionOn(c *call.Call) Decision {
 	switch {
+	case c.State == call.Approved && c.SendNow:
+		return Decision{true, fmt.Sprintf("Call %s is approved, and waits for a gateway to send it. "+
+			"Repeat the same command to get its outcome.", c.ID)}
 	case c.State == call.Approved:
 		where := ""
 		if c.Sandbox != (call.Sandbox{}) {

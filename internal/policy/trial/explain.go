@@ -41,6 +41,9 @@ type Explanation struct {
 	Reason  string          `json:"reason,omitzero"`
 	Needs   []approval.Need `json:"needs,omitempty"` // who would be asked
 
+	Escalations []call.Escalation `json:"escalations,omitempty"` // of those needs
+	Sends       bool              `json:"policy_sends,omitzero"` // it has send: true
+
 	ObservedUntil time.Time `json:"observed_until,omitzero"` // from when it would ask, if it is observed
 
 	Recorded *call.Call `json:"recorded,omitzero"` // the real call, if it is one
@@ -63,6 +66,14 @@ func (h *history) explain(o *outcome) *Explanation {
 		e.Limits = append(e.Limits, approval.UseOf(charge, h.budgets[charge.Budget].used(h.now)))
 	}
 	e.Needs = needsOf(file, o)
+	if o.Verdict == call.Ask {
+		e.Sends = o.result.Send
+		for _, demand := range o.result.Demands {
+			if demand.Escalate.Approvers != nil {
+				e.Escalations = append(e.Escalations, demand.Escalate)
+			}
+		}
+	}
 	if o.Observed() {
 		e.ObservedUntil = file.ObservedUntil(o.Server)
 	}
