@@ -179,6 +179,9 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.open(address(w) + "/grants/" + strings.TrimPrefix(b.eval(find(".revoke")+".id"), "revoke-"))
 	b.sees("h1", "A grant")
 	b.inspect("one-grant")
+	b.open(address(w) + "/delegations")
+	b.sees("h1", "Delegations")
+	b.inspect("delegations")
 	posted := RecordsOf(w, "succeeded")[0]
 	for name, id := range map[string]string{"call": posted.CallID, "run": posted.RunID} {
 		b.open(address(w) + "/undo/" + name + "/" + id)
