@@ -123,6 +123,9 @@ func (a *app) signaturesToAddTo(ctx context.Context, path, newStore string) (*ad
 		if err != nil {
 			return nil, err
 		}
+		if a.remote == nil {
+			a.say("Starting from this machine's store. To sign for a gateway, pass --gateway URL.")
+		}
 		signatures.Base = admin.BaseOf(snapshot)
 	case missing:
 		return nil, fmt.Errorf("there is no %s yet; start it from what is in force with --gateway URL", path)
