@@ -17,7 +17,7 @@ var layers = strings.Fields(`
 	claims bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode
 	authority logins agents fleet catalog check approval grant gate files gated egress
 	relay intent hook notify evidence history activity monitor receipt report trial
-	narrow remote overview sites setup admin inbox tui ledger demo
+	narrow remote sites setup admin overview inbox tui ledger demo
 	server cli`)
 
 // importers lists all that may import the packages which reach a server.

@@ -25,7 +25,7 @@ func looksAtTheFleet(t *testing.T, b *tab, gateway, token string) {
 	b.click(`.views a[href="/fleet?view=servers"]`)
 	b.sees(".events", "1 ungated")
 	b.inspect("fleet-servers")
-	b.click(".events a")
+	b.click(`.events a[href*="db-mcp"]`)
 	b.sees(".events", "<i>omars-laptop")
 	b.click(".events a")
 	b.sees("#page", "cursor has no working hook")

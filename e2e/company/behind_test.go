@@ -2,6 +2,7 @@ package company
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -47,9 +48,11 @@ func TestOneGatewayBehindAnother(t *testing.T) {
 				Rules: []string{"{name: drafts, ask: ledger.draft_entry}"},
 			}.Open(t)
 			var launch, more string
+			var gateway *harness.Gateway
 			if way == "url" {
 				token := AddAgent(inner, "laptop", "raj")
-				launch = "url: " + inner.Serve().URL + "/mcp/ledger"
+				gateway = inner.Serve()
+				launch = "url: " + gateway.URL + "/mcp/ledger"
 				more = "gateway: true\n    headers: {Authorization: Bearer " + token + "}"
 			} else {
 				inner.NeedsSQLite()
@@ -73,6 +76,12 @@ func TestOneGatewayBehindAnother(t *testing.T) {
 			host.Close()
 			host = outer.Run("team")
 			Want(t, "the wait's id", host.Wait(id).Held(), id)
+			if gateway != nil {
+				gateway.Kill()
+				Want(t, "the state", host.Wait(id).Refused("upstream_unavailable").Call.State, "forwarded")
+				inner.Serve("--listen", strings.TrimPrefix(gateway.URL, "http://"))
+			}
+			harness.Contains(t, outer.CLI("show", id).OK().Stdout, behindID(held))
 			inner.As("dana", "approve", behindID(held)).OK()
 
 			// Asking for it would send it, so a freeze in front stops that.
@@ -86,6 +95,10 @@ func TestOneGatewayBehindAnother(t *testing.T) {
 			harness.Contains(t, host.Wait(id).OK().Text, "posted 1", "replay")
 			Want(t, "the state", stateOf(outer, id), "succeeded")
 			Want(t, "the id at the server", CorrelationID(ledger.WantCalls("post_entry", 1)[0]), behindID(held))
+
+			receipt := filepath.Join(outer.Dir, "receipt.json")
+			outer.WriteFile(receipt, outer.CLI("audit", "receipt", id).OK().Stdout)
+			outer.CLI("audit", "verify", receipt).OK()
 
 			// Both ask, each once. Only a server that the policy calls a gateway is believed to have sent nothing.
 			id = host.Call("send_payment", "{}").Held()
@@ -104,6 +117,14 @@ func TestOneGatewayBehindAnother(t *testing.T) {
 			Want(t, "the result", host.Wait(id).OK().Text, "drafted")
 			host.Wait(id).OK()
 			ledger.WantCalls("draft_entry", 1)
+
+			// What is uncertain behind is uncertain in front.
+			ledger.OnCall("post_entry", harness.Fail(-32603, "lost"))
+			held = host.Call("post_entry", `{"amount":7}`)
+			inner.As("dana", "approve", behindID(held)).OK()
+			Want(t, "the state", host.Wait(held.Held()).Refused("outcome_uncertain").Call.State, "uncertain")
+			host.Call("post_entry", `{"amount":7}`).Refused("outcome_uncertain")
+			ledger.WantCalls("post_entry", 2)
 			outer.CLI("audit", "verify").OK()
 		})
 	}

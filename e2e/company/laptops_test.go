@@ -28,6 +28,7 @@ func TestFleetShowsWhatEachLaptopReports(t *testing.T) {
 	t.Parallel()
 	company := harness.New(t)
 	company.Signed(`
+		servers: {wiki: {url: "https://wiki.invalid/mcp"}}
 		approvers: {dana: {key: {{key "dana"}}}, omar: {key: {{key "omar"}}}}
 		admins: {approvers: [dana], quorum: 1}
 		fleet: {rules: [{name: no-drops, deny: "*.*", when: '"drops_data" in risks'}]}`)
@@ -83,10 +84,12 @@ func TestFleetShowsWhatEachLaptopReports(t *testing.T) {
 		Package          string
 		Laptops, Ungated int
 		People           []string
+		Central          bool
 	}
 	var servers []server
 	company.CLI("fleet", "servers", "--json").JSON(&servers)
-	if s := servers[0]; len(servers) != 4 || s.Laptops != 2 || s.Ungated != 1 || !slices.Equal(s.People, []string{"kim", "raj"}) {
+	if s := servers[0]; len(servers) != 5 || s.Laptops != 2 || s.Ungated != 1 ||
+		!slices.Equal(s.People, []string{"kim", "raj"}) || !servers[4].Central {
 		t.Errorf("the inventory is %+v", servers)
 	}
 

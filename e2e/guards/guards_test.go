@@ -58,6 +58,8 @@ var guards = []guard{
 
 	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
 		in("gate", "attempt.meetTwin", "return nil")},
+	{4, "a forwarded call is not sent again", "e2e/company TestImitatingAGatewayGainsNoSecondSend",
+		in("mcp/gated", "exchange.heldAs", `return ""`)},
 	{4, "a likely double asks", "e2e/calls TestFarReachingTwinAsksSoonAfterTheFirst", without("recent_twin")},
 	{4, "a repeat ends if the first did happen", "internal/gate TestApprovedRepeatIsNotSentOnceTheFirstIsKnownToHaveHappened", without("twin_happened")},
 	{4, "an approval is spent", "e2e/record TestSpentApprovalCannotBeRevivedInTheDatabase", without("spent")},

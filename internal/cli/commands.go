@@ -123,7 +123,7 @@ func (a *app) addCommands(root *cobra.Command) {
 		{"activity", none, a.activityCommand, "Show what agents did: what changed, was refused, was read and left"},
 		{"fleet", none, a.fleetCommand, "List the company's laptops, and what bypasses writehold on each"},
 		{"fleet show NAME", one, a.fleetShowCommand, "Show the laptops of a person, or one by its machine or id"},
-		{"fleet servers", none, a.fleetServersCommand, "List every MCP server on those laptops"},
+		{"fleet servers", none, a.fleetServersCommand, "List every MCP server in the company, and who uses it"},
 		{"fleet forget NAME", one, a.fleetForgetCommand, "Take a laptop off the list"},
 		{"log", none, a.logCommand, "List the latest records"},
 		{"trace ID", one, a.traceCommand, "List every record of one call"},

@@ -18,11 +18,13 @@ const noLaptops = "No laptop is listed. Each joins with `writehold join`."
 // maxCell keeps one laptop's long name from widening a column for a thousand.
 const maxCell = 40
 
+const screenful = 40 // rows
+
 // laptopSource adds the flags of a command that shows laptops, and returns what lists those that go by a name.
 func (a *app) laptopSource(command *cobra.Command) func(ctx context.Context, name string) ([]overview.Laptop, error) {
 	a.jsonFlag(command)
 	source := a.readOnlySource(command)
-	silence := command.Flags().String("silent-after", "24h", "call a laptop silent once it has gone unheard for this `long`")
+	silence := command.Flags().String("silent-after", "24h", "call a laptop silent if it is unheard for this `long`")
 	return func(ctx context.Context, name string) ([]overview.Laptop, error) {
 		q := overview.Query{Name: name}
 		if err := q.SilentAfter.UnmarshalText([]byte(*silence)); err != nil || q.SilentAfter <= 0 {
@@ -53,11 +55,17 @@ say how many go through writehold. All of it is each laptop's own last report.`
 				return l.Status == overview.OK || l.Status == overview.Idle
 			})
 		}
-		headings := []string{"STATUS", "PERSON", "MACHINE", "VERSION", "BASELINE", "LAST WORD", "SERVERS", "HOOKS", "WHAT IS AMISS"}
+		headings := []string{
+			"STATUS", "PERSON", "MACHINE", "VERSION", "BASELINE", "LAST WORD", "SERVERS", "HOOKS", "PROBLEMS",
+		}
 		err = printList(a, laptops, none, headings, func(t table, l overview.Laptop) {
-			t.row(string(l.Status), phrase.Clip(l.Person, maxCell), phrase.Clip(l.Machine, maxCell), phrase.Clip(l.Version, maxCell/2),
-				l.BaselineText(), humanize.Time(l.HeardAt), l.ServersText(), l.HooksText(), cmp.Or(firstOf(l.Notes(), 2), "-"))
+			t.row(string(l.Status), phrase.Clip(l.Person, maxCell), phrase.Clip(l.Machine, maxCell),
+				phrase.Clip(l.Version, maxCell/2), l.BaselineText(), humanize.Time(l.HeardAt),
+				l.ServersText(), l.HooksText(), cmp.Or(firstOf(l.Notes(), 2), "-"))
 		})
+		if len(laptops) > screenful && !*onlyProblems {
+			summary += " For only those that need a look, add --problems."
+		}
 		if err == nil && !a.asJSON && len(laptops) > 0 {
 			a.say("\n%s", summary)
 		}
@@ -130,19 +138,19 @@ func (a *app) printLaptop(l overview.Laptop) error {
 }
 
 func (a *app) fleetServersCommand(command *cobra.Command) runFunc {
-	command.Long = `Lists every MCP server on the company's laptops, by its package or its address's
-host. A baseline's rules match those as launch.package and launch.host.`
-	list := a.laptopSource(command)
-	command.Flags().MarkHidden("silent-after")
+	command.Long = `Lists every MCP server of the gateway and the laptops, by its package or its
+address's host. A baseline's rules match those as launch.package and launch.host.`
+	a.jsonFlag(command)
+	source := a.readOnlySource(command)
 	return func(ctx context.Context, _ []string) error {
-		laptops, err := list(ctx, "")
+		servers, err := ask(ctx, source, overview.Inventory, struct{}{})
 		if err != nil {
 			return err
 		}
 		headings := []string{"PACKAGE OR HOST", "LAPTOPS", "UNGATED", "USED BY", "UNGATED BY"}
-		return printList(a, overview.Inventory(laptops), "No laptop reports an MCP server.", headings, func(t table, s overview.Server) {
+		return printList(a, servers, "No MCP server is known.", headings, func(t table, s overview.Server) {
 			t.row(phrase.Clip(s.Source(), 2*maxCell), strconv.Itoa(s.Laptops), strconv.Itoa(s.Ungated),
-				firstOf(s.People, 3), cmp.Or(firstOf(s.UngatedPeople, 3), "-"))
+				firstOf(s.Users(), 3), cmp.Or(firstOf(s.UngatedPeople, 3), "-"))
 		})
 	}
 }

@@ -38,5 +38,6 @@ var operations = []remote.Offered{
 	admin.MakeLoginLink,
 	admin.EndLogin,
 	overview.List,
+	overview.Inventory,
 	overview.Forget,
 }

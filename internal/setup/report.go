@@ -41,9 +41,9 @@ func (p Paths) Report() (r fleet.Report) {
 		}
 		r.Servers = appendNew(r.Servers, reported(e.Key, e.File.Host, launch, p.gating(e, m)))
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.InForce.File.Servers)) {
-		if server := p.InForce.File.Servers[name]; p.InForce.File.IsMCP(name) && hasLaunch(server) && !inHosts[name] {
-			r.Servers = append(r.Servers, reported(name, "", server.Launch, fleet.Gated))
+	for _, s := range PolicyServers(p.InForce.File) {
+		if !inHosts[s.Name] {
+			r.Servers = append(r.Servers, s)
 		}
 	}
 
@@ -59,6 +59,16 @@ func (p Paths) Report() (r fleet.Report) {
 	r.Omitted = max(len(r.Servers)-maxReported, 0) + max(len(r.Findings)-maxReported, 0)
 	r.Servers, r.Findings = r.Servers[:min(len(r.Servers), maxReported)], r.Findings[:min(len(r.Findings), maxReported)]
 	return r
+}
+
+// PolicyServers returns the MCP servers whose launch a policy itself gives.
+func PolicyServers(file *config.File) (servers []fleet.Server) {
+	for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
+		if server := file.Servers[name]; file.IsMCP(name) && (server.Command != nil || server.URL != "") {
+			servers = append(servers, reported(name, "", server.Launch, fleet.Gated))
+		}
+	}
+	return servers
 }
 
 func reported(name string, app hosts.Host, launch config.Launch, gating fleet.Gating) fleet.Server {
@@ -85,7 +95,7 @@ func (p Paths) gating(e *hosts.Entry, m memory) fleet.Gating {
 	return fleet.Gated
 }
 
-// surveyProjects reads the hosts' files as doctor does, and also those of the projects that earlier reports were made in.
+// surveyProjects reads the hosts' files as doctor does, and also those of the projects in earlier reports.
 func (p Paths) surveyProjects() *hosts.Survey {
 	m, survey := p.recall(), hosts.Find(p.Machine)
 	var here []string

@@ -36,7 +36,10 @@ var Statuses = []Status{Problem, Silent, Left, Removed, Idle, OK}
 // DefaultSilence is how long a laptop may go unheard before it counts as silent.
 const DefaultSilence = 24 * time.Hour
 
-const idleAfter = 3 * fleet.Heartbeat
+const (
+	idleAfter  = 3 * fleet.Heartbeat
+	maxVersion = 60
+)
 
 // A Laptop is one as people are shown it.
 type Laptop struct {
@@ -88,6 +91,7 @@ func goesBy(l fleet.Laptop, name string) bool {
 
 func view(stored fleet.Laptop, baseline string, now time.Time, silentAfter time.Duration) Laptop {
 	l := Laptop{Laptop: stored, Behind: stored.Baseline != baseline}
+	l.Version = phrase.Clip(l.Version, maxVersion)
 	l.Bypasses, l.Problems = bypasses(l.Report), problems(stored)
 	switch unheard := now.Sub(l.HeardAt); {
 	case !l.RemovedAt.IsZero():
@@ -230,7 +234,8 @@ func forget(ctx context.Context, a remote.Asker, name string) (Laptop, error) {
 		return Laptop{}, err
 	}
 	if len(laptops) > 1 {
-		return Laptop{}, fmt.Errorf("%d laptops go by %q; give the id of one, which `writehold fleet show` prints", len(laptops), name)
+		return Laptop{}, fmt.Errorf("%d laptops go by %q; give the id of one, which `writehold fleet show` prints",
+			len(laptops), name)
 	}
 	return laptops[0], fleet.Forget(a.Service.Store, laptops[0].ID, a.Name)
 }

@@ -68,10 +68,11 @@ func (s *server) fleetPage(v *visit) (string, any, error) {
 		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(all, word) })
 	}
 	if p.OfServers {
-		p.Servers = pageOf(&p, form, slices.DeleteFunc(overview.Inventory(laptops), func(s overview.Server) bool {
+		servers, err := askAs(s, v, overview.Inventory, struct{}{})
+		p.Servers = pageOf(&p, form, slices.DeleteFunc(servers, func(s overview.Server) bool {
 			return lacks([]string{s.Source()}, s.Names, s.People)
 		}))
-		return "fleet", p, nil
+		return "fleet", p, err
 	}
 	p.Laptops = pageOf(&p, form, slices.DeleteFunc(laptops, func(l overview.Laptop) bool {
 		return len(words) > 0 && lacks([]string{l.Person, l.Machine, l.Version, string(l.Status), l.BaselineText()},
