@@ -58,6 +58,8 @@ func TestFleetShowsWhatEachLaptopReports(t *testing.T) {
 		}
 	}
 
+	raj.AnswerAtOnce()
+
 	// Raj removes his hook by hand, and adds servers: one in a project, and the company's own.
 	os.Remove(filepath.Join(raj.Home, ".claude", "settings.json"))
 	const password, key = "hunter2hunter2", "sk_live_51Habcdefghijklmnop"
@@ -65,6 +67,12 @@ func TestFleetShowsWhatEachLaptopReports(t *testing.T) {
 	raj.AddEntry(raj.Claude, `"team": {"type": "http", "url": "`+gateway.URL+`/mcp"}`)
 	raj.List(filepath.Join(raj.Dir, ".mcp.json"), `"crm": {"type": "http", "url": "https://crm.invalid/private/mcp?key=`+key+`"}`)
 	harness.Lacks(t, raj.CLI("doctor", "--no-start").Exits(1).Stdout, "team bypasses")
+	for server, judged := range map[string]int{"team": 0, "crm": 1} { // the hook does not ask about the company's tools too
+		tool := "mcp__" + server + "__post"
+		raj.CLIWithInput(`{"hook_event_name":"PreToolUse","session_id":"s","cwd":`+harness.Quote(raj.Dir)+
+			`,"tool_name":"`+tool+`","tool_input":{}}`, "hook", "claude-code")
+		Want(t, "the records of "+tool, len(raj.RecordsWhere(func(r harness.Record) bool { return r.Tool == tool })), judged)
+	}
 	raj.Dir = raj.Home // a report from another folder still has the project's server
 	raj.CLI("status").OK()
 	first := fleet()[0]

@@ -156,7 +156,7 @@ func (r *hookRun) handle(ctx context.Context) error {
 		gate := r.localGate(ctx)
 		defer gate.close()
 		defer r.syncWhileHeld(ctx)()
-		h.Gate = gate
+		h.Gate, h.Gateways.Company = gate, gate.company
 	}
 	answer, err := h.Handle(ctx, event)
 	r.answer.Store(&answer)

@@ -59,6 +59,19 @@ func (g *localGate) Takes(server string) (bool, error) {
 	return err == nil && snapshot.File.Servers[server].Intents, err
 }
 
+// company returns the address of the gateway that this laptop has joined. If that cannot be read, it has none.
+func (g *localGate) company() string {
+	intents, err := g.open()
+	if err != nil {
+		return ""
+	}
+	snapshot, err := intents.Gate.Authority.Current()
+	if err != nil || snapshot.Fleet() == nil {
+		return ""
+	}
+	return snapshot.Fleet().Gateway
+}
+
 func (g *localGate) Resume(host call.Host) error {
 	intents, err := g.open()
 	if err != nil {

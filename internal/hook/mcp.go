@@ -15,6 +15,8 @@ import (
 type Gateways struct {
 	URL   string   // of the team's gateway; empty on a laptop
 	Named []string // the host's servers that the user vouches for
+	// Company returns the address of the gateway that this laptop has joined, or "". It may be nil.
+	Company func() string
 }
 
 // resourceReaders are hosts' own tools that read a resource of the MCP server which they are given.
@@ -83,6 +85,10 @@ func (g Gateways) isGateway(e *hosts.Entry) bool {
 	if e.Wrapped != nil {
 		return true
 	}
-	endpoint := strings.TrimRight(g.URL, "/") + "/mcp"
-	return g.URL != "" && (e.Launch.URL == endpoint || strings.HasPrefix(e.Launch.URL, endpoint+"/"))
+	gateway := g.URL
+	if g.Company != nil && e.Launch.URL != "" {
+		gateway = g.Company()
+	}
+	endpoint := strings.TrimRight(gateway, "/") + "/mcp"
+	return gateway != "" && (e.Launch.URL == endpoint || strings.HasPrefix(e.Launch.URL, endpoint+"/"))
 }

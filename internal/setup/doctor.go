@@ -174,7 +174,8 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 		switch gating := p.gating(e, m); {
 		case e.Disabled || p.elsewhere(e) || gating == fleet.ByCompany:
 		case gating == fleet.ByGateway:
-			add(TeamServer, "says that it is a team's writehold gateway, so this machine leaves its calls to that", "")
+			add(TeamServer, "says that it is a team's writehold gateway, so init leaves it alone",
+				"A hook still judges its tools, unless the entry starts `writehold connect` or you have joined it.")
 		case gating == fleet.Ungated && e.Unusable != "":
 			add(Bypass, "bypasses writehold, and "+e.Unusable, "Mend or remove the entry.")
 		case gating == fleet.Ungated:
