@@ -67,6 +67,7 @@ servers:
     pins: follow
     shared: true
     bridge: true
+    gateway: true
     allow_unsandboxed: true
     methods: [v/*]
     resources: {returns: [untrusted, private], redact: [credentials, "a+"], local: true}
