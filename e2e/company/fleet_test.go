@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -196,10 +195,8 @@ func TestALaptopWithOnlyHooksKeepsInTouch(t *testing.T) {
 	}))
 	hookAsks(kim, "ls").OK()
 	close(release)
-	harness.Eventually(t, "the sync to end", func() bool {
-		_, open := os.Stat(filepath.Join(kim.State, "writehold.db-wal"))
-		return open != nil && strings.Contains(kim.CLI("status").Stdout, "0 records to send")
-	})
+	harness.Eventually(t, "the sync", func() bool { return strings.Contains(kim.CLI("status").Stdout, "0 records to send") })
+	defer awaitClosed(kim)
 	harness.Contains(t, company.CLI("log").Stdout, "claude-code.Bash")
 	kim.CLI("status").OK().Says("by the company: the reads and acts")
 }

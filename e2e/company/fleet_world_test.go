@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
@@ -91,6 +92,14 @@ func laxLaptop(t *testing.T, tools string) (*harness.World, *harness.Server) {
 		  claude-code: {intents: true, tools: {Bash: {class: read}}}
 		rules: [{name: everything, allow: "*.*"}]`)
 	return w, db
+}
+
+// awaitClosed waits until no process has a laptop's store open, such as a sync that a hook has started.
+func awaitClosed(w *harness.World) {
+	harness.Eventually(w.T, "the store to be closed", func() bool {
+		_, err := os.Stat(filepath.Join(w.State, "writehold.db-wal"))
+		return err != nil
+	})
 }
 
 func running(sql string) string { return `{"sql":` + harness.Quote(sql) + `}` }

@@ -128,6 +128,7 @@ var guards = []guard{
 		in("mcp/catalog", "Inventory.Tool", "if i.byName[name] == nil { return i.Tools[0] }")},
 	{6, "an unknown once_per key asks", "internal/gate/check TestOnceKeyThatCannotBeWorkedOutAsksInPerson", without("once_key")},
 	{6, "autonomy bounds the rules", "e2e/policy TestAutonomyBoundsWhatRulesAllow", without("autonomy")},
+	{6, "a company's baseline holds", "e2e/company TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay", without("fleet")},
 	{6, "a freeze stops acts", "e2e/policy TestFreezeStopsAllowedGrantedAndApprovedActsUntilAnAdminSigns", without("freeze")},
 	{6, "a limit holds", "e2e/policy TestWaitingCallReservesItsAmountUntilItEndsUnsent", without("limit")},
 	{6, "untrusted input holds a risky call", "e2e/policy TestAPostIsHeldAfterAnInjectedIssueAndAPrivateFile", without("untrusted_input")},

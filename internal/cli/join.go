@@ -129,7 +129,7 @@ func (a *app) joinToken(ctx context.Context, f *joinFlags, gateway string) (stri
 		LoginCommand: "writehold join " + gateway,
 	})
 	if err := a.signIn(ctx, client, "the gateway", false, f.noBrowser); err != nil {
-		return "", fmt.Errorf("%w; without single sign-on, give a token with --token-file", err)
+		return "", fmt.Errorf("no token was given with --token-file, and signing in failed: %w", err)
 	}
 	return client.Token(ctx)
 }

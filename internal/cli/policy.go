@@ -53,6 +53,10 @@ func (a *app) checkPolicy(ctx context.Context, args []string) error {
 	}
 	a.say("%s is valid: %s, %s, %s. Revision %s.", source.Path, phrase.Count(len(source.Servers), "server"), phrase.Count(len(source.Rules), "rule"),
 		phrase.Count(len(source.Approvers), "approver"), phrase.Short(config.Revision(source.Canonical())))
+	if rules, limits := len(source.Fleet.Rules), len(source.Fleet.Limits); rules+limits > 0 {
+		a.say("Its baseline for laptops, %s, has %s and %s.", phrase.Short(source.Fleet.Digest()),
+			phrase.Count(rules, "rule"), phrase.Count(limits, "limit"))
+	}
 	if observing := source.Observing(call.Now()); observing != nil {
 		a.say("%s", observing)
 	} else if source.Observing(time.Time{}) != nil {

@@ -22,7 +22,8 @@ import (
 
 func (a *app) policyTestCommand(command *cobra.Command) runFunc {
 	command.Long = `Runs the cases in writehold.test.yaml against writehold.yaml, with no server and
-no store. FILE may be either of the two, or their folder: the cases of NAME.yaml
+no store but for a company's baseline.
+FILE may be either of the two, or their folder: the cases of NAME.yaml
 are in NAME.test.yaml. To run them against another policy, name both the cases
 and --config.`
 	a.jsonFlag(command)

@@ -3,7 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"maps"
 
 	"github.com/spf13/cobra"
@@ -11,8 +11,8 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/policy"
-	"github.com/writehold/writehold/internal/store"
 )
 
 // triedPolicy adds --fleet, and returns what gives the policy that made-up calls are judged by:
@@ -29,7 +29,7 @@ func (a *app) triedPolicy(command *cobra.Command) func(context.Context) (*policy
 			lax := &config.File{Rules: []config.Rule{{Name: "laptop", Verdict: call.Allow, Tools: []string{"*"}}}}
 			return policy.CompileUnder(lax, policy.NewBaseline(p.File.Fleet.Canonical(), ""))
 		}
-		snapshot, err := a.joinedSnapshot(ctx, p.File)
+		snapshot, err := a.joinedSnapshot(ctx)
 		if snapshot == nil {
 			return p, err
 		}
@@ -37,15 +37,15 @@ func (a *app) triedPolicy(command *cobra.Command) func(context.Context) (*policy
 	}
 }
 
-// joinedSnapshot returns what is in force on a laptop that has joined, and otherwise nil. It dials no database.
-func (a *app) joinedSnapshot(ctx context.Context, file *config.File) (*authority.Snapshot, error) {
+// joinedSnapshot returns what is in force on a laptop that has joined, and otherwise nil. It opens no other store.
+func (a *app) joinedSnapshot(ctx context.Context) (*authority.Snapshot, error) {
 	dir, err := a.stateDir()
-	if err != nil || file.Store != "" || !store.InFolder(dir) {
+	if err != nil || !fleet.SeemsJoined(dir) {
 		return nil, nil
 	}
 	snapshot, err := a.inForceIfAny(ctx)
 	if err != nil {
-		return nil, errors.Join(errors.New("whether a company's baseline applies here cannot be told"), err)
+		return nil, fmt.Errorf("the company's baseline cannot be read: %w", err)
 	}
 	if snapshot.Fleet() == nil {
 		return nil, nil

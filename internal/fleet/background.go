@@ -48,12 +48,15 @@ func (m Member) leaveDuty() {
 }
 
 // Due reports whether a hook should start a sync, because nobody has lately or a spell of work has ended.
-// A hook that has not opened the store cannot know that it has joined, and goes by whether the file is there.
+// Joined is false if the hook has not opened the store.
 func Due(stateDir string, joined, ended bool) bool {
-	if _, err := os.Stat(filepath.Join(stateDir, dutyFile)); err != nil && !joined {
-		return false
-	}
-	return takeDuty(stateDir, "") || ended
+	return (joined || SeemsJoined(stateDir)) && (takeDuty(stateDir, "") || ended)
+}
+
+// SeemsJoined tells without opening the store. No call is judged by it, and whatever syncs makes it true again.
+func SeemsJoined(stateDir string) bool {
+	_, err := os.Stat(filepath.Join(stateDir, dutyFile))
+	return err == nil
 }
 
 // KeepInTouch takes the company's orders as they come and sends the records, until stop is called.
@@ -165,7 +168,7 @@ func (m Member) send(ctx context.Context, client *http.Client, news <-chan struc
 
 // sendLast sends what a gateway that is ending has left.
 func (m Member) sendLast() {
-	ctx, cancel := context.WithTimeout(context.Background(), exitGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), exitGrace/2)
 	defer cancel()
 	if !m.Owes(ctx) {
 		return

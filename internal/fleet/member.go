@@ -159,7 +159,7 @@ func (m Member) sync(ctx context.Context, client *http.Client, report bool) (sen
 		return 0, err
 	}
 	answer, sent, err := Link{m.Store.Key, client}.Sync(ctx, m, report)
-	if errors.Is(ctx.Err(), context.Canceled) {
+	if ctx.Err() != nil {
 		return sent, err
 	}
 	was := m.Contact(ctx)

@@ -84,6 +84,9 @@ func Test(p *policy.Policy, cases *config.Cases) (*Report, error) {
 			report.Unmatched = append(report.Unmatched, rule.Name)
 		}
 	}
+	if p.File.Servers == nil { // the baseline is what is being tested
+		report.Unmatched = append(report.Unmatched, slices.DeleteFunc(fleetRules, func(name string) bool { return matched[name] })...)
+	}
 	return report, nil
 }
 
