@@ -26,7 +26,7 @@ type firm struct {
 // newFirm serves a policy with these lines, whose admin is dana.
 func newFirm(w *harness.World, lines string) *firm {
 	f := &firm{World: w}
-	w.Signed(`approvers: {dana: {key: {{key "dana"}}}}` + "\n" + lines)
+	w.Signed(`approvers: {dana: {key: {{key "dana"}}, oidc: dana@example.com}}` + "\n" + lines)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		(*f.behind.Load()).ServeHTTP(w, r)
 	}))

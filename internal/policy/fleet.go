@@ -43,7 +43,7 @@ func compileLayer(fleet config.Fleet) (*Policy, error) {
 	for i := range file.Limits {
 		file.Limits[i].Name = call.FleetPrefix + file.Limits[i].Name
 	}
-	return compile(file, fleetCondition, fleetValue)
+	return compileFor(file, fleetCondition, fleetValue)
 }
 
 // Err says why this writehold cannot apply all of the baseline. It compiles every expression.

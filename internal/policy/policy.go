@@ -82,9 +82,9 @@ type toolRule struct {
 // Compile prepares a stored revision. Expressions are compiled at their first
 // use, so that starting is quick; one that does not compile is then an error of
 // its rule.
-func Compile(file *config.File) (*Policy, error) { return compile(file, ruleCondition, callValue) }
+func Compile(file *config.File) (*Policy, error) { return compileFor(file, ruleCondition, callValue) }
 
-func compile(file *config.File, condition, value use) (*Policy, error) {
+func compileFor(file *config.File, condition, value use) (*Policy, error) {
 	p := &Policy{File: file, tools: map[toolKey]*Tool{}, expressions: map[expressionKey]*expression{}}
 	p.ofFleet = condition == fleetCondition
 	for i := range file.Rules {
