@@ -69,7 +69,9 @@ func TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay(t *testing.T)
 	// A freeze of one person reaches their running gateway and their hook, and only the company lifts it.
 	insert := running("INSERT INTO orders VALUES (1)")
 	company.CLI("freeze", "--person", "raj", "--reason", "stolen laptop").OK()
-	harness.Eventually(t, "the freeze to arrive", func() bool { return strings.Contains(raj.CLI("status").Stdout, "stolen") })
+	harness.Eventually(t, "the freeze to arrive", func() bool {
+		return strings.Contains(raj.CLI("status").Stdout, "stolen")
+	})
 	hosts[raj].Call("execute_sql", insert).Refused("frozen")
 	hookAsks(raj, "git push").Says(`"deny"`, "frozen")
 	raj.As("dana", "unfreeze").Says("only the company")
@@ -78,7 +80,9 @@ func TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay(t *testing.T)
 	kim.CLI("sync").OK()
 	hosts[kim].Call("execute_sql", insert).OK()
 	company.As("dana", "unfreeze").OK()
-	harness.Eventually(t, "the freeze to be lifted", func() bool { return !hosts[raj].Call("execute_sql", insert).IsError })
+	harness.Eventually(t, "the freeze to be lifted", func() bool {
+		return !hosts[raj].Call("execute_sql", insert).IsError
+	})
 
 	// Every record since joining is there once, under its machine, with no payload. Both keys rotate meanwhile.
 	kim.CLI("key", "rotate").OK()
@@ -106,7 +110,9 @@ func TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay(t *testing.T)
 	ann.As("dana", "leave").OK().Says("has not been told")
 	hosts[ann].Call("execute_sql", running(drop)).OK()
 	company.answerWith(proxyTo(company.gateway))
-	harness.Eventually(t, "the company to hear", func() bool { return len(company.recordsOf("ann-mbp", "laptop_left")) == 1 })
+	harness.Eventually(t, "the company to hear", func() bool {
+		return len(company.recordsOf("ann-mbp", "laptop_left")) == 1
+	})
 	got = company.recordsOf("ann-mbp", "laptop_record")
 	fixture.Want(t, "ann's last record", harness.TextAt(got[len(got)-1].Line, "reported", "event"), "fleet_left")
 }
@@ -119,7 +125,8 @@ func TestALaptopTakesNoOlderBaselineAndARewrittenLogShows(t *testing.T) {
 	kim, db := laxLaptop(t, readsSQL)
 	kim.As("mallory", "join", company.URL, "--token-file", company.tokenFile(kim, "eve")).Exits(1)
 	kim.WriteFile(filepath.Join(kim.Home, "token"), "wrong")
-	kim.As("dana", "join", company.URL, "--token-file", filepath.Join(kim.Home, "token")).Exits(1).Says("not joined", "token")
+	kim.As("dana", "join", company.URL, "--token-file", filepath.Join(kim.Home, "token")).Exits(1).
+		Says("not joined", "token")
 	company.join(kim, "kim")
 	kim.As("dana", "join", "https://other.example").Exits(1).Says("leave")
 
@@ -195,7 +202,9 @@ func TestALaptopWithOnlyHooksKeepsInTouch(t *testing.T) {
 	}))
 	hookAsks(kim, "ls").OK()
 	close(release)
-	harness.Eventually(t, "the sync", func() bool { return strings.Contains(kim.CLI("status").Stdout, "0 records to send") })
+	harness.Eventually(t, "the sync", func() bool {
+		return strings.Contains(kim.CLI("status").Stdout, "0 records to send")
+	})
 	defer awaitClosed(kim)
 	harness.Contains(t, company.CLI("log").Stdout, "claude-code.Bash")
 	kim.CLI("status").OK().Says("by the company: the reads and acts")
@@ -212,8 +221,10 @@ func TestTheFleetSectionCanOnlyTighten(t *testing.T) {
 		    - {name: b, deny: "*.*", exceptions: true}
 		    - {name: c, ask: "*.*", approvers: [dana]}
 		    - {name: c, ask: nodot}`)
-	w.CLI("policy", "check").Exits(1).Says(`unknown key "servers"`, `:5: "allow" is not a key here; fleet can only tighten`,
+	w.CLI("policy", "check").Exits(1).Says(`unknown key "servers"`,
+		`:5: "allow" is not a key here; fleet can only tighten`,
 		`"exceptions" is not`, `"approvers" is not`, `two rules are named "c"`, "not of the form server.tool")
-	w.WritePolicy(`fleet: {rules: [{name: a, deny: "*.*", when: 'launch.pakage == "x"'}, {name: b, deny: "*.*", when: undoable}]}`)
+	w.WritePolicy(`fleet: {rules: [{name: a, deny: "*.*", when: 'launch.pakage == "x"'},
+		{name: b, deny: "*.*", when: undoable}]}`)
 	w.CLI("policy", "check").Exits(1).Says("launch", "depends on each laptop's own policy")
 }

@@ -84,7 +84,7 @@ func (a *Authority) Leave(signer signature.Signer) error {
 	return a.appendSigned(statement{Event: audit.FleetLeft}, signer, nil)
 }
 
-// Obey stores a company's orders if they change what is in force. They carry the company's signature, and need no other.
+// Obey stores a company's orders if they change what is in force. They need no signature but its own.
 func (a *Authority) Obey(orders Envelope) error {
 	return a.append(func(s *Snapshot) (*entry, error) {
 		m := s.Fleet()

@@ -33,7 +33,8 @@ func (f CompanyFreeze) same(other CompanyFreeze) bool {
 	return f.Reads == other.Reads && f.Since.Equal(other.Since)
 }
 
-// A Position orders a store's statements. A restore sets their count back, and what is signed after it is later all the same.
+// A Position orders a store's statements.
+// A restore sets their count back, and what is signed after it is later all the same.
 type Position struct {
 	Restored time.Time `json:"restored,omitzero"` // the latest restore before it
 	Epoch    int64     `json:"epoch"`

@@ -88,6 +88,7 @@ func (c *checker) checkFleet() {
 // checkOwnName keeps a rule or limit from passing for the company's, or sharing its budget.
 func (c *checker) checkOwnName(path []string, name string) {
 	if strings.HasPrefix(name, call.FleetPrefix) {
-		c.fail(path, fmt.Sprintf("records use names that begin with %q for a company's baseline", call.FleetPrefix), "rename it")
+		c.fail(path, fmt.Sprintf("records use names that begin with %q for a company's baseline", call.FleetPrefix),
+			"rename it")
 	}
 }

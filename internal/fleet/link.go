@@ -170,12 +170,12 @@ func (l Link) exchange(ctx context.Context, side Side, asked *request) (*Answer,
 // next returns what there is to tell a company that has given this answer, or nil.
 // Once it has caught up, records that are being written meanwhile wait for another time.
 func next(side Side, answer *Answer, report, caughtUp bool) (*request, error) {
-	m, err := side.Membership()
-	if err != nil || m.Left && answer.Heard.Left {
-		return nil, err
-	}
 	batch, err := side.Records(answer.Has.Seq)
 	if err != nil {
+		return nil, err
+	}
+	m, err := side.Membership() // afterwards, so that the record of leaving never goes without that word
+	if err != nil || m.Left && answer.Heard.Left {
 		return nil, err
 	}
 	asked := &request{Turn: answer.Turn, After: batch.After, Records: batch.Records, Fault: batch.Fault, more: batch.More}

@@ -86,7 +86,8 @@ func idOf(store string) string {
 }
 
 func encode(message any) []byte {
-	text, _ := json.Marshal(message, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true)) // of checked parts
+	// Its raw parts have been checked, and must keep the bytes that their hashes cover.
+	text, _ := json.Marshal(message, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 	return text
 }
 

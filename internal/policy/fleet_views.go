@@ -28,7 +28,9 @@ var (
 	shellWords     = []string{"bash", "sh", "shell", "terminal", "command"}
 
 	// The first of these in a tool's name says what it does.
-	readVerbs  = slices.Concat(listWords, searchWords, []string{"get", "read", "find", "show", "describe", "view", "fetch"})
+	readVerbs = slices.Concat(listWords, searchWords, []string{
+		"get", "read", "find", "show", "describe", "view", "fetch",
+	})
 	writeVerbs = slices.Concat(deleteWords, []string{
 		"create", "update", "write", "edit", "insert", "upsert", "add", "set", "put", "patch", "replace", "remove",
 		"send", "post", "publish", "push", "merge", "deploy", "apply", "upload", "pay", "transfer", "refund",

@@ -14,7 +14,8 @@ func (r Reader) Laptops() ([]Opened, error) {
 
 // PutLaptop replaces what is kept of a laptop.
 func (tx *Tx) PutLaptop(id string, text []byte) error {
-	return tx.exec(`INSERT INTO laptops (id, sealed) VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed`,
+	return tx.exec(`INSERT INTO laptops (id, sealed) VALUES (?, ?)
+		ON CONFLICT (id) DO UPDATE SET sealed = excluded.sealed`,
 		id, tx.Key.Seal(laptopLabel(id), text))
 }
 
