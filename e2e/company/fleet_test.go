@@ -30,7 +30,8 @@ const (
 func TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay(t *testing.T) {
 	t.Parallel()
 	company := newFirm(harness.New(t), baseline)
-	kim, kimDB := laxLaptop(t, readsSQL+`, send_mail: {class: act}`)
+	kim, kimDB := laxLaptop(t, readsSQL+`, delete_project: act,
+		send_mail: {class: act, undo: {tool: delete_project, args: {id: args.n}}}`)
 	raj, rajDB := laxLaptop(t, `"*": {class: read}`)
 	ann, annDB := laxLaptop(t, "")
 	kim.Run("db").Call("execute_sql", running("SELECT 'before joining'")).OK()
@@ -62,9 +63,11 @@ func TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay(t *testing.T)
 	kim.As("dana", "grant", id).Exits(1).Says("company's baseline")
 	kim.As("dana", "approve", id).OK()
 	hosts[kim].Wait(id).OK()
-	hosts[kim].Call("send_mail", `{"n":1}`).OK()
+	mail := hosts[kim].Call("send_mail", `{"n":1}`).OK().Call.ID
 	harness.Contains(t, hosts[kim].Call("send_mail", `{"n":2}`).Refused("limit_exceeded").Text, `company's limit`)
 	kimDB.WantCalls("send_mail", 1)
+	kim.As("dana", "undo", mail).Exits(1).Says("no-drops")
+	kimDB.WantCalls("delete_project", 0)
 
 	// A freeze of one person reaches their running gateway and their hook, and only the company lifts it.
 	insert := running("INSERT INTO orders VALUES (1)")
@@ -157,10 +160,16 @@ func TestALaptopTakesNoOlderBaselineAndARewrittenLogShows(t *testing.T) {
 		host.Close()
 	}
 
+	host := kim.Run("db")
+	approved := host.Call("execute_sql", running("ALTER TABLE orders DROP COLUMN total")).Held()
+	host.Close()
+	kim.As("dana", "approve", approved).OK()
+
 	company.EditPolicy("  rules:\n", "  rules:\n"+noDrops)
 	company.As("dana", "apply").OK().Says("no-drops")
 	company.CLI("freeze").OK()
 	kim.CLI("sync").OK().Says("no-drops", "Frozen")
+	kim.CLI("show", approved).OK().Says("invalidated", "the company's rule no-drops now denies it")
 	company.answerWith(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.Write(oldAnswer) }))
 	kim.CLI("sync").Exits(1).Says("no answer to this request", "no-drops")
 

@@ -29,7 +29,11 @@ const (
 // takeDuty reports whether self is the one to keep in touch for now.
 func takeDuty(dir, self string) bool {
 	path := filepath.Join(dir, dutyFile)
-	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() < dutyLife {
+	info, err := os.Lstat(path)
+	if err == nil && !info.Mode().IsRegular() { // a pipe there would keep this process from ever syncing
+		return true
+	}
+	if err == nil && time.Since(info.ModTime()).Abs() < dutyLife {
 		if holder, err := os.ReadFile(path); err == nil && (self == "" || string(holder) != self) {
 			return false
 		}
