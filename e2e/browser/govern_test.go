@@ -217,6 +217,16 @@ func TestATeamGovernsInEverySetup(t *testing.T) {
 		b.sees("#toast", "Unfrozen")
 		host.Call("post_entry", Amount(30)).OK()
 
+		b.click("#freeze-more summary")
+		b.fill("#freeze-person", "nobody")
+		b.click("#freeze-by-person")
+		b.sees("#toast", "there is no person")
+		b.inspectAt("#freeze-more", "tools-freeze-more")
+		b.click("#freeze-reads")
+		b.sees(`[action="/api/unfreeze"]`, "reads and writes of every agent")
+		host.Call("get_balance", `{}`).Refused("frozen")
+		w.As("dana", "unfreeze").OK()
+
 		b.click(`[data-server="notes"] .distrust`)
 		b.sees(`[data-server="notes"] header`, "Not trusted")
 		writer.Call("add", `{"text":"two"}`).Refused("server_untrusted")

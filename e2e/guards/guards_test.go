@@ -130,6 +130,7 @@ var guards = []guard{
 	{6, "autonomy bounds the rules", "e2e/policy TestAutonomyBoundsWhatRulesAllow", without("autonomy")},
 	{6, "a company's baseline holds", "e2e/company TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay", without("fleet")},
 	{6, "a freeze stops acts", "e2e/policy TestFreezeStopsAllowedGrantedAndApprovedActsUntilAnAdminSigns", without("freeze")},
+	{6, "somebody who has been removed makes no call", "e2e/company TestSomebodyWhoOnlySignsInIsRemovedAndCanBeLetBack", without("person")},
 	{6, "a limit holds", "e2e/policy TestWaitingCallReservesItsAmountUntilItEndsUnsent", without("limit")},
 	{6, "untrusted input holds a risky call", "e2e/policy TestAPostIsHeldAfterAnInjectedIssueAndAPrivateFile", without("untrusted_input")},
 	{6, "a credential on its way out asks", "e2e/policy TestACredentialOnItsWayOutAsksAndNoGrantAnswers", without("credentials")},

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 )
 
 // Replicas are gateways that share only a database and a key, behind a
@@ -22,10 +23,11 @@ type Replicas struct {
 	w    *World
 	args []string
 
-	mu     sync.Mutex
-	each   []*Gateway
-	turn   int
-	lastID atomic.Int64
+	mu      sync.Mutex
+	each    []*Gateway
+	leaving *Gateway // gets no new requests
+	turn    int
+	lastID  atomic.Int64
 }
 
 // Replicas starts n gateways on the World's store, which must be on PostgreSQL.
@@ -67,6 +69,9 @@ func (r *Replicas) next() *url.URL {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.turn++
+	if r.each[r.turn%len(r.each)] == r.leaving {
+		r.turn++
+	}
 	address, _ := url.Parse(r.each[r.turn%len(r.each)].URL)
 	return address
 }
@@ -86,6 +91,24 @@ func (r *Replicas) Replace(i int) {
 	r.each[i] = &Gateway{URL: "http://127.0.0.1:0"} // its port may soon be another test's
 	r.mu.Unlock()
 	dying.Kill()
+	fresh := r.start()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.each[i] = fresh
+}
+
+// Roll replaces a replica as an operator would: the balancer stops
+// using it, it drains, and one with the World's Binary takes its place.
+func (r *Replicas) Roll(i int) {
+	r.w.T.Helper()
+	old := r.Replica(i)
+	r.mu.Lock()
+	r.leaving = old
+	r.mu.Unlock()
+	old.Signal(syscall.SIGTERM)
+	if code := old.ExitCode(); code != 0 {
+		r.w.T.Fatalf("the replica ended with %d:\n%s", code, old.Stderr())
+	}
 	fresh := r.start()
 	r.mu.Lock()
 	defer r.mu.Unlock()

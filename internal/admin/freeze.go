@@ -36,9 +36,10 @@ func freeze(_ context.Context, a remote.Asker, r FreezeRequest) (Frozen, error) 
 		return Frozen{}, authority.ErrNoPolicy
 	}
 	if !r.Unseen {
-		err := cmp.Or(checkName(a, servers, f.Server), checkName(a, agents, f.Agent), checkName(a, people, f.Person))
+		err := cmp.Or(
+			checkName(a, serverNames, f.Server), checkName(a, agentNames, f.Agent), checkName(a, personNames, f.Person))
 		if errors.Is(err, errUnknownName) && !r.InInbox {
-			return Frozen{}, fmt.Errorf("nothing was frozen: %w For a name that writehold has not seen yet, pass --unseen", err)
+			return Frozen{}, fmt.Errorf("nothing was frozen: %w %s", err, passUnseen)
 		} else if err != nil {
 			return Frozen{}, fmt.Errorf("nothing was frozen: %w", err)
 		}

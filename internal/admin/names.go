@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval/remote"
+	"github.com/writehold/writehold/internal/auth/logins"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -25,15 +26,15 @@ type nameKind struct {
 }
 
 var (
-	people = nameKind{
+	personNames = nameKind{
 		noun: "person", listed: listedPeople, same: strings.EqualFold,
 		recorded: []string{`"acting_for":"`, `"viewer":{"name":"`, `"approvers":["`},
 	}
-	agents = nameKind{
+	agentNames = nameKind{
 		noun: "agent", same: strings.EqualFold, recorded: []string{`"agent":"`},
 		listed: func(a remote.Asker) ([]string, error) { return slices.Collect(maps.Keys(a.Snapshot.File.Agents)), nil },
 	}
-	servers = nameKind{
+	serverNames = nameKind{
 		noun: "server", same: func(a, b string) bool { return a == b },
 		listed: func(a remote.Asker) ([]string, error) { return append(a.Snapshot.Servers(), config.Internet), nil },
 	}
@@ -48,13 +49,16 @@ func listedPeople(a remote.Asker) (names []string, err error) {
 	for _, laptop := range laptops {
 		names = append(names, laptop.Person)
 	}
-	return names, err
+	connected, loginsErr := logins.People(a.Service.Store)
+	return slices.Concat(names, connected), errors.Join(err, loginsErr)
 }
 
 // recordsSearched bounds the look for a name, so that a mistake is answered within seconds.
 const recordsSearched = 250_000
 
 var errUnknownName = errors.New("there is no")
+
+const passUnseen = "For a name that writehold has not seen yet, pass --unseen"
 
 // checkName returns an error unless name is empty, or the policy or the record has it.
 func checkName(a remote.Asker, kind nameKind, name string) error {

@@ -41,6 +41,7 @@ type Applied struct {
 	Already   bool                 `json:"already,omitzero"` // it was in force before
 	Short     *authority.Shortfall `json:"short,omitzero"`   // it waits for further admins
 	Ended     []Ended              `json:"ended,omitempty"`
+	Left      []setup.Departure    `json:"left,omitempty"`
 	Untrusted []string             `json:"untrusted,omitempty"`
 }
 
@@ -69,6 +70,7 @@ func apply(_ context.Context, a remote.Asker, p authority.Proposal) (done Applie
 	} else if err != nil {
 		return done, err
 	}
+	done.Left = change.Left
 	for _, g := range change.Ended {
 		done.Ended = append(done.Ended, Ended{g.ID, g.Exception != nil, g.Uses - g.Used})
 	}

@@ -24,6 +24,7 @@ const (
 	BySupervised    = "supervised"
 	ByUntrusted     = "untrusted_input" // a grant answers it only if it says despite
 	ByGuardrail     = "guardrail"
+	ByRemoved       = "person_removed"
 	ByUndo          = "being_undo"
 	ByUncertain     = "uncertain_call"
 	ByBaseline      = FleetPrefix + "*" // the whole of it, which cannot be understood
@@ -51,6 +52,7 @@ var builtInCauses = map[string]string{
 	BySupervised:    "the agent being supervised",
 	ByUntrusted:     "untrusted content that its run has read",
 	ByGuardrail:     "a guardrail",
+	ByRemoved:       "its person having been removed",
 	ByUndo:          "being an undo",
 	ByBaseline:      "the company's baseline",
 	ByUncertain:     "an unresolved uncertain call to this tool",

@@ -86,13 +86,15 @@ func (a *app) route(ctx context.Context, change *setup.Change, done *admin.Appli
 }
 
 // sayApplied says what has followed from a policy that came into force elsewhere.
-func (a *app) sayApplied(done admin.Applied) {
+func (a *app) sayApplied(done admin.Applied) error {
+	unfinished := a.sayDepartures(done.Left)
 	if len(done.Untrusted) > 0 {
 		a.say("Next: review %s with `writehold trust%s`.", strings.Join(done.Untrusted, ", "), a.gatewayArgument())
 	}
 	for _, ended := range done.Ended {
 		a.sayEnded(ended)
 	}
+	return unfinished
 }
 
 // printPolicyChange shows what an admin is about to sign, and what it would do.
@@ -127,8 +129,10 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err := a.printPolicyChange(ctx, change); err != nil {
 		return err
 	}
-	if text := change.ObserveText(); text != "" {
-		a.say("%s", text)
+	for _, text := range []string{change.ObserveText(), change.LeaversText()} {
+		if text != "" {
+			a.say("%s", text)
+		}
 	}
 	signer, err := signing.signAsAdmin("Sign revision "+phrase.Short(revision)+"?", change.Admins())
 	if err != nil {
@@ -146,9 +150,9 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	}
 	a.say("Revision %s is in force.", phrase.Short(revision))
 	if after, err := a.authority.Refresh(); err == nil && a.remote == nil {
-		done.Untrusted = after.Untrusted()
+		done.Untrusted, done.Left = after.Untrusted(), change.Left
 	}
-	a.sayApplied(done)
+	unfinished := a.sayApplied(done)
 	a.offerRenewals(change.Ended, signing)
-	return nil
+	return unfinished
 }

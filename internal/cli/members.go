@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -65,7 +66,10 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 		approver.Key, approver.Recovery = key.Public(), key.Recovery
 	}
 
-	edited, err := config.SetApprover(f.Text, name, approver)
+	edited, err := a.readmit(f, append([]string{name}, approver.OIDC...)...)
+	if err == nil {
+		edited, err = config.SetApprover(edited, name, approver)
+	}
 	if err == nil && key != nil {
 		err = key.Save(keyPath)
 	}
@@ -82,6 +86,14 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 	}
 	a.say("\nNext: put the file in force with `writehold apply`.")
 	return nil
+}
+
+// readmit returns the file's text without these names among the people who have been removed.
+func (a *app) readmit(f *config.Draft, names ...string) ([]byte, error) {
+	if slices.ContainsFunc(names, f.IsRemoved) {
+		a.warn(names[0] + " had been removed, and is being taken off that list. Nothing that ended then comes back.")
+	}
+	return config.Readmit(f.Text, names...)
 }
 
 func (a *app) recoverKey(ctx context.Context, args []string) error {
@@ -125,7 +137,10 @@ func (a *app) addAgentCommand(command *cobra.Command) runFunc {
 		}
 		token := "wh_" + rand.Text() + rand.Text()
 		agent.Token = agents.TokenDigest(token)
-		edited, err := config.SetAgent(f.Text, name, agent)
+		edited, err := a.readmit(f, agent.For)
+		if err == nil {
+			edited, err = config.SetAgent(edited, name, agent)
+		}
 		if err == nil {
 			err = atomicfile.Save(f.Path, edited)
 		}

@@ -179,7 +179,9 @@ func (a *app) signReview(ctx context.Context, review *setup.Review, signing *sig
 	if err != nil {
 		return err
 	}
-	a.sayApplied(applied)
+	if err := a.sayApplied(applied); err != nil {
+		return err
+	}
 	a.warnOfToolProblems(ctx, review.Server)
 	if done.HeldBack != nil {
 		return errors.New("accept the rest once the classes are in force")

@@ -222,7 +222,7 @@ func (a *app) applySigned(ctx context.Context, file *config.Source, onlyCheck bo
 			}
 			a.say("For %s, that %s.", escape.Line(accepted.Server), did)
 		}
-		a.sayApplied(done)
+		return a.sayApplied(done)
 	}
 	return nil
 }

@@ -36,6 +36,7 @@ func (c *checker) warn(path []string, message, fix string) {
 func (s *Source) check(damaged bool) Problems {
 	c := &checker{Source: s, damaged: damaged}
 	c.checkPeople()
+	c.checkRemoved()
 	c.checkNotify()
 	c.checkGuardrails()
 	c.checkIssuers()

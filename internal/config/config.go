@@ -15,6 +15,7 @@ type File struct {
 	Approvers map[string]Approver `json:"approvers,omitempty"`
 	Admins    Demand              `json:"admins,omitzero"` // as written; see AdminDemand
 	Agents    map[string]Agent    `json:"agents,omitempty"`
+	Removed   []string            `json:"removed,omitempty"` // sorted, in lower case; see IsRemoved
 	Approval  Approval            `json:"approval,omitzero"`
 	Retention Retention           `json:"retention,omitzero"`
 	Servers   map[string]Server   `json:"servers,omitempty"`

@@ -27,6 +27,7 @@ const (
 	// everything sets every field of a File.
 	everything = `
 fleet: {rules: [{name: no-drops, deny: "*.drop"}], limits: [{name: few, tools: "*.*", max: 9, per: 1h}]}
+removed: [gone@example.com]
 approvers:
   dana: {key: ` + keyA + ` a comment, recovery: ` + keyC + `, groups: [ops, finance], oidc: [Dana@example.com, "17"]}
   lena: {key: ` + keyB + `, slack: u01, oidc: none}

@@ -43,9 +43,12 @@ func (f *File) NamesOf(person string) []string {
 	return []string{strings.ToLower(person)}
 }
 
-// People returns, sorted, the one name of each approver and of each person for whom a listed agent acts.
+// People returns, sorted, the one name of each approver, auditor and person for whom a listed agent acts.
 func (f *File) People() []string {
 	people := names(f.Approvers)
+	for name := range f.Auditors {
+		people = append(people, f.NamesOf(name)[0])
+	}
 	for _, agent := range f.Agents {
 		if agent.For != "" {
 			people = append(people, f.NamesOf(agent.For)[0])

@@ -63,6 +63,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 	}
 	// A gateway that is told to stop still delivers the outcome, but waits for no stream.
 	awaited := p.gate.Begin()
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	result := x.call(ctx, refusal)
 	if awaited && x.isStream(result) {
 		p.gate.End()
@@ -72,6 +74,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 	if x.isStream(result) {
 		lasting, stop := p.gate.WhileReadable(ctx, from.Requester, x.server)
 		defer stop()
+		context.AfterFunc(lasting, end) // a read's answer lasts as long as ctx, and a write's as long as r
 		r = r.WithContext(lasting)
 	}
 	x.answer(w, r, result)

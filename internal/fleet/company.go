@@ -156,7 +156,7 @@ func member(r store.Reader, message authority.Envelope, asked *request, snapshot
 	if err := l.verify(message, asked); err != nil {
 		return nil, err
 	}
-	if !l.RemovedAt.IsZero() {
+	if !l.RemovedAt.IsZero() || snapshot.File.IsRemoved(l.Person) {
 		return nil, refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", l.Person)
 	}
 	return l, nil

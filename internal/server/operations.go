@@ -40,4 +40,6 @@ var operations = []remote.Offered{
 	overview.List,
 	overview.Inventory,
 	overview.Forget,
+	admin.FindPerson,
+	admin.EndRemoved,
 }

@@ -33,6 +33,7 @@ type Change struct {
 	InForce *authority.Snapshot // what the signer is shown it against
 	File    *config.File
 	Ended   []*grant.View // set by Sign: the grants and exceptions that the change concerned, and so ended
+	Left    []Departure   // set by Sign: the people whom it removed
 
 	// AtGateway, if set, takes the signed change in place of Enact.
 	AtGateway func(*authority.Proposal) error
@@ -225,6 +226,7 @@ func (c *Change) Enact(service approval.Service, p *authority.Proposal) error {
 	if err := service.Authority.Put(p); err != nil {
 		return err
 	}
+	c.Left = EndLeavers(service, c.InForce, c.File, before)
 	after, _ := grant.Service(service).List()
 	c.Ended = slices.DeleteFunc(after, func(g *grant.View) bool {
 		stood := func(old *grant.View) bool { return old.ID == g.ID && old.State != grant.Lapsed }

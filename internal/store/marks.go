@@ -1,6 +1,7 @@
 package store
 
 import (
+	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -36,3 +37,24 @@ func (tx *Tx) SetMark(m Mark, life time.Duration) (first bool, err error) {
 
 // ClearMark ends m.
 func (tx *Tx) ClearMark(m Mark) error { return tx.exec(`DELETE FROM marks WHERE id = ?`, string(m)) }
+
+// leftFor is how long it is remembered that somebody's sessions have been ended. None lasts as long.
+const leftFor = 366 * 24 * time.Hour
+
+func (r Reader) leftMark(identity string) Mark { return r.MarkOf("left", strings.ToLower(identity)) }
+
+// EndSessions ends the inbox sessions that an identity has begun so far.
+func (tx *Tx) EndSessions(identity string) error {
+	if err := tx.ClearMark(tx.leftMark(identity)); err != nil {
+		return err
+	}
+	_, err := tx.SetMark(tx.leftMark(identity), leftFor)
+	return err
+}
+
+// SessionEnded reports whether EndSessions has been called for an identity since a time.
+func (r Reader) SessionEnded(identity string, since time.Time) (bool, error) {
+	id, err := value[string](r, `SELECT id FROM marks WHERE id = ? AND expires_at >= ?`,
+		string(r.leftMark(identity)), micros(since.Add(leftFor)))
+	return id != "", err
+}

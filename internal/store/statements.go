@@ -80,3 +80,8 @@ func indexable(text string) string {
 	}
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
 }
+
+// DropDecision forgets one person's answer to a call, so that it never counts again. Its record stays.
+func (tx *Tx) DropDecision(callID, approver string) error {
+	return tx.exec(`DELETE FROM decisions WHERE call_id = ? AND approver = ?`, callID, approver)
+}

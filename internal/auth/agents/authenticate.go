@@ -69,7 +69,11 @@ func (a *Authenticator) identify(ctx context.Context, token, server string) (*be
 	if len(snapshot.File.Issuers) == 0 || strings.Count(token, ".") != 2 {
 		return nil, bearer.Invalid("the token is no agent's, and no JWT of an issuer in the policy")
 	}
-	return a.verifier.Verify(ctx, snapshot.File, token, server)
+	caller, refusal := a.verifier.Verify(ctx, snapshot.File, token, server)
+	if refusal == nil && snapshot.File.IsRemoved(caller.For) {
+		return nil, bearer.Invalid("the person for whom the token acts has been removed from this gateway")
+	}
+	return caller, refusal
 }
 
 // Describe returns the RFC 9728 metadata of a server's endpoint, or nil if it has none.

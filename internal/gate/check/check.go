@@ -32,6 +32,7 @@ var table = []check{
 	{name: "definition", ofCall: sameDefinition},
 
 	{name: "fleet", ofCall: byFleet},
+	{name: "person", ofCall: notRemoved},
 	{name: "autonomy", ofCall: withinAutonomy},
 	{name: "rules", ofCall: byRules},
 	{name: "supervised", ofCall: supervised},

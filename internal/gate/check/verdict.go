@@ -13,6 +13,14 @@ import (
 
 // These checks give the policy's verdict on the call itself.
 
+// notRemoved spares an undo, which somebody else asks for on a leaver's account.
+func notRemoved(k *Case) *finding {
+	if k.Call.Undoes != "" || !k.Snapshot.File.IsRemoved(k.Call.For) {
+		return nil
+	}
+	return deny(call.ByRemoved, call.CodePolicyDenied, "The person for whom this agent acts has been removed.")
+}
+
 func withinAutonomy(k *Case) *finding {
 	if !k.Tool.Exceeds(k.Call.Agent, k.Call.Class) {
 		return nil

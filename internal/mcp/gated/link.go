@@ -119,6 +119,22 @@ func (l *Link) shut() {
 	}
 }
 
+// stop ends the link's server once its writes are done, and with it the credential that it was lent.
+// Only a further request starts it again.
+func (l *Link) stop() {
+	l.shown.mu.Lock()
+	l.shown.asked = false
+	l.shown.mu.Unlock()
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running != nil {
+		l.servers.working.Go(l.running.retire)
+	}
+	l.running = nil
+	l.route.Store(nil)
+}
+
 // ledTo reports whether the link leads to the instance, or did before a change of policy.
 func (l *Link) ledTo(instance string) bool {
 	l.resolve()

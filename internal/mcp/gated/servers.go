@@ -93,6 +93,10 @@ func (s *Servers) Tend(ctx context.Context, before, now *authority.Snapshot, due
 		return
 	}
 	for _, l := range s.openLinks() {
+		if s.Gate.Serving && shutOut(before.File, now.File, l.options.Requester) {
+			l.stop()
+			continue
+		}
 		s.working.Go(func() { l.review(ctx) })
 	}
 	s.mu.Lock()
@@ -101,6 +105,12 @@ func (s *Servers) Tend(ctx context.Context, before, now *authority.Snapshot, due
 	for _, f := range watchers {
 		(*f)()
 	}
+}
+
+// shutOut reports whether a change of policy has taken away a requester's token, or removed its person.
+func shutOut(before, now *config.File, r call.Requester) bool {
+	return before.Agents[r.Agent].Token != "" && now.Agents[r.Agent].Token == "" ||
+		now.IsRemoved(r.For) && !before.IsRemoved(r.For)
 }
 
 // OnChange has f called after each change of policy, trust or pins.

@@ -85,8 +85,9 @@ const (
 	Archived          = "archived"  // an admin signed for old records to move to a file
 	Frozen            = "frozen"
 	Unfrozen          = "unfrozen"
-	Opened            = "opened"     // somebody was shown a call's arguments, preview or result
-	LoginMade         = "login_made" // a person connected an account at a server
+	PersonRemoved     = "person_removed" // what somebody had was ended, since the policy no longer has them
+	Opened            = "opened"         // somebody was shown a call's arguments, preview or result
+	LoginMade         = "login_made"     // a person connected an account at a server
 	LoginEnded        = "login_ended"
 	LoginLinkMade     = "login_link_made" // a one-time link, with which a person connects accounts
 	TokenKeyMade      = "token_key_made"  // the first key for change tokens, or a rotation

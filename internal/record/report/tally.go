@@ -179,7 +179,7 @@ func (t *tally) countDeed(c *call.Call, d approval.Deed) {
 }
 
 func (events *Events) add(e *audit.Entry) {
-	subject := cmp.Or(e.Subject(), e.Agent)
+	subject := cmp.Or(e.Subject(), e.Agent, e.For)
 	if e.Event == audit.PolicyApplied || e.Event == audit.PolicySigned {
 		subject = "revision " + phrase.Short(e.Revision)
 	}

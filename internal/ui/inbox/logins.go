@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/store"
 )
 
 // LoginPaths are the patterns of http.ServeMux that the page of logins needs.
@@ -97,7 +98,7 @@ func (p loginsPage) step(who, do func(*loginStep) error) http.HandlerFunc {
 		if err := who(s); err != nil {
 			return none, err
 		}
-		if err := s.admit(); err != nil {
+		if err := s.admit(p.store); err != nil {
 			return none, err
 		}
 		if do != nil {
@@ -117,9 +118,16 @@ func (p loginsPage) step(who, do func(*loginStep) error) http.HandlerFunc {
 	})
 }
 
-// admit refuses a pass that has ended, a frozen person, and somebody who has followed another person's link.
-func (s *loginStep) admit() error {
-	if !call.Now().Before(s.Until) {
+// admit refuses a pass that has ended, a frozen or removed person, and somebody who has followed another person's link.
+func (s *loginStep) admit(st *store.Store) error {
+	left, err := st.SessionEnded(s.Person, s.Until.Add(-passLife))
+	if err != nil {
+		return errUnreadable
+	}
+	if s.snapshot.File.IsRemoved(s.Person) {
+		return fmt.Errorf("%s has been removed from this gateway", s.Person)
+	}
+	if left || !call.Now().Before(s.Until) {
 		return errors.New("your session on this page has ended; sign in again")
 	}
 	if meant := s.URL.Query().Get("for"); meant != "" && !strings.EqualFold(meant, s.Person) {

@@ -73,11 +73,12 @@ func (t tokens) session(token string) (session, error) {
 	if !genuine || !call.Now().Before(s.Until) {
 		return s, errSignedOut
 	}
-	open, err := t.store.Marked(t.mark(browser))
+	open, openErr := t.store.Marked(t.mark(browser))
+	left, leftErr := t.store.SessionEnded(s.Login.Identity, s.Since)
 	switch {
-	case err != nil:
+	case openErr != nil, leftErr != nil:
 		return s, errUnreadable
-	case !open:
+	case !open, left:
 		return s, errSignedOut
 	}
 	return s, nil
