@@ -33,7 +33,8 @@ func (k *Case) sentOnApproval() bool {
 }
 
 func errNeedsAgent(why string) error {
-	return fmt.Errorf("this call needs its agent: %s. Approve it without sending, and the agent can come back for it", why)
+	return fmt.Errorf("this call needs its agent, so writehold cannot send it: %s. "+
+		"Approve it without sending, and the agent can come back for it", why)
 }
 
 // CheckSend returns why an approver cannot ask for the call to be sent without its agent, if they cannot.

@@ -10,6 +10,9 @@ import (
 	"github.com/writehold/writehold/internal/lib/escape"
 )
 
+// The page is not redrawn by itself, which would empty its form.
+const redrawDelegations = leadTo("/delegations")
+
 type delegationsPage struct {
 	Open       []delegationRow
 	Offers     bool     // the person is an approver, and so has something to delegate
@@ -46,7 +49,10 @@ func (s *server) delegate(v *visit) (string, error) {
 	if err == nil {
 		_, err = s.Delegate(statement, signed)
 	}
-	return doneUnless(err, "Signed: "+escape.Line(terms.String())+".")
+	if err != nil {
+		return "", err
+	}
+	return "Signed: " + escape.Line(terms.String()) + ".", redrawDelegations
 }
 
 func (s *server) revokeDelegation(v *visit) (string, error) {
@@ -54,5 +60,5 @@ func (s *server) revokeDelegation(v *visit) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return escape.Line(d.AfterRevoking()), nil
+	return escape.Line(d.AfterRevoking()), redrawDelegations
 }
