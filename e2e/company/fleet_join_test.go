@@ -12,7 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-func TestAPersonJoinsBySigningIn(t *testing.T) {
+func TestAPersonJoinsBySigningInAndIsRefusedOnceRemoved(t *testing.T) {
 	t.Parallel()
 	issuer := harness.OIDC(t, harness.OIDCOptions{People: map[string]harness.Person{"ines": {}}})
 	company := newFirm(harness.New(t), `issuers: {name: corp, issuer: "`+issuer.Issuer+`", scopes: writehold}`+baseline)
@@ -26,6 +26,9 @@ func TestAPersonJoinsBySigningIn(t *testing.T) {
 	})
 	testenv.Must(http.Get(issuer.SignIn("ines", page[1]))).Body.Close()
 	join.Output().OK().Says("as ines@example.com")
+
+	company.As("dana", "person", "remove", "ines@example.com").OK()
+	ines.CLI("sync").Exits(1).Says("has removed ines@example.com", "no-drops")
 	ines.Run("db").Call("execute_sql", running(drop)).Refused("policy_denied")
 }
 
