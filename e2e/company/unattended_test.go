@@ -3,6 +3,7 @@ package company
 import (
 	"encoding/base64"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +31,7 @@ func openOvernight(w *harness.World, kind, approval string) overnight {
 		  dana: {key: {{key "dana"}}, oidc: "ci:1"}
 		  lena: {key: {{key "lena"}}, oidc: "ci:2"}
 		  kim:  {key: {{key "kim"}}, oidc: "ci:3"}
+		  raj:  {key: {{key "raj"}}, oidc: "ci:4"}
 		  omar: {key: {{key "omar"}}, oidc: "ci:7"}
 		issuers: [{name: ci, kind: ` + kind + `, ` + o.ci.Entry() + `, require: {` + owner + `: "4711"}}]
 		notify:
@@ -134,7 +136,10 @@ func TestOnlyJobsOfTheSamePipelineCollectItsCalls(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			o := openOvernight(harness.New(t), kind, "{approvers: [dana], wait: 0s}")
-			gateway, token := o.Serve(), map[string]func(harness.Claims) string{"github": o.ci.GitHubJob, "gitlab": o.ci.GitLabJob}[kind]
+			gateway, token := o.Serve(), o.ci.GitHubJob
+			if kind == "gitlab" {
+				token = o.ci.GitLabJob
+			}
 			job := func(claims harness.Claims) *harness.Host { return gateway.Connect("/mcp/ledger", token(claims)) }
 			id := job(nil).Call("post_entry", Entry).Held()
 			o.As("dana", "approve", id).OK().Says("It is sent when the agent comes back")
@@ -177,6 +182,8 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 
 	t.Log("The delegate of two is one vote, and the same vote as its giver's.")
 	danas, lenas := delegate("dana", "kim"), delegate("lena", "kim")
+	delegate("kim", "raj")
+	o.As("raj", "approve", id).Exits(1).Says("raj may not decide") // it does not chain
 	o.As("kim", "approve", id).OK().Says("Approved by kim for dana.", "It needs 2 of")
 	o.As("kim", "approve", id).OK().Says("It needs 2 of")
 	o.CLI("delegate", "revoke", lenas, "--gateway", gateway.URL, "--key", o.Key("lena")).OK()
@@ -203,6 +210,17 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 	harness.Contains(t, o.awaitEvent("/team", "call.approvers_added", id), "escalated to kim")
 	o.As("kim", "approve", id).OK().Says("It needs 2 of")
 	o.ledger.WantCalls("post_entry", 2)
+
+	t.Log("A delegation counts only while both are in the policy, and no restore brings one back.")
+	o.EditPolicy("raj:  {", "roy:  {")
+	o.CLI("delegate", "list").OK().Says(`does not count: "raj" is not an approver`)
+	o.NeedsSQLite()
+	backup, restored := filepath.Join(o.Dir, "backup"), filepath.Join(o.Dir, "restored")
+	o.CLI("backup", backup).OK()
+	o.Flags = append(o.Flags, "--state-key", filepath.Join(o.State, "key"))
+	o.State = restored
+	o.CLI("restore", backup).OK()
+	o.CLI("delegate", "list").OK().Says("There is no delegation.")
 }
 
 func TestACallThatNeedsItsAgentSaysSo(t *testing.T) {

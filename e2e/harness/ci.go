@@ -28,7 +28,8 @@ func (w *World) CI() *CI {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	check(w.T, err)
 	key, ci := jose.JSONWebKey{Key: private, KeyID: "1", Algorithm: string(jose.ES256)}, &CI{t: w.T}
-	ci.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, new(jose.SignerOptions).WithType("JWT"))
+	options := new(jose.SignerOptions).WithType("JWT")
+	ci.signer, err = jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, options)
 	check(w.T, err)
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
 		out.Header().Set("Content-Type", "application/json")

@@ -90,8 +90,8 @@ type Delegation struct {
 
 // AfterRevoking says what follows from its end.
 func (d *Delegation) AfterRevoking() string {
-	return fmt.Sprintf("Revoked: %s no longer decides for %s. Calls that have not been sent lose the approvals given under it.",
-		d.To, d.From)
+	return fmt.Sprintf("Revoked: %s no longer decides for %s. "+
+		"Calls that have not been sent lose the approvals given under it.", d.To, d.From)
 }
 
 // verifyDelegation returns the delegation that a statement makes, which is idle unless its signature holds today.

@@ -109,7 +109,9 @@ func (p panel) count(votes []vote, now time.Time) (t Tally) {
 	slices.SortStableFunc(delegated, func(a, b vote) int { return a.at.Compare(b.at) })
 	var spent []config.Member
 	isSpent := func(m config.Member) bool {
-		return slices.ContainsFunc(spent, func(other config.Member) bool { return m.Name == other.Name || m.SameAccount(other) })
+		return slices.ContainsFunc(spent, func(other config.Member) bool {
+			return m.Name == other.Name || m.SameAccount(other)
+		})
 	}
 	for _, v := range slices.Concat(own, delegated) {
 		if !p.takes(v) || isSpent(v.signer) || isSpent(v.owner()) {
@@ -161,9 +163,9 @@ func (p panel) need(d call.Demand, now time.Time) Need {
 
 // choose returns the vote of m's that takes the call furthest beside the others', or false if they have none.
 // Where it makes no difference they vote in their own right.
-func (p panel) choose(m config.Member, delegations []*Delegation, others []vote, now time.Time) (best vote, found bool) {
+func (p panel) choose(m config.Member, theirs []*Delegation, others []vote, now time.Time) (best vote, found bool) {
 	most := 0
-	for _, by := range slices.Concat([]*Delegation{nil}, delegations) {
+	for _, by := range slices.Concat([]*Delegation{nil}, theirs) {
 		v := vote{m, by, now}
 		if !p.takes(v) {
 			continue

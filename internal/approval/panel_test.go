@@ -136,7 +136,8 @@ func TestADelegateVotesWhereTheCallNeedsIt(t *testing.T) {
 		{Approvers: []string{"ana", "ben"}, Quorum: 1}, {Approvers: []string{"cyd"}, Quorum: 1},
 	}}
 	now := time.Now()
-	cyds := &Delegation{DelegationTerms: DelegationTerms{From: "cyd", To: "ana", Until: now.Add(time.Hour)}, giver: file.Listed("cyd")}
+	terms := DelegationTerms{From: "cyd", To: "ana", Until: now.Add(time.Hour)}
+	cyds := &Delegation{DelegationTerms: terms, giver: file.Listed("cyd")}
 	alone, _ := p.choose(file.Listed("ana"), []*Delegation{cyds}, nil, now)
 	if alone.by != nil || p.count([]vote{alone}, now).Met() {
 		t.Error("ana should vote as herself, and not meet both demands")

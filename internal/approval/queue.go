@@ -184,7 +184,8 @@ type audience struct {
 
 func newAudience(c *call.Call, demands []call.Demand) audience {
 	key := fmt.Sprintf("%q %#v %t %t %t", c.For, demands, c.Served, c.WasHeld(), c.NeedsResolving())
-	if slices.ContainsFunc(demands, func(d call.Demand) bool { return d.Escalate.Approvers != nil }) || !c.State.Waiting() {
+	escalates := func(d call.Demand) bool { return d.Escalate.Approvers != nil }
+	if slices.ContainsFunc(demands, escalates) || !c.State.Waiting() {
 		key = c.ID // its own times have a say
 	}
 	return audience{c, demands, key}

@@ -12,7 +12,7 @@ var escalationShape = object(func(k *keys, e *call.Escalation) {
 	field(k, "approvers", "Names and groups of those who may then answer too.", filled(textSet), &e.Approvers)
 }).requiring("after", "approvers")
 
-// checkEscalation checks the escalation that is written at path, if one is. Whole is that approval once it has inherited.
+// checkEscalation checks the escalation written at path, if any. Whole is that approval once it has inherited.
 func (c *checker) checkEscalation(path []string, written, whole Approval) {
 	e := written.Escalate
 	path = below(path, "escalate")

@@ -64,13 +64,14 @@ func (tx *Tx) NoticeEnd(channel, id string) error {
 	if awaits, err := tx.AwaitsEnd(channel, id); awaits || err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO outbox (id, channel, event, subject, posted, due_at, expires_at) VALUES (?, ?, ?, ?, '', ?, ?)`,
-		call.NewID(), channel, NoticeEnded, id, untilEnded, int64(math.MaxInt64))
+	return tx.exec(`INSERT INTO outbox (id, channel, event, subject, posted, due_at, expires_at)
+		VALUES (?, ?, ?, ?, '', ?, ?)`, call.NewID(), channel, NoticeEnded, id, untilEnded, int64(math.MaxInt64))
 }
 
 // AwaitsEnd reports whether a channel has been told of a call that is still open.
 func (r Reader) AwaitsEnd(channel, id string) (bool, error) {
-	const query = `SELECT count(*) FROM outbox WHERE subject = ? AND channel || '' = ? AND due_at = ?` // by subject's index
+	// The || keeps the database from reading all of the channel's rows by their index.
+	const query = `SELECT count(*) FROM outbox WHERE subject = ? AND channel || '' = ? AND due_at = ?`
 	n, err := value[int](r, query, id, channel, untilEnded)
 	return n > 0, err
 }

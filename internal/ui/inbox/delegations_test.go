@@ -30,10 +30,12 @@ func TestADelegateSeesAndDecidesOnlyWhileTheDelegationCounts(t *testing.T) {
 		if result := giver.submit("delegate", url.Values{"to": {to}, "for": {"1d"}}); result.Error != "" {
 			t.Fatalf("%s: %+v", name, result)
 		}
-		if !strings.Contains(delegate.page("/queue"), first) || !strings.Contains(delegate.page("/calls/"+first), "You decide for") {
+		queue, page := delegate.page("/queue"), delegate.page("/calls/"+first)
+		if !strings.Contains(queue, first) || !strings.Contains(page, "You decide for") {
 			t.Errorf("%s: the delegate is not shown the call as dana's", name)
 		}
-		if result := delegate.approve(delegate.shown(first)); !strings.Contains(result.Done, strings.ToLower(to)+" for dana") {
+		result := delegate.approve(delegate.shown(first))
+		if !strings.Contains(result.Done, strings.ToLower(to)+" for dana") {
 			t.Errorf("%s: %+v", name, result)
 		}
 		if c := testenv.Must(w.Store.Call(first)); c.State != call.Approved || c.DecidedFor[strings.ToLower(to)] != "dana" {
