@@ -63,7 +63,7 @@ func (t DelegationTerms) Check(file *config.File) error {
 		return fmt.Errorf("a delegation lasts for up to %s; for longer, change the policy", config.Duration(MaxDelegation))
 	case file.Same(t.From, t.To):
 		return errors.New("nobody can delegate to themselves; name a colleague")
-	case !listed && !maySignIn:
+	case !listed && !maySignIn, file.IsRemoved(t.To):
 		return fmt.Errorf("%q is not an approver in the policy in force; %s", t.To,
 			config.DidYouMean(t.To, file.Eligible(nil, ""), "an admin adds them with `writehold approver add`"))
 	}
