@@ -46,7 +46,7 @@ const staffPolicy = `
 	    LEDGER
 	    tools:
 	      get_*: read
-	      spend: act
+	      spend: {class: act, undo: {tool: spend, args: {amount: "-args.amount"}}}
 	      post_entry: act
 	      close_year: act
 	      post_draft: {class: act, preview: {tool: get_draft, args: {id: args.draft_id}}}
@@ -326,8 +326,14 @@ func TestSomebodyWhoOnlySignsInIsRemovedAndCanBeLetBack(t *testing.T) {
 	s := newStaff(t, func(*harness.World) string { return "" })
 	kim := s.signedIn("kim@example.com")
 	waiting := s.host(kim).Call("post_entry", Entry).Held()
+	spent := s.spend(s.host(kim)).OK().Call.ID
+	s.CLI("freeze", "--person", "kim@example.com").OK()
 	s.As("dana", "person", "remove", "kim@example.com").OK().Says(waiting, "Their account at the issuer")
 	Want(t, "whether she is let in", s.lets(kim), false)
+	s.As("dana", "undo", spent).Exits(1).Says("frozen")
+	s.As("dana", "unfreeze").OK()
+	s.As("dana", "undo", spent).OK()
+	s.ledger.AwaitCalls("spend", 2)
 	s.As("dana", "person", "remove", "kim@example.com").OK().Says("already")
 	s.As("dana", "person", "remove", agents.OSUser(), "--unseen").OK()
 	s.Run("ledger").Call("get_balance", `{}`).Refused("policy_denied")

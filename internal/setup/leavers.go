@@ -137,6 +137,8 @@ func (d *departure) agents() error {
 				"Replace it: writehold agent add %[1]s --replace", name)
 		case had != "":
 			tokens = append(tokens, name)
+		case d.before.File.IssuerOf(name) == nil:
+			d.remains("The agent %s had no token. Whoever can open the store can still run an agent by that name.", name)
 		}
 	}
 	d.ended("agent token", "", tokens)

@@ -13,9 +13,9 @@ import (
 
 // These checks give the policy's verdict on the call itself.
 
-// notRemoved spares an undo, which somebody else asks for on a leaver's account.
+// notRemoved spares undos and probes, which clear up after a leaver.
 func notRemoved(k *Case) *finding {
-	if k.Call.Undoes != "" || !k.Snapshot.File.IsRemoved(k.Call.For) {
+	if k.Call.Undoes != "" || k.Call.Own() || !k.Snapshot.File.IsRemoved(k.Call.For) {
 		return nil
 	}
 	return deny(call.ByRemoved, call.CodePolicyDenied, "The person for whom this agent acts has been removed.")

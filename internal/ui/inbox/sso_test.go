@@ -251,3 +251,22 @@ func BenchmarkTeamQueue(b *testing.B) {
 		}
 	}
 }
+
+func TestFreezingSomebodyWhoOnlySignsInStopsTheirSessionAndApproval(t *testing.T) {
+	w := newTeam(t)
+	id, kim, admin := w.hold(1, "{}"), w.as(login("kim", "finance")), w.as(login("pat", "platform"))
+	kim.approve(kim.shown(id))
+	admin.want(200, "POST", "/api/freeze", "person=Kim%40example.com")
+	kim.want(403, "GET", "/ui/queue", "")
+	if approvers := w.approvers(id); len(approvers) > 0 {
+		t.Errorf("while kim is frozen, the approvals are %v", approvers)
+	}
+	w.check(w.Authority.Unfreeze(signer("dana"), testenv.Must(w.Authority.Refresh()).Freezes()))
+	kim.want(200, "GET", "/ui/queue", "")
+	if approvers := w.approvers(id); len(approvers) != 1 {
+		t.Errorf("afterwards, the approvals are %v", approvers)
+	}
+	w.check(w.Store.Update(func(tx *store.Tx) error { return tx.EndSessions("kim@example.com") }))
+	kim.want(401, "GET", "/ui/queue", "")
+	admin.want(200, "GET", "/ui/queue", "")
+}
