@@ -87,14 +87,16 @@ func newStaff(t *testing.T, ledgerEntry func(*harness.World) string) *staff {
 			<-r.Context().Done()
 		}
 	})
-	key := jose.JSONWebKey{Key: testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), KeyID: "k", Algorithm: "ES256"}
+	key := jose.JSONWebKey{Key: testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), KeyID: "k",
+		Algorithm: "ES256"}
 	issuer := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
 		json.NewEncoder(out).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{key.Public()}})
 	}))
 	t.Cleanup(issuer.Close)
 	s.issuer, s.signer = issuer.URL, testenv.Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: key}, nil))
 	w.Env = append(w.Env, "OMARS="+omarsToken, "RAVIS="+ravisToken)
-	w.Signed(strings.NewReplacer("ISSUER", s.issuer, "SHOP", s.shop.At(), "LEDGER", ledgerEntry(w)).Replace(staffPolicy))
+	w.Signed(strings.NewReplacer("ISSUER", s.issuer, "SHOP", s.shop.At(), "LEDGER",
+		ledgerEntry(w)).Replace(staffPolicy))
 	s.gateway = w.ServeProxy("--log-level", "info")
 	return s
 }
@@ -105,11 +107,13 @@ func (s *staff) token(issuer string, claims map[string]any) string {
 }
 
 func (s *staff) signedIn(email string) string {
-	return s.token("corp", map[string]any{"email": email, "email_verified": true, "client_id": "editor", "scope": "use"})
+	return s.token("corp", map[string]any{"email": email, "email_verified": true, "client_id": "editor",
+		"scope": "use"})
 }
 
 func (s *staff) jobOf(actor string) string {
-	return s.token("ci", map[string]any{"repository": "acme/shop", "repository_owner_id": "7", "actor_id": actor, "run_id": "9"})
+	return s.token("ci", map[string]any{"repository": "acme/shop", "repository_owner_id": "7", "actor_id": actor,
+		"run_id": "9"})
 }
 
 func (s *staff) host(token string) *harness.Host { return s.gateway.Connect("/mcp/ledger", token) }
@@ -121,7 +125,8 @@ func (s *staff) spend(host *harness.Host) harness.Result {
 }
 
 func (s *staff) intent(token, tool string) string {
-	_, answer := s.gateway.Post("/v1/intents", token, nil, fmt.Sprintf(`{"server":"till","tool":%q,"arguments":{}}`, tool))
+	_, answer := s.gateway.Post("/v1/intents", token, nil, fmt.Sprintf(`{"server":"till","tool":%q,"arguments":{}}`,
+		tool))
 	return answer
 }
 
@@ -232,7 +237,8 @@ func TestAFreezeOfReadsLetsNothingReachAServerOrComeBack(t *testing.T) {
 	omar.Wait(sent).Refused("frozen")
 	s.As("dana", "approve", waiting).OK()
 	omar.Wait(waiting).Refused("frozen")
-	for _, method := range []string{"resources/list", "resources/read", "resources/subscribe", "prompts/get", "tasks/list"} {
+	for _, method := range []string{"resources/list", "resources/read", "resources/subscribe", "prompts/get",
+		"tasks/list"} {
 		harness.Contains(t, omar.Request(method, `{"uri":"books://a","name":"p"}`).Raw, "frozen")
 	}
 	Want(t, "a listed tool", omar.Tools()["get_balance"], "")
@@ -241,7 +247,8 @@ func TestAFreezeOfReadsLetsNothingReachAServerOrComeBack(t *testing.T) {
 	merged.Call("ledger__get_balance", `{}`).Refused("frozen")
 	harness.Contains(t, s.intent(omarsToken, "count"), "frozen")
 	s.visit(omarsToken, "GET").Refused("frozen")
-	hook := `{"session_id":"s","cwd":"/","hook_event_name":"PreToolUse","tool_use_id":"u","tool_name":"count","tool_input":{}}`
+	hook := `{"session_id":"s","cwd":"/","hook_event_name":"PreToolUse",` +
+		`"tool_use_id":"u","tool_name":"count","tool_input":{}}`
 	s.CLIWithInput(hook, "hook", "claude-code", "--server", "till", "--agent", "omars").Says("frozen")
 	for _, m := range s.ledger.Received()[before:] {
 		if m.Method != "tools/list" { // which the gateways ask for on Ravi's account
@@ -304,7 +311,9 @@ func TestRemovingAPersonEndsWhatTheyHadAndTheirNameRevivesNothing(t *testing.T) 
 			report.Says("from omar to lena", pending, approved, signed, half)
 			Want(t, "whether his token is let in", s.lets(omarsToken), false)
 			streamEnded()
-			harness.Eventually(t, "his server's credential to be revoked", func() bool { return len(leases.Live("read")) == lent-1 })
+			harness.Eventually(t, "his server's credential to be revoked", func() bool {
+				return len(leases.Live("read")) == lent-1
+			})
 			Want(t, "the number of records of it", len(RecordsOf(s.World, "person_removed")), 1)
 
 			s.WriteFile(s.Config, policy)

@@ -91,7 +91,8 @@ func TestReplicasOfTheReleaseAreReplacedOneAtATimeUnderSteadyCalls(t *testing.T)
 	w.CLI("audit", "verify").OK()
 }
 
-// keepCalling reads and writes in sessions that the release began. As an agent is told to, it repeats what gets no answer.
+// keepCalling reads and writes in sessions that the release began.
+// As an agent is told to, it repeats what gets no answer.
 func (r *rollout) keepCalling() (stop func()) {
 	var agents sync.WaitGroup
 	var stopping atomic.Bool

@@ -32,7 +32,9 @@ var (
 	}
 	agentNames = nameKind{
 		noun: "agent", same: strings.EqualFold, recorded: []string{`"agent":"`},
-		listed: func(a remote.Asker) ([]string, error) { return slices.Collect(maps.Keys(a.Snapshot.File.Agents)), nil },
+		listed: func(a remote.Asker) ([]string, error) {
+			return slices.Collect(maps.Keys(a.Snapshot.File.Agents)), nil
+		},
 	}
 	serverNames = nameKind{
 		noun: "server", same: func(a, b string) bool { return a == b },

@@ -91,7 +91,8 @@ func (s Service) suspendedApprovals(k *Case) ([]Obstacle, error) {
 	if err != nil || tally.Met() || tally.Frozen == nil {
 		return nil, err
 	}
-	const text = "What %s approved does not count while they are frozen. Another approver can approve it in their place."
+	const text = "What %s approved does not count while they are frozen. " +
+		"Another approver can approve it in their place."
 	return []Obstacle{{SignerFrozen, fmt.Sprintf(text, names(tally.Frozen))}}, nil
 }
 

@@ -87,7 +87,9 @@ func (s *Snapshot) stops(r call.Requester, server string, read bool) bool {
 	if s.Fleet().stops(read) {
 		return true
 	}
-	return slices.ContainsFunc(s.freezes, func(f Freeze) bool { return (f.Reads || !read) && f.Covers(s.File, r, server) })
+	return slices.ContainsFunc(s.freezes, func(f Freeze) bool {
+		return (f.Reads || !read) && f.Covers(s.File, r, server)
+	})
 }
 
 // Freeze puts f in force, unless its scope is frozen already. It can only stop

@@ -16,7 +16,8 @@ var ErrFrozen = errors.New("is frozen, so nothing that they sign counts until an
 // isFrozen reports whether one of the freezes is of the whole of m.
 func (s *Snapshot) isFrozen(m config.Member, freezes []Freeze) bool {
 	return slices.ContainsFunc(freezes, func(f Freeze) bool {
-		return f.OfWholePerson() && slices.ContainsFunc(m.Names(), func(name string) bool { return f.Names(s.File, name) })
+		return f.OfWholePerson() && slices.ContainsFunc(m.Names(),
+			func(name string) bool { return f.Names(s.File, name) })
 	})
 }
 

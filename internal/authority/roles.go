@@ -36,7 +36,8 @@ func Identify(f *config.File, login config.Login) (config.Member, error) {
 		return config.Member{}, errors.New("the issuer's name for this account is empty, too long or has misleading characters")
 	}
 	if f.IsRemoved(login.Identity) || f.IsRemoved(login.Subject) {
-		return config.Member{}, errors.New("this account has been removed; an admin can take it off the policy's list under removed")
+		return config.Member{}, errors.New("this account has been removed; " +
+			"an admin can take it off the policy's list under removed")
 	}
 	if f.IssuerOf(login.Identity) != nil {
 		return config.Member{}, errors.New("the issuer's name for this account is spelt like that of another issuer's person")

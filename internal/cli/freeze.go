@@ -63,7 +63,8 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 			a.say("The approvals and grants of %s do not count while this lasts. "+
 				"No other admin could lift it, so their key can still do that, and change the policy.", person)
 		case frozen.OfWholePerson():
-			a.say("While this lasts, nothing that %s signs or has signed lets a call through, and they cannot use an inbox.", person)
+			a.say("While this lasts, nothing that %s signs or has signed lets a call through, "+
+				"and they cannot use an inbox.", person)
 		}
 		a.say("An admin lifts it with: writehold unfreeze%s%s", scopeArguments(frozen), a.gatewayArgument())
 		return nil

@@ -65,7 +65,8 @@ signs in. For a name that is removed already, it ends whatever is left.`
 	}
 }
 
-// sayDepartures says what has ended for each person whom a policy has lost. It fails if something has not that should have.
+// sayDepartures says what has ended for each person whom a policy has lost.
+// It fails if something that should have ended has not.
 func (a *app) sayDepartures(all []setup.Departure) error {
 	var unfinished []string
 	for _, d := range all {
@@ -86,7 +87,8 @@ func (a *app) sayDepartures(all []setup.Departure) error {
 		}
 	}
 	if unfinished != nil {
-		return fmt.Errorf("the policy is in force, but not all has ended for %s; run `writehold person remove` for them again",
+		return fmt.Errorf("the policy is in force, but not all has ended for %s; "+
+			"run `writehold person remove` for them again",
 			strings.Join(unfinished, ", "))
 	}
 	return nil

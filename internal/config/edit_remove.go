@@ -82,7 +82,8 @@ func rewrite(data []byte, goes picker, shutOut []string) ([]byte, error) {
 	edited, _ := saved.NewEncoder().Bytes([]byte(text)) // the result is checked below
 	after, problems := read(editedName, edited)
 	if len(problems) > 0 || !bytes.Equal(after.Canonical(), intended.Canonical()) {
-		return nil, fmt.Errorf("%s is laid out so that this edit would change something else; make it by hand", editedName)
+		return nil, fmt.Errorf("%s is laid out so that this edit would change something else; make it by hand",
+			editedName)
 	}
 	if problems := after.check(false); shutOut != nil && len(problems) > 0 {
 		return nil, problems.Sorted()
@@ -118,7 +119,8 @@ func (n *node) prune(path []string, goes picker) error {
 }
 
 func (n *node) nobodyLeft(name string) error {
-	return Problems{{editedName, n.line, fmt.Sprintf("%q is the only one under %s", name, n.key), "name somebody else there first"}}
+	return Problems{{editedName, n.line, fmt.Sprintf("%q is the only one under %s", name, n.key),
+		"name somebody else there first"}}
 }
 
 // cutFirst is the edit on the file's text, for the first thing below y that goes.

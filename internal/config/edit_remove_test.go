@@ -20,10 +20,12 @@ func TestRemovingAPersonCutsOnlyWhatIsTheirs(t *testing.T) {
 			after: "approvers: {lena: {oidc: l@x.io}}\nagents: {\n  b: {for: kim}\n}\n" +
 				"rules: [{name: r, ask: s.t, approvers: [lena]}]\nremoved: [d@x.io, dana, old]\n",
 		},
-		"with CRLF":       {before: "agents:\r\n  a: {for: dana}\r\n  b: {}\r\n", after: "agents:\r\n  b: {}\r\nremoved:\r\n  - dana\r\n"},
+		"with CRLF": {before: "agents:\r\n  a: {for: dana}\r\n  b: {}\r\n",
+			after: "agents:\r\n  b: {}\r\nremoved:\r\n  - dana\r\n"},
 		"the only one":    {before: "approvers: {lena: {oidc: l@x.io}, dana: {oidc: d@x.io}}\napproval: {approvers: dana}\n", problem: "only one"},
 		"the last of two": {before: "approvers: {lena: {oidc: l@x.io}, dana: {oidc: d@x.io}}\napproval: {quorum: 2}\n", problem: "cannot be met"},
-		"an anchor":       {before: "agents: {a: &a {for: dana, autonomy: supervised}, b: {<<: *a, for: kim}}\n", problem: "by hand"},
+		"an anchor": {before: "agents: {a: &a {for: dana, autonomy: supervised}, b: {<<: *a, for: kim}}\n",
+			problem: "by hand"},
 	} {
 		head := sso
 		if strings.Contains(c.before, "\r") {
@@ -40,12 +42,15 @@ func TestRemovingAPersonCutsOnlyWhatIsTheirs(t *testing.T) {
 
 func TestARenamedApproverHasNotLeftAndADemotedOneStays(t *testing.T) {
 	before := &File{
-		Approvers: map[string]Approver{"dana": {Key: "d"}, "lena": {Key: "l"}, "omar": {Key: "o", OIDC: []string{"o@x.io"}}},
-		Agents:    map[string]Agent{"a": {For: "lena"}},
+		Approvers: map[string]Approver{"dana": {Key: "d"}, "lena": {Key: "l"}, "omar": {Key: "o",
+			OIDC: []string{"o@x.io"}}},
+		Agents: map[string]Agent{"a": {For: "lena"}},
 	}
-	after := &File{Approvers: map[string]Approver{"dana.k": {Key: "d"}}, Agents: before.Agents, Removed: []string{"kim", "o@x.io"}}
+	after := &File{Approvers: map[string]Approver{"dana.k": {Key: "d"}}, Agents: before.Agents,
+		Removed: []string{"kim", "o@x.io"}}
 	left := before.Leavers(after)
-	if len(left) != 3 || !left[0].Is("lena") || !left[0].Stays || !left[1].Is("O@x.io") || left[1].Stays || !left[2].Is("kim") {
+	if len(left) != 3 || !left[0].Is("lena") || !left[0].Stays || !left[1].Is("O@x.io") || left[1].Stays ||
+		!left[2].Is("kim") {
 		t.Errorf("the leavers are %v", left)
 	}
 }

@@ -24,7 +24,8 @@ var fileShape = object(func(k *keys, f *File) {
 	field(k, "admins", "Who must sign a change of this file.", adminsShape, &f.Admins)
 	field(k, "auditors", "The people who may read every call and record, by name.", byName(auditorShape), &f.Auditors)
 	field(k, "agents", "The programs that call tools, by name.", byName(agentShape), &f.Agents)
-	field(k, "removed", "The names of people who have left. No token or sign-in of theirs is taken.", set(oidcIdentity), &f.Removed)
+	field(k, "removed", "The names of people who have left. No token or sign-in of theirs is taken.",
+		set(oidcIdentity), &f.Removed)
 	field(k, "approval", "Who answers a held call, and how long everybody waits.", object(approvalKeys), &f.Approval)
 	field(k, "retention", "How long payloads are kept.", retentionShape, &f.Retention)
 	field(k, "servers", "The MCP servers and sites, by name.", byName(serverShape), &f.Servers)

@@ -57,7 +57,9 @@ func (c *Change) LeaversText() string {
 
 // EndLeavers ends what those had whom the policy in force has lost since an earlier snapshot.
 // Grants are those that were open then.
-func EndLeavers(service approval.Service, before *authority.Snapshot, after *config.File, grants []*grant.View) []Departure {
+func EndLeavers(
+	service approval.Service, before *authority.Snapshot, after *config.File, grants []*grant.View,
+) []Departure {
 	var all []Departure
 	for _, l := range before.File.Leavers(after) {
 		all = append(all, EndLeaver(service, l, before, after, grants))
@@ -138,12 +140,14 @@ func (d *departure) agents() error {
 		case had != "":
 			tokens = append(tokens, name)
 		case d.before.File.IssuerOf(name) == nil:
-			d.remains("The agent %s had no token. Whoever can open the store can still run an agent by that name.", name)
+			d.remains("The agent %s had no token. Whoever can open the store can still run an agent by that name.",
+				name)
 		}
 	}
 	d.ended("agent token", "", tokens)
 	if d.shutOut() && (len(d.after.Issuers) > 0 || d.after.SSO != nil) {
-		d.Ended = append(d.Ended, "sign-ins and issuers' tokens of "+strings.Join(d.Names, ", ")+", whatever their groups")
+		d.Ended = append(d.Ended,
+			"sign-ins and issuers' tokens of "+strings.Join(d.Names, ", ")+", whatever their groups")
 	}
 	return nil
 }
@@ -267,7 +271,8 @@ func (d *departure) logins() error {
 	for _, login := range ended {
 		servers = append(servers, login.Server)
 		if !login.Revoked {
-			d.remains("Their login to %s is forgotten here, but its issuer has not confirmed revoking it.", login.Server)
+			d.remains("Their login to %s is forgotten here, but its issuer has not confirmed revoking it.",
+				login.Server)
 		}
 	}
 	d.ended("login", " to a server", servers)
@@ -305,7 +310,9 @@ func (d *departure) noteWaysBack() {
 			"such as a new address or a CI account, is not shut out.")
 	}
 	for _, rule := range d.after.Rules {
-		mentions := func(name string) bool { return strings.Contains(strings.ToLower(rule.When), strings.ToLower(name)) }
+		mentions := func(name string) bool {
+			return strings.Contains(strings.ToLower(rule.When), strings.ToLower(name))
+		}
 		if slices.ContainsFunc(d.Names, mentions) {
 			d.remains("The rule %s mentions them.", rule.Name)
 		}

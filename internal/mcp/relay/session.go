@@ -50,7 +50,8 @@ func (s *session) link(server string) (*link, error) {
 // frozen says why the session gets nothing of a server, if its reads are frozen. A link
 // of its own would refuse by itself, but one that all requesters share cannot tell who asks.
 func (s *session) frozen(server string) error {
-	if refusal := s.relay.servers.Gate.ReadsFrozen(s.peer.Requester, server); refusal != nil && refusal.Code == call.CodeFrozen {
+	refusal := s.relay.servers.Gate.ReadsFrozen(s.peer.Requester, server)
+	if refusal != nil && refusal.Code == call.CodeFrozen {
 		return gated.Unoffered(server, refusal)
 	}
 	return nil

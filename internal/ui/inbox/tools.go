@@ -254,7 +254,8 @@ func (s *server) freeze(v *visit) (string, error) {
 	if !found && v.PostForm.Has("key") {
 		return "", errNotAsShown
 	}
-	f := authority.Freeze{Server: server, Person: strings.TrimSpace(v.PostForm.Get("person")), Reads: v.PostForm.Has("reads")}
+	person := strings.TrimSpace(v.PostForm.Get("person"))
+	f := authority.Freeze{Server: server, Person: person, Reads: v.PostForm.Has("reads")}
 	if f.Person == "" && v.PostForm.Has("person") {
 		return "", refusal{http.StatusBadRequest, "nothing was frozen: say whose agents to stop"}
 	}
