@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/auth/oauth"
@@ -69,7 +70,8 @@ func (p *Plan) Survey(ctx context.Context, launches []*Launch, logins *store.Sto
 			}
 		}
 		warnOfIt := func(text string) { warn(l.Name + ": " + text) }
-		l.Definitions, l.gateway, l.Err = catalog.Survey(ctx, &launch.Instance{Endpoint: endpoint}, warnOfIt)
+		instance := &launch.Instance{Endpoint: endpoint, Timeout: time.Duration(p.File.Servers[l.Name].Timeout)}
+		l.Definitions, l.gateway, l.Err = catalog.Survey(ctx, instance, warnOfIt)
 		l.gateway = l.gateway || auth.gateway.Load()
 		if l.Err != nil && auth.refused.Load() {
 			l.Err = ErrNeedsLogin

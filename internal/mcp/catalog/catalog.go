@@ -26,7 +26,7 @@ const (
 	maxAge = time.Minute
 	// readGrace spares reads a listing each when a server's TTL is zero.
 	readGrace = time.Second
-	// listTimeout bounds one listing, all its pages together.
+	// listTimeout bounds one listing, all its pages together, unless the policy gives the server a longer timeout.
 	listTimeout = 30 * time.Second
 )
 
@@ -37,6 +37,7 @@ type Catalog struct {
 	Server, Instance string
 	Client           *protocol.Client
 	Warn             func(string)
+	Timeout          time.Duration // the server's, if the policy gives it one
 	// Personal, if set, reports that other callers may be offered other tools, so one that is missing has not gone.
 	Personal func() bool
 
@@ -114,7 +115,7 @@ func (c *Catalog) Look(ctx context.Context, conn *upstream.Conn, snapshot *autho
 }
 
 func (c *Catalog) list(ctx context.Context, conn *upstream.Conn, before *listing) (*listing, error) {
-	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	ctx, cancel := context.WithTimeout(ctx, max(listTimeout, c.Timeout))
 	defer cancel()
 	l := &listing{conn: conn, epoch: conn.Epoch(), asked: time.Now(), ttl: maxAge}
 	list, err := List(ctx, conn, c.Client)
@@ -243,7 +244,8 @@ var capableClient = &protocol.Client{
 // and returns its tools and instructions. It calls no tool. Tools that cannot
 // be pinned are left out, and reported to warn. It also reports whether the server lists a writehold's own.
 func Survey(ctx context.Context, instance *launch.Instance, warn func(string)) ([]*pin.Definition, bool, error) {
-	options := upstream.Options{Endpoint: instance.Endpoint, Client: capableClient, Timeout: listTimeout}
+	timeout := max(listTimeout, instance.Timeout)
+	options := upstream.Options{Endpoint: instance.Endpoint, Client: capableClient, Timeout: timeout}
 	session := lease.Open(options, instance.Credentials.Read, call.Requester{})
 	defer session.Close()
 	conn, err := session.Connect(ctx)

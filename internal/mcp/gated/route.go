@@ -156,6 +156,7 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		}, instance.Credentials.Read, l.options.Requester),
 		catalog: (&catalog.Catalog{
 			Store: g.Store, Authority: g.Authority, Server: name, Instance: instance.ID, Client: l.options.Client, Warn: g.Warn,
+			Timeout:  instance.Timeout,
 			Personal: func() bool { return server.Credentials.PerRequester() || login.exists() },
 		}).Start(),
 	}}, nil

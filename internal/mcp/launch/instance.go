@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,6 +32,7 @@ type Instance struct {
 	ID       string // a keyed digest of the expanded launch
 	Endpoint upstream.Endpoint
 	OAuth    *oauth.Client // nil unless the server is remote and has no Authorization header
+	Timeout  time.Duration // zero unless the policy gives the server one
 
 	Credentials lease.Sources
 	Unconfined  bool // it is started for an agent in a Box, and is a program in no sandbox itself
@@ -87,6 +89,7 @@ func Resolve(s *store.Store, r Request) (*Instance, error) {
 		}
 	}
 	instance := &Instance{Endpoint: upstream.Endpoint{Command: l.Command, URL: l.URL, SSE: l.Transport == "sse", Header: http.Header{}}}
+	instance.Timeout = time.Duration(r.Server.Timeout)
 	instance.Endpoint.Held = cmp.Or(r.Held, new(credential.Held))
 	instance.Endpoint.Held.Add(slices.Concat(inLaunch(r.Server.Launch, inWritten), inLaunch(l, inExpanded))...)
 	if l.URL == "" {

@@ -61,7 +61,7 @@ const (
 	errAddress       reason = "the server's URL is not a valid http or https address"
 	errCredential    reason = "there is no credential for the server"
 	errHandshake     reason = "the server refused the handshake"
-	errSlowStart     reason = "the server did not finish the handshake in time"
+	errSlowStart     reason = "the server did not finish the handshake in time; its timeout in the policy can allow more"
 	errForeignSSE    reason = "the server named a message endpoint on another origin"
 	errNoSSE         reason = "the server did not open an HTTP+SSE stream"
 	errCancelled     reason = "the request was cancelled"

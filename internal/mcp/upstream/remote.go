@@ -27,6 +27,7 @@ type remote struct {
 	authorization string // used when there is no token
 	header        []httpconn.Field
 	session       atomic.Pointer[string] // Mcp-Session-Id; nil if the server gave none
+	cookies       jar
 
 	suspect    atomic.Bool  // something has broken that a restart would break
 	answeredAt atomic.Int64 // when the server last answered, in Unix nanoseconds
@@ -95,6 +96,7 @@ type httpRequest struct {
 	httpconn.Request
 	pass        *Pass // of its call
 	repeatable  bool
+	personal    bool // its response may set a cookie for one caller or one write, which must serve no other
 	mayRedirect bool // it may be redirected, as servers do from /mcp to /mcp/
 }
 
@@ -123,6 +125,7 @@ func (r *remote) newPost(x *exchange) *httpRequest {
 		f.add(changetoken.Header, x.changeToken)
 	}
 	f.Body, f.SendBy, f.repeatable, f.pass = x.message.Append(nil), x.sendBy, x.repeatable, x.pass()
+	f.personal = x.changeToken != "" || r.conn.session.options.Shared && x.call != nil && x.call.request != nil
 	f.Probe = x.repeatable && (x.message.Method == "ping" || x.message.Method == "server/discover")
 	return f
 }
@@ -136,6 +139,9 @@ func (r *remote) do(ctx context.Context, f *httpRequest) (*httpconn.Response, er
 		response, token, err := r.doOnce(ctx, f, pass)
 		if err != nil {
 			return nil, err
+		}
+		if r.turnsAwaySession(response) {
+			return nil, r.sessionLost(response.Status)
 		}
 		if f.pass == nil {
 			r.conn.noteRefusal(pass, response.Status)
@@ -179,9 +185,15 @@ func (r *remote) doOnce(
 		request.Header = append(request.Header, httpconn.Field{Name: "Authorization", Value: authorization})
 	}
 	request.Header, request.Target = pass.addTo(request.Header), r.address.Load().target
+	if f.pass == nil { // a cookie may be a login, which a server could prefer to the call's own credential
+		request.Header = r.cookies.addTo(request.Header)
+	}
 	response, sent, err := r.pool.Do(ctx, &request)
 	switch {
 	case err == nil:
+		if f.pass == nil && !f.personal {
+			r.cookies.keep(response.Header)
+		}
 		r.answeredAt.Store(time.Now().UnixNano())
 		return response, token, nil
 	case errors.Is(err, httpconn.ErrLate):
@@ -206,7 +218,7 @@ func (r *remote) networkError(ctx context.Context, why reason, err error) error 
 
 // errorForStatus is the error for a status that is not a success.
 func (r *remote) errorForStatus(status int) error {
-	if status == http.StatusBadRequest || status == http.StatusNotFound || status >= 500 {
+	if mayMeanLostSession(status) || status >= 500 {
 		r.suspect.Store(true)
 	}
 	if status >= 500 {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"sync/atomic"
@@ -60,6 +59,9 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 	}
 	x.fail(cmp.Or(err, error(errNoReply))) // unless it has its answer
 	reply, err := x.wait(ctx)
+	if t.saysSessionLost(reply.Error) {
+		t.suspect.Store(true) // or it is a session of the tool's own, which a ping will tell
+	}
 	return reply, failed(true, err)
 }
 
@@ -68,21 +70,22 @@ var modernCodes = []int{protocol.CodeHeaderMismatch, protocol.CodeMissingCapabil
 // readRefusal looks for a JSON-RPC answer behind an error status.
 func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (protocol.Reply, error) {
 	status := response.Status
+	var body []byte
 	var message wire.Message
 	if !isEventStream(response) {
-		body, _ := wire.ReadAll(response, response.ContentLength)
+		body, _ = wire.ReadAll(response, response.ContentLength)
 		message, _ = wire.Parse(t.conn.session.options.Held.HideInJSON(body))
 	}
 	code := wire.ErrorCode(message.Error)
 	answered := message.Error != nil && x.message.IsRequest() &&
 		(t.conn.awaiting(message.ID) == x || message.ID == nil && slices.Contains(modernCodes, code))
-	switch {
-	case status == http.StatusNotFound && t.session.Load() != nil && !(answered && code == wire.CodeMethodNotFound):
-		t.conn.retire()
-		return protocol.Reply{}, &Error{Refused, fmt.Errorf("%w because its session had expired", statusError(status))}
+	switch lost := t.saysSessionLost(body); {
+	case status == http.StatusNotFound && t.session.Load() != nil && !(answered && code == wire.CodeMethodNotFound),
+		lost && (mayMeanLostSession(status) || x.message.Method == "ping"):
+		return protocol.Reply{}, t.sessionLost(status)
 	case status/100 == 3, status == http.StatusUnauthorized:
 	case status >= 500 && x.message.Method == "tools/call": // whatever it says, it may have done half
-	case answered && status == http.StatusBadRequest && !x.modern && code != wire.CodeMethodNotFound:
+	case answered && (mayMeanLostSession(status) || lost) && !x.modern && code != wire.CodeMethodNotFound:
 		// Some servers answer so for a session that they do not know. A ping, which
 		// can have nothing else wrong with it, tells.
 		t.suspect.Store(true)

@@ -62,7 +62,7 @@ type Options struct {
 	Roots []string
 	// Shared is set when the calls come from hosts that must not see each other's messages.
 	Shared bool
-	// Timeout bounds a server's silence on a call. Zero is no bound.
+	// Timeout bounds a server's silence on a call, and its start. Zero is no bound, and a minute for the start.
 	Timeout time.Duration
 	// Stderr gets a child's standard error. Nil discards it.
 	Stderr io.Writer
@@ -108,7 +108,7 @@ func New(options Options) *Session {
 	options.Client = cmp.Or(options.Client, &protocol.Client{Version: protocol.Modern, Info: ownInfo()})
 	s := &Session{
 		options:      options,
-		startLimit:   min(max(cmp.Or(options.Timeout, time.Minute), 5*time.Second), 2*time.Minute),
+		startLimit:   max(cmp.Or(options.Timeout, time.Minute), 5*time.Second),
 		discoverWait: 2 * time.Second,
 		streamLimit:  5 * time.Second,
 		steadyAfter:  10 * time.Second,

@@ -4,11 +4,16 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
 )
 
 const (
@@ -38,7 +43,7 @@ func (r *remote) verify() error {
 	switch {
 	case errors.Is(err, errUnreachable):
 		return err
-	case errors.Is(err, errHandshake), status == http.StatusBadRequest, status == http.StatusNotFound, status == http.StatusGone:
+	case errors.Is(err, errHandshake), mayMeanLostSession(int(status)):
 		c.retire()
 		return nil
 	}
@@ -56,7 +61,10 @@ func (r *remote) verify() error {
 func (r *remote) probe(ctx context.Context) error {
 	c := r.conn
 	if !c.modern() {
-		_, err := c.ownRequest(ctx, nil, nil, "ping", nil) // a JSON-RPC error is an answer too
+		reply, err := c.ownRequest(ctx, nil, nil, "ping", nil) // any other JSON-RPC error is an answer too
+		if r.saysSessionLost(reply.Error) {
+			return errHandshake
+		}
 		return err
 	}
 	now, err := c.discover(ctx)
@@ -64,6 +72,43 @@ func (r *remote) probe(ctx context.Context) error {
 		return errHandshake
 	}
 	return err
+}
+
+// MCP has a server answer 404 for a session that it does not know. Real ones also use 400, 401, 409, 410, 5xx and 200.
+
+// mayMeanLostSession is true of the statuses that do mean so in answer to a ping, which can have nothing else wrong with it.
+func mayMeanLostSession(status int) bool {
+	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusGone}, status)
+}
+
+var lostSessionWords = regexp.MustCompile(`(?i)(unknown|invalid|no valid|no such|stale|expired) (mcp[ -])?session|` +
+	`session([ _-]?id)?[ _](is |has |was |been )*(not[ _]found|expired|unknown|invalid|terminated)`)
+
+// saysSessionLost reports whether an error's text speaks of a session that the server does not know.
+func (r *remote) saysSessionLost(text []byte) bool {
+	return r.session.Load() != nil && lostSessionWords.Match(text[:min(len(text), maxRefusalRead)])
+}
+
+const maxRefusalRead = 1 << 10
+
+// turnsAwaySession reports whether a 401 is for the session and not for the credential, and closes the response if so.
+func (r *remote) turnsAwaySession(response *httpconn.Response) bool {
+	if response.Status != http.StatusUnauthorized || response.Header.Get("WWW-Authenticate") != "" ||
+		r.session.Load() == nil || isEventStream(response) {
+		return false
+	}
+	body, _ := io.ReadAll(io.LimitReader(response, maxRefusalRead)) // nothing else reads the body of a 401
+	if !r.saysSessionLost(body) {
+		return false
+	}
+	response.Close()
+	return true
+}
+
+// sessionLost has the next request open a new session, and returns the error of the one that was turned away.
+func (r *remote) sessionLost(status int) error {
+	r.conn.retire()
+	return &Error{Refused, fmt.Errorf("%w because its session had expired", statusError(status))}
 }
 
 func sameGreeting(a, b *protocol.Greeting) bool {
