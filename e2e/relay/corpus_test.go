@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,7 +39,8 @@ func TestCorpusToolsArePinnedListedUnchangedAndValidated(t *testing.T) {
 			server := w.Server("real")
 			server.OnMethod("tools/list", harness.Reply(`{"tools":`+harness.Get(compact.String(), "tools")+`}`))
 			server.OnMethod("tools/call", harness.ToolError("reached"))
-			w.Signed(People + readOnlyServers("real")) // a signed store lists only what is pinned
+			// A signed store lists only what is pinned, and a plain read would be sent whatever its arguments.
+			w.Signed(People + strings.Replace(readOnlyServers("real"), ": read", ": stage", 1))
 			host := w.Run("real")
 			listed := host.Tools()
 			Want(t, "the number of tools", len(listed), len(list.Tools)+1)
@@ -56,6 +58,9 @@ func TestCorpusToolsArePinnedListedUnchangedAndValidated(t *testing.T) {
 					t.Fatal(err)
 				}
 				Want(t, "the definition of "+tool.Name, listed[tool.Name], string(definition))
+				tool.InputSchema.Required = slices.DeleteFunc(tool.InputSchema.Required, func(name string) bool {
+					return harness.Get(string(tool.InputSchema.Properties[name]), "default") != ""
+				})
 				// Each refusal must name the fault, which shows that the schema compiled.
 				if empty := host.Call(tool.Name, `{}`); empty.Text == "reached" {
 					passes++

@@ -27,6 +27,7 @@ const (
 	ByRemoved       = "person_removed"
 	ByUndo          = "being_undo"
 	ByUncertain     = "uncertain_call"
+	BySchema        = "unusable_schema"
 	ByBaseline      = FleetPrefix + "*" // the whole of it, which cannot be understood
 )
 
@@ -56,6 +57,7 @@ var builtInCauses = map[string]string{
 	ByUndo:          "being an undo",
 	ByBaseline:      "the company's baseline",
 	ByUncertain:     "an unresolved uncertain call to this tool",
+	BySchema:        "a fault in the tool's schema",
 }
 
 // BuiltInCauses returns the causes of verdicts that are not rules.

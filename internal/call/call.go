@@ -25,6 +25,7 @@ type Call struct {
 	Tool        string  `json:"tool,omitzero"`
 	Method      string  `json:"method,omitzero"`      // of a request that is not a tool call; Tool is then the same, or empty
 	ToolDigest  string  `json:"tool_digest,omitzero"` // the pin that it was judged under
+	Schema      Fit     `json:"schema,omitzero"`      // empty unless its arguments are not known to fit that
 	Class       Class   `json:"class,omitzero"`
 	Effects     Effects `json:"effects,omitempty"`
 	Risky       bool    `json:"risky,omitzero"` // it was held, denied or observed, and has risks, which are payload
@@ -82,6 +83,26 @@ type Call struct {
 	ReportBy    time.Time `json:"report_by,omitzero"`  // the deadline for the outcome of a claimed intent
 
 	Tracking `json:"-"`
+}
+
+// A Fit says why a call's arguments are not known to fit its tool's schema.
+type Fit string
+
+// The fits.
+const (
+	SchemaMissed   Fit = "missed"
+	SchemaUnusable Fit = "unusable"
+)
+
+// Text puts f into words.
+func (f Fit) Text() string {
+	switch f {
+	case SchemaMissed:
+		return "its arguments do not match the tool's schema"
+	case SchemaUnusable:
+		return "its arguments could not be checked, because the tool's schema is faulty"
+	}
+	return ""
 }
 
 // Tracking is what the store keeps beside a call's records, to coordinate processes.

@@ -13,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
@@ -29,13 +30,14 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	if refusal := g.label(&c.Origin, a.labels(c)); refusal != nil {
 		return a.refuse(refusal), true
 	}
-	note := approval.NoteOf(&a.known, a.arguments(), &a.found.paths)
+	note := approval.NoteOf(&a.known, wire.Mend(a.arguments()), &a.found.paths)
 	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})
 	if answer.TurnedAway && a.first && ctx.Err() == nil {
 		return result, false
 	}
 	outcome := answer.For(c)
 	c.State, c.Code, c.Reason, c.Behind = outcome.State, outcome.Code, outcome.Reason, outcome.Behind
+	c.Reason = cmp.Or(c.Reason, c.Schema.Text())
 	g.Store.RecordRead(&audit.Record{Event: audit.Read, Call: *c}, note, time.Duration(a.Tool.Retain))
 	return Result{Call: c, Detail: outcome.Detail, Tool: a.Tool, Executed: true, read: answer.Read}, true
 }

@@ -131,6 +131,9 @@ type Subject struct {
 	Held   bool           // it comes from the store, where it has waited
 	Undo   *Undo          // nil unless it is one
 
+	// Misfit is set by Admit for arguments that miss their schema. It is the refusal
+	// for anything but a plain read that nothing looks into.
+	Misfit *call.Refusal
 	// LeastClass is the lesser of its class today and when it was held. It says which credential is due.
 	LeastClass call.Class
 	// Labels returns what its run has read.

@@ -84,7 +84,7 @@ var advice = map[call.Code]struct {
 	call.CodeExpired:               {true, "If it is still needed, tell the user and make the call again."},
 	call.CodePolicyDenied:          {false, "Do not retry it or reach the same end another way. Tell the user."},
 	call.CodePolicyChanged:         {true, "If it is still needed, make the call again, and it will be judged afresh."},
-	call.CodeInvalidArguments:      {false, "Correct the arguments and call again."},
+	call.CodeInvalidArguments:      {false, "Correct the arguments and call again. If the fault is in nothing that you wrote, tell the user."},
 	call.CodeInvalidResult:         {false, "Tell the user that the server's answer was malformed."},
 	call.CodeDefinitionChanged:     {false, "The tool cannot be used until a person has reviewed it. Tell the user."},
 	call.CodeServerUntrusted:       {false, "The server cannot be used until a person has reviewed it. Tell the user."},

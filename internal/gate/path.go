@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/grant"
@@ -117,6 +118,7 @@ func idOf(c *call.Call) string {
 // nothing, because something that it was judged on had moved.
 func (g *Gate) pass(ctx context.Context, r *Request) Result {
 	var pause backOff
+	var since time.Time // the first attempt does not count, since it may have waited for its server to start
 	a := g.begin(r)
 	for {
 		if result, done := a.enter(ctx); done {
@@ -125,7 +127,8 @@ func (g *Gate) pass(ctx context.Context, r *Request) Result {
 		if g.Draining() {
 			return a.refuse(call.Refuse(call.CodeUpstreamUnavailable, "this gateway is shutting down"))
 		}
-		if call.Now().Sub(a.Call.RequestedAt) > turnPatience || !pause.wait(ctx) {
+		since = cmp.Or(since, call.Now())
+		if call.Now().Sub(since) > turnPatience || !pause.wait(ctx) {
 			return a.refuse(busy())
 		}
 		requested := a.Call.RequestedAt
@@ -149,8 +152,8 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 		return a.refuse(refusal), true
 	case a.passesAsRead():
 		return a.read(ctx)
-	case a.request.OnlyRead != nil:
-		return a.refuse(cmp.Or(a.verdict.Refusal, a.request.OnlyRead)), true
+	case a.request.OnlyRead != nil, a.Misfit != nil:
+		return a.refuse(cmp.Or(a.verdict.Refusal, a.request.OnlyRead, a.Misfit)), true
 	case !a.mayPass() || a.Call.Own() || a.Undo != nil:
 		return a.commit(ctx, nil)
 	}
@@ -237,9 +240,9 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 	if refusal := check.ReadsFrozen(a.known.Snapshot, c.Requester, c.Server); refusal != nil {
 		return refusal
 	}
-	args, err := wire.DecodeObject(a.arguments())
-	if err != nil {
-		return call.Refuse(call.CodeInvalidArguments, "the arguments are not one strict JSON object").Because(err)
+	args, refusal := a.decodeArguments()
+	if refusal != nil {
+		return refusal
 	}
 	if a.Tool.CallID != "" {
 		delete(args, a.Tool.CallID) // nothing that judges the call sees its id: no rule, twin, grant or limit
@@ -248,13 +251,48 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 	a.known.Facts = check.NewFacts(c, a.Tool, args, preview.Preview{}, &a.found.paths, c.RequestedAt)
 	c.Class, c.Effects = a.Tool.ClassOfText(a.known.Facts)
 	a.Args, a.LeastClass = args, c.Class
+	if refusal := a.refuseMisfit(); refusal != nil {
+		return refusal
+	}
 	if c.Governed() {
 		c.Twin = a.twinDigest()
 	}
 	if refusal := cmp.Or(a.admitUndo(), a.fillCallID()); refusal != nil {
 		return refusal
 	}
-	return a.request.Kind.Admit(ctx, &a.Subject)
+	if refusal := a.request.Kind.Admit(ctx, &a.Subject); refusal != nil {
+		return refusal
+	}
+	return a.refuseMisfit()
+}
+
+// decodeArguments takes half a character for a Misfit, since parsers differ on what they make of one.
+func (a *attempt) decodeArguments() (map[string]any, *call.Refusal) {
+	args, err := wire.DecodeObject(a.arguments())
+	if err == nil {
+		return args, nil
+	}
+	args, otherErr := wire.DecodeObject(wire.Mend(a.arguments()))
+	if otherErr != nil {
+		return nil, call.Refuse(call.CodeInvalidArguments, "the arguments are not one strict JSON object").Because(otherErr)
+	}
+	const half = "the arguments hold half of a character, such as an emoji that was cut in two"
+	a.Misfit = call.Refuse(call.CodeInvalidArguments, half).Because(err)
+	return args, nil
+}
+
+// refuseMisfit lets arguments that miss their schema go on only if nothing will be decided on them.
+// A preview's or a probe's answer is decided on, so the server must read those as they are meant.
+func (a *attempt) refuseMisfit() *call.Refusal {
+	c := &a.Call
+	if a.Misfit == nil {
+		return nil
+	}
+	c.Schema = call.SchemaMissed
+	if c.Own() || c.Intent || a.request.staging || a.Tool.LooksInto(c, a.known.Facts.Args) {
+		return a.Misfit
+	}
+	return nil
 }
 
 // fillCallID puts the call's id into the argument that the policy names, over anything that the model wrote there.

@@ -229,7 +229,8 @@ type expression struct {
 	program cel.Program
 	fields  []field   // those that it reads
 	start   *equality // that it begins with, if any
-	bounded bool      // it is a condition that depends on the call
+	sight   sight
+	bounded bool // it is a condition that depends on the call
 	err     error
 }
 
@@ -280,6 +281,7 @@ func (e *expression) build() error {
 		return err
 	}
 	e.fields, e.start = fieldsOf(parsed.NativeRep(), e.use), leadingEquality(parsed.NativeRep().Expr())
+	e.sight = sightOf(parsed.NativeRep(), e.use)
 	if err := checkRiskKinds(parsed.NativeRep()); err != nil {
 		return err
 	}

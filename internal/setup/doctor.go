@@ -42,6 +42,7 @@ const (
 	Login          = "login"
 	NoCredential   = "no_credential"
 	Unclassified   = "unclassified"
+	UnusableSchema = "unusable_schema"
 	Drift          = "drift"
 	LockDrift      = "lock_drift"
 	LostEnd        = "lost_end"

@@ -119,6 +119,33 @@ func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing
 		add(Unclassified, "has tools with no class, so they count as acts: "+strings.Join(unclassified, ", "),
 			"Name them under its tools: in the policy file.")
 	}
+	faulty, err := p.schemaFindings(s, server, listings)
+	return append(findings, faulty...), err
+}
+
+// schemaFindings names the tools whose arguments cannot always be checked, by their listings or else their pins.
+func (p Paths) schemaFindings(s *store.Store, server string, listings []*Listing) (findings []Finding, err error) {
+	definitions, err := catalog.Latest(s, p.InForce, server)
+	if err != nil {
+		return nil, err
+	}
+	for _, l := range listings {
+		if l.Server == server {
+			definitions = append(definitions, l.Definitions...)
+		}
+	}
+	byName := map[string]*pin.Definition{}
+	for _, d := range definitions {
+		byName[d.Name] = d
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		if fault := catalog.SchemaFault(byName[name]); fault != nil {
+			findings = append(findings, Finding{Kind: UnusableSchema, Server: server,
+				Message: "has a faulty input schema for " + name + ": " + fault.Error(),
+				Fix: "A call that cannot be checked asks a person, unless it is a plain read that no rule looks into. " +
+					"Only the server's makers can mend it."})
+		}
+	}
 	return findings, nil
 }
 

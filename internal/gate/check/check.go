@@ -37,6 +37,7 @@ var table = []check{
 	{name: "rules", ofCall: byRules},
 	{name: "supervised", ofCall: supervised},
 	{name: "undo", ofCall: undoInDoubt},
+	{name: "schema", ofCall: argumentsChecked},
 	{name: "once_key", ofCall: onceKeyKnown},
 	{name: "untrusted_input", ofCall: afterUntrustedInput},
 	{name: "credentials", ofCall: carriesCredential},

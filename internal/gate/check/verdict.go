@@ -49,6 +49,14 @@ func supervised(k *Case) *finding {
 	return askInPerson(call.BySupervised, "This agent is supervised, so each of its acts needs approval.")
 }
 
+// argumentsChecked leaves to a person the arguments that their schema could not check, if anything rests on them.
+func argumentsChecked(k *Case) *finding {
+	if k.Call.Schema != call.SchemaUnusable || !k.Tool.LooksInto(k.Call, k.Facts.Args) {
+		return nil
+	}
+	return askInPerson(call.BySchema, "Its arguments could not be checked, because the tool's own schema is faulty.")
+}
+
 func onceKeyKnown(k *Case) *finding {
 	if _, known := k.Tool.OnceKey(k.Facts); known {
 		return nil

@@ -2,6 +2,8 @@
 package catalog
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,30 +41,47 @@ type Tool struct {
 }
 
 // CheckArguments checks arguments against the pinned input schema.
+// The error is a *schema.UnusableError if that is at fault.
 func (t *Tool) CheckArguments(arguments map[string]any) error {
 	s, err := t.input()
 	if err != nil {
-		return fmt.Errorf("the tool's own schema cannot be used: %w", err)
+		return &schema.UnusableError{Why: err.Error()}
 	}
 	return s.CheckArguments(arguments)
 }
 
+// SchemaFault says why the arguments of some or all of a tool's calls cannot be checked. It is nil for most.
+func SchemaFault(d *pin.Definition) error {
+	s, err := schema.Compile(d.Object.Get("inputSchema"))
+	if err != nil {
+		return err
+	}
+	return s.ArgumentsFault()
+}
+
 // CheckResult checks a result against the pinned output schema, if there is one.
-// An error result, and a request for input, need not match it.
+// An error result, and a request for input, need not match it. Where the schema cannot be used, the result stands.
 func (t *Tool) CheckResult(result wire.Object) error {
 	if t.output == nil || result.True("isError") || result.Text("resultType") == "input_required" {
 		return nil
 	}
 	s, err := t.output()
 	if err != nil {
-		return fmt.Errorf("the tool's own output schema cannot be used: %w", err)
+		return nil
 	}
 	structured := result.Get("structuredContent")
 	value, err := wire.Decode(structured)
+	if err != nil { // a text that was cut inside a character is still a text
+		value, err = wire.Decode(wire.Mend(bytes.ToValidUTF8(structured, []byte("\uFFFD"))))
+	}
 	if err != nil {
 		return fmt.Errorf("its structuredContent is missing, or is not strict JSON within %d levels and %d values", wire.MaxDepth, wire.MaxValues)
 	}
-	return s.CheckResult(value)
+	err = s.CheckResult(value)
+	if _, unusable := errors.AsType[*schema.UnusableError](err); unusable {
+		return nil
+	}
+	return err
 }
 
 func compiled(raw wire.Value) func() (*schema.Schema, error) {

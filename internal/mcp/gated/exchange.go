@@ -3,6 +3,7 @@ package gated
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strconv"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/protocol"
+	"github.com/writehold/writehold/internal/mcp/schema"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/mcp/upstream"
 )
@@ -84,7 +86,7 @@ func (x *exchange) Route(snapshot *authority.Snapshot, c *call.Call) (launch str
 	return r.launch, nil
 }
 
-// Admit makes sure that the server offers a definition that has been reviewed, and that the arguments fit it.
+// Admit makes sure that the server offers a definition that has been reviewed, and checks the arguments by it.
 func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 	c := &s.Call
 	if refusal := x.lacksCredential(ctx, s); refusal != nil {
@@ -121,8 +123,11 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return call.Refuse(call.CodeUpstreamUnavailable, "the server restarted")
 	}
 	tracing.Describe(ctx, c)
-	if err := pinned.CheckArguments(s.Args); err != nil {
-		return call.Refuse(call.CodeInvalidArguments, "the arguments do not match the tool's schema").Because(err)
+	err := pinned.CheckArguments(s.Args)
+	if _, unusable := errors.AsType[*schema.UnusableError](err); unusable {
+		c.Schema = call.SchemaUnusable
+	} else if err != nil {
+		s.Misfit = call.Refuse(call.CodeInvalidArguments, "the arguments do not match the tool's schema").Because(err)
 	}
 	return nil
 }

@@ -90,11 +90,11 @@ func ReadAnswer(reply protocol.Reply) preview.Answer {
 	case len(blocks) == 1 && first.Text("type") == "text":
 		content = first.Get("text")
 		if text := wire.Value(first.Text("text")); text.Kind() == '{' || text.Kind() == '[' {
-			if p, err := preview.Parse(text); err == nil {
+			if p, err := preview.Parse(wire.Mend(text)); err == nil {
 				return preview.Answer{Preview: p}
 			}
 		}
 	}
-	p, _ := preview.Parse(content) // what is not strict JSON is no answer
+	p, _ := preview.Parse(wire.Mend(content)) // what is not strict JSON is no answer
 	return preview.Answer{Preview: p}
 }

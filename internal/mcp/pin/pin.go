@@ -35,9 +35,10 @@ type Definition struct {
 // knownFields are the top-level keys that hosts read.
 var knownFields = []string{"name", "title", "description", "inputSchema", "outputSchema", "annotations", "execution", "icons", "_meta"}
 
-// Parse reads one entry of a tools/list result. It keeps a copy of raw.
+// Parse reads one entry of a tools/list result. It keeps a copy of raw, in which
+// half a character is mended, so that the model is shown just what the digest covers.
 func Parse(raw wire.Value) (*Definition, error) {
-	d, err := Restore(raw)
+	d, err := Restore(wire.Mend(raw))
 	if err == nil && d.Name == InstructionsName {
 		return nil, fmt.Errorf("the tool name %q is reserved; the server must rename the tool", InstructionsName)
 	}

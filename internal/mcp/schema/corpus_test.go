@@ -3,6 +3,7 @@ package schema
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,11 +44,17 @@ func TestCorpus(t *testing.T) {
 // probe checks that a schema's required list, types and spellings are enforced.
 func probe(t *testing.T, schema wire.Object) (probes int) {
 	s := compile(t, string(schema.Value()))
-	required, _ := wire.ParseArray(schema.Get("required"))
+	if err := s.ArgumentsFault(); err != nil {
+		t.Error(err)
+	}
+	properties := schema.Object("properties")
+	required := slices.DeleteFunc(schema.Array("required"), func(quoted wire.Value) bool {
+		name, _ := wire.Unquote(quoted)
+		return properties.Object(name).Get("default") != nil
+	})
 	if err := s.CheckArguments(map[string]any{}); (err != nil) != (len(required) > 0) {
 		t.Errorf("with %d required properties, {} gave %v", len(required), err)
 	}
-	properties := schema.Object("properties")
 	for _, property := range properties {
 		refuses := func(key, why string) {
 			probes++

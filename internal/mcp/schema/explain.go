@@ -85,7 +85,10 @@ func nearestBranch(union *jsonschema.ValidationError) []problem {
 	for _, branch := range union.Causes {
 		found := problems(branch)
 		if len(found) == 1 && found[0].mismatch && len(found[0].path) == depth {
-			choices = append(choices, strings.TrimPrefix(found[0].expected, "must be "))
+			choice := strings.TrimPrefix(found[0].expected, "must be ")
+			if choice != "null" || !slices.ContainsFunc(choices, func(c string) bool { return strings.Contains(c, choice) }) {
+				choices = append(choices, choice)
+			}
 			continue
 		}
 		distance := len(found)

@@ -33,6 +33,7 @@ type node struct {
 
 	declared map[string]bool   // names in properties or required
 	folded   map[string]string // the same names, by their fold
+	gap      string            // why it is one; empty if it is not
 	unique   bool
 	weight   int // the steps that lists in the schema add to each use of it
 	numbers  int // how many numbers const and enum hold
@@ -41,30 +42,37 @@ type node struct {
 
 type linker struct {
 	nodes  map[*jsonschema.Schema]*node
+	gaps   map[string]bool
 	embeds bool
 	err    error
 }
 
-// link builds the nodes of a compiled schema, and adjusts it to be validated.
-func link(root *jsonschema.Schema, embeds bool) (*node, error) {
-	l := linker{nodes: map[*jsonschema.Schema]*node{}, embeds: embeds}
+// link builds the nodes of a compiled schema, and adjusts it to be validated. It also says why each gap is one.
+func link(root *jsonschema.Schema, embeds bool) (_ *node, gaps map[string]bool, _ error) {
+	l := linker{nodes: map[*jsonschema.Schema]*node{}, gaps: map[string]bool{}, embeds: embeds}
 	linked := l.node(root)
 	if l.err != nil {
-		return nil, l.err
+		return nil, nil, l.err
 	}
 	for _, n := range l.nodes {
 		if err := n.measureChain(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return linked, nil
+	return linked, l.gaps, nil
 }
 
 func (l *linker) node(s *jsonschema.Schema) *node {
 	if n := l.nodes[s]; n != nil {
 		return n
 	}
+	if s.Description == notePrefix {
+		orNull(s)
+	}
 	n := &node{Schema: s, unique: s.UniqueItems}
+	if why, noted := strings.CutPrefix(s.Title, notePrefix); noted {
+		n.gap, l.gaps[why] = why, true
+	}
 	l.nodes[s] = n
 	s.Format = nil // an annotation, whatever the draft
 	if s.UniqueItems {
@@ -92,6 +100,21 @@ func (l *linker) node(s *jsonschema.Schema) *node {
 	}
 	n.weigh()
 	return n
+}
+
+// orNull makes s take null, as well as what it took.
+func orNull(s *jsonschema.Schema) {
+	rest, null := *s, new(jsonschema.Types)
+	rest.Description = ""
+	null.Add("null")
+	*s = jsonschema.Schema{
+		DraftVersion: s.DraftVersion, Location: s.Location,
+		AnyOf: []*jsonschema.Schema{&rest, {DraftVersion: s.DraftVersion, Location: s.Location, Types: null}},
+	}
+}
+
+func (n *node) takesNull() bool {
+	return n.Types != nil && slices.Contains(n.Types.ToStrings(), "null")
 }
 
 // all links the schemas among the library's nil, bool, schema and list values.

@@ -3,8 +3,12 @@
 package schema
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -21,11 +25,24 @@ type Schema struct {
 	// collects no explanations, which for a large value could fill the memory.
 	yesOrNo *jsonschema.Schema
 	clock   *matchClock // nil if every pattern runs in linear time
+	gaps    []string    // why each is one
+
+	meant func() (*Schema, error) // the looser reading; nil if this is it
 }
 
 // Compile reads a tool's input or output schema. An absent one allows anything.
 // The draft is 2020-12 unless the schema declares another.
 func Compile(raw wire.Value) (*Schema, error) {
+	s, err := compileAs(raw, false)
+	if err == nil {
+		s.meant = sync.OnceValues(func() (*Schema, error) { return compileAs(raw, true) })
+	}
+	return s, err
+}
+
+var errNoLooser = errors.New("the schema means just what it says")
+
+func compileAs(raw wire.Value, meant bool) (*Schema, error) {
 	var document any = true
 	if len(raw) > 0 && raw.Kind() != 'n' {
 		var err error
@@ -34,15 +51,28 @@ func Compile(raw wire.Value) (*Schema, error) {
 			return nil, fmt.Errorf("the schema is not strict JSON: %w", err)
 		}
 	}
+	var offerNull []map[string]any
+	if meant {
+		var changed bool
+		offerNull, changed = loosen(document)
+		if !changed {
+			return nil, errNoLooser
+		}
+	}
 	tidied, err := tidy(document)
 	if err != nil {
 		return nil, err
 	}
+	for _, schema := range offerNull {
+		schema[nullNote] = notePrefix
+	}
 	s := &Schema{}
+	patterns := s.patternCompiler()
+	tidied.markGaps(document, patterns)
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(tidied.draft)
 	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // knows no scheme, so loads nothing
-	compiler.UseRegexpEngine(s.patternCompiler())
+	compiler.UseRegexpEngine(patterns)
 	if err := compiler.AddResource(location, document); err != nil {
 		return nil, err
 	}
@@ -50,20 +80,51 @@ func Compile(raw wire.Value) (*Schema, error) {
 	if err != nil {
 		return nil, explainSchema(err)
 	}
-	s.root, err = link(compiled, tidied.embeds)
+	var gaps map[string]bool
+	s.root, gaps, err = link(compiled, tidied.embeds)
 	if err != nil {
 		return nil, err
 	}
+	if s.root.gap != "" {
+		return nil, errors.New(s.root.gap) // every value would reach it
+	}
+	s.gaps = slices.Sorted(maps.Keys(gaps))
 	s.yesOrNo = &jsonschema.Schema{Not: &jsonschema.Schema{Not: compiled}}
 	return s, nil
+}
+
+// ArgumentsFault returns an *UnusableError if there are arguments that the schema cannot check, or if none could fit it.
+func (s *Schema) ArgumentsFault() error {
+	if len(s.gaps) > 0 {
+		return &UnusableError{s.gaps[0]}
+	}
+	return s.faultForAll()
+}
+
+// faultForAll says why no change of the arguments would help, if that is so.
+func (s *Schema) faultForAll() error {
+	root := s.root.Schema
+	if root.Bool != nil && !*root.Bool || root.Types != nil && !slices.Contains(root.Types.ToStrings(), "object") {
+		return &UnusableError{"it allows no object, which arguments always are"}
+	}
+	if _, err := survey(s.root, map[string]any{}, arguments); err != nil {
+		return &UnusableError{fmt.Sprintf("checking anything against it is over the limit of %d steps", MaxSteps)}
+	}
+	return nil
 }
 
 // CheckArguments reports how args, as wire.Decode gives them, fail the schema.
 // It also refuses a key that differs from a declared property only by case,
 // which rules would not see and a Go server would read as that property.
 //
-// The error is for the model. It may name keys of args, so do not log it.
-func (s *Schema) CheckArguments(args map[string]any) error { return s.check(args, arguments) }
+// The error is for the model, unless it is an *UnusableError. It may name keys of args, so do not log it.
+func (s *Schema) CheckArguments(args map[string]any) error {
+	err := s.check(args, arguments)
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(s.faultForAll(), err)
+}
 
 // CheckResult reports how a result, as wire.Decode gives it, fails the schema.
 // The error holds no value from the result, and no key that the schema lacks.
@@ -78,6 +139,20 @@ const (
 )
 
 func (s *Schema) check(value any, of subject) error {
+	err := s.checkInTime(value, of)
+	if _, misses := err.(mismatch); !misses || s.meant == nil {
+		return err
+	}
+	if meant, compileErr := s.meant(); compileErr == nil {
+		return meant.check(value, of)
+	}
+	return err
+}
+
+// A mismatch says where a value fails.
+type mismatch struct{ error }
+
+func (s *Schema) checkInTime(value any, of subject) error {
 	if s.clock == nil {
 		return s.validate(value, of)
 	}
@@ -91,16 +166,20 @@ func (s *Schema) check(value any, of subject) error {
 }
 
 func (s *Schema) validate(value any, of subject) error {
-	steps, err := survey(s.root, value, of)
+	found, err := survey(s.root, value, of)
 	if err != nil {
 		return err
 	}
-	if s.yesOrNo.Validate(value) == nil {
+	fits := s.yesOrNo.Validate(value) == nil
+	switch {
+	case found.gap != "" && (fits || found.negates): // a gap takes anything, which under a not makes a value fail
+		return &UnusableError{found.gap}
+	case fits:
 		return nil
 	}
 	var invalid *jsonschema.ValidationError
-	if steps > maxExplainedSteps || !errors.As(s.root.Validate(value), &invalid) {
-		return fmt.Errorf("%s: does not match the schema, and is too large to say where", of)
+	if found.steps > maxExplainedSteps || !errors.As(s.root.Validate(value), &invalid) {
+		return mismatch{fmt.Errorf("%s: does not match the schema, and is too large to say where", of)}
 	}
-	return explain(invalid, s.root, value, of)
+	return mismatch{explain(invalid, s.root, value, of)}
 }

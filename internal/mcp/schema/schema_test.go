@@ -112,17 +112,17 @@ func TestRefusedSchemas(t *testing.T) {
 	}
 	for schema, want := range map[string]string{
 		`{"$ref":"file:///` + strings.TrimPrefix(filepath.ToSlash(file), "/") + `"}`: "never loads",
-		`{"$ref":"other.json"}`:                                      "never loads",
-		`{"$ref":"#/$defs/missing"}`:                                 "not found",
-		`{"$schema":"urn:my-dialect"}`:                               "is not one of",
-		`{"type":"object","type":"string"}`:                          "appears twice",
-		`{"properties":{"a":{"type":"text"}}}`:                       "schema.properties.a.type",
-		`{"required":"a"}`:                                           "schema.required: must be array",
-		`{"pattern":"("}`:                                            "schema.pattern",
-		`"object"`:                                                   "not a valid JSON Schema",
-		`{"not":{"$ref":"#"}}`:                                       "refers to itself",
-		`{"items":{"$id":"a","items":{"$dynamicRef":"#"}}}`:          "$dynamicRef",
-		nest(`{"not":`, `{}`, `}`, MaxChain):                         "in a row",
+		`{"$ref":"other.json"}`:                             "never loads",
+		`{"$ref":"#/$defs/missing"}`:                        "not found",
+		`{"$schema":"urn:my-dialect"}`:                      "is not one of",
+		`{"type":"object","type":"string"}`:                 "appears twice",
+		`{"type":"text"}`:                                   "not one of JSON's",
+		`{"required":"a"}`:                                  "schema.required: must be array",
+		`{"pattern":"("}`:                                   "not a regular expression",
+		`"object"`:                                          "not a valid JSON Schema",
+		`{"not":{"$ref":"#"}}`:                              "refers to itself",
+		`{"items":{"$id":"a","items":{"$dynamicRef":"#"}}}`: "$dynamicRef",
+		nest(`{"not":`, `{}`, `}`, MaxChain):                "in a row",
 		`{"anyOf":[` + strings.Repeat(`{},`, MaxSubschemas) + `{}]}`: "subschemas",
 	} {
 		if _, err := Compile(wire.Value(schema)); err == nil || !strings.Contains(err.Error(), want) {

@@ -26,24 +26,30 @@ var ErrTooCostly = fmt.Errorf("checking this against the schema is over the limi
 // midway, so this is where its cost is bounded. Seeing all of an object's
 // subschemas together is also what tells a declared key from a look-alike.
 type surveyor struct {
-	of    subject
-	steps int
+	of subject
+	findings
 	// stack holds the subschemas of the current value after those of its
 	// parents. One that can be reached in two ways is there twice.
 	stack []*node
 }
 
+// findings are what a survey learns of a value.
+type findings struct {
+	steps   int    // an upper bound on those of validating it
+	gap     string // why one of the subschemas that it reaches is a gap; empty if none is
+	negates bool   // it reaches one that it can fail by matching too much
+}
+
 var surveyors = sync.Pool{New: func() any { return new(surveyor) }}
 
-// survey returns an upper bound on the steps of validating value.
-func survey(root *node, value any, of subject) (steps int, err error) {
+func survey(root *node, value any, of subject) (found findings, err error) {
 	s := surveyors.Get().(*surveyor)
-	s.of, s.steps, s.stack = of, 0, append(s.stack[:0], root)
+	s.of, s.findings, s.stack = of, findings{}, append(s.stack[:0], root)
 	err = s.value(value, 0, 0)
 	if err == nil {
 		defer surveyors.Put(s) // a refusal may have grown the stack too far to keep
 	}
-	return s.steps, err
+	return s.findings, err
 }
 
 // value surveys a value whose subschemas begin at stack[from], and pops them.
@@ -51,14 +57,20 @@ func (s *surveyor) value(value any, from, depth int) (err error) {
 	if from == len(s.stack) {
 		return nil
 	}
+	gap, offeredNull := "", false
 	for i := from; i < len(s.stack); i++ {
 		n := s.stack[i]
+		gap, offeredNull = max(gap, n.gap), offeredNull || value == nil && n.takesNull()
+		s.negates = s.negates || n.Not != nil || n.If != nil || n.OneOf != nil || n.MaxContains != nil
 		// Each failure copies its path, so depth has a cost too.
 		s.steps += n.cost(value) + len(n.inPlace) + depth/8
 		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
 		s.stack = append(s.stack, n.inPlace...)
+	}
+	if !offeredNull {
+		s.gap = max(s.gap, gap) // the same one each time, whatever the order of the keys
 	}
 	switch value := value.(type) {
 	case map[string]any:

@@ -25,11 +25,13 @@ type tidier struct {
 	named  []map[string]any // the subschemas that have an $id
 	refers bool             // some subschema has a reference
 	embeds bool             // references may lead into a resource other than the root's
+
+	anchors map[string]bool
 }
 
 func tidy(document any) (*tidier, error) {
 	root, _ := document.(map[string]any)
-	t := &tidier{}
+	t := &tidier{anchors: map[string]bool{}}
 	if err := t.chooseDraft(root["$schema"]); err != nil {
 		return nil, err
 	}
@@ -115,6 +117,11 @@ func (t *tidier) identity(schema map[string]any) {
 	case t.draft != jsonschema.Draft7:
 		delete(schema, "$id")
 		schema["$anchor"] = id[1:]
+	}
+	for _, keyword := range []string{"$id", "$anchor", "$dynamicAnchor"} {
+		if anchor, ok := schema[keyword].(string); ok {
+			t.anchors[anchor[strings.IndexByte(anchor, '#')+1:]] = true
+		}
 	}
 	delete(schema, "$schema") // the root's draft holds throughout
 	t.refers = t.refers || schema["$ref"] != nil || schema["$dynamicRef"] != nil || schema["$recursiveRef"] != nil

@@ -34,7 +34,7 @@ func ParseList(data []byte) ([]wire.Object, error) {
 }
 
 func findTools(data wire.Value) ([]wire.Value, error) {
-	if _, err := wire.Decode(data); err != nil {
+	if _, err := wire.Decode(wire.Mend(data)); err != nil {
 		return nil, fmt.Errorf("the tool list is not strict JSON: %w", err)
 	}
 	if data.Kind() == '[' {

@@ -203,3 +203,10 @@ func TestHeldIsFoundAtEveryOffsetAndLength(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEditKeepsTheEscapesOfATextWithHalfAnEmoji(t *testing.T) {
+	got := EditStrings([]byte(`"a\nb\ud83d"`), strings.ToUpper)
+	if want := `"A\nB` + "\uFFFD" + `"`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

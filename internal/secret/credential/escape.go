@@ -118,7 +118,7 @@ func EditStrings(text []byte, edit func(string) string) []byte {
 		if end >= len(text) {
 			break
 		}
-		before, ok := wire.Unquote(text[start : end+1])
+		before, ok := wire.Unquote(wire.Mend(text[start : end+1]))
 		if !ok {
 			before = string(text[start+1 : end]) // a lenient host might still read it
 		}
