@@ -17,7 +17,7 @@ var unsupported = []string{"auth/dpop", "auth/dpop-nonce", "auth/enterprise-mana
 
 // nullForBoolean is the one check that fails by design. It has the client call a
 // tool with null where the tool's schema demands a boolean, and writehold sends
-// no call that breaks its schema.
+// no act that breaks its schema.
 const nullForBoolean = "sep-2243-client-omit-null"
 
 // isolated runs a command with loopback as its only network, because the

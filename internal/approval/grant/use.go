@@ -37,6 +37,8 @@ func (a Ask) grantable() error {
 		return errors.New("this call is an undo, and a grant answers only an agent's own calls")
 	case slices.ContainsFunc(a.Decision.By, call.IsFleetCause):
 		return errors.New("the company's baseline asks about this call, so it needs an approval of its own")
+	case slices.Contains(a.Decision.By, call.BySchema):
+		return errors.New("its arguments could not be checked, so this call needs an approval of its own")
 	case a.Decision.InPerson:
 		return errors.New("the agent is supervised or the call's once_per key is not known, so it needs an approval of its own")
 	case a.Facts.PreviewFailed && !a.Facts.PreviewOptional:

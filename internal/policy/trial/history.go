@@ -90,13 +90,13 @@ type outcome struct {
 	whyNoUndo string
 }
 
-// judge puts a call to the checks. Of c it uses the id, requester, server, tool and twin.
+// judge puts a call to the checks. Of c it uses the id, requester, server, tool, twin and fit to its schema.
 func (h *history) judge(c *call.Call, facts policy.Facts, whyNoUndo string) *outcome {
 	if facts.Now.After(h.now) {
 		h.now = facts.Now
 	}
 	o := &outcome{Call: call.Call{ID: c.ID, Server: c.Server, Tool: c.Tool, Method: c.Method, RequestedAt: h.now}}
-	o.Requester, o.Twin = c.Requester, c.Twin
+	o.Requester, o.Twin, o.Schema = c.Requester, c.Twin, c.Schema
 	k := &o.known
 	*k = check.Case{Call: &o.Call, Tool: h.policy.For(c), Facts: facts, Snapshot: &h.inForce}
 	o.Class, o.Effects = k.Tool.ClassOf(facts)
