@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/gated"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -140,8 +141,8 @@ func (s *merged) fetchPages(ctx context.Context, l *link, kind listKind) (items 
 const (
 	// patience is how long a merged answer waits for any one server.
 	patience = 3 * time.Second
-	// fetchLimit is how long the question stays open after that.
-	fetchLimit = 5 * time.Minute
+	// fetchLimit is how long the question stays open after that, which a slow start may need.
+	fetchLimit = config.DefaultTimeout
 )
 
 var errSlow = errors.New("the server has not answered yet")

@@ -35,7 +35,7 @@ func TestLostSessionIsOpenedAgainAndNoCallIsRepeated(t *testing.T) {
 		t.Run(fmt.Sprint(test.status, test.body), func(t *testing.T) {
 			var lost atomic.Bool
 			server := legacyScript(nil)
-			s := newSession(t, Options{Endpoint: intercepting(t, server, func(w http.ResponseWriter, r *http.Request, m wire.Message) bool {
+			endpoint := intercepting(t, server, func(w http.ResponseWriter, _ *http.Request, m wire.Message) bool {
 				if m.Method == "initialize" {
 					lost.Store(false)
 				}
@@ -45,7 +45,8 @@ func TestLostSessionIsOpenedAgainAndNoCallIsRepeated(t *testing.T) {
 				w.WriteHeader(test.status)
 				fmt.Fprint(w, strings.Replace(test.body, ":ID", ":"+string(m.ID), 1))
 				return true
-			})})
+			})
+			s := newSession(t, Options{Endpoint: endpoint})
 			c := connect(t, s)
 			lost.Store(true)
 			if test.isReply {
@@ -64,7 +65,8 @@ func TestLostSessionIsOpenedAgainAndNoCallIsRepeated(t *testing.T) {
 func TestCookiesStayWithTheirConnection(t *testing.T) {
 	sent := make(chan string, 1)
 	var sessions atomic.Int32
-	endpoint := intercepting(t, legacyScript(func(m turn) { m.reply(`{}`) }), func(w http.ResponseWriter, r *http.Request, m wire.Message) bool {
+	server := legacyScript(func(m turn) { m.reply(`{}`) })
+	endpoint := intercepting(t, server, func(w http.ResponseWriter, r *http.Request, m wire.Message) bool {
 		switch m.Method {
 		case "initialize":
 			w.Header().Add("Set-Cookie", fmt.Sprintf("node=%d; Path=/; Secure; HttpOnly", sessions.Add(1)))

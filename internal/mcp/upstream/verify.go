@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -76,9 +75,13 @@ func (r *remote) probe(ctx context.Context) error {
 
 // MCP has a server answer 404 for a session that it does not know. Real ones also use 400, 401, 409, 410, 5xx and 200.
 
-// mayMeanLostSession is true of the statuses that do mean so in answer to a ping, which can have nothing else wrong with it.
+// mayMeanLostSession is true of a status that does mean so for a ping, which can have nothing else wrong with it.
 func mayMeanLostSession(status int) bool {
-	return slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusGone}, status)
+	switch status {
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusGone:
+		return true
+	}
+	return false
 }
 
 var lostSessionWords = regexp.MustCompile(`(?i)(unknown|invalid|no valid|no such|stale|expired) (mcp[ -])?session|` +
