@@ -3,6 +3,7 @@ package notify
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,12 +12,16 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
-// Slack takes 3,000 characters in a section, and 50 blocks in a message.
+// Slack takes 3,000 characters in a section, and 50 blocks in a message. It also refuses blocks of more than
+// about 13,000 characters in all. It does not say how it counts, so these count bytes of JSON, which are never fewer.
 const (
 	slackSection   = 3000
 	maxSlackFields = 40
+	slackMessage   = 12500
+	slackFields    = 9000 // of a message; the rest is for its title, account and buttons
 )
 
 // A slackChannel posts to one conversation, and rewrites what it has posted.
@@ -90,27 +95,58 @@ func section(text string) slack.Block {
 	return slack.NewSectionBlock(plainText(cut(text, slackSection)), nil, nil)
 }
 
+func sizeOf(blocks ...slack.Block) int {
+	text, _ := json.Marshal(blocks) // as the client encodes them
+	return len(text)
+}
+
+// fitting returns the block for as much of text as room allows.
+func fitting(text string, room int, block func(string) slack.Block) slack.Block {
+	const shortest = 100
+	limit := slackSection
+	for limit > shortest && sizeOf(block(cut(text, limit))) > room {
+		limit -= limit / 8
+	}
+	return block(cut(text, limit))
+}
+
 // fitsSlack reports whether a message can show all of the fields, uncut.
 func fitsSlack(fields []string) bool {
-	return len(fields) <= maxSlackFields && !slices.ContainsFunc(fields, func(field string) bool { return len(field) > slackSection })
+	_, whole := fieldBlocks(fields)
+	return whole
+}
+
+// fieldBlocks shows as much of the fields as Slack takes, and says what it leaves out.
+func fieldBlocks(fields []string) (blocks []slack.Block, whole bool) {
+	whole = true
+	for i, field := range fields {
+		block := fitting(field, slackFields, section)
+		if i == maxSlackFields || i > 0 && sizeOf(blocks...)+sizeOf(block) > slackFields {
+			return append(blocks, section("and "+phrase.Count(len(fields)-i, "more field"))), false
+		}
+		whole = whole && len(field) <= slackSection && sizeOf(section(field)) <= slackFields
+		blocks = append(blocks, block)
+	}
+	return blocks, whole
 }
 
 func slackBlocks(m *message) []slack.Block {
 	const maxHeader = 150
-	blocks := []slack.Block{slack.NewHeaderBlock(plainText(cut(m.title(), maxHeader)))}
-	shown := fields(m.shown)
-	for _, field := range shown[:min(len(shown), maxSlackFields)] {
-		blocks = append(blocks, section(field))
-	}
-	if len(shown) > maxSlackFields {
-		blocks = append(blocks, section(fmt.Sprintf("and %d more fields", len(shown)-maxSlackFields)))
-	}
+	shown, _ := fieldBlocks(fields(m.shown))
+	blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(cut(m.title(), maxHeader)))}, shown...)
 	lines := m.lines()
 	if m.buttons.withheld != nil {
 		lines = append(lines, fmt.Sprintf("Approve it in the inbox or a terminal: %v.", m.buttons.withheld))
 	}
-	blocks = append(blocks, slack.NewContextBlock("", plainText(cut(strings.Join(lines, "\n"), slackSection))))
+	buttons := buttonBlocks(m)
+	room := slackMessage - sizeOf(slices.Concat(blocks, buttons)...)
+	account := fitting(strings.Join(lines, "\n"), room, func(text string) slack.Block {
+		return slack.NewContextBlock("", plainText(text))
+	})
+	return append(append(blocks, account), buttons...)
+}
 
+func buttonBlocks(m *message) (blocks []slack.Block) {
 	var actions []slack.BlockElement
 	if m.buttons.approve != "" {
 		approve := slack.NewButtonBlockElement(actionApprove, m.buttons.approve, plainText("Approve"))
