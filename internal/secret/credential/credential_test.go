@@ -21,6 +21,24 @@ func random(n int, of alphabet) string {
 	return string(body)
 }
 
+// signed makes a JWT as long as GitHub's.
+func signed() string {
+	return "eyJhbGciOiJFUzI1NiIsInR5cCI6IkpXVCJ9.eyJ" + random(380, word) + "." + random(86, word)
+}
+
+func TestAnInstallationTokenIsKnownWholeEverywhere(t *testing.T) {
+	token := "ghs_1234567_" + signed()
+	if got := HideShapes("use " + token + "."); got != "use "+Hidden+"." {
+		t.Errorf("hidden as %q", got)
+	}
+	if got := InSetting("ODD", token); len(got) != 1 || got[0] != token {
+		t.Errorf("in a setting: %q", got)
+	}
+	if got := LikelyTokens("-t " + token); len(got) == 0 || got[0] != [2]int{3, 3 + len(token)} {
+		t.Errorf("in a host's file: %v", got)
+	}
+}
+
 func quoted(text string) string {
 	encoded, _ := json.Marshal(text)
 	return string(encoded)
@@ -37,6 +55,9 @@ func TestEveryShapeIsFoundAndHidden(t *testing.T) {
 	type sample struct{ kind, before, secret, after string }
 	samples := []sample{
 		{"a JSON Web Token", "", "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." + random(43, word), ""},
+		{"a GitHub token", "", "ghs_1234567_" + signed(), ""},
+		{"a GitHub token", "x-access-token:", "ghs_Iv23li" + random(14, alnum) + "_" + signed(), ""},
+		{"a JSON Web Token", "session_7-", signed(), ""},
 		{"a private key", "-----BEGIN OPENSSH PRIVATE" + " KEY-----\n", random(64, base64), "\n-----END OPENSSH PRIVATE KEY-----"},
 		{"a password in a URL", "postgres://app:", random(12, alnum), "@db.example.com/books"},
 	}
@@ -73,6 +94,7 @@ func TestOrdinaryTextRaisesNoAlarm(t *testing.T) {
 		"postgres://postgres:postgres@localhost/db", "https://user:password@example.com", "https://bot:${TOKEN}@example.com", "ssh://git@example.com:22/a@b",
 		"http://localhost:8080?mail=a@example.com", `if strings.HasPrefix(s, "-----BEGIN RSA PRIVATE KEY-----") {`,
 		"-----BEGIN PUBLIC KEY-----\n" + random(64, base64), "npm_config_registry_is_set_by_the_environment_here", "eyJhbGciOiJIUzI1NiJ9 is a header",
+		"ghs_APPID_JWT is the new format of a token", strings.Repeat("ghs_eyJ-", 1<<17) + ".eyJ.", strings.Repeat("eyJ"+random(20, alnum)+"..", 1<<15),
 		random(1<<20, base64), random(1<<20, word), strings.Repeat("%", 30) + random(20, alnum),
 	} {
 		if got := Find(map[string]any{"a": text}); got != nil {

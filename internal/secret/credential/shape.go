@@ -122,8 +122,10 @@ func tokens(text string, yield func(match) bool) bool {
 			start += 2 // the word began with the digits of an escape in a URL
 		}
 		m, end := tokenIn(text, start)
-		if m.kind == "" && start > 0 && text[start-1] == '\\' {
-			m, end = tokenIn(text, start+1) // or with the letter of an escape in JSON
+		if start > 0 && text[start-1] == '\\' { // or with the letter of an escape in JSON
+			if after, afterEnd := tokenIn(text, start+1); m.kind == "" || after.kind != "" && after.start < m.start {
+				m, end = after, afterEnd
+			}
 		}
 		if m.kind != "" && !yield(m) {
 			return false
@@ -135,16 +137,23 @@ func tokens(text string, yield func(match) bool) bool {
 
 // tokenIn tries each part of the word at start, and returns where it stopped.
 func tokenIn(text string, start int) (m match, end int) {
-	if n := jwtLength(text[start:]); n > 0 {
-		return match{"a JSON Web Token", start, start + n}, start + n
-	}
+	wordEnd := start + word.span(text[start:])
+	jwtEnd := wordEnd + afterJWTHeader(text[wordEnd:])
+	wrapper := match{kind: "a JSON Web Token", start: -1}
 	for ; ; start++ {
-		if rest := text[start:]; len(rest) >= shortestToken {
+		if rest := text[start:]; jwtEnd > wordEnd && strings.HasPrefix(rest, jwtStart) {
+			if wrapper.start < 0 {
+				wrapper.start = start
+			}
+			return match{wrapper.kind, wrapper.start, jwtEnd}, jwtEnd
+		} else if len(rest) >= shortestToken {
 			for _, f := range formatsByInitial[rest[0]] {
 				body, ok := strings.CutPrefix(rest, f.prefixes)
 				if ok && len(body) >= f.least && f.body.span(body[:f.least]) == f.least && !madeUp(body[:f.least]) {
-					end = start + word.span(rest)
-					return match{f.kind, start, end}, end
+					return match{f.kind, start, jwtEnd}, jwtEnd
+				}
+				if ok && wrapper.start < 0 { // an issuer may put its prefix before a JWT, as in ghs_APPID_JWT
+					wrapper = match{kind: f.kind, start: start}
 				}
 			}
 		}
@@ -169,20 +178,17 @@ func madeUp(body string) bool {
 	return distinct < 8 || classes&(upper|digit) == 0 || strings.Contains(body, "EXAMPLE") || strings.Contains(strings.ToLower(body), "xxxxx")
 }
 
-// jwtLength measures a signed token: two JSON objects and a signature, in base64url.
-func jwtLength(text string) (n int) {
-	for range 2 {
-		if !strings.HasPrefix(text[n:], "eyJ") {
-			return 0
-		}
-		n += word.span(text[n:])
-		if !strings.HasPrefix(text[n:], ".") {
-			return 0
-		}
-		n++
+// jwtStart is how a JSON object begins in base64url.
+const jwtStart = "eyJ"
+
+// afterJWTHeader measures what follows the header of a signed token: a dot, a JSON object, a dot and a signature.
+func afterJWTHeader(text string) int {
+	if !strings.HasPrefix(text, "."+jwtStart) {
+		return 0
 	}
-	if signature := word.span(text[n:]); signature >= shortestToken {
-		return n + signature
+	n := 1 + word.span(text[1:])
+	if rest, ok := strings.CutPrefix(text[n:], "."); ok && word.span(rest) >= shortestToken {
+		return n + 1 + word.span(rest)
 	}
 	return 0
 }

@@ -119,6 +119,9 @@ func TestSecrets(t *testing.T) {
 		one(`{"url": "https://example.com/s/@@/mcp"}`):                           "url",
 		one(`{"url": "https://example.com", "oauth": {"clientSecret": "@@"}}`):   "oauth",
 		command("x", "--api-key", "@@"):                                          "args",
+		command("x", "ghs_1234567_eyJ@@.eyJ@@.@@"):                               "args",
+		command("x", "dckr_pat_@@"):                                              "args",
+		one(`{"url": "https://example.com/mcp?k=Zm9v%2B@@%2FYg%3D%3D"}`):         "url",
 		command("x", "--token=@@"):                                               "args",
 		command("sh", "-c", "srv --password @@ --port 1"):                        "args",
 		command("docker", "-e", "TFE_TOKEN=@@"):                                  "args",
@@ -144,6 +147,8 @@ func TestSecrets(t *testing.T) {
 	for _, text := range []string{
 		one(`{"command": "x", "env": {"API_KEY": "${KEY}", "TOKEN_FILE": "t.txt", "MAX_TOKENS": "4096", "USE_AUTH": "true", "SSH_KEY": "~/.ssh/id", "KEYBOARD": "us"}}`),
 		one(`{"url": "https://example.com/a-long-name-that-is-not-a-key-v2", "headers": {"Authorization": "Bearer ${TOKEN}"}}`),
+		one(`{"url": "https://example.com/mcp?features=a%2Cb%2Cc"}`),
+		one(`{"url": "https://example.com/mcp?features=database%2Cdocs%2Cdebugging%2Cs3&q=open+issues+of+2026+and+later"}`),
 		command("uvx", "--from", "git+https://example.com/r@0123456789abcdef0123456789abcdef01234567", "--no-auth", "serve"),
 		command("docker", "run", "-e", "GITHUB_TOKEN", "mcp/secret-store:1.2", "sk-learn-model-server-tools"),
 	} {

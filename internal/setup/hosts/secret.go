@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 	"unicode"
@@ -20,19 +21,17 @@ type Secret struct {
 var (
 	// Each has the secret as its last group.
 	secretShapes = []lazyregexp.Regexp{
-		lazyregexp.Compile(`\b(eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`),
 		lazyregexp.Compile(`://[^/@:\s]*:([^/\s]+)@`),
 		lazyregexp.Compile(`://([^/@:\s]{20,})@`),
 		lazyregexp.Compile(`(?i)\bbearer +([^\s"']{8,})`),
 		config.StandIn, // trust covers it no more than the token
 	}
-	issuedToken = lazyregexp.Compile(`\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|AKIA|ASIA|AIza|hf_|npm_|ntn_|sbp_|lin_api_|tvly-|pplx-|figd_)[\w-]{16,}`)
-	privateKey  = lazyregexp.Compile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*`)
-	assignment  = lazyregexp.Compile(`([A-Za-z][\w.-]*)\\?["']? *[=:] *\\?["']?|--([\w-]+) +["']?`)
-	authScheme  = lazyregexp.Compile(`(?i)^(bearer|basic|token|api-?key)( +|$)`)
-	webAddress  = lazyregexp.Compile(`\bhttps?://[^/\s]+(/\S*)`)
-	longWord    = lazyregexp.Compile(`[\w+%-]{24,}=*`)
-	uuid        = lazyregexp.Compile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
+	privateKey = lazyregexp.Compile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*`)
+	assignment = lazyregexp.Compile(`([A-Za-z][\w.-]*)\\?["']? *[=:] *\\?["']?|--([\w-]+) +["']?`)
+	authScheme = lazyregexp.Compile(`(?i)^(bearer|basic|token|api-?key)( +|$)`)
+	webAddress = lazyregexp.Compile(`\bhttps?://[^/\s]+(/\S*)`)
+	longWord   = lazyregexp.Compile(`[\w+%-]{24,}=*`)
+	uuid       = lazyregexp.Compile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
 	// Settings, paths, addresses, the names of variables, and placeholders.
 	notSecret = lazyregexp.Compile(`^(?:(?i:true|false|yes|no|on|off|none|null|auto|oauth2?|your[-_ ].*)|\d{1,5}|[A-Z]+(_[A-Z0-9]+)+|<.*>|\$[A-Z_]+|\$\{.*|--.*|(~|\.\.?|/[a-zA-Z][a-z]*)/.*|[A-Za-z]:[\\/].*|\w+://.*)$`)
@@ -48,7 +47,14 @@ func flagName(word string) string {
 
 // looksRandom tells a key from a long name: it has an unbroken run of letters and digits.
 func looksRandom(word string) bool {
-	parts := strings.FieldsFunc(word, func(r rune) bool { return r == '-' || r == '_' })
+	// The digits of an escape such as %2C are not the word's own. A key in base64 has escapes too, for +, / and =.
+	if plain, err := url.PathUnescape(word); err == nil {
+		word = plain
+	}
+	isBase64 := strings.ContainsFunc(word, unicode.IsUpper)
+	parts := strings.FieldsFunc(word, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !(isBase64 && (r == '+' || r == '/'))
+	})
 	return uuid().MatchString(word) || slices.ContainsFunc(parts, func(part string) bool {
 		return len(part) >= 16 && strings.ContainsFunc(part, unicode.IsDigit) && strings.ContainsFunc(part, unicode.IsLetter)
 	})
@@ -90,10 +96,8 @@ func (h Host) secretsOutsideVariables(name, text string) []span {
 			add(match[2], match[3])
 		}
 	}
-	for _, match := range issuedToken().FindAllStringIndex(text, -1) {
-		if token := text[match[0]:match[1]]; strings.ContainsAny(token, "0123456789") || token != strings.ToLower(token) {
-			add(match[0], match[1])
-		}
+	for _, token := range credential.LikelyTokens(text) {
+		add(token[0], token[1])
 	}
 	if match := privateKey().FindStringIndex(text); match != nil && !strings.Contains(text[match[0]:], filler) {
 		found = append(found, span{match[0], match[1]})
