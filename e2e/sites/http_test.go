@@ -487,3 +487,28 @@ func mustHTTP(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+func TestASitesProviderBeingDownSpendsNoApproval(t *testing.T) {
+	testenv.Program(t, "sh")
+	t.Parallel()
+	w := harness.New(t)
+	site, issuer := w.Site(nil), fixture.NewScriptIssuer(w)
+	w.Signed(`
+		approvers:
+		  dana: {key: {{key "dana"}}}
+		approval: {wait: 0s}
+		servers:
+		  own: {site: [own.example], ` + site.At() + `, credentials: {write: {` + issuer.Command("write") + `}}}
+		  one: {site: [one.example], ` + site.At() + `, credentials: {read: {` + issuer.Command("read") + `}}}`)
+	proxy := w.ServeProxy()
+	for sent, c := range [][2]string{{"https://own.example/a", "write"}, {"https://one.example/a", "read"}} {
+		relent := issuer.Refuse(c[1])
+		id := proxy.Do("POST", c[0], "").Held()
+		w.As("dana", "approve", id).OK()
+		proxy.Do("POST", c[0], "").Refused("credential_unavailable")
+		site.Want("POST", sent)
+		relent()
+		proxy.Do("POST", c[0], "").OK()
+		fixture.Want(t, "the credential", fixture.UseOf(site.Want("POST", sent+1)[sent].Header.Get("Authorization")), c[1])
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/request"
+	"github.com/writehold/writehold/internal/secret/lease"
 )
 
 // An exchange is one request of an agent, as a gate.Kind.
@@ -36,6 +37,7 @@ type exchange struct {
 	protocol Protocol // that named it; nil for plain HTTP
 	named    Named
 	outgoing *Request // what leaves, unless the protocol builds that
+	lease    lease.Own
 
 	response *http.Response // the site's, with our credentials hidden
 	filter   *filter        // that hid them
@@ -160,6 +162,22 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return source.Unready(ctx, s.Call.Requester)
 	}
 	return nil
+}
+
+// Credential makes exchange a gate.Credentialed.
+func (x *exchange) Credential(s *gate.Subject) gate.Obtain {
+	if x.hasOwnCredential(s) {
+		return x.lease.Ahead(x.route.sources.Write, s.Call, s.Params)
+	}
+	if x.route.sources.Read == nil {
+		return nil
+	}
+	return func(ctx context.Context) (release func(), refusal *call.Refusal) {
+		if _, err := x.route.readCredential(ctx, s.Call.Requester); err != nil {
+			return nil, new(x.notSent(err).Refusal)
+		}
+		return func() {}, nil // the site keeps it for other calls
+	}
 }
 
 // hasOwnCredential reports whether a claimed call gets the write credential. Any other goes with the read credential.

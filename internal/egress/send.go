@@ -158,8 +158,7 @@ func (x *exchange) writeCredential(
 		cred, err := x.route.readCredential(ctx, d.Call.Requester)
 		return cred, nil, err
 	}
-	need := lease.Need{Requester: d.Call.Requester, Call: new(d.Call), Arguments: d.Params.Get("arguments")}
-	cred, err := x.route.sources.Write.Obtain(ctx, need)
+	cred, err := x.lease.Claimed(ctx, x.route.sources.Write, d.Call, d.Params)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -69,6 +69,15 @@ type Dependent interface {
 	NeedsRequester() string
 }
 
+// A Credentialed Kind sends some calls with a credential from a provider, which may be down.
+type Credentialed interface {
+	// Credential follows Admit for a held call. It returns nil if the call needs nothing of a provider.
+	Credential(*Subject) Obtain
+}
+
+// Obtain gets the credential that Execute then uses. The gate calls release whether or not the call was claimed.
+type Obtain func(context.Context) (release func(), refusal *call.Refusal)
+
 // A Backend is the part of a kind of call that outlives requests.
 type Backend interface {
 	// Reach returns a way to send or probe c without its requester, or nil if this process has none.

@@ -190,9 +190,12 @@ func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (resu
 		defer turn.end()
 		refusal = a.lookAgain(ctx)
 	}
+	if refusal == nil {
+		result, done, refusal = a.commitHeld(ctx, turn)
+	}
 	switch {
 	case refusal == nil:
-		return a.commit(ctx, turn)
+		return result, done
 	case refusal.Temporary():
 		return Result{Call: stored, Refusal: refusal}, true // the approval stands until its deadline
 	}

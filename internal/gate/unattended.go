@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 )
@@ -94,10 +95,15 @@ func (t *tender) sendInOrder(ctx context.Context, calls []*call.Call) {
 		}
 		t.workers.Go(func() {
 			defer t.senders.Release(1)
-			defer t.sending.Delete(c.ID)
+			var refusal *call.Refusal
 			if t.Begin() {
 				defer t.End()
-				t.sendUnattended(ctx, c, true)
+				_, refusal = t.sendUnattended(ctx, c, true)
+			}
+			if refusal != nil && refusal.Code == call.CodeCredentialUnavailable {
+				time.AfterFunc(providerPause(c), func() { t.sending.Delete(c.ID) })
+			} else {
+				t.sending.Delete(c.ID)
 			}
 		})
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/mcp/schema"
 	"github.com/writehold/writehold/internal/mcp/tracing"
 	"github.com/writehold/writehold/internal/mcp/upstream"
+	"github.com/writehold/writehold/internal/secret/lease"
 )
 
 const toolsCall = "tools/call"
@@ -30,6 +31,7 @@ type exchange struct {
 	conn   *upstream.Conn
 	pinned *catalog.Tool // nil for a method
 	reply  protocol.Reply
+	lease  lease.Own
 
 	toGateway bool   // the server lists writehold's own tools
 	collects  string // the id under which that gateway holds a read that this request has come back for

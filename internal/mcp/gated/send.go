@@ -42,8 +42,7 @@ func (x *exchange) Execute(ctx context.Context, d *gate.Dispatch) gate.Answer {
 	}
 	preparing, cancel := context.WithDeadline(ctx, d.PrepareBy())
 	defer cancel()
-	need := lease.Need{Requester: d.Call.Requester, Call: new(d.Call), Arguments: d.Params.Get("arguments")}
-	credential, err := source.Obtain(preparing, need)
+	credential, err := x.lease.Claimed(preparing, source, d.Call, d.Params)
 	if err != nil {
 		return x.answer(d, protocol.Reply{}, err)
 	}
@@ -123,6 +122,11 @@ func asError(refusal *call.Refusal) error {
 		return nil
 	}
 	return refusal
+}
+
+// Credential makes exchange a gate.Credentialed. Admit has obtained the read credential.
+func (x *exchange) Credential(s *gate.Subject) gate.Obtain {
+	return x.lease.Ahead(x.credential(s), s.Call, s.Params)
 }
 
 // credential returns where a call gets a credential of its own, or nil if it goes with the read credential.

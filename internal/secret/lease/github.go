@@ -58,8 +58,36 @@ func (g gitHubApp) Issue(ctx context.Context, need Need) (*Lease, error) {
 	// GitHub's audit log knows a token by this digest, as hashed_token.
 	digest := sha256.Sum256([]byte(answer.Token))
 	return &Lease{
-		ID: base64.StdEncoding.EncodeToString(digest[:]), Fields: map[string]Secret{Token: answer.Token}, ExpiresAt: answer.ExpiresAt, Handle: answer.Token,
+		ID: base64.StdEncoding.EncodeToString(digest[:]), Fields: map[string]Secret{Token: answer.Token},
+		ExpiresAt: answer.ExpiresAt, Handle: answer.Token,
+		Ready: func(ctx context.Context) error { return g.awaitToken(ctx, answer.Token) },
 	}, nil
+}
+
+// awaitToken reads with a new token until GitHub takes it. For some seconds it may answer 401 while the token
+// spreads, and 403 while its permissions do. A write is sent only once, so it must not be the one to find out.
+func (g gitHubApp) awaitToken(ctx context.Context, token Secret) error {
+	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
+	defer cancel()
+	api := g.api(string(token))
+	var refused statusError
+	for pause := 100 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
+		err := api.do(ctx, http.MethodGet, "/installation/repositories", nil, nil)
+		answer, _ := errors.AsType[statusError](err)
+		if answer.status == http.StatusUnauthorized || answer.status == http.StatusForbidden {
+			refused = answer
+		} else if ctx.Err() == nil {
+			return nil // any other failure says nothing against the token
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+		}
+	}
+	if refused.status != http.StatusUnauthorized {
+		return nil // a lasting 403 may be about this read alone
+	}
+	return fmt.Errorf("the new token has not begun to work: %w", refused)
 }
 
 var gitHubName = lazyregexp.Compile(`^\.*[\w-][\w.-]{0,99}$`)
@@ -106,7 +134,7 @@ func (g gitHubApp) Revoke(ctx context.Context, token Secret) error {
 	api := g.api(string(token))
 	err := api.do(ctx, http.MethodDelete, "/installation/token", nil, nil)
 	if err == (statusError{api.name, http.StatusUnauthorized}) {
-		return nil // it has expired, or was revoked before
+		return ErrUnknown
 	}
 	return err
 }

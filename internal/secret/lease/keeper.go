@@ -2,6 +2,7 @@ package lease
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -30,6 +31,8 @@ const (
 const (
 	// unownedFor is how long a process that is no gateway may use a lease.
 	unownedFor = 5 * time.Minute
+	// knownWithin is how long all of an issuer's servers may take to learn of a new credential.
+	knownWithin = time.Minute
 	// lapseAfter is how long past its expiry a credential is still worth revoking.
 	lapseAfter  = 24 * time.Hour
 	maxRetryGap = time.Minute
@@ -151,6 +154,9 @@ func (k *Keeper) revoke(ctx context.Context, provider Provider, row store.Lease,
 // recordRevocation ends a lease that was revoked or has long expired, and schedules another try for any other.
 func (k *Keeper) recordRevocation(row store.Lease, t *revocation, failure error) {
 	event, expiry := Revoked, t.Credential.ExpiresAt
+	if errors.Is(failure, ErrUnknown) && time.Since(t.Credential.IssuedAt) > knownWithin {
+		failure = nil
+	}
 	if failure != nil {
 		event = Lapsed
 	}

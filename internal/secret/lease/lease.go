@@ -23,10 +23,13 @@ type Provider interface {
 	Revoke(ctx context.Context, handle Secret) error
 }
 
+// ErrUnknown is from Revoke. The credential has expired or been revoked, or else is too new for its issuer to know.
+var ErrUnknown = errors.New("its issuer does not know it")
+
 // A Need says what a credential is wanted for.
 type Need struct {
 	Requester call.Requester // zero for a connection that all requesters share
-	Call      *call.Call     // the claimed call; nil for a credential that serves many reads
+	Call      *call.Call     // that is claimed, or approved and about to be; nil for a credential that serves many reads
 	Arguments wire.Value     // of Call, exactly as they will be sent
 }
 
@@ -41,6 +44,9 @@ type Lease struct {
 	Handle    Secret            // what Revoke needs; empty if it cannot be revoked
 
 	Certificate *tls.Certificate // a client's, beside the Fields or in place of them
+
+	// Ready, if set, waits until the issuer's servers take the credential.
+	Ready func(context.Context) error
 
 	// ChangeToken is for protocol.Request. A lease that has it has no Fields, and needs no process of its own.
 	ChangeToken func(round int) (string, error)

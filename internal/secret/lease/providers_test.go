@@ -1,6 +1,7 @@
 package lease_test
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/x509"
@@ -151,6 +152,10 @@ func TestGitHubTokenReachesTheCallsRepositoryAlone(t *testing.T) {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
+	var reads atomic.Int32
+	mux.HandleFunc("GET /installation/repositories", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(map[int32]int{1: 401, 2: 403, 3: 200, 4: 401, 5: 401, 6: 401}[reads.Add(1)])
+	})
 	github := httptest.NewServer(mux)
 	defer github.Close()
 	p := providerOf(t, config.Credential{GitHubApp: &config.GitHubApp{
@@ -159,8 +164,22 @@ func TestGitHubTokenReachesTheCallsRepositoryAlone(t *testing.T) {
 
 	l := issued(t, p, forCall(`{"owner":"ours","repo":"books"}`))
 	harness.Contains(t, <-requests, `"repositories":["books"]`, `"permissions":{"issues":"write"}`)
-	for range 2 {
-		if err := p.Revoke(t.Context(), l.Handle); err != nil || live.Load() || l.Fields[lease.Token] != "ghs_one" {
+	if err := l.Ready(t.Context()); err != nil || reads.Load() != 3 {
+		t.Errorf("a token that works at the third read was ready after %d: %v", reads.Load(), err)
+	}
+	brief, giveUp := context.WithCancel(t.Context())
+	go func() {
+		defer giveUp()
+		for reads.Load() < 5 && brief.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	if err := l.Ready(brief); err == nil || !strings.Contains(err.Error(), "401") {
+		t.Errorf("a token that never worked: %v", err)
+	}
+	giveUp()
+	for _, want := range []error{nil, lease.ErrUnknown} {
+		if err := p.Revoke(t.Context(), l.Handle); err != want || live.Load() || l.Fields[lease.Token] != "ghs_one" {
 			t.Fatalf("%v; live: %v", err, live.Load())
 		}
 	}

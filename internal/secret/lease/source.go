@@ -135,6 +135,9 @@ func (s *Source) issue(ctx context.Context, need Need) (*Credential, error) {
 		return nil, err
 	}
 	cred, err := s.keeper.track(s, need, lease, issuedAt)
+	if err == nil && lease.Ready != nil {
+		err = lease.Ready(ctx)
+	}
 	switch {
 	case err != nil:
 	case !lease.ExpiresAt.IsZero() && !lease.ExpiresAt.After(call.Now()):

@@ -163,3 +163,26 @@ func TestReadCredentialThatAnotherRevokedIsReplaced(t *testing.T) {
 		t.Errorf("it is still in use: %v", err)
 	}
 }
+
+func TestAnIssuerThatDoesNotKnowANewCredentialHasNotRevokedIt(t *testing.T) {
+	source, issuer := scriptedSource(t, config.Credential{})
+	issuer.next = func(context.Context) (*Lease, error) {
+		return &Lease{Fields: map[string]Secret{Token: "t"}, Handle: "h"}, nil
+	}
+	if _, err := source.Obtain(t.Context(), Need{}); err != nil {
+		t.Fatal(err)
+	}
+	keeper := source.keeper
+	rows, _ := keeper.store.Leases()
+	for _, step := range []struct {
+		age  time.Duration
+		left int
+	}{{0, 1}, {2 * knownWithin, 0}} {
+		terms := &revocation{Credential: call.Credential{IssuedAt: time.Now().Add(-step.age)}}
+		keeper.recordRevocation(rows[0], terms, ErrUnknown)
+		keeper.store.Update(func(*store.Tx) error { return nil }) // which comes after what was put off
+		if left, err := keeper.store.Leases(); err != nil || len(left) != step.left {
+			t.Errorf("at the age of %s, %d are left to revoke: %v", step.age, len(left), err)
+		}
+	}
+}

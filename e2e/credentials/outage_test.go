@@ -1,0 +1,94 @@
+//go:build unix
+
+package credentials
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
+	"testing"
+
+	. "github.com/writehold/writehold/e2e/fixture"
+	"github.com/writehold/writehold/e2e/harness"
+)
+
+func TestAProvidersOutageSpendsNoApproval(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	var down atomic.Bool
+	var reads atomic.Int32
+	providers := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case down.Load():
+			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.URL.Path == "/installation/repositories" && reads.Add(1) < 3:
+			w.WriteHeader(http.StatusUnauthorized) // the token is too new
+		default: // an answer that suits both GitHub and Vault
+			io.WriteString(w, `{"id":7,"token":"from-the-provider","data":{"token":"from-the-provider"}}`)
+		}
+	}))
+	t.Cleanup(providers.Close)
+	key, _ := rsa.GenerateKey(rand.Reader, 2048)
+	appKey := pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})
+	w.Env = append(w.Env, "APP_KEY="+string(appKey), "VAULT_TOKEN=for-the-vault")
+	issuer, servers := NewScriptIssuer(w), map[string]*harness.Server{}
+	for _, name := range []string{"script", "vault", "github"} {
+		servers[name] = StandIn(w, name, "post")
+		servers[name].UseHTTP()
+	}
+	w.TrustConfig(`
+		approvers:
+		  dana: {key: {{key "dana"}}}
+		approval: {wait: 0s}
+		servers:
+		  script:
+		    {{launch "script"}}
+		    credentials: {write: {` + issuer.Command("write") + `}}
+		  vault:
+		    {{launch "vault"}}
+		    credentials: {write: {vault: {address: "` + providers.URL + `", token: "${env:VAULT_TOKEN}", path: writer}}}
+		  github:
+		    {{launch "github"}}
+		    credentials:
+		      write:
+		        github_app: {app: Iv1, private_key: "${env:APP_KEY}", installation: 7, permissions: {issues: write},
+		          api_url: "` + providers.URL + `"}`)
+
+	down.Store(true)
+	relent := issuer.Refuse("write")
+	hosts, ids := map[string]*harness.Host{}, map[string]string{}
+	for name, server := range servers {
+		hosts[name] = w.Run(name)
+		ids[name] = hosts[name].Call("post", `{"owner":"ours","repo":"books"}`).Held()
+		if name == "vault" {
+			w.As("dana", "approve", ids[name], "--send").OK()
+		} else {
+			w.As("dana", "approve", ids[name]).OK()
+		}
+		harness.Contains(t, hosts[name].Wait(ids[name]).Refused("credential_unavailable").Text, "the approval still stands")
+		w.WantEvents(ids[name], "pending", "decision", "approved")
+		server.WantCalls("post", 0)
+	}
+
+	down.Store(false)
+	relent()
+	harness.Eventually(t, "the call that nobody comes for", func() bool { return len(servers["vault"].Calls("post")) > 0 })
+	hosts["github"].Wait(ids["github"]).OK()
+	Want(t, "reads with GitHub's new token", reads.Load(), 3)
+
+	// Of those that come for one call at once, one obtains a credential.
+	other, arguments := w.Run("script"), `{"id":"`+ids["script"]+`"}`
+	first, second := other.Begin("writehold_wait", arguments), other.Begin("writehold_wait", arguments)
+	hosts["script"].Wait(ids["script"]).OK()
+	first.Result().OK()
+	second.Result().OK()
+	issuer.Want("write", 1, 0)
+	for _, server := range servers {
+		server.WantCalls("post", 1)
+	}
+}

@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// freshFor is how long a look at a held call stays good while its credential is obtained.
+const freshFor = time.Second
+
+// commitHeld commits a held call that has passed its checks. Its credential comes first, since the claim
+// spends the approval: while the provider is down, the call stays approved. It is not done if it must be judged afresh.
+func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, done bool, refusal *call.Refusal) {
+	var obtain Obtain
+	if kind, ok := a.request.Kind.(Credentialed); ok {
+		obtain = kind.Credential(&a.Subject)
+	}
+	if obtain != nil {
+		looked := time.Now()
+		leave, refusal := a.takeUp(ctx, turn)
+		if leave == nil {
+			return result, false, refusal
+		}
+		defer leave()
+		release, refusal := obtain(ctx)
+		if refusal != nil {
+			return result, false, refusal
+		}
+		defer release()
+		if time.Since(looked) > freshFor {
+			if refusal := a.lookAgain(ctx); refusal != nil {
+				return result, false, refusal
+			}
+		}
+	}
+	result, done = a.commit(ctx, turn)
+	return result, done, nil
+}
+
+// takeUp makes this the one request, of any process, that obtains a credential for the call.
+// Leave is nil if there is a refusal, or if the call could not be claimed now.
+func (a *attempt) takeUp(ctx context.Context, turn *turn) (leave func(), refusal *call.Refusal) {
+	g, c := a.gate, a.known.Earlier
+	ctx, cancel := context.WithTimeout(ctx, prepareWithin)
+	defer cancel()
+	for pause := new(backOff); ; {
+		if _, taken := g.takenUp.LoadOrStore(c.ID, true); !taken {
+			leave = func() {
+				g.Store.Later(func(tx *store.Tx) error { return tx.MarkNotCollecting(c) })
+				g.takenUp.Delete(c.ID)
+			}
+			claimable, ours, err := a.markCollecting(turn)
+			if ours && err == nil {
+				return leave, nil
+			}
+			leave()
+			if err != nil {
+				return nil, StoreFailure(err)
+			}
+			if !claimable {
+				return nil, nil
+			}
+		}
+		if !pause.wait(ctx) {
+			return nil, call.Refuse(call.CodeCredentialUnavailable, "another request is still obtaining its credential")
+		}
+	}
+}
+
+// markCollecting notes that this process is about to claim the call, unless a live one has said so.
+func (a *attempt) markCollecting(turn *turn) (claimable, ours bool, err error) {
+	g := a.gate
+	err = g.Store.Update(func(tx *store.Tx) error {
+		stored, err := tx.CurrentCall(a.Call.ID)
+		if err != nil || stored.State != call.Approved || stored.LastSeq != a.Call.LastSeq {
+			return err
+		}
+		if g.drain.stopClaiming.Load() {
+			return nil
+		}
+		claimable, err = turn.stands(tx)
+		if err != nil || !claimable || stored.Owner != g.self && g.Store.Alive(stored.Owner) {
+			return err
+		}
+		ours = true
+		return tx.MarkCollecting(stored)
+	})
+	return claimable, ours, err
+}
+
+// providerPause is how long a call that nobody waits for leaves its provider alone after a failure.
+// It grows with the outage.
+func providerPause(c *call.Call) time.Duration {
+	return min(max(call.Now().Sub(c.ChangedAt)/4, time.Second), time.Minute)
+}
