@@ -134,19 +134,15 @@ func (timeFlag) Type() string { return "when" }
 
 func (timeFlag) String() string { return "" }
 
-func (m timeFlag) Set(text string) (err error) {
+func (m timeFlag) Set(text string) error {
 	var ago config.Duration
 	if ago.UnmarshalText([]byte(text)) == nil {
 		*m.Time = time.Now().Add(-time.Duration(ago))
 		return nil
 	}
-	*m.Time, err = phrase.ParseTime(text)
-	if err == nil {
-		return nil
-	}
-	for _, layout := range []string{time.DateOnly, time.DateTime, "2006-01-02T15:04:05", time.RFC3339} {
-		*m.Time, err = time.ParseInLocation(layout, text, time.Local)
-		if err == nil {
+	for _, written := range []string{text, text + " 00:00"} {
+		if t, ok := phrase.ParseTime(written, time.Local); ok {
+			*m.Time = t
 			return nil
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -92,8 +91,9 @@ func (d *describedCall) explain(p *policy.Policy, tool string) (_ *trial.Explana
 		d.Preview = wire.Value(d.preview)
 	}
 	if d.time != "" {
-		d.Time, err = time.Parse(time.RFC3339, d.time)
-		if err != nil {
+		var ok bool
+		d.Time, ok = phrase.ParseTime(d.time, nil)
+		if !ok {
 			return nil, usageError("write --time like 2030-01-02T15:04:05Z")
 		}
 	}

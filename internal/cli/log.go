@@ -19,7 +19,7 @@ import (
 
 func (a *app) logCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	limit := command.Flags().UintP("limit", "n", 100, "how many records (`writehold audit export` prints all)")
+	limit := command.Flags().UintP("limit", "n", 100, "list this `number` of records (writehold audit export prints all)")
 	machine := command.Flags().String("machine", "", "only those of the fleet's laptop with this `name` or id")
 	source := a.overseeing(command)
 	return a.onRecord(a.openLog, func(ctx context.Context, _ []string) (err error) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -43,6 +44,9 @@ func Main(args []string) int {
 		return 2
 	}
 	if misused || !a.started {
+		if space := escape.OddSpace(strings.Join(args, "")); space != "" {
+			a.complain("the command has " + space + ", which pasting can bring; type it again")
+		}
 		fmt.Fprintf(a.errOut, "See `%s --help`.\n", command.CommandPath())
 		return 2
 	}

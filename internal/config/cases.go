@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -214,8 +215,8 @@ func overriding[T any](items shape[[]T]) shape[[]T] {
 }
 
 var moment = single(anyScalar, "a time with its zone", func(s string) (time.Time, string) {
-	t, err := time.Parse(time.RFC3339, s)
-	if err != nil {
+	t, ok := phrase.ParseTime(s, nil)
+	if !ok {
 		return t, "write it like 2030-01-02T15:04:05Z or 2030-01-02T15:04:05+01:00"
 	}
 	return t, ""

@@ -24,8 +24,8 @@ var observeShape = object(func(k *keys, o *Observe) {
 }).requiring("until")
 
 var date = single(anyString, "a date", func(s string) (time.Time, string) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if t, err := time.Parse(layout, s); err == nil && t.Unix() > 0 {
+	for _, text := range []string{s, s + " 00:00Z"} {
+		if t, ok := phrase.ParseTime(text, nil); ok && t.Unix() > 0 {
 			return t.UTC(), ""
 		}
 	}

@@ -23,7 +23,8 @@ type Source struct {
 	Path     string
 	Warnings []Problem
 
-	root *node // nil if the Source was not parsed from text
+	root   *node // nil if the Source was not parsed from text
+	spaces oddSpaces
 }
 
 // Load reads and checks the file at path. A missing file is fs.ErrNotExist.
@@ -68,7 +69,7 @@ func read(name string, data []byte) (*Source, Problems) {
 		return nil, r.problems
 	}
 	file := fileShape.read(r, root)
-	return &Source{File: &file, Path: name, root: root}, r.problems
+	return &Source{File: &file, Path: name, root: root, spaces: r.spaces}, r.problems
 }
 
 // root returns nil if data is not YAML of a size that is read.
@@ -95,7 +96,7 @@ func (s *Source) Problem(path []string, message, fix string) Problem {
 			line = n.line
 		}
 	}
-	return Problem{File: s.Path, Line: line, Message: message, Fix: fix}
+	return Problem{File: s.Path, Line: line, Message: message, Fix: s.spaces.fix(line, fix)}
 }
 
 // marked are the encodings that a byte order mark names.

@@ -68,14 +68,16 @@ type reader struct {
 	problems Problems
 	open     []*yaml.Node // the anchors being expanded
 	aliased  int
+	spaces   oddSpaces
 }
 
 func (r *reader) fail(line int, message, fix string) {
-	r.problems = append(r.problems, Problem{r.file, line, message, fix})
+	r.problems = append(r.problems, Problem{r.file, line, message, r.spaces.fix(line, fix)})
 }
 
 // tree returns nil if the text cannot be read as one YAML document.
 func (r *reader) tree(text string) *node {
+	r.spaces = findOddSpaces(text)
 	document := r.document(text)
 	if document == nil {
 		return nil
@@ -114,7 +116,6 @@ func isBlank(y *yaml.Node) bool { return y.Value == "" && y.ShortTag() == "!!nul
 // syntaxHints are the usual slips, by how the offending line looks.
 var syntaxHints = []struct{ pattern, fix string }{
 	{`^ *\t`, "indent with spaces, not tabs"},
-	{`\x{a0}`, "replace the no-break space on this line, which pasting can bring, with a plain one"},
 	{"^```", "remove the ``` lines that were copied with the example"},
 	{`(^|[\s\[{,])\*`, `put a glob that starts with * in quotes, as in "*.delete_*"`},
 	{`[\[{].*[^"']\$\{`, `inside [ ] or { }, put a reference in quotes, as in "${env:NAME}"`},
@@ -134,6 +135,9 @@ func (r *reader) failSyntax(text string, err error) {
 			fix = hint.fix
 			break
 		}
+	}
+	if odd := r.spaces.near(line); odd != 0 && odd != line {
+		fix += "; " + r.spaces.replace(odd)
 	}
 	r.fail(line, "not valid YAML: "+message, fix)
 }
@@ -164,6 +168,9 @@ func (r *reader) convert(y *yaml.Node, key string, line int) *node {
 		r.open = r.open[:len(r.open)-1]
 	case yaml.ScalarNode:
 		n.text, n.plain = y.Value, y.Style == 0
+		if n.plain {
+			n.text = r.trimmed(n.text, y.Line)
+		}
 		if y.ShortTag() != "!!null" {
 			n.form = scalar
 		}
@@ -186,6 +193,9 @@ func (r *reader) entries(y *yaml.Node) []*node {
 		if key.Kind != yaml.ScalarNode {
 			r.fail(key.Line, "a key must be plain text", "put it in quotes")
 			continue
+		}
+		if key.Style == 0 {
+			key.Value = r.trimmed(key.Value, key.Line)
 		}
 		if first, ok := seen[key.Value]; ok {
 			r.fail(key.Line, fmt.Sprintf("%q appears twice, first on line %d", key.Value, first), "join the two or remove one")

@@ -39,6 +39,28 @@ func Hidden(r rune) bool {
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
 
+// IsOddSpace reports whether r looks like a plain space or like nothing, and pasting is apt to bring it.
+func IsOddSpace(r rune) bool {
+	return r > unicode.MaxASCII && unicode.Is(unicode.Zs, r) || r == '\u200b' || r == '\u2060'
+}
+
+// OddSpace names the first such space in text, and is "" if there is none.
+func OddSpace(text string) string {
+	i := strings.IndexFunc(text, IsOddSpace)
+	if i < 0 {
+		return ""
+	}
+	r, _ := utf8.DecodeRuneInString(text[i:])
+	name := "an unusual space"
+	switch r {
+	case '\u00a0', '\u2007', '\u202f':
+		name = "a no-break space"
+	case '\u200b', '\u2060':
+		name = "a zero-width space"
+	}
+	return fmt.Sprintf("%s (%U)", name, r)
+}
+
 func escape(text, kept string) string {
 	needsEscape := func(r rune) bool { return Hidden(r) && !strings.ContainsRune(kept, r) }
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, needsEscape) {

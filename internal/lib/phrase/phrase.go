@@ -2,9 +2,13 @@
 package phrase
 
 import (
+	"cmp"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Count returns a number and its noun: "1 entry", "2 entries".
@@ -54,10 +58,29 @@ const timeLayout = time.DateTime + " UTC-07:00"
 // Time returns a moment in the local zone, to the second, and says which zone that is.
 func Time(t time.Time) string { return strings.TrimSuffix(t.Local().Format(timeLayout), "+00:00") }
 
-// ParseTime reads what Time wrote, on any machine.
-func ParseTime(text string) (time.Time, error) {
-	if strings.HasSuffix(text, " UTC") {
-		text += "+00:00"
+var (
+	writtenTime = lazyregexp.Compile(`^(\d{4}-\d\d-\d\d)(?:[Tt]|\s+)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?\s*(.*)$`)
+	writtenZone = lazyregexp.Compile(`^(?i:Z|UTC|(?:UTC)?([+-])(\d\d?):?(\d\d)?)$`)
+)
+
+// ParseTime reads a date with a time, as RFC 3339, YAML, databases and Time write it. One that
+// names no zone is in the zone given, and is refused if that is nil.
+func ParseTime(text string, otherwise *time.Location) (t time.Time, ok bool) {
+	parts := writtenTime().FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return t, false
 	}
-	return time.Parse(timeLayout, text)
+	text = parts[1] + " " + parts[2] + cmp.Or(parts[3], ":00")
+	var err error
+	switch zone := writtenZone().FindStringSubmatch(parts[4]); {
+	case zone != nil && zone[1] == "":
+		t, err = time.Parse(time.DateTime, text)
+	case zone != nil:
+		t, err = time.Parse(time.DateTime+"-0700", fmt.Sprintf("%s%s%02s%02s", text, zone[1], zone[2], zone[3]))
+	case parts[4] == "" && otherwise != nil:
+		t, err = time.ParseInLocation(time.DateTime, text, otherwise)
+	default:
+		return t, false
+	}
+	return t, err == nil
 }
