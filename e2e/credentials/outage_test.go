@@ -70,14 +70,15 @@ func TestAProvidersOutageSpendsNoApproval(t *testing.T) {
 		} else {
 			w.As("dana", "approve", ids[name]).OK()
 		}
-		harness.Contains(t, hosts[name].Wait(ids[name]).Refused("credential_unavailable").Text, "the approval still stands")
+		refused := hosts[name].Wait(ids[name]).Refused("credential_unavailable")
+		harness.Contains(t, refused.Text, "the approval still stands")
 		w.WantEvents(ids[name], "pending", "decision", "approved")
 		server.WantCalls("post", 0)
 	}
 
 	down.Store(false)
 	relent()
-	harness.Eventually(t, "the call that nobody comes for", func() bool { return len(servers["vault"].Calls("post")) > 0 })
+	harness.Eventually(t, "the unattended call", func() bool { return len(servers["vault"].Calls("post")) > 0 })
 	hosts["github"].Wait(ids["github"]).OK()
 	Want(t, "reads with GitHub's new token", reads.Load(), 3)
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -12,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/auth/oauth"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/server"
 )
@@ -117,7 +117,7 @@ func browse(url string) {
 	case runtime.GOOS == "windows":
 		opener = []string{"rundll32", "url.dll,FileProtocolHandler"}
 	}
-	if process := exec.Command(opener[0], append(opener[1:], url)...); process.Start() == nil {
+	if process := program.Command(context.Background(), "", append(opener, url)...); process.Start() == nil {
 		go process.Wait()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/sandbox/network"
 )
 
@@ -127,7 +128,7 @@ func (c *coder) shell(ctx context.Context, script string) (string, error) {
 }
 
 func (c *coder) run(ctx context.Context, words []string) (string, error) {
-	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd := program.Command(ctx, "", words...)
 	cmd.Dir, cmd.Env = c.folder.path("shop"), c.env
 	printed, err := cmd.CombinedOutput()
 	return string(printed), err

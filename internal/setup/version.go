@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
@@ -107,18 +108,14 @@ func (p *Plan) uvVersion(ctx context.Context, v *Version) (string, error) {
 // ask runs a package manager as the launch would: the one beside its runner,
 // in its folder and with its variables, which may name a registry.
 func (p *Plan) ask(ctx context.Context, l *Launch, input, manager string, args ...string) (string, error) {
-	endpoint, program := p.endpoint(&l.expanded), manager
+	endpoint, path := p.endpoint(&l.expanded), manager
 	if runner := endpoint.Command[0]; filepath.IsAbs(runner) {
 		if beside, err := exec.LookPath(filepath.Join(filepath.Dir(runner), manager)); err == nil {
-			program = beside
+			path = beside
 		}
 	}
-	// Windows starts npm by way of cmd, which would take the ^, < and > of a range for its own syntax.
-	if p.Machine.OS == "windows" && strings.ContainsAny(strings.Join(args, ""), "^<>|") {
-		return "", errors.New("a range cannot be passed to " + manager + " here")
-	}
-	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Env, command.Stdin, command.WaitDelay = endpoint.Dir, endpoint.Env, strings.NewReader(input), time.Second
+	command := program.Command(ctx, endpoint.Dir, append([]string{path}, args...)...)
+	command.Env, command.Stdin, command.WaitDelay = endpoint.Env, strings.NewReader(input), time.Second
 	out, err := command.Output()
 	switch {
 	case ctx.Err() != nil:

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/program"
 )
 
 // The bounds of what is kept of a site's repositories, and of one answer of the site.
@@ -73,8 +74,8 @@ func (s *scratch) remove() { os.RemoveAll(s.dir) }
 
 // git prepares a subcommand, which sees only the push's own objects unless variables say otherwise.
 func (s *scratch) git(ctx context.Context, variables []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.WaitDelay = s.dir, time.Second
+	cmd := program.Command(ctx, s.dir, append([]string{"git"}, args...)...)
+	cmd.WaitDelay = time.Second
 	cmd.Env = append([]string{
 		"GIT_DIR=" + s.dir, "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ATTR_NOSYSTEM=1",
 		"GIT_ALLOW_PROTOCOL=", "GIT_NO_REPLACE_OBJECTS=1", "LC_ALL=C", "PATH=" + os.Getenv("PATH"),

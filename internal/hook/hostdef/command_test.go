@@ -13,6 +13,7 @@ import (
 
 var awkward = []string{
 	`--state=/a b/o'clock’s $HOME`, `--config=C:\Users\Dana Q\(x86);&.yaml`, "--url=https://a.example/x", "a b",
+	`--for=a&b^c%PATH%"d`,
 }
 
 func TestSettingsAreRecognised(t *testing.T) {

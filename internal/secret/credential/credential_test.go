@@ -94,7 +94,8 @@ func TestOrdinaryTextRaisesNoAlarm(t *testing.T) {
 		"postgres://postgres:postgres@localhost/db", "https://user:password@example.com", "https://bot:${TOKEN}@example.com", "ssh://git@example.com:22/a@b",
 		"http://localhost:8080?mail=a@example.com", `if strings.HasPrefix(s, "-----BEGIN RSA PRIVATE KEY-----") {`,
 		"-----BEGIN PUBLIC KEY-----\n" + random(64, base64), "npm_config_registry_is_set_by_the_environment_here", "eyJhbGciOiJIUzI1NiJ9 is a header",
-		"ghs_APPID_JWT is the new format of a token", strings.Repeat("ghs_eyJ-", 1<<17) + ".eyJ.", strings.Repeat("eyJ"+random(20, alnum)+"..", 1<<15),
+		"ghs_APPID_JWT is the new format of a token", strings.Repeat("ghs_eyJ-", 1<<17) + ".eyJ.",
+		strings.Repeat("eyJ"+random(20, alnum)+"..", 1<<15),
 		random(1<<20, base64), random(1<<20, word), strings.Repeat("%", 30) + random(20, alnum),
 	} {
 		if got := Find(map[string]any{"a": text}); got != nil {

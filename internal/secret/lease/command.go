@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -83,12 +83,12 @@ func runIssuer(ctx context.Context, words, env []string, input []byte) (output s
 	ctx, cancel := context.WithTimeout(ctx, issuerTimeout)
 	defer cancel()
 	var printed boundedOutput
-	program := exec.CommandContext(ctx, words[0], words[1:]...)
-	program.Stdin, program.Stdout, program.WaitDelay = bytes.NewReader(input), &printed, time.Second
-	program.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "WRITEHOLD_") })
-	program.Env = append(program.Env, env...)
-	program.Dir = string(os.PathSeparator) // the working directory may be the agent's, with scripts of its making
-	switch err := program.Run(); {
+	// The working directory may be the agent's, with scripts of its making.
+	issuer := program.Command(ctx, string(os.PathSeparator), words...)
+	issuer.Stdin, issuer.Stdout, issuer.WaitDelay = bytes.NewReader(input), &printed, time.Second
+	issuer.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "WRITEHOLD_") })
+	issuer.Env = append(issuer.Env, env...)
+	switch err := issuer.Run(); {
 	case err != nil && ctx.Err() != nil:
 		return "", fmt.Errorf("the credential's command was stopped: %w", ctx.Err())
 	case err != nil:

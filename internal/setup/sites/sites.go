@@ -6,7 +6,6 @@ import (
 	"context"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
@@ -81,11 +81,11 @@ const patience = 10 * time.Second
 func ask(ctx context.Context, m hosts.Machine, dir string, words ...string) string {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	command := exec.CommandContext(ctx, words[0], words[1:]...)
+	command := program.Command(ctx, dir, words...)
 	// Nothing is downloaded for the sake of an answer, and no line of it is folded.
 	command.Env = append(slices.Clip(m.Env), "COREPACK_ENABLE_NETWORK=0", "GOTOOLCHAIN=local", "COLUMNS=1000",
 		"npm_config_update_notifier=false", "PIP_DISABLE_PIP_VERSION_CHECK=1")
-	command.Dir, command.WaitDelay = dir, time.Second
+	command.WaitDelay = time.Second
 	printed, err := command.Output()
 	if err != nil {
 		return ""

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/program"
 )
 
 const (
@@ -95,7 +95,7 @@ func (r *repository) ask(ctx context.Context, args ...string) (string, error) {
 }
 
 func (r *repository) askAbout(ctx context.Context, input string, args ...string) (string, error) {
-	git := exec.CommandContext(ctx, "git", slices.Concat(r.guards, args)...)
+	git := program.Command(ctx, "", slices.Concat([]string{"git"}, r.guards, args)...)
 	var output, complaint bounded
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		return strings.HasPrefix(variable, "GIT_CONFIG=") // it would hide the filters from git config alone

@@ -4,6 +4,8 @@ package child
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -15,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/sandbox"
 )
 
@@ -44,8 +47,8 @@ func Start(command, env []string, dir string, box *sandbox.Spec, stderr io.Write
 	if len(command) == 0 {
 		return nil, errors.New("it has neither a command nor a URL")
 	}
-	cmd := exec.Command(find(command[0], env), command[1:]...)
-	cmd.Env, cmd.Dir = append([]string{}, env...), dir // a nil Env would inherit ours
+	cmd := program.Command(context.Background(), dir, append([]string{find(command[0], env)}, command[1:]...)...)
+	cmd.Env = append([]string{}, env...) // a nil Env would inherit ours
 
 	inRead, inWrite, inErr := os.Pipe()
 	outRead, outWrite, outErr := os.Pipe()
@@ -67,7 +70,7 @@ func Start(command, env []string, dir string, box *sandbox.Spec, stderr io.Write
 	if err != nil {
 		os.RemoveAll(p.scratch)
 		closeAll(inWrite, outRead, errRead)
-		return nil, err
+		return nil, cmp.Or(program.CheckFolder(dir), err)
 	}
 	go func() {
 		io.CopyBuffer(&p.tail, struct{ io.Reader }{errRead}, make([]byte, tailSize))

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"cmp"
 	"fmt"
 	"os/exec"
 	"syscall"
@@ -23,7 +24,9 @@ func startInGroup(cmd *exec.Cmd, _ string) (*group, error) {
 		return nil, fmt.Errorf("create a job object: %w", err)
 	}
 	g := &group{job}
-	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP, HideWindow: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, new(syscall.SysProcAttr)) // a batch file's has its command line
+	cmd.SysProcAttr.CreationFlags = windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP
+	cmd.SysProcAttr.HideWindow = true
 	if err := cmd.Start(); err != nil {
 		g.kill()
 		return nil, err
