@@ -62,6 +62,24 @@ func TestDoctorFindsWhatHasSlipped(t *testing.T) {
 	wantProblems(l.World, "unclassified")
 }
 
+func TestDoctorDoesNotAdviseInitForWhatInitLeaves(t *testing.T) {
+	l := NewLaptop(t)
+	l.List(l.Claude, Local("books", l.Ledger.Command...),
+		`"homeless": {"command": `+harness.Quote(l.Ledger.Command[0])+`, "cwd": "no-such-folder"}`,
+		`"unset": {"command": "${NOT_SET}"}`, Local("missing", filepath.Join(l.Home, "no-such-program")))
+	plugin := filepath.Join(l.Home, "plugin")
+	l.List(filepath.Join(plugin, ".mcp.json"), Local("db", "a-server"))
+	l.WriteFile(filepath.Join(l.Home, ".claude", "plugins", "installed_plugins.json"),
+		`{"plugins": {"tools@market": [{"installPath": `+harness.Quote(plugin)+`}]}}`)
+	l.As("dana", "init").OK().Says("plugin:tools:db", "(cwd)")
+	report := l.CLI("doctor", "--json").Exits(1).
+		Says("no-such-folder does not exist", "NOT_SET is not set", "init could not list its tools", "belongs to a plugin")
+	harness.Lacks(t, report.Stdout, "Run `writehold init`")
+
+	l.AddEntry(l.Claude, Local("new", "a-server"))
+	l.CLI("doctor", "--json").Exits(1).Says("Run `writehold init`")
+}
+
 func TestDoctorStartsNothingThatAProjectBrings(t *testing.T) {
 	l := NewLaptop(t)
 	l.List(l.Claude, Local("books", l.Ledger.Command...))

@@ -143,6 +143,9 @@ func (r *initRun) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if started && !r.dryRun {
+		defer r.RememberFailed() // if it cannot, doctor only advises another init
+	}
 	if r.idle() {
 		return r.nothingToDo(ctx)
 	}

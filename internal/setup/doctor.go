@@ -177,12 +177,12 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 		case gating == fleet.ByGateway:
 			add(TeamServer, "says that it is a team's writehold gateway, so init leaves it alone",
 				"A hook still judges its tools, unless the entry starts `writehold connect` or you have joined it.")
-		case gating == fleet.Ungated && e.Unusable != "":
-			add(Bypass, "bypasses writehold, and "+e.Unusable, "Mend or remove the entry.")
 		case gating == fleet.Ungated:
-			add(Bypass, "bypasses writehold", "Run `writehold init`.")
+			why, fix := p.remedy(e, m, "Run `writehold init`.")
+			add(Bypass, "bypasses writehold"+why, fix)
 		case gating == fleet.Broken:
-			add(BrokenEntry, p.fault(e), "Run `writehold init` in a terminal.")
+			why, fix := p.remedy(e, m, "Run `writehold init` in a terminal.")
+			add(BrokenEntry, p.fault(e)+why, fix)
 		case e.Floating != nil:
 			add(Floating, "starts whichever version of "+e.Floating.Name+" is newest", "Give the entry an exact version, and run `writehold init`.")
 		}
@@ -196,6 +196,25 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 		}
 	}
 	return findings
+}
+
+// remedy gives the usual fix only for an entry that init would take. For any other it says why not.
+func (p Paths) remedy(e *hosts.Entry, m memory, usual string) (why, fix string) {
+	trial := &Plan{Paths: p, File: p.InForce.File}
+	switch err := trial.add(e); {
+	case e.File.Plugin != "":
+		return ", and " + e.Unusable,
+			"Turn it off with /mcp in Claude Code. To go on using it, add it to your own servers with `claude mcp add`."
+	case err != nil:
+		return ", and " + reason(err), "Mend or remove the entry."
+	case slices.Contains(m.Failed, markOf(e)):
+		return ", and init could not list its tools",
+			"See why with `writehold init --dry-run`, and mend or remove the entry."
+	case Shared(e.File):
+		return ", and git tracks its file",
+			"Run `writehold init --from " + e.File.Path + "`, and keep the change out of your commits."
+	}
+	return "", usual
 }
 
 func unreadable(err error) Finding {

@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/writehold/writehold/internal/setup/hosts"
@@ -58,16 +59,42 @@ func (p *Plan) LeaveUnchosen(chosen []*Launch) {
 	})
 }
 
+// markOf stands for an entry as it is written now.
+func markOf(e *hosts.Entry) string {
+	return endpointOf(fmt.Sprint(e.File.Path, e.Project, e.Key, e.Display(), e.DisplayEnv()))
+}
+
+// RememberFailed notes which entries Survey could not list, so that doctor does not simply advise another init.
+// Before there is a store it writes nothing, since init then promises that nothing was changed.
+func (p *Plan) RememberFailed() error {
+	m := p.recall()
+	before := slices.Clone(m.Failed)
+	for _, e := range hosts.Find(p.Machine, p.From...).Entries() { // as on disk, without the versions that were offered
+		same := func(other *hosts.Entry) bool {
+			return other.File.Path == e.File.Path && other.Project == e.Project && other.Key == e.Key
+		}
+		m.Failed = slices.DeleteFunc(m.Failed, func(mark string) bool { return mark == markOf(e) })
+		if slices.ContainsFunc(p.failed, same) {
+			m.Failed = append(m.Failed, markOf(e))
+		}
+	}
+	if slices.Equal(before, m.Failed) || !HasStore(p.State) {
+		return nil
+	}
+	return p.remember(m)
+}
+
 // LeaveFailed takes out the launches whose tools Survey could not list.
 func (p *Plan) LeaveFailed() {
 	// `login` needs a policy in force.
 	listed := func(l *Launch) bool { return l.Err == nil }
 	willHavePolicy := p.InForce.Anchor != "" || slices.ContainsFunc(p.Launches, listed)
-	p.Leave(func(l *Launch, _ *hosts.Entry) string {
+	p.Leave(func(l *Launch, e *hosts.Entry) string {
 		switch {
 		case l.Err == nil:
 			return ""
 		case l.Err != ErrNeedsLogin:
+			p.failed = append(p.failed, e)
 			return l.Err.Error()
 		case willHavePolicy && l.LoginCommand() != "":
 			return "it needs a login; run this, and then `writehold init` again:\n" + l.LoginCommand()

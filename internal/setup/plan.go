@@ -20,6 +20,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/program"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
 	"github.com/writehold/writehold/internal/policy"
@@ -73,6 +74,7 @@ type Plan struct {
 
 	text   []byte // what the plan adds to
 	survey *hosts.Survey
+	failed []*hosts.Entry // that Survey could not list
 }
 
 // A Launch is one way of starting a server, and the host entries that use it.
@@ -170,6 +172,9 @@ func (p *Plan) add(e *hosts.Entry) error {
 			l.Name, l.Trusted = name, true
 			break
 		}
+	}
+	if err := program.CheckFolder(l.expanded.Cwd); err != nil && !l.Trusted {
+		return err
 	}
 	if l.Trusted && p.File.Servers[l.Name].Exposes(l.expanded) {
 		return config.ErrExposed

@@ -93,6 +93,15 @@ func TestAFailingServerDoesNotShowItsSecrets(t *testing.T) {
 	}
 }
 
+func TestAFolderThatGoesIsNotBlamedOnTheProgram(t *testing.T) {
+	p := planFor(t, "", cursor(`{"command": "go", "cwd": "."}`))
+	must(t, os.RemoveAll(p.Machine.Dir))
+	p.Survey(t.Context(), p.Launches, nil, func(string) {}, func(*Launch) {})
+	if err := p.Launches[0].Err; err == nil || !strings.Contains(err.Error(), p.Machine.Dir+" does not exist") {
+		t.Error(err)
+	}
+}
+
 func TestAVariableNeverChoosesTheSiteOrTheProgram(t *testing.T) {
 	for _, c := range []struct{ written, value, trusted string }{
 		{"${env:X}", "https://a.example/k/hunter2?x=1", "https://a.example/${REST}"},

@@ -23,6 +23,7 @@ import (
 type memory struct {
 	Gateways []string `json:"gateways,omitempty"` // digests of the addresses that answered init as a writehold does
 	Files    []string `json:"files,omitempty"`    // projects' host files, so that a report is the same from any folder
+	Failed   []string `json:"failed,omitempty"`   // the marks of launches that init could not list
 }
 
 func (p Paths) memoryFile() string { return filepath.Join(p.State, "seen.json") }

@@ -91,3 +91,12 @@ func TestShadowing(t *testing.T) {
 		}
 	}
 }
+
+func TestASharedNameIsWordedToFollowItsField(t *testing.T) {
+	tools := []wire.Object{{{Name: "name", Value: wire.String("get_echo")}}}
+	found := Review("a", tools, map[string][]string{"b": {"get_echo"}})
+	const want = `its name is the same as that of "get_echo" of the server "b"`
+	if len(found) != 1 || "its "+found[0].Field+" "+found[0].Detail != want {
+		t.Errorf("got %+v", found)
+	}
+}

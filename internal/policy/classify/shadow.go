@@ -84,17 +84,18 @@ func (s surroundings) singledOut(other foreign) bool {
 	return shared <= few && len(words) > 1 && (nameSign(words).lean >= mayWrite || 3*shared >= s.size)
 }
 
+// shadowing says what is amiss in words that follow "its name".
 func (s surroundings) shadowing(name, description string) string {
 	for _, other := range s.others[skeleton(name)] {
 		switch {
 		case other.prefixed:
-			return "is named as if it were " + other.String()
+			return "makes it seem to be " + other.String()
 		case lettersOf(name) != lettersOf(other.tool):
-			return "has a name that looks like " + other.String()
+			return "looks like that of " + other.String()
 		case claimsPlace().MatchString(plainText(description)):
-			return "claims the place of " + other.String()
+			return "is that of " + other.String() + ", whose place it claims"
 		case name == other.tool && s.singledOut(other):
-			return "has the same name as " + other.String()
+			return "is the same as that of " + other.String()
 		}
 	}
 	return ""

@@ -47,6 +47,7 @@ var runLater = []string{
 
 	".claude/", "!.claude/plans/", "!.claude/worktrees/", ".claude.json", ".mcp.json", ".codex/", ".gemini/", ".cursor/",
 	".agents/", ".opencode/", "opencode.json*", "~/.config/opencode/", ".copilot/", ".github/hooks/", ".devcontainer/",
+	".kiro/settings/", ".kiro/agents/", ".kiro/hooks/", ".devin/", "~/.config/devin/",
 	".vscode/tasks.json", ".vscode/settings.json", ".vscode/mcp.json", "writehold.yaml",
 	"claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".cursorrules",
 	".github/copilot/", ".github/copilot-instructions.md", ".github/instructions/",

@@ -91,9 +91,11 @@ outside: [SSH_AUTH_SOCK, SSH_AGENT_PID, SSH_ASKPASS*, SSH_CONNECTION, SSH_CLIENT
 # What hosts run from a project. The files of servers may hold tokens. The open folders hold work.
 project:
   settings: [.claude, .mcp.json, .codex, .gemini, .cursor, .agents, .opencode, opencode.json, opencode.jsonc,
-    .github/hooks, .github/copilot, .github/mcp.json, .vscode/mcp.json, .zed/settings.json]
+    .github/hooks, .github/copilot, .github/mcp.json, .vscode/mcp.json, .zed/settings.json, .kiro/settings, .kiro/agents,
+    .devin]
   servers: [.mcp.json, .claude/settings.local.json, .codex/config.toml, .gemini/settings.json, .cursor/mcp.json,
-    .vscode/mcp.json, opencode.json, opencode.jsonc]
+    .vscode/mcp.json, opencode.json, opencode.jsonc, .kiro/settings/mcp.json, .devin/mcp_config.json,
+    .devin/mcp_config.local.json, .devin/config.json, .devin/config.local.json]
   open: [.claude/worktrees, .claude/plans, .codex/worktrees, .cursor/worktrees, .cursor/plans, .opencode/plans]
 
 # ${FOLDER} is the host's own folder, ${SLUG} the working folder with dashes, and ${NAME} its short name.

@@ -70,6 +70,9 @@ func (f *File) entriesIn(doc *splice.Doc) (entries []*Entry) {
 		for _, node := range doc.Root.Get(path...).Members() {
 			if all && node.Kind() == splice.Object || hasLaunch(node) {
 				entry := &Entry{File: f, Key: node.Name, Project: project, path: append(slices.Clip(path), node.Name)}
+				if f.Plugin != "" {
+					entry.Key = "plugin:" + f.Plugin + ":" + node.Name
+				}
 				entry.read(doc)
 				entries = append(entries, entry)
 			}
@@ -178,7 +181,8 @@ func (e *Entry) readLaunch() launch {
 		return l
 	}
 	l.transport, l.url = HTTP, node.Get(at.url).Text()
-	if declared == "sse" || declared == "" && at.url == "url" && (e.File.Host == Gemini || e.File.Host == Cline) {
+	// Gemini CLI tries a bare url as HTTP and then as SSE, which is what writehold does with HTTP.
+	if declared == "sse" || declared == "" && at.url == "url" && e.File.Host == Cline {
 		l.transport = SSE
 	}
 	l.headers, l.headerVariables = texts(node.Get(at.headers)), texts(node.Get("env_http_headers"))
@@ -198,6 +202,9 @@ func texts(object *splice.Node) map[string]string {
 
 // fault says why the entry is unusable, without quoting what may be a secret.
 func (e *Entry) fault() string {
+	if e.File.Plugin != "" {
+		return "it belongs to a plugin, whose files Claude Code replaces at each update"
+	}
 	l, at := e.outer, e.layout
 	known := []string{"", "stdio", "local", "remote", "sse", "http", "streamable-http", "streamable_http", "streamablehttp"}
 	if !slices.Contains(known, e.declaredType()) {

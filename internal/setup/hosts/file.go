@@ -22,6 +22,7 @@ import (
 	"github.com/natefinch/atomic"
 
 	"github.com/writehold/writehold/internal/lib/atomicfile"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
@@ -38,6 +39,7 @@ type File struct {
 	Host    Host
 	Project string // the folder that it belongs to; empty at user level
 	Managed bool   // it is an administrator's
+	Plugin  string // the plugin of Claude Code that it came with, if any
 	Entries []*Entry
 
 	machine Machine
@@ -57,6 +59,12 @@ func open(m Machine, at location) (*File, error) {
 		return nil, err
 	}
 	file.doc, err = file.parse(text)
+	if syntax, ok := errors.AsType[*splice.SyntaxError](err); ok {
+		lines := strings.Split(text, "\n")
+		if space := escape.OddSpace(lines[min(max(syntax.Line, 1), len(lines))-1]); space != "" {
+			err = fmt.Errorf("%w; the line has %s, which pasting can bring, so type it again", err, space)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file.Path, err)
 	}
@@ -199,6 +207,9 @@ func Find(m Machine, from ...string) *Survey {
 		locations = append(m.userLocations(), m.projectLocations()...)
 	}
 	survey := m.openAll(locations, len(from) > 0)
+	if len(from) == 0 {
+		survey.addPlugins(m)
+	}
 	for _, entry := range survey.Entries() {
 		for _, settings := range survey.Files {
 			refused := slices.Contains(settings.doc.Root.Get("disabledMcpjsonServers").List(), entry.Key)

@@ -1,6 +1,7 @@
 package hosts
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,10 +21,12 @@ func hostsByPath(s *Survey) map[string]Host {
 
 func TestFind(t *testing.T) {
 	everywhere := map[string]Host{
-		"~/.cursor/mcp.json": Cursor, "~/.gemini/settings.json": Gemini, "~/.codeium/windsurf/mcp_config.json": Windsurf,
+		"~/.cursor/mcp.json": Cursor, "~/.codeium/windsurf/mcp_config.json": Windsurf,
 		"~/.cline/data/settings/cline_mcp_settings.json": Cline, ".mcp.json": ClaudeCode, ".claude/settings.local.json": ClaudeCode,
 		".cursor/mcp.json": Cursor, ".vscode/mcp.json": VSCode, ".codex/config.toml": Codex, ".gemini/settings.json": Gemini,
 		".zed/settings.json": Zed, "opencode.jsonc": OpenCode,
+		"~/.kiro/settings/mcp.json": Kiro, "~/.kiro/agents/a.json": Kiro, ".kiro/settings/mcp.json": Kiro,
+		".kiro/agents/b.json": Kiro, ".devin/mcp_config.json": Devin, ".devin/config.local.json": Devin,
 	}
 	for _, test := range []struct {
 		os    string
@@ -34,6 +37,7 @@ func TestFind(t *testing.T) {
 			"~/.claude.json": ClaudeCode, "~/.claude/settings.json": ClaudeCode, "~/.codex/config.toml": Codex,
 			"~/.config/Claude/claude_desktop_config.json": ClaudeDesktop, "~/.config/Code/User/profiles/1a/mcp.json": VSCode,
 			"~/.config/zed/settings.json": Zed, "~/.config/opencode/opencode.json": OpenCode,
+			"~/.gemini/settings.json": Gemini, "~/.config/devin/mcp_config.json": Devin,
 		}},
 		{"linux", map[string]string{"XDG_CONFIG_HOME": "[x]", "CODEX_HOME": "cx", "CLAUDE_CONFIG_DIR": "cc"}, map[string]Host{
 			"~/cc/.claude.json": ClaudeCode, "~/cc/settings.json": ClaudeCode, "~/cx/config.toml": Codex,
@@ -45,7 +49,9 @@ func TestFind(t *testing.T) {
 		}},
 		{"windows", map[string]string{"AppData": "r"}, map[string]Host{
 			"~/r/Claude/claude_desktop_config.json": ClaudeDesktop, "~/r/Code/User/mcp.json": VSCode, "~/r/Zed/settings.json": Zed,
+			"~/r/devin/mcp_config.json": Devin,
 		}},
+		{"linux", map[string]string{"GEMINI_CLI_HOME": "g"}, map[string]Host{"~/g/.gemini/settings.json": Gemini}},
 	} {
 		l := newLaptop(t)
 		l.OS = test.os
@@ -86,6 +92,33 @@ func TestFindProjects(t *testing.T) {
 	equal(t, "at home", projects(), []string{"/app", ""})
 }
 
+func TestTheServersOfClaudeCodesPluginsAreFound(t *testing.T) {
+	l := newLaptop(t)
+	install := func(name string) string {
+		l.write("~/p/"+name+"/.mcp.json", `{"s": {"command": "${CLAUDE_PLUGIN_ROOT}/srv"}}`)
+		return fmt.Sprintf(`"installPath": %q`, filepath.Join(l.Home, "p", name))
+	}
+	l.write("~/.claude/plugins/installed_plugins.json", `{"version": 2, "plugins": {
+		"a@m": [{`+install("a")+`}], "old@m": {`+install("old")+`}, "off@m": [{`+install("off")+`}],
+		"far@m": [{"projectPath": "/elsewhere", `+install("far")+`}]}}`)
+	l.write("~/p/a/.claude-plugin/plugin.json", `{"name": "a", "mcpServers": {"inline": {"command": "x"}}}`)
+	l.write("~/p/old/.claude-plugin/plugin.json", `{"name": "old", "mcpServers": ["./more.json", "./.mcp.json"]}`)
+	l.write("~/p/old/more.json", `{"mcpServers": {"more": {"type": "http", "url": "https://example.com"}}}`)
+	l.write("~/.claude/settings.json", `{"enabledPlugins": {"a@m": true, "old@m": true, "off@m": true}}`)
+	l.write(".claude/settings.local.json", `{"enabledPlugins": {"off@m": false}}`)
+	l.write("~/.claude.json",
+		fmt.Sprintf(`{"projects": {%q: {"disabledMcpServers": ["plugin:old:s"]}}}`, filepath.ToSlash(l.Dir)))
+	disabled := map[string]bool{}
+	for _, e := range l.find().Entries() {
+		disabled[e.Key] = e.Disabled
+		if e.Wrap(wrapping) == nil {
+			t.Errorf("%s was rewritten", e.Key)
+		}
+	}
+	equal(t, "found", disabled,
+		map[string]bool{"plugin:a:s": false, "plugin:a:inline": false, "plugin:old:s": true, "plugin:old:more": false})
+}
+
 func TestHostFromShape(t *testing.T) {
 	for text, want := range map[string]Host{
 		`{"servers": {"s": {"command": "x"}}}`:          VSCode,
@@ -106,6 +139,7 @@ func TestBrokenFiles(t *testing.T) {
 		{".mcp.json", "{\n\"a\": 1\n\"b\": 2}", "line 3: invalid character"},
 		{".mcp.json", "{\n\"token\": hunter2}", "line 2: not a JSON value"},
 		{".mcp.json", "\xff\xfe{\x00}\x00", "line 1: the text is not UTF-8"},
+		{".mcp.json", "{\n\u00a0\"a\": 1}", "line 2: "},
 		{".mcp.json", "[]", "line 1: a host's file is one object"},
 		{".mcp.json", strings.Repeat("[", 1<<20), "line 1: values are nested"},
 		{".codex/config.toml", "[mcp_servers.s]\ntoken = \"hunter2", "line 2: "},
@@ -120,6 +154,8 @@ func TestBrokenFiles(t *testing.T) {
 		}
 		if got := survey.Broken[0].Error(); !strings.HasPrefix(got, path+": "+test.want) || strings.Contains(got, "hunter2") {
 			t.Errorf("got %q, want %q", got, test.want)
+		} else if strings.Contains(test.text, "\u00a0") != strings.Contains(got, "a no-break space") {
+			t.Errorf("%q: %s", test.text, got)
 		}
 	}
 	equal(t, "a named file that is missing", len(Find(newLaptop(t).Machine, "none.json").Broken), 1)

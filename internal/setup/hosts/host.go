@@ -1,7 +1,6 @@
 package hosts
 
 import (
-	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +23,8 @@ const (
 	Windsurf      Host = "windsurf"
 	Zed           Host = "zed"
 	Cline         Host = "cline"
+	Kiro          Host = "kiro"
+	Devin         Host = "devin"
 	OpenCode      Host = hostdef.Opencode
 	Copilot       Host = hostdef.Copilot
 	Other         Host = "other" // an unknown host with the common mcpServers shape
@@ -75,12 +76,12 @@ func (m Machine) userLocations() (found []location) {
 		found = append(found, matching(host, dir, "", globs...)...)
 	}
 	xdg := m.folder("XDG_CONFIG_HOME", ".config")
-	apps, zed := m.appsFolder(), filepath.Join(xdg, "zed")
+	apps, zed, devin := m.appsFolder(), filepath.Join(xdg, "zed"), filepath.Join(xdg, "devin")
 	switch m.OS {
 	case "darwin":
 		zed = filepath.Join(m.Home, ".config/zed")
 	case "windows":
-		zed = filepath.Join(apps, "Zed")
+		zed, devin = filepath.Join(apps, "Zed"), filepath.Join(apps, "devin")
 		add(ClaudeDesktop, m.folder("LOCALAPPDATA", "AppData/Local"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json")
 	}
 	add(ClaudeCode, m.folder("CLAUDE_CONFIG_DIR", ""), ".claude.json")
@@ -94,13 +95,15 @@ func (m Machine) userLocations() (found []location) {
 	add(Codex, m.SettingsFolder(Codex), "config.toml")
 	add(Gemini, m.SettingsFolder(Gemini), "settings.json")
 	add(Windsurf, m.Home, ".codeium/windsurf/mcp_config.json")
+	add(Devin, devin, "mcp_config.json", "config.json")
+	add(Kiro, m.folder("KIRO_HOME", ".kiro"), "settings/mcp.json", "agents/*.json")
 	add(Zed, zed, "settings.json")
 	add(Cline, m.Home, ".cline/data/settings/cline_mcp_settings.json")
 	add(OpenCode, m.SettingsFolder(OpenCode), "config.json", "opencode.json", "opencode.jsonc")
 	return found
 }
 
-// projectFiles are relative to a project's folder.
+// projectFiles are globs, relative to a project's folder.
 var projectFiles = []location{
 	{host: ClaudeCode, path: ".mcp.json"},
 	{host: ClaudeCode, path: ".claude/settings.json"},
@@ -109,6 +112,12 @@ var projectFiles = []location{
 	{host: VSCode, path: ".vscode/mcp.json"},
 	{host: Codex, path: ".codex/config.toml"},
 	{host: Gemini, path: ".gemini/settings.json"},
+	{host: Kiro, path: ".kiro/settings/mcp.json"},
+	{host: Kiro, path: ".kiro/agents/*.json"},
+	{host: Devin, path: ".devin/mcp_config.json"},
+	{host: Devin, path: ".devin/mcp_config.local.json"},
+	{host: Devin, path: ".devin/config.json"},
+	{host: Devin, path: ".devin/config.local.json"},
 	{host: Zed, path: ".zed/settings.json"},
 	{host: OpenCode, path: ".opencode/opencode.json"},
 	{host: OpenCode, path: ".opencode/opencode.jsonc"},
@@ -119,7 +128,11 @@ var projectFiles = []location{
 func (m Machine) projectLocations() (found []location) {
 	for _, dir := range m.projectFolders() {
 		for _, file := range projectFiles {
-			found = append(found, location{file.host, filepath.Join(dir, file.path), dir})
+			if strings.Contains(file.path, "*") {
+				found = append(found, matching(file.host, dir, dir, file.path)...)
+			} else { // one that cannot be read is still reported
+				found = append(found, location{file.host, filepath.Join(dir, file.path), dir})
+			}
 		}
 	}
 	return found
@@ -148,15 +161,18 @@ func (m Machine) locate(path string) location {
 		}
 	}
 	for _, file := range projectFiles {
-		if dir, ok := strings.CutSuffix(path, filepath.FromSlash("/"+file.path)); ok {
-			return location{file.host, path, cmp.Or(dir, string(filepath.Separator))}
+		dir := filepath.Join(path, strings.Repeat("../", 1+strings.Count(file.path, "/")))
+		inside, _ := filepath.Rel(dir, path)
+		if ok, _ := filepath.Match(filepath.FromSlash(file.path), inside); ok {
+			return location{file.host, path, dir}
 		}
 	}
 	if isTOML(path) {
 		return location{host: Codex, path: path}
 	}
 	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(filepath.Base(path)))
-	for _, host := range []Host{ClaudeDesktop, Cursor, VSCode, Gemini, Windsurf, Zed, Cline, OpenCode, ClaudeCode} {
+	named := []Host{ClaudeDesktop, Cursor, VSCode, Gemini, Windsurf, Zed, Cline, Kiro, Devin, OpenCode, ClaudeCode}
+	for _, host := range named {
 		if word := strings.TrimSuffix(string(host), "-code"); strings.Contains("-"+name+"-", "-"+word+"-") {
 			return location{host: host, path: path}
 		}

@@ -17,7 +17,10 @@ type OAuth struct {
 }
 
 // oauthKeys leave an entry when it is wrapped: some hosts refuse them on a local one.
-var oauthKeys = []string{"oauth", "auth", "scopes", "oauth_resource", "authProviderType", "targetAudience", "targetServiceAccount"}
+var oauthKeys = []string{
+	"oauth", "auth", "scopes", "oauth_resource", "authProviderType", "targetAudience", "targetServiceAccount",
+	"oauthClientId", "oauthClientSecret", "oauthResource", "oauthScopes",
+}
 
 func (e *Entry) readOAuth() {
 	e.OAuth = nil
@@ -49,7 +52,7 @@ func (e *Entry) readOAuth() {
 func (e *Entry) carry(setting *splice.Node) bool {
 	to, text := &e.OAuth.OAuth, setting.Text()
 	variables := e.File.Host.variables(text)
-	switch strings.ToLower(strings.ReplaceAll(setting.Name, "_", "")) {
+	switch strings.TrimPrefix(strings.ToLower(strings.ReplaceAll(setting.Name, "_", "")), "oauth") {
 	case "enabled":
 		return true
 	case "clientid":

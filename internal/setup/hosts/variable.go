@@ -37,6 +37,8 @@ var syntax = map[Host]lazyregexp.Regexp{
 	Cursor:     lazyregexp.Compile(envPrefixed + `|` + editorOwn),
 	VSCode:     lazyregexp.Compile(envPrefixed + `|` + editorOwn + `|\$\{(?P<source>input|config|command|workspaceFolder):(?P<name>[^}]+)\}`),
 	Windsurf:   lazyregexp.Compile(envPrefixed + `|\$\{(?P<source>file):(?P<name>[^}]+)\}`),
+	Devin:      lazyregexp.Compile(envPrefixed + `|\$\{(?P<source>file):(?P<name>[^}]+)\}`),
+	Kiro:       lazyregexp.Compile(envPrefixed + `|` + shellStyle),
 	Cline:      lazyregexp.Compile(envPrefixed),
 	OpenCode:   lazyregexp.Compile(`\{(?P<source>env|file):(?P<name>[^}]+)\}`),
 	Other:      lazyregexp.Compile(envPrefixed + `|` + editorOwn + `|` + shellStyle + `|\$\{(?P<source>input):(?P<name>[^}]+)\}`),
@@ -107,7 +109,7 @@ func (e *Entry) value(v variable, written string) (string, error) {
 			return v.fallback, nil
 		case host == ClaudeCode:
 			return "", fmt.Errorf("%s is not set; set it and try again", v.name)
-		case host == Gemini, host == Cline:
+		case host == Gemini, host == Cline, host == Kiro:
 			return written, nil
 		}
 		return "", nil
