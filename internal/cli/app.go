@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"os/user"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -31,6 +31,7 @@ type app struct {
 	status      sandbox.Status // how to end if there is no error
 
 	configFlag, stateFlag, anchor string
+	settledState                  string // on Windows, the state folder after any move out of AppData
 	trustConfig                   bool
 	keyFlag, keyText, storeURL    string
 	exposed                       bool // this is a gateway that runs as the agent's own user
@@ -54,6 +55,9 @@ func (a *app) configPath() (string, error) {
 	if a.configFlag != "" {
 		return a.configFlag, nil
 	}
+	if appData, ok := onWindows(); ok {
+		return filepath.Join(appData.Config(), "writehold.yaml"), nil
+	}
 	dir, err := os.UserConfigDir()
 	if err != nil {
 		return "", fmt.Errorf("cannot find your config folder (%w); pass --config", err)
@@ -61,22 +65,42 @@ func (a *app) configPath() (string, error) {
 	return filepath.Join(dir, "writehold", "writehold.yaml"), nil
 }
 
-func (a *app) stateDir() (string, error) {
-	if a.stateFlag != "" {
-		return a.stateFlag, nil
+func (a *app) stateDir() (dir string, err error) {
+	dir = a.stateFlag
+	if xdg := os.Getenv("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(xdg) {
+		dir = filepath.Join(xdg, "writehold")
+	}
+	if appData, ok := onWindows(); ok {
+		if a.settledState == "" {
+			dir, err = appData.State(context.Background(), dir, a.warn)
+			if err != nil {
+				return "", err
+			}
+			a.settledState = dir
+		}
+		return a.settledState, nil
+	}
+	if dir != "" {
+		return dir, nil
 	}
 	home, err := os.UserHomeDir()
-	dir := os.Getenv("XDG_STATE_HOME")
-	switch {
-	case filepath.IsAbs(dir):
-	case err != nil:
+	if err != nil {
 		return "", fmt.Errorf("cannot find your state folder (%w); pass --state", err)
-	case runtime.GOOS == "windows":
-		dir = cmp.Or(os.Getenv("LOCALAPPDATA"), filepath.Join(home, "AppData", "Local"))
-	default:
-		dir = filepath.Join(home, ".local", "state")
 	}
-	return filepath.Join(dir, "writehold"), nil
+	return filepath.Join(home, ".local", "state", "writehold"), nil
+}
+
+func onWindows() (_ setup.AppData, ok bool) {
+	if runtime.GOOS != "windows" {
+		return setup.AppData{}, false
+	}
+	home, err := os.UserHomeDir()
+	if err != nil { // a host may pass on hardly any variables, and must still reach a store that has moved
+		if me, userErr := user.Current(); userErr == nil {
+			home, err = me.HomeDir, nil
+		}
+	}
+	return setup.AppData{Home: home, OS: runtime.GOOS, Env: os.Environ()}, err == nil
 }
 
 // openStore opens the store for a command that needs no policy. It reads the statements only to check --anchor.

@@ -70,7 +70,7 @@ func (a *app) openForExec(ctx context.Context) (*store.Store, *authority.Authori
 
 // ownFiles returns the policy and what lies beside it, and also those that a later command without flags would use.
 func (a *app) ownFiles(policy string) (policies, paths []string) {
-	policies, usual := []string{policy}, new(app)
+	policies, usual := []string{policy}, &app{errOut: a.errOut}
 	if path, err := usual.configPath(); err == nil {
 		policies = append(policies, path)
 	}

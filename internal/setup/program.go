@@ -9,6 +9,9 @@ import (
 	"github.com/natefinch/atomic"
 )
 
+// programFolder, in the state folder, has the copy that hosts start, if they need one.
+const programFolder = "bin"
+
 // A Program is the writehold that hosts are to start.
 type Program struct {
 	Path string
@@ -31,9 +34,9 @@ func FindProgram(executable, state string) Program {
 		return Program{Path: executable}
 	}
 	if strings.HasSuffix(name, ".exe") {
-		return Program{filepath.Join(state, "bin", "writehold.exe"), executable}
+		return Program{filepath.Join(state, programFolder, "writehold.exe"), executable}
 	}
-	return Program{filepath.Join(state, "bin", "writehold"), executable}
+	return Program{filepath.Join(state, programFolder, "writehold"), executable}
 }
 
 // Install makes the copy, if one is needed.

@@ -78,7 +78,7 @@ func (p Paths) anchored(flags []string) bool {
 // ownStore reports whether a writehold with these flags would find this store, and accept it.
 func (p Paths) ownStore(flags []string) bool {
 	state := hosts.FlagValue(flags, "--state")
-	return p.anchored(flags) && (state == "" || fspath.Real(state) == fspath.Real(p.State))
+	return p.anchored(flags) && (state == "" || p.namesState(state))
 }
 
 // otherStore reports whether a writehold with these flags has a store of its own.
@@ -93,7 +93,7 @@ func (p Paths) otherStore(flags []string) bool {
 	}
 	_, err := os.Stat(state)
 	// A path that a shell has yet to expand could be any.
-	return err == nil && fspath.Real(state) != fspath.Real(p.State) || err != nil && strings.ContainsAny(state, "$%")
+	return err == nil && !p.namesState(state) || err != nil && strings.ContainsAny(state, "$%")
 }
 
 // elsewhere reports an entry that goes through a writehold with another store,
