@@ -37,7 +37,7 @@ func TestManualsCommandsRun(t *testing.T) {
 		"agents":           (*reader).haveAStore,
 		"evidence":         (*reader).haveAStore,
 		"grants":           (*reader).haveAStore,
-		"limits":           (*reader).haveAStore,
+		"incidents":        (*reader).haveAStore,
 		"providers":        (*reader).haveAStore,
 		"testing-policies": (*reader).haveAStore,
 	} {
