@@ -66,7 +66,7 @@ func TestAProvidersOutageSpendsNoApproval(t *testing.T) {
 		hosts[name] = w.Run(name)
 		ids[name] = hosts[name].Call("post", `{"owner":"ours","repo":"books"}`).Held()
 		if name == "vault" {
-			w.As("dana", "approve", ids[name], "--send").OK()
+			w.As("dana", "approve", ids[name], "--send", "--wait", "0s").OK()
 		} else {
 			w.As("dana", "approve", ids[name]).OK()
 		}
