@@ -23,7 +23,7 @@ const fullMessage = 32<<20 - 1000
 // An excess is input far past one limit.
 type excess struct {
 	name    string
-	limit   string // as the refusal names it
+	limit   string // as the refusal names it; a call to a tool whose schema is over a limit asks instead
 	large   bool
 	via     string // "serve" or "HTTP server"; else both sides are on stdio
 	provoke func(*harness.Host, *harness.Ledger) harness.Message
@@ -138,8 +138,8 @@ func excesses() []excess {
 		{"a rule of 10 billion steps", "costly", true, "", send("post_entry", repeat(`{"amount":1,"lines":[`, "0,", 100_000, "0]}"))},
 		{"a schema check of 2^150 steps", "4000000 steps", false, "", validate(just(tree), nested(150))},
 		{"a pattern of 2^1000 steps", "500ms", true, "", validate(just(`{"properties":{"a":{"pattern":"^(?=a)(a+)+$"}}}`), repeat(`{"a":"`, "a", 1000, `!"}`))},
-		{"200,000 subschemas", "20000", true, "", validate(numbered(`{"properties":{`, `"p%d":{"maximum":%d}`, 200_000, "}}"), just("{}"))},
-		{"10,000 references in a row", "100", true, "", validate(numbered(`{"$ref":"#/$defs/0","$defs":{"10000":{},`, `"%d":{"$ref":"#/$defs/%d"}`, 10_000, "}}"), just("{}"))},
+		{"200,000 subschemas", "approval_pending", true, "", validate(numbered(`{"properties":{`, `"p%d":{"maximum":%d}`, 200_000, "}}"), just("{}"))},
+		{"10,000 references in a row", "approval_pending", true, "", validate(numbered(`{"$ref":"#/$defs/0","$defs":{"10000":{},`, `"%d":{"$ref":"#/$defs/%d"}`, 10_000, "}}"), just("{}"))},
 		{"3,000 pending calls", "1000 calls", true, "", func(host *harness.Host, _ *harness.Ledger) (last harness.Message) {
 			for amount := range 3000 {
 				last = host.Call("post_entry", fmt.Sprintf(`{"amount":%d}`, amount)).Message
