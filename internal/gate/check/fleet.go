@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
@@ -35,11 +36,18 @@ func byFleet(k *Case) *finding {
 }
 
 // FleetRefusal is that check alone, for a preview or a probe, to which the laptop's own rules do not apply.
+// Nobody is asked about one and no limit counts it, so it must not be a write that the baseline would ask about or count.
 func FleetRefusal(k *Case) *call.Refusal {
-	if f := byFleet(k); f != nil {
-		return f.refusal
+	f := byFleet(k)
+	if f == nil {
+		return nil
 	}
-	return nil
+	counts := func(c policy.Charge) bool { return call.IsFleetCause(c.Limit.Name) }
+	if f.refusal == nil && (f.verdict == call.Ask || slices.ContainsFunc(k.Tool.Charges(k.Facts), counts)) &&
+		k.Tool.ActsForFleet(k.Facts) {
+		return call.Refuse(call.CodePolicyDenied, "it may be a write, which the company's baseline asks about or counts")
+	}
+	return f.refusal
 }
 
 // findLaunch lets a baseline's rules know the call's server, unless a trial has made that up.
