@@ -65,6 +65,11 @@ func (a Access) SeesRecord(c *call.Call) bool {
 	return a.SeesAll() || a.among(c, demandsOnRecord(a.Snapshot, c))
 }
 
+// SeesOfLaptop is SeesRecord for one about a laptop, whose calls nobody here would have been asked about.
+func (a Access) SeesOfLaptop(r *audit.Record) bool {
+	return a.SeesAll() || a.Owns(&r.Call) || a.Admin && r.Event != audit.LaptopRecord
+}
+
 // Sees is SeesRecord for a call as it stands. While one is open, today's policy says who judges it.
 func (a Access) Sees(c *call.Call) bool { return a.SeesAll() || a.among(c, a.demandsToday(c)) }
 

@@ -124,6 +124,15 @@ func TestARefusedCallIsOnlyForThoseWhoWouldHaveBeenAsked(t *testing.T) {
 	w.want(Query{Words: "kim", Viewer: w.as("dana")}, 1, hidden[0], seen[0])
 }
 
+func TestWhatALaptopDidIsHiddenFromOtherApprovers(t *testing.T) {
+	w := newWorld(t)
+	r := &audit.Record{Event: audit.LaptopRecord, Machine: "lenas"}
+	r.ID, r.For, r.Server, r.Tool = "bdadf6557060a151d1bc", "lena", "work", "run"
+	w.Check(w.Store.Update(func(tx *store.Tx) error { return tx.Record(r) }))
+	w.want(Query{Scope: Records, Words: audit.LaptopRecord, Viewer: w.as("lena")}, 1, r.ID)
+	w.want(Query{Scope: Records, Words: audit.LaptopRecord, Viewer: w.as("dana")}, 1)
+}
+
 func TestASearchReadsOnlyWhatIsKeptAndOnlySoMuchAtATime(t *testing.T) {
 	w := newWorld(t)
 	small := w.add(1, "work", "run", now(`{"command":"rm -r build"}`))

@@ -177,6 +177,8 @@ func (s *scan) sees(row *Row) bool {
 	switch {
 	case s.Viewer == nil:
 		return true
+	case row.Record.Machine != "":
+		return s.Viewer.SeesOfLaptop(&row.Record.Record)
 	case s.Scope == Records:
 		return s.Viewer.SeesRecord(row.Call)
 	}
