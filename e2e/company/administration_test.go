@@ -271,6 +271,14 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	c.As("dana", "apply").OK()
 	c.As("kim", "apply").OK()
 	sign("dana", "--gateway", c.gateway.URL, "--ca", c.ca).OK().Says("send_payment", "number 5")
+
+	// A plain apply of the same policy takes its place, and accepts none of its definitions.
+	c.EditPolicy("< 30", "< 40")
+	sign("dana").OK()
+	sign("kim").OK()
+	c.As("dana", "apply").OK()
+	c.As("kim", "apply").OK()
+	ci().Exits(1).Says("was signed to follow revision")
 }
 
 // swapping is a gateway's front that puts one text in place of another in every answer, packed or not.

@@ -101,7 +101,7 @@ func (s *Snapshot) changePolicy(st statement, e *entry) error {
 	s.TrustConfig, s.Anchor, s.Revision = st.TrustConfig, cmp.Or(s.Anchor, st.Revision), st.Revision
 	s.removals = s.removalsAfter(file, st.Revision)
 	s.File, s.Policy = file, nil
-	s.revisions++
+	s.revisions, s.applied = s.revisions+1, e.Statement
 	s.remember()
 	return cmp.Or(err, s.acceptServers(st))
 }

@@ -156,9 +156,10 @@ func (a *Authority) Put(p *Proposal) error {
 }
 
 // Holds reports whether a proposal has nothing to add to what is in force.
+// The same policy may have come without its trust and pins, so for those it must be the very one.
 func (s *Snapshot) Holds(p *Proposal) bool {
 	return s.store == p.Place.Store && s.Revision == p.Revision() &&
-		(len(p.Servers) == 0 || p.Place.Number <= s.revisions)
+		(len(p.Servers) == 0 || p.statement().text() == s.applied)
 }
 
 // check refuses a malformed proposal, and one that no process could work under. It may come from another release.

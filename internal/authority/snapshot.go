@@ -28,6 +28,7 @@ type Snapshot struct {
 	restore   string // the id of the latest
 	exposed   bool   // see Options.Exposed
 	revisions int64
+	applied   string       // the statement of the latest
 	recent    []pastPolicy // the last of which is in force
 	servers   map[string]serverState
 	removals  map[string]Removal // by server
