@@ -38,6 +38,7 @@ func newOffice(t testing.TB, people ...string) *office {
 		  dana: {key: {{key "dana"}}, oidc: dana@example.com}
 		  lena: {key: {{key "lena"}}, oidc: none}
 		admins: {approvers: [dana], quorum: 1}
+		removed: [gone@example.com]
 		sso: {issuer: "` + o.provider.Issuer + `", client_id: inbox, client_secret: "${env:SSO_SECRET}", approvers: leads}
 		issuers: [{name: corp, issuer: "` + o.provider.Issuer + `"}]
 		agents:
@@ -164,6 +165,7 @@ func TestEachPersonReachesAServerWithTheirOwnLogin(t *testing.T) {
 
 	t.Log("An admin's link works once, under its person's name alone.")
 	o.As("lena", "login", "notes", "--gateway", o.gateway.URL, "--for", "omar@example.com").Exits(1).Says("for admins")
+	o.As("dana", "login", "notes", "--gateway", o.gateway.URL, "--for", "gone@example.com").Exits(1).Says("removed")
 	printed := o.As("dana", "login", "notes", "--gateway", o.gateway.URL, "--for", "omar@example.com").OK().Stdout
 	code, omars := regexp.MustCompile(`#link=(\w+)`).FindStringSubmatch(printed)[1], o.tab()
 	open := func(name string) string { return omars.try("/logins/link", url.Values{"code": {code}, "name": {name}}) }
@@ -171,6 +173,9 @@ func TestEachPersonReachesAServerWithTheirOwnLogin(t *testing.T) {
 	omars.must(open("Omar@example.com"))
 	harness.Contains(t, open("omar@example.com"), "has been used")
 	harness.Lacks(t, omar.Transcript(), "the secret of", "lunch", "eyJ")
+	o.CLI("freeze", "--person", "dana").OK() // whoever has her key could have made that link, and opened it
+	harness.Contains(t, omars.try("/logins/connect", url.Values{"server": {"notes"}}), "made this link, and is frozen")
+	o.As("dana", "unfreeze").OK()
 	omars.connect("omar")
 	harness.Contains(t, omar.Call("get_note", `{}`).OK().Text, "the secret of omar")
 	o.As("dana", "login", "notes", "--gateway", o.gateway.URL, "--for", "omar@example.com", "--logout").OK()

@@ -38,6 +38,9 @@ var MakeLoginLink = remote.Operation[LoginRequest, LoginLink]{
 		if err != nil {
 			return link, err
 		}
+		if a.Snapshot.File.IsRemoved(link.Person) {
+			return link, fmt.Errorf("%s has been removed, so no link would work", link.Person)
+		}
 		if err := logins.Check(a.Service.Store, a.Snapshot.File, r.Server); err != nil {
 			return link, err
 		}

@@ -27,7 +27,8 @@ const loginCallback = logins.Path + "/callback"
 // A pass is proof of who is at the page of logins. It is good for nothing else, and needs no role.
 type pass struct {
 	Person string    `json:"person"`
-	Via    string    `json:"via"` // in words
+	Via    string    `json:"via"`              // in words
+	LinkBy string    `json:"link_by,omitzero"` // who made the link, if it rests on one
 	Until  time.Time `json:"until"`
 }
 
@@ -133,7 +134,21 @@ func (s *loginStep) admit(st *store.Store) error {
 	if meant := s.URL.Query().Get("for"); meant != "" && !strings.EqualFold(meant, s.Person) {
 		return fmt.Errorf("this link is for %.100s, and you have signed in as %s; nothing was connected", meant, s.Person)
 	}
+	if err := s.checkLinksMaker(); err != nil {
+		return err
+	}
 	return s.snapshot.CheckNotFrozen(config.Member{Name: s.Person})
+}
+
+// checkLinksMaker keeps a link from outlasting a stolen key, since it can put the thief's account under its person's name.
+func (s *loginStep) checkLinksMaker() error {
+	if s.LinkBy == "" || strings.EqualFold(s.LinkBy, s.Person) {
+		return nil
+	}
+	if !s.snapshot.File.IsAdmin(s.LinkBy) || s.snapshot.CheckNotFrozen(s.snapshot.Keyholder(s.LinkBy)) != nil {
+		return fmt.Errorf("%s made this link, and is frozen or no longer an admin; ask for another", s.LinkBy)
+	}
+	return nil
 }
 
 // signingIn turns a way to identify somebody into one that gives them a new pass.
@@ -148,7 +163,7 @@ func signingIn(identify func(*http.Request) (pass, error)) func(*loginStep) erro
 func (p loginsPage) useLink(r *http.Request) (pass, error) {
 	name := strings.ToLower(strings.TrimSpace(r.PostFormValue("name")))
 	by, err := logins.UseLink(p.store, name, r.PostFormValue("code"))
-	return pass{Person: name, Via: "a one-time link made by " + by}, err
+	return pass{Person: name, Via: "a one-time link made by " + by, LinkBy: by}, err
 }
 
 func (p loginsPage) bearersPass(s *loginStep) error {
@@ -161,11 +176,11 @@ func (p loginsPage) bearersPass(s *loginStep) error {
 // A loginTicket is what a tab keeps while it is at a server's issuer.
 type loginTicket struct {
 	Attempt logins.Attempt `json:"attempt"`
-	Until   time.Time      `json:"until"` // of the pass
+	Pass    pass           `json:"pass"`
 }
 
 func (p loginsPage) connect(s *loginStep) error {
-	t := loginTicket{logins.Attempt{Person: s.Person, Via: s.Via, Server: s.PostFormValue("server")}, s.Until}
+	t := loginTicket{logins.Attempt{Person: s.Person, Via: s.Via, Server: s.PostFormValue("server")}, s.pass}
 	address, err := t.Attempt.Begin(s.Context(), p.store, s.snapshot.File, p.origin+loginCallback)
 	if err != nil {
 		return err
@@ -185,7 +200,7 @@ func (p loginsPage) ticketsPass(s *loginStep) error {
 	if !p.unseal("login ticket", s.PostFormValue("ticket"), &t) || t.Attempt.OAuth.State != answer.Get("state") {
 		return logins.ErrStale
 	}
-	s.attempt, s.pass = t.Attempt, pass{t.Attempt.Person, t.Attempt.Via, t.Until}
+	s.attempt, s.pass = t.Attempt, t.Pass
 	return nil
 }
 
