@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/testenv"
 )
 
@@ -27,9 +28,62 @@ func TestAPersonJoinsBySigningInAndIsRefusedOnceRemoved(t *testing.T) {
 	testenv.Must(http.Get(issuer.SignIn("ines", page[1]))).Body.Close()
 	join.Output().OK().Says("as ines@example.com")
 
+	// The laptop is asleep while she is frozen and removed. It hears of her freeze, and of nothing else.
+	company.CLI("freeze", "--person", "ines@example.com").OK().Says("1 joined laptop")
 	company.As("dana", "person", "remove", "ines@example.com").OK()
-	ines.CLI("sync").Exits(1).Says("has removed ines@example.com", "no-drops")
-	ines.Run("db").Call("execute_sql", running(drop)).Refused("policy_denied")
+	company.CLI("freeze", "--reason", "a company secret").OK()
+	company.EditPolicy("no-drops", "next-rule")
+	company.As("dana", "apply").OK()
+	refused := ines.CLI("sync").Exits(1).Says("has removed ines@example.com", "no-drops", "Frozen")
+	harness.Lacks(t, refused.Text(), "a company secret", "next-rule")
+	company.As("dana", "unfreeze").OK()
+	ines.CLI("sync").Exits(1)
+	host := ines.Run("db")
+	host.Call("execute_sql", running(drop)).Refused("policy_denied")
+	host.Call("send_mail", "{}").Refused("frozen")
+}
+
+func TestALaptopOutlastsItsTokenAndKeepsWhatItDidWhileItHadLeft(t *testing.T) {
+	t.Parallel()
+	company := newFirm(harness.New(t), baseline)
+	policy := company.ReadFile(company.Config)
+	kim, db := laxLaptop(t, `"*": {class: read},
+		get_status: {class: act, preview: {tool: execute_sql, args: {sql: args.sql}}}`)
+	company.join(kim, "kim")
+
+	t.Log("A preview is no way round what the baseline asks about.")
+	host := kim.Run("db")
+	host.Call("get_status", running("DO $$ BEGIN DROP TABLE orders; END $$"))
+	host.Call("get_status", running("ALTER TABLE orders RENAME TO sales"))
+	db.WantCalls("execute_sql", 0)
+	host.Call("get_status", running("SELECT 1")).OK()
+	host.Close()
+
+	t.Log("The company never hears that it has left, and gets nothing from then until it joins again.")
+	company.goOffline()
+	kim.As("dana", "leave").OK()
+	host = kim.Run("db")
+	host.Call("send_mail", "{}").OK()
+	host.Close()
+	joinOnly := http.NewServeMux()
+	joinOnly.Handle(fleet.JoinPath, proxyTo(company.gateway))
+	company.answerWith(joinOnly)
+	kim.As("dana", "join", company.URL, "--token-file", filepath.Join(kim.Home, "token"), "--machine", "kim-mbp").OK()
+	company.answerWith(proxyTo(company.gateway))
+	hookAsks(kim, "ls").OK()
+	defer awaitClosed(kim)
+	kim.CLI("sync").OK()
+	harness.Lacks(t, company.CLI("log", "--machine", "kim-mbp").OK().Says("never sent", "Bash").Stdout, "send_mail")
+
+	t.Log("A laptop's agents are no names at the gateway, where a freeze of one would stay.")
+	company.CLI("freeze", "--agent", "claude-code").Exits(1).Says("nothing was frozen")
+	company.CLI("freeze", "--agent", "kim-laptop").OK().Says("does not reach")
+
+	company.WriteFile(company.Config, policy)
+	company.As("dana", "apply").OK().Says("Remains", "kim-mbp")
+	kim.CLI("sync").OK()
+	company.As("dana", "person", "remove", "kim").OK().Says("1 laptop in the fleet")
+	kim.CLI("sync").Exits(1).Says("has removed")
 }
 
 func TestExecSyncsOverTLSAndItsSandboxReachesNoneOfThat(t *testing.T) {

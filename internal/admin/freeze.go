@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/remote"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/fleet"
 )
 
 // A FreezeRequest says what to stop. Its Aliases and Since are filled in.
@@ -25,6 +26,9 @@ type Frozen struct {
 	Freeze authority.Freeze `json:"freeze"`
 	// LastAdmin says that the person's key can still lift it, since every other admin is frozen or there is none.
 	LastAdmin bool `json:"last_admin,omitzero"`
+
+	Laptops       int `json:"laptops,omitzero"` // that will hear of it
+	MissedLaptops int `json:"missed_laptops,omitzero"`
 }
 
 // Freeze is for admins, as in the inbox, since it can also shut another person out.
@@ -63,5 +67,6 @@ func freeze(_ context.Context, a remote.Asker, r FreezeRequest) (Frozen, error) 
 		done.LastAdmin = slices.Contains(now.File.AdminDemand().Approvers, f.Person) &&
 			now.LockedOut(now.Keyholder(f.Person)) == nil
 	}
+	done.Laptops, done.MissedLaptops, _ = fleet.Reach(a.Service.Store.Reader, a.Snapshot, f) // it is frozen in any case
 	return done, nil
 }

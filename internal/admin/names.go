@@ -123,8 +123,11 @@ func (kind nameKind) search(r store.Reader, name string, seen map[string]bool) e
 		}
 		for _, line := range lines {
 			span.Before = line.Seq
-			if string(audit.EventOf(line.Text)) == audit.Frozen || string(audit.EventOf(line.Text)) == audit.Unfrozen {
+			switch string(audit.EventOf(line.Text)) {
+			case audit.Frozen, audit.Unfrozen:
 				continue // whoever typed that name may have mistyped it too
+			case audit.LaptopRecord:
+				continue // its names are a laptop's own, and a freeze here would not stop them
 			}
 			for _, before := range kind.recorded {
 				_, rest, _ := bytes.Cut(line.Text, []byte(before))

@@ -28,6 +28,7 @@ type Terms struct {
 	Laptop  string   `json:"laptop"`
 	Machine string   `json:"machine"`
 	Person  string   `json:"person"`
+	After   int64    `json:"after,omitzero"` // the laptop's records up to this one are not the company's
 }
 
 // A Membership is a laptop's tie to a company, and the orders that it applies. It never changes.
@@ -158,7 +159,11 @@ func (e *entry) fleetReason(st statement) string {
 	if e.Orders == "" || json.Unmarshal(e.Orders.Message(), &o) != nil {
 		return ""
 	}
-	text := "the company gives baseline " + phrase.Short(o.Digest()) + " and " + phrase.Count(len(o.Freezes), "freeze")
+	text := "the company gives "
+	if o.Baseline != "" {
+		text += "baseline " + phrase.Short(o.Digest()) + " and "
+	}
+	text += phrase.Count(len(o.Freezes), "freeze")
 	if st.Fleet != nil {
 		return fmt.Sprintf("at %s, for %s; %s", st.Fleet.Gateway, st.Fleet.Person, text)
 	}

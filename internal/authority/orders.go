@@ -13,7 +13,8 @@ type Orders struct {
 	Laptop string   `json:"laptop"`
 	Key    StoreKey `json:"key"` // the company's newest
 
-	Baseline   string   `json:"baseline"` // config.Fleet.Canonical, as text so that what is not understood still arrives
+	// Baseline is config.Fleet.Canonical, as text so that what is not understood still arrives. A leaver gets none.
+	Baseline   string   `json:"baseline"`
 	BaselineAt Position `json:"baseline_at"`
 
 	Freezes   []CompanyFreeze `json:"freezes,omitempty"`
@@ -68,16 +69,30 @@ func (i issued) after(st statement, was, is *Snapshot) issued {
 	return i
 }
 
+// ReachesLaptops is false of a freeze that names an agent or a server. It stays at the gateway, whose names those are.
+func (f Freeze) ReachesLaptops() bool { return f.Agent == "" && f.Server == "" }
+
 // OrdersFor returns what is in force for a person's laptop, without its Laptop and Key.
-// A freeze that names an agent or a server stays at the gateway, whose names those are.
 func (s *Snapshot) OrdersFor(person string) Orders {
 	o := Orders{Baseline: s.File.Fleet.Canonical(), BaselineAt: s.issued.baselineAt, FreezesAt: s.issued.freezesAt}
 	for _, f := range s.freezes {
 		switch {
 		case f.rewinds: // it keeps the gateway from sending a call twice, which no laptop would
 			o.Rewound = true
-		case f.Agent == "" && f.Server == "" && (f.Person == "" || f.Names(s.File, person)):
+		case f.ReachesLaptops() && (f.Person == "" || f.Names(s.File, person)):
 			o.Freezes = append(o.Freezes, CompanyFreeze{f.Reads, f.Reason, f.Since})
+		}
+	}
+	return o
+}
+
+// OrdersForLeaver is OrdersFor somebody who has been removed. Their laptop may have been asleep since before they were
+// frozen, so it hears of that. It learns nothing else of the company, and lifts no freeze.
+func (s *Snapshot) OrdersForLeaver(person string) Orders {
+	o := Orders{Rewound: true}
+	for _, f := range s.freezes {
+		if f.ReachesLaptops() && f.Names(s.File, person) {
+			o.Freezes = append(o.Freezes, CompanyFreeze{Reads: f.Reads, Since: f.Since})
 		}
 	}
 	return o
@@ -89,7 +104,7 @@ func (o Orders) Digest() string { return config.Revision([]byte(o.Baseline)) }
 // then returns what a laptop applies once it has been offered newer, or older, orders.
 // It takes no older baseline, and lifts a freeze only on the company's later word.
 func (o Orders) then(offered Orders) Orders {
-	if offered.BaselineAt.Compare(o.BaselineAt) >= 0 {
+	if offered.Baseline != "" && offered.BaselineAt.Compare(o.BaselineAt) >= 0 {
 		o.Baseline, o.BaselineAt = offered.Baseline, offered.BaselineAt
 	}
 	later := offered.FreezesAt.Compare(o.FreezesAt) >= 0

@@ -66,6 +66,11 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 			a.say("While this lasts, nothing that %s signs or has signed lets a call through, "+
 				"and they cannot use an inbox.", person)
 		}
+		if done.Laptops > 0 {
+			a.say("It reaches %s when each is next in touch.", phrase.Count(done.Laptops, "joined laptop"))
+		} else if done.MissedLaptops > 0 {
+			a.say("It does not reach joined laptops, since it names an agent or a server.")
+		}
 		a.say("An admin lifts it with: writehold unfreeze%s%s", scopeArguments(frozen), a.gatewayArgument())
 		return nil
 	}

@@ -39,6 +39,8 @@ type Leaver struct {
 	Names []string // all that the policy called them, their one name first
 	// Stays is set if they have only stopped being an approver, and a listed agent still acts for them.
 	Stays bool
+	// OnlyAgents is set if nothing but their agents has gone, such as the token with which they joined a laptop.
+	OnlyAgents bool
 }
 
 // Is reports whether name is one of theirs.
@@ -59,6 +61,7 @@ func (f *File) Leavers(next *File) (leavers []Leaver) {
 			continue
 		}
 		l.Stays = slices.ContainsFunc(staying, l.Is)
+		l.OnlyAgents = !approved && !slices.ContainsFunc(names(f.Auditors), l.Is) && !slices.ContainsFunc(next.Removed, l.Is)
 		if approved || !l.Stays {
 			leavers = append(leavers, l)
 		}

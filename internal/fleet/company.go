@@ -83,13 +83,20 @@ func (c Company) answer(w http.ResponseWriter, r *http.Request, handle exchange)
 	if err != nil {
 		return nil, err
 	}
-	answer := &Answer{
-		Orders: snapshot.OrdersFor(l.Person), Nonce: asked.Nonce, Epoch: snapshot.Epoch, Person: l.Person,
+	answer := l.answer(snapshot)
+	answer.Nonce, answer.Laptop, answer.Key = asked.Nonce, l.ID, authority.KeyInForce(c.Store.Key)
+	return answer, nil
+}
+
+func (l *row) answer(snapshot *authority.Snapshot) *Answer {
+	if l.isRemoved(snapshot) {
+		return &Answer{Orders: snapshot.OrdersForLeaver(l.Person), Person: l.Person, Removed: true}
+	}
+	return &Answer{
+		Orders: snapshot.OrdersFor(l.Person), Epoch: snapshot.Epoch, Person: l.Person,
 		Turn: l.Turn, Has: Head{l.Records, l.Hash}, Heard: Word{l.Baseline, l.Problem, !l.LeftAt.IsZero()},
 		Fault: l.Fault, ReportDue: call.Now().Sub(l.ReportedAt) > Heartbeat-2*maxHold,
 	}
-	answer.Laptop, answer.Key = l.ID, authority.KeyInForce(c.Store.Key)
-	return answer, nil
 }
 
 func (c Company) join(
@@ -144,8 +151,8 @@ func (l *row) verify(message authority.Envelope, asked *request) (err error) {
 	return nil
 }
 
-// member returns the laptop that has signed a request, if it is still one of the company's.
-func member(r store.Reader, message authority.Envelope, asked *request, snapshot *authority.Snapshot) (*row, error) {
+// member returns the laptop that has signed a request.
+func member(r store.Reader, message authority.Envelope, asked *request) (*row, error) {
 	l, err := rowOf(r, idOf(asked.Store))
 	if err != nil {
 		return nil, err
@@ -153,41 +160,34 @@ func member(r store.Reader, message authority.Envelope, asked *request, snapshot
 	if l == nil {
 		return nil, refuse(http.StatusUnauthorized, "the company does not know this laptop; run `writehold join` again")
 	}
-	if err := l.verify(message, asked); err != nil {
-		return nil, err
-	}
-	if !l.RemovedAt.IsZero() || snapshot.File.IsRemoved(l.Person) {
-		return nil, refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", l.Person)
-	}
-	return l, nil
+	return l, l.verify(message, asked)
 }
 
 func (c Company) sync(
 	ctx context.Context, message authority.Envelope, asked *request, snapshot *authority.Snapshot,
 ) (*row, error) {
-	l, err := member(c.Store.Reader, message, asked, snapshot)
+	l, err := member(c.Store.Reader, message, asked)
 	switch {
-	case err != nil:
-		return nil, err
+	case err != nil || l.isRemoved(snapshot):
+		return l, err
 	case asked.Turn == l.Turn:
 		return c.take(l, asked)
 	case asked.Seen != snapshot.Epoch:
 		return l, nil
 	}
-	snapshot, err = c.awaitChange(ctx, snapshot)
-	if err != nil {
+	if err := c.awaitChange(ctx, snapshot); err != nil {
 		return nil, err
 	}
-	return member(c.Store.Reader, message, asked, snapshot)
+	return member(c.Store.Reader, message, asked)
 }
 
-func (c Company) awaitChange(ctx context.Context, seen *authority.Snapshot) (*authority.Snapshot, error) {
+func (c Company) awaitChange(ctx context.Context, seen *authority.Snapshot) error {
 	ctx, cancel := context.WithTimeout(ctx, maxHold)
 	defer cancel()
 	for {
 		changed := c.Store.Changed()
 		if now, err := c.Authority.Current(); err != nil || now.Epoch != seen.Epoch || ctx.Err() != nil {
-			return now, err
+			return err
 		}
 		select {
 		case <-changed:
@@ -257,7 +257,7 @@ func (l *row) keep(tx *store.Tx, records ...*audit.Record) error {
 }
 
 // RemoveLaptops has the gateway refuse some people's laptops from now on, and returns those that it did not before.
-// They keep the baseline and the freezes that they have.
+// They keep the baseline and the freezes that they have, and hear only of a freeze of their person.
 func RemoveLaptops(s *store.Store, is func(person string) bool) (removed []Laptop, err error) {
 	err = s.Update(func(tx *store.Tx) error {
 		all, err := Laptops(tx.Reader)

@@ -38,6 +38,25 @@ type Laptop struct {
 	ReportedAt time.Time `json:"reported_at,omitzero"`
 }
 
+func (l *Laptop) isRemoved(snapshot *authority.Snapshot) bool {
+	return !l.RemovedAt.IsZero() || snapshot.File.IsRemoved(l.Person)
+}
+
+// Reach counts the joined laptops that will hear of a freeze, and those of its people at which it does not arrive.
+func Reach(r store.Reader, snapshot *authority.Snapshot, f authority.Freeze) (reached, missed int, err error) {
+	laptops, err := Laptops(r)
+	for _, l := range laptops {
+		switch theirs := f.Names(snapshot.File, l.Person); {
+		case !l.LeftAt.IsZero(), !theirs && (f.Person != "" || l.isRemoved(snapshot)):
+		case f.ReachesLaptops():
+			reached++
+		default:
+			missed++
+		}
+	}
+	return reached, missed, err
+}
+
 // A row is a Laptop with what only the protocol needs.
 type row struct {
 	Laptop `json:",embed"`

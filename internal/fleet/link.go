@@ -164,6 +164,9 @@ func (l Link) exchange(ctx context.Context, side Side, asked *request) (*Answer,
 	if err == nil {
 		err = side.Obey(orders)
 	}
+	if err == nil && answer.Removed {
+		err = refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", escape.Line(answer.Person))
+	}
 	return answer, err
 }
 

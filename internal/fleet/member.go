@@ -49,15 +49,18 @@ func (m Member) Obey(orders authority.Envelope) error { return m.Authority.Obey(
 // Report implements Side.
 func (m Member) Report() Report { return m.Describe() }
 
-// Records implements Side. After leaving, the log ends at the record of that.
+// Records implements Side. Whatever the company asks for, the log begins at joining and ends at leaving.
 func (m Member) Records(after int64) (batch Batch, err error) {
 	whole, err := m.Store.Tree()
 	snapshot, authorityErr := m.Authority.Refresh() // afterwards, so that it knows of a leaving in that tree
 	if authorityErr != nil {
 		return batch, authorityErr
 	}
+	if snapshot.LastFleet() == nil {
+		return batch, ErrNotJoined
+	}
 	if err == nil {
-		batch, err = m.read(whole, min(after, whole.Seq), snapshot.Fleet() == nil)
+		batch, err = m.read(whole, min(max(after, snapshot.LastFleet().After), whole.Seq), snapshot.Fleet() == nil)
 	}
 	if errors.Is(err, store.ErrArchived) {
 		batch, err = m.read(whole, snapshot.ArchivedThrough(), snapshot.Fleet() == nil)
@@ -94,6 +97,10 @@ func (m Member) Join(ctx context.Context, signer signature.Signer, terms authori
 	whole, err := m.Store.Tree()
 	if err != nil {
 		return err
+	}
+	terms.After = whole.Seq
+	if was, err := m.Membership(); err == nil && !was.Left {
+		terms.After = was.After // it joins again, and may still owe records
 	}
 	orders, err := Link{m.Store.Key, NewClient(terms.CA)}.Join(ctx, &terms, token, Head{whole.Seq, whole.Hash})
 	if err != nil {

@@ -71,6 +71,8 @@ type Answer struct {
 	Nonce  string `json:"nonce"` // the request's, so that no earlier answer passes for this one
 	Epoch  int64  `json:"epoch"`
 	Person string `json:"person"`
+	// Removed refuses the laptop, which is told nothing that follows. It obeys the orders all the same.
+	Removed bool `json:"removed,omitzero"`
 
 	Turn      string `json:"turn"`
 	Has       Head   `json:"has"`

@@ -43,16 +43,20 @@ type Departure struct {
 // LeaversText tells a signer whom the change removes, and is "" if nobody.
 func (c *Change) LeaversText() string {
 	var names []string
+	last := "and logins"
 	for _, l := range c.InForce.File.Leavers(c.File) {
 		if !l.Stays {
 			names = append(names, l.Names[0])
+		}
+		if !l.Stays && !l.OnlyAgents {
+			last = "logins and laptops"
 		}
 	}
 	if names == nil {
 		return ""
 	}
 	return "This removes " + strings.Join(names, ", ") + ". Their waiting calls, approvals, grants, delegations,\n" +
-		"logins and laptops end for good."
+		last + " end for good."
 }
 
 // EndLeavers ends what those had whom the policy in force has lost since an earlier snapshot.
@@ -245,7 +249,18 @@ func (d *departure) delegations() error {
 	return nil
 }
 
+// laptops spares those of somebody who has only lost a token. It was needed to join, and never again.
 func (d *departure) laptops() error {
+	if d.OnlyAgents {
+		all, err := fleet.Laptops(d.service.Store.Reader)
+		for _, l := range all {
+			if d.Is(l.Person) && l.LeftAt.IsZero() && l.RemovedAt.IsZero() {
+				d.remains("Their laptop %s stays in the fleet. To refuse it, run `writehold person remove %s`.",
+					l.Machine, d.Person)
+			}
+		}
+		return err
+	}
 	removed, err := fleet.RemoveLaptops(d.service.Store, d.Is)
 	if err != nil || removed == nil {
 		return err
@@ -256,7 +271,7 @@ func (d *departure) laptops() error {
 	}
 	d.ended("laptop", " in the fleet", machines)
 	d.remains("What is on their laptops, with the credentials of their own servers. " +
-		"Those keep the last baseline, and hear of no further freeze.")
+		"Those keep the last baseline, and hear of no further freeze but one of their person.")
 	return nil
 }
 
