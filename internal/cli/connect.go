@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -44,7 +42,7 @@ login: run the same command once with --login.`
 		if u, err := config.WebURL(args[0]); err != nil || !config.Confidential(u) || u.User != nil || u.RawQuery != "" || !strings.Contains(u.Path, "/mcp") {
 			return usageError("give an endpoint such as https://gateway.example.com/mcp or …/mcp/NAME; http:// is for loopback only")
 		}
-		secure, err := tlsWithAuthorities(*authorities)
+		ca, err := readCA(*authorities)
 		if err != nil {
 			return err
 		}
@@ -52,7 +50,7 @@ login: run the same command once with --login.`
 		defer stop()
 		// An idle connection is dropped before a balancer would, lest a call be lost in the race.
 		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig, transport.IdleConnTimeout, transport.MaxIdleConnsPerHost = secure.Clone(), 30*time.Second, 64
+		transport.TLSClientConfig, transport.IdleConnTimeout, transport.MaxIdleConnsPerHost = web.AlsoTrusting(ca), 30*time.Second, 64
 		options := connect.Options{URL: args[0], Transport: transport, Warn: a.warn}
 
 		switch {
@@ -65,7 +63,7 @@ login: run the same command once with --login.`
 				return err
 			}
 			client := oauth.New(oauth.Options{
-				Server: "the gateway", URL: args[0], Config: settings, Vault: a.store.Vault(), TLS: secure,
+				Server: "the gateway", URL: args[0], Config: settings, Vault: a.store.Vault(), TLS: web.AlsoTrusting(ca),
 				LoginCommand: connectLogin(args[0], *authorities, settings),
 			})
 			if *login || *logout {
@@ -105,19 +103,16 @@ func connectLogin(url, authorities string, settings config.OAuth) string {
 	return line + " --login"
 }
 
-// tlsWithAuthorities returns TLS settings that add a file's certificate authorities to the system's.
-func tlsWithAuthorities(file string) (*tls.Config, error) {
+// readCA returns the certificates in the file of --ca, if that is given.
+func readCA(file string) (string, error) {
 	if file == "" {
-		return nil, nil
+		return "", nil
 	}
-	roots, err := x509.SystemCertPool()
+	certificates, err := web.ReadAuthorities(file)
 	if err != nil {
-		roots = x509.NewCertPool()
+		return "", fmt.Errorf("--ca: %w", err)
 	}
-	if err := web.AddAuthorities(roots, file); err != nil {
-		return nil, fmt.Errorf("--ca: %w", err)
-	}
-	return &tls.Config{RootCAs: roots}, nil
+	return certificates, nil
 }
 
 // A tokenSource is read for each request, since a workload's token is replaced as it runs.

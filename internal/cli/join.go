@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/server"
 )
 
@@ -65,7 +66,7 @@ Neither is kept.`
 		}
 		ctx, stop := server.UntilSignal(ctx)
 		defer stop()
-		token, err := a.joinToken(ctx, &f, terms.Gateway)
+		token, err := a.joinToken(ctx, &f, terms)
 		if err == nil {
 			err = a.member().Join(ctx, signer, terms, token)
 		}
@@ -89,13 +90,8 @@ func (f *joinFlags) terms(address string) (terms authority.Terms, err error) {
 	if err := fleet.CheckMachine(terms.Machine); err != nil {
 		return terms, usageError(err.Error())
 	}
-	if f.ca != "" {
-		terms.CA, err = fleet.ReadAuthorities(f.ca)
-	}
-	if err != nil {
-		return terms, fmt.Errorf("--ca: %w", err)
-	}
-	return terms, nil
+	terms.CA, err = readCA(f.ca)
+	return terms, err
 }
 
 // mayJoin lets a laptop join its own company again, as it must if that has lost or forgotten it.
@@ -114,20 +110,16 @@ func (a *app) mayJoin(ctx context.Context, gateway string) (*authority.Snapshot,
 	return snapshot, nil
 }
 
-func (a *app) joinToken(ctx context.Context, f *joinFlags, gateway string) (string, error) {
+func (a *app) joinToken(ctx context.Context, f *joinFlags, terms authority.Terms) (string, error) {
 	switch {
 	case f.tokenFile != "":
 		return tokenSource{"the file " + f.tokenFile, "${file:" + f.tokenFile + "}"}.Token(ctx)
 	case f.tokenEnv != "":
 		return tokenSource{"the variable " + f.tokenEnv, "${env:" + f.tokenEnv + "}"}.Token(ctx)
 	}
-	secure, err := tlsWithAuthorities(f.ca)
-	if err != nil {
-		return "", err
-	}
 	client := oauth.New(oauth.Options{
-		Server: "the gateway", URL: gateway + "/mcp", Config: f.login, Vault: passingVault{}, TLS: secure,
-		LoginCommand: "writehold join " + gateway,
+		Server: "the gateway", URL: terms.Gateway + "/mcp", Config: f.login, Vault: passingVault{},
+		TLS: web.AlsoTrusting(terms.CA), LoginCommand: "writehold join " + terms.Gateway,
 	})
 	if err := a.signIn(ctx, client, "the gateway", false, f.noBrowser); err != nil {
 		return "", fmt.Errorf("no token was given with --token-file, and signing in failed: %w", err)

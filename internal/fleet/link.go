@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -35,14 +34,7 @@ type Link struct {
 // NewClient returns a client that trusts the PEM certificates in ca besides the system's.
 func NewClient(ca string) *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	if ca != "" {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		roots.AppendCertsFromPEM([]byte(ca))
-		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
+	transport.TLSClientConfig = web.AlsoTrusting(ca)
 	return &http.Client{Transport: transport, CheckRedirect: web.NoRedirect}
 }
 

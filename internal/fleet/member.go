@@ -1,12 +1,9 @@
 package fleet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/pem"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -111,24 +108,6 @@ func (m Member) Join(ctx context.Context, signer signature.Signer, terms authori
 	}
 	m.leaveDuty() // which makes the file that hooks look for
 	return m.Store.Vault().Put(ctx, contactName, nil)
-}
-
-// ReadAuthorities returns the certificates of a PEM file, and no key that is beside them.
-func ReadAuthorities(path string) (string, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return "", err
-	}
-	var certificates []byte
-	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type == "CERTIFICATE" {
-			certificates = append(certificates, pem.EncodeToMemory(block)...)
-		}
-	}
-	if certificates == nil {
-		return "", fmt.Errorf("%s holds no PEM certificate", path)
-	}
-	return string(certificates), nil
 }
 
 // A Contact is how the last attempt to reach the company went. It is for people to read, and decides nothing.

@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"maps"
@@ -80,16 +82,43 @@ func Until(serving context.Context, r *http.Request) (_ *http.Request, done func
 	}
 }
 
-// AddAuthorities adds the PEM certificates in a file to roots. The file may begin with a byte order mark.
-func AddAuthorities(roots *x509.CertPool, path string) error {
+// ReadAuthorities returns the PEM certificates in a file, and no key that is beside them.
+// The file may begin with a byte order mark.
+func ReadAuthorities(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if !roots.AppendCertsFromPEM(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
-		return fmt.Errorf("%s holds no PEM certificate", path)
+	var certificates []byte
+	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
+		if one := pem.EncodeToMemory(block); x509.NewCertPool().AppendCertsFromPEM(one) {
+			certificates = append(certificates, one...)
+		}
 	}
-	return nil
+	if certificates == nil {
+		return "", fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return string(certificates), nil
+}
+
+// AddAuthorities adds those of ReadAuthorities to roots.
+func AddAuthorities(roots *x509.CertPool, path string) error {
+	certificates, err := ReadAuthorities(path)
+	roots.AppendCertsFromPEM([]byte(certificates))
+	return err
+}
+
+// AlsoTrusting returns TLS settings that add PEM certificates to the system's, or nil if there are none.
+func AlsoTrusting(certificates string) *tls.Config {
+	if certificates == "" {
+		return nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	roots.AppendCertsFromPEM([]byte(certificates))
+	return &tls.Config{RootCAs: roots}
 }
 
 // An Impatient writer gives up on a client that has stopped reading, which would keep everybody else waiting.

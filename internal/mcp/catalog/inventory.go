@@ -135,17 +135,13 @@ func Stored(s Definitions, digest string) (*pin.Definition, error) {
 // OfPins returns the inventory of a server that offers just what was last pinned, for a caller who cannot ask it.
 func OfPins(s Definitions, snapshot *authority.Snapshot, server string) (*Inventory, error) {
 	inventory := &Inventory{byName: map[string]*Tool{}, snapshot: snapshot}
-	pins := snapshot.Pins(server)
-	for _, name := range slices.Sorted(maps.Keys(pins)) {
-		if digests := pins[name]; len(digests) > 0 && name != pin.InstructionsName {
-			definition, err := Stored(s, digests[len(digests)-1])
-			if err != nil {
-				return nil, err
-			}
+	definitions, err := Latest(s, snapshot, server)
+	for _, definition := range definitions {
+		if definition.Name != pin.InstructionsName {
 			inventory.add(&Tool{Status: Pinned, Offered: definition, Pin: definition})
 		}
 	}
-	return inventory, nil
+	return inventory, err
 }
 
 // An Inventory is one listing of a server's tools under one snapshot.
