@@ -198,6 +198,15 @@ func (x *exchange) Preview(s *gate.Subject, _ policy.Facts) func(context.Context
 	return nil
 }
 
+// Within makes exchange a gate.Bounded. Only a protocol gives these arguments, and never plain HTTP.
+func (x *exchange) Within(s *gate.Subject) string {
+	part, _ := s.Args["repo"].(string)
+	if _, onCluster := s.Args["subresource"]; onCluster {
+		part, _ = s.Args["namespace"].(string)
+	}
+	return part
+}
+
 // Probe makes exchange a gate.Prober.
 func (x *exchange) Probe(ctx context.Context, s *gate.Subject) (proved bool, e call.Evidence, err error) {
 	for _, protocol := range x.route.protocols {

@@ -27,7 +27,7 @@ type claim struct {
 }
 
 // claim moves c to sending and records that. It returns nil, having done nothing, if another
-// process holds the instance or has taken this one for dead, or if this one is shutting down.
+// write guards what it touches, or if this process has been taken for dead or is shutting down.
 //
 // If the transaction commits the caller must execute the call, and if not, abandon the claim.
 // A crash in between leaves a claim without a live owner, which any process finds uncertain.
@@ -40,6 +40,9 @@ func (g *Gate) claim(tx *store.Tx, t *turn, c *call.Call) (*claim, error) {
 	}
 	c.Owner = g.self
 	if err := tx.Move(c, call.Sending, "", ""); err != nil {
+		return nil, err
+	}
+	if err := t.claimed(tx); err != nil {
 		return nil, err
 	}
 	epoch, err := tx.Epoch()

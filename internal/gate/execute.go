@@ -48,7 +48,7 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 	g, c := a.gate, &a.Call
 	*c = cl.call
 	if cl.turn != nil && !cl.turn.holds {
-		cl.turn.end() // the claim itself now keeps waiting any write that needs the instance alone
+		g.lines.leave(cl.turn) // the claim itself now keeps waiting any write that guards what it touches
 	}
 	a.keepBaseline()
 	dispatch, recorded := &Dispatch{Subject: &a.Subject, claim: cl}, make(chan struct{})

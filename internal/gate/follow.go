@@ -109,7 +109,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 				return result
 			}
 			if now.After(until.Add(turnPatience)) {
-				return Result{Call: c, Refusal: busy()}
+				return Result{Call: c, Refusal: r.busy()}
 			}
 			sleep = pause.next()
 		case c.State == call.Forwarded:

@@ -53,7 +53,7 @@ type Gate struct {
 	backends  []Backend
 	secretsOf atomic.Pointer[config.File] // the latest policy whose secrets are in Credentials
 	takenUp   sync.Map                    // the ids of held calls whose credential a request is obtaining
-	queues    sync.Map                    // instance -> *semaphore.Weighted; see turn
+	lines     lines
 	runs      runs
 	drain     drain
 

@@ -126,6 +126,7 @@ type Request struct {
 	roots              []string // so that the host is asked for them only once
 	undo               *Undo
 	undoneBy           string       // the person who asks for the undo
+	behind             string       // the call that last kept it from its turn
 	changedSince       string       // what the last look at the undo found
 	whyNoUndo          string       // as an earlier attempt found at its claim
 	labels             []call.Label // that its arguments bring, which a stored twin does not say

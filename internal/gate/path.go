@@ -129,7 +129,7 @@ func (g *Gate) pass(ctx context.Context, r *Request) Result {
 		}
 		since = cmp.Or(since, call.Now())
 		if call.Now().Sub(since) > turnPatience || !pause.wait(ctx) {
-			return a.refuse(busy())
+			return a.refuse(r.busy())
 		}
 		requested := a.Call.RequestedAt
 		r.roots = a.found.paths.Roots
@@ -158,7 +158,7 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 		return a.commit(ctx, nil)
 	}
 
-	// A write that is allowed on a preview or a path is judged again while other writes to its server wait.
+	// A write that is allowed on a preview or a path is judged again while conflicting writes wait.
 	turn, refusal := a.takeTurn(ctx)
 	if refusal != nil {
 		return a.refuse(refusal), true

@@ -157,12 +157,13 @@ func TestClaimIsUncertainOnlyOnceItsOwnerHasDied(t *testing.T) {
 	owner, err := sender.Enlist()
 	must(t, err)
 	c := &call.Call{ID: "c", Instance: "i", Tool: "t", Tracking: call.Tracking{Owner: owner}}
-	must(t, sender.Update(func(tx *Tx) error { return errors.Join(tx.Move(c, call.Sending, "", ""), tx.SetHolder("i", owner)) }))
+	turn := Turn{ID: "turn", Instance: "i", Owner: owner, Guards: true}
+	must(t, sender.Update(func(tx *Tx) error { return errors.Join(tx.Move(c, call.Sending, "", ""), tx.PutTurn(turn)) }))
 	for _, want := range []call.State{call.Sending, call.Uncertain} {
-		var holder string
+		var guards []Turn
 		var doubtful bool
 		must(t, other.Update(func(tx *Tx) (err error) {
-			if holder, err = tx.Holder("i"); err == nil {
+			if guards, err = tx.Guards("i"); err == nil {
 				var doubts []*call.Call
 				doubts, err = tx.Doubts("t")
 				doubtful = len(doubts) == 1 && doubts[0].Instance == "i"
@@ -171,8 +172,8 @@ func TestClaimIsUncertainOnlyOnceItsOwnerHasDied(t *testing.T) {
 		}))
 		must(t, other.Sweep())
 		got, err := other.Call("c")
-		if dead := want == call.Uncertain; err != nil || got.State != want || doubtful != dead || (holder == "") != dead {
-			t.Errorf("want %s: state %s, holder %q, doubtful %t, %v", want, got.State, holder, doubtful, err)
+		if dead := want == call.Uncertain; err != nil || got.State != want || doubtful != dead || (len(guards) == 0) != dead {
+			t.Errorf("want %s: state %s, guards %v, doubtful %t, %v", want, got.State, guards, doubtful, err)
 		}
 		vanish(t, sender, other)
 	}

@@ -29,7 +29,7 @@ type Tx struct {
 	broken      error
 
 	// Answers that are the same for many calls of a batch.
-	holders  map[string]string
+	guards   map[string][]Turn
 	doubtful map[string][]*call.Call
 	labels   map[string]call.Labels
 
@@ -49,7 +49,7 @@ type head struct {
 func (c *committer) newTx(at head) *Tx {
 	tx := &Tx{
 		store: c.store, db: c.db.writing(), start: at, head: at,
-		holders: map[string]string{}, doubtful: map[string][]*call.Call{}, labels: map[string]call.Labels{},
+		guards: map[string][]Turn{}, doubtful: map[string][]*call.Call{}, labels: map[string]call.Labels{},
 	}
 	tx.Reader = Reader{Key: c.store.Key, run: tx.db, tx: tx}
 	return tx

@@ -17,7 +17,7 @@ type Voided struct {
 
 // emptiedTables are the tables that void empties: what could still be
 // submitted or signed, open sessions, and what belonged to running processes.
-var emptiedTables = []string{"grants", "staged", "proposals", "marks", "holds", "owners", "serving", "channels", "mail"}
+var emptiedTables = []string{"grants", "staged", "proposals", "marks", "holds", "turns", "owners", "serving", "channels", "mail"}
 
 // A rewind is how a store came to be at an earlier state: by a restore, or by losing its end.
 type rewind struct {

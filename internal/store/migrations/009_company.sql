@@ -10,3 +10,14 @@ CREATE TABLE delegations (
     delegate   TEXT   NOT NULL,
     expires_at BIGINT NOT NULL
 );
+
+-- What the writes that are under way touch, so that those which cannot conflict do not wait for each other.
+CREATE TABLE turns (
+    id       TEXT   PRIMARY KEY,
+    instance TEXT   NOT NULL,
+    owner    TEXT   NOT NULL,
+    call_id  TEXT   NOT NULL,
+    touches  TEXT   NOT NULL, -- keyed digests; empty for anything
+    guards   BIGINT NOT NULL  -- 1 if it keeps out the writes that may touch the same
+);
+CREATE INDEX turns_by_instance ON turns (instance);

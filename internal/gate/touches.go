@@ -1,0 +1,189 @@
+package gate
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/writehold/writehold/internal/lib/wire"
+)
+
+// A Bounded Kind knows that some of its writes stay within one part of their server, such as a repository.
+type Bounded interface {
+	// Within follows Route. Writes within different parts cannot affect each other. It returns "" in doubt.
+	Within(*Subject) (part string)
+}
+
+// maxTouched is how many things a write may name before it counts as touching anything.
+const maxTouched = 64
+
+// touches says what a write touches: a sort of thing, and then the name of each thing, all as keyed digests.
+// It is "" unless that is known. SQL's tables are not, since views, triggers and cascades reach others.
+func (a *attempt) touches(guards bool) string {
+	var sort string
+	var names [][]string
+	switch kind, bounded := a.request.Kind.(Bounded); {
+	case a.Call.Intent || a.Call.Undoes != "" || a.Tool.SaysHowToUndo(): // an undo looks at more than its arguments name
+	case bounded:
+		if part := kind.Within(&a.Subject); part != "" {
+			sort, names = "part", [][]string{{part}}
+		}
+	case !guards || a.Tool.Shell != "" || a.Tool.SQL != "" || a.Tool.Patch != "":
+	default:
+		sort, names = "files", a.filesTouched()
+		if names == nil {
+			sort, names = a.objectsTouched()
+		}
+	}
+	if len(names) == 0 || len(names) > maxTouched {
+		return ""
+	}
+	key := a.gate.Store.Key
+	words := []string{key.Tag("touches", []byte(sort))}
+	for _, name := range names {
+		var word strings.Builder
+		for _, step := range name {
+			fmt.Fprintf(&word, "%.8s.", key.Tag("touches", []byte(step)))
+		}
+		words = append(words, word.String())
+	}
+	slices.Sort(words[1:])
+	return strings.Join(slices.Compact(words), " ")
+}
+
+// overlap reports whether two writes may touch the same thing, or one a thing that holds the other's.
+func overlap(a, b string) bool {
+	sortA, namesA, _ := strings.Cut(a, " ")
+	sortB, namesB, _ := strings.Cut(b, " ")
+	if a == "" || sortA != sortB {
+		return true
+	}
+	for x := range strings.FieldsSeq(namesA) {
+		for y := range strings.FieldsSeq(namesB) {
+			if strings.HasPrefix(x, y) || strings.HasPrefix(y, x) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// filesTouched returns the files that a call names, if its server runs here and its tool's scope is all paths.
+func (a *attempt) filesTouched() (files [][]string) {
+	scope := a.Tool.ScopeOf(a.known.Facts)
+	if len(scope) == 0 || len(a.known.Snapshot.File.Servers[a.Call.Server].Command) == 0 {
+		return nil
+	}
+	var paths []string
+	for _, member := range scope {
+		paths = append(paths, scope.Text(member.Name))
+	}
+	for _, text := range scalars(a.known.Facts.Args, nil) {
+		if filepath.IsAbs(text) && !strings.Contains(text, "\n") {
+			paths = append(paths, text)
+		}
+	}
+	if len(paths) > maxTouched {
+		return nil
+	}
+	for _, path := range paths {
+		if !isOnlyName(path) {
+			return nil
+		}
+		files = append(files, strings.Split(strings.ToLower(strings.TrimRight(filepath.ToSlash(path), "/")), "/"))
+	}
+	return files
+}
+
+// plainPath leaves out wildcards, and the characters that some file system takes for others.
+var plainPath = regexp.MustCompile(`^[\w/\\:.,@+= -]*[\w/]$`)
+
+// isOnlyName reports whether a path is absolute and tidy, has no link in it, and lies in a folder of this machine.
+func isOnlyName(path string) bool {
+	if !filepath.IsAbs(path) || filepath.Clean(path) != path || !plainPath.MatchString(path) {
+		return false
+	}
+	if _, err := os.Lstat(path); os.IsNotExist(err) {
+		path = filepath.Dir(path)
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	return err == nil && resolved == path
+}
+
+var namesAnID = regexp.MustCompile(`(^|_)(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
+
+// objectsTouched returns the ids by which a call's preview is read, and whatever looks like them in its arguments.
+// Their forms belong to the sort, because a server may know one object both as 12 and as INV-7.
+func (a *attempt) objectsTouched() (sort string, objects [][]string) {
+	if a.Tool.Preview == nil {
+		return "", nil
+	}
+	raw, err := a.Tool.PreviewArguments(a.known.Facts.Args)
+	if err != nil {
+		return "", nil
+	}
+	read, _ := wire.DecodeObject(raw)
+	sort = a.Tool.Preview.Tool
+	var forms, ids []string
+	for _, name := range slices.Sorted(maps.Keys(read)) {
+		if !namesAnID.MatchString(name) {
+			continue
+		}
+		for _, text := range scalars(read[name], nil) {
+			_, form := readID(text)
+			if form == "" {
+				return "", nil
+			}
+			sort, forms, ids = sort+" "+name+" "+form, append(forms, form), append(ids, text)
+		}
+	}
+	for _, text := range scalars(a.known.Facts.Args, ids) {
+		if id, form := readID(text); slices.Contains(forms, form) {
+			objects = append(objects, []string{id})
+		}
+	}
+	return sort, objects
+}
+
+var (
+	plainID      = regexp.MustCompile(`^[[:alnum:]][\w-]{0,127}$`)
+	exponent     = regexp.MustCompile(`^\d+[eE]-?\d+$`) // 1e1 and 10e0 are one number
+	digits       = regexp.MustCompile(`\d+`)
+	leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)
+	randomPart   = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:alnum:]]{16,}`)
+)
+
+// readID returns an id in one spelling, and its form: what is left without its numbers and random parts.
+// The form is "" for text that is no id.
+func readID(text string) (id, form string) {
+	if !plainID.MatchString(text) || exponent.MatchString(text) {
+		return "", ""
+	}
+	text = strings.ToLower(text)
+	form = randomPart.ReplaceAllStringFunc(text, func(part string) string { return strings.Repeat("*", len(part)) })
+	return leadingZeros.ReplaceAllString(text, "$1$2"), digits.ReplaceAllString(form, "#")
+}
+
+// scalars appends the text of every string and number in a decoded value.
+func scalars(value any, texts []string) []string {
+	switch value := value.(type) {
+	case string:
+		return append(texts, value)
+	case json.Number:
+		return append(texts, string(value))
+	case []any:
+		for _, item := range value {
+			texts = scalars(item, texts)
+		}
+	case map[string]any:
+		for _, item := range value {
+			texts = scalars(item, texts)
+		}
+	}
+	return texts
+}
