@@ -3,11 +3,14 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/writehold/writehold/internal/lib/netfs"
 )
 
 // The state folder's contents.
@@ -25,6 +28,9 @@ func InFolder(dir string) bool { return exists(filepath.Join(dir, databaseFile))
 
 // prepareFolder makes what is missing of a state folder that holds its store.
 func prepareFolder(ctx context.Context, p Location) error {
+	if err := checkLocal(p.Dir); err != nil {
+		return err
+	}
 	folders := []string{ownersFolder, locksFolder, wakeFolder}
 	for _, folder := range folders {
 		if err := os.MkdirAll(filepath.Join(p.Dir, folder), 0o700); err != nil {
@@ -51,6 +57,18 @@ func prepareFolder(ctx context.Context, p Location) error {
 		return err
 	}
 	return createSQLite(p.Dir)
+}
+
+// checkLocal refuses a folder that other machines may use too. SQLite's write-ahead log needs shared memory, so
+// they would not see each other's claims.
+func checkLocal(dir string) error {
+	kind := netfs.Kind(dir)
+	if kind == "" {
+		return nil
+	}
+	return fmt.Errorf("the folder is on a network file system (%s), where SQLite can lose commits and a call could "+
+		"run twice; name a folder on a local disk with --state or WRITEHOLD_STATE, and if this one has a store, "+
+		"stop every writehold and move the whole folder there", kind)
 }
 
 func exists(path string) bool {

@@ -70,6 +70,9 @@ func (s *Store) refuseOverwrite() error {
 
 // restoreInFolder builds the database aside, since an empty one in its place would be taken for a new store.
 func (s *Store) restoreInFolder(ctx context.Context, fill func() error) error {
+	if err := checkLocal(s.Dir); err != nil {
+		return err
+	}
 	unlock, err := lockFile(ctx, s.Dir, "create")
 	if err != nil {
 		return err

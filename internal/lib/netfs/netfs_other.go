@@ -1,0 +1,5 @@
+//go:build !linux && !darwin && !windows
+
+package netfs
+
+func kind(string) string { return "" }
