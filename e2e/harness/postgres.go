@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -43,7 +44,7 @@ func Postgres(t testing.TB) *PostgresServer {
 		t.Fatalf("initdb: %v\n%s", err, out)
 	}
 	s.Port, s.process = startService(t, s.server, s.answers)
-	s.URL = s.url(s.Port)
+	s.URL = s.URLAt(s.Port)
 	return s
 }
 
@@ -69,19 +70,46 @@ func (s *PostgresServer) server(port int) *exec.Cmd {
 	return s.command("postgres", "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(port), "-k", "")
 }
 
-func (s *PostgresServer) url(port int) string {
+// URLAt is the URL for something on another port that leads to the server.
+func (s *PostgresServer) URLAt(port int) string {
 	return fmt.Sprintf("postgres://postgres:%s@127.0.0.1:%d/postgres?sslmode=disable", s.Password, port)
 }
 
 func (s *PostgresServer) answers(port int) bool {
-	conn, err := pgx.Connect(context.Background(), s.url(port))
+	conn, err := pgx.Connect(context.Background(), s.URLAt(port))
 	return err == nil && conn.Close(context.Background()) == nil
 }
 
 // Restart drops every connection, and returns when the server answers again.
-func (s *PostgresServer) Restart() {
+func (s *PostgresServer) Restart() { s.restartBy(os.Interrupt) }
+
+// Crash is Restart without a shutdown. The server loses what it had only in memory, and recovers from its log.
+func (s *PostgresServer) Crash() { s.restartBy(syscall.SIGQUIT) }
+
+// Keep copies the database under a name. Nothing may be connected to it.
+func (s *PostgresServer) Keep(name string) {
+	s.fromOutside(`CREATE DATABASE "` + name + `" TEMPLATE postgres`)
+}
+
+// Rewind puts a kept copy in the database's place, as a failover to a standby that is behind does.
+func (s *PostgresServer) Rewind(name string) {
+	s.fromOutside(`DROP DATABASE postgres WITH (FORCE)`, `CREATE DATABASE postgres TEMPLATE "`+name+`"`)
+}
+
+func (s *PostgresServer) fromOutside(statements ...string) {
 	s.t.Helper()
-	s.process.Signal(os.Interrupt)
+	conn, err := pgx.Connect(context.Background(), s.URL+"&dbname=template1")
+	check(s.t, err)
+	defer conn.Close(context.Background())
+	for _, statement := range statements {
+		_, err := conn.Exec(context.Background(), statement)
+		check(s.t, err)
+	}
+}
+
+func (s *PostgresServer) restartBy(signal os.Signal) {
+	s.t.Helper()
+	s.process.Signal(signal)
 	s.process.ExitCode()
 	Eventually(s.t, "PostgreSQL's port to be free again", func() bool {
 		s.process = awaitService(s.t, s.server(s.Port), func() bool { return s.answers(s.Port) })

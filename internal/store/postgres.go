@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,10 @@ type postgres struct {
 	readers *pgxpool.Pool
 	now     time.Time // of the open transaction
 
+	silentFor    time.Duration
+	ownsSessions atomic.Bool // see checkOwnSession
+	stopPings    func()
+
 	connected  atomic.Int64 // how many connections the writer has made
 	enlisted   atomic.Bool
 	liveOwners atomic.Pointer[liveOwners]
@@ -40,13 +45,20 @@ func (s *Store) openPostgres() error {
 		return err
 	}
 	db := &postgres{config: &config.ConnConfig.Config, self: s.self, writer: new(session)}
-	db.readers, err = newPool(config, configure)
+	db.silentFor = cmp.Or(s.location.silentFor, silentFor)
+	db.readers, err = newPool(config, db.checkOwnSession, db.configure)
 	if err != nil {
 		return err
 	}
-	db.writer.pool, err = newPool(config, configure, db.showAlive, db.countConnection)
+	db.writer.pool, err = newPool(config, db.checkOwnSession, db.configure, db.showAlive, db.countConnection)
+	if err != nil {
+		return err
+	}
+	var open context.Context
+	open, db.stopPings = context.WithCancel(context.Background())
+	db.watching.Go(func() { db.keepPoolsAwake(open) })
 	s.Where, s.db = describe(config), db
-	return err
+	return nil
 }
 
 func (db *postgres) countConnection(context.Context, *pgconn.PgConn) error {
@@ -139,6 +151,7 @@ func (db *postgres) migrateTo(version int, migration string) error {
 
 // close waits for the listener, whose context must have ended.
 func (db *postgres) close() error {
+	db.stopPings()
 	db.watching.Wait()
 	if db.enlisted.Load() && db.writer.pool.Stat().IdleConns() > 0 {
 		db.writer.exec(`DELETE FROM owners WHERE id = ?`, db.self) // or else the others find out

@@ -61,17 +61,18 @@ func describe(pool *pgxpool.Config) string {
 }
 
 // settings override the server's, the role's and the URL's.
-func settings() string {
+func (db *postgres) settings() string {
 	return fmt.Sprintf(`SET client_encoding = 'UTF8';
 		SET default_transaction_isolation = 'read committed'; -- what is read after the lock must be current
-		SET statement_timeout = %d; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = %d; SET idle_session_timeout = 0;
+		SET statement_timeout = %d; SET lock_timeout = 0; SET idle_in_transaction_session_timeout = %d;
+		SET idle_session_timeout = %d;
 		SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3; SET tcp_user_timeout = %[2]d;
 		-- A plan is made once, perhaps while its table is still small, and must suit a large one.
 		SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET jit = off;
 		-- With less than "on", a crash or a failover can lose a commit and revive a spent approval.
 		SELECT set_config('synchronous_commit', CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false);
 		SELECT current_setting('fsync'), current_setting('server_encoding')`,
-		statementTimeout.Milliseconds(), hungAfter.Milliseconds())
+		statementTimeout.Milliseconds(), hungAfter.Milliseconds(), db.silentFor.Milliseconds())
 }
 
 // newPool connects only when it is first used. It runs each of setUp on every new connection.
@@ -100,12 +101,12 @@ func briefly(err error) error {
 }
 
 // connect makes a connection outside the pools, for waiting on.
-func connect(ctx context.Context, config *pgconn.Config) (*pgconn.PgConn, error) {
+func (db *postgres) connect(ctx context.Context, config *pgconn.Config) (*pgconn.PgConn, error) {
 	conn, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
 		return nil, briefly(err)
 	}
-	if err := configure(ctx, conn); err != nil {
+	if err := db.configure(ctx, conn); err != nil {
 		hangUp(conn)
 		return nil, err
 	}
@@ -118,16 +119,24 @@ func hangUp(conn *pgconn.PgConn) {
 	conn.Close(ctx)
 }
 
-func configure(ctx context.Context, conn *pgconn.PgConn) error {
-	results, err := conn.Exec(ctx, settings()).ReadAll()
+func (db *postgres) configure(ctx context.Context, conn *pgconn.PgConn) error {
+	results, err := conn.Exec(ctx, db.settings()).ReadAll()
 	if err != nil {
 		return fmt.Errorf("cannot set up the connection, which needs PostgreSQL 14 or later: %w", err)
 	}
 	switch server := results[len(results)-1].Rows[0]; {
-	case string(server[0]) != "on":
+	case string(server[0]) != "on" && !isNeon(ctx, conn):
 		return errors.New("the server has fsync turned off, so a power cut could revive a spent approval; turn it on")
 	case string(server[1]) != "UTF8":
 		return fmt.Errorf("the database's encoding is %s; make one with ENCODING 'UTF8'", server[1])
 	}
 	return nil
+}
+
+// isNeon reports whether each commit waits for Neon's safekeepers, which sync it in the server's place.
+// The view lists a setting only if a loaded extension has defined it.
+func isNeon(ctx context.Context, conn *pgconn.PgConn) bool {
+	results, err := conn.Exec(ctx, `SELECT 1 FROM pg_catalog.pg_settings WHERE name = 'neon.safekeepers' AND setting <> ''
+		AND current_setting('synchronous_standby_names') = 'walproposer'`).ReadAll()
+	return err == nil && len(results[0].Rows) > 0
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -33,7 +34,7 @@ func (db *postgres) watch(ctx context.Context, woken func()) {
 func (db *postgres) listen(ctx context.Context, config *pgconn.Config, woken func()) {
 	setUp, cancel := context.WithTimeout(ctx, roundTripTimeout)
 	defer cancel()
-	conn, err := connect(setUp, config)
+	conn, err := db.connect(setUp, config)
 	if err != nil {
 		return
 	}
@@ -42,13 +43,12 @@ func (db *postgres) listen(ctx context.Context, config *pgconn.Config, woken fun
 		return
 	}
 	woken() // for whatever happened while nobody listened
-	for conn.WaitForNotification(ctx) == nil {
-	}
+	db.keepAwake(ctx, conn)
 }
 
 // lock waits on a connection of its own. The lock goes when that connection does.
 func (db *postgres) lock(ctx context.Context, name string) (unlock func(), err error) {
-	conn, err := connect(ctx, db.config)
+	conn, err := db.connect(ctx, db.config)
 	if err != nil {
 		return nil, err
 	}
@@ -56,5 +56,12 @@ func (db *postgres) lock(ctx context.Context, name string) (unlock func(), err e
 		hangUp(conn)
 		return nil, err
 	}
-	return func() { hangUp(conn) }, nil
+	held, release := context.WithCancel(context.Background())
+	var awake sync.WaitGroup
+	awake.Go(func() { db.keepAwake(held, conn) })
+	return func() {
+		release()
+		awake.Wait()
+		hangUp(conn)
+	}, nil
 }

@@ -20,6 +20,7 @@ type session struct {
 	pool    *pgxpool.Pool
 	conn    *pgxpool.Conn // nil outside a transaction
 	pending []*pgx.QueuedQuery
+	taking  sync.Mutex // held while a connection is taken from the pool
 }
 
 func (s *session) add(query string, args ...any) *pgx.QueuedQuery {
@@ -91,7 +92,9 @@ func (s *session) flush() error {
 
 func (s *session) send(ctx context.Context, statements []*pgx.QueuedQuery) (err error) {
 	if s.conn == nil {
+		s.taking.Lock()
 		s.conn, err = s.pool.Acquire(ctx)
+		s.taking.Unlock()
 		if err != nil {
 			return briefly(err)
 		}

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/store/statekey"
@@ -43,6 +44,8 @@ type Location struct {
 	Freeze func(tx *Tx, reason string) error
 
 	Written string // URL as the policy file has it, with its references; empty if it came from elsewhere
+
+	silentFor time.Duration // shortens that wait in a test
 }
 
 // WrittenAddress returns the Written of the place that the store was opened in.
