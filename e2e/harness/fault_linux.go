@@ -2,10 +2,12 @@ package harness
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
+	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -41,24 +43,42 @@ const (
 	ErrorThenKill Harm = "error then kill" // EIO, and a kill at the next step
 	FailingSyncs  Harm = "failing syncs"   // EIO from every sync, until Mend
 	FullDisk      Harm = "full disk"       // ENOSPC from every write, until Mend
+
+	TornWrite      Harm = "torn write"      // a power cut that keeps some of what was not synced
+	DamagedLog     Harm = "damaged log"     // a kill, and the write-ahead log loses what was synced. On PostgreSQL, see Rewind
+	LostConnection Harm = "lost connection" // every connection to PostgreSQL closes
+	DatabaseCrash  Harm = "database crash"  // PostgreSQL stops dead, and recovers
 )
+
+// EndsTheMachine reports whether no process outlives the harm.
+func (h Harm) EndsTheMachine() bool { return h == PowerCut || h == TornWrite || h == DamagedLog }
 
 // Harms lists what can happen at each kind of step.
 var Harms = map[Op][]Harm{
-	Write:   {Kill, PowerCut, OneError, ErrorThenKill, FullDisk},
-	Sync:    {Kill, PowerCut, OneError, ErrorThenKill, FailingSyncs},
-	Arrival: {Kill, PowerCut},
+	Write:   {Kill, PowerCut, TornWrite, OneError, ErrorThenKill, FullDisk},
+	Sync:    {Kill, PowerCut, TornWrite, DamagedLog, OneError, ErrorThenKill, FailingSyncs},
+	Arrival: {Kill, PowerCut, TornWrite, DamagedLog},
+}
+
+// HarmsOnPostgres is Harms for a World whose store is at the end of a Wire.
+var HarmsOnPostgres = map[Op][]Harm{
+	Write:   {Kill},
+	Query:   {Kill, LostConnection},
+	Commit:  {Kill, LostConnection, DatabaseCrash, DamagedLog},
+	Arrival: {Kill, LostConnection, DatabaseCrash, DamagedLog},
 }
 
 // A Fault is a harm at a step. The zero Fault never comes.
 type Fault struct {
 	Harm Harm
 	At   Step
+	Seed uint64 // chooses the bytes that are torn or damaged
 }
 
 // A Mortal is writehold with a Fault ahead of it. Its death fails no test.
 type Mortal struct {
 	*Process
+	world  *World
 	input  io.WriteCloser
 	output *os.File
 	lines  *bufio.Reader
@@ -81,16 +101,26 @@ func (w *World) MortalCLI(fault Fault, args ...string) *Mortal {
 // MortalRun starts `writehold run` and initializes it. Its steps count from then on.
 func (w *World) MortalRun(fault Fault, args ...string) *Mortal {
 	w.T.Helper()
-	m := w.startMortal(&Mortal{fault: fault}, append([]string{"run"}, args...))
+	m, started := w.TryMortalRun(fault, args...)
+	if !started {
+		w.T.Fatal("initialize failed")
+	}
+	return m
+}
+
+// TryMortalRun is MortalRun for a store that may not open.
+func (w *World) TryMortalRun(fault Fault, args ...string) (m *Mortal, started bool) {
+	w.T.Helper()
+	m = w.startMortal(&Mortal{fault: fault}, append([]string{"run"}, args...))
 	greeting, _ := m.request("initialize", fmt.Sprintf(`{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"harness","version":"1.0.0"}}`, Revision))
 	if greeting.Get("result") == "" {
-		w.T.Fatalf("initialize failed: %s", greeting.Raw)
+		return m, false
 	}
 	fmt.Fprintln(m.input, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.armed = true
-	return m
+	return m, true
 }
 
 // MortalProxy starts an anonymous `writehold serve --proxy`. Its steps count from when it listens.
@@ -108,10 +138,12 @@ func (w *World) MortalProxy(fault Fault) (*Mortal, *Proxy) {
 func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	t := w.T
 	t.Helper()
-	m.counts = map[Op]int{}
-	if database := filepath.Join(w.State, "writehold.db"); m.fault.Harm == PowerCut {
-		m.synced = map[string][]byte{database: nil, database + "-wal": nil}
-		check(t, m.noteSync())
+	m.world, m.counts = w, map[Op]int{}
+	if m.fault.Harm == PowerCut || m.fault.Harm == TornWrite {
+		m.synced = map[string][]byte{}
+		for _, name := range []string{"writehold.db", "writehold.db-wal", "log-end"} {
+			check(t, m.noteSync(filepath.Join(w.State, name)))
+		}
 	}
 	cmd := w.command(w.Argv(args...))
 	cmd.SysProcAttr = nil // Linux schedules a session of its own without regard to nice
@@ -127,10 +159,13 @@ func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	if m.Process == nil {
 		t.FailNow() // start has said why
 	}
+	if w.Wire != nil {
+		w.Wire.SetTap(m.tap)
+	}
 	stopped, stop, err := os.Pipe()
 	check(t, err)
 	answered := make(chan error, 1)
-	go func() { answered <- answer(listener, stopped, m.Step) }()
+	go func() { answered <- answer(listener, stopped, m.step) }()
 	t.Cleanup(func() {
 		m.Kill()
 		if err := errors.Join(stop.Close(), <-answered, stopped.Close(), listener.Close(), output.Close()); err != nil {
@@ -142,7 +177,20 @@ func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 
 // Step counts a step, does the harm that is due, and returns the error that the step is to fail with, if any.
 // System calls come here by themselves. A server's Handler reports an Arrival.
-func (m *Mortal) Step(op Op) (failure syscall.Errno) {
+func (m *Mortal) Step(op Op) (failure syscall.Errno) { return m.step(op, "") }
+
+// tap makes steps of what passes between the process and PostgreSQL.
+func (m *Mortal) tap(data []byte, toServer bool) (arrive bool) {
+	switch {
+	case toServer:
+		return m.Step(Query) == 0
+	case bytes.Contains(data, []byte("C\x00\x00\x00\x0bCOMMIT\x00")):
+		return m.Step(Commit) == 0
+	}
+	return true
+}
+
+func (m *Mortal) step(op Op, file string) (failure syscall.Errno) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.armed && !m.killed {
@@ -157,8 +205,8 @@ func (m *Mortal) Step(op Op) (failure syscall.Errno) {
 	if m.killed {
 		return syscall.EIO
 	}
-	if op == Sync && failure == 0 {
-		if err := m.noteSync(); err != nil {
+	if _, followed := m.synced[file]; followed && op == Sync && failure == 0 {
+		if err := m.noteSync(file); err != nil {
 			m.t.Error(err)
 		}
 	}
@@ -173,22 +221,24 @@ func (m *Mortal) harm(op Op, due bool) syscall.Errno {
 		return syscall.ENOSPC
 	case harm == FailingSyncs && op == Sync, due && (harm == OneError || harm == ErrorThenKill):
 		return syscall.EIO
-	case harm == Kill, harm == PowerCut, harm == ErrorThenKill:
+	case due && (harm == LostConnection || harm == DatabaseCrash):
+		if harm == DatabaseCrash {
+			m.world.Postgres.Crash()
+		}
+		m.world.Wire.Cut()
+		if op != Arrival {
+			return syscall.EIO
+		}
+	case harm == Kill, harm == ErrorThenKill, harm.EndsTheMachine():
 		m.cmd.Process.Kill()
 		m.killed = true
 	}
 	return 0
 }
 
-// noteSync takes a sync of one file for a sync of them all.
-func (m *Mortal) noteSync() (err error) {
-	for path := range m.synced {
-		m.synced[path], err = os.ReadFile(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+func (m *Mortal) noteSync(path string) (err error) {
+	m.synced[path], err = readIfThere(path)
+	return err
 }
 
 // Hit reports whether the fault has come.
@@ -251,11 +301,28 @@ func (m *Mortal) Finish() Output {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for path, content := range m.synced {
-		if m.killed {
-			check(m.t, errors.Join(os.WriteFile(path, content, 0o600), os.RemoveAll(path+"-shm")))
-		}
+	if m.killed && m.fault.Harm.EndsTheMachine() {
+		m.harmFiles()
 	}
-	m.synced = nil
+	m.synced, m.fault.Harm = nil, ""
 	return Output{string(rest), m.Stderr(), code, m.t, m.String()}
+}
+
+// harmFiles leaves the store as the machine finds it when it starts again.
+func (m *Mortal) harmFiles() {
+	random := rand.New(rand.NewPCG(m.fault.Seed, uint64(len(m.steps))))
+	database := filepath.Join(m.world.State, "writehold.db")
+	for _, path := range slices.Sorted(maps.Keys(m.synced)) {
+		content := m.synced[path]
+		if m.fault.Harm == TornWrite {
+			written, err := readIfThere(path)
+			check(m.t, err)
+			content = torn(random, content, written)
+		}
+		check(m.t, os.WriteFile(path, content, 0o600))
+	}
+	if m.fault.Harm == DamagedLog {
+		check(m.t, damage(random, database+"-wal"))
+	}
+	check(m.t, os.RemoveAll(database+"-shm"))
 }

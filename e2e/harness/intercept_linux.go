@@ -23,6 +23,8 @@ const (
 	Write   Op = "write"   // to the database, its log or the log's index
 	Sync    Op = "sync"    // of a file or folder
 	Arrival Op = "arrival" // the server has the call, and has not answered
+	Query   Op = "query"   // something is on its way to PostgreSQL
+	Commit  Op = "commit"  // PostgreSQL has committed, and its answer is on the way
 )
 
 // intercepted leaves out write(2): SQLite does not use it, and pipes and sockets do.
@@ -33,10 +35,11 @@ var intercepted = map[uint32]Op{
 
 // notification and verdict are the kernel's seccomp_notif and seccomp_notif_resp.
 type notification struct {
-	id      uint64
-	_, _    uint32
-	syscall uint32
-	_       [60]byte
+	id        uint64
+	thread, _ uint32
+	syscall   uint32
+	_         [12]byte
+	args      [6]uint64
 }
 
 type verdict struct {
@@ -83,7 +86,7 @@ func filterThisThread() (listener *os.File, err error) {
 }
 
 // answer has each call go ahead, or fail with what decide returns, until stop can be read.
-func answer(listener, stop *os.File, decide func(Op) syscall.Errno) error {
+func answer(listener, stop *os.File, decide func(op Op, file string) syscall.Errno) error {
 	for {
 		ready := []unix.PollFd{{Fd: int32(listener.Fd()), Events: unix.POLLIN}, {Fd: int32(stop.Fd()), Events: unix.POLLIN}}
 		_, err := unix.Poll(ready, -1)
@@ -99,12 +102,13 @@ func answer(listener, stop *os.File, decide func(Op) syscall.Errno) error {
 	}
 }
 
-func answerOne(listener *os.File, decide func(Op) syscall.Errno) error {
+func answerOne(listener *os.File, decide func(op Op, file string) syscall.Errno) error {
 	var call notification
 	if err := ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&call)); err != nil {
 		return err
 	}
-	v := verdict{id: call.id, errno: -int32(decide(intercepted[call.syscall]))}
+	file, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", call.thread, call.args[0])) // it may have been killed
+	v := verdict{id: call.id, errno: -int32(decide(intercepted[call.syscall], file))}
 	if v.errno == 0 {
 		v.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}

@@ -28,6 +28,7 @@ type World struct {
 	Env    []string // further variables, as NAME=value
 
 	Postgres *PostgresServer // nil unless the store is there
+	Wire     *Wire           // nil unless writehold reaches that through one
 
 	root      string
 	ofNobody  bool // see NewUser
@@ -68,6 +69,13 @@ func (w *World) OnPostgres() *PostgresServer {
 		w.Env = append(w.Env, "WRITEHOLD_STORE="+w.Postgres.URL)
 	}
 	return w.Postgres
+}
+
+// OnPostgresByWire is OnPostgres with a Wire in between, on which a Mortal meets its faults.
+func (w *World) OnPostgresByWire() {
+	w.T.Helper()
+	w.Wire = NewWire(w.T, w.OnPostgres().Port)
+	w.Env = append(w.Env, "WRITEHOLD_STORE="+w.Postgres.URLAt(w.Wire.Port))
 }
 
 // Signed sets up a signed store: it writes the policy (see WritePolicy), and

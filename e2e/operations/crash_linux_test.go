@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -15,7 +16,8 @@ import (
 )
 
 var (
-	crashes   = flag.Int("crashes", 0, "how many faults TestManyCrashes injects")
+	crashes   = flag.Int("crashes", 0, "how many faults TestManyCrashes injects on each store; -1 for all")
+	crashHarm = flag.String("crash-harm", "", "keeps TestManyCrashes to the harms whose names hold this")
 	crashSeed = flag.Uint64("crash-seed", 1, "chooses the faults of the crash tests")
 )
 
@@ -36,7 +38,6 @@ var (
 // steps that every interleaving has, and fails if a fault does not come.
 func TestCrashes(t *testing.T) {
 	t.Parallel()
-	site := newCrashSite(t)
 	random := rand.New(rand.NewPCG(*crashSeed, 0))
 	anyWrite := func(late bool) harness.Step {
 		return harness.Step{Op: harness.Write, Nth: 1 + random.IntN(8), Late: late}
@@ -45,12 +46,23 @@ func TestCrashes(t *testing.T) {
 	decisionSync := harness.Step{Op: harness.Sync, Nth: 4} // after a new log's header, its folder, and the record of who opened the call
 	closingSync := harness.Step{Op: harness.Sync, Nth: 5}
 
-	for _, c := range []struct {
+	commit, lateCommit := harness.Step{Op: harness.Commit, Nth: 1}, harness.Step{Op: harness.Commit, Nth: 1, Late: true}
+
+	type chosen struct {
 		errand errand
 		harm   harness.Harm
 		at     harness.Step
 		ending string // empty if it depends on timing
-	}{
+	}
+	onPostgreSQL := []chosen{
+		{allowing, harness.LostConnection, commit, ""},
+		{allowing, harness.Kill, lateCommit, ""},
+		{collecting, harness.LostConnection, harness.Step{Op: harness.Query, Nth: 1 + random.IntN(2), Late: true}, ""},
+		{collecting, harness.DamagedLog, arrival, "the store had lost its end, and said so"},
+	}
+	onSQLite := []chosen{
+		{allowing, harness.TornWrite, lateSync, ""},
+		{collecting, harness.DamagedLog, arrival, ""},
 		{allowing, harness.PowerCut, arrival, "the agent was told nothing, outcome_uncertain, happened (replay)"},
 		{allowing, harness.FullDisk, anyWrite(false), ""},
 		{allowing, harness.Kill, lateSync, ""},
@@ -61,29 +73,38 @@ func TestCrashes(t *testing.T) {
 		{rejecting, harness.OneError, decisionSync, "the decision was reported as in doubt, and not kept"},
 		{collecting, harness.OneError, anyWrite(false), ""},
 		{collectingLeased, harness.Kill, anyWrite(true), ""},
-	} {
-		crash := crash{errand: c.errand, Fault: harness.Fault{Harm: c.harm, At: c.at}}
-		t.Run(crash.String(), func(t *testing.T) {
-			tr := site.try(t, crash)
-			Want(t, "whether the fault came", tr.victim.Hit(), true)
-			if c.ending != "" {
-				Want(t, "the ending", tr.ending(), c.ending)
-			}
-		})
 	}
+	onEachStore(t, func(t *testing.T, onPostgres bool) {
+		t.Parallel()
+		site := newCrashSite(t, onPostgres)
+		for _, c := range map[bool][]chosen{false: onSQLite, true: onPostgreSQL}[onPostgres] {
+			crash := crash{errand: c.errand, Fault: harness.Fault{Harm: c.harm, At: c.at}}
+			t.Run(crash.String(), func(t *testing.T) {
+				tr := site.try(t, crash)
+				Want(t, "whether the fault came", tr.victim.Hit(), true)
+				if c.ending != "" {
+					Want(t, "the ending", tr.ending(), c.ending)
+				}
+			})
+		}
+	})
 }
 
 func TestManyCrashes(t *testing.T) {
 	if *crashes == 0 {
 		t.Skip("give -crashes=N; see docs/faults.md")
 	}
-	plan := planCrashes(t)
+	onEachStore(t, tryManyCrashes)
+}
+
+func tryManyCrashes(t *testing.T, onPostgres bool) {
+	plan := planCrashes(t, onPostgres)
 	results := &crashResults{plan: plan, counts: map[string]int{}}
 	t.Run("sites", func(t *testing.T) {
 		for i := range flag.Lookup("test.parallel").Value.(flag.Getter).Get().(int) {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
-				site := newCrashSite(t)
+				site := newCrashSite(t, onPostgres)
 				for c, ok := results.next(t); ok; c, ok = results.next(t) {
 					t.Run(c.String(), func(t *testing.T) { results.add(site.try(t, c)) })
 				}
@@ -94,24 +115,28 @@ func TestManyCrashes(t *testing.T) {
 	for _, line := range slices.Sorted(maps.Keys(results.counts)) {
 		t.Logf("%5d  %s", results.counts[line], line)
 	}
-	if results.hits < *crashes {
-		t.Errorf("only %d faults came before the plan or the time ran out", results.hits)
+	if results.tried < len(plan) && (*crashes < 0 || results.hits < *crashes) {
+		t.Errorf("only %d faults came before the time ran out", results.hits)
 	}
 }
 
 // planCrashes runs each errand unharmed to learn its steps, and returns every harm at
-// every one, shuffled. There are many writes to each sync, so the other steps get half the turns.
-func planCrashes(t *testing.T) (plan []crash) {
-	site := newCrashSite(t)
+// every one, shuffled. There are many writes and queries, so the other steps get half the turns.
+func planCrashes(t *testing.T, onPostgres bool) (plan []crash) {
+	site, harms, sharing := newCrashSite(t, onPostgres), harness.Harms, []bool{false, true}
+	if onPostgres {
+		harms, sharing = harness.HarmsOnPostgres, []bool{false}
+	}
 	var writes, others []crash
 	for _, e := range errands {
-		for _, shared := range []bool{false, true} {
+		for _, shared := range sharing {
 			t.Run("unharmed/"+e.name, func(t *testing.T) {
 				for _, step := range site.try(t, crash{errand: e, shared: shared}).victim.Steps() {
-					for _, harm := range harness.Harms[step.Op] {
+					for _, harm := range harms[step.Op] {
 						switch c := (crash{e, harness.Fault{Harm: harm, At: step}, shared}); {
-						case shared && harm == harness.PowerCut: // which no process outlives
-						case step.Op == harness.Write:
+						case shared && harm.EndsTheMachine():
+						case !strings.Contains(string(harm), *crashHarm):
+						case step.Op == harness.Write || step.Op == harness.Query:
 							writes = append(writes, c)
 						default:
 							others = append(others, c)
@@ -121,7 +146,7 @@ func planCrashes(t *testing.T) (plan []crash) {
 			})
 		}
 	}
-	t.Logf("%d faults at writes, and %d at other steps", len(writes), len(others))
+	t.Logf("%d faults at writes and queries, and %d at other steps", len(writes), len(others))
 	random := rand.New(rand.NewPCG(*crashSeed, 0))
 	for _, list := range [][]crash{writes, others} {
 		random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
@@ -147,7 +172,7 @@ func (r *crashResults) next(t *testing.T) (c crash, ok bool) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.hits >= *crashes || r.tried == len(r.plan) {
+	if *crashes > 0 && r.hits >= *crashes || r.tried == len(r.plan) {
 		return c, false
 	}
 	r.tried++

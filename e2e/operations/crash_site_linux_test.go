@@ -30,9 +30,19 @@ type crashSite struct {
 	calls   map[string]string // their ids, by server
 }
 
-func newCrashSite(t *testing.T) *crashSite {
+// onEachStore runs f for SQLite and for PostgreSQL.
+func onEachStore(t *testing.T, f func(t *testing.T, onPostgres bool)) {
+	t.Run("SQLite", func(t *testing.T) { f(t, false) })
+	t.Run("PostgreSQL", func(t *testing.T) { f(t, true) })
+}
+
+func newCrashSite(t *testing.T, onPostgres bool) *crashSite {
 	w := harness.New(t)
-	w.NeedsSQLite()
+	if onPostgres {
+		w.OnPostgresByWire()
+	} else {
+		w.NeedsSQLite()
+	}
 	s := &crashSite{w, w.Ledger("plain"), NewScriptIssuer(w), map[string]string{}, map[string]string{}}
 	s.ledger.SetDraft("d1", `{"total":900}`)
 	const tools = `tools: {get_draft: read, send_payment: act, post_draft: {class: act, preview: {tool: get_draft, args: {id: args.draft_id}}}}`
@@ -48,7 +58,12 @@ func newCrashSite(t *testing.T) *crashSite {
 		    ` + tools + `
 		rules: [{name: payments, allow: "*.send_payment"}]`)
 	w.As("dana", "trust", "leased").OK()
-	keep := func(state string) { s.folders[state] = copyFolder(t, w.State) }
+	keep := func(state string) {
+		s.folders[state] = copyFolder(t, w.State)
+		if onPostgres {
+			w.Postgres.Keep("calls " + state)
+		}
+	}
 	keep("")
 
 	servers := []string{"plain", "leased"}
@@ -69,6 +84,13 @@ func newCrashSite(t *testing.T) *crashSite {
 	host.Close()
 	keep("uncertain")
 	return s
+}
+
+// rewind takes a database back to when its calls were in that state.
+func (s *crashSite) rewind(state string) {
+	if s.world.Postgres != nil {
+		s.world.Postgres.Rewind("calls " + state)
+	}
 }
 
 func copyFolder(t *testing.T, from string) string {

@@ -39,6 +39,7 @@ type trial struct {
 	known   []string // the ids of the calls that it was told are stored
 	signed  []string // the id of each decision that was acknowledged
 	fate    string   // of the decision that met the fault
+	loss    string   // what writehold said of a damaged log, if it found one
 
 	mu      sync.Mutex
 	gateway *harness.Mortal // nil while none runs
@@ -49,6 +50,8 @@ type trial struct {
 func (s *crashSite) try(t *testing.T, c crash) *trial {
 	w := *s.world
 	w.T, w.State = t, copyFolder(t, s.folders[c.from])
+	s.rewind(c.from)
+	c.Seed = *crashSeed
 	tr := &trial{crash: c, site: s, t: t, w: &w, earlier: len(s.ledger.Calls(c.tool))}
 	if c.from != "" {
 		tr.held = s.calls[c.server]
@@ -67,6 +70,9 @@ func (s *crashSite) try(t *testing.T, c crash) *trial {
 	if done := tr.suffer(); !done {
 		harness.Eventually(t, "the agent to learn the outcome", tr.persevere)
 	}
+	if tr.loss != "" {
+		return tr
+	}
 	tr.awaitRevocation()
 	tr.stopGateway()
 	tr.judge()
@@ -75,6 +81,9 @@ func (s *crashSite) try(t *testing.T, c crash) *trial {
 
 // ending says what came of the fault for whoever met it.
 func (tr *trial) ending() string {
+	if tr.loss != "" {
+		return tr.loss
+	}
 	if tr.decide != nil {
 		return "the decision was " + tr.fate
 	}
@@ -101,6 +110,8 @@ func (tr *trial) received() (ids []string) {
 	return ids
 }
 
+var survivable = []harness.Harm{harness.OneError, harness.FullDisk, harness.LostConnection, harness.DatabaseCrash}
+
 // suffer is the part with the fault in it. It reports whether the agent has its outcome all the same.
 func (tr *trial) suffer() (done bool) {
 	if tr.decide != nil {
@@ -110,7 +121,7 @@ func (tr *trial) suffer() (done bool) {
 	tr.victim = tr.gateway
 	answer, answered := tr.ask()
 	switch hit := tr.victim.Hit(); {
-	case hit && (tr.Harm == harness.OneError || tr.Harm == harness.FullDisk):
+	case hit && slices.Contains(survivable, tr.Harm):
 		tr.victim.Mend() // and the same process has to recover
 	case hit && tr.Harm == harness.FailingSyncs:
 		tr.victim.Kill()
@@ -121,14 +132,47 @@ func (tr *trial) suffer() (done bool) {
 	if answered && answer.Call.Sent == any(false) && len(tr.received()) > 0 {
 		tr.t.Errorf("the server has the call, and the agent was told: %s", answer.Text)
 	}
-	return answered && !answer.IsError
+	return tr.meetDamage(answered && !answer.IsError)
+}
+
+// meetDamage has the agent come back to a store whose log is damaged, unless it is done already. What was
+// synced may be gone, so either the store must be whole, or writehold must say that it is not and send nothing.
+func (tr *trial) meetDamage(done bool) bool {
+	if tr.Harm != harness.DamagedLog || !tr.victim.Hit() {
+		return done
+	}
+	tr.site.rewind(tr.from)
+	before := len(tr.received())
+	gateway, started := tr.w.TryMortalRun(harness.Fault{}, tr.server, "--agent", "bookkeeper")
+	tr.setGateway(gateway)
+	if started && !done {
+		answer, answered := tr.ask()
+		done = answered && isOutcome(answer)
+	}
+	tr.stopGateway()
+	verified := tr.w.MortalCLI(harness.Fault{}, "audit", "verify").Finish()
+	if verified.Code == 0 {
+		return done
+	}
+	tr.t.Logf("the agent was told %v, and audit verify said: %s", tr.told, verified.Text())
+	tr.loss = "the damage was reported"
+	if strings.Contains(verified.Text(), "lost its end") {
+		tr.loss = "the store had lost its end, and said so"
+	}
+	Want(tr.t, "the number of calls that a damaged store sent", len(tr.received())-before, 0)
+	return true
+}
+
+func isOutcome(answer harness.Result) bool {
+	return !answer.IsError || answer.Call.State == "happened" || answer.Call.State == "rejected"
 }
 
 func (tr *trial) sufferDeciding() (done bool) {
 	var output harness.Output
 	tr.victim, output = tr.sign(tr.Fault, tr.held, tr.decide...)
-	done = tr.persevere()
+	done = tr.meetDamage(false) || tr.persevere()
 	switch {
+	case tr.loss != "":
 	case acknowledges(output):
 		tr.fate = "acknowledged"
 		if !done {
@@ -158,7 +202,7 @@ func (tr *trial) persevere() (done bool) {
 	switch {
 	case !answered:
 		tr.t.Fatal("a gateway with no fault ended")
-	case !answer.IsError, answer.Call.State == "happened", answer.Call.State == "rejected":
+	case isOutcome(answer):
 		return true
 	case answer.Call.State == "uncertain" && len(tr.received()) == 0 && tr.from != "uncertain":
 		decision = []string{"resolve", "--not-happened"}
@@ -220,7 +264,10 @@ func (tr *trial) sign(fault harness.Fault, id string, command ...string) (*harne
 }
 
 func (tr *trial) startGateway(fault harness.Fault) {
-	gateway := tr.w.MortalRun(fault, tr.server, "--agent", "bookkeeper")
+	tr.setGateway(tr.w.MortalRun(fault, tr.server, "--agent", "bookkeeper"))
+}
+
+func (tr *trial) setGateway(gateway *harness.Mortal) {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
 	tr.gateway = gateway
@@ -233,9 +280,10 @@ func (tr *trial) stopGateway() {
 	}
 	tr.gateway.Finish()
 	harness.Eventually(tr.t, "the server's processes to end", func() bool { return tr.site.ledger.Connections() == 0 })
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
-	tr.gateway = nil
+	tr.setGateway(nil)
+	if tr.w.Postgres != nil {
+		tr.w.SQL(`UPDATE owners SET missed_at = 1`) // which spares the seconds for which a dead gateway is only missed
+	}
 }
 
 // awaitRevocation waits until no credential that came with a call is good any more.
@@ -284,16 +332,22 @@ func (tr *trial) judge() {
 
 // events returns what the record says of each call to the errand's tool.
 func (tr *trial) events() map[string][]string {
-	var lines string
-	if err := tr.w.DB().QueryRow(`SELECT '[' || group_concat(line, ',' ORDER BY seq) || ']' FROM records`).Scan(&lines); err != nil {
-		tr.t.Fatal(err)
-	}
-	var records []harness.Record
-	if err := json.Unmarshal([]byte(lines), &records); err != nil {
+	db := tr.w.DB()
+	defer db.Close()
+	rows, err := db.Query(`SELECT line FROM records ORDER BY seq`)
+	if err != nil {
 		tr.t.Fatal(err)
 	}
 	events := map[string][]string{}
-	for _, r := range records {
+	for rows.Next() {
+		var line []byte
+		if err := rows.Scan(&line); err != nil {
+			tr.t.Fatal(err)
+		}
+		var r harness.Record
+		if err := json.Unmarshal(line, &r); err != nil {
+			tr.t.Fatal(err)
+		}
 		if r.Server == tr.server && r.Tool == tr.tool {
 			events[r.CallID] = append(events[r.CallID], r.Event)
 		}
