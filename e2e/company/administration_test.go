@@ -281,6 +281,34 @@ func TestAPolicyIsSignedInAPullRequestAndPutInForceWithNoKey(t *testing.T) {
 	ci().Exits(1).Says("was signed to follow revision")
 }
 
+func TestMessagesLeadANewcomerToTheGateway(t *testing.T) {
+	c := newAdministered(t, false)
+	c.As("dana", "apply").OK()
+	c.serve(t)
+	dana, kim := c.connected("dana"), c.connected("kim")
+	there := " --gateway " + c.gateway.URL
+	dana("delegate", "kim", "--for", "1h", "--yes").OK().Says("delegate revoke", there)
+
+	// A revision that goes round the signatures' file would fail the next run of CI.
+	dana("policy", "sign", c.Config, "--gateway", c.gateway.URL, "--yes").OK()
+	c.EditPolicy("servers:", "servers:\n  forge: {site: [git.example.com]}")
+	dana("apply", "--config", c.Config, "--yes").OK()
+	kim("apply", "--config", c.Config, "--yes").OK().Says("does not have this revision", "policy sign"+there)
+	dana("pins", "lock", "--config", c.Config).OK().Says("forge: it is no MCP server")
+	dana("policy", "sign", c.Config, "--gateway", c.gateway.URL, "--yes").OK()
+	dana("apply", "--signed", "--check", "--config", c.Config).OK().Says("already in force")
+
+	connect := c.Argv("connect", c.gateway.URL+"/mcp", "--token-env", "AGENT")
+	harness.Contains(t, c.Spawn(connect...).Request("tools/list", "{}").Raw, "--ca FILE")
+	c.Env = append(c.Env, "WRITEHOLD_CA="+c.ca)
+	c.Spawn(connect...).Initialize("{}")
+
+	offline, laptop := c.desk("")
+	policy := filepath.Join(laptop.Dir, "company.yaml")
+	laptop.WriteFile(policy, "store: postgres://writehold:${env:DB_PASSWORD}@localhost/writehold")
+	offline("fleet", "--config", policy).Exits(1).Says("DB_PASSWORD", "add --gateway URL")
+}
+
 // swapping is a gateway's front that puts one text in place of another in every answer, packed or not.
 func swapping(gateway *atomic.Pointer[url.URL], swap *atomic.Pointer[strings.Replacer]) http.Handler {
 	return &httputil.ReverseProxy{

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/setup"
@@ -154,5 +156,19 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	}
 	unfinished := a.sayApplied(done)
 	a.offerRenewals(change.Ended, signing)
+	a.sayIfSignaturesAreBehind()
 	return unfinished
+}
+
+// sayIfSignaturesAreBehind is for a revision that reached a gateway without the file that CI applies.
+func (a *app) sayIfSignaturesAreBehind() {
+	policy, err := a.configPath()
+	if err != nil || a.remote == nil {
+		return
+	}
+	path := admin.SignaturesPath(policy)
+	if _, err := os.Stat(path); err == nil {
+		a.say("%s does not have this revision. If CI applies the policy, run this before you commit:\n"+
+			"  writehold policy sign%s", escape.Line(path), a.gatewayArgument())
+	}
 }

@@ -32,7 +32,7 @@ login: run the same command once with --login.`
 	flags := command.Flags()
 	variable := flags.String("token-env", "", "send the token in this `variable`")
 	file := flags.String("token-file", "", "send the token in this `file`, which is read for each request")
-	authorities := flags.String("ca", "", "also trust the PEM certificates in this `file`")
+	authorities := flags.String("ca", os.Getenv(caVariable), "also trust the PEM certificates in this `file`")
 	login := flags.Bool("login", false, "sign in with your browser, and exit")
 	logout := flags.Bool("logout", false, "forget the login, and exit")
 	noBrowser := flags.Bool("no-browser", false, "with --login, only print the sign-in page's address")

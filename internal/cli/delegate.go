@@ -44,7 +44,11 @@ change of policy.`
 		}
 		if err == nil {
 			a.say("Delegation %s: %s.", terms.ID, escape.Line(terms.String()))
-			a.say("To end it sooner: writehold delegate revoke %s", terms.ID)
+			revoke := "writehold delegate revoke " + terms.ID
+			if source.gateway != "" {
+				revoke += " --gateway " + source.client.Address()
+			}
+			a.say("To end it sooner: %s", revoke)
 		}
 		return err
 	}

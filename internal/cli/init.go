@@ -210,7 +210,8 @@ func (r *initRun) nothingToDo(ctx context.Context) error {
 	case len(r.Left)+len(r.Broken)+len(r.Unhooked) == 0:
 		r.flow("", "No MCP server was found, at user level or in this project, and no coding agent. "+
 			"Name a host's file with --from or an agent with --hook. To run any other agent in a sandbox, "+
-			"use `writehold init --exec`. Or try `writehold demo`.")
+			"use `writehold init --exec`. To make only a key, use `writehold approver add NAME`. "+
+			"Or try `writehold demo`.")
 	case r.dryRun:
 		r.say("Nothing would be changed.")
 	default:

@@ -40,7 +40,7 @@ Neither is kept.`
 	signing, flags := a.signing(command), command.Flags()
 	flags.StringVar(&f.tokenFile, "token-file", "", "prove who you are with the agent's token in this `file`")
 	flags.StringVar(&f.tokenEnv, "token-env", "", "or with the one in this `variable`")
-	flags.StringVar(&f.ca, "ca", os.Getenv("WRITEHOLD_CA"), "also trust the PEM certificates in this `file`, from now on")
+	flags.StringVar(&f.ca, "ca", os.Getenv(caVariable), "also trust the PEM certificates in this `file`, from now on")
 	flags.StringVar(&f.machine, "machine", "",
 		"the `name` by which the company knows this machine (default: its host name)")
 	flags.BoolVar(&f.noBrowser, "no-browser", false, "only print the sign-in page's address")

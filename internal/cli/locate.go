@@ -54,7 +54,7 @@ func (a *app) locate() (p store.Location, note string, err error) {
 		err = errors.New("it is empty")
 	}
 	if err != nil {
-		return p, "", fmt.Errorf("the store's address: %w", err)
+		return p, "", fmt.Errorf("the store's address: %w\nIf the store is a gateway's, add --gateway URL", err)
 	}
 	if isNew {
 		note = address

@@ -87,6 +87,8 @@ func (a *app) writeLock(ctx context.Context, servers []string) error {
 		switch _, locked := lock[server]; {
 		case err != nil:
 			failures = errors.Join(failures, fmt.Errorf("%s is left as it was in the lock: %w", server, err))
+		case len(current) == 0 && !place.InForce.File.IsMCP(server):
+			a.flow(server+": ", "it is no MCP server, so it has no tools to lock")
 		case len(current) == 0 && !place.InForce.Surveyed(server) && !slices.ContainsFunc(listings, func(l *setup.Listing) bool { return l.Server == server }):
 			a.flow(server+": ", "its tools are not known yet")
 		case !locked:

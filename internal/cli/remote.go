@@ -33,7 +33,7 @@ func (a *app) callSource(command *cobra.Command) *callSource {
 	s := &callSource{signing: a.signing(command)}
 	command.Flags().StringVar(&s.gateway, "gateway", os.Getenv(gatewayVariable),
 		"work on the gateway at this `URL`, and not on this machine's store")
-	command.Flags().StringVar(&s.ca, "ca", os.Getenv("WRITEHOLD_CA"),
+	command.Flags().StringVar(&s.ca, "ca", os.Getenv(caVariable),
 		"trust only the certificate authorities in this PEM `file` for the gateway")
 	return s
 }

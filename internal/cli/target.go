@@ -15,7 +15,10 @@ import (
 	"github.com/writehold/writehold/internal/setup"
 )
 
-const gatewayVariable = "WRITEHOLD_GATEWAY"
+const (
+	gatewayVariable = "WRITEHOLD_GATEWAY"
+	caVariable      = "WRITEHOLD_CA"
+)
 
 // administering adds the flags of a command that a machine with a store of its own also runs on that.
 //

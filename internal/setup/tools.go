@@ -306,8 +306,8 @@ func (p Paths) ListTools(
 	}
 	definitions, _, err := catalog.Survey(ctx, instance, warn)
 	if p.Person != "" && p.leavesLoginToPeople(s, server, err) {
-		err = fmt.Errorf("%s lists its tools only after a login; connect your account with "+
-			"`writehold login %[1]s --gateway URL`, and try again", server)
+		err = fmt.Errorf("it lists its tools only after a login; connect your account with "+
+			"`writehold login %s --gateway URL`, and try again", server)
 	}
 	return definitions, err
 }

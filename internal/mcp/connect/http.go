@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"maps"
@@ -80,6 +81,9 @@ func (r *relay) do(ctx context.Context, method string, header http.Header, body 
 	}
 
 	response, err := r.Transport.RoundTrip(request)
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
+		err = fmt.Errorf("%w; name your company's authority with --ca FILE", err)
+	}
 	switch session := header.Get(protocol.HeaderSession); {
 	case err != nil && !connected.Load():
 		return nil, unsent(fmt.Errorf("the gateway cannot be reached: %w", err))
