@@ -86,6 +86,7 @@ const (
 	CodeUpstreamUnavailable   Code = "upstream_unavailable"
 	CodeCredentialUnavailable Code = "credential_unavailable"
 	CodeStoreUnavailable      Code = "store_unavailable"
+	CodeOverloaded            Code = "overloaded"
 	CodeUnknownCall           Code = "unknown_call"
 	CodeUnknownTool           Code = "unknown_tool"
 	CodeUnknownMethod         Code = "unknown_method"
@@ -115,7 +116,7 @@ func (r *Refusal) Unreachable() bool {
 
 // Temporary reports whether the cause may pass, so that an approval outlives the refusal.
 func (r *Refusal) Temporary() bool {
-	return r.Unreachable() || r.Code == CodeStoreUnavailable || r.Code == CodeFrozen
+	return r.Unreachable() || r.Code == CodeStoreUnavailable || r.Code == CodeOverloaded || r.Code == CodeFrozen
 }
 
 // Refuse returns a Refusal with no detail.

@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/server/monitor"
 	"github.com/writehold/writehold/internal/store"
@@ -110,6 +113,10 @@ access token of one of the policy's issuers.`
 		"also be agents' HTTPS proxy to the policy's sites, on this `address`; its certificate is at /ca.pem")
 	flags.StringVar(&h.Metrics, "metrics", "",
 		"serve Prometheus metrics at /metrics on this `address`, without authentication")
+	memory := flags.String("memory", "",
+		"the most memory to use, as a `size` such as 2GiB (default: the cgroup's limit, or the machine's memory)")
+	flags.IntVar(&h.MaxServers, "max-servers", 0,
+		"the `number` of servers' programs that may run at once (default: 64 to 256, by the memory)")
 	format := flags.String("log-format", "text", "the `format` of the log on standard error: text or json")
 	level := flags.String("log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	options := a.gatewayFlags(command, server.InboxOff)
@@ -119,6 +126,16 @@ access token of one of the policy's issuers.`
 		}
 		if err := options.Inbox.Check(); err != nil {
 			return err
+		}
+		if *memory != "" {
+			size, err := humanize.ParseBytes(*memory)
+			if err != nil || size < budget.Least || size > math.MaxInt64 {
+				return usageError("--memory takes a size of at least 128MiB, such as 2GiB")
+			}
+			h.Memory = int64(size)
+		}
+		if h.MaxServers < 0 {
+			return usageError("--max-servers takes a number above zero")
 		}
 		var lowest slog.Level
 		if lowest.UnmarshalText([]byte(*level)) != nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -81,6 +82,13 @@ func (x *exchange) again(id string) string {
 	return "Run `writehold wait " + id + "`, and then repeat exactly the same command to get the outcome."
 }
 
+// refuseOverloaded answers a request for which there is no room, and which never becomes a call.
+func refuseOverloaded(w http.ResponseWriter, why error) {
+	w.Header().Set(HeaderCode, string(call.CodeOverloaded))
+	w.Header().Set("Retry-After", "1")
+	http.Error(w, budget.Explain(why), http.StatusServiceUnavailable)
+}
+
 // refuse answers for the site.
 func (x *exchange) refuse(w http.ResponseWriter, result gate.Result, notice *gate.Notice) {
 	x.report(result, notice.Code)
@@ -88,7 +96,7 @@ func (x *exchange) refuse(w http.ResponseWriter, result gate.Result, notice *gat
 	switch {
 	case result.Refusal == tooLarge:
 		status = http.StatusRequestEntityTooLarge
-	case notice.Code == call.CodeStoreUnavailable:
+	case notice.Code == call.CodeStoreUnavailable, notice.Code == call.CodeOverloaded:
 		status = http.StatusServiceUnavailable
 	case notice.Code == call.CodeUpstreamUnavailable:
 		status = http.StatusBadGateway

@@ -75,6 +75,14 @@ func (s *spool) discard() {
 	s.proxy.spooled.Add(-s.size)
 }
 
+// keptOf returns how much of a request's body may be kept in memory.
+func keptOf(r *http.Request) int {
+	if r.ContentLength < 0 {
+		return maxInline
+	}
+	return int(min(r.ContentLength, maxInline))
+}
+
 // takeBody reads all of a request's body, since a call is judged whole. The caller must discard it.
 // Of one that is too large it returns the start, in which a protocol may find how to refuse it.
 func (p *Proxy) takeBody(r *http.Request) (Body, *call.Refusal) {

@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/policy/request"
@@ -52,7 +53,15 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 	x := &exchange{proxy: p, from: from, caller: a.caller, scheme: scheme, host: host, began: call.Now()}
 	var refusal *call.Refusal
 	x.server, x.route, refusal = p.routeTo(host)
+	ticket := budget.From(ctx)
+	ticket.Identify(from.Agent, from.For)
+	ticket.Uncharged() // all but its start goes to the disk
+	if err := cmp.Or(ticket.Admit(), ticket.Fit(ctx, keptOf(r))); err != nil {
+		refuseOverloaded(w, err)
+		return
+	}
 	if refusal == nil && x.route.entry.Unopened {
+		ticket.MayPause()
 		x.forwardUnopened(ctx, w, r)
 		return
 	}
@@ -63,6 +72,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 		x.request.Body, refusal = p.takeBody(r)
 		defer discard(x.request.Body)
 	}
+	ticket.MayPause()
 	// A gateway that is told to stop still delivers the outcome, but waits for no stream.
 	awaited := p.gate.Begin()
 	ctx, end := context.WithCancel(ctx)

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/secret/credential"
 )
 
@@ -133,7 +134,13 @@ func (f *filter) relocate(header http.Header) {
 }
 
 func (f *filter) redacted(response *http.Response, body io.Reader) (io.Reader, error) {
-	text, err := io.ReadAll(io.LimitReader(body, maxRedacted+1))
+	text, err := io.ReadAll(io.LimitReader(body, maxKept))
+	if err == nil && len(text) == maxKept {
+		if response.Request != nil {
+			budget.From(response.Request.Context()).Answer().Insist(maxRedacted)
+		}
+		text, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(text), body), maxRedacted+1))
+	}
 	if len(text) > maxRedacted {
 		return nil, errors.New("it is over the limit of 16 MiB for an answer that the policy redacts")
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 )
 
@@ -81,7 +82,13 @@ func (p *Proxy) serveProxy(w http.ResponseWriter, r *http.Request, a agent) {
 		return
 	}
 	host, ok := hostOf(r.URL.Scheme, r.URL.Host)
-	switch {
+	ticket := budget.From(r.Context())
+	if a.caller != nil {
+		ticket.Identify(a.caller.Agent, a.caller.For)
+	}
+	switch full := ticket.Admit(); { // a tunnel that is not opened keeps its place while it lasts
+	case full != nil:
+		refuseOverloaded(w, full)
 	case !ok || r.Method == http.MethodConnect && r.URL.Port() == "":
 		http.Error(w, "writehold: the request names no valid host and port.", http.StatusBadRequest)
 	case r.Method == http.MethodConnect:

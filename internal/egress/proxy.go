@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/secret/lease"
 )
 
@@ -103,6 +104,9 @@ func New(g *gate.Gate, options Options) *Proxy {
 			}
 			return context.WithValue(ctx, clientKey{}, conn)
 		},
+	}
+	if !options.OnlyUndos {
+		budget.Process().Guard(p.server)
 	}
 	go p.server.Serve(p.opened)
 	return p

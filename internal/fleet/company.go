@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -65,6 +66,9 @@ func (c Company) serve(w http.ResponseWriter, r *http.Request, handle exchange) 
 
 func (c Company) answer(w http.ResponseWriter, r *http.Request, handle exchange) (*Answer, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+	if errors.Is(err, budget.ErrMemory) {
+		return nil, refuse(http.StatusServiceUnavailable, "%s", budget.Explain(err))
+	}
 	if err != nil {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "the request is cut off, or over %d bytes", maxMessage)
 	}

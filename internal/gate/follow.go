@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store"
@@ -119,7 +120,12 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		case c.State == call.Pending && now.Before(until):
 			sleep, drained = min(sleep, until.Sub(now), c.Deadline().Sub(now)), g.drain.begun
 		default:
-			return g.stored(tool, c, arrived)
+			result, answer := g.stored(tool, c, arrived), budget.From(ctx).Answer()
+			if size := len(result.Reply); answer.Fit(ctx, size, false) != nil {
+				answer.Insist(size) // without the reply in hand, which is read again
+				return g.stored(tool, c, arrived)
+			}
+			return result
 		}
 
 		if host, ok := r.Kind.(Attended); ok && c.State != call.Approved {

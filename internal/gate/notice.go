@@ -99,6 +99,7 @@ var advice = map[call.Code]struct {
 	call.CodeUpstreamUnavailable:   {true, "Try again in a moment, and tell the user if it goes on."},
 	call.CodeCredentialUnavailable: {true, "Do not look for a credential or reach the same end another way. Tell the user."},
 	call.CodeStoreUnavailable:      {true, "Try again in a moment, and tell the user if it goes on."},
+	call.CodeOverloaded:            {true, "Try again in a moment, with fewer calls at once."},
 	call.CodeUnknownCall:           {false, "Check the id, or make the original call again."},
 	call.CodeUnknownTool:           {false, "List the tools again, and use one of those."},
 }

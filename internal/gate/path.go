@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
@@ -337,6 +338,9 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	}
 	if err != nil {
 		return StoreFailure(err)
+	}
+	if err := budget.From(ctx).Fit(ctx, len(k.Payload.Params.Get("arguments"))); err != nil {
+		return call.Refuse(call.CodeOverloaded, err.Error())
 	}
 	a.known, a.Params, a.Args = k.Checked(), k.Payload.Params, k.Facts.Args
 	a.Call.Class, a.Call.Effects, a.Call.Groups = a.known.Call.Class, a.known.Call.Effects, stored.Groups

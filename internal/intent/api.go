@@ -18,6 +18,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -66,6 +67,10 @@ func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
 			defer done()
 			r.Body = http.MaxBytesReader(w, r.Body, wire.MaxMessage)
 			answer, status, err := do(Local{g, from}, r)
+			if full, overloaded := errors.AsType[budget.Overload](err); overloaded {
+				w.Header().Set("Retry-After", "1")
+				err = errors.New(budget.Explain(full))
+			}
 			if err != nil {
 				writeError(w, httpStatusOf(err), err.Error())
 				return
@@ -76,11 +81,21 @@ func Handlers(serving context.Context, g *gate.Gate) map[string]Handler {
 		}
 	}
 	return map[string]Handler{
-		"POST " + root:                   handler(submit),
-		"GET " + root + "/{id}":          handler(wait),
-		"POST " + root + "/{id}/claim":   handler(claim),
+		"POST " + root:                   handler(lasting(submit)),
+		"GET " + root + "/{id}":          handler(lasting(wait)),
+		"POST " + root + "/{id}/claim":   handler(lasting(claim)),
 		"POST " + root + "/{id}/report":  handler(report),
 		"POST " + root + "/{id}/replace": handler(replace),
+	}
+}
+
+// lasting is for an operation that may wait. A report is never refused a place, since it brings an outcome.
+func lasting(do operation) operation {
+	return func(intents Local, r *http.Request) (Status, int, error) {
+		if err := budget.From(r.Context()).Admit(); err != nil {
+			return Status{}, 0, err
+		}
+		return do(intents, r)
 	}
 }
 
@@ -185,6 +200,9 @@ func read(r *http.Request, into any) error {
 	body, err := io.ReadAll(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return errTooLarge
+	}
+	if errors.Is(err, budget.ErrMemory) {
+		return err
 	}
 	if err == nil {
 		err = json.Unmarshal(body, into, json.RejectUnknownMembers(true))

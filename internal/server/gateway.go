@@ -19,6 +19,7 @@ import (
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/collector"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/gated"
@@ -61,7 +62,8 @@ type gateway struct {
 	launch    *config.Launch // given on the command line, in place of the policy's
 	serving   bool           // agents come over HTTP, so they need not be this process's user
 	anonymous bool
-	lasting   bool // it does not end with one command
+	room      relay.Room // zero unless serving
+	lasting   bool       // it does not end with one command
 	confined  confinement
 	sites     *egress.Options // nil unless agents reach sites through it
 	log       *slog.Logger    // nil unless serving
@@ -141,7 +143,7 @@ func (g *gateway) runParts(
 	defer g.gate.Close()
 	stopNotifying := g.startNotifying()
 	defer stopNotifying()
-	g.relay = relay.New(g.servers, relay.Options{Launch: g.launch, Tracer: g.tracer, Version: g.Version})
+	g.relay = relay.New(g.servers, relay.Options{Launch: g.launch, Tracer: g.tracer, Version: g.Version, Room: g.room})
 	defer g.relay.Close()
 	return serve(ctx)
 }
@@ -160,6 +162,7 @@ func (g *gateway) startNotifying() (stop func()) {
 // tuneRuntime suits Go's runtime to a gateway, unless the usual variables say otherwise.
 func tuneRuntime() {
 	collector.StayRelaxed() // nearly all that a gateway allocates is dead within the call
+	budget.LimitHeap()
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1) // the store's writer keeps its processor through a short sync
 	}

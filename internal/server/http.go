@@ -14,11 +14,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/mcp/relay"
 	"github.com/writehold/writehold/internal/server/monitor"
 )
 
@@ -30,6 +34,8 @@ type HTTP struct {
 	ServerStderr   bool     // copy what servers print on standard error to the log
 	Metrics        string   // the address for Prometheus; empty for none
 	Proxy          string   // the address at which agents reach sites; empty for none
+	Memory         int64    // that the process may use; 0 for what the system allows it
+	MaxServers     int      // the most servers' programs that run at once; 0 for a number that suits Memory
 	Log            *slog.Logger
 }
 
@@ -49,6 +55,13 @@ func ServeHTTP(ctx context.Context, options Options, h HTTP) error {
 		options.Stderr = warnWriter(options.Warn)
 	}
 	g := &gateway{Options: options, serving: true, anonymous: h.Anonymous, log: h.Log}
+	if h.Memory > 0 {
+		budget.SetLimit(h.Memory, "--memory")
+	}
+	memory, _ := budget.Limit()
+	g.room = relay.Room{
+		Programs: cmp.Or(h.MaxServers, int(min(max(memory>>24, 64), 256))), Remote: budget.Process().Connections() / 2,
+	}
 	if h.Proxy != "" {
 		g.sites = new(egress.Options)
 	}
@@ -89,6 +102,7 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 	defer stopProxy()
 	options := front.HTTPOptions{
 		Authenticate: g.admit(authenticator), Hosts: slices.Concat(h.Hosts, h.hosts), Origins: h.Origins,
+		MaxSessions: budget.Process().Connections(),
 	}
 	if resource != "" {
 		options.Origins = append(options.Origins, string(resource)) // the inbox's own pages
@@ -106,6 +120,11 @@ func (g *gateway) serveHTTP(ctx context.Context, h HTTP, secure *tls.Config) err
 		handler.Close()
 		return err
 	}
+	stopReporting := Background(ctx, g.reportLoad)
+	defer stopReporting()
+	memory, source := budget.Limit()
+	g.log.Info("limits", "memory", humanize.IBytes(uint64(memory)), "from", source,
+		"connections", budget.Process().Connections(), "servers", g.room.Programs)
 	g.log.Info("listening on " + h.scheme() + listener.Addr().String() + " for agents")
 	return g.listen(ctx, listener, handler, health)
 }
@@ -122,7 +141,6 @@ func (g *gateway) admit(authenticator *agents.Authenticator) egress.Authenticate
 
 func (g *gateway) listen(ctx context.Context, l net.Listener, handler *front.HTTP, health *monitor.Health) (err error) {
 	server := g.httpServer(health.Before(g.tracer.FollowHeader(handler)))
-	g.servers.WatchAgents(server)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	select {
@@ -138,9 +156,30 @@ func (g *gateway) listen(ctx context.Context, l net.Listener, handler *front.HTT
 }
 
 func (g *gateway) httpServer(handler http.Handler) *http.Server {
-	return &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(warnWriter(g.Warn), "", 0),
+	}
+	g.servers.WatchAgents(server)
+	budget.Process().Guard(server)
+	return server
+}
+
+// reportLoad tells the log of what was refused or cut off for lack of room, since that leaves no record.
+func (g *gateway) reportLoad(ctx context.Context) {
+	var told budget.Counts
+	for ticks := time.Tick(10 * time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks:
+		}
+		now := budget.Process().Counts()
+		if now.Refused > told.Refused || now.Cut > told.Cut {
+			g.log.Warn("overloaded, or kept waiting by clients", "refused", now.Refused-told.Refused,
+				"cut_off", now.Cut-told.Cut, "heaviest_agent", now.Heaviest)
+		}
+		told = now
 	}
 }
 

@@ -67,7 +67,6 @@ func (g *gateway) serveProxy(h HTTP, secure *tls.Config, authenticator *agents.A
 		listener = tls.NewListener(listener, secure)
 	}
 	server := g.httpServer(g.proxy.Handler(g.admit(authenticator)))
-	g.servers.WatchAgents(server)
 	go server.Serve(listener)
 	address := h.scheme() + listener.Addr().String()
 	g.log.Info("the proxy is at "+address+" for agents", "certificate", address+egress.CertificatePath)

@@ -12,8 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/klauspost/compress/gzip"
-
-	"github.com/writehold/writehold/internal/lib/web"
 )
 
 // A Download is an Operation whose answer is a file of any length.
@@ -53,7 +51,7 @@ const pulse = 15 * time.Second
 func (write stream) to(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Cache-Control", "no-store")
-	packer, _ := gzip.NewWriterLevel(web.Impatient{ResponseWriter: w}, gzip.BestSpeed) // fails only for another level
+	packer, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // fails only for another level
 	defer packer.Close()
 	reader, writer := io.Pipe()
 	defer reader.Close() // which ends write, if the client has gone

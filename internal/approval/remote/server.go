@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
@@ -92,6 +93,9 @@ func (s server) authenticate(
 		return signed, http.StatusUnauthorized, errors.New("this is for approvers, who sign each request with their key; no token opens it")
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if errors.Is(err, budget.ErrMemory) {
+		return signed, http.StatusServiceUnavailable, errors.New(budget.Explain(err))
+	}
 	if err != nil {
 		return signed, http.StatusRequestEntityTooLarge, fmt.Errorf("the request is cut off, or over the limit of %d bytes", limit)
 	}

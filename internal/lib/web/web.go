@@ -17,7 +17,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"time"
 )
 
 // NoRedirect is a client's CheckRedirect. A redirect would take a credential or
@@ -119,14 +118,4 @@ func AlsoTrusting(certificates string) *tls.Config {
 	}
 	roots.AppendCertsFromPEM([]byte(certificates))
 	return &tls.Config{RootCAs: roots}
-}
-
-// An Impatient writer gives up on a client that has stopped reading, which would keep everybody else waiting.
-type Impatient struct{ http.ResponseWriter }
-
-func (w Impatient) Write(p []byte) (int, error) {
-	control := http.NewResponseController(w.ResponseWriter)
-	control.SetWriteDeadline(time.Now().Add(time.Minute)) // a writer without deadlines just waits
-	defer control.SetWriteDeadline(time.Time{})
-	return w.ResponseWriter.Write(p)
 }

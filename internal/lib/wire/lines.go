@@ -17,6 +17,8 @@ const MaxMessage = 32 << 20
 type TooLargeError struct {
 	// Partial holds the id and method if either end of the message showed them.
 	Partial Message
+	// NoRoom is set if the message is within MaxMessage, but LineReader.Room refused it.
+	NoRoom error
 }
 
 func (e *TooLargeError) Error() string {
@@ -29,7 +31,9 @@ func ReadAll(in io.Reader, size int64) (message []byte, err error) {
 		message, err = io.ReadAll(io.LimitReader(in, MaxMessage+1))
 	} else if size <= MaxMessage {
 		message = make([]byte, size)
-		_, err = io.ReadFull(in, message)
+		var n int
+		n, err = io.ReadFull(in, message)
+		message = message[:n]
 	}
 	if size > MaxMessage || len(message) > MaxMessage {
 		return nil, new(TooLargeError)
@@ -40,8 +44,13 @@ func ReadAll(in io.Reader, size int64) (message []byte, err error) {
 // ReadLines gives take each line that is not blank, trimmed, until in ends. The error with a
 // line is nil or says that it was skipped.
 func ReadLines(in io.Reader, take func([]byte, *TooLargeError)) error {
-	for lines := NewLineReader(in); ; {
-		line, err := lines.Next()
+	return NewLineReader(in).Each(take)
+}
+
+// Each is ReadLines.
+func (r *LineReader) Each(take func([]byte, *TooLargeError)) error {
+	for {
+		line, err := r.Next()
 		line = TrimFrame(line)
 		switch skipped, _ := errors.AsType[*TooLargeError](err); {
 		case skipped != nil, len(line) > 0:
@@ -55,10 +64,16 @@ func ReadLines(in io.Reader, take func([]byte, *TooLargeError)) error {
 }
 
 // A LineReader reads newline-delimited frames in bounded memory.
-type LineReader struct{ in *bufio.Reader }
+type LineReader struct {
+	in *bufio.Reader
+	// Room, if set, is asked as a long line grows. If it returns an error, the line is skipped.
+	Room func(size int) error
+}
 
 // NewLineReader returns a LineReader that reads from in.
-func NewLineReader(in io.Reader) *LineReader { return &LineReader{bufio.NewReaderSize(in, headSize)} }
+func NewLineReader(in io.Reader) *LineReader {
+	return &LineReader{in: bufio.NewReaderSize(in, headSize)}
+}
 
 // Next returns the next line without its line ending; the caller may keep it.
 // After a *TooLargeError the reader is at the start of the following line.
@@ -69,8 +84,14 @@ func (r *LineReader) Next() ([]byte, error) {
 		size += len(piece)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			pieces = append(pieces, bytes.Clone(piece))
-			if size > MaxMessage {
-				return nil, r.skip(pieces[0], pieces[len(pieces)-1])
+			var noRoom error
+			if r.Room != nil && size <= MaxMessage {
+				noRoom = r.Room(size)
+			}
+			if size > MaxMessage || noRoom != nil {
+				skipped := r.skip(pieces[0], pieces[len(pieces)-1])
+				skipped.NoRoom = noRoom
+				return nil, skipped
 			}
 			continue
 		}
@@ -88,7 +109,7 @@ func (r *LineReader) Next() ([]byte, error) {
 // How much of a skipped message's start and end is searched for its id.
 const headSize, endSize = 64 << 10, 1024
 
-func (r *LineReader) skip(head, tail []byte) error {
+func (r *LineReader) skip(head, tail []byte) *TooLargeError {
 	for {
 		piece, err := r.in.ReadSlice('\n')
 		tail = slices.Concat(lastBytes(tail), lastBytes(piece))
@@ -96,6 +117,19 @@ func (r *LineReader) skip(head, tail []byte) error {
 			return TooLarge(head, tail)
 		}
 	}
+}
+
+// Skim reads a message without keeping it, and returns its id and method if either end of it shows them.
+func Skim(in io.Reader) Message {
+	in = io.LimitReader(in, MaxMessage)
+	head, err := io.ReadAll(io.LimitReader(in, headSize))
+	tail := bytes.Clone(lastBytes(head))
+	for piece := make([]byte, headSize); err == nil; {
+		var n int
+		n, err = in.Read(piece)
+		tail = append(append(tail[:0], lastBytes(tail)...), lastBytes(piece[:n])...)
+	}
+	return TooLarge(head, tail).Partial
 }
 
 func lastBytes(b []byte) []byte { return b[max(0, len(b)-endSize):] }
@@ -118,5 +152,5 @@ func TooLarge(head, tail []byte) *TooLargeError {
 	if partial.ID == nil {
 		partial.ID = idAtEnd(tail)
 	}
-	return &TooLargeError{Message{ID: partial.ID, Method: partial.Method}}
+	return &TooLargeError{Partial: Message{ID: partial.ID, Method: partial.Method}}
 }

@@ -5,10 +5,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -28,6 +31,10 @@ type conn struct {
 	stream outlet
 	// passOn is set where other replicas have requests of the same session.
 	passOn func(wire.Message)
+	// end is set for an HTTP session, and ends it.
+	end func()
+	// absentFrom is when an HTTP session's host counts as absent, in Unix seconds. It is 0 while the host is there.
+	absentFrom atomic.Int64
 
 	legacy atomic.Pointer[legacySession] // nil until initialize
 
@@ -41,8 +48,15 @@ func (c *core) newConn(endpoint Endpoint, runID string) *conn {
 }
 
 func (c *conn) open(client *protocol.Client, host protocol.Caller) Session {
-	return c.core.backend.Open(Peer{Endpoint: c.Endpoint, RunID: c.runID, Client: client, Host: host})
+	return c.core.backend.Open(Peer{Endpoint: c.Endpoint, RunID: c.runID, Client: client, Host: host, Presence: c})
 }
+
+func (c *conn) AbsentSince() (since time.Time, absent bool) {
+	from := c.absentFrom.Load()
+	return time.Unix(from, 0), from != 0 && from <= time.Now().Unix()
+}
+
+func (c *conn) End() { go c.end() }
 
 func (c *conn) inFlightCount() int {
 	c.mu.Lock()
@@ -128,12 +142,18 @@ func (c *conn) accept(ctx context.Context, x *exchange) {
 	if x.refused() {
 		return
 	}
+	x.ticket = budget.From(ctx)
+	if err := x.ticket.Admit(); err != nil {
+		x.reply, x.status = protocol.Overloaded(budget.Explain(err)), http.StatusOK
+		return
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	x.reply = c.admitLocked(x)
 	if x.refused() {
 		return
 	}
+	x.ticket.Keep()
 	x.ctx, x.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	c.inFlight[x] = struct{}{}
 	c.core.running.Add(1)
@@ -150,6 +170,8 @@ func (c *conn) admitLocked(x *exchange) (refusal protocol.Reply) {
 		return protocol.Failure(wire.CodeInvalidRequest, "this session is already initialized")
 	case method == "initialize":
 		x.session = newLegacySession(c, x.request.Params)
+		x.session.ticket = x.ticket
+		x.ticket.KeepMemory()
 		c.legacy.Store(x.session)
 	case session == nil:
 		return protocol.Failure(wire.CodeInvalidParams, "send initialize first, or put "+protocol.MetaVersion+" in _meta")
@@ -183,5 +205,6 @@ func (c *conn) close() {
 	if session != nil && !wasClosed {
 		session.hangUp()
 		session.backend.Close()
+		session.ticket.ReleaseMemory()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -20,7 +21,8 @@ type exchange struct {
 	session *legacySession // nil for a modern request
 	id      wire.Value
 	hostID  string
-	header  http.Header // of a modern HTTP request
+	header  http.Header    // of a modern HTTP request
+	ticket  *budget.Ticket // nil on stdio
 
 	request       protocol.Request
 	version       string // as its _meta declares it, if at all
@@ -55,6 +57,7 @@ func (x *exchange) run() {
 		return
 	}
 	defer x.conn.core.running.Add(-1)
+	defer x.ticket.Release()
 	switch {
 	case x.modern:
 		x.serveModern()

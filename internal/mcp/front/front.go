@@ -41,6 +41,16 @@ type Peer struct {
 	// Host takes what is sent outside any request. It is nil for a modern
 	// request other than subscriptions/listen.
 	Host protocol.Caller
+	// Presence tells whether the host is still there.
+	Presence Presence
+}
+
+// A Presence lets a Backend that is short of room end the sessions that hosts have left behind.
+type Presence interface {
+	// AbsentSince reports whether the host of an HTTP session has hung up, or has long been silent with no stream open.
+	AbsentSince() (since time.Time, absent bool)
+	// End ends the session of a host that is absent. It does not block.
+	End()
 }
 
 // A Session is a Backend as one Peer sees it. It is safe for concurrent use.

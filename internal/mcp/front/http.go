@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -28,6 +27,8 @@ type HTTPOptions struct {
 	Hosts, Origins []string
 	// Replicas is nil unless other processes serve the same hosts.
 	Replicas *Replicas
+	// MaxSessions is the most sessions of all requesters together, or 0 for any number.
+	MaxSessions int
 }
 
 // HTTP is the http.Handler for /mcp/NAME and /mcp.
@@ -40,7 +41,7 @@ type HTTP struct {
 	mu        sync.Mutex
 	sessions  map[string]*httpSession // by id
 	ended     map[string]time.Time    // sessions that were deleted, by shortID
-	stateless map[Endpoint]*conn
+	stateless map[Endpoint]*httpSession
 	responses map[*response]struct{} // those still open
 	closed    bool
 }
@@ -52,7 +53,7 @@ func NewHTTP(backend Backend, options HTTPOptions) *HTTP {
 		options:   options,
 		sessions:  map[string]*httpSession{},
 		ended:     map[string]time.Time{},
-		stateless: map[Endpoint]*conn{},
+		stateless: map[Endpoint]*httpSession{},
 		responses: map[*response]struct{}{},
 	}
 	go everyTick(h.core.ending, h.tick)
@@ -66,7 +67,10 @@ func (h *HTTP) Close() {
 	h.once.Do(func() {
 		h.mu.Lock()
 		h.closed = true
-		conns := slices.Collect(maps.Values(h.stateless))
+		var conns []*conn
+		for _, s := range h.stateless {
+			conns = append(conns, s.conn)
+		}
 		for _, s := range h.sessions {
 			conns = append(conns, s.conn)
 		}
@@ -96,6 +100,9 @@ func (h *HTTP) tick() {
 		r.tick()
 	}
 	maps.DeleteFunc(h.ended, func(_ string, at time.Time) bool { return time.Since(at) > sessionIdle })
+	maps.DeleteFunc(h.stateless, func(_ Endpoint, s *httpSession) bool {
+		return time.Since(s.idleSince) > sessionIdle && s.conn.inFlightCount() == 0
+	})
 	for _, s := range h.sessions {
 		if s.users == 0 && time.Since(s.idleSince) > sessionIdle {
 			h.dropLocked(s)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -17,6 +18,7 @@ import (
 func (h *HTTP) authenticate(w http.ResponseWriter, r *http.Request, server string) (*http.Request, bool) {
 	caller, refusal := h.options.Authenticate(r.Context(), bearerToken(r.Header), server)
 	if refusal == nil {
+		budget.From(r.Context()).Identify(caller.Agent, caller.For)
 		return r.WithContext(bearer.With(r.Context(), caller)), true
 	}
 	if refusal.Challenge != "" {

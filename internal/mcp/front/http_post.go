@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -48,25 +50,39 @@ func declaresModern(m wire.Message) bool {
 		isModern(m.Params.Object("_meta").Text(protocol.MetaVersion))
 }
 
-// maxPrealloc is how much memory a Content-Length can claim before its bytes arrive.
-const maxPrealloc = 1 << 20
-
 func readBody(w http.ResponseWriter, r *http.Request) (body []byte, ok bool) {
 	if !web.HasType(r.Header, "application/json") {
 		refuse(w, http.StatusUnsupportedMediaType, "Content-Type must be application/json")
 		return nil, false
 	}
-	size := r.ContentLength
-	if size > maxPrealloc && size <= wire.MaxMessage {
-		size = -1
+	ticket := budget.From(r.Context())
+	var err error
+	if r.ContentLength <= wire.MaxMessage {
+		err = ticket.Fit(r.Context(), int(r.ContentLength))
 	}
-	body, err := wire.ReadAll(r.Body, size)
-	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
+	if err == nil {
+		body, err = wire.ReadAll(r.Body, r.ContentLength)
+	}
+	switch _, tooLarge := errors.AsType[*wire.TooLargeError](err); {
+	case tooLarge:
 		fail(w, http.StatusRequestEntityTooLarge, nil, protocol.Unreadable(err))
-	} else if err != nil {
+	case errors.Is(err, budget.ErrMemory):
+		ticket.Uncharged()
+		refuseOverloaded(w, wire.Skim(io.MultiReader(bytes.NewReader(body), r.Body)), err)
+	case err != nil:
 		refuse(w, http.StatusBadRequest, "the request's body ended early")
 	}
 	return wire.TrimFrame(body), err == nil
+}
+
+// refuseOverloaded answers a request under 200, since some hosts drop their session at any other status.
+func refuseOverloaded(w http.ResponseWriter, partial wire.Message, why error) {
+	w.Header().Set("Retry-After", "1")
+	if partial.IsRequest() {
+		fail(w, http.StatusOK, partial.ID, protocol.Overloaded(budget.Explain(why)))
+	} else {
+		fail(w, http.StatusServiceUnavailable, nil, protocol.Overloaded(budget.Explain(why)))
+	}
 }
 
 func (h *HTTP) postModern(w http.ResponseWriter, r *http.Request, endpoint Endpoint, m wire.Message) {

@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -17,8 +15,6 @@ const (
 	// quietTicks is how long a response stays silent. Hosts and proxies give up
 	// on one whose headers take a minute.
 	quietTicks = 3
-	// stalledTicks is how long one write may take before the host counts as gone.
-	stalledTicks = 12
 )
 
 // A response is the outlet of one HTTP request. It is plain JSON if the reply
@@ -28,9 +24,8 @@ type response struct {
 	ctx       context.Context // ends when the host disconnects
 	canStream bool
 	answered  sync.WaitGroup
-	writeAge  atomic.Int32 // 0, or 1 more than the ticks that a write has taken
-	age       int          // in ticks; HTTP's lock guards this
-	streaming bool         // the headers of a stream are written; the outbox's writer owns this
+	age       int  // in ticks; HTTP's lock guards this
+	streaming bool // the headers of a stream are written; the outbox's writer owns this
 
 	mu       sync.Mutex
 	box      *outbox
@@ -84,11 +79,6 @@ func (r *response) beginReply() *outbox {
 }
 
 func (r *response) tick() {
-	if age := r.writeAge.Load(); age > stalledTicks {
-		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now()) // without deadlines it can only go on waiting
-	} else if age > 0 {
-		r.writeAge.CompareAndSwap(age, age+1)
-	}
 	r.age++
 	if r.age%quietTicks == 0 {
 		r.sendKeepAlive()
@@ -149,8 +139,6 @@ func (r *response) write(flush bool, send func() error) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	r.writeAge.Store(1)
-	defer r.writeAge.Store(0)
 	if err := send(); err != nil || !flush {
 		return err
 	}

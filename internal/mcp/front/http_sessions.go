@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -16,6 +17,10 @@ const (
 	maxSessions = 256
 	// sessionIdle is how long a session lasts with no request and no stream.
 	sessionIdle = 2 * time.Hour
+	// silence is how long a host that has not hung up may be silent before it counts as absent.
+	silence = 5 * time.Minute
+	// reconnecting is how long a host has to open its stream again before it counts as having hung up.
+	reconnecting = 10 * time.Second
 	// sessionQuery names the session in the POST address of HTTP+SSE.
 	sessionQuery = "sessionId"
 )
@@ -26,6 +31,13 @@ type httpSession struct {
 	conn      *conn
 	users     int // HTTP requests being handled
 	idleSince time.Time
+	hungUp    bool // its stream has closed, and the host has sent nothing since
+}
+
+func (s *httpSession) useLocked() {
+	s.users++
+	s.hungUp = false
+	s.conn.absentFrom.Store(0)
 }
 
 // newSession returns a session that is in use, or answers why it cannot. With
@@ -39,13 +51,14 @@ func (h *HTTP) newSession(w http.ResponseWriter, id string, c *conn, handshake w
 	room := !closed && (s != nil || h.makeRoomLocked(c.Endpoint))
 	if room && s == nil {
 		s = &httpSession{id: id, conn: c}
+		c.end = func() { h.endIdleSession(s) }
 		if handshake != nil {
 			c.resume(handshake)
 		}
 		h.sessions[id] = s
 	}
 	if room {
-		s.users++
+		s.useLocked()
 	}
 	h.mu.Unlock()
 	switch {
@@ -59,22 +72,28 @@ func (h *HTTP) newSession(w http.ResponseWriter, id string, c *conn, handshake w
 	return nil
 }
 
+// makeRoomLocked ends an idle session if the requester, or the gateway, has as many as it may.
 func (h *HTTP) makeRoomLocked(endpoint Endpoint) bool {
-	count, idlest := 0, (*httpSession)(nil)
+	own := 0
 	for _, s := range h.sessions {
-		if s.conn.Requester != endpoint.Requester {
-			continue
+		if s.conn.Requester == endpoint.Requester {
+			own++
 		}
-		count++
-		if s.users == 0 && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
+	}
+	if own < maxSessions && (len(h.sessions) < h.options.MaxSessions || h.options.MaxSessions == 0) {
+		return true
+	}
+	var idlest *httpSession
+	for _, s := range h.sessions {
+		mayEnd := s.users == 0 && (own < maxSessions || s.conn.Requester == endpoint.Requester)
+		if mayEnd && (idlest == nil || s.idleSince.Before(idlest.idleSince)) {
 			idlest = s
 		}
 	}
-	if count >= maxSessions && idlest != nil {
+	if idlest != nil {
 		h.dropLocked(idlest)
-		return true
 	}
-	return count < maxSessions
+	return idlest != nil
 }
 
 // useSession finds a session, or answers why it cannot. Another requester's or
@@ -89,7 +108,7 @@ func (h *HTTP) useSession(w http.ResponseWriter, endpoint Endpoint, id string, r
 	s := h.sessions[id]
 	found := s != nil && s.conn.Endpoint == endpoint
 	if found {
-		s.users++
+		s.useLocked()
 	}
 	h.mu.Unlock()
 	if found {
@@ -109,6 +128,22 @@ func (h *HTTP) release(s *httpSession) {
 	defer h.mu.Unlock()
 	s.users--
 	s.idleSince = time.Now()
+	switch {
+	case s.users > 0:
+	case s.hungUp:
+		s.conn.absentFrom.Store(s.idleSince.Add(reconnecting).Unix())
+	default:
+		s.conn.absentFrom.Store(s.idleSince.Add(silence).Unix())
+	}
+}
+
+// endIdleSession spares a session whose host has come back.
+func (h *HTTP) endIdleSession(s *httpSession) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if s.users == 0 && h.sessions[s.id] == s {
+		h.dropLocked(s)
+	}
 }
 
 func (h *HTTP) endSession(s *httpSession) {
@@ -126,13 +161,14 @@ func (h *HTTP) dropLocked(s *httpSession) {
 func (h *HTTP) statelessConn(endpoint Endpoint) *conn {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	c := h.stateless[endpoint]
-	if c == nil {
-		c = h.core.newConn(endpoint, "")
-		c.closed = h.closed
-		h.stateless[endpoint] = c
+	s := h.stateless[endpoint]
+	if s == nil {
+		s = &httpSession{conn: h.core.newConn(endpoint, "")}
+		s.conn.closed = h.closed
+		h.stateless[endpoint] = s
 	}
-	return c
+	s.idleSince = time.Now()
+	return s.conn
 }
 
 func (h *HTTP) delete(w http.ResponseWriter, r *http.Request, endpoint Endpoint) {
@@ -148,9 +184,11 @@ func (h *HTTP) delete(w http.ResponseWriter, r *http.Request, endpoint Endpoint)
 
 func (h *HTTP) get(w http.ResponseWriter, r *http.Request, endpoint Endpoint) {
 	id, version := r.Header.Get(protocol.HeaderSession), r.Header.Get(protocol.HeaderVersion)
-	switch {
+	switch full := budget.From(r.Context()).Admit(); {
 	case !acceptsEvents(r.Header), id == "" && version != "" && version != eventSessionVersion:
 		notAllowed(w)
+	case full != nil:
+		refuseOverloaded(w, wire.Message{}, full)
 	case id == "":
 		h.serveEventSession(w, r, endpoint)
 	default:
@@ -178,6 +216,9 @@ func (h *HTTP) serveSessionStream(w http.ResponseWriter, r *http.Request, endpoi
 	case <-r.Context().Done():
 	case <-session.ctx.Done():
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.hungUp = true
 }
 
 // eventSessionVersion is the revision whose transport is HTTP+SSE.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -32,6 +33,7 @@ type legacySession struct {
 	notices chan wire.Message
 	ctx     context.Context // ends when the host can send nothing more
 	hangUp  context.CancelFunc
+	ticket  *budget.Ticket // of its initialize, which it keeps
 
 	rootsChanges atomic.Uint64
 	asked        sync.Map // a chan protocol.Reply for each of our open requests, by its id

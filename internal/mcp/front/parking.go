@@ -43,6 +43,7 @@ func (p *parking) add(endpoint Endpoint, s *parkedFlight, ttl time.Duration) boo
 		p.flights[endpoint] = map[string]*parkedFlight{}
 	}
 	p.flights[endpoint][s.key] = s
+	s.flight.first.ticket.KeepMemory()
 	s.since = time.Now()
 	s.timer = time.AfterFunc(ttl, func() {
 		p.mu.Lock()
@@ -74,6 +75,7 @@ func (p *parking) makeRoomLocked(endpoint Endpoint) bool {
 func (p *parking) removeLocked(endpoint Endpoint, key string) *parkedFlight {
 	s := p.flights[endpoint][key]
 	s.timer.Stop()
+	s.flight.first.ticket.ReleaseMemory()
 	delete(p.flights[endpoint], key)
 	if len(p.flights[endpoint]) == 0 {
 		delete(p.flights, endpoint)

@@ -7,10 +7,11 @@ import (
 	"github.com/writehold/writehold/changetoken"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/wire"
+	"github.com/writehold/writehold/internal/mcp/protocol"
 )
 
 // MetaKey is writehold's member of _meta. Neither a host nor a server can set it.
-const MetaKey = "dev.writehold/call"
+const MetaKey = protocol.MetaCall
 
 // correlation is what a server is told of a call.
 func correlation(c *call.Call) wire.Object {

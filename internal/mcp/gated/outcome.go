@@ -7,6 +7,7 @@ import (
 	"github.com/writehold/writehold/changetoken"
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -52,6 +53,10 @@ func outcomeOfFailure(err error) call.Outcome {
 	o := call.Outcome{State: call.Uncertain, Refusal: *call.Refuse(call.CodeOutcomeUncertain, "the server gave no usable answer").Because(err)}
 	if refusal, ok := err.(*call.Refusal); ok {
 		return call.Outcome{State: call.NotSent, Refusal: *refusal}
+	}
+	if errors.Is(err, budget.ErrMemory) { // only a read's answer is ever dropped
+		reason := "the server's answer was dropped, since " + budget.ErrMemory.Error()
+		return call.Outcome{State: call.Failed, Refusal: *call.Refuse(call.CodeOverloaded, reason)}
 	}
 	failure, ok := errors.AsType[*upstream.Error](err)
 	if !ok {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/protocol"
@@ -15,6 +16,7 @@ import (
 // Execute makes the call's one request.
 func (x *exchange) Execute(ctx context.Context, d *gate.Dispatch) gate.Answer {
 	request := x.outgoing(d)
+	request.Room = x.room(ctx, d)
 	if !d.Claimed() {
 		reply, err := x.conn.Do(ctx, request, d.SendBy())
 		return x.answer(d, reply, err)
@@ -51,6 +53,23 @@ func (x *exchange) Execute(ctx context.Context, d *gate.Dispatch) gate.Answer {
 	answer := x.answer(d, reply, err)
 	answer.Release = credential.Release
 	return answer
+}
+
+// room returns what charges the server's answer to the host's request. A read can be made again,
+// so its answer may be dropped. Any other is the call's outcome, and waits until there is room.
+func (x *exchange) room(ctx context.Context, d *gate.Dispatch) func(size int, mayWait bool) error {
+	ticket := budget.From(ctx)
+	if ticket == nil {
+		return nil
+	}
+	answer := ticket.Answer()
+	if !d.Claimed() && x.heldAs(d) == "" || x.parent != nil {
+		return func(size int, mayWait bool) error { return answer.Fit(ctx, size, mayWait) }
+	}
+	return func(size int, _ bool) error {
+		answer.Insist(size)
+		return nil
+	}
 }
 
 // outgoing returns what the server is sent: the gate's params, and for a claimed tool call its id to quote.

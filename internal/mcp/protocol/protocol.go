@@ -126,6 +126,9 @@ type Request struct {
 	// Late, if set, may get the server's answer after the request has timed out
 	// or been cancelled. It is called at most once, on a goroutine of its own.
 	Late func(Reply)
+	// Room, if set, is asked before more of the server's answer is kept, with its size so far. If it returns
+	// an error the answer is dropped. MayWait is false where waiting would hold up other requesters.
+	Room func(size int, mayWait bool) error
 	// MayAnswer, if set, is called just before the server gets anything more for this request: the
 	// answer to a question, or a further round. If it returns an error, the server does not get it.
 	MayAnswer func() error
@@ -203,4 +206,13 @@ type Rejoiner interface {
 	// AllowRejoin says that a repetition of the request is the same call, and so
 	// should get any question that is open rather than wait behind it.
 	AllowRejoin()
+}
+
+// MetaCall is writehold's member of _meta, and of an error's data.
+const MetaCall = "dev.writehold/call"
+
+// Overloaded returns the Reply to a request for which there was no room, and which never became a call.
+func Overloaded(text string) Reply {
+	data := wire.Single(MetaCall, wire.Value(`{"code":"overloaded","sent":false,"retry":true}`))
+	return Reply{Error: wire.NewError(wire.CodeInvalidRequest, text, data.Value())}
 }

@@ -26,6 +26,8 @@ type link struct {
 	users        int // sessions, which count until their last request returns
 	idleSince    time.Time
 	lasting      bool // a stdio host's: its server lives as long as it does
+	program      bool // its server is a process of ours
+	leaving      bool // it closes as soon as its sessions have ended
 	legacyServer bool // this link replaced one whose probe found the server legacy
 
 	greeting    atomic.Pointer[protocol.Greeting] // the last good one

@@ -197,11 +197,16 @@ func (s *merged) callTool(ctx context.Context, r *protocol.Request) protocol.Rep
 	if isOwnTool(name) {
 		return s.callOwn(ctx, r, s.relay.Serves)
 	}
-	l, tool := s.routeTool(ctx, name)
-	if l == nil {
-		return s.relay.servers.Unrouted(s.origin(ctx, r), name)
+	if l, tool := s.routeTool(ctx, name); l != nil {
+		return s.call(ctx, l, tool, r)
 	}
-	return s.call(ctx, l, tool, r)
+	prefix, _, _ := strings.Cut(name, separator)
+	if server, ok := ownerOf(prefix, s.relay.servers.Names()); ok {
+		if _, err := s.link(server); isOverloaded(err) {
+			return protocol.Overloaded(err.Error())
+		}
+	}
+	return s.relay.servers.Unrouted(s.origin(ctx, r), name)
 }
 
 func (s *merged) listTools(ctx context.Context) protocol.Reply {

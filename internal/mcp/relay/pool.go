@@ -43,11 +43,13 @@ func (r *Relay) acquire(server string, peer *front.Peer) (*link, error) {
 	if r.servers.Shares(server) {
 		key, client = owner{server: server, shared: true}, sharedClient
 	}
+	entry, _ := r.servers.Entry(server)
 	r.mu.Lock()
-	l, err := r.acquireLocked(key, client)
+	l, err := r.acquireLocked(key, client, entry.URL == "")
 	var spare []*link
 	if err == nil {
 		l.users++
+		l.leaving = false
 		l.lasting = l.lasting || peer.RunID != ""
 		if !client.IsModern() {
 			spare = r.removeLocked(key, (*link).spareProbe)
@@ -61,7 +63,7 @@ func (r *Relay) acquire(server string, peer *front.Peer) (*link, error) {
 	return l, err
 }
 
-func (r *Relay) acquireLocked(key owner, client *protocol.Client) (*link, error) {
+func (r *Relay) acquireLocked(key owner, client *protocol.Client, program bool) (*link, error) {
 	if r.ctx.Err() != nil {
 		return nil, errClosed
 	}
@@ -84,7 +86,11 @@ func (r *Relay) acquireLocked(key owner, client *protocol.Client) (*link, error)
 	if len(links) >= maxLinks && r.removeLocked(key, func(l *link) bool { return l == idlest }) == nil {
 		return nil, fmt.Errorf("this agent already uses the server %q as %d kinds of host, which is the limit; close one", key.server, maxLinks)
 	}
+	if err := r.makeRoomLocked(key, program); err != nil {
+		return nil, err
+	}
 	l := r.newLink(key, client)
+	l.program = program
 	r.links[key] = append(r.links[key], l)
 	return l, nil
 }
@@ -135,6 +141,9 @@ func (r *Relay) release(l *link) {
 	l.users--
 	if l.users == 0 {
 		l.idleSince = time.Now()
+	}
+	if l.users == 0 && l.leaving {
+		r.removeLocked(l.owner, func(other *link) bool { return other == l })
 	}
 }
 

@@ -24,7 +24,8 @@ type Options struct {
 	Launch  *config.Launch
 	Relayed gated.Relayed
 	Tracer  *tracing.Tracer // nil makes no spans
-	Version string          // writehold's own
+	Room    Room
+	Version string // writehold's own
 }
 
 // A Relay is the front.Backend of a gate.

@@ -81,6 +81,9 @@ func (s *single) Serve(ctx context.Context, r *protocol.Request) protocol.Reply 
 		return s.callOwn(ctx, r, func(server string) bool { return server == s.peer.Server })
 	}
 	l, err := s.link(s.peer.Server)
+	if isOverloaded(err) {
+		return protocol.Overloaded(err.Error())
+	}
 	if err != nil {
 		if r.Method == "tools/call" {
 			s.relay.servers.Unrouted(s.origin(ctx, r), tool) // for the record

@@ -70,6 +70,7 @@ const (
 	errNoReply       reason = "the server's response held no answer"
 	errUnreadable    reason = "the server's answer could not be read"
 	errTooLarge      reason = "the server's answer is over the size limit"
+	errNoRoom        reason = "the server's answer was dropped"
 	errFlood         reason = "the server has over 1,000 requests of its own open"
 	errNoInput       reason = "the server needed input that the host did not give"
 	errWithheld      reason = "the call was not carried on"

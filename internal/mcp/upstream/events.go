@@ -45,7 +45,9 @@ func (r *remote) readEvents(response *httpconn.Response, position *sse.Position,
 	if x.completed() {
 		return nil
 	}
-	return sse.Read(response, position, wire.MaxMessage, func(event sse.Event) bool {
+	metered := &meter{Reader: response, conn: r.conn, x: x}
+	return sse.Read(metered, position, wire.MaxMessage, func(event sse.Event) bool {
+		metered.size = 0
 		switch {
 		case event.Name == "endpoint" && onEndpoint != nil:
 			onEndpoint(string(bytes.TrimSpace(event.Data)))

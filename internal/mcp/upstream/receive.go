@@ -10,7 +10,7 @@ import (
 )
 
 // receive handles one frame from the server. stream is the request on whose own
-// HTTP response it came, or nil. It waits for neither the host nor the server.
+// HTTP response it came, or nil. It waits for nothing but room for a large answer.
 func (c *Conn) receive(frame []byte, stream *exchange) {
 	for _, text := range wire.SplitBatch(wire.TrimFrame(frame)) {
 		if len(text) > 0 {
@@ -32,7 +32,12 @@ func (c *Conn) receiveOne(text []byte, stream *exchange) {
 	case message.IsNotification():
 		c.receiveNotification(message.Method, message.Params, stream)
 	default:
-		c.awaiting(message.ID).complete(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
+		x := c.awaiting(message.ID)
+		if err := c.room(x, len(text), stream != nil || !c.session.options.Shared); err != nil {
+			x.fail(err)
+		} else {
+			x.complete(protocol.Reply{Result: message.Result, Error: message.Error}, nil)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,9 +33,11 @@ func (c *Conn) openStdio() error {
 }
 
 func (t *stdio) read() {
-	wire.ReadLines(t.process.Stdout, func(line []byte, skipped *wire.TooLargeError) {
+	lines := wire.NewLineReader(t.process.Stdout)
+	lines.Room = t.conn.roomOnPipe
+	lines.Each(func(line []byte, skipped *wire.TooLargeError) {
 		if skipped != nil {
-			t.conn.discard(skipped.Partial, errTooLarge.because(skipped), nil)
+			t.conn.discard(skipped.Partial, cmp.Or(skipped.NoRoom, errTooLarge.because(skipped)), nil)
 		}
 		t.conn.receive(line, nil)
 	})

@@ -73,7 +73,7 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 	var body []byte
 	var message wire.Message
 	if !isEventStream(response) {
-		body, _ = wire.ReadAll(response, response.ContentLength)
+		body, _ = t.readBody(response, x)
 		message, _ = wire.Parse(t.conn.session.options.Held.HideInJSON(body))
 	}
 	code := wire.ErrorCode(message.Error)
@@ -98,9 +98,25 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 	return protocol.Reply{}, t.errorForStatus(status)
 }
 
+func (t *streamable) readBody(response *httpconn.Response, x *exchange) ([]byte, error) {
+	size := response.ContentLength
+	if size < 0 {
+		return wire.ReadAll(&meter{Reader: response, conn: t.conn, x: x}, size)
+	}
+	if size <= wire.MaxMessage {
+		if err := t.conn.room(x, int(size), true); err != nil {
+			return nil, err
+		}
+	}
+	return wire.ReadAll(response, size)
+}
+
 func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, x *exchange) error {
-	body, err := wire.ReadAll(response, response.ContentLength)
+	body, err := t.readBody(response, x)
 	response.Close()
+	if errors.Is(err, errNoRoom) {
+		return err
+	}
 	if _, tooLarge := errors.AsType[*wire.TooLargeError](err); tooLarge {
 		return errTooLarge.because(err)
 	}
@@ -115,6 +131,9 @@ func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, 
 func (t *streamable) readStream(ctx context.Context, response *httpconn.Response, x *exchange) error {
 	var position sse.Position
 	err := t.readEvents(response, &position, x, nil)
+	if errors.Is(err, errNoRoom) {
+		return err
+	}
 	for failures := 0; err != nil && !x.modern && position.LastID != "" && failures < maxFailedResumes; {
 		if sleep(ctx, cmp.Or(position.Retry, defaultRetry), nil) != nil {
 			break

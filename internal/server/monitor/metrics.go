@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/record/evidence"
 )
 
@@ -47,6 +48,10 @@ func NewMetrics(health *Health, version string) *Metrics {
 	build := prometheus.NewGauge(prometheus.GaugeOpts{Name: "writehold_build_info", Help: "Always 1.", ConstLabels: prometheus.Labels{"version": version}})
 	build.Set(1)
 	m.registry.MustRegister(m.calls, m.durations, m.decisions, m.commits, m.storeFailures, m.credentialFailures,
+		prometheus.NewCounterFunc(counter("overloaded_total", "Requests and answers that there was no room for."),
+			func() float64 { return float64(budget.Process().Counts().Refused) }),
+		prometheus.NewCounterFunc(counter("clients_cut_off_total", "Clients that stalled, or made way for others."),
+			func() float64 { return float64(budget.Process().Counts().Cut) }),
 		build, gauges{health}, collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
@@ -99,6 +104,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	problem := g.health.Problem(context.Background())
 	put("ready", "1 if /readyz answers 200.", oneIf(problem == ""), nil)
+	load := budget.Process().Counts()
+	put("memory_budget_bytes", "Memory that requests may hold together.", int(load.Memory), nil)
+	put("memory_held_bytes", "Memory that requests are charged for now.", int(load.MemoryHeld), nil)
 	if problem == noStore {
 		return
 	}

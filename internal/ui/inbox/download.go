@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/record/receipt"
 	"github.com/writehold/writehold/internal/record/report"
@@ -42,7 +41,7 @@ func (s *server) download(v *visit) {
 	v.w.Header().Set("Content-Type", "application/octet-stream")
 	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.name}))
 	ending := "\x00"
-	if err := d.write(web.Impatient{ResponseWriter: v.w}); err != nil {
+	if err := d.write(v.w); err != nil {
 		ending += sentence(err.Error())
 	}
 	io.WriteString(v.w, ending)

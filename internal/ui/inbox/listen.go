@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -99,6 +100,7 @@ func (s *Site) Serve(ctx context.Context, handler http.Handler) {
 		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: maxBody, ErrorLog: log.New(io.Discard, "", 0),
 	}
+	budget.Process().Guard(server)
 	var serving sync.WaitGroup
 	for _, listener := range s.listeners {
 		serving.Go(func() { server.Serve(listener) })

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package budget
+
+func descriptors() int { return 1 << 20 }
