@@ -34,6 +34,8 @@ type options struct {
 	rows         []row
 	size         size // the large one
 	duration     time.Duration
+	soak         time.Duration // how long the abuses last; 0 measures the rows
+	abuses       string        // names, with commas between; empty for all
 	rounds       int
 	hasty        bool // no figure is steadied, since none will be read
 	authenticate bool
@@ -70,6 +72,8 @@ func parseFlags() (o options, err error) {
 	}
 	names := flag.String("rows", "", usage)
 	flag.DurationVar(&o.duration, "duration", 1500*time.Millisecond, "how long each load lasts")
+	flag.DurationVar(&o.soak, "soak", 0, "in place of the rows, abuse a gateway with 1 GiB for this `long`, beside a well-behaved agent")
+	flag.StringVar(&o.abuses, "abuses", "", "with -soak, only the abuses with these `names`, with commas between")
 	flag.IntVar(&o.rounds, "rounds", 3, "how many figures each median is taken from")
 	flag.IntVar(&o.size.records, "records", o.size.records, "how many records the full store has; each million takes about 1.1 GB")
 	flag.Func("stores", "keep the filled stores in this `folder`, and use those that it has", func(folder string) (err error) {
@@ -136,6 +140,9 @@ func run(ctx context.Context, o options, tables, progress io.Writer) (err error)
 		return err
 	}
 	defer r.close()
+	if o.soak > 0 {
+		return r.runSoak(ctx, tables)
+	}
 	return r.measureAll(ctx, tables)
 }
 

@@ -139,12 +139,15 @@ func (l *listener) stop() {
 }
 
 // residentMiB returns the memory that a process holds, without its children's.
-func residentMiB(pid int) (float64, error) {
+func residentMiB(pid int) (float64, error) { return statusMiB(pid, "VmRSS") }
+
+// statusMiB returns one of the kernel's figures for a process's memory.
+func statusMiB(pid int, name string) (float64, error) {
 	if runtime.GOOS != "linux" {
 		return 0, errors.ErrUnsupported
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	match := regexp.MustCompile(`VmRSS:\s*(\d+) kB`).FindSubmatch(status)
+	match := regexp.MustCompile(name + `:\s*(\d+) kB`).FindSubmatch(status)
 	if match == nil {
 		return 0, errors.Join(errors.New("the process reports no memory"), err)
 	}

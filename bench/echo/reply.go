@@ -1,8 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/writehold/writehold/bench/skim"
@@ -62,6 +64,8 @@ func (s *server) reply(out, message []byte) []byte {
 	return append(result, `}}`...)
 }
 
+var filler = sync.OnceValue(func() []byte { return bytes.Repeat([]byte("on time "), 2<<20) })
+
 // callTool appends the members of a tool's result.
 func callTool(out, params []byte) []byte {
 	var text []byte
@@ -75,6 +79,12 @@ func callTool(out, params []byte) []byte {
 		for i := range min(count, 1_000_000) {
 			text = fmt.Appendf(text, `parcel %d left our depot on time\n`, i)
 		}
+	case "blob":
+		size, _ := strconv.Atoi(string(skim.Lookup(params, "arguments", "size")))
+		text = filler()[:min(size, len(filler()))]
+	case "slow", "slow_edit":
+		seconds, _ := strconv.Atoi(string(skim.Lookup(params, "arguments", "seconds")))
+		time.Sleep(time.Duration(seconds) * time.Second)
 	case "picture":
 		return skim.Append(out, []byte(`"content":[{"type":"image","mimeType":"image/png","data":`), skim.Lookup(params, "arguments", "text"), []byte(`}]`))
 	default:
