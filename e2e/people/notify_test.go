@@ -120,6 +120,15 @@ func TestBrokenChannelsHoldUpNothingAndShowInStatus(t *testing.T) {
 	harness.Eventually(t, "the channel to recover", func() bool { return strings.Contains(w.CLI("status").Stdout, "b-moved: ok") })
 }
 
+func TestServeSaysAtOnceWhichChannelsItCannotNotify(t *testing.T) {
+	w, _, _ := notifying(t, "", `channels: {fine: {webhook: URL, SECRET}, `+
+		`short: {webhook: URL, secret: "${env:TOKEN}"}, unset: {ntfy: URL/topic, token: "${env:MISSING}"}}`)
+	gateway := w.Serve("--anonymous")
+	harness.Eventually(t, "both warnings", func() bool { return strings.Count(gateway.Stderr(), "cannot notify") == 2 })
+	harness.Contains(t, gateway.Stderr(), "short: the secret must be at least 24 bytes", "notify unset", "MISSING")
+	harness.Lacks(t, gateway.Stderr(), "tk_private", "notify fine")
+}
+
 func TestReminderAndEscalationWidenNothing(t *testing.T) {
 	w, _, hook := notifying(t, "{wait: 0s, expires: 1h, approvers: [dana]}",
 		`remind: 1s, channels: {ops: {webhook: URL/ops, SECRET}, boss: {webhook: URL/boss, SECRET, escalate: 59m59s}, late: {webhook: URL/late, SECRET, escalate: 1m}}`)

@@ -53,6 +53,19 @@ func channels(settings config.Notify, d *desktop) (all []channel) {
 	return all
 }
 
+// unusable returns why this process could not send to a channel, as far as that is known without trying.
+func unusable(settings config.Notify, entry config.Channel) (err error) {
+	switch {
+	case entry.Webhook != "":
+		_, _, err = webhook(entry).expand()
+	case entry.Ntfy != "":
+		_, _, err = ntfy(entry).expand()
+	default:
+		_, err = slackClient(settings.Slack)
+	}
+	return withoutURL(err)
+}
+
 // Names returns the channels that the settings could deliver to.
 func Names(settings config.Notify) (names []string) {
 	if desktopIsOn(settings, false) {

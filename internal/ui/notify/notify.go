@@ -46,6 +46,7 @@ type notifier struct {
 	// The rest belongs to run.
 	slackApp  config.SlackApp
 	stopSlack context.CancelFunc
+	checked   string // the revision whose channels have been looked at
 }
 
 // Start delivers notices until stop is called.
@@ -88,6 +89,14 @@ func (n *notifier) startDue(ctx, sending context.Context) (sleep time.Duration, 
 		return idleInterval, nil // the gate says why nothing is in force
 	}
 	settings := snapshot.File.Notify
+	if n.Serving && n.checked != snapshot.Revision { // or a missing secret would first show when a call waits
+		n.checked = snapshot.Revision
+		for name, entry := range settings.Channels {
+			if err := unusable(settings, entry); err != nil {
+				n.Warn(fmt.Sprintf("this gateway cannot notify %s: %v", name, err))
+			}
+		}
+	}
 	n.followSlack(ctx, settings.Slack)
 	err = n.route(settings)
 

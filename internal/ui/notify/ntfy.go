@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -24,10 +25,16 @@ const (
 // An ntfy publishes to a topic. It does so as JSON, so that no text is in a header.
 type ntfy config.Channel
 
-func (n ntfy) send(ctx context.Context, m *message) (string, error) {
+// expand returns the topic's address and the token.
+func (n ntfy) expand() (*url.URL, string, error) {
 	server, addressErr := expandURL(n.Ntfy)
 	token, tokenErr := config.Expand(n.Token)
-	if err := cmp.Or(addressErr, tokenErr); err != nil {
+	return server, token, cmp.Or(addressErr, tokenErr)
+}
+
+func (n ntfy) send(ctx context.Context, m *message) (string, error) {
+	server, token, err := n.expand()
+	if err != nil {
 		return "", err
 	}
 	var topic string

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -71,16 +72,25 @@ func (w webhook) send(ctx context.Context, m *message) (string, error) {
 	return "", w.post(ctx, m.ID, http.Header{}, []byte(escape.Block(string(text))))
 }
 
-func (w webhook) post(ctx context.Context, id string, header http.Header, body []byte) error {
+// expand returns the address and the signing key.
+func (w webhook) expand() (*url.URL, []byte, error) {
 	to, addressErr := expandURL(w.Webhook)
 	secret, secretErr := config.Expand(w.Secret)
 	if err := cmp.Or(addressErr, secretErr); err != nil {
-		return err
+		return nil, nil, err
 	}
 	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(strings.TrimSpace(secret), "whsec_"))
 	if err != nil || len(key) < 24 {
-		return errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; " +
+		return nil, nil, errors.New("the secret must be at least 24 bytes in base64, with or without whsec_ before it; " +
 			"make one with `openssl rand -base64 32`")
+	}
+	return to, key, nil
+}
+
+func (w webhook) post(ctx context.Context, id string, header http.Header, body []byte) error {
+	to, key, err := w.expand()
+	if err != nil {
+		return err
 	}
 	id, now := "msg_"+id, strconv.FormatInt(time.Now().Unix(), 10)
 	header.Set("Webhook-Id", id)
