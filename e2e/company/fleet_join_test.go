@@ -84,6 +84,7 @@ func TestALaptopOutlastsItsTokenAndKeepsWhatItDidWhileItHadLeft(t *testing.T) {
 	kim.CLI("sync").OK()
 	company.As("dana", "person", "remove", "kim").OK().Says("1 laptop in the fleet")
 	kim.CLI("sync").Exits(1).Says("has removed")
+	harness.Lacks(t, kim.As("dana", "leave").OK().Says("has not been told").Text(), "tries again")
 }
 
 func TestExecSyncsOverTLSAndItsSandboxReachesNoneOfThat(t *testing.T) {

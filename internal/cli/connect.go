@@ -50,7 +50,8 @@ login: run the same command once with --login.`
 		defer stop()
 		// An idle connection is dropped before a balancer would, lest a call be lost in the race.
 		transport := http.DefaultTransport.(*http.Transport).Clone()
-		transport.TLSClientConfig, transport.IdleConnTimeout, transport.MaxIdleConnsPerHost = web.AlsoTrusting(ca), 30*time.Second, 64
+		transport.IdleConnTimeout, transport.MaxIdleConnsPerHost = 30*time.Second, 64
+		transport.TLSClientConfig = web.AlsoTrusting(ca)
 		options := connect.Options{URL: args[0], Transport: transport, Warn: a.warn}
 
 		switch {

@@ -199,8 +199,10 @@ func (a *app) tellCompany(ctx context.Context) (told bool) {
 		return false
 	}
 	_, err := a.member().Sync(ctx, true)
-	if err != nil {
+	if err != nil && a.member().Owes(ctx) {
 		a.warn("the company has not been told: " + err.Error() + "; `writehold sync` tries again")
+	} else if err != nil { // it has left, and would be refused again
+		a.warn("the company has not been told: " + err.Error())
 	}
 	return err == nil
 }

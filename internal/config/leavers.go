@@ -61,7 +61,7 @@ func (f *File) Leavers(next *File) (leavers []Leaver) {
 			continue
 		}
 		l.Stays = slices.ContainsFunc(staying, l.Is)
-		l.OnlyAgents = !approved && !slices.ContainsFunc(names(f.Auditors), l.Is) && !slices.ContainsFunc(next.Removed, l.Is)
+		l.OnlyAgents = !approved && !slices.ContainsFunc(slices.Concat(names(f.Auditors), next.Removed), l.Is)
 		if approved || !l.Stays {
 			leavers = append(leavers, l)
 		}

@@ -157,7 +157,8 @@ func (l Link) exchange(ctx context.Context, side Side, asked *request) (*Answer,
 		err = side.Obey(orders)
 	}
 	if err == nil && answer.Removed {
-		err = refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", escape.Line(answer.Person))
+		person := escape.Line(answer.Person)
+		err = refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", person)
 	}
 	return answer, err
 }

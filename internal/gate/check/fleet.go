@@ -36,7 +36,7 @@ func byFleet(k *Case) *finding {
 }
 
 // FleetRefusal is that check alone, for a preview or a probe, to which the laptop's own rules do not apply.
-// Nobody is asked about one and no limit counts it, so it must not be a write that the baseline would ask about or count.
+// Nobody is asked about one and no limit counts it, so it must be no write that the baseline asks about or counts.
 func FleetRefusal(k *Case) *call.Refusal {
 	f := byFleet(k)
 	if f == nil {

@@ -89,7 +89,8 @@ func ReadAuthorities(path string) (string, error) {
 		return "", err
 	}
 	var certificates []byte
-	for block, rest := pem.Decode(bytes.TrimPrefix(text, []byte("\uFEFF"))); block != nil; block, rest = pem.Decode(rest) {
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if one := pem.EncodeToMemory(block); x509.NewCertPool().AppendCertsFromPEM(one) {
 			certificates = append(certificates, one...)
 		}

@@ -140,7 +140,7 @@ func (s *loginStep) admit(st *store.Store) error {
 	return s.snapshot.CheckNotFrozen(config.Member{Name: s.Person})
 }
 
-// checkLinksMaker keeps a link from outlasting a stolen key, since it can put the thief's account under its person's name.
+// checkLinksMaker ends a link with a stolen key, since it can put the thief's account under its person's name.
 func (s *loginStep) checkLinksMaker() error {
 	if s.LinkBy == "" || strings.EqualFold(s.LinkBy, s.Person) {
 		return nil
