@@ -123,6 +123,25 @@ func TestOtherWritesWaitFromTheLastPreviewToTheOutcome(t *testing.T) {
 	}
 }
 
+func TestAWriteThatWaitsForASlowOneHoldsUpNobodyElse(t *testing.T) {
+	w, ledger := Books{Rules: []string{AllowEverything}}.Open(t)
+	host, other := Bookkeeper(w), w.Run("ledger", "--agent", "clerk")
+	paused, resume := harness.Paused(harness.Text("posted"))
+	ledger.OnCall("post_entry", paused)
+	slow := host.Begin("post_entry", Entry)
+	ledger.AwaitCalls("post_entry", 1)
+	waiting := host.Begin("post_draft", Draft)
+	ledger.AwaitCalls("get_draft", 1)
+	for i := range 10 {
+		other.Call("draft_entry", fmt.Sprintf(`{"add":%d}`, i)).OK()
+	}
+	ledger.WantCalls("post_draft", 0)
+	resume()
+	slow.Result().OK()
+	waiting.Result().OK()
+	ledger.WantCalls("post_draft", 1)
+}
+
 func TestFailedPreviewSaysWhyToApproversAlone(t *testing.T) {
 	w, ledger := Books{
 		Prepare: WithTool("book", ""),

@@ -21,6 +21,8 @@ var guards = []guard{
 	{2, "a commit is synced", "e2e/operations TestCrashes",
 		in("store", "dataSource", `pragmas = strings.Fields(strings.ReplaceAll(strings.Join(pragmas, " "), "FULL", "NORMAL"))`)},
 
+	{3, "conflicting writes wait for a previewed one", "e2e/calls TestOtherWritesWaitFromTheLastPreviewToTheOutcome",
+		in("gate", "overlap", "return false")},
 	{3, "the stored bytes are sent", "e2e/calls TestStoredBytesAreWhatIsSent",
 		in("mcp/gated", "exchange.outgoing", `v := d.Params.Get("arguments").Clone(); v.Canonicalize(); d.Params = d.Params.With("arguments", v)`)},
 	{3, "they match the signed digest", "internal/approval TestEveryStoredFormatStillOpensWhole",

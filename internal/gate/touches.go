@@ -33,10 +33,12 @@ func (a *attempt) touches(guards bool) string {
 		if part := kind.Within(&a.Subject); part != "" {
 			sort, names = "part", [][]string{{part}}
 		}
-	case !guards || a.Tool.Shell != "" || a.Tool.SQL != "" || a.Tool.Patch != "":
+	case a.Tool.Shell != "" || a.Tool.SQL != "" || a.Tool.Patch != "":
 	default:
-		sort, names = "files", a.filesTouched()
-		if names == nil {
+		if guards { // or else a link could appear in its path before it is sent
+			sort, names = "files", a.filesTouched()
+		}
+		if names == nil && a.found.paths.Inside == nil {
 			sort, names = a.objectsTouched()
 		}
 	}
@@ -79,7 +81,7 @@ func (a *attempt) filesTouched() (files [][]string) {
 	if len(scope) == 0 || len(a.known.Snapshot.File.Servers[a.Call.Server].Command) == 0 {
 		return nil
 	}
-	var paths []string
+	paths := slices.Collect(maps.Keys(a.found.paths.Inside))
 	for _, member := range scope {
 		paths = append(paths, scope.Text(member.Name))
 	}
@@ -115,39 +117,60 @@ func isOnlyName(path string) bool {
 	return err == nil && resolved == path
 }
 
-var namesAnID = regexp.MustCompile(`(^|_)(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
+var namesAnID = regexp.MustCompile(`(^|[_.])(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
 
-// objectsTouched returns the ids by which a call's preview is read, and whatever looks like them in its arguments.
-// Their forms belong to the sort, because a server may know one object both as 12 and as INV-7.
+// objectsTouched returns the ids that say where a call reaches, and whatever looks like them in its arguments.
+// They are those of its tool's scope, unless its preview is read by others.
 func (a *attempt) objectsTouched() (sort string, objects [][]string) {
-	if a.Tool.Preview == nil {
+	if len(a.Tool.Scope) == 0 && a.Tool.Preview == nil {
 		return "", nil
 	}
-	raw, err := a.Tool.PreviewArguments(a.known.Facts.Args)
-	if err != nil {
+	args := a.known.Facts.Args
+	sort, ids := idsIn("scope", a.Tool.ScopeOf(a.known.Facts).Value())
+	if a.Tool.Preview != nil {
+		read, err := a.Tool.PreviewArguments(args)
+		if err != nil {
+			return "", nil
+		}
+		readSort, readIDs := idsIn("preview "+a.Tool.Preview.Tool, read)
+		if readIDs == nil || slices.ContainsFunc(readIDs, func(id string) bool { return !slices.Contains(ids, id) }) {
+			sort, ids = readSort, readIDs
+		}
+	}
+	if ids == nil {
 		return "", nil
 	}
-	read, _ := wire.DecodeObject(raw)
-	sort = a.Tool.Preview.Tool
-	var forms, ids []string
-	for _, name := range slices.Sorted(maps.Keys(read)) {
-		if !namesAnID.MatchString(name) {
-			continue
-		}
-		for _, text := range scalars(read[name], nil) {
-			_, form := readID(text)
-			if form == "" {
-				return "", nil
-			}
-			sort, forms, ids = sort+" "+name+" "+form, append(forms, form), append(ids, text)
-		}
+	forms := map[string]bool{}
+	for _, text := range ids {
+		_, form := readID(text)
+		forms[form] = true
 	}
-	for _, text := range scalars(a.known.Facts.Args, ids) {
-		if id, form := readID(text); slices.Contains(forms, form) {
+	for _, text := range scalars(args, ids) {
+		if id, form := readID(text); forms[form] {
 			objects = append(objects, []string{id})
 		}
 	}
 	return sort, objects
+}
+
+// idsIn returns the values of an object's members that are named as ids, or nil if one is no id.
+// Their names and forms belong to the sort, because a server may know one object both as 12 and as INV-7.
+func idsIn(source string, object wire.Value) (sort string, ids []string) {
+	members, _ := wire.DecodeObject(object)
+	sort = source
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if !namesAnID.MatchString(name) {
+			continue
+		}
+		for _, text := range scalars(members[name], nil) {
+			_, form := readID(text)
+			if form == "" {
+				return "", nil
+			}
+			sort, ids = sort+" "+name+" "+form, append(ids, text)
+		}
+	}
+	return sort, ids
 }
 
 var (

@@ -144,6 +144,18 @@ func TestAPreviewedWriteWaitsOnlyForItsOwnPartOfASite(t *testing.T) {
 	})
 }
 
+func TestAScopeTellsWritesWithoutAPreviewApart(t *testing.T) {
+	w := newWorld(t, `      edit: {class: act, scope: [args.draft_id]}
+      file: {class: act, scope: [args.draft_id], preview: {tool: get, args: {id: args.draft_id}}}
+      bill: {class: act, scope: [args.draft_id], preview: {tool: get, args: {id: args.customer}}}
+`+allowAll)
+	slow, finish := w.slowly(requestOf(fake{w}, "s", "edit", `{"draft_id":1}`))
+	defer finish()
+	w.wantSent("a write to another draft", w.call("file", `{"draft_id":2}`))
+	w.wantKeptOut(w.Gate, requestOf(fake{w}, "s", "file", `{"draft_id":"01"}`), slow)
+	w.wantKeptOut(w.Gate, requestOf(fake{w}, "s", "bill", `{"draft_id":2,"customer":3}`), slow)
+}
+
 func TestWritesToOtherFilesDoNotWait(t *testing.T) {
 	w := newWorld(t, `  files:
     command: [files]

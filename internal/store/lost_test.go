@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -181,4 +182,11 @@ func TestAStoreThatCannotBeFrozenAfterALossDoesNotOpen(t *testing.T) {
 	if _, err := place.Open(t.Context(), true); err == nil || !strings.Contains(err.Error(), "has lost its end") {
 		t.Errorf("opening gives %v", err)
 	}
+}
+
+func TestADamagedDatabaseIsNamedWithTheWayBack(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, databaseFile), []byte(strings.Repeat("not SQLite", 1000)), 0o600))
+	_, err := Open(t.Context(), dir)
+	wantError(t, err, "its database is damaged")
 }

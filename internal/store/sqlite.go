@@ -98,6 +98,11 @@ func openSQLite(dir, self string) (db *sqliteDB, err error) {
 func (db *sqliteDB) reading() querier { return db.read }
 func (db *sqliteDB) writing() runner  { return db.write }
 
+func isDamaged(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (failure.Code()&0xff == sqlite3.SQLITE_CORRUPT || failure.Code() == sqlite3.SQLITE_NOTADB)
+}
+
 func dataSource(path string, pragmas ...string) string {
 	path, _ = filepath.Abs(path)
 	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")

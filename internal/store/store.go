@@ -70,6 +70,9 @@ func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
 	switch err := s.open(ctx, create); {
 	case errors.Is(err, ErrNoStore):
 		return nil, fmt.Errorf("%w in %s", err, s.Where)
+	case isDamaged(err):
+		return nil, fmt.Errorf("cannot open the store in %s: its database is damaged (%w); "+
+			"put a backup into a new state folder with `writehold restore`", s.Where, err)
 	case err != nil:
 		return nil, fmt.Errorf("cannot open the store in %s: %w", s.Where, err)
 	}
