@@ -48,6 +48,9 @@ const (
 	DamagedLog     Harm = "damaged log"     // a kill, and the write-ahead log loses what was synced. On PostgreSQL, see Rewind
 	LostConnection Harm = "lost connection" // every connection to PostgreSQL closes
 	DatabaseCrash  Harm = "database crash"  // PostgreSQL stops dead, and recovers
+
+	Stop  Harm = "stop"   // SIGSTOP
+	CtrlZ Harm = "Ctrl-Z" // SIGTSTP
 )
 
 // EndsTheMachine reports whether no process outlives the harm.
@@ -147,6 +150,9 @@ func (w *World) startMortal(m *Mortal, args []string) *Mortal {
 	}
 	cmd := w.command(w.Argv(args...))
 	cmd.SysProcAttr = nil // Linux schedules a session of its own without regard to nice
+	if m.fault.Harm == CtrlZ {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a job, as a shell would make it
+	}
 	input, err := cmd.StdinPipe()
 	check(t, err)
 	output, written, err := os.Pipe()
@@ -229,6 +235,10 @@ func (m *Mortal) harm(op Op, due bool) syscall.Errno {
 		if op != Arrival {
 			return syscall.EIO
 		}
+	case due && harm == Stop:
+		m.cmd.Process.Signal(syscall.SIGSTOP)
+	case due && harm == CtrlZ:
+		m.cmd.Process.Signal(syscall.SIGTSTP)
 	case harm == Kill, harm == ErrorThenKill, harm.EndsTheMachine():
 		m.cmd.Process.Kill()
 		m.killed = true
@@ -240,6 +250,9 @@ func (m *Mortal) noteSync(path string) (err error) {
 	m.synced[path], err = readIfThere(path)
 	return err
 }
+
+// PID returns its process id.
+func (m *Mortal) PID() int { return m.cmd.Process.Pid }
 
 // Hit reports whether the fault has come.
 func (m *Mortal) Hit() bool {

@@ -29,6 +29,33 @@ type Frozen struct {
 
 	Laptops       int `json:"laptops,omitzero"` // that will hear of it
 	MissedLaptops int `json:"missed_laptops,omitzero"`
+
+	// Unrecorded says why it is only beside the store so far, if it is. Shared then says that
+	// the store may have gateways with other state folders, which it has not reached.
+	Unrecorded string `json:"unrecorded,omitzero"`
+	Shared     bool   `json:"shared,omitzero"`
+}
+
+// FrozenAside returns what came of a freeze that ended with err.
+func FrozenAside(err error, shared bool) (Frozen, error) {
+	u, tookHold := errors.AsType[*authority.Unrecorded](err)
+	if !tookHold {
+		return Frozen{}, err
+	}
+	return Frozen{Freeze: u.Freeze, Unrecorded: u.Cause.Error(), Shared: shared}, nil
+}
+
+// Reach says how far a freeze has got that is not on the record, and is empty for any other.
+func (f Frozen) Reach() string {
+	if f.Unrecorded == "" {
+		return ""
+	}
+	text := "It is not on the record yet: " + f.Unrecorded + ". It has been left in the state folder. "
+	if f.Shared {
+		return text + "ONLY the gateways that use that folder, if there are any, obey it so far. " +
+			"Freeze on each other replica too, or stop it, until `writehold status` here shows that it is on the record."
+	}
+	return text + "Every gateway looks there before it sends a call, and the first that can will record it."
 }
 
 // Freeze is for admins, as in the inbox, since it can also shut another person out.
@@ -60,7 +87,7 @@ func freeze(_ context.Context, a remote.Asker, r FreezeRequest) (Frozen, error) 
 		f.Reason = strings.TrimSuffix(a.Name+" froze it: "+f.Reason, ": ")
 	}
 	if err := a.Service.Authority.Freeze(f); err != nil {
-		return Frozen{}, err
+		return FrozenAside(err, a.Service.Store.Shared())
 	}
 	done := Frozen{Freeze: f}
 	if now, err := a.Service.Authority.Refresh(); err == nil && f.OfWholePerson() {

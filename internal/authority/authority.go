@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -42,12 +43,15 @@ type Authority struct {
 
 	mu     sync.Mutex
 	stored *Snapshot // the sum of the statements; under --trust-config the file then overrides its policy
+
+	unrecorded []Freeze // see addAsides
 }
 
 // checked is a snapshot, and how many wake-ups there had been when it was last known to be current.
 type checked struct {
 	*Snapshot
 	wakeups uint64
+	at      time.Time // by this machine's clock, just before that
 }
 
 // Open reads what is in force. Under --trust-config it first puts the file in force.
@@ -98,6 +102,14 @@ func (a *Authority) Refresh() (*Snapshot, error) {
 	return a.anchored(s)
 }
 
+// RefreshedAt returns a time by this machine's clock, no older than which is whatever Current returns next.
+func (a *Authority) RefreshedAt() time.Time {
+	if c := a.current.Load(); c != nil {
+		return c.at
+	}
+	return time.Time{}
+}
+
 // FilePath returns Options.File.
 func (a *Authority) FilePath() string { return a.options.File }
 
@@ -124,7 +136,11 @@ func (a *Authority) refresh() (*Snapshot, error) {
 	if err := a.adoptLock(); err != nil {
 		return nil, err
 	}
-	wakeups := a.wakeups()
+	wakeups, at := a.wakeups(), time.Now()
+	notes, err := a.listAsides()
+	if err != nil {
+		return nil, err
+	}
 	stored, err := a.catchUp()
 	if err != nil {
 		return nil, err
@@ -135,9 +151,10 @@ func (a *Authority) refresh() (*Snapshot, error) {
 		next.lock = a.lock.pins
 	}
 	s := &next
+	a.addAsides(s, notes)
 	if c := a.current.Load(); c != nil && c.Revision == s.Revision && c.Policy.Baseline == s.Fleet().Baseline() {
 		s.Policy = c.Policy
-		if c.Epoch == s.Epoch && c.lock == s.lock {
+		if c.Epoch == s.Epoch && c.lock == s.lock && c.SameFreezesAside(s) {
 			s = c.Snapshot
 		}
 	}
@@ -147,7 +164,7 @@ func (a *Authority) refresh() (*Snapshot, error) {
 			return nil, err
 		}
 	}
-	a.current.Store(&checked{s, wakeups})
+	a.current.Store(&checked{s, wakeups, at})
 	return s, nil
 }
 

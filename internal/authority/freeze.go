@@ -92,22 +92,48 @@ func (s *Snapshot) stops(r call.Requester, server string, read bool) bool {
 	})
 }
 
-// Freeze puts f in force, unless its scope is frozen already. It can only stop
-// calls, so it needs no signature.
-func (a *Authority) Freeze(f Freeze) error {
+func (f Freeze) checkLength() error {
 	if max(len(f.Agent), len(f.Person), len(f.Server), len(f.Reason)) > maxFreezeText {
 		return fmt.Errorf("a name or the reason is over the limit of %d bytes; nothing was frozen", maxFreezeText)
 	}
-	return a.append(func(s *Snapshot) (*entry, error) {
-		if slices.ContainsFunc(s.freezes, func(old Freeze) bool { return f.SameScope(old) && !old.rewinds }) {
-			return nil, nil
-		}
-		return s.unsigned(statement{Event: audit.Frozen, Freezes: []Freeze{f}}), nil
-	}, nil)
+	return nil
+}
+
+// Freeze puts f in force, unless its scope is frozen already. It can only stop calls, so it needs
+// no signature. If the store cannot be written it takes hold all the same, and the error is an *Unrecorded.
+func (a *Authority) Freeze(f Freeze) error {
+	if err := f.checkLength(); err != nil {
+		return err
+	}
+	if f.Since.IsZero() {
+		f.Since = call.Now()
+	}
+	f.Since = f.Since.Truncate(time.Microsecond)
+	s, err := a.Refresh()
+	if err != nil {
+		return FreezeAside(a.store.Asides(), f, err)
+	}
+	if i := slices.IndexFunc(s.unrecorded, f.SameScope); i >= 0 {
+		return a.freeze(s.unrecorded[i])
+	}
+	if slices.ContainsFunc(s.freezes, func(old Freeze) bool { return f.SameScope(old) && !old.rewinds }) {
+		return nil
+	}
+	for s.hasRecorded(f) { // the clock has not moved, and its time is what tells a freeze from the last
+		f.Since = f.Since.Add(time.Microsecond)
+	}
+	return a.freeze(f)
 }
 
 // Unfreeze lifts the freezes that an admin was shown, and no other.
 func (a *Authority) Unfreeze(signer signature.Signer, shown []Freeze) error {
+	s, err := a.Current()
+	if err == nil {
+		err = a.RecordFreezes(s) // only what is on the record can be lifted
+	}
+	if err != nil {
+		return err
+	}
 	return a.appendSigned(statement{Event: audit.Unfrozen, Freezes: shown}, signer, nil)
 }
 
@@ -116,6 +142,7 @@ func (s *Snapshot) changeFreezes(st statement, e *entry) error {
 		for i := range st.Freezes {
 			st.Freezes[i].rewinds = st.Restores != ""
 		}
+		s.everFrozen = slices.Concat(s.everFrozen, st.Freezes)
 		s.freezes, s.servedFreezes = slices.Concat(s.freezes, st.Freezes), slices.Concat(s.servedFreezes, st.Freezes)
 		return nil
 	}

@@ -42,6 +42,8 @@ type Snapshot struct {
 	// servedFreezes are the freezes as serve sees them, even if this process is exposed. Whether a
 	// statement has force goes by these, so that every process agrees on it.
 	servedFreezes []Freeze
+	everFrozen    []Freeze // also those that have been lifted
+	unrecorded    []Freeze // those of freezes that are only beside the store
 }
 
 func emptySnapshot(store string, exposed bool) *Snapshot {

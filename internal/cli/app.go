@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/grant"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/job"
 	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
@@ -35,6 +36,7 @@ type app struct {
 	trustConfig                   bool
 	keyFlag, keyText, storeURL    string
 	exposed                       bool // this is a gateway that runs as the agent's own user
+	ownsJobControl                bool // the command itself sees to Ctrl-Z
 
 	store     *store.Store
 	authority *authority.Authority
@@ -141,6 +143,9 @@ func (a *app) openAnyStore(ctx context.Context, create bool) error {
 	if err != nil {
 		return err
 	}
+	if !a.ownsJobControl {
+		job.SuspendThrough(a.store.Still)
+	}
 	a.noteStore(place.Dir, note)
 	config.ReadSecretsWith(a.store.SecretValue)
 	return nil
@@ -213,9 +218,26 @@ func (a *app) openCurrent(ctx context.Context) error {
 
 // sweep only warns, since a store that cannot be written can still be read.
 func (a *app) sweep() {
-	if err := a.store.Sweep(); err != nil {
+	if err := a.tidy(); err != nil {
 		a.warn(err.Error())
 	}
+}
+
+func (a *app) tidy() error {
+	if a.authority == nil {
+		return a.store.Sweep()
+	}
+	snapshot, err := a.authority.Current()
+	if err == nil && len(snapshot.Unrecorded()) > 0 {
+		err = a.store.Hindrance() // which is quicker than waiting for the store in vain
+	}
+	if err == nil {
+		err = a.authority.RecordFreezes(snapshot)
+	}
+	if err != nil {
+		return err
+	}
+	return a.store.Sweep()
 }
 
 // viewCall returns the call whose id begins with prefix, brought up to date.

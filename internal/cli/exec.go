@@ -41,6 +41,7 @@ for a person unless a rule allows it. The exit status is the command's. Linux on
 			return usageError("give the command to run, as in `writehold exec -- claude`")
 		}
 		layout.Warm()
+		a.ownsJobControl = true
 		place, err := a.setupPaths(nil)
 		if err := cmp.Or(err, options.Inbox.Check(), checkName("--agent", e.Agent)); err != nil {
 			return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
@@ -43,18 +45,15 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 		if err := checkScope(command); err != nil {
 			return err
 		}
-		if source.gateway == "" {
-			a.trustConfig = false // the store alone will do, and a broken file must not stand in the way
-			if _, err := a.inForce(ctx); err != nil {
-				return err
-			}
-		}
-		done, err := ask(ctx, source, admin.Freeze, admin.FreezeRequest{Freeze: *f, Unseen: *unseen})
+		done, err := a.freeze(ctx, source, admin.FreezeRequest{Freeze: *f, Unseen: *unseen})
 		if err != nil {
 			return err
 		}
 		frozen, person := done.Freeze, escape.Line(done.Freeze.Person)
 		a.say("Frozen: %s. A call that is being sent now is not stopped.", escape.Line(frozen.Scope()))
+		if done.Unrecorded != "" {
+			a.say("%s", escape.Line(done.Reach()))
+		}
 		if len(frozen.Aliases) > 0 {
 			a.say("%s is also %s.", person, escape.Line(join(frozen.Aliases)))
 		}
@@ -72,8 +71,30 @@ func (a *app) freezeCommand(command *cobra.Command) runFunc {
 			a.say("It does not reach joined laptops, since it names an agent or a server.")
 		}
 		a.say("An admin lifts it with: writehold unfreeze%s%s", scopeArguments(frozen), a.gatewayArgument())
+		if done.Shared {
+			return errors.New("the freeze may not have reached every replica")
+		}
 		return nil
 	}
+}
+
+// freeze takes hold even if the store does not open, as on a full disk or with the database down.
+func (a *app) freeze(ctx context.Context, source *callSource, r admin.FreezeRequest) (admin.Frozen, error) {
+	if source.gateway != "" {
+		return ask(ctx, source, admin.Freeze, r)
+	}
+	a.trustConfig = false // the store alone will do, and a broken file must not stand in the way
+	_, err := a.inForce(ctx)
+	if err == nil {
+		return ask(ctx, source, admin.Freeze, r)
+	}
+	place, _, placeErr := a.locate()
+	if a.store != nil || placeErr != nil || !place.Used() {
+		return admin.Frozen{}, err
+	}
+	r.Freeze.Since = call.Now()
+	cause := fmt.Errorf("%w; so no name was checked", err)
+	return admin.FrozenAside(authority.FreezeAside(place.Asides(), r.Freeze, cause), place.URL != "")
 }
 
 // scopeArguments are the flags by which unfreeze lifts f, and no freeze of another scope.

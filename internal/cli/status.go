@@ -53,8 +53,15 @@ func (a *app) printStatus(s *setup.Status) error {
 	if s.Gateway != "" {
 		t.row("Gateway", s.Gateway)
 	}
+	if s.Unwritable != nil {
+		t.row("Stopped", s.Unwritable.Message)
+		t.row("", s.Unwritable.Fix)
+	}
 	for _, f := range s.Freezes {
 		t.row("Frozen", freezeText(f))
+	}
+	if len(s.Unrecorded) > 0 {
+		t.row("", "not on the record yet, and only in the state folder: "+phrase.Count(len(s.Unrecorded), "freeze"))
 	}
 	for _, o := range s.Observing {
 		t.row("Observing", o.String()+": calls that would ask by default pass")

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -141,7 +142,7 @@ func (d *Dispatch) Proceed() func() *call.Refusal { return d.claim.proceed }
 func (cl *claim) proceed() *call.Refusal {
 	g := cl.gate
 	snapshot, refusal := g.inForce(g.Authority.Refresh)
-	if refusal == nil && !cl.call.Own() && (snapshot.Epoch != cl.epoch || snapshot.Revision != cl.call.Revision) {
+	if refusal == nil && !cl.call.Own() && cl.overtakenBy(snapshot) {
 		if k, err := approval.Open(g.Store.Reader, snapshot, &cl.call); err != nil {
 			refusal = StoreFailure(err)
 		} else {
@@ -152,4 +153,8 @@ func (cl *claim) proceed() *call.Refusal {
 		cl.stopped.CompareAndSwap(nil, refusal)
 	}
 	return refusal
+}
+
+func (cl *claim) overtakenBy(s *authority.Snapshot) bool {
+	return s.Epoch != cl.epoch || s.Revision != cl.call.Revision || len(s.Unrecorded()) > 0
 }

@@ -50,6 +50,11 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 	if cl.turn != nil && !cl.turn.holds {
 		g.lines.leave(cl.turn) // the claim itself now keeps waiting any write that guards what it touches
 	}
+	if refusal := a.frozenMeanwhile(); refusal != nil {
+		a.finish(cl, Answer{Outcome: call.Outcome{State: call.NotSent, Refusal: *refusal}})
+		cl.turn.end()
+		return Result{Call: c, Refusal: refusal}
+	}
 	a.keepBaseline()
 	dispatch, recorded := &Dispatch{Subject: &a.Subject, claim: cl}, make(chan struct{})
 	if c.Governed() && !c.Own() {

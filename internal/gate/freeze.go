@@ -43,3 +43,19 @@ func (g *Gate) WhileReadable(ctx context.Context, r call.Requester, server strin
 		cancel()
 	}
 }
+
+// frozenMeanwhile is the last look before a claimed call leaves. A freeze beside the store overtakes
+// no transaction, and this process may have been suspended inside the one that made the claim.
+func (a *attempt) frozenMeanwhile() *call.Refusal {
+	g := a.gate
+	if !g.Store.Asides().ChangedSince(a.asidesSeen) {
+		return nil
+	}
+	now, refusal := g.inForce(g.Authority.Refresh)
+	if refusal != nil {
+		return refusal
+	}
+	k := a.known
+	k.Snapshot = now
+	return check.FreezeRefusal(&k)
+}

@@ -30,6 +30,8 @@ type attempt struct {
 	request *Request
 	first   bool // it is the request's first
 
+	asidesSeen time.Time // its snapshot has every freeze that was beside the store by then
+
 	launch  string       // where the call goes, in words
 	known   check.Case   // its Earlier is the held call, or the staged change that is being submitted
 	found   findings     // what was looked up for the checks
@@ -213,6 +215,7 @@ func (a *attempt) route() (refusal *call.Refusal) {
 	if a.Held { // a stale snapshot would end the call before any transaction could notice
 		look = g.Authority.Refresh
 	}
+	a.asidesSeen = g.Authority.RefreshedAt()
 	snapshot, refusal := g.inForce(look)
 	if refusal != nil {
 		return refusal

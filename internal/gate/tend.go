@@ -56,6 +56,9 @@ func (t *tender) round(ctx context.Context, due bool) error {
 	if err != nil {
 		return err
 	}
+	if err := t.Authority.RecordFreezes(snapshot); err != nil {
+		return err
+	}
 	before := t.seen
 	for _, backend := range t.backends {
 		backend.Tend(ctx, before, snapshot, due)

@@ -7,9 +7,10 @@ import (
 	"runtime"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/writehold/writehold/internal/lib/job"
 )
 
 // forwarded are the signals that are meant for the command when they reach this process.
@@ -86,7 +87,7 @@ func (b *Box) stopped(cause syscall.Signal) {
 	if !wantsTerminal || !t.inForeground() {
 		// A raw terminal has not told the rest of the job, such as a script that started us, of Ctrl-Z.
 		wholeJob := t.release()
-		stop := func() { stopProcess(cause, wholeJob) }
+		stop := func() { job.Stop(cause, wholeJob) }
 		if b.pause == nil {
 			stop()
 		} else {
@@ -100,41 +101,12 @@ func (b *Box) stopped(cause syscall.Signal) {
 	b.signal(order{Signal: unix.SIGCONT, Foreground: t.take()})
 }
 
-// stopProcess returns when this process has been continued.
-func stopProcess(sig syscall.Signal, wholeJob bool) {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	defer actByDefault(sig)()
-	// The signal waits on this thread until the job has it too. An early fg discards it.
-	var only, before unix.Sigset_t
-	only.Val[0] = 1 << (sig - 1)
-	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &only, &before)
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), sig)
-	if wholeJob {
-		_ = unix.Kill(0, sig)
-	}
-	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil)
-}
-
-// actByDefault removes Go's handler of a signal, which signal.Reset does not.
-func actByDefault(sig syscall.Signal) (restore func()) {
-	type action [4]uint64 // struct sigaction; all zero is SIG_DFL
-	set := func(to, from *action) {
-		const maskSize = 8
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig),
-			uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(from)), maskSize, 0, 0)
-	}
-	var before action
-	set(new(action), &before)
-	return func() { set(&before, nil) }
-}
-
 // Exit ends this process as the command ended. A shell leaves a loop only if SIGINT really killed its child.
 func (s Status) Exit() {
 	// This process holds secrets, and must leave no core file.
 	if s.Signal != 0 && unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) == nil {
 		runtime.LockOSThread()
-		actByDefault(s.Signal)
+		job.ActByDefault(s.Signal)
 		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s.Signal)
 	}
 	os.Exit(s.Code)

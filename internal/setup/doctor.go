@@ -45,6 +45,7 @@ const (
 	UnusableSchema = "unusable_schema"
 	Drift          = "drift"
 	LockDrift      = "lock_drift"
+	Unwritable     = "store_unwritable"
 	LostEnd        = "lost_end"
 	Disproved      = "disproved"
 	Observing      = "observing"
@@ -99,6 +100,9 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 		return err
 	}
 	d.Servers = status.Servers
+	if status.Unwritable != nil {
+		d.add(*status.Unwritable)
+	}
 	ends, err := p.InForce.LostEnds(s.Reader)
 	if err != nil {
 		return err

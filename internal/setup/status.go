@@ -3,6 +3,7 @@ package setup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -32,6 +33,8 @@ type Status struct {
 	FileState  string               `json:"file_state"` // FileApplied, FileEdited or FileUnreadable
 	Approvers  []string             `json:"approvers"`
 	Freezes    []authority.Freeze   `json:"freezes"`
+	Unrecorded []authority.Freeze   `json:"unrecorded_freezes,omitempty"` // those of them that are only in the state folder
+	Unwritable *Finding             `json:"unwritable,omitzero"`
 	Fleet      *fleet.Standing      `json:"fleet,omitzero"` // of a laptop that has joined a company
 	Observing  config.Observations  `json:"observing"`
 	Labelled   []*store.LabelledRun `json:"labelled_runs"` // in the last day
@@ -76,6 +79,7 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 		Approvers: slices.Sorted(maps.Keys(snapshot.File.Approvers)), Freezes: snapshot.Freezes(),
 		Observing: snapshot.Observing(),
 	}
+	status.Unrecorded, status.Unwritable = snapshot.Unrecorded(), unwritable(s)
 	if s.Shared() {
 		status.Database = s.Where
 	}
@@ -110,6 +114,23 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 		}
 	}
 	return status, nil
+}
+
+// unwritable says what keeps the store from being written, if anything does.
+func unwritable(s *store.Store) *Finding {
+	err := s.Hindrance()
+	if err == nil {
+		return nil
+	}
+	f := &Finding{Kind: Unwritable, Problem: true, Message: "Calls are refused when they cannot be recorded, and " + err.Error()}
+	switch {
+	case errors.Is(err, store.ErrDiskFull):
+		f.Fix = "Make room on that disk."
+	case errors.Is(err, store.ErrHeld) && !s.Shared():
+		f.Fix = "Resume that process, with `fg` or `kill -CONT`, or end it. " +
+			"To keep it from sending a write, run `writehold freeze` first."
+	}
+	return f
 }
 
 // FileState says how the policy file at path stands to a revision.

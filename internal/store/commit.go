@@ -169,6 +169,9 @@ func (c *committer) loop() {
 		c.mu.Lock()
 		closing := c.closing
 		due, needed := c.nextCommit()
+		if closing && len(c.queue)+len(c.retry) == 0 && !c.unsigned {
+			needed = false // nothing is left that is worth waiting for a store that fails
+		}
 		var batch []write
 		ready := needed && (closing || !time.Now().Before(due))
 		if ready {
@@ -221,7 +224,7 @@ func (c *committer) commit(batch []write, closing bool) {
 	c.lastCommit = time.Now()
 	c.store.tellObserver(tx, c.lastCommit.Sub(began), err)
 	if err != nil {
-		c.fail(batch, fmt.Errorf("%w: %w", ErrUnavailable, err))
+		c.fail(batch, fmt.Errorf("%w: %w", ErrUnavailable, blameDisk(c.store.Dir, err)))
 		if attempted.Seq > 0 {
 			c.unsure = unsureCommit{attempted, len(c.retry)}
 		}

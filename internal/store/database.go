@@ -37,6 +37,9 @@ type database interface {
 	// sweep does the upkeep that alive and the clock need.
 	sweep() error
 
+	// hindrance names the process or the disk that keeps others from writing, if it finds one.
+	hindrance() error
+
 	// watch calls woken whenever another process may have committed with wake, until ctx ends.
 	watch(ctx context.Context, woken func())
 	// lock waits for a named lock, which is passed on if this process dies.

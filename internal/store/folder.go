@@ -98,3 +98,6 @@ func lockFile(ctx context.Context, dir, name string) (unlock func(), err error) 
 		return nil, ctx.Err()
 	}
 }
+
+// Used reports whether the state folder has the store, or has been used with its database.
+func (p Location) Used() bool { return p.URL == "" && InFolder(p.Dir) || p.endFile().written() }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/writehold/writehold/internal/lib/job"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
@@ -111,7 +112,7 @@ func (f endFile) lock() (unlock func() error, err error) {
 	defer cancel()
 	_, err = lock.TryLockContext(ctx, 50*time.Microsecond)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("another process has kept %s locked for %s", f.path(), lockTimeout)
+		err = heldBy(job.LockingFile(lock.Path()))
 	}
 	return lock.Close, err
 }

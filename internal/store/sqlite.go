@@ -130,7 +130,7 @@ func (db *sqliteDB) begin() error {
 		}
 		waited := time.Since(start)
 		if waited > lockTimeout {
-			return fmt.Errorf("another process has kept the database locked for %s", lockTimeout)
+			return heldBy(db.holder())
 		}
 		time.Sleep(100*time.Microsecond + rand.N(min(waited, 2*time.Millisecond)+1))
 	}

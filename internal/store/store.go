@@ -29,6 +29,7 @@ type Store struct {
 	writer   *committer
 	wake     *waker
 	end      endFile
+	asides   Asides
 
 	epochSeen epochSeen
 	observer  atomic.Pointer[Observer]
@@ -67,6 +68,7 @@ func OpenOrCreate(ctx context.Context, dir string) (*Store, error) {
 // Open opens the store. With create, it makes one if there is none.
 func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
 	s := &Store{Dir: p.Dir, Where: p.Dir, location: p, self: call.NewID(), wake: newWaker(), end: p.endFile()}
+	s.asides = p.Asides()
 	switch err := s.open(ctx, create); {
 	case errors.Is(err, ErrNoStore):
 		return nil, fmt.Errorf("%w in %s", err, s.Where)
@@ -74,7 +76,7 @@ func (p Location) Open(ctx context.Context, create bool) (*Store, error) {
 		return nil, fmt.Errorf("cannot open the store in %s: its database is damaged (%w); "+
 			"put a backup into a new state folder with `writehold restore`", s.Where, err)
 	case err != nil:
-		return nil, fmt.Errorf("cannot open the store in %s: %w", s.Where, err)
+		return nil, fmt.Errorf("cannot open the store in %s: %w", s.Where, blameDisk(s.Dir, err))
 	}
 	return s, nil
 }
@@ -115,5 +117,6 @@ func (s *Store) Shared() bool { return s.location.URL != "" }
 func (s *Store) Close() error {
 	err := s.writer.close()
 	s.wake.stop()
-	return errors.Join(err, s.db.close())
+	s.Still(func() { err = errors.Join(err, s.db.close()) }) // the last to close SQLite locks it
+	return err
 }

@@ -134,6 +134,14 @@ func frozen(k *Case) *finding {
 // Frozen reports whether a freeze stops the call.
 func Frozen(k *Case) bool { return frozen(k) != nil }
 
+// FreezeRefusal is what that check says of the call, or nil.
+func FreezeRefusal(k *Case) *call.Refusal {
+	if f := frozen(k); f != nil {
+		return f.refusal
+	}
+	return nil
+}
+
 // ReadsFrozen is the part of that check which comes before anything touches a server or a kept result.
 func ReadsFrozen(snapshot *authority.Snapshot, r call.Requester, server string) *call.Refusal {
 	if !snapshot.ReadsFrozen(r, server) {

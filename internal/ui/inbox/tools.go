@@ -262,6 +262,8 @@ func (s *server) freeze(v *visit) (string, error) {
 	request := admin.FreezeRequest{Freeze: f, Unseen: v.PostForm.Has("unseen"), InInbox: true}
 	done, err := admin.Freeze.Run(v.Context(), remote.Asker{Access: v.Access, Service: s.Service}, request)
 	switch {
+	case done.Unrecorded != "":
+		return "Frozen. " + approval.FreezeText(done.Freeze) + " " + done.Reach(), nil
 	case f.Person != "" || f.Reads:
 		return doneUnless(err, "Frozen. "+approval.FreezeText(done.Freeze)+" That lasts until an admin unfreezes.")
 	case found:
