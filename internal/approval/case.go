@@ -4,6 +4,7 @@ package approval
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/writehold/writehold/internal/approval/preview"
@@ -11,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/store"
@@ -44,6 +46,16 @@ var (
 	ErrAltered = errors.New("the stored call does not match its digests")
 )
 
+// A CutError is the ErrErased of a refused call that was too large to be kept whole.
+type CutError struct{ Kept call.Payload }
+
+func (e *CutError) Error() string {
+	return fmt.Sprintf("the call was refused and had %s, so only the beginning of each argument was kept",
+		phrase.Bytes(e.Kept.CutFrom))
+}
+
+func (e *CutError) Unwrap() error { return ErrErased }
+
 // Open loads the payload of c and judges it under snapshot.
 func Open(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, error) {
 	k, err := Load(r, snapshot, c)
@@ -70,6 +82,9 @@ func Load(r store.Reader, snapshot *authority.Snapshot, c *call.Call) (*Case, er
 	k.Payload, err = call.DecodePayload(stored)
 	if err != nil {
 		return nil, ErrAltered
+	}
+	if k.Payload.CutFrom > 0 {
+		return nil, &CutError{k.Payload}
 	}
 	shown := preview.Stored(k.Payload)
 	arguments, err := wire.DecodeObject(k.Payload.Arguments())

@@ -13,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/policy"
@@ -45,6 +46,7 @@ type View struct {
 	Cautions  []string       `json:"cautions,omitempty"`
 	Change    *change.Change `json:"change,omitzero"` // nil if the call had no preview
 	Arguments wire.Value     `json:"arguments,omitzero"`
+	Cut       string         `json:"cut_arguments,omitzero"` // as JSON, in the place of Arguments; see CutError
 	Preview   wire.Value     `json:"preview,omitzero"`
 	Reply     wire.Value     `json:"reply,omitzero"`
 	Evidence  *call.Evidence `json:"evidence,omitzero"` // of its latest probe
@@ -92,6 +94,9 @@ func (s Service) addPayloads(v *View) error {
 		v.Title = definition.Title()
 	}
 	k, err := Open(s.Store.Reader, snapshot, v.Call)
+	if cut, ok := errors.AsType[*CutError](err); ok {
+		v.Cut, v.Cautions = string(cut.Kept.Arguments()), []string{phrase.Sentence(cut.Error())}
+	}
 	if errors.Is(err, ErrErased) {
 		return nil
 	} else if err != nil {

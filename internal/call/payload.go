@@ -1,6 +1,8 @@
 package call
 
 import (
+	"strconv"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,6 +23,8 @@ type Payload struct {
 
 	WhyNoUndo  string // if its tool has a way back, which does not serve for this call
 	NeedsAgent string // why its Kind found that it cannot be sent without its requester, if so
+
+	CutFrom int // if it was Cut, the size that it had
 }
 
 // Arguments returns the bytes that the call's digest covers.
@@ -44,6 +48,9 @@ func (p Payload) Encode() []byte {
 	if p.WhyNoUndo != "" {
 		object = append(object, wire.Member{Name: "why_no_undo", Value: wire.String(p.WhyNoUndo)})
 	}
+	if p.CutFrom > 0 {
+		object = append(object, wire.Member{Name: "cut_from", Value: wire.Value(strconv.Itoa(p.CutFrom))})
+	}
 	if p.Missing {
 		object = append(object, wire.Member{Name: "missing", Value: wire.Bool(true)})
 	}
@@ -63,6 +70,7 @@ func DecodePayload(stored []byte) (Payload, error) {
 	object, err := wire.ParseObject(stored)
 	p := Payload{Params: object.Object("params"), Preview: object.Get("preview"), Missing: object.True("missing"), Launch: object.Text("launch")}
 	p.Builtin, p.Failure, p.WhyNoUndo = object.Get("builtin"), object.Text("failure"), object.Text("why_no_undo")
+	p.CutFrom, _ = strconv.Atoi(string(object.Get("cut_from")))
 	p.NeedsAgent = object.Text("needs_agent")
 	if places := object.Get("places"); places != nil {
 		err = json.Unmarshal(places, &p.Paths, jsontext.AllowInvalidUTF8(true))

@@ -234,10 +234,13 @@ func (a *app) tidy() error {
 	if err == nil {
 		err = a.authority.RecordFreezes(snapshot)
 	}
+	if err == nil {
+		err = a.store.Settle()
+	}
 	if err != nil {
 		return err
 	}
-	return a.store.Sweep()
+	return a.approvals().Tidy(context.Background(), snapshot)
 }
 
 // viewCall returns the call whose id begins with prefix, brought up to date.

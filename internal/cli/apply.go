@@ -153,6 +153,7 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	a.say("Revision %s is in force.", phrase.Short(revision))
 	if after, err := a.authority.Refresh(); err == nil && a.remote == nil {
 		done.Untrusted, done.Left = after.Untrusted(), change.Left
+		a.sweep() // the retention may be shorter now, and no gateway may be running
 	}
 	unfinished := a.sayApplied(done)
 	a.offerRenewals(change.Ended, signing)

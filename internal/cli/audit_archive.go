@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/evidence"
+	"github.com/writehold/writehold/internal/setup"
 )
 
 func (a *app) archiveCommand(command *cobra.Command) runFunc {
@@ -59,6 +60,12 @@ keeps every record that it may still read, until a later archive.`
 			return fmt.Errorf("only %s left the store; run this again to carry on: %w", phrase.Count(removed, "record"), err)
 		}
 		a.say("%s left the store.", phrase.Count(removed, "record"))
+		if err := a.store.Shrink(ctx); err != nil {
+			return fmt.Errorf("the store's file has not shrunk: %w", err)
+		}
+		if size, err := a.store.Size(); err == nil && size.WaitsForCompact() {
+			a.say("%s", setup.CompactAdvice(size))
+		}
 		return nil
 	}
 }

@@ -141,6 +141,7 @@ func (a *app) addCommands(root *cobra.Command) {
 			"Print a signed checkpoint of the record, to keep elsewhere"},
 		{"audit send", none, a.sendCommand, "Send a checkpoint and the stream now, as gateways do"},
 		{"audit archive FILE --before WHEN", one, a.archiveCommand, "Sign for old records to move to a file"},
+		{"compact", none, a.compactCommand, "Erase what is past its retention, and shrink the store's file"},
 		{"backup FILE", one, noFlags(a.backUp), "Copy the whole store, without its key, to a new file"},
 		{"restore FILE", one, noFlags(a.restore),
 			"Make a frozen store from a backup, in a new folder or an empty database"},

@@ -131,6 +131,9 @@ func (a *app) explainRetained(ctx context.Context, p *policy.Policy, prefix stri
 	if err == nil {
 		e, err = trial.ExplainRetained(ctx, a.store.Reader, inForce, p, c)
 	}
+	if _, cut := errors.AsType[*approval.CutError](err); cut {
+		return nil, err
+	}
 	if errors.Is(err, store.ErrUnknownCall) || errors.Is(err, approval.ErrErased) {
 		return nil, fmt.Errorf("the arguments of %s were never kept or have been erased; `writehold show %[1]s` has its record", id)
 	}

@@ -180,7 +180,10 @@ func (a *app) printFacts(v *approval.View) error {
 			t.field("Sending", "on approval, without the agent")
 		}
 	}
-	if v.Arguments == nil {
+	if v.Cut != "" {
+		t.field("Shown", string(v.Shown))
+		t.field("Arguments", "cut: "+v.Cut)
+	} else if v.Arguments == nil {
 		t.field("Shown", string(v.Shown))
 		t.field("Arguments", map[bool]string{true: "not kept", false: "kept only as a note"}[v.Does == ""])
 	}

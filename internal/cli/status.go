@@ -106,6 +106,9 @@ func (a *app) printStatus(s *setup.Status) error {
 		t.row("Channel", channel.String())
 	}
 	t.row("Record", phrase.Count(s.Records, "record"))
+	if s.Size.WaitsForCompact() {
+		t.row("", setup.CompactAdvice(s.Size))
+	}
 	for _, receiver := range s.Evidence {
 		t.row("Sent to", receiver.String())
 	}

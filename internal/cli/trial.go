@@ -171,6 +171,7 @@ func (a *app) printReplay(r *trial.Replay) error {
 		{r.Reads, "read", "a read that passes keeps only a note"},
 		{r.Erased, "call", "past retention, and erased"},
 		{r.Lacking, "call", "stored without a preview or roots that a policy needs"},
+		{r.Cut, "call", "refused, and too large to be kept whole"},
 		{r.Altered, "call", "altered in the store"},
 	} {
 		if gap.n > 0 {

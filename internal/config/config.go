@@ -75,10 +75,17 @@ type Approval struct {
 	Send    *bool     `json:"send,omitzero"`    // an approved call is sent without waiting for its requester
 }
 
-// Retention says how long payloads are kept.
+// Retention says how long, and how many, payloads are kept.
 type Retention struct {
 	Details Duration `json:"details,omitzero"`
+	MiB     int      `json:"mib_per_requester,omitzero"`
 }
+
+// DefaultRetainedMiB is Retention.MiB where the file is silent.
+const DefaultRetainedMiB = 1024
+
+// Bytes returns how much is kept of a requester's held calls, and again of those that were sent.
+func (r Retention) Bytes() int64 { return int64(cmp.Or(r.MiB, DefaultRetainedMiB)) << 20 }
 
 // A Launch is how to reach a server, as a person wrote it: references such as
 // ${env:X} are not expanded.

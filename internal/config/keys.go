@@ -109,6 +109,7 @@ func approvalKeys(k *keys, a *Approval) {
 
 var retentionShape = object(func(k *keys, r *Retention) {
 	field(k, "details", "How long arguments, previews and results are kept.", duration, &r.Details)
+	field(k, "mib_per_requester", "How many MiB of them are kept for each requester.", integer(1, 1<<30), &r.MiB)
 })
 
 var serverShape = object(func(k *keys, s *Server) {

@@ -41,7 +41,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	if a.verdict.Verdict != call.Allow || a.Call.Observed() {
 		a.Tool.Read(a.known.Facts) // so that the store's one writer does not wait for the disk to learn the risks
 	}
-	request := a.sealRequest()
+	request := a.sealRequest(a.verdict.Refusal != nil)
 
 	e := entry{call: a.Call}
 	finished := g.Store.Expect()
@@ -76,10 +76,10 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 }
 
 // sealRequest names a new call, and encrypts what is kept with it. A read of the policy's own keeps nothing.
-func (a *attempt) sealRequest() store.Detail {
+func (a *attempt) sealRequest(refused bool) sealedRequest {
 	a.identify(call.NewID())
 	if a.Held || a.Call.Own() {
-		return store.Detail{}
+		return sealedRequest{}
 	}
 	if a.Call.Twin == "" {
 		a.Call.Twin = a.twinDigest()
@@ -91,7 +91,7 @@ func (a *attempt) sealRequest() store.Detail {
 		payload.NeedsAgent = kind.NeedsRequester()
 	}
 	a.found.preview.KeepIn(&payload)
-	return a.gate.Store.SealRequest(&a.Call, payload.Encode(), time.Duration(a.Tool.Retain))
+	return a.seal(payload, refused)
 }
 
 func (a *attempt) waitingUntil() time.Time {
@@ -100,7 +100,7 @@ func (a *attempt) waitingUntil() time.Time {
 
 // transact decides and records in one step, so that no twin, label or change
 // of policy can come between the two. It is the only way to a claim.
-func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Detail) (err error) {
+func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedRequest) (err error) {
 	c := &e.call
 	e.again, err = a.outdated(tx, c)
 	if err != nil || e.again {
@@ -149,7 +149,11 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	switch {
 	case e.refusal != nil:
 		c.Verdict, c.Twin = call.Deny, ""
-		return errors.Join(tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason), tx.Keep(c, request))
+		if !a.recordsRefusal(e.refusal.Code) {
+			c.State, c.Code, c.Reason = call.Denied, e.refusal.Code, e.refusal.Reason
+			return nil
+		}
+		return errors.Join(tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason), tx.Keep(c, request.ifRefused))
 	case verdict.Unanswered:
 		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
 		c.WaitingUntil, c.Served, c.DecidedAt = a.waitingUntil(), a.gate.Serving, time.Time{}
@@ -170,7 +174,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request store.Det
 	if err != nil || e.again {
 		return err
 	}
-	return errors.Join(tx.Keep(c, request), a.noteSubmitted(tx, c))
+	return errors.Join(tx.Keep(c, request.whole), a.noteSubmitted(tx, c))
 }
 
 // weigh runs the checks that look at other calls. Use is set if a grant lets the call pass.

@@ -56,6 +56,7 @@ type Gate struct {
 	lines     lines
 	runs      runs
 	drain     drain
+	floods    floods
 
 	undoSenders map[string]UndoReach
 	undoLines   undoLines
@@ -96,6 +97,7 @@ func (g *Gate) Close() {
 	g.workers.Wait()
 	g.busy.Lock()
 	defer g.busy.Unlock()
+	g.floods.record(g.Store, true)
 	for _, backend := range g.backends {
 		backend.Close()
 	}
@@ -117,6 +119,7 @@ func (g *Gate) inForce(look func() (*authority.Snapshot, error)) (*authority.Sna
 	}
 	if g.secretsOf.Load() != snapshot.File {
 		g.Credentials.Add(g.Secrets(snapshot.File)...)
+		g.Store.KeepAtMost(snapshot.File.Retention.Bytes())
 		g.secretsOf.Store(snapshot.File)
 	}
 	return snapshot, nil

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"time"
+
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -13,6 +15,9 @@ func (a *attempt) refuse(refusal *call.Refusal) Result {
 	s, record := a.gate.Store, &audit.Record{Event: string(call.Denied), Call: a.Call}
 	record.State, record.Verdict, record.Code, record.Reason = call.Denied, call.Deny, refusal.Code, refusal.Reason
 	record.Tool, record.Method = phrase.Clip(record.Tool, maxText), phrase.Clip(record.Method, maxText)
+	if !a.recordsRefusal(refusal.Code) {
+		return Result{Call: &record.Call, Refusal: refusal}
+	}
 	write := func(tx *store.Tx) error { return tx.Record(record) }
 	if a.Call.Governed() && !a.Call.Own() {
 		request := a.sealRefused(refusal.Code)
@@ -30,5 +35,26 @@ func (a *attempt) sealRefused(code call.Code) store.Detail {
 	if !misfit || a.Args == nil {
 		return store.Detail{}
 	}
-	return a.sealRequest()
+	return a.sealRequest(true).ifRefused
+}
+
+// A sealedRequest is what is kept of a new call, whichever way its transaction goes.
+type sealedRequest struct{ whole, ifRefused store.Detail }
+
+// seal encrypts a payload. A large one that is refused is cut, unless a person could still make an exception from it.
+func (a *attempt) seal(payload call.Payload, refused bool) (request sealedRequest) {
+	seal := func(text []byte) store.Detail {
+		return a.gate.Store.SealRequest(&a.Call, text, time.Duration(a.Tool.Retain))
+	}
+	text := payload.Encode()
+	liftable := a.verdict.Refusal != nil && a.verdict.Refusal.Code == call.CodePolicyDenied && a.verdict.Excepted != nil
+	if len(text) <= call.MaxRefusedPayload || liftable {
+		whole := seal(text)
+		return sealedRequest{whole, whole}
+	}
+	request.ifRefused = seal(payload.Cut(len(text)).Encode())
+	if !refused {
+		request.whole = seal(text)
+	}
+	return request
 }

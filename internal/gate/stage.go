@@ -64,6 +64,15 @@ func (a *attempt) keepStaged() (refusal *call.Refusal) {
 			refusal = call.Refuse(call.CodeLimitExceeded, reason)
 			return nil
 		}
+		bytes, err := tx.StagedBytes(c.Agent)
+		if err != nil {
+			return err
+		}
+		if bytes >= check.MaxWaitingBytes {
+			reason := fmt.Sprintf("this agent has reached the limit of %d MiB in staged changes", check.MaxWaitingBytes>>20)
+			refusal = call.Refuse(call.CodeLimitExceeded, reason)
+			return nil
+		}
 		return errors.Join(tx.PutStaged(c, arguments), tx.Record(&audit.Record{Event: audit.Staged, Call: *c}))
 	}); err != nil {
 		return StoreFailure(err)

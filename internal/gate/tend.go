@@ -22,6 +22,8 @@ type tender struct {
 	reconciles bool     // some tool has a probe, under that snapshot
 	sending    sync.Map // the calls that sendDue has in hand
 	senders    *semaphore.Weighted
+	tidying    sync.Map // has one key while tidy runs
+	untidy     string   // what tidy last warned of
 	probing    sync.Map // the instances that reconcile has in hand
 
 	looking sync.Map             // the calls that answerLooks has in hand
@@ -71,7 +73,9 @@ func (t *tender) round(ctx context.Context, due bool) error {
 		err = t.approvals.Review()
 	}
 	if err == nil && due {
-		err = t.Store.Sweep()
+		t.floods.record(t.Store, false)
+		err = t.Store.Settle()
+		t.goOnce(&t.tidying, "", func() { t.tidy(ctx, snapshot) })
 	}
 	if err == nil {
 		err = t.sendDue(ctx)
@@ -83,6 +87,15 @@ func (t *tender) round(ctx context.Context, due bool) error {
 		err = t.reconcile(ctx, snapshot, &t.probing)
 	}
 	return err
+}
+
+// tidy may take long, and so keeps no approved call waiting.
+func (t *tender) tidy(ctx context.Context, snapshot *authority.Snapshot) {
+	err := t.approvals.Tidy(ctx, snapshot)
+	if err != nil && ctx.Err() == nil && err.Error() != t.untidy {
+		t.Warn(err.Error())
+	}
+	t.untidy = fmt.Sprint(err)
 }
 
 // goOnce runs work in the background, unless work under the same key is in hand.

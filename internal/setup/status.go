@@ -12,6 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/fleet"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/record/evidence"
 	"github.com/writehold/writehold/internal/sandbox/mode"
@@ -46,6 +47,7 @@ type Status struct {
 	Gateways   int                  `json:"gateways"`
 	Inbox      string               `json:"inbox"` // where gateways serve it
 	Records    int64                `json:"records"`
+	Size       store.Size           `json:"size,omitzero"`
 	Findings   []Finding            `json:"findings"` // in the hosts' files
 }
 
@@ -93,7 +95,7 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 		}
 		status.Servers = append(status.Servers, server)
 	}
-	var errs [8]error
+	var errs [9]error
 	var unresolved []*call.Call
 	// A host that has exited leaves its labels behind, so only the recent ones are shown.
 	status.Labelled, errs[0] = s.LabelledRuns(call.Now().Add(-store.LabelledRunIdle))
@@ -104,6 +106,7 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 	status.Gateways, errs[5] = s.Gateways()
 	status.Records, errs[6] = s.RecordCount()
 	status.Fleet, errs[7] = fleet.StandingOf(context.Background(), s, snapshot)
+	status.Size, errs[8] = s.Size()
 	if err := cmp.Or(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -114,6 +117,11 @@ func StatusOf(s *store.Store, snapshot *authority.Snapshot) (*Status, error) {
 		}
 	}
 	return status, nil
+}
+
+// CompactAdvice is for a store that WaitsForCompact.
+func CompactAdvice(size store.Size) string {
+	return phrase.Bytes(size.Free) + " of the store's file is unused; `writehold compact` gives it back."
 }
 
 // unwritable says what keeps the store from being written, if anything does.

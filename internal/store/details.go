@@ -1,11 +1,10 @@
 package store
 
 import (
-	"fmt"
+	"errors"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
-	"github.com/writehold/writehold/internal/record/audit"
 )
 
 // A Detail is one encrypted payload of a call, ready to be stored.
@@ -35,14 +34,14 @@ func requestLabel(c *call.Call) string { return "request of call " + c.ID }
 func replyLabel(c *call.Call) string   { return "reply to call " + c.ID }
 
 // Keep stores a detail with the record of c's latest Move. A zero Detail stores nothing.
-func (tx *Tx) Keep(c *call.Call, d Detail) error { return tx.keepAt(c.LastSeq, d) }
+func (tx *Tx) Keep(c *call.Call, d Detail) error { return tx.keepAt(c, c.LastSeq, d) }
 
-func (tx *Tx) keepAt(seq int64, d Detail) error {
+func (tx *Tx) keepAt(c *call.Call, seq int64, d Detail) error {
 	if d.sealed == nil {
 		return nil
 	}
 	const insert = `INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`
-	return tx.exec(insert, seq, micros(tx.Now.Add(d.retain)), d.sealed)
+	return errors.Join(tx.exec(insert, seq, micros(tx.Now.Add(d.retain)), d.sealed), tx.count(c, seq, len(d.sealed)))
 }
 
 const selectDetail = `SELECT sealed FROM details WHERE seq = ?`
@@ -69,27 +68,4 @@ func (r Reader) Drift(c *call.Call) ([]byte, error) {
 		return nil, nil
 	}
 	return r.sealed(driftLabel(c), selectDetail, c.LastSeq)
-}
-
-// The request of a call that is still open is needed to send or resolve it.
-const dueDetails = `SELECT d.seq FROM details d LEFT JOIN calls c ON c.seq = d.seq
-	WHERE d.erase_at <= ? AND (c.seq IS NULL OR NOT ` + isOpen + `)`
-
-func (s *Store) eraseDetails(now time.Time) error {
-	for {
-		var due int64
-		if err := s.scan([]any{&due}, dueDetails+` LIMIT 1`, micros(now)); err != nil || due == 0 {
-			return err
-		}
-		// A thousand at a time, so that calls get their turn in between.
-		if err := s.Update(func(tx *Tx) error {
-			erased, err := tx.change(`DELETE FROM details WHERE seq IN (`+dueDetails+` LIMIT 1000)`, micros(now))
-			if err != nil || erased == 0 {
-				return err
-			}
-			return tx.Record(&audit.Record{Event: audit.DetailsErased, Call: call.Call{Reason: fmt.Sprintf("%d payloads were past their retention", erased)}})
-		}); err != nil {
-			return err
-		}
-	}
 }

@@ -52,7 +52,8 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 		return err
 	}
 	if disproved { // the reply that disproved its resolution stays its reply
-		return tx.exec(`UPDATE details SET seq = ? WHERE seq = ?`, c.LastSeq, seq)
+		return errors.Join(tx.exec(`UPDATE details SET seq = ? WHERE seq = ?`, c.LastSeq, seq),
+			tx.exec(`UPDATE large_details SET seq = ? WHERE seq = ?`, c.LastSeq, seq))
 	}
 	return tx.Keep(c, reply)
 }

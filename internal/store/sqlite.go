@@ -37,7 +37,7 @@ type sqliteDB struct {
 	read    *statements
 	write   *statements
 
-	ownWaiting bool         // begin does the waiting, not SQLite
+	ownWaiting bool         // whenFree does the waiting, not SQLite
 	presence   *flock.Flock // nil until this process enlists
 }
 
@@ -52,7 +52,7 @@ func createSQLite(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = db.Exec("PRAGMA journal_mode = WAL")
+	_, err = db.Exec("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
@@ -116,15 +116,26 @@ func (db *sqliteDB) begin() error {
 			return fmt.Errorf("%s was moved or deleted; stop every writehold that uses it, and start again", path)
 		}
 	}
-	// SQLite's own waiting sleeps for up to 100 ms at a time, and so starves one process while another is busy.
+	return db.whenFree("BEGIN IMMEDIATE")
+}
+
+// neverWait turns SQLite's own waiting off. It sleeps for up to 100 ms at a time,
+// and so starves one process while another is busy.
+func (db *sqliteDB) neverWait() (err error) {
 	if !db.ownWaiting {
-		if _, err := db.write.exec("PRAGMA busy_timeout = 0"); err != nil {
-			return err
-		}
-		db.ownWaiting = true
+		_, err = db.write.exec("PRAGMA busy_timeout = 0")
+		db.ownWaiting = err == nil
+	}
+	return err
+}
+
+// whenFree runs a statement that takes the writers' lock, once other processes let it.
+func (db *sqliteDB) whenFree(statement string) error {
+	if err := db.neverWait(); err != nil {
+		return err
 	}
 	for start := time.Now(); ; {
-		_, err := db.write.exec("BEGIN IMMEDIATE")
+		_, err := db.write.exec(statement)
 		if failure, ok := errors.AsType[*sqlite.Error](err); !ok || failure.Code()&0xff != sqlite3.SQLITE_BUSY {
 			return err
 		}

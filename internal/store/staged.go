@@ -34,7 +34,13 @@ func (tx *Tx) StagedCount(agent string) (int, error) {
 	return value[int](tx.Reader, `SELECT count(*) FROM staged WHERE waits_for = ? AND expires_at > ?`, agent, micros(tx.Now))
 }
 
-// MarkSubmitted stops a change from counting against its agent.
+// StagedBytes returns the size of an agent's changes that have not expired, submitted or not.
+func (tx *Tx) StagedBytes(agent string) (int64, error) {
+	return value[int64](tx.Reader, `SELECT CAST(coalesce(sum(length(sealed)), 0) AS BIGINT) FROM staged
+		WHERE waits_for IN (?, ?) AND expires_at > ? AND length(sealed) > ?`, agent, " "+agent, micros(tx.Now), smallDetail)
+}
+
+// MarkSubmitted stops a change from counting in StagedCount, by a space before its agent's name.
 func (tx *Tx) MarkSubmitted(id string) error {
-	return tx.exec(`UPDATE staged SET waits_for = '' WHERE id = ?`, id)
+	return tx.exec(`UPDATE staged SET waits_for = ' ' || waits_for WHERE id = ? AND waits_for NOT LIKE ' %'`, id)
 }

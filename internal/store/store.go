@@ -32,6 +32,8 @@ type Store struct {
 	asides   Asides
 
 	epochSeen epochSeen
+	bytesEach atomic.Int64 // see KeepAtMost; 0 for no bound
+	logIsLong atomic.Bool  // see emptyLog
 	observer  atomic.Pointer[Observer]
 }
 

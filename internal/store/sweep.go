@@ -46,9 +46,16 @@ func (tx *Tx) CurrentCall(id string) (*call.Call, error) {
 	return c, tx.CatchUp(c)
 }
 
-// Sweep settles every call that needs it and erases payloads that are past
-// their retention. It writes only if there is something to do.
+// Sweep is Settle and then Erase. They write only if there is something to do.
 func (s *Store) Sweep() error {
+	if err := s.Settle(); err != nil {
+		return err
+	}
+	return s.Erase()
+}
+
+// Settle brings up to date every call that needs it.
+func (s *Store) Settle() error {
 	if err := s.db.sweep(); err != nil {
 		return err
 	}
@@ -71,9 +78,12 @@ func (s *Store) Sweep() error {
 	if err == nil && s.Shared() {
 		err = s.eraseMail()
 	}
-	if err != nil {
-		return err
-	}
+	return err
+}
+
+// Erase deletes the payloads that are past their retention or their budget, and all else whose time is up.
+func (s *Store) Erase() error {
+	now := call.Now()
 	return errors.Join(s.eraseDetails(now), s.eraseProbes(now), s.eraseCharges(now), s.eraseExpired("read_notes", now),
 		s.eraseExpired("grants", now), s.eraseExpired("delegations", now),
 		s.eraseExpired("staged", now), s.eraseExpired("outbox", now))

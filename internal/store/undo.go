@@ -24,11 +24,12 @@ func (r Reader) SealUndo(c *call.Call, kept []byte, retain time.Duration) Detail
 }
 
 // KeepUndo stores what SealUndo returned, with the call's claim. A zero Detail stores nothing.
-func (tx *Tx) KeepUndo(c *call.Call, d Detail) error { return tx.keepAt(undoSeq(c), d) }
+func (tx *Tx) KeepUndo(c *call.Call, d Detail) error { return tx.keepAt(c, undoSeq(c), d) }
 
 // ReplaceUndo puts d in the place of what KeepUndo stored, unless that has been erased.
 func (tx *Tx) ReplaceUndo(c *call.Call, d Detail) error {
-	return tx.exec(`UPDATE details SET sealed = ? WHERE seq = ?`, d.sealed, undoSeq(c))
+	err := tx.exec(`UPDATE details SET sealed = ? WHERE seq = ?`, d.sealed, undoSeq(c))
+	return errors.Join(err, tx.count(c, undoSeq(c), len(d.sealed))) // as if it were new, which errs towards less
 }
 
 // KeptUndo returns what SealUndo was last given, or nil if there is none or it has been erased.

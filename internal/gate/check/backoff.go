@@ -14,6 +14,9 @@ import (
 // MaxPending is how many calls of one agent may wait for a decision.
 const MaxPending = 1000
 
+// MaxWaitingBytes is the size at which an agent's held calls, or its staged changes, leave no room for another.
+const MaxWaitingBytes = 256 << 20
+
 // After freeRejections of like calls within rejectionMemory, each further one
 // doubles the time before that requester may ask for such a call again.
 const (
@@ -34,6 +37,14 @@ func spareApprovers(k *Case, soFar Result, h History) (*finding, error) {
 	}
 	if pending >= MaxPending {
 		reason := fmt.Sprintf("this agent has reached the limit of %d calls waiting for approval", MaxPending)
+		return refuse(call.CodeLimitExceeded, reason), nil
+	}
+	bytes, err := h.WaitingBytes(k.Call.Agent)
+	if err != nil {
+		return nil, err
+	}
+	if bytes >= MaxWaitingBytes {
+		reason := fmt.Sprintf("this agent has reached the limit of %d MiB in calls that wait", MaxWaitingBytes>>20)
 		return refuse(call.CodeLimitExceeded, reason), nil
 	}
 	rejected, err := recentRejections(k, h)

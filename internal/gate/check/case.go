@@ -71,6 +71,7 @@ type History interface {
 	KeyHolder(key string, c *call.Call) (*call.Call, error)
 	Used(budget, callID string) (used *big.Rat, own *call.Charge, err error)
 	PendingCount(agent string) (int, error)
+	WaitingBytes(agent string) (int64, error)
 	Rejections(c *call.Call, limit int) ([]*call.Call, error)
 	Request(c *call.Call) (payload []byte, err error)
 }

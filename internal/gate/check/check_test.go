@@ -61,6 +61,7 @@ func (p past) LatestSentTwin(*call.Call) (*call.Call, error)    { return nil, ni
 func (p past) Doubts(string) ([]*call.Call, error)              { return p.doubts, nil }
 func (p past) KeyHolder(string, *call.Call) (*call.Call, error) { return p.holder, nil }
 func (p past) UndosOf(string) ([]*call.Call, error)             { return nil, nil }
+func (p past) WaitingBytes(string) (int64, error)               { return 0, nil }
 func (p past) PendingCount(string) (int, error)                 { return 0, nil }
 func (p past) Request(*call.Call) ([]byte, error)               { return nil, nil }
 func (p past) Rejections(*call.Call, int) ([]*call.Call, error) { return nil, nil }

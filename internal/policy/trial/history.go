@@ -62,6 +62,7 @@ func (h *history) IsSpent(string) (bool, error)                     { return fal
 func (h *history) LatestSentTwin(*call.Call) (*call.Call, error)    { return nil, nil }
 func (h *history) Doubts(string) ([]*call.Call, error)              { return nil, nil }
 func (h *history) UndosOf(string) ([]*call.Call, error)             { return nil, nil }
+func (h *history) WaitingBytes(string) (int64, error)               { return 0, nil }
 func (h *history) PendingCount(string) (int, error)                 { return 0, nil }
 func (h *history) Rejections(*call.Call, int) ([]*call.Call, error) { return nil, nil }
 func (h *history) Request(*call.Call) ([]byte, error)               { return nil, nil }

@@ -37,6 +37,7 @@ type Replay struct {
 	Erased  int `json:"erased"`
 	Lacking int `json:"lacking_facts"` // a policy needs a preview or roots that were not kept with them
 	Altered int `json:"altered"`       // they do not match their digests
+	Cut     int `json:"cut"`           // they were refused, and too large to be kept whole
 
 	CutShort   bool `json:"cut_short"` // Reads is then too low
 	NotReached int  `json:"not_reached"`
@@ -95,7 +96,7 @@ func Compare(ctx context.Context, r store.Reader, inForce *authority.Snapshot, e
 	}
 	replay.Erased, replay.Altered = stored-retained, altered
 	if replay.CutShort {
-		replay.NotReached = max(0, retained-replay.Replayed-replay.Lacking-altered)
+		replay.NotReached = max(0, retained-replay.Replayed-replay.Lacking-replay.Cut-altered)
 		return replay, nil
 	}
 	return replay, replay.countReads(ctx, r, inForce.Policy.File)
@@ -141,6 +142,7 @@ func judgeTwice(
 	}
 	c.Changes = slices.Concat(c.ranked[:]...)
 	c.Changes = c.Changes[:min(most, len(c.Changes))]
+	c.Replay.Cut = w.cut
 	return &c.Replay, w.altered, err
 }
 

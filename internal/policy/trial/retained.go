@@ -19,6 +19,7 @@ type walk struct {
 
 	after   int64 // the last call that it has dealt with
 	altered int   // how many did not match their digests
+	cut     int   // how many were refused, and too large to be kept whole
 }
 
 // errEnough ends a walk early, and is no error of the walk's.
@@ -53,7 +54,11 @@ func (w *walk) open(c *call.Call, visit func(*approval.Case) error) error {
 	if w.wanted != nil && !w.wanted(c) {
 		return nil
 	}
-	switch k, err := approval.Load(w.Reader, w.inForce, c); {
+	k, err := approval.Load(w.Reader, w.inForce, c)
+	switch _, cut := errors.AsType[*approval.CutError](err); {
+	case cut:
+		w.cut++
+		return nil
 	case errors.Is(err, approval.ErrErased): // just now
 		return nil
 	case errors.Is(err, approval.ErrAltered):

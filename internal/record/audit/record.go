@@ -80,6 +80,7 @@ const (
 	Labelled          = "labelled"        // a run got a label
 	ClearingSigned    = "clearing_signed" // one person signed; clearing the labels still needs others
 	LabelsCleared     = "labels_cleared"
+	RefusalsCounted   = "refusals_counted" // of a requester whose refusals were too many to record
 	DetailsErased     = "details_erased"
 	Disclosed         = "disclosed" // a call's payloads went into a receipt
 	Archived          = "archived"  // an admin signed for old records to move to a file

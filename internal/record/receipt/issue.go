@@ -80,6 +80,9 @@ func disclose(s *store.Store, id, to string) (*View, error) {
 	if err != nil {
 		return nil, err
 	}
+	if payload.CutFrom > 0 {
+		return nil, errors.New("it was refused, and its arguments were too large to be kept whole; leave out --view")
+	}
 	view := &View{Salt: s.Key.Salt(id), Arguments: string(payload.Arguments()), Preview: string(preview.Stored(payload).Digested())}
 	return view, s.Update(func(tx *store.Tx) error {
 		return tx.Record(&audit.Record{Event: audit.Disclosed, Call: call.Call{

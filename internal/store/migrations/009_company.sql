@@ -21,3 +21,13 @@ CREATE TABLE turns (
     guards   BIGINT NOT NULL  -- 1 if it keeps out the writes that may touch the same
 );
 CREATE INDEX turns_by_instance ON turns (instance);
+
+-- The details that count against a requester's bytes. Total runs on within an account, and so says how
+-- much has come after each. The account is empty once a detail is over its budget.
+CREATE TABLE large_details (
+    seq      BIGINT PRIMARY KEY,
+    call_seq BIGINT NOT NULL,
+    account  TEXT   NOT NULL,
+    total    BIGINT NOT NULL
+);
+CREATE INDEX large_details_by_account ON large_details (account, total);

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/phrase"
+)
+
+func (a *app) compactCommand(command *cobra.Command) runFunc {
+	command.Long = `Erases the payloads that are past their retention, and gives all free space in the
+SQLite file back to the system. Gateways do that by themselves, except in a large
+store that an earlier release made. Such a store is rewritten, once: that needs
+twice as much free space as it holds, and calls wait or are refused meanwhile.`
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
+		before, err := a.store.Size()
+		if err != nil {
+			return err
+		}
+		if err := a.approvals().Tidy(ctx, snapshot); err != nil {
+			return err
+		}
+		if a.store.Shared() {
+			a.say("No payload is past its retention now. PostgreSQL uses the space again; its VACUUM FULL gives it back.")
+			return nil
+		}
+		if err := a.store.Compact(ctx); err != nil {
+			return err
+		}
+		after, err := a.store.Size()
+		if err == nil {
+			a.say("The store took %s, and now takes %s.", phrase.Bytes(before.Bytes), phrase.Bytes(after.Bytes))
+		}
+		return err
+	})
+}

@@ -1,0 +1,89 @@
+package gate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/record/audit"
+	"github.com/writehold/writehold/internal/store"
+)
+
+// A requester has so many refusals recorded in a row, and earns another in each refusalInterval.
+// Those beyond are only counted, so that an agent which may change nothing cannot fill the disk either.
+const (
+	refusalsInARow  = 5000
+	refusalInterval = 10 * time.Second
+	// countInterval is how often those counts are recorded.
+	countInterval = time.Minute
+)
+
+// floods keeps the allowance of each requester that has been refused lately.
+type floods struct {
+	mu       sync.Mutex
+	of       map[call.Requester]*flood
+	recorded time.Time // the counts
+}
+
+type flood struct {
+	wholeAt time.Time // when its allowance is whole again
+	counted map[call.Code]int
+}
+
+// admits reports whether a refusal gets a record of its own. If not, it is counted.
+func (f *floods) admits(r call.Requester, code call.Code, now time.Time) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.of == nil {
+		f.of = map[call.Requester]*flood{}
+	}
+	own := f.of[r]
+	if own == nil {
+		own = &flood{counted: map[call.Code]int{}}
+		f.of[r] = own
+	}
+	if own.wholeAt.Before(now) {
+		own.wholeAt = now
+	}
+	if own.wholeAt.Sub(now) >= refusalsInARow*refusalInterval {
+		own.counted[code]++
+		return false
+	}
+	own.wholeAt = own.wholeAt.Add(refusalInterval)
+	return true
+}
+
+// record puts the counts on the record, if that is due or the process is ending.
+func (f *floods) record(s *store.Store, ending bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now := time.Now()
+	if !ending && now.Sub(f.recorded) < countInterval {
+		return
+	}
+	f.recorded = now
+	for requester, own := range f.of {
+		var counts []string
+		for _, code := range slices.Sorted(maps.Keys(own.counted)) {
+			counts = append(counts, fmt.Sprintf("%d %s", own.counted[code], code))
+		}
+		clear(own.counted)
+		if counts != nil {
+			reason := "these refusals were too many to record one by one: " + strings.Join(counts, ", ")
+			c := call.Call{Origin: call.Origin{Requester: requester}, Reason: reason}
+			s.RecordIfRoom(&audit.Record{Event: audit.RefusalsCounted, Call: c})
+		}
+		if own.wholeAt.Before(now) {
+			delete(f.of, requester)
+		}
+	}
+}
+
+// recordsRefusal reports whether a new call that is refused gets a record. An undo, which a person asked for, always does.
+func (a *attempt) recordsRefusal(code call.Code) bool {
+	return a.Undo != nil || a.gate.floods.admits(a.Call.Requester, code, time.Now())
+}

@@ -1,0 +1,51 @@
+package gate
+
+import (
+	"bytes"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/writehold/writehold/internal/call"
+)
+
+func TestFloodOfRefusalsIsCountedAndNotRecorded(t *testing.T) {
+	w := newWorld(t, `rules: [{name: no, deny: s.post}, {name: yes, allow: s.pay}]`)
+	now := time.Now()
+	w.wantEvents(w.want(w.call("post", `{}`), "denied policy_denied").ID, "denied")
+	w.floods.mu.Lock()
+	w.floods.of[agent.Requester].wholeAt = now.Add(2 * refusalsInARow * refusalInterval)
+	w.floods.recorded = now.Add(time.Hour)
+	w.floods.mu.Unlock()
+
+	w.wantEvents(w.want(w.call("post", `{}`), "denied policy_denied").ID, "")
+	w.wantEvents(w.want(w.call("post", `[]`), "denied invalid_arguments").ID, "")
+	w.want(w.call("pay", `{"invoice":1}`), "succeeded")
+	if !w.floods.admits(call.Requester{Agent: "agent", For: "lena"}, call.CodeFrozen, now) {
+		t.Error("another person's refusal was not recorded")
+	}
+
+	w.floods.record(w.Store, true)
+	w.want(w.call("pay", `{"invoice":2}`), "succeeded")
+	found := false
+	must(t, w.Store.VisitRecords(math.MaxInt64, 10, func(_ int64, line []byte) bool {
+		found = bytes.Contains(line, []byte("1 invalid_arguments, 1 policy_denied"))
+		return !found
+	}))
+	if !found {
+		t.Error("the counts are not on the record")
+	}
+}
+
+func TestRefusalsAreEarnedBack(t *testing.T) {
+	var f floods
+	now, admitted := time.Now(), 0
+	for i := range 2 * refusalsInARow {
+		if f.admits(agent.Requester, call.CodeFrozen, now.Add(time.Duration(i/refusalsInARow)*3*refusalInterval)) {
+			admitted++
+		}
+	}
+	if admitted != refusalsInARow+3 {
+		t.Errorf("%d were recorded", admitted)
+	}
+}
