@@ -134,6 +134,8 @@ var guards = []guard{
 	{6, "an unknown once_per key asks", "internal/gate/check TestOnceKeyThatCannotBeWorkedOutAsksInPerson", without("once_key")},
 	{6, "autonomy bounds the rules", "e2e/policy TestAutonomyBoundsWhatRulesAllow", without("autonomy")},
 	{6, "a company's baseline holds", "e2e/company TestTheBaselineHoldsOnThreeLaptopsWhateverTheirOwnPoliciesSay", without("fleet")},
+	{6, "a freeze beside the store stops a claim", "internal/gate TestClaimDoesNotLeaveAfterAFreezeBesideTheStore",
+		in("gate", "attempt.frozenMeanwhile", "return nil")},
 	{6, "a freeze stops acts", "e2e/policy TestFreezeStopsAllowedGrantedAndApprovedActsUntilAnAdminSigns", without("freeze")},
 	{6, "somebody who has been removed makes no call", "e2e/company TestSomebodyWhoOnlySignsInIsRemovedAndCanBeLetBack", without("person")},
 	{6, "a limit holds", "e2e/policy TestWaitingCallReservesItsAmountUntilItEndsUnsent", without("limit")},

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/writehold/writehold/e2e/fixture"
 	"github.com/writehold/writehold/e2e/harness"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 func storeBytes(w *harness.World) (bytes int64) {
@@ -25,6 +26,7 @@ func TestRefusedCallsAreCutAndAShorterRetentionFreesTheDisk(t *testing.T) {
 		`{name: seldom, deny: ledger.post_entry, when: "args.amount == 2", exceptions: true}`,
 		AllowEverything,
 	}}.Open(t)
+	testenv.Slow(t)
 	const size = 3 << 20
 	large := func(amount int) string {
 		return strings.Replace(Amount(amount), "rent", "rent"+strings.Repeat(" x", size/2), 1)
@@ -47,7 +49,17 @@ func TestRefusedCallsAreCutAndAShorterRetentionFreesTheDisk(t *testing.T) {
 	w.As("dana", "apply").OK()
 	w.CLI("show", liftable).OK().Says("not kept")
 	harness.Eventually(t, "the store to shrink beside a gateway", func() bool { return storeBytes(w) < size/2 })
+
+	for range 1500 {
+		host.Call("get_draft", `{"id":"d1"}`).OK()
+	}
+	host.Call("post_entry", Amount(5)).OK() // the reads' records come before its own
 	w.CLI("compact").OK()
+	before := storeBytes(w)
+	w.As("dana", "audit", "archive", "old.jsonl", "--before", "0s").OK()
+	if after := storeBytes(w); after > before/2 && w.Postgres == nil {
+		t.Errorf("the store had %d bytes, and has %d after an archive", before, after)
+	}
 	host.Call("post_entry", Amount(4)).OK()
 	w.CLI("audit", "verify").OK()
 }

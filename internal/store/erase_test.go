@@ -114,3 +114,15 @@ func TestSubmittedChangesStillCountInBytes(t *testing.T) {
 		return err
 	}))
 }
+
+// This is all that a freeze beside the store costs an act.
+func BenchmarkLookForAsides(b *testing.B) {
+	s, err := OpenOrCreate(b.Context(), b.TempDir())
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer s.Close()
+	for now := time.Now(); b.Loop(); {
+		s.Asides().ChangedSince(now)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 const (
@@ -83,6 +84,9 @@ func (s *Store) Compact(ctx context.Context) error {
 		}))
 	}
 	s.emptyLog()
+	for start := time.Now(); s.logIsLong.Load() && ctx.Err() == nil && time.Since(start) < time.Second; s.emptyLog() {
+		time.Sleep(10 * time.Millisecond)
+	}
 	return err
 }
 
