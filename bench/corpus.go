@@ -57,7 +57,7 @@ func argumentsFor(raw []byte) (text string, ok bool) {
 	}
 	for _, depth := range []int{3, 1, 0} {
 		encoded, _ := json.Marshal(example(root, root, depth))
-		if arguments, err := wire.DecodeObject(encoded); err == nil && compiled.CheckArguments(arguments) == nil {
+		if arguments, err := wire.DecodeObject(encoded); err == nil && compiled.CheckArguments(arguments, nil) == nil {
 			return string(encoded), true
 		}
 	}

@@ -17,12 +17,16 @@ func TestSchemasOfRealServers(t *testing.T) {
 			`{name: small, deny: ledger.get_watched, when: "has(args.n) && args.n == 12"}`,
 			`{name: risky, ask: "*.*", when: "size(risks) > 0"}`,
 			`{name: always, ask: ledger.get_asked}`,
+			`{name: gentle, deny: ledger.put_forced, when: "has(args.force) && args.force"}`,
 		},
-		Tool: "put_item: act",
+		Tool: "put_*: act",
 		Prepare: func(_ *harness.World, ledger *harness.Ledger) {
 			for _, tool := range []string{"get_items", "get_watched", "get_asked", "put_item"} {
 				ledger.AddTool(`{"name":"`+tool+`"`+input, harness.Text("done"))
 			}
+			ledger.AddTool(`{"name":"put_forced","inputSchema":{"required":["force","path","scale"],
+				"properties":{"force":{"default":true},"path":{"default":"/"},"scale":{"default":"css"}}}}`,
+				harness.Text("done"))
 		},
 	}.Open(t)
 	host := Bookkeeper(w)
@@ -37,6 +41,12 @@ func TestSchemasOfRealServers(t *testing.T) {
 	}
 	host.Call("get_items", `{"path":"notes"}`).Refused("invalid_arguments") // the rule on risks looks at that
 	host.Call("put_item", `{"note":null}`).OK()
+
+	// The server would fill in what the rules have not seen.
+	harness.Contains(t, host.Call("put_forced", `{"path":""}`).Refused("invalid_arguments").Text, "force")
+	harness.Contains(t, host.Call("put_forced", `{"force":false}`).Refused("invalid_arguments").Text, "path")
+	host.Call("put_forced", `{"force":false,"path":""}`).OK()
+	ledger.WantCalls("put_forced", 1)
 
 	host.Call("get_items", `{"filter":{}}`).OK()
 	host.Call("get_watched", `{"filter":{}}`).Held()

@@ -52,20 +52,45 @@ func (e *expression) sees() sight {
 	return e.sight
 }
 
-// sees returns the most that any of the tool's rules and limits does.
-func (t *Tool) sees() (s sight) {
+// judges returns the expressions of the tool's rules and limits, and of its baseline's. Any may be nil.
+func (t *Tool) judges() (all []*expression) {
 	for _, r := range t.rules {
-		s = max(s, r.when.sees())
+		all = append(all, r.when)
 	}
 	for _, l := range t.limits {
 		for _, e := range l.placed {
-			s = max(s, e.sees())
+			all = append(all, e.expression)
 		}
 	}
 	if t.fleet != nil {
-		s = max(s, t.fleet.sees())
+		all = append(all, t.fleet.judges()...)
+	}
+	return all
+}
+
+// sees returns the most that any of those does.
+func (t *Tool) sees() (s sight) {
+	for _, e := range t.judges() {
+		s = max(s, e.sees())
 	}
 	return s
+}
+
+// LooksAt reports whether the policy goes by an argument of that name, at any depth.
+// It would not see a default that the server puts in its place.
+func (t *Tool) LooksAt(name string) bool {
+	names := func(e *expression) bool {
+		quoted := e != nil && (strings.Contains(e.text, `"`+name+`"`) || strings.Contains(e.text, "'"+name+"'"))
+		selects := func(f field) bool { return f[0] == "args" && slices.Contains(f[1:], name) }
+		return quoted || slices.ContainsFunc(e.reads(), selects)
+	}
+	lists := func(file string) bool { return slices.Contains(shownField(file)[1:], name) }
+	alone := map[string]any{name: nil}
+	return slices.ContainsFunc(t.judges(), names) ||
+		slices.ContainsFunc(t.placed, func(p placed) bool { return names(p.expression) }) ||
+		slices.ContainsFunc(t.Files, lists) ||
+		t.sees() >= seesReading && mayNameFile(alone) ||
+		t.baseline != nil && t.mayHoldText(alone)
 }
 
 // LooksInto reports whether what becomes of c may depend on its arguments. It always may, unless c is a plain read.

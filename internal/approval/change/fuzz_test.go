@@ -45,7 +45,7 @@ func FuzzEveryoneSeesOneValue(f *testing.F) {
 			return
 		}
 		args, err := wire.DecodeObject(m.Params.Get("arguments"))
-		if err != nil || declared.CheckArguments(args) != nil {
+		if err != nil || declared.CheckArguments(args, nil) != nil {
 			return
 		}
 		judged, err := tool.PreviewArguments(args) // the values as CEL has them

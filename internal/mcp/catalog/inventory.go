@@ -42,12 +42,12 @@ type Tool struct {
 
 // CheckArguments checks arguments against the pinned input schema.
 // The error is a *schema.UnusableError if that is at fault.
-func (t *Tool) CheckArguments(arguments map[string]any) error {
+func (t *Tool) CheckArguments(arguments map[string]any, looksAt func(name string) bool) error {
 	s, err := t.input()
 	if err != nil {
 		return &schema.UnusableError{Why: err.Error()}
 	}
-	return s.CheckArguments(arguments)
+	return s.CheckArguments(arguments, looksAt)
 }
 
 // SchemaFault says why the arguments of some or all of a tool's calls cannot be checked. It is nil for most.

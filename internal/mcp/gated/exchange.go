@@ -125,7 +125,7 @@ func (x *exchange) Admit(ctx context.Context, s *gate.Subject) *call.Refusal {
 		return call.Refuse(call.CodeUpstreamUnavailable, "the server restarted")
 	}
 	tracing.Describe(ctx, c)
-	err := pinned.CheckArguments(s.Args)
+	err := pinned.CheckArguments(s.Args, s.Tool.LooksAt)
 	if _, unusable := errors.AsType[*schema.UnusableError](err); unusable {
 		c.Schema = call.SchemaUnusable
 	} else if err != nil {

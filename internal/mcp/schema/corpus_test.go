@@ -52,13 +52,13 @@ func probe(t *testing.T, schema wire.Object) (probes int) {
 		name, _ := wire.Unquote(quoted)
 		return properties.Object(name).Get("default") != nil
 	})
-	if err := s.CheckArguments(map[string]any{}); (err != nil) != (len(required) > 0) {
+	if err := s.CheckArguments(map[string]any{}, nil); (err != nil) != (len(required) > 0) {
 		t.Errorf("with %d required properties, {} gave %v", len(required), err)
 	}
 	for _, property := range properties {
 		refuses := func(key, why string) {
 			probes++
-			if err := s.CheckArguments(map[string]any{key: nil}); err == nil || !strings.Contains(err.Error(), key+": "+why) {
+			if err := s.CheckArguments(map[string]any{key: nil}, nil); err == nil || !strings.Contains(err.Error(), key+": "+why) {
 				t.Errorf("null for %s: got %v", key, err)
 			}
 		}

@@ -9,14 +9,20 @@ import (
 // schema to the letter is checked again by that meaning. The letter comes first since a branch of a oneOf that
 // takes more could make a value match two.
 
+// A loosener makes one such reading.
+type loosener struct {
+	kept    []string // properties that stay required, since a rule would not see what the server fills in
+	dropped []string // those that it has made optional
+}
+
 // loosen rewrites a document into what it means. It must run before dropInert, which removes the defaults.
 // It returns the subschemas that offer null, and whether anything may have changed.
-func loosen(document any) (offerNull []map[string]any, changed bool) {
+func (l *loosener) loosen(document any) (offerNull []map[string]any, changed bool) {
 	Walk(document, func(schema map[string]any) {
 		if offersNull(schema) {
 			offerNull = append(offerNull, schema)
 		}
-		changed = dropDefaulted(document, schema) || changed
+		changed = l.dropDefaulted(document, schema) || changed
 		changed = joinClosed(document, schema) || changed
 		required, _ := schema["required"].([]any)
 		for _, name := range required {
@@ -25,6 +31,7 @@ func loosen(document any) (offerNull []map[string]any, changed bool) {
 			}
 		}
 	})
+	l.dropped = slices.Compact(slices.Sorted(slices.Values(l.dropped)))
 	return offerNull, changed || offerNull != nil
 }
 
@@ -47,7 +54,7 @@ func namesNull(value any) bool {
 }
 
 // dropDefaulted makes optional the required properties that have a default.
-func dropDefaulted(document any, schema map[string]any) (changed bool) {
+func (l *loosener) dropDefaulted(document any, schema map[string]any) (changed bool) {
 	required, _ := schema["required"].([]any)
 	declared, _ := schema["properties"].(map[string]any)
 	kept := slices.DeleteFunc(required, func(item any) bool {
@@ -55,7 +62,11 @@ func dropDefaulted(document any, schema map[string]any) (changed bool) {
 		property, _ := declared[name].(map[string]any)
 		_, own := property["default"]
 		_, referred := referredTo(document, property)["default"]
-		return own || referred
+		if !own && !referred || slices.Contains(l.kept, name) {
+			return false
+		}
+		l.dropped = append(l.dropped, name)
+		return true
 	})
 	if len(kept) == len(required) {
 		return false

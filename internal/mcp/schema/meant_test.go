@@ -80,7 +80,7 @@ func TestWhatFaultySchemasMean(t *testing.T) {
 	for schema, calls := range faultySchemas {
 		s, anyUnusable := compile(t, schema), false
 		for args, want := range calls {
-			err := s.CheckArguments(decode(t, args).(map[string]any))
+			err := s.CheckArguments(decode(t, args).(map[string]any), nil)
 			anyUnusable = anyUnusable || want == unusable
 			if verdictOf(err) != want {
 				t.Errorf("%s with %s: got %v, want that it %s", schema, args, err, want)
@@ -109,7 +109,7 @@ func FuzzCheck(f *testing.F) {
 		if err != nil || argsErr != nil {
 			return
 		}
-		if err := s.CheckArguments(args); verdictOf(err) == unusable && s.ArgumentsFault() == nil {
+		if err := s.CheckArguments(args, nil); verdictOf(err) == unusable && s.ArgumentsFault() == nil {
 			t.Errorf("%s with %s: %v, but the schema has no fault", schema, text, err)
 		}
 	})

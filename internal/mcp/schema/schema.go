@@ -27,22 +27,26 @@ type Schema struct {
 	clock   *matchClock // nil if every pattern runs in linear time
 	gaps    []string    // why each is one
 
-	meant func() (*Schema, error) // the looser reading; nil if this is it
+	raw       wire.Value
+	meanings  sync.Map // the names that stay required, quoted -> what compiles that looser reading, once
+	defaulted []string // in a looser reading, the required properties that it has made optional
 }
 
 // Compile reads a tool's input or output schema. An absent one allows anything.
 // The draft is 2020-12 unless the schema declares another.
-func Compile(raw wire.Value) (*Schema, error) {
-	s, err := compileAs(raw, false)
-	if err == nil {
-		s.meant = sync.OnceValues(func() (*Schema, error) { return compileAs(raw, true) })
-	}
-	return s, err
+func Compile(raw wire.Value) (*Schema, error) { return compileAs(raw, nil) }
+
+// meant returns the looser reading, in which the properties named by kept stay required whatever their default.
+func (s *Schema) meant(kept []string) (*Schema, error) {
+	once := sync.OnceValues(func() (*Schema, error) { return compileAs(s.raw, &loosener{kept: kept}) })
+	compile, _ := s.meanings.LoadOrStore(fmt.Sprintf("%q", kept), once)
+	return compile.(func() (*Schema, error))()
 }
 
 var errNoLooser = errors.New("the schema means just what it says")
 
-func compileAs(raw wire.Value, meant bool) (*Schema, error) {
+// compileAs reads a schema to the letter if meant is nil.
+func compileAs(raw wire.Value, meant *loosener) (*Schema, error) {
 	var document any = true
 	if len(raw) > 0 && raw.Kind() != 'n' {
 		var err error
@@ -51,10 +55,12 @@ func compileAs(raw wire.Value, meant bool) (*Schema, error) {
 			return nil, fmt.Errorf("the schema is not strict JSON: %w", err)
 		}
 	}
+	s := &Schema{raw: raw}
 	var offerNull []map[string]any
-	if meant {
+	if meant != nil {
 		var changed bool
-		offerNull, changed = loosen(document)
+		offerNull, changed = meant.loosen(document)
+		s.defaulted = meant.dropped
 		if !changed {
 			return nil, errNoLooser
 		}
@@ -66,7 +72,6 @@ func compileAs(raw wire.Value, meant bool) (*Schema, error) {
 	for _, schema := range offerNull {
 		schema[nullNote] = notePrefix
 	}
-	s := &Schema{}
 	patterns := s.patternCompiler()
 	tidied.markGaps(document, patterns)
 	compiler := jsonschema.NewCompiler()
@@ -116,10 +121,11 @@ func (s *Schema) faultForAll() error {
 // CheckArguments reports how args, as wire.Decode gives them, fail the schema.
 // It also refuses a key that differs from a declared property only by case,
 // which rules would not see and a Go server would read as that property.
+// A required property may be left to its default, unless looksAt, which may be nil, is true of its name.
 //
 // The error is for the model, unless it is an *UnusableError. It may name keys of args, so do not log it.
-func (s *Schema) CheckArguments(args map[string]any) error {
-	err := s.check(args, arguments)
+func (s *Schema) CheckArguments(args map[string]any, looksAt func(name string) bool) error {
+	err := s.check(args, arguments, looksAt)
 	if err == nil {
 		return nil
 	}
@@ -128,7 +134,7 @@ func (s *Schema) CheckArguments(args map[string]any) error {
 
 // CheckResult reports how a result, as wire.Decode gives it, fails the schema.
 // The error holds no value from the result, and no key that the schema lacks.
-func (s *Schema) CheckResult(value any) error { return s.check(value, result) }
+func (s *Schema) CheckResult(value any) error { return s.check(value, result, nil) }
 
 // A subject is the kind of value being checked, as errors call it.
 type subject string
@@ -138,15 +144,20 @@ const (
 	result    subject = "result"
 )
 
-func (s *Schema) check(value any, of subject) error {
+func (s *Schema) check(value any, of subject, looksAt func(string) bool) error {
 	err := s.checkInTime(value, of)
-	if _, misses := err.(mismatch); !misses || s.meant == nil {
+	if _, misses := err.(mismatch); !misses {
 		return err
 	}
-	if meant, compileErr := s.meant(); compileErr == nil {
-		return meant.check(value, of)
+	meant, compileErr := s.meant(nil)
+	if compileErr == nil && looksAt != nil {
+		ignored := func(name string) bool { return !looksAt(name) }
+		meant, compileErr = s.meant(slices.DeleteFunc(slices.Clone(meant.defaulted), ignored))
 	}
-	return err
+	if compileErr != nil {
+		return err
+	}
+	return meant.checkInTime(value, of)
 }
 
 // A mismatch says where a value fails.

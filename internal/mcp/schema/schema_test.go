@@ -33,7 +33,7 @@ func decode(t testing.TB, text string) any {
 
 func checkArguments(t testing.TB, schema, args string) error {
 	t.Helper()
-	return compile(t, schema).CheckArguments(decode(t, args).(map[string]any))
+	return compile(t, schema).CheckArguments(decode(t, args).(map[string]any), nil)
 }
 
 func TestMeaning(t *testing.T) {
@@ -184,7 +184,7 @@ func TestErrorsNameThePlaceAndWhatIsExpected(t *testing.T) {
 		`{"id":1,"a":1,"b":1,"c":1,"d":1,"e":1}`: `arguments.a: is not a known property; arguments.b: is not a known property; ` +
 			`arguments.c: is not a known property; and 2 more`,
 	} {
-		if got := fmt.Sprint(s.CheckArguments(decode(t, args).(map[string]any))); got != want {
+		if got := fmt.Sprint(s.CheckArguments(decode(t, args).(map[string]any), nil)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", args, got, want)
 		}
 	}
@@ -252,7 +252,7 @@ func TestConcurrentChecks(t *testing.T) {
 	for range 8 {
 		group.Go(func() {
 			for range 100 {
-				if s.CheckArguments(map[string]any{"a": "y"}) != nil || s.CheckArguments(map[string]any{"a": "x"}) == nil {
+				if s.CheckArguments(map[string]any{"a": "y"}, nil) != nil || s.CheckArguments(map[string]any{"a": "x"}, nil) == nil {
 					t.Error("wrong answer")
 				}
 			}
@@ -269,7 +269,7 @@ func BenchmarkCheckArguments(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if err := s.CheckArguments(args); err != nil {
+				if err := s.CheckArguments(args, nil); err != nil {
 					b.Fatal(err)
 				}
 			}
