@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -92,4 +93,42 @@ func TestAProvidersOutageSpendsNoApproval(t *testing.T) {
 	for _, server := range servers {
 		server.WantCalls("post", 1)
 	}
+}
+
+func TestACredentialIsObtainedOnceAndOnlyForACallThatCanGo(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	ledger := w.Ledger("ledger")
+	ledger.UseHTTP()
+	issuer := NewScriptIssuer(w)
+	books := Books{Server: `credentials: {write: {` + issuer.Command("write") + `}}`}
+	draft := harness.Structured(`{"total":900}`)
+	ledger.OnCall("get_draft", draft)
+	w.TrustConfig(books.Policy())
+	host, other := Bookkeeper(w), Bookkeeper(w)
+	previewed := host.Call("post_draft", `{"draft_id":"d1"}`).Held()
+	large := host.Call("post_entry", `{"amount":500,"memo":"rent"}`).Held()
+	w.As("dana", "approve", previewed, large).OK()
+
+	// The process that has the call's turn does not wait for one that came for it later, and waits for that turn.
+	paused, resume := harness.Paused(draft)
+	ledger.OnCall("get_draft", paused)
+	first := host.Begin("writehold_wait", `{"id":"`+previewed+`"}`)
+	ledger.AwaitCalls("get_draft", 2)
+	second := other.Begin("writehold_wait", `{"id":"`+previewed+`"}`)
+	harness.Eventually(t, "the second request", func() bool {
+		return len(slices.DeleteFunc(w.Records(), func(r harness.Record) bool { return r.Event != "joined" })) == 2
+	})
+	resume()
+	first.Result().OK()
+	second.Result().OK()
+	ledger.WantCalls("post_draft", 1)
+	issuer.Want("write", 1, 0)
+
+	host.Close()
+	books.Top = `limits: [{name: small, tools: ledger.post_entry, sum: args.amount, max: 100, per: 1d}]`
+	w.WritePolicy(books.Policy())
+	Bookkeeper(w).Wait(large).Refused("limit_exceeded")
+	ledger.WantCalls("post_entry", 0)
+	issuer.Want("write", 1, 0)
 }

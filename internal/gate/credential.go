@@ -18,7 +18,7 @@ func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, do
 	if kind, ok := a.request.Kind.(Credentialed); ok {
 		obtain = kind.Credential(&a.Subject)
 	}
-	if obtain != nil {
+	if obtain != nil && a.fitsHistory() {
 		looked := time.Now()
 		leave, refusal := a.takeUp(ctx, turn)
 		if leave == nil {
@@ -38,6 +38,18 @@ func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, do
 	}
 	result, done = a.commit(ctx, turn)
 	return result, done, nil
+}
+
+// fitsHistory reports whether the checks that look at other calls, such as limits, would let the call be claimed now.
+// It only spares a credential that would go unused: commit decides.
+func (a *attempt) fitsHistory() (fits bool) {
+	a.known.FindNeeds(a.gate.Store.Reader)
+	err := a.gate.Store.Update(func(tx *store.Tx) error {
+		verdict, _, err := a.weigh(tx)
+		fits = verdict.Refusal == nil && !verdict.Unanswered
+		return err
+	})
+	return fits || err != nil
 }
 
 // takeUp makes this the one request, of any process, that obtains a credential for the call.
@@ -78,11 +90,13 @@ func (a *attempt) markCollecting(turn *turn) (claimable, ours bool, err error) {
 		if err != nil || stored.State != call.Approved || stored.LastSeq != a.Call.LastSeq {
 			return err
 		}
-		if g.drain.stopClaiming.Load() {
+		if g.drain.stopClaiming.Load() || a.known.Snapshot.Overtaken(tx) {
 			return nil
 		}
 		claimable, err = turn.stands(tx)
-		if err != nil || !claimable || stored.Owner != g.self && g.Store.Alive(stored.Owner) {
+		// A turn that guards is the call's only one, and the other process may be waiting for it.
+		anothers := !turn.holds && stored.Owner != g.self && g.Store.Alive(stored.Owner)
+		if err != nil || !claimable || anothers {
 			return err
 		}
 		ours = true

@@ -186,3 +186,26 @@ func TestAnIssuerThatDoesNotKnowANewCredentialHasNotRevokedIt(t *testing.T) {
 		}
 	}
 }
+
+func TestACredentialThatItsCallDidNotUseIsRecorded(t *testing.T) {
+	source, issuer := scriptedSource(t, config.Credential{})
+	issuer.next = func(context.Context) (*Lease, error) { return &Lease{Fields: map[string]Secret{Token: "t"}}, nil }
+	for _, id := range []string{"sent", "frozen"} {
+		var own Own
+		release, refusal := own.Ahead(source, call.Call{ID: id}, nil)(t.Context())
+		if refusal != nil {
+			t.Fatal(refusal)
+		}
+		if id == "sent" {
+			own.Claimed(t.Context(), source, call.Call{ID: id}, nil)
+		}
+		release()
+	}
+	s := source.keeper.store
+	s.Update(func(*store.Tx) error { return nil }) // which comes after what was put off
+	lines, err := s.LatestRecords(10)
+	log := string(bytes.Join(lines, nil))
+	if err != nil || strings.Count(log, Issued) != 1 || !strings.Contains(log, `"for_call":"frozen"`) {
+		t.Errorf("the record has %s: %v", log, err)
+	}
+}
