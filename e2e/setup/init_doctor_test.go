@@ -68,7 +68,7 @@ func TestDoctorDoesNotAdviseInitForWhatInitLeaves(t *testing.T) {
 		`"homeless": {"command": `+harness.Quote(l.Ledger.Command[0])+`, "cwd": "no-such-folder"}`,
 		`"unset": {"command": "${NOT_SET}"}`, Local("missing", filepath.Join(l.Home, "no-such-program")))
 	plugin := filepath.Join(l.Home, "plugin")
-	l.List(filepath.Join(plugin, ".mcp.json"), Local("db", "a-server"))
+	l.List(filepath.Join(plugin, ".mcp.json"), Local("db", "a-server", "--api-key", madeUpSecret))
 	l.WriteFile(filepath.Join(l.Home, ".claude", "plugins", "installed_plugins.json"),
 		`{"plugins": {"tools@market": [{"installPath": `+harness.Quote(plugin)+`}]}}`)
 	l.As("dana", "init").OK().Says("plugin:tools:db", "(cwd)")
@@ -78,6 +78,11 @@ func TestDoctorDoesNotAdviseInitForWhatInitLeaves(t *testing.T) {
 
 	l.AddEntry(l.Claude, Local("new", "a-server"))
 	l.CLI("doctor", "--json").Exits(1).Says("Run `writehold init`")
+
+	// Nobody can edit a plugin, so the hook is its remedy.
+	l.List(l.Claude, Local("books", l.Ledger.Command...))
+	l.As("dana", "init", "--hook", "claude-code").OK()
+	l.CLI("doctor").OK().Says("plugin:tools:db", "hook judges")
 }
 
 func TestDoctorStartsNothingThatAProjectBrings(t *testing.T) {

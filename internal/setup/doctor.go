@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/fleet"
@@ -171,9 +172,11 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 	for _, err := range survey.Broken {
 		findings = append(findings, unreadable(err))
 	}
+	hooked := sync.OnceValue(p.judgesClaudeCode)
 	for _, e := range survey.Entries() {
 		add := func(kind, message, fix string) {
-			problem := kind != Floating && kind != TeamServer
+			// Nobody can edit a plugin's files, so the hook is all that mends it.
+			problem := kind != Floating && kind != TeamServer && (e.File.Plugin == "" || kind == Bypass && !hooked())
 			findings = append(findings, Finding{kind, problem, e.Key, e.File.Path, e.Line, message, fix})
 		}
 		switch gating := p.gating(e, m); {
@@ -181,6 +184,8 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 		case gating == fleet.ByGateway:
 			add(TeamServer, "says that it is a team's writehold gateway, so init leaves it alone",
 				"A hook still judges its tools, unless the entry starts `writehold connect` or you have joined it.")
+		case gating == fleet.Ungated && e.File.Plugin != "" && hooked():
+			add(Bypass, "belongs to a plugin, so only Claude Code's hook judges its tools", "")
 		case gating == fleet.Ungated:
 			why, fix := p.remedy(e, m, "Run `writehold init`.")
 			add(Bypass, "bypasses writehold"+why, fix)
@@ -194,12 +199,24 @@ func (p Paths) entryFindings(survey *hosts.Survey, m memory) (findings []Finding
 		for _, secret := range e.Secrets {
 			secrets = append(secrets, fmt.Sprintf("%s (%s)", secret.Place, secret.Masked))
 		}
+		fix := "Run `writehold secret move`, or put a variable in its place."
+		if e.File.Plugin != "" {
+			fix = "It came with the plugin."
+		}
 		if len(secrets) > 0 {
 			add(Secret, "has a secret in plain text: "+strings.Join(slices.Compact(secrets), ", "),
-				"An agent that reads the file can use it without writehold. Run `writehold secret move`, or put a variable in its place.")
+				"An agent that reads the file can use it without writehold. "+fix)
 		}
 	}
 	return findings
+}
+
+// judgesClaudeCode reports whether a working hook sees Claude Code's tools, those of its plugins too.
+func (p Paths) judgesClaudeCode() bool {
+	gatings, _ := p.surveyHooks()
+	return slices.ContainsFunc(gatings, func(h fleet.Hook) bool {
+		return h.App == string(hosts.ClaudeCode) && !h.Gating.Bypasses()
+	})
 }
 
 // remedy gives the usual fix only for an entry that init would take. For any other it says why not.
@@ -208,7 +225,7 @@ func (p Paths) remedy(e *hosts.Entry, m memory, usual string) (why, fix string) 
 	switch err := trial.add(e); {
 	case e.File.Plugin != "":
 		return ", and " + e.Unusable,
-			"Turn it off with /mcp in Claude Code. To go on using it, add it to your own servers with `claude mcp add`."
+			"Have its tools judged with `writehold init --hook claude-code`, or turn the plugin off with /plugin."
 	case err != nil:
 		return ", and " + reason(err), "Mend or remove the entry."
 	case slices.Contains(m.Failed, markOf(e)):
