@@ -18,6 +18,7 @@ func TestANoBreakSpaceIsNamedWhereverItIsPasted(t *testing.T) {
 		}
 	}
 	mustParse(t, policy+"    reason: \"10\u00a0GB\u00a0\" # a\u00a0note\n")
+	mustParse(t, policy+"    reason: Ask Dana first.\u00a0\n")
 }
 
 func TestObserveTakesATimeWithASpace(t *testing.T) {

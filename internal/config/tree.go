@@ -168,7 +168,7 @@ func (r *reader) convert(y *yaml.Node, key string, line int) *node {
 		r.open = r.open[:len(r.open)-1]
 	case yaml.ScalarNode:
 		n.text, n.plain = y.Value, y.Style == 0
-		if n.plain {
+		if n.plain && key != "reason" { // which is only read by people and models
 			n.text = r.trimmed(n.text, y.Line)
 		}
 		if y.ShortTag() != "!!null" {
