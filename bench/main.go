@@ -97,6 +97,9 @@ func parseFlags() (o options, err error) {
 	if flag.NArg() > 0 || o.duration <= 0 || o.rounds < 1 || o.size.records < 100*o.size.tenth().pending {
 		return o, errors.New("it takes only flags, -duration and -rounds must be above zero, and -records at least 100000")
 	}
+	if o.soak != 0 && o.soak < time.Second {
+		return o, errors.New("-soak must be at least 1s")
+	}
 	o.rows, err = chooseRows(o, *names)
 	return o, err
 }

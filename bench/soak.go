@@ -40,14 +40,15 @@ func tokenOf(agent string) string { return "soak-token-of-" + agent }
 func soakSetting() setting {
 	s := setting{name: "soak"}
 	for name, class := range map[string]string{
-		"blob": "read", "slow": "read", "forbidden": "act", "large_held": "act",
-		"slow_edit": "{class: act, preview: {tool: lines, args: {count: args.count}, after: args.text}}",
+		"blob": "read", "slow": "read", "forbidden": "act", "large_held": "act", "slow_write": "act",
+		"amend": "{class: act, preview: {tool: lines, args: {count: args.count}, after: args.text}}",
 	} {
 		s.tools = append(s.tools, tool{name, class, fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}}`, name)})
 	}
 	s.rest = `  - {name: forbidden, deny: http.forbidden}
   - {name: large-held, ask: http.large_held, wait: 0s}
-  - {name: previewed, allow: http.slow_edit, when: "preview != null"}
+  - {name: slow, allow: http.slow_write}
+  - {name: previewed, allow: http.amend, when: "preview != null"}
 agents:
 `
 	names := []string{"good"}
@@ -90,11 +91,11 @@ func (r *rig) runSoak(ctx context.Context, out io.Writer) error {
 	}
 	const steps = 10
 	var all conduct
-	for step := range steps {
-		c := s.behave(ctx, r.soak/steps)
+	for began := time.Now(); time.Since(began) < r.soak && ctx.Err() == nil; {
+		c := s.behave(ctx, r.soak/steps-time.Since(began)%(r.soak/steps))
 		all.reads, all.writes = append(all.reads, c.reads...), append(all.writes, c.writes...)
 		all.lost = append(all.lost, c.lost...)
-		lines = append(lines, s.line(fmt.Sprint("to ", r.soak/steps*time.Duration(step+1)), c))
+		lines = append(lines, s.line(fmt.Sprint("to ", time.Since(began).Round(time.Second)), c))
 	}
 	stop()
 	abusers.Wait()
@@ -170,7 +171,7 @@ type conduct struct {
 
 // behave reads and writes 100 B in turn. It never tries a call again.
 func (s *soak) behave(ctx context.Context, d time.Duration) (c conduct) {
-	for end := time.Now().Add(d); (time.Now().Before(end) || len(c.writes) == 0) && ctx.Err() == nil; time.Sleep(thinking) {
+	for end := time.Now().Add(d); time.Now().Before(end) && ctx.Err() == nil; time.Sleep(thinking) {
 		began := time.Now()
 		if err := s.agent.echo(); err != nil {
 			c.lost = append(c.lost, err)

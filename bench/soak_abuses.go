@@ -51,9 +51,9 @@ var abuses = []abuse{
 	}},
 	{"previewed", "A previewed write behind one of 20 s", 25 * time.Second, func(ctx context.Context, s *soak, name string) {
 		var writes sync.WaitGroup
-		paced(ctx, 2, time.Second, func(i int) {
-			writes.Go(func() { s.call(ctx, name, "slow_edit", unique(), fmt.Sprint(`","count":1,"seconds":`, 20*(1-i))) })
-		})
+		writes.Go(func() { s.call(ctx, name, "slow_write", unique(), `","seconds":20`) })
+		time.Sleep(time.Second)
+		s.call(ctx, name, "amend", unique(), `","count":1`)
 		writes.Wait()
 	}},
 }

@@ -82,7 +82,7 @@ func callTool(out, params []byte) []byte {
 	case "blob":
 		size, _ := strconv.Atoi(string(skim.Lookup(params, "arguments", "size")))
 		text = filler()[:min(size, len(filler()))]
-	case "slow", "slow_edit":
+	case "slow", "slow_write":
 		seconds, _ := strconv.Atoi(string(skim.Lookup(params, "arguments", "seconds")))
 		time.Sleep(time.Duration(seconds) * time.Second)
 	case "picture":

@@ -88,14 +88,14 @@ func (c *conn) receive(ctx context.Context, m wire.Message, fault error, out out
 		x := c.newExchange(m, out)
 		c.accept(ctx, x)
 		return x
-	case !c.handleNonRequest(m) && c.passOn != nil:
+	case !c.handleNonRequest(m, budget.From(ctx)) && c.passOn != nil:
 		c.passOn(m)
 	}
 	return nil
 }
 
 // handleNonRequest acts on a notification or an answer. It returns false if other replicas may need it too.
-func (c *conn) handleNonRequest(m wire.Message) bool {
+func (c *conn) handleNonRequest(m wire.Message, ticket *budget.Ticket) bool {
 	s := c.legacy.Load()
 	switch {
 	case !m.IsNotification():
@@ -105,7 +105,7 @@ func (c *conn) handleNonRequest(m wire.Message) bool {
 		id := m.Params.Get("requestId")
 		return c.abandon(func(x *exchange) bool { return wire.SameID(x.id, id) })
 	case s != nil:
-		s.notified(m)
+		s.notified(m, ticket)
 		return m.Method != "notifications/initialized" && m.Method != protocol.RootsChanged
 	}
 	return true

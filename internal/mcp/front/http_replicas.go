@@ -101,7 +101,7 @@ func (h *HTTP) Hear(message []byte) {
 	s := h.sessions[id]
 	h.mu.Unlock()
 	if m, err := wire.Parse([]byte(frame)); s != nil && err == nil {
-		s.conn.handleNonRequest(m)
+		s.conn.handleNonRequest(m, nil)
 	}
 }
 

@@ -183,6 +183,42 @@ func TestSessions(t *testing.T) {
 		want(t, h.post(initializeRequest("2025-11-25", `{}`)), 429)
 		want(t, h.post(initializeRequest("2025-11-25", `{}`), "Authorization: Bearer two"), 200)
 	})
+	bubble(t, "are bounded together", func(t *testing.T) {
+		h := startHTTP(t, newFake(nil))
+		h.options.MaxSessions = 2
+		listening, idle := h.initialize("2025-11-25"), h.initialize("2025-11-25")
+		go h.do(t.Context(), "GET /mcp/a", "", listening)
+		synctest.Wait()
+		want(t, h.post(initializeRequest("2025-11-25", `{}`), "Authorization: Bearer two"), 200)
+		want(t, h.post(ping, idle), 404)
+		want(t, h.post(ping, listening), 200)
+	})
+	bubble(t, "can be ended once their host is absent", func(t *testing.T) {
+		h := startHTTP(t, newFake(nil))
+		silent, gone, listening := h.initialize("2025-11-25"), h.initialize("2025-11-25"), h.initialize("2025-11-25")
+		endAbsentAfter := func(wait time.Duration) {
+			time.Sleep(wait)
+			synctest.Wait()
+			h.mu.Lock()
+			for _, s := range h.sessions {
+				if _, absent := s.conn.AbsentSince(); absent {
+					s.conn.End()
+				}
+			}
+			h.mu.Unlock()
+			synctest.Wait()
+		}
+		go h.do(t.Context(), "GET /mcp/a", "", listening)
+		briefly, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		h.do(briefly, "GET /mcp/a", "", gone)
+		endAbsentAfter(reconnecting)
+		want(t, h.post(ping, gone), 404)
+		want(t, h.post(ping, silent), 200)
+		endAbsentAfter(silence)
+		want(t, h.post(ping, silent), 404)
+		want(t, h.post(ping, listening), 200)
+	})
 	bubble(t, "keep what is sent until a stream opens", func(t *testing.T) {
 		backend := newFake(nil)
 		h := startHTTP(t, backend)

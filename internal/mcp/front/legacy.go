@@ -30,7 +30,7 @@ type legacySession struct {
 	backend Session
 	client  *protocol.Client // has the negotiated version once greeted is closed
 	greeted chan struct{}
-	notices chan wire.Message
+	notices chan notice
 	ctx     context.Context // ends when the host can send nothing more
 	hangUp  context.CancelFunc
 	ticket  *budget.Ticket // of its initialize, which it keeps
@@ -58,7 +58,7 @@ func newLegacySession(c *conn, initialize wire.Object) *legacySession {
 		conn:    c,
 		client:  client,
 		greeted: make(chan struct{}),
-		notices: make(chan wire.Message, maxNotices),
+		notices: make(chan notice, maxNotices),
 	}
 	if c.stream != nil {
 		s.streams = []outlet{c.stream}
@@ -112,13 +112,27 @@ func (s *legacySession) open() {
 	go s.relayNotices()
 }
 
-func (s *legacySession) notified(m wire.Message) {
+// A notice is a host's notification that waits for the Backend.
+type notice struct {
+	wire.Message
+	done func() // gives back its memory
+}
+
+func (s *legacySession) notified(m wire.Message, ticket *budget.Ticket) {
 	if m.Method == protocol.RootsChanged {
 		s.rootsChanges.Add(1)
 	}
+	ticket.KeepMemory()
+	stop := context.AfterFunc(s.ctx, ticket.ReleaseMemory)
+	done := func() {
+		if stop() {
+			ticket.ReleaseMemory()
+		}
+	}
 	select {
-	case s.notices <- m:
+	case s.notices <- notice{m, done}:
 	default:
+		done()
 	}
 }
 
@@ -132,6 +146,7 @@ func (s *legacySession) relayNotices() {
 			} else {
 				s.backend.Notify(s.ctx, m.Method, m.Params)
 			}
+			m.done()
 		case <-s.ctx.Done():
 			return
 		}
