@@ -15,7 +15,8 @@ import (
 
 // suspendInCommit returns a gateway that has got a signal while it synced the store, and what resumes it.
 func suspendInCommit(w *harness.World, signal harness.Harm) (m *harness.Mortal, resume func() harness.Result) {
-	m = w.MortalRun(harness.Fault{Harm: signal, At: harness.Step{Op: harness.Sync, Nth: 1}}, "ledger", "--agent", "clerk")
+	fault := harness.Fault{Harm: signal, At: harness.Step{Op: harness.Sync, Nth: 1}}
+	m = w.MortalRun(fault, "ledger", "--agent", "clerk")
 	answer := make(chan harness.Result, 1)
 	go func() {
 		result, _ := m.Call("post_entry", Amount(1))
@@ -97,7 +98,7 @@ func TestFreezeSaysWhomItReachedWhileTheDatabaseIsDown(t *testing.T) {
 
 	up := w.Env
 	w.Env = append(w.Env, "WRITEHOLD_STORE="+w.Postgres.URL+"&options_of_no_server=1") // it refuses the connection
-	w.CLI("freeze").Exits(1).Says("Frozen", "ONLY the gateways that use that folder", "may not have reached every replica")
+	w.CLI("freeze").Exits(1).Says("Frozen", "ONLY the gateways that use that folder", "may not have reached")
 	w.Env = up
 	host.Call("post_entry", Amount(2)).Refused("frozen")
 	harness.Eventually(t, "the freeze's record", func() bool { return len(RecordsOf(w, "frozen")) == 1 })

@@ -36,7 +36,7 @@ func FreezeAside(asides store.Asides, f Freeze, cause error) error {
 		f.Agent, f.Person, f.Aliases, f.Server = "", "", nil, ""
 	}
 	if err := asides.Put(store.Aside{Name: f.asideName(), Text: f.Reason}); err != nil {
-		return fmt.Errorf("nothing was frozen, so stop the gateways: %w; nor can a note be left for them: %w", cause, err)
+		return fmt.Errorf("nothing was frozen, so stop the gateways: %w; nor can a note be left: %w", cause, err)
 	}
 	return &Unrecorded{f, cause}
 }

@@ -23,7 +23,7 @@ twice as much free space as it holds, and calls wait or are refused meanwhile.`
 			return err
 		}
 		if a.store.Shared() {
-			a.say("No payload is past its retention now. PostgreSQL uses the space again; its VACUUM FULL gives it back.")
+			a.say("What was due has been erased. PostgreSQL uses the space again; VACUUM FULL gives it back.")
 			return nil
 		}
 		if err := a.store.Compact(ctx); err != nil {

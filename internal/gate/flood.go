@@ -83,7 +83,7 @@ func (f *floods) record(s *store.Store, ending bool) {
 	}
 }
 
-// recordsRefusal reports whether a new call that is refused gets a record. An undo, which a person asked for, always does.
+// recordsRefusal reports whether a new call that is refused gets a record. An undo always does.
 func (a *attempt) recordsRefusal(code call.Code) bool {
 	return a.Undo != nil || a.gate.floods.admits(a.Call.Requester, code, time.Now())
 }

@@ -69,8 +69,8 @@ func (a *attempt) keepStaged() (refusal *call.Refusal) {
 			return err
 		}
 		if bytes >= check.MaxWaitingBytes {
-			reason := fmt.Sprintf("this agent has reached the limit of %d MiB in staged changes", check.MaxWaitingBytes>>20)
-			refusal = call.Refuse(call.CodeLimitExceeded, reason)
+			const reason = "this agent has reached the limit of %d MiB in staged changes"
+			refusal = call.Refuse(call.CodeLimitExceeded, fmt.Sprintf(reason, check.MaxWaitingBytes>>20))
 			return nil
 		}
 		return errors.Join(tx.PutStaged(c, arguments), tx.Record(&audit.Record{Event: audit.Staged, Call: *c}))

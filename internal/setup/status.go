@@ -34,7 +34,7 @@ type Status struct {
 	FileState  string               `json:"file_state"` // FileApplied, FileEdited or FileUnreadable
 	Approvers  []string             `json:"approvers"`
 	Freezes    []authority.Freeze   `json:"freezes"`
-	Unrecorded []authority.Freeze   `json:"unrecorded_freezes,omitempty"` // those of them that are only in the state folder
+	Unrecorded []authority.Freeze   `json:"unrecorded_freezes,omitempty"` // those only in the state folder
 	Unwritable *Finding             `json:"unwritable,omitzero"`
 	Fleet      *fleet.Standing      `json:"fleet,omitzero"` // of a laptop that has joined a company
 	Observing  config.Observations  `json:"observing"`
@@ -130,7 +130,8 @@ func unwritable(s *store.Store) *Finding {
 	if err == nil {
 		return nil
 	}
-	f := &Finding{Kind: Unwritable, Problem: true, Message: "Calls are refused when they cannot be recorded, and " + err.Error()}
+	f := &Finding{Kind: Unwritable, Problem: true}
+	f.Message = "Calls are refused when they cannot be recorded, and " + err.Error()
 	switch {
 	case errors.Is(err, store.ErrDiskFull):
 		f.Fix = "Make room on that disk."

@@ -34,7 +34,7 @@ func (r Reader) sized(query string, args ...any) ([]sizedDetail, error) {
 	return list(r, func(d *sizedDetail) []any { return []any{&d.seq, &d.size} }, query, args...)
 }
 
-// eraseAll erases the details that a query lists, and records why. It looks first, so that an idle process takes no lock.
+// eraseAll erases the details that a query lists, and records why. An idle process takes no lock.
 func (s *Store) eraseAll(why, query string, args ...any) error {
 	for {
 		if due, err := s.sized(query, args...); err != nil || due == nil {

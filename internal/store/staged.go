@@ -37,7 +37,8 @@ func (tx *Tx) StagedCount(agent string) (int, error) {
 // StagedBytes returns the size of an agent's changes that have not expired, submitted or not.
 func (tx *Tx) StagedBytes(agent string) (int64, error) {
 	return value[int64](tx.Reader, `SELECT CAST(coalesce(sum(length(sealed)), 0) AS BIGINT) FROM staged
-		WHERE waits_for IN (?, ?) AND expires_at > ? AND length(sealed) > ?`, agent, " "+agent, micros(tx.Now), smallDetail)
+		WHERE waits_for IN (?, ?) AND expires_at > ? AND length(sealed) > ?`,
+		agent, " "+agent, micros(tx.Now), smallDetail)
 }
 
 // MarkSubmitted stops a change from counting in StagedCount, by a space before its agent's name.
