@@ -229,9 +229,10 @@ func (m *Mortal) harm(op Op, due bool) syscall.Errno {
 		return syscall.EIO
 	case due && (harm == LostConnection || harm == DatabaseCrash):
 		if harm == DatabaseCrash {
-			m.world.Postgres.Crash()
+			m.world.Wire.CutWhile(m.world.Postgres.Crash) // which would wait for a client that the tap keeps silent
+		} else {
+			m.world.Wire.Cut()
 		}
-		m.world.Wire.Cut()
 		if op != Arrival {
 			return syscall.EIO
 		}

@@ -35,19 +35,23 @@ func NewWire(t testing.TB, to int) *Wire {
 			if err != nil {
 				return
 			}
-			server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", to))
-			if err != nil {
-				client.Close()
-				continue
-			}
-			w.mu.Lock()
-			w.conns = append(w.conns, client, server)
-			w.mu.Unlock()
-			go w.carry(client, server, true)
-			go w.carry(server, client, false)
+			w.connect(client, to)
 		}
 	}()
 	return w
+}
+
+func (w *Wire) connect(client net.Conn, to int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	server, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", to))
+	if err != nil {
+		client.Close()
+		return
+	}
+	w.conns = append(w.conns, client, server)
+	go w.carry(client, server, true)
+	go w.carry(server, client, false)
 }
 
 func (w *Wire) carry(from, to net.Conn, toServer bool) {
@@ -75,11 +79,15 @@ func (w *Wire) SetTap(tap Tap) {
 }
 
 // Cut closes the connections that there are.
-func (w *Wire) Cut() {
+func (w *Wire) Cut() { w.CutWhile(func() {}) }
+
+// CutWhile is Cut, and has new connections wait until f returns.
+func (w *Wire) CutWhile(f func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, conn := range w.conns {
 		conn.Close()
 	}
 	w.conns = nil
+	f()
 }
