@@ -22,6 +22,8 @@ const (
 	DefaultCollect   = 15 * time.Minute
 	DefaultTimeout   = 10 * time.Minute
 	DefaultRetention = 7 * day
+
+	DefaultExpiresWithSend = day // nobody waits for such a call, and its approvers may be asleep
 )
 
 // A Duration is written like 45s, 1h30m, 7d or 7y. A year is 365 days.

@@ -87,7 +87,7 @@ func (d Demand) Equal(other Demand) bool {
 func (f *File) ApprovalFor(server string, own Approval) Approval {
 	defaults := Approval{
 		Demand: Demand{Quorum: 1}, Send: new(false),
-		Wait: new(Duration(DefaultWait)), Expires: Duration(DefaultExpires), Collect: Duration(DefaultCollect),
+		Wait: new(Duration(DefaultWait)), Collect: Duration(DefaultCollect),
 	}
 	for _, outer := range []Approval{f.Servers[server].Approval, f.Approval, defaults} {
 		if len(own.Approvers) == 0 {
@@ -103,6 +103,10 @@ func (f *File) ApprovalFor(server string, own Approval) Approval {
 		own.Collect = cmp.Or(own.Collect, outer.Collect)
 		own.Send = cmp.Or(own.Send, outer.Send)
 	}
+	if *own.Send {
+		own.Expires = cmp.Or(own.Expires, Duration(DefaultExpiresWithSend))
+	}
+	own.Expires = cmp.Or(own.Expires, Duration(DefaultExpires))
 	return own
 }
 

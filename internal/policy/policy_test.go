@@ -128,13 +128,36 @@ func TestDemands(t *testing.T) {
   - {name: c, ask: ledger.get_x, approvers: dana}
   - {name: d, ask: ledger.get_y, approvers: operator, when: args.n < 10}
 `)
+	demanded := func(d Decision) (all []string) {
+		for _, demand := range d.Demands {
+			all = append(all, fmt.Sprintf("{%v %d}", demand.Approvers, demand.Quorum))
+		}
+		return all
+	}
 	d := p.Tool("ledger", "get_x").Decide(Facts{})
-	if got := fmt.Sprint(d.Demands, d.Wait, d.Expires, d.By); got != "[{[dana] 1} {[lena] 1}] 0s 5m0s [a b c]" {
+	if got := fmt.Sprint(demanded(d), d.Wait, d.Expires, d.By); got != "[{[dana] 1} {[lena] 1}] 0s 5m0s [a b c]" {
 		t.Error(got)
 	}
 	for args, want := range map[string]string{`{"n":1}`: "[{[operator] 1}]", `{"n":"99"}`: "[{[operator] 1} {[finance] 1}]", `{"n":99}`: "[{[finance] 1}]"} {
-		if got := fmt.Sprint(p.Tool("ledger", "get_y").Decide(Facts{Args: object(t, args)}).Demands); got != want {
+		if got := fmt.Sprint(demanded(p.Tool("ledger", "get_y").Decide(Facts{Args: object(t, args)}))); got != want {
 			t.Errorf("%s: got %s, want %s", args, got, want)
+		}
+	}
+}
+
+func TestACallThatIsSentOnApprovalLastsTheNight(t *testing.T) {
+	p := load(t, `
+approvers: {dana: {key: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAINoUbUvxl8F+Sc+X+W7ddv+tQ+gzqL+sjIIJFucWIGdF"}}
+servers:
+  ledger: {command: [ledger]}
+  bank: {command: [bank], approval: {expires: 2h}}
+rules:
+  - {name: overnight, ask: "*.pay", send: true}
+`)
+	for target, want := range map[string]string{"ledger.pay": "24h0m0s", "ledger.post": "1h0m0s", "bank.pay": "2h0m0s"} {
+		server, tool, _ := strings.Cut(target, ".")
+		if got := p.Tool(server, tool).Decide(Facts{}).Expires.String(); got != want {
+			t.Errorf("%s expires after %s, want %s", target, got, want)
 		}
 	}
 }
