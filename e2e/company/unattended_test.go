@@ -126,11 +126,15 @@ func TestOnlyJobsOfTheSamePipelineCollectItsCalls(t *testing.T) {
 			{"repository_id": "76"}, // a new repository with the old one's name
 			{"ref": "refs/heads/dev"},
 			{"workflow_ref": "acme/shop/.github/workflows/other.yml@refs/heads/main"},
+			{"environment": "staging"},
+			{"event_name": "pull_request_target", "actor_id": "99"}, // a fork's, which runs as of main
 		},
 		"gitlab": {
 			{"project_path": "acme/blog", "project_id": "75"},
 			{"ref_type": "tag", "ref_path": "refs/tags/main"},
 			{"ci_config_ref_uri": nil},
+			{"environment": "staging"},
+			{"pipeline_source": "merge_request_event", "user_id": "99"}, // from a fork's own main
 		},
 	} {
 		t.Run(kind, func(t *testing.T) {
@@ -150,11 +154,19 @@ func TestOnlyJobsOfTheSamePipelineCollectItsCalls(t *testing.T) {
 					t.Errorf("a job with %v joined the call", claims)
 				}
 			}
+			frozen := job(harness.Claims{"actor_id": "4", "user_id": "4"})
+			o.CLI("freeze", "--person", "raj").OK()
+			frozen.Wait(id).Refused("frozen")
+			frozen.Call("post_entry", Entry).Refused("frozen")
 			o.ledger.WantCalls("post_entry", 0)
 
-			colleague := harness.Claims{"actor_id": "3", "user_id": "3"}
+			colleague := harness.Claims{"actor_id": "3", "user_id": "3", "event_name": "push", "pipeline_source": "web"}
 			Want(t, "the call that it collects", job(colleague).Call("post_entry", Entry).OK().Call.ID, id)
 			job(nil).Wait(id).OK()
+			o.CLI("freeze", "--person", "raj", "--reads").OK()
+			harness.Eventually(t, "the result to be kept from raj's job", func() bool {
+				return frozen.Wait(id).Call.Code == "frozen"
+			})
 			job(strangers[1]).Wait(id).Refused("unknown_call")
 			o.ledger.WantCalls("post_entry", 1)
 		})

@@ -133,14 +133,25 @@ type Pipeline struct {
 	Repository string `json:"repository_id,omitzero"` // which outlasts its name
 	Ref        string `json:"ref,omitzero"`
 	Workflow   string `json:"workflow,omitzero"`
+
+	Environment string `json:"environment,omitzero"`
+	// Occasion is the event and who caused it, if that may be an outsider whose job still names the branch.
+	Occasion string `json:"occasion,omitzero"`
 }
 
 // String describes the pipeline for a person, and is empty if there is none.
 func (p Pipeline) String() string {
-	if strings.HasSuffix(p.Workflow, "@"+p.Ref) {
-		return p.Workflow
+	text := p.Workflow
+	if !strings.HasSuffix(text, "@"+p.Ref) {
+		text = strings.TrimPrefix(strings.TrimSuffix(text+" on "+p.Ref, " on "), " on ")
 	}
-	return strings.TrimPrefix(strings.TrimSuffix(p.Workflow+" on "+p.Ref, " on "), " on ")
+	if p.Environment != "" {
+		text += ", in the environment " + p.Environment
+	}
+	if p.Occasion != "" {
+		text += ", for " + p.Occasion
+	}
+	return text
 }
 
 // InPipeline reports whether a CI job made the call.

@@ -11,7 +11,6 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/gate/check"
 	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -88,7 +87,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		c = latest
 		snapshot, refusal := g.InForce()
 		if refusal == nil {
-			refusal = check.ReadsFrozen(snapshot, c.Requester, c.Server)
+			refusal = frozenFor(snapshot, r.From, c)
 		}
 		if refusal != nil {
 			return Result{Call: c, Refusal: refusal}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/auth/bearer"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
 )
@@ -16,6 +17,20 @@ func (g *Gate) ReadsFrozen(r call.Requester, server string) *call.Refusal {
 		return refusal
 	}
 	return check.ReadsFrozen(snapshot, r, server)
+}
+
+// frozenFor says why a freeze keeps c from whoever has come back for it, if one does. The checks judge
+// a call as its own requester's, so they would miss a job of its pipeline that a frozen person has started.
+func frozenFor(snapshot *authority.Snapshot, from call.Origin, c *call.Call) *call.Refusal {
+	refusal := check.ReadsFrozen(snapshot, c.Requester, c.Server)
+	if refusal != nil || !c.InPipeline() || !from.InPipeline() || from.Requester == c.Requester {
+		return refusal
+	}
+	wouldSend := c.State == call.Approved || c.State == call.Forwarded
+	if wouldSend && c.Class.Acts() && snapshot.Frozen(from.Requester, c.Server) {
+		return call.Refuse(call.CodeFrozen, "acts are frozen")
+	}
+	return check.ReadsFrozen(snapshot, from.Requester, c.Server)
 }
 
 // streamCheck is how often a stream is asked whether it may go on.

@@ -33,7 +33,8 @@ func (a *attempt) twinDigestFrom(from call.Origin) string {
 	values := wire.AppendCanonical(make([]byte, 0, len(a.arguments())+16), a.Tool.WithoutRemarks(a.known.Facts.Args))
 	whose := from.For
 	if p := from.Pipeline; from.InPipeline() {
-		purpose, whose = "pipeline "+purpose, fmt.Sprintf("%q %q %q", p.Repository, p.Ref, p.Workflow)
+		purpose = "pipeline " + purpose
+		whose = fmt.Sprintf("%q %q %q %q %q", p.Repository, p.Ref, p.Workflow, p.Environment, p.Occasion)
 	}
 	return a.gate.Store.Key.Tag(purpose, []byte(from.Agent), []byte(whose), []byte(c.Tool), values)
 }

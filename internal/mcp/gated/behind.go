@@ -132,11 +132,11 @@ func (h *heldReads) note(c *call.Call, params wire.Object) {
 	h.reads = append(h.reads, &heldRead{*c, wire.ObjectOf(params.Without("_meta").Value())})
 }
 
-func (h *heldReads) find(requester call.Requester, id string) *heldRead {
+func (h *heldReads) find(from call.Origin, id string) *heldRead {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, read := range h.reads {
-		if read.call.ID == id && read.call.Requester == requester {
+		if read.call.ID == id && read.call.Requester == from.Requester && from.MayCollect(read.call.Origin) {
 			return read
 		}
 	}

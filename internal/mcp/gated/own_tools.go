@@ -55,7 +55,7 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 	if id == "" {
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeInvalidArguments, `it takes {"id": "…"}, the id in the approval_pending answer`))
 	}
-	if read := s.heldReads.find(from.Requester, id); read != nil && link(read.call.Server) != nil {
+	if read := s.heldReads.find(from, id); read != nil && link(read.call.Server) != nil {
 		return link(read.call.Server).collectRead(ctx, from, read, r)
 	}
 	c, err := s.Gate.Find(from, id)
