@@ -146,6 +146,20 @@ func TestARequestStaysWhileTheGatewayBehindWaitsForPeople(t *testing.T) {
 	ledger.WantCalls("post_entry", 1)
 }
 
+func TestAnUnattendedCallIsCollectedFromTheGatewayBehind(t *testing.T) {
+	inner, ledger := Books{Approval: "{wait: 0s}"}.Open(t)
+	inner.NeedsSQLite()
+	outer := inFrontOf(t, commandOf(inner), "")
+	outer.EditPolicy("wait: 0s", "wait: 0s, send: true")
+	host := outer.Run("team")
+	id := host.Call("send_payment", "{}").Held()
+	outer.As("dana", "approve", id).OK().Says("keeps asking for the outcome")
+	inner.As("dana", "approve", RecordsOf(inner, "pending")[0].CallID).OK()
+	outer.AwaitState(id, "succeeded")
+	host.Wait(id).OK()
+	ledger.WantCalls("send_payment", 1)
+}
+
 func TestImitatingAGatewayGainsNoSecondSend(t *testing.T) {
 	notice := func(state, code string) harness.Handler {
 		return harness.Reply(fmt.Sprintf(`{"content":[{"type":"text","text":"writehold: nothing was sent"}],"isError":true,`+

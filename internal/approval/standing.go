@@ -118,8 +118,11 @@ func recordedText(c *call.Call) string {
 	case c.Undoes != "" && c.State == call.Approved:
 		return "Nothing has been sent yet. It is sent when `writehold undo` goes ahead."
 	case c.State == call.Forwarded:
-		return "Its server is another writehold gateway, which held it as call " + c.Behind +
-			". The outcome is learned when the agent comes back for it."
+		then := "The outcome is learned when the agent comes back for it."
+		if c.SendNow {
+			then = "A running gateway here keeps asking for the outcome."
+		}
+		return "Its server is another writehold gateway, which held it as call " + c.Behind + ". " + then
 	case stateTexts[c.State] != "":
 		return stateTexts[c.State]
 	case c.State == call.Failed && c.Code != "":

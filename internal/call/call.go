@@ -80,7 +80,7 @@ type Call struct {
 	DecidedAt   time.Time `json:"decided_at,omitzero"` // by people; a rule decides as the call is requested
 	ExpiresAt   time.Time `json:"expires_at,omitzero"` // the approvers' deadline
 	CollectBy   time.Time `json:"collect_by,omitzero"` // the deadline for sending, once approved
-	ReportBy    time.Time `json:"report_by,omitzero"`  // the deadline for the outcome of a claimed intent
+	ReportBy    time.Time `json:"report_by,omitzero"`  // the deadline for the outcome of a claimed intent, or a forwarded call
 
 	Tracking `json:"-"`
 }
@@ -223,15 +223,15 @@ func (c *Call) Deadline() time.Time {
 		return c.ExpiresAt
 	case Approved:
 		return c.CollectBy
-	case Sending:
+	case Sending, Forwarded:
 		return c.ReportBy
 	}
 	return time.Time{}
 }
 
-// Overdue reports whether the call is still waiting, or an intent unreported, past its deadline.
+// Overdue reports whether the call is still waiting or forwarded, or an intent unreported, past its deadline.
 func (c *Call) Overdue(now time.Time) bool {
-	return (c.State.Waiting() || c.Intent && c.State == Sending) && !now.Before(c.Deadline())
+	return (c.State.Waiting() || c.State == Forwarded || c.Intent && c.State == Sending) && !now.Before(c.Deadline())
 }
 
 // Crockford's alphabet: it sorts as its bytes do, and has no look-alikes.

@@ -72,21 +72,15 @@ func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wai
 
 // mayCollect judges a forwarded call again, since asking for it makes the other gateway send it if it is approved.
 func (a *attempt) mayCollect(stored *call.Call) *call.Refusal {
-	snapshot := a.known.Snapshot
 	if a.Call.Instance != stored.Instance {
 		return call.Refuse(call.CodeUnknownCall, "the call was forwarded to another launch of the server")
 	}
-	k, err := approval.Open(a.gate.Store.Reader, snapshot, stored)
-	switch {
-	case err == nil:
-		a.Params = k.Payload.Params
-		return k.Decision.Refusal
-	case !errors.Is(err, approval.ErrErased):
+	k, err := approval.Open(a.gate.Store.Reader, a.known.Snapshot, stored)
+	if err != nil {
 		return StoreFailure(err)
-	case snapshot.Frozen(stored.Requester, stored.Server): // no rule can be tried without the arguments
-		return call.Refuse(call.CodeFrozen, "acts are frozen")
 	}
-	return nil
+	a.Params = k.Payload.Params
+	return k.Decision.Refusal
 }
 
 // IsCode reports whether a code from another gateway is one that this one knows.

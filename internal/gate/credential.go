@@ -105,8 +105,8 @@ func (a *attempt) markCollecting(turn *turn) (claimable, ours bool, err error) {
 	return claimable, ours, err
 }
 
-// providerPause is how long a call that nobody waits for leaves its provider alone after a failure.
-// It grows with the outage.
-func providerPause(c *call.Call) time.Duration {
+// retryPause is how long a call that nobody waits for leaves a failed provider, or the gateway that holds it, alone.
+// It grows with the wait.
+func retryPause(c *call.Call) time.Duration {
 	return min(max(call.Now().Sub(c.ChangedAt)/4, time.Second), time.Minute)
 }

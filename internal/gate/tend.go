@@ -80,6 +80,9 @@ func (t *tender) round(ctx context.Context, due bool) error {
 	if err == nil {
 		err = t.sendDue(ctx)
 	}
+	if err == nil && due {
+		err = t.collectDue(ctx)
+	}
 	if err == nil {
 		err = t.answerLooks(ctx)
 	}

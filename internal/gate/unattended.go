@@ -28,15 +28,20 @@ func (g *Gate) reach(c *call.Call, inPassing bool) (_ *Request, done func()) {
 // takesUp reports whether this process sends c, or looks at it, without being asked to.
 func (g *Gate) takesUp(c *call.Call) bool { return g.sameProject(c) && (c.Undoes == "" || g.Lasting) }
 
-// sendUnattended tries once to send an approved call. It returns the request that stood in for
-// its requester, if there was one, and why the call cannot be sent now.
+// sendUnattended tries once to send an approved call, or to collect a forwarded one. It returns
+// the request that stood in for its requester, if there was one, and why the call cannot be sent now.
 func (g *Gate) sendUnattended(ctx context.Context, c *call.Call, inPassing bool) (*Request, *call.Refusal) {
 	r, done := g.reach(c, inPassing)
 	if r == nil {
 		return nil, outOfReach()
 	}
 	defer done()
-	result, _ := g.collect(ctx, r, c)
+	var result Result
+	if c.State == call.Forwarded {
+		result = g.askBehind(ctx, r, c, 0)
+	} else {
+		result, _ = g.collect(ctx, r, c)
+	}
 	if result.Receipt != nil {
 		result.Receipt(!inPassing) // otherwise the outcome is kept for its requester
 	}
@@ -78,6 +83,24 @@ const maxUnattended = 64
 // sendDue starts to send the approved calls that need not wait for their requester.
 func (t *tender) sendDue(ctx context.Context) error {
 	calls, err := t.dueToSend()
+	t.start(ctx, calls)
+	return err
+}
+
+// collectDue starts to ask for the outcomes of those that a gateway behind this one holds.
+func (t *tender) collectDue(ctx context.Context) error {
+	calls, err := t.Store.CallsToCollect()
+	if err != nil {
+		return err
+	}
+	t.start(ctx, slices.DeleteFunc(calls, func(c *call.Call) bool {
+		_, inHand := t.sending.Load(c.ID)
+		return inHand || !t.takesUp(c) || c.WaitingUntil.After(call.Now())
+	}))
+	return nil
+}
+
+func (t *tender) start(ctx context.Context, calls []*call.Call) {
 	slices.SortFunc(calls, call.ByOrderAsked)
 	for _, c := range calls {
 		t.sending.Store(c.ID, true)
@@ -85,7 +108,6 @@ func (t *tender) sendDue(ctx context.Context) error {
 	if len(calls) > 0 {
 		t.workers.Go(func() { t.sendInOrder(ctx, calls) })
 	}
-	return err
 }
 
 func (t *tender) sendInOrder(ctx context.Context, calls []*call.Call) {
@@ -100,8 +122,8 @@ func (t *tender) sendInOrder(ctx context.Context, calls []*call.Call) {
 				defer t.End()
 				_, refusal = t.sendUnattended(ctx, c, true)
 			}
-			if refusal != nil && refusal.Code == call.CodeCredentialUnavailable {
-				time.AfterFunc(providerPause(c), func() { t.sending.Delete(c.ID) })
+			if c.State == call.Forwarded || refusal != nil && refusal.Code == call.CodeCredentialUnavailable {
+				time.AfterFunc(retryPause(c), func() { t.sending.Delete(c.ID) })
 			} else {
 				t.sending.Delete(c.ID)
 			}

@@ -176,7 +176,13 @@ func (d *departure) calls() error {
 		}
 		err = errors.Join(err, callErr)
 	}
-	return errors.Join(err, openErr)
+	forwarded, forwardedErr := d.service.Store.ForwardedCalls()
+	for _, c := range forwarded {
+		if d.Is(c.For) {
+			d.remains("Call %s is held by the gateway behind %s, as call %s. Reject it there.", c.ID, c.Server, c.Behind)
+		}
+	}
+	return errors.Join(err, openErr, forwardedErr)
 }
 
 func (d *departure) keys() error {

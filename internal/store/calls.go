@@ -137,6 +137,8 @@ const selectCalls = `SELECT c.seq, c.last_seq, c.twin, c.owner, c.received_at, c
 const (
 	isWaiting = `(c.state = 'pending' OR c.state = 'approved')`
 	isOpen    = `(c.state = 'pending' OR c.state = 'approved' OR c.state = 'sending' OR c.state = 'uncertain')`
+
+	isForwarded = `c.state = 'forwarded'`
 )
 
 func (r Reader) calls(where string, args ...any) (calls []*call.Call, err error) {
@@ -238,6 +240,14 @@ func (r Reader) OpenCalls() ([]*call.Call, error) { return r.calls(isOpen + ` OR
 
 // WaitingCalls returns the calls that are held and may yet be sent.
 func (r Reader) WaitingCalls() ([]*call.Call, error) { return r.calls(isWaiting) }
+
+// ForwardedCalls returns those that a gateway behind this one holds. They are in no queue here.
+func (r Reader) ForwardedCalls() ([]*call.Call, error) { return r.calls(isForwarded) }
+
+// CallsToCollect returns the forwarded calls that need not wait for their requester.
+func (r Reader) CallsToCollect() ([]*call.Call, error) {
+	return r.calls(isForwarded + ` AND c.send_now = 1`)
+}
 
 // CallsToSend returns the ids of the approved calls that need not wait for their requester.
 func (r Reader) CallsToSend() ([]string, error) {

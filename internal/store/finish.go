@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/record/audit"
 )
+
+// forwardedFor is how long a call may stay forwarded. Then a person resolves it, since
+// it keeps its limits and its twins, and the gateway behind may never be asked again.
+const forwardedFor = 7 * 24 * time.Hour
 
 // Finish takes an outcome of a claimed call, from any witness and at any time,
 // and leaves c as the call then stands. Reply is the server's, if there is one.
@@ -38,6 +43,9 @@ func (tx *Tx) takeOutcome(c *call.Call, o call.Outcome, reply Detail) error {
 	case call.Decides:
 		record.Event, record.State, record.Code, record.Disproved = string(o.State), o.State, o.Code, false
 		record.Behind = cmp.Or(c.Behind, o.Behind)
+		if o.State == call.Forwarded {
+			record.ReportBy = tx.Now.Add(forwardedFor)
+		}
 		if o.State == call.Happened || o.State == call.NotHappened {
 			record.SettledBy = o.Witness
 		}

@@ -27,6 +27,9 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 	case c.State == call.Sending && !c.Intent && c.Owner == "":
 		lost.Reason = "the process that was sending it ended before it recorded the outcome"
 		return tx.Finish(c, lost, Detail{})
+	case c.Overdue(tx.Now) && c.State == call.Forwarded:
+		lost.Reason = "the gateway behind this one held it as call " + c.Behind + ", and its outcome was never collected"
+		return tx.Finish(c, lost, Detail{})
 	case c.Overdue(tx.Now) && c.State == call.Pending:
 		return tx.Move(c, call.Expired, call.CodeExpired, "nobody decided in time")
 	case c.Overdue(tx.Now) && c.SendNow:
@@ -64,6 +67,11 @@ func (s *Store) Settle() error {
 	if err != nil {
 		return err
 	}
+	forwarded, err := s.calls(isForwarded+` AND c.deadline <= ?`, micros(now))
+	if err != nil {
+		return err
+	}
+	candidates = append(candidates, forwarded...)
 	stale := slices.DeleteFunc(candidates, func(c *call.Call) bool { return !s.Stale(c, now) })
 	if len(stale) > 0 {
 		err = s.Update(func(tx *Tx) error {

@@ -31,3 +31,6 @@ CREATE TABLE large_details (
     total    BIGINT NOT NULL
 );
 CREATE INDEX large_details_by_account ON large_details (account, total);
+
+-- The calls that a gateway behind this one holds.
+CREATE INDEX calls_forwarded ON calls (deadline) WHERE state = 'forwarded';
