@@ -95,6 +95,31 @@ func TestEachPersonCountsOnceAndNeverForTheirOwnCall(t *testing.T) {
 	}
 }
 
+func TestAPasskeyOrASignInSendsWhatThePolicySendsOnApproval(t *testing.T) {
+	local, team := newWorld(t), newTeam(t)
+	for w, approvers := range map[*world][]browser{
+		local: {local.signIn("dana")},
+		team:  {team.as(login("kim", "finance")), team.as(login("raj", "finance"))},
+	} {
+		w.edit(func(f *config.File) { f.Approval.Send = new(true) })
+		id := w.hold(1, "{}")
+		for _, b := range approvers {
+			if due := testenv.Must(w.Store.CallsToSend()); due != nil {
+				t.Errorf("%v is due before its last approval", due)
+			}
+			if !strings.Contains(b.page("/calls/"+id), "Approving sends it") {
+				t.Error("the page does not say that approving sends it")
+			}
+			if result := b.approve(b.shown(id)); result.Error != "" {
+				t.Error(result.Error)
+			}
+		}
+		if due := testenv.Must(w.Store.CallsToSend()); !slices.Equal(due, []string{id}) {
+			t.Errorf("the calls to send are %v, want %s", due, id)
+		}
+	}
+}
+
 func TestASignInDecidesOnlyCallsThatServeHolds(t *testing.T) {
 	w := newTeam(t)
 	w.served = false
