@@ -235,6 +235,22 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 	o.CLI("delegate", "list").OK().Says("There is no delegation.")
 }
 
+func TestTheRecordNamesWhoApprovedInAFrozenPersonsPlace(t *testing.T) {
+	t.Parallel()
+	o := openOvernight(harness.New(t), "github", "{approvers: [dana, lena], wait: 0s}")
+	job := o.Serve().Connect("/mcp/ledger", o.ci.GitHubJob(nil))
+	id := job.Call("post_entry", Entry).Held()
+	o.As("dana", "approve", id).OK()
+	o.CLI("freeze", "--person", "dana").OK()
+	o.As("lena", "approve", id).OK()
+	job.Wait(id).OK()
+	var shown struct {
+		Approvers []string `json:"approvers"`
+	}
+	o.CLI("show", id, "--json").OK().JSON(&shown)
+	Want(t, "who approved it", strings.Join(shown.Approvers, ", "), "lena")
+}
+
 func TestACallThatNeedsItsAgentSaysSo(t *testing.T) {
 	t.Parallel()
 	o := openOvernight(harness.New(t), "github", "{approvers: [dana], wait: 0s, expires: 1h, send: true}")

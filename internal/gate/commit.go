@@ -130,7 +130,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 	if a.known.Approval == nil { // an approved call keeps the causes that its approvers answered
 		c.Verdict, c.By, c.Rules = verdict.Verdict, verdict.By, a.Call.Rules
 		c.Repeats, c.OverLimits, c.Grant, c.Approvers = verdict.Repeats, verdict.OverLimits, "", nil
-	} else if c.Grant != "" { // people have since approved what a grant had answered
+	} else { // others may since have approved, in place of a grant, a delegate or somebody who is frozen
 		c.Grant, c.Approvers, c.DecidedFor = "", a.known.Approval.Approvers, a.known.Approval.DecidedFor
 	}
 	if use != nil {
