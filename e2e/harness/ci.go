@@ -65,7 +65,8 @@ func (ci *CI) GitLabJob(other Claims) string {
 		"sub": "project_path:acme/shop:ref_type:branch:ref:main", "project_path": "acme/shop", "project_id": "74",
 		"namespace_id": "4711", "ref": "main", "ref_type": "branch", "ref_path": "refs/heads/main",
 		"ci_config_ref_uri": "gitlab.example.com/acme/shop//.gitlab-ci.yml@refs/heads/main",
-		"pipeline_source":   "schedule", "user_id": "7", "pipeline_id": rand.Text(), "job_id": rand.Text(), "sha": rand.Text(),
+		"pipeline_source":   "schedule", "user_id": "7",
+		"pipeline_id": rand.Text(), "job_id": rand.Text(), "sha": rand.Text(),
 	}, other)
 }
 

@@ -80,7 +80,7 @@ type Call struct {
 	DecidedAt   time.Time `json:"decided_at,omitzero"` // by people; a rule decides as the call is requested
 	ExpiresAt   time.Time `json:"expires_at,omitzero"` // the approvers' deadline
 	CollectBy   time.Time `json:"collect_by,omitzero"` // the deadline for sending, once approved
-	ReportBy    time.Time `json:"report_by,omitzero"`  // the deadline for the outcome of a claimed intent, or a forwarded call
+	ReportBy    time.Time `json:"report_by,omitzero"`  // the deadline for an intent's or forwarded call's outcome
 
 	Tracking `json:"-"`
 }
