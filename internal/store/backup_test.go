@@ -86,7 +86,7 @@ func TestBackupCarriesEveryTable(t *testing.T) {
 		for _, match := range regexp.MustCompile(`CREATE TABLE (\w+)`).FindAllStringSubmatch(string(migration), -1) {
 			table := match[1]
 			want := before[table]
-			if slices.Contains(emptiedTables, table) {
+			if slices.Contains(emptiedTables, table) || table == "delegations" { // which a restore revokes
 				want = nil
 			}
 			if !slices.ContainsFunc(tables, func(found backup.Table) bool { return found.Name == table }) {
