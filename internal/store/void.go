@@ -17,7 +17,9 @@ type Voided struct {
 
 // emptiedTables are the tables that void empties: what could still be
 // submitted or signed, open sessions, and what belonged to running processes.
-var emptiedTables = []string{"grants", "staged", "proposals", "marks", "holds", "turns", "owners", "serving", "channels", "mail"}
+var emptiedTables = []string{
+	"grants", "delegations", "staged", "proposals", "marks", "holds", "turns", "owners", "serving", "channels", "mail",
+}
 
 // A rewind is how a store came to be at an earlier state: by a restore, or by losing its end.
 type rewind struct {
@@ -82,7 +84,7 @@ func (tx *Tx) endUnspent(cause string) (v Voided, err error) {
 	if err != nil {
 		return v, err
 	}
-	err = tx.scan([]any{&v.Staged}, `SELECT count(*) FROM staged WHERE waits_for <> ''`)
+	err = tx.scan([]any{&v.Staged}, `SELECT count(*) FROM staged WHERE waits_for <> '' AND waits_for NOT LIKE ' %'`)
 	for _, table := range emptiedTables {
 		err = errors.Join(err, tx.exec(`DELETE FROM `+table))
 	}
