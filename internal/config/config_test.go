@@ -44,7 +44,7 @@ limits: [{name: l, tools: local.put, when: "true", sum: args.x, by: [agent, args
 approval: {approvers: [lena, dana], quorum: 1, wait: 0s, expires: 90m, collect: 1m, send: false,
   escalate: {after: 1m, approvers: finance}}
 observe: {until: "2025-06-01"}
-retention: {details: 1w}
+retention: {details: 1w, mib_per_requester: 100}
 guardrails: {credentials: deny, check: {url: "https://example.com/c", token: "${env:C}", tools: local.put, timeout: 2s, payloads: true}}
 evidence:
   checkpoints: {file: /var/evidence/checkpoints, interval: 5m}
