@@ -17,6 +17,7 @@ func FuzzRecordsOfALaptop(f *testing.F) {
 	hash := audit.Genesis.Hash
 	line := fmt.Sprintf(`{"seq":1,"time":"","event":"read","agent":"a","prev":%q,"hash":%q,"withheld":true}`, hash, hash)
 	f.Add([]byte(line))
+	f.Add([]byte(strings.Replace(line, "agent", "\x8f", 1))) // a damaged name
 	f.Add([]byte(strings.Replace(line, `"withheld":true`, `"shown":{"to":"x"},"scope":"y"`, 1)))
 	f.Add(encode(request{After: Head{0, hash}, Records: []wire.Value{wire.Value(line)}, Report: encode(Report{})}))
 	f.Fuzz(func(t *testing.T, text []byte) {

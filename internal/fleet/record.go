@@ -33,7 +33,7 @@ func forCompany(line []byte) wire.Value {
 			{Name: "seq", Value: wire.Int(head.Seq)}, {Name: "event", Value: wire.String(string(audit.EventOf(line)))},
 			{Name: "prev", Value: wire.String(audit.PrevOf(line))}, {Name: "hash", Value: wire.String(head.Hash)},
 		}
-	case len(kept) == len(members):
+	case len(kept) == len(members) && wire.Value(line).IsValid():
 		return bytes.Clone(line)
 	}
 	return kept.With("withheld", wire.Bool(true)).Value()
