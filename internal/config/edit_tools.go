@@ -21,6 +21,7 @@ func AddTools(data []byte, proposal NewServer) ([]byte, error) {
 	if len(problems) > 0 {
 		return nil, problems.Sorted()
 	}
+	wasSound := len(before.check(false)) == 0
 	text, saved, _ := decodeText(data)
 	tools := before.root.ensure("servers").ensure(proposal.Name).ensure("tools")
 	for _, tool := range entry.child("tools").children {
@@ -39,6 +40,9 @@ func AddTools(data []byte, proposal NewServer) ([]byte, error) {
 	if len(problems) > 0 || !bytes.Equal(after.Canonical(), intended.Canonical()) {
 		return nil, fmt.Errorf("%s is laid out so that tools cannot be added to %s without changing something else",
 			editedName, proposal.Name)
+	}
+	if problems := after.check(false); wasSound && len(problems) > 0 {
+		return nil, problems.Sorted()
 	}
 	return edited, nil
 }

@@ -17,6 +17,7 @@ import (
 
 func FuzzEdits(f *testing.F) {
 	f.Add(everything, "dana")
+	f.Add(everything, "a\x00")
 	f.Add("servers:\n  a: # c\n    command: [a]\n    tools: {t: {class: read}}\nremoved: [kim]\n", "kim")
 	f.Fuzz(func(t *testing.T, text, name string) {
 		source, err := Parse("p", []byte(text))
