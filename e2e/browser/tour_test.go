@@ -182,6 +182,9 @@ func TestEveryPageFitsBothSizesWithAQuietConsole(t *testing.T) {
 	b.open(address(w) + "/delegations")
 	b.sees("h1", "Delegations")
 	b.inspect("delegations")
+	b.open(address(w) + "/fleet")
+	b.sees("h1", "Fleet")
+	b.inspect("fleet-empty")
 	posted := RecordsOf(w, "succeeded")[0]
 	for name, id := range map[string]string{"call": posted.CallID, "run": posted.RunID} {
 		b.open(address(w) + "/undo/" + name + "/" + id)
