@@ -55,7 +55,7 @@ type Budget struct {
 	mu          sync.Mutex
 	all         share
 	shares      map[requester]*share // of those who hold something
-	overdrawn   *Ticket              // the one that was let past its share, so that answers keep moving
+	overdrawn   *Ticket              // the one that was let past its share, so that requests keep moving
 	overdrawnAt time.Time
 	freed       chan struct{}    // closed when memory is given back; nil while nobody waits
 	waiting     map[*Ticket]bool // whether each insists

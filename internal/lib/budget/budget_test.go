@@ -214,6 +214,25 @@ func TestAReaderThatStallsGivesWayToOthers(t *testing.T) {
 	})
 }
 
+func TestBodiesThatFillAShareDoNotWaitForEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := openDoor(t, 1000)
+		start, rest := strings.Repeat("x", 2*Small), strings.Repeat(",", mib)+strings.Repeat("x", 7*mib-2*Small)
+		var conns []net.Conn
+		for range 5 {
+			conns = append(conns, d.send("agent", "/read", 8*mib, start))
+		}
+		began := time.Now()
+		for _, conn := range conns {
+			go io.WriteString(conn, rest) // whose values cost more than the share has left
+		}
+		for _, conn := range conns {
+			want(t, "a call", status(conn), http.StatusOK)
+		}
+		want(t, "the wait", time.Since(began), 0)
+	})
+}
+
 func TestStrangersMakeWayAtTheLimitOfConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := openDoor(t, 25)

@@ -148,11 +148,12 @@ func (r *body) Read(p []byte) (int, error) {
 		return n, err
 	}
 	c.parsed += perValue*bytes.Count(p[:n], []byte(",")) + perObject*bytes.Count(p[:n], []byte("{"))
-	size := max(c.declared, c.read)
+	size, needed := max(c.declared, c.read), need{patience: patience}
 	if err == io.EOF || c.read == c.declared {
 		size += c.parsed
+		needed.underWay = c.read-n > Small // so it has had room for its text
 	}
-	if full := (*Ticket)(r).Fit(c.ctx, size); full != nil {
+	if full := (*Ticket)(r).take(c.ctx, size, needed); full != nil {
 		c.refused = true
 		return 0, full
 	}

@@ -68,9 +68,9 @@ func (t *Ticket) Admit() error {
 // A need says how a ticket asks for memory.
 type need struct {
 	patience time.Duration
-	// An answer may overdraw, one at a time: the requests that fill its share may all be waiting for theirs.
-	answer  bool
-	insists bool // it waits for as long as it takes
+	// A request that is under way may overdraw, one at a time: those that fill its share may all be waiting for more.
+	underWay bool
+	insists  bool // it waits for as long as it takes
 }
 
 // Fit makes room for a request of that size. It waits briefly, and else returns ErrMemory.
@@ -89,7 +89,7 @@ func (t *Ticket) Answer() *Answer { return &Answer{ticket: t} }
 
 // Fit makes room for an answer that can be asked for again. It waits briefly if it may, and else returns ErrMemory.
 func (a *Answer) Fit(ctx context.Context, size int, mayWait bool) error {
-	n := need{answer: true}
+	n := need{underWay: true}
 	if mayWait {
 		n.patience = patience
 	}
@@ -102,7 +102,7 @@ func (a *Answer) Fit(ctx context.Context, size int, mayWait bool) error {
 
 // Insist waits until there is room for an answer that must not be lost.
 func (a *Answer) Insist(size int) {
-	_ = a.ticket.take(context.Background(), a.grow(size), need{answer: true, insists: true}) // it cannot fail
+	_ = a.ticket.take(context.Background(), a.grow(size), need{underWay: true, insists: true}) // it cannot fail
 }
 
 // grow returns the size of all of the request's answers.
@@ -170,8 +170,8 @@ func (t *Ticket) tryLocked(size int, n need) bool {
 	switch {
 	case t.users == 0 || cost <= t.memory:
 		return true
-	case b.fitsLocked(t.share, cost-t.memory), n.answer && b.overdrawn == t:
-	case n.answer && b.overdrawn == nil, n.insists && time.Since(b.overdrawnAt) > overdraftTurn:
+	case b.fitsLocked(t.share, cost-t.memory), n.underWay && b.overdrawn == t:
+	case n.underWay && b.overdrawn == nil, n.insists && time.Since(b.overdrawnAt) > overdraftTurn:
 		b.overdrawn, b.overdrawnAt = t, time.Now()
 	default:
 		return false
