@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -75,7 +76,7 @@ func overlap(a, b string) bool {
 	return false
 }
 
-// filesTouched returns the files that a call names, if its server runs here and its tool's scope is all paths.
+// filesTouched returns the files that a call and its preview name, if its server runs here and its scope is all paths.
 func (a *attempt) filesTouched() (files [][]string) {
 	scope := a.Tool.ScopeOf(a.known.Facts)
 	if len(scope) == 0 || len(a.known.Snapshot.File.Servers[a.Call.Server].Command) == 0 {
@@ -85,11 +86,19 @@ func (a *attempt) filesTouched() (files [][]string) {
 	for _, member := range scope {
 		paths = append(paths, scope.Text(member.Name))
 	}
-	for _, text := range scalars(a.known.Facts.Args, nil) {
-		if filepath.IsAbs(text) && !strings.Contains(text, "\n") {
-			paths = append(paths, text)
+	args := a.known.Facts.Args
+	paths = slices.Concat(paths, a.Tool.NamedPaths(args), absolutePathsIn(args))
+	if a.Tool.Preview != nil && a.Tool.Preview.Tool != "" {
+		arguments, _ := a.Tool.PreviewArguments(args) // if that fails, it names no path
+		read, _ := wire.DecodeObject(arguments)
+		shown := absolutePathsIn(read)
+		if len(shown) == 0 { // it may show any file
+			return nil
 		}
+		paths = append(paths, shown...)
 	}
+	slices.Sort(paths)
+	paths = slices.Compact(paths)
 	if len(paths) > maxTouched {
 		return nil
 	}
@@ -100,6 +109,12 @@ func (a *attempt) filesTouched() (files [][]string) {
 		files = append(files, strings.Split(strings.ToLower(strings.TrimRight(filepath.ToSlash(path), "/")), "/"))
 	}
 	return files
+}
+
+func absolutePathsIn(args map[string]any) []string {
+	return slices.DeleteFunc(scalars(args, nil), func(text string) bool {
+		return !filepath.IsAbs(text) || strings.Contains(text, "\n")
+	})
 }
 
 // plainPath leaves out wildcards, and the characters that some file system takes for others.
@@ -114,10 +129,14 @@ func isOnlyName(path string) bool {
 		path = filepath.Dir(path)
 	}
 	resolved, err := filepath.EvalSymlinks(path)
-	return err == nil && resolved == path
+	return err == nil && resolved == path && !fspath.HasHardLinks(path)
 }
 
-var namesAnID = regexp.MustCompile(`(^|[_.])(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
+var (
+	namesAnID = regexp.MustCompile(`(^|[_.])(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
+	// One tool's bare id may be an invoice's, and another's that of a line of it.
+	namesABareID = regexp.MustCompile(`(^|\.)_?(?i:id|uid|uuid|number)$`)
+)
 
 // objectsTouched returns the ids that say where a call reaches, and whatever looks like them in its arguments.
 // They are those of its tool's scope, unless its preview is read by others.
@@ -126,7 +145,11 @@ func (a *attempt) objectsTouched() (sort string, objects [][]string) {
 		return "", nil
 	}
 	args := a.known.Facts.Args
-	sort, ids := idsIn("scope", a.Tool.ScopeOf(a.known.Facts).Value())
+	source := "scope"
+	if slices.ContainsFunc(a.Tool.Scope, namesABareID.MatchString) {
+		source += " of " + a.Call.Tool
+	}
+	sort, ids := idsIn(source, a.Tool.ScopeOf(a.known.Facts).Value())
 	if a.Tool.Preview != nil {
 		read, err := a.Tool.PreviewArguments(args)
 		if err != nil {

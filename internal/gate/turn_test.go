@@ -156,12 +156,25 @@ func TestAScopeTellsWritesWithoutAPreviewApart(t *testing.T) {
 	w.wantKeptOut(w.Gate, requestOf(fake{w}, "s", "bill", `{"draft_id":2,"customer":3}`), slow)
 }
 
+func TestABareIDTellsApartOnlyTheCallsOfOneTool(t *testing.T) {
+	w := newWorld(t, `      pay_invoice: {class: act, scope: id, preview: {tool: get, args: {id: args.id}}}
+      edit_line: {class: act, scope: id}
+`+allowAll)
+	slow, finish := w.slowly(requestOf(fake{w}, "s", "pay_invoice", `{"id":7}`))
+	defer finish()
+	w.wantSent("a write to another invoice", w.call("pay_invoice", `{"id":8}`))
+	w.wantKeptOut(w.Gate, requestOf(fake{w}, "s", "edit_line", `{"id":9}`), slow)
+}
+
 func TestWritesToOtherFilesDoNotWait(t *testing.T) {
 	w := newWorld(t, `  files:
     command: [files]
     tools:
       get: read
       write: {class: act, scope: [args.path], preview: {tool: get, args: {path: args.path}}}
+      copy: {class: act, scope: path, files: [path, to], preview: {tool: get, args: {path: args.path}}}
+      pack: {class: act, scope: path, preview: {tool: get, args: {path: 'args.path + "/../a"'}}}
+      sync: {class: act, scope: path, preview: {tool: get, args: {all: "true"}}}
 rules: [{name: all, allow: "files.*"}]`)
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
@@ -169,13 +182,22 @@ rules: [{name: all, allow: "files.*"}]`)
 	if err := os.Symlink("a", filepath.Join(dir, "link")); err != nil {
 		t.Skip(err)
 	}
-	write := func(path string) *Request {
-		return requestOf(fake{w}, "files", "write", `{"path":`+string(wire.String(dir+filepath.FromSlash(path)))+`}`)
+	must(t, os.WriteFile(filepath.Join(dir, "one"), nil, 0o600))
+	must(t, os.Link(filepath.Join(dir, "one"), filepath.Join(dir, "same")))
+	use := func(tool, path, more string) *Request {
+		return requestOf(fake{w}, "files", tool, `{"path":`+string(wire.String(dir+filepath.FromSlash(path)))+more+`}`)
 	}
+	write := func(path string) *Request { return use("write", path, "") }
 	slow, finish := w.slowly(write("/a/x"))
 	defer finish()
 	w.wantSent("a write to another file", w.Call(t.Context(), write("/a/xy")))
 	for _, path := range []string{"/a", "/a/X", "/link/x", "/a/y/../x", "/a/*", "/nowhere/x"} {
 		w.wantKeptOut(w.Gate, write(path), slow)
+	}
+	w.wantKeptOut(w.Gate, use("copy", "/b", `,"to":"a/x"`), slow)
+	w.wantKeptOut(w.Gate, use("pack", "/b", ""), slow)
+	w.wantKeptOut(w.Gate, use("sync", "/b", ""), slow)
+	if runtime.GOOS != "windows" {
+		w.wantKeptOut(w.Gate, write("/same"), slow)
 	}
 }

@@ -168,7 +168,7 @@ func (l *Layout) guardFrom(path string, how kind, links int) {
 
 // unshare parts a file from its hard links, through which the inside could change it.
 func unshare(path string) {
-	if !hasHardLinks(path) {
+	if !fspath.HasHardLinks(path) {
 		return
 	}
 	if text, err := readFile(path); err == nil {

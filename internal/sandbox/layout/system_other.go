@@ -17,4 +17,3 @@ func identity(string) string                   { return "" }
 func mayRead(string) bool                      { return true }
 func ownSession() *syscall.SysProcAttr         { return nil }
 func openFolder(path string) (*os.File, error) { return os.Open(path) }
-func hasHardLinks(string) bool                 { return false }
