@@ -150,8 +150,8 @@ func (r *body) Read(p []byte) (int, error) {
 	c.parsed += perValue*bytes.Count(p[:n], []byte(",")) + perObject*bytes.Count(p[:n], []byte("{"))
 	size, needed := max(c.declared, c.read), need{patience: patience}
 	if err == io.EOF || c.read == c.declared {
+		needed.underWay = c.read-n > Small && c.parsed <= size // it holds at least half of what it needs
 		size += c.parsed
-		needed.underWay = c.read-n > Small // so it has had room for its text
 	}
 	if full := (*Ticket)(r).take(c.ctx, size, needed); full != nil {
 		c.refused = true
