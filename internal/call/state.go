@@ -1,6 +1,7 @@
 package call
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -48,6 +49,12 @@ func (c *Call) CanBecome(state State) bool {
 
 // WasHeld reports whether people are or were asked about c. Its verdict does not tell, once a grant has let it go.
 func (c *Call) WasHeld() bool { return c.Verdict == Ask || !c.ExpiresAt.IsZero() }
+
+// RefusalCause tells apart the refusals of one requester, so that a flood of one kind hides none of another.
+// A requester cannot make up new ones: each is a code, the first rule or check behind it, and whether there were risks.
+func (c *Call) RefusalCause(code Code) string {
+	return fmt.Sprint(code, c.By[:min(1, len(c.By))], c.Risky)
+}
 
 // Ended reports whether s never changes.
 func (s State) Ended() bool { return next[s] == nil }

@@ -3,6 +3,7 @@ package config
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/writehold/writehold/internal/call"
 )
@@ -84,7 +85,10 @@ type Retention struct {
 // DefaultRetainedMiB is Retention.MiB where the file is silent.
 const DefaultRetainedMiB = 1024
 
-// Bytes returns how much is kept of a requester's held calls, and again of those that were sent.
+// Usual returns how long the payloads of a tool without a retain of its own are kept.
+func (r Retention) Usual() time.Duration { return cmp.Or(time.Duration(r.Details), DefaultRetention) }
+
+// Bytes returns how much is kept of a requester's held calls, and again of the allowed and of the approved ones.
 func (r Retention) Bytes() int64 { return int64(cmp.Or(r.MiB, DefaultRetainedMiB)) << 20 }
 
 // A Launch is how to reach a server, as a person wrote it: references such as

@@ -149,7 +149,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 	switch {
 	case e.refusal != nil:
 		c.Verdict, c.Twin = call.Deny, ""
-		if !a.recordsRefusal(e.refusal.Code) {
+		if !a.recordsRefusal(c, e.refusal.Code) {
 			c.State, c.Code, c.Reason = call.Denied, e.refusal.Code, e.refusal.Reason
 			return nil
 		}

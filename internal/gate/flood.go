@@ -13,7 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
-// A requester has so many refusals recorded in a row, and earns another in each refusalInterval.
+// A requester has so many refusals of one cause recorded in a row, and earns another in each refusalInterval.
 // Those beyond are only counted, so that an agent which may change nothing cannot fill the disk either.
 const (
 	refusalsInARow  = 5000
@@ -30,30 +30,29 @@ type floods struct {
 }
 
 type flood struct {
-	wholeAt time.Time // when its allowance is whole again
+	wholeAt map[string]time.Time // when its allowance for each cause is whole again
 	counted map[call.Code]int
 }
 
 // admits reports whether a refusal gets a record of its own. If not, it is counted.
-func (f *floods) admits(r call.Requester, code call.Code, now time.Time) bool {
+func (f *floods) admits(c *call.Call, code call.Code, now time.Time) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.of == nil {
 		f.of = map[call.Requester]*flood{}
 	}
-	own := f.of[r]
+	own := f.of[c.Requester]
 	if own == nil {
-		own = &flood{counted: map[call.Code]int{}}
-		f.of[r] = own
+		own = &flood{wholeAt: map[string]time.Time{}, counted: map[call.Code]int{}}
+		f.of[c.Requester] = own
 	}
-	if own.wholeAt.Before(now) {
-		own.wholeAt = now
-	}
-	if own.wholeAt.Sub(now) >= refusalsInARow*refusalInterval {
+	cause := c.RefusalCause(code)
+	owed := max(0, own.wholeAt[cause].Sub(now))
+	if owed >= refusalsInARow*refusalInterval {
 		own.counted[code]++
 		return false
 	}
-	own.wholeAt = own.wholeAt.Add(refusalInterval)
+	own.wholeAt[cause] = now.Add(owed + refusalInterval)
 	return true
 }
 
@@ -77,13 +76,14 @@ func (f *floods) record(s *store.Store, ending bool) {
 			c := call.Call{Origin: call.Origin{Requester: requester}, Reason: reason}
 			s.RecordIfRoom(&audit.Record{Event: audit.RefusalsCounted, Call: c})
 		}
-		if own.wholeAt.Before(now) {
+		maps.DeleteFunc(own.wholeAt, func(_ string, at time.Time) bool { return at.Before(now) })
+		if len(own.wholeAt) == 0 {
 			delete(f.of, requester)
 		}
 	}
 }
 
 // recordsRefusal reports whether a new call that is refused gets a record. An undo always does.
-func (a *attempt) recordsRefusal(code call.Code) bool {
-	return a.Undo != nil || a.gate.floods.admits(a.Call.Requester, code, time.Now())
+func (a *attempt) recordsRefusal(c *call.Call, code call.Code) bool {
+	return a.Undo != nil || a.gate.floods.admits(c, code, time.Now())
 }

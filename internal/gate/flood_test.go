@@ -10,18 +10,29 @@ import (
 )
 
 func TestFloodOfRefusalsIsCountedAndNotRecorded(t *testing.T) {
-	w := newWorld(t, `rules: [{name: no, deny: s.post}, {name: yes, allow: s.pay}]`)
+	w := newWorld(t, `rules: [{name: no, deny: s.post},
+  {name: large, deny: s.pay, when: "args.invoice == 9"}, {name: yes, allow: s.pay}]`)
 	now := time.Now()
 	w.wantEvents(w.want(w.call("post", `{}`), "denied policy_denied").ID, "denied")
+	misfit := w.want(w.call("post", `[]`), "denied invalid_arguments")
 	w.floods.mu.Lock()
-	w.floods.of[agent.Requester].wholeAt = now.Add(2 * refusalsInARow * refusalInterval)
+	used := w.floods.of[agent.Requester].wholeAt
+	for cause := range used {
+		used[cause] = now.Add(2 * refusalsInARow * refusalInterval)
+	}
 	w.floods.recorded = now.Add(time.Hour)
 	w.floods.mu.Unlock()
 
 	w.wantEvents(w.want(w.call("post", `{}`), "denied policy_denied").ID, "")
 	w.wantEvents(w.want(w.call("post", `[]`), "denied invalid_arguments").ID, "")
 	w.want(w.call("pay", `{"invoice":1}`), "succeeded")
-	if !w.floods.admits(call.Requester{Agent: "agent", For: "lena"}, call.CodeFrozen, now) {
+	w.wantEvents(w.want(w.call("pay", `{"invoice":9}`), "denied policy_denied").ID, "denied") // by another rule
+	risky, lenas := *misfit, *misfit
+	risky.Risky, lenas.For = true, "lena"
+	if !w.floods.admits(&risky, misfit.Code, now) || !w.floods.admits(misfit, call.CodeGuardrail, now) {
+		t.Error("a flood hid a refusal with another cause")
+	}
+	if !w.floods.admits(&lenas, misfit.Code, now) {
 		t.Error("another person's refusal was not recorded")
 	}
 
@@ -41,7 +52,8 @@ func TestRefusalsAreEarnedBack(t *testing.T) {
 	var f floods
 	now, admitted := time.Now(), 0
 	for i := range 2 * refusalsInARow {
-		if f.admits(agent.Requester, call.CodeFrozen, now.Add(time.Duration(i/refusalsInARow)*3*refusalInterval)) {
+		at := now.Add(time.Duration(i/refusalsInARow) * 3 * refusalInterval)
+		if f.admits(&call.Call{Origin: agent}, call.CodeFrozen, at) {
 			admitted++
 		}
 	}

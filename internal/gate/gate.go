@@ -119,7 +119,7 @@ func (g *Gate) inForce(look func() (*authority.Snapshot, error)) (*authority.Sna
 	}
 	if g.secretsOf.Load() != snapshot.File {
 		g.Credentials.Add(g.Secrets(snapshot.File)...)
-		g.Store.KeepAtMost(snapshot.File.Retention.Bytes())
+		g.Store.KeepAtMost(snapshot.File.Retention.Bytes(), snapshot.File.Retention.Usual())
 		g.secretsOf.Store(snapshot.File)
 	}
 	return snapshot, nil

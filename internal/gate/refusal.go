@@ -15,7 +15,7 @@ func (a *attempt) refuse(refusal *call.Refusal) Result {
 	s, record := a.gate.Store, &audit.Record{Event: string(call.Denied), Call: a.Call}
 	record.State, record.Verdict, record.Code, record.Reason = call.Denied, call.Deny, refusal.Code, refusal.Reason
 	record.Tool, record.Method = phrase.Clip(record.Tool, maxText), phrase.Clip(record.Method, maxText)
-	if !a.recordsRefusal(refusal.Code) {
+	if !a.recordsRefusal(&a.Call, refusal.Code) {
 		return Result{Call: &record.Call, Refusal: refusal}
 	}
 	write := func(tx *store.Tx) error { return tx.Record(record) }

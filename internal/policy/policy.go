@@ -157,7 +157,7 @@ func (p *Policy) resolve(key toolKey) *Tool {
 	if t.Class != call.Read && t.Class != call.Stage && !t.Effects.Has(call.Mutating) {
 		t.Effects = t.Effects.With(call.Mutating)
 	}
-	t.Retain = cmp.Or(t.Retain, p.File.Retention.Details, config.Duration(config.DefaultRetention))
+	t.Retain = cmp.Or(t.Retain, config.Duration(p.File.Retention.Usual()))
 	t.entryExpressions, t.Redactor = p.entryExpressions(t.Tool), redactor(t.Redact)
 	if t.Preview != nil && t.Preview.Tool == "" { // it only says what a built-in preview compares
 		t.Preview = nil

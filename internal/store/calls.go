@@ -21,7 +21,11 @@ func (tx *Tx) Move(c *call.Call, state call.State, code call.Code, reason string
 	}
 	record := audit.Record{Event: string(state), Call: *c}
 	record.State, record.Code, record.Reason = state, code, reason
-	return tx.move(c, &record)
+	wasStored := c.Seq != 0
+	if err := tx.move(c, &record); err != nil || !wasStored || state != call.Sending {
+		return err
+	}
+	return tx.count(c, c.Seq) // its request is no longer among those of calls that may come to nothing
 }
 
 // move makes record the latest of c, and c what the record says.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -41,7 +40,11 @@ func (tx *Tx) keepAt(c *call.Call, seq int64, d Detail) error {
 		return nil
 	}
 	const insert = `INSERT INTO details (seq, erase_at, sealed) VALUES (?, ?, ?)`
-	return errors.Join(tx.exec(insert, seq, micros(tx.Now.Add(d.retain)), d.sealed), tx.count(c, seq, len(d.sealed)))
+	err := tx.exec(insert, seq, micros(tx.Now.Add(d.retain)), d.sealed)
+	if err != nil || len(d.sealed) <= smallDetail {
+		return err
+	}
+	return tx.count(c, seq)
 }
 
 const selectDetail = `SELECT sealed FROM details WHERE seq = ?`

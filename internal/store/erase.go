@@ -17,7 +17,7 @@ const eraseRows, eraseBytes = 1000, 16 << 20
 // What an open or forwarded call has is needed to send, resolve or undo it.
 const (
 	needsDetails  = `(` + isOpen + ` OR ` + isForwarded + `)`
-	pastRetention = `SELECT d.seq, length(d.sealed) FROM details d LEFT JOIN calls c ON c.seq = d.seq
+	pastRetention = `SELECT d.seq, length(d.sealed) FROM details d LEFT JOIN calls c ON c.seq = abs(d.seq)
 		WHERE d.erase_at <= ? AND (c.seq IS NULL OR NOT ` + needsDetails + `) LIMIT ?`
 	overBudget = `SELECT l.seq, coalesce(length(d.sealed), 0) FROM large_details l
 		LEFT JOIN details d ON d.seq = l.seq LEFT JOIN calls c ON c.seq = l.call_seq

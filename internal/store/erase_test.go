@@ -36,7 +36,7 @@ func wantKept(t *testing.T, s *Store, what string, c *call.Call, want bool) {
 func TestEachRequesterKeepsItsLatestBytes(t *testing.T) {
 	const size = 100 << 10
 	s := openTest(t, t.TempDir())
-	s.KeepAtMost(3 * size)
+	s.KeepAtMost(3*size, time.Hour)
 	others, oldest := keepCall(t, s, "lena", call.Sending, size), keepCall(t, s, "omar", call.Sending, size)
 	small, waiting := keepCall(t, s, "omar", call.Sending, 100), keepCall(t, s, "omar", call.Pending, size)
 	refused := keepCall(t, s, "omar", call.Denied, size)
@@ -63,6 +63,59 @@ func TestEachRequesterKeepsItsLatestBytes(t *testing.T) {
 	wantKept(t, s, "the latest", latest, true)
 	wantKept(t, s, "a small one", small, true)
 	wantKept(t, s, "another person's", others, true)
+}
+
+func TestFloodPushesOutOnlyItsOwnKind(t *testing.T) {
+	const size = 100 << 10
+	s := openTest(t, t.TempDir())
+	s.KeepAtMost(size, time.Hour)
+	keep := func(c *call.Call, retain time.Duration, states ...call.State) *call.Call {
+		c.ID, c.Requester = call.NewID(), call.Requester{Agent: "agent", For: "omar"}
+		must(t, s.Update(func(tx *Tx) error {
+			must(t, tx.Move(c, states[0], "", ""))
+			must(t, tx.Keep(c, tx.SealRequest(c, make([]byte, size), retain)))
+			for _, state := range states[1:] {
+				must(t, tx.Move(c, state, "", ""))
+			}
+			if c.State != call.Sending {
+				return nil
+			}
+			return tx.Finish(c, call.Outcome{State: call.Succeeded, Witness: call.FromSender}, Detail{})
+		}))
+		return c
+	}
+	const years = 7 * 365 * 24 * time.Hour
+	held := []call.State{call.Pending, call.Approved, call.Sending}
+	forYears, heldForYears := keep(&call.Call{}, years, call.Sending), keep(&call.Call{}, years, held...)
+	approved, risky := keep(&call.Call{Approvers: []string{"dana"}}, time.Hour, held...), &call.Call{Risky: true}
+	keep(risky, time.Hour, call.Denied)
+	allowed := keep(&call.Call{}, time.Hour, call.Sending)
+	withdrawn := keep(&call.Call{}, years, call.Pending, call.Withdrawn)
+
+	keepCall(t, s, "omar", call.Denied, RefusedBytes)
+	keepCall(t, s, "omar", call.Pending, size)
+	keepCall(t, s, "omar", call.Sending, size)
+	must(t, s.Sweep())
+	wantKept(t, s, "a call that a person approved", approved, true)
+	wantKept(t, s, "a call of a tool with a longer retain", forYears, true)
+	wantKept(t, s, "such a call that was held first", heldForYears, true)
+	wantKept(t, s, "a refused call with risks", risky, true)
+	wantKept(t, s, "an allowed call", allowed, false)
+	wantKept(t, s, "a call that came to nothing", withdrawn, false)
+}
+
+func TestOpenCallKeepsWhatUndoesIt(t *testing.T) {
+	s := openTest(t, t.TempDir())
+	c := &call.Call{ID: call.NewID()}
+	must(t, s.Update(func(tx *Tx) error {
+		must(t, tx.Move(c, call.Sending, "", ""))
+		must(t, tx.KeepUndo(c, tx.SealUndo(c, []byte("before"), -time.Hour)))
+		return tx.Finish(c, call.Outcome{State: call.Uncertain, Witness: call.FromSender}, Detail{})
+	}))
+	must(t, s.Sweep())
+	if kept, err := s.KeptUndo(c); err != nil || string(kept) != "before" {
+		t.Errorf("an uncertain call has %q to undo it: %v", kept, err)
+	}
 }
 
 func TestShorterRetentionShrinksTheFile(t *testing.T) {

@@ -35,6 +35,8 @@ type Store struct {
 	bytesEach atomic.Int64 // see KeepAtMost; 0 for no bound
 	logIsLong atomic.Bool  // see emptyLog
 	observer  atomic.Pointer[Observer]
+
+	usualRetention atomic.Int64 // see KeepAtMost
 }
 
 // A Location says where a store and its key are.

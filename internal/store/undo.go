@@ -29,7 +29,7 @@ func (tx *Tx) KeepUndo(c *call.Call, d Detail) error { return tx.keepAt(c, undoS
 // ReplaceUndo puts d in the place of what KeepUndo stored, unless that has been erased.
 func (tx *Tx) ReplaceUndo(c *call.Call, d Detail) error {
 	err := tx.exec(`UPDATE details SET sealed = ? WHERE seq = ?`, d.sealed, undoSeq(c))
-	return errors.Join(err, tx.count(c, undoSeq(c), len(d.sealed))) // as if it were new, which errs towards less
+	return errors.Join(err, tx.count(c, undoSeq(c))) // as if it were new, which errs towards less
 }
 
 // KeptUndo returns what SealUndo was last given, or nil if there is none or it has been erased.
