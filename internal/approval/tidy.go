@@ -14,10 +14,10 @@ import (
 
 // Tidy applies the retention in force to what is stored already, erases what is due, and gives back the space.
 func (s Service) Tidy(ctx context.Context, snapshot *authority.Snapshot) error {
-	if snapshot.Anchor != "" {
+	if snapshot.HasLatestPolicy() { // or else gateways with different files would go through the store by turns
 		err := s.Store.Shorten(ctx, retentionTerms(snapshot.File), func(c *call.Call) time.Duration {
-			if snapshot.Removed(c.Server, c.Revision) != nil {
-				return 0 // renaming a server must not erase what its tools were to keep
+			if snapshot.Removed(c.Server, c.Revision) != nil || snapshot.LostItsRetain(c) {
+				return 0 // renaming a server or a tool must not erase what it was to keep
 			}
 			return time.Duration(snapshot.Policy.For(c).Retain)
 		})

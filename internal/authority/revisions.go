@@ -26,6 +26,27 @@ func (s *Snapshot) remember() {
 	entries := sync.OnceValues(func() (*policy.Policy, error) { return policy.Compile(&bare) })
 	kept := slices.Clip(s.recent[max(0, len(s.recent)-keptRevisions+1):])
 	s.recent = append(kept, pastPolicy{s.Revision, s.File, entries})
+	for name, server := range s.File.Servers {
+		for glob, tool := range server.Tools {
+			if entry := (toolEntry{name, glob}); tool.Retain != 0 && !slices.Contains(s.everRetained, entry) {
+				s.everRetained = append(slices.Clip(s.everRetained), entry)
+			}
+		}
+	}
+}
+
+type toolEntry struct{ server, glob string }
+
+// LostItsRetain reports whether an earlier policy gave a call's tool a retain of its own, and this one does not.
+func (s *Snapshot) LostItsRetain(c *call.Call) bool {
+	had := func(e toolEntry) bool { return e.server == c.Server && config.Match(e.glob, c.Tool) }
+	now, _ := s.File.Servers[c.Server].Tool(c.Tool)
+	return now.Retain == 0 && slices.ContainsFunc(s.everRetained, had)
+}
+
+// HasLatestPolicy is false if there is no policy, or this process trusts another file than the latest to start.
+func (s *Snapshot) HasLatestPolicy() bool {
+	return len(s.recent) > 0 && s.recent[len(s.recent)-1].revision == s.Revision
 }
 
 // ToolAsItWas returns the entry by which a call was read when it was made, to say what it did and not to judge it.
@@ -60,7 +81,7 @@ func (s *Snapshot) PoliciesSince(revision string, number int64) (files []*config
 	for _, past := range s.recent[first:] {
 		files = append(files, past.file)
 	}
-	if s.recent[len(s.recent)-1].revision != s.Revision { // this process trusts another file than the latest to start
+	if !s.HasLatestPolicy() {
 		files = append(files, s.File)
 	}
 	return files

@@ -44,6 +44,8 @@ type Snapshot struct {
 	servedFreezes []Freeze
 	everFrozen    []Freeze // also those that have been lifted
 	unrecorded    []Freeze // those of freezes that are only beside the store
+
+	everRetained []toolEntry // those that have had a retain in any revision
 }
 
 func emptySnapshot(store string, exposed bool) *Snapshot {

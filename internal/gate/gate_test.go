@@ -69,8 +69,10 @@ func newWorld(t *testing.T, rules string) *world {
 	return w
 }
 
-func (w *world) setRules(rules string) {
-	text := "approvers: {dana: {key: \"" + key.Public() + "\"}}" + tools + rules
+func (w *world) setRules(rules string) { w.setPolicy(tools + rules) }
+
+func (w *world) setPolicy(rest string) {
+	text := "approvers: {dana: {key: \"" + key.Public() + "\"}}" + rest
 	must(w.t, errors.Join(os.WriteFile(w.file+".new", []byte(text), 0o600), os.Rename(w.file+".new", w.file)))
 }
 
