@@ -186,6 +186,19 @@ func (r *rollout) wantEachOnce() {
 	r.t.Logf("%d steady writes, %d held", r.asked.Load(), len(r.held))
 }
 
+func TestTheReleaseGoesOnWhileItsFileIsRewritten(t *testing.T) {
+	t.Parallel()
+	release, w := harness.Release(t), harness.New(t)
+	w.Binary = release
+	o := newOffice(t, w)
+	o.host.Call("spend", Amount(1)).OK()
+	w.Binary = harness.Binary(t)
+	w.CLI("compact").OK()
+	o.host.Call("spend", Amount(2)).OK()
+	o.ledger.WantCalls("spend", 2)
+	w.CLI("audit", "verify").OK()
+}
+
 // The release does not know a freeze of a person or of reads. It must not take one for no freeze.
 func TestTheReleaseHonoursAPlainFreezeAndStopsAtOneThatItDoesNotKnow(t *testing.T) {
 	t.Parallel()
