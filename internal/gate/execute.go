@@ -30,7 +30,11 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	if refusal := g.label(&c.Origin, a.labels(c)); refusal != nil {
 		return a.refuse(refusal), true
 	}
-	note := approval.NoteOf(&a.known, wire.Mend(a.arguments()), &a.found.paths)
+	arguments := a.arguments()
+	if a.Misfit != nil { // only then can they hold half a character
+		arguments = wire.Mend(arguments)
+	}
+	note := approval.NoteOf(&a.known, arguments, &a.found.paths)
 	answer := a.request.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject})
 	if answer.TurnedAway && a.first && ctx.Err() == nil {
 		return result, false
