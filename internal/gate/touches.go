@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -217,19 +218,13 @@ func readID(text string) (id, form string) {
 
 // scalars appends the text of every string and number in a decoded value.
 func scalars(value any, texts []string) []string {
-	switch value := value.(type) {
-	case string:
-		return append(texts, value)
-	case json.Number:
-		return append(texts, string(value))
-	case []any:
-		for _, item := range value {
-			texts = scalars(item, texts)
+	reversal.EachValue(value, func(_ string, value any) {
+		switch value := value.(type) {
+		case string:
+			texts = append(texts, value)
+		case json.Number:
+			texts = append(texts, string(value))
 		}
-	case map[string]any:
-		for _, item := range value {
-			texts = scalars(item, texts)
-		}
-	}
+	})
 	return texts
 }
