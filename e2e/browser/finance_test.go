@@ -29,7 +29,9 @@ func (b *tab) download(button, name string) (path string) {
 	harness.Eventually(b.t, name, func() bool {
 		saved, _ := filepath.Glob(filepath.Join(dir, name))
 		path = strings.Join(saved, "")
-		return path != ""
+		// Chromium takes the name with an empty file, and then renames the whole download over it.
+		file, err := os.Stat(path)
+		return err == nil && file.Size() > 0
 	})
 	return path
 }
