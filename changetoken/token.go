@@ -7,7 +7,7 @@
 // server's tools. For a server on the official Go SDK, see package mcpsdk.
 //
 // Whatever cannot be checked is refused. The format is described in
-// docs/change-tokens.md, and testdata/vectors.json has cases for other languages.
+// docs/reference/change-tokens.md, and testdata/vectors.json has cases for other languages.
 package changetoken
 
 import (

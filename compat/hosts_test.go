@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 	harness.Main(m)
 }
 
-// quirks are the ways in which hosts differ, as docs/hosts.md states them.
+// quirks are the ways in which hosts differ, as docs/reference/hosts.md states them.
 var quirks = map[*realhost.Host]struct {
 	ids      map[string]string // that reach trace, by command
 	unlisted string            // what becomes of writehold_wait when no rule allows it

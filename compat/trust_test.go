@@ -33,7 +33,7 @@ func TestTrustWhileTheHostRuns(t *testing.T) {
 			if host != realhost.Codex {
 				b.read()
 			} else if b.model.Offers("ledger", "get_balance") {
-				t.Error("Codex now takes up new tools; say so in docs/hosts.md")
+				t.Error("Codex now takes up new tools; say so in docs/reference/hosts.md")
 			}
 			b.model.Finish()
 		})

@@ -177,7 +177,7 @@ func browseAs(t *testing.T, session, origin, path string, form url.Values) strin
 
 func TestARecipeGivesAPersonOneNameAtTheInboxAndInTheirAgent(t *testing.T) {
 	t.Parallel()
-	manual := strings.ReplaceAll(string(testenv.Must(os.ReadFile("../../docs/identity-providers.md"))), "\r\n", "\n")
+	manual := strings.ReplaceAll(string(testenv.Must(os.ReadFile("../../docs/reference/identity.md"))), "\r\n", "\n")
 	for _, p := range providerShapes {
 		t.Run(p.heading, func(t *testing.T) {
 			t.Parallel()

@@ -12,7 +12,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-// unsupported are the optional extensions that docs/oauth.md says writehold lacks.
+// unsupported are the optional extensions that docs/reference/oauth.md says writehold lacks.
 var unsupported = []string{"auth/dpop", "auth/dpop-nonce", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer"}
 
 // nullForBoolean is the one check that fails by design. It has the client call a

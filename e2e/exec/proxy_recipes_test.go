@@ -11,9 +11,9 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-// recipe returns the first block of code in docs/proxy.md that holds a text.
+// recipe returns the first block of code in docs/reference/sites.md that holds a text.
 func recipe(t *testing.T, text string) string {
-	page := string(testenv.Must(os.ReadFile("../../docs/proxy.md")))
+	page := string(testenv.Must(os.ReadFile("../../docs/reference/sites.md")))
 	for _, block := range regexp.MustCompile("(?ms)^```\\w*\n(.*?)^```$").FindAllStringSubmatch(page, -1) {
 		if strings.Contains(block[1], text) {
 			return block[1]

@@ -83,7 +83,7 @@ func TestEveryPromiseAndCheckHasAGuard(t *testing.T) {
 
 func TestRemovingAGuardFailsItsTest(t *testing.T) {
 	if !*remove {
-		t.Skip("give -remove; see docs/faults.md")
+		t.Skip("give -remove; see docs/reference/faults.md")
 	}
 	b := newBuild(t)
 	passes := map[string]bool{}

@@ -22,7 +22,7 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-// An NginxServer is a real nginx that runs the recipe in docs/team.md.
+// An NginxServer is a real nginx that runs the recipe in docs/reference/gateway.md.
 type NginxServer struct {
 	URL string // https://localhost:PORT
 
@@ -73,11 +73,11 @@ var (
 // command writes the recipe with this test's addresses, inside what a distribution's nginx.conf gives it.
 func (s *NginxServer) command(port int, servers ...string) *exec.Cmd {
 	s.t.Helper()
-	manual, err := os.ReadFile("../../docs/team.md")
+	manual, err := os.ReadFile("../../docs/reference/gateway.md")
 	check(s.t, err)
 	recipe := nginxRecipe.FindStringSubmatch(string(manual))
 	if recipe == nil || !firstReplica.MatchString(recipe[1]) || !strings.Contains(recipe[1], "listen 443") {
-		s.t.Fatal("docs/team.md has no nginx recipe with the addresses that this test replaces")
+		s.t.Fatal("docs/reference/gateway.md has no nginx recipe with the addresses that this test replaces")
 	}
 	site := firstReplica.ReplaceAllString(recipe[1], "server "+strings.Join(servers, "${1}server ")+"${1}")
 	site = strings.NewReplacer(

@@ -54,6 +54,8 @@ func TestManualIsTrueToTheProduct(t *testing.T) {
 	t.Parallel()
 	top, _ := filepath.Glob("../../*.md")
 	docs, _ := filepath.Glob("../../docs/*.md")
+	reference, _ := filepath.Glob("../../docs/reference/*.md")
+	docs = append(docs, reference...)
 	contents := readPage(t, "../../README.md").prose
 	checked := map[string]int{}
 	for _, path := range append(top, docs...) {
@@ -73,7 +75,7 @@ func TestManualIsTrueToTheProduct(t *testing.T) {
 			_, err := os.Stat(filepath.Join("../..", name))
 			return err
 		})
-		if name := filepath.Base(path); slices.Contains(docs, path) && !strings.Contains(contents, "(docs/"+name) {
+		if name := strings.TrimPrefix(filepath.ToSlash(path), "../../"); slices.Contains(docs, path) && !strings.Contains(contents, "("+name) {
 			t.Errorf("the README does not link to %s", name)
 		}
 	}
@@ -88,7 +90,7 @@ func TestManualListsEveryRefusalCode(t *testing.T) {
 	for _, path := range sources {
 		defined = append(defined, submatches(regexp.MustCompile(`\bCode = "(\w+)"`), readPage(t, path).prose)...)
 	}
-	for _, cell := range submatches(regexp.MustCompile("(?m)^\\| (`.*?`) \\|"), readPage(t, "../../docs/refusals.md").prose) {
+	for _, cell := range submatches(regexp.MustCompile("(?m)^\\| (`.*?`) \\|"), readPage(t, "../../docs/reference/codes.md").prose) {
 		listed = append(listed, submatches(codeSpan, cell)...)
 	}
 	slices.Sort(defined)

@@ -92,7 +92,7 @@ func TestCrashes(t *testing.T) {
 
 func TestManyCrashes(t *testing.T) {
 	if *crashes == 0 {
-		t.Skip("give -crashes=N; see docs/faults.md")
+		t.Skip("give -crashes=N; see docs/reference/faults.md")
 	}
 	onEachStore(t, tryManyCrashes)
 }

@@ -34,7 +34,7 @@ func TestExcessIsRefusedInBoundedMemory(t *testing.T) {
 	for _, e := range excesses() {
 		t.Run(e.name, func(t *testing.T) {
 			if e.large && !*allExcesses {
-				t.Skip("give -excesses; see docs/faults.md")
+				t.Skip("give -excesses; see docs/reference/faults.md")
 			}
 			w, ledger := Books{OverHTTP: e.via == "HTTP server", Rules: []string{
 				`{name: costly, deny: ledger.post_entry, when: "has(args.lines) && args.lines.all(a, args.lines.all(b, a == b))"}`,

@@ -12,7 +12,7 @@ func TestTheManualsChangesToThePresetPassWhatTheySayAndNoMore(t *testing.T) {
 	d.EditPolicy("name: coding-risks\n", "name: replaced\n")
 	d.EditPolicy(`"size(risks) > 0 && !(confined && intent)"`, `"false"`)
 	d.EditPolicy("servers:\n", "servers:\n  git: {tools: {git_push: act}}\n")
-	recipes := regexp.MustCompile("(?s)\nrules:\n(.*?)```").FindAllStringSubmatch(d.ReadFile("../../docs/preset.md"), -1)
+	recipes := regexp.MustCompile("(?s)\nrules:\n(.*?)```").FindAllStringSubmatch(d.ReadFile("../../docs/reference/risks.md"), -1)
 	for _, recipe := range recipes {
 		d.EditPolicy("\nrules:\n", "\nrules:\n"+recipe[1])
 	}

@@ -17,7 +17,7 @@ import (
 
 const githubReadToken, githubWriteToken = "github-read-token", "github-write-token"
 
-// A githubWorld runs real gh under exec, with the rules of docs/site-github.md.
+// A githubWorld runs real gh under exec, with the rules of docs/reference/site-protocols.md.
 type githubWorld struct {
 	*harness.World
 	*fakegithub.GitHub

@@ -30,7 +30,7 @@ const rollingPolicy = `
 	rules:
 	  - {name: routine, allow: ledger.spend}`
 
-// A rollout is two replicas behind a balancer, which agents keep calling. It follows docs/team.md.
+// A rollout is two replicas behind a balancer, which agents keep calling. It follows docs/reference/gateway.md.
 type rollout struct {
 	*harness.World
 	t        *testing.T

@@ -298,8 +298,8 @@ func TestCanonicalForm(t *testing.T) {
 
 func TestEveryFieldIsReadAndDocumented(t *testing.T) {
 	var manual []byte
-	for _, page := range []string{"policy.md", "limits.md", "notifications.md", "guardrails.md", "credentials.md", "agents.md", "providers.md", "change-tokens.md", "evidence.md", "exec.md", "undo.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
+	for _, page := range []string{"policy", "limits", "notifications", "credentials", "identity", "change-tokens", "evidence", "exec", "undo"} {
+		text, err := os.ReadFile("../../docs/reference/" + page + ".md")
 		if err != nil {
 			t.Fatal(err)
 		}

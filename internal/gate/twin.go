@@ -49,7 +49,7 @@ func (a *attempt) meetTwinOutsidePipeline(tx *store.Tx, c *call.Call, terms call
 	return err
 }
 
-// meetTwin applies the rules of docs/calls.md to a call that has been made before. It finds
+// meetTwin applies the rules of docs/reference/calls.md to a call that has been made before. It finds
 // the twin whose fate the call shares, or tells the checks that the call may be an accidental double.
 func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	c, k := &e.call, &a.known

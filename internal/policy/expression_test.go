@@ -13,7 +13,7 @@ import (
 )
 
 func manual(t testing.TB) string {
-	data, err := os.ReadFile("../../docs/policy.md")
+	data, err := os.ReadFile("../../docs/reference/policy.md")
 	if err != nil {
 		t.Fatal(err)
 	}

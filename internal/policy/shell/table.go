@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// The table of programs. docs/shell.md describes its format, and TestTable checks every line of it.
+// The table of programs. docs/reference/shell.md describes its format, and TestTable checks every line of it.
 //
 //go:embed programs/*.txt
 var tableFiles embed.FS

@@ -11,7 +11,7 @@ import (
 
 // TestTable checks every line of the table against the words and roles that the manual describes.
 func TestTable(t *testing.T) {
-	manual := string(testenv.Must(os.ReadFile("../../../docs/shell.md")))
+	manual := string(testenv.Must(os.ReadFile("../../../docs/reference/shell.md")))
 	_, manual, _ = strings.Cut(manual, "## Adding a program")
 	described := func(word string) bool { return strings.Contains(manual, "`"+word+"`") }
 	seen := map[string]bool{}

@@ -119,7 +119,7 @@ cases:
 }
 
 func TestCasesInTheManualPass(t *testing.T) {
-	manual, err := os.ReadFile("../../../docs/testing-policies.md")
+	manual, err := os.ReadFile("../../../docs/reference/testing-policies.md")
 	must(t, err)
 	blocks := regexp.MustCompile("(?s)```yaml(.*?)```").FindAllStringSubmatch(string(manual), -1)
 	report, err := runCases(compile(t, blocks[0][1]), blocks[1][1])

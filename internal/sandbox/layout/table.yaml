@@ -1,4 +1,4 @@
-# What writehold exec knows of the system, toolchains and agents. docs/exec-files.md explains each key.
+# What writehold exec knows of the system, toolchains and agents. docs/reference/exec.md explains each key.
 # A path may hold * and ${VARIABLE:-default}. One that does not exist is passed over.
 
 system: [/usr, /bin, /sbin, /lib, /lib32, /lib64, /libx32, /etc, /opt, /nix/store, /gnu/store, /snap,

@@ -72,7 +72,7 @@ func TestLeaseDoesNotPrintItsSecrets(t *testing.T) {
 func TestVaultMakesARoleAndDropsIt(t *testing.T) {
 	db, vault := harness.Postgres(t), harness.Vault(t)
 	vault.Manage(db, map[string]string{"writer": ""})
-	// The policy that docs/providers.md gives.
+	// The policy that docs/reference/credentials.md gives.
 	vault.Do("PUT", "sys/policy/writehold", `{"policy":`+harness.Quote(`
 		path "database/creds/writer" { capabilities = ["read"] }
 		path "sys/leases/revoke/database/creds/writer/*" { capabilities = ["update"] }`)+`}`)
