@@ -2,8 +2,9 @@ package call
 
 import (
 	"math/big"
-	"regexp"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // A Reservation is what a call takes when it is held or claimed. Its amounts
@@ -31,12 +32,12 @@ func Decimal(r *big.Rat) string {
 	return r.FloatString(places)
 }
 
-var plainDecimal = regexp.MustCompile(`^\d{1,40}(\.\d{1,40})?$`)
+var plainDecimal = lazyregexp.Compile(`^\d{1,40}(\.\d{1,40})?$`)
 
 // ParseDecimal reads digits with at most one point, and is nil for any other
 // spelling, which a server or a person may read differently.
 func ParseDecimal(text string) *big.Rat {
-	if !plainDecimal.MatchString(text) {
+	if !plainDecimal().MatchString(text) {
 		return nil
 	}
 	exact, _ := new(big.Rat).SetString(text)

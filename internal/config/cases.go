@@ -3,12 +3,12 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -223,8 +223,8 @@ var moment = single(anyScalar, "a time with its zone", func(s string) (time.Time
 })
 
 var (
-	jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
-	yamlNumber = regexp.MustCompile(`^[+-]?(0[xob][\da-fA-F_]+|(\d[\d_]*\.?[\d_]*|\.\d+)([eE][+-]?\d+)?)$`)
+	jsonNumber = lazyregexp.Compile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$`)
+	yamlNumber = lazyregexp.Compile(`^[+-]?(0[xob][\da-fA-F_]+|(\d[\d_]*\.?[\d_]*|\.\d+)([eE][+-]?\d+)?)$`)
 )
 
 var anyJSON = shape[wire.Value]{read: readJSON, schema: schema{}}
@@ -247,9 +247,9 @@ func readJSON(r *reader, n *node) wire.Value {
 		}
 		return wire.Array(items...)
 	case !n.plain:
-	case slices.Contains([]string{"true", "false"}, word), jsonNumber.MatchString(word):
+	case slices.Contains([]string{"true", "false"}, word), jsonNumber().MatchString(word):
 		return wire.Value(word)
-	case yamlNumber.MatchString(n.text):
+	case yamlNumber().MatchString(n.text):
 		r.fail(n.line, fmt.Sprintf("%s in %s could be a number or text", n.text, n.key), "write a number as JSON does, or put text in quotes")
 	}
 	return wire.String(n.text)

@@ -96,8 +96,8 @@ func (c *checker) checkTemplates(path []string, templates map[string]string, cre
 	for name, template := range templates {
 		path := below(path, name)
 		c.checkReferences(path, template)
-		literal := reference.ReplaceAllString(template, "")
-		if shellVariable.MatchString(literal) || strings.Contains(literal, "{{") {
+		literal := reference().ReplaceAllString(template, "")
+		if shellVariable().MatchString(literal) || strings.Contains(literal, "{{") {
 			c.fail(path, name+" is not a template", "write a field of the credential as {token}, and a variable as ${env:NAME}")
 		}
 		for _, field := range TemplateField().FindAllString(literal, -1) {

@@ -2,16 +2,16 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 var (
-	headerName    = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	shellVariable = regexp.MustCompile(`\$\{(\w+|(?i:env|file|secret):[^}]*)\}`)
+	headerName    = lazyregexp.Compile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
+	shellVariable = lazyregexp.Compile(`\$\{(\w+|(?i:env|file|secret):[^}]*)\}`)
 )
 
 func (c *checker) checkServer(name string, server Server) {
@@ -62,7 +62,7 @@ func (c *checker) checkLaunch(path []string, server Server) {
 	}
 	path = below(path, "url")
 	c.checkSetting(path, "url", server.URL)
-	if server.URL == "" || reference.MatchString(server.URL) {
+	if server.URL == "" || reference().MatchString(server.URL) {
 		return // where a reference leads is known only at the launch
 	}
 	if _, err := WebURL(server.URL); err != nil {
@@ -99,9 +99,9 @@ func (c *checker) checkReferences(path []string, text string) {
 func (c *checker) checkSetting(path []string, name, value string) {
 	c.checkReferences(path, value)
 	switch {
-	case shellVariable.MatchString(reference.ReplaceAllString(value, "")):
+	case shellVariable().MatchString(reference().ReplaceAllString(value, "")):
 		c.warn(path, name+" holds a ${...} that is passed on as it is written", "write ${env:NAME} or ${file:PATH} to have it replaced")
-	case isLiteralSecret(name, value) || urlPassword.MatchString(value):
+	case isLiteralSecret(name, value) || urlPassword().MatchString(value):
 		c.warn(path, name+" looks like a secret in plain text, and every revision of this file is kept for good", "write ${env:NAME} or ${file:PATH}")
 	}
 }
@@ -202,7 +202,7 @@ func (c *checker) checkOnceWith(path []string, tool Tool) {
 }
 
 func (c *checker) checkHeader(path []string, name, value string) {
-	if !headerName.MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
+	if !headerName().MatchString(name) || strings.ContainsAny(value, "\r\n\x00") {
 		c.fail(below(path, "headers", name), "this is not a valid HTTP header", "write Name: value, on one line and with no space in the name")
 	}
 }

@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 const (
@@ -53,13 +54,13 @@ func (d Duration) String() string {
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 var (
-	longUnits   = regexp.MustCompile(`^(?:(\d+)y)?(?:(\d+)w)?(?:(\d+)d)?([\d.].*)?$`)
+	longUnits   = lazyregexp.Compile(`^(?:(\d+)y)?(?:(\d+)w)?(?:(\d+)d)?([\d.].*)?$`)
 	errDuration = errors.New("not a duration such as 45s, 1h30m, 7d or 7y (at most 292y)")
 )
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parts := longUnits.FindStringSubmatch(string(text))
+	parts := longUnits().FindStringSubmatch(string(text))
 	if len(text) == 0 || parts == nil {
 		return errDuration
 	}

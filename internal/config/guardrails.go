@@ -83,7 +83,7 @@ func (c *checker) checkGuardrails() {
 		return
 	}
 	c.checkReferences(below(path, "url"), check.URL)
-	if !reference.MatchString(check.URL) {
+	if !reference().MatchString(check.URL) {
 		if _, err := CheckURL(check.URL); err != nil {
 			c.fail(below(path, "url"), err.Error(), "write it like https://example.com/check")
 		}

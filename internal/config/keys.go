@@ -2,7 +2,6 @@ package config
 
 import (
 	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -10,6 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Schema returns a JSON Schema of writehold.yaml, for editors.
@@ -76,10 +76,10 @@ var agentShape = object(func(k *keys, a *Agent) {
 
 var autonomyShape = oneOf(ReadOnly, StageOnly, Supervised, Bounded)
 
-var tokenDigest = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+var tokenDigest = lazyregexp.Compile(`^sha256:[0-9a-f]{64}$`)
 
 var token = single(anyString, "sha256:HEX or a reference", func(s string) (string, string) {
-	if digest := strings.ToLower(s); tokenDigest.MatchString(digest) {
+	if digest := strings.ToLower(s); tokenDigest().MatchString(digest) {
 		return digest, ""
 	}
 	if isReference(s) {

@@ -3,8 +3,9 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Notify says how people learn that something waits for them.
@@ -75,12 +76,13 @@ var slackAppShape = object(func(k *keys, s *SlackApp) {
 var slackUser = slackID("UW", "a member id", "Copy member ID in their profile")
 
 // An id has a digit, which keeps a name such as "dana" or "general" from passing for one.
-var slackIDPattern = regexp.MustCompile(`^[A-Z]+[0-9][A-Z0-9]*$`)
+var slackIDPattern = lazyregexp.Compile(`^[A-Z]+[0-9][A-Z0-9]*$`)
 
 // slackID takes ids only, because people can change their names and take each other's.
 func slackID(initials, what, where string) shape[string] {
 	return single(anyString, what, func(s string) (string, string) {
-		if id := strings.ToUpper(strings.TrimSpace(s)); slackIDPattern.MatchString(id) && strings.Contains(initials, id[:1]) {
+		id := strings.ToUpper(strings.TrimSpace(s))
+		if slackIDPattern().MatchString(id) && strings.Contains(initials, id[:1]) {
 			return id, ""
 		}
 		return "", fmt.Sprintf("write the id, like %s012AB3CD, and not the name: see %s", initials[:1], where)

@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"unicode"
@@ -24,7 +23,7 @@ import (
 const maxSecretSize = 1 << 20
 
 // reference also matches malformed references, so that they can be refused.
-var reference = regexp.MustCompile(`\$\{(env|file|secret):([^}]*)(\}?)`)
+var reference = lazyregexp.Compile(`\$\{(env|file|secret):([^}]*)(\}?)`)
 
 var resolvers = map[string]func(string) (string, error){
 	"env": readVariable, "file": readSecretFile, "secret": readStored,
@@ -37,8 +36,8 @@ func Expand(text string) (string, error) {
 		return "", err
 	}
 	var failure error
-	expanded := reference.ReplaceAllStringFunc(text, func(match string) string {
-		parts := reference.FindStringSubmatch(match)
+	expanded := reference().ReplaceAllStringFunc(text, func(match string) string {
+		parts := reference().FindStringSubmatch(match)
 		value, err := resolvers[parts[1]](parts[2])
 		failure = cmp.Or(failure, err)
 		return value
@@ -50,7 +49,7 @@ func Expand(text string) (string, error) {
 }
 
 func checkReferences(text string) error {
-	for _, parts := range reference.FindAllStringSubmatch(text, -1) {
+	for _, parts := range reference().FindAllStringSubmatch(text, -1) {
 		source, name, closed := parts[1], parts[2], parts[3] != ""
 		switch {
 		case !closed:
@@ -70,7 +69,7 @@ func checkReferences(text string) error {
 
 // isReference reports whether text is one sound reference and nothing else.
 func isReference(text string) bool {
-	return text != "" && reference.FindString(text) == text && checkReferences(text) == nil
+	return text != "" && reference().FindString(text) == text && checkReferences(text) == nil
 }
 
 func readVariable(name string) (string, error) {
@@ -111,7 +110,7 @@ func readSecretFile(path string) (string, error) {
 	return value, nil
 }
 
-var blankEnd = regexp.MustCompile(`[\r\n]\s*$`)
+var blankEnd = lazyregexp.Compile(`[\r\n]\s*$`)
 
 // ReadSecret reads a secret as people save one, without the end of its last line
 // or the blank lines after it.
@@ -124,7 +123,7 @@ func ReadSecret(source io.Reader) (string, error) {
 	if !ok || len(data) > maxSecretSize {
 		return "", errors.New("a secret must be text of at most 1 MiB")
 	}
-	value = blankEnd.ReplaceAllString(value, "")
+	value = blankEnd().ReplaceAllString(value, "")
 	switch {
 	case value == "":
 		return "", errors.New("it is empty")
@@ -135,24 +134,24 @@ func ReadSecret(source io.Reader) (string, error) {
 }
 
 var (
-	modelKey    = regexp.MustCompile(`^sk-[\w-]{16,}$`) // too loose to hold a call for
-	urlPassword = regexp.MustCompile(`(://[^/\\?#@:\s]*:)([^/\\?#@\s$]+)@`)
+	modelKey    = lazyregexp.Compile(`^sk-[\w-]{16,}$`) // too loose to hold a call for
+	urlPassword = lazyregexp.Compile(`(://[^/\\?#@:\s]*:)([^/\\?#@\s$]+)@`)
 )
 
 // isLiteralSecret guesses whether a variable or header holds a secret in plain text.
 func isLiteralSecret(name, value string) bool {
-	return value != "" && !reference.MatchString(value) &&
-		(credential.NamesSecretInPolicy(name) || modelKey.MatchString(value) || credential.HideShapes(value) != value)
+	return value != "" && !reference().MatchString(value) &&
+		(credential.NamesSecretInPolicy(name) || modelKey().MatchString(value) || credential.HideShapes(value) != value)
 }
 
 // References returns each ${env:NAME}, ${file:PATH} and ${secret:NAME} in text.
-func References(text string) []string { return reference.FindAllString(text, -1) }
+func References(text string) []string { return reference().FindAllString(text, -1) }
 
 // SecretFiles returns the path of every ${file:} reference, wherever in the file it stands.
 func (f *File) SecretFiles() (paths []string) {
 	tokens := jsontext.NewDecoder(bytes.NewReader(marshal([]any{f, f.Store})))
 	for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
-		for _, parts := range reference.FindAllStringSubmatch(token.String(), -1) {
+		for _, parts := range reference().FindAllStringSubmatch(token.String(), -1) {
 			if parts[1] == "file" {
 				paths = append(paths, parts[2])
 			}

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -49,8 +49,8 @@ func maskSecrets(server *node) {
 				value.text = mask(value.text)
 			}
 			if setting.key == "url" || setting.key == "env" {
-				value.text = urlPassword.ReplaceAllStringFunc(value.text, func(match string) string {
-					parts := urlPassword.FindStringSubmatch(match)
+				value.text = urlPassword().ReplaceAllStringFunc(value.text, func(match string) string {
+					parts := urlPassword().FindStringSubmatch(match)
 					return parts[1] + mask(parts[2]) + "@"
 				})
 			}
@@ -132,12 +132,12 @@ func JoinEach(texts []string, write func(string) string) string {
 	return strings.Join(written, ", ")
 }
 
-var plainText = regexp.MustCompile(`^-{0,2}[\w/][\w./*@=+-]*$`)
+var plainText = lazyregexp.Compile(`^-{0,2}[\w/][\w./*@=+-]*$`)
 
 // Quote writes any text as one YAML scalar, in which nothing is hidden.
 func Quote(text string) string {
 	switch {
-	case plainText.MatchString(text) && !strings.EqualFold(text, "null"):
+	case plainText().MatchString(text) && !strings.EqualFold(text, "null"):
 		return text
 	case strings.ContainsAny(text, `"\`) && !strings.ContainsFunc(text, escape.Hidden):
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"

@@ -56,7 +56,7 @@ func (c *checker) checkSandbox(path []string, server Server) {
 		for _, place := range places {
 			at := below(path, "sandbox", key, place)
 			c.checkReferences(at, place)
-			if plain := reference.ReplaceAllString(place, ""); IsGlob(plain) || strings.Contains(plain, "${") {
+			if plain := reference().ReplaceAllString(place, ""); IsGlob(plain) || strings.Contains(plain, "${") {
 				c.fail(at, "a sandbox takes no patterns, and no variables but ${env:NAME}", "name a folder, which covers all that is below it")
 			}
 		}

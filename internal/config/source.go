@@ -124,7 +124,7 @@ var storeShape = single(anyString, "a PostgreSQL address", func(s string) (addre
 	if err := checkReferences(address); err != nil {
 		return address, err.Error()
 	}
-	scheme, rest, _ := strings.Cut(reference.ReplaceAllString(address, "\x00"), "://")
+	scheme, rest, _ := strings.Cut(reference().ReplaceAllString(address, "\x00"), "://")
 	var password string
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 		_, password, _ = strings.Cut(rest[:at], ":")

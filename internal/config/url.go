@@ -76,7 +76,7 @@ var baseURL = single(anyString, "a URL", func(s string) (string, string) {
 
 var secretURL = single(anyString, "a URL or a reference", func(s string) (string, string) {
 	s = strings.TrimSpace(s)
-	if reference.MatchString(s) {
+	if reference().MatchString(s) {
 		if err := checkReferences(s); err != nil {
 			return "", err.Error()
 		}

@@ -12,13 +12,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/demo/ledger"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 //go:embed policy.yaml
@@ -187,7 +187,7 @@ func (f *folder) sign(ctx context.Context, args ...string) error {
 	return err
 }
 
-var inboxLines = regexp.MustCompile(`(?s)(http://\S+).*Code: (\S+)\n`)
+var inboxLines = lazyregexp.Compile(`(?s)(http://\S+).*Code: (\S+)\n`)
 
 // serveInbox runs `writehold inbox --web` as the demo's approver until stop is
 // called, and returns a link that signs in. The link may pass through a
@@ -209,7 +209,7 @@ func (f *folder) serveInbox(ctx context.Context) (link string, stop func(), err 
 	}
 	for lines, said := bufio.NewScanner(out), ""; lines.Scan(); {
 		said += lines.Text() + "\n"
-		if match := inboxLines.FindStringSubmatch(said); match != nil {
+		if match := inboxLines().FindStringSubmatch(said); match != nil {
 			go io.Copy(io.Discard, out)
 			return match[1] + "/#code=" + match[2], stop, nil
 		}

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -119,11 +119,11 @@ func absolutePathsIn(args map[string]any) []string {
 }
 
 // plainPath leaves out wildcards, and the characters that some file system takes for others.
-var plainPath = regexp.MustCompile(`^[\w/\\:.,@+= -]*[\w/]$`)
+var plainPath = lazyregexp.Compile(`^[\w/\\:.,@+= -]*[\w/]$`)
 
 // isOnlyName reports whether a path is absolute and tidy, has no link in it, and lies in a folder of this machine.
 func isOnlyName(path string) bool {
-	if !filepath.IsAbs(path) || filepath.Clean(path) != path || !plainPath.MatchString(path) {
+	if !filepath.IsAbs(path) || filepath.Clean(path) != path || !plainPath().MatchString(path) {
 		return false
 	}
 	if _, err := os.Lstat(path); os.IsNotExist(err) {
@@ -134,9 +134,9 @@ func isOnlyName(path string) bool {
 }
 
 var (
-	namesAnID = regexp.MustCompile(`(^|[_.])(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
+	namesAnID = lazyregexp.Compile(`(^|[_.])(?i:id|uid|uuid|number)$|[a-z](Id|ID|Number)$`)
 	// One tool's bare id may be an invoice's, and another's that of a line of it.
-	namesABareID = regexp.MustCompile(`(^|\.)_?(?i:id|uid|uuid|number)$`)
+	namesABareID = lazyregexp.Compile(`(^|\.)_?(?i:id|uid|uuid|number)$`)
 )
 
 // objectsTouched returns the ids that say where a call reaches, and whatever looks like them in its arguments.
@@ -147,7 +147,7 @@ func (a *attempt) objectsTouched() (sort string, objects [][]string) {
 	}
 	args := a.known.Facts.Args
 	source := "scope"
-	if slices.ContainsFunc(a.Tool.Scope, namesABareID.MatchString) {
+	if slices.ContainsFunc(a.Tool.Scope, namesABareID().MatchString) {
 		source += " of " + a.Call.Tool
 	}
 	sort, ids := idsIn(source, a.Tool.ScopeOf(a.known.Facts).Value())
@@ -183,7 +183,7 @@ func idsIn(source string, object wire.Value) (sort string, ids []string) {
 	members, _ := wire.DecodeObject(object)
 	sort = source
 	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if !namesAnID.MatchString(name) {
+		if !namesAnID().MatchString(name) {
 			continue
 		}
 		for _, text := range scalars(members[name], nil) {
@@ -198,22 +198,22 @@ func idsIn(source string, object wire.Value) (sort string, ids []string) {
 }
 
 var (
-	plainID      = regexp.MustCompile(`^[[:alnum:]][\w-]{0,127}$`)
-	exponent     = regexp.MustCompile(`^\d+[eE]-?\d+$`) // 1e1 and 10e0 are one number
-	digits       = regexp.MustCompile(`\d+`)
-	leadingZeros = regexp.MustCompile(`(^|\D)0+(\d)`)
-	randomPart   = regexp.MustCompile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:alnum:]]{16,}`)
+	plainID      = lazyregexp.Compile(`^[[:alnum:]][\w-]{0,127}$`)
+	exponent     = lazyregexp.Compile(`^\d+[eE]-?\d+$`) // 1e1 and 10e0 are one number
+	digits       = lazyregexp.Compile(`\d+`)
+	leadingZeros = lazyregexp.Compile(`(^|\D)0+(\d)`)
+	randomPart   = lazyregexp.Compile(`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|[[:alnum:]]{16,}`)
 )
 
 // readID returns an id in one spelling, and its form: what is left without its numbers and random parts.
 // The form is "" for text that is no id.
 func readID(text string) (id, form string) {
-	if !plainID.MatchString(text) || exponent.MatchString(text) {
+	if !plainID().MatchString(text) || exponent().MatchString(text) {
 		return "", ""
 	}
 	text = strings.ToLower(text)
-	form = randomPart.ReplaceAllStringFunc(text, func(part string) string { return strings.Repeat("*", len(part)) })
-	return leadingZeros.ReplaceAllString(text, "$1$2"), digits.ReplaceAllString(form, "#")
+	form = randomPart().ReplaceAllStringFunc(text, func(part string) string { return strings.Repeat("*", len(part)) })
+	return leadingZeros().ReplaceAllString(text, "$1$2"), digits().ReplaceAllString(form, "#")
 }
 
 // scalars appends the text of every string and number in a decoded value.

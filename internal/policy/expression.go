@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"cel.dev/cel-go/ext"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // maxCost bounds one evaluation, in CEL's units of about one simple step each.
@@ -307,7 +307,7 @@ func firstIssue(issues *cel.Issues) error {
 	return errors.New(message)
 }
 
-var decimalLiteral = regexp.MustCompile(`\d*\.?\d+([eE][+-]?\d+)?`)
+var decimalLiteral = lazyregexp.Compile(`\d*\.?\d+([eE][+-]?\d+)?`)
 
 // checkLiterals refuses a number that CEL's parser has rounded.
 func checkLiterals(tree *ast.AST, source []rune) (err error) {
@@ -317,7 +317,7 @@ func checkLiterals(tree *ast.AST, source []rune) (err error) {
 			return
 		}
 		where, _ := tree.SourceInfo().GetOffsetRange(e.ID())
-		written := decimalLiteral.FindString(string(source[where.Start:]))
+		written := decimalLiteral().FindString(string(source[where.Start:]))
 		if exact := parseNumber(written); !isNumber(exact) || compareNumbers(exact, max(parsed, -parsed)) != 0 {
 			err = fmt.Errorf("%s has more digits than a literal keeps (write double(%q) to keep them)", written, written)
 		}

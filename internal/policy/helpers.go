@@ -3,7 +3,6 @@ package policy
 import (
 	"fmt"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +13,8 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"golang.org/x/net/idna"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // addressHelpers are the functions over URLs and mail addresses. Text that
@@ -161,7 +162,7 @@ func checkHelpers(tree *ast.AST) (err error) {
 			text, ok := operand.AsLiteral().(types.String)
 			switch {
 			case !ok:
-			case function == "inside" && !absolute.MatchString(string(text)):
+			case function == "inside" && !absolute().MatchString(string(text)):
 				err = fmt.Errorf("the folder %q is not an absolute path", text)
 			case function == "hostIn" || function == "mailIn":
 				if _, ok := patternsOf(string(text)); !ok {
@@ -174,19 +175,21 @@ func checkHelpers(tree *ast.AST) (err error) {
 }
 
 // absolute goes by any OS's rules, since one policy may be checked on several.
-var absolute = regexp.MustCompile(`^(/|[A-Za-z]:[/\\])`)
+var absolute = lazyregexp.Compile(`^(/|[A-Za-z]:[/\\])`)
 
 // These accept only what every parser reads alike, which is far less than any
 // one parser accepts.
 var (
 	// No userinfo, no backslash before the path, no white space or control anywhere.
-	plainURL = regexp.MustCompile(`^(?i:https?|wss?)://(\[[0-9A-Fa-f]*:[0-9A-Fa-f:.]+\]|[^/?#:@\\\[\]]+)(?::[0-9]{1,5})?(?:[/?#][^\pZ\pC]*)?$`)
+	plainURL = lazyregexp.Compile(
+		`^(?i:https?|wss?)://(\[[0-9A-Fa-f]*:[0-9A-Fa-f:.]+\]|[^/?#:@\\\[\]]+)(?::[0-9]{1,5})?(?:[/?#][^\pZ\pC]*)?$`)
 
-	plainDomain  = regexp.MustCompile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
+	plainDomain  = lazyregexp.Compile(`^[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$`)
+	endsInNumber = lazyregexp.Compile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 
 	// No quoted local part, comment, group, or % and ! routing; no address or encoded word in a name.
-	plainRecipient = regexp.MustCompile(`^ *(?:` + mailbox + `|(?:"[^"\\@<>=\pC]*" *|[\pL\pM\pN .'_-]*)<` + mailbox + `>) *(?:,|$)`)
+	plainRecipient = lazyregexp.Compile(
+		`^ *(?:` + mailbox + `|(?:"[^"\\@<>=\pC]*" *|[\pL\pM\pN .'_-]*)<` + mailbox + `>) *(?:,|$)`)
 )
 
 const (
@@ -195,7 +198,7 @@ const (
 )
 
 func hostsOf(url string) ([]string, bool) {
-	match := plainURL.FindStringSubmatch(url)
+	match := plainURL().FindStringSubmatch(url)
 	if match == nil {
 		return nil, false
 	}
@@ -206,7 +209,7 @@ func hostsOf(url string) ([]string, bool) {
 // mailDomainsOf reads recipients that commas separate. There may be none.
 func mailDomainsOf(recipients string) (domains []string, ok bool) {
 	for strings.TrimLeft(recipients, " ") != "" {
-		match := plainRecipient.FindStringSubmatch(recipients)
+		match := plainRecipient().FindStringSubmatch(recipients)
 		if match == nil {
 			return nil, false
 		}
@@ -238,7 +241,7 @@ func normalHost(host string) (string, bool) {
 		host = ascii
 	}
 	// Browsers read 0x7f.1 and 2130706433 as addresses.
-	return host, len(host) <= maxDomain && plainDomain.MatchString(host) && !endsInNumber.MatchString(host)
+	return host, len(host) <= maxDomain && plainDomain().MatchString(host) && !endsInNumber().MatchString(host)
 }
 
 func lowerASCII(r rune) rune {

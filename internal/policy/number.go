@@ -5,13 +5,13 @@ import (
 	"errors"
 	"math/big"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -35,11 +35,11 @@ func number(text string) ref.Val {
 	return decimal{text: text}
 }
 
-var numberText = regexp.MustCompile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
+var numberText = lazyregexp.Compile(`^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?$`)
 
 // parseNumber takes any text. NaN, infinities and other bases are errors.
 func parseNumber(text string) ref.Val {
-	if len(text) <= wire.MaxNumberLength && numberText.MatchString(text) {
+	if len(text) <= wire.MaxNumberLength && numberText().MatchString(text) {
 		if exact, ok := new(big.Rat).SetString(text); ok {
 			return computed(exact)
 		}

@@ -46,7 +46,7 @@ func currentTab(list string) (title, url string, ok bool) {
 
 // Origin returns the scheme, host and port of a web address that every program reads alike, or "".
 func Origin(url string) string {
-	match := plainURL.FindStringSubmatchIndex(url)
+	match := plainURL().FindStringSubmatchIndex(url)
 	if match == nil {
 		return ""
 	}

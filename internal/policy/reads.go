@@ -3,11 +3,11 @@ package policy
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
 )
@@ -67,7 +67,7 @@ type Sides struct {
 	Whole                []string // the arguments that After or Edits holds unaltered
 }
 
-var wholeArgument = regexp.MustCompile(`^args\.\w+$`)
+var wholeArgument = lazyregexp.Compile(`^args\.\w+$`)
 
 // Sides evaluates what the diff of a call compares.
 func (t *Tool) Sides(facts Facts) (s Sides, err error) {
@@ -79,7 +79,7 @@ func (t *Tool) Sides(facts Facts) (s Sides, err error) {
 		if !ok {
 			err = fmt.Errorf("the policy's %q does not fit this call and its preview", key)
 		}
-		if key != "before" && wholeArgument.MatchString(e.text) {
+		if key != "before" && wholeArgument().MatchString(e.text) {
 			s.Whole = append(s.Whole, strings.TrimPrefix(e.text, "args."))
 		}
 		return value

@@ -3,30 +3,30 @@ package setup
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
 
 var (
 	// A URL's scheme, user, host name, port and the rest.
-	urlParts      = regexp.MustCompile(`(?s)^([a-zA-Z]+://)([^/?#]*@)?(\[[^/?#]*\]|[^/?#:]*)([^/?#]*)(.*)$`)
-	onlyVariables = regexp.MustCompile(`^(\$\{[^}]*\})+$`)
+	urlParts      = lazyregexp.Compile(`(?s)^([a-zA-Z]+://)([^/?#]*@)?(\[[^/?#]*\]|[^/?#:]*)([^/?#]*)(.*)$`)
+	onlyVariables = lazyregexp.Compile(`^(\$\{[^}]*\})+$`)
 )
 
 // shapeToTrust is the launch as written, except where a variable would let it
 // be any program or any site. There today's value is what gets trusted.
 func shapeToTrust(written, expanded config.Launch) launch.Shape {
-	if len(written.Command) > 0 && onlyVariables.MatchString(written.Command[0]) {
+	if len(written.Command) > 0 && onlyVariables().MatchString(written.Command[0]) {
 		written.Command = slices.Concat(expanded.Command[:1], written.Command[1:])
 	}
-	was, is := urlParts.FindStringSubmatch(written.URL), urlParts.FindStringSubmatch(expanded.URL)
+	was, is := urlParts().FindStringSubmatch(written.URL), urlParts().FindStringSubmatch(expanded.URL)
 	if is != nil && (was == nil || strings.Contains(was[3], "${")) {
 		// The user and the path may hold a secret, which must not be stored.
 		user, rest := is[2], is[5]

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/fleet"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -20,7 +20,7 @@ const (
 	maxProjectFiles = 100
 )
 
-var packageName = regexp.MustCompile(`^([a-z0-9.-]+:\d+/)?@?[a-z0-9][a-z0-9._/-]{0,119}$`)
+var packageName = lazyregexp.Compile(`^([a-z0-9.-]+:\d+/)?@?[a-z0-9][a-z0-9._/-]{0,119}$`)
 
 // Report returns what doctor sees in the hosts' files, as far as the company may know it. It starts nothing.
 func (p Paths) Report() (r fleet.Report) {
@@ -74,7 +74,7 @@ func PolicyServers(file *config.File) (servers []fleet.Server) {
 func reported(name string, app hosts.Host, launch config.Launch, gating fleet.Gating) fleet.Server {
 	s := fleet.Server{Name: phrase.Clip(name, maxReportedText), App: string(app), Gating: gating}
 	s.Package, s.Host = hosts.PackageOf(launch.Command), phrase.Clip(hostOf(launch.URL), maxReportedText)
-	if !packageName.MatchString(s.Package) { // it may be an argument that was taken for one
+	if !packageName().MatchString(s.Package) { // it may be an argument that was taken for one
 		s.Package = ""
 	}
 	return s

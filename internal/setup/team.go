@@ -106,7 +106,7 @@ func TeamHost(e *hosts.Entry) string { return hostOf(address(e)) }
 
 // hostOf returns the one part of an address that holds no secret.
 func hostOf(address string) string {
-	if parts := urlParts.FindStringSubmatch(address); parts != nil {
+	if parts := urlParts().FindStringSubmatch(address); parts != nil {
 		return strings.ToLower(parts[3])
 	}
 	return ""

@@ -2,7 +2,6 @@ package change
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -10,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -54,11 +54,11 @@ func asJSON(value wire.Value) string {
 	return visible(string(compact))
 }
 
-var plainName = regexp.MustCompile(`^[\pL\pN_$@-]+$`)
+var plainName = lazyregexp.Compile(`^[\pL\pN_$@-]+$`)
 
 // join extends a path by a name, in quotes if it could pass for a path itself.
 func join(path, name string) string {
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		name = string(wire.String(name))
 	}
 	if path == "" {

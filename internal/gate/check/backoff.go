@@ -2,11 +2,11 @@ package check
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy"
 )
@@ -101,7 +101,7 @@ var (
 		"aws", "az", "cargo", "docker", "gcloud", "gh", "git", "go", "helm", "kubectl",
 		"make", "npm", "npx", "pip", "pnpm", "terraform", "uv", "yarn",
 	}
-	subcommand = regexp.MustCompile(`^[a-z][a-z-]*$`)
+	subcommand = lazyregexp.Compile(`^[a-z][a-z-]*$`)
 )
 
 // commandsOf names the commands of a script that have an effect, such as "rm" or "git push".
@@ -114,7 +114,7 @@ func commandsOf(text *policy.Text) (names []string) {
 		if c.Wrapper || !c.Changes && !c.External {
 			continue
 		}
-		name, word := c.Program, slices.IndexFunc(c.Args, subcommand.MatchString)
+		name, word := c.Program, slices.IndexFunc(c.Args, subcommand().MatchString)
 		if word >= 0 && slices.Contains(withSubcommands, name) {
 			name += " " + c.Args[word]
 		}

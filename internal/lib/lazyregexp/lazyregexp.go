@@ -1,7 +1,7 @@
 // Package lazyregexp puts off compiling regular expressions.
 //
-// Every gateway links the packages that serve `init`, and compiling all their
-// patterns would take a quarter of its start.
+// The hook starts before every tool use, and needs few of the program's patterns.
+// Compiling them all would take a quarter of its start.
 package lazyregexp
 
 import (

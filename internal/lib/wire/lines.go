@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // MaxMessage is the most bytes in one message, on any transport.
@@ -136,11 +137,11 @@ func lastBytes(b []byte) []byte { return b[max(0, len(b)-endSize):] }
 
 // The TypeScript SDK writes the id last. One closing brace after it means that
 // it is the envelope's own.
-var trailingID = regexp.MustCompile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$`)
+var trailingID = lazyregexp.Compile(`,\s*"id"\s*:\s*(-?\d+|"[^"\\]*")\s*(?:,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}\s*$`)
 
 // idAtEnd returns the id of a message that cannot be read as far as that, or nil.
 func idAtEnd(tail []byte) Value {
-	if match := trailingID.FindSubmatch(lastBytes(tail)); match != nil && Value(match[1]).IsValid() {
+	if match := trailingID().FindSubmatch(lastBytes(tail)); match != nil && Value(match[1]).IsValid() {
 		return bytes.Clone(match[1])
 	}
 	return nil

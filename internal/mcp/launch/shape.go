@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/fspath"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // A Shape is a launch with its variables unexpanded, and of its environment and
@@ -95,7 +95,7 @@ func (s Shape) Fits(other Shape) bool {
 }
 
 // urlParts are a URL's scheme and user, its host, and the rest.
-var urlParts = regexp.MustCompile(`(?s)^([a-zA-Z]+://(?:[^/?#]*@)?)([^/?#]*)(.*)$`)
+var urlParts = lazyregexp.Compile(`(?s)^([a-zA-Z]+://(?:[^/?#]*@)?)([^/?#]*)(.*)$`)
 
 // fitsURL compares part by part, so that a variable in the password cannot
 // bring a host of its own.
@@ -104,14 +104,14 @@ func fitsURL(written, expanded string) bool {
 		return written == expanded
 	}
 	written, err := config.Expand(written)
-	if parts := urlParts.FindStringSubmatch(written); err == nil && parts != nil {
-		other := urlParts.FindStringSubmatch(expanded)
+	if parts := urlParts().FindStringSubmatch(written); err == nil && parts != nil {
+		other := urlParts().FindStringSubmatch(expanded)
 		return other != nil && slices.EqualFunc(parts[1:], other[1:], fits)
 	}
 	return err == nil && fits(written, expanded)
 }
 
-var variable = regexp.MustCompile(`\$\{[^}]*\}`)
+var variable = lazyregexp.Compile(`\$\{[^}]*\}`)
 
 func fits(written, expanded string) bool {
 	if written == expanded {
@@ -122,7 +122,7 @@ func fits(written, expanded string) bool {
 	if err != nil {
 		return false
 	}
-	literals := variable.Split(written, -1)
+	literals := variable().Split(written, -1)
 	if len(literals) < 2 {
 		return written == expanded
 	}

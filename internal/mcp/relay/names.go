@@ -3,9 +3,10 @@ package relay
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // A merged name depends on its own server and tool alone, so it is the same
@@ -22,17 +23,17 @@ const (
 var (
 	// A prefix has no separator in it and does not end in half of one, so a
 	// merged name splits at its first separator.
-	plainPrefix = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
-	plainName   = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
-	notWord     = regexp.MustCompile(`[^A-Za-z0-9]+`)
+	plainPrefix = lazyregexp.Compile(`^[A-Za-z][A-Za-z0-9]*([_-][A-Za-z0-9]+)*$`)
+	plainName   = lazyregexp.Compile(`^[A-Za-z0-9_-]+$`)
+	notWord     = lazyregexp.Compile(`[^A-Za-z0-9]+`)
 )
 
 // prefix is the server's part of merged names.
 func prefix(server string) string {
-	if len(server) <= maxPrefix && plainPrefix.MatchString(server) {
+	if len(server) <= maxPrefix && plainPrefix().MatchString(server) {
 		return server
 	}
-	if server == "" || !plainPrefix.MatchString(server[:1]) {
+	if server == "" || !plainPrefix().MatchString(server[:1]) {
 		return abbreviate("s_"+server, server, maxPrefix) // some models want a letter first
 	}
 	return abbreviate(server, server, maxPrefix)
@@ -41,7 +42,7 @@ func prefix(server string) string {
 // mergedName is the name of a server's tool or prompt on the merged endpoint.
 func mergedName(prefix, name string) (merged string, plain bool) {
 	room := maxName - len(prefix) - len(separator)
-	if len(name) <= room && plainName.MatchString(name) {
+	if len(name) <= room && plainName().MatchString(name) {
 		return prefix + separator + name, true
 	}
 	return prefix + separator + abbreviate(name, name, room), false
@@ -49,7 +50,7 @@ func mergedName(prefix, name string) (merged string, plain bool) {
 
 // abbreviate returns the legal start of text, and a digest of whole.
 func abbreviate(text, whole string, room int) string {
-	stem := notWord.ReplaceAllString(text, "_")
+	stem := notWord().ReplaceAllString(text, "_")
 	stem = strings.Trim(stem[:min(len(stem), room-digestLength-1)], "_")
 	digest := sha256.Sum256([]byte(whole))
 	return strings.TrimPrefix(stem+"_"+hex.EncodeToString(digest[:digestLength/2]), "_")

@@ -10,6 +10,8 @@ import (
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // MaxMatchTime is the time that one check may spend on patterns that backtrack.
@@ -71,11 +73,11 @@ func (p *pattern) compileLinear() bool {
 	return err == nil
 }
 
-var escapedPunctuation = regexp.MustCompile(`\\[[:punct:] ]`)
+var escapedPunctuation = lazyregexp.Compile(`\\[[:punct:] ]`)
 
 func (p *pattern) compileBacktracking() (err error) {
 	// Unicode mode refuses needless escapes such as \_, which are common.
-	source := escapedPunctuation.ReplaceAllStringFunc(p.source, func(escape string) string {
+	source := escapedPunctuation().ReplaceAllStringFunc(p.source, func(escape string) string {
 		return fmt.Sprintf(`\x%02x`, escape[1])
 	})
 	p.backtracking, err = regexp2.Compile(source, regexp2.ECMAScript|regexp2.Unicode)
@@ -129,16 +131,16 @@ const (
 )
 
 // patternToken matches each piece of a pattern that Go might read differently.
-var patternToken = regexp.MustCompile(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[\\s\\S\]|\[:[a-z]+:\]|\[\^?\]?|[\].]`)
+var patternToken = lazyregexp.Compile(`(?s)\\u[0-9a-fA-F]{4}|\\.|\[\\s\\S\]|\[:[a-z]+:\]|\[\^?\]?|[\].]`)
 
 // translate rewrites an ECMA-262 pattern in Go's syntax, or reports that it may
 // mean something else there. Lookaround and back-references are left for Go to
 // refuse. What only Go can read, such as (?i), \z and [[:alpha:]], keeps Go's
 // meaning: the server that wrote it was not using ECMA-262.
 func translate(source string) (translated string, same bool) {
-	same = !ambiguousSpaceRange.MatchString(source) && !dotAllFlag.MatchString(source)
+	same = !ambiguousSpaceRange().MatchString(source) && !dotAllFlag().MatchString(source)
 	inClass := false
-	translated = patternToken.ReplaceAllStringFunc(source, func(token string) string {
+	translated = patternToken().ReplaceAllStringFunc(source, func(token string) string {
 		switch {
 		case token[0] == '\\':
 			escape, ok := translateEscape(token, inClass)
@@ -165,9 +167,9 @@ func translate(source string) (translated string, same bool) {
 }
 
 // Beside a hyphen, the characters that stand for \s could become part of a range.
-var ambiguousSpaceRange = regexp.MustCompile(`\\s-[^\]]|[^\[\\]-\\s`)
+var ambiguousSpaceRange = lazyregexp.Compile(`\\s-[^\]]|[^\[\\]-\\s`)
 
-var dotAllFlag = regexp.MustCompile(`\(\?[a-z-]*s`)
+var dotAllFlag = lazyregexp.Compile(`\(\?[a-z-]*s`)
 
 func translateEscape(token string, inClass bool) (string, bool) {
 	switch letter := token[1]; {

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -60,7 +60,8 @@ func tidy(document any) (*tidier, error) {
 	return t, nil
 }
 
-var draftAddress = regexp.MustCompile(`^(?:https?://)?(?:www\.)?json-schema\.org/(?:draft[-/]0?([0-9-]+)/)?schema(?:\.json)?/?#?$`)
+var draftAddress = lazyregexp.Compile(
+	`^(?:https?://)?(?:www\.)?json-schema\.org/(?:draft[-/]0?([0-9-]+)/)?schema(?:\.json)?/?#?$`)
 
 func (t *tidier) chooseDraft(declared any) error {
 	t.draft = jsonschema.Draft2020
@@ -68,7 +69,7 @@ func (t *tidier) chooseDraft(declared any) error {
 		return nil
 	}
 	address, _ := declared.(string)
-	if match := draftAddress.FindStringSubmatch(strings.ToLower(strings.TrimSpace(address))); match != nil {
+	if match := draftAddress().FindStringSubmatch(strings.ToLower(strings.TrimSpace(address))); match != nil {
 		switch match[1] {
 		case "", "2020-12":
 			return nil

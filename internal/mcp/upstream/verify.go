@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
@@ -84,12 +84,12 @@ func mayMeanLostSession(status int) bool {
 	return false
 }
 
-var lostSessionWords = regexp.MustCompile(`(?i)(unknown|invalid|no valid|no such|stale|expired) (mcp[ -])?session|` +
+var lostSessionWords = lazyregexp.Compile(`(?i)(unknown|invalid|no valid|no such|stale|expired) (mcp[ -])?session|` +
 	`session([ _-]?id)?[ _](is |has |was |been )*(not[ _]found|expired|unknown|invalid|terminated)`)
 
 // saysSessionLost reports whether an error's text speaks of a session that the server does not know.
 func (r *remote) saysSessionLost(text []byte) bool {
-	return r.session.Load() != nil && lostSessionWords.Match(text[:min(len(text), maxRefusalRead)])
+	return r.session.Load() != nil && lostSessionWords().Match(text[:min(len(text), maxRefusalRead)])
 }
 
 const maxRefusalRead = 1 << 10

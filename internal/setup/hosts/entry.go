@@ -213,7 +213,7 @@ func (e *Entry) fault() string {
 	if fault := cmp.Or(e.faultIn("args", splice.Array), e.faultIn(at.env, splice.Object), e.faultIn(at.headers, splice.Object)); fault != "" {
 		return fault
 	}
-	if slices.ContainsFunc(e.launch.names(), unfitName.MatchString) {
+	if slices.ContainsFunc(e.launch.names(), unfitName().MatchString) {
 		return "the name of one of its variables or headers is empty, starts with a dash, or holds =, $ or {; rename it"
 	}
 	if e.ambiguous() {

@@ -9,8 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // Tracked reports whether git tracks the file or what it links to. It reads the
@@ -38,7 +39,7 @@ func repository(dir string) (top, gitDir string) {
 	}
 }
 
-var sha256Repository = regexp.MustCompile(`(?im)^\s*objectformat\s*=\s*"?sha256`)
+var sha256Repository = lazyregexp.Compile(`(?im)^\s*objectformat\s*=\s*"?sha256`)
 
 // Tracked is File.Tracked for one path.
 func Tracked(path string) (bool, error) {
@@ -54,7 +55,7 @@ func Tracked(path string) (bool, error) {
 	common, _ := readText(filepath.Join(gitDir, "commondir"))
 	settings, _ := readText(filepath.Join(absolute(gitDir, strings.TrimSpace(common)), "config"))
 	hashSize := sha1.Size
-	if sha256Repository.MatchString(settings) {
+	if sha256Repository().MatchString(settings) {
 		hashSize = sha256.Size
 	}
 	// A split index keeps most names in a shared one. Reading every one of those errs towards "tracked".

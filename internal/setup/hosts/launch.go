@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/joho/godotenv"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 // A launch is how an entry reaches its server, in the host's own syntax.
@@ -39,7 +39,7 @@ func (l launch) envNames() []string {
 }
 
 // unfitName is a name that would not reach writehold intact as a flag's value.
-var unfitName = regexp.MustCompile(`^$|^-|[=${]`)
+var unfitName = lazyregexp.Compile(`^$|^-|[=${]`)
 
 // names returns the names that wrapping puts in writehold's arguments.
 func (l launch) names() []string {

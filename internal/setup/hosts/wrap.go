@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -29,14 +29,14 @@ type Wrapping struct {
 }
 
 var (
-	notInServerName = regexp.MustCompile(`[^\pL\pN_-]+`)
-	ourProgram      = regexp.MustCompile(`^writehold($|[^a-z])`)
+	notInServerName = lazyregexp.Compile(`[^\pL\pN_-]+`)
+	ourProgram      = lazyregexp.Compile(`^writehold($|[^a-z])`)
 )
 
 // ServerName makes of an entry's key a name that no host expands, no parser
 // takes for a flag and no rule takes for a glob.
 func ServerName(key string) string {
-	return cmp.Or(strings.Trim(notInServerName.ReplaceAllString(key, "-"), "-"), "server")
+	return cmp.Or(strings.Trim(notInServerName().ReplaceAllString(key, "-"), "-"), "server")
 }
 
 // The variables that keep a remote entry's secrets out of writehold's arguments.
@@ -58,7 +58,7 @@ func (e *Entry) Wrap(w Wrapping) error {
 		return e.errorf("%s", e.Unusable)
 	case e.Wrapped != nil && len(e.launch.command) == 0 && e.launch.url == "":
 		return nil // written by hand, with its launch in the policy
-	case !ourProgram.MatchString(baseName(w.Program)):
+	case !ourProgram().MatchString(baseName(w.Program)):
 		return e.errorf("it could not be recognised as wrapped by %s; give the program a name that starts with writehold", w.Program)
 	case strings.HasPrefix(w.Name, "-") || len(e.File.Host.variables(w.Name)) > 0:
 		return e.errorf("the name %q would be read as a flag or a variable; use %q", w.Name, ServerName(w.Name))
@@ -158,7 +158,7 @@ var launchFlags = []string{"--env", "--url", "--url-env", "--transport", "--head
 // splitWrapped takes a command of writehold's apart: its own words, the launch
 // flags in pairs with their values, and the server's command. For any other command w is nil.
 func splitWrapped(words []string) (w *Wrapping, flags, command []string) {
-	if len(words) == 0 || !ourProgram.MatchString(baseName(words[0])) {
+	if len(words) == 0 || !ourProgram().MatchString(baseName(words[0])) {
 		return nil, nil, nil
 	}
 	w = &Wrapping{Program: words[0]}

@@ -6,7 +6,6 @@ import (
 	"html/template"
 	"io"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -73,11 +73,11 @@ func (p page) serve(v *visit) {
 	}
 }
 
-var spelt = regexp.MustCompile(`⟨[^⟨⟩]*⟩`)
+var spelt = lazyregexp.Compile(`⟨[^⟨⟩]*⟩`)
 
 // marked highlights what package change has spelt out.
 func marked(text string) template.HTML {
-	return template.HTML(spelt.ReplaceAllString(template.HTMLEscapeString(text), `<span class="spelt">$0</span>`))
+	return template.HTML(spelt().ReplaceAllString(template.HTMLEscapeString(text), `<span class="spelt">$0</span>`))
 }
 
 // A fact is one named value of a call's scope or shown fields.

@@ -1,10 +1,11 @@
 package splice
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
 const blanks = " \t\r\n"
@@ -80,10 +81,10 @@ func quote(text string) string {
 	return strings.ReplaceAll(string(hujson.String(text)), "\x7f", `\u007f`)
 }
 
-var bareKey = regexp.MustCompile(`^[\w-]+$`)
+var bareKey = lazyregexp.Compile(`^[\w-]+$`)
 
 func (f Format) key(name string) string {
-	if f == TOML && bareKey.MatchString(name) {
+	if f == TOML && bareKey().MatchString(name) {
 		return name
 	}
 	return quote(name)
