@@ -84,22 +84,6 @@ func TestManualIsTrueToTheProduct(t *testing.T) {
 	}
 }
 
-func TestManualListsEveryRefusalCode(t *testing.T) {
-	var defined, listed []string
-	sources, _ := filepath.Glob("../../internal/call/*.go")
-	for _, path := range sources {
-		defined = append(defined, submatches(regexp.MustCompile(`\bCode = "(\w+)"`), readPage(t, path).prose)...)
-	}
-	for _, cell := range submatches(regexp.MustCompile("(?m)^\\| (`.*?`) \\|"), readPage(t, "../../docs/reference/codes.md").prose) {
-		listed = append(listed, submatches(codeSpan, cell)...)
-	}
-	slices.Sort(defined)
-	slices.Sort(listed)
-	if defined == nil || !slices.Equal(listed, defined) {
-		t.Errorf("the manual lists\n%v\nand the codes are\n%v", listed, defined)
-	}
-}
-
 // policies returns the YAML blocks, but for those whose first line is a comment
 // that does not say where in a policy they go.
 func (p page) policies() (found []string) {

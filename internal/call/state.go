@@ -67,38 +67,6 @@ func (s State) Sent() bool {
 	return slices.Contains([]State{Sending, Forwarded, Succeeded, Failed, Uncertain, Happened, NotHappened}, s)
 }
 
-// A Code names why a call was not simply answered by its server.
-type Code string
-
-// The codes.
-const (
-	CodeApprovalPending       Code = "approval_pending"
-	CodeRejected              Code = "rejected"
-	CodeExpired               Code = "expired"
-	CodeWithdrawn             Code = "withdrawn"
-	CodePolicyDenied          Code = "policy_denied"
-	CodePolicyChanged         Code = "policy_changed"
-	CodeInvalidArguments      Code = "invalid_arguments"
-	CodeInvalidResult         Code = "invalid_result"
-	CodeDefinitionChanged     Code = "definition_changed"
-	CodeServerUntrusted       Code = "server_untrusted"
-	CodeStalePreview          Code = "stale_preview"
-	CodeLimitExceeded         Code = "limit_exceeded"
-	CodeDuplicate             Code = "duplicate"
-	CodeAutonomyExceeded      Code = "autonomy_exceeded"
-	CodeGuardrail             Code = "guardrail"
-	CodeFrozen                Code = "frozen"
-	CodeRestored              Code = "restored"
-	CodeOutcomeUncertain      Code = "outcome_uncertain"
-	CodeUpstreamUnavailable   Code = "upstream_unavailable"
-	CodeCredentialUnavailable Code = "credential_unavailable"
-	CodeStoreUnavailable      Code = "store_unavailable"
-	CodeOverloaded            Code = "overloaded"
-	CodeUnknownCall           Code = "unknown_call"
-	CodeUnknownTool           Code = "unknown_tool"
-	CodeUnknownMethod         Code = "unknown_method"
-)
-
 // A Refusal is why a call goes no further.
 type Refusal struct {
 	Code   Code

@@ -27,24 +27,23 @@ const (
 )
 
 func (a *app) activityCommand(command *cobra.Command) runFunc {
-	command.Long = `Sum up what changed, what was refused, which credentials were read and what left the machine.
-Then list each call, by run. On a terminal it shows as many as fit on the screen.`
-	command.Example = `  writehold activity
-  writehold activity --since 3d --agent claude-code --writes
-  writehold activity --run 5c1f --digest`
 	var q activity.Query
 	flags := command.Flags()
-	flags.Var(timeFlag{&q.Since}, "since", "every call from this date, time or duration ago (default: the last 24h)")
-	flags.StringVar(&q.Agent, "agent", "", "only the calls of this agent (a `glob`)")
-	flags.StringVar(&q.Person, "person", "", "only the calls made for this person, or decided by them (a `glob`)")
-	flags.StringVar(&q.Server, "server", "", "only the calls to this server (a `glob`)")
-	flags.StringVar(&q.Run, "run", "", "only the calls of the run whose `id` begins so")
+	flags.Var(timeFlag{&q.Since}, "since",
+		"show every call since this date, time or age, such as 3d (default: the latest 1,000 of the last 24h)")
+	flags.StringVar(&q.Agent, "agent", "", "show only the calls of agents that match this `glob`")
+	flags.StringVar(&q.Person, "person", "",
+		"show only the calls made for, or decided by, people who match this `glob`")
+	flags.StringVar(&q.Server, "server", "", "show only the calls to servers that match this `glob`")
+	flags.StringVar(&q.Run, "run", "", "show only the calls of the run with this `id`, or the start of it")
 	flags.BoolVar(&q.Writes, "writes", false, "leave out reads")
-	all := flags.Bool("calls", false, "list every call, also on a terminal")
-	digests := flags.Bool("digest", false, "print each run's digest in full, and no calls")
-	follow := flags.BoolP("follow", "f", false, "keep printing calls as they are made, and as they move on")
+	all := flags.Bool("calls", false, "list every call, even if they do not fit on the screen")
+	digests := flags.Bool("digest", false, "print the full summary of each run, and no calls")
+	follow := flags.BoolP("follow", "f", false,
+		"print the latest 10 calls, or all from --since, and then each call that is made or changes state")
 	a.jsonFlag(command)
-	flags.Lookup("json").Usage = "print an array of calls, or of runs with --digest; with --follow, a call a line"
+	flags.Lookup("json").Usage =
+		"print a JSON array of calls, or of runs with --digest; with --follow, print one call on each line"
 	source := a.overseeing(command)
 	return func(ctx context.Context, _ []string) error {
 		switch {

@@ -15,14 +15,11 @@ import (
 )
 
 func (a *app) allowCommand(command *cobra.Command) runFunc {
-	command.Long = `Proposes a narrow rule under which a held call would have passed, and shows which
-retained calls it would have let through. It adds the rule to the policy file, and
-signs that as apply does. The call itself still needs its answer.`
 	signing, flags := a.signing(command), command.Flags()
 	when := flags.String("when", "", "use this `condition` in place of the proposed one")
 	despite := flags.String("despite", "",
-		"with `untrusted`, let the rule hold after the run has read untrusted content")
-	dryRun := flags.Bool("dry-run", false, "show the rule and what it would have let through, and change nothing")
+		"give `untrusted` to let the rule apply even after the agent has read untrusted content")
+	dryRun := flags.Bool("dry-run", false, "show the rule and what it would have allowed, and change nothing")
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
 		if *despite != "" && *despite != string(call.Untrusted) {
 			return usageError("--despite takes only untrusted")

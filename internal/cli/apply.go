@@ -18,16 +18,8 @@ import (
 )
 
 func (a *app) applyCommand(command *cobra.Command) runFunc {
-	command.Long = `Shows how the policy file differs from the revision in force, and which retained
-calls it would judge differently, and signs it.
-
-The first revision needs one of its own admins. Each later one needs the quorum
-of the admins in force, each of whom runs apply on the same file.
-
-With --signed it signs nothing and needs no key: it puts in force what the admins
-have signed with "policy sign".`
-	signed := command.Flags().Bool("signed", false, "put in force what the signature file beside the policy has signed")
-	check := command.Flags().Bool("check", false, "with --signed, only say whether it could be put in force")
+	signed := command.Flags().Bool("signed", false, "use the signatures in the .sig file beside the policy")
+	check := command.Flags().Bool("check", false, "with --signed, only check that the policy could be put in force")
 	// This machine's own policy file is never meant for a gateway that only the variable names.
 	ownFile := func([]string) bool {
 		return !*signed && (a.configFlag == "" || a.stateFlag != "" && !a.namesDatabase())

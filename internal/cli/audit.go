@@ -21,10 +21,6 @@ import (
 )
 
 func (a *app) checkpointCommand(command *cobra.Command) runFunc {
-	command.Long = `Prints a C2SP checkpoint: the size and root of the tree over every record so far.
-
-Kept where this machine cannot change it, it lets "audit verify --checkpoint" show
-that the log was cut off or rewritten, even by someone who holds the store's key.`
 	a.jsonFlag(command)
 	source := a.overseeing(command)
 	return a.onRecord(a.openExisting, func(ctx context.Context, _ []string) error {
@@ -44,20 +40,13 @@ that the log was cut off or rewritten, even by someone who holds the store's key
 }
 
 func (a *app) exportCommand(command *cobra.Command) runFunc {
-	command.Long = `Prints every record that is not in an archive, and then a checkpoint: a file that
-"audit verify" checks on any machine.
-
-With a filter, or as CSV, it prints the records in the store that match, and signs
-nothing. A filter takes * and ?, and may be repeated to match any of several.`
-	command.Example = `  writehold audit export > record.jsonl
-  writehold audit export --since 2027-01-01 --tool 'ledger.post_*' --event decision --format csv`
 	flags := command.Flags()
 	flags.SortFlags = false
-	format, period := flags.String("format", "jsonl", "jsonl or csv"), periodFlags(command)
+	format, period := flags.String("format", "jsonl", "the output `format`: jsonl or csv"), periodFlags(command)
 	conditions := make([]evidence.Condition, len(evidence.Fields()))
 	for i, field := range evidence.Fields() {
 		conditions[i].Field = field
-		flags.StringArrayVar(&conditions[i].Globs, field.Name, nil, "only the records of "+field.About)
+		flags.StringArrayVar(&conditions[i].Globs, field.Name, nil, "print only the records of "+field.About)
 	}
 	source := a.overseeing(command)
 	return func(ctx context.Context, _ []string) error {
@@ -84,8 +73,7 @@ nothing. A filter takes * and ?, and may be repeated to match any of several.`
 }
 
 func (a *app) reportCommand(command *cobra.Command) runFunc {
-	command.Example = "  writehold audit report --since 2027-01-01 --until 2027-04-01 --format html > q1.html"
-	format := command.Flags().String("format", "markdown", "markdown or html")
+	format := command.Flags().String("format", "markdown", "the output `format`: markdown or html")
 	a.jsonFlag(command)
 	period := periodFlags(command)
 	source := a.overseeing(command)
@@ -151,8 +139,8 @@ func (m timeFlag) Set(text string) error {
 
 func periodFlags(command *cobra.Command) *evidence.Period {
 	p := new(evidence.Period)
-	command.Flags().Var(timeFlag{&p.Since}, "since", "from this date, time or age, such as 2027-01-01 or 30d")
-	command.Flags().Var(timeFlag{&p.Until}, "until", "up to this date, time or age, which is left out")
+	command.Flags().Var(timeFlag{&p.Since}, "since", "start at this date, time or age, such as 2027-01-01 or 30d")
+	command.Flags().Var(timeFlag{&p.Until}, "until", "stop just before this date, time or age")
 	return p
 }
 

@@ -14,15 +14,10 @@ import (
 )
 
 func (a *app) archiveCommand(command *cobra.Command) runFunc {
-	command.Long = `Writes the records from before a time to a new file, syncs and verifies it, puts
-an admin's signature for it on the record, and only then deletes them.
-
-The store keeps their hashes, so checkpoints and receipts go on working. It also
-keeps every record that it may still read, until a later archive.`
-	command.Example = "  writehold audit archive /mnt/evidence/2026.jsonl --before 2027-01-01"
 	var before time.Time
 	signing := a.signing(command)
-	command.Flags().Var(timeFlag{&before}, "before", "archive the records from before this date, time or age, such as 1y")
+	command.Flags().Var(timeFlag{&before}, "before",
+		"archive the records from before this date, time or age, such as 1y")
 	return func(ctx context.Context, args []string) error {
 		if before.IsZero() {
 			return usageError("say which records with --before, such as --before 1y")

@@ -21,14 +21,12 @@ import (
 )
 
 func (a *app) receiptCommand(command *cobra.Command) runFunc {
-	command.Long = `Prints a call's records, its approvers' signatures, the records that say whose
-those keys were, and proofs that all of them are in the log.`
-	command.Example = `  writehold audit receipt 7f3k > receipt.json
-  writehold audit verify receipt.json --key KEY`
 	flags := command.Flags()
-	view := flags.Bool("view", false, "add the arguments and preview that the approver saw, and their salt; this goes on the record")
-	checkpoints := flags.StringArray("checkpoint", nil, "prove against the latest checkpoint in this `file`, which the reader already has")
-	archives := flags.StringArray("archive", nil, "the archive `file` that has the call (repeatable, oldest first)")
+	view := flags.Bool("view", false,
+		"include the arguments and preview that the approver saw, and their salt; this disclosure is recorded")
+	checkpoints := flags.StringArray("checkpoint", nil,
+		"prove against the latest checkpoint in this `file`, which the reader already has")
+	archives := flags.StringArray("archive", nil, "read the call from this archive `file` (repeatable, oldest first)")
 	source := a.overseeing(command)
 	return a.onRecord(a.openExisting, func(ctx context.Context, args []string) error {
 		if a.remote == nil {

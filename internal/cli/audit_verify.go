@@ -24,23 +24,14 @@ import (
 )
 
 func (a *app) verifyCommand(command *cobra.Command) runFunc {
-	command.Long = `Checks that no record was edited, removed, added or moved, and names the first that was.
-Several files must join up, oldest first.
-
-With --checkpoint it also shows a log that was cut off, or rewritten by someone who
-holds the store's key.
-
-A file must be signed by --key, or else by the key in force of the store on this
-machine. With neither, it is checked against the key that it names itself.`
-	command.Example = `  writehold audit verify --checkpoint /mnt/evidence/checkpoints
-  writehold audit verify 2026.jsonl record.jsonl --key KEY
-  writehold audit verify receipt.json --key KEY`
 	// A file is checked by itself, unless a gateway is asked for its key in so many words.
 	source, flags := a.overseeing(command, func(files []string) bool { return len(files) > 0 }), command.Flags()
-	flags.Lookup("key").Usage = "the store's public `key`, as its status command prints it, or a file that holds it; " +
+	flags.Lookup("key").Usage = "the store's public `key`, as writehold status prints it, or a file that holds it; " +
 		"with --gateway, the file of your own private key"
-	public := flags.String("public-key", "", "the store's public `key`, also with --gateway")
-	checkpoints := flags.StringArray("checkpoint", nil, "a `file` of checkpoints that were kept elsewhere, or an archive (repeatable)")
+	public := flags.String("public-key", "",
+		"the store's public `key`, for use with --gateway, where --key is your own")
+	checkpoints := flags.StringArray("checkpoint", nil,
+		"also check against the checkpoints in this `file`, or against an archive (repeatable)")
 	return func(ctx context.Context, files []string) error {
 		if len(files) > 0 {
 			a.bypassed = "" // what it works on is the files

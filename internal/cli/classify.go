@@ -20,8 +20,6 @@ type classified struct {
 }
 
 func (a *app) classifyCommand(command *cobra.Command) runFunc {
-	command.Long = `Proposes a class and effects for each tool, as init does, and points out
-definitions that look poisoned. A FILE of - is standard input.`
 	a.jsonFlag(command)
 	return func(_ context.Context, args []string) error {
 		data, err := readToolList(args[0])

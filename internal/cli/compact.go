@@ -9,11 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/phrase"
 )
 
-func (a *app) compactCommand(command *cobra.Command) runFunc {
-	command.Long = `Erases the payloads that are past their retention, and gives all free space in the
-SQLite file back to the system. Gateways do that by themselves, except in a large
-store that an earlier release made. Such a store is rewritten, once: that needs
-twice as much free space as it holds, and calls wait or are refused meanwhile.`
+func (a *app) compactCommand(*cobra.Command) runFunc {
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		before, err := a.store.Size()
 		if err != nil {

@@ -20,14 +20,6 @@ import (
 )
 
 func (a *app) connectCommand(command *cobra.Command) runFunc {
-	command.Long = `Lets a host that only starts programs use "writehold serve" on another machine.
-It needs no policy, and decides nothing.
-
-The token comes from --token-env or --token-file. With neither, it comes from a
-login: run the same command once with --login.`
-	command.Example = `  writehold connect https://gateway.example.com/mcp/ledger --client-id writehold-cli --login
-  writehold connect https://gateway.example.com/mcp/ledger --client-id writehold-cli
-  writehold connect https://gateway.example.com/mcp --token-file /var/run/secrets/writehold/token`
 	var settings config.OAuth
 	flags := command.Flags()
 	variable := flags.String("token-env", "", "send the token in this `variable`")
@@ -78,13 +70,16 @@ login: run the same command once with --login.`
 
 // loginFlags adds the flags that say how to sign in to a gateway.
 func loginFlags(flags *pflag.FlagSet, settings *config.OAuth) {
-	flags.StringVar(&settings.ClientID, "client-id", "", "the `id` of a public client at the issuer (default: register one)")
+	flags.StringVar(&settings.ClientID, "client-id", "",
+		"the `id` of a public OAuth client at the issuer (default: register one)")
 	flags.StringVar(&settings.Issuer, "issuer", "",
-		"the only issuer to sign in at; its `URL` is needed for Entra, Cognito, and one with a private address")
-	flags.StringSliceVar(&settings.Scopes, "scope", nil, "a `scope` to ask for, in place of those that the gateway names")
+		"sign in only at the issuer with this `URL`; needed for Entra, Cognito and issuers with a private address")
+	flags.StringSliceVar(&settings.Scopes, "scope", nil,
+		"ask for this `scope`, in place of those that the gateway names (repeatable)")
 	flags.StringVar(&settings.RedirectURI, "redirect-uri", "",
-		"the `URL` that the browser comes back to, as it is registered (default: http://127.0.0.1/callback)")
-	flags.IntVar(&settings.RedirectPort, "redirect-port", 0, "its `port`, if it names none (default: a free one)")
+		"the client's registered redirect `URL` (default: http://127.0.0.1/callback)")
+	flags.IntVar(&settings.RedirectPort, "redirect-port", 0,
+		"the `port` for a redirect URL that names none (default: a free one)")
 }
 
 // connectLogin returns the command that makes the login which these settings would use.

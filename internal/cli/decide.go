@@ -18,10 +18,12 @@ import (
 
 func (a *app) approveCommand(command *cobra.Command) runFunc {
 	calls, answer := a.callSource(command), approval.Answer{Verdict: approval.Approve}
-	command.Flags().BoolVar(&answer.Send, "send", false, "have a running gateway send it now, even if the agent has gone")
+	command.Flags().BoolVar(&answer.Send, "send", false,
+		"have a running gateway send the call now, even if the agent has gone")
 	command.Flags().DurationVar(&calls.patience, "wait", 30*time.Second,
-		"wait at most this `long` for the outcome of a call that is being sent")
-	withGrant := command.Flags().Bool("grant", false, "also allow calls like it, within the bounds given or proposed")
+		"the longest `time` to wait for the outcome of the calls; 0 does not wait")
+	withGrant := command.Flags().Bool("grant", false,
+		"also allow similar calls, within the bounds that you give or writehold proposes")
 	bounds := addGrantFlags(command)
 	return func(ctx context.Context, args []string) error {
 		if *withGrant && calls.gateway != "" {
@@ -45,7 +47,8 @@ func (a *app) approveCommand(command *cobra.Command) runFunc {
 
 func (a *app) rejectCommand(command *cobra.Command) runFunc {
 	calls, answer := a.callSource(command), approval.Answer{Verdict: approval.Reject}
-	command.Flags().StringVar(&answer.Reason, "reason", "", "why: the model reads this `text`, and it goes on the record")
+	command.Flags().StringVar(&answer.Reason, "reason", "",
+		"your reason; the model reads this `text`, and it is recorded")
 	return func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(answer.Reason) == "" {
 			return usageError("say why with --reason, so that the model can change course")
@@ -61,7 +64,7 @@ func (a *app) resolveCommand(command *cobra.Command) runFunc {
 	calls, flags := a.callSource(command), command.Flags()
 	happened := flags.Bool("happened", false, "the call took effect")
 	notHappened := flags.Bool("not-happened", false, "the call did not take effect")
-	reason := flags.String("reason", "", "how you know: this `text` goes on the record")
+	reason := flags.String("reason", "", "how you know; this `text` is recorded")
 	return func(ctx context.Context, args []string) error {
 		if *happened == *notHappened {
 			return usageError("give one of --happened and --not-happened")

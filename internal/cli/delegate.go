@@ -16,12 +16,8 @@ import (
 )
 
 func (a *app) delegateCommand(command *cobra.Command) runFunc {
-	command.Long = `Lets another approver approve, reject and resolve the calls that you may, for a time.
-You and they are one vote. They cannot pass it on, and it covers no grant and no
-change of policy.`
-	command.Example = `  writehold delegate kim --for 7d`
 	source := a.callSource(command)
-	lasts := command.Flags().String("for", "", "how `long` it lasts, such as 12h or 7d; at most 30d")
+	lasts := command.Flags().String("for", "", "the `time` that it lasts, such as 12h or 7d; at most 30d")
 	return func(ctx context.Context, args []string) error {
 		wish := remote.DelegationWish{To: args[0]}
 		if wish.Lasts.UnmarshalText([]byte(*lasts)) != nil {

@@ -14,15 +14,9 @@ import (
 )
 
 func (a *app) doctorCommand(command *cobra.Command) runFunc {
-	command.Long = `Looks for servers and agents that bypass writehold, host entries and hooks that
-cannot work or are switched off, secrets in host files, edits that are not in
-force, and tools that have no class or differ from their pins or from
-writehold.lock. It says whether "writehold exec" can confine an agent here.
-
-It starts the trusted servers to list their tools, and calls none of them.`
 	a.jsonFlag(command)
 	from := fromFlag(command)
-	noStart := command.Flags().Bool("no-start", false, "start no server, and go by what gateways have seen")
+	noStart := command.Flags().Bool("no-start", false, "start no server, and use the tool lists that gateways last saw")
 	return func(ctx context.Context, _ []string) error {
 		d, err := a.diagnose(ctx, *from, !*noStart)
 		if err != nil {

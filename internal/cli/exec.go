@@ -21,17 +21,10 @@ import (
 )
 
 func (a *app) execCommand(command *cobra.Command) runFunc {
-	command.Long = `Runs a command, such as an agent, in a sandbox whose only way out is the gate.
-
-Inside, the project can be changed and no token or key can be read. Each request
-to another machine is a call: reads of the policy's sites pass, and a write waits
-for a person unless a rule allows it. The exit status is the command's. Linux only.`
-	command.Example = `  writehold exec -- claude
-  writehold exec --agent ci -- sh -c 'npm test && git push'`
 	var e server.Exec
 	flags := command.Flags()
 	flags.SetInterspersed(false) // what follows the command's name is the command's
-	flags.StringVar(&e.Agent, "agent", defaultAgent, "the agent's `name`, for rules and the record")
+	flags.StringVar(&e.Agent, "agent", defaultAgent, "the agent's `name`, as rules and the record see it")
 	flags.StringVar(&e.Run, "run", "", "the `id` of the run that it is a part of")
 	flags.MarkHidden("run")
 	options := a.gatewayFlags(command, server.InboxAuto)

@@ -24,9 +24,6 @@ import (
 )
 
 func (a *app) policyExplainCommand(command *cobra.Command) runFunc {
-	command.Long = `Shows how the policy file, as it stands, judges a call: one that you describe,
-as if it were the first ever made, or one that the store has retained.`
-	command.Example = `  writehold policy explain ledger.pay --args '{"amount": 1200}' --agent clerk`
 	a.jsonFlag(command)
 	var described describedCall
 	flags := described.flags()
@@ -62,26 +59,27 @@ type describedCall struct {
 
 func (d *describedCall) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.StringVar(&d.args, "args", "{}", "the arguments, as `JSON`")
-	flags.StringVar(&d.preview, "preview", "", "the preview, as `JSON`")
-	flags.BoolVar(&d.PreviewMissing, "preview-missing", false, "what the call writes does not exist yet")
-	flags.BoolVar(&d.PreviewFailed, "preview-failed", false, "the preview could not be fetched")
-	flags.BoolFunc("undoable", "whether the call can be undone, if the tool's entry does not say", func(text string) error {
+	flags.StringVar(&d.args, "args", "{}", "the call's arguments, as `JSON`")
+	flags.StringVar(&d.preview, "preview", "", "the result of the tool's preview, as `JSON`")
+	flags.BoolVar(&d.PreviewMissing, "preview-missing", false, "suppose that what the call writes does not exist yet")
+	flags.BoolVar(&d.PreviewFailed, "preview-failed", false, "suppose that the preview could not be fetched")
+	flags.BoolFunc("undoable", "suppose that the call can be undone, if the tool's entry does not say", func(text string) error {
 		undoable, err := strconv.ParseBool(text)
 		d.Undoable = &undoable
 		return err
 	})
 	flags.StringVar(&d.Agent, "agent", "", "the agent's `name`")
-	flags.StringVar(&d.For, "for", "", "the `person` it acts for")
-	flags.StringSliceVar(&d.Groups, "groups", nil, "the `groups` that a token gives that person")
-	flags.StringVar(&d.time, "time", "", "an RFC 3339 `time` (default: now)")
-	flags.StringSliceVar(&d.labels, "labels", nil, "the run's `labels`: untrusted, private")
-	flags.StringArrayVar(&d.Seen, "seen", nil, "a `counterparty` that has been seen")
-	flags.StringArrayVar(&d.Roots, "roots", nil, "a `folder` that the host works in")
-	flags.StringVar(&d.Package, "package", "", "the server's `package`, for a baseline's rules")
-	flags.StringVar(&d.Host, "host", "", "the server's `host`, for a baseline's rules")
-	d.Confined = flags.Bool("confined", false, "the agent runs under exec")
-	flags.BoolVar(&d.Unlisted, "unlisted", false, "the policy is not meant to know the tool")
+	flags.StringVar(&d.For, "for", "", "the `person` for whom the agent acts")
+	flags.StringSliceVar(&d.Groups, "groups", nil, "the `groups` in that person's token")
+	flags.StringVar(&d.time, "time", "", "the `time` of the call, in RFC 3339 form (default: now)")
+	flags.StringSliceVar(&d.labels, "labels", nil, "the run's `labels`: untrusted, private or both")
+	flags.StringArrayVar(&d.Seen, "seen", nil,
+		"suppose that a call to this `counterparty` has succeeded before (repeatable)")
+	flags.StringArrayVar(&d.Roots, "roots", nil, "a `folder` that the host works in (repeatable)")
+	flags.StringVar(&d.Package, "package", "", "the server's `package`, which fleet rules see as launch.package")
+	flags.StringVar(&d.Host, "host", "", "the `host` in the server's URL, which fleet rules see as launch.host")
+	d.Confined = flags.Bool("confined", false, "suppose that the agent runs under writehold exec")
+	flags.BoolVar(&d.Unlisted, "unlisted", false, "accept a tool that the policy does not list")
 	return flags
 }
 

@@ -24,7 +24,8 @@ const screenful = 40 // rows
 func (a *app) laptopSource(command *cobra.Command) func(ctx context.Context, name string) ([]overview.Laptop, error) {
 	a.jsonFlag(command)
 	source := a.readOnlySource(command)
-	silence := command.Flags().String("silent-after", "24h", "call a laptop silent if it is unheard for this `long`")
+	silence := command.Flags().String("silent-after", "24h",
+		"show a laptop as silent if it has not reported for this `time`")
 	return func(ctx context.Context, name string) ([]overview.Laptop, error) {
 		q := overview.Query{Name: name}
 		if err := q.SilentAfter.UnmarshalText([]byte(*silence)); err != nil || q.SilentAfter <= 0 {
@@ -35,12 +36,6 @@ func (a *app) laptopSource(command *cobra.Command) func(ctx context.Context, nam
 }
 
 func (a *app) fleetCommand(command *cobra.Command) runFunc {
-	command.Long = `Lists the laptops that have joined this gateway, problems first. SERVERS and HOOKS
-say how many go through writehold. All of it is each laptop's own last report.`
-	command.Example = `  writehold fleet --gateway https://gateway.example.com
-  writehold fleet --problems
-  writehold fleet show raj
-  writehold fleet servers`
 	list := a.laptopSource(command)
 	onlyProblems := command.Flags().Bool("problems", false, "leave out the laptops that are ok or idle")
 	return func(ctx context.Context, _ []string) error {
@@ -138,8 +133,6 @@ func (a *app) printLaptop(l overview.Laptop) error {
 }
 
 func (a *app) fleetServersCommand(command *cobra.Command) runFunc {
-	command.Long = `Lists every MCP server of the gateway and the laptops, by its package or its
-address's host. A baseline's rules match those as launch.package and launch.host.`
 	a.jsonFlag(command)
 	source := a.readOnlySource(command)
 	return func(ctx context.Context, _ []string) error {
@@ -156,8 +149,6 @@ address's host. A baseline's rules match those as launch.package and launch.host
 }
 
 func (a *app) fleetForgetCommand(command *cobra.Command) runFunc {
-	command.Long = `Takes a laptop off the list and erases its last report. Its records stay. This
-does not shut it out: if it reports again, it is listed again.`
 	source := a.readOnlySource(command)
 	return func(ctx context.Context, args []string) error {
 		l, err := ask(ctx, source, overview.Forget, args[0])

@@ -20,10 +20,11 @@ import (
 
 func scopeFlags(command *cobra.Command) *authority.Freeze {
 	f := new(authority.Freeze)
-	command.Flags().StringVar(&f.Agent, "agent", "", "only the agent with this `name`")
-	command.Flags().StringVar(&f.Person, "person", "", "only the agents that act for the person with this `name`")
-	command.Flags().StringVar(&f.Server, "server", "", "only on the server with this `name`")
-	command.Flags().BoolVar(&f.Reads, "reads", false, "reads too, and not only acts")
+	command.Flags().StringVar(&f.Agent, "agent", "", "apply only to the agent with this `name`")
+	command.Flags().StringVar(&f.Person, "person", "",
+		"apply only to the person with this `name`, and the agents that act for them")
+	command.Flags().StringVar(&f.Server, "server", "", "apply only to the server with this `name`")
+	command.Flags().BoolVar(&f.Reads, "reads", false, "apply to reads as well as writes")
 	return f
 }
 
@@ -39,8 +40,8 @@ func checkScope(command *cobra.Command) error {
 
 func (a *app) freezeCommand(command *cobra.Command) runFunc {
 	source, f := a.overseeing(command), scopeFlags(command)
-	command.Flags().StringVar(&f.Reason, "reason", "", "why: this `text` goes on the record")
-	unseen := command.Flags().Bool("unseen", false, "take a name that neither the policy nor the record has yet")
+	command.Flags().StringVar(&f.Reason, "reason", "", "your reason; this `text` is recorded, and agents do not see it")
+	unseen := command.Flags().Bool("unseen", false, "accept a name that is in neither the policy nor the record")
 	return func(ctx context.Context, _ []string) error {
 		if err := checkScope(command); err != nil {
 			return err

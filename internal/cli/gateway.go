@@ -22,15 +22,7 @@ import (
 const defaultAgent = "default"
 
 func (a *app) runCommand(command *cobra.Command) runFunc {
-	command.Long = `Speaks MCP to the host that started it.
-
-With NAME it stands in front of that one server, and tools keep their names. The
-server is launched as the policy says, or as the command after -- or --url says.
-Without NAME it offers every server of the policy, as server__tool.`
-	command.Example = `  writehold run ledger
-  writehold run files -- npx -y @modelcontextprotocol/server-filesystem ~/notes
-  writehold run tracker --url https://mcp.example.com/mcp`
-	agent := command.Flags().String("agent", defaultAgent, "the agent's `name`, for rules and the record")
+	agent := command.Flags().String("agent", defaultAgent, "the agent's `name`, as rules and the record see it")
 	flags := addLaunchFlags(command)
 	options := a.gatewayFlags(command, server.InboxAuto)
 	return func(ctx context.Context, args []string) error {
@@ -57,9 +49,9 @@ func (a *app) gatewayFlags(command *cobra.Command, defaultInbox string) *server.
 	options.Describe = a.describeLaptop
 	flags := command.Flags()
 	flags.StringVar(&options.Inbox.Address, "inbox", cmp.Or(os.Getenv("WRITEHOLD_INBOX"), defaultInbox),
-		"serve the web inbox at this `address`: HOST:PORT, off, or auto for the store's own port on localhost")
+		"the web inbox's `address`: HOST:PORT, off, or auto for a fixed port from 20000 to 29999 on localhost")
 	flags.StringVar(&options.Inbox.Origin, "inbox-url", os.Getenv("WRITEHOLD_INBOX_URL"),
-		"the https `URL` at which a proxy offers the inbox")
+		"the https `URL` at which your proxy offers the inbox; needed if --inbox is not on loopback")
 	flags.DurationVar(&options.Drain, "drain", defaultDrain,
 		"after SIGTERM, the longest `time` to wait for calls that are being sent")
 	return options
@@ -89,10 +81,6 @@ func (a *app) warnOfObserving(snapshot *authority.Snapshot) {
 }
 
 func (a *app) serveCommand(command *cobra.Command) runFunc {
-	command.Long = `Offers each server of the policy at /mcp/NAME, and all of them at /mcp.
-
-Agents send the bearer token that "writehold agent add" made for them, or an
-access token of one of the policy's issuers.`
 	var h server.HTTP
 	flags := command.Flags()
 	flags.StringVar(&h.Listen, "listen", "127.0.0.1:7413", "the `address` to listen on")
@@ -100,23 +88,25 @@ access token of one of the policy's issuers.`
 		"the `URL` at which agents reach the gateway, without a path (default: the listening address)")
 	flags.StringVar(&h.CertFile, "tls-cert", "",
 		"serve HTTPS with the PEM certificate chain in this `file`, which is read again when it changes")
-	flags.StringVar(&h.KeyFile, "tls-key", "", "the `file` with its key")
-	flags.BoolVar(&h.BehindProxy, "behind-proxy", false, "a proxy ends TLS, so plain HTTP may be served beyond loopback")
+	flags.StringVar(&h.KeyFile, "tls-key", "", "the `file` with the certificate's private key")
+	flags.BoolVar(&h.BehindProxy, "behind-proxy", false,
+		"allow plain HTTP beyond loopback, because a proxy in front handles TLS")
 	flags.BoolVar(&h.Anonymous, "anonymous", false,
 		`let requests without a token in, as the agent "anonymous" (loopback only)`)
 	flags.BoolVar(&h.ServerStderr, "server-stderr", false,
-		"copy what servers print on standard error, which may hold payloads, to this log")
+		"copy servers' standard error to the log; it may contain arguments and results")
 	flags.StringSliceVar(&h.Hosts, "allow-host", nil,
-		"a host `name` that agents use, besides loopback names and those in --listen and --public-url")
-	flags.StringSliceVar(&h.Origins, "allow-origin", nil, "a browser `origin` that may connect, besides loopback ones")
+		"also accept this host `name`, besides loopback and those in --listen and --public-url (repeatable)")
+	flags.StringSliceVar(&h.Origins, "allow-origin", nil,
+		"let browsers connect from this `origin`, besides loopback ones (repeatable)")
 	flags.StringVar(&h.Proxy, "proxy", "",
-		"also be agents' HTTPS proxy to the policy's sites, on this `address`; its certificate is at /ca.pem")
+		"also run an HTTPS proxy to the policy's sites on this `address`; its CA certificate is at /ca.pem")
 	flags.StringVar(&h.Metrics, "metrics", "",
 		"serve Prometheus metrics at /metrics on this `address`, without authentication")
 	memory := flags.String("memory", "",
 		"the most memory to use, as a `size` such as 2GiB (default: the cgroup's limit, or the machine's memory)")
 	flags.IntVar(&h.MaxServers, "max-servers", 0,
-		"the `number` of servers' programs that may run at once (default: 64 to 256, by the memory)")
+		"the `number` of server programs that may run at once (default: one per 16 MiB of memory, from 64 to 256)")
 	format := flags.String("log-format", "text", "the `format` of the log on standard error: text or json")
 	level := flags.String("log-level", "info", "the lowest `level` to log: debug, info, warn or error")
 	options := a.gatewayFlags(command, server.InboxOff)

@@ -31,12 +31,6 @@ func (a *app) draftGrant(k *approval.Case, flags *grantFlags) (*grant.View, erro
 }
 
 func (a *app) grantCommand(command *cobra.Command) runFunc {
-	command.Long = `Signs a grant for calls like the one with this id: the same agent, server launch
-and tool, held by the same rules. It does not approve that call itself, but
-it answers the other waiting calls that it covers, and lists them first.
-
-With none of --within, --max and --same, writehold proposes the bounds. With any
-of them, every other argument is unbounded. Either way it shows them first.`
 	signing, flags := a.signing(command), addGrantFlags(command)
 	return func(ctx context.Context, args []string) error {
 		view, err := a.viewCall(ctx, args[0])
@@ -221,12 +215,9 @@ func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) exceptionCommand(command *cobra.Command) runFunc {
-	command.Long = `Signs an exception to the rules that denied the call with this id, if they have
-"exceptions: true". For a set time, that run's calls to that tool are held for
-approval instead. The agent has to make the call again.`
 	signing := a.signing(command)
-	reason := command.Flags().String("reason", "", "why: this `text` is signed, and goes on the record")
-	period := command.Flags().String("for", "1h", "let the exception last this `long`")
+	reason := command.Flags().String("reason", "", "your reason; this `text` is signed and recorded")
+	period := command.Flags().String("for", "1h", "the `time` that the exception lasts")
 	return func(ctx context.Context, args []string) error {
 		var lasts config.Duration
 		if err := lasts.UnmarshalText([]byte(*period)); err != nil {

@@ -27,13 +27,18 @@ type grantFlags struct {
 func addGrantFlags(command *cobra.Command) *grantFlags {
 	f := &grantFlags{set: pflag.NewFlagSet("", pflag.ContinueOnError)}
 	f.set.StringVar(&f.within, "within", "", "grant only calls whose paths are all inside this `folder`")
-	f.set.StringArrayVar(&f.max, "max", nil, "grant only calls in which a number is from 0 to N, as `ARG=N`")
-	f.set.StringSliceVar(&f.same, "same", nil, "grant only calls in which this `argument` is as in this one")
-	f.set.StringSliceVar(&f.sites, "site", nil, "grant only calls whose address at this `field` is on the same site")
+	f.set.StringArrayVar(&f.max, "max", nil,
+		"given `ARG=N`, grant only calls in which that number is from 0 to N (repeatable)")
+	f.set.StringSliceVar(&f.same, "same", nil,
+		"grant only calls in which this `argument` has the same value as in this call (repeatable)")
+	f.set.StringSliceVar(&f.sites, "site", nil,
+		"grant only calls whose URL in this `field` has the same scheme, host and port as in this call")
 	f.set.BoolVar(&f.unbounded, "unbounded", false, "grant calls to this tool whatever their arguments")
-	f.set.IntVar(&f.uses, "uses", 0, "grant this `many` calls (default: 100 with a folder or a site, else 10)")
-	f.set.StringVar(&f.lasts, "for", "", "let the grant last this `long` (default: 1h)")
-	f.set.StringVar(&f.despite, "despite", "", "with `untrusted`, let a bounded grant hold after the run has read untrusted content")
+	f.set.IntVar(&f.uses, "uses", 0,
+		"the `number` of calls to grant, at most 1,000 (default: 100 with a folder or a site, else 10)")
+	f.set.StringVar(&f.lasts, "for", "", "the `time` that the grant lasts, at most 30d (default: 1h)")
+	f.set.StringVar(&f.despite, "despite", "",
+		"give `untrusted` to let a bounded grant apply even after the agent has read untrusted content")
 	command.Flags().AddFlagSet(f.set)
 	return f
 }

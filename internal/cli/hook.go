@@ -49,33 +49,28 @@ type hookRun struct {
 func (a *app) hookRows() (rows []commandRow) {
 	for _, host := range hostdef.All() {
 		define := func(command *cobra.Command) runFunc { return a.hookCommand(command, host) }
-		short := "Put " + host.Title + "'s own tools under the policy"
+		short := "Check the built-in tools of " + host.Title
 		rows = append(rows, commandRow{"hook " + host.Name, cobra.NoArgs, define, short})
 	}
 	return rows
 }
 
 func (a *app) hookCommand(command *cobra.Command, host *hostdef.Host) runFunc {
-	command.Long = host.Title + ` runs this before and after each tool use. It submits the use as an
-intent to a server of the policy that has "intents: true", and blocks it unless
-it can claim it. Any error blocks too.
-
-"writehold init" installs it. --settings prints the same, to install by hand.`
-	command.Example = fmt.Sprintf(`  writehold hook %s --settings
-  writehold hook %[1]s --settings --url https://writehold.example.com --token-file ~/.writehold-token`, host.Name)
 	r, flags := &hookRun{host: host}, command.Flags()
-	settings := flags.Bool("settings", false, "print the settings that run this command with the other flags given")
-	flags.StringVar(&r.server, "server", host.Name, "the `name` of the policy's entry for these tools")
+	settings := flags.Bool("settings", false,
+		"print the host's settings for running this hook with the other flags that you give")
+	flags.StringVar(&r.server, "server", host.Name,
+		"the `name` of the entry under servers in the policy that describes these tools")
 	flags.StringVar(&r.agent, "agent", host.Name,
-		"the agent's `name`, for rules and the record; with --url the token says it")
-	flags.StringVar(&r.url, "url", "", "ask the gateway at this `address`, and not the store on this machine")
+		"the agent's `name`, as rules and the record see it; with --url, the token decides it")
+	flags.StringVar(&r.url, "url", "", "ask the gateway at this `URL`, in place of the store on this machine")
 	flags.StringVar(&r.tokenEnv, "token-env", "WRITEHOLD_TOKEN",
 		"the `variable` that holds the agent's token for --url")
-	flags.StringVar(&r.tokenFile, "token-file", "", "the `file` that holds it")
+	flags.StringVar(&r.tokenFile, "token-file", "", "the `file` that holds the agent's token for --url")
 	flags.StringArrayVar(&r.gateways, "gateway", nil,
-		"the `name` of an MCP server of the host that is writehold, if its files do not show that (repeatable)")
+		"treat the host's MCP server with this `name` as writehold, if its settings do not show that (repeatable)")
 	flags.DurationVar(&r.timeout, "timeout", hostdef.DefaultTimeout,
-		"block if there is no answer in this `time`; the host must wait longer")
+		"block the call if there is no answer in this `time`; the host's own timeout must be longer")
 	command.MarkFlagsMutuallyExclusive("token-env", "token-file")
 	command.MarkFlagsMutuallyExclusive("agent", "url")
 	return func(ctx context.Context, _ []string) error {

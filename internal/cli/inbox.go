@@ -32,10 +32,13 @@ const listedItems = 200
 func (a *app) inboxCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
 	command.Flags().MarkHidden("yes") // the inbox always asks
-	lockAfter := command.Flags().Duration("lock-after", 10*time.Minute, "lock the key again after this `long` without use")
-	web := command.Flags().Bool("web", false, "serve the inbox to your browser, which then needs no passkey")
+	lockAfter := command.Flags().Duration("lock-after", 10*time.Minute,
+		"ask for the passphrase again after this `time` without use")
+	web := command.Flags().Bool("web", false,
+		"open the inbox in your browser, and sign with your key, so that you need no passkey")
 	noBrowser := command.Flags().Bool("no-browser", false, "with --web, print the address and open no browser")
-	keepCode := command.Flags().Bool("keep-code", false, "with --web, let the first code sign in every tab, for the demo")
+	keepCode := command.Flags().Bool("keep-code", false,
+		"with --web, let the first code sign in every tab, for the demo")
 	command.Flags().MarkHidden("keep-code")
 	return func(ctx context.Context, _ []string) error {
 		if *lockAfter <= 0 {

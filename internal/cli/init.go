@@ -34,35 +34,16 @@ type initRun struct {
 }
 
 func (a *app) initCommand(command *cobra.Command) runFunc {
-	command.Long = `Finds your coding agents and the MCP servers of your hosts, at user level and in
-this project. With your consent it starts the servers and proposes a class for
-each tool. Then it writes and signs a policy, rewrites each server's entry to go
-through "writehold run", and installs a hook for each agent's own tools.
-
-The coding preset lets ordinary work pass, and holds the dangerous call. Without
-it, only a host that --hook names gets the hook.
-
-For "writehold exec" it offers sites: your agents' models, this project's remotes,
-your clusters and your package registries. It asks before it uses a credential.
-
-Run it again to take in new servers, or after writehold has moved. With --yes
-nobody reviews: there is no preset unless --preset names it, each doubtful tool
-becomes an act, and a file that git tracks is left unless --from names it.`
-	command.Example = `  writehold init
-  writehold init --dry-run
-  writehold init --exec
-  writehold init --yes --key ci-key --preset coding --exec --use-credentials github
-  writehold init --yes --key ci-key --from .mcp.json
-  writehold init --undo`
 	r := &initRun{app: a, signing: a.signing(command)}
 	from := fromFlag(command)
 	command.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the changes as a diff, and write nothing")
-	command.Flags().StringVar(&r.presetFlag, "preset", "", "take the rules of this `name`: coding, or none")
+	command.Flags().StringVar(&r.presetFlag, "preset", "",
+		"start from the set of rules with this `name`: coding, or none")
 	command.Flags().StringSliceVar(&r.hookFlags, "hook", nil, "install the hook for this `host` only (repeatable)")
 	forExec := command.Flags().Bool("exec", false, "add the sites that an agent under \"writehold exec\" needs")
 	command.Flags().StringSliceVar(&r.loginFlags, "use-credentials", nil,
 		"let this `site` use your own credential, without asking (repeatable)")
-	undo := command.Flags().Bool("undo", false, "restore the hosts' files; the policy and the record stay")
+	undo := command.Flags().Bool("undo", false, "restore the hosts' files, but keep the policy and the record")
 	return func(ctx context.Context, _ []string) error {
 		if a.trustConfig {
 			return usageError("init sets up a signed policy; under --trust-config, write the file yourself")
@@ -94,7 +75,7 @@ becomes an act, and a file that git tracks is left unless --from names it.`
 }
 
 func fromFlag(command *cobra.Command) *[]string {
-	return command.Flags().StringArray("from", nil, "read only this host `file` (repeatable)")
+	return command.Flags().StringArray("from", nil, "look only at this settings `file` of a host (repeatable)")
 }
 
 // read takes in the store if there is one, the policy file and the hosts' files.

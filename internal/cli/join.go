@@ -28,18 +28,10 @@ type joinFlags struct {
 }
 
 func (a *app) joinCommand(command *cobra.Command) runFunc {
-	command.Long = `Ties this machine to the company's "writehold serve" at URL. The company's baseline
-then applies on top of your own policy, its freezes reach you, and it gets your
-records from now on, without arguments or results.
-
-You prove who you are once: with a token, or else by signing in with your browser.
-Neither is kept.`
-	command.Example = `  writehold join https://writehold.example.com --token-file ~/Downloads/token
-  writehold join https://writehold.example.com --client-id writehold-cli`
 	var f joinFlags
 	signing, flags := a.signing(command), command.Flags()
 	flags.StringVar(&f.tokenFile, "token-file", "", "prove who you are with the agent's token in this `file`")
-	flags.StringVar(&f.tokenEnv, "token-env", "", "or with the one in this `variable`")
+	flags.StringVar(&f.tokenEnv, "token-env", "", "prove who you are with the agent's token in this `variable`")
 	flags.StringVar(&f.ca, "ca", os.Getenv(caVariable), "also trust the PEM certificates in this `file`, from now on")
 	flags.StringVar(&f.machine, "machine", "",
 		"the `name` by which the company knows this machine (default: its host name)")
@@ -161,8 +153,6 @@ func (a *app) leaveCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) syncCommand(command *cobra.Command) runFunc {
-	command.Long = `Takes the company's baseline and freezes, and sends this machine's records and what
-it has set up. Gateways and hooks do that by themselves; this does it now.`
 	ifDue := command.Flags().Bool("background", false, "report the set-up only if that is due")
 	command.Flags().MarkHidden("background")
 	return a.withPolicy(func(ctx context.Context, _ *authority.Snapshot, _ []string) error {

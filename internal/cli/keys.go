@@ -18,12 +18,7 @@ func (a *app) printNewKey(context.Context, []string) error {
 	return err
 }
 
-func (a *app) rotateKeyCommand(command *cobra.Command) runFunc {
-	command.Long = `A key is a list of secrets, oldest first. Every one of them stays in it for good.
-
-For a store in the state folder, this adds a secret to the key's file. For
-replicas, first add one from "writehold key new" to the end of the key that they
-share, and see that each has it: one that lacks it can no longer write.`
+func (a *app) rotateKeyCommand(*cobra.Command) runFunc {
 	return after(a.openExisting, func(context.Context, []string) error {
 		next, err := a.store.RotateKey()
 		if err == nil {
@@ -36,7 +31,6 @@ share, and see that each has it: one that lacks it can no longer write.`
 }
 
 func (a *app) tokenKeysCommand(command *cobra.Command) runFunc {
-	command.Example = "  writehold token keys > keys.json"
 	a.jsonFlag(command) // there is no other form
 	return func(ctx context.Context, _ []string) error {
 		if err := a.openStore(ctx, a.trustConfig); err != nil {
@@ -55,7 +49,8 @@ func (a *app) tokenKeysCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) tokenRotateCommand(command *cobra.Command) runFunc {
-	overlap := command.Flags().Duration("overlap", 10*time.Minute, "how long earlier keys stay published; 0s withdraws them, as after a leak")
+	overlap := command.Flags().Duration("overlap", 10*time.Minute,
+		"the `time` that earlier keys stay published; after a leak, give 0s to withdraw them")
 	signing := a.signing(command)
 	return func(ctx context.Context, _ []string) error {
 		if *overlap < 0 {

@@ -36,8 +36,6 @@ func (a *app) labelsCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) clearLabelsCommand(command *cobra.Command) runFunc {
-	command.Long = `Takes every label off a run. Do so when the model no longer has what it read,
-as after a new conversation, or when you have looked at it yourself.`
 	signing := a.signing(command)
 	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, args []string) error {
 		run, err := approval.FindLabelledRun(a.store.Reader, args[0])

@@ -22,9 +22,11 @@ func addLaunchFlags(command *cobra.Command) *launchFlags {
 	l, flags := new(launchFlags), command.Flags()
 	flags.StringVar(&l.url, "url", "", "the server's `URL`, in place of the policy's")
 	flags.StringVar(&l.urlEnv, "url-env", "", "the `variable` that holds the server's URL")
-	flags.StringVar(&l.transport, "transport", "", "sse, for a server that has only HTTP+SSE")
-	flags.StringArrayVar(&l.env, "env", nil, "a `variable` that configures the server, and so tells its instances apart (repeatable)")
-	flags.StringArrayVar(&l.headerEnv, "header-env", nil, "send a header whose value is in a variable: `Name=VARIABLE` (repeatable)")
+	flags.StringVar(&l.transport, "transport", "", "give `sse` for a server that has only the older HTTP+SSE transport")
+	flags.StringArrayVar(&l.env, "env", nil,
+		"a `variable` that configures the server; with another value it counts as another server (repeatable)")
+	flags.StringArrayVar(&l.headerEnv, "header-env", nil,
+		"given `Name=VARIABLE`, send that header with the variable's value (repeatable)")
 	flags.StringVar(&l.bearerEnv, "bearer-env", "", "send the bearer token in this `variable`")
 	return l
 }

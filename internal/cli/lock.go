@@ -20,13 +20,8 @@ import (
 )
 
 func (a *app) lockCommand(command *cobra.Command) runFunc {
-	command.Long = `Writes writehold.lock beside the policy file. Under --trust-config a server that
-is named in it is pinned from it alone.
-
-From a signed store it takes the accepted definitions. With --start, or under
---trust-config, it starts the file's servers on this machine and takes what they
-offer now, so review the diff.`
-	start := command.Flags().Bool("start", false, "use no store, and start the launches that the policy file has now")
+	start := command.Flags().Bool("start", false,
+		"start the servers in the policy file and take their tools, without using a store")
 	a.overseeing(command, func([]string) bool { return *start })
 	command.MarkFlagsMutuallyExclusive("start", "gateway")
 	return func(ctx context.Context, servers []string) error {

@@ -19,8 +19,10 @@ import (
 
 func (a *app) logCommand(command *cobra.Command) runFunc {
 	a.jsonFlag(command)
-	limit := command.Flags().UintP("limit", "n", 100, "list this `number` of records (writehold audit export prints all)")
-	machine := command.Flags().String("machine", "", "only those of the fleet's laptop with this `name` or id")
+	limit := command.Flags().UintP("limit", "n", 100,
+		"the `number` of records to list; writehold audit export prints them all")
+	machine := command.Flags().String("machine", "",
+		"list only the records of the joined laptop with this `name` or id")
 	source := a.overseeing(command)
 	return a.onRecord(a.openLog, func(ctx context.Context, _ []string) (err error) {
 		var lines []string

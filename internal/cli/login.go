@@ -17,14 +17,6 @@ import (
 )
 
 func (a *app) loginCommand(command *cobra.Command) runFunc {
-	command.Long = `Opens the server's sign-in page in your browser ($BROWSER, if it is set), and keeps
-the tokens encrypted in the store. For a server that a host launches, pass its --url.
-
-Under "writehold serve" each person has a login of their own. With --gateway, this
-prints a one-time link to the page on which they connect their account.`
-	command.Example = `  writehold login crm
-  writehold login crm --gateway https://writehold.example.com
-  writehold login crm --gateway https://writehold.example.com --for raj`
 	source := a.readOnlySource(command)
 	person := command.Flags().String("for", "", "with --gateway, act for this `person`, as an admin")
 	flags := addLaunchFlags(command)

@@ -23,7 +23,7 @@ func (a *app) addApproverCommand(command *cobra.Command) runFunc {
 	groups := command.Flags().StringSlice("group", nil, "put the approver in this `group` (repeatable)")
 	publicKey := command.Flags().String("public-key", "", "use the OpenSSH public key in this `file`, and make none")
 	identities := command.Flags().StringSlice("oidc", nil,
-		"an `identity` of theirs: an email address, ISSUER:NAME, or none (repeatable)")
+		"their `identity` for single sign-on: an email address, ISSUER:NAME, or none (repeatable)")
 	keyless := command.Flags().Bool("no-key", false, "make no key, for somebody who only signs in; needs --oidc")
 	command.MarkFlagsMutuallyExclusive("no-key", "public-key")
 	return func(_ context.Context, args []string) error {

@@ -13,12 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/ui/notify"
 )
 
-func (a *app) notifyTestCommand(command *cobra.Command) runFunc {
-	command.Long = `Sends a test message to the named channels, or to all, and says what went wrong.
-
-It uses the policy in force, so that no secret goes to an address that nobody has
-signed for. Secrets come from this shell, and a gateway's may differ:
-"writehold status" shows how its deliveries went.`
+func (a *app) notifyTestCommand(*cobra.Command) runFunc {
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, named []string) error {
 		settings, names := snapshot.File.Notify, named
 		if len(names) == 0 {

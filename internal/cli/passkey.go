@@ -24,8 +24,9 @@ import (
 
 func (a *app) addPasskeyCommand(command *cobra.Command) runFunc {
 	signing, flags := a.signing(command), command.Flags()
-	name := flags.String("name", "", "a `label` for it, such as laptop")
-	address := flags.String("inbox-url", "", "the `URL` of the inbox where it will sign (default: the one that \"writehold status\" shows)")
+	name := flags.String("name", "", "a `label` for the passkey, such as laptop")
+	address := flags.String("inbox-url", "",
+		"the `URL` of the inbox where it will sign (default: the one that \"writehold status\" shows)")
 	noBrowser := flags.Bool("no-browser", false, "print the address, and open no browser")
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		origin, err := passkey.ParseOrigin(cmp.Or(*address, a.inboxAddress()))

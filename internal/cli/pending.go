@@ -10,9 +10,8 @@ import (
 )
 
 func (a *app) pendingCommand(command *cobra.Command) runFunc {
-	command.Example = "  writehold pending --search 'drop table'"
 	a.jsonFlag(command)
-	search := command.Flags().String("search", "", "only the calls that have all these `words`")
+	search := command.Flags().String("search", "", "list only the calls that contain all these `words`")
 	calls := a.readOnlySource(command)
 	return func(ctx context.Context, _ []string) error {
 		summaries, err := calls.pending(ctx, *search)

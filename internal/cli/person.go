@@ -15,13 +15,7 @@ import (
 )
 
 func (a *app) removePersonCommand(command *cobra.Command) runFunc {
-	command.Long = `Takes a person out of the policy file, with their agents, lists their names under
-removed, and signs that as apply does. Once it is in force, their waiting calls,
-approvals, grants, delegations, logins and laptops end. It then says what remains.
-
-NAME is an approver, whoever an agent acts for, or an address of somebody who only
-signs in. For a name that is removed already, it ends whatever is left.`
-	unseen := command.Flags().Bool("unseen", false, "take a name that neither the policy nor the record has yet")
+	unseen := command.Flags().Bool("unseen", false, "accept a name that is in neither the policy nor the record")
 	source := a.administering(command)
 	return func(ctx context.Context, args []string) error {
 		name := args[0]

@@ -21,16 +21,9 @@ import (
 )
 
 func (a *app) acceptCommand(command *cobra.Command) runFunc {
-	command.Long = `Shows a server's new and changed definitions, and pins them. For each tool that
-has no class it proposes one, with a preview and a scope, as init does. You can
-change the proposal before you sign. It is added to the policy file, and put in
-force by the same admins as for apply.
-
-With --yes nobody reviews, so each doubtful tool becomes an act, and a tool that is
-already pinned gets a class only if it is named.`
 	signing := a.administering(command).signing
 	classes := command.Flags().StringArray("class", nil,
-		"as `TOOL=CLASS`, give read, stage, act or none in place of the proposal (repeatable)")
+		"given `TOOL=CLASS`, use that class in place of the proposed one: read, stage, act or none (repeatable)")
 	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, args []string) error {
 		server, only := args[0], args[1:]
 		known, err := ask(ctx, a.target(), admin.Tools, []string{server})

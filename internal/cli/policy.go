@@ -21,9 +21,6 @@ import (
 )
 
 func (a *app) policyCheckCommand(command *cobra.Command) runFunc {
-	command.Long = `Checks the policy file, and needs nothing else. The names and fields of tools are
-checked against writehold.lock if it lies beside the file, and against the pins
-of this machine's store, or with --gateway of that gateway.`
 	a.overseeing(command, always)
 	return a.checkPolicy
 }

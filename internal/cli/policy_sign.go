@@ -22,13 +22,6 @@ import (
 )
 
 func (a *app) policySignCommand(command *cobra.Command) runFunc {
-	command.Long = `Shows how the policy file differs from the revision that was signed last, and adds
-your signature to FILE.sig, to be committed beside it. Once that has the admins'
-quorum, "apply --signed" puts it in force. Launches and tools that are new in
-writehold.lock are signed with it.
-
-It needs no store and no network. Give --gateway the first time, and after the
-policy has been changed in any other way, to start from what is in force there.`
 	hasSignatures := func(args []string) bool {
 		if len(args) == 1 {
 			a.configFlag = args[0]
@@ -38,9 +31,10 @@ policy has been changed in any other way, to start from what is in force there.`
 		return err == nil
 	}
 	source := a.administering(command, hasSignatures, func([]string) bool { return command.Flags().Changed("store") })
-	first := command.Flags().String("store", "", "sign the first policy of the new store with this public `key`")
-	full := command.Flags().Bool("full", false, "show each new definition whole")
-	amend := command.Flags().Bool("amend", false, "replace the change that was signed last, which never came into force")
+	first := command.Flags().String("store", "", "sign the first policy for a new store, which has this public `key`")
+	full := command.Flags().Bool("full", false, "show each new tool definition in full")
+	amend := command.Flags().Bool("amend", false,
+		"replace the change that was last signed, if it never came into force")
 	command.MarkFlagsMutuallyExclusive("store", "gateway", "amend")
 	return func(ctx context.Context, args []string) error {
 		hasSignatures(args)

@@ -32,9 +32,9 @@ type callSource struct {
 func (a *app) callSource(command *cobra.Command) *callSource {
 	s := &callSource{signing: a.signing(command)}
 	command.Flags().StringVar(&s.gateway, "gateway", os.Getenv(gatewayVariable),
-		"work on the gateway at this `URL`, and not on this machine's store")
+		"use the team's gateway at this `URL`, in place of this machine's store")
 	command.Flags().StringVar(&s.ca, "ca", os.Getenv(caVariable),
-		"trust only the certificate authorities in this PEM `file` for the gateway")
+		"with --gateway, trust only the certificate authorities in this PEM `file`")
 	return s
 }
 
@@ -45,7 +45,8 @@ func (a *app) readOnlySource(command *cobra.Command) *callSource {
 
 func (s *callSource) readOnly(command *cobra.Command) *callSource {
 	command.Flags().MarkHidden("yes")
-	command.Flags().Lookup("key").Usage = "with --gateway, prove who you are with the OpenSSH private key in this `file`"
+	command.Flags().Lookup("key").Usage =
+		"with --gateway, prove who you are with the OpenSSH private key in this `file`"
 	command.Flags().Lookup("as").Usage = "with --gateway, ask as this `approver`, if several have keys on this machine"
 	return s
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -60,23 +59,29 @@ func (a *app) rootCommand() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "writehold",
-		Short: "A gateway between AI agents and their MCP servers",
-		Long: `writehold sits between AI agents and their MCP servers. Reads pass. A write runs
-only when a rule or a named person allows that exact call, at most once, and it
-is on a tamper-evident record before it leaves.
+		Short: "A gateway between AI agents and what they can change",
+		Long: `writehold sits between AI agents and what they can change. Reads pass. A write
+runs only when a rule or a named person allows that exact call. It runs at most
+once, and it is put on a tamper-evident record before it is sent.
 
-See it work with "writehold demo", and set it up with "writehold init".`,
+Try it with "writehold demo", and set it up with "writehold init".`,
 		Version:       ownVersion().Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.configFlag, "config", os.Getenv("WRITEHOLD_CONFIG"), "the policy `file` (default: writehold.yaml in your config folder)")
-	flags.StringVar(&a.stateFlag, "state", os.Getenv("WRITEHOLD_STATE"), "the state `folder` (default: writehold in your state folder)")
-	flags.StringVar(&a.keyFlag, "state-key", os.Getenv("WRITEHOLD_STATE_KEY_FILE"), "the `file` with the store's key (default: key in the state folder)")
-	flags.BoolVar(&a.trustConfig, "trust-config", false, "make the file the authority, not signatures (containers, CI)")
-	flags.StringVar(&a.anchor, "anchor", "", "refuse a store whose first revision is not this `digest`")
+	flags.StringVar(&a.configFlag, "config", os.Getenv("WRITEHOLD_CONFIG"),
+		"the policy `file` (default: writehold/writehold.yaml in your config folder)")
+	flags.StringVar(&a.stateFlag, "state", os.Getenv("WRITEHOLD_STATE"),
+		"the state `folder` (default: writehold in $XDG_STATE_HOME or ~/.local/state)")
+	flags.StringVar(&a.keyFlag, "state-key", os.Getenv("WRITEHOLD_STATE_KEY_FILE"),
+		"the `file` with the store's key (default: key in the state folder)")
+	flags.BoolVar(&a.trustConfig, "trust-config", false,
+		"take the policy file as it is, without signatures, as in a container or CI")
+	flags.StringVar(&a.anchor, "anchor", "",
+		"refuse a store unless its first policy has this `digest`, as the JSON status gives it")
 	a.addCommands(root)
+	describeOnDemand(root)
 	return root
 }
 
@@ -94,7 +99,7 @@ func (a *app) complain(text string) { fmt.Fprintln(a.errOut, "writehold:", escap
 // CheckLine reports whether a command line names only commands and flags that
 // exist. It runs nothing. The manual is held to it.
 func CheckLine(args []string) error {
-	root := (&app{out: io.Discard, errOut: io.Discard}).rootCommand()
+	root := Commands()
 	root.InitDefaultCompletionCmd()
 	command, rest, err := root.Find(args)
 	if err != nil {

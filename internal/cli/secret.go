@@ -23,10 +23,6 @@ import (
 )
 
 func (a *app) secretSetCommand(command *cobra.Command) runFunc {
-	command.Long = `Asks for the value, or reads it from standard input if that is no terminal.
-No command prints it again.`
-	command.Example = `  writehold secret set github-write
-  writehold secret set app-key < app.pem`
 	signing := a.administering(command)
 	return func(ctx context.Context, args []string) error {
 		name := args[0]
@@ -110,8 +106,6 @@ func (a *app) secretRemoveCommand(command *cobra.Command) runFunc {
 }
 
 func (a *app) secretMoveCommand(command *cobra.Command) runFunc {
-	command.Long = `Stores each token of the entries that init has put behind the gate, and leaves a
-stand-in in the host's file and in its backups. "init --undo" puts them back.`
 	signing, from := a.signing(command), fromFlag(command)
 	return func(ctx context.Context, _ []string) error {
 		place, err := a.setupPaths(*from)

@@ -28,7 +28,8 @@ func (a *app) showCommand(command *cobra.Command) runFunc {
 	full := command.Flags().Bool("full", false, "show all of a long change")
 	raw := command.Flags().Bool("raw", false, "show the arguments and preview as JSON, in place of the change")
 	command.MarkFlagsMutuallyExclusive("full", "raw")
-	disclose := command.Flags().Bool("salt", false, "disclose the salt of this call's digests")
+	disclose := command.Flags().Bool("salt", false,
+		"also print the salt, with which others can check this call's digests in the record")
 	return func(ctx context.Context, args []string) error {
 		shown, err := calls.view(ctx, args[0])
 		if err != nil {

@@ -38,7 +38,8 @@ type openedKey struct {
 
 func (a *app) signing(command *cobra.Command) *signing {
 	s := &signing{app: a}
-	command.Flags().StringVar(&s.key, "key", "", "sign with the OpenSSH private key in this `file`")
+	command.Flags().StringVar(&s.key, "key", "",
+		"sign with the OpenSSH private key in this `file` (default: yours in keys/ beside the policy file)")
 	command.Flags().StringVar(&s.as, "as", "", "sign as this `approver`, if several have keys on this machine")
 	command.Flags().BoolVarP(&s.yes, "yes", "y", false, "do not ask for confirmation (a passphrase is still asked for)")
 	return s

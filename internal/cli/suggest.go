@@ -20,18 +20,12 @@ import (
 )
 
 func (a *app) suggestCommand(command *cobra.Command) runFunc {
-	command.Long = `Looks at the calls that people approved or granted, and at those that passed as
-observed, and prints the few narrow rules that would have saved most of those
-questions. No rule covers a call that somebody rejected or undid, or a risky one.
-
-It changes nothing. What it prints is a diff that patch -p1 and git apply take in
-the policy's folder. With --apply it adds the rules and signs them, as apply does.`
 	a.jsonFlag(command)
 	signing, flags := a.signing(command), command.Flags()
 	var since time.Time
 	flags.Var(timeFlag{&since}, "since",
-		"learn from the questions since this date, time or age, such as 2027-01-01 or 1d")
-	most := flags.Int("limit", 10, "suggest at most this many rules")
+		"use only the calls since this date, time or age, such as 2027-01-01 or 1d")
+	most := flags.Int("limit", 10, "the greatest `number` of rules to suggest")
 	apply := flags.Bool("apply", false, "add the rules to the policy file, and sign it")
 	return a.withPolicy(func(ctx context.Context, inForce *authority.Snapshot, _ []string) error {
 		switch {

@@ -21,11 +21,6 @@ import (
 )
 
 func (a *app) policyTestCommand(command *cobra.Command) runFunc {
-	command.Long = `Runs the cases in writehold.test.yaml against writehold.yaml, with no server and
-no store but for a company's baseline.
-FILE may be either of the two, or their folder: the cases of NAME.yaml
-are in NAME.test.yaml. To run them against another policy, name both the cases
-and --config.`
 	a.jsonFlag(command)
 	tried := a.triedPolicy(command)
 	return func(ctx context.Context, args []string) error {
@@ -95,11 +90,8 @@ func (a *app) printReport(report *trial.Report) error {
 }
 
 func (a *app) policyReplayCommand(command *cobra.Command) runFunc {
-	command.Long = `Judges each retained call under the revision in force and under the file, and
-lists those whose verdicts differ. First come the rejected, undone and risky
-calls that the file would allow. Nothing is sent.`
 	a.jsonFlag(command)
-	most := command.Flags().Int("limit", 100, "list at most this many changes; all are counted")
+	most := command.Flags().Int("limit", 100, "the greatest `number` of calls to list; all are counted")
 	return func(ctx context.Context, args []string) error {
 		if *most < 0 {
 			return usageError("--limit cannot be negative")

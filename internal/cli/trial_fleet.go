@@ -19,7 +19,7 @@ import (
 // the file, under the baseline if this laptop has joined a company.
 func (a *app) triedPolicy(command *cobra.Command) func(context.Context) (*policy.Policy, error) {
 	ofFleet := command.Flags().Bool("fleet", false,
-		"judge by the file's fleet section, as a laptop would whose own policy allows everything")
+		"judge by the file's fleet section alone, as on a laptop whose own policy allows everything")
 	return func(ctx context.Context) (*policy.Policy, error) {
 		p, err := a.editedPolicy()
 		if err != nil {

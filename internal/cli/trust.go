@@ -30,15 +30,13 @@ type trustRequest struct {
 }
 
 func (a *app) trustCommand(command *cobra.Command) runFunc {
-	command.Long = `Starts a server, shows its tools, and signs trust in its launch and pins of its tools.
-
-Without NAME it goes through every server of the policy that is not yet trusted.
-For a server that a host launches, give the launch just as it is given to "run".`
 	request := trustRequest{signing: a.administering(command).signing}
 	launchFlags, flags := addLaunchFlags(command), command.Flags()
-	flags.StringVar(&request.folder, "in", "", "trust it only within this `folder` (default: this one if the command names a file in it, else everywhere)")
-	flags.BoolVar(&request.full, "full", false, "show each new definition whole")
-	revoke := flags.Bool("revoke", false, "take back the trust in the given launch, or in all of the server's")
+	flags.StringVar(&request.folder, "in", "",
+		"trust it only in this `folder` (default: the current one if the command names a file in it, else anywhere)")
+	flags.BoolVar(&request.full, "full", false, "show each new tool definition in full")
+	revoke := flags.Bool("revoke", false,
+		"stop trusting the command or URL that you give, or all of the server's if you give none")
 	flags.String("agent", "", "") // so that a `run` line works with only its verb changed
 	flags.MarkHidden("agent")
 	return func(ctx context.Context, args []string) error {

@@ -23,16 +23,10 @@ import (
 )
 
 func (a *app) undoCommand(command *cobra.Command) runFunc {
-	command.Long = `Takes back one call, or all the writes of a run, newest first.
-
-It first says what cannot be undone and why, and shows what each undo would change.
-An undo is a call like any other: the rules allow it, deny it, or ask for approval.
-If the command is interrupted, run it again. It carries on, and repeats nothing.`
-	command.Example = `  writehold undo 7f3k
-  writehold undo --run 9fbv --dry-run`
 	a.jsonFlag(command)
 	u := &undoing{signing: a.signing(command)}
-	command.Flags().StringVar(&u.target.Run, "run", "", "undo every write of the `run` whose id begins so")
+	command.Flags().StringVar(&u.target.Run, "run", "",
+		"undo every write of the run with this `id`, or the start of it")
 	dryRun := command.Flags().Bool("dry-run", false, "only say what would be undone")
 	return func(ctx context.Context, args []string) error {
 		if len(args) == 1 {

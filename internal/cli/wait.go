@@ -8,13 +8,7 @@ import (
 	"github.com/writehold/writehold/internal/server"
 )
 
-func (a *app) waitCommand(command *cobra.Command) runFunc {
-	command.Long = `Waits until people have decided on a call, or it has expired. It sends nothing:
-once the call is approved, repeat the command that made it.
-
-The exit status is 0 if the call is approved or has been sent, and 1 otherwise.
-It works inside "writehold exec" too, for the agent's own calls.`
-	command.Example = `  writehold wait 5xq0v3k2m9d7b1ta && writehold exec -- git push`
+func (a *app) waitCommand(*cobra.Command) runFunc {
 	return func(ctx context.Context, args []string) error {
 		decision, err := a.awaitDecision(ctx, args[0])
 		if err != nil {

@@ -11,7 +11,7 @@ type Auditor struct {
 }
 
 var auditorShape = object(func(k *keys, a *Auditor) {
-	field(k, "key", "An OpenSSH public key. An approver needs none here.", publicKey, &a.Key)
+	field(k, "key", "Their OpenSSH public key. Leave it out for an approver.", publicKey, &a.Key)
 })
 
 // IsAuditor reports whether the policy lists that name as an auditor's.

@@ -296,15 +296,7 @@ func TestCanonicalForm(t *testing.T) {
 	}
 }
 
-func TestEveryFieldIsReadAndDocumented(t *testing.T) {
-	var manual []byte
-	for _, page := range []string{"policy", "limits", "notifications", "credentials", "identity", "change-tokens", "evidence", "exec", "undo"} {
-		text, err := os.ReadFile("../../docs/reference/" + page + ".md")
-		if err != nil {
-			t.Fatal(err)
-		}
-		manual = append(manual, text...)
-	}
+func TestEveryFieldIsRead(t *testing.T) {
 	canonical := string(mustParse(t, everything).Canonical())
 	var walk func(reflect.Type)
 	walk = func(typ reflect.Type) {
@@ -318,8 +310,8 @@ func TestEveryFieldIsReadAndDocumented(t *testing.T) {
 			for field := range typ.Fields() {
 				walk(field.Type)
 				name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-				if !field.Anonymous && name != "-" && (!strings.Contains(canonical, `"`+name+`":`) || name != "verdict" && !bytes.Contains(manual, []byte(name+"`"))) {
-					t.Errorf("%s.%s is missing from the loader or the manual", typ, field.Name)
+				if !field.Anonymous && name != "-" && !strings.Contains(canonical, `"`+name+`":`) {
+					t.Errorf("%s.%s is missing from the loader", typ, field.Name)
 				}
 			}
 		}

@@ -33,22 +33,33 @@ type Credential struct {
 }
 
 var credentialsShape = object(func(k *keys, c *Credentials) {
-	field(k, "read", "For reads, and for listing tools.", pointer(credentialShape), &c.Read)
-	field(k, "stage", "For stage calls. Left out, they use read.", pointer(credentialShape), &c.Stage)
-	field(k, "write", "For one act call at a time, once it is claimed.", pointer(credentialShape), &c.Write)
+	field(k, "read",
+		"The credential for reads, previews and listing tools. Default: the server's own `env`, `headers` or login.",
+		pointer(credentialShape), &c.Read)
+	field(k, "stage", "The credential for calls of the class `stage`. Default: the one for reads.",
+		pointer(credentialShape), &c.Stage)
+	field(k, "write", "The credential for writes. It is obtained for one call at a time, once that call is allowed. "+
+		"Default: the one for reads.", pointer(credentialShape), &c.Write)
 })
 
 var credentialShape = object(func(k *keys, c *Credential) {
-	field(k, "secret", "A reference to a standing secret.", secret, &c.Secret)
-	field(k, "command", "A program that prints a credential.", commandShape, &c.Command)
-	field(k, "git_helper", "An address, whose password git's own credential helper has.", gitAddress, &c.GitHelper)
-	field(k, "vault", "A dynamic secret of Vault or OpenBao.", pointer(vaultShape), &c.Vault)
-	field(k, "exchange", "An OAuth token for the caller, in exchange for theirs.", pointer(exchangeShape), &c.Exchange)
-	field(k, "github_app", "A GitHub App's token for the call's repository.", pointer(gitHubAppShape), &c.GitHubApp)
-	field(k, "change_token", "A token that writehold signs for this one call.", pointer(changeTokenShape), &c.ChangeToken)
-	field(k, "kubeconfig", "The credential of a context in a kubeconfig.", pointer(kubeconfigShape), &c.Kubeconfig)
-	field(k, "env", "The variables that a program gets it in, such as TOKEN: \"{token}\".", byName(verbatim), &c.Env)
-	field(k, "headers", "The headers that it is sent in. Left out, it is a bearer token.", byName(verbatim), &c.Headers)
+	field(k, "secret", "A reference to a long-lived secret.", secret, &c.Secret)
+	field(k, "command", "A program that prints a credential, and its arguments.", commandShape, &c.Command)
+	field(k, "git_helper", "An address whose password git's own credential helper has.", gitAddress, &c.GitHelper)
+	field(k, "vault", "Gets a short-lived secret from Vault or OpenBao.", pointer(vaultShape), &c.Vault)
+	field(k, "exchange", "Exchanges the caller's own OAuth token for one that the server accepts.",
+		pointer(exchangeShape), &c.Exchange)
+	field(k, "github_app", "Gets a GitHub App's token for the repository that the call names.",
+		pointer(gitHubAppShape), &c.GitHubApp)
+	field(k, "change_token", "Uses a token that writehold signs for this one call. It cannot be the `read` "+
+		"credential. See change-tokens.md.", pointer(changeTokenShape), &c.ChangeToken)
+	field(k, "kubeconfig", "Uses the credential of a context in a kubeconfig file.",
+		pointer(kubeconfigShape), &c.Kubeconfig)
+	field(k, "env", "The variables in which a program gets the credential, such as `TOKEN: \"{token}\"`. A server "+
+		"with a `command` needs this.", byName(verbatim), &c.Env)
+	field(k, "headers",
+		"The headers in which an HTTP server gets the credential. Default: `Authorization: \"Bearer {token}\"`.",
+		byName(verbatim), &c.Headers)
 })
 
 var gitAddress = passing(anyString, "an address", "write it like https://git.example.com", func(s string) bool {

@@ -8,8 +8,10 @@ import (
 )
 
 var escalationShape = object(func(k *keys, e *call.Escalation) {
-	field(k, "after", "How long the call has waited by then.", duration, (*Duration)(&e.After))
-	field(k, "approvers", "Names and groups of those who may then answer too.", filled(textSet), &e.Approvers)
+	field(k, "after", "How long a call waits before they are added. It must be shorter than `expires`.",
+		duration, (*Duration)(&e.After))
+	field(k, "approvers", "The names and groups of those who may then approve too. `operator` is not allowed here.",
+		filled(textSet), &e.Approvers)
 }).requiring("after", "approvers")
 
 // checkEscalation checks the escalation written at path, if any. Whole is that approval once it has inherited.

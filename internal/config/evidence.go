@@ -31,16 +31,18 @@ const (
 )
 
 var evidenceShape = object(func(k *keys, e *Evidence) {
-	field(k, "checkpoints", "Where signed checkpoints of the record go.", receiversShape, &e.Checkpoints)
-	field(k, "stream", "Where every record goes, in order and at least once.", receiversShape, &e.Stream)
+	field(k, "checkpoints", "Where signed checkpoints of the record are sent.", receiversShape, &e.Checkpoints)
+	field(k, "stream", "Where every record is sent, in order and at least once.", receiversShape, &e.Stream)
 })
 
 var receiversShape = object(func(k *keys, r *Receivers) {
-	field(k, "file", "A file to append to.", absolutePath, &r.File)
-	field(k, "webhook", "A URL that takes signed POSTs.", secretURL, &r.Webhook)
-	field(k, "secret", "A reference to the webhook's signing secret.", secret, &r.Secret)
-	field(k, "authorization", "A reference to an Authorization header for the webhook.", secret, &r.Authorization)
-	field(k, "interval", "How often to send while there are new records. Left out, 1m for checkpoints and 1s for the stream.", duration, &r.Interval)
+	field(k, "file", "The absolute path of a file to append to. Its folder must exist.", absolutePath, &r.File)
+	field(k, "webhook", "An https or loopback URL to post to. It needs a `secret`.", secretURL, &r.Webhook)
+	field(k, "secret", "A reference to the secret that signs each post.", secret, &r.Secret)
+	field(k, "authorization", "A reference to the value of an `Authorization` header, if the webhook needs one.",
+		secret, &r.Authorization)
+	field(k, "interval", "The shortest time between messages. It must be at least `100ms`. Default: `1m` for "+
+		"checkpoints, `1s` for the stream.", duration, &r.Interval)
 })
 
 // One policy serves machines of every system, so each system's form will do.

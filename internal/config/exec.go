@@ -19,11 +19,14 @@ type Exec struct {
 }
 
 var execShape = object(func(k *keys, e *Exec) {
-	field(k, "read", "Files and folders that it may read.", textSet, &e.Read)
-	field(k, "write", "Files and folders that it may read and change.", textSet, &e.Write)
-	field(k, "env", "Variables that it gets, although they may hold secrets.", textSet, &e.Env)
-	field(k, "ports", "Ports of this machine that it may connect to.", set(integer(1, 65535)), &e.Ports)
-	field(k, "publish", "Ports at which this machine may reach its servers, in place of the usual ones.",
+	field(k, "read", "The files and folders that the agent may read. A path may start with `~/`, but may not have "+
+		"patterns or variables.", textSet, &e.Read)
+	field(k, "write", "The files and folders that the agent may also change.", textSet, &e.Write)
+	field(k, "env", "The names of variables that the agent gets, even though they may hold secrets.", textSet, &e.Env)
+	field(k, "ports", "The ports on this machine's loopback that the agent may connect to.",
+		set(integer(1, 65535)), &e.Ports)
+	field(k, "publish", "The ports at which you can open servers that the agent starts. `[]` opens none. Default: "+
+		"1313, 3000 to 3003, 4173, 4200, 4321, 5173 to 5176, 6006, 8000.",
 		overriding(set(integer(1, 65535))), &e.Publish)
 })
 

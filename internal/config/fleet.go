@@ -39,15 +39,16 @@ func DecodeFleet(canonical string) (f Fleet, err error) {
 
 var fleetShape = object(func(k *keys, f *Fleet) {
 	rules := unordered(fleetRuleShape, func(r Rule) string { return r.Name })
-	field(k, "rules", "Rules that deny or ask about calls on every laptop.", rules, &f.Rules)
-	field(k, "limits", "Counts and sums that each laptop's calls may not exceed.", limitList, &f.Limits)
+	field(k, "rules", "The rules that deny or ask about calls on every laptop.", rules, &f.Rules)
+	field(k, "limits", "The limits that apply to each laptop's calls.", limitList, &f.Limits)
 })
 
 var fleetRuleShape = object(func(k *keys, r *Rule) {
-	field(k, "name", "What records and refusals call the rule.", text, &r.Name)
+	field(k, "name", "A unique name, which records and refusals use.", text, &r.Name)
 	verdictKeys(k, r, call.Ask, call.Deny)
-	field(k, "when", "CEL: the rule matches only when it holds.", text, &r.When)
-	field(k, "reason", "What the model and approvers are told.", text, &r.Reason)
+	field(k, "when", "An expression. The rule matches only the calls for which it is true. Default: every call.",
+		text, &r.When)
+	field(k, "reason", "What the model and approvers are told when the rule matches.", text, &r.Reason)
 	for _, key := range []string{"allow", "despite", "exceptions"} {
 		k.refuse(key, "fleet can only tighten a laptop's own policy: write deny: or ask:")
 	}

@@ -44,22 +44,30 @@ type Resources struct {
 const RedactCredentials = "credentials"
 
 var guardrailsShape = object(func(k *keys, g *Guardrails) {
-	field(k, "credentials", "What becomes of a call that would send a credential to an external tool.", oneOf("ask", "deny", GuardrailOff), &g.Credentials)
-	field(k, "check", "An HTTP service that may tighten a verdict.", pointer(checkShape), &g.Check)
+	field(k, "credentials",
+		"What happens to a call that would send a credential to an `external` tool. Default: `ask`.",
+		oneOf("ask", "deny", GuardrailOff), &g.Credentials)
+	field(k, "check", "An HTTP service of yours that is asked about calls, and can hold or refuse them.",
+		pointer(checkShape), &g.Check)
 })
 
 var checkShape = object(func(k *keys, c *Check) {
-	field(k, "url", "Where each call is posted.", text, &c.URL)
-	field(k, "token", "A reference to a bearer token.", secret, &c.Token)
-	field(k, "tools", "Globs of server.tool. Left out, every call but a plain read.", filled(textSet), &c.Tools)
-	field(k, "timeout", "How long it has to answer.", duration, &c.Timeout)
-	field(k, "payloads", "Also send it the arguments and the preview.", boolean, &c.Payloads)
+	field(k, "url", "The https or loopback address to which each call is posted. It may contain references.",
+		text, &c.URL)
+	field(k, "token", "A reference to a bearer token for the service.", secret, &c.Token)
+	field(k, "tools",
+		"The tools to ask about, as globs of `server.tool`. Default: every call but reads that are not `external`.",
+		filled(textSet), &c.Tools)
+	field(k, "timeout", "How long the service has to answer, at most `30s`. Default: `5s`.", duration, &c.Timeout)
+	field(k, "payloads", "Also sends the service the call's arguments and preview.", boolean, &c.Payloads)
 }).requiring("url")
 
 var resourcesShape = object(func(k *keys, r *Resources) {
-	field(k, "returns", "The labels that a run gets by reading one.", labels, &r.Returns)
-	field(k, "local", "No URI makes the server reach outside, so a labelled run may read any.", boolean, &r.Local)
-	field(k, "redact", "What to remove from them: credentials, or regular expressions.", patterns, &r.Redact)
+	field(k, "returns", "The labels that a run gets when it reads a resource or prompt.", labels, &r.Returns)
+	field(k, "local", "Says that no URI makes the server reach outside, so a run that has labels may read any URI.",
+		boolean, &r.Local)
+	field(k, "redact", "What to remove from resources and prompts: the word `credentials`, or regular expressions.",
+		patterns, &r.Redact)
 })
 
 var labels = set(oneOf(call.Untrusted, call.Private))

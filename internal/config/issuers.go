@@ -121,17 +121,24 @@ func (f *File) PersonAt(i *Issuer, identity string) (string, bool) {
 }
 
 var issuerShape = object(func(k *keys, i *Issuer) {
-	field(k, "name", "Begins the name of each of its agents, as in NAME:client.", issuerName, &i.Name)
-	field(k, "issuer", "Its address, exactly as its tokens spell it.", issuerURL, &i.URL)
-	field(k, "kind", "Whom its tokens are given to. Left out, people.", oneOf(People, Guests, Workload, GitHub, GitLab), &i.Kind)
-	field(k, "jwks_url", "Where its keys are. Left out, its metadata says.", issuerURL, &i.JWKSURL)
-	field(k, "audience", "What a token must be made out to. Left out, the gateway's address.", filled(textSet), &i.Audience)
-	field(k, "scopes", "The scopes that every token needs.", set(scopeName), &i.Scopes)
-	field(k, "require", "Claims that a token must have, each with the values or globs that will do.", byName(filled(textSet)), &i.Require)
-	field(k, "agent_claim", "The claim that names the agent.", text, &i.AgentClaim)
-	field(k, "person_claim", "The claim that names the person it acts for.", text, &i.PersonClaim)
-	field(k, "groups_claim", "The claim that lists that person's groups.", text, &i.GroupsClaim)
-	field(k, "run_claim", "The claim that names the job or session.", text, &i.RunClaim)
+	field(k, "name", "A short name that begins the names of its agents, as in `corp:editor`. It may have up to 64 "+
+		"letters, digits, `-` and `_`.", issuerName, &i.Name)
+	field(k, "issuer", "The issuer's address, exactly as its tokens spell `iss`.", issuerURL, &i.URL)
+	field(k, "kind", "Who gets the issuer's tokens. GitHub's and gitlab.com's issuers are recognised by their "+
+		"addresses. Default: `people`.", oneOf(People, Guests, Workload, GitHub, GitLab), &i.Kind)
+	field(k, "jwks_url", "The address of the issuer's keys. Default: from its metadata.", issuerURL, &i.JWKSURL)
+	field(k, "audience", "A token must have one of these audiences. Default: the gateway's public URL.",
+		filled(textSet), &i.Audience)
+	field(k, "scopes", "A token must have all of these scopes.", set(scopeName), &i.Scopes)
+	field(k, "require", "The claims that a token must have, each with the values or globs that are accepted.",
+		byName(filled(textSet)), &i.Require)
+	field(k, "agent_claim", "The claim that names the agent. Each of the claim keys may be a path, such as "+
+		"`realm_access.roles`. Default: depends on `kind`.", text, &i.AgentClaim)
+	field(k, "person_claim", "The claim that names the person for whom the agent acts. Default: depends on `kind`.",
+		text, &i.PersonClaim)
+	field(k, "groups_claim", "The claim that lists that person's groups. Default: depends on `kind`.",
+		text, &i.GroupsClaim)
+	field(k, "run_claim", "The claim that names the job or session. Default: depends on `kind`.", text, &i.RunClaim)
 }).requiring("name", "issuer")
 
 var issuerName = single(anyScalar, "a short name", func(s string) (string, string) {

@@ -23,14 +23,21 @@ type Limit struct {
 const ByPerson = "person"
 
 var limitShape = object(func(k *keys, l *Limit) {
-	field(k, "name", "What records and refusals call the limit. Its budgets go by this name.", text, &l.Name)
-	field(k, "tools", "Globs of server.tool, which share the limit.", filled(textSet), &l.Tools)
-	field(k, "when", "CEL: a call counts unless this is false.", text, &l.When)
-	field(k, "sum", "CEL: a call's amount. Left out, calls are counted.", text, &l.Sum)
-	field(k, "by", "agent, person or CEL: each key has a budget of its own.", filled(textList), &l.By)
-	field(k, "max", "The most that the window may hold.", amount, &l.Max)
-	field(k, "per", "The length of the sliding window.", duration, &l.Per)
-	field(k, "over", "What becomes of a call that does not fit. The default is ask.", oneOf(call.Ask, call.Deny), &l.Over)
+	field(k, "name", "A unique name, which records and refusals use. What has been spent is kept under this name.",
+		text, &l.Name)
+	field(k, "tools", "The tools that share the limit, as globs of `server.tool`.", filled(textSet), &l.Tools)
+	field(k, "when",
+		"An expression. A call counts unless it is false, so a call also counts if it fails. Default: every call.",
+		text, &l.When)
+	field(k, "sum", "An expression that gives a call's amount. Default: each call counts as 1.", text, &l.Sum)
+	field(k, "by",
+		"`agent`, `person` or expressions. Each different value gets a budget of its own. Default: one budget for all.",
+		filled(textList), &l.By)
+	field(k, "max", "The greatest count or sum that is allowed in any period of the length `per`. Decimals are exact.",
+		amount, &l.Max)
+	field(k, "per", "The length of the period, which is a sliding window.", duration, &l.Per)
+	field(k, "over", "What happens to a call that would exceed the limit. Default: `ask`.",
+		oneOf(call.Ask, call.Deny), &l.Over)
 }).requiring("name", "tools", "max", "per")
 
 var amount = single(schema{"type": []string{"number", "string"}, "minimum": 0}, "a number that is not negative", func(s string) (string, string) {

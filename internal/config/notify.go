@@ -50,27 +50,37 @@ func (f *File) SlackApprover(workspace, user string) (string, bool) {
 }
 
 var notifyShape = object(func(k *keys, n *Notify) {
-	field(k, "desktop", "Desktop notifications. Left out, they are on under run and off under serve.", pointer(boolean), &n.Desktop)
-	field(k, "inbox_url", "The web inbox's address as approvers reach it, for links.", baseURL, &n.InboxURL)
-	field(k, "remind", "How long a call waits before one reminder; 0s sends none. Left out, half of its time.", pointer(durationOrZero), &n.Remind)
-	field(k, "slack", "The Slack app that posts messages and takes button presses.", slackAppShape, &n.Slack)
-	field(k, "channels", "Where notifications go, by name.", byName(channelShape), &n.Channels)
+	field(k, "desktop", "Whether to show desktop notifications. Default: on under `run`, off under `serve`.",
+		pointer(boolean), &n.Desktop)
+	field(k, "inbox_url", "The address at which approvers reach the web inbox, for links in messages. Default: "+
+		"where a gateway last served it.", baseURL, &n.InboxURL)
+	field(k, "remind", "How long a call waits before its one reminder is sent. `0s` sends none. Default: half the "+
+		"time until it expires.", pointer(durationOrZero), &n.Remind)
+	field(k, "slack", "The Slack app that posts messages and receives button presses.", slackAppShape, &n.Slack)
+	field(k, "channels",
+		"Where notifications go, by name. Each channel has exactly one of `webhook`, `ntfy` and `slack`.",
+		byName(channelShape), &n.Channels)
 })
 
 var channelShape = object(func(k *keys, c *Channel) {
-	field(k, "webhook", "A URL that takes signed POSTs.", secretURL, &c.Webhook)
-	field(k, "secret", "A reference to the webhook's signing secret.", secret, &c.Secret)
+	field(k, "webhook", "A URL to post to. It needs a `secret`.", secretURL, &c.Webhook)
+	field(k, "secret", "A reference to the secret that signs each post to the webhook.", secret, &c.Secret)
 	field(k, "ntfy", "The URL of an ntfy topic.", secretURL, &c.Ntfy)
 	field(k, "token", "A reference to an ntfy access token.", secret, &c.Token)
-	field(k, "slack", "The id of a Slack channel.", slackID("CGD", "a channel id", "View channel details"), &c.Slack)
-	field(k, "escalate", "Tell this channel only of calls still undecided this long before they expire.", duration, &c.Escalate)
+	field(k, "slack", "The id of a Slack channel to which the app has been invited.",
+		slackID("CGD", "a channel id", "View channel details"), &c.Slack)
+	field(k, "escalate", "Tells this channel only about calls that are still undecided this long before they "+
+		"expire. It does not change who may approve.", duration, &c.Escalate)
 })
 
 var slackAppShape = object(func(k *keys, s *SlackApp) {
-	field(k, "workspace", "The id of the one workspace whose users count.", slackID("T", "a workspace id", "the workspace's address in a browser"), &s.Workspace)
-	field(k, "bot_token", "A reference to the bot token (xoxb-).", secret, &s.BotToken)
-	field(k, "app_token", "A reference to the app-level token (xapp-), for buttons.", secret, &s.AppToken)
-	field(k, "api_url", "The address of Slack's Web API, if it is not the usual one.", baseURL, &s.APIURL)
+	field(k, "workspace", "The id of your workspace. Only its users can decide calls.",
+		slackID("T", "a workspace id", "the workspace's address in a browser"), &s.Workspace)
+	field(k, "bot_token", "A reference to the bot token, which begins with `xoxb-`.", secret, &s.BotToken)
+	field(k, "app_token",
+		"A reference to the app-level token, which begins with `xapp-`. Without it, messages have no buttons.",
+		secret, &s.AppToken)
+	field(k, "api_url", "The address of Slack's Web API. Default: Slack's own.", baseURL, &s.APIURL)
 }).requiring("workspace", "bot_token")
 
 var slackUser = slackID("UW", "a member id", "Copy member ID in their profile")

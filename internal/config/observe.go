@@ -20,7 +20,9 @@ type Observe struct {
 }
 
 var observeShape = object(func(k *keys, o *Observe) {
-	field(k, "until", "A date, which means 00:00 UTC, or a time with its zone. At most 30 days ahead.", date, &o.Until)
+	field(k, "until",
+		"When observing ends, at most 30 days ahead. Write a date, which means 00:00 UTC, or a time with its zone.",
+		date, &o.Until)
 }).requiring("until")
 
 var date = single(anyString, "a date", func(s string) (time.Time, string) {

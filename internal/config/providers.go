@@ -19,11 +19,14 @@ type Vault struct {
 }
 
 var vaultShape = object(func(k *keys, v *Vault) {
-	field(k, "address", "Where Vault listens.", serviceURL, &v.Address)
-	field(k, "token", "A reference to writehold's Vault token.", secret, &v.Token)
-	field(k, "path", "The path that issues the secret, such as database/creds/writer.", vaultPath, &v.Path)
+	field(k, "address", "Vault's address. It must not be a standby that redirects.", serviceURL, &v.Address)
+	field(k, "token",
+		"A reference to writehold's Vault token. It is read at each use, and writehold does not renew it.",
+		secret, &v.Token)
+	field(k, "path", "The path that issues the secret, such as `database/creds/writer`.", vaultPath, &v.Path)
 	field(k, "namespace", "The Vault namespace.", text, &v.Namespace)
-	field(k, "parameters", "What to post to the path, such as ttl.", byName(text), &v.Parameters)
+	field(k, "parameters", "What to post to the path, such as `ttl`. Without any, the path is read.",
+		byName(text), &v.Parameters)
 }).requiring("address", "token", "path")
 
 var vaultPath = single(anyString, "a path in Vault", func(s string) (string, string) {
@@ -46,13 +49,15 @@ type GitHubApp struct {
 }
 
 var gitHubAppShape = object(func(k *keys, g *GitHubApp) {
-	field(k, "app", "The app's client id.", text, &g.App)
+	field(k, "app", "The app's client id or app id.", text, &g.App)
 	field(k, "private_key", "A reference to the app's PEM key.", secret, &g.PrivateKey)
-	field(k, "installation", "The number of its installation.", digits, &g.Installation)
-	field(k, "permissions", "What each token may do, such as contents: write.", byName(oneOf("read", "write", "admin")), &g.Permissions)
-	field(k, "api_url", "The API of a GitHub Enterprise Server.", serviceURL, &g.APIURL)
-	field(k, "owner", "The argument that names the repository's owner. Left out, it is owner.", text, &g.Owner)
-	field(k, "repo", "The argument that names the repository. Left out, it is repo.", text, &g.Repo)
+	field(k, "installation", "The number of the app's installation.", digits, &g.Installation)
+	field(k, "permissions", "What each token may do, such as `contents: write`.",
+		byName(oneOf("read", "write", "admin")), &g.Permissions)
+	field(k, "api_url", "The address of a GitHub Enterprise Server's API. Default: github.com's.",
+		serviceURL, &g.APIURL)
+	field(k, "owner", "The argument that names the repository's owner. Default: `owner`.", text, &g.Owner)
+	field(k, "repo", "The argument that names the repository. Default: `repo`.", text, &g.Repo)
 }).requiring("app", "private_key", "installation", "permissions")
 
 // A Kubeconfig names the credential of one context.
@@ -62,8 +67,9 @@ type Kubeconfig struct {
 }
 
 var kubeconfigShape = object(func(k *keys, c *Kubeconfig) {
-	field(k, "context", "The context's name.", text, &c.Context)
-	field(k, "file", "The file, or several as in KUBECONFIG. Left out, it is ~/.kube/config.", fullPaths, &c.File)
+	field(k, "context", "The name of the context.", text, &c.Context)
+	field(k, "file", "The full path of the file, or of several as in `KUBECONFIG`. Default: `~/.kube/config`.",
+		fullPaths, &c.File)
 }).requiring("context")
 
 var fullPaths = passing(anyString, "a full path", "begin it with / or ~/", func(list string) bool {
@@ -99,13 +105,16 @@ const (
 )
 
 var exchangeShape = object(func(k *keys, e *Exchange) {
-	field(k, "issuer", "The issuer of the callers' tokens, as under issuers.", issuerURL, &e.Issuer)
-	field(k, "client_id", "The gateway's client id there.", text, &e.ClientID)
+	field(k, "issuer", "The issuer of the callers' tokens. It must be listed under `issuers`.", issuerURL, &e.Issuer)
+	field(k, "client_id", "The gateway's client id at that issuer.", text, &e.ClientID)
 	field(k, "client_secret", "A reference to the client's secret.", secret, &e.ClientSecret)
-	field(k, "resource", "The server's address, as the issuer knows it.", text, &e.Resource)
-	field(k, "audience", "The server's name at the issuer, if it goes by that.", text, &e.Audience)
+	field(k, "resource", "The server's address, as the issuer knows it. Give this or `audience`, except at Entra, "+
+		"which takes only `scopes`.", text, &e.Resource)
+	field(k, "audience", "The server's name at the issuer, if the issuer goes by names, as Keycloak does.",
+		text, &e.Audience)
 	field(k, "scopes", "The scopes to ask for.", list(scopeName), &e.Scopes)
-	field(k, "details", "The type of the authorization details that describe a call, or none. Left out, writehold_call.", text, &e.Details)
+	field(k, "details", "The type of the RFC 9396 authorization details that describe a call. Write `none` if the "+
+		"issuer refuses them. Default: `writehold_call`.", text, &e.Details)
 }).requiring("issuer", "client_id", "client_secret")
 
 func (c *checker) checkExchange(path []string, e *Exchange) {
@@ -129,8 +138,9 @@ type ChangeToken struct {
 }
 
 var changeTokenShape = object(func(k *keys, t *ChangeToken) {
-	field(k, "audience", "The name that this server's verifier expects, and no other server's.", text, &t.Audience)
-	field(k, "lifetime", "How long a token is valid. Left out, it is 30s.", duration, &t.Lifetime)
+	field(k, "audience", "The name that the server expects in a token. Give each server its own, and do not share "+
+		"one between staging and production.", text, &t.Audience)
+	field(k, "lifetime", "How long a token is valid, from `1s` to `2m`. Default: `30s`.", duration, &t.Lifetime)
 }).requiring("audience")
 
 func (c *checker) checkChangeToken(path []string, use string, credential *Credential) {

@@ -43,17 +43,30 @@ func (r Reading) HasText() bool { return r.NamesFiles() || r.SQL != "" }
 func (r Reading) NamesFiles() bool { return r.Shell != "" || r.Patch != "" || r.Files != nil }
 
 func readingKeys(k *keys, r *Reading) {
-	field(k, "shell", "CEL over args: the shell command that the tool runs.", text, &r.Shell)
-	field(k, "sql", "CEL over args: the SQL that the tool runs.", text, &r.SQL)
-	field(k, "dialect", "The kind of database that sql is for.", oneOf("postgres", "sqlite", "mysql"), &r.Dialect)
-	field(k, "rows_from", "The tool that reads the rows of an UPDATE or DELETE, if this one cannot.", text, &r.RowsFrom)
-	field(k, "patch", "CEL over args: the patch that the tool applies.", text, &r.Patch)
-	field(k, "workdir", "CEL over args: the folder in which the call runs.", text, &r.Workdir)
-	field(k, "files", "The arguments that are paths on this machine.", filled(fieldSet), &r.Files)
-	field(k, "external_when", "CEL over args: when it holds, the call is external.", text, &r.ExternalWhen)
-	field(k, "destructive_when", "CEL over args: when it holds, the call is destructive.", text, &r.DestructiveWhen)
-	field(k, "remarks", "The arguments that only describe a call, so that rewording them makes no new one.",
-		filled(textSet), &r.Remarks)
+	field(k, "shell", "An expression over `args` that gives the shell command which the tool runs, as text or a "+
+		"list of words. See shell.md.", text, &r.Shell)
+	field(k, "sql",
+		"An expression over `args` that gives the SQL which the tool runs, as text or a list of texts. See sql.md.",
+		text, &r.SQL)
+	field(k, "dialect", "The kind of database that `sql` is for. See sql.md.",
+		oneOf("postgres", "sqlite", "mysql"), &r.Dialect)
+	field(k, "rows_from", "The tool that reads the rows which an `UPDATE` or `DELETE` would change, if this tool "+
+		"cannot. See previews.md.", text, &r.RowsFrom)
+	field(k, "patch", "An expression over `args` that gives the patch which the tool applies. See risks.md.",
+		text, &r.Patch)
+	field(k, "workdir", "An expression over `args` that gives the folder in which the call runs. A relative or "+
+		"missing folder starts from the server's own folder, or from an intent's `place`. See risks.md.",
+		text, &r.Workdir)
+	field(k, "files",
+		"The arguments that are paths on this machine, such as `path` or `[source, destination]`. See risks.md.",
+		filled(fieldSet), &r.Files)
+	field(k, "external_when",
+		"An expression over `args`. When it is true or fails, the call has the effect `external`.",
+		text, &r.ExternalWhen)
+	field(k, "destructive_when", "An expression over `args`. When it is true or fails, the call has the effect "+
+		"`destructive`, and is shown as risky.", text, &r.DestructiveWhen)
+	field(k, "remarks", "The arguments that only describe a call, such as `description`. Two calls that differ only "+
+		"in these count as the same call. See calls.md.", filled(textSet), &r.Remarks)
 }
 
 func (c *checker) checkReading(path []string, tool Tool) {

@@ -18,9 +18,10 @@ type Sandbox struct {
 const AnyNetwork = "any"
 
 var sandboxShape = object(func(k *keys, s *Sandbox) {
-	field(k, "read", "Files and folders that it may read.", textSet, &s.Read)
-	field(k, "write", "Files and folders that it may read and change.", textSet, &s.Write)
-	field(k, "network", "off (the default), any, or the TCP ports that it may connect to.", networkShape, &s.Network)
+	field(k, "read", "The files and folders that the program may read and run.", textSet, &s.Read)
+	field(k, "write", "The files and folders that the program may also change.", textSet, &s.Write)
+	field(k, "network", "`off`, `any`, or the TCP ports that the program may connect to. Default: `off`.",
+		networkShape, &s.Network)
 })
 
 var networkItems = list(single(anyScalar, "off, any, or a list of TCP ports", func(s string) (string, string) {

@@ -28,6 +28,8 @@ type key struct {
 
 type keys []key
 
+// field declares a key. Editors show its description, and docs/reference/keys.md is generated from it.
+// The description may end with "See PAGE.md." and then with "Default: VALUE."
 func field[T any](k *keys, name, description string, value shape[T], into *T) {
 	*k = append(*k, key{name, description, value.schema, func(r *reader, n *node) { *into = value.read(r, n) }})
 }

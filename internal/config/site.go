@@ -34,12 +34,18 @@ const (
 )
 
 func siteKeys(k *keys, s *Site) {
-	field(k, "site", "It is no MCP server: agents reach it over HTTP, by these names.", filled(set(siteName)), &s.Hosts)
-	field(k, "speaks", "What the site speaks besides plain HTTP.",
+	field(k, "site", "Makes the entry a site, which agents reach over HTTP by these names, such as `example.com`, "+
+		"`example.com:8443` or `*.example.com`. A name without a port means ports 443 and 80. See sites.md.",
+		filled(set(siteName)), &s.Hosts)
+	field(k, "speaks", "The protocols that the site speaks besides plain HTTP. See site-protocols.md.",
 		set(oneOf(SpeaksGit, SpeaksGitHub, SpeaksKubernetes)), &s.Speaks)
-	field(k, "ca", "The certificates to trust at the site, in place of the system's.", text, &s.CA)
-	field(k, "server_name", "The name on the site's certificate, if its url has another.", text, &s.ServerName)
-	field(k, "unopened", "Connections to the site pass unread, as a model's API needs.", boolean, &s.Unopened)
+	field(k, "ca",
+		"The certificates to trust for the site, as a file's path or as PEM text. See sites.md. Default: the system's.",
+		text, &s.CA)
+	field(k, "server_name", "The name on the site's certificate, if it is not the one in `url`. See sites.md.",
+		text, &s.ServerName)
+	field(k, "unopened", "Passes connections to the site without reading them, as for a model's API. See sites.md.",
+		boolean, &s.Unopened)
 }
 
 // Internet is the built-in site of every host that no other names. It needs no entry.

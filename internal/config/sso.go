@@ -51,20 +51,29 @@ func common(a, b []string) []string {
 }
 
 var ssoShape = object(func(k *keys, s *SSO) {
-	field(k, "issuer", "The OpenID Connect issuer, exactly as its tokens spell it.", text, &s.Issuer)
-	field(k, "client_id", "The inbox's client id there.", text, &s.ClientID)
-	field(k, "client_secret", "A reference to the client's secret.", secret, &s.ClientSecret)
-	field(k, "scopes", "Scopes to ask for beside openid and email, such as groups.", textSet, &s.Scopes)
-	field(k, "person_claim", "The claim that says who somebody is. Left out, their verified email; at Entra, oid.",
+	field(k, "issuer", "The OpenID Connect issuer's address, exactly as its tokens spell it.", text, &s.Issuer)
+	field(k, "client_id", "The inbox's client id at the issuer.", text, &s.ClientID)
+	field(k, "client_secret", "A reference to the client's secret. Leave it out for a public client.",
+		secret, &s.ClientSecret)
+	field(k, "scopes", "The scopes to ask for besides `openid` and `email`. Some issuers need `groups`.",
+		textSet, &s.Scopes)
+	field(k, "person_claim", "The claim that says who somebody is. An email counts only if it is verified. Any "+
+		"other claim must be unique, and users must not be able to edit it. Default: `email`, or `oid` at Entra.",
 		text, &s.PersonClaim)
-	field(k, "groups_claim", "The claim that lists their groups. Left out, groups.", text, &s.GroupsClaim)
-	field(k, "require", "Claims that an account must have, each with the values or globs that will do.",
+	field(k, "groups_claim",
+		"The claim that lists their groups. It may be a path, such as `realm_access.roles`. Default: `groups`.",
+		text, &s.GroupsClaim)
+	field(k, "require", "The claims that an account must have, each with the values or globs that are accepted.",
 		byName(filled(textSet)), &s.Require)
-	field(k, "session", "How long a sign-in lasts. Left out, 1h.", duration, &s.Session)
-	field(k, "max_age", "The issuer must have checked who it is within this time.", duration, &s.MaxAge)
-	field(k, "approvers", "The issuer's groups whose members are approvers. Demands may name them.", textSet, &s.Approvers)
-	field(k, "auditors", "The groups whose members see every call and decide nothing.", textSet, &s.Auditors)
-	field(k, "admins", "The groups whose members trust servers, accept definitions and freeze.", textSet, &s.Admins)
+	field(k, "session", "How long a sign-in lasts. Default: `1h`.", duration, &s.Session)
+	field(k, "max_age", "The issuer must have authenticated the person within this time, and say so in `auth_time`.",
+		duration, &s.MaxAge)
+	field(k, "approvers",
+		"The issuer's groups whose members are approvers. You can name these groups wherever you list approvers.",
+		textSet, &s.Approvers)
+	field(k, "auditors", "The groups whose members may see every call, but decide nothing.", textSet, &s.Auditors)
+	field(k, "admins", "The groups whose members may trust servers, accept tool definitions and freeze.",
+		textSet, &s.Admins)
 }).requiring("issuer", "client_id")
 
 // ssoApprovers returns the issuer's groups whose members are approvers.

@@ -26,17 +26,19 @@ type Undo struct {
 }
 
 var undoShape = orShort(object(func(k *keys, u *Undo) {
-	field(k, "files", "writehold itself puts back the files that a call names. Short form: undo: files.",
-		boolean, &u.Files)
-	field(k, "tool", "A tool of the same server, which takes the call back.", text, &u.Tool)
-	field(k, "args", "Its arguments, each CEL over args, result, and preview as it was before.", byName(text), &u.Args)
-	field(k, "restore", "Arguments that set the preview's field of the same name, and get its old value back.",
-		textSet, &u.Restore)
-	field(k, "when", "CEL over args and preview: a call can be undone only if it holds.", text, &u.When)
-	field(k, "check", "CEL that must hold just after the call. It also sees result, and the undo's preview as left.",
-		text, &u.Check)
-	field(k, "reason", "Why a call cannot be undone, if when or check does not hold.", text, &u.Reason)
-	field(k, "any_order", "A list in the undo's preview has not changed if only its order has.", boolean, &u.AnyOrder)
+	field(k, "files", "writehold itself puts back the files that a call names.", boolean, &u.Files)
+	field(k, "tool", "The tool of the same server that undoes the call.", text, &u.Tool)
+	field(k, "args", "The arguments for that tool. Each is an expression over the call's `args`, its `result`, and "+
+		"its `preview` from before the call.", byName(text), &u.Args)
+	field(k, "restore", "For a tool that sets fields, the arguments that replace the preview's field of the same "+
+		"name. The undo passes each one's old value.", textSet, &u.Restore)
+	field(k, "when", "An expression over `args` and `preview`. A call can be undone only if it is true.", text, &u.When)
+	field(k, "check", "An expression that must be true just after the call. It also sees `result`, and the undo's "+
+		"own preview as `left`.", text, &u.Check)
+	field(k, "reason", "What people are told if `when` or `check` is false. It follows the word \"because\".",
+		text, &u.Reason)
+	field(k, "any_order", "A list in the undo's preview counts as unchanged if only its order differs.",
+		boolean, &u.AnyOrder)
 }), then(oneOf("files"), func(word string) bool { return word != "" }), func(u *Undo) *bool { return &u.Files })
 
 func (c *checker) checkUndo(path []string, server Server, tool Tool) {
