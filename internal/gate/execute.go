@@ -98,19 +98,7 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 		}
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
-	turn := cl.turn
-	if c.Undoable {
-		turn = nil // no other write may come before its undo has seen what it left
-	}
-	err := s.Update(func(tx *store.Tx) error {
-		if err := tx.Finish(c, outcome, reply); err != nil {
-			return err
-		}
-		return turn.release(tx)
-	})
-	if err == nil {
-		turn.released()
-	} else {
+	if s.Crowded() && a.routine(cl, outcome) || !a.recordNow(cl, outcome, reply) {
 		// The requester is told the truth now, and the record catches up when it can.
 		// Until then twins wait; if this process dies first, the call is uncertain.
 		kept := new(sent) // only now is it put on the heap
@@ -118,6 +106,32 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 	}
 	c.State, c.Code, c.Reason, c.Disproved = outcome.State, outcome.Code, outcome.Reason, false
 	c.Behind = cmp.Or(c.Behind, outcome.Behind)
+}
+
+// routine reports whether a rule allowed the call, it succeeded, and nothing waits to find that in the store.
+// Under load its requester then hears at once, and the record shares the sync of the next claims.
+func (a *attempt) routine(cl *claim, outcome call.Outcome) bool {
+	c := &a.Call
+	allowed := c.Verdict == call.Allow && !a.Held && !c.Own()
+	return allowed && outcome.State == call.Succeeded && !c.Reserves && !c.Undoable && !cl.turn.holds
+}
+
+// recordNow reports whether the outcome has been synced.
+func (a *attempt) recordNow(cl *claim, outcome call.Outcome, reply store.Detail) bool {
+	turn := cl.turn
+	if a.Call.Undoable {
+		turn = nil // no other write may come before its undo has seen what it left
+	}
+	err := a.gate.Store.Update(func(tx *store.Tx) error {
+		if err := tx.Finish(&a.Call, outcome, reply); err != nil {
+			return err
+		}
+		return turn.release(tx)
+	})
+	if err == nil {
+		turn.released()
+	}
+	return err == nil
 }
 
 // doubting makes an error uncertain where the policy says that the tool's errors may hide a write.

@@ -21,6 +21,8 @@ const (
 	retryInterval = 250 * time.Millisecond
 	// signInterval is the longest that a record stays without a checkpoint.
 	signInterval = 10 * time.Second
+	// crowd is how many writes under way make a store Crowded.
+	crowd = 8
 	// maxQueued is how many writes may wait before Ready holds new reads back.
 	maxQueued = 8192
 )
@@ -102,6 +104,10 @@ func (s *Store) Expect() (done func()) {
 	s.writer.writers.Add(1)
 	return func() { s.writer.writers.Add(-1) }
 }
+
+// Crowded reports whether so many calls share this process's commits that one which can use Later should.
+// It is never true of a store that replicas share, since there a caller's next call may go to another process.
+func (s *Store) Crowded() bool { return s.writer.writers.Load() >= crowd && !s.Shared() }
 
 // Later queues f to run in a moment, before any later Update of this process,
 // and again after each failure until it commits.
