@@ -67,6 +67,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	case e.again || a.Held:
 		return result, false
 	case e.twin == nil && e.refusal != nil:
+		a.keepCut(&e.call, request)
 		return Result{Call: &e.call, Refusal: e.refusal}, true
 	case a.Undo != nil: // nobody waits for it here
 		return Result{Call: cmp.Or(e.twin, &e.call)}, true
@@ -153,7 +154,10 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 			c.State, c.Code, c.Reason = call.Denied, e.refusal.Code, e.refusal.Reason
 			return nil
 		}
-		return errors.Join(tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason), tx.Keep(c, request.ifRefused))
+		if err := tx.Move(c, call.Denied, e.refusal.Code, e.refusal.Reason); err != nil || request.cut != nil {
+			return err
+		}
+		return tx.Keep(c, request.Detail)
 	case verdict.Unanswered:
 		c.Demands, c.ExpiresAt, c.CollectBy = approval.Demands(verdict.Decision), tx.Now.Add(verdict.Expires), time.Time{}
 		c.WaitingUntil, c.Served, c.DecidedAt = a.waitingUntil(), a.gate.Serving, time.Time{}
@@ -174,7 +178,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 	if err != nil || e.again {
 		return err
 	}
-	return errors.Join(tx.Keep(c, request.whole), a.noteSubmitted(tx, c))
+	return errors.Join(tx.Keep(c, request.Detail), a.noteSubmitted(tx, c))
 }
 
 // weigh runs the checks that look at other calls. Use is set if a grant lets the call pass.

@@ -99,7 +99,7 @@ func (a *attempt) finish(cl *claim, answer Answer) {
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
 	if s.Crowded() && a.routine(cl, outcome) || !a.recordNow(cl, outcome, reply) {
-		// The requester is told the truth now, and the record catches up when it can.
+		// The requester is told the truth now, and the record catches up as soon as it can.
 		// Until then twins wait; if this process dies first, the call is uncertain.
 		kept := new(sent) // only now is it put on the heap
 		s.Later(func(tx *store.Tx) error { return tx.Finish(new(*kept), outcome, reply) })

@@ -3,6 +3,7 @@ package gate
 import (
 	"bytes"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,4 +61,22 @@ func TestRefusalsAreEarnedBack(t *testing.T) {
 	if admitted != refusalsInARow+3 {
 		t.Errorf("%d were recorded", admitted)
 	}
+}
+
+func TestOnlyTheBeginningOfALargeRefusedCallIsKept(t *testing.T) {
+	w := newWorld(t, `rules: [{name: no, deny: s.post}, {name: yes, allow: s.pay}]`)
+	large := func(letter string) string {
+		return `{"invoice":1,"memo":"` + strings.Repeat(letter, 2*call.MaxRefusedPayload) + `"}`
+	}
+	wantKept := func(c *call.Call, whole bool) {
+		t.Helper()
+		kept, err := w.Store.Request(c)
+		must(t, err)
+		if !bytes.Contains(kept, []byte(`"invoice":1`)) || len(kept) > call.MaxRefusedPayload != whole {
+			t.Errorf("%d bytes are kept of a call that is %s", len(kept), c.State)
+		}
+	}
+	wantKept(w.want(w.call("post", large("a")), "denied policy_denied"), false)
+	wantKept(w.want(w.call("pay", large("a")), "succeeded"), true)
+	wantKept(w.want(w.call("pay", large("b")), "denied duplicate"), false) // which only its transaction finds
 }

@@ -35,26 +35,39 @@ func (a *attempt) sealRefused(code call.Code) store.Detail {
 	if !misfit || a.Args == nil {
 		return store.Detail{}
 	}
-	return a.sealRequest(true).ifRefused
+	return a.sealRequest(true).Detail
 }
 
-// A sealedRequest is what is kept of a new call, whichever way its transaction goes.
-type sealedRequest struct{ whole, ifRefused store.Detail }
+// A sealedRequest is what is kept of a new call.
+type sealedRequest struct {
+	store.Detail
+	cut func() store.Detail // set if that is too large to keep should the transaction refuse the call
+}
 
 // seal encrypts a payload. A large one that is refused is cut, unless a person could still make an exception from it.
-func (a *attempt) seal(payload call.Payload, refused bool) (request sealedRequest) {
+func (a *attempt) seal(payload call.Payload, refused bool) sealedRequest {
 	seal := func(text []byte) store.Detail {
 		return a.gate.Store.SealRequest(&a.Call, text, time.Duration(a.Tool.Retain))
 	}
 	text := payload.Encode()
+	size := len(text)
+	cut := func() store.Detail { return seal(payload.Cut(size).Encode()) }
 	liftable := a.verdict.Refusal != nil && a.verdict.Refusal.Code == call.CodePolicyDenied && a.verdict.Excepted != nil
-	if len(text) <= call.MaxRefusedPayload || liftable {
-		whole := seal(text)
-		return sealedRequest{whole, whole}
+	switch {
+	case size <= call.MaxRefusedPayload || liftable:
+		return sealedRequest{Detail: seal(text)}
+	case refused:
+		return sealedRequest{Detail: cut()}
 	}
-	request.ifRefused = seal(payload.Cut(len(text)).Encode())
-	if !refused {
-		request.whole = seal(text)
+	return sealedRequest{seal(text), cut}
+}
+
+// keepCut stores the beginning of a large request that its transaction has refused.
+// Cutting reads all of it, which is too slow for the store's one writer.
+func (a *attempt) keepCut(c *call.Call, request sealedRequest) {
+	if request.cut == nil || c.Seq == 0 {
+		return
 	}
-	return request
+	cut := request.cut()
+	_ = a.gate.Store.Update(func(tx *store.Tx) error { return tx.Keep(c, cut) }) // the refusal stands without it
 }
