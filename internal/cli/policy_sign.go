@@ -224,7 +224,7 @@ func (a *app) applySigned(ctx context.Context, file *config.Source, onlyCheck bo
 // errUnsigned says how to begin. For a new store it makes that, so that no admin's key has to come to its machine.
 func (a *app) errUnsigned(ctx context.Context, path string, onlyCheck bool) error {
 	how := "--gateway URL"
-	if a.remote == nil && !onlyCheck && a.hasStore() {
+	if a.remote == nil && !onlyCheck {
 		if err := a.openAuthority(ctx, true); err != nil {
 			return err
 		}

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +13,6 @@ import (
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/approval/change"
 	"github.com/writehold/writehold/internal/approval/remote"
-	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/web"
 )
@@ -91,17 +88,8 @@ func (s *callSource) ownKey() (string, error) {
 	if s.key != "" || s.as != "" {
 		return s.keyPath(nil, nil)
 	}
-	for _, policy := range s.app.keyHomes() {
-		folder := config.KeyFolder(policy)
-		entries, _ := os.ReadDir(folder) // no folder is no key
-		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
-			return e.Name()[0] == '.' || filepath.Ext(e.Name()) == ".pub"
-		})
-		if len(entries) == 1 {
-			return filepath.Join(folder, entries[0].Name()), nil
-		} else if len(entries) > 1 {
-			break
-		}
+	if path := s.app.onlyKey(); path != "" {
+		return path, nil
 	}
 	return "", errors.New("a gateway needs to know who you are; name your OpenSSH private key with --key FILE")
 }

@@ -147,6 +147,11 @@ func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
 	case len(likely) == 0:
 		return "", errors.New("no approver may sign this under the policy in force")
 	case len(here) == 0:
+		// init names a key after the system's user, whom a team's policy may know by another name.
+		only := s.app.onlyKey()
+		if _, named := file.Approvers[filepath.Base(only)]; only != "" && !named {
+			return only, nil
+		}
 		return "", fmt.Errorf("no key was found here for %s; name one with --key FILE", strings.Join(likely, " or "))
 	case len(here) > 1:
 		return "", fmt.Errorf("%s have keys here; say which with --as NAME", strings.Join(here, " and "))
@@ -193,6 +198,23 @@ func (a *app) keyHomes() (policies []string) {
 		policies = append(policies, own)
 	}
 	return policies
+}
+
+// onlyKey returns the path of the person's one key, or "" if they have none or several.
+func (a *app) onlyKey() string {
+	for _, policy := range a.keyHomes() {
+		folder := config.KeyFolder(policy)
+		entries, _ := os.ReadDir(folder) // no folder is no key
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool {
+			return e.Name()[0] == '.' || filepath.Ext(e.Name()) == ".pub"
+		})
+		if len(entries) == 1 {
+			return filepath.Join(folder, entries[0].Name())
+		} else if len(entries) > 1 {
+			break
+		}
+	}
+	return ""
 }
 
 // findKey is keyPath for a key that exists.
