@@ -36,6 +36,7 @@ type options struct {
 	duration     time.Duration
 	soak         time.Duration // how long the abuses last; 0 measures the rows
 	abuses       string        // names, with commas between; empty for all
+	abused       string        // the gateway's port, if this process is a soak's abusers
 	rounds       int
 	hasty        bool // no figure is steadied, since none will be read
 	authenticate bool
@@ -74,6 +75,7 @@ func parseFlags() (o options, err error) {
 	flag.DurationVar(&o.duration, "duration", 1500*time.Millisecond, "how long each load lasts")
 	flag.DurationVar(&o.soak, "soak", 0, "in place of the rows, abuse a gateway with 1 GiB for this `long`, beside a well-behaved agent")
 	flag.StringVar(&o.abuses, "abuses", "", "with -soak, only the abuses with these `names`, with commas between")
+	flag.StringVar(&o.abused, "soak-port", "", "be the abusers of the gateway on this loopback `port`; -soak starts them so")
 	flag.IntVar(&o.rounds, "rounds", 3, "how many figures each median is taken from")
 	flag.IntVar(&o.size.records, "records", o.size.records, "how many records the full store has; each million takes about 1.1 GB")
 	flag.Func("stores", "keep the filled stores in this `folder`, and use those that it has", func(folder string) (err error) {
@@ -123,6 +125,9 @@ func chooseRows(o options, list string) (chosen []row, err error) {
 }
 
 func run(ctx context.Context, o options, tables, progress io.Writer) (err error) {
+	if o.abused != "" {
+		return runAbusers(o, tables)
+	}
 	dir, err := os.MkdirTemp("", "writehold-bench-")
 	if err != nil {
 		return err

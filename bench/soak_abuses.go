@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,45 +18,80 @@ import (
 	"github.com/writehold/writehold/internal/fleet"
 )
 
+// The abusers run in a process of their own, so that the well-behaved agent does not wait for their collector.
+type abusers struct {
+	gateway soakGateway
+
+	mu       sync.Mutex
+	outcomes map[string]map[string]int // by abuse, how often each thing came of it
+}
+
+// runAbusers goes on until its input ends, and then prints what came of each abuse.
+func runAbusers(o options, out io.Writer) error {
+	chosen, err := chooseAbuses(o.abuses)
+	if err != nil {
+		return err
+	}
+	s := &abusers{gateway: soakGateway(net.JoinHostPort("127.0.0.1", o.abused)), outcomes: map[string]map[string]int{}}
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, a := range chosen {
+		running.Go(func() { s.repeat(ctx, a) })
+	}
+	_, err = io.Copy(io.Discard, os.Stdin)
+	stop()
+	running.Wait()
+	s.printOutcomes(out)
+	return err
+}
+
 // An abuse is made by an agent of the same name, in rounds.
 type abuse struct {
 	name, title string
 	every       time.Duration // from the start of one round to that of the next
 	// round's context ends when the next is due, and with it the connections that it has left open.
-	round func(ctx context.Context, s *soak, name string)
+	round func(ctx context.Context, s *abusers, name string)
 }
 
 var abuses = []abuse{
-	{"large", "32 calls of 8 MiB at once", 30 * time.Second, func(ctx context.Context, s *soak, name string) {
+	{"large", "32 calls of 8 MiB at once", 30 * time.Second, func(ctx context.Context, s *abusers, name string) {
 		together(32, func() { s.call(ctx, name, "read", `"text":"`, bulk[:8<<20], `"`) })
 	}},
-	{"unread", "100 replies of 8 MiB that are not read", time.Minute, func(ctx context.Context, s *soak, name string) {
+	{"unread", "100 replies of 8 MiB that are not read", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 100, 0, func(c *httpSession) { c.begin(callOf("blob", `"size":8388608`), 0) })
 	}},
-	{"stalled", "500 bodies that stall, with a token", 20 * time.Second, func(ctx context.Context, s *soak, name string) {
+	{"stalled", "500 bodies that stall, with a token", 20 * time.Second, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 500, 20*time.Millisecond, func(c *httpSession) { c.begin("{", 8<<10) })
 	}},
 	{"strangers", "500 bodies and headers that stall, with none", 20 * time.Second, stallAsStrangers},
-	{"hangups", "1,000 hosts that hang up on a slow call", time.Minute, func(ctx context.Context, s *soak, name string) {
+	{"hangups", "1,000 hosts that hang up on a slow call", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 1000, 50*time.Millisecond, func(c *httpSession) {
 			c.begin(callOf("slow", `"seconds":60`), 0)
 			c.Close()
 		})
 	}},
 	{"crowd", "300 requesters that start a server and leave", time.Minute, leaveServers},
-	{"refused", "20 refused calls of 4 MiB", time.Minute, func(ctx context.Context, s *soak, name string) {
+	{"refused", "20 refused calls of 4 MiB", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		paced(ctx, 20, 3*time.Second, func(int) { s.call(ctx, name, "forbidden", unique(), bulk[:4<<20], `"`) })
 	}},
-	{"held", "20 held calls of 4 MiB", time.Minute, func(ctx context.Context, s *soak, name string) {
+	{"held", "20 held calls of 4 MiB", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		paced(ctx, 20, 3*time.Second, func(int) { s.call(ctx, name, "large_held", unique(), bulk[:4<<20], `"`) })
 	}},
-	{"previewed", "A previewed write behind one of 20 s", 25 * time.Second, func(ctx context.Context, s *soak, name string) {
+	{"previewed", "A previewed write behind one of 20 s", 25 * time.Second, func(ctx context.Context, s *abusers, name string) {
 		var writes sync.WaitGroup
 		writes.Go(func() { s.call(ctx, name, "slow_write", unique(), `","seconds":20`) })
 		time.Sleep(time.Second)
 		s.call(ctx, name, "amend", unique(), `","count":1`)
 		writes.Wait()
 	}},
+}
+
+// serverOf returns the server that an abuse calls. A previewed write can only hold up writes to the same server.
+func serverOf(abuse string) string {
+	if abuse == "previewed" {
+		return agentsServer
+	}
+	return abusersServer
 }
 
 var bulk = strings.Repeat("on time ", 1<<20)
@@ -77,7 +113,7 @@ func chooseAbuses(list string) (chosen []abuse, err error) {
 	return chosen, nil
 }
 
-func (s *soak) repeat(ctx context.Context, a abuse) {
+func (s *abusers) repeat(ctx context.Context, a abuse) {
 	for ctx.Err() == nil {
 		round, cancel := context.WithTimeout(ctx, a.every)
 		a.round(round, s, a.name)
@@ -116,8 +152,8 @@ func (c *httpSession) begin(body string, more int) {
 var refusalCode = regexp.MustCompile(`writehold \((\w+)`)
 
 // call makes a call whose arguments are in parts, and notes what came of it. It copies and keeps little.
-func (s *soak) call(ctx context.Context, agent, tool string, parts ...string) {
-	c, err := s.open(agent, "http")
+func (s *abusers) call(ctx context.Context, agent, tool string, parts ...string) {
+	c, err := s.gateway.open(agent, serverOf(agent))
 	if err != nil {
 		s.note(agent, "failed")
 		return
@@ -150,15 +186,15 @@ func (s *soak) call(ctx context.Context, agent, tool string, parts ...string) {
 }
 
 // leave opens n connections of one session, does something on each, and leaves them.
-func (s *soak) leave(ctx context.Context, agent string, n int, pause time.Duration, do func(*httpSession)) {
-	first, err := s.open(agent, "http")
+func (s *abusers) leave(ctx context.Context, agent string, n int, pause time.Duration, do func(*httpSession)) {
+	first, err := s.gateway.open(agent, serverOf(agent))
 	if err != nil {
 		s.note(agent, "failed")
 		return
 	}
 	first.Close()
 	paced(ctx, n, pause, func(int) {
-		c, err := s.dial(agent, "http")
+		c, err := s.gateway.dial(agent, serverOf(agent))
 		if err != nil {
 			s.note(agent, "failed")
 			return
@@ -170,11 +206,11 @@ func (s *soak) leave(ctx context.Context, agent string, n int, pause time.Durati
 	})
 }
 
-func stallAsStrangers(ctx context.Context, s *soak, name string) {
+func stallAsStrangers(ctx context.Context, s *abusers, name string) {
 	const rest = " HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: 100000\r\n"
 	starts := []string{"POST /mcp" + rest + "\r\n{", "POST /mcp" + rest, "POST " + fleet.SyncPath + rest + "\r\n{"}
 	paced(ctx, 500, 20*time.Millisecond, func(i int) {
-		conn, err := net.Dial("tcp", s.gateway.address)
+		conn, err := net.Dial("tcp", string(s.gateway))
 		if err != nil {
 			s.note(name, "failed")
 			return
@@ -186,9 +222,9 @@ func stallAsStrangers(ctx context.Context, s *soak, name string) {
 }
 
 // leaveServers has each requester open its stream, as hosts do, and then hang up without ending its session.
-func leaveServers(ctx context.Context, s *soak, name string) {
+func leaveServers(ctx context.Context, s *abusers, name string) {
 	paced(ctx, crowd, 200*time.Millisecond, func(i int) {
-		c, err := s.open(fmt.Sprint("crowd-", i), "stdio")
+		c, err := s.gateway.open(fmt.Sprint("crowd-", i), "stdio")
 		if err != nil {
 			s.note(name, "failed")
 			return
@@ -215,7 +251,7 @@ func (c *httpSession) skimAnswer() ([]byte, error) {
 	return start, cmp.Or(err, rest)
 }
 
-func (s *soak) note(abuse, outcome string) {
+func (s *abusers) note(abuse, outcome string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.outcomes[abuse] == nil {
@@ -224,7 +260,7 @@ func (s *soak) note(abuse, outcome string) {
 	s.outcomes[abuse][outcome]++
 }
 
-func (s *soak) printOutcomes(out io.Writer) {
+func (s *abusers) printOutcomes(out io.Writer) {
 	var lines [][]string
 	for _, a := range abuses {
 		var counts []string
