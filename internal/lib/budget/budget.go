@@ -1,14 +1,17 @@
-// Package budget shares a process's memory and connections between those who reach it over HTTP.
+// Package budget shares a process's memory, connections and processors between those who reach it over HTTP.
 //
 // Every request has a Ticket, which is charged for the largest message that it carries. One rule shares out
 // both memory and places for requests: a requester may hold no more than it leaves free. So one that is
-// alone gets half, two get a third each, and a newcomer finds room.
+// alone gets half, two get a third each, and a newcomer finds room. Processors are shared out in slot.go.
 package budget
 
 import (
 	"net"
+	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -51,6 +54,7 @@ type Budget struct {
 	memory      int64 // that tickets may hold together
 	connections int
 	places      int // for requests
+	slots       *semaphore.Weighted
 
 	mu          sync.Mutex
 	all         share
@@ -64,6 +68,7 @@ type Budget struct {
 	ticks       int  // how often sweep has run
 	ticking     bool // it is due to run again
 	counts      Counts
+	visits      [2]visit
 }
 
 // A requester is zero for all who have shown no agent's token.
@@ -73,6 +78,7 @@ type share struct {
 	memory           int64
 	places, waiting  int
 	tickets, stalled int
+	next             *semaphore.Weighted // held by its message that is next for a slot
 }
 
 // Counts say what a Budget holds, and what it has done.
@@ -90,7 +96,7 @@ func New(memory int64, descriptors int) *Budget {
 	return &Budget{
 		memory: memory / 2, connections: connections, places: connections * 3 / 4,
 		shares: map[requester]*share{}, waiting: map[*Ticket]bool{}, open: map[*Ticket]struct{}{},
-		conns: map[net.Conn]*connection{},
+		conns: map[net.Conn]*connection{}, slots: semaphore.NewWeighted(int64(max(runtime.GOMAXPROCS(0)/2, 1))),
 	}
 }
 

@@ -149,13 +149,17 @@ func (r *body) Read(p []byte) (int, error) {
 	}
 	c.parsed += perValue*bytes.Count(p[:n], []byte(",")) + perObject*bytes.Count(p[:n], []byte("{"))
 	size, needed := max(c.declared, c.read), need{patience: patience}
-	if err == io.EOF || c.read == c.declared {
+	whole := err == io.EOF || c.read == c.declared
+	if whole {
 		needed.underWay = c.read-n > Small && c.parsed <= size // it holds at least half of what it needs
 		size += c.parsed
 	}
 	if full := (*Ticket)(r).take(c.ctx, size, needed); full != nil {
 		c.refused = true
 		return 0, full
+	}
+	if whole { // the slot in which a slow body began has ended
+		(*Ticket)(r).awaitSlot(c.ctx, size)
 	}
 	return n, err
 }

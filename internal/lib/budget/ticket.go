@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"math/bits"
 	"time"
 )
 
@@ -14,10 +15,11 @@ type Ticket struct {
 	who      requester
 	share    *share
 	memory   int64
-	answers  int  // their size
-	admitted bool // it has a place
-	users    int  // its handler, and those who Keep it
-	keepers  int  // who keep only its memory
+	answers  int         // their size
+	admitted bool        // it has a place
+	users    int         // its handler, and those who Keep it
+	keepers  int         // who keep only its memory
+	slot     *time.Timer // ends its slot; nil if it has none
 }
 
 type ticketKey struct{}
@@ -41,6 +43,7 @@ func (t *Ticket) Identify(agent, person string) {
 		b.joinLocked(t, requester{agent, person})
 	}
 	t.client.conn.known = true
+	b.noteVisitLocked(t.who)
 }
 
 // Admit gives a place to a request that may last, or returns ErrRequests. What ends another
@@ -74,8 +77,13 @@ type need struct {
 }
 
 // Fit makes room for a request of that size. It waits briefly, and else returns ErrMemory.
+// A large request then waits for a slot.
 func (t *Ticket) Fit(ctx context.Context, size int) error {
-	return t.take(ctx, size, need{patience: patience})
+	err := t.take(ctx, size, need{patience: patience})
+	if err == nil {
+		t.awaitSlot(ctx, size)
+	}
+	return err
 }
 
 // An Answer is one of those that a request gets. They add up, as a batch's are all kept until the last has come.
@@ -93,30 +101,36 @@ func (a *Answer) Fit(ctx context.Context, size int, mayWait bool) error {
 	if mayWait {
 		n.patience = patience
 	}
-	total := a.grow(size)
+	total, doubled := a.grow(size)
 	if total > maxAnswers {
 		return ErrMemory
 	}
-	return a.ticket.take(ctx, total, n)
+	err := a.ticket.take(ctx, total, n)
+	if err == nil && mayWait && doubled { // an answer that trickles in must not take one slot after another
+		a.ticket.awaitSlot(ctx, size)
+	}
+	return err
 }
 
 // Insist waits until there is room for an answer that must not be lost.
 func (a *Answer) Insist(size int) {
-	_ = a.ticket.take(context.Background(), a.grow(size), need{underWay: true, insists: true}) // it cannot fail
+	total, _ := a.grow(size)
+	_ = a.ticket.take(context.Background(), total, need{underWay: true, insists: true}) // it cannot fail
 }
 
-// grow returns the size of all of the request's answers.
-func (a *Answer) grow(size int) int {
+// grow returns the size of all of the request's answers, and whether this one has passed a power of two.
+func (a *Answer) grow(size int) (total int, doubled bool) {
 	t := a.ticket
 	if t == nil || size <= Small {
-		return 0
+		return 0, false
 	}
 	t.budget.mu.Lock()
 	defer t.budget.mu.Unlock()
+	doubled = bits.Len(uint(size-1)) > bits.Len(uint(max(a.size-1, 0)))
 	if size > a.size {
 		t.answers, a.size = t.answers+size-a.size, size
 	}
-	return t.answers
+	return t.answers, doubled
 }
 
 func (t *Ticket) take(ctx context.Context, size int, n need) error {
@@ -220,6 +234,7 @@ func (t *Ticket) countLocked(users, keepers int) {
 	if t.users > 0 {
 		return
 	}
+	t.leaveSlotLocked()
 	if t.admitted {
 		t.admitted = false
 		t.share.places--
