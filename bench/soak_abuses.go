@@ -57,14 +57,14 @@ var abuses = []abuse{
 	{"large", "32 calls of 8 MiB at once", 30 * time.Second, func(ctx context.Context, s *abusers, name string) {
 		together(32, func() { s.call(ctx, name, "read", `"text":"`, bulk[:8<<20], `"`) })
 	}},
-	{"unread", "100 replies of 8 MiB that are not read", time.Minute, func(ctx context.Context, s *abusers, name string) {
+	{"unread", "100 unread replies of 8 MiB", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 100, 0, func(c *httpSession) { c.begin(callOf("blob", `"size":8388608`), 0) })
 	}},
-	{"stalled", "500 bodies that stall, with a token", 20 * time.Second, func(ctx context.Context, s *abusers, name string) {
+	{"stalled", "500 stalled bodies", 20 * time.Second, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 500, 20*time.Millisecond, func(c *httpSession) { c.begin("{", 8<<10) })
 	}},
-	{"strangers", "500 bodies and headers that stall, with none", 20 * time.Second, stallAsStrangers},
-	{"hangups", "1,000 hosts that hang up on a slow call", time.Minute, func(ctx context.Context, s *abusers, name string) {
+	{"strangers", "500 stalled bodies and headers, with no token", 20 * time.Second, stallAsStrangers},
+	{"hangups", "1,000 hosts that hang up", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		s.leave(ctx, name, 1000, 50*time.Millisecond, func(c *httpSession) {
 			c.begin(callOf("slow", `"seconds":60`), 0)
 			c.Close()
@@ -77,13 +77,7 @@ var abuses = []abuse{
 	{"held", "20 held calls of 4 MiB", time.Minute, func(ctx context.Context, s *abusers, name string) {
 		paced(ctx, 20, 3*time.Second, func(int) { s.call(ctx, name, "large_held", unique(), bulk[:4<<20], `"`) })
 	}},
-	{"previewed", "A previewed write behind one of 20 s", 25 * time.Second, func(ctx context.Context, s *abusers, name string) {
-		var writes sync.WaitGroup
-		writes.Go(func() { s.call(ctx, name, "slow_write", unique(), `","seconds":20`) })
-		time.Sleep(time.Second)
-		s.call(ctx, name, "amend", unique(), `","count":1`)
-		writes.Wait()
-	}},
+	{"previewed", "A previewed write behind one of 20 s", 25 * time.Second, writeBehindASlowOne},
 }
 
 // serverOf returns the server that an abuse calls. A previewed write can only hold up writes to the same server.
@@ -141,7 +135,8 @@ func together(n int, do func()) {
 }
 
 func callOf(tool, arguments string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{%s}}}`, newID(), tool, arguments)
+	const format = `{"jsonrpc":"2.0","id":%s,"method":"tools/call","params":{"name":%q,"arguments":{%s}}}`
+	return fmt.Sprintf(format, newID(), tool, arguments)
 }
 
 // begin sends a request with the start of its body, of which so many bytes more are promised. It reads nothing.
@@ -219,6 +214,14 @@ func stallAsStrangers(ctx context.Context, s *abusers, name string) {
 		io.WriteString(conn, starts[i%len(starts)])
 		s.note(name, "sent")
 	})
+}
+
+func writeBehindASlowOne(ctx context.Context, s *abusers, name string) {
+	var writes sync.WaitGroup
+	writes.Go(func() { s.call(ctx, name, "slow_write", unique(), `","seconds":20`) })
+	time.Sleep(time.Second)
+	s.call(ctx, name, "amend", unique(), `","count":1`)
+	writes.Wait()
 }
 
 // leaveServers has each requester open its stream, as hosts do, and then hang up without ending its session.

@@ -46,7 +46,8 @@ const (
 
 // Explain words an Overload for a client whose request was not begun.
 func Explain(why error) string {
-	return "writehold (overloaded): " + why.Error() + ". Nothing was sent. Try again in a moment, with fewer calls at once."
+	return "writehold (overloaded): " + why.Error() +
+		". Nothing was sent. Try again in a moment, with fewer calls at once."
 }
 
 // A Budget is safe for concurrent use.
