@@ -183,7 +183,7 @@ func (r *Reader) machine(s *step) *Machine {
 	return r.machines[i]
 }
 
-var yes = map[string]string{`(?i)passphrase.*: $`: fixture.Passphrase, `\] $`: "y"}
+var yes = map[string]string{`(?i)passphrase.*: $`: fixture.Passphrase, `\[y/N.*\] $`: "y"}
 
 // Ends says yes to each question, and checks the command's status and output.
 func (c Command) Ends(status int) {

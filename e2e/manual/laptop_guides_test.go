@@ -11,6 +11,9 @@ import (
 func TestGuideToProtectingACodingAgent(t *testing.T) {
 	t.Parallel()
 	dana := guide.NewDeveloper(t, "dana")
+	if !DemoPushes(dana.World) {
+		t.Skip("exec cannot confine on this machine")
+	}
 	r := dana.Follow(t, "docs/coding-agent.md")
 	r.Untyped = map[string]string{
 		"go install":               "the tests have built the program",
