@@ -22,7 +22,8 @@ import (
 	"github.com/writehold/writehold/e2e/harness"
 )
 
-var update = flag.Bool("update", false, "rewrite the output that the manual shows, where it has changed")
+// Update says that the tests are to rewrite the manual where it differs from the product, and not fail.
+var Update = flag.Bool("update", false, "rewrite the output and the generated pages of the manual")
 
 // A Reader goes through one page, from top to bottom.
 type Reader struct {

@@ -86,7 +86,7 @@ func (r *Reader) compare(s *step, printed string) {
 	if s.anyOutput || matches(strings.Join(shown, "\n"), printed, r.ids) {
 		return
 	}
-	if !*update {
+	if !*Update {
 		r.t.Fatalf("%s:%d does not show the output above. If that is right, run this test with -update", r.path, s.from)
 	}
 	printed = regexp.MustCompile(`\b`+regexp.QuoteMeta(osUser)+`\b`).ReplaceAllString(printed, r.machine(s).Name)

@@ -1,7 +1,6 @@
 package manual
 
 import (
-	"flag"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -10,9 +9,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-)
 
-var update = flag.Bool("update", false, "rewrite the generated parts of docs/reference")
+	"github.com/writehold/writehold/e2e/guide"
+)
 
 const (
 	regenerate     = "go test ./e2e/manual -run TestReference -update"
@@ -36,7 +35,7 @@ func TestReferenceIsUpToDate(t *testing.T) {
 		fresh := before + beginGenerated + generate(t) + "\n" + endGenerated + after
 		switch {
 		case fresh == old:
-		case !*update:
+		case !*guide.Update:
 			t.Errorf("docs/reference/%s is out of date; run: %s", name, regenerate)
 		default:
 			if err := os.WriteFile(path, []byte(fresh), 0o644); err != nil {
