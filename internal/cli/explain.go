@@ -63,7 +63,7 @@ func (d *describedCall) flags() *pflag.FlagSet {
 	flags.StringVar(&d.preview, "preview", "", "the result of the tool's preview, as `JSON`")
 	flags.BoolVar(&d.PreviewMissing, "preview-missing", false, "suppose that what the call writes does not exist yet")
 	flags.BoolVar(&d.PreviewFailed, "preview-failed", false, "suppose that the preview could not be fetched")
-	flags.BoolFunc("undoable", "suppose that the call can be undone, if the tool's entry does not say", func(text string) error {
+	flags.BoolFunc("undoable", "suppose that the call can be undone, if its tool does not say", func(text string) error {
 		undoable, err := strconv.ParseBool(text)
 		d.Undoable = &undoable
 		return err

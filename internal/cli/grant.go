@@ -217,7 +217,7 @@ func (a *app) revokeGrantCommand(command *cobra.Command) runFunc {
 func (a *app) exceptionCommand(command *cobra.Command) runFunc {
 	signing := a.signing(command)
 	reason := command.Flags().String("reason", "", "your reason; this `text` is signed and recorded")
-	period := command.Flags().String("for", "1h", "the `time` that the exception lasts")
+	period := command.Flags().String("for", "1h", "the `time` that the exception lasts, at most 24h")
 	return func(ctx context.Context, args []string) error {
 		var lasts config.Duration
 		if err := lasts.UnmarshalText([]byte(*period)); err != nil {
