@@ -112,3 +112,20 @@ func TestGuideToGuardingADatabase(t *testing.T) {
 	Want(t, "the orders' total", db.SQL("SELECT sum(total) FROM orders")[0], "560")
 	r.Finish()
 }
+
+func TestGuideInTheReadme(t *testing.T) {
+	t.Parallel()
+	dana := guide.NewDeveloper(t, "dana")
+	r := dana.Follow(t, "README.md")
+	r.Untyped = map[string]string{"go ": "the tests have built the program, and the demo has tests of its own"}
+
+	r.Until("writehold exec")
+	dana.Edit("cart.go", "return sum", "return sum + sum/5")
+	dana.Bash(`git commit -am "Add tax to the total"`)
+	confined := r.Start("writehold exec")
+	confined.Stays(`writehold approve .*\n`)
+	Want(t, "what is pushed", dana.Pushed("main"), "Add the cart")
+	r.Finish()
+	confined.Finish().OK()
+	Want(t, "what is pushed", dana.Pushed("main"), "Add tax to the total")
+}
