@@ -18,11 +18,11 @@ const anID = `\b(?:[0-9a-z]{16}|[0-9a-f]{7,})\b`
 // varying are the kinds of text that differ from run to run. Any text of a kind matches any other.
 var varying = []string{
 	anID,
-	`\d{4}-\d\d-\d\d|\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \d+\b`,
+	`\d{4}-\d\d-\d\d`,
 	`\d\d:\d\d(?::\d\d(?:\.\d+)?)?`,
-	`\b(?:now|\d+ (?:second|minute|hour|day)s?(?: ago)?|(?:[\d.]+(?:ms|s|m|h))+)\b`,
+	`\b(?:\d+[smh])+\b`,
 	`\b\d+ records?\b|\brecord \d+\b`,
-	`[\w+/-]{40,}=*`,                             // a key or a signature
+	`[\w+/-]{40,}=*`, // a key or a signature
 	`\b[0-9A-Za-f]{4,5}(?:-[0-9A-Za-f]{4,5})+\b`, // a code to type or to compare
 	`\b(?:localhost|127\.0\.0\.1):\d{4,5}\b`,     // a free port
 }
