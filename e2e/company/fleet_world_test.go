@@ -97,6 +97,7 @@ func laxLaptop(t *testing.T, tools string) (*harness.World, *harness.Server) {
 // awaitClosed waits until no process has a laptop's store open, such as a sync that a hook has started.
 func awaitClosed(w *harness.World) {
 	harness.Eventually(w.T, "the store to be closed", func() bool {
+		w.CLI("labels") // the last to close the store deletes the log, which a hook leaves
 		_, err := os.Stat(filepath.Join(w.State, "writehold.db-wal"))
 		return err != nil
 	})

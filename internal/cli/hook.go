@@ -121,7 +121,10 @@ func (r *hookRun) supervise(ctx context.Context) error {
 		err := r.handle(ctx)
 		joined := r.authority != nil && r.member().Owes(ctx)
 		defer r.syncAfter(joined)
-		return errors.Join(err, r.close()) // a read's record is written now, or it does not run
+		if r.store != nil {
+			err = errors.Join(err, r.store.CloseForExit()) // a read's record is written now, or it does not run
+		}
+		return err
 	})
 }
 

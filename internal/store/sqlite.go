@@ -174,6 +174,20 @@ func (db *sqliteDB) migrateTo(version int, migration string) error {
 	return err
 }
 
+// shortLog is the size up to which reading a write-ahead log again costs the next process less than emptying it.
+const shortLog = 512 << 10
+
+// closeForExit leaves the connections to the system while the write-ahead log is short. The last to close would
+// move the log into the file and delete it, and the next would make it again, which is three syncs for each process.
+// Every commit is synced already, and the next process reads the log as it would after a crash.
+func (db *sqliteDB) closeForExit() error {
+	if _, log := Database(db.dir); log == nil || log.Size() > shortLog {
+		return db.close()
+	}
+	db.leave()
+	return nil
+}
+
 func (db *sqliteDB) close() error {
 	defer db.leave()
 	db.read.close()

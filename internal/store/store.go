@@ -118,9 +118,19 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 func (s *Store) Shared() bool { return s.location.URL != "" }
 
 // Close writes what is queued, signs the head, and gives up this process's claims.
-func (s *Store) Close() error {
+func (s *Store) Close() error { return s.closeWith(s.db.close) }
+
+// CloseForExit is Close for a process that ends at once, and that will soon be followed by another.
+func (s *Store) CloseForExit() error {
+	if db, ok := s.db.(*sqliteDB); ok {
+		return s.closeWith(db.closeForExit)
+	}
+	return s.Close()
+}
+
+func (s *Store) closeWith(closeDatabase func() error) error {
 	err := s.writer.close()
 	s.wake.stop()
-	s.Still(func() { err = errors.Join(err, s.db.close()) }) // the last to close SQLite locks it
+	s.Still(func() { err = errors.Join(err, closeDatabase()) }) // the last to close SQLite locks it
 	return err
 }
