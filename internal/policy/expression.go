@@ -10,13 +10,16 @@ import (
 	_ "time/tzdata" // rules name time zones, and Windows and small images have none
 
 	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/parser"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/policy/shell"
 )
 
 // maxCost bounds one evaluation, in CEL's units of about one simple step each.
@@ -116,6 +119,12 @@ var envOf = func() map[use]func() (*cel.Env, error) {
 	}
 	return envs
 }()
+
+// Prepare does now, whatever the policy, what would otherwise delay the first call that a process judges.
+func Prepare() {
+	(&expression{expressionKey: expressionKey{"true", ruleCondition}}).compile()
+	shell.Prepare()
+}
 
 func (u use) newEnv() (*cel.Env, error) {
 	env, err := baseEnv()
@@ -270,9 +279,9 @@ func (e *expression) build() error {
 	if err != nil {
 		return err
 	}
-	parsed, issues := env.Parse(e.text)
-	if issues.Err() != nil {
-		return firstIssue(issues)
+	parsed, err := parseExpression(env, e.text)
+	if err != nil {
+		return err
 	}
 	if err := checkLiterals(parsed.NativeRep(), []rune(e.text)); err != nil {
 		return err
@@ -298,6 +307,23 @@ func (e *expression) build() error {
 		e.bounded = dependsOnCall(checked.NativeRep(), e.program)
 	}
 	return err
+}
+
+// parseExpression is env.Parse with CEL's hand-written parser. The generated one takes milliseconds to set up,
+// which the hook would pay before every tool use.
+func parseExpression(env *cel.Env, text string) (*cel.Ast, error) {
+	p, err := parser.NewParser(parser.Macros(env.Macros()...), parser.EnablePrattParser(true))
+	if err != nil {
+		return nil, err
+	}
+	source := common.NewTextSource(text)
+	tree, problems := p.Parse(source)
+	if issues := cel.NewIssues(problems); issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	parsed := cel.ParsedExprToAstWithSource(nil, source) // an empty one, since none can be made from a tree
+	*parsed.NativeRep() = *tree
+	return parsed, nil
 }
 
 func firstIssue(issues *cel.Issues) error {

@@ -113,6 +113,9 @@ func program(name string) *row {
 // listed reports whether one of the lists in programs/lists.txt has the name.
 func listed(list, name string) bool { return find(list).named(name) != nil }
 
+// Prepare indexes the table now, which would otherwise delay the first command.
+func Prepare() { table.once.Do(indexTable) }
+
 func indexTable() {
 	table.entries = make(map[string]*entry, 1024)
 	for _, text := range entryTexts() {
