@@ -31,6 +31,8 @@ type Options struct {
 	Serving bool
 	// Lasting is set in a process that stays, and so may take up the undos that others have asked for.
 	Lasting bool
+	// Brief is set in a process that is started for one tool use, and is mostly gone in milliseconds.
+	Brief bool
 	// Sandbox is set under `exec`, where every requester is in it. Roots are then the folders of its project.
 	Sandbox call.Sandbox
 	Roots   []string
@@ -77,7 +79,9 @@ func New(options Options) (*Gate, error) {
 	g.drain.begun = make(chan struct{})
 	g.runs.current = map[call.Requester]servedRun{}
 	g.undoSenders = map[string]UndoReach{}
-	g.Store.Watch()
+	if !g.Brief {
+		g.Store.Watch()
+	}
 	return g, nil
 }
 
@@ -85,7 +89,11 @@ func New(options Options) (*Gate, error) {
 func (g *Gate) Start(backends ...Backend) {
 	ctx, stop := context.WithCancel(context.Background())
 	g.backends, g.stop = backends, stop
-	g.workers.Go(func() { g.tend(ctx) })
+	if g.Brief {
+		g.workers.Go(func() { g.tendBriefly(ctx) })
+	} else {
+		g.workers.Go(func() { g.tend(ctx) })
+	}
 }
 
 // Close returns when each request has left its record. Their contexts must have ended.

@@ -15,6 +15,13 @@ import (
 // deadlines, dead senders, payloads to erase, an edited file.
 const tendInterval = 2 * time.Second
 
+const (
+	// briefStay is how long a brief process goes without watching the store, which is slow to begin and to end.
+	briefStay = 100 * time.Millisecond
+	// briefTendInterval is how often one of the brief processes tends, since a machine may have no others.
+	briefTendInterval = time.Minute
+)
+
 // A tender does the work that belongs to no request. Any process may do any of it.
 type tender struct {
 	*Gate
@@ -28,6 +35,23 @@ type tender struct {
 
 	looking sync.Map             // the calls that answerLooks has in hand
 	looked  map[string]time.Time // when the last question that it took about each was asked
+}
+
+// tendBriefly is tend for a brief process. One that stays, as it does for a held call, becomes like any other.
+func (g *Gate) tendBriefly(ctx context.Context) {
+	atOnce := g.Store.TakeChore("tend", briefTendInterval)
+	if atOnce {
+		g.workers.Go(func() { g.tend(ctx) })
+	}
+	select {
+	case <-time.After(briefStay):
+	case <-ctx.Done():
+		return
+	}
+	g.Store.Watch()
+	if !atOnce {
+		g.tend(ctx)
+	}
 }
 
 func (g *Gate) tend(ctx context.Context) {

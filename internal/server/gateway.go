@@ -64,6 +64,7 @@ type gateway struct {
 	anonymous bool
 	room      relay.Room // zero unless serving
 	lasting   bool       // it does not end with one command
+	brief     bool       // it ends with one tool use
 	confined  confinement
 	sites     *egress.Options // nil unless agents reach sites through it
 	log       *slog.Logger    // nil unless serving
@@ -88,7 +89,7 @@ func (g *gateway) openGate(ctx context.Context) (err error) {
 	g.gate, err = gate.New(gate.Options{
 		Store: g.store, Authority: g.authority, Serving: g.serving, Secrets: launch.Credentials, Warn: g.Warn,
 		Sandbox: g.confined.sandbox, Roots: g.confined.roots, Named: g.confined.named, Shares: g.confined.shares,
-		Lasting: g.lasting,
+		Lasting: g.lasting, Brief: g.brief,
 	})
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/intent"
 	"github.com/writehold/writehold/internal/mcp/front"
+	"github.com/writehold/writehold/internal/policy"
 )
 
 // Stdio says what a gateway on standard input and output offers, and to whom.
@@ -56,11 +57,16 @@ func (g *gateway) warnIfUnstartable(name string) {
 
 // OpenIntents makes this process a gateway for an agent's intents, in the run of the host that started it.
 func OpenIntents(ctx context.Context, options Options, agent string) (_ intent.Local, stop func(), err error) {
-	g := &gateway{Options: options}
+	hosts := make(chan []string, 1)
+	go func() { // beside the opening of the store
+		hosts <- ancestors()
+		policy.Prepare()
+	}()
+	g := &gateway{Options: options, brief: true}
 	if err := g.openGate(ctx); err != nil {
 		return intent.Local{}, nil, err
 	}
-	run, err := g.store.RunOfHost(ancestors())
+	run, err := g.store.RunOfHost(<-hosts)
 	if err != nil {
 		g.gate.Close()
 		return intent.Local{}, nil, err

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
@@ -30,6 +32,17 @@ func (s *Store) Gateways() (int, error) { return s.db.gateways() }
 // has the named job, such as serving a port. The system passes the job on if the process dies.
 func (s *Store) Lead(ctx context.Context, job string) (resign func(), err error) {
 	return lockFile(ctx, s.Dir, s.Key.Tag("job", []byte(job)))
+}
+
+// TakeChore reports whether it falls to this process to do the named chore, because none on the machine has
+// taken it within the interval. Two may take it at once.
+func (s *Store) TakeChore(name string, interval time.Duration) bool {
+	path := filepath.Join(s.Dir, locksFolder, "chore-"+name)
+	if info, err := os.Stat(path); err == nil && time.Since(info.ModTime()).Abs() < interval {
+		return false
+	}
+	os.WriteFile(path, []byte{'\n'}, 0o600) // without the file, every process does it
+	return true
 }
 
 // Self returns the name under which this process enlists.

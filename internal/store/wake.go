@@ -25,7 +25,12 @@ func newWaker() *waker {
 }
 
 // Watch makes other processes' changes wake this one.
-func (s *Store) Watch() { s.wake.watching.Do(func() { s.db.watch(s.wake.ctx, s.wake.wakeAll) }) }
+func (s *Store) Watch() {
+	s.wake.watching.Do(func() {
+		s.db.watch(s.wake.ctx, s.wake.wakeAll)
+		s.wake.wakeAll() // for the changes before now
+	})
+}
 
 // Changed returns a channel that closes at the next wake-up. Take it before
 // reading the store, so that no change falls in between.

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/writehold/writehold/internal/testenv"
+)
+
+func TestAChoreIsTakenOnceInItsInterval(t *testing.T) {
+	s := openTest(t, t.TempDir())
+	if !s.TakeChore("sweep", time.Hour) || s.TakeChore("sweep", time.Hour) || !s.TakeChore("dust", time.Hour) {
+		t.Error("want each chore to be taken once")
+	}
+	for _, offset := range []time.Duration{-2 * time.Hour, 2 * time.Hour} { // the clock may be set back
+		must(t, os.Chtimes(filepath.Join(s.Dir, locksFolder, "chore-sweep"), time.Time{}, time.Now().Add(offset)))
+		if !s.TakeChore("sweep", time.Hour) || s.TakeChore("sweep", time.Hour) {
+			t.Errorf("last taken at %s from now: want it to be taken once more", offset)
+		}
+	}
+}
+
+func TestOnlyAShortLogIsLeftForTheNextProcess(t *testing.T) {
+	for noteBytes, left := range map[int]bool{1: true, shortLog: false} {
+		dir := t.TempDir()
+		s := testenv.Must(OpenOrCreate(t.Context(), dir))
+		must(t, s.Close())
+		s = testenv.Must(Open(t.Context(), dir))
+		s.RecordRead(read("a"), make([]byte, noteBytes), time.Hour)
+		must(t, s.CloseForExit())
+		if _, log := Database(dir); (log != nil) != left {
+			t.Errorf("after a note of %d bytes: the log is left: %v, want %v", noteBytes, log != nil, left)
+		}
+		next := testenv.Must(Open(t.Context(), dir))
+		if records, gateways := verified(t, next), testenv.Must(next.Gateways()); records != 2 || gateways != 0 {
+			t.Errorf("the next process finds %d records and %d gateways, want 2 and 0", records, gateways)
+		}
+		must(t, next.Close())
+		if left {
+			must(t, s.db.close()) // as the system would
+		}
+	}
+}
