@@ -15,6 +15,7 @@ func FuzzFilesOfOtherTools(f *testing.F) {
 	f.Add("//a.test/:_authToken=${TOKEN?}\nnpmRegistryServer: \"https://u:p@a.test:8443/npm\"\n")
 	f.Add("machine a.test login u password p\ndefault login")
 	f.Add("git@a.test:acme/shop.git")
+	f.Add("http://\xe7") // a host that is not UTF-8
 	m := hosts.Machine{Home: f.TempDir()}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{".npmrc", ".netrc", ".yarnrc.yml"} {

@@ -99,6 +99,8 @@ func readOnly(name, why string) *Site {
 	return &Site{Name: name, Why: why + "; it is only read", Rule: onlyReads}
 }
 
+var npmLogins = lazyregexp.Compile(`(?mi)^\s*//([^/\s]+)/\S*:(_auth|_authToken)\s*=\s*"?([^\s"]+)`)
+
 // registryLogin finds the person's credential for a registry: in its address, in .npmrc or in .netrc.
 func registryLogin(m hosts.Machine, address *url.URL) *Login {
 	basic := func(from, encoded string) *Login {
@@ -114,11 +116,14 @@ func registryLogin(m hosts.Machine, address *url.URL) *Login {
 	}
 
 	npmrc := readFile(cmp.Or(m.Getenv("NPM_CONFIG_USERCONFIG"), filepath.Join(m.Home, ".npmrc")))
-	setting := regexp.MustCompile(`(?mi)^\s*//` + regexp.QuoteMeta(address.Host) + `/\S*:(_auth|_authToken)\s*=\s*"?([^\s"]+)`)
-	if parts := setting.FindStringSubmatch(npmrc); parts != nil {
-		login := &Login{From: "your token in .npmrc", Copy: parts[2]}
-		if strings.EqualFold(parts[1], "_auth") {
-			login = basic(login.From, parts[2])
+	for _, parts := range npmLogins().FindAllStringSubmatch(npmrc, -1) {
+		host, key, value := parts[1], parts[2], parts[3]
+		if !strings.EqualFold(host, address.Host) {
+			continue
+		}
+		login := &Login{From: "your token in .npmrc", Copy: value}
+		if strings.EqualFold(key, "_auth") {
+			login = basic(login.From, value)
 		}
 		if name, refers := strings.CutPrefix(login.Copy, "${"); refers {
 			login.Copy, login.Credential.Secret = "", "${env:"+strings.TrimRight(name, "?}")+"}"
