@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/schema"
 	"github.com/writehold/writehold/internal/policy"
+	"github.com/writehold/writehold/internal/testenv"
 )
 
 // FuzzEveryoneSeesOneValue takes arguments the way of a held call: from a frame,
@@ -90,4 +91,43 @@ func read(t *testing.T, text []byte, into any) {
 	if err := decoder.Decode(into); err != nil {
 		t.Fatalf("%q: %v", text, err)
 	}
+}
+
+// Whatever a server or a site answers, the change that is drawn from it hides no character.
+func FuzzPreviews(f *testing.F) {
+	src := testenv.Must(config.Parse("p.yaml", []byte(`servers: {s: {tools: {r: read,
+  write: {class: act, preview: {tool: r, after: args.text}}, edit: {class: act, preview: {tool: r, edits: args.edits}},
+  update: {class: act, preview: {tool: r, ignore: [meta.etag]}}}}}`)))
+	rules := testenv.Must(policy.Check(src))
+	f.Add(`"one\r\ntwo\n\u202ethree"`, `{"text":"one\nTWO\n","edits":[{"oldText":"two","newText":"2"}]}`)
+	f.Add(`{"title":"a","tags":["x",{"y":1}],"meta":{"etag":"e"}}`, `{"title":"b","text":{"tags":[]}}`)
+	f.Add(`[{"id":1,"total":"9.50"},{"id":2,"note":null}]`, `{}`)
+	f.Add(`{"before":{"spec":{"on":"no"}},"after":{"spec":{"replicas":3}},"why_not":"x","deleted":null}`,
+		`{"query":{}}`)
+	f.Add(`{"table":"t","count":2,"columns":["a"],"before":[[1]],"after":[["1"]],"expressions":{"b":"now()"}}`, `{}`)
+	f.Add(`{"facts":[{"name":"Title","value":"Fix"}],"texts":[{"name":"Comment","value":"ok"}],"notes":["n"],`+
+		`"diffs":[{"path":"a","summary":"s","patch":"@@ -1,2 +1,2 @@\n-a\n+b\n c\n\\ No newline"}]}`,
+		`{"input":{"a":1}}`)
+	f.Fuzz(func(t *testing.T, state, arguments string) {
+		answer, err := preview.Parse(wire.Value(state))
+		args, argsErr := wire.DecodeObject([]byte(arguments))
+		if err != nil || argsErr != nil {
+			return
+		}
+		draw := func(tool *policy.Tool, p preview.Preview) {
+			text := Text(Head(Of(tool, wire.Value(arguments), p), 50), 80)
+			if strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && escape.Hidden(r) }) {
+				t.Errorf("the change hides something: %q", text)
+			}
+		}
+		for _, name := range []string{"write", "edit", "update"} {
+			tool := rules.Tool("s", name)
+			if p, err := preview.Of(tool, args, preview.Answer{Preview: answer}); err == nil {
+				draw(tool, p)
+			}
+		}
+		for _, kind := range []string{preview.KindKubernetes, preview.KindRows, preview.KindSubject} {
+			draw(rules.Tool("s", "r"), preview.Builtin(policy.BuiltinPreview{Kind: kind}, answer.Raw))
+		}
+	})
 }

@@ -31,7 +31,7 @@ func payload(arguments string) call.Payload {
 }
 
 // gateway holds one call that dana may decide and lena may not.
-func gateway(t *testing.T) (service approval.Service, address, id string) {
+func gateway(t testing.TB) (service approval.Service, address, id string) {
 	s := testenv.Must(store.OpenOrCreate(t.Context(), t.TempDir()))
 	t.Cleanup(func() { s.Close() })
 	service = approval.Service{Store: s, Authority: testenv.Must(authority.Open(s, authority.Options{}))}
@@ -55,7 +55,7 @@ func gateway(t *testing.T) (service approval.Service, address, id string) {
 	return service, serve(t, Handler(service, "")), id
 }
 
-func serve(t *testing.T, handler http.Handler) string {
+func serve(t testing.TB, handler http.Handler) string {
 	site := httptest.NewServer(handler)
 	t.Cleanup(site.Close)
 	return site.URL

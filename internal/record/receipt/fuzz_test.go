@@ -13,7 +13,6 @@ import (
 	"github.com/writehold/writehold/internal/testenv"
 )
 
-// Each process of the fuzzer has a store and key of its own, so an input is an edit and not a whole file.
 func FuzzEditedEvidence(f *testing.F) {
 	w := New(f)
 	id, key := approved(w), w.Store.Key.Public()
@@ -31,10 +30,7 @@ func FuzzEditedEvidence(f *testing.F) {
 	f.Add(uint16(900), uint16(1), []byte("\n"))
 	f.Add(uint16(0), uint16(math.MaxUint16), []byte(testenv.Must(w.Store.Tree()).Checkpoint(w.Store.Key)))
 	f.Fuzz(func(t *testing.T, at, cut uint16, text []byte) {
-		edit := func(file []byte) []byte {
-			from := int(at) % (len(file) + 1)
-			return slices.Concat(file[:from], text, file[min(from+int(cut), len(file)):])
-		}
+		edit := func(file []byte) []byte { return testenv.Edit(file, at, cut, text) }
 		if got, err := verify(w, edit(receipt)); err == nil && !reflect.DeepEqual(got, shown) {
 			t.Errorf("the edited receipt shows %+v", got)
 		}

@@ -40,6 +40,11 @@ func (c command) Issue(ctx context.Context, need Need) (*Lease, error) {
 	if err != nil {
 		return nil, err
 	}
+	return leaseIn(output)
+}
+
+// leaseIn reads what the program printed.
+func leaseIn(output string) (*Lease, error) {
 	if !strings.HasPrefix(output, "{") {
 		if output == "" || strings.ContainsAny(output, "\r\n") {
 			return nil, errors.New("the credential's command must print one line, or a JSON object")

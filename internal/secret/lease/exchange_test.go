@@ -23,7 +23,7 @@ import (
 )
 
 // callerOf returns somebody with a verified token of issuer.
-func callerOf(t *testing.T, issuer string) *bearer.Caller {
+func callerOf(t testing.TB, issuer string) *bearer.Caller {
 	public, private, _ := ed25519.GenerateKey(nil)
 	signer, _ := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, nil)
 	token, _ := jwt.Signed(signer).Claims(jwt.Claims{Issuer: issuer, Subject: "job", Audience: []string{"us"}, Expiry: jwt.NewNumericDate(time.Now().Add(time.Hour))}).Serialize()

@@ -1,4 +1,4 @@
-// Package evidencetest gives tests a store with people and calls in it, and no gateway.
+// Package evidencetest gives tests a store with people and calls in it.
 package evidencetest
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/gate"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -45,9 +46,37 @@ func New(t testing.TB) *World {
 
 // Open returns a World as another process on the store in dir has it.
 func Open(t testing.TB, dir string) *World {
+	w := open(t, dir)
+	testenv.Must(w.Store.Enlist())
+	return w
+}
+
+// Serve returns a World without bank, and a gate on it as `serve` has. Its policy is some YAML with the usual
+// people, and an edit.
+func Serve(t testing.TB, yaml string, edit func(*config.File)) (*World, *gate.Gate) {
+	w, given := open(t, t.TempDir()), testenv.Must(config.Parse("policy", []byte("approval: {wait: 0s}\n"+yaml)))
+	w.Apply(func(file *config.File) {
+		given.Approvers, given.Admins = file.Approvers, file.Admins
+		*file = *given.File
+		edit(file)
+	})
+	g := testenv.Must(gate.New(gate.Options{
+		Store: w.Store, Authority: w.Authority, Serving: true,
+		Secrets: func(*config.File) []string { return nil }, Warn: func(string) {},
+	}))
+	g.Start()
+	t.Cleanup(g.Close)
+	return w, g
+}
+
+// NewAgent returns one of omar's that has made no call, so that its calls neither repeat nor wait for earlier ones.
+func NewAgent() call.Origin {
+	return call.Origin{Requester: call.Requester{Agent: call.NewID(), For: "omar"}, RunID: call.NewID()}
+}
+
+func open(t testing.TB, dir string) *World {
 	s := testenv.Must(store.OpenOrCreate(t.Context(), dir))
 	t.Cleanup(func() { s.Close() })
-	testenv.Must(s.Enlist())
 	return &World{approval.Service{Store: s, Authority: testenv.Must(authority.Open(s, authority.Options{}))}, t, testenv.Must(pin.Parse(wire.Value(`{"name":"pay"}`)))}
 }
 
