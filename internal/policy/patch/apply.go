@@ -47,11 +47,28 @@ func (e Edit) Apply(text string) (string, error) {
 			return "", fmt.Errorf("hunk %d does not say exactly where in the file it goes", i+1)
 		}
 		out.WriteString(rest[:at])
-		out.WriteString(after)
 		line += strings.Count(rest[:at+len(before)], "\n")
 		rest = rest[at+len(before):]
+		if !hunk.keepsLinesWhole(out.String(), rest) {
+			return "", fmt.Errorf("hunk %d and the file disagree on whether a line ends with a newline", i+1)
+		}
+		out.WriteString(after)
 	}
 	return out.String() + rest, nil
+}
+
+// keepsLinesWhole reports whether the hunk can stand between two texts without joining or splitting a line.
+// Only the last line of a file can lack its newline.
+func (h Hunk) keepsLinesWhole(above, below string) bool {
+	var oldEnded, newEnded bool
+	for _, line := range h.Lines {
+		isOld, isNew := line.Sign != '+', line.Sign != '-'
+		if isOld && oldEnded || isNew && newEnded || line.NoNewline && (below != "" || line.Text == "") {
+			return false
+		}
+		oldEnded, newEnded = oldEnded || isOld && line.NoNewline, newEnded || isNew && line.NoNewline
+	}
+	return above == "" || strings.HasSuffix(above, "\n")
 }
 
 // find returns where the hunk's old lines are in text, whose first line has that number, or -1.

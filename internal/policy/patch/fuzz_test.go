@@ -20,6 +20,11 @@ func FuzzApply(f *testing.F) {
 		"--- a/q.sql\n+++ b/q.sql\n@@ -1,2 +1,2 @@\n--- old\n+++ new\n y\n\\ No newline at end of file\n")
 	f.Add("", "--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+x\n")
 	f.Add(code, strings.Replace(code, "x", "y", 1)+"var c int")
+	const names, noNewline = "--- f\n+++ f\n", "\\ No newline at end of file\n"
+	f.Add("a\nb\n", names+"@@ -1 +1 @@\n-a\n+x\n"+noNewline) // none of these may join or split a line
+	f.Add("ab\n", names+"@@ -1 +1 @@\n-a\n"+noNewline+"+x\n")
+	f.Add("a\n", names+"@@ -1 +1,2 @@\n-a\n+x\n"+noNewline+"+y\n")
+	f.Add("a", names+"@@ -1,0 +2 @@\n+x\n")
 	f.Fuzz(func(t *testing.T, text, other string) {
 		if strings.Contains(text, "\r") { // Apply takes lines that end in LF
 			return
