@@ -33,6 +33,7 @@ func FuzzIssuersAnswers(f *testing.F) {
 	f.Add(uint16(400), `{"error":"invalid_grant","error_description":"s3cr3t has expired"}`)
 	f.Add(uint16(200), `{"id":"1","fields":{"token":"s3cr3t"},"expires_at":"2031-01-02T03:04:05Z","handle":"h"}`)
 	f.Add(uint16(200), secret)
+	f.Add(uint16(200), "\x04")
 
 	f.Setenv("ISSUERS_KEY", "key")
 	caller, network := callerOf(f, issuer), issuerClient.Transport

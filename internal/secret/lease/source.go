@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
@@ -173,7 +174,7 @@ func (s *Source) pass(lease *Lease) (*upstream.Pass, error) {
 		switch {
 		case failure != nil:
 			return nil, failure
-		case strings.Contains(value, "\x00") || s.remote && strings.ContainsAny(value, "\r\n"):
+		case strings.Contains(value, "\x00") || s.remote && !httpguts.ValidHeaderFieldValue(value):
 			return nil, fmt.Errorf("it holds a character that %s cannot carry", name)
 		case s.remote:
 			pass.Header[name] = value
