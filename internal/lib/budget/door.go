@@ -143,6 +143,9 @@ func (r *body) Read(p []byte) (int, error) {
 	if err != nil || (c.read+n)/readStep > c.read/readStep {
 		c.reading.Store(0)
 	}
+	if err != nil || (c.read+n)/writeStep > c.read/writeStep {
+		Yield(max(c.declared, c.read))
+	}
 	c.read += n
 	if c.read <= Small || c.uncharged.Load() {
 		return n, err
@@ -186,6 +189,7 @@ func (w *writer) Write(p []byte) (written int, err error) {
 		if err != nil || written == len(p) {
 			return written, err
 		}
+		Yield(len(p))
 	}
 }
 

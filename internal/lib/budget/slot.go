@@ -2,6 +2,7 @@ package budget
 
 import (
 	"context"
+	"runtime"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -85,5 +86,14 @@ func (t *Ticket) leaveSlotLocked() {
 		t.slot.Stop()
 		t.slot = nil
 		t.budget.slots.Release(1)
+	}
+}
+
+// Yield is for code that has just waited for the network, and goes on with a message of that size. Go runs it on
+// the thread that was watching the network, so other requests would go unnoticed for up to 10 ms, even while a
+// processor is idle. Yielding wakes another thread, which takes over the watch.
+func Yield(size int) {
+	if size > heavy {
+		runtime.Gosched()
 	}
 }

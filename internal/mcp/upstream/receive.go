@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -12,6 +13,7 @@ import (
 // receive handles one frame from the server. stream is the request on whose own
 // HTTP response it came, or nil. It waits for nothing but room for a large answer.
 func (c *Conn) receive(frame []byte, stream *exchange) {
+	budget.Yield(len(frame))
 	for _, text := range wire.SplitBatch(wire.TrimFrame(frame)) {
 		if len(text) > 0 {
 			c.receiveOne(text, stream)

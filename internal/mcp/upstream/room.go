@@ -34,17 +34,21 @@ func (c *Conn) roomOnPipe(size int) error {
 // A meter reads the messages on a request's own response, and asks for room as each grows.
 type meter struct {
 	io.Reader
-	conn *Conn
-	x    *exchange
-	size int // of the present message
+	conn  *Conn
+	x     *exchange
+	size  int  // of the present message
+	sized bool // its size was declared, and there is room for it
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	if err := m.conn.room(m.x, m.size, true); err != nil {
-		m.x.fail(err)
-		return 0, err
+	if !m.sized {
+		if err := m.conn.room(m.x, m.size, true); err != nil {
+			m.x.fail(err)
+			return 0, err
+		}
 	}
 	n, err := m.Reader.Read(p)
 	m.size += n
+	budget.Yield(m.size)
 	return n, err
 }

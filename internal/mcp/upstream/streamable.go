@@ -100,15 +100,12 @@ func (t *streamable) readRefusal(response *httpconn.Response, x *exchange) (prot
 
 func (t *streamable) readBody(response *httpconn.Response, x *exchange) ([]byte, error) {
 	size := response.ContentLength
-	if size < 0 {
-		return wire.ReadAll(&meter{Reader: response, conn: t.conn, x: x}, size)
-	}
 	if size <= wire.MaxMessage {
 		if err := t.conn.room(x, int(size), true); err != nil {
 			return nil, err
 		}
 	}
-	return wire.ReadAll(response, size)
+	return wire.ReadAll(&meter{Reader: response, conn: t.conn, x: x, sized: size >= 0}, size)
 }
 
 func (t *streamable) readJSON(ctx context.Context, response *httpconn.Response, x *exchange) error {
