@@ -231,5 +231,5 @@ func TestTheModeOfASiteFollowsWhatTheSandboxCanReach(t *testing.T) {
 	s.EditPolicy("exec: "+terms, "exec: {}")
 	s.As("dana", "apply").OK()
 	s.Run() // whose host is in no sandbox, and can read the store's key
-	s.CLI("show", s.hold()).OK().Says("advisory", "own OS user")
+	s.CLI("show", s.hold(), "--full").OK().Says("advisory", "own OS user")
 }

@@ -23,7 +23,7 @@ func TestAnUndoAfterExecKeepsItsServerFromTheAgentsFiles(t *testing.T) {
 	host.Close()
 
 	id := CorrelationID(ledger.Calls("post_entry")[0])
-	w.As("dana", "undo", id).OK().Says("ask by default", "Nothing shows whether it has changed since")
+	w.As("dana", "undo", id).OK().Says("no rule allows", "Nothing shows whether it has changed since")
 	Want(t, "the undo", ledger.WantCalls("post_entry", 2)[1].Arguments(), `{"amount":-5}`)
 	if starts := ledger.Starts(); starts[len(starts)-1].Dir == w.Dir {
 		t.Error("the server was started in the project, where it could come upon the agent's files")

@@ -60,8 +60,14 @@ func TestWhateverListsOrShowsSpeaksJSON(t *testing.T) {
 func TestShowGivesTheApproverTheFacts(t *testing.T) {
 	w, _ := Books{Rules: []string{`{name: large-drafts, ask: ledger.post_draft}`}}.Open(t)
 	id := Bookkeeper(w).Call("post_draft", Draft).Held()
-	w.CLI("show", id).OK().Says(id, "ledger", "post_draft", "Books a prepared draft.", "act",
-		"bookkeeper", "omar", "large-drafts", "d1", "Northwind", "advisory")
+	facts := []string{id, "ledger", "post_draft", "Books a prepared draft.", "act",
+		"bookkeeper", "omar", "large-drafts", "d1", "Northwind"}
+	particulars := []string{"fingerprint", "revision", "advisory"}
+	shown := w.CLI("show", id).OK().Says(facts...).Says("show " + id + " --full").Stdout
+	harness.Lacks(t, shown, particulars...)
+	beforeTheRest, _, _ := strings.Cut(shown, "Asked by")
+	harness.Contains(t, beforeTheRest, "It calls post_draft", "large-drafts", "Northwind")
+	w.CLI("show", id, "--full").OK().Says(facts...).Says(particulars...)
 	w.CLI("status").OK().Says("ledger", "advisory")
 }
 

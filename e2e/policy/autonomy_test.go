@@ -45,7 +45,7 @@ func TestFreezeStopsAllowedGrantedAndApprovedActsUntilAnAdminSigns(t *testing.T)
 	w.CLI("freeze", "--reason", "odd payments").OK()
 	harness.Lacks(t, host.Call("press_key", `{}`).Refused("frozen").Text, "odd payments", "unfreeze")
 	refused := host.Call("post_entry", Amount(1)).Refused("frozen").Call.ID
-	w.CLI("show", refused).OK().Says("deny by a freeze")
+	w.CLI("show", refused).OK().Says("Denied by", "a freeze")
 	host.Wait(approved).Refused("frozen")
 	w.WantState(approved, "approved")
 	Want(t, "the number of calls sent", len(ledger.Requests("tools/call")), 0)

@@ -32,7 +32,8 @@ func TestPinsAcceptProposesClassesThatAPersonCanChange(t *testing.T) {
 	w, ledger, host := upgraded(t, Books{Top: oneAdmin},
 		"list_accounts", "Lists the accounts.", "show_report", "Shows a report.", "close_year", "Closes the year.")
 	term := w.Terminal("pins", "accept", "ledger", "--key", w.Key("dana"))
-	term.Answer(`(?s)list_accounts +read \(proposed.*Accept 3 definitions, and sign`, "maybe show_report")
+	term.Answer(`(?s)list_accounts \(read, proposed.*Accept 3 definitions, and sign`, "show close_*")
+	term.Answer(`(?s)"name": "close_year".*y/N`, "maybe show_report")
 	term.Answer(`(?s)is no class.*y/N`, "act show_*")
 	term.Answer(`y/N`, "drop close_year")
 	term.Answer(`Accept 2 definitions`, "y").Finish().OK().Says("Accepted 2 definitions", "classes 2 more tools")
@@ -56,6 +57,19 @@ func TestPinsAcceptProposesClassesThatAPersonCanChange(t *testing.T) {
 	w.As("dana", "pins", "accept", "ledger", "close_year", "--class", "close_year=none").OK()
 	Want(t, "the file", w.ReadFile(w.Config), before)
 	awaitTool(t, host, "close_year")
+}
+
+func TestAnUpgradeShowsAChangeThatToolsShareOnce(t *testing.T) {
+	w, ledger := Books{Signed: true}.Open(t)
+	for _, tool := range []string{"get_balance", "get_draft", "post_entry"} {
+		ledger.EditTool(tool, `"inputSchema"`, `"execution":{"taskSupport":"forbidden"},"inputSchema"`)
+	}
+	ledger.EditTool("get_draft", `"id":{"type":"string"}`, `"id":{"type":"string"},"purge":{"type":"boolean"}`)
+	Bookkeeper(w).Tools()
+	shown := w.As("dana", "pins", "accept", "ledger").OK().Says("ledger has 3 changed tools",
+		"Changed in post_entry (act); get_balance, get_draft (read)\n  + execution",
+		"Changed in get_draft (read)\n  + argument purge").Stdout
+	Want(t, "mentions of the shared change", strings.Count(shown, "taskSupport"), 1)
 }
 
 func TestAServerTrustedLaterGetsWhatInitWouldPropose(t *testing.T) {

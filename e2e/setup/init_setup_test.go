@@ -13,6 +13,22 @@ import (
 
 const madeUpSecret = "made-up-0123456789abcdefghij"
 
+func TestInitCountsTheToolsThatNeedNoDecision(t *testing.T) {
+	l := NewLaptop(t)
+	for _, thing := range []string{"asset", "bill", "client", "fee", "loan", "tax"} {
+		AddDescribed(l.Ledger.Server, "list_"+thing, "Lists them.")
+		AddDescribed(l.Ledger.Server, "delete_"+thing, "Deletes one.")
+	}
+	AddDescribed(l.Ledger.Server, "find_payee", "Finds a payee.")
+	l.List(l.Claude, Local("books", l.Ledger.Command...))
+	term := l.Terminal("init", "--key", l.Key("dana")).Answer(StartPrompt, "y")
+	term.Answer(`(?s)reads: get_…, list_…,.*find_payee.*of which \d+ can destroy data.*`+ReviewPrompt, "show books")
+	shown := term.Answer(`(?s)delete_loan.*`+ReviewPrompt, "y").Finish().OK().Text()
+	brief, all, _ := strings.Cut(shown, "or a change")
+	harness.Lacks(t, brief, "list_loan", "delete_loan")
+	harness.Contains(t, all, "list_loan", "delete_loan")
+}
+
 func TestInitGuardsEveryHostAndUndoRestoresThem(t *testing.T) {
 	l := NewLaptop(t)
 	l.List(l.Claude, Local("books", l.Ledger.Command...), Local("gone", filepath.Join(l.Dir, "no-such-program")))

@@ -250,7 +250,7 @@ rules:
 
 	// The edit takes away what a rule guards, so its undo would write that.
 	tools.edit("f4.go", "broken", "fixed")
-	d.CLI("undo", d.last(), "--yes").Exits(1).Says("ask by rule nothing-broken", "has not been sent")
+	d.CLI("undo", d.last(), "--yes").Exits(1).Says("held by rule nothing-broken", "has not been sent")
 	Want(t, "f4.go", d.ReadFile(d.path("f4.go")), "fixed\n")
 	d.As("dana", "undo", d.last()).OK()
 	Want(t, "f4.go", d.ReadFile(d.path("f4.go")), "broken\n")

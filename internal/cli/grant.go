@@ -232,7 +232,7 @@ func (a *app) exceptionCommand(command *cobra.Command) runFunc {
 		}
 		draft, err := a.grants().DraftException(view.Case, *reason, time.Duration(lasts))
 		if err == nil {
-			err = a.printView(view, shownLines)
+			err = a.printView(view, false)
 		}
 		if err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"github.com/writehold/writehold/internal/authority/signature"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
-	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/policy/reading"
 	"github.com/writehold/writehold/internal/ui/tui"
 )
@@ -34,17 +32,7 @@ func (a *app) callPage(id string, width int) (page tui.Page, err error) {
 	if err != nil {
 		return page, err
 	}
-	page.Text = a.printed(width, func(p *app) { // the change comes first, so that it is on the screen
-		p.say("%s", escape.Line(fmt.Sprintf("%s.%s · %s · %s, for %s", v.Server, v.Tool, classText(v.Class, v.Effects), v.Agent, v.For)))
-		p.printDescription(v.Description)
-		p.say("%s", escape.Line(strings.TrimSpace(v.Purpose+" "+v.Reason)))
-		for _, caution := range slices.Concat(v.Warnings(false), v.Cautions) {
-			p.say("%s", escape.Line(caution))
-		}
-		p.printPayloads(v, math.MaxInt)
-		p.say("\nCall %s", v.ID)
-		err = p.printFacts(v)
-	})
+	page.Text = a.printed(width, func(p *app) { err = p.printView(v, true) })
 	if v.Case == nil {
 		return page, err
 	}

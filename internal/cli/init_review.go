@@ -71,7 +71,9 @@ func (r *initRun) review() error {
 	}
 	if len(r.Servers) > 0 {
 		r.say("")
-		r.flow("  ", "To change it, type read, stage, act, take, drop or show, and then numbers or tools' names, as in: act 1 list_*")
+		r.flow("  ", "To make a tool pass or wait, type `read` or `act` and then its number or name, as in `act 1 list_*`. "+
+			"`drop` leaves an item out, and `take` puts it in. `show` and a server's name lists all its tools, "+
+			"and `show` and a tool's name prints its definition.")
 	} else if len(r.Imports)+len(r.Additions) > 0 {
 		r.say("")
 		r.flow("  ", "To change an offer, type take, drop or show, and then its number.")
@@ -125,7 +127,7 @@ func (r *initRun) printProposal(numbered []item) {
 		r.heading("What passes, and what waits for you")
 	}
 	for _, s := range r.Servers {
-		r.printServer(s)
+		r.printServer(s, r.dryRun)
 	}
 	r.printHooks()
 	r.printSites()
@@ -192,53 +194,20 @@ func takenOrNot(taken bool) string {
 	return "not taken"
 }
 
-func (r *initRun) printServer(s *setup.Server) {
-	var notes []string
-	for _, l := range s.Launches {
-		if key := l.Entries[0].Key; key != s.Name {
-			notes = append(notes, key+" in "+join(l.Hosts()))
-		}
-		if l.Folder != "" {
-			notes = append(notes, "within "+nearby(l.Folder))
-		}
-	}
-	if s.Listed && !s.Pinned {
-		notes = append(notes, "classed by your policy")
-	}
-	r.say("")
-	r.flow("  ", strings.TrimSuffix(s.Name+"  ("+join(slices.Compact(notes))+")", "  ()"))
-	if s.Pinned {
-		r.flow("    ", "a further launch, under the classes and pins that it has")
-	}
-	type group struct{ fate, marks string }
-	groups := map[group][]string{}
-	for _, t := range s.Tools {
-		if t.Withheld {
-			groups[group{"hidden", ""}] = append(groups[group{"hidden", ""}], t.Tool)
-		} else if t.Tool != pin.InstructionsName {
-			g := group{"waits", strings.Join(setup.Marks(s, t), "; ")}
-			if t.Passes() {
-				g.fate = "passes"
-			} else if r.PresetAllows(s, t) {
-				g = group{"passes", "in ordinary work, by the preset"}
-			}
-			groups[g] = append(groups[g], t.Tool)
-		}
-	}
-	for _, g := range slices.SortedFunc(maps.Keys(groups), func(a, b group) int { return strings.Compare(a.fate+a.marks, b.fate+b.marks) }) {
-		r.flow(fmt.Sprintf("    %-6s  ", g.fate), strings.TrimSuffix(join(groups[g])+" ("+g.marks+")", " ()"))
-	}
-}
-
 // amend carries out one line of the review: a verb, and what it is for.
 func (r *initRun) amend(typed []string, numbered []item) error {
 	if len(typed) < 2 || !slices.Contains([]string{"read", "stage", "act", "take", "drop", "show"}, strings.ToLower(typed[0])) {
-		return errors.New("answer y or n, or give read, stage, act, take, drop or show and what it is for")
+		return errors.New("answer y or n, or type read, stage, act, take, drop or show and then a number or a name")
 	}
 	verb := strings.ToLower(typed[0])
 	var items []item
 	for _, word := range typed[1:] {
 		if (verb == "take" || verb == "drop") && (r.amendHooks(word, verb == "take") || r.amendSites(word, verb == "take")) {
+			continue
+		}
+		at := slices.IndexFunc(r.Servers, func(s *setup.Server) bool { return s.Name == word })
+		if verb == "show" && at >= 0 {
+			r.printServer(r.Servers[at], true)
 			continue
 		}
 		found := slices.DeleteFunc(r.tools(func(*setup.Tool) bool { return true }), func(it item) bool {
@@ -248,7 +217,7 @@ func (r *initRun) amend(typed []string, numbered []item) error {
 			found = numbered[n-1 : n]
 		}
 		if len(found) == 0 {
-			return fmt.Errorf("%s is no number or tool of this list", word)
+			return fmt.Errorf("nothing in this list has the number or name %s", word)
 		}
 		items = append(items, found...)
 	}

@@ -141,30 +141,33 @@ func (a *app) revokePinsCommand(command *cobra.Command) runFunc {
 }
 
 // printDefinitions shows what is about to be pinned: each tool with the class
-// that it will have, every change as a diff, and whatever looks like poisoning.
+// that it will have, every change, and whatever looks like poisoning.
 func (a *app) printDefinitions(snapshot *authority.Snapshot, server string, tools []*catalog.Tool, newOnesWhole bool) {
 	t := a.table("TOOL", "CLASS", "STATUS", "DESCRIPTION")
 	var objects []wire.Object
+	var unaccepted []offeredTool
 	cut := false
 	for _, tool := range tools {
 		d, class := tool.Offered, "-"
 		text, long := briefDescription(d)
+		governed := snapshot.Policy.Tool(server, d.Name)
 		if d.Name != pin.InstructionsName {
-			governed := snapshot.Policy.Tool(server, d.Name)
 			class = classText(governed.Class, governed.Effects)
 		}
 		cut = cut || long
 		objects = append(objects, d.AsTool())
 		t.row(d.Name, class, string(tool.Status), text)
+		if tool.Status != catalog.Pinned {
+			unaccepted = append(unaccepted, offered(tool, governed.Class))
+		}
 	}
 	t.end()
 	if cut && !newOnesWhole {
 		a.say("Descriptions that end in … are cut short here; --full shows each definition whole.")
 	}
-	for _, tool := range tools {
-		if tool.Status != catalog.Pinned && (tool.Pin != nil || newOnesWhole) {
-			a.say("\n%s", strings.TrimRight(pin.Diff(tool.Pin, tool.Offered), "\n"))
-		}
+	a.printChanges(unaccepted)
+	if newOnesWhole {
+		a.printNewTools(unaccepted)
 	}
 	for _, finding := range classify.Review(server, objects, snapshot.ToolNames()) {
 		a.say("\nWarning: %s, %s: %s", escape.Line(finding.Tool), finding.Field, finding.Detail)

@@ -78,7 +78,8 @@ func (a *app) sayNothingToAccept(review *setup.Review) {
 		}
 	}
 	if dismissed == nil {
-		a.say("Everything that %s offers is pinned.", escape.Line(review.Server))
+		a.say("No new or changed tool of %s has been seen. If you have just upgraded it, restart your host first.",
+			escape.Line(review.Server))
 	} else {
 		a.say("Dismissed, and so accepted only by name: %s.", join(dismissed))
 	}
@@ -132,6 +133,11 @@ func (a *app) signReview(ctx context.Context, review *setup.Review, signing *sig
 	}
 	a.printReview(review)
 	change := a.printProposedEdit(review)
+	if !signing.yes {
+		a.flow("", "Unless a rule says otherwise, a read passes and an act waits for you. "+
+			"To change a class, type it and then the tool, as in `act sync_*`. "+
+			"`drop TOOL` leaves a tool out, and `show TOOL` prints its whole definition.")
+	}
 	for !signing.yes {
 		answer, err := terminal.Ask(reviewQuestion(review, change) + " [y/N, or a change] ")
 		if errors.Is(err, terminal.ErrNone) {
@@ -145,6 +151,9 @@ func (a *app) signReview(ctx context.Context, review *setup.Review, signing *sig
 			break
 		} else if verb == "" || verb == "n" || verb == "no" {
 			return errDeclined
+		} else if verb == "show" && len(names) > 0 {
+			a.printWhole(review, names)
+			continue
 		}
 		if review, err = amendReview(review, verb, names); err != nil {
 			a.say("%s", escape.Line(err.Error()))
@@ -182,18 +191,32 @@ func (a *app) signReview(ctx context.Context, review *setup.Review, signing *sig
 	return nil
 }
 
+func (a *app) printWhole(review *setup.Review, globs []string) {
+	named := review.Only(func(t *setup.Reviewed) bool { return matchesAny(globs, t.Name()) })
+	for _, tool := range named.Tools {
+		a.say("%s", pin.Diff(nil, tool.Offered))
+	}
+	if len(named.Tools) == 0 {
+		a.say("%v", errNotInReview)
+	}
+}
+
+var errNotInReview = errors.New("no tool of this list has that name")
+
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return config.Match(glob, name) })
+}
+
 func amendReview(review *setup.Review, verb string, names []string) (*setup.Review, error) {
 	if len(names) == 0 {
-		return review, errors.New("answer y or n, or give read, stage, act, none or drop and the tools that it is for")
+		return review, errors.New("answer y or n, or type read, stage, act, none, drop or show and then a tool's name")
 	}
 	if verb != "drop" {
 		return review, chooseClass(review, verb, names...)
 	}
-	rest := review.Only(func(t *setup.Reviewed) bool {
-		return !slices.ContainsFunc(names, func(glob string) bool { return config.Match(glob, t.Name()) })
-	})
+	rest := review.Only(func(t *setup.Reviewed) bool { return !matchesAny(names, t.Name()) })
 	if len(rest.Tools) == len(review.Tools) {
-		return review, errors.New("that is no tool of this list")
+		return review, errNotInReview
 	}
 	return rest, nil
 }
@@ -212,23 +235,35 @@ func reviewQuestion(review *setup.Review, change *setup.Change) string {
 // descriptionWidth is how much of a description the overview shows.
 const descriptionWidth = 60
 
-// printReview shows each tool with the class that it will have, every definition that is
-// to be pinned as a diff, and whatever looks like poisoning.
+// printReview shows all that has changed and all that is new, the class that each
+// tool will have, and last, just above the question, whatever calls for a closer look.
 func (a *app) printReview(review *setup.Review) {
-	t := a.table("TOOL", "CLASS", "STATUS", "DESCRIPTION")
+	var unaccepted, unclassed []offeredTool
 	for _, tool := range review.Tools {
-		class := classText(tool.Today.Class, tool.Today.Effects)
-		if tool.Name() == pin.InstructionsName {
-			class = "-"
-		} else if tool.Choice != "" {
-			class = string(tool.Choice) + " (proposed)"
+		shown := offered(tool.Tool, tool.Today.Class)
+		if tool.Choice != "" {
+			shown.class = string(tool.Choice) + ", proposed"
 		}
-		text, _ := briefDescription(tool.Offered)
-		t.row(tool.Name(), class, string(tool.Status), text)
+		if tool.Status == catalog.Pinned {
+			unclassed = append(unclassed, shown)
+		} else {
+			unaccepted = append(unaccepted, shown)
+		}
 	}
-	t.end()
-	for _, tool := range review.Unaccepted() {
-		a.say("\n%s", strings.TrimRight(pin.Diff(tool.Pin, tool.Offered), "\n"))
+	if unaccepted != nil {
+		a.flow("", fmt.Sprintf("%s has %s. The model is shown none of this until you accept it.",
+			review.Server, countOffers(unaccepted)))
+	}
+	a.printChanges(unaccepted)
+	a.printNewTools(unaccepted)
+	if unclassed != nil {
+		a.say("\nThese tools have no class yet, so they count as writes:")
+		t := a.table()
+		for _, tool := range unclassed {
+			text, _ := briefDescription(tool.Offered)
+			t.row("  "+tool.Offered.Name, tool.class, text)
+		}
+		t.end()
 	}
 	for _, tool := range review.Tools {
 		for _, finding := range tool.Findings {

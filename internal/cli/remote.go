@@ -137,7 +137,7 @@ func (s *callSource) follow(ctx context.Context, id string) (*approval.View, err
 
 // printToSign shows a call that is about to get an answer.
 func (s *callSource) printToSign(view *approval.View, answer approval.Answer) error {
-	if err := s.app.printView(view, shownLines); err != nil {
+	if err := s.app.printView(view, false); err != nil {
 		return err
 	}
 	if s.gateway != "" && view.Change != nil && view.Change.Kind != change.KindArguments {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -48,10 +48,7 @@ func (a *app) showCommand(command *cobra.Command) runFunc {
 		if *raw {
 			view.Change = nil
 		}
-		if *full {
-			return a.printView(view, math.MaxInt)
-		}
-		return a.printView(view, shownLines)
+		return a.printView(view, *full)
 	}
 }
 
@@ -72,28 +69,63 @@ func (a *app) openView(prefix string) (*approval.View, error) {
 // shownLines is how much of a change is printed unless all of it is asked for.
 const shownLines = 400
 
-func (a *app) printView(v *approval.View, lines int) error {
-	a.say("%s  %s  %s", escape.Line(strings.Trim(v.Server+"."+v.Tool, ".")), escape.Line(v.ID), escape.Line(stateText(v.Call)))
-	a.printDescription(v.Description)
-	err := a.printFacts(v)
-	a.printPayloads(v, lines)
+// printView shows a call, for every command and the terminal inbox: what it does, what it would change, and then
+// why it is asked about. Unless full is set, it shortens a long change and leaves out what identifies the call.
+func (a *app) printView(v *approval.View, full bool) error {
+	name := strings.Trim(v.Server+"."+v.Tool, ".")
+	a.say("%s", escape.Line(name+"  "+v.ID+"  "+stateText(v.Call)))
+	a.printLead(v)
+	a.printPayloads(v, full)
+	a.say("")
+	t := a.table()
+	t.grounds(v)
+	t.prospects(v)
+	if full {
+		t.particulars(v)
+	}
+	t.field("Salt", v.Salt)
+	err := t.end()
+	switch {
+	case full:
+	case v.Change != nil:
+		a.say("\nFor every detail: writehold show %s --full (or --raw, for the JSON)", v.ID)
+	default:
+		a.say("\nFor every detail: writehold show %s --full", v.ID)
+	}
 	return err
 }
 
-// printDescription says what a call does, and makes its risks stand out.
-func (a *app) printDescription(d approval.Description) {
-	if d.Does == "" {
-		return
-	}
-	a.say("\n  It %s", escape.Line(d.Does))
-	for _, risk := range d.Risks {
-		line := "  RISK: it " + escape.Line(risk.Text)
-		if _, colored := a.screen(); colored {
-			line = "\x1b[1;31m" + line + "\x1b[0m"
+// printLead says what a call does or what became of it, and makes whatever is wrong with it stand out.
+func (a *app) printLead(v *approval.View) {
+	var lines []string
+	add := func(label, text string) {
+		if text != "" {
+			lines = append(lines, "  "+label+escape.Line(text))
 		}
-		fmt.Fprintln(a.out, line) // say would spell out the colour
 	}
-	a.say("")
+	add("It ", v.Does)
+	for _, risk := range v.Risks {
+		add("RISK: it ", risk.Text)
+		if _, colored := a.screen(); colored {
+			lines[len(lines)-1] = "\x1b[1;31m" + lines[len(lines)-1] + "\x1b[0m"
+		}
+	}
+	if v.State == call.Pending {
+		add("", whyHeld(v.Call))
+	} else {
+		add("Outcome: ", v.Standing.String())
+	}
+	for _, warning := range v.Warnings(false) {
+		if !strings.Contains(v.Standing.Text, warning) {
+			add("Warning: ", warning)
+		}
+	}
+	for _, caution := range v.Cautions {
+		add("Caution: ", caution)
+	}
+	if lines != nil {
+		fmt.Fprint(a.out, "\n", strings.Join(lines, "\n"), "\n") // say would spell out the colour
+	}
 }
 
 // screen returns the width of the output, and whether it takes colour.
@@ -116,94 +148,118 @@ func stateText(c *call.Call) string {
 	return string(c.State)
 }
 
-func (a *app) printFacts(v *approval.View) error {
-	t := a.table()
-	t.field("Outcome", v.Standing.String())
-	t.field("Decisions", v.Deeds.String())
-	if v.WayBack != nil {
-		t.field("Undo", v.WayBack.Text)
+func whyHeld(c *call.Call) string {
+	if c.Verdict != call.Ask || c.Reason != "" && approval.CausesText(c) == call.ByDefault {
+		return c.Reason
 	}
-	t.field("Title", v.Title)
+	return strings.TrimSpace("It is held by " + approval.CausesText(c) + ". " + c.Reason)
+}
+
+var verdictLabels = map[call.Verdict]string{call.Allow: "Allowed by", call.Ask: "Held by", call.Deny: "Denied by"}
+
+// grounds are what a decision rests on, beside the change itself.
+func (t table) grounds(v *approval.View) {
 	t.field("Purpose", v.Purpose)
 	if !v.HasOriginalsArguments() {
 		t.field("Scope", approval.ScopeText(v.Scope))
 	}
+	if v.Arguments == nil {
+		t.field("Shown", string(v.Shown))
+		switch {
+		case v.Cut != "":
+			t.field("Arguments", "cut: "+v.Cut)
+		case v.Does != "":
+			t.field("Arguments", "kept only as a note")
+		default:
+			t.field("Arguments", "not kept")
+		}
+	}
 	t.field("Class", classText(v.Class, v.Effects))
+	if v.WayBack != nil {
+		t.field("Undo", v.WayBack.Text)
+	}
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Pipeline", v.Pipeline.String())
-	t.field("Run", v.RunID)
-	t.field("Sandbox", v.Sandbox.Terms)
-	t.field("Host says", hostText(v.Host))
-	t.field("Launch", v.Launch)
-	if v.Fingerprint != "" {
-		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s, %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance), v.Mode))
-		t.field("Because", v.ModeReason())
-		t.field("Credential", v.Credential.String())
-	} else if v.Instance != "" && !v.Intent { // a site
-		t.field("Server", v.Mode)
-		t.field("Because", v.ModeReason())
-		t.field("Credential", v.Credential.String())
-	}
-	if v.Instance != "" || v.Intent {
-		t.field("Verdict", fmt.Sprintf("%s by %s, under revision %s", v.Verdict, approval.CausesText(v.Call), phrase.Short(v.Revision)))
+	t.field("Launch", v.Launch)  // which tells staging from production
+	if v.State != call.Pending { // or the lead has said it
+		if label := verdictLabels[v.Verdict]; label != "" && (v.Instance != "" || v.Intent) {
+			t.field(label, approval.CausesText(v.Call))
+		}
+		if !strings.Contains(v.Standing.Text, v.Reason) {
+			t.field("Reason", v.Reason)
+		}
 	}
 	t.field("Code", strings.TrimPrefix(string(v.Code), string(call.CodeApprovalPending)))
-	t.field("Reason", v.Reason)
 	if e := v.Evidence; e != nil {
 		t.field("Probe", fmt.Sprintf("at %s, %s %s", phrase.Time(e.At), e.Tool, e.Finding))
 	}
 	for _, use := range v.Limits {
 		t.field("Limit", use.String())
 	}
-	for _, caution := range v.Cautions {
-		t.field("Caution", caution)
-	}
 	for _, l := range v.Labels {
 		t.field("Run has read", labelText(l))
 	}
 	t.field("Exception", join(v.Exceptions))
 	t.field("Grant", v.Grant)
-	t.field("Staged as", v.Staged)
-	for _, obstacle := range v.Obstacles {
-		t.field("In its way", obstacle.Text)
+	t.field("Decisions", v.Deeds.String())
+}
+
+// prospects say what a waiting call waits for.
+func (t table) prospects(v *approval.View) {
+	if !v.State.Waiting() {
+		return
 	}
+	if v.State == call.Pending {
+		t.field("Status", v.Standing.String())
+	}
+	for _, obstacle := range v.Obstacles {
+		if !slices.Contains(v.Warnings(false), obstacle.Text) && !strings.Contains(v.Standing.Text, obstacle.Text) {
+			t.field("In its way", obstacle.Text)
+		}
+	}
+	t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), phrase.Time(v.Deadline())))
+	if v.Undoes != "" {
+		return
+	}
+	t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
+	if v.NeedsAgent {
+		t.field("Sending", "it needs its agent: "+v.WhyNeedsAgent)
+	} else if v.Sends && (v.State == call.Pending || v.SendNow) {
+		t.field("Sending", "on approval, without the agent")
+	}
+}
+
+// particulars identify a call, for whoever looks into it afterwards.
+func (t table) particulars(v *approval.View) {
 	for _, need := range v.Needs {
 		t.field("Needs", need.String())
 	}
-	if v.State.Waiting() {
-		t.field("Expires", fmt.Sprintf("in %s, at %s", until(v.Deadline()), phrase.Time(v.Deadline())))
+	t.field("Title", v.Title)
+	t.field("Staged as", v.Staged)
+	t.field("Run", v.RunID)
+	t.field("Sandbox", v.Sandbox.Terms)
+	t.field("Host says", hostText(v.Host))
+	if v.Fingerprint != "" {
+		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance)))
 	}
-	if v.State.Waiting() && v.Undoes == "" {
-		t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
-		if v.NeedsAgent {
-			t.field("Sending", "it needs its agent: "+v.WhyNeedsAgent)
-		} else if v.Sends && (v.State == call.Pending || v.SendNow) {
-			t.field("Sending", "on approval, without the agent")
-		}
+	if v.Instance != "" && !v.Intent {
+		t.field("Mode", strings.TrimSuffix(v.Mode+", because "+v.ModeReason(), ", because "))
+		t.field("Credential", v.Credential.String())
 	}
-	if v.Cut != "" {
-		t.field("Shown", string(v.Shown))
-		t.field("Arguments", "cut: "+v.Cut)
-	} else if v.Arguments == nil {
-		t.field("Shown", string(v.Shown))
-		t.field("Arguments", map[bool]string{true: "not kept", false: "kept only as a note"}[v.Does == ""])
+	if v.Revision != "" {
+		t.field("Policy", "revision "+phrase.Short(v.Revision))
 	}
-	t.field("Salt", v.Salt)
-	return t.end()
 }
 
-func (a *app) printPayloads(v *approval.View, lines int) {
+func (a *app) printPayloads(v *approval.View, full bool) {
 	if v.Change != nil {
-		a.printChange(v, lines)
+		a.printChange(v, full)
 	}
 	if v.Change == nil || v.Change.Kind == change.KindArguments {
 		a.printPayload("Arguments", v.Arguments)
 	}
 	if v.Change == nil || v.Change.Kind == change.KindArguments && len(v.Preview) <= maxPlainPreview {
 		a.printPayload("Preview", v.Preview)
-	}
-	if v.Change != nil {
-		a.say("\nThe arguments and preview as JSON: writehold show %s --raw", v.ID)
 	}
 	a.printDrift(v)
 	a.printPayload("Reply", v.Reply)
@@ -214,10 +270,10 @@ func (a *app) printPayloads(v *approval.View, lines int) {
 // longer one would push the arguments off the screen.
 const maxPlainPreview = 2000
 
-func (a *app) printChange(v *approval.View, lines int) {
+func (a *app) printChange(v *approval.View, full bool) {
 	c := v.Change
-	if lines < math.MaxInt {
-		c = change.Head(c, lines)
+	if !full {
+		c = change.Head(c, shownLines)
 	}
 	a.printDiff("Change", c)
 	if c.Omitted != "" {

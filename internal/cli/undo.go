@@ -193,7 +193,7 @@ func (u *undoing) decide(due []*gate.UndoStep) error {
 func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
 	a := u.app
 	if u.plan.Run == "" {
-		err := a.printView(v, shownLines)
+		err := a.printView(v, false)
 		a.printObstacles(v, approval.Answer{Verdict: approval.Approve})
 		return err
 	}
@@ -213,7 +213,7 @@ func (u *undoing) printHeld(step *gate.UndoStep, v *approval.View) error {
 		}
 	}
 	err := t.end()
-	a.printPayloads(v, shownLines)
+	a.printPayloads(v, false)
 	a.say("")
 	return err
 }

@@ -31,9 +31,14 @@ func render(d *Definition) string {
 	if d == nil {
 		return ""
 	}
+	return escape.Block(string(appendIndented(nil, d.sorted(), "\n"))) + "\n"
+}
+
+// sorted is decoded, with the lists whose order means nothing in order.
+func (d *Definition) sorted() map[string]any {
 	definition := d.decoded()
 	walkSchemas(definition, sortSets)
-	return escape.Block(string(appendIndented(nil, definition, "\n"))) + "\n"
+	return definition
 }
 
 // appendIndented writes a value. Margin is a line break and the value's indent.

@@ -148,6 +148,41 @@ func TestTitle(t *testing.T) {
 	}
 }
 
+func TestDifferencesLeaveOutOnlyWhatIsTheSame(t *testing.T) {
+	input := func(arguments string) string { return `"inputSchema":{"properties":{` + arguments + `}}` }
+	for _, test := range []struct {
+		old, new string
+		want     []Difference
+	}{
+		{`"description":"Reads. Is safe. Ends."`, `"description":"Reads. Is not safe. Ends."`,
+			[]Difference{{"description", `… " Is safe." …`, `… " Is not safe." …`}}},
+		{`"description":"Reads."`, `"description":"Reads. Pay me."`, []Difference{{"description", "", `… " Pay me."`}}},
+		{input(`"a":{"maximum":9007199254740992}`), input(`"a":{"maximum":9007199254740993},"b\n+ c":{}`), []Difference{
+			{"argument a.maximum", "9007199254740992", "9007199254740993"}, {`argument "b\n+ c"`, "", "{}"}}},
+		{input(`"a":{"enum":["x","y"]}`), input(`"a":{"enum":["y","x"]}`), nil},
+		{`"_meta":{"a":null}`, `"_meta":{}`, []Difference{{"_meta.a", "null", ""}}},
+		{`"x":true`, `"x":"true","title":"Read File"`,
+			[]Difference{{"title", "", "the tool's name, as words"}, {"x", "true", `"true"`}}},
+		{`"x":1`, `"x":1,"title":"Read File!"`, []Difference{{"title", "", `"Read File!"`}}},
+	} {
+		const tool = `{"name":"read_file",%s}`
+		got := Differences(parse(t, fmt.Sprintf(tool, test.old)), parse(t, fmt.Sprintf(tool, test.new)))
+		if !slices.Equal(got, test.want) {
+			t.Errorf("from %s to %s: got %q, want %q", test.old, test.new, got, test.want)
+		}
+	}
+}
+
+func TestAnOutlineHasEveryWordOfItsTool(t *testing.T) {
+	got := Outline(parse(t, `{"name":"t","description":"One.","unknown":["two"],"inputSchema":{"type":"object",
+		"$defs":{"three":{"title":"four"}},"properties":{"five six":{"default":"seven"}}}}`))
+	want := []string{`"One."`, `argument "five six": {default: "seven"}`,
+		`inputSchema: {$defs: {three: {title: "four"}}, type: "object"}, unknown: ["two"]`}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestDiff(t *testing.T) {
 	const tool = `{"name":"t","max":9007199254740993,"description":"Reads a file from the disk. %s\nA folder is an error, as is a missing file."}`
 	old, new := parse(t, fmt.Sprintf(tool, "It is safe.")), parse(t, fmt.Sprintf(tool, "It is\u202e \\u001b[8msafe."))
