@@ -113,7 +113,7 @@ func TestThePageSaysWhatBecameOfAnApprovedCall(t *testing.T) {
 		w.As("dana", "unfreeze").OK()
 		b.sees("#page", "You are up to date")
 
-		t.Log("Nor is anybody up to date while calls pass unasked.")
+		t.Log("Nor is anybody up to date while calls pass without asking.")
 		observe := "observe: {until: " + DaysAhead(7) + "}\n"
 		w.EditPolicy("servers:", observe+"servers:")
 		w.As("dana", "apply").OK()

@@ -126,7 +126,7 @@ func TestAGrantListsWhatWaitsAndItsSecondSignerIsTold(t *testing.T) {
 		harness.Lacks(t, dana.eval(find("#answered")+".innerHTML"), large, from)
 		dana.inspect("grant-answers")
 		dana.click("#approve")
-		dana.sees("#toast", "is not yet live. It needs 2 of")
+		dana.sees("#toast", "is not yet live. It needs the approval of 2 of")
 		Want(t, "the prompts for a grant and its call", dana.eval("window.prompts"), "1")
 		w.WantState(like[0], "pending")
 

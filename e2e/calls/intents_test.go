@@ -182,7 +182,7 @@ func TestIntentsAcrossReplicasAsDescribed(t *testing.T) {
 		polled <- answer
 	}()
 	w.As("dana", "approve", id, "--send").Exits(1).Says("cannot send it")
-	w.As("dana", "approve", id).OK().Says("till 1", "may claim it once")
+	w.As("dana", "approve", id).OK().Says("till 1", "may now run it, once")
 	Want(t, "the step after the long poll", (<-polled).Next, "claim")
 
 	for _, request := range [][3]string{

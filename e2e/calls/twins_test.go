@@ -266,7 +266,7 @@ func TestMissedOutcomeIsNotRepeatedUnaskedWithARotatedToken(t *testing.T) {
 	rotated := Bookkeeper(w)
 	rotated.Call("post_entry", Entry).OK() // that outcome was received
 	id := rotated.Call("post_entry", Amount(7)).Held()
-	w.CLI("show", id).OK().Says(missed, "another instance")
+	w.CLI("show", id).OK().Says(missed, "under other settings")
 	ledger.WantCalls("post_entry", 3)
 
 	// The old instance's own twin still gets its outcome, and never joins the new one's request.

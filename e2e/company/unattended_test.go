@@ -196,11 +196,11 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 	danas, lenas := delegate("dana", "kim"), delegate("lena", "kim")
 	delegate("kim", "raj")
 	o.As("raj", "approve", id).Exits(1).Says("raj may not decide") // it does not chain
-	o.As("kim", "approve", id).OK().Says("Approved by kim for dana.", "It needs 2 of")
-	o.As("kim", "approve", id).OK().Says("It needs 2 of")
+	o.As("kim", "approve", id).OK().Says("Approved by kim for dana.", "It needs the approval of 2 of")
+	o.As("kim", "approve", id).OK().Says("It needs the approval of 2 of")
 	o.CLI("delegate", "revoke", lenas, "--gateway", gateway.URL, "--key", o.Key("lena")).OK()
-	o.As("dana", "approve", id).OK().Says("It needs 2 of")
-	o.As("kim", "approve", id).OK().Says("It needs 2 of")
+	o.As("dana", "approve", id).OK().Says("It needs the approval of 2 of")
+	o.As("kim", "approve", id).OK().Says("It needs the approval of 2 of")
 	o.ledger.WantCalls("post_entry", 0)
 	o.As("lena", "approve", id).OK().Says("It was sent, and succeeded.")
 
@@ -209,7 +209,7 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 	o.As("kim", "approve", id).OK()
 	o.CLI("delegate", "list").OK().Says(danas, "in force")
 	o.CLI("delegate", "revoke", danas).OK()
-	o.As("lena", "approve", id).OK().Says("It needs 2 of")
+	o.As("lena", "approve", id).OK().Says("It needs the approval of 2 of")
 	o.CLI("show", id, "--gateway", gateway.URL, "--key", o.Key("kim")).Exits(1).Says("that you may see")
 	Want(t, "the revocations on the record", len(RecordsOf(o.World, "delegation_revoked")), 2)
 
@@ -220,7 +220,7 @@ func TestDelegatesAndEscalationsLowerNoQuorum(t *testing.T) {
 	o.As("kim", "approve", id).OK().Says("It was sent, and succeeded.")
 	id = o.hold(gateway, 3)
 	harness.Contains(t, o.awaitEvent("/team", "call.approvers_added", id), "escalated to kim")
-	o.As("kim", "approve", id).OK().Says("It needs 2 of")
+	o.As("kim", "approve", id).OK().Says("It needs the approval of 2 of")
 	o.ledger.WantCalls("post_entry", 2)
 
 	t.Log("A delegation counts only while both are in the policy, and no restore brings one back.")

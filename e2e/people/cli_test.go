@@ -62,7 +62,7 @@ func TestShowGivesTheApproverTheFacts(t *testing.T) {
 	id := Bookkeeper(w).Call("post_draft", Draft).Held()
 	facts := []string{id, "ledger", "post_draft", "Books a prepared draft.", "act",
 		"bookkeeper", "omar", "large-drafts", "d1", "Northwind"}
-	particulars := []string{"fingerprint", "revision", "advisory"}
+	particulars := []string{"Fingerprint", "revision", "advisory"}
 	shown := w.CLI("show", id).OK().Says(facts...).Says("show " + id + " --full").Stdout
 	harness.Lacks(t, shown, particulars...)
 	beforeTheRest, _, _ := strings.Cut(shown, "Asked by")

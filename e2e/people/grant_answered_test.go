@@ -51,7 +51,8 @@ func TestASecondSignerOfAnAnsweredCallIsToldOfTheFirstOnesSend(t *testing.T) {
 
 	reading := w.Terminal("approve", id, "--key", w.Key("dana"))
 	awaitQuestion(t, reading, "Approve this call?")
-	w.As("lena", "approve", id, "--send").OK().Says("A grant sends nothing without the agent. It needs 2 of")
+	w.As("lena", "approve", id, "--send").OK().
+		Says("A grant sends nothing without the agent. It needs the approval of 2 of")
 	reading.Answer("Approve this call", "y").Finish().Exits(1).Says("has just asked for this call to be sent")
 	ledger.WantCalls("post_entry", 0)
 

@@ -140,7 +140,8 @@ func TestEachDeedHasItsOwnWords(t *testing.T) {
 	}
 	approved := func(tool, arguments string) string {
 		id := host.Call(tool, arguments).Held()
-		w.As("dana", "approve", id).OK().Says("Nothing has been sent. It needs 2 of dana, lena; dana approved.")
+		w.As("dana", "approve", id).OK().
+			Says("Nothing has been sent. It needs the approval of 2 of dana, lena; dana approved.")
 		w.As("lena", "approve", id).OK()
 		return id
 	}

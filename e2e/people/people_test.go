@@ -122,7 +122,7 @@ func TestPeopleSignInOnOneReplicaAndDecideOnAnother(t *testing.T) {
 	harness.Lacks(t, c.ask(200, kim, "/api/changes?seen="+strings.Trim(before, "\"\n"), nil), before)
 	harness.Contains(t, c.approve(omar, id), "acts for them")
 	w.As("dana", "approve", id, "--gateway", c.balancer.URL).OK().Says("2 of dana, the group finance")
-	harness.Contains(t, c.approve(dana, id), "Nothing has been sent. It needs 2 of")
+	harness.Contains(t, c.approve(dana, id), "Nothing has been sent. It needs the approval of 2 of")
 	harness.Contains(t, c.approve(kim, id), "Approved")
 	host.Wait(id).OK()
 	ledger.WantCalls("post_entry", 1)

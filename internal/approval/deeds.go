@@ -243,7 +243,7 @@ func EventText(e *audit.Entry) string {
 	case state == call.Approved:
 		event = "ready for its agent"
 	case state == call.Sending && e.Intent:
-		event = "claimed by its agent"
+		event = "handed to its agent to run"
 	case state == call.Sending:
 		event = "taken for sending" // whether it left is for the next record to say
 	case deedOfState[state] != "":

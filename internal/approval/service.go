@@ -30,9 +30,10 @@ func Takes(c *call.Call, verdict Verdict) error {
 	state := c.State
 	switch resolves := verdict == Happened || verdict == NotHappened; {
 	case resolves && state == call.Sending && c.Intent:
-		return errors.New("its agent has claimed this call and may yet make it; wait for its report, or for the server's timeout")
+		return errors.New("the agent was told to go ahead and may yet run it; " +
+			"wait for its report, or for the server's timeout")
 	case verdict == Approve && state == call.Approved && c.Intent:
-		return errors.New("this call needs no further approval: it waits for its agent to claim it")
+		return errors.New("this call needs no further approval: it waits for the agent to run it")
 	case resolves && state == call.Sending:
 		return errors.New("a live process is still sending this call, so it may yet happen; wait for its outcome, or end that process")
 	case verdict == NotHappened && c.Disproved:

@@ -110,9 +110,9 @@ func recordedText(c *call.Call) string {
 	case c.Code == call.CodeRestored:
 		return "It may have been sent in the time that a restore made the store forget."
 	case c.SettledBy == call.FromProbe, c.SettledBy == call.FromLateAnswer:
-		return "It took effect. writehold settled that on the server's word."
+		return "It took effect, according to a later answer from the server."
 	case c.Intent && c.State == call.Sending && c.ReportBy.IsZero():
-		return "Its agent makes this read itself, and reports no outcome."
+		return "The agent makes this read itself, and does not report how it went."
 	case c.Intent && intentTexts[c.State] != "":
 		return intentTexts[c.State]
 	case c.Undoes != "" && c.State == call.Approved:
@@ -151,10 +151,10 @@ var stateTexts = map[call.State]string{
 
 // intentTexts are for calls that their agent makes, of which writehold knows only what it is told.
 var intentTexts = map[call.State]string{
-	call.Approved:  "Nothing has run yet. Its agent may claim it once, and makes the call itself.",
-	call.Sending:   "Its agent has claimed it, and has reported no outcome.",
-	call.Succeeded: "Its agent reports that it succeeded.",
-	call.Failed:    "It ended as failed in its agent's hands. It may have changed something all the same.",
+	call.Approved:  "Nothing has run yet. The agent may now run it, once.",
+	call.Sending:   "The agent was told to go ahead, and has not yet reported how it went.",
+	call.Succeeded: "The agent reports that it succeeded.",
+	call.Failed:    "The agent's attempt counts as failed. It may have changed something all the same.",
 }
 
 // standing adds to the record what only the payloads, the signatures and the gateways can tell.
@@ -220,7 +220,11 @@ func outlook(c Summary, obstacles []Obstacle) Standing {
 func Unmet(needs []Need) (text string) {
 	for _, need := range needs {
 		if !need.Met() {
-			text += fmt.Sprintf(" It needs %s.", need)
+			who := need.String()
+			if len(need.Who()) == 1 {
+				who = strings.TrimPrefix(who, "1 of ")
+			}
+			text += " It needs the approval of " + who + "."
 		}
 	}
 	return text

@@ -14,7 +14,7 @@ func (k *Case) WhyNeedsAgent() string {
 	c := k.Call
 	switch {
 	case c.Intent:
-		return "it is an intent, which its agent makes itself"
+		return "the agent runs this call itself"
 	case k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params):
 		return "it is a connection, or has a body that was not stored"
 	case c.Undoes != "":

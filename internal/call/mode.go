@@ -45,11 +45,11 @@ func (c Cause) Text() string {
 	case "":
 		return "the agent has no write credential for it, and can write only through writehold, as far as that can tell"
 	case CauseIntents:
-		return "its writes are made by another program, which only announces them"
+		return "the agent runs these calls itself after asking, so writehold cannot stop one that does not ask"
 	case CauseNoWriteCredential:
-		return "writehold does not alone hold a write credential for it, so a program that reaches the server or the host's files can go round it"
+		return "writehold is not the only holder of its write credential, so a program could write to it directly"
 	case CauseStandingCredential:
-		return "its launch has a credential of its own, or a reference that cannot be read here and may be one"
+		return "its entry gives it a credential at all times, or refers to a value that may be one"
 	case CauseSharedCredential:
 		return "its write credential, or one as strong, also serves reads or stage calls, or is given to a server's launch"
 	case CauseReadableSecret:
@@ -57,7 +57,7 @@ func (c Cause) Text() string {
 	case CauseUnsandboxedChild:
 		return "a server of the policy is a program without a sandbox, which can read whatever writehold can"
 	case CauseUnopened:
-		return "its connections pass unread, so no request in them is judged"
+		return "writehold does not open its connections, so it checks no request in them"
 	case CauseExposedSecret:
 		return "an agent under `writehold exec` can read its credential, in a variable or a file"
 	case CauseListedPort:

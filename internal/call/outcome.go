@@ -74,7 +74,7 @@ func (c *Call) BearingOf(o Outcome) (Bearing, Outcome) {
 	case o.Witness == FromSender:
 		o.Reason = fmt.Sprintf("its sender was cut off from the store, and saw it end as %s", o.State)
 	case o.Witness == FromRequester: // an uncertain call holds its requester back, so that word cannot end the doubt
-		o.Reason = fmt.Sprintf("its requester reported the outcome late, as %s", o.State)
+		o.Reason = fmt.Sprintf("the agent reported the outcome late, as %s", o.State)
 	case c.State == Uncertain && o.TookEffect():
 		o.State, o.Code = Happened, ""
 		return Decides, o

@@ -97,6 +97,15 @@ func (r *Refusal) Temporary() bool {
 // Refuse returns a Refusal with no detail.
 func Refuse(code Code, reason string) *Refusal { return &Refusal{Code: code, Reason: reason} }
 
+// Frozen returns the refusal of a call that a freeze stops. It does not
+// pass on the freeze's reason, since anybody may have written that.
+func Frozen(readsToo bool) *Refusal {
+	if readsToo {
+		return Refuse(CodeFrozen, "this agent's reads and writes are frozen")
+	}
+	return Refuse(CodeFrozen, "this agent's writes are frozen")
+}
+
 // Because adds a cause that must stay off the record.
 func (r *Refusal) Because(cause error) *Refusal {
 	r.Detail = cause.Error()

@@ -60,7 +60,7 @@ func (a *app) printRuleInWords(p *narrow.Proposal) {
 	if p.Bounds == nil {
 		return
 	}
-	a.say("A call of %s would pass unasked if", escape.Line(p.Rule.Tools[0]))
+	a.say("A call of %s would pass without asking if", escape.Line(p.Rule.Tools[0]))
 	for _, bound := range p.Bounds {
 		a.flow("  - ", bound)
 	}

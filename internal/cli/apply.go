@@ -117,7 +117,7 @@ func (a *app) printPolicyChange(ctx context.Context, change *setup.Change) error
 func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing) error {
 	revision := change.Revision()
 	if change.IsInForce() {
-		a.say("Revision %s is already in force.", phrase.Short(revision))
+		a.say("Nothing has changed: revision %s of the policy is already in force.", phrase.Short(revision))
 		return nil
 	}
 	if err := a.printPolicyChange(ctx, change); err != nil {
@@ -142,7 +142,7 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err != nil {
 		return err
 	}
-	a.say("Revision %s is in force.", phrase.Short(revision))
+	a.say("Revision %s of the policy is in force.", phrase.Short(revision))
 	if after, err := a.authority.Refresh(); err == nil && a.remote == nil {
 		done.Untrusted, done.Left = after.Untrusted(), change.Left
 		a.sweep() // the retention may be shorter now, and no gateway may be running

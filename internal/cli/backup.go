@@ -81,7 +81,8 @@ func (a *app) restore(ctx context.Context, args []string) error {
 		return fmt.Errorf("cannot restore %s: %w", args[0], err)
 	}
 	a.noteStore(place.Dir, note)
-	a.say("Restored %s, as of %s. All acts are frozen.", phrase.Count(done.Records, "record"), phrase.Time(done.MadeAt))
+	a.say("Restored %s, as of %s. All writes are frozen.",
+		phrase.Count(done.Records, "record"), phrase.Time(done.MadeAt))
 	if secret := done.InForce; secret.Number > done.Rotations {
 		a.say("The backup is older than secret %d of the key, which is now in force. Its public key is %s.", secret.Number+1, secret.Public())
 	}

@@ -147,7 +147,7 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		if slices.ContainsFunc(lifted, authority.Freeze.OfWholePerson) {
 			a.say("What a frozen person has approved or granted will count again, unless their key has been replaced.")
 		}
-		signer, err := signing.signAsAdmin("Let these acts run again?", snapshot.File)
+		signer, err := signing.signAsAdmin("Let these calls run again?", snapshot.File)
 		if err != nil {
 			return err
 		}

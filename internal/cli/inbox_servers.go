@@ -37,7 +37,7 @@ func (a *app) launchPage(l *catalog.Refused, width int) tui.Page {
 		if l.Failure != "" {
 			p.say("%s is trusted, but did not start: %s\n", escape.Line(l.Server), l.Failure)
 		} else {
-			p.say("%s was not started, because nobody has trusted this launch", escape.Line(l.Server))
+			p.say("%s was not started, because nobody has trusted this command or address", escape.Line(l.Server))
 		}
 		t := p.table()
 		t.launch(l.Shape)
@@ -46,7 +46,7 @@ func (a *app) launchPage(l *catalog.Refused, width int) tui.Page {
 		t.field("Seen", phrase.Time(l.SeenAt))
 		t.end()
 		if l.Failure == "" {
-			p.say("\nTrust lets it run. Its tools stay hidden until they are accepted here.")
+			p.say("\nIf you trust it, it can start. Its tools stay hidden until they are accepted here.")
 		}
 	})
 	dismiss := confirmed("d", "dismiss", "Take it off the queue?", func(signature.Signer) (string, error) {

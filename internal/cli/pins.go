@@ -97,7 +97,7 @@ func pinRows(known catalog.Excerpt, snapshot *authority.Snapshot, server string)
 }
 
 func (a *app) printPinRows(rows []pinRow) error {
-	const none = "Nothing is pinned. `writehold trust` pins a server's tools."
+	const none = "No tool has been accepted yet. Review a server and its tools with `writehold trust`."
 	err := printList(a, rows, none, []string{"SERVER", "TOOL", "CLASS", "DIGEST", "STATUS"}, func(t table, r pinRow) {
 		class := classText(r.Class, r.Effects)
 		if r.Tool == pin.InstructionsName {

@@ -89,7 +89,7 @@ func (a *app) sayNothingToAccept(review *setup.Review) {
 }
 
 func errNotOffered(server, tool string) error {
-	return fmt.Errorf("%s offers no unaccepted definition of %q; see `writehold pins %[1]s`", server, tool)
+	return fmt.Errorf("%s has no new or changed tool named %q; see `writehold pins %[1]s`", server, tool)
 }
 
 // toAccept returns what gateways have seen of a server. If they have seen

@@ -204,7 +204,7 @@ func (a *app) applySigned(ctx context.Context, file *config.Source, onlyCheck bo
 	case done.Short != nil:
 		return fmt.Errorf("revision %s is not in force: %w", revision, done.Short)
 	case done.Already:
-		a.say("Revision %s is already in force.", revision)
+		a.say("Nothing has changed: revision %s of the policy is already in force.", revision)
 	case onlyCheck:
 		a.say("Revision %s has its quorum, and follows the one in force. Nothing was changed.", revision)
 	default:

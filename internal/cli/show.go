@@ -180,7 +180,7 @@ func (t table) grounds(v *approval.View) {
 	}
 	t.field("Asked by", fmt.Sprintf("%s, for %s, at %s", v.Agent, v.For, phrase.Time(v.RequestedAt)))
 	t.field("Pipeline", v.Pipeline.String())
-	t.field("Launch", v.Launch)  // which tells staging from production
+	t.field("Server", v.Launch)  // which tells staging from production
 	if v.State != call.Pending { // or the lead has said it
 		if label := verdictLabels[v.Verdict]; label != "" && (v.Instance != "" || v.Intent) {
 			t.field(label, approval.CausesText(v.Call))
@@ -222,9 +222,11 @@ func (t table) prospects(v *approval.View) {
 		return
 	}
 	t.field("Agent", map[bool]string{true: "is waiting", false: "is not waiting now"}[v.AgentWaiting])
-	if v.NeedsAgent {
+	switch {
+	case v.Intent: // the row for its server says that the agent runs it
+	case v.NeedsAgent:
 		t.field("Sending", "it needs its agent: "+v.WhyNeedsAgent)
-	} else if v.Sends && (v.State == call.Pending || v.SendNow) {
+	case v.Sends && (v.State == call.Pending || v.SendNow):
 		t.field("Sending", "on approval, without the agent")
 	}
 }
@@ -240,7 +242,7 @@ func (t table) particulars(v *approval.View) {
 	t.field("Sandbox", v.Sandbox.Terms)
 	t.field("Host says", hostText(v.Host))
 	if v.Fingerprint != "" {
-		t.field("Server", fmt.Sprintf("fingerprint %s, instance %s", phrase.Short(v.Fingerprint), phrase.Short(v.Instance)))
+		t.field("Fingerprint", phrase.Short(v.Fingerprint)+", instance "+phrase.Short(v.Instance))
 	}
 	if v.Instance != "" && !v.Intent {
 		t.field("Mode", strings.TrimSuffix(v.Mode+", because "+v.ModeReason(), ", because "))
@@ -274,6 +276,10 @@ func (a *app) printChange(v *approval.View, full bool) {
 	c := v.Change
 	if !full {
 		c = change.Head(c, shownLines)
+	}
+	if c.Summary == "It "+v.Does { // which the view began with
+		unsummed := *c
+		unsummed.Summary, c = "", &unsummed
 	}
 	a.printDiff("Change", c)
 	if c.Omitted != "" {

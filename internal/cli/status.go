@@ -112,7 +112,7 @@ func (a *app) printStatus(s *setup.Status) error {
 	for _, receiver := range s.Evidence {
 		t.row("Sent to", receiver.String())
 	}
-	t.row("Signed by", s.KeyInForce)
+	t.row("Record key", s.KeyInForce)
 	if err := t.end(); err != nil {
 		return err
 	}
@@ -121,6 +121,8 @@ func (a *app) printStatus(s *setup.Status) error {
 		case server.Site != nil:
 			a.heading("%s: a site, %s", server.Name, server.Mode)
 			a.flow("  ", join(server.Site))
+		case server.ModeCause == call.CauseIntents:
+			a.heading("%s: runs its own calls after asking, %s", server.Name, server.Mode)
 		case server.Trusted:
 			a.heading("%s: trusted, %s pinned, %s", server.Name, phrase.Count(server.Pinned, "tool"), server.Mode)
 		default:
@@ -133,12 +135,13 @@ func (a *app) printStatus(s *setup.Status) error {
 			}
 		}
 		if len(server.Unclassified) > 0 {
-			a.flow("  No class, so they count as acts: ", join(server.Unclassified))
+			a.flow("  No class, so they count as writes: ", join(server.Unclassified))
 		}
 		dismissed := func(tool string) bool { return slices.Contains(server.Dismissed, tool) }
 		waiting := slices.DeleteFunc(slices.Clone(server.Unaccepted), dismissed)
 		if len(waiting) > 0 {
-			a.flow("  New or changed: ", join(waiting))
+			a.flow("  New or changed: ", phrase.List(waiting, namedTools, "more"))
+			a.flow("  ", "Review them with `writehold pins accept "+server.Name+a.gatewayArgument()+"`.")
 		}
 		if len(server.Dismissed) > 0 {
 			a.flow("  Dismissed: ", join(server.Dismissed))
@@ -158,8 +161,12 @@ func (a *app) printModes(servers []setup.ServerStatus) {
 	for _, server := range servers {
 		names[server.ModeCause] = append(names[server.ModeCause], server.Name)
 	}
+	if slices.ContainsFunc(servers, func(s setup.ServerStatus) bool { return s.ModeCause != "" }) {
+		a.flow("", "Advisory means that an agent may have a way round writehold:")
+		a.say("")
+	}
 	for _, cause := range slices.Sorted(maps.Keys(names)) {
 		a.flow(cause.Mode()+"  ", join(names[cause]))
-		a.flow("          ", cause.Text()+".")
+		a.flow("          ", "because "+cause.Text()+".")
 	}
 }

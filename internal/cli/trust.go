@@ -129,7 +129,7 @@ func (a *app) trust(ctx context.Context, snapshot *authority.Snapshot, name stri
 	if err != nil {
 		return err
 	}
-	a.say("%s is trusted, and its definitions are pinned.", escape.Line(name))
+	a.say("%s is trusted, and its tools are accepted as they are now.", escape.Line(name))
 	if slices.ContainsFunc(tools, func(t *catalog.Tool) bool {
 		return t.Offered.Name != pin.InstructionsName && snapshot.Policy.Tool(name, t.Offered.Name).Class == ""
 	}) {

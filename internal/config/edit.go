@@ -149,7 +149,7 @@ func OpenDraft(path string) (*Draft, error) {
 	}
 	source, problems := read(path, text)
 	if len(problems) > 0 {
-		return nil, fmt.Errorf("the policy file has to be mended first:\n%w", problems.Sorted())
+		return nil, fmt.Errorf("the policy file has to be corrected first:\n%w", problems.Sorted())
 	}
 	return &Draft{source.File, path, text}, nil
 }

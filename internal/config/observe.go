@@ -126,5 +126,5 @@ func (all Observations) String() string {
 	for i, o := range all {
 		parts[i] = o.String()
 	}
-	return "Observing " + strings.Join(parts, "; ") + ". Calls that would ask by default pass unasked."
+	return "Observing " + strings.Join(parts, "; ") + ". Calls that would ask by default pass without asking."
 }

@@ -17,7 +17,7 @@ func (c Credentials) UsesCallersToken(class call.Class) bool {
 func (s Server) needsAgent() string {
 	switch {
 	case s.Intents:
-		return "its calls are intents, which their agent makes itself"
+		return "the agent runs this server's calls itself"
 	case s.Credentials.UsesCallersToken(call.Act):
 		return "it is reached with a token that is exchanged for the caller's own, which is never stored"
 	}

@@ -66,7 +66,7 @@ func (cl *claim) abandon() {
 		if err != nil || !cl.is(c) {
 			return err
 		}
-		why := call.Refuse(call.CodeStoreUnavailable, "the store reported a failure while the call was being claimed")
+		why := call.Refuse(call.CodeStoreUnavailable, "the store failed just before the call was to be sent")
 		return tx.Finish(c, call.Outcome{State: call.NotSent, Refusal: *why, Witness: call.FromSender}, store.Detail{})
 	})
 }
@@ -125,7 +125,8 @@ func (d *Dispatch) Prepared(latest time.Time) (sendBy time.Time, refusal *call.R
 	})
 	switch {
 	case err != nil:
-		return sendBy, call.Refuse(call.CodeStoreUnavailable, "the claim could not be renewed while the server started").Because(err)
+		return sendBy, call.Refuse(call.CodeStoreUnavailable,
+			"the store could not confirm the call once the server had started").Because(err)
 	case !stands:
 		return sendBy, call.Refuse(call.CodePolicyChanged, "what the call was judged on changed while the server started")
 	case latest.Before(sendBy):

@@ -190,9 +190,10 @@ func (g *Gate) Report(c *call.Call, state call.State) (*call.Call, error) {
 		return nil, err
 	}
 	outcome := call.Outcome{State: state, Witness: call.FromRequester, Answered: true}
-	outcome.Reason = "reported by its requester"
+	outcome.Reason = "reported by the agent"
 	if state == call.Uncertain {
-		outcome.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "its requester's report leaves open whether it took effect")
+		outcome.Refusal = *call.Refuse(call.CodeOutcomeUncertain,
+			"the agent's report leaves open whether it took effect")
 	}
 	if state == call.Succeeded {
 		c.Reservation = g.reservationOf(snapshot, c)

@@ -28,7 +28,7 @@ func frozenFor(snapshot *authority.Snapshot, from call.Origin, c *call.Call) *ca
 	}
 	wouldSend := c.State == call.Approved || c.State == call.Forwarded
 	if wouldSend && c.Class.Acts() && snapshot.Frozen(from.Requester, c.Server) {
-		return call.Refuse(call.CodeFrozen, "acts are frozen")
+		return call.Frozen(false)
 	}
 	return check.ReadsFrozen(snapshot, from.Requester, c.Server)
 }

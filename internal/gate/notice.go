@@ -31,8 +31,8 @@ func (r Result) Notice(again func(id string) string) *Notice {
 			"Nothing has been sent. Tell the user that it is waiting. %s Do not make the change another way.",
 			call.CodeApprovalPending, c.ID, c.ExpiresAt.Format(time.RFC3339), again(c.ID)), true}
 	case c.State == call.Sending && !r.Executed:
-		return &Notice{call.CodeDuplicate, fmt.Sprintf("writehold (%s, call %s): this call has been claimed already, and may be running. Do not repeat it.",
-			call.CodeDuplicate, c.ID), false}
+		return &Notice{call.CodeDuplicate, fmt.Sprintf("writehold (%s, call %s): this call has been started already, "+
+			"and may be running. Do not repeat it.", call.CodeDuplicate, c.ID), false}
 	case c.State == call.Rejected, c.State == call.Withdrawn:
 		did := map[call.State]string{call.Rejected: "rejected", call.Withdrawn: "withdrew"}[c.State]
 		return refused(c, &call.Refusal{Code: c.Code, Reason: person(c) + " " + did + " this call. Their reason", Detail: c.Reason})

@@ -41,7 +41,7 @@ func (a *attempt) judgeOwnRead(ctx context.Context) *call.Refusal {
 	c, purpose := &a.Call, purposeOf(&a.Call)
 	switch {
 	case c.Instance != cmp.Or(a.request.previewOf, a.request.probeOf).Instance:
-		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
+		return call.Refuse(call.CodePolicyChanged, "the server's command, address or settings have changed")
 	case c.Class != call.Read:
 		return call.Refuse(call.CodePolicyDenied, "a "+purpose+" must be a read")
 	case c.PreviewOf != "" && a.readsDeniedCredential(ctx):

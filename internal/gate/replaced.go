@@ -24,7 +24,7 @@ func (g *Gate) Replace(id string, judged *call.Call, r *Request) (*call.Call, er
 	a.identify(call.NewID())
 	// Nothing has read its arguments, so it counts as the worst that its tool can be.
 	c.Class, c.Effects = a.Tool.Class, a.Tool.Effects
-	c.Reason = "its requester ran this without asking, in the place of a call that had been judged"
+	c.Reason = "the agent ran this without asking, in place of the call that was checked"
 	err := g.Store.Update(func(tx *store.Tx) error {
 		record := &audit.Record{Event: audit.RanUnjudged, Call: *c, ForCall: phrase.Clip(id, maxText)}
 		return errors.Join(tx.RecordUnjudged(record, store.Detail{}), tx.Label(c.Origin, labelsFrom(a.Tool, c)))
@@ -33,6 +33,6 @@ func (g *Gate) Replace(id string, judged *call.Call, r *Request) (*call.Call, er
 		return judged, err
 	}
 	outcome := call.Outcome{State: call.Failed, Witness: call.FromRequester, Answered: true}
-	outcome.Reason = "it did not run: its input was changed after the verdict, and call " + c.ID + " ran unjudged"
+	outcome.Reason = "it did not run: its input was changed after it was checked, and call " + c.ID + " ran unjudged"
 	return g.conclude(judged, outcome, store.Detail{})
 }

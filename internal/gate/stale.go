@@ -29,7 +29,7 @@ func (g *Gate) EndStale(suspect func(*call.Call) bool, isStale func(args map[str
 		}
 		params, _ := g.ParamsOf(c)
 		if args, err := wire.DecodeObject(params.Get("arguments")); err == nil && isStale(args) {
-			why := call.Refuse(call.CodeStalePreview, "what it would change has moved since its preview")
+			why := call.Refuse(call.CodeStalePreview, "what it would change has changed since its preview")
 			g.approvals.Invalidate(c, why, store.Detail{})
 		}
 	}

@@ -170,7 +170,8 @@ func (a *attempt) meetTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms
 		case call.Delivering:
 			e.again = true
 		default:
-			a.known.Double = "Call " + other.ID + " sent the same arguments to another instance of this server, and its outcome may have been missed."
+			a.known.Double = "Call " + other.ID + " sent the same arguments to this server under other settings, " +
+				"and its outcome may have been missed."
 		}
 		return nil
 	}

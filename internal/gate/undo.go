@@ -133,7 +133,7 @@ func (a *attempt) admitUndo() *call.Refusal {
 	switch {
 	case a.Undo == nil:
 	case a.Call.Instance != a.Undo.Original.Instance:
-		return call.Refuse(call.CodePolicyChanged, "the server is now launched differently")
+		return call.Refuse(call.CodePolicyChanged, "the server's command, address or settings have changed")
 	case a.Call.Class == call.Read:
 		return call.Refuse(call.CodePolicyDenied, "the policy takes it for a read, which can undo nothing")
 	}

@@ -27,7 +27,7 @@ func (k *kind) Route(snapshot *authority.Snapshot, c *call.Call) (launch string,
 		return "", call.Refuse(call.CodeServerUntrusted, "the policy in force has no server of this name that takes intents")
 	}
 	c.Instance, c.ModeCause = k.instance, call.CauseIntents
-	launch = "none: the requester makes this call itself"
+	launch = "none: the agent runs this call itself"
 	if k.place != "" {
 		launch += ", and says that it will run in " + k.place
 	}
@@ -56,7 +56,7 @@ func (k *kind) Execute(_ context.Context, d *gate.Dispatch) gate.Answer {
 	k.arguments = d.Params.Get("arguments")
 	outcome := call.Outcome{State: call.Sending}
 	if !d.Claimed() {
-		outcome.Reason = "its requester makes this read itself, and reports no outcome"
+		outcome.Reason = "the agent makes this read itself, and does not report how it went"
 	}
 	return gate.Answer{Outcome: outcome}
 }

@@ -56,7 +56,7 @@ type Status struct {
 }
 
 // ErrNoIntent does not tell another requester's intent from one that does not exist.
-var ErrNoIntent = errors.New("this requester has no intent with that id")
+var ErrNoIntent = errors.New("this agent has no intent with that id")
 
 // Local is the Service of the gate in this process, for one requester.
 type Local struct {

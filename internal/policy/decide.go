@@ -191,11 +191,11 @@ func (t *Tool) UsualDemands() []config.Demand {
 func defaultVerdict(class call.Class, effects call.Effects) (call.Verdict, string) {
 	switch {
 	case class == "":
-		return call.Ask, "This tool has no class, and no rule allows the call."
+		return call.Ask, "The policy does not say that this tool only reads, and no rule allows the call."
 	case class != call.Read && class != call.Stage:
-		return call.Ask, "This tool changes things, and no rule allows the call."
+		return call.Ask, "This call changes something, and no rule allows it."
 	case effects.Has(call.External):
-		return call.Ask, "This tool reaches outside, and no rule allows the call."
+		return call.Ask, "This call reaches an outside system, and no rule allows it."
 	}
 	return call.Allow, ""
 }

@@ -114,7 +114,8 @@ func (a AppData) formerStore() (found string, err error) {
 		case its == nil && itsLog != nil && database != nil && !os.SameFile(itsLog, log):
 			return "", fmt.Errorf("the store in %s is split: a packaged app has a write-ahead log for it in %s. "+
 				"Close that app. If the log is still there and nothing else has used the store since, move it beside "+
-				"the database; otherwise delete it. If records are then missing, writehold freezes all acts", found, dir)
+				"the database; otherwise delete it. If records are then missing, writehold freezes all writes",
+				found, dir)
 		}
 	}
 	if database == nil {

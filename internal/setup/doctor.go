@@ -56,7 +56,8 @@ const (
 )
 
 // AfterLostEnd is what to do about a store that has lost its end.
-const AfterLostEnd = "All acts are frozen. Ask the servers what ran, and repeat any change of policy that is missing. " +
+const AfterLostEnd = "All writes are frozen. Ask the servers what ran, " +
+	"and repeat any change of policy that is missing. " +
 	"Then an admin runs `writehold unfreeze`."
 
 // A Diagnosis is all that has slipped in a set-up.
@@ -230,7 +231,7 @@ func (p Paths) remedy(e *hosts.Entry, m memory, usual string) (why, fix string) 
 		return ", and " + reason(err), "Mend or remove the entry."
 	case slices.Contains(m.Failed, markOf(e)):
 		return ", and init could not list its tools",
-			"See why with `writehold init --dry-run`, and mend or remove the entry."
+			"See why with `writehold init --dry-run`, and correct or remove the entry."
 	case Shared(e.File):
 		return ", and git tracks its file",
 			"Run `writehold init --from " + e.File.Path + "`, and keep the change out of your commits."
@@ -240,7 +241,7 @@ func (p Paths) remedy(e *hosts.Entry, m memory, usual string) (why, fix string) 
 
 func unreadable(err error) Finding {
 	return Finding{Kind: Unreadable, Problem: true, Message: err.Error(),
-		Fix: "Its servers and hooks cannot be checked until it is mended."}
+		Fix: "Its servers and hooks cannot be checked until it is corrected."}
 }
 
 // credentialFindings reports the references of a server's credentials that cannot be read,

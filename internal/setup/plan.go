@@ -115,7 +115,7 @@ func Read(place Paths) (*Plan, error) {
 		_, err = policy.Check(source)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the policy file has to be mended first:\n%w", err)
+		return nil, fmt.Errorf("the policy file has to be corrected first:\n%w", err)
 	}
 	p := Find(place, source.File)
 	p.OnDisk, p.text = onDisk, text

@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/logins"
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/mcp/catalog"
 	"github.com/writehold/writehold/internal/mcp/launch"
 	"github.com/writehold/writehold/internal/mcp/pin"
@@ -17,6 +18,9 @@ import (
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
 )
+
+// namedTools is how many tools a finding names before it counts the rest.
+const namedTools = 8
 
 // A Listing is what one trusted launch of a server offers now.
 type Listing struct {
@@ -104,11 +108,12 @@ func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing
 		}
 	}
 	slices.Sort(drifted)
-	switch list := strings.Join(slices.Compact(drifted), ", "); {
+	switch list := phrase.List(slices.Compact(drifted), namedTools, "more"); {
 	case list != "" && p.InForce.Locked(server):
 		add(LockDrift, "differs from writehold.lock: "+list, "Run `writehold pins lock`, and review its diff.")
 	case list != "":
-		add(Drift, "differs from its pins: "+list, "Once a host has connected, review it with `writehold pins accept "+server+"`.")
+		add(Drift, "has tools that are new, or have changed since they were accepted: "+list,
+			"Restart your host, so that writehold sees them. Then review them with `writehold pins accept "+server+"`.")
 	}
 	for _, tool := range slices.Sorted(maps.Keys(tools)) {
 		if tools[tool] && tool != pin.InstructionsName && p.InForce.Policy.Tool(server, tool).Class == "" {
@@ -116,8 +121,8 @@ func (p Paths) serverFindings(s *store.Store, server string, listings []*Listing
 		}
 	}
 	if len(unclassified) > 0 {
-		add(Unclassified, "has tools with no class, so they count as acts: "+strings.Join(unclassified, ", "),
-			"Name them under its tools: in the policy file.")
+		add(Unclassified, "has tools with no class, so they count as writes: "+strings.Join(unclassified, ", "),
+			"Class them with `writehold pins accept "+server+"`, or under its `tools` in the policy file.")
 	}
 	faulty, err := p.schemaFindings(s, server, listings)
 	return append(findings, faulty...), err
@@ -143,7 +148,7 @@ func (p Paths) schemaFindings(s *store.Store, server string, listings []*Listing
 			findings = append(findings, Finding{Kind: UnusableSchema, Server: server,
 				Message: "has a faulty input schema for " + name + ": " + fault.Error(),
 				Fix: "A call that cannot be checked asks a person, unless it is a plain read that no rule looks into. " +
-					"Only the server's makers can mend it."})
+					"Only the server's makers can fix it."})
 		}
 	}
 	return findings, nil

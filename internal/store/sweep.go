@@ -22,7 +22,7 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 	lost := call.Outcome{State: call.Uncertain, Witness: call.FromNobody, Refusal: call.Refusal{Code: call.CodeOutcomeUncertain}}
 	switch {
 	case c.State == call.Sending && c.Intent && c.Overdue(tx.Now):
-		lost.Reason = "its requester claimed it, and reported no outcome in time"
+		lost.Reason = "the agent was told to go ahead, and did not report the outcome in time"
 		return tx.Finish(c, lost, Detail{})
 	case c.State == call.Sending && !c.Intent && c.Owner == "":
 		lost.Reason = "the process that was sending it ended before it recorded the outcome"
@@ -33,9 +33,10 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 	case c.Overdue(tx.Now) && c.State == call.Pending:
 		return tx.Move(c, call.Expired, call.CodeExpired, "nobody decided in time")
 	case c.Overdue(tx.Now) && c.SendNow:
-		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but no gateway could send it in time")
+		return tx.Move(c, call.Expired, call.CodeExpired,
+			"it was approved, but no gateway could send it in time")
 	case c.Overdue(tx.Now):
-		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but its requester did not come back for it in time")
+		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but the agent did not come back for it in time")
 	}
 	return nil
 }

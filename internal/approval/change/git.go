@@ -85,6 +85,8 @@ func (g gitChange) update(u preview.Update, oneOfSeveral bool) {
 	g.commits("sends"+to, u.Sent, "sent with", u.Diff == nil)
 	if u.Diff != nil {
 		g.diff(u, to)
+	} else if u.Sent.Count > 0 && !u.Exact {
+		g.note("Only the names of the files are shown. To read a change, run `git show` with its commit.")
 	}
 	for _, commit := range u.Sent.Newest {
 		g.text("Message of "+short(commit.ID), "after its subject", commit.Body)

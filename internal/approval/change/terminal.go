@@ -40,7 +40,9 @@ type screen struct {
 
 func render(c *Change, width int, color bool) string {
 	s := &screen{width: width, color: color}
-	s.line(bold, "", c.Summary)
+	if c.Summary != "" {
+		s.line(bold, "", c.Summary)
+	}
 	for _, note := range c.Notes {
 		s.line(yellow, "", note)
 	}

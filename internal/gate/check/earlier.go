@@ -9,7 +9,7 @@ func sameInstance(k *Case) *finding {
 	case k.Earlier == nil || k.Earlier.Instance == k.Call.Instance:
 		return nil
 	case k.held():
-		return refuse(call.CodePolicyChanged, "the server is now launched differently")
+		return refuse(call.CodePolicyChanged, "the server's command, address or settings have changed")
 	}
 	return refuse(call.CodeUnknownCall, "the change was staged on another launch of the server")
 }
@@ -23,7 +23,7 @@ func sameSandbox(k *Case) *finding {
 
 // SandboxChanged is why a held call ends when its requester comes back in a sandbox with other terms.
 func SandboxChanged() *call.Refusal {
-	return call.Refuse(call.CodePolicyChanged, "the terms of its requester's sandbox have changed")
+	return call.Refuse(call.CodePolicyChanged, "what the agent's sandbox allows has changed")
 }
 
 func stillTrusted(k *Case) *finding {
@@ -94,7 +94,8 @@ func validApproval(k *Case) *finding {
 	case k.Earlier.CollectBy.After(deadline) && !k.Facts.Now.Before(deadline):
 		return refuse(call.CodePolicyChanged, "its approval is older than the policy now allows")
 	case a.Unattended:
-		return refuse(call.CodeUpstreamUnavailable, "neither an approver nor the policy has it sent without its requester")
+		return refuse(call.CodeUpstreamUnavailable,
+			"neither an approver nor the policy has asked to send it without the agent")
 	}
 	return nil
 }

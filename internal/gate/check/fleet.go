@@ -28,7 +28,8 @@ func byFleet(k *Case) *finding {
 		reason := "the company's baseline denies it (" + names + "): " + d.Reason
 		f.refusal = call.Refuse(call.CodePolicyDenied, strings.TrimSuffix(reason, ": "))
 	case k.Snapshot.FrozenByCompany() && k.Tool.ActsForFleet(k.Facts):
-		f.refusal = call.Refuse(call.CodeFrozen, "acts are frozen by the company")
+		f.refusal = call.Frozen(false)
+		f.refusal.Reason += " by the company"
 	case d.Verdict == call.Ask && d.Reason == "":
 		f.reason = "The company's baseline asks about this call."
 	}

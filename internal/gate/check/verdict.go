@@ -46,7 +46,7 @@ func supervised(k *Case) *finding {
 	if !k.Call.Class.Acts() || k.Snapshot.File.AutonomyOf(k.Call.Agent) != config.Supervised {
 		return nil
 	}
-	return askInPerson(call.BySupervised, "This agent is supervised, so each of its acts needs approval.")
+	return askInPerson(call.BySupervised, "This agent is supervised, so each of its writes needs approval.")
 }
 
 // argumentsChecked leaves to a person the arguments that their schema could not check, if anything rests on them.
@@ -119,7 +119,6 @@ func guardrail(verdict call.Verdict, reason, detail string) *finding {
 }
 
 // frozen covers a held call if either the policy of its time or today's makes it an act.
-// The freeze's reason is not passed on, since anybody may have written it.
 func frozen(k *Case) *finding {
 	if refusal := ReadsFrozen(k.Snapshot, k.Call.Requester, k.Call.Server); refusal != nil {
 		return &finding{refusal: refusal}
@@ -128,7 +127,7 @@ func frozen(k *Case) *finding {
 	if !acts || !k.Snapshot.Frozen(k.Call.Requester, k.Call.Server) {
 		return nil
 	}
-	return refuse(call.CodeFrozen, "acts are frozen")
+	return &finding{refusal: call.Frozen(false)}
 }
 
 // Frozen reports whether a freeze stops the call.
@@ -147,5 +146,5 @@ func ReadsFrozen(snapshot *authority.Snapshot, r call.Requester, server string) 
 	if !snapshot.ReadsFrozen(r, server) {
 		return nil
 	}
-	return call.Refuse(call.CodeFrozen, "reads and acts are frozen")
+	return call.Frozen(true)
 }

@@ -40,8 +40,8 @@ func (o Overload) Error() string { return string(o) }
 
 // The overloads.
 const (
-	ErrMemory   Overload = "the gateway has no memory left for this requester's large messages"
-	ErrRequests Overload = "the gateway has as many open requests of this requester as it allows"
+	ErrMemory   Overload = "the gateway has no memory left for this agent's large messages"
+	ErrRequests Overload = "the gateway has as many open requests of this agent as it allows"
 )
 
 // Explain words an Overload for a client whose request was not begun.

@@ -63,7 +63,8 @@ func (s *Servers) Wait(ctx context.Context, from call.Origin, r *protocol.Reques
 	case errors.Is(err, gate.ErrForgotten):
 		return s.refuse(from, WaitToolName, call.Refuse(call.CodeRestored, err.Error()))
 	case errors.Is(err, store.ErrUnknownCall), err == nil && (c.Intent || c.Method != ""):
-		return s.refuse(from, WaitToolName, call.Refuse(call.CodeUnknownCall, "this requester has no call with that id"))
+		return s.refuse(from, WaitToolName,
+			call.Refuse(call.CodeUnknownCall, "this agent has made no call with that id"))
 	case err != nil:
 		return s.refuse(from, WaitToolName, gate.StoreFailure(err))
 	}
@@ -87,7 +88,8 @@ func (s *Servers) Submit(ctx context.Context, from call.Origin, r *protocol.Requ
 	case err != nil:
 		return s.refuse(from, SubmitToolName, gate.StoreFailure(err))
 	case staged == nil:
-		return s.refuse(from, SubmitToolName, call.Refuse(call.CodeUnknownCall, "this requester has staged no change with that id"))
+		return s.refuse(from, SubmitToolName,
+			call.Refuse(call.CodeUnknownCall, "this agent has staged no change with that id"))
 	}
 	l := link(staged.Server)
 	if l == nil || !l.ledTo(staged.Instance) {

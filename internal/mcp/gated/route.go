@@ -102,7 +102,8 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 			l.refusedAt = snapshot
 			catalog.NoteRefused(g.Store, name, shape)
 		}
-		return nil, call.Refuse(call.CodeServerUntrusted, "nobody has trusted this launch of the server in this folder, so it was not started")
+		return nil, call.Refuse(call.CodeServerUntrusted,
+			"the server was not started, because nobody has trusted its command or address in this folder")
 	}
 	person := snapshot.File.PersonBehind(l.options.Requester)
 	instance, err := launch.Resolve(g.Store, launch.Request{
@@ -130,7 +131,8 @@ func (l *Link) plan(snapshot *authority.Snapshot) (*route, *call.Refusal) {
 		return nil, call.Refuse(call.CodeServerUntrusted, "the server was not started: "+err.Error())
 	}
 	if err != nil {
-		return nil, call.Refuse(call.CodeUpstreamUnavailable, "the server's launch cannot be expanded").Because(err)
+		return nil, call.Refuse(call.CodeUpstreamUnavailable,
+			"a variable or file that the server's entry refers to cannot be read").Because(err)
 	}
 	if instance.Unconfined {
 		l.servers.reach.Weaken(call.CauseUnsandboxedChild)
@@ -227,7 +229,7 @@ func turnedAway(err error) bool {
 func (l *Link) mayAnswer() error {
 	snapshot, err := l.gate.Authority.Refresh()
 	if err == nil && snapshot.Frozen(l.options.Requester, l.options.Server) {
-		return errors.New("acts are frozen")
+		return call.Frozen(false)
 	}
 	return err
 }

@@ -41,7 +41,7 @@ func (r *Relay) makeRoomLocked(key owner, program bool) error {
 	switch {
 	case len(own) >= (limit+1)/2:
 		if !r.evictLocked(own) {
-			return overloaded(fmt.Sprintf("this requester uses half of the gateway's %d %s", limit, what))
+			return overloaded(fmt.Sprintf("this agent uses half of the gateway's %d %s", limit, what))
 		}
 	case len(all) >= limit && !r.evictLocked(all):
 		return overloaded(fmt.Sprintf("all of the gateway's %d %s are in use", limit, what))

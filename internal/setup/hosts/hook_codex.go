@@ -75,7 +75,7 @@ func (s *HookSurvey) trustInCodex(file *File) error {
 	config := s.codexConfig()
 	if !slices.Contains(s.Files, config) {
 		if exists(config.Path) {
-			return errors.New("its hash must go into Codex's config.toml, which has to be mended first")
+			return errors.New("its hash must go into Codex's config.toml, which has to be corrected first")
 		}
 		s.Files = append(s.Files, config)
 	}
