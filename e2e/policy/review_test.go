@@ -64,11 +64,11 @@ func TestAnUpgradeShowsAChangeThatToolsShareOnce(t *testing.T) {
 	for _, tool := range []string{"get_balance", "get_draft", "post_entry"} {
 		ledger.EditTool(tool, `"inputSchema"`, `"execution":{"taskSupport":"forbidden"},"inputSchema"`)
 	}
-	ledger.EditTool("get_draft", `"id":{"type":"string"}`, `"id":{"type":"string"},"purge":{"type":"boolean"}`)
+	ledger.EditTool("get_draft", `"id":{"type":"string"}`, `"id":{"type":"string"},"locale":{"type":"string"}`)
 	Bookkeeper(w).Tools()
 	shown := w.As("dana", "pins", "accept", "ledger").OK().Says("ledger has 3 changed tools",
 		"Changed in post_entry (act); get_balance, get_draft (read)\n  + execution",
-		"Changed in get_draft (read)\n  + argument purge").Stdout
+		"Changed in get_draft (read)\n  + argument locale").Stdout
 	Want(t, "mentions of the shared change", strings.Count(shown, "taskSupport"), 1)
 }
 

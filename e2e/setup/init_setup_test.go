@@ -22,7 +22,7 @@ func TestInitCountsTheToolsThatNeedNoDecision(t *testing.T) {
 	AddDescribed(l.Ledger.Server, "find_payee", "Finds a payee.")
 	l.List(l.Claude, Local("books", l.Ledger.Command...))
 	term := l.Terminal("init", "--key", l.Key("dana")).Answer(StartPrompt, "y")
-	term.Answer(`(?s)reads: get_…, list_…,.*find_payee.*of which \d+ can destroy data.*`+ReviewPrompt, "show books")
+	term.Answer(`(?s)reads: get_…, list_…,.*find_payee.*tools; \d+ can destroy data.*`+ReviewPrompt, "show books")
 	shown := term.Answer(`(?s)delete_loan.*`+ReviewPrompt, "y").Finish().OK().Text()
 	brief, all, _ := strings.Cut(shown, "or a change")
 	harness.Lacks(t, brief, "list_loan", "delete_loan")

@@ -37,7 +37,7 @@ func (r *initRun) printServer(s *setup.Server, all bool) {
 		switch {
 		case all, len(groups[g]) <= namedTools:
 		case g == toolGroup{fate: "waits"}:
-			text = countWrites(groups[g])
+			text = countWrites(s, groups[g])
 		case g == toolGroup{fate: "passes"}:
 			text = countReads(toolNames(groups[g]))
 		}
@@ -88,11 +88,22 @@ func toolNames(tools []*setup.Tool) (names []string) {
 	return names
 }
 
-func countWrites(tools []*setup.Tool) string {
-	harmless := func(t *setup.Tool) bool { return !t.Effects.Has(call.Destructive) }
+func countWrites(s *setup.Server, tools []*setup.Tool) string {
+	var destructive, undoable int
+	for _, t := range tools {
+		if t.Effects.Has(call.Destructive) {
+			destructive++
+		}
+		if s.Undoable(t) {
+			undoable++
+		}
+	}
 	text := fmt.Sprintf("%d tools", len(tools))
-	if n := len(slices.DeleteFunc(slices.Clone(tools), harmless)); n > 0 {
-		text += fmt.Sprintf(", of which %d can destroy data", n)
+	if destructive > 0 {
+		text += fmt.Sprintf("; %d can destroy data", destructive)
+	}
+	if undoable > 0 {
+		text += fmt.Sprintf("; %d can be undone", undoable)
 	}
 	return text
 }

@@ -196,8 +196,8 @@ func (s *Server) Previewed(t *Tool) bool {
 	})
 }
 
-// undoable reports whether the tool gets a ready undo, which needs its preview, and the other tool to be a write.
-func (s *Server) undoable(t *Tool) bool {
+// Undoable reports whether the tool gets a ready undo, which needs its preview, and the other tool to be a write.
+func (s *Server) Undoable(t *Tool) bool {
 	return s.Previewed(t) && t.ready.Undo != nil && !slices.ContainsFunc(s.Tools, func(other *Tool) bool {
 		return other.Tool == t.ready.Undo.Tool && (other.Class == call.Read || other.Withheld)
 	})
@@ -209,7 +209,7 @@ func (s *Server) readyKeys(t *Tool) string {
 		return ""
 	}
 	ready := *t.ready
-	if !s.undoable(t) {
+	if !s.Undoable(t) {
 		ready.Undo = nil
 	}
 	return ready.YAML(s.Previewed(t))
@@ -227,7 +227,7 @@ func Marks(s *Server, t *Tool) (marks []string) {
 	mark(t.Effects.Has(call.Destructive), "can destroy data")
 	mark(t.Effects.Has(call.External), "reaches outside")
 	mark(s.Previewed(t), "shown with a preview")
-	mark(s.undoable(t), "can be undone")
+	mark(s.Undoable(t), "can be undone")
 	mark(slices.Contains(t.Returns, call.Private), "may show private data")
 	mark(slices.Contains(t.Returns, call.Untrusted), "may show a stranger's text")
 	mark(t.Repeatable, "may be repeated")

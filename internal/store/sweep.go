@@ -36,7 +36,8 @@ func (tx *Tx) CatchUp(c *call.Call) error {
 		return tx.Move(c, call.Expired, call.CodeExpired,
 			"it was approved, but no gateway could send it in time")
 	case c.Overdue(tx.Now):
-		return tx.Move(c, call.Expired, call.CodeExpired, "it was approved, but the agent did not come back for it in time")
+		return tx.Move(c, call.Expired, call.CodeExpired,
+			"it was approved, but the agent did not come back for it in time")
 	}
 	return nil
 }
