@@ -18,7 +18,7 @@ func TestInitAddsDiffsAndKeepsWritesInTheWorkspace(t *testing.T) {
 	hostFile := filepath.Join(w.Dir, ".mcp.json")
 	w.WriteFile(hostFile, `{"mcpServers":{"disk":{"command":`+harness.Quote(command[0])+`,"args":[`+
 		harness.Quote(command[1])+`,`+harness.Quote(w.Dir)+`,`+harness.Quote(w.Home)+`,`+harness.Quote(notes)+`]}}}`)
-	w.As("dana", "init", "--from", hostFile).OK().Says("outside the workspace", "preview")
+	w.As("dana", "init", "--from", hostFile).OK().Says("outside the workspace", "waits   write_file")
 	w.CLI("policy", "check").OK()
 
 	host := w.Run(append([]string{"disk", "--"}, command...)...)

@@ -88,9 +88,9 @@ func (a *app) printView(v *approval.View, full bool) error {
 	switch {
 	case full:
 	case v.Change != nil:
-		a.say("\nFor every detail: writehold show %s --full (or --raw, for the JSON)", v.ID)
+		a.say("\nTo see more: writehold show %s --full, or --raw for the JSON", v.ID)
 	default:
-		a.say("\nFor every detail: writehold show %s --full", v.ID)
+		a.say("\nTo see more: writehold show %s --full", v.ID)
 	}
 	return err
 }
@@ -110,6 +110,7 @@ func (a *app) printLead(v *approval.View) {
 			lines[len(lines)-1] = "\x1b[1;31m" + lines[len(lines)-1] + "\x1b[0m"
 		}
 	}
+	add("Purpose: ", v.Purpose)
 	if v.State == call.Pending {
 		add("", whyHeld(v.Call))
 	} else {
@@ -159,7 +160,6 @@ var verdictLabels = map[call.Verdict]string{call.Allow: "Allowed by", call.Ask: 
 
 // grounds are what a decision rests on, beside the change itself.
 func (t table) grounds(v *approval.View) {
-	t.field("Purpose", v.Purpose)
 	if !v.HasOriginalsArguments() {
 		t.field("Scope", approval.ScopeText(v.Scope))
 	}
