@@ -164,7 +164,7 @@ func (r *rig) measureAll(ctx context.Context, tables io.Writer) error {
 	}
 	// Waits come first, since the loads add to the stores. Rounds go through all of
 	// a table, so that a busy minute spoils one figure of each row and not all of one.
-	for _, table := range []string{waits, targets, inputs, boxed} {
+	for _, table := range []string{waits, targets, inputs, hooked, boxed} {
 		for round := range r.rounds {
 			for _, res := range results {
 				if res.table != table {

@@ -51,7 +51,8 @@ type rig struct {
 // newRig builds the programs, and returns the rig of the plain setting.
 func newRig(ctx context.Context, dir string, o options, progress io.Writer) (r *rig, err error) {
 	w := &workshop{options: o, dir: dir, upstreamToken: rand.Text(), progress: progress, rigs: map[string]*rig{}}
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-race=false", "-o", dir, module+"/cmd/writehold", module+"/bench/bare", module+"/bench/echo")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-race=false", "-o", dir,
+		module+"/cmd/writehold", module+"/bench/bare", module+"/bench/echo", module+"/bench/small")
 	if out, err := build.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("build (run this inside writehold's source tree): %w\n%s", err, out)
 	}

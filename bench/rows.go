@@ -83,7 +83,7 @@ func allRows(o options) []row {
 	}
 	return slices.Concat(into(targets, targetRows(o.size)), into(targets, egressRows()),
 		into(inputs, inputRows(o.corpus)), into(waits, waitRows(o.size)),
-		into(boxed, execRows(o)))
+		into(hooked, hookRows()), into(boxed, execRows(o)))
 }
 
 const largeMessage = 256 << 10

@@ -16,6 +16,7 @@ func printTables(w io.Writer, r *rig, results []result) {
 	}
 	printPeers(w, r.peers, results)
 	printTable(w, inputs, results, "Input, 32 callers", "writehold", "Bare relay", "Ratio")
+	printTable(w, hooked, results, "The hook", "writehold", "A small Go program", "Ratio", "Target", "Met")
 	printTable(w, boxed, results, "Case", "Under `exec`", "Outside", "Ratio", "Target", "Met")
 	printTable(w, waits, results, "Wait", "Usual size", "Ten times that", "Growth")
 
