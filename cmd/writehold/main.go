@@ -5,12 +5,10 @@ import (
 	"os"
 
 	"github.com/writehold/writehold/internal/cli"
-	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/sandbox/layout"
 )
 
 func main() {
-	sandbox.LaunchIfAsked()
 	layout.SweepIfAsked()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"sync"
@@ -110,20 +109,21 @@ func (b *Box) socket(o socketOrder) (*os.File, error) {
 	return file, err
 }
 
-// Listen listens on an abstract Unix socket, such as "@name", that only what is inside the Box can reach.
-func (b *Box) Listen(name string) (net.Listener, error) {
+// Listen returns a listening abstract Unix socket, such as "@name", that only what is inside the Box can reach.
+func (b *Box) Listen(name string) (*os.File, error) {
 	file, err := b.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	if err := unix.Bind(descriptor(file), &unix.SockaddrUnix{Name: name}); err != nil {
-		return nil, os.NewSyscallError("bind", err)
+	err = os.NewSyscallError("bind", unix.Bind(descriptor(file), &unix.SockaddrUnix{Name: name}))
+	if err == nil {
+		err = os.NewSyscallError("listen", unix.Listen(descriptor(file), unix.SOMAXCONN))
 	}
-	if err := unix.Listen(descriptor(file), unix.SOMAXCONN); err != nil {
-		return nil, os.NewSyscallError("listen", err)
+	if err != nil {
+		file.Close()
+		return nil, err
 	}
-	return net.FileListener(file)
+	return file, nil
 }
 
 // FullScreen reports whether the running command reads its terminal key by key, as one that draws on it does.

@@ -4,7 +4,6 @@ package sandbox
 
 import (
 	"errors"
-	"net"
 	"os"
 )
 
@@ -18,13 +17,11 @@ func Check(func(*Box) error) error                   { return errNoBox }
 func Start(_, _, _ *os.File) (*Box, error)           { return nil, errNoBox }
 func (*Box) Socket(_, _, _ int) (*os.File, error)    { return nil, errNoBox }
 func (*Box) FarSocket(_, _, _ int) (*os.File, error) { return nil, errNoBox }
+func (*Box) Listen(string) (*os.File, error)         { return nil, errNoBox }
 func (*Box) Run(Command) error                       { return errNoBox }
 func (*Box) Wait() (Status, error)                   { return Status{}, errNoBox }
 func (*Box) Close()                                  {}
 func (s Status) Exit()                               { os.Exit(s.Code) }
-
-// Listen is never reached.
-func (b *Box) Listen(string) (net.Listener, error) { return nil, errors.ErrUnsupported }
 
 // FullScreen is never reached.
 func (b *Box) FullScreen() bool { return false }

@@ -2,10 +2,10 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"io"
-	"net"
 	"os"
 	"syscall"
 
@@ -56,7 +56,15 @@ type report struct {
 
 // A channel carries values between a Box and its init, each with at most one open file.
 // They are in gob, since arguments and paths need not be UTF-8.
-type channel struct{ *net.UnixConn }
+type channel struct {
+	*os.File
+	raw syscall.RawConn
+
+	// One of each lasts, since describing a type takes longer than sending a value.
+	encoder        *gob.Encoder
+	decoder        *gob.Decoder
+	sent, received bytes.Buffer
+}
 
 func newChannel() (ours *channel, theirs *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -72,39 +80,49 @@ func newChannel() (ours *channel, theirs *os.File, err error) {
 }
 
 // channelAt takes over a descriptor.
-func channelAt(fd int) (*channel, error) {
-	file := os.NewFile(uintptr(fd), "channel")
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
+func channelAt(fd int) (_ *channel, err error) {
+	unix.CloseOnExec(fd)
+	if err := unix.SetNonblock(fd, true); err != nil { // so that Close ends a wait
+		unix.Close(fd)
+		return nil, os.NewSyscallError("fcntl", err)
 	}
-	return &channel{conn.(*net.UnixConn)}, nil
+	c := &channel{File: os.NewFile(uintptr(fd), "channel")}
+	c.encoder, c.decoder = gob.NewEncoder(&c.sent), gob.NewDecoder(&c.received)
+	c.raw, err = c.SyscallConn()
+	return c, err
 }
 
 func (c *channel) send(value any, file *os.File) error {
-	var body bytes.Buffer
-	if err := gob.NewEncoder(&body).Encode(value); err != nil {
+	defer c.sent.Reset()
+	if err := c.encoder.Encode(value); err != nil {
 		return err
 	}
 	var rights []byte
 	if file != nil {
 		rights = unix.UnixRights(descriptor(file))
 	}
-	if _, _, err := c.WriteMsgUnix(binary.NativeEndian.AppendUint32(nil, uint32(body.Len())), rights, nil); err != nil {
+	length := binary.NativeEndian.AppendUint32(nil, uint32(c.sent.Len()))
+	err := whenReady(c.raw.Write, func(fd int) error { return unix.Sendmsg(fd, length, rights, nil, unix.MSG_NOSIGNAL) })
+	if err != nil {
 		return err
 	}
-	_, err := c.Write(body.Bytes())
+	_, err = c.Write(c.sent.Bytes())
 	return err
 }
 
 func (c *channel) receive(value any) (file *os.File, err error) {
 	length, rights := make([]byte, 4), make([]byte, unix.CmsgSpace(4))
-	n, rightsLength, _, _, err := c.ReadMsgUnix(length, rights)
-	if err != nil {
+	var n, rightsLength int
+	err = whenReady(c.raw.Read, func(fd int) (err error) {
+		n, rightsLength, _, _, err = unix.Recvmsg(fd, length, rights, unix.MSG_CMSG_CLOEXEC)
+		return err
+	})
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if n < len(length) {
+	case n == 0:
+		return nil, io.EOF
+	case n < len(length):
 		return nil, io.ErrUnexpectedEOF
 	}
 	if messages, _ := unix.ParseSocketControlMessage(rights[:rightsLength]); len(messages) > 0 {
@@ -116,5 +134,15 @@ func (c *channel) receive(value any) (file *os.File, err error) {
 	if _, err := io.ReadFull(c, body); err != nil {
 		return file, err
 	}
-	return file, gob.NewDecoder(bytes.NewReader(body)).Decode(value)
+	c.received = *bytes.NewBuffer(body)
+	return file, c.decoder.Decode(value)
+}
+
+// whenReady makes a system call through a RawConn's Read or Write, which waits until the call would not block.
+func whenReady(through func(func(fd uintptr) bool) error, call func(fd int) error) (err error) {
+	waitErr := through(func(fd uintptr) bool {
+		err = call(int(fd))
+		return err != unix.EAGAIN
+	})
+	return cmp.Or(waitErr, err)
 }

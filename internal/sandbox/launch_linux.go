@@ -11,9 +11,10 @@ import (
 
 const ownProgram = "/proc/self/exe"
 
-// LaunchIfAsked never returns if Start or Confine started this process. A
-// program that calls either calls this first.
-func LaunchIfAsked() {
+// init never returns if Start or Confine started this process. Such a process needs nothing else of the program,
+// and so does not wait for main, before which the other packages take milliseconds to set themselves up. The
+// slowest of them follow net and net/url, so this package imports neither.
+func init() {
 	var err error
 	switch {
 	case len(os.Args) == 1 && os.Args[0] == initName:

@@ -12,6 +12,3 @@ import (
 func (s *Spec) Confine(*exec.Cmd) (scratch string, err error) {
 	return "", fmt.Errorf("its sandbox cannot be enforced on %s; run it on Linux, or remove sandbox: from its entry", runtime.GOOS)
 }
-
-// LaunchIfAsked does nothing.
-func LaunchIfAsked() {}

@@ -21,7 +21,6 @@ import (
 
 // The test binary is also the launcher, and the program that is confined.
 func TestMain(m *testing.M) {
-	LaunchIfAsked()
 	if len(os.Args) > 1 && os.Args[1] == "try" {
 		for _, step := range os.Args[2:] {
 			verb, target, _ := strings.Cut(step, " ")

@@ -109,6 +109,7 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 		return status, fmt.Errorf("cannot make the gate's certificate: %w", err)
 	}
 	x.ready.Store(x.proxy)
+	command := x.command(plan) // while the network is being set up
 	if _, err := x.network(); err != nil {
 		return status, err
 	}
@@ -122,7 +123,7 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 	for _, note := range x.layout.Notes {
 		x.Warn(note)
 	}
-	if err := x.box.Run(x.command(plan)); err != nil {
+	if err := x.box.Run(command); err != nil {
 		return status, err
 	}
 	stopTelling := Background(ctx, func(ctx context.Context) { x.report.tell(ctx, x.box) })
@@ -133,6 +134,7 @@ func (x *execution) serve(ctx context.Context) (status sandbox.Status, err error
 	stopTelling()
 	x.box.Close()
 	x.drain(ctx)
+	x.store.StopWatching()
 	return status, err
 }
 

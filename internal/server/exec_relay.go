@@ -39,7 +39,12 @@ const (
 
 // serveRelay answers writehold's own commands inside the box, until stop is called.
 func (x *execution) serveRelay(ctx context.Context) (stop func(), err error) {
-	listener, err := x.box.Listen(relayAddress)
+	socket, err := x.box.Listen(relayAddress)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	listener, err := net.FileListener(socket)
 	if err != nil {
 		return nil, err
 	}

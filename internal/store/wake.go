@@ -32,6 +32,10 @@ func (s *Store) Watch() {
 	})
 }
 
+// StopWatching is for a process that has other work to do before it ends. The system takes milliseconds to end
+// a watch, which the exit would otherwise wait for.
+func (s *Store) StopWatching() { s.wake.stop() }
+
 // Changed returns a channel that closes at the next wake-up. Take it before
 // reading the store, so that no change falls in between.
 func (s *Store) Changed() <-chan struct{} { return *s.wake.next.Load() }

@@ -4,10 +4,8 @@ package fspath
 import (
 	"errors"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -135,19 +133,6 @@ func hasLookalike(dir, name string) bool {
 	entries, err := os.ReadDir(dir)
 	name = norm.NFC.String(name)
 	return err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return norm.NFC.String(e.Name()) == name })
-}
-
-// OfURI returns the path that a file: URI names on this machine.
-func OfURI(uri string) (path string, ok bool) {
-	u, err := url.Parse(uri)
-	if err != nil || u.Scheme != "file" || u.Host != "" && u.Host != "localhost" || strings.ContainsAny(uri, "?#") {
-		return "", false
-	}
-	path = u.Path
-	if runtime.GOOS == "windows" {
-		path = filepath.FromSlash(strings.TrimPrefix(path, "/"))
-	}
-	return path, filepath.IsAbs(path)
 }
 
 // IsFolder reports whether a folder is there, or a link to one.

@@ -55,17 +55,3 @@ func TestInside(t *testing.T) {
 		t.Error("the root, or a folder that does not exist yet, holds nothing")
 	}
 }
-
-func TestOfURI(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("these paths have no drive")
-	}
-	for uri, want := range map[string]string{
-		"file:///a%20b/c": "/a b/c", "file://localhost/a": "/a",
-		"file://other/a": "", "https://example.com/a": "", "file:a": "", "file:///a#b/c": "",
-	} {
-		if got, ok := OfURI(uri); got != want || ok != (want != "") {
-			t.Errorf("OfURI(%q) = %q, %v", uri, got, ok)
-		}
-	}
-}

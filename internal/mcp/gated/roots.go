@@ -2,10 +2,12 @@ package gated
 
 import (
 	"context"
+	"net/url"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
 
-	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -51,7 +53,7 @@ func (s *Servers) roots(ctx context.Context, request *protocol.Request) []string
 	roots := []string{}
 	for _, item := range listed {
 		root, _ := wire.ParseObject(item)
-		if path, ok := fspath.OfURI(root.Text("uri")); ok {
+		if path, ok := pathOfURI(root.Text("uri")); ok {
 			roots = append(roots, path)
 		}
 	}
@@ -75,4 +77,17 @@ func (x *exchange) NeedsRequester() string {
 		return "its server has asked the agent's host for the folders that it works in"
 	}
 	return ""
+}
+
+// pathOfURI returns the path that a file: URI names on this machine.
+func pathOfURI(uri string) (path string, ok bool) {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme != "file" || u.Host != "" && u.Host != "localhost" || strings.ContainsAny(uri, "?#") {
+		return "", false
+	}
+	path = u.Path
+	if runtime.GOOS == "windows" {
+		path = filepath.FromSlash(strings.TrimPrefix(path, "/"))
+	}
+	return path, filepath.IsAbs(path)
 }
