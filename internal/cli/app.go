@@ -27,7 +27,8 @@ import (
 // An app is what the commands share: the global flags, and the store once it is open.
 type app struct {
 	out, errOut io.Writer
-	started     bool // the command line was accepted, so an error is the command's own
+	started     bool   // the command line was accepted, so an error is the command's own
+	onlyCommand string // if set, the others are not defined
 	asJSON      bool
 	status      sandbox.Status // how to end if there is no error
 

@@ -156,6 +156,9 @@ func (a *app) addGroup(root *cobra.Command, title string, rows []commandRow) {
 	}
 	parent := root
 	for _, row := range rows {
+		if name, _, _ := strings.Cut(row.use, " "); a.onlyCommand != "" && name != a.onlyCommand {
+			continue
+		}
 		command := a.newCommand(row)
 		if use, isChild := strings.CutPrefix(row.use, parent.Name()+" "); isChild {
 			command.Use = use

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,11 +19,17 @@ import (
 	"github.com/writehold/writehold/internal/server"
 )
 
+// oftenStarted are the commands that hosts start, and that do not wait for all the others to be defined.
+var oftenStarted = []string{"hook", "run", "exec"}
+
 // Main runs a command line and returns its exit status: 0 on success, 1 on a
 // refusal or a failed check, 2 on wrong usage.
 func Main(args []string) int {
 	a := &app{out: os.Stdout, errOut: os.Stderr}
 	a.takeSecrets()
+	if len(args) > 0 && slices.Contains(oftenStarted, args[0]) {
+		a.onlyCommand = args[0]
+	}
 	root := a.rootCommand()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(context.Background())

@@ -97,6 +97,7 @@ func (s *Store) open(ctx context.Context, create bool) (err error) {
 		if !create && !InFolder(s.Dir) {
 			return ErrNoStore
 		}
+		go statekey.Prepare()
 		if err := prepareFolder(ctx, s.location); err != nil {
 			return err
 		}

@@ -57,6 +57,9 @@ func New(bytes []byte) (*Key, error) {
 	return newKey(Source{}, []*secret{s}), nil
 }
 
+// Prepare has Ed25519 work out its tables now, which would otherwise delay the first Key by a millisecond.
+func Prepare() { ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)) }
+
 func newKey(source Source, secrets []*secret) *Key {
 	k := &Key{source: source, first: secrets[0]}
 	k.secrets.Store(&secrets)
