@@ -51,15 +51,12 @@ func (m Message) IsResponse() bool { return m.Method == "" }
 // With an error it returns the id and method that it read before the fault, so
 // that the call they belong to can be failed at once.
 func Parse(data []byte) (Message, error) {
-	r := newReader(data, lenient...)
-	defer r.release()
-	var e envelope
-	err := r.members(func(name string) error { return e.read(r, name) })
+	e, err := parse(data, lenient, func(r *reader) (e envelope, err error) {
+		err = r.members(func(name string) error { return e.read(r, name) })
+		return e, err
+	})
 	if errors.Is(err, ErrNotObject) {
 		return Message{}, fmt.Errorf("%w: %w", ErrInvalidMessage, err)
-	}
-	if err == nil {
-		err = r.end()
 	}
 	if err == nil {
 		err = e.check()

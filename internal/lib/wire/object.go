@@ -5,11 +5,9 @@
 package wire
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -33,28 +31,20 @@ var ErrNotObject = errors.New("not a JSON object")
 
 // ParseObject splits data, which must be exactly one JSON object. It checks
 // syntax only: use Decode for text whose meaning writehold has to be sure of.
-func ParseObject(data []byte) (Object, error) {
-	r := newReader(data, lenient...)
-	defer r.release()
-	object, err := r.object()
-	if err != nil {
-		return nil, err
-	}
-	return object, r.end()
-}
+func ParseObject(data []byte) (Object, error) { return parse(data, lenient, (*reader).object) }
 
 // ParseArray splits data, which must be exactly one JSON array.
 func ParseArray(data []byte) ([]Value, error) {
-	r := newReader(data, lenient...)
-	defer r.release()
-	if r.PeekKind() != '[' {
-		return nil, errors.New("not a JSON array")
-	}
-	elements, err := readArray(r, r.value)
-	if err != nil {
-		return nil, err
-	}
-	return elements, r.end()
+	return parse(data, lenient, func(r *reader) ([]Value, error) {
+		if r.PeekKind() != '[' {
+			return nil, errors.New("not a JSON array")
+		}
+		elements, err := readArray(r, r.value)
+		if err != nil {
+			return nil, err
+		}
+		return elements, nil
+	})
 }
 
 // ObjectOf splits a value that is an object, and returns nil for any other.
@@ -183,93 +173,4 @@ func Unquote(value Value) (string, bool) {
 	var scratch [64]byte
 	text, err := jsontext.AppendUnquote(scratch[:0], value)
 	return string(text), err == nil
-}
-
-// What a server sends is relayed even when it is sloppy; what writehold
-// decides on is read again by Decode, which accepts neither of these.
-var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-
-// A reader is a pooled decoder whose values are slices of its input.
-type reader struct {
-	jsontext.Decoder
-	input bytes.Buffer // the decoder reads a bytes.Buffer in place
-	data  []byte
-
-	decoded int // values so far
-}
-
-var readers = sync.Pool{New: func() any { return new(reader) }}
-
-func newReader(data []byte, options ...jsontext.Options) *reader {
-	r := readers.Get().(*reader)
-	r.data, r.input, r.decoded = data, *bytes.NewBuffer(data), 0
-	r.Reset(&r.input, options...)
-	return r
-}
-
-func (r *reader) release() {
-	r.data, r.input = nil, bytes.Buffer{}
-	r.Reset(&r.input)
-	readers.Put(r)
-}
-
-func (r *reader) value() (Value, error) {
-	value, err := r.ReadValue()
-	if err != nil {
-		return nil, err
-	}
-	end := int(r.InputOffset())
-	return r.data[end-len(value) : end : end], nil
-}
-
-// members reads an object, calling read with the reader at each member's value.
-func (r *reader) members(read func(name string) error) error {
-	token, err := r.ReadToken()
-	if err != nil {
-		return err
-	}
-	if token.Kind() != '{' {
-		return ErrNotObject
-	}
-	for {
-		token, err := r.ReadToken()
-		if err != nil || token.Kind() == '}' {
-			return err
-		}
-		if err := read(token.String()); err != nil {
-			return err
-		}
-	}
-}
-
-// readArray reads the array that r is at, calling read for each element.
-func readArray[T any](r *reader, read func() (T, error)) ([]T, error) {
-	elements := []T{}
-	_, err := r.ReadToken()
-	for err == nil && r.PeekKind() != ']' {
-		var element T
-		element, err = read()
-		elements = append(elements, element)
-	}
-	if err == nil {
-		_, err = r.ReadToken()
-	}
-	return elements, err
-}
-
-func (r *reader) object() (Object, error) {
-	object := make(Object, 0, 4)
-	err := r.members(func(name string) error {
-		value, err := r.value()
-		object = append(object, Member{name, value})
-		return err
-	})
-	return object, err
-}
-
-func (r *reader) end() error {
-	if len(bytes.TrimLeft(r.data[r.InputOffset():], " \t\r\n")) > 0 {
-		return errors.New("text follows the JSON value")
-	}
-	return nil
 }

@@ -24,21 +24,16 @@ const (
 	MaxExponent     = 1000
 )
 
+// The decoder need not look for duplicate keys, since making a map of them shows those.
+var strict = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
+
 // Decode reads one value that every JSON parser would read the same way: valid
 // UTF-8, no duplicate keys, within the limits. The result is made of nil, bool,
 // string, json.Number, []any and map[string]any, so no digit is lost.
 func Decode(data []byte) (any, error) {
-	r := newReader(data)
-	defer r.release()
-	value, err := r.decode(0)
-	if err == nil {
-		err = r.end()
-	}
-	var syntax *jsontext.SyntacticError
-	switch {
-	case errors.As(err, &syntax) && syntax.Err == jsontext.ErrDuplicateName:
-		return nil, fmt.Errorf("the key at %q appears twice", syntax.JSONPointer)
-	case errors.As(err, &syntax):
+	value, err := parse(data, strict, func(r *reader) (any, error) { return r.decode(0) })
+	switch syntax, _ := errors.AsType[*jsontext.SyntacticError](err); {
+	case syntax != nil:
 		return nil, fmt.Errorf("%w at byte %d", syntax.Err, syntax.ByteOffset)
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the value is missing")
@@ -74,22 +69,26 @@ func (r *reader) decode(depth int) (any, error) {
 	case '{':
 		object := map[string]any{}
 		return object, r.members(func(name string) (err error) {
+			before := len(object)
 			object[name], err = r.decode(depth + 1)
+			if err == nil && len(object) == before {
+				return fmt.Errorf("the key at %q appears twice", r.StackPointer())
+			}
 			return err
 		})
 	}
-	token, err := r.ReadToken()
+	value, err := r.value()
 	if err != nil {
 		return nil, err
 	}
 	switch kind {
 	case '"':
-		return token.String(), nil
+		return string(unquoted(value)), nil
 	case '0':
-		number := token.String()
+		number := string(value)
 		return json.Number(number), checkNumber(number)
 	case 't', 'f':
-		return token.Bool(), nil
+		return kind == 't', nil
 	}
 	return nil, nil
 }
@@ -98,12 +97,17 @@ func checkNumber(number string) error {
 	if len(number) > MaxNumberLength {
 		return fmt.Errorf("a number is longer than the limit of %d characters", MaxNumberLength)
 	}
-	if i := strings.IndexAny(number, "eE"); i >= 0 {
+	if i := exponentAt(number); i >= 0 {
 		if exponent, err := strconv.Atoi(number[i+1:]); err != nil || exponent > MaxExponent || exponent < -MaxExponent {
 			return fmt.Errorf("a number's exponent is beyond the limit of ±%d", MaxExponent)
 		}
 	}
 	return nil
+}
+
+// exponentAt returns the index of a number's e, or -1.
+func exponentAt(number string) int {
+	return max(strings.IndexByte(number, 'e'), strings.IndexByte(number, 'E'))
 }
 
 // AppendCanonical appends a form of a decoded value that is equal for equal
@@ -147,7 +151,7 @@ func AppendCanonical(dst []byte, value any) []byte {
 func appendCanonicalNumber(dst []byte, number string) []byte {
 	number, negative := strings.CutPrefix(number, "-")
 	exponent := 0
-	if i := strings.IndexAny(number, "eE"); i >= 0 {
+	if i := exponentAt(number); i >= 0 {
 		exponent, _ = strconv.Atoi(number[i+1:]) // Decode has checked it
 		number = number[:i]
 	}
@@ -171,17 +175,17 @@ func Fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 // Splice returns the text of an object with one member set, in its old place or
 // else last. Every other byte stays as it is. The text must have passed DecodeObject.
 func Splice(object Value, name string, value Value) Value {
-	r := newReader(object)
-	defer r.release()
-	var start, end, members int
-	r.members(func(key string) error {
-		old, err := r.value()
-		members++
-		if key == name {
-			end = int(r.InputOffset())
-			start = end - len(old)
-		}
-		return err
+	var start, end int
+	members, _ := parse(object, lenient, func(r *reader) (members int, err error) {
+		err = r.members(func(key string) error {
+			old, err := r.value()
+			members++
+			if key == name {
+				start, end = r.offset()-len(old), r.offset()
+			}
+			return err
+		})
+		return members, err
 	})
 	if end > 0 {
 		return slices.Concat(object[:start], value, object[end:])

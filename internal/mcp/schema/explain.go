@@ -185,8 +185,8 @@ func (n *node) allDeclared(seen map[*node]bool, names map[string]bool) map[strin
 		names[name] = true
 		property.allDeclared(seen, names)
 	}
-	for _, property := range n.patterned {
-		property.allDeclared(seen, names)
+	for _, p := range n.patterned {
+		p.node.allDeclared(seen, names)
 	}
 	for _, next := range slices.Concat(n.inPlace, n.otherKeys, n.prefix, n.otherItems, n.everyItem) {
 		next.allDeclared(seen, names)

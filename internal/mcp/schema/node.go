@@ -24,7 +24,7 @@ type node struct {
 
 	inPlace    []*node // the same value: $ref, allOf, anyOf, oneOf, not, if…
 	properties map[string]*node
-	patterned  map[*pattern]*node
+	patterned  []patterned
 	otherKeys  []*node // the value of a key that neither of those two names
 	keyNames   []*node
 	prefix     []*node // the items at the start, one each
@@ -38,6 +38,12 @@ type node struct {
 	weight   int // the steps that lists in the schema add to each use of it
 	numbers  int // how many numbers const and enum hold
 	chain    int // the longest path along inPlace; 0 until measured, -1 meanwhile
+}
+
+// A patterned is the subschema for the values whose keys match a pattern.
+type patterned struct {
+	*pattern
+	node *node
 }
 
 type linker struct {
@@ -142,11 +148,8 @@ func (l *linker) keys(n *node) {
 	for _, name := range append(slices.Sorted(maps.Keys(n.Properties)), n.Required...) {
 		n.declared[name], n.folded[wire.Fold(name)] = true, name
 	}
-	if len(n.PatternProperties) > 0 {
-		n.patterned = map[*pattern]*node{}
-	}
 	for p, s := range n.PatternProperties {
-		n.patterned[p.(*pattern)] = l.node(s)
+		n.patterned = append(n.patterned, patterned{p.(*pattern), l.node(s)})
 	}
 }
 

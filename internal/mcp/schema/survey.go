@@ -85,16 +85,14 @@ func (s *surveyor) value(value any, from, depth int) (err error) {
 func (s *surveyor) object(object map[string]any, nodes []*node, depth int) error {
 	from := len(s.stack)
 	for key, value := range object {
-		declared := false
 		for _, n := range nodes {
-			declared = declared || n.declared[key]
 			s.stack = append(s.stack, n.keyNames...)
 		}
 		s.steps += len(nodes) * len(key) / 256
 		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
-		if !declared && s.of == arguments {
+		if s.of == arguments {
 			if err := lookAlike(key, nodes); err != nil {
 				return err
 			}
@@ -121,13 +119,13 @@ func (s *surveyor) pushProperty(n *node, key string) error {
 	if property := n.properties[key]; property != nil {
 		s.stack = append(s.stack, property)
 	}
-	for p, property := range n.patterned {
+	for _, p := range n.patterned {
 		s.steps += p.cost(key)
 		if s.steps > MaxSteps {
 			return ErrTooCostly
 		}
 		if p.MatchString(key) {
-			s.stack = append(s.stack, property)
+			s.stack = append(s.stack, p.node)
 		}
 	}
 	if len(s.stack) == before {
@@ -165,7 +163,8 @@ func (e *caseError) Error() string {
 }
 
 func lookAlike(key string, nodes []*node) error {
-	if !slices.ContainsFunc(nodes, func(n *node) bool { return len(n.folded) > 0 }) {
+	declares, declaresAny := func(n *node) bool { return n.declared[key] }, func(n *node) bool { return n.folded != nil }
+	if slices.ContainsFunc(nodes, declares) || !slices.ContainsFunc(nodes, declaresAny) {
 		return nil
 	}
 	folded := wire.Fold(key)
@@ -243,7 +242,7 @@ func size(value any) int {
 		steps += len(value) / 256
 	case json.Number: // compared as exact fractions, so an exponent is written out
 		steps += len(value) / 16
-		if strings.ContainsAny(string(value), "eE") {
+		if strings.ContainsRune(string(value), 'e') || strings.ContainsRune(string(value), 'E') {
 			steps += 8
 		}
 	case map[string]any:
