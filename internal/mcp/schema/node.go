@@ -38,6 +38,9 @@ type node struct {
 	weight   int // the steps that lists in the schema add to each use of it
 	numbers  int // how many numbers const and enum hold
 	chain    int // the longest path along inPlace; 0 until measured, -1 meanwhile
+
+	takesNull bool // by its type
+	negates   bool // a value can fail it by matching too much
 }
 
 // A patterned is the subschema for the values whose keys match a pattern.
@@ -79,6 +82,8 @@ func (l *linker) node(s *jsonschema.Schema) *node {
 	if why, noted := strings.CutPrefix(s.Title, notePrefix); noted {
 		n.gap, l.gaps[why] = why, true
 	}
+	n.takesNull = s.Types != nil && slices.Contains(s.Types.ToStrings(), "null")
+	n.negates = s.Not != nil || s.If != nil || s.OneOf != nil || s.MaxContains != nil
 	l.nodes[s] = n
 	s.Format = nil // an annotation, whatever the draft
 	if s.UniqueItems {
@@ -117,10 +122,6 @@ func orNull(s *jsonschema.Schema) {
 		DraftVersion: s.DraftVersion, Location: s.Location,
 		AnyOf: []*jsonschema.Schema{&rest, {DraftVersion: s.DraftVersion, Location: s.Location, Types: null}},
 	}
-}
-
-func (n *node) takesNull() bool {
-	return n.Types != nil && slices.Contains(n.Types.ToStrings(), "null")
 }
 
 // all links the schemas among the library's nil, bool, schema and list values.

@@ -18,6 +18,9 @@ const MaxSteps = 4_000_000
 // maxExplainedSteps bounds the checks whose failures are located and described.
 const maxExplainedSteps = 400_000
 
+// fewSteps bounds the checks that are so small that the two nots of Schema.yesOrNo would cost more than they save.
+const fewSteps = 32
+
 // ErrTooCostly reports a check that was refused before it began.
 var ErrTooCostly = fmt.Errorf("checking this against the schema is over the limit of %d steps; use a smaller or less deeply nested value", MaxSteps)
 
@@ -60,8 +63,10 @@ func (s *surveyor) value(value any, from, depth int) (err error) {
 	gap, offeredNull := "", false
 	for i := from; i < len(s.stack); i++ {
 		n := s.stack[i]
-		gap, offeredNull = max(gap, n.gap), offeredNull || value == nil && n.takesNull()
-		s.negates = s.negates || n.Not != nil || n.If != nil || n.OneOf != nil || n.MaxContains != nil
+		if n.gap != "" {
+			gap = max(gap, n.gap)
+		}
+		offeredNull, s.negates = offeredNull || value == nil && n.takesNull, s.negates || n.negates
 		// Each failure copies its path, so depth has a cost too.
 		s.steps += n.cost(value) + len(n.inPlace) + depth/8
 		if s.steps > MaxSteps {
@@ -69,7 +74,7 @@ func (s *surveyor) value(value any, from, depth int) (err error) {
 		}
 		s.stack = append(s.stack, n.inPlace...)
 	}
-	if !offeredNull {
+	if gap != "" && !offeredNull {
 		s.gap = max(s.gap, gap) // the same one each time, whatever the order of the keys
 	}
 	switch value := value.(type) {
