@@ -84,10 +84,8 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request, a agent, scheme, h
 		defer p.gate.End()
 	}
 	if x.isStream(result) {
-		lasting, stop := p.gate.WhileReadable(ctx, from.Requester, x.server)
-		defer stop()
-		context.AfterFunc(lasting, end) // a read's answer lasts as long as ctx, and a write's as long as r
-		r = r.WithContext(lasting)
+		defer p.gate.EndWhenUnreadable(ctx, from.Requester, x.server, end)()
+		r = r.WithContext(ctx) // a read's answer lasts as long as ctx, and a write's as long as r
 	}
 	x.answer(w, r, result)
 }

@@ -40,8 +40,17 @@ const streamCheck = time.Second
 // It ends when the requester's reads are frozen, or the token in ctx is no longer good.
 func (g *Gate) WhileReadable(ctx context.Context, r call.Requester, server string) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	watch := time.AfterFunc(streamCheck, func() { // most answers are over by then, and cost no goroutine
-		defer cancel()
+	stop := g.EndWhenUnreadable(ctx, r, server, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// EndWhenUnreadable is WhileReadable for a context that is in use already, and that end cancels.
+func (g *Gate) EndWhenUnreadable(ctx context.Context, r call.Requester, server string, end func()) (stop func() bool) {
+	return time.AfterFunc(streamCheck, func() { // most answers are over by then, and cost no goroutine
+		defer end()
 		for !bearer.From(ctx).Revoked() {
 			if refusal := g.ReadsFrozen(r, server); refusal != nil && refusal.Code == call.CodeFrozen {
 				return
@@ -52,11 +61,7 @@ func (g *Gate) WhileReadable(ctx context.Context, r call.Requester, server strin
 				return
 			}
 		}
-	})
-	return ctx, func() {
-		watch.Stop()
-		cancel()
-	}
+	}).Stop
 }
 
 // frozenMeanwhile is the last look before a claimed call leaves. A freeze beside the store overtakes
