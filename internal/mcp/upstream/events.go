@@ -101,7 +101,9 @@ func (t *httpSSE) read(named *exchange) {
 }
 
 func (t *httpSSE) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
-	response, err := t.do(ctx, t.newPost(x))
+	f, release := t.newPost(x)
+	response, err := t.do(ctx, f)
+	release()
 	if err == nil {
 		response.Close()
 		if response.Status/100 != 2 {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -117,17 +118,28 @@ func (f *httpRequest) add(name, value string) {
 	f.Header = append(f.Header, httpconn.Field{Name: name, Value: value})
 }
 
-// newPost returns the request that carries x.
-func (r *remote) newPost(x *exchange) *httpRequest {
-	f := r.newRequest(http.MethodPost, "application/json, text/event-stream")
+// bodies are buffers for requests, of up to maxSpare bytes. Nothing reads one once do has returned.
+var bodies = sync.Pool{New: func() any { return new([]byte) }}
+
+const maxSpare = 1 << 20
+
+// newPost returns the request that carries x. Call release when it has been sent.
+func (r *remote) newPost(x *exchange) (f *httpRequest, release func()) {
+	body := bodies.Get().(*[]byte)
+	*body = x.message.Append((*body)[:0])
+	f = r.newRequest(http.MethodPost, "application/json, text/event-stream")
 	f.add("Content-Type", "application/json")
 	if x.changeToken != "" {
 		f.add(changetoken.Header, x.changeToken)
 	}
-	f.Body, f.SendBy, f.repeatable, f.pass = x.message.Append(nil), x.sendBy, x.repeatable, x.pass()
+	f.Body, f.SendBy, f.repeatable, f.pass = *body, x.sendBy, x.repeatable, x.pass()
 	f.personal = x.changeToken != "" || r.conn.session.options.Shared && x.call != nil && x.call.request != nil
 	f.Probe = x.repeatable && (x.message.Method == "ping" || x.message.Method == "server/discover")
-	return f
+	return f, func() {
+		if cap(*body) <= maxSpare {
+			bodies.Put(body)
+		}
+	}
 }
 
 // do sends f, and again only if it is repeatable and was turned away. The error

@@ -28,7 +28,7 @@ type streamable struct {
 }
 
 func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, error) {
-	f := t.newPost(x)
+	f, release := t.newPost(x)
 	f.mayRedirect = t.conn.Greeting() == nil
 	if x.late != nil {
 		f.Writing = x.writing
@@ -38,6 +38,7 @@ func (t *streamable) carry(ctx context.Context, x *exchange) (protocol.Reply, er
 		protocol.Mirror(protocol.Modern, x.message, marks, f.add)
 	}
 	response, err := t.do(ctx, f)
+	release()
 	if err != nil {
 		return protocol.Reply{}, err
 	}

@@ -3,17 +3,17 @@ package credential
 import "strings"
 
 // An anchor is the longest part of a credential that JSON has no need to escape, and a gram
-// is four bytes in a row. Wherever an anchor of at least window bytes lies in a text, one of
-// its first stride grams starts at a multiple of stride. So one pass that reads half the
-// text rules out all such credentials at once, however many there are.
+// is four bytes in a row. Wherever an anchor of at least gram+stride-1 bytes lies in a text, one of
+// its first stride grams starts at a multiple of stride. So one pass that reads only those
+// grams of the text rules out all such credentials at once, however many there are.
 const (
-	gram   = 4
-	stride = 8
-	window = gram + stride - 1
+	gram                 = 4
+	minStride, maxStride = 8, 32
 )
 
 // A sieve tells quickly that a text has none of some anchors.
 type sieve struct {
+	stride      int
 	grams       [1 << 16 / 8]byte // a bit for each hash
 	long, short []string
 }
@@ -25,25 +25,35 @@ func hashGram[T bytesOrString](text T) uint16 {
 	return uint16((uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24) * golden >> 16)
 }
 
-func (s *sieve) add(anchor string) {
-	if len(anchor) < window {
-		s.short = append(s.short, anchor)
-		return
+// fill gives an empty sieve its anchors, and the longest stride that they allow.
+func (s *sieve) fill(anchors []string) {
+	s.stride = maxStride
+	for _, anchor := range anchors {
+		if stride := len(anchor) - gram + 1; stride < minStride {
+			s.short = append(s.short, anchor)
+		} else {
+			s.long, s.stride = append(s.long, anchor), min(s.stride, stride)
+		}
 	}
-	s.long = append(s.long, anchor[:window])
-	for i := range stride {
-		hash := hashGram(anchor[i:])
-		s.grams[hash/8] |= 1 << (hash % 8)
+	for n, anchor := range s.long {
+		s.long[n] = anchor[:s.window()]
+		for i := range s.stride {
+			hash := hashGram(anchor[i:])
+			s.grams[hash/8] |= 1 << (hash % 8)
+		}
 	}
 }
 
+// window is how much of a long anchor is looked for.
+func (s *sieve) window() int { return gram + s.stride - 1 }
+
 // catches reports whether text has the start of an anchor. Contains is that of strings or bytes.
 func catches[T bytesOrString](s *sieve, text T, contains func(T, T) bool) bool {
-	for i := 0; i+gram <= len(text); i += stride {
+	for i := 0; i+gram <= len(text); i += s.stride {
 		if hash := hashGram(text[i : i+gram]); s.grams[hash/8]&(1<<(hash%8)) == 0 {
 			continue
 		}
-		around := string(text[max(0, i-stride):min(len(text), i+window)])
+		around := string(text[max(0, i-s.stride):min(len(text), i+s.window())])
 		for _, anchor := range s.long {
 			if strings.Contains(around, anchor) {
 				return true

@@ -214,11 +214,11 @@ func Benchmark256KiB(b *testing.B) {
 }
 
 func TestHeldIsFoundAtEveryOffsetAndLength(t *testing.T) {
-	for length := shortestSecret; length < 2*window; length++ {
+	for length := shortestSecret; length < 2*maxStride; length++ {
 		var held Held
 		secret := random(length, alnum)
 		held.Add(secret)
-		for offset := range 2 * stride {
+		for offset := range 2 * maxStride {
 			text := strings.Repeat(" ", offset) + secret
 			if held.Find(map[string]any{"a": text}) == nil || strings.Contains(string(held.HideInJSON([]byte(quoted(text)))), secret) {
 				t.Errorf("missed in %q", text)

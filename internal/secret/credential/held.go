@@ -89,6 +89,7 @@ func (h *Held) change(texts []string, edit func(*value)) {
 		values = slices.Insert(values, 0, v)
 	}
 	next, tokens := new(set), 0
+	var anchors []string
 	for _, v := range values {
 		if v.passing() {
 			tokens++
@@ -97,8 +98,9 @@ func (h *Held) change(texts []string, edit func(*value)) {
 			}
 		}
 		next.values = append(next.values, v)
-		next.add(longestRun(v.unescaped, word))
+		anchors = append(anchors, longestRun(v.unescaped, word))
 	}
+	next.fill(anchors)
 	next.finder = sync.OnceValue(func() *finder { return newFinder(next.values) })
 	h.set.Store(next)
 }
