@@ -80,10 +80,7 @@ func (r *Relay) Close() {
 }
 
 // Serves reports whether the policy in force has the server.
-func (r *Relay) Serves(server string) bool {
-	_, exists := r.servers.Entry(server)
-	return exists
-}
+func (r *Relay) Serves(server string) bool { return r.servers.Has(server) }
 
 // Open returns a host's session.
 func (r *Relay) Open(peer front.Peer) front.Session {
