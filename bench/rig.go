@@ -87,7 +87,11 @@ func (r *rig) command(ctx context.Context, program string, args ...string) *exec
 }
 
 func (r *rig) writehold(ctx context.Context, args ...string) *exec.Cmd {
-	return r.command(ctx, "writehold", append([]string{"--config", r.own("writehold.yaml"), "--state", r.own("state")}, args...)...)
+	flags := []string{"--config", r.own("writehold.yaml"), "--state", r.own("state")}
+	if r.trustConfig {
+		flags = append(flags, "--trust-config")
+	}
+	return r.command(ctx, "writehold", append(flags, args...)...)
 }
 
 func (r *rig) sign(ctx context.Context, args ...string) error {

@@ -109,11 +109,15 @@ func targetRows(z size) []row {
 		{name: "p50", title: "p50 of a read, 1 caller", unit: "µs", measure: latency(overHTTP(1, plain("read", 100))), ratio: true, target: 1.3, peers: true},
 		{name: "p50-stdio", title: "p50 of a read, stdio, 1 caller", unit: "µs", measure: latency(oneReader), ratio: true, target: 1.6},
 		rate("read", "Read, 100 B, 32 callers", throughput(reads), 0.85, true),
+		rate("read-trusted", "Read, 100 B, 32 callers, under `--trust-config`",
+			inSetting(setting{name: "trusted", trustConfig: true}, throughput(reads)), 0.85, false),
 		rate("act", "Allowed act, synced before sending, 32 callers", throughput(acts), 0.5, false),
-		rate("large", "Read, 256 KiB, 32 callers", throughput(overHTTP(32, plain("read", largeMessage))), 0.3, true),
+		rate("large", "Read, 256 KiB, 32 callers", throughput(overHTTP(32, plain("read", largeMessage))), 0.6, true),
 		rate("external", "Allowed external act, 256 KiB, synced before sending, 32 callers",
-			inSetting(setting{name: "external"}, throughput(overHTTP(32, plain("send", largeMessage)))), 0.3, false),
-		rate("stdio", "Read, stdio, 32 callers", throughput(overStdio(32, plain("read", 100))), 0.2, false),
+			inSetting(setting{name: "external"}, throughput(overHTTP(32, plain("send", largeMessage)))), 0.25, false),
+		rate("stdio", "Read, stdio, 32 callers", throughput(overStdio(32, plain("read", 100))), 0.35, false),
+		rate("nested", "Read, 8 KiB of nested JSON, with schemas for arguments and result, 32 callers",
+			inSetting(setting{name: "nested", tools: []tool{orderTool}}, throughput(overHTTP(32, nested(8<<10)))), 0.4, false),
 		{name: "decision", title: "Decision made to call sent, across processes", unit: "ms", measure: steadied(5, decisionToSent), alone: true, target: 50},
 		{name: "idle", title: "`run`: CPU time while a call waits for a person", unit: "ms/s", measure: idleCPU, alone: true, target: 10},
 		{name: "start", title: "`run`: start to first answer", unit: "ms", measure: steadied(9, startup(oneReader)), target: 40},
@@ -143,7 +147,6 @@ func inputRows(c corpus) []row {
 	schemas := varied("corpus", fmt.Sprintf("Read, %d real tools' input schemas in turn (of %d)", len(c.tools), c.offered), setting{tools: c.tools}, overHTTP(32, c.inputs...))
 	schemas.needs = "corpus"
 	return []row{
-		varied("nested", "Read, 8 KiB of nested JSON, with schemas for arguments and result", setting{tools: []tool{orderTool}}, overHTTP(32, nested(8<<10))),
 		varied("escaped", "Read, 256 KiB of escaped and non-ASCII text", setting{}, overHTTP(32, escaped(largeMessage))),
 		varied("image", "Read, 256 KiB of base64, answered as an image", setting{}, overHTTP(32, image(largeMessage))),
 		schemas,

@@ -55,8 +55,9 @@ type setting struct {
 	events, modern   bool   // how the server replies
 	ownToken, issued bool   // the agent presents a token of writehold's, or of an issuer's
 	onPostgres       bool
-	editions         int // how many revisions follow the first
-	pending, records int // in the store beforehand
+	trustConfig      bool // the policy is in force without a signature
+	editions         int  // how many revisions follow the first
+	pending, records int  // in the store beforehand
 }
 
 // in returns the rig of a setting, which is set up at its first use.
@@ -132,6 +133,9 @@ func (r *rig) startServer(ctx context.Context) error {
 
 // putInForce signs the policy and trusts its servers.
 func (r *rig) putInForce(ctx context.Context) error {
+	if r.trustConfig {
+		return r.editPolicy()
+	}
 	for range 1 + r.editions {
 		if err := r.editPolicy(); err != nil {
 			return err
