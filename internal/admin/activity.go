@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval/remote"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/record/activity"
 	"github.com/writehold/writehold/internal/record/history"
 )
@@ -59,10 +60,8 @@ func follow(ctx context.Context, a remote.Asker, f Following) (moves Moves, err 
 			return moves, err
 		}
 		if last <= moves.Through || !a.Local() { // or a busy store would cost a request for each record
-			select {
-			case <-ctx.Done():
+			if !backoff.Sleep(ctx, followInterval) {
 				return moves, nil
-			case <-time.After(followInterval):
 			}
 		}
 		if last <= moves.Through {

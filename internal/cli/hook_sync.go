@@ -4,10 +4,10 @@ import (
 	"context"
 	"os"
 	"os/exec"
-	"time"
 
 	"github.com/writehold/writehold/internal/fleet"
 	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/server"
 	"github.com/writehold/writehold/internal/store/statekey"
 )
@@ -18,12 +18,7 @@ import (
 // syncWhileHeld lets a freeze reach a call that waits for people, until stop is called.
 func (r *hookRun) syncWhileHeld(ctx context.Context) (stop func()) {
 	return server.Background(ctx, func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(fleet.Tick):
-			}
+		for backoff.Sleep(ctx, fleet.Tick) {
 			if fleet.Due(r.stateFlag, false, false) {
 				r.startSync()
 			}

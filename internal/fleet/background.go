@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/authority"
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 // Tick is how often a running process looks for something to send.
@@ -72,7 +73,7 @@ func (m Member) KeepInTouch(warn func(string)) (stop func()) {
 		defer close(done)
 		for m.awaitMembership(ctx) {
 			m.onDuty(ctx, warn)
-			sleep(ctx, Tick)
+			backoff.Sleep(ctx, Tick)
 		}
 		m.sendLast()
 	}()
@@ -111,7 +112,7 @@ func (m Member) onDuty(ctx context.Context, warn func(string)) {
 	ordered := make(chan struct{}, 1)
 	running.Go(func() { m.listen(ctx, client, ordered) })
 	running.Go(func() { m.send(ctx, client, ordered, warn) })
-	for sleep(ctx, Tick) && m.isUnder(membership.Terms) && m.Owes(ctx) && m.takeDuty() {
+	for backoff.Sleep(ctx, Tick) && m.isUnder(membership.Terms) && m.Owes(ctx) && m.takeDuty() {
 	}
 	cancel()
 	running.Wait()
@@ -127,7 +128,7 @@ func (m Member) isUnder(terms authority.Terms) bool {
 func (m Member) listen(ctx context.Context, client *http.Client, answered chan<- struct{}) {
 	var seen int64
 	var pause time.Duration
-	for sleep(ctx, pause) {
+	for backoff.Sleep(ctx, pause) {
 		answer, err := Link{m.Store.Key, client}.exchange(ctx, m, &request{Seen: seen})
 		if err != nil || answer.Epoch != seen || answer.ReportDue {
 			select {
@@ -136,7 +137,7 @@ func (m Member) listen(ctx context.Context, client *http.Client, answered chan<-
 			}
 		}
 		if err != nil {
-			seen, pause = 0, longer(pause, err)
+			seen, pause = 0, longerPause(pause, err)
 		} else {
 			seen, pause = answer.Epoch, Tick/10 // a gateway that is shutting down holds nothing
 		}
@@ -166,7 +167,7 @@ func (m Member) send(ctx context.Context, client *http.Client, news <-chan struc
 		if !warned && ctx.Err() == nil {
 			warn("cannot sync with the company, and will try again; its baseline stays in force: " + err.Error())
 		}
-		pause, warned = longer(pause, err), true
+		pause, warned = longerPause(pause, err), true
 	}
 }
 
@@ -181,18 +182,9 @@ func (m Member) sendLast() {
 	m.Sync(ctx, false) // whatever is left goes next time
 }
 
-func longer(pause time.Duration, err error) time.Duration {
+func longerPause(pause time.Duration, err error) time.Duration {
 	if isFinal(err) {
 		return min(max(2*pause, Tick), maxRefusedPause)
 	}
 	return min(max(2*pause, Tick/2), maxPause)
-}
-
-// sleep reports whether ctx has outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

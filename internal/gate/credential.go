@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -58,7 +59,8 @@ func (a *attempt) takeUp(ctx context.Context, turn *turn) (leave func(), refusal
 	g, c := a.gate, a.known.Earlier
 	ctx, cancel := context.WithTimeout(ctx, prepareWithin)
 	defer cancel()
-	for pause := new(backOff); ; {
+	var pause backoff.Poll
+	for {
 		if _, taken := g.takenUp.LoadOrStore(c.ID, true); !taken {
 			leave = func() {
 				g.Store.Later(func(tx *store.Tx) error { return tx.MarkNotCollecting(c) })
@@ -76,7 +78,7 @@ func (a *attempt) takeUp(ctx context.Context, turn *turn) (leave func(), refusal
 				return nil, nil
 			}
 		}
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			return nil, call.Refuse(call.CodeCredentialUnavailable, "another request is still obtaining its credential")
 		}
 	}

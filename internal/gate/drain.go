@@ -3,6 +3,8 @@ package gate
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 // A drain knows which work began before the process was told to stop.
@@ -17,8 +19,8 @@ type drain struct {
 func (g *Gate) Drain(ctx context.Context) (unfinished int) {
 	g.drain.stopClaiming.Store(true) // first, so that work which is not waited for can send no write
 	close(g.drain.begun)
-	var pause backOff
-	for g.drain.underWay.Load() > 0 && pause.wait(ctx) {
+	var pause backoff.Poll
+	for g.drain.underWay.Load() > 0 && pause.Wait(ctx) {
 	}
 	return int(g.drain.underWay.Load())
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/policy"
 	"github.com/writehold/writehold/internal/record/audit"
@@ -77,7 +78,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 	if c.State.Waiting() {
 		defer g.showWaiting(*c, until)()
 	}
-	var pause backOff
+	var pause backoff.Poll
 	for {
 		changed := g.Store.Changed()
 		latest, err := g.approvals.Current(c.ID)
@@ -111,11 +112,11 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 			if now.After(until.Add(turnPatience)) {
 				return Result{Call: c, Refusal: r.busy()}
 			}
-			sleep = pause.next()
+			sleep = pause.Next()
 		case c.State == call.Forwarded:
 			return g.askBehind(ctx, r, c, until.Sub(now))
 		case c.State == call.Sending && !c.Intent:
-			sleep = pause.next()
+			sleep = pause.Next()
 		case c.State == call.Pending && now.Before(until):
 			sleep, drained = min(sleep, until.Sub(now), c.Deadline().Sub(now)), g.drain.begun
 		default:

@@ -8,6 +8,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 // ReadsFrozen is for what passes between a requester and a server without being a call, such as a list.
@@ -55,9 +56,7 @@ func (g *Gate) EndWhenUnreadable(ctx context.Context, r call.Requester, server s
 			if refusal := g.ReadsFrozen(r, server); refusal != nil && refusal.Code == call.CodeFrozen {
 				return
 			}
-			select {
-			case <-time.After(streamCheck):
-			case <-ctx.Done():
+			if !backoff.Sleep(ctx, streamCheck) {
 				return
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -58,7 +59,7 @@ func (a *attempt) waitInLine(ctx context.Context) (leave func(), refusal *call.R
 // waitFor waits until the call with that id is out of the way of this one, which joined the line at the given time.
 func (a *attempt) waitFor(ctx context.Context, id string, arrived time.Time) *call.Refusal {
 	g := a.gate
-	var pause backOff
+	var pause backoff.Poll
 	for began := time.Now(); ; {
 		ahead, err := g.approvals.Current(id)
 		switch {
@@ -69,7 +70,7 @@ func (a *attempt) waitFor(ctx context.Context, id string, arrived time.Time) *ca
 		case time.Since(began) > turnPatience || g.Draining():
 			return call.Refuse(call.CodeUpstreamUnavailable,
 				"call "+id+", which was approved with it and asked for first, has not finished")
-		case !pause.wait(ctx):
+		case !pause.Wait(ctx):
 			return cancelled()
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/writehold/writehold/internal/auth/bearer"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -120,7 +121,7 @@ func idOf(c *call.Call) string {
 // pass makes attempts until one is done. One that is not has recorded and sent
 // nothing, because something that it was judged on had moved.
 func (g *Gate) pass(ctx context.Context, r *Request) Result {
-	var pause backOff
+	var pause backoff.Poll
 	var since time.Time // the first attempt does not count, since it may have waited for its server to start
 	a := g.begin(r)
 	for {
@@ -131,7 +132,7 @@ func (g *Gate) pass(ctx context.Context, r *Request) Result {
 			return a.refuse(call.Refuse(call.CodeUpstreamUnavailable, "this gateway is shutting down"))
 		}
 		since = cmp.Or(since, call.Now())
-		if call.Now().Sub(since) > turnPatience || !pause.wait(ctx) {
+		if call.Now().Sub(since) > turnPatience || !pause.Wait(ctx) {
 			return a.refuse(r.busy())
 		}
 		requested := a.Call.RequestedAt

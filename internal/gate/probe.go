@@ -18,8 +18,8 @@ import (
 const (
 	// probeLimit bounds one probe, with any start of its server.
 	probeLimit = 30 * time.Second
-	// firstBackOff follows the first probe, and each later wait is four times the one before.
-	firstBackOff = 2 * time.Second
+	// firstProbeGap follows the first probe, and each later wait is four times the one before.
+	firstProbeGap = 2 * time.Second
 	// probePatience is how long a requester stays for the first probe.
 	probePatience = 5 * time.Second
 )
@@ -188,7 +188,7 @@ func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
 	}
 	sealed := g.Store.SealEvidence(c, text, time.Duration(a.Tool.Retain))
 	return g.Store.Update(func(tx *store.Tx) error {
-		err := tx.EndProbe(c, number, sealed, found != unanswered, firstBackOff<<(2*(number-1)))
+		err := tx.EndProbe(c, number, sealed, found != unanswered, firstProbeGap<<(2*(number-1)))
 		if err != nil || !proven || a.known.Snapshot.Overtaken(tx) {
 			return err
 		}

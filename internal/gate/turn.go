@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -95,7 +96,7 @@ func (t *turn) awaitCall(ctx context.Context) *call.Refusal {
 // hold stops new claims of conflicting writes, and waits for those under way. While one of
 // those is slow it stops nobody. Each time it allows them longer, so that it is not passed for ever.
 func (t *turn) hold(ctx context.Context) *call.Refusal {
-	var pause backOff
+	var pause backoff.Poll
 	var slow []store.Turn // what it stands aside for
 	for allowed := slowAfter; ; {
 		inTheWay, err := t.gate.Store.Sending(t.Instance)
@@ -108,7 +109,7 @@ func (t *turn) hold(ctx context.Context) *call.Refusal {
 				return !slices.ContainsFunc(inTheWay, func(other store.Turn) bool { return other.Call == was.Call })
 			})
 			if len(slow) == 0 {
-				allowed, pause = min(4*allowed, longestHoldUp), backOff{}
+				allowed, pause = min(4*allowed, longestHoldUp), backoff.Poll{}
 				t.gate.lines.standAside(t, false, "")
 			}
 		}
@@ -136,7 +137,7 @@ func (t *turn) hold(ctx context.Context) *call.Refusal {
 		default:
 			t.request.behind = inTheWay[0].Call
 		}
-		if !pause.wait(ctx) {
+		if !pause.Wait(ctx) {
 			return t.whyNot(ctx)
 		}
 	}
@@ -233,23 +234,4 @@ func (r *Request) busy() *call.Refusal {
 
 func cancelled() *call.Refusal {
 	return call.Refuse(call.CodeUpstreamUnavailable, "the request was cancelled before its turn came")
-}
-
-// A backOff spaces out looks at something that is about to end: a millisecond at
-// first, and a twentieth of a second at most.
-type backOff struct{ last time.Duration }
-
-func (b *backOff) next() time.Duration {
-	b.last = min(max(time.Millisecond, b.last*3/2), 50*time.Millisecond)
-	return b.last
-}
-
-// wait sleeps for the next interval, and reports false if ctx ends first.
-func (b *backOff) wait(ctx context.Context) bool {
-	select {
-	case <-time.After(b.next()):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/gate/check"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/store"
 )
@@ -292,7 +293,7 @@ func (g *Gate) SendDueUndos(ctx context.Context, run string) error {
 
 // sendStep returns when the step's undo has ended, or has to wait.
 func (g *Gate) sendStep(ctx context.Context, step *UndoStep) error {
-	var pause backOff
+	var pause backoff.Poll
 	for began := time.Now(); ; {
 		c, err := g.approvals.Current(step.Undo.ID)
 		if err != nil || c.State != call.Approved && c.State != call.Sending {
@@ -310,7 +311,7 @@ func (g *Gate) sendStep(ctx context.Context, step *UndoStep) error {
 				return nil
 			}
 		}
-		if g.Draining() || !pause.wait(ctx) {
+		if g.Draining() || !pause.Wait(ctx) {
 			return ctx.Err()
 		}
 	}

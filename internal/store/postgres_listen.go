@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 // reconnectInterval is the pause before a lost connection is made again.
@@ -22,10 +24,7 @@ func (db *postgres) watch(ctx context.Context, woken func()) {
 	db.watching.Go(func() {
 		for ctx.Err() == nil {
 			db.listen(ctx, config, woken)
-			select {
-			case <-time.After(reconnectInterval):
-			case <-ctx.Done():
-			}
+			backoff.Sleep(ctx, reconnectInterval)
 		}
 	})
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 // A pooler or proxy keeps its own connection to the server open when a replica's machine is lost, and with it the
@@ -23,12 +25,7 @@ func (db *postgres) pingInterval() time.Duration { return db.silentFor / 4 }
 
 // keepPoolsAwake returns when ctx ends.
 func (db *postgres) keepPoolsAwake(ctx context.Context) {
-	for {
-		select {
-		case <-time.After(db.pingInterval()):
-		case <-ctx.Done():
-			return
-		}
+	for backoff.Sleep(ctx, db.pingInterval()) {
 		db.writer.taking.Lock() // or the committer would make a second connection
 		pingIdle(db.writer.pool)
 		db.writer.taking.Unlock()

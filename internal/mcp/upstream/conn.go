@@ -221,11 +221,6 @@ func (c *Conn) pause(calls ...*call) (resume func()) {
 // idle waits on k's behalf, with its clock held, for d or for a signal on wake.
 func (c *Conn) idle(ctx context.Context, k *call, d time.Duration, wake <-chan struct{}) error {
 	defer c.pause(k)()
-	return sleep(ctx, d, wake)
-}
-
-// sleep waits for d, or for a signal on wake, which may be nil.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 	case <-wake:

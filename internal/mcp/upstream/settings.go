@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 )
@@ -141,7 +142,7 @@ func KeepOpen(ctx context.Context, steady time.Duration, stream func() (again bo
 		if time.Since(opened) > steady {
 			failures = 1
 		}
-		if sleep(ctx, backOffDelay(failures, maxStreamGap), nil) != nil {
+		if !backoff.Sleep(ctx, backOffDelay(failures, maxStreamGap)) {
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/mcp/upstream/sse"
 )
 
@@ -36,7 +37,7 @@ func (t *streamable) openStandalone(ctx context.Context) {
 		if position.LastID == "" && time.Since(opened) > c.session.steadyAfter {
 			settled = t.expectStandalone()
 		}
-		return sleep(c.ctx, position.Retry, nil) == nil
+		return backoff.Sleep(c.ctx, position.Retry)
 	})
 	ctx, cancel := context.WithTimeout(ctx, streamWait)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/mcp/upstream/httpconn"
@@ -133,7 +134,7 @@ func (t *streamable) readStream(ctx context.Context, response *httpconn.Response
 		return err
 	}
 	for failures := 0; err != nil && !x.modern && position.LastID != "" && failures < maxFailedResumes; {
-		if sleep(ctx, cmp.Or(position.Retry, defaultRetry), nil) != nil {
+		if !backoff.Sleep(ctx, cmp.Or(position.Retry, defaultRetry)) {
 			break
 		}
 		response, err = t.getStream(ctx, position.LastID, x.pass())

@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/mcp/protocol"
 	"github.com/writehold/writehold/internal/sandbox"
 	"github.com/writehold/writehold/internal/secret/credential"
@@ -210,7 +211,8 @@ func (s *Session) backOff() error {
 	if wait > maxAwaitedGap {
 		return fmt.Errorf("%w\nIt will be started again on a request in %s or later", s.lastErr, wait.Round(time.Second))
 	}
-	return sleep(s.ctx, wait, nil)
+	backoff.Sleep(s.ctx, wait)
+	return ended(s.ctx)
 }
 
 // backOffDelay is nothing before the first failure, and doubles with each one.
@@ -218,7 +220,7 @@ func backOffDelay(failures int, limit time.Duration) time.Duration {
 	if failures <= 0 {
 		return 0
 	}
-	return min(50*time.Millisecond<<min(failures, 16), limit)
+	return backoff.Doubled(50*time.Millisecond, failures, limit)
 }
 
 // announceTools runs OnToolsChanged off the reader's goroutine, since it may list

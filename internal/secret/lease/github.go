@@ -16,6 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
@@ -71,7 +72,7 @@ func (g gitHubApp) awaitToken(ctx context.Context, token Secret) error {
 	defer cancel()
 	api := g.api(string(token))
 	var refused statusError
-	for pause := 100 * time.Millisecond; ctx.Err() == nil; pause = min(2*pause, time.Second) {
+	for tries := 0; ctx.Err() == nil; tries++ {
 		err := api.do(ctx, http.MethodGet, "/installation/repositories", nil, nil)
 		answer, _ := errors.AsType[statusError](err)
 		if answer.status == http.StatusUnauthorized || answer.status == http.StatusForbidden {
@@ -79,10 +80,7 @@ func (g gitHubApp) awaitToken(ctx context.Context, token Secret) error {
 		} else if ctx.Err() == nil {
 			return nil // any other failure says nothing against the token
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, backoff.Doubled(100*time.Millisecond, tries, time.Second))
 	}
 	if refused.status != http.StatusUnauthorized {
 		return nil // a lasting 403 may be about this read alone

@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/mcp/upstream"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/secret/credential"
@@ -174,7 +175,7 @@ func (k *Keeper) recordRevocation(row store.Lease, t *revocation, failure error)
 	}
 	k.outstanding.Store(true)
 	k.store.Later(func(tx *store.Tx) error {
-		gap := min(time.Second<<min(row.Failures, 16), maxRetryGap)
+		gap := backoff.Doubled(time.Second, row.Failures, maxRetryGap)
 		_, err := tx.ChangeLease(row, store.Lease{DueAt: tx.Now.Add(gap), Failures: row.Failures + 1})
 		return err
 	})

@@ -15,6 +15,7 @@ import (
 
 	"github.com/writehold/writehold/internal/authority/passkey"
 	"github.com/writehold/writehold/internal/gate"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/lib/budget"
 	"github.com/writehold/writehold/internal/lib/web"
 	"github.com/writehold/writehold/internal/store"
@@ -165,7 +166,7 @@ func TakeTurn(ctx context.Context, g *gate.Gate, p Endpoint, warn func(string)) 
 		return
 	}
 	defer unlock()
-	for pause := firstRetry; ctx.Err() == nil; pause = min(2*pause, lastRetry) {
+	for pause := firstRetry; ctx.Err() == nil; pause = backoff.Doubled(pause, 1, lastRetry) {
 		site, err := Listen(p)
 		if err == nil {
 			Host(ctx, g, site, warn)
@@ -175,6 +176,6 @@ func TakeTurn(ctx context.Context, g *gate.Gate, p Endpoint, warn func(string)) 
 			publish(g.Store, "") // no link should lead to whatever has the port
 			warn(fmt.Sprintf("cannot serve the inbox (%v); choose another address with --inbox, or use `writehold inbox`", err))
 		}
-		waitFor(ctx, time.After(pause))
+		backoff.Sleep(ctx, pause)
 	}
 }

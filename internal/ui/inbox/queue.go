@@ -10,6 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/approval"
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/backoff"
 )
 
 const queueRows = 50
@@ -78,7 +79,7 @@ func (s *server) changes(v *visit) {
 			return
 		}
 		if looks > 0 {
-			waitFor(ctx, time.After(lookGap))
+			backoff.Sleep(ctx, lookGap)
 		}
 		waitFor(ctx, changed)
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -90,19 +91,16 @@ func (t *turn) deliver(sending context.Context) {
 func (t *turn) failed(tx *store.Tx, cause error) error {
 	err := tx.PutChannelState(t.channel.name, AfterFailure(t.state, cause, tx.Now))
 	for _, notice := range t.notices {
-		err = errors.Join(err, tx.PostponeNotice(notice.ID, tx.Now.Add(backOff(notice.Attempts, maxNoticeWait))))
+		due := tx.Now.Add(backoff.Doubled(time.Second, notice.Attempts, maxNoticeWait))
+		err = errors.Join(err, tx.PostponeNotice(notice.ID, due))
 	}
 	return err
 }
 
 // AfterFailure returns the state of a receiver that has just failed. It rests longer after each failure in a row.
 func AfterFailure(state store.ChannelState, cause error, now time.Time) store.ChannelState {
-	rest := max(backOff(state.Failures, maxChannelRest), min(retryAfter(cause), maxRetryAfter))
+	rest := max(backoff.Doubled(time.Second, state.Failures, maxChannelRest), min(retryAfter(cause), maxRetryAfter))
 	return store.ChannelState{Until: now.Add(rest), Failures: state.Failures + 1, Problem: cause.Error(), TriedAt: now}
-}
-
-func backOff(failures int, most time.Duration) time.Duration {
-	return min(time.Second<<min(failures, 20), most)
 }
 
 // delivered clears the notices away. With no message they had ceased to be true.

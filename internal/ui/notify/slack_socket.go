@@ -11,6 +11,7 @@ import (
 	"github.com/slack-go/slack/socketmode"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/backoff"
 	"github.com/writehold/writehold/internal/store"
 )
 
@@ -30,10 +31,7 @@ func (n *notifier) followSlack(ctx context.Context, app config.SlackApp) {
 			if err := s.listen(ctx); ctx.Err() == nil {
 				s.report(err)
 			}
-			select {
-			case <-time.After(backOff(s.failures, maxChannelRest)):
-			case <-ctx.Done():
-			}
+			backoff.Sleep(ctx, backoff.Doubled(time.Second, s.failures, maxChannelRest))
 		}
 	})
 }
