@@ -99,7 +99,7 @@ func (a *attempt) mayTouch() (touches []reversal.Touch) {
 	}
 	text, _ := a.Tool.PreviewArguments(a.known.Facts.Args) // the preview has been read with them
 	lookup, _ := wire.DecodeObject(text)
-	reversal.EachValue(lookup, add)
+	wire.EachValue(lookup, add)
 	if touches == nil { // the preview reads all that the server has
 		add("", nil)
 	}

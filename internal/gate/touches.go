@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/writehold/writehold/internal/approval/reversal"
 	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -218,7 +217,7 @@ func readID(text string) (id, form string) {
 
 // scalars appends the text of every string and number in a decoded value.
 func scalars(value any, texts []string) []string {
-	reversal.EachValue(value, func(_ string, value any) {
+	wire.EachValue(value, func(_ string, value any) {
 		switch value := value.(type) {
 		case string:
 			texts = append(texts, value)

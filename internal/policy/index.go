@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/types"
 
 	"github.com/writehold/writehold/internal/config"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // minIndexed is how many of a tool's rules must start with an equality on one
@@ -88,11 +89,7 @@ func (t *Tool) candidates(facts Facts) []toolRule {
 	}
 	x := t.index()
 	value, found := (&variables{facts, t}).ResolveName(x.field[0])
-	for _, name := range x.field[1:] {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	text, isText := value.(string)
+	text, isText := wire.At(value, x.field[1:]...).(string)
 	if !found || !isText || len(text) > maxKeyPart {
 		return t.rules // the equality may be an error, which counts
 	}

@@ -18,7 +18,9 @@ func (t *Tool) RowsArguments(facts Facts, arguments wire.Value, query string) (w
 	value, _ := appendJSON(nil, t.sql.evaluate(&variables{Facts{Args: facts.Args}, t}))
 	text, _ := wire.Decode(value)
 	fields := t.sql.reads()
-	holder := slices.IndexFunc(fields, func(f field) bool { return reflect.DeepEqual(valueAt(facts.Args, f[1:]), text) })
+	holder := slices.IndexFunc(fields, func(f field) bool {
+		return reflect.DeepEqual(wire.At(facts.Args, f[1:]...), text)
+	})
 	if holder < 0 {
 		return nil, errors.New("the tool's SQL is not just one of its arguments, so no query can be put in its place")
 	}
@@ -31,15 +33,6 @@ func (t *Tool) RowsArguments(facts Facts, arguments wire.Value, query string) (w
 		object = object.Without(t.CallID)
 	}
 	return replaceAt(object, fields[holder][1:], replacement), nil
-}
-
-// valueAt returns nil unless the path leads through objects to a value.
-func valueAt(value any, path []string) any {
-	for _, name := range path {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	return value
 }
 
 func replaceAt(object wire.Object, path []string, value wire.Value) wire.Value {

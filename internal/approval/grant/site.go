@@ -15,11 +15,7 @@ func valueAt(facts policy.Facts, field string) any {
 	if rest, ok := strings.CutPrefix(field, "preview."); ok {
 		value, field = facts.Preview, rest
 	}
-	for name := range strings.SplitSeq(field, ".") {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	return value
+	return wire.At(value, strings.Split(field, ".")...)
 }
 
 // originAt returns the scheme, host and port of the web address at a field, or "".

@@ -24,33 +24,13 @@ type Values map[uint64]int
 // ValuesOf counts the values in a decoded preview.
 func ValuesOf(decoded any) Values {
 	values := Values{}
-	EachValue(decoded, func(field string, value any) {
+	wire.EachValue(decoded, func(field string, value any) {
 		if value != nil {
 			sum := sha256.Sum256(wire.AppendCanonical([]byte(field+"\x00"), value))
 			values[binary.BigEndian.Uint64(sum[:])]++
 		}
 	})
 	return values
-}
-
-// EachValue visits all in a decoded value that is neither a list nor an object, with the name of its nearest field.
-func EachValue(decoded any, visit func(field string, value any)) {
-	var walk func(field string, value any)
-	walk = func(field string, value any) {
-		switch value := value.(type) {
-		case map[string]any:
-			for name, member := range value {
-				walk(name, member)
-			}
-		case []any:
-			for _, item := range value {
-				walk(field, item)
-			}
-		default:
-			visit(field, value)
-		}
-	}
-	walk("", decoded)
 }
 
 // Less returns by how much each count differs from that in before.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/egress"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/request"
 )
 
@@ -31,7 +32,7 @@ func asksForDryRun(verb string, query url.Values, b body) bool {
 	switch verb {
 	case "delete", "deletecollection":
 		if len(b.raw) > 0 { // the server then ignores the query
-			return b.unread == nil && reflect.DeepEqual(request.At(b.value, "dryRun"), []any{"All"})
+			return b.unread == nil && reflect.DeepEqual(wire.At(b.value, "dryRun"), []any{"All"})
 		}
 	case "create", "update", "patch":
 	default:
@@ -65,6 +66,6 @@ func honoursDryRun(ctx context.Context, site egress.Site, t request.KubernetesTa
 		Group: "apiregistration.k8s.io", Version: "v1", Resource: "apiservices", Name: t.Version + "." + t.Group,
 	}
 	a, err := get(ctx, site, service, nil, asJSON)
-	return err == nil && a.status == http.StatusOK && request.At(a.value, "spec", "group") == t.Group &&
-		request.At(a.value, "spec", "service") == nil
+	return err == nil && a.status == http.StatusOK && wire.At(a.value, "spec", "group") == t.Group &&
+		wire.At(a.value, "spec", "service") == nil
 }

@@ -76,7 +76,7 @@ func (w write) made(ctx context.Context, answer []byte) (any, error) {
 		return nil, nil
 	}
 	object, err := wire.DecodeObject(answer)
-	asked := valuesOf(request.At(w.args, "request", "headers")).Get("Accept")
+	asked := valuesOf(wire.At(w.args, "request", "headers")).Get("Accept")
 	isPlain := err == nil && w.target.Subresource == "" && !strings.Contains(asked, "as=")
 	if isPlain && textAt(object, "metadata", "uid") != "" {
 		return object, nil
@@ -107,7 +107,7 @@ func overlaps(before, after any) bool {
 		}
 	}
 	generation := func(object any) int64 {
-		number, _ := request.At(object, "metadata", "generation").(json.Number)
+		number, _ := wire.At(object, "metadata", "generation").(json.Number)
 		n, _ := number.Int64()
 		return n
 	}
@@ -116,7 +116,7 @@ func overlaps(before, after any) bool {
 }
 
 func managers(object any) []any {
-	entries, _ := request.At(object, "metadata", "managedFields").([]any)
+	entries, _ := wire.At(object, "metadata", "managedFields").([]any)
 	return entries
 }
 
@@ -162,6 +162,6 @@ func identityOf(object any) string {
 }
 
 func textAt(value any, path ...string) string {
-	text, _ := request.At(value, path...).(string)
+	text, _ := wire.At(value, path...).(string)
 	return text
 }

@@ -44,7 +44,7 @@ func (Protocol) Name(ctx context.Context, site egress.Site, r *egress.Request) (
 	named.Build = builder(r)
 	switch {
 	case verb == "create" && target.Name == "": // a rule about a name should hold for creating it too
-		named.Args["name"], _ = request.At(b.value, "metadata", "name").(string)
+		named.Args["name"], _ = wire.At(b.value, "metadata", "name").(string)
 	case verb == "exec", verb == "attach":
 		named.Args["command"], named.Args["container"] = anyList(query["command"]), query.Get("container")
 		named.Args["stdin"] = isTrue(query["stdin"])

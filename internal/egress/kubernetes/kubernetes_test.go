@@ -230,7 +230,7 @@ func TestProtobufThatIsNotWhollyReadSaysSo(t *testing.T) {
 		"a cut":            pod("Pod", "\x12\x05"),
 		"another form":     pod("Pod", "\x10\x01"),
 	} {
-		if object, err := fromProtobuf(body); err == nil || request.At(object, "metadata", "name") != "a" {
+		if object, err := fromProtobuf(body); err == nil || wire.At(object, "metadata", "name") != "a" {
 			t.Errorf("%s: got %s, %v", what, text(object), err)
 		}
 	}

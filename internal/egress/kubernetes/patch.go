@@ -9,7 +9,6 @@ import (
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // This file works out what a patch makes of an object, for when the server will not say.
@@ -25,7 +24,7 @@ const (
 // applySteps applies a JSON patch, and returns nil if it does not fit.
 func applySteps(object any, steps []any) any {
 	// Each copy can double the object.
-	if slices.ContainsFunc(steps, func(step any) bool { return request.At(step, "op") == "copy" }) {
+	if slices.ContainsFunc(steps, func(step any) bool { return wire.At(step, "op") == "copy" }) {
 		return nil
 	}
 	patch, err := jsonpatch.DecodePatch(encode(steps))
@@ -75,7 +74,7 @@ func (m merger) merge(name string, before, patch any) any {
 		}
 		switch {
 		case m.strategic && strings.HasPrefix(key, "$"):
-		case change == nil, m.strategic && request.At(change, "$patch") == "delete":
+		case change == nil, m.strategic && wire.At(change, "$patch") == "delete":
 			delete(after, key)
 		case m.strategic && isList && merges:
 			old, _ := after[key].([]any)
@@ -97,7 +96,7 @@ func (m merger) merge(name string, before, patch any) any {
 }
 
 func (m merger) mergeList(name, mergeKey string, before, patch []any) []any {
-	replaces := func(item any) bool { return request.At(item, "$patch") == "replace" }
+	replaces := func(item any) bool { return wire.At(item, "$patch") == "replace" }
 	if slices.ContainsFunc(patch, replaces) {
 		return slices.DeleteFunc(slices.Clone(patch), replaces)
 	}
@@ -109,7 +108,7 @@ func (m merger) mergeList(name, mergeKey string, before, patch []any) []any {
 			position = len(after)
 		}
 		after[position-1] = m.merge(name, after[position-1], item)
-		if request.At(item, "$patch") == "delete" {
+		if wire.At(item, "$patch") == "delete" {
 			after[position-1] = nil
 		}
 	}
@@ -127,7 +126,7 @@ func positions(items []any, mergeKey string) map[string]int {
 
 func keyOf(item any, mergeKey string) string {
 	if mergeKey != "" {
-		item = request.At(item, mergeKey)
+		item = wire.At(item, mergeKey)
 	}
 	return string(wire.AppendCanonical(nil, item))
 }
@@ -137,12 +136,12 @@ func keyOf(item any, mergeKey string) string {
 func withoutOwned(object, applied any, manager string) any {
 	var own any
 	var others []any
-	entries, _ := request.At(object, "metadata", "managedFields").([]any)
+	entries, _ := wire.At(object, "metadata", "managedFields").([]any)
 	for _, entry := range entries {
-		if request.At(entry, "manager") == manager && request.At(entry, "operation") == "Apply" {
-			own = request.At(entry, "fieldsV1")
+		if wire.At(entry, "manager") == manager && wire.At(entry, "operation") == "Apply" {
+			own = wire.At(entry, "fieldsV1")
 		} else {
-			others = append(others, request.At(entry, "fieldsV1"))
+			others = append(others, wire.At(entry, "fieldsV1"))
 		}
 	}
 	return release(object, applied, own, others)
@@ -158,7 +157,7 @@ func release(value, applied, own any, others []any) any {
 		}
 		var sharers []any
 		for _, other := range others {
-			if set := request.At(other, step); set != nil {
+			if set := wire.At(other, step); set != nil {
 				sharers = append(sharers, set)
 			}
 		}
@@ -192,7 +191,7 @@ func locate(value any, step string) (child any, replace func(any) any) {
 		fields, _ := key.(map[string]any)
 		for name, want := range fields {
 			// A key such as a port's protocol may be left to its default.
-			if got := request.At(item, name); got != nil && !reflect.DeepEqual(got, want) {
+			if got := wire.At(item, name); got != nil && !reflect.DeepEqual(got, want) {
 				return false
 			}
 		}

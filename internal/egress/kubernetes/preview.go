@@ -134,7 +134,7 @@ func (w write) dryRun(ctx context.Context) (any, error) {
 	case err != nil, a.status/100 == 2:
 		return a.value, err
 	case a.status == http.StatusNotFound && w.verb == "create" &&
-		request.At(a.value, "details", "kind") == "namespaces":
+		wire.At(a.value, "details", "kind") == "namespaces":
 		return nil, errNowhere
 	}
 	return nil, w.refusal(a)
@@ -142,7 +142,7 @@ func (w write) dryRun(ctx context.Context) (any, error) {
 
 // refusal returns the server's words, unless they may quote a secret.
 func (w write) refusal(a answer) error {
-	message, _ := request.At(a.value, "message").(string)
+	message, _ := wire.At(a.value, "message").(string)
 	if w.target.Is("secrets") || message == "" {
 		message = http.StatusText(a.status)
 	}
@@ -152,7 +152,7 @@ func (w write) refusal(a answer) error {
 // estimate works out what the write would make, from the request alone.
 func (w write) estimate(before any, hidden bool) (any, error) {
 	sent := clone(w.args["body"])
-	media, _, _ := strings.Cut(valuesOf(request.At(w.args, "request", "headers")).Get("Content-Type"), ";")
+	media, _, _ := strings.Cut(valuesOf(wire.At(w.args, "request", "headers")).Get("Content-Type"), ";")
 	media = strings.ToLower(strings.TrimSpace(media))
 	steps, hasSteps := sent.([]any)
 	switch {
@@ -217,12 +217,12 @@ func (w write) list(ctx context.Context, k *preview.Kubernetes, t request.Kubern
 	if err != nil || a.status != http.StatusOK {
 		return cmp.Or(err, w.refusal(a))
 	}
-	items, _ := request.At(a.value, "items").([]any)
+	items, _ := wire.At(a.value, "items").([]any)
 	for _, item := range items {
-		name, _ := request.At(item, "metadata", "name").(string)
+		name, _ := wire.At(item, "metadata", "name").(string)
 		k.Deleted = append(k.Deleted, [2]string{t.Resource, name})
 	}
-	next, _ := request.At(a.value, "metadata", "continue").(string)
+	next, _ := wire.At(a.value, "metadata", "continue").(string)
 	k.More = k.More || next != ""
 	return nil
 }

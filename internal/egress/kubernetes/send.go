@@ -16,7 +16,6 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/egress"
 	"github.com/writehold/writehold/internal/lib/wire"
-	"github.com/writehold/writehold/internal/policy/request"
 )
 
 // This file puts a request into a call's arguments, and makes it of them again.
@@ -99,7 +98,7 @@ func isRecent(text string) bool {
 
 func replaceRestart(patch any, matches func(string) bool, with string) {
 	const name = "kubectl.kubernetes.io/restartedAt"
-	annotations, _ := request.At(patch, "spec", "template", "metadata", "annotations").(map[string]any)
+	annotations, _ := wire.At(patch, "spec", "template", "metadata", "annotations").(map[string]any)
 	if text, _ := annotations[name].(string); matches(text) {
 		annotations[name] = with
 	}
@@ -167,8 +166,8 @@ func build(args map[string]any, collecting *egress.Request) (*egress.Request, er
 }
 
 func storedRequest(args map[string]any, now string) (*egress.Request, error) {
-	r := &egress.Request{Header: http.Header(valuesOf(request.At(args, "request", "headers")))}
-	r.Method, _ = request.At(args, "request", "method").(string)
+	r := &egress.Request{Header: http.Header(valuesOf(wire.At(args, "request", "headers")))}
+	r.Method, _ = wire.At(args, "request", "method").(string)
 	r.Host, _ = args["host"].(string)
 	path, _ := args["path"].(string)
 	var err error

@@ -11,8 +11,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/approval/preview"
-	"github.com/writehold/writehold/internal/approval/reversal"
-	"github.com/writehold/writehold/internal/policy/request"
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // An approval holds only while its preview stays the same. This file takes
@@ -29,14 +28,14 @@ func (w write) hideGenerated(ctx context.Context, k *preview.Kubernetes) {
 	given := map[any]bool{}
 	note := func(_ string, value any) { given[value] = true }
 	// The server's own notes hold the time of the last write, which a dry run in the same second makes up again.
-	reversal.EachValue(w.dropServersNotes(clone(k.Before)), note)
-	reversal.EachValue(w.args["body"], note)
+	wire.EachValue(w.dropServersNotes(clone(k.Before)), note)
+	wire.EachValue(w.args["body"], note)
 	var hide func(name string, first, second any) any
 	hide = func(name string, first, second any) any {
 		switch first := first.(type) {
 		case map[string]any:
 			for name, value := range first {
-				first[name] = hide(name, value, request.At(second, name))
+				first[name] = hide(name, value, wire.At(second, name))
 			}
 			return first
 		case []any:
@@ -81,9 +80,9 @@ func (w write) dropServersNotes(object any) any {
 
 // tidy leaves of both sides what a person wrote, or would mind.
 func (w write) tidy(k *preview.Kubernetes) {
-	k.Identity, _ = request.At(k.Before, "metadata", "uid").(string)
+	k.Identity, _ = wire.At(k.Before, "metadata", "uid").(string)
 	if w.target.Is("secrets") {
-		version, _ := request.At(k.Before, "metadata", "resourceVersion").(string)
+		version, _ := wire.At(k.Before, "metadata", "resourceVersion").(string)
 		k.Identity += version
 		hideValues(k)
 	}
@@ -91,7 +90,7 @@ func (w write) tidy(k *preview.Kubernetes) {
 		w.dropServersNotes(side)
 		delete(part(side, "metadata", "annotations"), lastApplied)
 		if object := part(side); object != nil && w.target.Subresource == "scale" && !k.Hidden &&
-			request.At(side, "spec", "replicas") == nil {
+			wire.At(side, "spec", "replicas") == nil {
 			object["spec"] = map[string]any{"replicas": json.Number("0")}
 		}
 	}
@@ -122,7 +121,7 @@ func dropUnchanged(before, after map[string]any, name string) {
 func hideValues(k *preview.Kubernetes) {
 	steps, _ := k.After.([]any) // of a JSON patch, if the secret may not be read
 	for _, step := range steps {
-		if request.At(step, "value") != nil {
+		if wire.At(step, "value") != nil {
 			part(step)["value"] = "(hidden)"
 		}
 	}
@@ -153,6 +152,6 @@ func hideValues(k *preview.Kubernetes) {
 
 // part returns the object at a path, or nil.
 func part(value any, path ...string) map[string]any {
-	object, _ := request.At(value, path...).(map[string]any)
+	object, _ := wire.At(value, path...).(map[string]any)
 	return object
 }

@@ -87,7 +87,7 @@ func reverse(t request.KubernetesTarget, from, to side) *egress.Reverse {
 
 // replicasOf returns the patch that sets an object's replicas, and nothing else.
 func replicasOf(object any) map[string]any {
-	return map[string]any{"spec": map[string]any{"replicas": request.At(object, "spec", "replicas")}}
+	return map[string]any{"spec": map[string]any{"replicas": wire.At(object, "spec", "replicas")}}
 }
 
 // difference returns the merge patch from one object to another.
@@ -136,7 +136,7 @@ func buildUndo(ctx context.Context, site egress.Site, args map[string]any) (*egr
 		"uid": textAt(object, "metadata", "uid"), "resourceVersion": textAt(object, "metadata", "resourceVersion"),
 	}
 	body := part(clone(args[request.Body]))
-	switch request.At(args, "request", "method") {
+	switch wire.At(args, "request", "method") {
 	case http.MethodDelete:
 		body["preconditions"] = version
 	case http.MethodPatch:

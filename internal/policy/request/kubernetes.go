@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -110,7 +111,7 @@ func readKubernetes(tool string, args map[string]any) (reading.Reading, bool) {
 		c.Add(reading.ReadsCredentials, "gets the values of "+c.target.String())
 	}
 	if args["as"] != nil || tool == "impersonate" {
-		user, _ := At(args, "as", "user").(string)
+		user, _ := wire.At(args, "as", "user").(string)
 		c.Add(reading.Privileged, "acts as another identity: "+cmp.Or(user, "see its headers"))
 	}
 	return c.Reading, true
@@ -138,7 +139,7 @@ func (c *kubernetesCall) readDelete() {
 	case c.verb == "deletecollection":
 		c.Summary = "deletes all " + t.String()
 		for _, name := range []string{"labelSelector", "fieldSelector"} {
-			if selector, _ := At(c.args, "query", name).(string); selector != "" {
+			if selector, _ := wire.At(c.args, "query", name).(string); selector != "" {
 				c.Summary += " that match " + selector
 			}
 		}
@@ -163,7 +164,7 @@ func (c *kubernetesCall) readWrite() {
 		c.Add(reading.Privileged, "gets all the rights of "+t.String())
 	}
 	for _, object := range c.objects() {
-		replicas := At(object, "spec", "replicas")
+		replicas := wire.At(object, "spec", "replicas")
 		if replicas == nil && t.Subresource == "scale" && c.verb == "update" {
 			replicas = 0 // clients leave a zero out
 		}
@@ -185,9 +186,9 @@ func (c *kubernetesCall) objects() (objects []any) {
 		return []any{c.args["body"]}
 	}
 	for _, step := range steps {
-		path, _ := At(step, "path").(string)
-		value := At(step, "value")
-		switch At(step, "op") {
+		path, _ := wire.At(step, "path").(string)
+		value := wire.At(step, "value")
+		switch wire.At(step, "op") {
 		case "test":
 			continue
 		case "add", "replace", "remove":
@@ -221,19 +222,19 @@ func (c *kubernetesCall) readAuthority() {
 
 // readGrant notes a body that hands out rights.
 func (c *kubernetesCall) readGrant(object any) {
-	role, _ := At(object, "roleRef", "name").(string)
+	role, _ := wire.At(object, "roleRef", "name").(string)
 	if role != "" && c.target.Group == "rbac.authorization.k8s.io" {
 		var names []string
-		subjects, _ := At(object, "subjects").([]any)
+		subjects, _ := wire.At(object, "subjects").([]any)
 		for _, subject := range subjects {
-			names = append(names, fmt.Sprint(At(subject, "name")))
+			names = append(names, fmt.Sprint(wire.At(subject, "name")))
 		}
 		c.Add(reading.Privileged, "gives the role "+role+" to "+cmp.Or(strings.Join(names, ", "), "nobody yet"))
 	}
-	if c.target.Is("secrets") && At(object, "type") == "kubernetes.io/service-account-token" {
+	if c.target.Is("secrets") && wire.At(object, "type") == "kubernetes.io/service-account-token" {
 		c.Add(reading.Privileged, "has the cluster make a lasting token of a service account")
 	}
-	labels, _ := At(object, "metadata", "labels").(map[string]any)
+	labels, _ := wire.At(object, "metadata", "labels").(map[string]any)
 	if _, set := labels["pod-security.kubernetes.io/enforce"]; set && c.verb != "create" {
 		c.Add(reading.Privileged, "changes how privileged the pods of "+c.target.String()+" may be")
 	}
@@ -253,9 +254,9 @@ func (c *kubernetesCall) readPrivileges(name string, value any) {
 	switch {
 	case value == true && hostAccess[name] != "":
 		c.Add(reading.Privileged, hostAccess[name])
-	case name == "hostPath" && At(value, "path") != nil:
-		c.Add(reading.Privileged, fmt.Sprint("mounts the node's ", At(value, "path")))
-	case name == "capabilities" && At(value, "add") != nil:
+	case name == "hostPath" && wire.At(value, "path") != nil:
+		c.Add(reading.Privileged, fmt.Sprint("mounts the node's ", wire.At(value, "path")))
+	case name == "capabilities" && wire.At(value, "add") != nil:
 		c.Add(reading.Privileged, "adds Linux capabilities to a container")
 	}
 	switch value := value.(type) {
@@ -301,13 +302,4 @@ func commandLine(command any) string {
 		}
 	}
 	return strings.Join(words, " ")
-}
-
-// At returns the value at a path of names in decoded JSON, or nil.
-func At(value any, path ...string) any {
-	for _, name := range path {
-		object, _ := value.(map[string]any)
-		value = object[name]
-	}
-	return value
 }

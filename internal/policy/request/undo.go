@@ -3,6 +3,8 @@ package request
 import (
 	"slices"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/wire"
 )
 
 // WhyNoUndo says why a write to a site could not be wholly undone, or is empty if its arguments show no reason.
@@ -24,7 +26,7 @@ func whyPushStays(args map[string]any) string {
 	}
 	refs, _ := args["refs"].([]any)
 	for _, ref := range refs {
-		name, _ := At(ref, "name").(string)
+		name, _ := wire.At(ref, "name").(string)
 		if !strings.HasPrefix(name, "refs/heads/") && !strings.HasPrefix(name, "refs/tags/") {
 			return "it names a ref that is neither a branch nor a tag, for which the site may do more than move it"
 		}
