@@ -49,5 +49,5 @@ func failureText(stored wire.Value) string {
 		parts = append(parts, string(reply.Body))
 	}
 	text := phrase.Clip(strings.TrimSpace(strings.Join(parts, " ")), maxFailure)
-	return strings.Join(strings.Fields(text), " ")
+	return phrase.OneLine(text)
 }

@@ -74,7 +74,7 @@ func (a *app) printFindings(findings []setup.Finding) {
 			if f.Fix != fix {
 				continue
 			}
-			lead, text := "note      ", strings.TrimSpace(f.Server+" "+nearby(oneLine(f.Message)))
+			lead, text := "note      ", strings.TrimSpace(f.Server+" "+nearby(phrase.OneLine(f.Message)))
 			if f.Problem {
 				lead = "problem   "
 			}

@@ -203,5 +203,5 @@ func ruleText(rule policy.RuleTrace) string {
 	if rule.When == "" {
 		return fmt.Sprintf("%s (%s): %s", rule.Name, rule.Verdict, result)
 	}
-	return fmt.Sprintf("%s (%s when %s): %s", rule.Name, rule.Verdict, oneLine(rule.When), result)
+	return fmt.Sprintf("%s (%s when %s): %s", rule.Name, rule.Verdict, phrase.OneLine(rule.When), result)
 }

@@ -50,7 +50,7 @@ func (r *initRun) askAboutLogins() error {
 		if s.Login.Copy != "" {
 			use += "; it is copied into writehold's encrypted store"
 		}
-		r.flow(fmt.Sprintf("%4d  ", i+1), fmt.Sprintf("%s: %s, %s", s.Name, oneLine(s.Login.From), use))
+		r.flow(fmt.Sprintf("%4d  ", i+1), fmt.Sprintf("%s: %s, %s", s.Name, phrase.OneLine(s.Login.From), use))
 	}
 	defer r.DropSitesWithoutLogin()
 	if r.signing.yes {
@@ -74,7 +74,7 @@ func (r *initRun) printSites() {
 		r.printSite(s)
 	}
 	for _, s := range r.NoSites {
-		r.flow("  !       ", oneLine(s.Name+" is left out, since "+s.Problem.Error()))
+		r.flow("  !       ", phrase.OneLine(s.Name+" is left out, since "+s.Problem.Error()))
 	}
 	r.say("")
 	r.flow("  ", "Reads of these pass. A write waits for you, or is denied at a site that is only read. "+
@@ -82,9 +82,9 @@ func (r *initRun) printSites() {
 }
 
 func (r *initRun) printSite(s *setup.SiteOffer) {
-	text := fmt.Sprintf("%s (%s): %s", s.Name, join(s.Entry.Hosts), oneLine(s.Why))
+	text := fmt.Sprintf("%s (%s): %s", s.Name, join(s.Entry.Hosts), phrase.OneLine(s.Why))
 	if s.UsesLogin {
-		text += "; with " + oneLine(s.Login.From)
+		text += "; with " + phrase.OneLine(s.Login.From)
 	}
 	lead := "  site    "
 	if !s.Taken {

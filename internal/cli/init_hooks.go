@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -90,7 +91,7 @@ func (r *initRun) printHooks() {
 	r.section("Coding agents")
 	for _, change := range changes {
 		if change.Err != nil {
-			r.flow("  !       ", fmt.Sprintf("%s cannot be hooked: %s", change.Host, nearby(oneLine(change.Err.Error()))))
+			r.flow("  !       ", fmt.Sprintf("%s cannot be hooked: %s", change.Host, nearby(phrase.OneLine(change.Err.Error()))))
 		} else {
 			r.flow("  hook    ", fmt.Sprintf("%s, in %s", change.Host, nearby(join(paths(change.Files)))))
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup"
 	"github.com/writehold/writehold/internal/setup/hosts"
 )
@@ -28,7 +29,7 @@ func ruleTexts(permissions []hosts.Permission, all bool) string {
 		if i == shownRules && !all {
 			return fmt.Sprintf("%s, and %d more", join(texts), len(permissions)-i)
 		}
-		texts = append(texts, oneLine(p.Text))
+		texts = append(texts, phrase.OneLine(p.Text))
 	}
 	return join(texts)
 }
@@ -46,7 +47,7 @@ func (r *initRun) printUntranslated() {
 		}
 		group := slices.DeleteFunc(slices.Clone(rest), func(p hosts.Permission) bool { return !alike(p) })
 		rest = slices.DeleteFunc(rest, alike)
-		r.flow(fmt.Sprintf("  %-6s ", oneLine(string(first.Verdict))), ruleTexts(group, first.Verdict != call.Allow || r.dryRun))
+		r.flow(fmt.Sprintf("  %-6s ", phrase.OneLine(string(first.Verdict))), ruleTexts(group, first.Verdict != call.Allow || r.dryRun))
 		r.flow("         ", first.Why+"; from "+nearby(first.File.Path))
 	}
 }

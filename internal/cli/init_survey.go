@@ -277,6 +277,6 @@ func (r *initRun) printLeft() {
 	}
 	for _, err := range slices.Concat(r.Broken, r.Unhooked) {
 		r.say("")
-		r.flow("  ", nearby(oneLine(err.Error())))
+		r.flow("  ", nearby(phrase.OneLine(err.Error())))
 	}
 }

@@ -280,7 +280,7 @@ func (a *app) printReview(review *setup.Review) {
 }
 
 func briefDescription(d *pin.Definition) (brief string, cut bool) {
-	text := []rune(oneLine(d.AsTool().Text("description")))
+	text := []rune(phrase.OneLine(d.AsTool().Text("description")))
 	if len(text) > descriptionWidth {
 		return string(text[:descriptionWidth-1]) + "…", true
 	}

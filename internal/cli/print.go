@@ -198,8 +198,5 @@ func shortener() func(string) string {
 	}
 }
 
-// oneLine runs the lines of a text together.
-func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
-
 // typedItems splits a list that a person has typed, with commas or spaces.
 func typedItems(list string) []string { return strings.Fields(strings.ReplaceAll(list, ",", " ")) }

@@ -15,6 +15,7 @@ import (
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/config"
 	"github.com/writehold/writehold/internal/lib/escape"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/trial"
 	"github.com/writehold/writehold/internal/setup"
@@ -54,7 +55,7 @@ func (a *app) policyTestCommand(command *cobra.Command) runFunc {
 func (a *app) findCases(args []string, policyNamed bool) (string, error) {
 	if len(args) == 1 {
 		path := args[0]
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
+		if fspath.IsFolder(path) {
 			path = filepath.Join(path, "writehold.yaml")
 		}
 		extension := filepath.Ext(path)

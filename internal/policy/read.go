@@ -52,7 +52,7 @@ func (t *Tool) Read(facts Facts) *reading.Reading {
 	slices.SortStableFunc(r.Risks, func(a, b reading.Risk) int {
 		return slices.Index(reading.Kinds, a.Kind) - slices.Index(reading.Kinds, b.Kind)
 	})
-	r.Summary = strings.Join(strings.Fields(phrase.Clip(r.Summary, maxSummary)), " ")
+	r.Summary = phrase.OneLine(phrase.Clip(r.Summary, maxSummary))
 	return &r
 }
 

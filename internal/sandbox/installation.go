@@ -23,7 +23,7 @@ var scriptEndings = []string{".js", ".mjs", ".cjs", ".ts", ".py", ".jar"}
 // interpreters, the script that it is given, and their libraries. Some may not exist.
 func Installation(cmd *exec.Cmd) (files, folders []string) {
 	dir := fspath.Real(cmd.Dir)
-	program := from(dir, cmd.Path)
+	program := fspath.From(dir, cmd.Path)
 	for range maxInterpreters {
 		if _, err := exec.LookPath(program); err != nil {
 			break
@@ -37,7 +37,7 @@ func Installation(cmd *exec.Cmd) (files, folders []string) {
 		program = interpreter(program, cmd.Env)
 	}
 	if i := slices.IndexFunc(cmd.Args[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); i >= 0 {
-		script := fspath.Real(from(dir, cmd.Args[1+i]))
+		script := fspath.Real(fspath.From(dir, cmd.Args[1+i]))
 		if info, err := os.Stat(script); err == nil && info.Mode().IsRegular() && slices.Contains(scriptEndings, filepath.Ext(script)) {
 			files, folders = append(files, script), append(folders, libraries(script)...)
 		}
@@ -93,12 +93,5 @@ func interpreter(script string, env []string) string {
 // follow returns where a link leads, in one step.
 func follow(link string) (string, error) {
 	target, err := os.Readlink(link)
-	return from(fspath.Real(filepath.Dir(link)), target), err
-}
-
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
+	return fspath.From(fspath.Real(filepath.Dir(link)), target), err
 }

@@ -33,16 +33,11 @@ func (a AppData) state() string { return filepath.Join(a.Home, ".local", "state"
 
 func samePath(a, b string) bool { return strings.EqualFold(filepath.Clean(a), filepath.Clean(b)) }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
 // Config returns the usual folder of the policy and the keys. One in AppData stays there, since it is only files.
 func (a AppData) Config() string {
 	usual := filepath.Join(a.Home, ".config", "writehold")
 	former := filepath.Join(a.folder("APPDATA", "Roaming"), "writehold")
-	if !isFolder(usual) && isFolder(former) {
+	if !fspath.IsFolder(usual) && fspath.IsFolder(former) {
 		return former
 	}
 	return usual

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/store"
@@ -94,7 +95,7 @@ func TestAStoreLeavesAppDataOnceNobodyUsesIt(t *testing.T) {
 	u.wantState(former, u.state())
 	u.wantState("elsewhere", "elsewhere")
 	paths := Paths{Machine: hosts.Machine(u.AppData), State: u.state()}
-	if !isFolder(filepath.Join(former, programFolder)) || !paths.namesState(former) {
+	if !fspath.IsFolder(filepath.Join(former, programFolder)) || !paths.namesState(former) {
 		t.Error("the entries that init wrote no longer work")
 	}
 }

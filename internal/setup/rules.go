@@ -3,7 +3,6 @@ package setup
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -136,7 +135,7 @@ func (p *Plan) offerWorkspace(s *Server) {
 		// A folder that the person gave the server is meant to be written to,
 		// unless it is so wide that it holds their home.
 		for _, word := range l.expanded.Command[1:] {
-			if info, err := os.Stat(word); err == nil && info.IsDir() && fspath.Inside(word, word) && !fspath.Inside(p.Machine.Home, word) {
+			if fspath.IsFolder(word) && fspath.Inside(word, word) && !fspath.Inside(p.Machine.Home, word) {
 				offer.Folders = append(offer.Folders, word)
 			}
 		}

@@ -30,7 +30,7 @@ func Of(tool *policy.Tool, arguments wire.Value, p preview.Preview) *Change {
 
 func compute(tool *policy.Tool, arguments wire.Value, p preview.Preview) (c *Change, err error) {
 	if p.Failure != "" {
-		return nil, errors.New("the preview could not be fetched: " + strings.Join(strings.Fields(p.Failure), " "))
+		return nil, errors.New("the preview could not be fetched: " + phrase.OneLine(p.Failure))
 	}
 	if p.Failed() {
 		return nil, errors.New("the preview could not be fetched")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
 )
 
@@ -36,7 +37,7 @@ func visible(text string) string {
 }
 
 // oneLine is visible for text whose line breaks and spacing mean nothing.
-func oneLine(text string) string { return visible(strings.Join(strings.Fields(text), " ")) }
+func oneLine(text string) string { return visible(phrase.OneLine(text)) }
 
 // display shows a value, and nothing for an absent one. Text has quotes only
 // where it could be misread without them.

@@ -125,5 +125,5 @@ func refusedReport(r *egress.Request, message, reason string) string {
 }
 
 func oneLine(message string) string {
-	return phrase.Clip(strings.Join(strings.Fields(message), " "), 2000)
+	return phrase.Clip(phrase.OneLine(message), 2000)
 }

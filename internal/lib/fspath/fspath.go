@@ -46,6 +46,14 @@ func InsideAsWritten(path, folder string) bool {
 	return err == nil && filepath.IsLocal(relative)
 }
 
+// From returns path as a program that works in dir would read it, cleaned. It touches no file.
+func From(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
 // Real returns path as an absolute one, without links if it exists.
 func Real(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {

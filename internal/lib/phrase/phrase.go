@@ -41,6 +41,9 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
+// OneLine puts a single space for each run of white space, and none at either end.
+func OneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 // List returns "a", "a and b", "a, b and c" or, past the limit, "a, b and 9 " followed by others.
 func List(items []string, limit int, others string) string {
 	if len(items) > limit {

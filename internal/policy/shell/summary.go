@@ -64,7 +64,7 @@ func summary(steps []*step) string {
 		seen[after[0].shown], after = true, after[1:]
 	}
 	text += others(", after ", before, seen) + others(", then ", after, seen)
-	return phrase.Clip(strings.Join(strings.Fields(text), " "), maxSummary)
+	return phrase.Clip(phrase.OneLine(text), maxSummary)
 }
 
 func others(lead string, steps []*step, seen map[string]bool) (text string) {
@@ -125,5 +125,5 @@ func (r *reader) short(arg word) string {
 
 // clip returns the start of a text, on one line.
 func clip(text string) string {
-	return phrase.Clip(strings.Join(strings.Fields(phrase.Clip(text, 4*maxShown)), " "), maxShown)
+	return phrase.Clip(phrase.OneLine(phrase.Clip(text, 4*maxShown)), maxShown)
 }

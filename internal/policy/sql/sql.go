@@ -151,5 +151,5 @@ func (d Dialect) grammar() grammar {
 
 // oneLine makes a parser's message, or a name from the text, fit in a summary.
 func oneLine(text string) string {
-	return phrase.Clip(strings.Join(strings.Fields(text), " "), 160)
+	return phrase.Clip(phrase.OneLine(text), 160)
 }

@@ -49,7 +49,7 @@ func (l *Layout) showAgent() {
 	}
 	l.agent = agent
 	if host := hostdef.Named(name); host != nil {
-		folder := l.canonical(from(l.Dir, host.Folder(l.home, func(name string) string { return l.words[name] })))
+		folder := l.canonical(fspath.From(l.Dir, host.Folder(l.home, func(name string) string { return l.words[name] })))
 		l.words["FOLDER"] = folder
 		l.words["NAME"] = shortName(folder+"/projects.json", l.Dir)
 		l.stageFor(folder)

@@ -21,13 +21,6 @@ func within(path, folder string) bool {
 	return found && (rest == "" || rest[0] == '/')
 }
 
-func from(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
 // typeOf does not follow a link. What does not exist is irregular.
 func typeOf(path string) fs.FileMode {
 	info, err := os.Lstat(path)

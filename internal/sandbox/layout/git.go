@@ -67,7 +67,7 @@ func (l *Layout) guardSubmodules(folder string) {
 		return
 	}
 	if isGitFolder(folder) {
-		tree := from(folder, readGitConfig(folder+"/config").Get("core.worktree"))
+		tree := fspath.From(folder, readGitConfig(folder+"/config").Get("core.worktree"))
 		l.guardRepository(folder, []string{tree})
 		return
 	}
@@ -141,11 +141,11 @@ func (l *Layout) guardNamed(config gitconfig.File, dir string, trees []string, d
 	for _, entry := range config.Entries {
 		switch path := l.fromHome(entry.Value); {
 		case isInclude(entry) && depth < maxIncludes:
-			l.guardIncluded(from(dir, path), trees, depth+1)
+			l.guardIncluded(fspath.From(dir, path), trees, depth+1)
 		case entry.Key() == "core.hookspath":
 			for _, tree := range trees {
 				// The hooks that husky installs in _ only run those of the folder above.
-				l.guard(strings.TrimSuffix(from(tree, path), "/_"), overlay)
+				l.guard(strings.TrimSuffix(fspath.From(tree, path), "/_"), overlay)
 			}
 		}
 	}

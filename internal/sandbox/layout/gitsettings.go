@@ -57,8 +57,8 @@ func (j *journal) isHarmless(dir string, e gitconfig.Entry, remotes []string) bo
 	case kind == "branch.*.remote", kind == "branch.*.pushremote":
 		return remoteAddress().MatchString(e.Value) || slices.Contains(remotes, e.Value)
 	case kind == "core.worktree":
-		return j.isSwept(from(dir, e.Value)) && !within(from(dir, e.Value), dir) &&
-			gitFolderOf(from(dir, e.Value)) == dir
+		return j.isSwept(fspath.From(dir, e.Value)) && !within(fspath.From(dir, e.Value), dir) &&
+			gitFolderOf(fspath.From(dir, e.Value)) == dir
 	default:
 		return slices.Contains(harmlessSettings, kind) || slices.Contains(onlyInNewRepositories, kind)
 	}
@@ -119,7 +119,7 @@ func (l *Layout) showGitFile(path string, depth int) {
 	l.copies[path] = l.gitCopy(config)
 	l.gitSettings = append(l.gitSettings, config.Entries...)
 	for _, entry := range config.Entries {
-		named := l.canonical(from(up(path, 1), l.fromHome(entry.Value)))
+		named := l.canonical(fspath.From(up(path, 1), l.fromHome(entry.Value)))
 		if isInclude(entry) {
 			l.showGitFile(named, depth+1)
 		} else if slices.Contains([]string{"core.excludesfile", "core.attributesfile", "core.hookspath",

@@ -64,7 +64,7 @@ func (l *Layout) hideSecrets(ofSystem []string) {
 	}
 	for _, path := range l.request.Private {
 		if path != "" {
-			l.guard(l.canonical(from(l.Dir, path)), readOnly) // or a renamed folder would uncover it next time
+			l.guard(l.canonical(fspath.From(l.Dir, path)), readOnly) // or a renamed folder would uncover it next time
 		}
 	}
 	for _, path := range l.private {
@@ -90,7 +90,7 @@ func (l *Layout) isTracked(path string) bool {
 
 // hide empties a real path wherever the inside would see it.
 func (l *Layout) hide(path string) {
-	if isFolder(path) {
+	if fspath.IsFolder(path) {
 		l.cover(path, mount{kind: blank})
 	} else if exists(path) {
 		l.cover(path, mount{kind: fixed})
@@ -144,7 +144,7 @@ func (l *Layout) guardFrom(path string, how kind, links int) {
 			l.view.add(mount{kind: pinned, target: place, source: m.source})
 			l.journal.Guarded[m.source] = identity(m.source)
 			text, _ := os.Readlink(m.source)
-			l.guardFrom(from(filepath.Dir(m.source), text)+path[len(place):], how, links+1)
+			l.guardFrom(fspath.From(filepath.Dir(m.source), text)+path[len(place):], how, links+1)
 			return
 		case fs.ModeDir:
 			if place != path {
@@ -185,7 +185,7 @@ func (l *Layout) guardLinksIn(folder string, how kind, links int) {
 	for _, entry := range entries {
 		if entry.Type() == fs.ModeSymlink {
 			text, _ := os.Readlink(folder + "/" + entry.Name())
-			l.guardFrom(from(folder, text), how, links+1)
+			l.guardFrom(fspath.From(folder, text), how, links+1)
 		}
 	}
 }

@@ -24,7 +24,7 @@ func projectOf(dir, home string) string {
 
 // gitFolderOf returns the real path to which a work tree's .git leads, or "".
 func gitFolderOf(tree string) string {
-	if isFolder(tree + "/.git") {
+	if fspath.IsFolder(tree + "/.git") {
 		return fspath.Real(tree + "/.git")
 	}
 	return pointedAt(tree+"/.git", "gitdir: ")
@@ -64,7 +64,7 @@ func (l *Layout) showProject() (common string) {
 		pointedAt(own+"/commondir", "") == up(own, 2) && exists(up(own, 2)+"/objects"):
 		common = up(own, 2)
 	case l.isListed(own):
-	case fspath.Real(from(own, readGitConfig(own+"/config").Get("core.worktree"))) != l.Project:
+	case fspath.Real(fspath.From(own, readGitConfig(own+"/config").Get("core.worktree"))) != l.Project:
 		l.note("Git cannot work inside, since %s does not name this project as its work tree. If it is this "+
 			"project's, add to the policy: exec: {write: [%q]}", l.journal.short(own), l.journal.short(own))
 		return ""
@@ -96,7 +96,7 @@ func (l *Layout) explainMissing(common string) {
 	if common != "" {
 		text, _ := readFile(common + "/objects/info/alternates")
 		for line := range strings.Lines(text) {
-			needed = append(needed, from(common+"/objects", strings.TrimSpace(line)))
+			needed = append(needed, fspath.From(common+"/objects", strings.TrimSpace(line)))
 		}
 	}
 	entries, _ := os.ReadDir(l.Project)
@@ -115,7 +115,7 @@ func (l *Layout) explainMissing(common string) {
 
 func (l *Layout) isListed(path string) bool {
 	return slices.ContainsFunc(l.request.Write, func(written string) bool {
-		return within(path, fspath.Real(from(l.Project, l.fromHome(written))))
+		return within(path, fspath.Real(fspath.From(l.Project, l.fromHome(written))))
 	})
 }
 

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // A mount keeps a file from being renamed or removed only by those who have that mount. A program outside has not,
@@ -30,7 +32,7 @@ func (j *journal) putBack() {
 	for _, path := range keys(j.Mounted) { // each folder before what is in it
 		was, root, folder := j.Mounted[path], j.rootOf(path), filepath.Dir(path)
 		j.openUp(root, folder)
-		if identity(path) == was || !isLasting(was) || !j.isSwept(folder) || !isFolder(folder) {
+		if identity(path) == was || !isLasting(was) || !j.isSwept(folder) || !fspath.IsFolder(folder) {
 			continue
 		}
 		moved := j.find(root, was)

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/policy/reading"
 )
 
@@ -181,7 +182,7 @@ func (j *journal) sweepTree(tree string) {
 	if typeOf(pointer) != fs.ModeDir && j.Guarded[pointer] == "" {
 		text, _ := readFile(pointer)
 		written, _ := os.Readlink(pointer)
-		written = from(tree, written+strings.TrimSpace(strings.TrimPrefix(text, "gitdir: ")))
+		written = fspath.From(tree, written+strings.TrimSpace(strings.TrimPrefix(text, "gitdir: ")))
 		// One that was there before, and leads out of the project at once, is the person's.
 		if (j.changed(pointer) || within(written, j.rootOf(tree))) && !j.isSwept(gitFolderOf(tree)) {
 			j.setAside(pointer)

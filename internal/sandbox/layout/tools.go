@@ -17,9 +17,9 @@ func (l *Layout) showSystem() {
 	for _, path := range table().System {
 		text, err := os.Readlink(path)
 		switch {
-		case err == nil && filepath.Dir(path) == "/" && within(from("/", text), "/usr"):
+		case err == nil && filepath.Dir(path) == "/" && within(fspath.From("/", text), "/usr"):
 			l.view.add(mount{kind: link, target: path, source: text})
-		case isFolder(path):
+		case fspath.IsFolder(path):
 			l.view.add(mount{kind: readOnly, target: path, source: fspath.Real(path)})
 		}
 	}
@@ -108,12 +108,12 @@ func (l *Layout) showCache(path string, warm bool) {
 	if above.kind == writable || above.listed || above.target == path || l.mayShow(source) != nil {
 		return
 	}
-	if above.shows() && (source != path || !isFolder(path)) || above.kind == link {
+	if above.shows() && (source != path || !fspath.IsFolder(path)) || above.kind == link {
 		return // there is no folder to mount it on, and perhaps no right to make one
 	}
 	m := mount{kind: cache, target: path, source: l.journal.kept("cache", path)}
 	switch {
-	case warm && isFolder(source):
+	case warm && fspath.IsFolder(source):
 		m = mount{kind: overlay, target: path, source: source, upper: l.journal.kept("upper", path)}
 		l.check(os.MkdirAll(m.upper, 0o700))
 	case above.kind == cache:
@@ -205,7 +205,7 @@ func (l *Layout) showPrograms() {
 // showBin shows a folder on the PATH, with the installation that it is a part of.
 func (l *Layout) showBin(folder string) {
 	above := l.view.at(folder)
-	if above.kind == writable || !isFolder(folder) || l.view.at(fspath.Real(folder)).shows() && above.kind != staged {
+	if above.kind == writable || !fspath.IsFolder(folder) || l.view.at(fspath.Real(folder)).shows() && above.kind != staged {
 		return
 	}
 	prefix := filepath.Dir(folder)
@@ -235,7 +235,7 @@ func (l *Layout) showBin(folder string) {
 
 func (l *Layout) showLinkedProgram(path string) {
 	text, _ := os.Readlink(path)
-	if l.view.at(from(filepath.Dir(path), text)).shows() {
+	if l.view.at(fspath.From(filepath.Dir(path), text)).shows() {
 		return
 	}
 	if _, err := exec.LookPath(path); err == nil {
@@ -248,11 +248,11 @@ func (l *Layout) showLinked(path string) {
 	for range maxLinks {
 		above := l.view.at(path)
 		text, err := os.Readlink(path)
-		if err != nil || above.kind == writable || isFolder(path) {
+		if err != nil || above.kind == writable || fspath.IsFolder(path) {
 			l.show(path)
 			return
 		}
-		next := l.canonical(from(fspath.Real(filepath.Dir(path)), text))
+		next := l.canonical(fspath.From(fspath.Real(filepath.Dir(path)), text))
 		if above.kind == absent || above.kind == staged {
 			l.view.add(mount{kind: link, target: path, source: next})
 		}
@@ -262,10 +262,10 @@ func (l *Layout) showLinked(path string) {
 
 func (l *Layout) lookPath(name string) string {
 	if strings.Contains(name, "/") {
-		return l.canonical(from(l.Dir, name))
+		return l.canonical(fspath.From(l.Dir, name))
 	}
 	for _, folder := range filepath.SplitList(l.words["PATH"]) {
-		if path, err := exec.LookPath(from(l.Dir, folder) + "/" + name); err == nil {
+		if path, err := exec.LookPath(fspath.From(l.Dir, folder) + "/" + name); err == nil {
 			return l.canonical(path)
 		}
 	}

@@ -145,8 +145,3 @@ func (v view) mounts() (all []sandbox.Mount) {
 	}
 	return all
 }
-
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
@@ -28,7 +29,7 @@ func repository(dir string) (top, gitDir string) {
 	for top = dir; ; top = filepath.Dir(top) {
 		gitDir = filepath.Join(top, ".git")
 		if link, err := readText(gitDir); err == nil { // a worktree or submodule
-			return top, absolute(top, strings.TrimSpace(strings.TrimPrefix(link, "gitdir:")))
+			return top, fspath.From(top, strings.TrimSpace(strings.TrimPrefix(link, "gitdir:")))
 		}
 		if _, err := os.Stat(gitDir); err == nil {
 			return top, gitDir
@@ -53,7 +54,7 @@ func Tracked(path string) (bool, error) {
 	}
 	// Both files may be missing, and the index is then checked as a usual one.
 	common, _ := readText(filepath.Join(gitDir, "commondir"))
-	settings, _ := readText(filepath.Join(absolute(gitDir, strings.TrimSpace(common)), "config"))
+	settings, _ := readText(filepath.Join(fspath.From(gitDir, strings.TrimSpace(common)), "config"))
 	hashSize := sha1.Size
 	if sha256Repository().MatchString(settings) {
 		hashSize = sha256.Size

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // A HookSurvey is the files that can hold a host's hooks, or switch them off. Of
@@ -56,7 +57,7 @@ func (m Machine) FindHooks(host Host) *HookSurvey {
 func (s *HookSurvey) Path() string { return s.machine.hookPath(s.Host) }
 
 func (m Machine) hookPath(host Host) string {
-	return absolute(m.Dir, hostdef.Named(string(host)).SettingsPath(m.Home, m.Getenv))
+	return fspath.From(m.Dir, hostdef.Named(string(host)).SettingsPath(m.Home, m.Getenv))
 }
 
 // Getenv returns a variable of the machine, or "".
@@ -114,7 +115,7 @@ func (m Machine) managedLocations(host Host) []location {
 			"config.toml", "hooks.json", "managed_config.toml", "requirements.toml")
 	case Gemini:
 		if path := m.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"); path != "" {
-			return []location{{host: host, path: absolute(m.Dir, path)}}
+			return []location{{host: host, path: fspath.From(m.Dir, path)}}
 		}
 		return system("/etc/gemini-cli", "/Library/Application Support/GeminiCli", `C:\ProgramData\gemini-cli`,
 			"system-defaults.json", "settings.json")

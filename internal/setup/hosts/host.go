@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -52,16 +53,9 @@ func (m Machine) lookup(name string) (value string, set bool) {
 // folder returns the folder that a variable names, or else a folder in Home.
 func (m Machine) folder(variable, inHome string) string {
 	if value, _ := m.lookup(variable); value != "" {
-		return absolute(m.Dir, value)
+		return fspath.From(m.Dir, value)
 	}
 	return filepath.Join(m.Home, inHome)
-}
-
-func absolute(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
 }
 
 // A location is a place where a host may keep a file.
@@ -154,7 +148,7 @@ func (m Machine) projectFolders() (found []string) {
 
 // locate places a file that a person named. The host is empty if the name does not tell.
 func (m Machine) locate(path string) location {
-	path = absolute(m.Dir, path)
+	path = fspath.From(m.Dir, path)
 	for _, known := range m.userLocations() {
 		if known.path == path {
 			return known

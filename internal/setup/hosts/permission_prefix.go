@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/writehold/writehold/internal/call"
+	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
@@ -39,7 +40,7 @@ func (f *File) codexPermissions() (found []Permission) {
 	text := regexp.MustCompile(`(?m)^\x{feff}?\s*#.*|^\x{feff}`).ReplaceAllString(f.doc.Text, "")
 	calls := strings.Split("\n"+text, "prefix_rule(")
 	for i, rule := range calls[1:] {
-		p := Permission{File: f, Verdict: call.Allow, Text: "prefix_rule(" + strings.Join(strings.Fields(rule), " ")}
+		p := Permission{File: f, Verdict: call.Allow, Text: "prefix_rule(" + phrase.OneLine(rule)}
 		if chosen := decision.FindStringSubmatch(rule); chosen != nil {
 			p.Verdict = verdictOf(strings.Trim(chosen[1], `"'`))
 		}

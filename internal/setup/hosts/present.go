@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/lib/fspath"
 )
 
 // Hookable returns the hosts that can ask writehold before they use a tool of their own.
@@ -33,7 +34,7 @@ func (m Machine) SettingsFolder(host Host) string {
 	if host == VSCode { // which keeps only its hooks where Copilot CLI does
 		return filepath.Join(m.appsFolder(), "Code", "User")
 	}
-	return absolute(m.Dir, hostdef.Named(string(host)).Folder(m.Home, m.Getenv))
+	return fspath.From(m.Dir, hostdef.Named(string(host)).Folder(m.Home, m.Getenv))
 }
 
 // Program returns the name by which a hookable host is started.

@@ -24,7 +24,7 @@ func Undo(m Machine, backups string, tokens Tokens, from ...string) *Survey {
 	survey := &Survey{}
 	var folders []string
 	for _, path := range from {
-		folders = append(folders, backupFolder(backups, fspath.Real(absolute(m.Dir, path))))
+		folders = append(folders, backupFolder(backups, fspath.Real(fspath.From(m.Dir, path))))
 	}
 	if len(from) == 0 {
 		all, err := os.ReadDir(backups)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/writehold/writehold/internal/lib/fspath"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 )
 
@@ -138,5 +139,5 @@ func (m Machine) path(dir, path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		return filepath.Join(m.Home, rest)
 	}
-	return absolute(dir, path)
+	return fspath.From(dir, path)
 }
