@@ -57,8 +57,8 @@ func (d Deed) String() string {
 
 func names(who []string) string { return phrase.List(who, len(who), "") }
 
-// DeedOf returns what a person did in the record of their decision, and false for any other record.
-func DeedOf(e *audit.Entry) (Deed, bool) {
+// deedOf returns what a person did in the record of their decision, and false for any other record.
+func deedOf(e *audit.Entry) (Deed, bool) {
 	if e.Event != audit.Decision {
 		return Deed{}, false
 	}
@@ -127,7 +127,7 @@ func (ds Deeds) By(kinds ...DeedKind) (who []string) {
 
 // With returns the deeds after one more of the call's records. An answer that somebody repeats counts once.
 func (ds Deeds) With(e *audit.Entry) Deeds {
-	d, decides := DeedOf(e)
+	d, decides := deedOf(e)
 	already := func(kinds ...DeedKind) bool {
 		return slices.ContainsFunc(ds, func(earlier Deed) bool {
 			return slices.Contains(kinds, earlier.Kind) && slices.Equal(earlier.Who, d.Who) && maps.Equal(earlier.For, d.For)
@@ -205,7 +205,7 @@ const creditWords = "opened granted revoked signed delegated by to for and"
 // Credit says who did what in one record of any kind, and is empty if it is no person's doing.
 // Most records of a call carry its approvers along, who signed none of those.
 func Credit(e *audit.Entry) string {
-	if d, decides := DeedOf(e); decides {
+	if d, decides := deedOf(e); decides {
 		return d.String()
 	}
 	kind, byPerson := deedOfState[call.State(e.Event)]

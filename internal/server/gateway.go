@@ -180,9 +180,9 @@ func Background(ctx context.Context, job func(context.Context)) (stop func()) {
 	}
 }
 
-// StopSignals are those that ask a command to stop. Listening for SIGHUP would
+// stopSignals are those that ask a command to stop. Listening for SIGHUP would
 // undo nohup, which has it ignored.
-func StopSignals() []os.Signal {
+func stopSignals() []os.Signal {
 	if signal.Ignored(syscall.SIGHUP) {
 		return []os.Signal{os.Interrupt, syscall.SIGTERM}
 	}
@@ -194,7 +194,7 @@ func StopSignals() []os.Signal {
 func (g *gateway) untilDrained(ctx context.Context, running *atomic.Pointer[gate.Gate]) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, StopSignals()...)
+	signal.Notify(signals, stopSignals()...)
 	signalled := func() bool {
 		select {
 		case <-signals:
@@ -232,9 +232,9 @@ func unfinished(requests int) string {
 		"a write among them is now uncertain, and `writehold pending` lists it"
 }
 
-// UntilSignal returns a context that ends at one of StopSignals.
+// UntilSignal returns a context that ends at one of stopSignals.
 func UntilSignal(ctx context.Context) (_ context.Context, stop func()) {
-	return signal.NotifyContext(ctx, StopSignals()...)
+	return signal.NotifyContext(ctx, stopSignals()...)
 }
 
 // promptly keeps a log that nobody reads from holding the end of the process up.

@@ -53,7 +53,7 @@ func (a AppData) State(ctx context.Context, named string, warn func(string)) (st
 	// In this order, a move that begins meanwhile is not missed.
 	left, _ := store.Database(former)
 	arrived := HasStore(to)
-	if err := store.FinishMove(ctx, to, programFolder); err != nil {
+	if err := store.FinishRelocation(ctx, to, programFolder); err != nil {
 		return "", err
 	}
 	if arrived && left != nil {
@@ -78,10 +78,10 @@ func (a AppData) State(ctx context.Context, named string, warn func(string)) (st
 		return former, nil // its store is in PostgreSQL, or is missing, which opening it will say
 	}
 	if from == "" {
-		return to, store.FinishMove(ctx, to, programFolder)
+		return to, store.FinishRelocation(ctx, to, programFolder)
 	}
-	err = store.Move(ctx, from, to, programFolder)
-	if errors.Is(err, store.ErrNotMoved) {
+	err = store.Relocate(ctx, from, to, programFolder)
+	if errors.Is(err, store.ErrNotRelocated) {
 		warn(fmt.Sprintf("the store in %s is to move to %s, since packaged apps see other files in AppData, but %v. "+
 			"Close your agents' apps, and run `writehold doctor`", from, to, err))
 		return from, nil

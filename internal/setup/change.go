@@ -226,7 +226,7 @@ func (c *Change) Enact(service approval.Service, p *authority.Proposal) error {
 	if err := service.Authority.Put(p); err != nil {
 		return err
 	}
-	c.Left = EndLeavers(service, c.InForce, c.File, before)
+	c.Left = endLeavers(service, c.InForce, c.File, before)
 	after, _ := grant.Service(service).List()
 	c.Ended = slices.DeleteFunc(after, func(g *grant.View) bool {
 		stood := func(old *grant.View) bool { return old.ID == g.ID && old.State != grant.Lapsed }

@@ -59,9 +59,9 @@ func (c *Change) LeaversText() string {
 		last + " end for good."
 }
 
-// EndLeavers ends what those had whom the policy in force has lost since an earlier snapshot.
+// endLeavers ends what those had whom the policy in force has lost since an earlier snapshot.
 // Grants are those that were open then.
-func EndLeavers(
+func endLeavers(
 	service approval.Service, before *authority.Snapshot, after *config.File, grants []*grant.View,
 ) []Departure {
 	var all []Departure
@@ -71,7 +71,7 @@ func EndLeavers(
 	return all
 }
 
-// EndLeaver is EndLeavers for one of them. Each step can be repeated, and none keeps the next from being tried.
+// EndLeaver is endLeavers for one of them. Each step can be repeated, and none keeps the next from being tried.
 func EndLeaver(
 	service approval.Service, l config.Leaver, before *authority.Snapshot, after *config.File, grants []*grant.View,
 ) Departure {

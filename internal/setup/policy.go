@@ -33,9 +33,9 @@ servers:
 `
 )
 
-// WithApprover returns the text of a policy file that has no approver, or no
+// withApprover returns the text of a policy file that has no approver, or no
 // text at all, with one person who approves the calls of their own agents.
-func WithApprover(text []byte, name string, approver config.Approver) ([]byte, error) {
+func withApprover(text []byte, name string, approver config.Approver) ([]byte, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte(firstPolicy)
 	} else if !regexp.MustCompile(`(?m)^\x{feff}?approval:`).Match(text) {

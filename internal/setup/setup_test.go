@@ -156,7 +156,7 @@ func TestPolicyTextHoldsOddNamesAndSignInSettings(t *testing.T) {
 	for _, tool := range p.Servers[0].Tools {
 		tool.Withheld = false
 	}
-	text, err := WithApprover(nil, "dana", config.Approver{Key: signature.RecoveryKey("dana").Public()})
+	text, err := withApprover(nil, "dana", config.Approver{Key: signature.RecoveryKey("dana").Public()})
 	must(t, err)
 	text, file, err := p.PolicyText(text)
 	must(t, err)

@@ -54,7 +54,7 @@ func (p *Plan) Draft(signer Signer) (text []byte, file *config.File, err error) 
 	if signer.NewKey != nil {
 		first.Recovery = signer.NewKey.Recovery
 	}
-	text, err = WithApprover(p.text, signer.Approver, first)
+	text, err = withApprover(p.text, signer.Approver, first)
 	if err != nil {
 		return nil, nil, err
 	}

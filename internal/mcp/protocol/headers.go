@@ -26,8 +26,8 @@ const (
 
 const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
-// EncodeHeader returns text in a form that is safe as a header's value.
-func EncodeHeader(text string) string {
+// encodeHeader returns text in a form that is safe as a header's value.
+func encodeHeader(text string) string {
 	_, looksEncoded := cutEncoded(text)
 	if !looksEncoded && isPlain(text) && strings.TrimSpace(text) == text {
 		return text
@@ -35,8 +35,8 @@ func EncodeHeader(text string) string {
 	return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
 }
 
-// DecodeHeader undoes EncodeHeader. It returns false for a malformed value.
-func DecodeHeader(value string) (string, bool) {
+// decodeHeader undoes encodeHeader. It returns false for a malformed value.
+func decodeHeader(value string) (string, bool) {
 	encoded, ok := cutEncoded(value)
 	if !ok {
 		return value, isPlain(strings.ReplaceAll(value, "\t", " "))
@@ -76,7 +76,7 @@ func Mirror(version string, m wire.Message, marks []HeaderParam, set func(name, 
 	set(HeaderVersion, version)
 	set(HeaderMethod, m.Method)
 	if name, ok := RoutingName(m.Method, m.Params); ok {
-		set(HeaderName, EncodeHeader(name))
+		set(HeaderName, encodeHeader(name))
 	}
 	if len(marks) == 0 {
 		return
@@ -84,7 +84,7 @@ func Mirror(version string, m wire.Message, marks []HeaderParam, set func(name, 
 	arguments := m.Params.Object("arguments")
 	for _, mark := range marks {
 		if text, ok := mark.Text(arguments); ok {
-			set(mark.Header, EncodeHeader(text))
+			set(mark.Header, encodeHeader(text))
 		}
 	}
 }
@@ -172,7 +172,7 @@ func isPrimitive(schemaType wire.Value) bool {
 	})
 }
 
-// Text returns the argument as its header spells it before EncodeHeader, and
+// Text returns the argument as its header spells it before encodeHeader, and
 // false if there is to be no header.
 func (p HeaderParam) Text(arguments wire.Object) (string, bool) {
 	last := len(p.Path) - 1
@@ -202,7 +202,7 @@ func HeaderSays(values []string, text string) bool {
 	if len(values) != 1 {
 		return false
 	}
-	got, ok := DecodeHeader(values[0])
+	got, ok := decodeHeader(values[0])
 	return ok && got == text
 }
 

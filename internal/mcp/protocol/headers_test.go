@@ -15,12 +15,12 @@ func TestHeaderEncoding(t *testing.T) {
 		"line1\nline2":       "=?base64?bGluZTEKbGluZTI=?=",
 		"=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
 	} {
-		if back, ok := DecodeHeader(want); EncodeHeader(text) != want || !ok || back != text {
-			t.Errorf("%q is encoded as %q and decoded as %q", text, EncodeHeader(text), back)
+		if back, ok := decodeHeader(want); encodeHeader(text) != want || !ok || back != text {
+			t.Errorf("%q is encoded as %q and decoded as %q", text, encodeHeader(text), back)
 		}
 	}
 	for _, malformed := range []string{"=?base64?!!?=", "é"} {
-		if _, ok := DecodeHeader(malformed); ok {
+		if _, ok := decodeHeader(malformed); ok {
 			t.Errorf("%q was accepted", malformed)
 		}
 	}

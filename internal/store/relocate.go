@@ -15,8 +15,8 @@ import (
 // movingFile is in a state folder while a store is on its way there. It names the folder that the store is leaving.
 const movingFile = "moving-from"
 
-// ErrNotMoved reports a store that is whole, and still where it was.
-var ErrNotMoved = errors.New("it stays where it is for now")
+// ErrNotRelocated reports a store that is whole, and still where it was.
+var ErrNotRelocated = errors.New("it stays where it is for now")
 
 // Database returns the SQLite file of a state folder, and its write-ahead log if that holds anything. Either may be nil.
 func Database(dir string) (file, log fs.FileInfo) {
@@ -33,22 +33,22 @@ func Database(dir string) (file, log fs.FileInfo) {
 	return file, log
 }
 
-// Move moves a store to a state folder that has none, and leaves the files named by stay.
-// Nobody may open the store before FinishMove has returned.
+// Relocate moves a store to a state folder that has none, and leaves the files named by stay.
+// Nobody may open the store before FinishRelocation has returned.
 //
 // Files are renamed and never copied, so there is only ever one store to spend an approval in.
 // The database goes first: Windows refuses that while any process has it open, and afterwards none can open it.
-func Move(ctx context.Context, from, to string, stay ...string) error {
+func Relocate(ctx context.Context, from, to string, stay ...string) error {
 	unlock, err := lockFile(ctx, to, "move")
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNotMoved, err)
+		return fmt.Errorf("%w: %w", ErrNotRelocated, err)
 	}
 	defer unlock()
 	if InFolder(to) { // another process was quicker
-		return finishMove(to, stay)
+		return finishRelocation(to, stay)
 	}
 	if running, _ := (&sqliteDB{dir: from}).gateways(); running > 0 {
-		return fmt.Errorf("%w: a writehold is using it", ErrNotMoved)
+		return fmt.Errorf("%w: a writehold is using it", ErrNotRelocated)
 	}
 	note := filepath.Join(to, movingFile)
 	err = atomicfile.Save(note, []byte(from))
@@ -57,13 +57,13 @@ func Move(ctx context.Context, from, to string, stay ...string) error {
 	}
 	if err != nil {
 		os.Remove(note)
-		return fmt.Errorf("%w: %w", ErrNotMoved, err)
+		return fmt.Errorf("%w: %w", ErrNotRelocated, err)
 	}
-	return finishMove(to, stay)
+	return finishRelocation(to, stay)
 }
 
-// FinishMove waits for a Move to dir that is under way, and completes one that a crash cut short.
-func FinishMove(ctx context.Context, dir string, stay ...string) error {
+// FinishRelocation waits for a Relocate to dir that is under way, and completes one that a crash cut short.
+func FinishRelocation(ctx context.Context, dir string, stay ...string) error {
 	if !exists(filepath.Join(dir, movingFile)) {
 		return nil
 	}
@@ -72,10 +72,10 @@ func FinishMove(ctx context.Context, dir string, stay ...string) error {
 		return err
 	}
 	defer unlock()
-	return finishMove(dir, stay)
+	return finishRelocation(dir, stay)
 }
 
-func finishMove(to string, stay []string) error {
+func finishRelocation(to string, stay []string) error {
 	note := filepath.Join(to, movingFile)
 	from, err := os.ReadFile(note)
 	if errors.Is(err, fs.ErrNotExist) {
