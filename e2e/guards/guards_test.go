@@ -59,7 +59,7 @@ var guards = []guard{
 		in("egress/git", "push.checkObjects", "return nil")},
 
 	{4, "a twin joins", "e2e/calls TestTwinOfACallBeingSentJoinsIt",
-		in("gate", "attempt.meetTwin", "return nil")},
+		in("gate", "attempt.matchTwin", "return nil")},
 	{4, "a forwarded call is not sent again", "e2e/company TestImitatingAGatewayGainsNoSecondSend",
 		in("mcp/gated", "exchange.heldAs", `return ""`)},
 	{4, "a likely double asks", "e2e/calls TestFarReachingTwinAsksSoonAfterTheFirst", without("recent_twin")},

@@ -2,7 +2,7 @@ package call
 
 import "fmt"
 
-// A Witness is whose word an outcome is.
+// A Witness is who or what reported an outcome.
 type Witness string
 
 // The witnesses. Only the last three appear on the record, as settled_by.
@@ -73,7 +73,7 @@ func (c *Call) BearingOf(o Outcome) (Bearing, Outcome) {
 		return Decides, o
 	case o.Witness == FromSender:
 		o.Reason = fmt.Sprintf("its sender was cut off from the store, and saw it end as %s", o.State)
-	case o.Witness == FromRequester: // an uncertain call holds its requester back, so that word cannot end the doubt
+	case o.Witness == FromRequester: // it gains from ending the doubt, so its report is only noted
 		o.Reason = fmt.Sprintf("the agent reported the outcome late, as %s", o.State)
 	case c.State == Uncertain && o.TookEffect():
 		o.State, o.Code = Happened, ""

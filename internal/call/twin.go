@@ -8,7 +8,7 @@ type Relation int
 // The relations.
 const (
 	Unrelated  Relation = iota // it is a new call
-	Joins                      // it shares the twin's fate
+	Joins                      // it waits with the twin, and gets its outcome
 	Delivering                 // the twin's outcome is being handed over; look again in a moment
 	Repeats                    // it gets the twin's rejection, or the outcome that may have been missed
 	Blocked                    // it is refused until the twin is resolved

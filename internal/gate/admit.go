@@ -77,7 +77,7 @@ func (a *attempt) admit(ctx context.Context) *call.Refusal {
 	return a.refuseMisfit()
 }
 
-// decodeArguments takes half a character for a Misfit, since parsers differ on what they make of one.
+// decodeArguments parses the arguments strictly. A lone surrogate sets Misfit, since parsers read one differently.
 func (a *attempt) decodeArguments() (map[string]any, *call.Refusal) {
 	args, err := wire.DecodeObject(a.arguments())
 	if err == nil {
@@ -93,7 +93,7 @@ func (a *attempt) decodeArguments() (map[string]any, *call.Refusal) {
 }
 
 // refuseMisfit lets arguments that miss their schema go on only if nothing will be decided on them.
-// A preview's or a probe's answer is decided on, so the server must read those as they are meant.
+// The arguments of a preview or a probe must always fit, since decisions rest on its answer.
 func (a *attempt) refuseMisfit() *call.Refusal {
 	c := &a.Call
 	if a.Misfit == nil {
@@ -114,7 +114,8 @@ func (a *attempt) fillCallID() *call.Refusal {
 	}
 	for other := range a.Args {
 		if wire.Fold(other) == wire.Fold(name) {
-			return call.Refuse(call.CodeInvalidArguments, "an argument differs only by case from the one that writehold fills in")
+			return call.Refuse(call.CodeInvalidArguments,
+				"an argument differs only by case from the one that writehold fills in")
 		}
 	}
 	id := call.NewID()

@@ -20,10 +20,10 @@ const (
 // A claim is the right to execute one call, once. Nothing in it changes but stopped.
 type claim struct {
 	gate    *Gate
-	turn    *turn // nil for a read of the policy's own
+	turn    *turn // nil for a preview or a probe
 	call    call.Call
 	sendBy  time.Time
-	epoch   int64                        // under which it was made
+	epoch   int64                        // of the snapshot under which it was made
 	stopped atomic.Pointer[call.Refusal] // the first that Proceed gave
 }
 
@@ -96,7 +96,7 @@ func (d *Dispatch) SendBy() time.Time {
 
 // PrepareBy returns how long a claimed call may take to get a credential and a connection of its own.
 func (d *Dispatch) PrepareBy() time.Time {
-	if cl := d.claim; cl.turn == nil || !cl.turn.holds { // or else it was judged on a preview or a path, which grow old
+	if cl := d.claim; cl.turn == nil || !cl.turn.holds { // a turn holds if a preview or a path may go stale
 		return cl.sendBy.Add(prepareWithin - store.SendWithin)
 	}
 	return d.claim.sendBy

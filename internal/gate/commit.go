@@ -20,7 +20,7 @@ type entry struct {
 	call    call.Call
 	refusal *call.Refusal // it was denied or, if it was held, invalidated
 	claim   *claim        // it must now be executed
-	twin    *call.Call    // it is no call of its own, and shares this one's fate
+	twin    *call.Call    // it repeats this call, and gets this one's outcome
 	again   bool          // nothing was done, and it must be judged afresh
 }
 
@@ -39,7 +39,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 		a.known.FindNeeds(g.Store.Reader)
 	}
 	if a.verdict.Verdict != call.Allow || a.Call.Observed() {
-		a.Tool.Read(a.known.Facts) // so that the store's one writer does not wait for the disk to learn the risks
+		a.Tool.Read(a.known.Facts) // finding the risks reads the disk, which the transaction must not wait for
 	}
 	request := a.sealRequest(a.verdict.Refusal != nil)
 
@@ -49,7 +49,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	if err == nil && e.claim != nil {
 		result = a.execute(ctx, e.claim)
 		finished()
-		if !a.Held && stays(result, a.waitingUntil()) {
+		if !a.Held && waitsForNextGateway(result, a.waitingUntil()) {
 			result = g.follow(ctx, a.request, result.Call, a.Call.RequestedAt, a.waitingUntil())
 		}
 		return result, true
@@ -76,7 +76,7 @@ func (a *attempt) commit(ctx context.Context, turn *turn) (result Result, done b
 	return g.follow(ctx, a.request, cmp.Or(e.twin, &e.call), a.Call.RequestedAt, a.waitingUntil()), true
 }
 
-// sealRequest names a new call, and encrypts what is kept with it. A read of the policy's own keeps nothing.
+// sealRequest gives a new call its id, and encrypts what is kept with it. A preview or a probe keeps nothing.
 func (a *attempt) sealRequest(refused bool) sealedRequest {
 	a.identify(call.NewID())
 	if a.Held || a.Call.Own() {
@@ -108,7 +108,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 		return err
 	}
 	if !a.Held && !c.Own() {
-		if err := a.meetTwin(tx, e); err != nil || e.again {
+		if err := a.matchTwin(tx, e); err != nil || e.again {
 			return err
 		}
 		if e.twin != nil {
@@ -173,7 +173,7 @@ func (a *attempt) transact(tx *store.Tx, e *entry, turn *turn, request sealedReq
 		c.CollectBy = tx.Now.Add(verdict.Collect)
 		err = tx.Move(c, call.Approved, "", "")
 	default:
-		err = a.take(tx, e, turn, use)
+		err = a.takeClaim(tx, e, turn, use)
 	}
 	if err != nil || e.again {
 		return err
@@ -189,7 +189,8 @@ func (a *attempt) weigh(tx *store.Tx) (verdict check.Result, use *grant.Use, err
 	a.known.Granted = use != nil
 	verdict, err = check.Weigh(&a.known, a.verdict, tx)
 	if verdict.Unanswered && a.Call.Own() { // nobody can be asked about it
-		verdict.Refusal = call.Refuse(call.CodeLimitExceeded, "an external read serves as a "+purposeOf(&a.Call)+" only within its limits")
+		verdict.Refusal = call.Refuse(call.CodeLimitExceeded,
+			"an external read serves as a "+purposeOf(&a.Call)+" only within its limits")
 	}
 	if verdict.Unanswered || verdict.Refusal != nil {
 		use = nil
@@ -197,7 +198,7 @@ func (a *attempt) weigh(tx *store.Tx) (verdict check.Result, use *grant.Use, err
 	return verdict, use, err
 }
 
-// outdated reports whether anything that the call was judged on has moved. If not,
+// outdated reports whether anything that the call was judged on has changed. If not,
 // it leaves c ready to be stored: a new call with its run's labels, and a held one as the store has it.
 func (a *attempt) outdated(tx *store.Tx, c *call.Call) (bool, error) {
 	if a.known.Snapshot.Overtaken(tx) {
@@ -211,11 +212,12 @@ func (a *attempt) outdated(tx *store.Tx, c *call.Call) (bool, error) {
 	}
 	if !a.Held {
 		labels, err := labelsOf(tx.Reader, c.Origin)
-		judgedOnOthers := a.found.readLabels && (a.found.labelsErr != nil || !slices.Equal(labels.Names(), c.Labels.Names()))
+		judgedOnOthers := a.found.readLabels &&
+			(a.found.labelsErr != nil || !slices.Equal(labels.Names(), c.Labels.Names()))
 		c.Labels = labels
 		return judgedOnOthers, err
 	}
-	// Of all the processes that get this far with one call, one finds it as it was.
+	// Several processes may get this far with one call. Only the first finds it unchanged, and claims it.
 	stored, err := tx.CurrentCall(c.ID)
 	if err != nil || stored.State != call.Approved || stored.LastSeq != c.LastSeq {
 		return true, err
@@ -225,8 +227,8 @@ func (a *attempt) outdated(tx *store.Tx, c *call.Call) (bool, error) {
 	return false, nil
 }
 
-// take claims the call, spends the use of a grant if there is one, and labels the run: all or none.
-func (a *attempt) take(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err error) {
+// takeClaim claims the call, spends the use of a grant if there is one, and labels the run: all or none.
+func (a *attempt) takeClaim(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err error) {
 	c := &e.call
 	if c.Intent {
 		timeout := time.Duration(a.known.Snapshot.File.Servers[c.Server].Timeout)
@@ -252,7 +254,7 @@ func (a *attempt) take(tx *store.Tx, e *entry, turn *turn, use *grant.Use) (err 
 }
 
 // passesAsRead reports whether the call is a plain read that needs no claim, and
-// if so counts it against its limits. One that no limit names is spared the transaction.
+// if so counts it against its limits. One that no limit names needs no transaction.
 func (a *attempt) passesAsRead() (passes bool) {
 	if a.Call.Governed() || a.verdict.Verdict != call.Allow || a.verdict.Refusal != nil {
 		return false

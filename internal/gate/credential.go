@@ -19,9 +19,9 @@ func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, do
 	if kind, ok := a.request.Kind.(Credentialed); ok {
 		obtain = kind.Credential(&a.Subject)
 	}
-	if obtain != nil && a.fitsHistory() {
+	if obtain != nil && a.couldBeClaimed() {
 		looked := time.Now()
-		leave, refusal := a.takeUp(ctx, turn)
+		leave, refusal := a.lockForCredential(ctx, turn)
 		if leave == nil {
 			return result, false, refusal
 		}
@@ -41,9 +41,9 @@ func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, do
 	return result, done, nil
 }
 
-// fitsHistory reports whether the checks that look at other calls, such as limits, would let the call be claimed now.
-// It only spares a credential that would go unused: commit decides.
-func (a *attempt) fitsHistory() (fits bool) {
+// couldBeClaimed reports whether the checks that look at other calls, such as limits, would let the call be claimed now.
+// It only avoids obtaining a credential that would go unused. Commit runs those checks again, and decides.
+func (a *attempt) couldBeClaimed() (fits bool) {
 	a.known.FindNeeds(a.gate.Store.Reader)
 	err := a.gate.Store.Update(func(tx *store.Tx) error {
 		verdict, _, err := a.weigh(tx)
@@ -53,18 +53,18 @@ func (a *attempt) fitsHistory() (fits bool) {
 	return fits || err != nil
 }
 
-// takeUp makes this the one request, of any process, that obtains a credential for the call.
+// lockForCredential makes this the one request, of any process, that obtains a credential for the call.
 // Leave is nil if there is a refusal, or if the call could not be claimed now.
-func (a *attempt) takeUp(ctx context.Context, turn *turn) (leave func(), refusal *call.Refusal) {
+func (a *attempt) lockForCredential(ctx context.Context, turn *turn) (leave func(), refusal *call.Refusal) {
 	g, c := a.gate, a.known.Earlier
 	ctx, cancel := context.WithTimeout(ctx, prepareWithin)
 	defer cancel()
 	var pause backoff.Poll
 	for {
-		if _, taken := g.takenUp.LoadOrStore(c.ID, true); !taken {
+		if _, taken := g.gettingCredential.LoadOrStore(c.ID, true); !taken {
 			leave = func() {
 				g.Store.Later(func(tx *store.Tx) error { return tx.MarkNotCollecting(c) })
-				g.takenUp.Delete(c.ID)
+				g.gettingCredential.Delete(c.ID)
 			}
 			claimable, ours, err := a.markCollecting(turn)
 			if ours && err == nil {
@@ -96,7 +96,7 @@ func (a *attempt) markCollecting(turn *turn) (claimable, ours bool, err error) {
 			return nil
 		}
 		claimable, err = turn.stands(tx)
-		// A turn that guards is the call's only one, and the other process may be waiting for it.
+		// If this turn guards, the other process may be waiting for it, so this one must not wait for that process.
 		anothers := !turn.holds && stored.Owner != g.self && g.Store.Alive(stored.Owner)
 		if err != nil || !claimable || anothers {
 			return err
@@ -107,8 +107,8 @@ func (a *attempt) markCollecting(turn *turn) (claimable, ours bool, err error) {
 	return claimable, ours, err
 }
 
-// retryPause is how long a call that nobody waits for leaves a failed provider, or the gateway that holds it, alone.
-// It grows with the wait.
+// retryPause is how long to wait before an unattended call tries a failed provider, or the next gateway, again.
+// It grows with the time that the call has waited.
 func retryPause(c *call.Call) time.Duration {
 	return min(max(call.Now().Sub(c.ChangedAt)/4, time.Second), time.Minute)
 }

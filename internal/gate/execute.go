@@ -43,8 +43,8 @@ func (a *attempt) read(ctx context.Context) (result Result, done bool) {
 	return Result{Call: c, Detail: outcome.Detail, Tool: a.Tool, Executed: true, read: answer.Read}, true
 }
 
-// execute makes a claimed call and records its outcome. There is no way back
-// from here to the Kind: whatever goes wrong, the call is not sent again.
+// execute makes a claimed call and records its outcome. Whatever goes wrong
+// from here on, the call is not sent again.
 func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 	g, c := a.gate, &a.Call
 	*c = cl.call
@@ -77,7 +77,7 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 
 	if c.State == call.Uncertain && a.Tool.HasProbe() {
 		if settled := g.awaitProbe(ctx, c); settled != nil {
-			return g.stored(a.Tool, settled, c.RequestedAt)
+			return g.storedResult(a.Tool, settled, c.RequestedAt)
 		}
 	}
 	return Result{Call: c, Detail: answer.Detail, Tool: a.Tool, Executed: true, Receipt: g.receipt(c), read: answer.Read}
@@ -86,17 +86,18 @@ func (a *attempt) execute(ctx context.Context, cl *claim) Result {
 // finish records the outcome that this process saw, and leaves the call as its requester should hear of it.
 func (a *attempt) finish(cl *claim, answer Answer) {
 	s, c := a.gate.Store, &a.Call
-	outcome := doubting(a.Tool, c, answer.Outcome).For(c)
+	outcome := applyErrorsSetting(a.Tool, c, answer.Outcome).For(c)
 	outcome.Witness = call.FromSender
 	if stopped := cl.stopped.Load(); stopped != nil && outcome.State != call.NotSent {
-		outcome.Reason = strings.TrimPrefix(outcome.Reason+"; writehold withheld a further go-ahead, because "+stopped.Reason, "; ")
+		withheld := "; writehold withheld a further go-ahead, because " + stopped.Reason
+		outcome.Reason = strings.TrimPrefix(outcome.Reason+withheld, "; ")
 		if outcome.Code == "" && outcome.State == call.Failed {
 			outcome.Code = stopped.Code // the server's own error would not say why it got no answer
 		}
 	}
 	reply, sent := sealReply(s, a.Tool, c, answer), *c
 	if s.Crowded() && a.routine(cl, outcome) || !a.recordNow(cl, outcome, reply) {
-		// The requester is told the truth now, and the record catches up as soon as it can.
+		// The requester gets the outcome now, and the record catches up as soon as it can.
 		// Until then twins wait; if this process dies first, the call is uncertain.
 		kept := new(sent) // only now is it put on the heap
 		s.Later(func(tx *store.Tx) error { return tx.Finish(new(*kept), outcome, reply) })
@@ -131,8 +132,8 @@ func (a *attempt) recordNow(cl *claim, outcome call.Outcome, reply store.Detail)
 	return err == nil
 }
 
-// doubting makes an error uncertain where the policy says that the tool's errors may hide a write.
-func doubting(tool *policy.Tool, c *call.Call, o call.Outcome) call.Outcome {
+// applyErrorsSetting makes an error uncertain where the policy says that the tool's errors may hide a write.
+func applyErrorsSetting(tool *policy.Tool, c *call.Call, o call.Outcome) call.Outcome {
 	if o.State == call.Failed && o.Answered && c.Class != call.Read && tool.Errors == config.ErrorsUncertain {
 		o.State = call.Uncertain
 		o.Refusal = *call.Refuse(call.CodeOutcomeUncertain, "it ended with an error, and this tool's errors may hide a write")
@@ -147,21 +148,22 @@ func sealReply(s *store.Store, tool *policy.Tool, c *call.Call, answer Answer) s
 	return s.SealReply(c, answer.Reply, time.Duration(tool.Retain))
 }
 
-// lateAnswer returns what takes the server's answer to a call that has become
-// uncertain for want of one. Recorded is closed once that is on its way to the store.
+// lateAnswer returns the function that records a server's answer if it comes after the call was given up on.
+// Recorded is closed once the call's uncertain outcome is on its way to the store.
 func (cl *claim) lateAnswer(tool *policy.Tool, recorded <-chan struct{}) func(Answer) {
 	return func(answer Answer) {
 		<-recorded
 		outcome := call.Outcome{State: call.Succeeded, Witness: call.FromLateAnswer}
 		outcome.Reason = "the server answered late that it succeeded"
 		if answer.State != call.Succeeded { // it may only say that the write was cancelled halfway
-			outcome.State, outcome.Reason = call.Failed, "the server answered late with an error, which does not say that nothing changed"
+			outcome.State = call.Failed
+			outcome.Reason = "the server answered late with an error, which does not say that nothing changed"
 		}
 		if answer.Code == call.CodeInvalidResult {
 			answer.Reply = nil
 		}
 		g := cl.gate
-		if _, err := g.conclude(&cl.call, outcome, sealReply(g.Store, tool, &cl.call, answer)); err != nil {
+		if _, err := g.recordOutcome(&cl.call, outcome, sealReply(g.Store, tool, &cl.call, answer)); err != nil {
 			g.Warn(fmt.Sprintf("the late answer to call %s could not be recorded: %v", cl.call.ID, err))
 		}
 	}

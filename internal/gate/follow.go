@@ -23,7 +23,8 @@ import (
 const ProgressInterval = 5 * time.Second
 
 // ErrForgotten is a store.ErrUnknownCall from a store that has lost records, which may have had the call.
-var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost its end, and may have forgotten it", store.ErrUnknownCall)
+var ErrForgotten = fmt.Errorf("%w, but the store has been restored or has lost its end, and may have forgotten it",
+	store.ErrUnknownCall)
 
 // Find returns a requester's stored call as it stands. Another's is a store.ErrUnknownCall.
 func (g *Gate) Find(from call.Origin, id string) (*call.Call, error) {
@@ -53,8 +54,8 @@ func (g *Gate) Follow(ctx context.Context, r *Request, c *call.Call) Result {
 	g.busy.RLock()
 	defer g.busy.RUnlock()
 	later, wait := &g.begin(r).Call, r.Wait
-	if !c.Intent { // whose requester polls as a matter of course
-		g.Store.RecordIfRoom(meeting(audit.Joined, c, later))
+	if !c.Intent { // an intent's requester polls, and each poll would be a record
+		g.Store.RecordIfRoom(twinRecord(audit.Joined, c, later))
 	}
 	if wait == PolicyWait || !c.Intent {
 		wait = min(wait, g.policyWait(c))
@@ -94,7 +95,8 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 			return Result{Call: c, Refusal: refusal}
 		}
 		tool := snapshot.Policy.For(c)
-		if c.State == call.Approved || c.State.Sent() { // this run takes the outcome, and may not be the one that made the call
+		// This run will read the outcome, and may not be the run that made the call.
+		if c.State == call.Approved || c.State.Sent() {
 			if refusal := g.label(&r.From, labelsFrom(tool, c, r.labels...)); refusal != nil {
 				return Result{Call: c, Refusal: refusal}
 			}
@@ -106,7 +108,7 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 		case (c.State.Waiting() || c.State == call.Forwarded) && (g.Draining() || bearer.From(ctx).Revoked()):
 			return Result{Call: c} // it stays in the store, for the next gateway or a token that is good
 		case c.State == call.Approved && !r.NoClaim && ctx.Err() == nil:
-			if result, done := g.collectFor(ctx, r, c); done && !stays(result, until) {
+			if result, done := g.collectFor(ctx, r, c); done && !waitsForNextGateway(result, until) {
 				return result
 			}
 			if now.After(until.Add(turnPatience)) {
@@ -114,16 +116,16 @@ func (g *Gate) follow(ctx context.Context, r *Request, c *call.Call, arrived, un
 			}
 			sleep = pause.Next()
 		case c.State == call.Forwarded:
-			return g.askBehind(ctx, r, c, until.Sub(now))
+			return g.askNextGateway(ctx, r, c, until.Sub(now))
 		case c.State == call.Sending && !c.Intent:
 			sleep = pause.Next()
 		case c.State == call.Pending && now.Before(until):
 			sleep, drained = min(sleep, until.Sub(now), c.Deadline().Sub(now)), g.drain.begun
 		default:
-			result, answer := g.stored(tool, c, arrived), budget.From(ctx).Answer()
+			result, answer := g.storedResult(tool, c, arrived), budget.From(ctx).Answer()
 			if size := len(result.Reply); answer.Fit(ctx, size, false) != nil {
 				answer.Insist(size) // without the reply in hand, which is read again
-				return g.stored(tool, c, arrived)
+				return g.storedResult(tool, c, arrived)
 			}
 			return result
 		}
@@ -153,8 +155,8 @@ func (g *Gate) showWaiting(c call.Call, until time.Time) (leave func()) {
 	}
 }
 
-// stored returns the Result for a call that this request did not execute.
-func (g *Gate) stored(tool *policy.Tool, c *call.Call, arrived time.Time) Result {
+// storedResult returns the Result for a call that this request did not execute.
+func (g *Gate) storedResult(tool *policy.Tool, c *call.Call, arrived time.Time) Result {
 	if !c.State.Sent() {
 		return Result{Call: c}
 	}
@@ -165,8 +167,8 @@ func (g *Gate) stored(tool *policy.Tool, c *call.Call, arrived time.Time) Result
 	return Result{Call: c, Tool: tool, Reply: reply, Replay: c.ChangedAt.Before(arrived), Receipt: g.receipt(c)}
 }
 
-// receipt returns what notes that c's outcome has reached its requester, or nil if it has none yet.
-// A twin that is made after this moment is made knowing the outcome.
+// receipt returns the function that notes that c's outcome has reached its requester, or nil if c has none yet.
+// A twin that is made after that moment counts as a deliberate new call.
 func (g *Gate) receipt(c *call.Call) func(received bool) {
 	if !c.State.Sent() || !c.State.Ended() {
 		return nil

@@ -63,8 +63,8 @@ func (g *Gate) EndWhenUnreadable(ctx context.Context, r call.Requester, server s
 	}).Stop
 }
 
-// frozenMeanwhile is the last look before a claimed call leaves. A freeze beside the store overtakes
-// no transaction, and this process may have been suspended inside the one that made the claim.
+// frozenMeanwhile is the last look before a claimed call leaves. A freeze file is written outside any
+// transaction, so it can appear while this process is suspended inside the one that made the claim.
 func (a *attempt) frozenMeanwhile() *call.Refusal {
 	g := a.gate
 	if !g.Store.Asides().ChangedSince(a.asidesSeen) {

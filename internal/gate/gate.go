@@ -49,16 +49,16 @@ type Gate struct {
 	Options
 	Credentials credential.Held // that this process has
 
-	self      string // the name under which this process claims calls
-	approvals approval.Service
-	grants    grant.Finder
-	backends  []Backend
-	secretsOf atomic.Pointer[config.File] // the latest policy whose secrets are in Credentials
-	takenUp   sync.Map                    // the ids of held calls whose credential a request is obtaining
-	lines     lines
-	runs      runs
-	drain     drain
-	floods    floods
+	self              string // the name under which this process claims calls
+	approvals         approval.Service
+	grants            grant.Finder
+	backends          []Backend
+	secretsOf         atomic.Pointer[config.File] // the latest policy whose secrets are in Credentials
+	gettingCredential sync.Map                    // the ids of held calls whose credential a request is obtaining
+	lines             lines
+	runs              runs
+	drain             drain
+	floods            floods
 
 	undoSenders map[string]UndoReach
 	undoLines   undoLines

@@ -72,7 +72,7 @@ func (a *attempt) decide(ctx context.Context) *call.Refusal {
 		a.verdict = check.Judge(k)
 	}
 
-	// It is asked once about each preview, and a held call keeps the answer.
+	// The external check is asked once about each preview, and a held call keeps the answer.
 	asked := k.Facts.Guards.Check.Verdict != "" && a.found.opinionOn == c.PreviewDigest
 	if a.verdict.Verdict != call.Deny && !a.Held && !asked && a.Tool.Checked(c) {
 		k.Facts.Guards.Check, a.found.opinionOn = a.askExternalCheck(ctx), c.PreviewDigest

@@ -50,8 +50,8 @@ type Previewer interface {
 
 // A Prober is a Kind that looks for itself whether an uncertain call happened, if the tool's entry has no probe.
 type Prober interface {
-	// Probe says what it finds, in words that follow the name of its read. It has proved the write only
-	// if it saw before sending that the write was not there. An error means that it could not look.
+	// Probe says what it finds, in words that follow the name of its read. Proved is true only if it also
+	// saw, before the call was sent, that the write was not there. An error means that it could not look.
 	Probe(context.Context, *Subject) (proved bool, e call.Evidence, err error)
 }
 
@@ -91,14 +91,14 @@ type Backend interface {
 	Close()
 }
 
-// PolicyWait is the Wait of a request that stays for as long as the policy says.
+// PolicyWait is the Wait of a request that waits for as long as the policy says.
 const PolicyWait = time.Duration(math.MaxInt64)
 
 // A Request asks the gate to make a call, or comes back to one.
 type Request struct {
 	Kind Kind
 	From call.Origin
-	Wait time.Duration // the most that it stays for people to decide
+	Wait time.Duration // the longest that it waits for people to decide
 
 	// AskedAt is when the request arrived, if that was a moment ago and others may have overtaken it since.
 	AskedAt time.Time
@@ -111,14 +111,14 @@ type Request struct {
 
 	// OnlyRead, if set, is the refusal for anything but a plain read that is allowed.
 	OnlyRead *call.Refusal
-	// Unseen says that the answer is for the Kind, so it labels no run.
+	// Unseen says that only the Kind reads the answer. No agent does, so no run is labelled.
 	Unseen bool
 	// NoClaim leaves a call that may be sent for a later request to claim.
 	NoClaim bool
 
 	// The gate's own requests have these.
 	unattended         bool       // the requester is not there
-	forPipeline        bool       // but another job of its pipeline has come for the call
+	forPipeline        bool       // another job of the requester's pipeline has come for the call
 	staging            bool       // it only prepares a change
 	wantsPreview       bool       // an earlier attempt found a use for a preview that it had put off
 	submits            *call.Call // the staged change
@@ -126,10 +126,10 @@ type Request struct {
 	roots              []string // so that the host is asked for them only once
 	undo               *Undo
 	undoneBy           string       // the person who asks for the undo
-	behind             string       // the call that last kept it from its turn
+	blockedBy          string       // the call that last kept it from its turn
 	changedSince       string       // what the last look at the undo found
 	whyNoUndo          string       // as an earlier attempt found at its claim
-	labels             []call.Label // that its arguments bring, which a stored twin does not say
+	labels             []call.Label // that its arguments give the run; a stored twin does not record them
 }
 
 // A Subject is a call on its way through the gate.
@@ -141,8 +141,8 @@ type Subject struct {
 	Held   bool           // it comes from the store, where it has waited
 	Undo   *Undo          // nil unless it is one
 
-	// Misfit is set by Admit for arguments that miss their schema. It is the refusal
-	// for anything but a plain read that nothing looks into.
+	// Misfit is set by Admit for arguments that do not fit their schema. The call is refused
+	// with it, unless it is a plain read whose arguments no rule or check looks at.
 	Misfit *call.Refusal
 	// LeastClass is the lesser of its class today and when it was held. It says which credential is due.
 	LeastClass call.Class

@@ -36,10 +36,10 @@ func (t *tender) answerLooks(ctx context.Context) error {
 // look makes the checks of a claim that need the call's server or this machine's disk. It ends no call,
 // since anybody who may see a call can ask for it, and what has changed may change back.
 func (g *Gate) look(ctx context.Context, c *call.Call) store.Finding {
-	if !g.takesUp(c) {
+	if !g.handlesUnasked(c) {
 		return store.FoundNoServer
 	}
-	request, done := g.reach(c, true)
+	request, done := g.standInFor(c, true)
 	if request == nil {
 		return store.FoundNoServer
 	}

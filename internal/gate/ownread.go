@@ -28,7 +28,7 @@ func (s *Subject) Read(ctx context.Context, r Request) Result {
 	} else {
 		read.previewOf = &s.Call
 	}
-	result := s.attempt.gate.pass(ctx, read)
+	result := s.attempt.gate.attemptUntilDone(ctx, read)
 	if why := call.Refuse(result.Call.Code, result.Call.Reason); why.Temporary() {
 		s.attempt.found.unanswered = why
 	}

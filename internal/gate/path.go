@@ -25,7 +25,7 @@ type attempt struct {
 	request *Request
 	first   bool // it is the request's first
 
-	asidesSeen time.Time // its snapshot has every freeze that was beside the store by then
+	asidesSeen time.Time // its snapshot has every freeze file that lay beside the store at this time
 
 	launch  string       // where the call goes, in words
 	known   check.Case   // its Earlier is the held call, or the staged change that is being submitted
@@ -46,11 +46,11 @@ type findings struct {
 	baseline   string         // set if its probe's condition was false before it was claimed
 
 	unanswered    *call.Refusal // why a read for its built-in preview got no answer, if that may pass
-	previewPutOff bool          // it has a built-in preview, for which there has been no use so far
+	previewPutOff bool          // it has a built-in preview, which nothing has needed so far
 
 	whyNoUndo   string       // if its Undoer has said
 	before      []byte       // what its Undoer has kept
-	keptForUndo store.Detail // that, sealed
+	keptForUndo store.Detail // the same, encrypted for the store
 
 	awaitsLaterUndos bool // a planned undo cannot be checked before its turn
 }
@@ -62,7 +62,7 @@ func (g *Gate) Call(ctx context.Context, r *Request) Result {
 	if err := g.Resume(r.From); err != nil {
 		return g.begin(r).refuse(StoreFailure(err))
 	}
-	return g.pass(ctx, r)
+	return g.attemptUntilDone(ctx, r)
 }
 
 // Refuse records a call that its kind will not even put to the gate.
@@ -112,9 +112,9 @@ func idOf(c *call.Call) string {
 	return c.ID
 }
 
-// pass makes attempts until one is done. One that is not has recorded and sent
-// nothing, because something that it was judged on had moved.
-func (g *Gate) pass(ctx context.Context, r *Request) Result {
+// attemptUntilDone tries a new call until an attempt is done. An attempt is not done if something
+// that it was judged on has changed meanwhile, and it has then recorded and sent nothing.
+func (g *Gate) attemptUntilDone(ctx context.Context, r *Request) Result {
 	var pause backoff.Poll
 	var since time.Time // the first attempt does not count, since it may have waited for its server to start
 	a := g.begin(r)
@@ -144,7 +144,7 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 	}
 	switch {
 	case refusal != nil && refusal.Unreachable() && a.Call.Twin != "":
-		a.verdict.Refusal = refusal // what became of its twin matters more than a server that is down
+		a.verdict.Refusal = refusal // the server is down, but a twin in the store may have the answer
 		return a.commit(ctx, nil)
 	case refusal != nil:
 		return a.refuse(refusal), true
@@ -170,8 +170,8 @@ func (a *attempt) enter(ctx context.Context) (result Result, done bool) {
 	return a.commit(ctx, turn)
 }
 
-// collect is the path of a stored call that may be sent. What leaves is what was stored,
-// and it meets every check again. It is not done if the call has moved on, or has just been ended.
+// collect is the path of a stored call that may be sent. It runs every check again, and sends the stored bytes.
+// It is not done if the call has changed state meanwhile, or if a check has just ended it.
 func (g *Gate) collect(ctx context.Context, r *Request, stored *call.Call) (result Result, done bool) {
 	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true, Undo: r.undo}}
 	var turn *turn

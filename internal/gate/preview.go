@@ -51,7 +51,7 @@ func (a *attempt) previewNew(ctx context.Context) *call.Refusal {
 	a.found.preview, a.found.previewPutOff, c.PreviewDigest = preview.Preview{}, false, ""
 	a.gatherFacts(ctx)
 	a.judgeUndoable()
-	from := a.foreseenPreview()
+	from := a.expectedUndoPreview()
 	if from == nil {
 		from = a.previewSource()
 	}
@@ -177,7 +177,7 @@ func (a *attempt) readPreview(
 	ctx context.Context, read *Request, convert func(preview.Answer) (preview.Preview, error),
 ) (preview.Preview, *call.Refusal) {
 	read.previewOf = &a.Call
-	result := a.gate.pass(ctx, read)
+	result := a.gate.attemptUntilDone(ctx, read)
 	switch {
 	case result.Refusal != nil:
 		return preview.Failure(read.Tool + " could not be asked: " + result.Refusal.Reason), result.Refusal

@@ -51,7 +51,7 @@ func (a *attempt) probe(ctx context.Context) (sighting, call.Evidence) {
 	e.Arguments = arguments
 	read := a.ownRead(reconcile.Tool, arguments)
 	read.probeOf = c
-	result := a.gate.pass(ctx, read)
+	result := a.gate.attemptUntilDone(ctx, read)
 	switch {
 	case result.Refusal != nil:
 		e.Finding = "could not be asked: " + result.Refusal.Reason
@@ -150,7 +150,7 @@ func (g *Gate) reconcile(ctx context.Context, snapshot *authority.Snapshot, inHa
 // reconcileOne settles c if its probe shows the write. Not seeing a write never
 // settles anything: it may still be on its way.
 func (g *Gate) reconcileOne(ctx context.Context, c *call.Call) error {
-	request, done := g.reach(c, true)
+	request, done := g.standInFor(c, true)
 	if request == nil {
 		return nil
 	}

@@ -16,7 +16,8 @@ import (
 // nothing from the store on trust, and contacts no server.
 func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 	g, stored := a.gate, a.Call
-	// Under run the agent can read the store's key, so nothing that it attests counts, whatever the record says.
+	// Under `writehold run` the agent can read the store's key and forge a record. So a record's claim that the
+	// call came through `serve` counts only if this process is a `serve` too.
 	stored.Served = stored.Served && g.Serving
 	if caller := bearer.From(ctx); caller != nil && caller.Requester == stored.Requester {
 		stored.Groups = caller.Groups // the person may have left a group since they asked
@@ -46,7 +47,7 @@ func (a *attempt) reopen(ctx context.Context) *call.Refusal {
 		return StoreFailure(err)
 	}
 	refusal := cmp.Or(a.decide(ctx), a.verdict.Refusal)
-	a.found.paths = k.Payload.Paths // a grant's folder is looked at as a rule's is
+	a.found.paths = k.Payload.Paths // so that a grant's folder is checked again, as a rule's is
 	if refusal == nil || refusal.Temporary() {
 		return cmp.Or(k.Objection(), refusal)
 	}

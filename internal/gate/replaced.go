@@ -34,5 +34,5 @@ func (g *Gate) Replace(id string, judged *call.Call, r *Request) (*call.Call, er
 	}
 	outcome := call.Outcome{State: call.Failed, Witness: call.FromRequester, Answered: true}
 	outcome.Reason = "it did not run: its input was changed after it was checked, and call " + c.ID + " ran unjudged"
-	return g.conclude(judged, outcome, store.Detail{})
+	return g.recordOutcome(judged, outcome, store.Detail{})
 }

@@ -13,7 +13,8 @@ import (
 
 // Errors of Report.
 var (
-	ErrOutcome      = errors.New("the outcome must be succeeded, failed or uncertain; a call that was claimed and then not made has failed")
+	ErrOutcome = errors.New("the outcome must be succeeded, failed or uncertain; " +
+		"a call that was claimed and then not made has failed")
 	ErrUnreportable = errors.New("the intent takes no such report")
 )
 
@@ -39,15 +40,15 @@ func (g *Gate) Report(c *call.Call, state call.State) (*call.Call, error) {
 	if state == call.Succeeded {
 		c.Reservation = g.reservationOf(snapshot, c)
 	}
-	ended, err := g.conclude(c, doubting(snapshot.Policy.For(c), c, outcome), store.Detail{})
+	ended, err := g.recordOutcome(c, applyErrorsSetting(snapshot.Policy.For(c), c, outcome), store.Detail{})
 	if errors.Is(err, store.ErrMoved) {
 		return nil, fmt.Errorf("%w: it is %s", ErrUnreportable, ended.State)
 	}
 	return ended, err
 }
 
-// reservationOf works out again whom a call deals with, since another process
-// may have claimed it. Without its payloads they stay unseen.
+// reservationOf works out a call's reservation again, since another process may have claimed it.
+// If its payloads cannot be read, the values that it deals with are not noted as seen.
 func (g *Gate) reservationOf(snapshot *authority.Snapshot, c *call.Call) *call.Reservation {
 	if !c.Reserves {
 		return nil
@@ -61,8 +62,9 @@ func (g *Gate) reservationOf(snapshot *authority.Snapshot, c *call.Call) *call.R
 	return checked.Needs.Reservation(nil)
 }
 
-// conclude records an outcome that comes apart from the request which made the call, and returns the call as it then stands.
-func (g *Gate) conclude(c *call.Call, outcome call.Outcome, reply store.Detail) (now *call.Call, err error) {
+// recordOutcome records an outcome that arrives outside the request which made the call.
+// It returns the call as it then stands.
+func (g *Gate) recordOutcome(c *call.Call, outcome call.Outcome, reply store.Detail) (now *call.Call, err error) {
 	var disproves bool
 	err = g.Store.Update(func(tx *store.Tx) (err error) {
 		if now, err = tx.Call(c.ID); err != nil {
@@ -81,7 +83,8 @@ func (g *Gate) conclude(c *call.Call, outcome call.Outcome, reply store.Detail) 
 	})
 	if err == nil && disproves {
 		who := map[call.Witness]string{call.FromLateAnswer: "its server", call.FromRequester: "its requester"}
-		g.Warn(fmt.Sprintf("call %s was resolved as not_happened, but %s has now answered that it succeeded", c.ID, who[outcome.Witness]))
+		g.Warn(fmt.Sprintf("call %s was resolved as not_happened, but %s has now answered that it succeeded",
+			c.ID, who[outcome.Witness]))
 	}
 	return now, err
 }

@@ -153,7 +153,7 @@ func (g *Gate) Submit(ctx context.Context, r *Request, staged *call.Call) Result
 		return g.begin(r).refuse(call.Refuse(call.CodeExpired, "the staged change has expired, and has to be staged again"))
 	}
 	r.Server, r.Tool, r.Params, r.submits = staged.Server, staged.Tool, r.Params.With("arguments", arguments), staged
-	return g.pass(ctx, r)
+	return g.attemptUntilDone(ctx, r)
 }
 
 // noteSubmitted records which call a staged change has become, if the attempt submits one.

@@ -16,7 +16,7 @@ const (
 	turnPatience = 45 * time.Second
 	// slowAfter is how long a write may take before those that wait for it let others pass.
 	slowAfter = 250 * time.Millisecond
-	// longestHoldUp is what that grows to for a write that keeps finding slow ones in its way.
+	// longestHoldUp is what slowAfter grows to for a write that keeps finding slow ones in its way.
 	longestHoldUp = 16 * slowAfter
 )
 
@@ -37,7 +37,7 @@ type turn struct {
 // takeTurn waits for the call's turn. The caller must end it.
 func (a *attempt) takeTurn(ctx context.Context) (*turn, *call.Refusal) {
 	c := &a.Call
-	guards := !c.Intent && (c.PreviewDigest != "" || a.found.paths.Inside != nil) // an intent runs out of our sight
+	guards := !c.Intent && (c.PreviewDigest != "" || a.found.paths.Inside != nil) // we cannot see when an intent runs
 	guards = guards || c.Undoes != "" || c.Undoable && a.Tool.SaysHowToUndo()     // each looks at what the original left
 	a.identify(call.NewID())
 	t, refusal := a.awaitTurn(ctx, guards, a.touches(guards))
@@ -53,12 +53,12 @@ func (a *attempt) awaitTurn(ctx context.Context, guards bool, touches string) (*
 	t := &turn{gate: g, request: a.request}
 	t.Turn = store.Turn{Instance: a.Call.Instance, Owner: g.self, Call: a.Call.ID, Touches: touches, Guards: guards}
 	g.lines.join(t)
-	if !guards && isClosed(t.place.called) {
+	if !guards && isClosed(t.place.atFront) {
 		return t, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, turnPatience)
 	defer cancel()
-	refusal := t.awaitCall(ctx)
+	refusal := t.awaitFrontOfLine(ctx)
 	if refusal == nil && guards {
 		refusal = t.hold(ctx)
 	}
@@ -78,23 +78,23 @@ func isClosed(c <-chan struct{}) bool {
 	}
 }
 
-// awaitCall waits in this process's line.
-func (t *turn) awaitCall(ctx context.Context) *call.Refusal {
-	for !isClosed(t.place.called) {
+// awaitFrontOfLine waits in this process's line.
+func (t *turn) awaitFrontOfLine(ctx context.Context) *call.Refusal {
+	for !isClosed(t.place.atFront) {
 		select {
-		case <-t.place.called:
+		case <-t.place.atFront:
 		case <-time.After(slowAfter):
 			t.gate.lines.review(t)
 		case <-ctx.Done():
-			t.request.behind = t.gate.lines.review(t)
+			t.request.blockedBy = t.gate.lines.review(t)
 			return t.whyNot(ctx)
 		}
 	}
 	return nil
 }
 
-// hold stops new claims of conflicting writes, and waits for those under way. While one of
-// those is slow it stops nobody. Each time it allows them longer, so that it is not passed for ever.
+// hold stops new claims of conflicting writes, and waits for those under way. While one of those is slow, it lets
+// other writes pass. It waits longer each time before it does so, or it could be passed for ever.
 func (t *turn) hold(ctx context.Context) *call.Refusal {
 	var pause backoff.Poll
 	var slow []store.Turn // what it stands aside for
@@ -121,21 +121,21 @@ func (t *turn) hold(ctx context.Context) *call.Refusal {
 
 		switch {
 		case len(slow) > 0:
-			t.request.behind = slow[0].Call
+			t.request.blockedBy = slow[0].Call
 			t.drop()
 			t.gate.lines.standAside(t, true, slow[0].Call)
 		case !t.holds:
 			if err := t.gate.Store.Update(t.guard); err != nil {
 				return StoreFailure(err)
 			}
-			t.gate.lines.standAside(t, !t.holds, t.request.behind)
+			t.gate.lines.standAside(t, !t.holds, t.request.blockedBy)
 			if t.holds {
 				continue // only a look after this commit sees every claim
 			}
 		case len(inTheWay) == 0:
 			return nil
 		default:
-			t.request.behind = inTheWay[0].Call
+			t.request.blockedBy = inTheWay[0].Call
 		}
 		if !pause.Wait(ctx) {
 			return t.whyNot(ctx)
@@ -169,7 +169,7 @@ func (t *turn) stands(tx *store.Tx) (bool, error) {
 		if t.holds && other.ID == t.ID {
 			kept = true
 		} else if overlap(t.Touches, other.Touches) {
-			t.request.behind = other.Call
+			t.request.blockedBy = other.Call
 			return false, err
 		}
 	}
@@ -225,11 +225,11 @@ func (t *turn) whyNot(ctx context.Context) *call.Refusal {
 
 // busy is the refusal of a request that has waited too long for its turn.
 func (r *Request) busy() *call.Refusal {
-	if r.behind == "" {
+	if r.blockedBy == "" {
 		return call.Refuse(call.CodeUpstreamUnavailable, "another write to the server has not finished")
 	}
 	return call.Refuse(call.CodeUpstreamUnavailable,
-		"call "+r.behind+", another write to the server that may touch the same thing, has not finished")
+		"call "+r.blockedBy+", another write to the server that may touch the same thing, has not finished")
 }
 
 func cancelled() *call.Refusal {

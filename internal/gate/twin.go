@@ -13,6 +13,8 @@ import (
 	"github.com/writehold/writehold/internal/store"
 )
 
+// A call's twin is an earlier call by the same requester to the same tool, with the same arguments.
+
 // twinDigest returns what calls with the same requester, tool and argument values have
 // in common. It leaves the instance out, so that one look finds them on any.
 func (a *attempt) twinDigest() string { return a.twinDigestFrom(a.Call.Origin) }
@@ -39,22 +41,22 @@ func (a *attempt) twinDigestFrom(from call.Origin) string {
 	return a.gate.Store.Key.Tag(purpose, []byte(from.Agent), []byte(whose), []byte(c.Tool), values)
 }
 
-// meetTwinOutsidePipeline looks for the call of a CI job from before pipelines were told apart.
-// Nothing says whether that was this pipeline, so a person is asked.
-func (a *attempt) meetTwinOutsidePipeline(tx *store.Tx, c *call.Call, terms call.TwinTerms) error {
+// matchTwinWithoutPipeline looks for a CI job's twin that an earlier release stored without its pipeline.
+// It may be this pipeline's, and may have been sent, so a person is asked.
+func (a *attempt) matchTwinWithoutPipeline(tx *store.Tx, c *call.Call, terms call.TwinTerms) error {
 	twin, err := tx.LatestTwin(a.twinDigestFrom(call.Origin{Requester: c.Requester}))
 	if twin != nil && c.RelationTo(twin, terms, tx.Now) != call.Unrelated {
-		a.known.Double = "Call " + twin.ID + " had the same arguments, and may have come from this pipeline."
+		a.known.MayRepeat = "Call " + twin.ID + " had the same arguments, and may have come from this pipeline."
 	}
 	return err
 }
 
-// meetTwin applies the rules of docs/reference/calls.md to a call that has been made before. It finds
-// the twin whose fate the call shares, or tells the checks that the call may be an accidental double.
-func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
+// matchTwin applies the rules of docs/reference/calls.md to a call that has been made before. It finds
+// the twin whose outcome the call gets, or tells the checks that the call may be an accidental repeat.
+func (a *attempt) matchTwin(tx *store.Tx, e *entry) (err error) {
 	c, k := &e.call, &a.known
 	if a.Undo != nil {
-		return a.meetUndo(tx, e)
+		return a.matchUndo(tx, e)
 	}
 	if c.Staged != "" { // a change that has become a call stays that call, whatever the tool and however long ago
 		_, e.twin, err = findStaged(tx.Reader, c.Staged)
@@ -62,7 +64,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 			return err
 		}
 		if e.twin != nil {
-			return tx.Record(meeting(audit.Joined, e.twin, c))
+			return tx.Record(twinRecord(audit.Joined, e.twin, c))
 		}
 	}
 	twin, err := tx.LatestTwin(c.Twin)
@@ -72,10 +74,10 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	expires := k.Snapshot.File.ApprovalFor(c.Server, config.Approval{}).Expires
 	terms := call.TwinTerms{Repeatable: k.Repeatable(), Replay: time.Duration(expires)}
 	if twin == nil {
-		return a.meetTwinOutsidePipeline(tx, c, terms)
+		return a.matchTwinWithoutPipeline(tx, c, terms)
 	}
 	if sentHere := twin.Instance == c.Instance && twin.State.Sent(); !sentHere && !terms.Repeatable {
-		if err := a.meetTwinElsewhere(tx, e, terms); err != nil || e.again {
+		if err := a.matchTwinElsewhere(tx, e, terms); err != nil || e.again {
 			return err
 		}
 	}
@@ -98,7 +100,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		return nil
 	}
 	if twin.TakenBack(tx.Now) && a.found.grants != nil { // or a grant would send at once what a person has just stopped
-		k.Double = "Call " + twin.ID + " had the same arguments, and was taken back."
+		k.MayRepeat = "Call " + twin.ID + " had the same arguments, and was taken back."
 	}
 	alike := *c
 	if c.PreviewDigest != "" {
@@ -106,7 +108,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	}
 	relation := alike.RelationTo(twin, terms, tx.Now)
 	if relation == call.Unrelated && !twin.State.Sent() {
-		// A request that came to nothing does not hide the one before it.
+		// The latest twin was never sent, but one before it may have been.
 		if twin, err = tx.LatestSentTwin(c); err != nil || twin == nil {
 			return err
 		}
@@ -120,7 +122,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	case call.Unrelated:
 		return nil
 	case call.Doubles:
-		k.Double = check.SameArguments(twin)
+		k.MayRepeat = check.SameArguments(twin)
 		return nil
 	case call.Delivering:
 		e.again = true
@@ -129,7 +131,7 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 		event = audit.Joined
 	}
 	e.twin = twin
-	if err := tx.Record(meeting(event, twin, c)); err != nil {
+	if err := tx.Record(twinRecord(event, twin, c)); err != nil {
 		return err
 	}
 	comparable := twin.PreviewDigest != "" && c.PreviewDigest != "" && !a.found.preview.Failed() &&
@@ -141,14 +143,15 @@ func (a *attempt) meetTwin(tx *store.Tx, e *entry) (err error) {
 	return nil
 }
 
-// meetTwinElsewhere looks for a twin that may have run where the call's own instance cannot
-// see it: after a backup that has been restored, or on another instance. After a rotated token that
-// is the same system, and on staging it is not. Only a person can tell, so its outcome is never shared.
-func (a *attempt) meetTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms) error {
+// matchTwinElsewhere looks for a twin that a restored backup has lost, or that went to another instance of the server.
+// Another instance may be the same system with a new token, or a different one such as staging. Only a person
+// can tell which, so the call asks, and never gets that twin's outcome.
+func (a *attempt) matchTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms) error {
 	c := &e.call
 	voided, err := tx.VoidedByRestore(c)
 	if voided {
-		a.known.Double = "A restore ended a call with the same arguments, which may have run after the backup was made."
+		a.known.MayRepeat = "A restore ended a call with the same arguments, " +
+			"which may have run after the backup was made."
 	}
 	if err != nil || c.Intent || !c.Class.Acts() {
 		return err
@@ -170,7 +173,7 @@ func (a *attempt) meetTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms
 		case call.Delivering:
 			e.again = true
 		default:
-			a.known.Double = "Call " + other.ID + " sent the same arguments to this server under other settings, " +
+			a.known.MayRepeat = "Call " + other.ID + " sent the same arguments to this server under other settings, " +
 				"and its outcome may have been missed."
 		}
 		return nil
@@ -178,8 +181,8 @@ func (a *attempt) meetTwinElsewhere(tx *store.Tx, e *entry, terms call.TwinTerms
 	return nil
 }
 
-// meeting is the record of a later request that shares c's fate.
-func meeting(event string, c, later *call.Call) *audit.Record {
+// twinRecord returns the record of a later request that has joined c, or been given its outcome.
+func twinRecord(event string, c, later *call.Call) *audit.Record {
 	record := &audit.Record{Event: event, Call: *c}
 	record.Origin, record.RequestedAt = later.Origin, later.RequestedAt
 	return record

@@ -11,11 +11,11 @@ import (
 // An unattended call is one that is sent while its requester is away: because the policy has `send: true`,
 // because an approver asked for that, or because it is an undo. It takes the path of any held call.
 
-// reach returns a request that stands in for c's own, or nil if this process cannot reach its server.
-// InPassing says that nobody has asked this very process for it; see Undo.InPassing.
-func (g *Gate) reach(c *call.Call, inPassing bool) (_ *Request, done func()) {
+// standInFor returns a request that stands in for c's own, or nil if this process cannot reach its server.
+// InPassing says that nobody has asked this process to send it; see Undo.InPassing.
+func (g *Gate) standInFor(c *call.Call, inPassing bool) (_ *Request, done func()) {
 	if c.Undoes != "" && c.State.Waiting() {
-		return g.reachUndo(c, inPassing)
+		return g.standInForUndo(c, inPassing)
 	}
 	for _, backend := range g.backends {
 		if kind, done := backend.Reach(c); kind != nil {
@@ -25,20 +25,22 @@ func (g *Gate) reach(c *call.Call, inPassing bool) (_ *Request, done func()) {
 	return nil, nil
 }
 
-// takesUp reports whether this process sends c, or looks at it, without being asked to.
-func (g *Gate) takesUp(c *call.Call) bool { return g.sameProject(c) && (c.Undoes == "" || g.Lasting) }
+// handlesUnasked reports whether this process sends c, or looks at it, without being asked to.
+func (g *Gate) handlesUnasked(c *call.Call) bool {
+	return g.sameProject(c) && (c.Undoes == "" || g.Lasting)
+}
 
 // sendUnattended tries once to send an approved call, or to collect a forwarded one. It returns
 // the request that stood in for its requester, if there was one, and why the call cannot be sent now.
 func (g *Gate) sendUnattended(ctx context.Context, c *call.Call, inPassing bool) (*Request, *call.Refusal) {
-	r, done := g.reach(c, inPassing)
+	r, done := g.standInFor(c, inPassing)
 	if r == nil {
 		return nil, outOfReach()
 	}
 	defer done()
 	var result Result
 	if c.State == call.Forwarded {
-		result = g.askBehind(ctx, r, c, 0)
+		result = g.askNextGateway(ctx, r, c, 0)
 	} else {
 		result, _ = g.collect(ctx, r, c)
 	}
@@ -48,20 +50,28 @@ func (g *Gate) sendUnattended(ctx context.Context, c *call.Call, inPassing bool)
 	return r, result.Refusal
 }
 
-// collectFor is collect for whoever has come for c. A job that somebody else started has other connections
-// and logins than c's requester, so c leaves on those of its own requester, and the job gets the stored outcome.
-func (g *Gate) collectFor(ctx context.Context, r *Request, c *call.Call) (result Result, done bool) {
+// senderFor returns the request on which c leaves when r comes for it, or nil if this process cannot reach its server.
+// That is r, unless r is a job of c's pipeline that somebody else started, and so has other connections and logins.
+func (g *Gate) senderFor(r *Request, c *call.Call) (_ *Request, done func()) {
 	if r.From.Requester == c.Requester || c.Intent || g.goesToSite(c) {
-		return g.collect(ctx, r, c)
+		return r, func() {}
 	}
-	standIn, release := g.reach(c, false)
-	if standIn == nil {
+	standIn, done := g.standInFor(c, false)
+	if standIn != nil {
+		standIn.forPipeline = true
+	}
+	return standIn, done
+}
+
+// collectFor is collect for whoever has come for c. If a stand-in sends it, r gets the outcome from the store.
+func (g *Gate) collectFor(ctx context.Context, r *Request, c *call.Call) (result Result, done bool) {
+	sender, release := g.senderFor(r, c)
+	if sender == nil {
 		return Result{Call: c, Refusal: outOfReach()}, true
 	}
 	defer release()
-	standIn.forPipeline = true
-	result, done = g.collect(ctx, standIn, c)
-	if !result.Executed {
+	result, done = g.collect(ctx, sender, c)
+	if sender == r || !result.Executed {
 		return result, done
 	}
 	if result.Receipt != nil {
@@ -95,7 +105,7 @@ func (t *tender) collectDue(ctx context.Context) error {
 	}
 	t.start(ctx, slices.DeleteFunc(calls, func(c *call.Call) bool {
 		_, inHand := t.sending.Load(c.ID)
-		return inHand || !t.takesUp(c) || c.WaitingUntil.After(call.Now())
+		return inHand || !t.handlesUnasked(c) || c.WaitingUntil.After(call.Now())
 	}))
 	return nil
 }
@@ -149,7 +159,7 @@ func (t *tender) dueToSend() (due []*call.Call, err error) {
 		if err != nil {
 			return due, err
 		}
-		if c.State != call.Approved || !t.takesUp(c) || hasHeadStart(c) {
+		if c.State != call.Approved || !t.handlesUnasked(c) || hasHeadStart(c) {
 			continue
 		}
 		if c.Undoes != "" && next == nil {
@@ -165,8 +175,8 @@ func (t *tender) dueToSend() (due []*call.Call, err error) {
 	return due, nil
 }
 
-// hasHeadStart reports whether c has just been approved while its requester waits. That one had better send
-// it, since only it can take progress and answer the server's questions. If it has died, the next round does.
+// hasHeadStart reports whether c has just been approved while its requester waits. The requester should send
+// it, since only it can take progress and answer the server's questions. If it has died, the next round sends c.
 func hasHeadStart(c *call.Call) bool {
 	now := call.Now()
 	return c.WaitingUntil.After(now) && now.Sub(c.ChangedAt) < absentWithin

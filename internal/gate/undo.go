@@ -84,8 +84,8 @@ func (g *Gate) undoRequest(u *Undo) (_ *Request, done func()) {
 	return r, done
 }
 
-// reachUndo is reach for a stored undo.
-func (g *Gate) reachUndo(c *call.Call, inPassing bool) (_ *Request, done func()) {
+// standInForUndo is standInFor for a stored undo.
+func (g *Gate) standInForUndo(c *call.Call, inPassing bool) (_ *Request, done func()) {
 	snapshot, refusal := g.InForce()
 	original, err := g.Store.Call(c.Undoes)
 	if refusal != nil || err != nil {
@@ -140,16 +140,16 @@ func (a *attempt) admitUndo() *call.Refusal {
 	return nil
 }
 
-// foreseenPreview is the source of the preview that a new undo will have at its turn, or nil if that is not known.
-func (a *attempt) foreseenPreview() source {
+// expectedUndoPreview is the source of the preview that a new undo will have at its turn, or nil if that is not known.
+func (a *attempt) expectedUndoPreview() source {
 	if a.Undo == nil || a.Undo.Preview.Failed() {
 		return nil
 	}
 	return func(context.Context) (preview.Preview, *call.Refusal) { return a.Undo.Preview, nil }
 }
 
-// meetUndo is meetTwin for an undo. It joins one that waits, and leaves the rest to the checks.
-func (a *attempt) meetUndo(tx *store.Tx, e *entry) error {
+// matchUndo is matchTwin for an undo. It joins one that waits, and leaves the rest to the checks.
+func (a *attempt) matchUndo(tx *store.Tx, e *entry) error {
 	other, err := tx.UndoOf(a.Call.Undoes)
 	if err != nil || other == nil {
 		return err
@@ -158,7 +158,7 @@ func (a *attempt) meetUndo(tx *store.Tx, e *entry) error {
 		return err
 	}
 	e.twin = other
-	return tx.Record(meeting(audit.Joined, other, &e.call))
+	return tx.Record(twinRecord(audit.Joined, other, &e.call))
 }
 
 // lookAgainAtUndo is previewAgain for an undo.

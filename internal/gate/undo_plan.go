@@ -129,7 +129,7 @@ func (g *Gate) planStep(
 		return err
 	}
 	if step.Undo != nil && step.Undo.Spends() {
-		step.conclude(step.Undo)
+		step.recordOutcome(step.Undo)
 		return nil
 	}
 	step.undo, step.WhyNot, err = g.openUndo(snapshot, c)
@@ -267,7 +267,7 @@ func (g *Gate) SendUndo(ctx context.Context, plan *UndoPlan) error {
 		if err != nil {
 			return err
 		}
-		step.conclude(now)
+		step.recordOutcome(now)
 		waits = waits || now.State.Waiting() || now.State == call.Sending
 	}
 	return err
@@ -331,7 +331,7 @@ func (g *Gate) mayGoElsewhere(ctx context.Context, c *call.Call) bool {
 }
 
 // conclude notes what has become of the step's undo.
-func (s *UndoStep) conclude(undo *call.Call) {
+func (s *UndoStep) recordOutcome(undo *call.Call) {
 	s.Undo, s.Tool = undo, undo.Tool
 	switch {
 	case undo.TookEffect():

@@ -80,7 +80,7 @@ func (tx *Tx) noteLate(record *audit.Record, o call.Outcome, reply Detail) error
 	tx.Wake()
 	agrees := record.State == call.Uncertain || record.State == call.Happened && o.TookEffect()
 	if err := tx.Record(record); err != nil || !agrees {
-		return err // a twin must not be given a reply that the call's state denies
+		return err // a twin must not be given a reply that contradicts the call's state
 	}
 	return tx.Keep(&record.Call, reply)
 }

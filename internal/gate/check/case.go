@@ -31,9 +31,9 @@ type Case struct {
 	ChangedSince string // it is an undo, and this is no longer as its original left it; a payload
 
 	// Only Weigh reads these.
-	Granted bool // a grant that answers the Result of Judge has a use left
-	Needs   Needs
-	Double  string // why the call may be an accidental double; empty if it is not
+	Granted   bool // a grant that answers the Result of Judge has a use left
+	Needs     Needs
+	MayRepeat string // why the call may be an accidental double; empty if it is not
 
 	rules policy.Decision // as Judge found it
 }

@@ -170,7 +170,7 @@ func Weigh(k *Case, r Result, h History) (Result, error) {
 	return r, nil
 }
 
-// tighten is the only place in which a verdict changes for the worse, and it knows no way back.
+// tighten applies a finding. It is the only place in which a verdict becomes stricter, and it never relaxes one.
 func (r *Result) tighten(f *finding) {
 	if f == nil {
 		return

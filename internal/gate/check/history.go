@@ -9,10 +9,10 @@ import (
 	"github.com/writehold/writehold/internal/policy"
 )
 
-// These checks set a call against the others.
+// These checks compare a call with other calls.
 
-// notSpent reads the log and not the call's row. Signatures stay valid, so only
-// the log stands between a row that somebody has set back and a second send.
+// notSpent reads the log and not the call's row. Signatures stay valid, so if somebody
+// sets the row back to approved, only the log prevents a second send.
 func notSpent(k *Case, _ Result, h History) (*finding, error) {
 	if !k.held() {
 		return nil, nil
@@ -32,17 +32,18 @@ func stillAllowed(k *Case, soFar Result, _ History) (*finding, error) {
 	return refuse(call.CodePolicyChanged, "no rule or grant allows it any longer"), nil
 }
 
-// SameArguments is the Double of a call that repeats its twin.
+// SameArguments is the MayRepeat of a call that repeats its twin.
 func SameArguments(twin *call.Call) string { return "Call " + twin.ID + " had the same arguments." }
 
 func recentTwin(k *Case, _ Result, _ History) (*finding, error) {
-	if k.Double == "" {
+	if k.MayRepeat == "" {
 		return nil, nil
 	}
-	return ask(call.ByTwin, k.Double), nil
+	return ask(call.ByTwin, k.MayRepeat), nil
 }
 
-// twinHappened ends an approved repeat of a call that was thought not to have happened, if it has turned out that it did.
+// twinHappened ends an approved repeat of a call that was thought not to have happened,
+// and has since turned out to have happened.
 func twinHappened(k *Case, _ Result, h History) (*finding, error) {
 	if !k.approved() || k.Repeatable() || slices.Contains(k.Earlier.By, call.ByUncertain) {
 		return nil, nil
@@ -63,7 +64,7 @@ func otherCallUncertain(k *Case, _ Result, h History) (*finding, error) {
 	}
 	doubts, err := h.Doubts(c.Tool)
 	for _, other := range doubts {
-		// An intent's instance is its requester's own word, so naming another is no way out.
+		// An intent's instance is whatever its requester says, so naming another must not avoid the check.
 		sameSystem := other.Instance == c.Instance || c.Intent && other.Server == c.Server
 		// A rotated token makes a new instance of the same system, so the very same call asks on any.
 		if sameSystem && !other.Disproved || other.Twin == c.Twin {

@@ -109,7 +109,7 @@ func (h *history) judge(c *call.Call, facts policy.Facts, whyNoUndo string) *out
 		case call.Joins:
 			o.joins = twin
 		case call.Doubles:
-			k.Double = check.SameArguments(twin)
+			k.MayRepeat = check.SameArguments(twin)
 		}
 	}
 

@@ -15,30 +15,26 @@ import (
 // A call's server may be another gateway, and hold it. The call is then Forwarded. Its one claim is
 // spent, so it is never sent again: its requester comes back only to ask that gateway for the outcome.
 
-// stays reports whether a request that has just forwarded its call has time left to wait for it.
-func stays(result Result, until time.Time) bool {
+// waitsForNextGateway reports whether a request that has just forwarded its call has time left to wait for it.
+func waitsForNextGateway(result Result, until time.Time) bool {
 	return result.Executed && result.Call.State == call.Forwarded && call.Now().Before(until)
 }
 
-// askBehind asks the gateway that holds a call what has become of it, and records the outcome
+// askNextGateway asks the gateway that holds a call what has become of it, and records the outcome
 // if there is one. If the answer is lost the call stays as it is, and the next request asks again.
-func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wait time.Duration) Result {
-	standsIn := r.From.Requester != stored.Requester // as in collectFor
-	if standsIn {
-		standIn, release := g.reach(stored, false)
-		if standIn == nil {
-			return Result{Call: stored, Refusal: outOfReach()}
-		}
-		defer release()
-		r = standIn
+func (g *Gate) askNextGateway(ctx context.Context, r *Request, stored *call.Call, wait time.Duration) Result {
+	sender, release := g.senderFor(r, stored)
+	if sender == nil {
+		return Result{Call: stored, Refusal: outOfReach()}
 	}
-	a := &attempt{gate: g, request: r, Subject: Subject{Call: *stored, Held: true, LeastClass: stored.Class}}
+	defer release()
+	a := &attempt{gate: g, request: sender, Subject: Subject{Call: *stored, Held: true, LeastClass: stored.Class}}
 	refusal := a.route()
 	if refusal == nil {
-		refusal = a.mayCollect(stored)
+		refusal = a.judgeForwarded(stored)
 	}
 	if refusal == nil {
-		refusal = r.Kind.Admit(ctx, &a.Subject)
+		refusal = sender.Kind.Admit(ctx, &a.Subject)
 	}
 	if refusal != nil {
 		return Result{Call: stored, Refusal: refusal}
@@ -47,7 +43,7 @@ func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wai
 	*c = *stored
 	c.Revision = a.known.Snapshot.Revision
 	spent := &claim{gate: g, call: *c, sendBy: call.Now().Add(store.SendWithin), epoch: a.known.Snapshot.Epoch}
-	answer := r.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject, Wait: max(wait, 0), claim: spent})
+	answer := sender.Kind.Execute(ctx, &Dispatch{Subject: &a.Subject, Wait: max(wait, 0), claim: spent})
 	if answer.Release != nil {
 		defer answer.Release()
 	}
@@ -57,21 +53,21 @@ func (g *Gate) askBehind(ctx context.Context, r *Request, stored *call.Call, wai
 		return Result{Call: c, Tool: a.Tool, Detail: answer.Detail}
 	}
 
-	outcome := doubting(a.Tool, c, answer.Outcome).For(c)
+	outcome := applyErrorsSetting(a.Tool, c, answer.Outcome).For(c)
 	outcome.Witness = call.FromSender
 	c.Reservation = g.reservationOf(a.known.Snapshot, c)
-	ended, err := g.conclude(c, outcome, sealReply(g.Store, a.Tool, c, answer))
+	ended, err := g.recordOutcome(c, outcome, sealReply(g.Store, a.Tool, c, answer))
 	switch {
-	case errors.Is(err, store.ErrMoved), err == nil && standsIn: // the reply is not in this request's hands
-		return g.stored(a.Tool, ended, call.Now())
+	case errors.Is(err, store.ErrMoved), err == nil && sender != r: // the reply is not in this request's hands
+		return g.storedResult(a.Tool, ended, call.Now())
 	case err != nil:
 		return Result{Call: stored, Refusal: StoreFailure(err)}
 	}
 	return Result{Call: ended, Detail: answer.Detail, Tool: a.Tool, Executed: true, Receipt: g.receipt(ended)}
 }
 
-// mayCollect judges a forwarded call again, since asking for it makes the other gateway send it if it is approved.
-func (a *attempt) mayCollect(stored *call.Call) *call.Refusal {
+// judgeForwarded judges a forwarded call again, since asking for it makes the other gateway send it if it is approved.
+func (a *attempt) judgeForwarded(stored *call.Call) *call.Refusal {
 	if a.Call.Instance != stored.Instance {
 		return call.Refuse(call.CodeUnknownCall, "the call was forwarded to another launch of the server")
 	}
