@@ -17,6 +17,7 @@ import (
 	"github.com/writehold/writehold/internal/lib/escape"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/policy/reading"
+	"github.com/writehold/writehold/internal/setup/hosts"
 	"github.com/writehold/writehold/internal/ui/terminal"
 )
 
@@ -179,25 +180,30 @@ func (a *app) withKeysHere(approvers []string) []string {
 	})
 }
 
-// keyPath returns where `approver add` keeps an approver's key: beside the policy.
+// keyPath returns where `approver add` keeps an approver's key. That is beside the policy, unless the policy is in
+// a repository, where agents and build tools read every file: then it is beside the person's own.
 func (a *app) keyPath(approver string) (string, error) {
 	policy, err := a.configPath()
 	if err != nil {
 		return "", err
 	}
+	if own, err := new(app).configPath(); err == nil && hosts.InRepository(policy) {
+		policy = own
+	}
 	return keyfile.Path(policy, approver)
 }
 
-// keyHomes returns the policy files beside which a key is looked for. A policy in a
-// repository has none beside it, so a command that needs no store here also tries the person's own.
+// keyHomes returns the policy files beside which a key is looked for. The person's own is tried
+// too if the named one is in a repository, or if the command needs no store here.
 func (a *app) keyHomes() (policies []string) {
-	if named, err := a.configPath(); err == nil {
-		policies = append(policies, named)
+	named, err := a.configPath()
+	if err != nil {
+		return nil
 	}
-	if own, err := new(app).configPath(); err == nil && a.store == nil {
-		policies = append(policies, own)
+	if own, err := new(app).configPath(); err == nil && (a.store == nil || hosts.InRepository(named)) {
+		return []string{named, own}
 	}
-	return policies
+	return []string{named}
 }
 
 // onlyKey returns the path of the person's one key, or "" if they have none or several.

@@ -24,6 +24,12 @@ func (f *File) Tracked() (bool, error) {
 	return Tracked(f.target)
 }
 
+// InRepository reports whether a file lies in a git work tree.
+func InRepository(path string) bool {
+	top, _ := repository(filepath.Dir(fspath.Real(path)))
+	return top != ""
+}
+
 // repository returns the top of the work tree that holds dir and its git folder, if there is one.
 func repository(dir string) (top, gitDir string) {
 	for top = dir; ; top = filepath.Dir(top) {
