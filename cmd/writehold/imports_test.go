@@ -11,7 +11,8 @@ const module = "github.com/writehold/writehold/"
 
 // layers are in order from the bottom. A package may import only those before it.
 var layers = strings.Fields(`
-	changetoken collector lazyregexp backoff job escape phrase budget web fspath netfs program atomicfile wire signature statekey passkey terminal sandbox
+	changetoken collector lazyregexp backoff job escape phrase budget web fspath netfs program atomicfile wire
+	signature statekey passkey terminal sandbox
 	credential protocol schema pin call reading patch sql shell request config policy preview reversal change local classify network wellknown hostdef preset hosts layout
 	audit backup store tracing
 	claims bearer oauth sso opinion upstream front connect mint kubeconfig lease launch mode

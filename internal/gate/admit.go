@@ -85,7 +85,8 @@ func (a *attempt) decodeArguments() (map[string]any, *call.Refusal) {
 	}
 	args, otherErr := wire.DecodeObject(wire.Mend(a.arguments()))
 	if otherErr != nil {
-		return nil, call.Refuse(call.CodeInvalidArguments, "the arguments are not one strict JSON object").Because(otherErr)
+		const malformed = "the arguments are not one strict JSON object"
+		return nil, call.Refuse(call.CodeInvalidArguments, malformed).Because(otherErr)
 	}
 	const half = "the arguments hold half of a character, such as an emoji that was cut in two"
 	a.Misfit = call.Refuse(call.CodeInvalidArguments, half).Because(err)

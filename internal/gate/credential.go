@@ -41,7 +41,8 @@ func (a *attempt) commitHeld(ctx context.Context, turn *turn) (result Result, do
 	return result, done, nil
 }
 
-// couldBeClaimed reports whether the checks that look at other calls, such as limits, would let the call be claimed now.
+// couldBeClaimed reports whether the checks that look at other calls, such as limits, would
+// let the call be claimed now.
 // It only avoids obtaining a credential that would go unused. Commit runs those checks again, and decides.
 func (a *attempt) couldBeClaimed() (fits bool) {
 	a.known.FindNeeds(a.gate.Store.Reader)

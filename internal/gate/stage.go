@@ -141,7 +141,8 @@ func findStaged(r store.Reader, id string) (staged, became *call.Call, err error
 	return &latest.Call, became, err
 }
 
-// Submit makes the call that a staged change describes. The Request's own tool and arguments are only for the record of a refusal.
+// Submit makes the call that a staged change describes.
+// The Request's own tool and arguments are only for the record of a refusal.
 func (g *Gate) Submit(ctx context.Context, r *Request, staged *call.Call) Result {
 	g.busy.RLock()
 	defer g.busy.RUnlock()

@@ -18,7 +18,8 @@ const movingFile = "moving-from"
 // ErrNotRelocated reports a store that is whole, and still where it was.
 var ErrNotRelocated = errors.New("it stays where it is for now")
 
-// Database returns the SQLite file of a state folder, and its write-ahead log if that holds anything. Either may be nil.
+// Database returns the SQLite file of a state folder, and its write-ahead log if that holds anything.
+// Either may be nil.
 func Database(dir string) (file, log fs.FileInfo) {
 	stat := func(name string) fs.FileInfo {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {

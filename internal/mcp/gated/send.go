@@ -194,7 +194,8 @@ func (x *exchange) sendWith(
 	return conn.DoWith(ctx, pass, request, sendBy)
 }
 
-// checkPin makes sure that a connection which was opened for one call offers the definition that the call was judged under.
+// checkPin makes sure that a connection which was opened for one call offers the definition
+// that the call was judged under.
 func (x *exchange) checkPin(ctx context.Context, conn *upstream.Conn, c *call.Call) *call.Refusal {
 	list, err := catalog.List(ctx, conn, x.link.options.Client)
 	if err != nil {

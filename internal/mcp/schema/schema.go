@@ -98,7 +98,8 @@ func compileAs(raw wire.Value, meant *loosener) (*Schema, error) {
 	return s, nil
 }
 
-// ArgumentsFault returns an *UnusableError if there are arguments that the schema cannot check, or if none could fit it.
+// ArgumentsFault returns an *UnusableError if there are arguments that the schema cannot
+// check, or if none could fit it.
 func (s *Schema) ArgumentsFault() error {
 	if len(s.gaps) > 0 {
 		return &UnusableError{s.gaps[0]}

@@ -18,7 +18,8 @@ func (c *Conn) room(x *exchange, size int, mayWait bool) error {
 	return nil
 }
 
-// roomOnPipe is room for a message of which only the start has come. It is charged if it can belong to only one request.
+// roomOnPipe is room for a message of which only the start has come.
+// It is charged if it can belong to only one request.
 func (c *Conn) roomOnPipe(size int) error {
 	var only *exchange
 	c.mu.Lock()

@@ -90,7 +90,8 @@ func (v *Verifier) follow(line []byte) error {
 		from = v.PublicKey
 	}
 	entry, err := ParseEntry(line)
-	// Having missed records, it cannot know which key was in force, so it only adds the new key to those that must sign.
+	// Having missed records, it cannot know which key was in force, so it only adds the new key
+	// to those that must sign.
 	if err != nil || from != "" && !SignedBy(from, handOverText(v.PublicKey, entry.PublicKey), entry.HandOver) {
 		return &Fault{entry.Seq, "hands the log over to a key that the one before it did not name"}
 	}

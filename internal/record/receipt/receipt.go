@@ -97,7 +97,8 @@ func split(text []byte) (body, signature []byte, ended bool) {
 	return body, signature, ended
 }
 
-// open returns the receipt in a file, if every key that it names has signed it. One of them must be publicKey, unless that is empty.
+// open returns the receipt in a file, if every key that it names has signed it.
+// One of them must be publicKey, unless that is empty.
 func open(file io.Reader, publicKey string) (*Receipt, error) {
 	text, err := io.ReadAll(io.LimitReader(audit.Text(file), maxSize+1))
 	if err != nil {

@@ -75,7 +75,8 @@ func (v *Verified) checkStory(id string) error {
 	if len(v.Records) == 0 {
 		return errors.New("it holds no records")
 	}
-	// Any earlier state may have led to the next: a sender that was cut off reports after others found its call uncertain.
+	// Any earlier state may have led to the next: a sender that was cut off reports after others
+	// found its call uncertain.
 	seen := []call.State{""}
 	v.Call = &v.Records[0].Call
 	for _, e := range v.Records {

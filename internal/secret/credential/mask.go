@@ -10,7 +10,8 @@ import (
 )
 
 // A finder looks for many credentials at once, and faster than a download comes. Every spelling
-// is longer than stride by a sample, so it covers a sample that begins at a multiple of stride. Only those are looked at.
+// is longer than stride by a sample, so it covers a sample that begins at a multiple of stride.
+// Only those are looked at.
 type finder struct {
 	spellings       [][]byte
 	stride, longest int
