@@ -51,7 +51,8 @@ func TestStagedChangeGoesThroughTheGateByteForByte(t *testing.T) {
 	host.Call("writehold_submit", `{"id":"`+id+`"}`).Refused("unknown_call")
 	ledger.WantCalls("book", 0)
 
-	w.As("dana", "approve", id).OK().Says(staged.Call.ID)
+	w.CLI("show", id, "--full").OK().Says(staged.Call.ID)
+	w.As("dana", "approve", id).OK()
 	host.Wait(id).OK()
 	harness.Contains(t, host.Call("writehold_submit", submission(staged)).OK().Text, "replay")
 	Want(t, "the arguments sent", ledger.WantCalls("book", 1)[0].Arguments(), arguments)

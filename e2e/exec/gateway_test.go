@@ -77,7 +77,8 @@ func TestALaterExecOfTheSameProjectCollectsACall(t *testing.T) {
 	s := newStall(t, nil, "")
 	id := s.hold()
 	s.Exec(postOrder).Says("shop.POST waits", "writehold approve "+id)
-	s.As("dana", "approve", id).OK().Says("its project")
+	s.CLI("show", id, "--full").OK().Says("its project")
+	s.As("dana", "approve", id).OK()
 
 	project := s.Dir
 	s.Dir = filepath.Join(filepath.Dir(project), "other")
