@@ -96,6 +96,7 @@ func FuzzTokens(f *testing.F) {
 
 	f.Add(uint16(0), uint16(0), []byte(" "))
 	f.Add(uint16(40), uint16(0), []byte(`\n`))
+	f.Add(uint16(40), uint16(0), []byte("\r"))
 	f.Add(uint16(len(token)), uint16(0), []byte("=="))
 	f.Fuzz(func(t *testing.T, at, cut uint16, text []byte) {
 		edit := func(whole string) string { return string(testenv.Edit([]byte(whole), at, cut, text)) }

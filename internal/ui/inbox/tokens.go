@@ -107,9 +107,11 @@ func (t tokens) seal(purpose string, value any) (string, error) {
 }
 
 func (t tokens) unseal(purpose, text string, into any) bool {
-	sealed, err := base64.RawURLEncoding.Strict().DecodeString(text)
-	if err == nil {
-		sealed, err = t.store.Key.Open(t.label(purpose), sealed)
+	sealed, err := base64.RawURLEncoding.DecodeString(text)
+	// A ticket that is good once is remembered by its text, so it has one spelling. The decoder skips line breaks.
+	if err != nil || base64.RawURLEncoding.EncodeToString(sealed) != text {
+		return false
 	}
-	return err == nil && json.Unmarshal(sealed, into) == nil
+	plain, err := t.store.Key.Open(t.label(purpose), sealed)
+	return err == nil && json.Unmarshal(plain, into) == nil
 }
