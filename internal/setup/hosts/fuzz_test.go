@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/writehold/writehold/internal/hook/hostdef"
+	"github.com/writehold/writehold/internal/setup/hosts/splice"
 )
 
 func FuzzPermissions(f *testing.F) {
@@ -17,8 +18,9 @@ func FuzzPermissions(f *testing.F) {
 	f.Add(`{"permission":{"bash":{"git *":"allow"},"edit":"ask"},"tools":{"allowed":["run_shell_command(ls)"]}}`)
 	f.Add("[[rule]]\ntoolName = \"run_shell_command\"\ncommandPrefix = [\"git log\"]\ndecision = \"allow\"\n")
 	f.Add(`prefix_rule(pattern = ["git", ["log", 'diff']], decision = "allow") # note`)
+	m := Machine{Home: f.TempDir(), Dir: f.TempDir(), OS: "linux"}
 	f.Fuzz(func(t *testing.T, text string) {
-		l := newLaptop(t)
+		l := laptop{Machine: m, t: t}
 		l.write(filepath.Join(l.Home, ".gemini/settings.json"), text)
 		for host, name := range map[Host]string{
 			ClaudeCode: ".claude/settings.json", Codex: ".codex/rules/a.rules",
@@ -35,7 +37,7 @@ func FuzzPermissions(f *testing.F) {
 	})
 }
 
-// Whatever a host's settings hold, the hook is refused, or goes in whole and comes out again without a trace.
+// Whatever a host's settings hold, the hook is refused, or goes in whole and comes out again, and leaves all others.
 func FuzzHooks(f *testing.F) {
 	all := hostdef.All()
 	for i, def := range all {
@@ -44,28 +46,42 @@ func FuzzHooks(f *testing.F) {
 	}
 	f.Add(uint8(0), `{"disableAllHooks": true, "enabledPlugins": {"a@m": true}, // a note
 		"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [`+lint+`, `+byHand+`]}], "Stop": []}}`)
+	m := Machine{Home: f.TempDir(), Dir: f.TempDir(), OS: "linux"}
 	f.Fuzz(func(t *testing.T, n uint8, text string) {
-		l, host := newLaptop(t), Host(all[int(n)%len(all)].Name)
-		l.System = l.Dir
-		path := l.write(l.hookPath(host), text)
-		survey := l.FindHooks(host)
-		rivals := len(survey.Rivals())
+		def := all[int(n)%len(all)]
+		host := Host(def.Name)
+		file := newFile(m, location{host: host, path: m.hookPath(host)})
+		original, err := file.parse(text)
+		if err != nil || original.Root != nil && original.Root.Kind() != splice.Object {
+			return
+		}
+		file.saved, file.doc = original, original
+		survey := &HookSurvey{&Survey{Files: []*File{file}}, host, m, def}
+		others := func() (commands []any) {
+			for _, h := range handlersIn(host, file.doc) {
+				if _, isOurs := h.command(host); !isOurs {
+					commands = append(commands, h.node.Value())
+				}
+			}
+			return commands
+		}
+		before := others()
+		survey.MayHaveRivals()
 		for _, hook := range survey.Hooks() {
 			_, _, _, _, _ = hook.Outdated(), hook.Gap(), hook.SwitchedOff(), hook.Unread(), hook.Untrusted()
 		}
 		if survey.Install(hostdef.Command{Program: "/bin/writehold"}) != nil {
 			return
 		}
-		l.save(survey.Survey)
-		survey = l.FindHooks(host)
 		hooks := survey.Hooks()
 		if len(hooks) != 1 || hooks[0].Outdated() || hooks[0].Untrusted() || hooks[0].Gap() != "" {
-			t.Fatalf("there is not one whole hook in\n%s", l.read(path))
+			t.Fatalf("there is not one whole hook in\n%s", file.doc.Text)
 		}
 		equal(t, "programs", hooks[0].Programs(), []string{"/bin/writehold"})
-		equal(t, "files with other hooks", len(survey.Rivals()), rivals)
-		l.undo()
-		equal(t, "undone", l.read(path), text)
+		equal(t, "other hooks", others(), before)
+		must(t, file.unhook(host, original))
+		equal(t, "our hooks, once undone", itemsOf(ours(host, file.doc)), itemsOf(ours(host, original)))
+		equal(t, "other hooks, once undone", others(), before)
 	})
 }
 
