@@ -105,7 +105,10 @@ func (c Credential) Check() error {
 // page asks for, ES256, Ed25519 and RS256, and fails for a key of any other.
 func (c Credential) signed(message, signature []byte) (bool, error) {
 	sum := sha256.Sum256(message)
-	key, _ := x509.ParsePKIXPublicKey(c.PublicKey)
+	key, err := x509.ParsePKIXPublicKey(c.PublicKey)
+	if err != nil { // key may then be a nil pointer of a known type
+		return false, errors.New("its public key is damaged")
+	}
 	switch key := key.(type) {
 	case ed25519.PublicKey:
 		return ed25519.Verify(key, message, signature), nil

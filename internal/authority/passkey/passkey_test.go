@@ -39,6 +39,11 @@ func TestEachAlgorithmSignsOneStatement(t *testing.T) {
 	if passkeytest.WithKey(origin, p224).Credential.Check() == nil {
 		t.Error("a P-224 key may be enrolled")
 	}
+	mistyped := passkeytest.New(origin).Credential
+	mistyped.PublicKey[len(mistyped.PublicKey)-1]++
+	if mistyped.Check() == nil {
+		t.Error("a point that is not on the curve may be enrolled")
+	}
 }
 
 func TestAssertionIsRefused(t *testing.T) {
