@@ -104,8 +104,13 @@ func (r *Reader) refresh(shown []string, printed string) []string {
 	lines := align(shown, strings.Split(printed, "\n"))
 	text, found := strings.Join(lines, "\n"), map[string]string{}
 	matches(text, printed, found)
-	// The ids that have dropped out of the text take the places of those that are new in it.
 	old := strings.Join(shown, "\n")
+	for _, id := range ids.FindAllString(old, -1) {
+		if found[id] != "" {
+			text = strings.ReplaceAll(text, found[id], id)
+		}
+	}
+	// The ids that have dropped out of the text take the places of those that are new in it.
 	spare := slices.DeleteFunc(ids.FindAllString(old, -1), func(id string) bool { return found[id] != "" })
 	for _, id := range ids.FindAllString(text, -1) {
 		if r.ids[id] != "" {
@@ -170,7 +175,7 @@ func align(shown, printed []string) []string {
 
 // unlike is near 0 if b has all the words of a, and 1 if it has none.
 func unlike(a, b string) float64 {
-	words := strings.Fields(a)
+	words, b := strings.Fields(ids.ReplaceAllString(a, "ID")), ids.ReplaceAllString(b, "ID")
 	all := len(words)
 	lost := slices.DeleteFunc(words, func(word string) bool { return strings.Contains(b, word) })
 	return float64(len(lost)+1) / float64(all+1)
