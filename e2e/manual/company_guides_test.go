@@ -73,11 +73,11 @@ func (c company) runForATeam(t *testing.T) {
 	c.raj.WriteFile(servers, r.Block())
 	agent := c.raj.Connect(servers, "shop")
 	agent.Call("execute_sql", running(countPaid)).OK()
-	update := BeginWatched(agent, "execute_sql", running(markPaid))
+	update := held(agent, markPaid)
 	r.Until("writehold approve")
 	Want(t, "paid orders before the approval", db.SQL(countPaid)[0], "1")
 	r.Finish()
-	update.Result().OK()
+	update().OK()
 	Want(t, "paid orders", db.SQL(countPaid)[0], "3")
 }
 

@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/writehold/writehold/e2e/fixture"
@@ -81,6 +82,18 @@ const (
 
 func running(sql string) string { return `{"sql":` + harness.Quote(sql) + `}` }
 
+// held has an agent run SQL that waits for a person. The agent waits again if a slow machine makes it give up.
+func held(agent *harness.Host, sql string) (outcome func() harness.Result) {
+	open := BeginWatched(agent, "execute_sql", running(sql))
+	return func() harness.Result {
+		result := open.Result()
+		if strings.Contains(result.Text, "approval_pending") {
+			return agent.Wait(result.Held())
+		}
+		return result
+	}
+}
+
 func TestGuideToGuardingADatabase(t *testing.T) {
 	t.Parallel()
 	dana := guide.NewDeveloper(t, "dana")
@@ -96,15 +109,15 @@ func TestGuideToGuardingADatabase(t *testing.T) {
 	agent := dana.Connect(servers, "db")
 	agent.Call("execute_sql", running(countPaid)).OK()
 
-	update := BeginWatched(agent, "execute_sql", running(markPaid))
+	update := held(agent, markPaid)
 	r.Until("writehold approve")
 	Want(t, "paid orders before the approval", db.SQL(countPaid)[0], "1")
 	r.Until("writehold pending")
-	update.Result().OK()
+	update().OK()
 	Want(t, "paid orders", db.SQL(countPaid)[0], "3")
 
-	slip := BeginWatched(agent, "execute_sql", running("UPDATE orders SET total = 0 -- WHERE id = 22"))
-	r.Shows(func() string { return slip.Result().Text })
+	slip := held(agent, "UPDATE orders SET total = 0 -- WHERE id = 22")
+	r.Shows(func() string { return slip().Text })
 
 	dana.Add(dana.Config, r.Block())
 	r.Shows(func() string { return agent.Call("execute_sql", running("DROP TABLE orders")).Text })
