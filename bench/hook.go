@@ -26,7 +26,8 @@ const beforeTool, afterTool = "PreToolUse", "PostToolUse"
 
 func hookRows() []row {
 	timeOf := func(name, title string, use toolUse, event string, target float64) row {
-		return row{name: name, title: title, unit: "ms", ratio: true, target: target, measure: steadied(21, use.timeAt(event))}
+		median := steadied(21, use.timeAt(event))
+		return row{name: name, title: title, unit: "ms", ratio: true, target: target, measure: median}
 	}
 	return []row{
 		timeOf("hook-read", "Before an allowed read", fileRead, beforeTool, 5),
