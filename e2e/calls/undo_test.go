@@ -224,6 +224,8 @@ func TestAnUndoNeedsItsQuorumAndWatchesThroughTheOriginalsPreview(t *testing.T) 
 
 	w.As("dana", "undo", "--run", run).Exits(1).Says("Undid 0 of 2", "lena")
 	w.CLI("freeze", "--reason", "a look").OK()
+	w.CLI("log").OK().Says("on every server: a look")
+	w.CLI("doctor", "--no-start").Says("A freeze stops")
 	w.As("lena", "undo", "--run", run).Exits(1).Says("frozen")
 	Want(t, "the undos that keep their first signature", len(w.Pending()), 2)
 	w.As("dana", "unfreeze").OK()

@@ -46,7 +46,7 @@ func TestRefusedCallsAreCutAndAShorterRetentionFreesTheDisk(t *testing.T) {
 	ledger.WantCalls("post_entry", 1)
 
 	w.EditPolicy("30d", "1ms")
-	w.As("dana", "apply").OK()
+	w.As("dana", "apply").OK().Says("This shortens retention")
 	w.CLI("show", liftable).OK().Says("not kept")
 	harness.Eventually(t, "the store to shrink beside a gateway", func() bool { return storeBytes(w) < size/2 })
 

@@ -74,6 +74,12 @@ func (f Freeze) Scope() string {
 	return fmt.Sprintf("the %s of %s on %s", what, f.Whose(), cmp.Or(f.Server, "every server"))
 }
 
+// FreezesIn returns those that a record's statement names, to be shown. Nothing is verified.
+func FreezesIn(text string) []Freeze {
+	s, _ := (&entry{Statement: text}).parse() // a damaged one names none
+	return s.Freezes
+}
+
 // Freezes returns those in force, oldest first. The caller must not change them.
 func (s *Snapshot) Freezes() []Freeze { return s.freezes }
 

@@ -123,7 +123,7 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err := a.printPolicyChange(ctx, change); err != nil {
 		return err
 	}
-	for _, text := range []string{change.ObserveText(), change.LeaversText()} {
+	for _, text := range []string{change.ObserveText(), change.LeaversText(), change.RetentionText()} {
 		if text != "" {
 			a.say("%s", text)
 		}

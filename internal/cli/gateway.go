@@ -104,7 +104,7 @@ func (a *app) serveCommand(command *cobra.Command) runFunc {
 	flags.StringVar(&h.Metrics, "metrics", "",
 		"serve Prometheus metrics at /metrics on this `address`, without authentication")
 	memory := flags.String("memory", "",
-		"the most memory to use, as a `size` such as 2GiB (default: the cgroup's limit, or the machine's memory)")
+		"the most memory to use, as a `size` of 128MiB or more (default: the cgroup's limit, or the machine's)")
 	flags.IntVar(&h.MaxServers, "max-servers", 0,
 		"the `number` of server programs that may run at once (default: one per 16 MiB of memory, from 64 to 256)")
 	format := flags.String("log-format", "text", "the `format` of the log on standard error: text or json")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/writehold/writehold/internal/admin"
 	"github.com/writehold/writehold/internal/approval"
+	"github.com/writehold/writehold/internal/authority"
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/phrase"
 	"github.com/writehold/writehold/internal/lib/wire"
@@ -114,6 +115,10 @@ func recordText(e *audit.Entry) string {
 		parts = append(parts, string(e.Verdict)+" by "+approval.CausesText(&e.Call))
 		if e.Risky {
 			parts = append(parts, "risky")
+		}
+	case e.Event == audit.Frozen:
+		for _, f := range authority.FreezesIn(e.Statement) {
+			parts = append(parts, strings.TrimSuffix(f.Scope()+": "+f.Reason, ": "))
 		}
 	case e.Event == audit.Decision:
 		// Its code is that of the call as it stood.

@@ -2,6 +2,7 @@ package setup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -173,6 +174,23 @@ func (c *Change) ObserveText() string {
 	default:
 		return observing.String()
 	}
+}
+
+// RetentionText warns a signer if the change erases payloads that are stored, and is "" otherwise.
+func (c *Change) RetentionText() string {
+	now, before := c.File.Retention, c.InForce.File.Retention
+	less := now.Usual() < before.Usual() || now.Bytes() < before.Bytes()
+	for name, server := range c.File.Servers {
+		for glob, tool := range server.Tools {
+			was := c.InForce.File.Servers[name].Tools[glob].Retain
+			less = less || cmp.Or(time.Duration(tool.Retain), now.Usual()) < cmp.Or(time.Duration(was), before.Usual())
+		}
+	}
+	if !less || c.InForce.Anchor == "" {
+		return ""
+	}
+	return "This shortens retention. Stored arguments, results and undo copies that no longer fit it are erased " +
+		"at once. To keep them, run `writehold backup` first."
 }
 
 // What a person who is about to sign waits for a replay, and is shown of it.

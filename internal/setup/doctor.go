@@ -50,6 +50,7 @@ const (
 	LostEnd        = "lost_end"
 	Disproved      = "disproved"
 	Observing      = "observing"
+	Frozen         = "frozen"
 	EvidenceUnsent = "evidence_unsent"
 	NoGit          = "no_git"
 	CannotConfine  = "cannot_confine"
@@ -113,6 +114,9 @@ func (p Paths) diagnoseStore(s *store.Store, listings []*Listing, d *Diagnosis) 
 		if end.Frozen {
 			d.problem(Finding{Kind: LostEnd, Message: end.Reason, Fix: AfterLostEnd})
 		}
+	}
+	for _, f := range p.InForce.Freezes() {
+		d.add(Finding{Kind: Frozen, Message: "A freeze stops " + f.Scope(), Fix: "`writehold status` says since when, and why."})
 	}
 	if status.Observing != nil {
 		d.add(Finding{Kind: Observing, Message: status.Observing.String(),

@@ -6,6 +6,7 @@
 package budget
 
 import (
+	"errors"
 	"net"
 	"runtime"
 	"sync"
@@ -42,12 +43,19 @@ func (o Overload) Error() string { return string(o) }
 const (
 	ErrMemory   Overload = "the gateway has no memory left for this agent's large messages"
 	ErrRequests Overload = "the gateway has as many open requests of this agent as it allows"
+	ErrSize     Overload = "the message is too large for the memory that the gateway has"
 )
+
+// Is makes ErrSize a case of ErrMemory.
+func (o Overload) Is(other error) bool { return o == ErrSize && other == ErrMemory }
 
 // Explain words an Overload for a client whose request was not begun.
 func Explain(why error) string {
-	return "writehold (overloaded): " + why.Error() +
-		". Nothing was sent. Try again in a moment, with fewer calls at once."
+	next := "Try again when this agent's other calls and unfinished uploads have ended."
+	if errors.Is(why, ErrSize) {
+		next = "Send less in one call, or have the gateway's operator raise --memory."
+	}
+	return "writehold (overloaded): " + why.Error() + ". Nothing was sent. " + next
 }
 
 // A Budget is safe for concurrent use.
@@ -85,7 +93,7 @@ type share struct {
 // Counts say what a Budget holds, and what it has done.
 type Counts struct {
 	Memory, MemoryHeld int64
-	Heaviest           string // the agent that holds the most memory; empty if none holds any
+	Heaviest           string // the agent that held the most memory when a message was last refused
 	Refused            int    // requests and answers
 	Cut                int    // clients that stalled, and connections that made way
 }
@@ -110,16 +118,22 @@ func (b *Budget) Counts() Counts {
 	defer b.mu.Unlock()
 	counts := b.counts
 	counts.Memory, counts.MemoryHeld = b.memory, b.all.memory
-	var most int64
-	for who, s := range b.shares {
-		if s.memory > most {
-			most, counts.Heaviest = s.memory, who.agent
-		}
-	}
 	return counts
 }
 
-// cost is capped at what one request can get, so that the largest message passes, by itself.
+// refuseLocked counts a refusal for lack of memory, and notes who held the most of it.
+func (b *Budget) refuseLocked(why Overload) error {
+	b.counts.Refused++
+	var most int64
+	for who, s := range b.shares {
+		if s.memory > most {
+			most, b.counts.Heaviest = s.memory, who.agent
+		}
+	}
+	return why
+}
+
+// cost is capped at what one request can get, so that a message which the whole Budget could hold passes, by itself.
 func (b *Budget) cost(size int) int64 { return min(int64(size)*copies, b.memory*2/5) }
 
 func (b *Budget) fitsLocked(s *share, more int64) bool {

@@ -264,3 +264,18 @@ func BenchmarkSmallRequest(b *testing.B) {
 		t.end()
 	}
 }
+
+func TestAMessageThatTheMemoryCannotHoldIsRefusedAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, began := New(Least, 1000), time.Now()
+		holder := ticketOf(b, "holder")
+		want(t, "10 MiB", holder.Fit(t.Context(), 10*mib), nil)
+		err := ticketOf(b, "other").Fit(t.Context(), 11*mib)
+		want(t, "11 MiB", err, error(ErrSize))
+		want(t, "that it is for lack of memory", errors.Is(err, ErrMemory), true)
+		want(t, "the wait", time.Since(began), 0)
+		holder.Release()
+		want(t, "who is named afterwards", b.Counts().Heaviest, "holder")
+		want(t, "32 MiB of 384", ticketOf(New(384*mib, 1000), "alone").Fit(t.Context(), 32*mib), nil)
+	})
+}

@@ -140,12 +140,14 @@ func (t *Ticket) take(ctx context.Context, size int, n need) error {
 	b := t.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if !n.insists && int64(size)*copies > b.memory {
+		return b.refuseLocked(ErrSize)
+	}
 	if t.tryLocked(size, n) {
 		return nil
 	}
 	if !n.insists && (n.patience == 0 || t.share.waiting >= maxWaiting) {
-		b.counts.Refused++
-		return ErrMemory
+		return b.refuseLocked(ErrMemory)
 	}
 	if !n.insists {
 		var cancel func()
@@ -174,8 +176,7 @@ func (t *Ticket) take(ctx context.Context, size int, n need) error {
 			return nil
 		}
 	}
-	b.counts.Refused++
-	return ErrMemory
+	return b.refuseLocked(ErrMemory)
 }
 
 func (t *Ticket) tryLocked(size int, n need) bool {

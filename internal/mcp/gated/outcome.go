@@ -54,8 +54,8 @@ func outcomeOfFailure(err error) call.Outcome {
 	if refusal, ok := err.(*call.Refusal); ok {
 		return call.Outcome{State: call.NotSent, Refusal: *refusal}
 	}
-	if errors.Is(err, budget.ErrMemory) { // only a read's answer is ever dropped
-		reason := "the server's answer was dropped, since " + budget.ErrMemory.Error()
+	if full, ok := errors.AsType[budget.Overload](err); ok && errors.Is(full, budget.ErrMemory) {
+		reason := "the server's answer was dropped, since " + full.Error() // only a read's ever is
 		return call.Outcome{State: call.Failed, Refusal: *call.Refuse(call.CodeOverloaded, reason)}
 	}
 	failure, ok := errors.AsType[*upstream.Error](err)
