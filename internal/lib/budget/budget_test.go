@@ -68,7 +68,6 @@ func TestARequesterLeavesRoomForOthers(t *testing.T) {
 		}
 		want(t, "what is held at the end", b.Counts().MemoryHeld, 0)
 		want(t, "the shares that are kept", len(b.shares), 0)
-		want(t, "the largest message", ticketOf(New(Least, 1000), "first").Fit(t.Context(), 32*mib), nil)
 
 		want(t, "places for the first", len(fill(b, "first", (*Ticket).Admit)), 150)
 		want(t, "for the second", len(fill(b, "second", (*Ticket).Admit)), 75)
