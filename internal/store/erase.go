@@ -41,6 +41,7 @@ func (s *Store) eraseAll(why, query string, args ...any) error {
 		if due, err := s.sized(query, args...); err != nil || due == nil {
 			return err
 		}
+		s.hasErased.Store(true)
 		if err := s.Update(func(tx *Tx) error { return tx.eraseSome(why, query, args) }); err != nil {
 			return err
 		}

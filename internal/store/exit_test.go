@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/testenv"
 )
 
@@ -42,4 +43,33 @@ func TestOnlyAShortLogIsLeftForTheNextProcess(t *testing.T) {
 			must(t, s.db.close()) // as the system would
 		}
 	}
+}
+
+func TestAProcessThatHasErasedLeavesNoLog(t *testing.T) {
+	dir := t.TempDir()
+	s := testenv.Must(OpenOrCreate(t.Context(), dir))
+	c := keepCall(t, s, "omar", call.Sending, 3<<10)
+	must(t, s.Close())
+
+	s = testenv.Must(Open(t.Context(), dir))
+	must(t, s.eraseDetails(call.Now().Add(2*time.Hour)))
+	wantKept(t, s, "a payload past its retention", c, false)
+	must(t, s.CloseForExit())
+	if _, log := Database(dir); log != nil {
+		t.Error("the erasure is only in the log, so the file still has the payload")
+	}
+}
+
+func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
+	old, dir := openTest(t, t.TempDir()), t.TempDir()
+	c := keepCall(t, old, "omar", call.Sending, 100)
+	const log = databaseFile + "-wal"
+	must(t, os.WriteFile(filepath.Join(dir, log), testenv.Must(os.ReadFile(filepath.Join(old.Dir, log))), 0o600))
+
+	s := openTest(t, dir)
+	if _, err := s.Call(c.ID); err == nil {
+		t.Error("the new store has a call of the old one")
+	}
+	keepCall(t, s, "lena", call.Sending, 100)
+	verified(t, s)
 }

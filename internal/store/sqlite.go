@@ -56,7 +56,12 @@ func createSQLite(dir string) error {
 	if err := errors.Join(err, db.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, filepath.Join(dir, databaseFile)); err != nil {
+	// SQLite would apply the write-ahead log of a deleted database to this one.
+	final := filepath.Join(dir, databaseFile)
+	if err := os.RemoveAll(final + "-wal"); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, final); err != nil {
 		return err
 	}
 	return atomicfile.SyncName(draft)

@@ -34,6 +34,7 @@ type Store struct {
 	epochSeen epochSeen
 	bytesEach atomic.Int64 // see KeepAtMost; 0 for no bound
 	logIsLong atomic.Bool  // see emptyLog
+	hasErased atomic.Bool  // see CloseForExit
 	observer  atomic.Pointer[Observer]
 
 	usualRetention atomic.Int64 // see KeepAtMost
@@ -123,7 +124,8 @@ func (s *Store) Close() error { return s.closeWith(s.db.close) }
 
 // CloseForExit is Close for a process that ends at once, and that will soon be followed by another.
 func (s *Store) CloseForExit() error {
-	if db, ok := s.db.(*sqliteDB); ok {
+	// What has been erased stays in the files until the write-ahead log is emptied.
+	if db, ok := s.db.(*sqliteDB); ok && !s.hasErased.Load() {
 		return s.closeWith(db.closeForExit)
 	}
 	return s.Close()

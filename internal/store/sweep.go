@@ -105,6 +105,7 @@ func (s *Store) eraseAny(fromWhere string, args ...any) error {
 	if err := s.scan([]any{&found}, `SELECT 1 `+fromWhere+` LIMIT 1`, args...); err != nil || found == 0 {
 		return err
 	}
+	s.hasErased.Store(true)
 	return s.Update(func(tx *Tx) error { return tx.exec(`DELETE `+fromWhere, args...) })
 }
 
