@@ -319,6 +319,9 @@ func parseExpression(env *cel.Env, text string) (*cel.Ast, error) {
 	source := common.NewTextSource(text)
 	tree, problems := p.Parse(source)
 	if issues := cel.NewIssues(problems); issues.Err() != nil {
+		if parsed, others := env.Parse(text); others.Err() == nil { // it takes [,], and a signed policy may have that
+			return parsed, nil
+		}
 		return nil, firstIssue(issues)
 	}
 	parsed := cel.ParsedExprToAstWithSource(nil, source) // an empty one, since none can be made from a tree
