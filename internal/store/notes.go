@@ -25,11 +25,27 @@ type bufferedNotes struct {
 
 func notesLabel(seq int64) string { return "notes of reads from record " + strconv.FormatInt(seq, 10) }
 
+// maxUnencoded is how many reads' records the writer may have to encode for one commit, in about half a millisecond.
+const maxUnencoded = 128
+
 // RecordRead is RecordLater for a plain read, whose note is JSON. The note is kept encrypted for so long.
+// What r's slices hold must not change afterwards.
 func (s *Store) RecordRead(r *audit.Record, note []byte, retain time.Duration) {
-	id, body, noted := r.ID, r.Body(), s.noted(r)
+	id, noted := r.ID, s.noted(r)
+	// Encoding is a tenth of the time of a lone read, so it is left to a writer that has nothing more urgent to do.
+	var body []byte
+	var unencoded *audit.Record
+	if r.Event == audit.Read && s.writer.writers.Load() == 0 && s.writer.queued.Load() < maxUnencoded {
+		unencoded = new(*r)
+	} else {
+		body = r.Body()
+	}
 	s.Later(func(tx *Tx) error {
-		tx.append(id, body)
+		if unencoded != nil {
+			tx.append(id, unencoded.Body())
+		} else {
+			tx.append(id, body)
+		}
 		tx.note(noted)
 		return tx.KeepNote(id, note, retain)
 	})

@@ -170,8 +170,8 @@ func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
 	return entryIn(s.Gate.Authority.Current, name)
 }
 
-// Has reports whether Entry finds one. Each HTTP request asks, so one that was there a moment ago
-// will do: if an edit of a trusted file has just removed it, the gate refuses the call.
+// Has reports whether Entry finds one. Each HTTP request asks, just after its token was checked
+// against a trusted file, so that is not looked at again for a server that it had then.
 func (s *Servers) Has(name string) bool {
 	_, exists := entryIn(s.Gate.Authority.Recent, name)
 	if !exists {
