@@ -76,15 +76,7 @@ func Open(s *store.Store, options Options) (*Authority, error) {
 // Current returns what is in force. It reads the store only after a wake-up,
 // so whatever must be sure asks Snapshot.Overtaken inside its transaction.
 func (a *Authority) Current() (*Snapshot, error) {
-	if a.file != nil && (a.file.changed() || a.lock.changed()) {
-		return a.Refresh()
-	}
-	return a.Recent()
-}
-
-// Recent is Current without a look at a trusted file, for what the gate will check again.
-func (a *Authority) Recent() (*Snapshot, error) {
-	if c := a.current.Load(); c != nil && c.wakeups == a.wakeups() {
+	if c := a.current.Load(); c != nil && c.wakeups == a.wakeups() && (a.file == nil || !a.file.changed() && !a.lock.changed()) {
 		return a.anchored(c.Snapshot)
 	}
 	return a.Refresh()

@@ -124,17 +124,7 @@ func (n Notes) edit(ctx context.Context, session string, change func(*uses)) err
 	if err != nil || slices.Equal(after, before) {
 		return err
 	}
-	return overwrite(path, after)
-}
-
-// overwrite does not empty the file first, since ext4 would then start to write it to the disk at once.
-func overwrite(path string, text []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	return errors.Join(err, file.Truncate(int64(len(text))), file.Close())
+	return os.WriteFile(path, after, 0o600)
 }
 
 // abandonedAfter is when a session's file is taken to be that of a host that was killed.

@@ -167,21 +167,7 @@ func (s *Servers) Names() (names []string) {
 // Entry returns a server's entry in the policy in force. While that cannot be read
 // it says that there is one, so that a host hears of the outage and not that the server has gone.
 func (s *Servers) Entry(name string) (entry config.Server, exists bool) {
-	return entryIn(s.Gate.Authority.Current, name)
-}
-
-// Has reports whether Entry finds one. Each HTTP request asks, just after its token was checked
-// against a trusted file, so that is not looked at again for a server that it had then.
-func (s *Servers) Has(name string) bool {
-	_, exists := entryIn(s.Gate.Authority.Recent, name)
-	if !exists {
-		_, exists = s.Entry(name)
-	}
-	return exists
-}
-
-func entryIn(look func() (*authority.Snapshot, error), name string) (entry config.Server, exists bool) {
-	snapshot, err := look()
+	snapshot, err := s.Gate.Authority.Current()
 	if err != nil {
 		return entry, true
 	}

@@ -80,7 +80,10 @@ func (r *Relay) Close() {
 }
 
 // Serves reports whether the policy in force has the server.
-func (r *Relay) Serves(server string) bool { return r.servers.Has(server) }
+func (r *Relay) Serves(server string) bool {
+	_, exists := r.servers.Entry(server)
+	return exists
+}
 
 // Open returns a host's session.
 func (r *Relay) Open(peer front.Peer) front.Session {

@@ -182,11 +182,7 @@ func (s *Schema) validate(value any, of subject) error {
 	if err != nil {
 		return err
 	}
-	judge := s.yesOrNo
-	if found.steps <= fewSteps {
-		judge = s.root.Schema
-	}
-	fits := judge.Validate(value) == nil
+	fits := s.yesOrNo.Validate(value) == nil
 	switch {
 	case found.gap != "" && (fits || found.negates): // a gap takes anything, which under a not makes a value fail
 		return &UnusableError{found.gap}

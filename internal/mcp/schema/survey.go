@@ -18,9 +18,6 @@ const MaxSteps = 4_000_000
 // maxExplainedSteps bounds the checks whose failures are located and described.
 const maxExplainedSteps = 400_000
 
-// fewSteps bounds the checks that are so small that the two nots of Schema.yesOrNo would cost more than they save.
-const fewSteps = 32
-
 // ErrTooCostly reports a check that was refused before it began.
 var ErrTooCostly = fmt.Errorf("checking this against the schema is over the limit of %d steps; use a smaller or less deeply nested value", MaxSteps)
 
