@@ -10,6 +10,7 @@ import (
 	"github.com/writehold/writehold/internal/call"
 	"github.com/writehold/writehold/internal/lib/lazyregexp"
 	"github.com/writehold/writehold/internal/mcp/pin"
+	"github.com/writehold/writehold/internal/secret/credential"
 	"github.com/writehold/writehold/internal/setup"
 )
 
@@ -110,11 +111,11 @@ func countWrites(s *setup.Server, tools []*setup.Tool) string {
 
 var readingVerb = lazyregexp.Compile(`^(get|list|read|search)[_-]`)
 
-// countReads names only the reads that do not begin with a verb which says so.
+// countReads names only the reads that do not begin with a verb which says so, or that may fetch a secret.
 func countReads(names []string) string {
 	var verbs, others []string
 	for _, name := range names {
-		if verb := readingVerb().FindString(name); verb != "" {
+		if verb := readingVerb().FindString(name); verb != "" && !credential.MayNameSecret(name) {
 			verbs = append(verbs, verb+"…")
 		} else {
 			others = append(others, name)
