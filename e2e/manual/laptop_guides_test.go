@@ -51,8 +51,9 @@ func TestGuideToWritingAPolicy(t *testing.T) {
 	dana.Bash("git switch -c agent/tax")
 	r := dana.Follow(t, "docs/writing-a-policy.md")
 
-	dana.Add(dana.Config, r.Block())
-	dana.Add(dana.Config, r.Block())
+	for range 3 { // two rules and a limit
+		dana.Add(dana.Config, r.Block())
+	}
 	dana.WriteFile(dana.Path(".config/writehold/writehold.test.yaml"), r.Block())
 	r.Start("writehold policy test").Ends(1)
 	dana.Add(dana.Config, r.Block())
@@ -60,6 +61,7 @@ func TestGuideToWritingAPolicy(t *testing.T) {
 	dana.Bash("git push -u origin agent/tax")
 	Want(t, "what is pushed", dana.Pushed("agent/tax"), "Add the cart")
 	r.Finish()
+	Want(t, "what is pushed from the sandbox", dana.Pushed("agent/more"), "Add the cart")
 }
 
 // shopDatabase starts a PostgreSQL with some orders, and installs a real MCP server for it on a machine.
