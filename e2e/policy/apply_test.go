@@ -41,6 +41,21 @@ func TestApproverAddedToTheFileCannotSignItselfIn(t *testing.T) {
 	ledger.WantCalls("post_entry", 1)
 }
 
+func TestApplyWarnsBeforeATeamsPolicyReplacesTheMachinesOwn(t *testing.T) {
+	t.Parallel()
+	w := harness.New(t)
+	w.Signed(`{approvers: {dana: {key: {{key "dana"}}}}, servers: {editor: {intents: true}}}`)
+	team := filepath.Join(t.TempDir(), "team.yaml")
+	w.WriteFile(team, "servers:\n  shop: {command: [shop]}\n")
+	w.CLI("approver", "add", "kim", "--public-key", w.Key("kim")+".pub", "--config", team).OK().
+		Says("If it is a team's policy, run `writehold apply --gateway URL`")
+	w.CLI("apply", "--config", team).Exits(1).Says("replaces this machine's own policy", "none of the servers",
+		"cuts off the hooks of editor", "add --gateway URL", `the key of the approver "dana"`)
+
+	w.EditPolicy("intents: true", "intents: true, timeout: 1m")
+	harness.Lacks(t, w.As("dana", "apply").OK().Text(), "Warning")
+}
+
 func TestOneApproverOfTwoCannotRemoveAQuorum(t *testing.T) {
 	w, ledger := Books{Signed: true, Rules: []string{AskForEntries}}.Open(t)
 	w.EditPolicy("ask: ledger.post_entry", "ask: ledger.post_entry, quorum: 2")

@@ -114,6 +114,19 @@ func (a *app) printPolicyChange(ctx context.Context, change *setup.Change) error
 	return nil
 }
 
+// replacementText warns of a file that may be meant for another store, and is "" if nothing suggests that.
+func (a *app) replacementText(change *setup.Change) string {
+	text := change.ReplacementText()
+	switch {
+	case text == "":
+		return ""
+	case a.remote != nil:
+		return "Warning: this replaces the gateway's policy. " + text + " Check that it is the right file."
+	}
+	return "Warning: this replaces this machine's own policy. " + text +
+		" If the file is a team's policy, do not sign it here: add --gateway URL."
+}
+
 func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing) error {
 	revision := change.Revision()
 	if change.IsInForce() {
@@ -123,7 +136,9 @@ func (a *app) apply(ctx context.Context, change *setup.Change, signing *signing)
 	if err := a.printPolicyChange(ctx, change); err != nil {
 		return err
 	}
-	for _, text := range []string{change.ObserveText(), change.LeaversText(), change.RetentionText()} {
+	for _, text := range []string{
+		change.ObserveText(), change.LeaversText(), change.RetentionText(), a.replacementText(change),
+	} {
 		if text != "" {
 			a.say("%s", text)
 		}

@@ -84,8 +84,17 @@ func (a *app) addApprover(name string, approver config.Approver, publicKeyFile s
 		a.say("Their key is %s.", keyPath)
 		a.sayRecoveryCode(key)
 	}
-	a.say("\nNext: put the file in force with `writehold apply`.")
+	a.say("\nNext: put the file in force. %s", a.howToApply())
 	return nil
+}
+
+// howToApply does not send a file that was named, and so may be a team's, straight to this machine's own store.
+func (a *app) howToApply() string {
+	if a.configFlag == "" {
+		return "Run `writehold apply`."
+	}
+	return "If it is a team's policy, run `writehold apply --gateway URL`, or for a new gateway " +
+		"`writehold apply --signed` there. Only if it is this machine's own, run `writehold apply`."
 }
 
 // readmit returns the file's text without these names among the people who have been removed.
@@ -148,7 +157,8 @@ func (a *app) addAgentCommand(command *cobra.Command) runFunc {
 			return err
 		}
 		a.say("%s", token)
-		a.warn(fmt.Sprintf("added %s to %s. Its token is shown only now, and works once the file is in force (`writehold apply`).", name, f.Path))
+		a.warn(fmt.Sprintf("added %s to %s. Its token is shown only now, and works once the file is in force. %s",
+			name, f.Path, a.howToApply()))
 		return nil
 	}
 }

@@ -153,7 +153,8 @@ func (s *signing) keyPath(file *config.File, likely []string) (string, error) {
 		if _, named := file.Approvers[filepath.Base(only)]; only != "" && !named {
 			return only, nil
 		}
-		return "", fmt.Errorf("no key was found here for %s; name one with --key FILE", strings.Join(likely, " or "))
+		return "", fmt.Errorf("this needs the key of the approver %s, and no key of that name is in %s; "+
+			"name one with --key FILE", `"`+strings.Join(likely, `" or "`)+`"`, s.app.keyFolders())
 	case len(here) > 1:
 		return "", fmt.Errorf("%s have keys here; say which with --as NAME", strings.Join(here, " and "))
 	}
@@ -204,6 +205,15 @@ func (a *app) keyHomes() (policies []string) {
 		return []string{named, own}
 	}
 	return []string{named}
+}
+
+// keyFolders says where keys are looked for.
+func (a *app) keyFolders() string {
+	var folders []string
+	for _, policy := range a.keyHomes() {
+		folders = append(folders, config.KeyFolder(policy))
+	}
+	return strings.Join(slices.Compact(folders), " or ")
 }
 
 // onlyKey returns the path of the person's one key, or "" if they have none or several.

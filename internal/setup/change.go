@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -191,6 +193,29 @@ func (c *Change) RetentionText() string {
 	}
 	return "This shortens retention. Stored arguments, results and undo copies that no longer fit it are erased " +
 		"at once. To keep them, run `writehold backup` first."
+}
+
+// ReplacementText says how the file looks like another policy and not an edit of the one in force, or cuts off
+// the hooks of agents. It is "" otherwise.
+func (c *Change) ReplacementText() string {
+	before := c.InForce.File
+	var sentences, hooked []string
+	kept := false
+	for _, name := range slices.Sorted(maps.Keys(before.Servers)) {
+		after, stays := c.File.Servers[name]
+		kept = kept || stays
+		if before.Servers[name].Intents && !after.Intents {
+			hooked = append(hooked, name)
+		}
+	}
+	if len(before.Servers) > 0 && !kept {
+		sentences = append(sentences, "The file has none of the servers of the policy in force.")
+	}
+	if len(hooked) > 0 {
+		sentences = append(sentences, "It cuts off the hooks of "+strings.Join(hooked, ", ")+
+			": every call that they ask about will be refused, reads too.")
+	}
+	return strings.Join(sentences, " ")
 }
 
 // What a person who is about to sign waits for a replay, and is shown of it.
