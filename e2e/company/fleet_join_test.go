@@ -37,10 +37,13 @@ func TestAPersonJoinsBySigningInAndIsRefusedOnceRemoved(t *testing.T) {
 	refused := ines.CLI("sync").Exits(1).Says("has removed ines@example.com", "no-drops", "Frozen")
 	harness.Lacks(t, refused.Text(), "a company secret", "next-rule")
 	company.As("dana", "unfreeze").OK()
-	ines.CLI("sync").Exits(1)
+	ines.CLI("sync").Exits(1).Says("freezes stay as they are", "`writehold leave`")
+	ines.As("dana", "unfreeze").Exits(1).Says("has removed ines@example.com", "`writehold leave`")
 	host := ines.Run("db")
 	host.Call("execute_sql", running(drop)).Refused("policy_denied")
 	host.Call("send_mail", "{}").Refused("frozen")
+	ines.As("dana", "leave").OK()
+	ines.As("dana", "unfreeze").OK().Says("Nothing is frozen")
 }
 
 func TestALaptopOutlastsItsTokenAndKeepsWhatItDidWhileItHadLeft(t *testing.T) {

@@ -122,7 +122,7 @@ func picks(only, f authority.Freeze, file *config.File) bool {
 
 func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 	signing, only := a.administering(command), scopeFlags(command)
-	return a.withPolicy(func(_ context.Context, snapshot *authority.Snapshot, _ []string) error {
+	return a.withPolicy(func(ctx context.Context, snapshot *authority.Snapshot, _ []string) error {
 		if err := checkScope(command); err != nil {
 			return err
 		}
@@ -137,7 +137,7 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		}
 		switch {
 		case lifted == nil && snapshot.FrozenByCompany():
-			return errors.New("the company has frozen this machine, and only the company can lift that")
+			return errors.New("the company has frozen this machine, and " + a.whoLifts(ctx))
 		case lifted == nil && left == nil:
 			a.say("Nothing is frozen.")
 			return nil
@@ -156,7 +156,7 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		}
 		a.say("Unfrozen by %s.", signer.Approver)
 		if snapshot.FrozenByCompany() {
-			a.say("Still frozen by the company, and only the company can lift that.")
+			a.say("Still frozen by the company, and %s.", a.whoLifts(ctx))
 		}
 		for _, f := range left {
 			a.say("Still frozen: %s", freezeText(f))
@@ -166,6 +166,17 @@ func (a *app) unfreezeCommand(command *cobra.Command) runFunc {
 		}
 		return nil
 	})
+}
+
+// whoLifts says how a company's freeze ends, and why this laptop may not hear of that.
+func (a *app) whoLifts(ctx context.Context) string {
+	const company = "only the company can lift that"
+	if a.remote == nil {
+		if problem := a.member().Contact(ctx).Problem; problem != "" {
+			return company + ". At the last sync: " + escape.Line(problem)
+		}
+	}
+	return company + "; if it has, `writehold sync` brings that here"
 }
 
 // unsentAfter says what the freezes that have just been lifted have left unsent.

@@ -158,7 +158,8 @@ func (l Link) exchange(ctx context.Context, side Side, asked *request) (*Answer,
 	}
 	if err == nil && answer.Removed {
 		person := escape.Line(answer.Person)
-		err = refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is", person)
+		err = refuse(http.StatusForbidden, "the company has removed %s, whose laptop this is, so its baseline and "+
+			"freezes stay as they are here; to end them, run `writehold leave`", person)
 	}
 	return answer, err
 }
