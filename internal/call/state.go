@@ -106,6 +106,14 @@ func Frozen(readsToo bool) *Refusal {
 	return Refuse(CodeFrozen, "this agent's writes are frozen")
 }
 
+// RefusedUnread reports whether the call was refused before its arguments were read, so that its Class may not be
+// what they would have given it.
+func (c *Call) RefusedUnread() bool {
+	untrusted := c.Code == CodeServerUntrusted && c.Class == ""
+	frozen := c.Code == CodeFrozen && c.Reason == Frozen(true).Reason
+	return c.State == Denied && (untrusted || frozen)
+}
+
 // Because adds a cause that must stay off the record.
 func (r *Refusal) Because(cause error) *Refusal {
 	r.Detail = cause.Error()

@@ -42,12 +42,17 @@ func (s *section) row(cells ...any) {
 }
 
 func (r *Report) sections() []*section {
-	return []*section{
-		r.summary(), r.outcomes(), r.held(), r.tools(), r.servers(), r.rules(), r.limits(), r.approvals(),
+	sections := []*section{r.summary(), r.outcomes(), r.held(), r.tools(), r.servers(), r.rules(), r.limits()}
+	if r.hasBaseline() {
+		sections = append(sections, r.baseline())
+	}
+	return append(sections, r.approvals(),
 		r.Drift.section("Drift", "Definitions that changed, or were pinned with no signature."),
 		r.Changes.section("Changes of control", "Policy, trust, pins, grants, freezes, archives and disclosures."),
-	}
+	)
 }
+
+func (r *Report) hasBaseline() bool { return len(r.Baseline.Rules)+len(r.Baseline.Limits) > 0 }
 
 func moment(t time.Time, otherwise string) string {
 	if t.IsZero() {
@@ -70,6 +75,14 @@ func (r *Report) summary() *section {
 		r.Totals.Calls, phrase.Count(r.Writes.Calls, "write"), r.Held.Calls))
 	s.row("Writes", fmt.Sprintf("%d sent, of which %d succeeded and %d failed; %d uncertain, %d not sent, %d still open",
 		r.Writes.Sent, r.Writes.Succeeded, r.Writes.Failed, r.Writes.Uncertain, r.Writes.Unsent, r.Writes.Open))
+	if r.Unread > 0 {
+		s.row("Refused unread", phrase.Count(r.Unread, "call")+", for a freeze or an untrusted server; "+
+			"these may have been reads, and are not counted as writes")
+	}
+	if r.FromLaptops > 0 || r.hasBaseline() {
+		s.row("Laptops", "calls that laptops judged themselves are in no count here; "+
+			phrase.Count(r.FromLaptops, "record")+" came from laptops in the period, and an export has those")
+	}
 	if r.Totals.Observed > 0 {
 		s.row("Observed", phrase.Count(r.Totals.Observed, "call")+" would have asked by default, and passed unasked")
 	}
@@ -189,6 +202,9 @@ func (r *Report) rules() *section {
 		Title: "Rules", Note: "A deny beats an ask, and an ask an allow. With no rule, acts and external calls ask.",
 		Columns: []string{"Rule", "Verdict", "Tools", "When", "Approvers", "Matched", "Errors"},
 	}
+	if r.hasBaseline() {
+		s.Note += " These are the gateway's own rules. Those for laptops are in the baseline, below."
+	}
 	for _, rule := range r.Rules {
 		s.row(rule.Name, rule.Verdict, rule.Tools, cmp.Or(rule.When, "always"), rule.Needs, rule.Matched, rule.Errors)
 	}
@@ -198,11 +214,31 @@ func (r *Report) rules() *section {
 func (r *Report) limits() *section {
 	s := &section{Title: "Limits", Columns: []string{"Limit", "Tools", "Counts", "At most", "Per", "Beyond that", "Exceeded"}}
 	for _, l := range r.Limits {
-		counts := cmp.Or(l.Sum, "calls")
-		if l.When != "" {
-			counts += " when " + l.When
-		}
-		s.row(l.Name, l.Tools, counts, l.Max, append([]string{l.Per.String()}, l.By...), cmp.Or(l.Over, call.Ask), l.Exceeded)
+		s.row(l.Name, l.Tools, counted(l.Limit), l.Max, per(l.Limit), cmp.Or(l.Over, call.Ask), l.Exceeded)
+	}
+	return s
+}
+
+func counted(l config.Limit) string {
+	counts := cmp.Or(l.Sum, "calls")
+	if l.When != "" {
+		counts += " when " + l.When
+	}
+	return counts
+}
+
+func per(l config.Limit) string { return strings.Join(append([]string{l.Per.String()}, l.By...), ", ") }
+
+func (r *Report) baseline() *section {
+	s := &section{
+		Title: "Baseline for laptops", Note: "Each laptop that has joined adds these rules and limits to its own.",
+		Columns: []string{"Rule or limit", "Verdict", "Tools", "When"},
+	}
+	for _, rule := range r.Baseline.Rules {
+		s.row(rule.Name, rule.Verdict, rule.Tools, cmp.Or(rule.When, "always"))
+	}
+	for _, l := range r.Baseline.Limits {
+		s.row(l.Name, cmp.Or(l.Over, call.Ask), l.Tools, fmt.Sprintf("over %s per %s, counting %s", l.Max, per(l), counted(l)))
 	}
 	return s
 }

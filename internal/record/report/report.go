@@ -39,6 +39,11 @@ type Report struct {
 	Totals Counts `json:"totals"`
 	Writes Counts `json:"writes"` // those of them that are not plain reads
 	Held   Counts `json:"held"`   // those of them that waited for people
+	Unread int    `json:"unread"` // those of them that were refused before they were read, and are not among Writes
+
+	// What laptops follow today, and the records that came from them in the period. Their calls are in no count.
+	Baseline    config.Fleet `json:"baseline,omitzero"`
+	FromLaptops int          `json:"laptop_records"`
 
 	Servers   []*Server   `json:"servers"`
 	Tools     []*Tool     `json:"tools"`
@@ -123,7 +128,7 @@ func Make(s *store.Store, snapshot *authority.Snapshot, period evidence.Period) 
 	r := &Report{
 		Period: period, MadeAt: call.Now(), PublicKey: s.Key.InForce().Public(), Revision: snapshot.Revision, TrustConfig: snapshot.TrustConfig,
 		Admins: snapshot.File.AdminDemand(), Approval: snapshot.File.ApprovalFor("", config.Approval{}),
-		Observing: snapshot.Observing(),
+		Observing: snapshot.Observing(), Baseline: snapshot.File.Fleet,
 	}
 	t := newTally(r, snapshot)
 	for _, name := range snapshot.Servers() {

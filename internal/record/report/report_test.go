@@ -71,6 +71,33 @@ func TestReportCountsControlsAndTimesApprovals(t *testing.T) {
 	}
 }
 
+func TestReportSaysWhatItCannotCount(t *testing.T) {
+	w := New(t)
+	w.Apply(func(file *config.File) {
+		file.Fleet.Rules = []config.Rule{{Name: "no-refunds", Verdict: call.Deny, Tools: []string{"*.refund"}}}
+		file.Fleet.Limits = []config.Limit{{Name: "daily", Tools: []string{"*.pay"}, Max: "5", Per: config.Duration(time.Hour)}}
+	})
+	for _, c := range []call.Call{
+		{Code: call.CodeServerUntrusted},
+		{Code: call.CodeFrozen, Class: call.Act, Reason: call.Frozen(true).Reason},
+		{Code: call.CodeFrozen, Class: call.Act, Reason: call.Frozen(false).Reason},
+	} {
+		c.ID, c.Server, c.Tool, c.State = call.NewID(), "bank", "sql", call.Denied
+		w.Record(&audit.Record{Event: "denied", Call: c})
+	}
+	w.Record(&audit.Record{Event: audit.LaptopRecord})
+	var page strings.Builder
+	w.Check(testenv.Must(Make(w.Store, w.Snapshot(), evidence.Period{})).Markdown(&page))
+	for _, want := range []string{
+		"3 by agents, with 1 write among", "| Refused unread | 2 calls", "1 record came from laptops",
+		"| no-refunds | deny |", "over 5 per 1h, counting calls",
+	} {
+		if !strings.Contains(page.String(), want) {
+			t.Errorf("no %q in %s", want, &page)
+		}
+	}
+}
+
 func TestAModelsTextStaysText(t *testing.T) {
 	w := New(t)
 	const name = "<img src=x>|![a](https://example.com) __b__ `c`\n# d\x1b get_e"

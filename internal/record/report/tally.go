@@ -95,9 +95,11 @@ func (t *tally) count(line []byte) error {
 	}
 	t.Records++
 	switch event := string(audit.EventOf(line)); {
-	case isOfCall(event), event == audit.Joined, event == audit.Replayed, event == audit.Opened,
-		event == audit.LaptopRecord:
+	case isOfCall(event), event == audit.Joined, event == audit.Replayed, event == audit.Opened:
 		return nil // they are many, and are no change of a control
+	case event == audit.LaptopRecord:
+		t.FromLaptops++
+		return nil
 	}
 	e, err := parse(line)
 	switch {
@@ -130,7 +132,9 @@ func (t *tally) countCall(s *story) {
 	}
 	tool.add(s)
 	t.Totals.add(s)
-	if c.Governed() {
+	if c.RefusedUnread() {
+		t.Unread++
+	} else if c.Governed() {
 		t.Writes.add(s)
 	}
 	if s.held {
