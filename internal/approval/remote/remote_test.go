@@ -96,6 +96,15 @@ func TestARequestIsGoodOnceAsItWasSigned(t *testing.T) {
 	}
 }
 
+func TestAGatewayThatIsAskedByAnotherNameGivesItsOwn(t *testing.T) {
+	service, _, id := gateway(t)
+	address := serve(t, Handler(service, "http://127.0.0.1:7413"))
+	_, err := client(strings.Replace(address, "127.0.0.1", "localhost", 1), "dana").Show(t.Context(), id)
+	if err == nil || !strings.Contains(err.Error(), "use --gateway http://127.0.0.1:7413") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyAJudgeSeesAndDecidesAndOnlyAsOfNow(t *testing.T) {
 	_, address, id := gateway(t)
 	ctx, dana, lena, approve := t.Context(), client(address, "dana"), client(address, "lena"), approval.Answer{Verdict: approval.Approve}

@@ -109,7 +109,16 @@ func (s server) authenticate(
 	_, host, _ := strings.Cut(s.origin, "://")
 	host = cmp.Or(host, r.Host)
 	name, listed := snapshot.File.Keyholder(p.Key)
-	if !listed || (signature.Signature{Armored: p.Signature}).Verify(p.Key, p.statement(r.Method, host, r.URL.RequestURI(), body)) != nil {
+	signedFor := func(host string) bool {
+		statement := p.statement(r.Method, host, r.URL.RequestURI(), body)
+		return listed && signature.Signature{Armored: p.Signature}.Verify(p.Key, statement) == nil
+	}
+	if !signedFor(host) {
+		// Not even localhost stands for 127.0.0.1: another program may listen at ::1, and pass requests on.
+		if signedFor(r.Host) {
+			return signed, http.StatusUnauthorized, fmt.Errorf("this gateway takes signed requests only at "+
+				"its own address; use --gateway %s, or give `writehold serve` another with --public-url", s.origin)
+		}
 		return signed, http.StatusUnauthorized, fmt.Errorf("that is not the key of an approver or auditor "+
 			"in the policy in force, or it did not sign this request for %s", host)
 	}
