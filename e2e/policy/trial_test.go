@@ -160,7 +160,7 @@ func TestPolicyTestAndExplainNeedNoStoreAndSayWhy(t *testing.T) {
 	Want(t, "the number passed", harness.Get(w.CLI("policy", "test", casesOf(w), "--json").Exits(1).Stdout, "passed"), "1")
 
 	w.CLI("policy", "explain", "ledger.send_payment", "--args", Amount(1), "--agent", "clerk", "--labels", "untrusted").OK().
-		Says("by clerk for omar", "act (external, mutating): the entry send_payment", "untrusted content", "bounded", "1 of dana, lena")
+		Says("by clerk for omar", "act (external, mutating): the entry send_payment", "untrusted content", "bounded: the rules decide", "1 of dana, lena")
 	w.CLI("policy", "explain", "ledger.post_entyr").Exits(2).Says(`did you mean "ledger.post_entry"?`)
 	w.CLI("policy", "explain", "ledger.post_entry", "--args", `{"a":1,"a":2}`).Exits(2).Says("strict JSON")
 	if _, err := os.Stat(w.State); err == nil || len(ledger.Received()) > 0 {

@@ -142,7 +142,7 @@ func TestGitPushToMainShowsItsDiffAndLandsOnce(t *testing.T) {
 	harness.Eventually(t, "the preview's reads to be on the record as that", func() bool {
 		return w.RecordsWhere(func(r harness.Record) bool { return strings.Contains(r.Line, `"preview_of"`) }) != nil
 	})
-	w.As("dana", "approve", id, "--send").Exits(1).Says("needs its agent")
+	w.As("dana", "approve", id, "--send").Exits(1).Says("needs its agent", "does not store the commits")
 	w.wantPushes(0)
 
 	w.As("dana", "approve", id).OK()

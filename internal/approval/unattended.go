@@ -16,7 +16,7 @@ func (k *Case) WhyNeedsAgent() string {
 	case c.Intent:
 		return "the agent runs this call itself"
 	case k.Tool.IsOfSite() && !request.IsWhole(k.Payload.Params):
-		return "it is a connection, or has a body that was not stored"
+		return request.WhyNotWhole(k.Payload.Params)
 	case c.Undoes != "":
 		return "" // its sender says what it lacks
 	case k.Snapshot.File.Servers[c.Server].Credentials.UsesCallersToken(c.Class):

@@ -47,7 +47,7 @@ func (c Cause) Text() string {
 	case CauseIntents:
 		return "the agent runs these calls itself after asking, so writehold cannot stop one that does not ask"
 	case CauseNoWriteCredential:
-		return "writehold is not the only holder of its write credential, so a program could write to it directly"
+		return "its entry has no credentials.write, so writehold cannot tell who else is able to write to it"
 	case CauseStandingCredential:
 		return "its entry gives it a credential at all times, or refers to a value that may be one"
 	case CauseSharedCredential:

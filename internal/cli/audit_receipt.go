@@ -16,6 +16,7 @@ import (
 	"github.com/writehold/writehold/internal/approval/preview"
 	"github.com/writehold/writehold/internal/auth/agents"
 	"github.com/writehold/writehold/internal/lib/phrase"
+	"github.com/writehold/writehold/internal/lib/wire"
 	"github.com/writehold/writehold/internal/record/audit"
 	"github.com/writehold/writehold/internal/record/receipt"
 )
@@ -90,7 +91,7 @@ func (a *app) printReceipt(r *receipt.Verified, key string, kept []audit.Checkpo
 	}
 	if r.View != nil {
 		t.field("Arguments", r.View.Arguments)
-		shown := r.View.Preview
+		shown := wire.PlainNumbers(r.View.Preview)
 		if shown == string(preview.Preview{Missing: true}.Digested()) {
 			shown = "what the call writes did not exist yet"
 		}

@@ -169,7 +169,7 @@ func (a *app) printExplanation(e *trial.Explanation) error {
 	for _, note := range e.Guardrails {
 		t.field("Guardrail", note)
 	}
-	t.field("Autonomy", string(e.Autonomy))
+	t.field("Autonomy", string(e.Autonomy)+": "+e.Autonomy.Meaning())
 	causes := approval.CausesText(&call.Call{Verdict: e.Verdict, Code: e.Code, By: e.By})
 	t.field("Verdict", fmt.Sprintf("%s by %s", e.Verdict, causes))
 	if !e.ObservedUntil.IsZero() {

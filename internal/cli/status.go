@@ -168,5 +168,9 @@ func (a *app) printModes(servers []setup.ServerStatus) {
 	for _, cause := range slices.Sorted(maps.Keys(names)) {
 		a.flow(cause.Mode()+"  ", join(names[cause]))
 		a.flow("          ", "because "+cause.Text()+".")
+		if cause == call.CauseNoWriteCredential {
+			a.flow("          ", "To change that, put the credential that can write under credentials.write, "+
+				"and leave the server only one that reads. See docs/reference/credentials.md.")
+		}
 	}
 }

@@ -232,6 +232,19 @@ const (
 	Bounded    Autonomy = "bounded"    // rules decide
 )
 
+// Meaning says for a person what the level does.
+func (a Autonomy) Meaning() string {
+	switch a {
+	case ReadOnly:
+		return "this agent may only read"
+	case StageOnly:
+		return "this agent may only read and stage"
+	case Supervised:
+		return "each act of this agent needs approval, even if a rule allows it"
+	}
+	return "the rules decide what this agent may do"
+}
+
 // AutonomyOf returns an agent's autonomy, whether or not the file lists it.
 func (f *File) AutonomyOf(agent string) Autonomy {
 	return cmp.Or(f.Agents[agent].Autonomy, f.Autonomy, Bounded)

@@ -44,13 +44,26 @@ const (
 )
 
 // IsWhole reports whether a stored call can be sent without its agent. A push's pack is not stored.
-func IsWhole(params wire.Object) bool {
+func IsWhole(params wire.Object) bool { return WhyNotWhole(params) == "" }
+
+// WhyNotWhole says for a person what only the agent has, and is "" for a call that IsWhole.
+func WhyNotWhole(params wire.Object) string {
 	args := params.Object("arguments")
 	hasBody := args.Object(Wire).Get("sha256") != nil
 	isConnection := args.Get(UpgradeTo) != nil || params.Text("name") == Connect
 	isGits := params.True(Built) && slices.Contains([]string{GitPush, GitFetch}, params.Text("name"))
 	isUndo := args.Get(Restores) != nil // which has no pack
-	return !isConnection && (!isGits || isUndo) && (!hasBody || params.Get(StoredBody) != nil)
+	switch {
+	case isConnection:
+		return "it opens a connection for the agent to use"
+	case isGits && !isUndo && params.Text("name") == GitFetch:
+		return "only the agent's git can take what is fetched"
+	case isGits && !isUndo:
+		return "writehold does not store the commits, so git has to send them"
+	case hasBody && params.Get(StoredBody) == nil:
+		return "writehold has not stored the request's body"
+	}
+	return ""
 }
 
 // OnlyLooks reports whether a tool is one of plain HTTP's reads.

@@ -89,7 +89,7 @@ func classFrom(file *config.File, o *outcome) string {
 	case entries == nil:
 		return "no entry under tools: names it, so it counts as an act"
 	case (tool.Shell != "" || tool.SQL != "") && tool.Text(o.known.Facts).Understood():
-		return fmt.Sprintf("its own text, which the entry %s names", entries[0])
+		return fmt.Sprintf("writehold read the command or SQL itself; the policy sets that up for %s", entries[0])
 	case tool.Shell != "" || tool.SQL != "":
 		return fmt.Sprintf("the entry %s, since not all of its text is understood", entries[0])
 	case o.Class != tool.Class:
