@@ -238,7 +238,8 @@ func (r *Report) baseline() *section {
 		s.row(rule.Name, rule.Verdict, rule.Tools, cmp.Or(rule.When, "always"))
 	}
 	for _, l := range r.Baseline.Limits {
-		s.row(l.Name, cmp.Or(l.Over, call.Ask), l.Tools, fmt.Sprintf("over %s per %s, counting %s", l.Max, per(l), counted(l)))
+		when := fmt.Sprintf("over %s per %s, counting %s", l.Max, per(l), counted(l))
+		s.row(l.Name, cmp.Or(l.Over, call.Ask), l.Tools, when)
 	}
 	return s
 }
