@@ -126,7 +126,7 @@ var guards = []guard{
 	{6, "a read that a rule looks into matches the schema", "e2e/calls TestSchemasOfRealServers",
 		in("policy", "Tool.LooksInto", "return c.Governed()")},
 	{6, "arguments are strict JSON", "internal/lib/wire TestDecodeRefusesWhatParsersDisagreeOn",
-		in("lib/wire", "newReader", "options = lenient")},
+		in("lib/wire", "reader.reset", "options = lenient")},
 	{6, "a deny that errors denies", "e2e/policy TestRuleThatErrorsCountsTheStrictWay",
 		in("policy", "expression.holds", "defer func() { failed = false }()")},
 	{6, "an unknown tool is refused", "e2e/calls TestUnknownToolIsRefusedEvenIfAGlobWouldAllowIt",
