@@ -61,6 +61,9 @@ func TestAProcessThatHasErasedLeavesNoLog(t *testing.T) {
 }
 
 func TestANewStoreTakesNothingFromTheLogOfADeletedOne(t *testing.T) {
+	if os.Getenv(postgresVariable) != "" {
+		t.Skip("only SQLite keeps a log in the state folder")
+	}
 	old, dir := openTest(t, t.TempDir()), t.TempDir()
 	c := keepCall(t, old, "omar", call.Sending, 100)
 	const log = databaseFile + "-wal"
