@@ -114,7 +114,7 @@ func TestACredentialIsObtainedOnceAndOnlyForACallThatCanGo(t *testing.T) {
 	paused, resume := harness.Paused(draft)
 	ledger.OnCall("get_draft", paused)
 	first := host.Begin("writehold_wait", `{"id":"`+previewed+`"}`)
-	ledger.AwaitCalls("get_draft", 2)
+	harness.Eventually(t, "another preview", func() bool { return len(ledger.Calls("get_draft")) >= 2 })
 	second := other.Begin("writehold_wait", `{"id":"`+previewed+`"}`)
 	harness.Eventually(t, "the second request", func() bool {
 		return len(slices.DeleteFunc(w.Records(), func(r harness.Record) bool { return r.Event != "joined" })) == 2
